@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.26)
+project(pysmooth LANGUAGES CXX)
+
+option(PYSMOOTH_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(Threads REQUIRED)
+
+# A ball's edge must fall alike on every processor, so the compiler fuses nothing by itself.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+include_directories(csrc)
+set(warnings -Wall -Wextra $<$<BOOL:${PYSMOOTH_WERROR}>:-Werror>)
+
+file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS csrc/*.cpp)
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/*_simd.cpp)
+list(REMOVE_ITEM portable_sources ${simd_sources})
+
+add_library(portable OBJECT ${portable_sources})
+target_compile_options(portable PRIVATE ${warnings})
+set(objects $<TARGET_OBJECTS:portable>)
+
+# Each *_simd.cpp is compiled once per instruction set, into a namespace of that name. The
+# baseline is linked first, so that the linker keeps its copy of any shared inline function.
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+  set(avx2_flags -mavx2 -mfma -mbmi2 -mpopcnt)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+endif()
+foreach(isa IN LISTS instruction_sets)
+  add_library(${isa} OBJECT ${simd_sources})
+  target_compile_definitions(${isa} PRIVATE PYSMOOTH_ISA=${isa})
+  target_compile_options(${isa} PRIVATE ${warnings} ${${isa}_flags})
+  list(APPEND objects $<TARGET_OBJECTS:${isa}>)
+endforeach()
+
+add_custom_command(
+  OUTPUT _core.cpp
+  COMMAND Python::Interpreter -m cython --cplus --depfile --module-name pysmooth._core
+          ${CMAKE_CURRENT_SOURCE_DIR}/pysmooth/_bindings/core.pyx --output-file _core.cpp
+  DEPENDS pysmooth/_bindings/core.pyx
+  DEPFILE _core.cpp.dep
+  VERBATIM)
+
+python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI _core.cpp)
+target_link_libraries(_core PRIVATE ${objects} Threads::Threads)
+add_dependencies(_core portable ${instruction_sets})
+install(TARGETS _core DESTINATION pysmooth)

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo test bench lint format install
+
+demo: install $(VENV)/.group-demo
+	$(BIN)/python examples/flights.py
+
+test: install $(VENV)/.group-test
+	$(BIN)/python -m pytest -q
+
+# `make bench ROWS="A1 B4"` picks rows by name.
+bench: install $(VENV)/.group-bench
+	$(BIN)/python bench/run.py $(ROWS)
+
+CPP = $(shell find csrc -name '*.cpp' -o -name '*.hpp')
+
+lint: $(VENV)/.group-lint $(VENV)/.group-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	$(BIN)/cython-lint pysmooth/_bindings/*
+	$(BIN)/mypy
+
+format: $(VENV)/.group-lint
+	$(BIN)/ruff check --fix-only -q .
+	$(BIN)/ruff format -q .
+	$(BIN)/clang-format -i $(CPP)
+
+# Editable, because from this folder the sources would hide a regular install.
+install: $(VENV)/.group-build
+	$(BIN)/pip install -q --no-build-isolation -Cbuild-dir=build/dev -e .
+
+$(VENV)/.group-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q --group $*
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q "pip>=25.1"

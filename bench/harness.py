@@ -1,0 +1,69 @@
+"""Timing, data and the registry of rows that `run.py` prints."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SHAPES = ("uniform", "lognormal", "clusters", "rounded", "outlier")
+
+
+@dataclass
+class Race:
+    """Our time beside a peer's. The ratio is the peer's time over ours."""
+
+    job: str
+    ours: float
+    our_error: float
+    peer_name: str
+    peer: float
+    peer_error: float
+    floor: float | None = None
+
+
+@dataclass
+class Limit:
+    """A measured figure that must stay at or below `most`, or at or above `least`."""
+
+    what: str
+    value: float
+    unit: str = "×"
+    most: float | None = None
+    least: float | None = None
+
+
+Row = Callable[[], Iterator[Race | Limit]]
+ROWS: dict[str, Row] = {}
+
+
+def row(name: str) -> Callable[[Row], Row]:
+    return lambda function: ROWS.setdefault(name, function)
+
+
+def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
+    """The shortest of several runs, and the last result."""
+    times = []
+    for _ in range(repeats):
+        result = None
+        start = time.perf_counter()
+        result = job()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def make_data(n: int, dim: int = 1, shape: str = "uniform") -> tuple[np.ndarray, np.ndarray]:
+    """Unsorted x, and y = sin(6·Σx/√d) plus noise of 0.3."""
+    rng = np.random.default_rng(0)
+    x = rng.random((n, dim))
+    if shape == "lognormal":
+        x = rng.lognormal(size=(n, dim))
+    elif shape == "clusters":
+        x = rng.random((50, dim))[rng.integers(50, size=n)] + rng.normal(0, 1e-3, (n, dim))
+    elif shape == "rounded":
+        x = x.round(2)
+    elif shape == "outlier":
+        x[n // 2] = 1e9
+    y = np.sin(6 * x.sum(axis=1) / np.sqrt(dim)) + rng.normal(0, 0.3, n)
+    return x[:, 0].copy() if dim == 1 else x, y

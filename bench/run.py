@@ -1,0 +1,55 @@
+"""Run the benchmark: `python bench/run.py [--isa avx2] [ROW ...]`. A prefix picks a group."""
+
+import argparse
+import importlib
+import os
+from pathlib import Path
+
+# Before NumPy loads: one thread each, and the BLAS kernels that suit this processor.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+from harness import ROWS, Limit, Race
+
+import pysmooth as ps
+from pysmooth import _runtime
+
+
+def judge(result: Race | Limit) -> tuple[str, bool]:
+    if isinstance(result, Race):
+        ratio = result.peer / result.ours
+        floor = "" if result.floor is None else f" (floor {result.floor:g}×)"
+        return (
+            f"{result.job}: {result.ours:.3g} s, error {result.our_error:.0e} | {result.peer_name}:"
+            f" {result.peer:.3g} s, error {result.peer_error:.0e} | {ratio:.1f}×{floor}"
+        ), ratio >= (result.floor or 0)
+    text = f"{result.what}: {result.value:.3g}{result.unit}"
+    if result.most is not None:
+        return f"{text} (at most {result.most:g})", result.value <= result.most
+    if result.least is not None:
+        return f"{text} (at least {result.least:g})", result.value >= result.least
+    return text, True
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    sets = _runtime.available_instruction_sets()
+    parser.add_argument("--isa", choices=sets, default=sets[-1])
+    parser.add_argument("rows", nargs="*")
+    arguments = parser.parse_args()
+    for path in sorted(Path(__file__).parent.glob("rows_*.py")):
+        importlib.import_module(path.stem)
+    chosen = [name for name in sorted(ROWS) if name.startswith(tuple(arguments.rows) or "")]
+    if not chosen:
+        parser.error(f"no such row; choose from {', '.join(sorted(ROWS))}")
+    with _runtime.forced_instruction_set(arguments.isa):
+        ps.show_config()
+        for name in chosen:
+            for result in ROWS[name]():
+                text, met = judge(result)
+                print(f"{name}  {text}{'' if met else '  MISSED'}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

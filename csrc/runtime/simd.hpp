@@ -1,0 +1,227 @@
+// The vector type of the instruction set being compiled. For *_simd.cpp files only.
+//
+// Those files keep everything in namespace pysmooth::PYSMOOTH_ISA and use no standard containers
+// or algorithms: the linker could otherwise hand their wide instructions to an old processor.
+#pragma once
+
+#if defined(__x86_64__)
+// GCC 12 warns about the deliberately undefined operands inside its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#include "runtime/memory.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 8;
+#elif defined(__AVX2__)
+constexpr int kLanes = 4;
+#else
+constexpr int kLanes = 2;
+#endif
+
+using Vec = double __attribute__((vector_size(8 * kLanes)));
+using Mask = decltype(Vec{} < Vec{});
+// One bit per lane.
+using Lanes = unsigned;
+constexpr Lanes kAllLanes = (1u << kLanes) - 1;
+
+PYSMOOTH_INLINE Vec splat(double x) { return x - Vec{}; }
+
+PYSMOOTH_INLINE Vec load(const double* p) {
+  Vec v;
+  __builtin_memcpy(&v, p, sizeof v);
+  return v;
+}
+PYSMOOTH_INLINE void store(double* p, Vec v) { __builtin_memcpy(p, &v, sizeof v); }
+
+template <class Lane>
+PYSMOOTH_INLINE Vec from_lanes(const Lane& lane) {
+#if defined(__AVX512F__)
+  return Vec{lane(0), lane(1), lane(2), lane(3), lane(4), lane(5), lane(6), lane(7)};
+#elif defined(__AVX2__)
+  return Vec{lane(0), lane(1), lane(2), lane(3)};
+#else
+  return Vec{lane(0), lane(1)};
+#endif
+}
+PYSMOOTH_INLINE Vec lane_numbers() {
+  return from_lanes([](int lane) { return static_cast<double>(lane); });
+}
+
+// a * b + c, fused where the processor can.
+PYSMOOTH_INLINE Vec fma(Vec a, Vec b, Vec c) {
+#if defined(__AVX512F__)
+  return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f64(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+// Both give b if either is NaN.
+PYSMOOTH_INLINE Vec min(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_min_pd(a, b);
+#elif defined(__AVX2__)
+  return _mm256_min_pd(a, b);
+#elif defined(__x86_64__)
+  return _mm_min_pd(a, b);
+#else
+  return a < b ? a : b;
+#endif
+}
+PYSMOOTH_INLINE Vec max(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_max_pd(a, b);
+#elif defined(__AVX2__)
+  return _mm256_max_pd(a, b);
+#elif defined(__x86_64__)
+  return _mm_max_pd(a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
+
+PYSMOOTH_INLINE Vec abs(Vec a) { return (Vec)((Mask)a & INT64_MAX); }
+
+PYSMOOTH_INLINE Vec sqrt(Vec a) {
+#if defined(__AVX512F__)
+  return _mm512_sqrt_pd(a);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_pd(a);
+#else
+  return from_lanes([&](int lane) { return __builtin_sqrt(a[lane]); });
+#endif
+}
+
+// The lanes where a <= b, and where a < b.
+#if defined(__AVX512F__)
+PYSMOOTH_INLINE Lanes at_most(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+PYSMOOTH_INLINE Lanes below(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+#else
+PYSMOOTH_INLINE Lanes lanes_of(Mask mask) {
+#if defined(__AVX2__)
+  return _mm256_movemask_pd((Vec)mask);
+#elif defined(__x86_64__)
+  return _mm_movemask_pd((Vec)mask);
+#else
+  return (mask[0] & 1) | (mask[1] & 2);
+#endif
+}
+PYSMOOTH_INLINE Lanes at_most(Vec a, Vec b) { return lanes_of(a <= b); }
+PYSMOOTH_INLINE Lanes below(Vec a, Vec b) { return lanes_of(a < b); }
+#endif
+
+// a in the given lanes and b in the others.
+PYSMOOTH_INLINE Vec select(Lanes lanes, Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_mask_blend_pd(lanes, b, a);
+#else
+  const Vec chosen = from_lanes([&](int lane) { return static_cast<double>(lanes >> lane & 1); });
+  return chosen > 0 ? a : b;
+#endif
+}
+
+PYSMOOTH_INLINE Lanes first_lanes(Index count) {
+  return count >= kLanes ? kAllLanes : (1u << count) - 1;
+}
+template <class Body>
+PYSMOOTH_INLINE void for_each_lane(Lanes lanes, const Body& body) {
+  for (; lanes; lanes &= lanes - 1) body(__builtin_ctz(lanes));
+}
+
+PYSMOOTH_INLINE double sum_lanes(Vec a) {
+#if defined(__AVX512F__)
+  return _mm512_reduce_add_pd(a);
+#elif defined(__AVX2__)
+  return (a[0] + a[2]) + (a[1] + a[3]);
+#else
+  return a[0] + a[1];
+#endif
+}
+
+// Transposes the kLanes vectors at `rows` in place.
+PYSMOOTH_INLINE void transpose(Vec* rows) {
+#define PYSMOOTH_LIST(...) __VA_ARGS__
+#define PYSMOOTH_EXCHANGE(step, low, high)                              \
+  for (int i = 0; i < kLanes; ++i) {                                    \
+    if (i & step) continue;                                             \
+    const Vec a = rows[i], b = rows[i + step];                          \
+    rows[i] = __builtin_shufflevector(a, b, PYSMOOTH_LIST low);         \
+    rows[i + step] = __builtin_shufflevector(a, b, PYSMOOTH_LIST high); \
+  }
+#if defined(__AVX512F__)
+  PYSMOOTH_EXCHANGE(1, (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
+  PYSMOOTH_EXCHANGE(2, (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
+  PYSMOOTH_EXCHANGE(4, (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15))
+#elif defined(__AVX2__)
+  PYSMOOTH_EXCHANGE(1, (0, 4, 2, 6), (1, 5, 3, 7))
+  PYSMOOTH_EXCHANGE(2, (0, 1, 4, 5), (2, 3, 6, 7))
+#else
+  PYSMOOTH_EXCHANGE(1, (0, 2), (1, 3))
+#endif
+#undef PYSMOOTH_EXCHANGE
+#undef PYSMOOTH_LIST
+}
+
+// Adding and subtracting this rounds a number below 2^51 to an integer.
+constexpr double kRounder = 0x1.8p52;
+
+// 2^x to about an ulp, for x up to 1000. Below -960 it is 0, which keeps the slow subnormal
+// numbers out of the sums.
+PYSMOOTH_INLINE Vec exp2(Vec x) {
+  const Vec lowest = splat(-960);
+#if defined(__AVX512F__)
+  // 2^x = 2^floor(x) * 2^(j/16) * 2^r with |r| <= 1/32; j is in the low bits of `rounded`.
+  const Vec low_table = {1.0,
+                         1.0442737824274138,
+                         1.0905077326652577,
+                         1.1387886347566916,
+                         1.189207115002721,
+                         1.241857812073484,
+                         1.2968395546510096,
+                         1.3542555469368927};
+  const Vec high_table = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
+                          1.6104903319492543, 1.681792830507429,  1.7562521603732995,
+                          1.8340080864093424, 1.9152065613971474};
+  const Vec rounded = x + kRounder / 16, whole = rounded - kRounder / 16, r = x - whole;
+  const Vec entry = _mm512_permutex2var_pd(low_table, (__m512i)rounded, high_table);
+  constexpr double kTerms[] = {0.00015403723980749256, 0.0013333781576784268, 0.009618129106919537,
+                               0.0555041086566393,     0.24022650695910075,   0.6931471805599457};
+#else
+  const Vec rounded = x + kRounder, r = x - (rounded - kRounder);
+  constexpr double kTerms[] = {
+      4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+      1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
+      0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
+#endif
+  // Chebyshev interpolant of (2^r - 1) / r, highest power first.
+  Vec p = splat(kTerms[0]);
+#pragma GCC unroll 16
+  for (unsigned i = 1; i < sizeof kTerms / sizeof(double); ++i) p = fma(p, r, splat(kTerms[i]));
+  p = fma(p, r, splat(1));
+#if defined(__AVX512F__)
+  return _mm512_maskz_scalef_pd(at_most(lowest, x), p * entry, whole);
+#else
+  using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
+  return (Vec)(((Bits)p + ((Bits)rounded << 52)) & (Bits)(x >= lowest));
+#endif
+}
+
+// exp(-s / 2) = exp2(kHalfLog2E * s).
+constexpr double kHalfLog2E = -0.72134752044448170368;
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,71 @@
+"""Checks of single options. Arrays of data are read in `_tables`."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+
+def describe(value: object) -> str:
+    """A value as an error message quotes it."""
+    text = repr(value.item() if isinstance(value, np.number) else value)
+    return text if len(text) <= 60 and "\n" not in text else f"a {type(value).__name__}"
+
+
+def _is_number(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
+
+
+def check_integer(value: Any, name: str, *, low: int, high: int | None = None) -> int:
+    if not _is_number(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer; got {describe(value)}")
+    if value < low or (high is not None and value > high):
+        allowed = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {allowed}; got {value}")
+    return int(value)
+
+
+def check_real(value: Any, name: str) -> float:
+    if not _is_number(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number; got {describe(value)}")
+    return float(value)
+
+
+def check_positive(value: Any, name: str) -> float:
+    number = check_real(value, name)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite; got {number}")
+    return number
+
+
+def check_fraction(value: Any, name: str, *, include_one: bool = False) -> float:
+    number = check_real(value, name)
+    if not (0 < number < 1 or (include_one and number == 1)):
+        raise ValueError(f"{name} must lie in (0, 1{']' if include_one else ')'}; got {number}")
+    return number
+
+
+def check_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {describe(value)}")
+    return bool(value)
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return str(value)
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}; got {describe(value)}")
+
+
+def private_generator(rng: Any) -> "np.random.Generator":
+    """A generator seeded from `rng`'s draws, since the same seed often made the user's data."""
+    try:
+        source = np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"rng must be None, a non-negative integer or a Generator; got {describe(rng)}"
+        ) from None
+    return np.random.default_rng(source.integers(2**63, size=4))

@@ -1,0 +1,4 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
+"""Passes buffers to the C++ core and releases the GIL. Callers have checked the input."""
+
+include "runtime.pxi"

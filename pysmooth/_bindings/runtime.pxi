@@ -1,0 +1,72 @@
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t
+
+cdef extern from "runtime/parallel.hpp" nogil:
+    cdef cppclass CoreRun "pysmooth::Run":
+        int workers
+        int (*poll)(void*, double) noexcept nogil
+        void* context
+
+    int pysmooth_thread_limit()
+    void pysmooth_set_thread_limit(int)
+
+cdef extern from "runtime/dispatch.hpp" nogil:
+    int core_best_instruction_set "pysmooth::best_instruction_set"()
+    int core_active_instruction_set "pysmooth::active_instruction_set"()
+    void core_use_instruction_set "pysmooth::use_instruction_set"(int) except +
+
+cdef extern from "runtime/exp.hpp" nogil:
+    void vector_exp2 "pysmooth::vector_exp2"(double*, int64_t)
+
+
+cdef int poll_python(void* context, double share) except -1 with gil:
+    # The exception stays set while the core unwinds, and `except +` then lets it through.
+    PyErr_CheckSignals()
+    report = (<Run>context).report
+    if report is not None:
+        report(share)
+    return 0
+
+
+ctypedef int (*Poll)(void*, double) noexcept nogil
+
+
+cdef class Run:
+    """The thread count of one call, and who hears of its progress."""
+
+    cdef CoreRun core
+    cdef object report
+
+    def __cinit__(self, int workers, report=None):
+        self.report = report
+        self.core.workers = workers
+        self.core.poll = <Poll>poll_python
+        self.core.context = <void*>self
+
+    @property
+    def workers(self):
+        return self.core.workers
+
+
+def thread_limit():
+    return pysmooth_thread_limit()
+
+
+def set_thread_limit(int limit):
+    pysmooth_set_thread_limit(limit)
+
+
+def best_instruction_set():
+    return core_best_instruction_set()
+
+
+def active_instruction_set():
+    return core_active_instruction_set()
+
+
+def use_instruction_set(int number):
+    core_use_instruction_set(number)
+
+
+def exp2_in_place(double[::1] values):
+    vector_exp2(&values[0], values.shape[0])

@@ -1,0 +1,12 @@
+"""Type aliases shared by the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+# Arrays, lists, data frames, series: no common type covers what the input checker accepts.
+Data: TypeAlias = Any
