@@ -1,5 +1,7 @@
-// Run-time choice among the copies of a function compiled for each instruction set.
+// Run-time choice among the copies of a function compiled for each instruction set or dimension.
 #pragma once
+
+#include "runtime/memory.hpp"
 
 namespace pysmooth {
 
@@ -9,6 +11,15 @@ InstructionSet best_instruction_set();
 InstructionSet active_instruction_set();
 // For tests and benchmarks. Throws if the processor lacks it.
 void use_instruction_set(int set);
+
+// Calls body<dim>() for up to three columns, where unrolled loops pay, and body<0>() beyond.
+template <class Body>
+PYSMOOTH_INLINE auto with_dim(int dim, const Body& body) {
+  if (dim == 1) return body.template operator()<1>();
+  if (dim == 2) return body.template operator()<2>();
+  if (dim == 3) return body.template operator()<3>();
+  return body.template operator()<0>();
+}
 
 }  // namespace pysmooth
 

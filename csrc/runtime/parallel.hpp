@@ -12,6 +12,9 @@ struct Run {
   // A nonzero result stops the work with Interrupted.
   int (*poll)(void* context, double share) = nullptr;
   void* context = nullptr;
+
+  // For a loop whose tasks must run in order, and that can still be interrupted.
+  PYSMOOTH_INLINE Run serial() const { return {1, poll, context}; }
 };
 
 struct Interrupted {};

@@ -129,9 +129,11 @@ PYSMOOTH_INLINE Lanes below(Vec a, Vec b) { return lanes_of(a < b); }
 PYSMOOTH_INLINE Vec select(Lanes lanes, Vec a, Vec b) {
 #if defined(__AVX512F__)
   return _mm512_mask_blend_pd(lanes, b, a);
+#elif defined(__AVX2__)
+  return _mm256_blendv_pd(b, a, (Vec)((Mask{} + lanes) << Mask{63, 62, 61, 60}));
 #else
-  const Vec chosen = from_lanes([&](int lane) { return static_cast<double>(lanes >> lane & 1); });
-  return chosen > 0 ? a : b;
+  const Mask chosen = {-static_cast<Index>(lanes & 1), -static_cast<Index>(lanes >> 1 & 1)};
+  return (Vec)(((Mask)a & chosen) | ((Mask)b & ~chosen));
 #endif
 }
 
@@ -150,6 +152,35 @@ PYSMOOTH_INLINE double sum_lanes(Vec a) {
   return (a[0] + a[2]) + (a[1] + a[3]);
 #else
   return a[0] + a[1];
+#endif
+}
+
+PYSMOOTH_INLINE double min_lanes(Vec a) {
+#if defined(__AVX512F__)
+  return _mm512_reduce_min_pd(a);
+#elif defined(__AVX2__)
+  return lesser(lesser(a[0], a[2]), lesser(a[1], a[3]));
+#else
+  return lesser(a[0], a[1]);
+#endif
+}
+PYSMOOTH_INLINE double max_lanes(Vec a) { return -min_lanes(-a); }
+
+PYSMOOTH_INLINE int count_lanes(Lanes lanes) {
+  return kLanes == 2 ? (lanes + 1) / 2 : __builtin_popcount(lanes);
+}
+
+// Writes first + lane for the given lanes, without branching, and returns the new end. It may
+// overwrite kLanes entries.
+PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
+#if defined(__AVX512F__)
+  const __m256i numbers =
+      _mm256_add_epi32(_mm256_set1_epi32(first), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_maskz_compress_epi32(lanes, numbers));
+  return out + count_lanes(lanes);
+#else
+  for (int lane = 0; lane < kLanes; ++lane) *out = first + lane, out += lanes >> lane & 1;
+  return out;
 #endif
 }
 
