@@ -20,14 +20,14 @@ CPP = $(shell find csrc -name '*.cpp' -o -name '*.hpp')
 lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/cython-lint pysmooth/_bindings/*
 	$(BIN)/mypy
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff check --fix-only -q .
 	$(BIN)/ruff format -q .
-	$(BIN)/clang-format -i $(CPP)
+	@$(BIN)/clang-format -i $(CPP)
 
 # Editable, because from this folder the sources would hide a regular install.
 install: $(VENV)/.group-build

@@ -1,6 +1,9 @@
 from collections.abc import Callable
 
-from pysmooth._types import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._types import Floats, Integers
 
 class Run:
     def __init__(self, workers: int, report: Callable[[float], None] | None = None) -> None: ...
@@ -13,3 +16,34 @@ def best_instruction_set() -> int: ...
 def active_instruction_set() -> int: ...
 def use_instruction_set(number: int) -> None: ...
 def exp2_in_place(values: Floats) -> None: ...
+
+class Points:
+    def __init__(self, x: Floats, scale: Floats) -> None: ...
+
+def column_bounds(x: Floats, bounds: Floats) -> None: ...
+def repeats_often(x: Floats) -> bool: ...
+def group_rows(x: Floats, group_of_row: Integers, first_row: Integers, run: Run) -> int: ...
+
+class Sample:
+    def __init__(
+        self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None
+    ) -> None: ...
+    def evaluate(
+        self,
+        run: Run,
+        route: int,
+        kernel: tuple[int, int],
+        degrees_of_moments: tuple[int, int],
+        at: Floats | None,
+        squared_radius: float,
+        squared_radii: Floats | None,
+        leave_out: NDArray[np.uint8] | None,
+        *,
+        moments: Floats | None = None,
+        log2_factors: Floats | None = None,
+        coefficients: Floats | None = None,
+        order: int = 0,
+        degrees: NDArray[np.int8] | None = None,
+        leverages: Floats | None = None,
+        least_response: float = 0,
+    ) -> list[int]: ...

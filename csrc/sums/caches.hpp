@@ -1,0 +1,20 @@
+// What the routes build from a sample, kept for its later queries. Not for *_simd.cpp files.
+#pragma once
+
+#include <utility>
+
+#include "runtime/cached.hpp"
+#include "sums/lattice.hpp"
+#include "sums/proxies.hpp"
+#include "sums/sample.hpp"
+
+namespace pysmooth {
+
+// No result may depend on whether something is here already.
+struct Sample::Caches {
+  Cached<SortedValues> sorted;
+  Cached<Proxies, int> proxies;
+  Cached<Expansion, std::pair<double, int>> expansion;
+};
+
+}  // namespace pysmooth

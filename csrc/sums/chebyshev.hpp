@@ -1,0 +1,48 @@
+// The two operations that the series route is made of. For *_simd.cpp files only.
+#pragma once
+
+#include "runtime/simd.hpp"
+#include "sums/job.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+constexpr int kOrder = kGaussianOrder;
+
+// The first kOrder Chebyshev polynomials at t, `stride` apart.
+PYSMOOTH_INLINE void chebyshev(Vec t, Vec* basis, int stride = 1) {
+  // Even and odd degrees each have their own recurrence, which halves the wait.
+  Vec values[kOrder] = {splat(1), t, fma(t + t, t, splat(-1))};
+  const Vec step = values[2] + values[2];
+  values[3] = fma(step, t, -t);
+#pragma GCC unroll 16
+  for (int k = 4; k < kOrder; ++k) values[k] = fma(step, values[k - 2], -values[k - 4]);
+#pragma GCC unroll 16
+  for (int k = 0; k < kOrder; ++k) basis[k * stride] = values[k];
+}
+
+// out[r][0...kOrder) += the sum over k < depth of a[r * row_step + k * depth_step] * b[k][...].
+template <int kRows>
+PYSMOOTH_INLINE void multiply_add(const double* a, Index row_step, Index depth_step,
+                                  const double* b, Index depth, double* out) {
+  constexpr int kWide = kOrder / kLanes;
+  // As many rows at a time as the registers hold.
+  constexpr int kTall = lesser(kRows, kLanes == 8 ? 8 : kLanes / 2);
+  for (int row = 0; row < kRows; row += kTall, a += kTall * row_step, out += kTall * kOrder) {
+    Vec sums[kTall][kWide] = {};
+    for (Index k = 0; k < depth; ++k) {
+#pragma GCC unroll 8
+      for (int r = 0; r < kTall; ++r) {
+        const Vec factor = splat(a[r * row_step + k * depth_step]);
+#pragma GCC unroll 8
+        for (int w = 0; w < kWide; ++w)
+          sums[r][w] = fma(factor, load(b + k * kOrder + w * kLanes), sums[r][w]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kTall * kWide; ++i) {
+      store(out + i * kLanes, load(out + i * kLanes) + sums[i / kWide][i % kWide]);
+    }
+  }
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,30 @@
+// Adds up kernel weight x value x monomial over blocks of points. For *_simd.cpp files only.
+#pragma once
+
+#include "sums/profile.hpp"
+#include "sums/tile.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+class DirectSum {
+ public:
+  explicit DirectSum(const Job& job);
+
+  // Adds to `moments`: about the queries `at`, or in the careful route's `frame` if there is one,
+  // where a lane that leaves itself out skips the point at distance 0.
+  void add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list, Index count,
+           Vec* moments);
+
+ private:
+  using Loop = void (*)(const Job&, const Profile&, const Vec*, const Blocks*, Index, Vec*);
+
+  void add_any(const Tile& tile, const Profile& profile, const Vec* at, const Frame* frame,
+               const Blocks* list, Index count, Vec* moments);
+
+  const Job& job_;
+  // For common shapes, a loop that keeps every sum in a register.
+  Loop fused_;
+  Buffer<Vec> offsets_, products_, partial_;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,183 @@
+#include "sums/direct.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// Partial sums restart after this many entries of a list, which bounds their rounding error and
+// the time between chances to interrupt.
+constexpr Index kEntriesPerRound = 64;
+
+constexpr int monomials_up_to(int dim, int degree) {
+  return degree <= 0 ? degree + 1 : monomials_up_to(dim, degree - 1) * (dim + degree) / degree;
+}
+
+// Adds `weight` times every monomial of u, in the order of Monomials.
+template <int kDim, int kDegree>
+PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
+  sums[0] += weight;
+  if constexpr (kDim == 1) {
+#pragma GCC unroll 8
+    for (int k = 1; k <= kDegree; ++k) sums[k] = fma(weight, u[0], sums[k]), weight *= u[0];
+  } else if constexpr (kDegree > 0) {
+    static_assert(kDegree <= 2);
+    int next = 1 + kDim;
+#pragma GCC unroll 8
+    for (int j = 0; j < kDim; ++j) {
+      const Vec once = weight * u[j];
+      sums[1 + j] = kDegree == 1 ? fma(weight, u[j], sums[1 + j]) : sums[1 + j] + once;
+#pragma GCC unroll 8
+      for (int k = j; k < kDim && kDegree == 2; ++k, ++next)
+        sums[next] = fma(once, u[k], sums[next]);
+    }
+  }
+}
+
+// One or two columns, the first of twice the degree. Any number of axes (kDim = 0) needs degree 0.
+template <Family kFamily, int kDim, int kDegree, int kColumns>
+void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_at,
+               const Blocks* list, Index count, Vec* moments) {
+  constexpr int kFirst = monomials_up_to(kDim, 2 * kDegree);
+  constexpr int kCount = kFirst + (kColumns - 1) * monomials_up_to(kDim, kDegree);
+  const Profile profile = shared_profile;
+  const int dim = kDim ? kDim : job.dim;
+  Vec sums[kCount] = {}, at[kDim + 1], scale[kDim + 1], u[kDim + 1];
+  for (int j = 0; j < kDim; ++j) at[j] = shared_at[j], scale[j] = splat(job.scale[j]);
+  for (const Blocks* entry = list; entry < list + count; ++entry) {
+    const double *x = entry->coordinates, *v = entry->values;
+    for (Index b = entry->count; b > 0; --b, x += dim * kFan, v += kColumns * kFan) {
+      Vec squared[kFan] = {};
+      for (int j = 0; kDim == 0 && j < dim; ++j) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) {
+          const Vec w = (x[j * kFan + i] - shared_at[j]) * job.scale[j];
+          squared[i] = kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
+        }
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < kFan; ++i) {
+#pragma GCC unroll 8
+        for (int j = 0; j < kDim; ++j) {
+          u[j] = (x[j * kFan + i] - at[j]) * scale[j];
+          squared[i] = j == 0                 ? u[j] * u[j]
+                       : kFamily == kGaussian ? fma(u[j], u[j], squared[i])
+                                              : squared[i] + u[j] * u[j];
+        }
+        if constexpr (kFamily == kUniform && kDegree == 0) {
+          const Mask inside = squared[i] <= profile.squared_radius;
+          for (int c = 0; c < kColumns; ++c) sums[c] = inside ? sums[c] + v[c * kFan + i] : sums[c];
+        } else {
+          const Vec weight = profile.times<kFamily>(squared[i], splat(1));
+          add_monomials<kDim, 2 * kDegree>(weight * v[i], u, sums);
+          if (kColumns == 2) add_monomials<kDim, kDegree>(weight * v[kFan + i], u, sums + kFirst);
+        }
+      }
+    }
+  }
+  for (int m = 0; m < kCount; ++m) moments[m] += sums[m];
+}
+
+template <Family kFamily>
+auto fused_loop(const Job& job) {
+  return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kFamily, 0, 0, 1>) {
+    if (job.top_degree == 0 && job.columns == 1) return add_fused<kFamily, kDim, 0, 1>;
+    if (job.columns != 2 || job.degree(0) != 2 * job.degree(1)) return nullptr;
+    if (job.degree(1) == 0) return add_fused<kFamily, kDim, 0, 2>;
+    if constexpr (kDim > 0) {
+      if (job.degree(1) == 1) return add_fused<kFamily, kDim, 1, 2>;
+    }
+    if constexpr (kDim == 1) {
+      if (job.degree(1) == 2) return add_fused<kFamily, kDim, 2, 2>;
+    }
+    return nullptr;
+  });
+}
+
+PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
+  Vec even = a[0] * b[0], odd = a[1] * b[1];
+#pragma GCC unroll 8
+  for (int i = 2; i < kFan; i += 2)
+    even = fma(a[i], b[i], even), odd = fma(a[i + 1], b[i + 1], odd);
+  return even + odd;
+}
+
+}  // namespace
+
+DirectSum::DirectSum(const Job& job) : job_(job) {
+  const Family family = family_of(job.request.kernel);
+  fused_ = family == kGaussian    ? fused_loop<kGaussian>(job)
+           : family == kUniform   ? fused_loop<kUniform>(job)
+           : family == kParabolic ? fused_loop<kParabolic>(job)
+                                  : fused_loop<kGeneral>(job);
+}
+
+void DirectSum::add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list,
+                    Index count, Vec* moments) {
+  const Profile profile(job_.request.kernel, tile.squared_radius);
+  for (Index first = 0; first < count; first += kEntriesPerRound) {
+    const Index entries = lesser(kEntriesPerRound, count - first);
+    if (fused_ && !frame) {
+      fused_(job_, profile, at, list + first, entries, moments);
+    } else {
+      add_any(tile, profile, at, frame, list + first, entries, moments);
+    }
+    if (first / kEntriesPerRound % 8 == 7) checkpoint();
+  }
+}
+
+void DirectSum::add_any(const Tile& tile, const Profile& profile, const Vec* at, const Frame* frame,
+                        const Blocks* list, Index count, Vec* moments) {
+  const Monomials& monomials = job_.monomials;
+  const int dim = job_.dim, columns = job_.columns;
+  offsets_.grow(dim * kFan), partial_.grow(job_.moment_count);
+  products_.grow(greater<Index>(1, monomials.up_to(job_.top_degree - 1)) * kFan);
+  Vec *const u = offsets_.data(), *const products = products_.data();
+  for (Index m = 0; m < job_.moment_count; ++m) partial_[m] = Vec{};
+  const Vec nearest = frame ? frame->nearest : Vec{};
+  const Vec closest = select(frame ? tile.leave_out : 0, Vec{}, splat(-1));
+
+  for (const Blocks* entry = list; entry < list + count; ++entry) {
+    const double *x = entry->coordinates, *v = entry->values;
+    if (job_.moment_count * entry->count > 1 << 14) checkpoint();
+    for (Index b = entry->count; b > 0; --b, x += dim * kFan, v += columns * kFan) {
+      Vec weights[kFan] = {};
+      for (int j = 0; j < dim; ++j) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) {
+          const Vec w = (x[j * kFan + i] - at[j]) * job_.scale[j];
+          weights[i] += w * w;
+          u[j * kFan + i] = frame ? (x[j * kFan + i] - frame->centre[j]) * frame->unit[j] : w;
+        }
+      }
+      // A point nearer than `nearest` has no values, but its weight must stay finite.
+#pragma GCC unroll 8
+      for (Vec& w : weights) w = w > closest ? profile(max(w - nearest, Vec{})) : Vec{};
+
+      for (int c = 0; c < columns; ++c) {
+        Vec* const sums = &partial_[job_.offset(c)];
+        const Index parents = monomials.up_to(job_.degree(c) - 1);
+        Vec total{};
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) total += products[i] = weights[i] * v[c * kFan + i];
+        sums[0] += total;
+        // Weights come first in each product, so a point without weight adds 0 however far it is.
+        for (Index m = 0, child = 1; m < parents; ++m) {
+          Vec parent[kFan];
+#pragma GCC unroll 8
+          for (int i = 0; i < kFan; ++i) parent[i] = products[m * kFan + i];
+          const Vec *factor = u + monomials.axis[m] * kFan, *const end = u + dim * kFan;
+          for (; factor < end && child < parents; factor += kFan, ++child) {
+            total = Vec{};
+#pragma GCC unroll 8
+            for (int i = 0; i < kFan; ++i)
+              total += products[child * kFan + i] = parent[i] * factor[i];
+            sums[child] += total;
+          }
+          for (; factor < end; factor += kFan, ++child) sums[child] += dot(parent, factor);
+        }
+      }
+    }
+  }
+  for (Index m = 0; m < job_.moment_count; ++m) moments[m] += partial_[m];
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

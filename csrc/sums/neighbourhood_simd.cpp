@@ -1,0 +1,331 @@
+#include "sums/neighbourhood.hpp"
+
+#include "sums/profile.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// A spread-out tile is split once a level has more open nodes than this.
+constexpr Index kCrowded = 48;
+constexpr Index kMostBlocksPerEntry = 64;
+
+// From log2(x) - 0.09 to log2(x), read off the bits; very negative for 0.
+PYSMOOTH_INLINE Vec rough_log2(Vec x) {
+  using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
+  const Vec fraction = (Vec)((Bits)x >> 12 | (Bits)splat(1));
+  return select(below(Vec{}, x), fma(fraction, splat(4096), splat(-4096 - 1023)),
+                splat(-kInfinity));
+}
+
+}  // namespace
+
+template <int kDim>
+struct Neighbourhood::Visitor {
+  PYSMOOTH_INLINE Visitor(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
+                          bool strict, double squared_reach)
+      : owner(owner),
+        job(owner.job_),
+        sorted(*job.sorted),
+        at(at),
+        lanes(lanes),
+        leave_out(lanes & tile.leave_out),
+        strict(strict),
+        low(owner.box_.data()),
+        high(low + job.dim),
+        smallest(min_lanes(select(lanes, tile.squared_radius, splat(kInfinity)))),
+        largest(max_lanes(select(lanes, tile.squared_radius, Vec{}))) {
+    double diagonal = 0;
+    for (int j = 0; j < kDim; ++j) {
+      const double side = (high[j] - low[j]) * job.scale[j];
+      diagonal += side * side;
+    }
+    spread_out = diagonal > squared_reach * smallest;
+  }
+
+  // With many columns the tile's box is mostly empty corners, so each lane is measured.
+  PYSMOOTH_INLINE Vec tightened(int level, Index first, Lanes members, Vec near) const {
+    if (kDim > 0) return near;
+    const double* boxes = sorted.tree.family_boxes(level, first / kFan);
+    for_each_lane(members, [&](int member) {
+      const Vec gaps = gap_to_member<kDim>(at, boxes, first % kFan + member, job.scale, job.dim);
+      near = select(1u << member, splat(min_lanes(select(lanes, gaps, splat(kInfinity)))), near);
+    });
+    return near;
+  }
+
+  PYSMOOTH_INLINE Lanes take_proxies(int level, Index first, Lanes members) {
+    for_each_lane(members, [&](int member) {
+      if (!owner.add_proxy(level, first + member, strict)) members &= ~(1u << member);
+    });
+    return members;
+  }
+
+  Neighbourhood& owner;
+  const Job& job;
+  const SortedValues& sorted;
+  const Vec* at;
+  const Lanes lanes, leave_out;
+  const bool strict;
+  const double *low, *high;
+  // Squared radii.
+  const double smallest, largest;
+  bool spread_out;
+};
+
+// A compact kernel: nodes inside every lane's ball count through their moments, and only the rim
+// is summed point by point.
+template <int kDim>
+struct Neighbourhood::Ball : Visitor<kDim> {
+  PYSMOOTH_INLINE Ball(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
+                       bool strict)
+      : Visitor<kDim>(owner, tile, lanes, at, strict, 1),
+        kernel(owner.job_.request.kernel),
+        by_totals(kernel.uniform() && owner.job_.top_degree == 0 && !strict &&
+                  owner.job_.request.route != kDirect),
+        first(owner.per_column_.data()),
+        second(first + owner.job_.columns) {}
+
+  PYSMOOTH_INLINE bool begin_level(int, const Row*, Index count) const {
+    return !this->spread_out || count <= kCrowded;
+  }
+
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+    Neighbourhood& owner = this->owner;
+    const Vec largest = splat(this->largest), smallest = splat(this->smallest);
+    Lanes hit = members & at_most(gap.near, largest);
+    if (kDim == 0) hit &= at_most(this->tightened(level, node, hit, gap.near), largest);
+    Lanes inside = hit & at_most(gap.far, smallest);
+    if (by_totals) {
+      for (int c = 0; c < this->job.columns; ++c) {
+        first[c] += select(inside, load(this->sorted.totals(c, level) + node), Vec{});
+      }
+      owner.used_moments_ |= inside != 0;
+      return hit & ~inside;
+    }
+    if (level == 0 || !inside) return hit;
+    if (level < owner.first_proxy_level_) {
+      const Index span = points_per_node(level) / kFan;
+      for_each_lane(inside, [&](int member) { owner.add_blocks((node + member) * span, span); });
+      return hit & ~inside;
+    }
+    const Vec most = Profile(kernel, largest)(gap.near), least = Profile(kernel, smallest)(gap.far);
+    if (this->strict) inside &= at_most(most, 8 * least);
+    if (kernel.one_sided() || (this->strict && this->leave_out)) inside &= below(Vec{}, gap.near);
+    inside = this->take_proxies(level, node, inside);
+    for (int c = 0; c < this->job.columns; ++c) {
+      const Vec magnitude = select(inside, load(this->sorted.magnitudes(c, level) + node), Vec{});
+      first[c] = fma(magnitude, most, first[c]), second[c] = fma(magnitude, least, second[c]);
+    }
+    return hit & ~inside;
+  }
+
+  PYSMOOTH_INLINE void conclude(Sums& sums) const {
+    sums.growth = __builtin_sqrt(this->largest);
+    for (int c = 0; c < this->job.columns; ++c) {
+      sums.error[c] = by_totals ? 0 : kRounding * sum_lanes(first[c]);
+      sums.floor[c] = by_totals ? 0 : sum_lanes(second[c]);
+      if (by_totals) sums.moments[c] = splat(sum_lanes(first[c]));
+    }
+  }
+
+  const Kernel kernel;
+  const bool by_totals;
+  // Per column: the totals; or upper and lower bounds on the proxies' sum of K |value|.
+  Vec *first, *second;
+};
+
+// The Gaussian. A node is dropped if, in every column, the most that it could add is negligible
+// beside the least that some other node does add. So the cut-off follows the nearest point, and
+// reaches further for a huge value. All sizes here are logarithms to base 2.
+template <int kDim>
+struct Neighbourhood::Bell : Visitor<kDim> {
+  // What one node's proxies may be off by.
+  static constexpr double kProxyError = -48;
+
+  PYSMOOTH_INLINE Bell(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
+                       bool strict)
+      : Visitor<kDim>(owner, tile, lanes, at, strict, 36),
+        factors(kHalfLog2E / tile.squared_radius),
+        slowest(kHalfLog2E / this->largest),
+        fastest(kHalfLog2E / this->smallest),
+        // A strict fit takes its slope from points down to the weight of rounding noise, 2^-104.
+        negligible(strict && owner.job_.design.size > 1 ? -136 : -46 - 3 * owner.job_.top_degree),
+        floors(owner.per_column_.data()) {
+    for (int c = 0; c < this->job.columns; ++c) floors[c] = splat(-kInfinity);
+  }
+
+  PYSMOOTH_INLINE bool begin_level(int level, const Row* families, Index count) {
+    if (this->spread_out && count > kCrowded) return false;
+    const Job& job = this->job;
+    const Tree& tree = this->sorted.tree;
+    Vec* const by_lane = floors + job.columns;
+    for (int c = 0; c < job.columns; ++c) by_lane[c] = splat(-kInfinity);
+    int blocks_to_measure = level == 0 ? 2 * job.dim : 0;
+    for (Index i = 0; i < count; ++i) {
+      const double* boxes = tree.family_boxes(level, families[i]);
+      for (int part = 0; part < kParts; ++part) {
+        const Index first = families[i] * kFan + part * kLanes;
+        const Gap gap =
+            gap_to_members<kDim>(this->low, this->high, boxes, part, job.scale, job.dim);
+        const Lanes touching = at_most(gap.near, Vec{});
+        const Vec least =
+            select(this->leave_out ? touching : 0, splat(-kInfinity), gap.far * fastest);
+        for (int c = 0; c < job.columns; ++c) {
+          floors[c] =
+              max(floors[c], rough_log2(load(this->sorted.magnitudes(c, level) + first)) + least);
+        }
+        if (blocks_to_measure <= 0) continue;
+        for_each_lane(touching & tree.members(level, families[i]) >> part * kLanes,
+                      [&](int member) { measure(first + member, by_lane), --blocks_to_measure; });
+      }
+    }
+    const double least_response = job.request.least_response;
+    for (int c = 0; c < job.columns; ++c) {
+      const double measured = min_lanes(select(this->lanes, by_lane[c], splat(kInfinity)));
+      floors[c] = splat(greater(max_lanes(floors[c]), measured));
+      if (c == 0 || least_response == 0) continue;
+      floors[c] =
+          max(floors[c], floors[0] + rough_log2(splat(least_response * job.sample.factors[c])));
+    }
+    return true;
+  }
+
+  // A block's points give each lane a far better bound than its box does.
+  PYSMOOTH_INLINE void measure(Index block, Vec* by_lane) const {
+    const Job& job = this->job;
+    const Vec closest = select(this->leave_out, Vec{}, splat(-1));
+    for (int i = 0; i < kFan; ++i) {
+      const Vec squared =
+          squared_distance<kDim>(this->at, this->sorted.tree.block(block), i, job.scale, job.dim);
+      const Vec weight = squared > closest ? squared * factors : splat(-kInfinity);
+      for (int c = 0; c < job.columns; ++c) {
+        const Vec size = rough_log2(abs(splat(this->sorted.block(block)[c * kFan + i])));
+        by_lane[c] = max(by_lane[c], weight + size);
+      }
+    }
+  }
+
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+    const Job& job = this->job;
+    // The largest magnitude over any column's floor. An empty node is NaN or -inf here.
+    Vec excess = splat(-kInfinity);
+    for (int c = 0; c < job.columns; ++c) {
+      const Vec size = rough_log2(load(this->sorted.magnitudes(c, level) + node));
+      // Nothing can matter that underflows beside the largest weight.
+      const Vec floor = job.sample.weighted ? max(floors[c], floors[0] - 1000) : floors[c];
+      excess = max(size - floor, excess);
+    }
+    members &= below(splat(-kInfinity), excess);
+    // Far away, the floor's own rounding error must not cut off the node that set it.
+    const double slope = slowest * (1 - 16 * kEpsilon);
+    Lanes kept = members & ~below(excess + gap.near * slope, splat(negligible));
+    if (kDim == 0) {
+      const Lanes doubtful = kept & below(excess + gap.far * slope, splat(negligible));
+      gap.near = this->tightened(level, node, doubtful, gap.near);
+      kept &= ~below(excess + gap.near * slope, splat(negligible));
+    }
+    dropped += count_lanes(members & ~kept);
+    if (level < this->owner.first_proxy_level_ || !kept) return kept;
+
+    // Interpolation over a half-width w at distance u, in bandwidths, is off by about
+    // 2 (w^2 (u^2 + 8 + 2 degree) / 4)^8 / 16! of the weight, and 2 / 16! < 2^-43.
+    const double* boxes = this->sorted.tree.family_boxes(level, node / kFan) + node % kFan;
+    Vec width{};
+    for (int j = 0; j < job.dim; ++j, boxes += 2 * kFan) {
+      width = max(width, (load(boxes + kFan) - load(boxes)) * job.scale[j]);
+    }
+    const double inverse = 1 / this->smallest;
+    const Vec hardness =
+        width * width * (inverse / 16) * (gap.far * inverse + 8 + 2 * job.top_degree);
+    const Vec share = this->strict ? Vec{} : min(excess + gap.near * slope, splat(8));
+    Lanes smooth = kept & at_most(hardness, exp2((kProxyError + 43 - 2 - share) / 8));
+    if (this->strict && this->leave_out) smooth &= below(Vec{}, gap.near);
+    smooth = this->take_proxies(level, node, smooth);
+    approximated += count_lanes(smooth);
+    return kept & ~smooth;
+  }
+
+  PYSMOOTH_INLINE void conclude(Sums& sums) const {
+    const double floor = floors[0][0];
+    sums.growth = __builtin_sqrt(lesser(floor + negligible, negligible) / slowest);
+    const double share =
+        exp2(splat(negligible))[0] * dropped + exp2(splat(kProxyError))[0] * approximated;
+    for (int c = 0; c < this->job.columns; ++c) {
+      sums.floor[c] = exp2(floors[c])[0];
+      // Where the weights underflow, only the careful route's rescaling gives an answer.
+      sums.error[c] =
+          floors[c][0] < -800 && (c == 0 || !this->job.sample.weighted) && floors[c][0] > -kInfinity
+              ? kInfinity
+              : 1.1 * share * sums.floor[c];
+    }
+  }
+
+  // The logarithm of the weight per squared distance: by lane, and its two extremes.
+  const Vec factors;
+  const double slowest, fastest, negligible;
+  // Per column, a lower bound on every lane's sum of K |value|.
+  Vec* floors;
+  Index dropped = 0, approximated = 0;
+};
+
+Neighbourhood::Neighbourhood(const Job& job)
+    : job_(job),
+      tree_(job.sorted->tree),
+      first_proxy_level_(job.proxies ? job.proxies->first_level : kMostLevels),
+      box_(2 * job.dim),
+      per_column_(2 * job.columns) {}
+
+void Neighbourhood::add_blocks(Index first, Index count) {
+  const Index end = lesser(first + count, tree_.nodes(0));
+  list_.grow(size_ + ceil_div(count, kMostBlocksPerEntry));
+  for (; first < end; first += kMostBlocksPerEntry) {
+    list_[size_++] = {tree_.block(first), job_.sorted->block(first),
+                      lesser(kMostBlocksPerEntry, end - first)};
+  }
+}
+
+bool Neighbourhood::add_proxy(int level, Index node, bool strict) {
+  const Proxy& proxy = job_.proxies->of(level, node);
+  if (!proxy.blocks.count || (strict && !proxy.even)) return false;
+  list_.grow(size_ + 1);
+  list_[size_++] = proxy.blocks;
+  return used_moments_ = true;
+}
+
+bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Sums& sums) {
+  size_ = 0, used_moments_ = false;
+  enclose_lanes(at, lanes, job_.dim, &box_[0], &box_[job_.dim]);
+  sums.moments.fill(Vec{}), per_column_.fill(Vec{});
+  const Index blocks = with_dim(job_.dim, [&]<int kDim>() {
+    const auto descend = [&](auto visitor) {
+      const Index count = descent_.run<kDim>(tree_, job_.scale, visitor.low, visitor.high, visitor);
+      visitor.conclude(sums);
+      return count;
+    };
+    return job_.request.kernel.gaussian() ? descend(Bell<kDim>(*this, tile, lanes, at, strict))
+                                          : descend(Ball<kDim>(*this, tile, lanes, at, strict));
+  });
+  if (blocks < 0) return false;
+  list_.grow(size_ + blocks);
+  const double *coordinates = tree_.block(0), *values = job_.sorted->block(0);
+  const Index dim = job_.dim, columns = job_.columns;
+  Blocks* out = list_.data() + size_;
+  for (const Row *b = descent_.blocks(), *end = b + blocks; b < end; ++b) {
+    *out++ = {coordinates + *b * dim * kFan, values + *b * columns * kFan, 1};
+  }
+  size_ += blocks;
+  return true;
+}
+
+int Neighbourhood::widest_axis(double& middle) const {
+  const double *low = &box_[0], *high = &box_[job_.dim];
+  int axis = 0;
+  for (int j = 1; j < job_.dim; ++j) {
+    if ((high[j] - low[j]) * job_.scale[j] > (high[axis] - low[axis]) * job_.scale[axis]) axis = j;
+  }
+  middle = low[axis] / 2 + high[axis] / 2;
+  if (!(middle > low[axis])) middle = high[axis];
+  return axis;
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

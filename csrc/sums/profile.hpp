@@ -1,0 +1,53 @@
+// Kernels as functions of the squared distance. For *_simd.cpp files only.
+#pragma once
+
+#include "runtime/simd.hpp"
+#include "sums/request.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+// The cheapest kernels have loops of their own.
+enum Family { kGaussian, kUniform, kParabolic, kGeneral };
+
+PYSMOOTH_INLINE Family family_of(Kernel kernel) {
+  if (kernel.gaussian()) return kGaussian;
+  if (kernel.uniform()) return kUniform;
+  return kernel.power == 2 && kernel.exponent == 1 ? kParabolic : kGeneral;
+}
+
+struct Profile {
+  PYSMOOTH_INLINE Profile(Kernel kernel, Vec squared_radius)
+      : kernel(kernel),
+        family(family_of(kernel)),
+        squared_radius(squared_radius),
+        factor((kernel.gaussian() ? kHalfLog2E : 1) / squared_radius) {}
+
+  // A compact kernel other than the uniform is exactly 0 where the squared distance equals the
+  // squared radius, so a span's last neighbour has no weight.
+  template <Family kFamily>
+  PYSMOOTH_INLINE Vec times(Vec squared, Vec value) const {
+    if (kFamily == kGaussian) return exp2(squared * factor) * value;
+    if (kFamily == kUniform) return squared <= squared_radius ? value : Vec{};
+    Vec base = (squared_radius - squared) * factor;
+    if (kFamily == kParabolic) return max(base, Vec{}) * value;
+    if (kernel.power != 2) {
+      const Vec ratio = squared * factor, root = sqrt(ratio);
+      base = base > 0 ? 1 - (kernel.power == 3 ? root * ratio : root) : Vec{};
+    }
+    base = max(base, Vec{});
+    for (int i = 0; i < kernel.exponent; ++i) value *= base;
+    return value;
+  }
+
+  PYSMOOTH_INLINE Vec operator()(Vec squared) const {
+    if (family == kGaussian) return times<kGaussian>(squared, splat(1));
+    if (family == kUniform) return times<kUniform>(squared, splat(1));
+    return times<kGeneral>(squared, splat(1));
+  }
+
+  Kernel kernel;
+  Family family;
+  Vec squared_radius, factor;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,148 @@
+"""The Python face of the local sums, on which every kernel estimator stands."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._kernels import Kernel
+from pysmooth._space import Space
+from pysmooth._types import Flags, Floats
+
+ROUTES = ("series", "moments", "direct", "careful")
+_CHEAPEST = -1
+_route = _CHEAPEST
+_served: Counter[str] | None = None
+
+
+@contextlib.contextmanager
+def forced_route(name: str | None) -> Iterator[Counter[str]]:
+    """The switch for tests and benchmarks: start from a route whatever it costs, or with None from
+    the cheapest. Yields a count of the queries that each route then answers."""
+    global _route, _served
+    before = _route, _served
+    _route, _served = _CHEAPEST if name is None else ROUTES.index(name), Counter()
+    try:
+        yield _served
+    finally:
+        _route, _served = before
+
+
+class Windows(NamedTuple):
+    """Where sums are taken, and how far each reaches."""
+
+    # In the coordinates of the space; None for its own points.
+    at: Floats | None
+    squared_radius: float
+    # One per query instead. The series route serves those that equal `squared_radius`.
+    squared_radii: Floats | None = None
+    # For the space's own points: which leave themselves out.
+    leave_out: Flags | None = None
+
+
+class Solution(NamedTuple):
+    # (queries, responses, monomials of the wanted order); NaN where a term was dropped.
+    coefficients: Floats
+    # The highest degree fully determined; -1 where no point has weight.
+    degrees: NDArray[np.int8]
+    # Of a row of weight 1 at the query.
+    leverages: Floats | None
+
+
+def count_terms(dim: int, degree: int) -> int:
+    return math.comb(dim + degree, degree)
+
+
+class Sums:
+    """Columns of values on the points of a space, with whatever the routes have built for them.
+
+    If `weighted`, column 0 is the weights (None for ones) and the others are weights × values.
+    Otherwise the columns are the values. The arrays are C-ordered float64 and must not change.
+    """
+
+    def __init__(
+        self, space: Space, weights: Floats | None, values: Floats | None, *, weighted: bool = True
+    ) -> None:
+        self._size, self._dim = space.x.shape
+        self._columns = weighted + (0 if values is None else values.shape[1])
+        self._sample = _core.Sample(space.points, weighted, weights, values)
+
+    def _count(self, windows: Windows) -> int:
+        return self._size if windows.at is None else len(windows.at)
+
+    def _evaluate(
+        self,
+        kernel: Kernel,
+        windows: Windows,
+        degrees_of_moments: tuple[int, int],
+        run: _core.Run,
+        **outputs: Any,
+    ) -> None:
+        leave_out = None if windows.leave_out is None else windows.leave_out.view(np.uint8)
+        served = self._sample.evaluate(
+            run, _route, tuple(kernel), degrees_of_moments, *windows[:3], leave_out, **outputs
+        )
+        if _served is not None:
+            _served.update(dict(zip(ROUTES, served, strict=True)))
+
+    def moments(
+        self, kernel: Kernel, windows: Windows, run: _core.Run, *, degree: int = 0
+    ) -> Floats:
+        """ΣK·value·monomial((x − a)·scale), as (queries, columns, monomials up to `degree`).
+
+        Monomials are ordered by degree, then by column.
+        """
+        shape = self._count(windows), self._columns, count_terms(self._dim, degree)
+        moments = np.empty((shape[0], shape[1] * shape[2]))
+        self._evaluate(kernel, windows, (degree, degree), run, moments=moments)
+        return moments.reshape(shape)
+
+    def log_totals(self, kernel: Kernel, windows: Windows, run: _core.Run) -> Floats:
+        """log ΣK·value for values that are not negative, as (queries, columns), also where the sum
+        itself would underflow."""
+        count = self._count(windows)
+        totals, factors = np.empty((count, self._columns)), np.empty(count)
+        self._evaluate(kernel, windows, (0, 0), run, moments=totals, log2_factors=factors)
+        with np.errstate(divide="ignore"):
+            np.log(totals, out=totals)
+        totals += math.log(2) * factors[:, None]
+        return totals
+
+    def solve(
+        self,
+        kernel: Kernel,
+        windows: Windows,
+        run: _core.Run,
+        *,
+        degree: int,
+        order: int = 0,
+        leverages: bool = False,
+        least_response: float = 0.0,
+    ) -> Solution:
+        """Fit the local polynomials, and return their coefficients of one order about each query.
+
+        Errors are judged against `least_response` where the responses nearby are smaller.
+        """
+        count = self._count(windows)
+        solution = Solution(
+            np.empty((count, self._columns - 1, count_terms(self._dim - 1, order))),
+            np.empty(count, dtype=np.int8),
+            np.empty(count) if leverages else None,
+        )
+        self._evaluate(
+            kernel,
+            windows,
+            (2 * degree, degree),
+            run,
+            coefficients=solution.coefficients,
+            degrees=solution.degrees,
+            leverages=solution.leverages,
+            order=order,
+            least_response=least_response,
+        )
+        return solution

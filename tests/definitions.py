@@ -1,0 +1,80 @@
+"""The estimators as their definitions state them, in plain NumPy, and the data to try them on."""
+
+import itertools
+
+import numpy as np
+
+KERNELS = {
+    "gaussian": None,
+    "uniform": (1, 0),
+    "triangular": (1, 1),
+    "epanechnikov": (2, 1),
+    "biweight": (2, 2),
+    "triweight": (2, 3),
+    "tricube": (3, 3),
+}
+SHAPES = ("uniform", "skewed", "clustered", "rounded", "outlier")
+
+
+def make_points(rng, shape, n, dim):
+    x = rng.random((n, dim))
+    if shape == "skewed":
+        return rng.lognormal(size=(n, dim)) / 3
+    if shape == "clustered":
+        return rng.random((5, dim))[rng.integers(5, size=n)] + rng.normal(0, 0.01, (n, dim))
+    if shape == "rounded":
+        return np.round(x * 23) / 23
+    if shape == "outlier":
+        x[n // 2] = 1e9
+    return x
+
+
+def as_columns(x):
+    return np.asarray(x, dtype=float).reshape(len(x), -1)
+
+
+def kernel_weights(x, at, bandwidth, kernel, rescale=False):
+    """(m, n) weights. A bandwidth of shape (m, 1, 1) or (m, 1, d) differs between queries."""
+    offsets = as_columns(x)[None] - as_columns(at)[:, None]
+    if np.ndim(bandwidth) == 2:
+        squared = ((offsets @ np.linalg.inv(bandwidth).T) ** 2).sum(axis=2)
+    else:
+        squared = ((offsets / bandwidth) ** 2).sum(axis=2)
+    if kernel == "gaussian":
+        return np.exp(-(squared - rescale * squared.min(axis=1, keepdims=True)) / 2)
+    power, exponent = KERNELS[kernel]
+    return (squared <= 1) * (1 - np.minimum(squared, 1) ** (power / 2)) ** exponent
+
+
+def monomials(dim, degree):
+    """Each as the tuple of its variables, by degree and then by column."""
+    pick = itertools.combinations_with_replacement
+    return [term for k in range(degree + 1) for term in pick(range(dim), k)]
+
+
+def least_squares(x, y, at, weights, degree):
+    """Local polynomial coefficients about each query, (m, terms); the local size of y; and the
+    condition number of each scaled design, infinite where it is singular or empty."""
+    x, at = as_columns(x), as_columns(at)
+    terms = monomials(x.shape[1], degree)
+    coefficients = np.full((len(at), len(terms)), np.nan)
+    sizes, conditions = np.full(len(at), np.nan), np.full(len(at), np.inf)
+    for i, (a, w) in enumerate(zip(at, weights, strict=True)):
+        rows = np.argsort(-w)[: np.count_nonzero(w)]
+        if len(rows) == 0:
+            continue
+        sizes[i] = w @ np.abs(y) / w.sum()
+        root = np.sqrt(w[rows])
+        design = np.stack([root * (x[rows] - a)[:, term].prod(axis=1) for term in terms], axis=1)
+        norms = np.linalg.norm(design, axis=0)
+        if len(rows) >= len(terms) and norms.all():
+            conditions[i] = np.linalg.cond(design / norms)
+            if conditions[i] < 1e12:
+                q, r = np.linalg.qr(design / norms)
+                coefficients[i] = np.linalg.solve(r, q.T @ (root * y[rows])) / norms
+    return coefficients, sizes, conditions
+
+
+def assert_within(actual, expected, scale, tolerance=1e-9):
+    errors = np.abs(actual - expected)
+    assert (errors <= tolerance * scale + 1e-290).all(), np.nanmax(errors / (scale + 1e-290))
