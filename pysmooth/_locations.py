@@ -1,7 +1,7 @@
 """Rows grouped by their place, so that tied data is visited once per distinct location."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,11 @@ def column_bounds(x: Floats) -> Floats:
     bounds = np.empty((2, x.shape[1]))
     _core.column_bounds(x, bounds)
     return bounds
+
+
+def count_varying_columns(x: Floats) -> int:
+    low, high = column_bounds(x)
+    return int(np.count_nonzero(low < high))
 
 
 class Locations:
@@ -41,6 +46,10 @@ class Locations:
     def counts(self) -> Integers | None:
         """The rows at each location; None if there is one at each."""
         return None if self.index is None else np.bincount(self.index)
+
+    @functools.cached_property
+    def varying_columns(self) -> int:
+        return count_varying_columns(self.x)
 
     def total(self, values: Floats) -> Floats:
         """Add up (n,) or (n, r) values of rows by location."""
@@ -69,3 +78,16 @@ class Locations:
     def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """Give each row its location's entry."""
         return values if self.index is None else values.take(self.index, axis=0)
+
+
+class Pooled(NamedTuple):
+    """Each location's total weight (None for ones) and weighted mean responses."""
+
+    locations: Locations
+    weights: Floats | None
+    y: Floats
+
+    @classmethod
+    def of(cls, locations: Locations, y: Floats, weights: Floats | None) -> "Pooled":
+        totals = locations.weigh(weights)
+        return cls(locations, totals, locations.average(y, weights, totals))

@@ -65,6 +65,15 @@ def present_bandwidth(bandwidth: Floats, layout: Layout) -> Data:
     return lengths[0] if layout.width == 1 else np.array(lengths, dtype=object)
 
 
+def presentable_bandwidth(bandwidth: Floats, layout: Layout) -> Floats:
+    """Round a chosen bandwidth to whole durations, so that the one shown reproduces the fit."""
+    timed = np.array(layout.kinds) != NUMBER
+    if not timed.any():
+        return bandwidth
+    shown = present_bandwidth(np.where(timed, np.maximum(bandwidth, 1e-9), bandwidth), layout)
+    return read_bandwidth(shown, layout)
+
+
 def as_durations(seconds: Data) -> Data:
     """In nanoseconds, or in seconds from 250 years on, where nanoseconds would soon overflow."""
     unit, factor = ("ns", 1e9) if np.abs(seconds).max() < 8e9 else ("s", 1)

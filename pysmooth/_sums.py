@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._kernels import Kernel
 from pysmooth._space import Space
-from pysmooth._types import Flags, Floats
+from pysmooth._types import Flags, Floats, Integers
 
 ROUTES = ("series", "moments", "direct", "careful")
 _CHEAPEST = -1
@@ -38,11 +38,23 @@ class Windows(NamedTuple):
 
     # In the coordinates of the space; None for its own points.
     at: Floats | None
+    # NaN if the queries have no radius in common, as with a span.
     squared_radius: float
     # One per query instead. The series route serves those that equal `squared_radius`.
     squared_radii: Floats | None = None
     # For the space's own points: which leave themselves out.
     leave_out: Flags | None = None
+    # If `at` is some of the space's points, and they leave themselves out: which they are.
+    own_points: Integers | None = None
+
+    def some(self, chosen: Integers, space: Space) -> "Windows":
+        return Windows(
+            (space.x if self.at is None else self.at)[chosen],
+            self.squared_radius,
+            None if self.squared_radii is None else self.squared_radii[chosen],
+            None if self.leave_out is None else self.leave_out[chosen],
+            chosen if self.own_points is None else self.own_points[chosen],
+        )
 
 
 class Solution(NamedTuple):
@@ -52,6 +64,15 @@ class Solution(NamedTuple):
     degrees: NDArray[np.int8]
     # Of a row of weight 1 at the query.
     leverages: Floats | None
+
+    def some(self, chosen: Integers) -> "Solution":
+        leverages = None if self.leverages is None else self.leverages[chosen]
+        return Solution(self.coefficients[chosen], self.degrees[chosen], leverages)
+
+    def put(self, chosen: Integers, other: "Solution") -> None:
+        for mine, theirs in zip(self, other, strict=True):
+            if mine is not None:
+                mine[chosen] = theirs
 
 
 def count_terms(dim: int, degree: int) -> int:
@@ -85,7 +106,14 @@ class Sums:
     ) -> None:
         leave_out = None if windows.leave_out is None else windows.leave_out.view(np.uint8)
         served = self._sample.evaluate(
-            run, _route, tuple(kernel), degrees_of_moments, *windows[:3], leave_out, **outputs
+            run,
+            _route,
+            tuple(kernel),
+            degrees_of_moments,
+            *windows[:3],
+            leave_out,
+            windows.own_points,
+            **outputs,
         )
         if _served is not None:
             _served.update(dict(zip(ROUTES, served, strict=True)))

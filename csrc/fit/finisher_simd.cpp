@@ -32,7 +32,9 @@ Lanes Finisher::certify(const Tile& tile, Lanes lanes, Sums& sums) {
     errors_[c] = splat(sums.error[c]), floors_[c] = splat(sums.floor[c]);
     if (const Lanes leaving = tile.leave_out & lanes) {
       const Vec own = from_lanes([&](int lane) {
-        return leaving >> lane & 1 ? job_.sample.value(tile.rows[lane], c) : 0;
+        if (!(leaving >> lane & 1)) return 0.0;
+        const Index row = tile.rows[lane];
+        return job_.sample.value(request_.own_points ? request_.own_points[row] : row, c);
       });
       total -= own, floors_[c] -= abs(own), errors_[c] += kRounding * abs(own);
     }

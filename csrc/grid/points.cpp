@@ -46,6 +46,10 @@ const Tree& Points::tree(const Run& run) const {
       0, [&] { return std::make_shared<Tree>(x, nullptr, size, dim, scale.data(), run); });
 }
 
+void Points::order(Index* rows, const Run& run) const {
+  std::copy_n(tree(run).rows.data(), size, rows);
+}
+
 void Points::check_range(const double* at, Index count) const {
   if (!at || count == 0) return;
   if (count > INT32_MAX - kFan) throw std::invalid_argument("at has over 2,147,483,639 rows");

@@ -18,6 +18,8 @@ class Points {
   Points(const Points&) = delete;
 
   const Tree& tree(const Run& run) const;
+  // Writes the rows in the tree's order, which for one column is a stable sort.
+  void order(Index* rows, const Run& run) const;
   // Throws std::invalid_argument if a squared distance to these queries could overflow.
   void check_range(const double* at, Index count) const;
 

@@ -30,6 +30,8 @@ struct Request {
   const double* squared_radii = nullptr;
   // For queries at the points: whether each leaves itself out. May be null.
   const std::uint8_t* leave_out = nullptr;
+  // If those queries are only some of the points: which point each is.
+  const Index* own_points = nullptr;
   // The highest degree of the moments of column 0, and of the other columns.
   int first_degree = 0, other_degree = 0;
 

@@ -3,6 +3,7 @@ cdef extern from "grid/points.hpp" nogil:
         CorePoints(const double*, int64_t, int, const double*) except +
         const int64_t size
         const int dim
+        void order(int64_t*, const CoreRun&) except +
 
     cdef cppclass Queries "pysmooth::Queries":
         const double* at
@@ -32,6 +33,10 @@ cdef class Points:
 
     def __dealloc__(self):
         del self.core
+
+    def order(self, int64_t[::1] rows not None, Run run not None):
+        with nogil:
+            self.core.order(&rows[0], run.core)
 
     cdef Queries queries(self, const double[:, ::1] at):
         cdef Queries queries

@@ -14,6 +14,7 @@ cdef extern from "sums/request.hpp" nogil:
         double squared_radius
         const double* squared_radii
         const uint8_t* leave_out
+        const int64_t* own_points
         int first_degree, other_degree
         double* moments
         double* log2_factors
@@ -67,6 +68,7 @@ cdef class Sample:
         double squared_radius,
         const double[::1] squared_radii,
         const uint8_t[::1] leave_out,
+        const int64_t[::1] own_points,
         *,
         double[:, ::1] moments=None,
         double[::1] log2_factors=None,
@@ -86,6 +88,7 @@ cdef class Sample:
         request.squared_radius = squared_radius
         request.squared_radii = <const double*>NULL if squared_radii is None else &squared_radii[0]
         request.leave_out = <const uint8_t*>NULL if leave_out is None else &leave_out[0]
+        request.own_points = <const int64_t*>NULL if own_points is None else &own_points[0]
         request.moments = <double*>NULL if moments is None else &moments[0, 0]
         request.log2_factors = <double*>NULL if log2_factors is None else &log2_factors[0]
         request.coefficients = <double*>NULL if coefficients is None else &coefficients[0, 0, 0]

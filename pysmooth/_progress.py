@@ -1,0 +1,46 @@
+"""How a call runs: on how many threads, and whether a bar shows its progress."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from pysmooth import _core
+from pysmooth._arguments import check_flag
+from pysmooth._extras import require
+from pysmooth._runtime import check_workers, make_run
+
+
+class Settings(NamedTuple):
+    workers: int | None
+    progress: bool
+
+    @contextlib.contextmanager
+    def running(self, label: str) -> Iterator[_core.Run]:
+        """For passes over the data. The bar appears once they have proved long."""
+        if not self.progress:
+            yield make_run(self.workers)
+            return
+        style = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+        with _bar(label, total=1.0, delay=0.5, bar_format=style, miniters=0) as bar:
+            yield make_run(self.workers, lambda share: bar.update(share - bar.n))
+            bar.n = 1.0
+
+    @contextlib.contextmanager
+    def searching(self, label: str) -> Iterator[tuple[_core.Run, Callable[[], object]]]:
+        """For a search. Call the second item after each candidate."""
+        if not self.progress:
+            yield make_run(self.workers), lambda: None
+            return
+        with _bar(label, unit=" candidates") as bar:
+            yield make_run(self.workers), bar.update
+
+
+def _bar(label: str, **options: Any) -> Any:
+    return require("tqdm.auto", "progress").tqdm(desc=label, **options)
+
+
+def check_settings(workers: Any, progress: Any) -> Settings:
+    settings = Settings(check_workers(workers), check_flag(progress, "progress"))
+    if settings.progress:
+        require("tqdm", "progress")
+    return settings

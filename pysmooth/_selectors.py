@@ -1,0 +1,37 @@
+"""The table of bandwidth selectors for local polynomials."""
+
+from collections.abc import Callable
+
+from pysmooth._cross_validation import choose_bandwidth, choose_span
+from pysmooth._dataset import Dataset
+from pysmooth._held_out import HeldOut
+from pysmooth._progress import Settings
+from pysmooth._search import Curve
+from pysmooth._smoother import Model
+from pysmooth._types import Floats
+
+# Gives one bandwidth per column, and the candidates if it cross-validated.
+Selector = Callable[[Dataset, Model, Settings], tuple[Floats, Curve | None]]
+
+
+def _cross_validation(*, robust: bool) -> Selector:
+    def select(dataset: Dataset, model: Model, settings: Settings) -> tuple[Floats, Curve]:
+        assert dataset.y is not None
+        with settings.searching("choosing the bandwidth") as (run, tick):
+            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=robust)
+            return choose_bandwidth(data, model, run, tick)
+
+    return select
+
+
+SELECTORS: dict[str, Selector] = {
+    "auto": _cross_validation(robust=True),
+    "cv": _cross_validation(robust=False),
+}
+
+
+def select_span(dataset: Dataset, model: Model, settings: Settings) -> tuple[float, Curve]:
+    assert dataset.y is not None
+    with settings.searching("choosing the span") as (run, tick):
+        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=True)
+        return choose_span(data, model, run, tick)
