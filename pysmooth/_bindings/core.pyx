@@ -2,3 +2,4 @@
 """Passes buffers to the C++ core and releases the GIL. Callers have checked the input."""
 
 include "runtime.pxi"
+include "subspace.pxi"

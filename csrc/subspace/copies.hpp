@@ -1,0 +1,14 @@
+// Finding repeated rows by hashing.
+#pragma once
+
+#include <vector>
+
+#include "runtime/parallel.hpp"
+#include "subspace/rows.hpp"
+
+namespace pysmooth {
+
+// For each row, the first row with the same bits.
+std::vector<Index> first_copies(const Run& run, const Rows& x);
+
+}  // namespace pysmooth

@@ -1,0 +1,18 @@
+// Exact nearest neighbours where there are too many columns for a tree to prune.
+#pragma once
+
+#include "runtime/parallel.hpp"
+#include "subspace/rows.hpp"
+
+namespace pysmooth {
+
+// Both fill (at.count, k) arrays, nearest first and ties by lower row. A distance whose square
+// overflows is infinite.
+void wide_nearest(const Run& run, const Rows& x, const Rows& at, Index k, double* distances,
+                  Index* indices);
+
+// Looks only at each query's own `width` distinct rows of `candidates`.
+void nearest_candidates(const Run& run, const Rows& x, const Rows& at, const Index* candidates,
+                        Index width, Index k, double* distances, Index* indices);
+
+}  // namespace pysmooth
