@@ -48,7 +48,9 @@ def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any
     else:
         table = read_numbers(value, name, copy=False)
         rows, flat = require_complete(table, name), table.layout.flat
-        if _is_single_precision(np.asarray(value[:0]).dtype):
+        if _is_single_precision(
+            np.asarray(value[:0] if table.layout.names and not flat else value).dtype
+        ):
             rows = rows.astype(np.float32)
     bare = flat and width > 1
     shape = (rows.shape[0] * rows.shape[1],) if flat else rows.shape

@@ -25,6 +25,14 @@ def test_known_dimensions(n, dim, eps, orthonormal, gaussian):
     assert ps.jl_dimension(n, eps) == gaussian
 
 
+@pytest.mark.parametrize("eps", [0.01, 0.003, 0.001])
+def test_the_gaussian_dimension_is_the_limit_of_the_orthonormal_one(eps):
+    gaussian, dim = ps.jl_dimension(10**9, eps), 10**12
+    # A ratio's variance is 2/k for the one and 2/k - 2/dim for the other.
+    expected = 1 / (1 / gaussian + 1 / dim)
+    assert ps.jl_dimension(10**9, eps, dim=dim) == pytest.approx(expected, abs=2)
+
+
 @given(
     n=st.sampled_from([1, 2, 3, 30, 10**4]),
     eps=st.floats(0.01, 0.99),

@@ -27,7 +27,7 @@ std::uint64_t hash_row(const double* row, Index dim) {
 
 }  // namespace
 
-std::vector<Index> first_copies(const Run& run, const Rows& x) {
+std::vector<Index> first_copies(const Run& run, const WideRows& x) {
   const Index piece = ceil_div(1 << 18, x.dim);
   const Buffer<std::uint64_t> hashes(x.count);
   parallel_ranges(run, x.count, piece, [&](Index begin, Index end) {

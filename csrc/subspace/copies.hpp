@@ -9,6 +9,6 @@
 namespace pysmooth {
 
 // For each row, the first row with the same bits.
-std::vector<Index> first_copies(const Run& run, const Rows& x);
+std::vector<Index> first_copies(const Run& run, const WideRows& x);
 
 }  // namespace pysmooth

@@ -11,7 +11,7 @@ namespace pysmooth {
 namespace {
 
 // A row that repeats an earlier one on both sides adds no new ratio.
-std::vector<Index> distinct_rows(const Run& run, const Rows& x, const Rows& z) {
+std::vector<Index> distinct_rows(const Run& run, const WideRows& x, const WideRows& z) {
   const std::vector<Index> first = first_copies(run, x);
   std::vector<Index> rows;
   for (Index i = 0; i < x.count; ++i) {
@@ -20,7 +20,7 @@ std::vector<Index> distinct_rows(const Run& run, const Rows& x, const Rows& z) {
   return rows;
 }
 
-void measure(const Rows& x, const Rows& z, Index row, const Index* others, int count,
+void measure(const WideRows& x, const WideRows& z, Index row, const Index* others, int count,
              RatioRange& range) {
   double before[kPanel], after[kPanel];
   PYSMOOTH_DISPATCH(squared_distances_to_rows)(x[row], x, others, count, before);
@@ -34,7 +34,7 @@ void measure(const Rows& x, const Rows& z, Index row, const Index* others, int c
 
 // Widens `range` by the pairs of one of the first `size` rows and any later row. Only those whose
 // bounds reach outside the range so far are measured.
-void scan_group(const Rows& x, const Rows& z, std::span<const Index> rows, Index size,
+void scan_group(const WideRows& x, const WideRows& z, std::span<const Index> rows, Index size,
                 RatioRange& range) {
   const auto group = rows.first(size);
   const auto x_centre = robust_centre(x, group), z_centre = robust_centre(z, group);
@@ -66,7 +66,7 @@ void scan_group(const Rows& x, const Rows& z, std::span<const Index> rows, Index
 
 }  // namespace
 
-RatioRange distortion(const Run& run, const Rows& x, const Rows& z) {
+RatioRange distortion(const Run& run, const WideRows& x, const WideRows& z) {
   const std::vector<Index> rows = distinct_rows(run, x, z);
   // Later groups have fewer pairs, so more groups than threads keep the threads evenly busy.
   const Index size = screen_group_size(rows.size(), x.dim + z.dim, 4 * run.workers);

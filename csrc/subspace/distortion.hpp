@@ -12,6 +12,6 @@ struct RatioRange {
 
 // The extremes of |z_i - z_j|^2 / |x_i - x_j|^2 over the pairs with a positive denominator, or an
 // empty range if there are none. No squared distance may overflow.
-RatioRange distortion(const Run& run, const Rows& x, const Rows& z);
+RatioRange distortion(const Run& run, const WideRows& x, const WideRows& z);
 
 }  // namespace pysmooth

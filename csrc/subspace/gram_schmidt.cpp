@@ -18,6 +18,8 @@ constexpr double kFinalGrowth = 2;
 constexpr double kTrustedGrowth = 1e6;
 // Rounding alone gives an exactly dependent column a growth of 1e14 to 1e16.
 constexpr double kDependentGrowth = 1e13;
+// Sums over short blocks also lose fewer digits than one long sum.
+constexpr Index kBlockRows = 2048;
 constexpr double kOne = 1;
 
 class Orthogonaliser {
@@ -62,7 +64,7 @@ class Orthogonaliser {
   // BLAS sees each block of rows transposed. Between blocks the user can interrupt.
   template <class Body>
   void for_row_blocks(const Body& body) {
-    parallel_ranges(run_, dim_, greater(1024, (1 << 20) / stride_), [&](Index begin, Index end) {
+    parallel_ranges(run_, dim_, kBlockRows, [&](Index begin, Index end) {
       body(vectors_ + begin * stride_, static_cast<int>(end - begin));
     });
   }

@@ -17,7 +17,7 @@ using PanelBits = std::uint32_t;
 constexpr double kQueryNorm = 0x1p100, kFarScore = 0x1p108, kFarNorm = 0x1p110;
 
 // Points are taken as (point - centre) * scale.
-struct Frame {
+struct ScreenFrame {
   const double* centre;
   double scale;
   // A score errs by at most this times the sum of the two squared norms.
@@ -32,8 +32,8 @@ struct PanelBounds {
 
 PYSMOOTH_PER_ISA(
     // Fills whole strips. `norms` gets (1 - error) |row|^2, and infinity past the last row.
-    void pack_tile(const Frame& frame, const Rows& x, const Index* rows, int count, float* tile,
-                   float* norms);
+    void pack_tile(const ScreenFrame& frame, const WideRows& x, const Index* rows, int count,
+                   float* tile, float* norms);
     // scores[row * kPanel + query] = norms[row] + row . query, for whole strips.
     void score_tile(const float* panel, const float* tile, const float* norms, int count, Index dim,
                     float* scores);

@@ -54,8 +54,8 @@ PYSMOOTH_INLINE Index place_in_strip(std::size_t column) {
 }
 
 // Returns the squared norm.
-PYSMOOTH_INLINE double pack_row(const Frame frame, const double* row, const double* next, Index dim,
-                                float* packed) {
+PYSMOOTH_INLINE double pack_row(const ScreenFrame frame, const double* row, const double* next,
+                                Index dim, float* packed) {
   Vec squares = {};
   Index j = 0;
   for (; j + kLanes <= dim; j += kLanes) {
@@ -100,8 +100,8 @@ PYSMOOTH_INLINE void score_registers(const float* queries, const float* rows, co
 
 }  // namespace
 
-void pack_tile(const Frame& frame, const Rows& x, const Index* rows, int count, float* tile,
-               float* norms) {
+void pack_tile(const ScreenFrame& frame, const WideRows& x, const Index* rows, int count,
+               float* tile, float* norms) {
   const Index dim = x.dim;
   for (int r = 0; r < ceil_div(count, kStrip) * kStrip; ++r) {
     float* packed = tile + r / kStrip * strip_size(dim) + r % kStrip * kChunk;

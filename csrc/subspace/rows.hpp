@@ -7,7 +7,7 @@
 namespace pysmooth {
 
 // A row-major (count, dim) matrix.
-struct Rows {
+struct WideRows {
   const double* values;
   Index count, dim;
 
@@ -15,7 +15,7 @@ struct Rows {
 };
 
 // The definition: the sum of (x_j - point_j)^2 in column order, without fused multiply-add.
-PYSMOOTH_PER_ISA(void squared_distances_to_rows(const double* point, const Rows& x,
+PYSMOOTH_PER_ISA(void squared_distances_to_rows(const double* point, const WideRows& x,
                                                 const Index* rows, Index count, double* result);)
 
 }  // namespace pysmooth

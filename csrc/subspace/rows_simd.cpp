@@ -5,8 +5,8 @@
 namespace pysmooth::PYSMOOTH_ISA {
 
 // The order of each sum is fixed, so the lanes hold different rows.
-void squared_distances_to_rows(const double* point, const Rows& x, const Index* rows, Index count,
-                               double* result) {
+void squared_distances_to_rows(const double* point, const WideRows& x, const Index* rows,
+                               Index count, double* result) {
   const Index dim = x.dim;
   for (Index first = 0; first < count; first += kLanes) {
     const double *row[kLanes], *next[kLanes];

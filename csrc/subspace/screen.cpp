@@ -22,7 +22,7 @@ double median(std::vector<double>& values) {
 }
 
 // A power of two that brings typical coordinates near 1. The queries decide, unless they coincide.
-double choose_scale(const Rows& x, const Rows& at, std::span<const Index> queries,
+double choose_scale(const WideRows& x, const WideRows& at, std::span<const Index> queries,
                     const double* centre) {
   std::vector<double> reaches;
   const auto measure = [&](const double* point) {
@@ -44,7 +44,7 @@ Index screen_group_size(Index queries, Index dim, int workers) {
   return queries ? ceil_div(ceil_div(queries, groups), kPanel) * kPanel : kPanel;
 }
 
-std::vector<double> robust_centre(const Rows& x, std::span<const Index> rows) {
+std::vector<double> robust_centre(const WideRows& x, std::span<const Index> rows) {
   std::vector<double> centre(x.dim), column(kSample);
   for (Index j = 0; j < x.dim; ++j) {
     for (Index i = 0; i < kSample; ++i) column[i] = x[rows[i * rows.size() / kSample]][j];
@@ -53,7 +53,8 @@ std::vector<double> robust_centre(const Rows& x, std::span<const Index> rows) {
   return centre;
 }
 
-Screen::Screen(const Rows& x, const Rows& at, std::span<const Index> queries, const double* centre)
+Screen::Screen(const WideRows& x, const WideRows& at, std::span<const Index> queries,
+               const double* centre)
     : x_(x),
       frame_{centre, choose_scale(x, at, queries, centre), score_error(x.dim)},
       bounds_(ceil_div(queries.size(), kPanel)),

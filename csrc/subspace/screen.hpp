@@ -16,7 +16,7 @@ namespace pysmooth {
 Index screen_group_size(Index queries, Index dim, int workers);
 
 // The coordinate-wise median of a few of the rows.
-std::vector<double> robust_centre(const Rows& x, std::span<const Index> rows);
+std::vector<double> robust_centre(const WideRows& x, std::span<const Index> rows);
 
 class Screen {
  public:
@@ -24,7 +24,8 @@ class Screen {
   static constexpr Index kMostColumns = 1 << 20;
 
   // `centre` must outlive the screen.
-  Screen(const Rows& x, const Rows& at, std::span<const Index> queries, const double* centre);
+  Screen(const WideRows& x, const WideRows& at, std::span<const Index> queries,
+         const double* centre);
 
   Index panels() const { return bounds_.size(); }
   // Makes up to kTile rows of x the ones that `score` sees.
@@ -49,8 +50,8 @@ class Screen {
   double upper(Index query) const { return bounds_[query / kPanel].upper[query % kPanel]; }
   void pack_query(Index query, const double* point);
 
-  const Rows x_;
-  const Frame frame_;
+  const WideRows x_;
+  const ScreenFrame frame_;
   std::vector<PanelBounds> bounds_;
   Buffer<float> panels_, tile_, norms_, scores_;
   int tile_rows_ = 0;

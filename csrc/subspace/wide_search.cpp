@@ -15,7 +15,7 @@ namespace {
 constexpr Index kDirectQueries = 2;
 
 struct Search {
-  Rows x, at;
+  WideRows x, at;
   Index k;
   double* distances;
   Index* indices;
@@ -196,7 +196,8 @@ class Scan {
 };
 
 // Removes from `queries` the first, and those much nearer to it than `centre` is, and returns them.
-std::vector<Index> take_cluster(const Rows& at, const double* centre, std::vector<Index>& queries) {
+std::vector<Index> take_cluster(const WideRows& at, const double* centre,
+                                std::vector<Index>& queries) {
   const auto measure = PYSMOOTH_DISPATCH(squared_distances_to_rows);
   double to_centre;
   measure(centre, at, queries.data(), 1, &to_centre);
@@ -246,7 +247,7 @@ std::vector<Index> eligible_rows(const Run& run, const Search& search) {
 
 }  // namespace
 
-void wide_nearest(const Run& run, const Rows& x, const Rows& at, Index k, double* distances,
+void wide_nearest(const Run& run, const WideRows& x, const WideRows& at, Index k, double* distances,
                   Index* indices) {
   const Search search{x, at, k, distances, indices};
   const std::vector<Index> rows = eligible_rows(run, search);
@@ -258,8 +259,9 @@ void wide_nearest(const Run& run, const Rows& x, const Rows& at, Index k, double
   });
 }
 
-void nearest_candidates(const Run& run, const Rows& x, const Rows& at, const Index* candidates,
-                        Index width, Index k, double* distances, Index* indices) {
+void nearest_candidates(const Run& run, const WideRows& x, const WideRows& at,
+                        const Index* candidates, Index width, Index k, double* distances,
+                        Index* indices) {
   const Search search{x, at, k, distances, indices};
   parallel_for(run, at.count, [&](Index query) {
     search_directly(search, query, {candidates + query * width, static_cast<std::size_t>(width)});

@@ -8,11 +8,12 @@ namespace pysmooth {
 
 // Both fill (at.count, k) arrays, nearest first and ties by lower row. A distance whose square
 // overflows is infinite.
-void wide_nearest(const Run& run, const Rows& x, const Rows& at, Index k, double* distances,
+void wide_nearest(const Run& run, const WideRows& x, const WideRows& at, Index k, double* distances,
                   Index* indices);
 
 // Looks only at each query's own `width` distinct rows of `candidates`.
-void nearest_candidates(const Run& run, const Rows& x, const Rows& at, const Index* candidates,
-                        Index width, Index k, double* distances, Index* indices);
+void nearest_candidates(const Run& run, const WideRows& x, const WideRows& at,
+                        const Index* candidates, Index width, Index k, double* distances,
+                        Index* indices);
 
 }  // namespace pysmooth

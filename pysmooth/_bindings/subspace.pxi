@@ -30,7 +30,7 @@ cdef extern from "subspace/hadamard.hpp" nogil:
         const CoreRun&, const Hadamard&, bint, const Real*, int64_t, Real*) except +
 
 cdef extern from "subspace/wide_search.hpp" nogil:
-    cdef struct WideRows "pysmooth::Rows":
+    cdef struct WideRows "pysmooth::WideRows":
         const double* values
         int64_t count, dim
 
