@@ -49,6 +49,11 @@ def test_textbook_hard_matrices(rng):
     assert_factorises(np.linalg.qr(rng.normal(size=(200, 80)))[0] @ kahan)
 
 
+def test_a_long_constant_column_gets_unit_length(rng):
+    q = ps.gram_schmidt(np.c_[np.full(3_000_000, 0.1), rng.random(3_000_000)])
+    assert abs((q[:, 0] ** 2).sum() - 1) < 3e-14
+
+
 def test_column_lengths_do_not_matter_and_the_input_is_untouched(rng):
     vectors = rng.normal(size=(20, 4))
     scaled = np.asfortranarray(vectors * [1e300, 1e-300, 1, 1e-150])

@@ -18,9 +18,8 @@ constexpr double kFinalGrowth = 2;
 constexpr double kTrustedGrowth = 1e6;
 // Rounding alone gives an exactly dependent column a growth of 1e14 to 1e16.
 constexpr double kDependentGrowth = 1e13;
-// Sums over short blocks also lose fewer digits than one long sum.
 constexpr Index kBlockRows = 2048;
-constexpr double kOne = 1;
+constexpr double kZero = 0, kOne = 1;
 
 class Orthogonaliser {
  public:
@@ -71,9 +70,21 @@ class Orthogonaliser {
 
   // The inner products of the columns, as if each had unit length. Stops at a zero column.
   void measure_gram() {
+    // Down a long constant column every rounding goes the same way, so the blocks are added with
+    // Kahan's compensation. The factors are not yet in use, and lend their space.
+    Buffer<double>& part = factor_;
+    Buffer<double>& excess = inverse_;
     gram_.fill(0);
+    excess.fill(0);
     for_row_blocks([&](const double* block, int rows) {
-      blas_.syrk("L", "N", &columns_, &rows, &kOne, block, &stride_, &kOne, gram_.data(), &stride_);
+      blas_.syrk("L", "N", &columns_, &rows, &kOne, block, &stride_, &kZero, part.data(), &stride_);
+      for (int j = 0; j < columns_; ++j) {
+        for (Index i = at(j, j); i < at(columns_, j); ++i) {
+          const double term = part[i] - excess[i], sum = gram_[i] + term;
+          excess[i] = (sum - gram_[i]) - term;
+          gram_[i] = sum;
+        }
+      }
     });
     for (int j = 0; j < columns_; ++j) {
       lengths_[j] = std::sqrt(gram_[at(j, j)]);
