@@ -3,7 +3,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pysmooth._types import Floats, Integers
+from pysmooth._types import Floats, Integers, Reals
 
 class Run:
     def __init__(self, workers: int, report: Callable[[float], None] | None = None) -> None: ...
@@ -49,3 +49,20 @@ class Sample:
         leverages: Floats | None = None,
         least_response: float = 0,
     ) -> list[int]: ...
+
+def gram_schmidt(vectors: Floats, run: Run) -> int: ...
+def hadamard(
+    rows: Reals,
+    result: Reals,
+    signs: Floats,
+    shuffle: Integers,
+    kept: Integers,
+    scale: float,
+    transposed: bool,
+    run: Run,
+) -> None: ...
+def wide_nearest(x: Floats, at: Floats, distances: Floats, indices: Integers, run: Run) -> None: ...
+def nearest_candidates(
+    x: Floats, at: Floats, candidates: Integers, distances: Floats, indices: Integers, run: Run
+) -> None: ...
+def distortion(x: Floats, z: Floats, run: Run) -> tuple[float, float]: ...
