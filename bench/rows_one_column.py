@@ -1,0 +1,112 @@
+"""Rows A1 to A4 and C3: regression on one column. Row G: the cost of small calls."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import r2py_kernsmooth
+from exact import SAMPLE, fit_at, regression_errors, weights_at
+from growth import by_shape, by_size
+from harness import Limit, Race, best_time, make_data, row
+from statsmodels.nonparametric.kernel_regression import KernelReg
+from statsmodels.nonparametric.smoothers_lowess import lowess
+
+import pysmooth as ps
+
+N = 10**6
+
+
+def binned(x: np.ndarray, y: np.ndarray, bandwidth: float) -> np.ndarray:
+    grid = r2py_kernsmooth.locpoly(x, y, degree=1, bandwidth=bandwidth)
+    return np.interp(x, grid["x"], grid["y"])
+
+
+def fixed_bandwidth(kernel: str, h: float, floor: float) -> Iterator[Race | Limit]:
+    def job(x: np.ndarray, y: np.ndarray, h: float = h) -> np.ndarray:
+        return ps.local_polynomial(x, y, bandwidth=h, kernel=kernel).predict()
+
+    x, y = make_data(N)
+    ours, fitted = best_time(lambda: job(x, y))
+    # The peer has only the Gaussian, so it is timed and judged on that.
+    peer, peer_fitted = best_time(lambda: binned(x, y, 0.02))
+    (error,) = regression_errors([fitted], x, y, h, kernel, 1)
+    (peer_error,) = regression_errors([peer_fitted], x, y, 0.02, "gaussian", 1)
+    yield Race(f"{kernel} local linear", ours, error, "binned locpoly", peer, peer_error, floor)
+    yield Limit("bandwidth × 10", best_time(lambda: job(x, y, 10 * h))[0] / ours, most=1.5)
+    yield from by_shape(job, 1, ours)
+    call = f"ps.local_polynomial(x, y, bandwidth={h}, kernel={kernel!r}).predict()"
+    yield from by_size(call, 1, ours)
+
+
+@row("A1")
+def gaussian() -> Iterator[Race | Limit]:
+    return fixed_bandwidth("gaussian", 0.02, 1.5)
+
+
+@row("A2")
+def epanechnikov() -> Iterator[Race | Limit]:
+    return fixed_bandwidth("epanechnikov", 0.05, 0.7)
+
+
+@row("A3")
+def automatic() -> Iterator[Race]:
+    x, y = make_data(N)
+    ours, (fit, fitted) = best_time(lambda: (fit := ps.local_polynomial(x, y), fit.predict()))
+    peer, (h, peer_fitted) = best_time(lambda: (h := r2py_kernsmooth.dpill(x, y), binned(x, y, h)))
+    (error,) = regression_errors([fitted], x, y, fit.bandwidth, "gaussian", 1)
+    (peer_error,) = regression_errors([peer_fitted], x, y, h, "gaussian", 1)
+    yield Race("automatic bandwidth", ours, error, "dpill + locpoly", peer, peer_error, 0.7)
+
+
+@row("A4")
+def cross_validation() -> Iterator[Race]:
+    """The error is how far the score at the chosen bandwidth lies above the lower of the two."""
+    x, y = make_data(1000)
+    ours, fit = best_time(lambda: ps.local_polynomial(x, y, bandwidth="cv"))
+    with warnings.catch_warnings(action="ignore"):
+        peer, model = best_time(lambda: KernelReg(y, x, "c", bw="cv_ls"))
+    scores = np.ravel([model.cv_loo(np.array([h]), model.est["ll"]) for h in (fit.bandwidth, *model.bw)])
+    errors = scores / scores.min() - 1
+    yield Race("cross-validation", ours, errors[0], "statsmodels", peer, errors[1], 200)
+
+
+@row("C3")
+def robust_span() -> Iterator[Race]:
+    """Both errors are those of the fit without robustness passes, which has a direct definition."""
+    x, y = make_data(N)
+
+    def interpolated(passes: int) -> np.ndarray:
+        return lowess(y, x, frac=0.3, it=passes, delta=0.01, return_sorted=False)
+
+    ours = best_time(lambda: ps.lowess(x, y, span=0.3).predict())[0]
+    peer = best_time(lambda: interpolated(3))[0]
+    k = 3 * N // 10 - 1
+    radii = [np.partition(np.abs(x - a), k)[k] for a in x[SAMPLE]]
+    truth = [
+        fit_at(x, y, a, weights_at(x, a, radius, "tricube"), 1)
+        for a, radius in zip(x[SAMPLE], radii, strict=True)
+    ]
+    plain = ps.lowess(x, y, span=0.3, iterations=0).predict(), interpolated(0)
+    errors = [np.abs(fitted[SAMPLE] - truth).max() / np.abs(y).mean() for fitted in plain]
+    yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 2)
+
+
+@row("G")
+def small_calls() -> Iterator[Limit]:
+    x, y = make_data(100)
+    fastest = best_time(lambda: ps.local_polynomial(x, y, bandwidth=0.1).predict(), 200)[0]
+    yield Limit("fit and predict, n = 100", fastest * 1e6, " µs", most=200)
+    for kernel in ("gaussian", "epanechnikov"):
+        fit = ps.local_polynomial(*make_data(N), bandwidth=0.02, kernel=kernel)
+        fit.predict()
+        times = [best_time(lambda f=fit, a=a: f.predict(a), 1)[0] for a in np.tile(x, 5).tolist()]
+        yield Limit(f"one {kernel} query, n = 1e6", np.median(times) * 1e6, " µs", most=50)
+
+    def importing(module: str) -> float:
+        timed = f"from time import perf_counter as t; s = t(); import {module}; print(t() - s)"
+        runs = (subprocess.check_output([sys.executable, "-c", timed]) for _ in range(9))
+        return min(map(float, runs))
+
+    yield Limit("import over NumPy's", importing("pysmooth") / importing("numpy"), most=1.5)
