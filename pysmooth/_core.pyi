@@ -24,6 +24,18 @@ def column_bounds(x: Floats, bounds: Floats) -> None: ...
 def repeats_often(x: Floats) -> bool: ...
 def group_rows(x: Floats, group_of_row: Integers, first_row: Integers, run: Run) -> int: ...
 
+class Census:
+    def __init__(self, points: Points, counts: Integers | None, run: Run) -> None: ...
+    def reach(
+        self,
+        at: Floats | None,
+        k: int,
+        at_least: float,
+        exclude_location: bool,
+        squared: Floats,
+        run: Run,
+    ) -> None: ...
+
 class Sample:
     def __init__(
         self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None

@@ -3,4 +3,5 @@
 
 include "runtime.pxi"
 include "grid.pxi"
+include "neighbors.pxi"
 include "sums.pxi"

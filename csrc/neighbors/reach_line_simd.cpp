@@ -1,0 +1,43 @@
+// In one column the k nearest rows are consecutive, and their window slides along with the query.
+#include "grid/boxes.hpp"
+#include "neighbors/reach.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// The first of the k rows nearest to `at`, which is probably at or just after `guess`. A window
+// moves on while the row it would gain is nearer than the row it would lose.
+PYSMOOTH_INLINE Index window_start(const double* x, Index size, Index k, double at, Index guess) {
+  const Index last = size - k, base = lesser(greater<Index>(guess - 1, 0), last);
+  Index steps = 0;
+  for (int part = 0; part < kParts; ++part) {
+    const double* first = x + base + part * kLanes;
+    const Lanes possible = first_lanes(greater<Index>(last - base - part * kLanes, 0));
+    steps += count_lanes(possible & below(load(first + k) - at, at - load(first)));
+  }
+  if (steps < kFan && (steps > 0 || base == 0)) return base + steps;
+  Index low = steps ? base + steps : 0, high = steps ? last : base;
+  while (low < high) {
+    const Index middle = (low + high) / 2;
+    const bool moves = x[middle + k] - at < at - x[middle];
+    low = moves ? middle + 1 : low, high = moves ? high : middle;
+  }
+  return low;
+}
+
+}  // namespace
+
+void reach_on_line(const Census& census, const ReachRequest& request, const Tree& order,
+                   Index begin, Index end) {
+  const double* x = census.line();
+  const double scale = census.points.scale[0];
+  for (Index i = begin, start = 0; i < end; ++i) {
+    const double at = order.coordinates[i];
+    const Index k = request.rank(census, i);
+    start = window_start(x, census.rows, k, at, start);
+    const double u = greater(at - x[start], x[start + k - 1] - at) * scale;
+    request.squared[order.rows[i]] = greater(u * u, request.at_least);
+  }
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,109 @@
+// The k-th nearest row without visiting the nearer ones. For *_simd.cpp files only.
+//
+// Given bounds on its distance, nodes wholly inside are counted and nodes wholly outside dropped,
+// which leaves a thin shell of points to select from.
+#pragma once
+
+#include "grid/boxes.hpp"
+#include "neighbors/census.hpp"
+#include "neighbors/selection.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+template <int kDim>
+class Shell {
+ public:
+  explicit Shell(const Census& census)
+      : census_(census),
+        tree_(census.tree),
+        scale_(census.points.scale.data()),
+        at_(tree_.dim, 0) {}
+
+  // For query `position` of `order`, and a rank from 1 to the number of rows.
+  double squared_reach(const Tree& order, Index position, Index rank) {
+    double step = 0;
+    for (int j = 0; j < tree_.dim; ++j) {
+      const double next = order.coordinate(position, j), u = (next - at_[j]) * scale_[j];
+      step += u * u, at_[j] = next;
+    }
+    step = __builtin_sqrt(step);
+    // The reach changes by no more than the query moves, unless the rank or rounding interferes.
+    double squared = kNaN;
+    if (step < thickness_)
+      squared = search(rank, greater(reach_ - step, 0.0), reach_ + step, false);
+    if (squared != squared) {
+      squared = search(rank, 0, kInfinity, true);
+      thickness_ = __builtin_sqrt(high_) - __builtin_sqrt(low_);
+    }
+    reach_ = __builtin_sqrt(squared);
+    return squared;
+  }
+
+  // For Descent. The rank falls between that of the nodes' near sides and that of their far sides.
+  bool begin_level(int level, const Row* families, Index count) {
+    missing_ -= sum_lanes(inside_), inside_ = Vec{};
+    if (!narrowing_) return missing_ > 0;
+    near_.start(count * kFan), far_.start(count * kFan);
+    for (Index i = 0; i < count; ++i) {
+      const double* boxes = tree_.family_boxes(level, families[i]);
+      for (int part = 0; part < kParts; ++part) {
+        const Gap gap =
+            gap_to_members<kDim>(at_.data(), at_.data(), boxes, part, scale_, tree_.dim);
+        const Vec rows = rows_of(level, families[i] * kFan + part * kLanes);
+        const Lanes present = below(Vec{}, rows) & at_most(gap.near, splat(high_));
+        near_.add(gap.near, rows, present), far_.add(gap.far, rows, present);
+      }
+    }
+    low_ = greater(near_.take(missing_), low_), high_ = lesser(far_.take(missing_), high_);
+    return true;
+  }
+  PYSMOOTH_INLINE Lanes open(int level, Index first, Lanes members, const Gap& gap) {
+    inside_ += gap.far < low_ ? rows_of(level, first) : Vec{};
+    return members & at_most(splat(low_), gap.far) & at_most(gap.near, splat(high_));
+  }
+
+ private:
+  PYSMOOTH_INLINE Vec rows_of(int level, Index first) const {
+    return load(&census_.of_node[tree_.node_number(level, first)]);
+  }
+
+  // NaN if the distance is not between the bounds.
+  double search(Index rank, double low, double high, bool narrowing) {
+    low_ = low * low * (1 - 1e-12), high_ = high * high * (1 + 1e-12);
+    missing_ = rank, inside_ = Vec{}, narrowing_ = narrowing;
+    const Index count = descent_.run<kDim>(tree_, scale_, at_.data(), at_.data(), *this);
+    if (count < 0) return kNaN;
+    if ((work_ += count + 64) > 1 << 16) work_ = 0, checkpoint();
+    near_.start(count * kFan);
+    const Vec lowest = splat(low_), highest = splat(high_);
+    Vec inside = inside_;
+    for (Index i = 0; i < count; ++i) {
+      const Index block = descent_.blocks()[i];
+      for (int part = 0; part < kParts; ++part) {
+        const Vec squared =
+            squared_distances<kDim>(at_.data(), tree_.block(block), part, scale_, tree_.dim);
+        const Vec rows = load(&census_.of_point[block * kFan + part * kLanes]);
+        inside += squared < lowest ? rows : Vec{};
+        near_.add(squared, rows, at_most(lowest, squared) & at_most(squared, highest));
+      }
+    }
+    missing_ -= sum_lanes(inside);
+    return missing_ > 0 ? near_.take(missing_) : kNaN;
+  }
+
+  const Census& census_;
+  const Tree& tree_;
+  const double* const scale_;
+  Buffer<double> at_;
+  // The last query's reach, and the gap between the bounds that narrowing last arrived at.
+  double reach_ = 0, thickness_ = 0;
+  // Bounds on the squared reach, and the rank less the rows known to lie below them.
+  double low_ = 0, high_ = 0, missing_ = 0;
+  Vec inside_{};
+  bool narrowing_ = false;
+  Index work_ = 0;
+  Descent descent_;
+  Selection near_, far_;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA
