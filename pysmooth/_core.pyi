@@ -36,6 +36,21 @@ class Census:
         run: Run,
     ) -> None: ...
 
+def find_neighbors(
+    points: Points,
+    starts: Integers | None,
+    members: Integers | None,
+    at: Floats | None,
+    squared_radii: Floats | None,
+    offsets: Integers | None,
+    k: int,
+    distances: Floats,
+    rows: Integers,
+    run: Run,
+) -> None: ...
+def list_members(group_of_row: Integers, starts: Integers, members: Integers) -> None: ...
+def find_cover(points: Points, squared_radius: float, chosen: Integers, run: Run) -> int: ...
+
 class Sample:
     def __init__(
         self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None

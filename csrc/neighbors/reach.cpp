@@ -1,6 +1,6 @@
 #include "neighbors/reach.hpp"
 
-#include <algorithm>
+#include "neighbors/hits.hpp"
 
 namespace pysmooth {
 
@@ -11,7 +11,7 @@ void find_reach(const Census& census, const ReachRequest& request, const Run& ru
   const bool line = census.points.dim == 1;
   const auto serve = line ? PYSMOOTH_DISPATCH(reach_on_line) : PYSMOOTH_DISPATCH(reach_in_space);
   const Index size = order.tree().size;
-  const Index piece = line ? 1 << 15 : std::clamp<Index>(size / 16 / kFan * kFan, kFan, 1024);
+  const Index piece = line ? 1 << 15 : queries_per_task(order.tree());
   parallel_ranges(run, size, piece, [&](Index begin, Index end) {
     serve(census, request, order.tree(), begin, end);
   });

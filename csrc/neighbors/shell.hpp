@@ -13,8 +13,10 @@ namespace pysmooth::PYSMOOTH_ISA {
 template <int kDim>
 class Shell {
  public:
-  explicit Shell(const Census& census)
-      : census_(census),
+  // No result is smaller than `at_least`.
+  Shell(const Census& census, double at_least)
+      : at_least_(at_least),
+        census_(census),
         tree_(census.tree),
         scale_(census.points.scale.data()),
         at_(tree_.dim, 0) {}
@@ -33,10 +35,11 @@ class Shell {
       squared = search(rank, greater(reach_ - step, 0.0), reach_ + step, false);
     if (squared != squared) {
       squared = search(rank, 0, kInfinity, true);
+      if (high_ <= at_least_) return thickness_ = 0, at_least_;
       thickness_ = __builtin_sqrt(high_) - __builtin_sqrt(low_);
     }
     reach_ = __builtin_sqrt(squared);
-    return squared;
+    return greater(squared, at_least_);
   }
 
   // For Descent. The rank falls between that of the nodes' near sides and that of their far sides.
@@ -55,7 +58,7 @@ class Shell {
       }
     }
     low_ = greater(near_.take(missing_), low_), high_ = lesser(far_.take(missing_), high_);
-    return true;
+    return high_ > at_least_;
   }
   PYSMOOTH_INLINE Lanes open(int level, Index first, Lanes members, const Gap& gap) {
     inside_ += gap.far < low_ ? rows_of(level, first) : Vec{};
@@ -91,6 +94,7 @@ class Shell {
     return missing_ > 0 ? near_.take(missing_) : kNaN;
   }
 
+  const double at_least_;
   const Census& census_;
   const Tree& tree_;
   const double* const scale_;

@@ -1,0 +1,40 @@
+// The searches that list points: the k nearest, and all within a radius.
+#pragma once
+
+#include "grid/points.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace pysmooth {
+
+struct Hit {
+  double squared;
+  // The row of `Points::x`.
+  Index point;
+};
+
+// Receives a query's hits, by distance and then by point. Each task has one of its own.
+class HitSink {
+ public:
+  virtual void take(Index query, const Hit* hits, Index count) = 0;
+
+ protected:
+  ~HitSink() = default;
+};
+
+// Writes the hits to `sorted`, by distance and then by point.
+void sort_hits(const Hit* hits, Index count, Hit* sorted, Buffer<Row>& scratch);
+
+// Each serves the queries [begin, end) of `order`. There are at least k points, and one squared
+// radius for each query.
+PYSMOOTH_PER_ISA(void list_nearest(const Points& points, const Tree& tree, const Tree& order,
+                                   Index begin, Index end, Index k, HitSink& sink);
+                 void list_within(const Points& points, const Tree& tree, const Tree& order,
+                                  Index begin, Index end, const double* squared_radii,
+                                  HitSink& sink);)
+
+// How many queries make a task. Few can each be long, so they too are shared out.
+PYSMOOTH_INLINE Index queries_per_task(const Tree& order) {
+  return lesser<Index>(ceil_div(order.size, 16 * kFan) * kFan, 1024);
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,90 @@
+#include "neighbors/neighbor_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+#include <vector>
+
+#include "neighbors/hits.hpp"
+
+namespace pysmooth {
+namespace {
+
+class RowWriter final : public HitSink {
+ public:
+  RowWriter(const NeighborRequest& request, double scale) : request_(request), unit_(1 / scale) {}
+
+  void take(Index query, const Hit* hits, Index count) override {
+    const Index first = request_.offsets ? request_.offsets[query] : query * request_.k;
+    const Index wanted = request_.offsets ? request_.offsets[query + 1] - first : request_.k;
+    double* const distances = request_.distances + first;
+    Index* const rows = request_.rows + first;
+    Index written = 0;
+    if (!request_.members) {
+      for (const Index size = std::min(count, wanted); written < size; ++written) {
+        distances[written] = std::sqrt(hits[written].squared) * unit_;
+        rows[written] = hits[written].point;
+      }
+    }
+    for (Index i = 0, end; request_.members && i < count && written < wanted; i = end) {
+      for (end = i + 1; end < count && hits[end].squared == hits[i].squared;) ++end;
+      const Index added = write_tied(hits + i, end - i, rows + written, wanted - written);
+      std::fill_n(distances + written, added, std::sqrt(hits[i].squared) * unit_);
+      written += added;
+    }
+    if (written < wanted) throw std::logic_error("a search found fewer rows than were counted");
+  }
+
+ private:
+  // Writes the lowest rows of equally distant points, and returns how many.
+  Index write_tied(const Hit* hits, Index count, Index* rows, Index room) {
+    tied_.clear();
+    // Each earlier point has a row before all of this one's, so less room is left for them.
+    for (Index i = 0; i < std::min(count, room); ++i) {
+      const Index* start = request_.starts + hits[i].point;
+      const Index* members = request_.members + start[0];
+      const Index size = std::min(start[1] - start[0], room - i);
+      if (count == 1) return std::copy_n(members, size, rows) - rows;
+      tied_.insert(tied_.end(), members, members + size);
+    }
+    const Index size = std::min<Index>(tied_.size(), room);
+    std::nth_element(tied_.begin(), tied_.begin() + size, tied_.end());
+    std::sort(rows, std::copy_n(tied_.begin(), size, rows));
+    return size;
+  }
+
+  const NeighborRequest& request_;
+  const double unit_;
+  std::vector<Index> tied_;
+};
+
+}  // namespace
+
+void find_neighbors(const Points& points, const NeighborRequest& request, const Run& run) {
+  if (request.queries.count == 0) return;
+  points.check_range(request.queries.at, request.queries.count);
+  const Tree& tree = points.tree(run);
+  const QueryOrder queries(points, request.queries, run);
+  const Tree& order = queries.tree();
+  parallel_ranges(run, order.size, queries_per_task(order), [&](Index begin, Index end) {
+    RowWriter writer(request, points.scale[0]);
+    if (request.squared_radii) {
+      PYSMOOTH_DISPATCH(list_within)(points, tree, order, begin, end, request.squared_radii,
+                                     writer);
+    } else {
+      const Index k = std::min(request.k, points.size);
+      PYSMOOTH_DISPATCH(list_nearest)(points, tree, order, begin, end, k, writer);
+    }
+  });
+}
+
+void list_members(const Index* group_of_row, Index size, Index groups, Index* starts,
+                  Index* members) {
+  std::fill_n(starts, groups + 1, 0);
+  for (Index row = 0; row < size; ++row) ++starts[group_of_row[row]];
+  std::partial_sum(starts, starts + groups + 1, starts);
+  for (Index row = size - 1; row >= 0; --row) members[--starts[group_of_row[row]]] = row;
+}
+
+}  // namespace pysmooth

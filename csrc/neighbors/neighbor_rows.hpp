@@ -1,0 +1,29 @@
+// Each query's neighbours as the user's rows, by distance and then by row.
+#pragma once
+
+#include "grid/points.hpp"
+
+namespace pysmooth {
+
+struct NeighborRequest {
+  Queries queries;
+  // If not null, point i stands for the ascending rows members[starts[i]] to
+  // members[starts[i + 1] - 1], and the points are in the order of their first rows.
+  const Index *starts = nullptr, *members = nullptr;
+  // If not null, one per query, which holds all the rows wanted. Otherwise k must be small.
+  const double* squared_radii = nullptr;
+  // Query q fills the outputs from offsets[q] to offsets[q + 1], or k places if that is null.
+  const Index* offsets = nullptr;
+  Index k = 0;
+  // Unscaled: all columns must share one scale.
+  double* distances = nullptr;
+  Index* rows = nullptr;
+};
+
+void find_neighbors(const Points& points, const NeighborRequest& request, const Run& run);
+
+// Lists the ascending rows of each of `groups` groups, as NeighborRequest wants them.
+void list_members(const Index* group_of_row, Index size, Index groups, Index* starts,
+                  Index* members);
+
+}  // namespace pysmooth
