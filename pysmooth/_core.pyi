@@ -25,6 +25,33 @@ def column_bounds(x: Floats, bounds: Floats) -> None: ...
 def repeats_often(x: Floats) -> bool: ...
 def group_rows(x: Floats, group_of_row: Integers, first_row: Integers, run: Run) -> int: ...
 
+class Census:
+    def __init__(self, points: Points, counts: Integers | None, run: Run) -> None: ...
+    def reach(
+        self,
+        at: Floats | None,
+        k: int,
+        at_least: float,
+        exclude_location: bool,
+        squared: Floats,
+        run: Run,
+    ) -> None: ...
+
+def find_neighbors(
+    points: Points,
+    starts: Integers | None,
+    members: Integers | None,
+    at: Floats | None,
+    squared_radii: Floats | None,
+    offsets: Integers | None,
+    k: int,
+    distances: Floats,
+    rows: Integers,
+    run: Run,
+) -> None: ...
+def list_members(group_of_row: Integers, starts: Integers, members: Integers) -> None: ...
+def find_cover(points: Points, squared_radius: float, chosen: Integers, run: Run) -> int: ...
+
 class Sample:
     def __init__(
         self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None

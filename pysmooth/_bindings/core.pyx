@@ -3,5 +3,6 @@
 
 include "runtime.pxi"
 include "grid.pxi"
+include "neighbors.pxi"
 include "sums.pxi"
 include "subspace.pxi"
