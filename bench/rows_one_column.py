@@ -67,7 +67,9 @@ def cross_validation() -> Iterator[Race]:
     ours, fit = best_time(lambda: ps.local_polynomial(x, y, bandwidth="cv"))
     with warnings.catch_warnings(action="ignore"):
         peer, model = best_time(lambda: KernelReg(y, x, "c", bw="cv_ls"))
-    scores = np.ravel([model.cv_loo(np.array([h]), model.est["ll"]) for h in (fit.bandwidth, *model.bw)])
+    scores = np.ravel(
+        [model.cv_loo(np.array([h]), model.est["ll"]) for h in (fit.bandwidth, *model.bw)]
+    )
     errors = scores / scores.min() - 1
     yield Race("cross-validation", ours, errors[0], "statsmodels", peer, errors[1], 200)
 

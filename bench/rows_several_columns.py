@@ -17,7 +17,9 @@ import pysmooth as ps
 N = 10**6
 
 
-def scaled_up(build: Callable[[], Any], query: Callable[[Any], Any], share: float) -> tuple[float, Any]:
+def scaled_up(
+    build: Callable[[], Any], query: Callable[[Any], Any], share: float
+) -> tuple[float, Any]:
     """A slow peer's time for all queries, from its time for a share of them."""
     building, index = best_time(build)
     querying, result = best_time(lambda: query(index))
@@ -60,7 +62,9 @@ def ball_average(dim: int, floor: float) -> Iterator[Race | Limit]:
     name = "scikit-learn (scaled from 0.5%)"
     yield Race(f"{dim}-D ball average", ours, errors[0], name, peer, errors[1], floor)
     if dim == 2:
-        yield Limit("neighbours × 25, from h = 0.01", ours / best_time(lambda: job(0.01))[0], most=6)
+        yield Limit(
+            "neighbours × 25, from h = 0.01", ours / best_time(lambda: job(0.01))[0], most=6
+        )
         yield Limit("neighbours × 25, to h = 0.25", best_time(lambda: job(0.25))[0] / ours, most=6)
         yield by_threads(lambda workers: job(workers=workers))
 

@@ -70,10 +70,13 @@ class Sample:
         *,
         moments: Floats | None = None,
         log2_factors: Floats | None = None,
+        about: Floats | None = None,
         coefficients: Floats | None = None,
         order: int = 0,
         degrees: NDArray[np.int8] | None = None,
         leverages: Floats | None = None,
+        equivalents: Floats | None = None,
+        centres: Floats | None = None,
         least_response: float = 0,
     ) -> list[int]: ...
 

@@ -26,7 +26,7 @@ _OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
 class Dataset:
     """Every input row (`table`, `responses`), and the rows that count (`x`, `y`, `weights`).
 
-    A row counts if nothing in it is missing and its weight is positive. The dataset owns its arrays.
+    A row counts if nothing in it is missing and its weight is positive. All arrays are copies.
     """
 
     def __init__(self, table: Table, responses: Table | None, weights: Table | None) -> None:

@@ -75,6 +75,16 @@ class Solution(NamedTuple):
                 mine[chosen] = theirs
 
 
+class Equivalent(NamedTuple):
+    """A fit's weights: a row counts weight·K·P((x − centre)·scale) / 2^log2_factor."""
+
+    # (queries, monomials), the coefficients of P.
+    polynomials: Floats
+    # The query itself and 0, unless the fit there was ill-conditioned or far from the data.
+    centres: Floats
+    log2_factors: Floats
+
+
 def count_terms(dim: int, degree: int) -> int:
     return math.comb(dim + degree, degree)
 
@@ -89,6 +99,7 @@ class Sums:
     def __init__(
         self, space: Space, weights: Floats | None, values: Floats | None, *, weighted: bool = True
     ) -> None:
+        self._x = space.x
         self._size, self._dim = space.x.shape
         self._columns = weighted + (0 if values is None else values.shape[1])
         self._sample = _core.Sample(space.points, weighted, weights, values)
@@ -130,16 +141,48 @@ class Sums:
         self._evaluate(kernel, windows, (degree, degree), run, moments=moments)
         return moments.reshape(shape)
 
+    def scaled_moments(
+        self,
+        kernel: Kernel,
+        windows: Windows,
+        run: _core.Run,
+        *,
+        degree: int,
+        about: Floats | None = None,
+    ) -> tuple[Floats, Floats]:
+        """As `moments`, short of a factor 2^p for each query so that none underflows, and p.
+
+        With `about`, the monomials are of (x − about)·scale, by the slower careful route.
+        """
+        shape = self._count(windows), self._columns, count_terms(self._dim, degree)
+        moments, factors = np.empty((shape[0], shape[1] * shape[2])), np.empty(shape[0])
+        self._evaluate(
+            kernel,
+            windows,
+            (degree, degree),
+            run,
+            moments=moments,
+            log2_factors=factors,
+            about=about,
+        )
+        return moments.reshape(shape), factors
+
     def log_totals(self, kernel: Kernel, windows: Windows, run: _core.Run) -> Floats:
         """log ΣK·value for values that are not negative, as (queries, columns), also where the sum
         itself would underflow."""
-        count = self._count(windows)
-        totals, factors = np.empty((count, self._columns)), np.empty(count)
-        self._evaluate(kernel, windows, (0, 0), run, moments=totals, log2_factors=factors)
+        moments, factors = self.scaled_moments(kernel, windows, run, degree=0)
+        totals = moments[:, :, 0]
         with np.errstate(divide="ignore"):
             np.log(totals, out=totals)
         totals += math.log(2) * factors[:, None]
         return totals
+
+    def blank_equivalent(self, windows: Windows, degree: int) -> Equivalent:
+        centres = np.array(self._x if windows.at is None else windows.at)
+        count = len(centres)
+        return Equivalent(
+            np.empty((count, count_terms(self._dim, degree))), centres, np.zeros(count)
+        )
 
     def solve(
         self,
@@ -151,16 +194,21 @@ class Sums:
         order: int = 0,
         leverages: bool = False,
         least_response: float = 0.0,
+        equivalent: Equivalent | None = None,
     ) -> Solution:
         """Fit the local polynomials, and return their coefficients of one order about each query.
 
-        Errors are judged against `least_response` where the responses nearby are smaller.
+        Errors are judged against `least_response` where the responses nearby are smaller. An
+        `equivalent` from `blank_equivalent` is filled in.
         """
         count = self._count(windows)
         solution = Solution(
             np.empty((count, self._columns - 1, count_terms(self._dim - 1, order))),
             np.empty(count, dtype=np.int8),
             np.empty(count) if leverages else None,
+        )
+        weights = dict(
+            zip(("equivalents", "centres", "log2_factors"), equivalent or (), strict=False)
         )
         self._evaluate(
             kernel,
@@ -172,5 +220,6 @@ class Sums:
             leverages=solution.leverages,
             order=order,
             least_response=least_response,
+            **weights,
         )
         return solution

@@ -104,3 +104,17 @@ def test_nothing_distant_spoils_a_window(rng, dim, kernel, trap):
     for _ in every_way():
         sums = ps.kernel_sum(x, at, values=values, bandwidth=bandwidth, kernel=kernel)
         assert_within(sums, weights @ values, weights @ np.abs(values))
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+def test_equivalent_weights_and_centred_moments_rebuild_the_fit(rng, kernel):
+    x, y, w = rng.random((2000, 1)), rng.normal(size=2000), rng.uniform(1, 9, 2000)
+    space, run, profile = Space(x, np.array([0.07])), make_run(1), _kernels.KERNELS[kernel]
+    windows = Windows(np.array([[0.5], [0.0], [1.06], [1.5]]), space.squared_radius)
+    for _ in every_way():
+        sums = Sums(space, w, y[:, None])
+        weights = sums.blank_equivalent(windows, 2)
+        fitted = sums.solve(profile, windows, run, degree=2, equivalent=weights).coefficients
+        moments, log2 = sums.scaled_moments(profile, windows, run, degree=2, about=weights.centres)
+        rebuilt = (moments[:, 1] * weights.polynomials).sum(1) * 2 ** (log2 - weights.log2_factors)
+        np.testing.assert_allclose(rebuilt, np.nan_to_num(fitted[:, 0, 0]), rtol=1e-8)

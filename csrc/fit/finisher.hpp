@@ -23,6 +23,7 @@ class Finisher {
   void write_moments(const Tile& tile, Lanes lanes, const Vec* moments, Vec log2_factor);
   void write_coefficient(const Tile& tile, Lanes lanes, int column, Index output, Vec value);
   void write_leverage(const Tile& tile, Lanes lanes, Vec leverage);
+  void write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, const Frame* frame);
 
   const Job& job_;
   const Request& request_;

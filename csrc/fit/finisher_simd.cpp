@@ -109,6 +109,7 @@ Lanes Finisher::certify_fit(const Tile& tile, Lanes lanes, const Sums& sums) {
       by_growth = fma(abs(z[s]), growth[s], by_growth);
     }
     if (request_.leverages) write_leverage(tile, sound, z[0]);
+    if (request_.equivalents) write_equivalent(tile, sound, z, nullptr);
     for (int c = 1; c <= responses; ++c) {
       const Vec* response = moments + job_.offset(c);
       Vec value{};
@@ -184,6 +185,7 @@ void Finisher::write_careful(const Tile& tile, Lanes lanes, const Vec* at, const
     Vec leverage{};
     for (int s = 0; s < size; ++s) leverage = fma(z[s], functional[s], leverage);
     if (request_.leverages) write_leverage(tile, lanes, leverage);
+    if (request_.equivalents) write_equivalent(tile, lanes, z, &frame);
     const Lanes determined = design.term[wanted] < 0 ? 0 : kept_[design.term[wanted]];
     for (int c = 1; c < job_.columns; ++c) {
       Vec value{};
@@ -210,6 +212,8 @@ void Finisher::write_empty(const Tile& tile, Lanes lanes) {
     if (request_.log2_factors) request_.log2_factors[row] = 0;
     if (request_.degrees) request_.degrees[row] = -1;
     if (request_.leverages) request_.leverages[row] = 0;
+    for (Index m = 0; request_.equivalents && m < job_.other_count; ++m)
+      request_.equivalents[row * job_.other_count + m] = 0;
   });
 }
 
@@ -246,6 +250,29 @@ PYSMOOTH_INLINE void Finisher::write_coefficient(const Tile& tile, Lanes lanes, 
 void Finisher::write_leverage(const Tile& tile, Lanes lanes, Vec leverage) {
   leverage *= job_.sample.factors[0];
   for_each_lane(lanes, [&](int lane) { request_.leverages[tile.rows[lane]] = leverage[lane]; });
+}
+
+void Finisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, const Frame* frame) {
+  const Monomials& monomials = job_.monomials;
+  const Index width = job_.other_count;
+  for (Index m = 0; m < width; ++m) {
+    const int term = job_.design.term[m];
+    Vec value = term < 0 ? Vec{} : z[term] * job_.sample.factors[0];
+    for (Index rest = m; frame && rest; rest = monomials.parent[rest]) {
+      value *= frame->unit[monomials.axis[rest]] / job_.scale[monomials.axis[rest]];
+    }
+    for_each_lane(
+        lanes, [&](int lane) { request_.equivalents[tile.rows[lane] * width + m] = value[lane]; });
+  }
+  if (!frame) return;
+  const Vec factor =
+      request_.kernel.gaussian() ? kHalfLog2E * frame->nearest / tile.squared_radius : Vec{};
+  for_each_lane(lanes, [&](int lane) {
+    const Index row = tile.rows[lane];
+    request_.log2_factors[row] = factor[lane];
+    for (int j = 0; j < job_.dim; ++j)
+      request_.centres[row * job_.dim + j] = frame->centre[j][lane];
+  });
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -20,7 +20,9 @@ Job::Job(const Sample& sample, const Request& request)
       design(request.coefficients ? Design(sample.points, monomials, request.other_degree)
                                   : Design()) {}
 
-Tally local_sums(const Sample& sample, const Request& request, const Run& run) {
+Tally local_sums(const Sample& sample, const Request& given, const Run& run) {
+  Request request = given;
+  if (request.about) request.route = kCareful;
   if (request.queries.count == 0) return {};
   sample.points.check_range(request.queries.at, request.queries.count);
   Job job(sample, request);

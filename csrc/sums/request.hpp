@@ -39,6 +39,8 @@ struct Request {
   // query's are still to be multiplied by 2 to that power, and so do not underflow.
   double* moments = nullptr;
   double* log2_factors = nullptr;
+  // If not null, the monomials are of (x - centre) * scale instead, by the careful route.
+  const double* about = nullptr;
 
   // Or the least-squares polynomial of `other_degree` is, with column 0 as the weights: its
   // coefficients of one `order` about the query, in the units of x, [query][response][monomial].
@@ -48,6 +50,11 @@ struct Request {
   std::int8_t* degrees = nullptr;
   // The leverage of a row of weight 1 at the query. May be null.
   double* leverages = nullptr;
+  // For order 0, or both null: the polynomial P, [query][monomial], for which the estimate is the
+  // sum of weight * K * P((x - centre) * scale) * y, over 2^log2_factor. Only the careful route
+  // writes `centres` and `log2_factors`; elsewhere they are the query and 0.
+  double* equivalents = nullptr;
+  double* centres = nullptr;
   // Errors may be judged against this size of response where the local size is smaller.
   double least_response = 0;
 

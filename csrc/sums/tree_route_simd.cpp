@@ -63,6 +63,11 @@ void TreeRoute::centre_on_nearest(const Tile& tile) {
   const Points& points = job_.sample.points;
   for (int j = 0; j < dim; ++j) {
     frame_.centre[j] = at_[j], frame_.unit[j] = splat(job_.scale[j]);
+    if (const double* about = job_.request.about) {
+      for_each_lane(tile.lanes, [&](int lane) {
+        frame_.centre[j][lane] = about[Index{tile.rows[lane]} * dim + j];
+      });
+    }
     if (!fitting) continue;
     // Powers of the offsets must neither overflow nor, under a huge bandwidth, underflow.
     const double extent = greater(points.high[j] - points.low[j], 1e-300);

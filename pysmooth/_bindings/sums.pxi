@@ -18,10 +18,13 @@ cdef extern from "sums/request.hpp" nogil:
         int first_degree, other_degree
         double* moments
         double* log2_factors
+        const double* about
         double* coefficients
         int order
         int8_t* degrees
         double* leverages
+        double* equivalents
+        double* centres
         double least_response
         int route
 
@@ -72,10 +75,13 @@ cdef class Sample:
         *,
         double[:, ::1] moments=None,
         double[::1] log2_factors=None,
+        const double[:, ::1] about=None,
         double[:, :, ::1] coefficients=None,
         int order=0,
         int8_t[::1] degrees=None,
         double[::1] leverages=None,
+        double[:, ::1] equivalents=None,
+        double[:, ::1] centres=None,
         double least_response=0,
     ):
         """Fill the given outputs; csrc/sums/request.hpp explains the arguments."""
@@ -92,6 +98,9 @@ cdef class Sample:
         request.moments = <double*>NULL if moments is None else &moments[0, 0]
         request.log2_factors = <double*>NULL if log2_factors is None else &log2_factors[0]
         request.coefficients = <double*>NULL if coefficients is None else &coefficients[0, 0, 0]
+        request.about = <const double*>NULL if about is None else &about[0, 0]
+        request.equivalents = <double*>NULL if equivalents is None else &equivalents[0, 0]
+        request.centres = <double*>NULL if centres is None else &centres[0, 0]
         request.order = order
         request.degrees = <int8_t*>NULL if degrees is None else &degrees[0]
         request.leverages = <double*>NULL if leverages is None else &leverages[0]
