@@ -39,9 +39,10 @@ class Scorer:
         """`least` is the smallest squared radius that will be asked for."""
         self._data, self._model, self._space, self._run = data, model, space, run
         self._sums = Sums(space, data.pooled.weights, data.pooled.y)
-        counts = data.locations.counts
         # One row among several is left out through its leverage, and a lone row directly.
-        self._leave_out = np.ones(len(data.locations), bool) if data.by_location else counts == 1
+        self._leave_out = np.ones(len(data.locations), dtype=bool)
+        if not data.by_location:
+            self._leave_out &= data.locations.counts == 1
         self._cover = model.squared_cover(data.locations)
         self._reach = None
         if model.min_neighbors:

@@ -98,7 +98,7 @@ class Space:
         if bandwidth.ndim == 2:
             # The triangular factor gives the same distances, and keeps the order of the columns
             # that the rank rule depends on.
-            triangle = np.linalg.qr(bandwidth.T, mode="r").T
+            triangle = np.linalg.qr(bandwidth.T)[1].T
             self.whitening = np.tril(np.linalg.inv(triangle))
             self.origin = np.median(x[:: len(x) // 1024 + 1], axis=0)
             x, bandwidth = self.place(x), np.ones(len(bandwidth))
@@ -133,7 +133,7 @@ class Space:
         if self.whitening is None:
             return at
         with np.errstate(over="ignore", invalid="ignore"):
-            placed = np.einsum("ij,kj->ik", at - self.origin, self.whitening, order="C")
+            placed: Floats = np.einsum("ij,kj->ik", at - self.origin, self.whitening, order="C")
         return np.nan_to_num(placed, nan=np.inf, posinf=np.inf, neginf=-np.inf, copy=False)
 
     def squared(self, radius: Data) -> Data:

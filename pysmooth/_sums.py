@@ -70,9 +70,9 @@ class Solution(NamedTuple):
         return Solution(self.coefficients[chosen], self.degrees[chosen], leverages)
 
     def put(self, chosen: Integers, other: "Solution") -> None:
-        for mine, theirs in zip(self, other, strict=True):
-            if mine is not None:
-                mine[chosen] = theirs
+        self.coefficients[chosen], self.degrees[chosen] = other.coefficients, other.degrees
+        if self.leverages is not None:
+            self.leverages[chosen] = other.leverages
 
 
 class Equivalent(NamedTuple):
@@ -119,7 +119,7 @@ class Sums:
         served = self._sample.evaluate(
             run,
             _route,
-            tuple(kernel),
+            kernel[:],
             degrees_of_moments,
             *windows[:3],
             leave_out,
