@@ -49,13 +49,25 @@ def widen(windows: Windows, reach: Floats, cover: float) -> Windows:
 
 
 def solve_windows(
-    sums: Sums, space: Space, model: Model, windows: Windows, run: _core.Run, **options: Any
+    sums: Sums,
+    space: Space,
+    model: Model,
+    windows: Windows,
+    run: _core.Run,
+    plain: Sums | None = None,
+    **options: Any,
 ) -> Solution:
-    """As `Sums.solve`; where ties leave a span no row with weight, the nearest share it equally."""
+    """As `Sums.solve`; where ties leave a span no row with weight, the nearest share it equally.
+
+    `plain` holds the weights before any robustness pass, which tell ties from rejected rows.
+    """
     solution = sums.solve(model.kernel, windows, run, degree=model.degree, **options)
     if windows.squared_radii is None or not math.isnan(windows.squared_radius):
         return solution
-    if len(empty := np.flatnonzero(solution.degrees < 0)):
+    empty = np.flatnonzero(solution.degrees < 0)
+    if len(empty) and plain is not None:
+        empty = empty[plain.moments(model.kernel, windows.some(empty, space), run)[:, 0, 0] == 0]
+    if len(empty):
         solution.put(
             empty,
             sums.solve(UNIFORM, windows.some(empty, space), run, degree=model.degree, **options),
@@ -77,6 +89,7 @@ class Smoother:
             else Space(x, bandwidth, closed=model.kernel == UNIFORM)
         )
         self.sums = Sums(self.space, pooled.weights, pooled.y)
+        self._plain_sums: Sums | None = None
         # A list, so that reweighted copies share it.
         self._own_windows: list[Windows] = []
 
@@ -84,6 +97,7 @@ class Smoother:
         """The same windows on other weights or responses."""
         other = copy.copy(self)
         other.sums = Sums(self.space, pooled.weights, pooled.y)
+        other._plain_sums = self._plain_sums or self.sums
         return other
 
     def windows(self, at: Floats | None, run: _core.Run) -> Windows:
@@ -109,5 +123,12 @@ class Smoother:
         self, windows: Windows, run: _core.Run, *, order: int = 0, leverages: bool = False
     ) -> Solution:
         return solve_windows(
-            self.sums, self.space, self.model, windows, run, order=order, leverages=leverages
+            self.sums,
+            self.space,
+            self.model,
+            windows,
+            run,
+            self._plain_sums,
+            order=order,
+            leverages=leverages,
         )

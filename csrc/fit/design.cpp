@@ -9,6 +9,7 @@ Design::Design(const Points& points, const Monomials& monomials, int degree)
     if (m > 0 && (term[monomials.parent[m]] < 0 || points.low[axis] == points.high[axis])) continue;
     term[m] = size, monomial[size++] = m;
   }
+  if (size == term.size()) full_degree = degree;
   product = Buffer<Row>(size * size);
   for (int s = 0; s < size; ++s) {
     for (int t = 0; t <= s; ++t)

@@ -12,6 +12,8 @@ struct Design {
   Design(const Points& points, const Monomials& monomials, int degree);
 
   int size = 0;
+  // The highest degree that has all its terms.
+  int full_degree = 0;
   // The monomial of each term; the term of each monomial, or -1; the monomial of [term][term].
   Buffer<Row> monomial, term, product;
 };

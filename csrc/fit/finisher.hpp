@@ -29,8 +29,7 @@ class Finisher {
   const Request& request_;
   // The monomials whose coefficients are wanted.
   const Index first_output_, outputs_;
-  // The highest degree that has all its terms in the design.
-  int full_degree_ = 0;
+
   Buffer<Vec> errors_, floors_, scratch_;
   Buffer<Lanes> kept_;
 };

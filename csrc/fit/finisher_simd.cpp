@@ -12,6 +12,15 @@ constexpr double kNegligibleResidual = 1e-10;
 // Sums below this have lost digits to underflow.
 constexpr double kTiny = 1e-280;
 
+// Writes each lane to its query's row of `out`.
+PYSMOOTH_INLINE void scatter(const Tile& tile, Lanes lanes, Vec value, double* out, Index width) {
+  const Row* rows = tile.rows;
+  if (lanes != kAllLanes)
+    return for_each_lane(lanes, [&](int lane) { out[rows[lane] * width] = value[lane]; });
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane) out[rows[lane] * width] = value[lane];
+}
+
 }  // namespace
 
 Finisher::Finisher(const Job& job)
@@ -22,9 +31,7 @@ Finisher::Finisher(const Job& job)
       errors_(job.columns),
       floors_(job.columns),
       scratch_(NormalEquations<0>::space(job.design.size) + 4 * job.design.size),
-      kept_(job.design.size) {
-  if (job.design.size == job.other_count) full_degree_ = request_.other_degree;
-}
+      kept_(job.design.size) {}
 
 Lanes Finisher::certify(const Tile& tile, Lanes lanes, Sums& sums) {
   for (int c = 0; c < job_.columns; ++c) {
@@ -127,8 +134,7 @@ Lanes Finisher::certify_fit(const Tile& tile, Lanes lanes, const Sums& sums) {
       write_coefficient(tile, sound, c, output, term < 0 ? splat(kNaN) : value);
     }
   }
-  if (request_.degrees)
-    for_each_lane(sound, [&](int lane) { request_.degrees[tile.rows[lane]] = full_degree_; });
+
   return lanes & ~sound;
 }
 
@@ -198,18 +204,17 @@ void Finisher::write_careful(const Tile& tile, Lanes lanes, const Vec* at, const
   for_each_lane(lanes, [&](int lane) {
     int s = 1;
     while (s < size && kept_[s] >> lane & 1) ++s;
-    const int degree = s < size ? monomials.degree[design.monomial[s]] - 1 : full_degree_;
-    request_.degrees[tile.rows[lane]] = lesser(degree, full_degree_);
+    if (s == size) return;
+    request_.degrees[tile.rows[lane]] =
+        lesser(monomials.degree[design.monomial[s]] - 1, design.full_degree);
   });
 }
 
 void Finisher::write_empty(const Tile& tile, Lanes lanes) {
   for_each_lane(lanes, [&](int lane) {
     const Index row = tile.rows[lane];
-    const Index width = request_.moments ? job_.moment_count : (job_.columns - 1) * outputs_;
-    double* out = (request_.moments ? request_.moments : request_.coefficients) + row * width;
-    for (Index i = 0; i < width; ++i) out[i] = request_.moments ? 0 : kNaN;
-    if (request_.log2_factors) request_.log2_factors[row] = 0;
+    double* out = job_.output + row * job_.output_width;
+    for (Index i = 0; i < job_.output_width; ++i) out[i] = request_.moments ? 0 : kNaN;
     if (request_.degrees) request_.degrees[row] = -1;
     if (request_.leverages) request_.leverages[row] = 0;
     for (Index m = 0; request_.equivalents && m < job_.other_count; ++m)
@@ -220,36 +225,32 @@ void Finisher::write_empty(const Tile& tile, Lanes lanes) {
 void Finisher::write_moments(const Tile& tile, Lanes lanes, const Vec* moments, Vec log2_factor) {
   const Sample& sample = job_.sample;
   const Index width = job_.moment_count;
+  Lanes rescaled = below(log2_factor, Vec{}) & lanes;
   if (request_.log2_factors) {
-    for_each_lane(lanes,
-                  [&](int lane) { request_.log2_factors[tile.rows[lane]] = log2_factor[lane]; });
-    log2_factor = Vec{};
+    scatter(tile, rescaled, log2_factor, request_.log2_factors, 1);
+    rescaled = 0;
   }
   // In three steps, so that a huge value can make up for a weight that would underflow alone.
-  const bool rescaled = below(log2_factor, Vec{}) & lanes;
+
   const Vec third = rescaled ? exp2(log2_factor / 3) : splat(1);
   for (int c = 0; c < job_.columns; ++c) {
     const double undo = 1 / sample.factors[c];
     const double undo_weights = sample.weighted && c > 0 ? 1 / sample.factors[0] : 1;
     for (Index m = job_.offset(c); m < job_.offset(c + 1); ++m) {
       const Vec value = moments[m] * third * undo * third * undo_weights * third;
-      for_each_lane(lanes,
-                    [&](int lane) { request_.moments[tile.rows[lane] * width + m] = value[lane]; });
+      scatter(tile, lanes, value, request_.moments + m, width);
     }
   }
 }
 
 PYSMOOTH_INLINE void Finisher::write_coefficient(const Tile& tile, Lanes lanes, int column,
                                                  Index output, Vec value) {
-  const Index width = (job_.columns - 1) * outputs_;
-  double* out = request_.coefficients + (column - 1) * outputs_ + output;
-  value *= 1 / job_.sample.factors[column];
-  for_each_lane(lanes, [&](int lane) { out[tile.rows[lane] * width] = value[lane]; });
+  scatter(tile, lanes, value * (1 / job_.sample.factors[column]),
+          job_.output + (column - 1) * outputs_ + output, job_.output_width);
 }
 
 void Finisher::write_leverage(const Tile& tile, Lanes lanes, Vec leverage) {
-  leverage *= job_.sample.factors[0];
-  for_each_lane(lanes, [&](int lane) { request_.leverages[tile.rows[lane]] = leverage[lane]; });
+  scatter(tile, lanes, leverage * job_.sample.factors[0], request_.leverages, 1);
 }
 
 void Finisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, const Frame* frame) {
@@ -261,18 +262,14 @@ void Finisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, con
     for (Index rest = m; frame && rest; rest = monomials.parent[rest]) {
       value *= frame->unit[monomials.axis[rest]] / job_.scale[monomials.axis[rest]];
     }
-    for_each_lane(
-        lanes, [&](int lane) { request_.equivalents[tile.rows[lane] * width + m] = value[lane]; });
+    scatter(tile, lanes, value, request_.equivalents + m, width);
   }
   if (!frame) return;
   const Vec factor =
       request_.kernel.gaussian() ? kHalfLog2E * frame->nearest / tile.squared_radius : Vec{};
-  for_each_lane(lanes, [&](int lane) {
-    const Index row = tile.rows[lane];
-    request_.log2_factors[row] = factor[lane];
-    for (int j = 0; j < job_.dim; ++j)
-      request_.centres[row * job_.dim + j] = frame->centre[j][lane];
-  });
+  scatter(tile, lanes, factor, request_.log2_factors, 1);
+  for (int j = 0; j < job_.dim; ++j)
+    scatter(tile, lanes, frame->centre[j], request_.centres + j, job_.dim);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

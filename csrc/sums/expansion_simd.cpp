@@ -5,7 +5,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-constexpr int kBatch = 64, kBatchVectors = kBatch / kLanes;
+constexpr int kBatch = 128, kBatchVectors = kBatch / kLanes;
 constexpr int kSquare = kOrder * kOrder;
 
 PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
@@ -19,7 +19,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   const Index end = cells.starts[cell + 1], size = expansion.tensor_size();
   for (int c = 0; c < sample.columns; ++c) magnitudes[c] = 0;
   for (Index i = 0; tensors && i < sample.columns * size; ++i) tensors[i] = 0;
-  // The last axis's polynomials are held [point][degree], and the others' [degree][point].
+  // The polynomials of the last of several axes are held [point][degree], others' [degree][point].
   Vec last[kBatch * kOrder / kLanes], bases[kDim][kOrder][kBatchVectors],
       weighted[kOrder][kBatchVectors];
   for (Index first = cells.starts[cell], batches = 1; first < end; first += kBatch, ++batches) {
@@ -30,7 +30,9 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
         return select(first_lanes(count - v * kLanes),
                       load(cells.offsets_on(j) + first + v * kLanes), Vec{});
       };
-      for (int j = 0; j < kDim - 1; ++j) chebyshev(offsets(j), &bases[j][0][v], kBatchVectors);
+      for (int j = 0; j < greater(kDim - 1, 1); ++j)
+        chebyshev(offsets(j), &bases[j][0][v], kBatchVectors);
+      if (kDim == 1) continue;
       Vec basis[kOrder];
       chebyshev(offsets(kDim - 1), basis);
 #pragma GCC unroll 8
@@ -43,14 +45,26 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     }
     for (int c = 0; c < sample.columns; ++c) {
       alignas(Vec) double values[kBatch];
-      for (Index i = 0; i < count; ++i) values[i] = sample.value(cells.rows[first + i], c);
+      sample.gather(&cells.rows[first], count, c, values);
       for (Index i = count; i < vectors * kLanes; ++i) values[i] = 0;
       Vec magnitude{};
       for (Index v = 0; v < vectors; ++v) magnitude += abs(load(values + v * kLanes));
       magnitudes[c] += sum_lanes(magnitude);
       if (!tensors) continue;
       double* out = tensors + c * size;
-      if (kDim == 1) multiply_add<1>(values, 0, 1, numbers(last), count, out);
+      for (int k = 0; kDim == 1 && k < kOrder; ++k) {
+        Vec sum{};
+        for (Index v = 0; v < vectors; ++v)
+          sum = fma(load(values + v * kLanes), bases[0][k][v], sum);
+        weighted[k][0] = sum;
+      }
+      for (int k = 0; kDim == 1 && k < kOrder; k += kLanes) {
+        Vec rows[kLanes], sum{};
+        for (int i = 0; i < kLanes; ++i) rows[i] = weighted[k + i][0];
+        transpose(rows);
+        for (int i = 0; i < kLanes; ++i) sum += rows[i];
+        store(out + k, load(out + k) + sum);
+      }
       for (int slab = 0; slab < size / kSquare; ++slab, out += kSquare) {
         for (Index v = 0; v < vectors; ++v) {
           Vec value = load(values + v * kLanes);

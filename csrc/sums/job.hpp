@@ -35,6 +35,9 @@ struct Job {
   const Index first_count, other_count, moment_count;
   // Empty unless a polynomial is fitted.
   const Design design;
+  // The moments or the coefficients, and how many of them a query has.
+  double* const output;
+  const Index output_width;
   // Set once a query needs the tree.
   const SortedValues* sorted = nullptr;
   const Proxies* proxies = nullptr;

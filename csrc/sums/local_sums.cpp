@@ -18,7 +18,11 @@ Job::Job(const Sample& sample, const Request& request)
       other_count(columns > 1 ? monomials.up_to(request.other_degree) : 0),
       moment_count(offset(columns)),
       design(request.coefficients ? Design(sample.points, monomials, request.other_degree)
-                                  : Design()) {}
+                                  : Design()),
+      output(request.moments ? request.moments : request.coefficients),
+      output_width(request.moments ? moment_count
+                                   : (columns - 1) * (monomials.up_to(request.order) -
+                                                      monomials.up_to(request.order - 1))) {}
 
 Tally local_sums(const Sample& sample, const Request& given, const Run& run) {
   Request request = given;
@@ -27,6 +31,9 @@ Tally local_sums(const Sample& sample, const Request& given, const Run& run) {
   sample.points.check_range(request.queries.at, request.queries.count);
   Job job(sample, request);
   const Kernel kernel = request.kernel;
+  // Only the exceptions are written later, which saves a scattered store for each query.
+  if (request.degrees) std::fill_n(request.degrees, request.queries.count, job.design.full_degree);
+  if (request.log2_factors) std::fill_n(request.log2_factors, request.queries.count, 0);
 
   Leftovers left;
   const bool expanded = kernel.gaussian() && sum_by_series(job, run, left);

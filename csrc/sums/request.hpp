@@ -52,7 +52,7 @@ struct Request {
   double* leverages = nullptr;
   // For order 0, or both null: the polynomial P, [query][monomial], for which the estimate is the
   // sum of weight * K * P((x - centre) * scale) * y, over 2^log2_factor. Only the careful route
-  // writes `centres` and `log2_factors`; elsewhere they are the query and 0.
+  // writes `centres`; elsewhere they are the query.
   double* equivalents = nullptr;
   double* centres = nullptr;
   // Errors may be judged against this size of response where the local size is smaller.

@@ -34,22 +34,35 @@ Sample::Sample(const Points& points, bool weighted, const double* weights, const
 
 Sample::~Sample() { delete caches; }
 
+void Sample::gather(const Row* rows, Index count, int column, double* __restrict out) const {
+  const double *weights = weights_, first = factors[0], factor = factors[column];
+  if (weights) {
+    for (Index i = 0; i < count; ++i) out[i] = weights[rows[i]] * first;
+  } else {
+    std::fill_n(out, count, 1.0);
+  }
+  if (column < weighted) return;
+  const double* values = values_ + column - weighted;
+  const Index width = columns - weighted;
+  for (Index i = 0; i < count; ++i) out[i] *= values[rows[i] * width] * factor;
+}
+
 SortedValues::SortedValues(const Sample& sample, const Run& run)
     : tree(sample.points.tree(run)),
       columns(sample.columns),
       values(tree.nodes(0) * kFan * columns),
       sums(2 * columns * tree.node_numbers()) {
-  parallel_ranges(run, tree.nodes(0), 2048, [&](Index begin, Index end) {
+  constexpr Index kBlocks = 256;
+  parallel_ranges(run, tree.nodes(0), kBlocks, [&](Index begin, Index end) {
+    double gathered[kBlocks * kFan];
+    const Index count = std::min(end * kFan, tree.size) - begin * kFan;
+    std::fill(gathered + count, gathered + (end - begin) * kFan, 0.0);
     for (int c = 0; c < columns; ++c) {
-      // A loop of nothing but loads keeps many cache misses in flight.
-      for (Index b = begin; b < end; ++b) {
-        double* out = &values[(b * columns + c) * kFan];
-        for (int i = 0; i < kFan; ++i) out[i] = sample.value(tree.rows[b * kFan + i], c);
-        for (Index i = tree.size - b * kFan; i < kFan; ++i) out[i] = 0;
-      }
+      sample.gather(&tree.rows[begin * kFan], count, c, gathered);
       double *total = totals(c, 0), *magnitude = magnitudes(c, 0);
       for (Index b = begin; b < end; ++b) {
-        const double* v = block(b) + c * kFan;
+        const double* v = gathered + (b - begin) * kFan;
+        std::copy_n(v, kFan, &values[(b * columns + c) * kFan]);
         double sum = 0, absolute = 0;
         for (int i = 0; i < kFan; ++i) sum += v[i], absolute += std::abs(v[i]);
         total[b] = sum, magnitude[b] = absolute;

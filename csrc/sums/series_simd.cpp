@@ -80,7 +80,7 @@ class Series {
     Row* out = left_over + piece.begin;
     Tile tile;
     for (Index first = piece.begin; first < piece.end; first += kLanes) {
-      tile.start(request, &queries.rows[first], piece.end - first);
+      tile.start(job_, &queries.rows[first], piece.end - first);
       Lanes lanes = tile.lanes & at_most(abs(tile.squared_radius - request.squared_radius), Vec{});
       if (lanes && local.tensors) {
         Vec bases[kDim][kOrder];

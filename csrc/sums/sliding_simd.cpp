@@ -15,24 +15,48 @@ constexpr double kMostSpan = 0.25;
 
 enum Edge { kLeft, kRight, kMiddle, kEdges };
 
-// The first point for which `reached` holds, given that it does for all later ones.
+// For each lane, the first point at which `reached` holds, given that it does at all later ones.
+// It is quick if those lie a little after `hint`.
 template <class Reached>
-PYSMOOTH_INLINE Index locate(const double* x, Index size, Index hint, const Reached& reached) {
-  Index low = 0, high = size;
-  if (hint == 0 || !(reached(splat(x[hint - 1])) & 1)) {
-    for (int step = 0; step < 16 / kLanes; ++step, hint += kLanes) {
-      if (hint + kLanes > size) break;
-      if (const Lanes found = reached(load(x + hint))) return hint + __builtin_ctz(found);
+PYSMOOTH_INLINE Vec locate(const double* x, Index size, Index hint, const Reached& reached) {
+  if (hint == 0 || !reached(splat(x[hint - 1]))) {
+    Vec found = splat(hint);
+    for (Index next = hint; next < hint + 64 && next + 12 <= size; next += 12) {
+      Lanes lanes = 0;
+#pragma GCC unroll 12
+      for (int i = 0; i < 12; ++i)
+        lanes = reached(splat(x[next + i])), found = select(lanes, found, found + 1);
+      if (lanes == kAllLanes) return found;
     }
-    low = hint;
   }
-  while (low < high) {
-    const Index middle = (low + high) / 2;
-    const bool found = reached(splat(x[middle])) & 1;
-    low = found ? low : middle + 1, high = found ? middle : high;
+  Vec found{};
+  for (Index step = Index{1} << (63 - __builtin_clzll(size)); step > 0; step /= 2) {
+    const Vec next = min(found + splat(step), splat(size));
+    found =
+        select(reached(from_lanes([&](int lane) { return x[static_cast<Index>(next[lane]) - 1]; })),
+               found, next);
   }
-  return low;
+  return found;
 }
+
+// Turns power sums about one point into those about a point `shift` below it.
+template <int kCount>
+void shift_sums(Vec* sums, int count, Vec shift) {
+  Vec registers[kCount + 1];
+  Vec* s = kCount ? registers : sums;
+  if (kCount) count = kCount;
+  for (int k = 0; k < kCount; ++k) s[k] = sums[k];
+#pragma GCC unroll 16
+  for (int pass = 1; pass < count; ++pass) {
+#pragma GCC unroll 16
+    for (int k = count - 1; k >= pass; --k) s[k] = fma(shift, s[k - 1], s[k]);
+  }
+  for (int k = 0; k < kCount; ++k) sums[k] = s[k];
+}
+constexpr decltype(&shift_sums<0>) kShifts[] = {
+    shift_sums<0>,  shift_sums<1>,  shift_sums<2>,  shift_sums<3>,  shift_sums<4>,
+    shift_sums<5>,  shift_sums<6>,  shift_sums<7>,  shift_sums<8>,  shift_sums<9>,
+    shift_sums<10>, shift_sums<11>, shift_sums<12>, shift_sums<13>, shift_sums<14>};
 
 class Sliding {
  public:
@@ -49,7 +73,7 @@ class Sliding {
         terms_(job.moment_count + job.columns * kernel_.degree()),
         width_(ceil_div(terms_, kLanes) * kLanes),
         squared_radii_(count_),
-        edges_(kEdges * count_),
+        edges_(kEdges * (count_ + kLanes)),
         powers_(2 * width_, Vec{}),
         fallback_(job),
         finisher_(job),
@@ -62,14 +86,14 @@ class Sliding {
     for (Index first = 0; first < count_;) {
       const Index end = group_end(first);
       if (!worthwhile(first, end)) {
-        tile.start(job_.request, &order_.rows[begin_ + first], count_ - first);
+        tile.start(job_, &order_.rows[begin_ + first], count_ - first);
         fallback_.serve(tile, tile.lanes, order_, begin_ + first);
         first += kLanes;
         continue;
       }
       prepare(first, end);
       for (; first < end; first += kLanes) {
-        tile.start(job_.request, &order_.rows[begin_ + first], end - first);
+        tile.start(job_, &order_.rows[begin_ + first], end - first);
         sum_tile(tile, first, end);
         const Lanes doubtful = finisher_.certify(tile, tile.lanes, sums_);
         if (doubtful) fallback_.serve(tile, doubtful, order_, begin_ + first);
@@ -81,7 +105,7 @@ class Sliding {
   }
 
  private:
-  Row* edges(int edge) const { return edges_.data() + edge * count_; }
+  Row* edges(int edge) const { return edges_.data() + edge * (count_ + kLanes); }
   int powers_of(int column) const { return kernel_.degree() + job_.degree(column) + 1; }
 
   // A window is [left, right), and its points from `middle` on are not below the query.
@@ -92,45 +116,61 @@ class Sliding {
                                                 : request.squared_radius;
     }
     const double scale = job_.scale[0];
-    const Index size = tree_.size;
-    Index left = 0, right = 0, middle = 0;
-    for (Index i = 0; i < count_; ++i) {
-      const double a = at_[i];
-      const Vec limit = splat(greater(squared_radii_[i], 0.0));
+    Index hints[kEdges] = {};
+    for (Index i = 0; i < count_; i += kLanes) {
+      const Lanes lanes = first_lanes(count_ - i);
+      const Vec a = select(lanes, load(at_ + i), splat(at_[i]));
+      const Vec limit =
+          max(select(lanes, load(&squared_radii_[i]), splat(squared_radii_[i])), Vec{});
+      const auto find = [&](int edge, const auto& reached) {
+        const Vec found = locate(x_, tree_.size, hints[edge], reached);
+        for (int lane = 0; lane < kLanes; ++lane)
+          edges(edge)[i + lane] = static_cast<Row>(found[lane]);
+        hints[edge] = static_cast<Index>(found[kLanes - 1]);
+      };
       // The square keeps the offset's sign, so that one comparison decides.
       const auto square = [&](Vec x) { return (x - a) * scale * abs((x - a) * scale); };
-      edges(kLeft)[i] = left =
-          locate(x_, size, left, [&](Vec x) { return at_most(-limit, square(x)); });
-      edges(kRight)[i] = right =
-          locate(x_, size, right, [&](Vec x) { return below(limit, square(x)); });
-      if (edge_count_ == 2) continue;
-      edges(kMiddle)[i] = middle =
-          locate(x_, size, middle, [&](Vec x) { return at_most(splat(a), x); });
+      find(kLeft, [&](Vec x) { return at_most(-limit, square(x)); });
+      find(kRight, [&](Vec x) { return below(limit, square(x)); });
+      if (edge_count_ == 3) find(kMiddle, [&](Vec x) { return at_most(a, x); });
     }
   }
 
-  // Also sets each fringe, [low_, high_).
-  Index group_end(Index first) {
-    const double squared = squared_radii_[first];
-    const double last = at_[first] + kMostSpan * __builtin_sqrt(squared) / job_.scale[0];
-    for (int e = 0; e < edge_count_; ++e) low_[e] = high_[e] = edges(e)[first];
-    smallest_ = largest_ = squared;
-    Index end = first + 1;
-    for (; end < lesser(count_, first + kMostQueries) && at_[end] <= last; ++end) {
-      const double smallest = lesser(smallest_, squared_radii_[end]);
-      const double largest = greater(largest_, squared_radii_[end]);
-      bool fits = largest <= 1.25 * smallest;
-      for (int e = 0; e < edge_count_; ++e) {
-        const Index edge = edges(e)[end];
-        fits &= greater(high_[e], edge) - lesser(low_[e], edge) <= kMostFringe;
-      }
-      if (!fits) break;
-      smallest_ = smallest, largest_ = largest;
-      for (int e = 0; e < edge_count_; ++e) {
-        low_[e] = lesser<Index>(low_[e], edges(e)[end]),
-        high_[e] = greater<Index>(high_[e], edges(e)[end]);
-      }
+  // Adds the queries [first, first + kCount) to the group, if all of them fit.
+  template <int kCount>
+  PYSMOOTH_INLINE bool extend(Index first, Index limit, double last) {
+    if (first + kCount > limit || !(at_[first + kCount - 1] <= last)) return false;
+    double smallest = smallest_, largest = largest_;
+    for (int i = 0; job_.request.squared_radii && i < kCount; ++i) {
+      smallest = lesser(smallest, squared_radii_[first + i]),
+      largest = greater(largest, squared_radii_[first + i]);
     }
+    bool fits = largest <= 1.25 * smallest;
+    Row low[kEdges], high[kEdges];
+    for (int e = 0; e < edge_count_; ++e) {
+      low[e] = low_[e], high[e] = high_[e];
+      for (int i = 0; i < kCount; ++i) {
+        low[e] = lesser(low[e], edges(e)[first + i]),
+        high[e] = greater(high[e], edges(e)[first + i]);
+      }
+      fits &= high[e] - low[e] <= kMostFringe;
+    }
+    if (!fits) return false;
+    smallest_ = smallest, largest_ = largest;
+    for (int e = 0; e < edge_count_; ++e) low_[e] = low[e], high_[e] = high[e];
+    return true;
+  }
+
+  // Also sets each fringe, [low_, high_). A group is whole tiles, unless it is less than one.
+  Index group_end(Index first) {
+    smallest_ = largest_ = squared_radii_[first];
+    const double last = at_[first] + kMostSpan * __builtin_sqrt(smallest_) / job_.scale[0];
+    for (int e = 0; e < edge_count_; ++e) low_[e] = high_[e] = edges(e)[first];
+    const Index limit = lesser(count_, first + kMostQueries);
+    Index end = first;
+    while (extend<kFan>(end, limit, last)) end += kFan;
+    if (end > first) return end;
+    for (++end; extend<1>(end, limit, last);) ++end;
     return end;
   }
 
@@ -284,15 +324,9 @@ class Sliding {
                                           : sqrt(ratio);
     for (int c = 0, start = 0; c < job_.columns; start += powers_of(c++)) {
       const int count = powers_of(c), degree = job_.degree(c);
-      for (Vec* sums = whole + start; sums <= (sided ? halves : whole) + start; sums += width_) {
-        for (int pass = 1; pass < count; ++pass) {
-          Vec before = sums[pass - 1];
-          for (int k = pass; k < count; ++k) {
-            const Vec here = sums[k];
-            sums[k] = fma(shift, before, here), before = here;
-          }
-        }
-      }
+      const auto shift_by = kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0];
+      shift_by(whole + start, count, shift);
+      if (sided) shift_by(halves + start, count, shift);
       Vec* moments = &sums_.moments[job_.offset(c)];
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);

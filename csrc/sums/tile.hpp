@@ -11,8 +11,15 @@ constexpr double kRounding = 32 * kEpsilon;
 
 struct Tile {
   // Takes the first `count` of `rows`, up to kLanes.
-  PYSMOOTH_INLINE void start(const Request& request, const Row* query_rows, Index count) {
+  PYSMOOTH_INLINE void start(const Job& job, const Row* query_rows, Index count) {
+    const Request& request = job.request;
     rows = query_rows, lanes = first_lanes(count), leave_out = 0;
+    // Rows are scattered, and a store that misses the cache holds up all those behind it.
+    constexpr int kAhead = 16;
+    if (count >= kAhead + kLanes) {
+      for (int i = kAhead; i < kAhead + kLanes; ++i)
+        __builtin_prefetch(job.output + rows[i] * job.output_width, 1);
+    }
     const auto row = [&](int lane) { return rows[lane < count ? lane : 0]; };
     squared_radius = request.squared_radii
                          ? from_lanes([&](int lane) { return request.squared_radii[row(lane)]; })

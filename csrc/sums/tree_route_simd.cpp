@@ -118,7 +118,7 @@ void sum_by_tree(const Job& job, const Tree& order, Index begin, Index end) {
   TreeRoute route(job);
   Tile tile;
   for (Index first = begin; first < end; first += kLanes) {
-    tile.start(job.request, &order.rows[first], end - first);
+    tile.start(job, &order.rows[first], end - first);
     route.serve(tile, tile.lanes, order, first);
   }
 }

@@ -1,0 +1,137 @@
+"""Input as people hold it gives the result of a clean array, or a clear error."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import pysmooth as ps
+
+X = np.array([3, 0, 7, 1, 9, 4, 2, 8, 6, 5])
+Y = np.array([1, 0, 1, 1, 0, 0, 1, 0, 1, 1])
+
+
+def fitted(x, y=Y, at=None, **options):
+    return ps.local_polynomial(x, y, **{"bandwidth": 2} | options).predict(at)
+
+
+def read_only(values):
+    values = values.astype(float)
+    values.flags.writeable = False
+    return values
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda v: v.astype(np.uint8),
+        lambda v: v.astype(np.float16),
+        lambda v: v.astype(np.float32),
+        lambda v: v.astype(np.longdouble),
+        lambda v: v.astype(">f8"),
+        lambda v: v.astype(object),
+        lambda v: v.astype(float).repeat(3)[::3],
+        lambda v: np.frombuffer(b"x" + v.astype(float).tobytes(), offset=1),
+        lambda v: np.ma.array(v),
+        lambda v: v.tolist(),
+        lambda v: tuple(v),
+        lambda v: pd.Series(v, dtype="Int64"),
+        lambda v: pd.Series(v, dtype="category"),
+        pl.Series,
+        read_only,
+    ],
+)
+def test_any_container_and_dtype(convert):
+    np.testing.assert_array_equal(fitted(convert(X), convert(Y), convert(X)), fitted(X, Y, X))
+    sums = ps.kernel_sum(convert(X), values=convert(Y), bandwidth=2)
+    np.testing.assert_array_equal(sums, ps.kernel_sum(X, values=Y, bandwidth=2))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.ma.array(X, mask=X == 4),
+        [None if v == 4 else v for v in X],
+        pd.Series(X, dtype="Int64").mask(X == 4),
+        pd.Series([pd.NA if v == 4 else v for v in X]),
+        pl.Series([None if v == 4 else int(v) for v in X]),
+    ],
+)
+def test_every_kind_of_missing_value(x):
+    with pytest.raises(ValueError, match="x is missing"):
+        fitted(x)
+    expected = fitted(X[X != 4], Y[X != 4], np.where(X == 4, np.nan, X))
+    np.testing.assert_allclose(fitted(x, nan_policy="omit"), expected)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_columns_are_matched_by_name(frame):
+    fit = ps.local_polynomial(frame({"a": X, "b": X**2 % 7}), Y == 1, bandwidth={"b": 3, "a": 2})
+    expected = fitted(np.c_[X, X**2 % 7], at=[[1, 5]], bandwidth=[2, 3])
+    np.testing.assert_array_equal(fit.predict(frame({"b": [5], "c": ["?"], "a": [1]})), expected)
+    np.testing.assert_array_equal(fit.predict(pd.Series({"b": 5, "a": 1})), expected[0])
+    with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
+        fit.predict(frame({"a": [1], "c": [5]}))
+
+
+def test_series_in_different_orders_are_refused():
+    with pytest.raises(ValueError, match="different orders"):
+        fitted(pd.Series(X).sort_values(), pd.Series(Y))
+
+
+DAYS = np.datetime64("2024-03-01") + X.astype("timedelta64[D]")
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        DAYS,
+        DAYS.astype("datetime64[ns]"),
+        DAYS.tolist(),
+        pd.DatetimeIndex(DAYS).tz_localize("UTC").tz_convert("Asia/Tokyo"),
+        pd.Series(DAYS),
+        pl.Series(DAYS),
+        DAYS - DAYS[1],
+    ],
+)
+@pytest.mark.parametrize(
+    "bandwidth", [np.timedelta64(2, "D"), datetime.timedelta(days=2), pd.Timedelta(hours=48)]
+)
+def test_dates_equal_day_numbers(dates, bandwidth):
+    fit = ps.local_polynomial(dates, Y, bandwidth=bandwidth)
+    plain = ps.local_polynomial(X, Y, bandwidth=2)
+    np.testing.assert_allclose(fit.predict(dates[2:5]), plain.predict(X[2:5]))
+    np.testing.assert_allclose(fit.gradient() * 86400, plain.gradient())
+    assert fit.bandwidth == np.timedelta64(2, "D")
+
+
+def test_a_missing_date_is_omitted():
+    dates = np.where(X == 4, np.datetime64("NaT"), DAYS).astype("datetime64[ns]")
+    result = fitted(dates, bandwidth=np.timedelta64(2, "D"), nan_policy="omit")
+    np.testing.assert_allclose(result, fitted(np.where(X == 4, np.nan, X), nan_policy="omit"))
+
+
+def test_nanoseconds_survive():
+    dates = np.datetime64("2024-03-01", "ns") + X.astype("timedelta64[ns]")
+    np.testing.assert_allclose(fitted(dates, bandwidth=np.timedelta64(2, "ns")), fitted(X))
+
+
+def test_a_chosen_duration_reproduces_the_fit(rng):
+    days = np.datetime64("2020-01-01") + np.arange(200).astype("timedelta64[D]")
+    frame = pd.DataFrame({"day": days, "level": rng.random(200)})
+    y = np.sin(np.arange(200) / 20) + rng.normal(0, 0.3, 200)
+    for x in (days, frame):
+        fit = ps.local_polynomial(x, y)
+        again = fitted(x, y, bandwidth=fit.bandwidth, min_neighbors=fit.min_neighbors)
+        np.testing.assert_array_equal(again, fit.predict())
+
+
+def test_numbers_and_dates_do_not_mix():
+    with pytest.raises(TypeError, match="duration"):
+        fitted(DAYS)
+    with pytest.raises(TypeError, match="duration"):
+        fitted(X, bandwidth=np.timedelta64(2, "D"))
+    with pytest.raises(TypeError, match="at holds numbers"):
+        fitted(DAYS, at=[3.0], bandwidth=np.timedelta64(2, "D"))
