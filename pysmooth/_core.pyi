@@ -78,6 +78,7 @@ class Sample:
         equivalents: Floats | None = None,
         centres: Floats | None = None,
         least_response: float = 0,
+        once: bool = False,
     ) -> list[int]: ...
 
 def gram_schmidt(vectors: Floats, run: Run) -> int: ...

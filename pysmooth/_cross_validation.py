@@ -82,6 +82,7 @@ class Scorer:
             self._run,
             leverages=not data.by_location,
             least_response=data.typical_response,
+            once=True,
         )
         predictions = solution.coefficients[:, :, 0]
         if solution.leverages is None:

@@ -103,8 +103,8 @@ def search_length(
 
     Every octave is scored, the stretches near the lowest are halved twice, and the best few minima
     are polished. `unit` is the size of one row's term (by default the lowest score), which tells
-    how deep chance can make a dip. With `screen`, a cheaper and noisier score, the octaves get only
-    that, and `score` descends from its minima.
+    how deep chance can make a dip. With `screen`, a cheaper and noisier score, every other
+    octave gets only that, and `score` descends from its minima.
     """
     octaves = math.log2(high) - math.log2(low)
 
@@ -114,7 +114,7 @@ def search_length(
     grid = [*map(float, range(math.ceil(octaves - 0.25))), octaves]
     line = _Line(lambda place: score(length(place)))
     first = line if screen is None else _Line(lambda place: screen(length(place)))
-    for place in grid:
+    for place in grid if screen is None else [*grid[1::2], octaves]:
         first.visit(place)
     size = abs(min(first.scores)) if unit is None else unit
     margin = size * min(0.1, 20 / rows)

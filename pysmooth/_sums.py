@@ -194,12 +194,14 @@ class Sums:
         order: int = 0,
         leverages: bool = False,
         least_response: float = 0.0,
+        once: bool = False,
         equivalent: Equivalent | None = None,
     ) -> Solution:
         """Fit the local polynomials, and return their coefficients of one order about each query.
 
         Errors are judged against `least_response` where the responses nearby are smaller. An
-        `equivalent` from `blank_equivalent` is filled in.
+        `equivalent` from `blank_equivalent` is filled in. `once` says that nothing built for this
+        radius will be used again.
         """
         count = self._count(windows)
         solution = Solution(
@@ -220,6 +222,7 @@ class Sums:
             leverages=solution.leverages,
             order=order,
             least_response=least_response,
+            once=once,
             **weights,
         )
         return solution

@@ -203,8 +203,13 @@ class Sorter {
       ends[b] = total, total += count, largest = greater(largest, count);
     }
     largest_ = largest;
-    for (Index i = 0; i < segment.size; ++i)
-      copy(from + i * width(), to + ends[keys[i]]++ * width());
+    const bool cached = segment.size <= kTaskSize;
+    for (Index i = 0; i < segment.size; ++i) {
+      double* place = to + ends[keys[i]]++ * width();
+      // There are more streams of stores than the processor can follow by itself.
+      if (!cached) __builtin_prefetch(place + 8 + width(), 1);
+      copy(from + i * width(), place);
+    }
   }
 
   double* const buffers_[2];

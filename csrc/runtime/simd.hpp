@@ -188,7 +188,7 @@ PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
 PYSMOOTH_INLINE void transpose(Vec* rows) {
 #define PYSMOOTH_LIST(...) __VA_ARGS__
 #define PYSMOOTH_EXCHANGE(step, low, high)                              \
-  for (int i = 0; i < kLanes; ++i) {                                    \
+  _Pragma("GCC unroll 8") for (int i = 0; i < kLanes; ++i) {            \
     if (i & step) continue;                                             \
     const Vec a = rows[i], b = rows[i + step];                          \
     rows[i] = __builtin_shufflevector(a, b, PYSMOOTH_LIST low);         \

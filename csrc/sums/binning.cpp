@@ -59,9 +59,12 @@ bool bin(const Lattice& shared, const double* x, Index size, Index most_cells, C
     Index* const next = counts.data();
     for (Index i = begin; i < end; ++i) {
       const Index place = next[cell_of[i]]++;
+      // There are more streams of stores than the processor can follow by itself.
+      __builtin_prefetch(rows + place + 16, 1);
       rows[place] = i;
       for (int j = 0; j < kDim; ++j) {
         const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
+        __builtin_prefetch(offsets + j * size + place + 8, 1);
         offsets[j * size + place] = (value - whole * lattice.width[j]) * inverse[j] * 2;
       }
     }

@@ -27,6 +27,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     const Index count = lesser<Index>(kBatch, end - first), vectors = ceil_div(count, kLanes);
     for (Index v = 0; tensors && v < vectors; ++v) {
       const auto offsets = [&](int j) {
+        __builtin_prefetch(cells.offsets_on(j) + first + v * kLanes + kBatch);
         return select(first_lanes(count - v * kLanes),
                       load(cells.offsets_on(j) + first + v * kLanes), Vec{});
       };

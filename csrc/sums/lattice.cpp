@@ -55,13 +55,16 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
-std::shared_ptr<Expansion> expand(const Job& job, const Run& run) {
+std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
   auto made = std::make_shared<Expansion>();
   Expansion& expansion = *made;
   const Points& points = job.sample.points;
   Cells& cells = expansion.cells;
-  const Index most_cells =
-      job.request.route == kSeries ? points.size : points.size / kLeastOccupancy;
+  Index most_cells = points.size / kLeastOccupancy;
+  if (job.request.once)
+    most_cells =
+        std::min(most_cells, job.request.queries.count / kLeastOccupancy + points.size / 512);
+  if (job.request.route == kSeries) most_cells = points.size;
   if (!lay_out(job, expansion.lattice) ||
       !bin_points(expansion.lattice, points.x, points.size, most_cells, cells, run)) {
     return std::make_shared<Expansion>();
@@ -170,8 +173,10 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
       !(forced || (request.route == kCheapest && job.sample.points.size >= kLeastPoints))) {
     return false;
   }
-  const auto expansion = job.sample.caches->expansion.get(
-      {request.squared_radius, 2 * job.top_degree + forced}, [&] { return expand(job, run); });
+  const auto expansion = request.once ? expand(job, run)
+                                      : job.sample.caches->expansion.get(
+                                            {request.squared_radius, 2 * job.top_degree + forced},
+                                            [&] { return expand(job, run); });
   if (!expansion->usable) return false;
   const Lattice& lattice = expansion->lattice;
   Cells binned;

@@ -5,8 +5,8 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A spread-out tile is split once a level has more open nodes than this.
-constexpr Index kCrowded = 48;
+// A spread-out tile is split once a level has more open nodes than this, by dimension.
+constexpr Index kCrowded[] = {0, 4, 16, 48};
 constexpr Index kMostBlocksPerEntry = 64;
 
 // From log2(x) - 0.09 to log2(x), read off the bits; very negative for 0.
@@ -86,7 +86,7 @@ struct Neighbourhood::Ball : Visitor<kDim> {
         second(first + owner.job_.columns) {}
 
   PYSMOOTH_INLINE bool begin_level(int, const Row*, Index count) const {
-    return !this->spread_out || count <= kCrowded;
+    return !this->spread_out || count <= kCrowded[kDim];
   }
 
   PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
@@ -155,12 +155,12 @@ struct Neighbourhood::Bell : Visitor<kDim> {
   }
 
   PYSMOOTH_INLINE bool begin_level(int level, const Row* families, Index count) {
-    if (this->spread_out && count > kCrowded) return false;
+    if (this->spread_out && count > kCrowded[kDim]) return false;
     const Job& job = this->job;
     const Tree& tree = this->sorted.tree;
     Vec* const by_lane = floors + job.columns;
     for (int c = 0; c < job.columns; ++c) by_lane[c] = splat(-kInfinity);
-    int blocks_to_measure = level == 0 ? 2 * job.dim : 0;
+    int blocks_to_measure = level > 0 ? 0 : this->spread_out ? 32 : 2 * job.dim;
     for (Index i = 0; i < count; ++i) {
       const double* boxes = tree.family_boxes(level, families[i]);
       for (int part = 0; part < kParts; ++part) {

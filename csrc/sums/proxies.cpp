@@ -71,7 +71,8 @@ void Proxies::fill(int level, Index node, Proxy& proxy) const {
   const Index end = std::min((node + 1) * kFan, tree_.nodes(level - 1));
   const Index span = points_per_node(level - 1) / kFan;
   for (Index child = node * kFan; child < end; ++child, ++count) {
-    sources[count] = level > first_level ? of(level - 1, child).blocks : Blocks{};
+    // The lowest proxies are often never needed, and save little on the way up.
+    sources[count] = level > first_level + 1 ? of(level - 1, child).blocks : Blocks{};
     if (sources[count].count) continue;
     const Index first = child * span;
     sources[count] = {tree_.block(first), sorted_.block(first),

@@ -32,6 +32,8 @@ struct Request {
   const std::uint8_t* leave_out = nullptr;
   // If those queries are only some of the points: which point each is.
   const Index* own_points = nullptr;
+  // Whether this radius will not be asked for again, so that few queries must repay any set-up.
+  bool once = false;
   // The highest degree of the moments of column 0, and of the other columns.
   int first_degree = 0, other_degree = 0;
 

@@ -84,8 +84,11 @@ class Series {
       Lanes lanes = tile.lanes & at_most(abs(tile.squared_radius - request.squared_radius), Vec{});
       if (lanes && local.tensors) {
         Vec bases[kDim][kOrder];
-        for (int j = 0; j < kDim; ++j)
-          chebyshev(select(lanes, load(queries.offsets_on(j) + first), Vec{}), bases[j]);
+        for (int j = 0; j < kDim; ++j) {
+          const double* offsets = queries.offsets_on(j) + first;
+          __builtin_prefetch(offsets + 128);
+          chebyshev(select(lanes, load(offsets), Vec{}), bases[j]);
+        }
         for (Index m = 0; m < job_.moment_count; ++m)
           sums_.moments[m] = evaluate<kDim>(local.tensors + m * kSize, bases);
         lanes &= ~finisher_.certify(tile, lanes, sums_);

@@ -1,15 +1,18 @@
 // Compact kernels in one dimension, at a cost per query that does not depend on the bandwidth.
 //
-// Neighbouring queries form a group whose windows share a core and differ only in short fringes.
-// Power sums about the group's centre run outwards from the core through each fringe, so a window
-// never subtracts a point outside it. Each query then shifts its sums to itself.
+// Neighbouring queries form a group. Power sums about its centre are taken over the first window
+// from the tree, and then follow the window's edges as they pass over points. Each query shifts its
+// sums to itself. Groups are short, so nothing far away is ever added and subtracted again.
 #include "sums/tree_route.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// The tables of a group stay in the first two levels of cache (rows A2 and C3).
-constexpr Index kMostFringe = 384, kMostQueries = 256;
+// How far an edge may move in a group, which bounds rounding, and in one step, beyond which a new
+// group is cheaper.
+constexpr Index kMostTravel = 4096, kMostStep = 256;
+// Running sums are kept for this many of the points that an edge passed last.
+constexpr Index kRing = 32;
 // A group spans at most this share of its radius, which keeps the shift from cancelling.
 constexpr double kMostSpan = 0.25;
 
@@ -20,6 +23,7 @@ enum Edge { kLeft, kRight, kMiddle, kEdges };
 template <class Reached>
 PYSMOOTH_INLINE Vec locate(const double* x, Index size, Index hint, const Reached& reached) {
   if (hint == 0 || !reached(splat(x[hint - 1]))) {
+    __builtin_prefetch(x + hint + 128);
     Vec found = splat(hint);
     for (Index next = hint; next < hint + 64 && next + 12 <= size; next += 12) {
       Lanes lanes = 0;
@@ -73,6 +77,8 @@ class Sliding {
         terms_(job.moment_count + job.columns * kernel_.degree()),
         width_(ceil_div(terms_, kLanes) * kLanes),
         squared_radii_(count_),
+        rings_(kEdges * (kRing + kLanes) * width_),
+        first_window_(2 * width_),
         edges_(kEdges * (count_ + kLanes)),
         powers_(2 * width_, Vec{}),
         fallback_(job),
@@ -111,13 +117,16 @@ class Sliding {
   // A window is [left, right), and its points from `middle` on are not below the query.
   void find_edges() {
     const Request& request = job_.request;
-    for (Index i = 0; i < count_; ++i) {
-      squared_radii_[i] = request.squared_radii ? request.squared_radii[order_.rows[begin_ + i]]
-                                                : request.squared_radius;
+    const Row* rows = &order_.rows[begin_];
+    if (const double* radii = request.squared_radii) {
+      for (Index i = 0; i < count_; ++i) squared_radii_[i] = radii[rows[i]];
+    } else {
+      squared_radii_.fill(request.squared_radius);
     }
     const double scale = job_.scale[0];
     Index hints[kEdges] = {};
     for (Index i = 0; i < count_; i += kLanes) {
+      __builtin_prefetch(at_ + i + 128);
       const Lanes lanes = first_lanes(count_ - i);
       const Vec a = select(lanes, load(at_ + i), splat(at_[i]));
       const Vec limit =
@@ -136,50 +145,43 @@ class Sliding {
     }
   }
 
-  // Adds the queries [first, first + kCount) to the group, if all of them fit.
+  // Whether the queries [first, first + kCount) can follow those before them in the group.
   template <int kCount>
-  PYSMOOTH_INLINE bool extend(Index first, Index limit, double last) {
-    if (first + kCount > limit || !(at_[first + kCount - 1] <= last)) return false;
+  PYSMOOTH_INLINE bool extend(Index start, Index first, double last) {
+    if (first + kCount > count_ || !(at_[first + kCount - 1] <= last)) return false;
     double smallest = smallest_, largest = largest_;
     for (int i = 0; job_.request.squared_radii && i < kCount; ++i) {
       smallest = lesser(smallest, squared_radii_[first + i]),
       largest = greater(largest, squared_radii_[first + i]);
     }
+    // A step backwards wraps around to a huge one.
+    unsigned longest = 0;
     bool fits = largest <= 1.25 * smallest;
-    Row low[kEdges], high[kEdges];
     for (int e = 0; e < edge_count_; ++e) {
-      low[e] = low_[e], high[e] = high_[e];
-      for (int i = 0; i < kCount; ++i) {
-        low[e] = lesser(low[e], edges(e)[first + i]),
-        high[e] = greater(high[e], edges(e)[first + i]);
-      }
-      fits &= high[e] - low[e] <= kMostFringe;
+      const Row* edge = edges(e) + first;
+      for (int i = 0; i < kCount; ++i) longest |= edge[i] - edge[i - 1];
+      fits &= edge[kCount - 1] - edges(e)[start] <= kMostTravel;
     }
-    if (!fits) return false;
+    if (!fits || longest >= kMostStep) return false;
     smallest_ = smallest, largest_ = largest;
-    for (int e = 0; e < edge_count_; ++e) low_[e] = low[e], high_[e] = high[e];
     return true;
   }
 
-  // Also sets each fringe, [low_, high_). A group is whole tiles, unless it is less than one.
+  // Also sets the stretch [low_, high_) that each edge passes over.
   Index group_end(Index first) {
     smallest_ = largest_ = squared_radii_[first];
     const double last = at_[first] + kMostSpan * __builtin_sqrt(smallest_) / job_.scale[0];
-    for (int e = 0; e < edge_count_; ++e) low_[e] = high_[e] = edges(e)[first];
-    const Index limit = lesser(count_, first + kMostQueries);
-    Index end = first;
-    while (extend<kFan>(end, limit, last)) end += kFan;
-    if (end > first) return end;
-    for (++end; extend<1>(end, limit, last);) ++end;
+    Index end = first + 1;
+    while (extend<kFan>(first, end, last)) end += kFan;
+    while (extend<1>(first, end, last)) ++end;
+    if (end - first > kLanes) end -= (end - first) % kLanes;
+    for (int e = 0; e < edge_count_; ++e) low_[e] = edges(e)[first], high_[e] = edges(e)[end - 1];
     return end;
   }
 
   bool worthwhile(Index first, Index end) const {
     const Index core = low_[kRight] - high_[kLeft];
     if (!(smallest_ > 1e-300 && largest_ < 1e300) || core <= 0) return false;
-    // Rounding can stretch a group whose radius is a few ulps.
-    if (edge_count_ == 3 && (low_[kMiddle] < high_[kLeft] || high_[kMiddle] > low_[kRight]))
-      return false;
     return job_.request.route != kCheapest || core * lesser<Index>(end - first, 16) >= 512;
   }
 
@@ -201,7 +203,8 @@ class Sliding {
 
   // Adds the points [low, high), which lie in the given family, to powers_.
   void add_range(int level, Index low, Index high) {
-    if (level < job_.proxies->first_level) {
+    // The smallest nodes' proxies would take longer to make than they save here.
+    if (level < greater(job_.proxies->first_level, 2)) {
       for (Index i = low / kLanes * kLanes; i < high; i += kLanes) raise_points<true>(i, low, high);
       return;
     }
@@ -218,41 +221,57 @@ class Sliding {
     }
   }
 
-  double* table_row(int edge, Index point) const {
-    return tables_.data() +
-           (edge * (kMostFringe + 3 * kLanes) + point - low_[edge] + kLanes) * width_;
+  // The power sums over the points from the edge's start up to this one.
+  double* passed(int edge, Index point) const {
+    return rings_.data() + (edge * kRing + (point & (kRing - 1))) * width_;
   }
 
-  // Row p of a table is the sum over [from, to) and the fringe's points between that core and p.
-  void fill_table(int edge, Index from, Index to) {
-    for (Index k = 0; k < width_; ++k) powers_[k] = Vec{};
-    if (from < to) add_range(tree_.levels - 1, from, to);
-    const Index low = low_[edge], high = high_[edge], begin = low / kLanes * kLanes;
-    const Index steps = ceil_div(high - begin, kLanes);
-    const bool backward = edge == kLeft;
-    double* start = table_row(edge, backward ? begin + steps * kLanes : begin);
-    for (Index k = 0; k < width_; ++k) start[k] = sum_lanes(powers_[k]);
-    // The core joins each row on its own, so that it does not swamp the running sum's digits.
-    Vec* running = powers_.data() + width_;
-    for (Index k = 0; k < width_ / kLanes; ++k) running[k] = Vec{};
-    for (Index step = 0; step < steps; ++step) {
-      const Index first = begin + (backward ? steps - 1 - step : step) * kLanes;
-      raise_points<false>(first, low, high);
-      for (Index k = 0; k < width_; k += kLanes) {
+  PYSMOOTH_INLINE void advance(int edge, Index point) {
+    for (Index& first = reached_[edge]; first < point; first += kLanes) {
+      // The processor does not learn to fetch ahead of masked loads.
+      for (int c = 0; c < job_.columns; ++c)
+        __builtin_prefetch(job_.sorted->block(first / kFan + 16) + c * kFan);
+      raise_points<false>(first, low_[edge], high_[edge]);
+      const double* before = passed(edge, first);
+      double *out = passed(edge, first) + width_, *last = passed(edge, first + kLanes);
+      const Index width = width_;
+      for (Index k = 0; k < width; k += kLanes) {
         Vec rows[kLanes];
+#pragma GCC unroll 8
         for (int i = 0; i < kLanes; ++i) rows[i] = powers_[k + i];
         transpose(rows);
-        const Vec core = load(start + k);
-        Vec sum = running[k / kLanes];
-        double* out = table_row(edge, first + !backward) + k;
-        if (backward) {
-          for (int i = kLanes - 1; i >= 0; --i) store(out + i * width_, core + (sum += rows[i]));
-        } else {
-          for (int i = 0; i < kLanes; ++i) store(out + i * width_, core + (sum += rows[i]));
-        }
-        running[k / kLanes] = sum;
+        const Vec base = load(before + k);
+#pragma GCC unroll 8
+        for (int i = 1; i < kLanes; ++i)
+          store(out + (i - 1) * width + k, base + rows[i - 1]), rows[i] += rows[i - 1];
+        store(last + k, base + rows[kLanes - 1]);
       }
     }
+  }
+
+  // Points `rows` at what the edge has passed for each query of a tile.
+  PYSMOOTH_INLINE void follow(int edge, Index first, Index end, const double** rows) {
+    const Row* places = edges(edge) + first;
+    const Index last = lesser<Index>(end - first, kLanes) - 1;
+    if (places[last] - places[0] < kRing - kLanes) {
+      advance(edge, places[last]);
+      for (int lane = 0; lane < kLanes; ++lane)
+        rows[lane] = passed(edge, places[lesser<Index>(lane, last)]);
+      return;
+    }
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const Index place = places[lesser<Index>(lane, last)];
+      advance(edge, place);
+      double* copy = rings_.data() + (kEdges * kRing + edge * kLanes + lane) * width_;
+      for (Index k = 0; k < width_; k += kLanes) store(copy + k, load(passed(edge, place) + k));
+      rows[lane] = copy;
+    }
+  }
+
+  void sum_range(Index low, Index high, double* sums) {
+    for (Index k = 0; k < width_; ++k) powers_[k] = Vec{};
+    if (low < high) add_range(tree_.levels - 1, low, high);
+    for (Index k = 0; k < width_; ++k) sums[k] = sum_lanes(powers_[k]);
   }
 
   // The sum of absolute values over the blocks [low, high).
@@ -268,13 +287,21 @@ class Sliding {
   }
 
   void prepare(Index first, Index end) {
-    tables_.grow(edge_count_ * (kMostFringe + 3 * kLanes) * width_);
     radius_ = __builtin_sqrt(smallest_);
     centre_ = at_[first] / 2 + at_[end - 1] / 2, unit_ = job_.scale[0] / radius_;
-    const Index split = edge_count_ == 3 ? low_[kMiddle] : high_[kLeft];
-    fill_table(kLeft, high_[kLeft], split);
-    fill_table(kRight, split, low_[kRight]);
-    if (edge_count_ == 3) fill_table(kMiddle, 0, 0);
+    double *whole = first_window_.data(), *halves = whole + width_;
+    sum_range(low_[kLeft], low_[edge_count_ - 1], whole);
+    if (edge_count_ == 3) {
+      sum_range(low_[kMiddle], low_[kRight], halves);
+      for (Index k = 0; k < width_; ++k) {
+        const double left = whole[k];
+        whole[k] = halves[k] + left, halves[k] -= left;
+      }
+    }
+    for (int e = 0; e < edge_count_; ++e) {
+      reached_[e] = low_[e] / kLanes * kLanes;
+      for (Index k = 0; k < width_; k += kLanes) store(passed(e, reached_[e]) + k, Vec{});
+    }
 
     // No term of a shifted sum exceeds reach^power, and the kernel's coefficients add to
     // 2^exponent.
@@ -300,22 +327,27 @@ class Sliding {
     // Sums over the window, and over its right half less its left.
     Vec *const whole = powers_.data(), *const halves = whole + width_;
     const bool sided = edge_count_ == 3;
-    for (Index k = 0; k < width_; k += kLanes) {
-      Vec sum[kLanes], difference[kLanes];
+    const double* rows[kEdges][kLanes];
+    for (int e = 0; e < edge_count_; ++e) follow(e, first, end, rows[e]);
+    for (Index k = 0, width = width_; k < width; k += kLanes) {
+      Vec sum[kLanes];
 #pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const Index i = lesser(first + lane, end - 1);
-        const Vec left = load(table_row(kLeft, edges(kLeft)[i]) + k);
-        const Vec right = load(table_row(kRight, edges(kRight)[i]) + k);
-        sum[lane] = left + right;
-        difference[lane] =
-            sided ? right - left - 2 * load(table_row(kMiddle, edges(kMiddle)[i]) + k) : Vec{};
+      for (int i = 0; i < kLanes; ++i) {
+        sum[i] = load(&first_window_[k]) + (load(rows[kRight][i] + k) - load(rows[kLeft][i] + k));
       }
       transpose(sum);
+#pragma GCC unroll 8
       for (int i = 0; i < kLanes; ++i) whole[k + i] = sum[i];
       if (!sided) continue;
-      transpose(difference);
-      for (int i = 0; i < kLanes; ++i) halves[k + i] = difference[i];
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; ++i) {
+        const Vec outer = load(rows[kRight][i] + k) + load(rows[kLeft][i] + k);
+        sum[i] =
+            load(&first_window_[width + k]) + fma(splat(-2), load(rows[kMiddle][i] + k), outer);
+      }
+      transpose(sum);
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; ++i) halves[k + i] = sum[i];
     }
     const Vec shift = select(tile.lanes, (centre_ - load(at_ + first)) * unit_, Vec{});
     const Vec ratio = smallest_ / tile.squared_radius;
@@ -346,9 +378,9 @@ class Sliding {
   const double *const x_, *const at_;
   const Index begin_, count_;
   const int edge_count_;
-  // Power sums in a row of a table, and the room that they take.
+  // Power sums for a point, and the room that they take.
   const Index terms_, width_;
-  Buffer<double> squared_radii_, tables_;
+  Buffer<double> squared_radii_, rings_, first_window_;
   Buffer<Row> edges_;
   Buffer<Vec> powers_;
   TreeRoute fallback_;
@@ -356,7 +388,7 @@ class Sliding {
   Sums sums_;
 
   // The current group. Its powers are of t = (x - centre_) * unit_, and its radii are squared.
-  Index low_[kEdges], high_[kEdges];
+  Index low_[kEdges], high_[kEdges], reached_[kEdges];
   double smallest_, largest_, radius_, centre_, unit_;
 };
 

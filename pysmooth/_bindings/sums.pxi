@@ -15,6 +15,7 @@ cdef extern from "sums/request.hpp" nogil:
         const double* squared_radii
         const uint8_t* leave_out
         const int64_t* own_points
+        bint once
         int first_degree, other_degree
         double* moments
         double* log2_factors
@@ -83,11 +84,12 @@ cdef class Sample:
         double[:, ::1] equivalents=None,
         double[:, ::1] centres=None,
         double least_response=0,
+        bint once=False,
     ):
         """Fill the given outputs; csrc/sums/request.hpp explains the arguments."""
         cdef Request request
         cdef Tally tally
-        request.route = route
+        request.route, request.once = route, once
         request.kernel.power, request.kernel.exponent = kernel
         request.first_degree, request.other_degree = degrees_of_moments
         request.queries = self.points.queries(at)
