@@ -49,3 +49,9 @@ class Sample:
         leverages: Floats | None = None,
         least_response: float = 0,
     ) -> list[int]: ...
+
+class Distribution:
+    def __init__(
+        self, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
+    ) -> None: ...
+    def evaluate(self, at: Floats, shares: Floats, run: Run) -> None: ...

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pysmooth._cross_validation import choose_bandwidth, choose_span
 from pysmooth._dataset import Dataset
 from pysmooth._held_out import HeldOut
+from pysmooth._plugin_bandwidth import plugin_bandwidth
 from pysmooth._progress import Settings
 from pysmooth._search import Curve
 from pysmooth._smoother import Model
@@ -27,6 +28,7 @@ def _cross_validation(*, robust: bool) -> Selector:
 SELECTORS: dict[str, Selector] = {
     "auto": _cross_validation(robust=True),
     "cv": _cross_validation(robust=False),
+    "plugin": plugin_bandwidth,
 }
 
 

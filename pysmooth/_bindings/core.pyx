@@ -4,3 +4,4 @@
 include "runtime.pxi"
 include "grid.pxi"
 include "sums.pxi"
+include "density.pxi"
