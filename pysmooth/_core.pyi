@@ -3,7 +3,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pysmooth._types import Floats, Integers
+from pysmooth._types import Floats, Integers, Reals
 
 class Run:
     def __init__(self, workers: int, report: Callable[[float], None] | None = None) -> None: ...
@@ -25,6 +25,33 @@ def column_bounds(x: Floats, bounds: Floats) -> None: ...
 def repeats_often(x: Floats) -> bool: ...
 def group_rows(x: Floats, group_of_row: Integers, first_row: Integers, run: Run) -> int: ...
 
+class Census:
+    def __init__(self, points: Points, counts: Integers | None, run: Run) -> None: ...
+    def reach(
+        self,
+        at: Floats | None,
+        k: int,
+        at_least: float,
+        exclude_location: bool,
+        squared: Floats,
+        run: Run,
+    ) -> None: ...
+
+def find_neighbors(
+    points: Points,
+    starts: Integers | None,
+    members: Integers | None,
+    at: Floats | None,
+    squared_radii: Floats | None,
+    offsets: Integers | None,
+    k: int,
+    distances: Floats,
+    rows: Integers,
+    run: Run,
+) -> None: ...
+def list_members(group_of_row: Integers, starts: Integers, members: Integers) -> None: ...
+def find_cover(points: Points, squared_radius: float, chosen: Integers, run: Run) -> int: ...
+
 class Sample:
     def __init__(
         self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None
@@ -43,10 +70,13 @@ class Sample:
         *,
         moments: Floats | None = None,
         log2_factors: Floats | None = None,
+        about: Floats | None = None,
         coefficients: Floats | None = None,
         order: int = 0,
         degrees: NDArray[np.int8] | None = None,
         leverages: Floats | None = None,
+        equivalents: Floats | None = None,
+        centres: Floats | None = None,
         least_response: float = 0,
     ) -> list[int]: ...
 
@@ -55,3 +85,20 @@ class Distribution:
         self, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
     ) -> None: ...
     def evaluate(self, at: Floats, shares: Floats, run: Run) -> None: ...
+
+def gram_schmidt(vectors: Floats, run: Run) -> int: ...
+def hadamard(
+    rows: Reals,
+    result: Reals,
+    signs: Floats,
+    shuffle: Integers,
+    kept: Integers,
+    scale: float,
+    transposed: bool,
+    run: Run,
+) -> None: ...
+def wide_nearest(x: Floats, at: Floats, distances: Floats, indices: Integers, run: Run) -> None: ...
+def nearest_candidates(
+    x: Floats, at: Floats, candidates: Integers, distances: Floats, indices: Integers, run: Run
+) -> None: ...
+def distortion(x: Floats, z: Floats, run: Run) -> tuple[float, float]: ...

@@ -80,8 +80,8 @@ def kernel_density(
     Examples
     --------
     >>> fit = ps.kernel_density(np.random.default_rng(0).normal(size=100_000))
-    >>> fit.pdf([0, 1]).round(2)
-    array([0.4 , 0.24])
+    >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
+    (array([0.4, 0.2]), array([-2.,  2.]))
     """
     settings, kernel = check_settings(workers, progress), check_kernel(kernel)
     dataset = read_dataset(x, None, weights, nan_policy)
@@ -181,7 +181,9 @@ class DensityFit(Frozen, kind="kernel density"):
         self._require_one_column("cdf")
 
         def evaluate(points: Floats | None) -> Floats:
-            return self._distribution.cdf((self._dataset.x if points is None else points)[:, 0], run)
+            return self._distribution.cdf(
+                (self._dataset.x if points is None else points)[:, 0], run
+            )
 
         with self._settings.running("cdf") as run:
             result: Floats = self._dataset.answer(at, evaluate)

@@ -217,7 +217,8 @@ class CompactDistribution : public Distribution {
       add_points(begin, end);
       return total;
     }
-    if (span.first != first_block || span.end != end_block) span = gather(p, first_block, end_block);
+    if (span.first != first_block || span.end != end_block)
+      span = gather(p, first_block, end_block);
     add_points(begin, first_block * kBlock);
     add_points(end_block * kBlock, end);
     return total + value(span.sum, argument(end_block * kBlock - 1));

@@ -1,9 +1,9 @@
 // The integral of a kernel density in one dimension.
 //
 // The mass of a point below a query grows as the point moves left. Groups of points are therefore
-// expanded about their right end, where it is least: in the lower tail no term then cancels another,
-// and the sum keeps its relative accuracy however small it is. The upper tail is the lower tail of
-// the mirrored points.
+// expanded about their right end, where it is least: in the lower tail no term then cancels
+// another, and the sum keeps its relative accuracy however small it is. The upper tail is the lower
+// tail of the mirrored points.
 #pragma once
 
 #include <memory>

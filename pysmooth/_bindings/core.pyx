@@ -3,5 +3,7 @@
 
 include "runtime.pxi"
 include "grid.pxi"
+include "neighbors.pxi"
 include "sums.pxi"
 include "density.pxi"
+include "subspace.pxi"

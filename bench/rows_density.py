@@ -1,0 +1,100 @@
+"""Densities: a given bandwidth in one and two columns, the default call, and the distribution."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from harness import Race, best_time, make_data, row
+
+import pysmooth as ps
+
+ROWS, CHECKED = 1_000_000, 40
+
+
+def _error(values: np.ndarray, x: np.ndarray, bandwidth: float) -> float:
+    """The largest relative error at the first few rows."""
+    points = x.reshape(len(x), -1) / bandwidth
+    sums = [np.exp(-np.square(points - a).sum(axis=1) / 2).mean() for a in points[:CHECKED]]
+    exact = np.array(sums) / (np.sqrt(2 * np.pi) * bandwidth) ** points.shape[1]
+    return float(np.abs(values[:CHECKED] / exact - 1).max())
+
+
+def _binned(x: np.ndarray, bandwidth: float | str) -> tuple[np.ndarray, float]:
+    from KDEpy import FFTKDE
+    from scipy.ndimage import map_coordinates
+
+    fit = FFTKDE(bw=bandwidth).fit(x)
+    if x.ndim == 1:
+        return np.interp(x, *fit.evaluate(1024)), fit.bw
+    grid, heights = fit.evaluate(256)
+    places = (x - grid[0]) * (255 / (grid[-1] - grid[0]))
+    return map_coordinates(heights.reshape(256, 256), places.T, order=1), fit.bw
+
+
+def _race_at_given_bandwidth(dim: int, floor: float) -> Race:
+    x, _ = make_data(ROWS, dim)
+    ours, values = best_time(lambda: ps.kernel_density(x, bandwidth=0.02).pdf())
+    peer, (binned, _) = best_time(lambda: _binned(x, 0.02))
+    job, name = f"{dim}-D Gaussian density", "KDEpy FFTKDE + linear interpolation"
+    return Race(job, ours, _error(values, x, 0.02), name, peer, _error(binned, x, 0.02), floor)
+
+
+@row("D1")
+def one_column() -> Iterator[Race]:
+    yield _race_at_given_bandwidth(1, floor=2)
+
+
+@row("D2")
+def two_columns() -> Iterator[Race]:
+    yield _race_at_given_bandwidth(2, floor=1)
+
+
+@row("D3")
+def default_call() -> Iterator[Race]:
+    """Each side chooses its own bandwidth, and its error is against the definition at that one."""
+    from scipy.stats import gaussian_kde
+
+    x, _ = make_data(ROWS)
+
+    def default() -> tuple[np.ndarray, float]:
+        fit = ps.kernel_density(x)
+        return fit.pdf(), fit.bandwidth
+
+    ours, (values, bandwidth) = best_time(default)
+    job = "kernel_density(x).pdf()", ours, _error(values, x, bandwidth)
+    peer, (values, bandwidth) = best_time(lambda: _binned(x, "ISJ"))
+    yield Race(*job, 'KDEpy FFTKDE(bw="ISJ") + np.interp', peer, _error(values, x, bandwidth))
+    fit = gaussian_kde(x)
+    peer, values = best_time(lambda: fit(x[:CHECKED]), repeats=1)
+    name, bandwidth = (
+        f"SciPy gaussian_kde (scaled from {CHECKED} queries)",
+        fit.covariance.item() ** 0.5,
+    )
+    yield Race(*job, name, peer * ROWS / CHECKED, _error(values, x, bandwidth))
+
+
+@row("D4")
+def distribution_function() -> Iterator[Race]:
+    from scipy.special import ndtr
+    from scipy.stats import gaussian_kde
+
+    x, _ = make_data(ROWS)
+    exact = np.array([ndtr((a - x) / 0.02).mean() for a in x[:10]])
+    ours, values = best_time(lambda: ps.kernel_density(x, bandwidth=0.02).cdf(x))
+    fit = gaussian_kde(x, 0.02 / x.std(ddof=1))
+    peer, theirs = best_time(lambda: [fit.integrate_box_1d(-np.inf, a) for a in x[:10]], repeats=1)
+    our_error, peer_error = (np.abs(v / exact - 1).max() for v in (values[:10], theirs))
+    name = "SciPy integrate_box_1d (scaled from 10 queries)"
+    yield Race("Gaussian cdf", ours, our_error, name, peer * ROWS / 10, peer_error)
+
+
+@row("D5")
+def plugin_bandwidth() -> Iterator[Race]:
+    """The errors are against `dpill` on a grid fifty times finer than its default."""
+    from r2py_kernsmooth import dpill
+
+    x, y = make_data(ROWS)
+    ours, bandwidth = best_time(lambda: ps.local_polynomial(x, y, bandwidth="plugin").bandwidth)
+    peer, theirs = best_time(lambda: dpill(x, y))
+    fine = dpill(x, y, gridsize=20_001, truncate=False)
+    errors = abs(bandwidth / fine - 1), abs(theirs / fine - 1)
+    yield Race('bandwidth="plugin"', ours, errors[0], "KernSmooth dpill", peer, errors[1])
