@@ -21,18 +21,12 @@ class Images(NamedTuple):
     points: Floats
 
 
-def ranks_within(counts: Integers) -> Integers:
-    """0, 1, ..., count − 1 for each count in turn."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-
-
 def _mirror(values: Floats, cells: Data, low: float, high: float) -> Floats:
     """The images of values in the copies of [low, high] that lie so many widths along."""
     wall = low if low > -math.inf else high
     width = high - low if high - low < math.inf else 0.0
-    return np.where(
-        cells % 2 == 0, values + cells * width, wall - (values - wall) + (cells + 1) * width
-    )
+    reflected = wall - (values - wall) + (cells + 1) * width
+    return np.asarray(np.where(cells & 1, reflected, values + cells * width))
 
 
 class Box(NamedTuple):
@@ -79,7 +73,7 @@ class Box(NamedTuple):
                     pending.append((part, done, room[half], moved[half]))
                 continue
             source = np.repeat(np.arange(len(counts)), counts)
-            cells = ranks_within(counts) - down[source]
+            cells = np.arange(len(source)) - (np.cumsum(counts) - counts + down)[source]
             points = points.take(source, axis=0)
             points[:, axis] = values = _mirror(points[:, axis], cells, low, high)
             room = room[source]
@@ -101,9 +95,8 @@ def _count_images(distance: Floats, near: Floats, far: Floats) -> Integers:
             f"the kernel reaches over {_BATCH // 2:,} mirror images of the bounds; use a smaller "
             "bandwidth, or query nearer the data"
         )
-    return (np.floor((distance - near) / period) + np.floor((distance + near) / period) + 1).astype(
-        np.int64
-    )
+    counts = np.floor((distance - near) / period) + np.floor((distance + near) / period) + 1
+    return np.asarray(counts, dtype=np.int64)
 
 
 def _is_sequence(value: Data) -> bool:

@@ -11,7 +11,7 @@ from pysmooth._kernels import GAUSSIAN
 from pysmooth._locations import Locations
 from pysmooth._marginal import Marginal
 from pysmooth._mixture import log_volume
-from pysmooth._pair_sums import WIDEST, PairSums
+from pysmooth._pair_sums import PairSums
 from pysmooth._runtime import warn
 from pysmooth._search import ColumnSearch, search_length
 from pysmooth._space import Space
@@ -20,7 +20,9 @@ from pysmooth._types import Flags, Floats
 
 # A value this many spreads from every other would set the likelihood's bandwidth by itself.
 _STRAY = 3.0
-# In two or three columns, and in more, at most about so many locations are held out in turn.
+# In spreads: the end of the search, since the range may be an outlier's.
+_WIDEST = 12.0
+# In two columns, and in more, at most about so many locations are held out in turn.
 _MOST_SCORED, _MOST_SCORED_WIDE = 20_000, 3000
 
 
@@ -47,8 +49,7 @@ class HeldOutDensity:
         self._totals = locations.total(weights)
         self._one_space = Space(locations.x, spreads) if x.shape[1] == 1 else None
         self._one_sums = self._one_space and Sums(self._one_space, self._totals, None)
-        most = math.inf if x.shape[1] == 1 else _MOST_SCORED
-        most = _MOST_SCORED_WIDE if x.shape[1] > 3 else most
+        most = {1: math.inf, 2: _MOST_SCORED}.get(x.shape[1], _MOST_SCORED_WIDE)
         scored = spread_evenly(len(locations), most / len(locations))
         self._chosen = None if scored.all() else np.flatnonzero(scored)
         self.count = int(scored.sum())
@@ -126,7 +127,7 @@ def cross_validate(
     likelihood: bool,
 ) -> Floats:
     spreads = np.array([marginal.spread() for marginal in marginals])
-    high = np.minimum([2 * marginal.extent for marginal in marginals], WIDEST / 2 * spreads)
+    high = np.minimum([2 * marginal.extent for marginal in marginals], _WIDEST * spreads)
     low = np.minimum([marginal.step / 2 for marginal in marginals], high / 2)
     rows, dim = marginals[0].rows, len(marginals)
     if dim == 1 and not likelihood:

@@ -33,8 +33,7 @@ class Marginal:
             raise ValueError(f"{cause}, so no bandwidth can be chosen; give bandwidth as a length")
         if not 1e-290 < self.extent < 1e300:
             raise ValueError(
-                f"{name} spans {self.extent:.3g}, too extreme to choose a bandwidth for; change its "
-                "units"
+                f"{name} spans {self.extent:.3g}, too extreme for a selector; change its units"
             )
         self._noise = 8 * math.ulp(values[middle])
         values -= values[middle]

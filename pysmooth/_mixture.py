@@ -16,6 +16,8 @@ from pysmooth._types import Floats
 GAUSSIAN_REACH = 9.0
 # Folded between walls a third of its bandwidth apart, a Gaussian is flat to 1e-19.
 _FLAT = 3.0
+# So many queries' images stay in the cache.
+_MIRRORED_AT_ONCE = 1 << 16
 
 
 def log_volume(kernel: Kernel, bandwidth: Floats) -> float:
@@ -75,7 +77,10 @@ class Mixture:
             return result
         result = self._log_sums(at, run)
         if box is not None:
-            self._add_images(box, self.locations.x if at is None else at, result, run)
+            points = self.locations.x if at is None else at
+            for start in range(0, len(points), _MIRRORED_AT_ONCE):
+                part = slice(start, start + _MIRRORED_AT_ONCE)
+                self._add_images(box, points[part], result[part], run)
         result -= self._log_divisor
         return self.locations.by_row(result) if at is None else result
 

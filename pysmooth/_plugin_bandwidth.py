@@ -12,6 +12,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._dataset import Dataset
 from pysmooth._density_selectors import equal_smoothing
+from pysmooth._held_out import sorting_order
 from pysmooth._kernels import GAUSSIAN
 from pysmooth._locations import Locations, Pooled
 from pysmooth._marginal import effective_rows
@@ -36,7 +37,7 @@ class _Trimmed:
     """The middle rows in order, with x on [0, 1], y of size 1, and weights that sum to `rows`."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run) -> None:
-        order = np.argsort(x)
+        order = sorting_order(x[:, None], run)
         if not np.diff(x[order]).all():
             # Ties straddle the cuts, and as in `dpill` they keep their input order.
             order = np.argsort(x, kind="stable")

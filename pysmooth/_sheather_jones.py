@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pysmooth import _core
 from pysmooth._marginal import Marginal
-from pysmooth._pair_sums import WIDEST, PairSums
+from pysmooth._pair_sums import PairSums
 
 
 def sheather_jones(
@@ -32,7 +32,7 @@ def sheather_jones(
     @functools.cache
     def excess(log_length: float) -> float:
         """The log of the best bandwidth, given this one's pilot, over this one."""
-        pilot = min(factor * math.exp(log_length * 5 / 7), WIDEST)
+        pilot = factor * math.exp(log_length * 5 / 7)
         return -math.log(2 * math.sqrt(math.pi) * rows * roughness(2, pilot)) / 5 - log_length
 
     # Ties add roots near zero, so the search starts from the widest sensible bandwidth.

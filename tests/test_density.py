@@ -129,7 +129,7 @@ def test_draws_in_several_columns_follow_the_density(kernel):
     fit = ps.kernel_density([[1.0, 2.0]], bandwidth=MATRIX, kernel=kernel)
     units = np.linalg.solve(MATRIX, (fit.sample(20_000, rng=2) - [1, 2]).T)
     radii = np.linspace(0, 8 if kernel == "gaussian" else 1 - 1e-9, 2000)
-    heights = fit.pdf([1, 2] + np.outer(radii, MATRIX[:, 0])) * np.linalg.det(MATRIX)
+    heights = fit.pdf(np.add([1, 2], np.outer(radii, MATRIX[:, 0]))) * np.linalg.det(MATRIX)
     shares = integrate.cumulative_trapezoid(2 * np.pi * radii * heights, radii, initial=0)
     assert stats.kstest(np.interp(np.hypot(*units), radii, shares), "uniform").pvalue > 1e-3
     assert stats.kstest(np.arctan2(*units) / np.pi, "uniform", (-1, 2)).pvalue > 1e-3

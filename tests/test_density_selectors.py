@@ -49,8 +49,10 @@ def test_weights_set_the_spread_and_the_effective_size(rng):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_pair_sums_equal_the_definition(rng, shape):
     x, weights = make_points(rng, shape, 900, 1), rng.exponential(size=900)
-    for order, bandwidth in [(6, 0.4), (4, 0.15), (0, 0.3), (4, 0.001)]:
-        actual = PairSums(Marginal(x, weights, 0), 1.0, make_run(1)).mean(order, bandwidth)
+    pairs = PairSums(Marginal(x, weights, 0), 1.0, make_run(1))
+    # The first bandwidth sets cells as wide as the next ones, which is the hardest case.
+    for order, bandwidth in [(6, 2.0), (6, 0.25), (4, 0.3), (0, 0.25), (4, 0.001)]:
+        actual = pairs.mean(order, bandwidth)
         expected = definitions.pair_sum(x[:, 0], order, bandwidth, weights)
         assert actual == pytest.approx(expected, rel=1e-9)
 

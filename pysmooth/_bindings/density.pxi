@@ -31,6 +31,8 @@ cdef class Distribution:
                 &x[0], &weights[0], x.shape[0], profile, bandwidth, run.core
             )
 
-    def evaluate(self, const double[::1] at not None, double[::1] shares not None, Run run not None):
+    def evaluate(
+        self, const double[::1] at not None, double[::1] shares not None, Run run not None
+    ):
         with nogil:
             self.core.get().evaluate(&at[0], at.shape[0], &shares[0], run.core)
