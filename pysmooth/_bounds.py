@@ -13,6 +13,7 @@ from pysmooth._types import Data, Flags, Floats, Integers
 
 # Images are made this many at a time, which bounds memory.
 _BATCH = 1 << 18
+_MOST_IMAGES = 100_000
 
 
 class Images(NamedTuple):
@@ -35,6 +36,20 @@ class Box(NamedTuple):
     low: Floats
     high: Floats
 
+    def walled_axes(self) -> Integers:
+        return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
+
+    def images_along(self, axis: int, values: Floats, distance: float) -> list[Floats]:
+        """The other images on one axis that can be within `distance` of being as near to a point
+        inside as the values themselves are."""
+        low, high = float(self.low[axis]), float(self.high[axis])
+        if high - low < math.inf:
+            most = math.ceil(distance / (high - low)) + 1
+            cells = [cell for cell in range(-most, most + 1) if cell]
+        else:
+            cells = [1] * (math.isfinite(low) or math.isfinite(high))
+        return [_mirror(values, cell, low, high) for cell in cells]
+
     def holds(self, points: Floats) -> Flags:
         return np.asarray(((points >= self.low) & (points <= self.high)).all(axis=1))
 
@@ -53,12 +68,14 @@ class Box(NamedTuple):
         `reach` is (m, 1 + d): how near in all, and how near on each axis, in that axis's `lengths`.
         The axes' distances add in squares only if `radial`.
         """
-        walled = np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
+        walled, made = self.walled_axes(), np.zeros(len(at), dtype=np.int64)
         # Images so far, the axes done, their squared reach left, and which have been reflected.
         pending = [(Images(np.arange(len(at)), at), 0, reach[:, 0] ** 2, np.zeros(len(at), bool))]
         while pending:
             (owners, points), done, room, moved = pending.pop()
             if done == len(walled):
+                made += np.bincount(owners, minlength=len(at))
+                _check_count(made.max())
                 yield Images(owners[moved], points[moved])
                 continue
             axis = walled[done]
@@ -84,18 +101,23 @@ class Box(NamedTuple):
             pending.append((Images(owners[source], points), done + 1, room, moved))
 
 
+def _check_count(images: float) -> None:
+    if not images <= _MOST_IMAGES:
+        raise ValueError(
+            f"the kernel reaches over {_MOST_IMAGES:,} mirror images of one query; use a smaller "
+            "bandwidth or fewer bounds, or query nearer the data"
+        )
+
+
 def _count_images(distance: Floats, near: Floats, far: Floats) -> Integers:
     """How many images lie within `distance` beyond a wall, for points `near` it and `far` from the
     opposite one. They lie at near, near + 2·far, 3·near + 2·far and so on."""
     if len(near) == 0 or near[0] == math.inf or far[0] == math.inf:
         return (near <= distance).astype(np.int64)
     period = 2 * (near + far)
-    if (distance > period * (_BATCH / 4)).any():
-        raise ValueError(
-            f"the kernel reaches over {_BATCH // 2:,} mirror images of the bounds; use a smaller "
-            "bandwidth, or query nearer the data"
-        )
-    counts = np.floor((distance - near) / period) + np.floor((distance + near) / period) + 1
+    with np.errstate(over="ignore"):
+        counts = np.floor((distance - near) / period) + np.floor((distance + near) / period) + 1
+    _check_count(counts.max())
     return np.asarray(counts, dtype=np.int64)
 
 
@@ -116,7 +138,7 @@ def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:
     """A box that holds `x`, or None if it has no wall."""
     if bounds is None:
         return None
-    wanted = f"bounds must be (low, high), or one such pair for each of the {layout.width} columns"
+    wanted = f"bounds must be (low, high), or a list with one such pair per column ({layout.width})"
     if not _is_sequence(bounds):
         raise TypeError(f"{wanted}; got {describe(bounds)}")
     pairs = bounds if any(map(_is_sequence, bounds)) else [bounds] * layout.width

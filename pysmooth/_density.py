@@ -202,7 +202,7 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         self._require_one_column("ppf")
         single = np.ndim(q) == 0
-        table = read_numbers([q] if single else q, "q")
+        table = read_numbers(np.reshape(q, 1) if single else q, "q")
         if table.layout.width > 1:
             raise ValueError(f"q must be a number or have shape (m,); got {table.values.shape}")
         if (wrong := (table.values < 0) | (table.values > 1)).any():

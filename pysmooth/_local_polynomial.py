@@ -52,8 +52,10 @@ def local_polynomial(
           are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
           may improve between versions; a fit's `bandwidth` and `min_neighbors` reproduce it.
         - "cv" is textbook least-squares leave-one-row-out.
+        - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
+          but the outer 1% of the rows at each end. One column, one response and degree 1.
 
-        Both search from a quarter of the typical step between values to twice the range. With
+        The first two search from a quarter of the typical step between values to twice the range. With
         several columns and many rows they score a fixed subset of the rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
         Distances are on the unscaled columns, as in loess.

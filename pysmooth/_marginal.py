@@ -7,6 +7,9 @@ import numpy as np
 
 from pysmooth._types import Floats
 
+# A standard deviation this many times the typical distance from the middle is an outlier's.
+_INFLATED = 20.0
+
 
 def effective_rows(rows: int, weights: Floats | None) -> float:
     """Kish's effective sample size."""
@@ -59,10 +62,18 @@ class Marginal:
         return self.extent * math.sqrt(mean_square * self.rows / (self.rows - 1))
 
     def spread(self, normal_range: float = 1.34) -> float:
-        """The lesser of the standard deviation and the interquartile range over `normal_range`;
-        the former if the quartiles coincide."""
+        """The lesser of the standard deviation and the interquartile range over `normal_range`.
+
+        If the quartiles coincide it is the former, as in R, unless outliers have inflated that far
+        beyond the typical distance of the other values, which then takes its place.
+        """
         between = self._quantile(0.75) - self._quantile(0.25)
-        return min(self._deviation, between / normal_range if between > self._noise else math.inf)
+        if between > self._noise:
+            return min(self._deviation, between / normal_range)
+        distances = np.abs(self.offsets)
+        others = distances[distances > self._noise]
+        typical = float(np.quantile(others, 0.5, method="lower")) if len(others) else math.inf
+        return typical if self._deviation > _INFLATED * typical else self._deviation
 
     @functools.cached_property
     def gaps(self) -> Floats:

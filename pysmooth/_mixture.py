@@ -18,6 +18,8 @@ GAUSSIAN_REACH = 9.0
 _FLAT = 3.0
 # So many queries' images stay in the cache.
 _MIRRORED_AT_ONCE = 1 << 16
+# With walls on more axes, a query has more images than its pairs cost when summed axis by axis.
+_MOST_MIRRORED_AXES = 5
 
 
 def log_volume(kernel: Kernel, bandwidth: Floats) -> float:
@@ -40,6 +42,8 @@ class Mixture:
     ) -> None:
         if box is not None and kernel.gaussian and bandwidth.ndim == 1:
             bandwidth = np.minimum(bandwidth, _FLAT * (box.high - box.low))
+        if (widest := np.abs(bandwidth).max()) > 1e300:
+            raise ValueError(f"bandwidth must be at most 1e300 for a density; got {widest}")
         self.kernel, self.bandwidth, self.box = kernel, bandwidth, box
         self.locations = Locations(x, run)
         self.weights = self.locations.weigh(weights)
@@ -69,18 +73,45 @@ class Mixture:
         for owners, points in box.images(at, reach, lengths, radial=diagonal):
             np.logaddexp.at(log_sums, owners, self._log_sums(points, run))
 
+    def _log_sums_by_axis(self, box: Box, at: Floats) -> Floats:
+        """A Gaussian is a product over the axes, and so is its sum over all images."""
+        from scipy.special import logsumexp
+
+        x, result = self.locations.x, np.empty(len(at))
+        block = _MIRRORED_AT_ONCE // len(x) + 1
+        for start in range(0, len(at), block):
+            queries = at[start : start + block]
+            logs = np.zeros((len(queries), len(x)))
+            for axis, length in enumerate(self.bandwidth):
+                values, factor = queries[:, axis, None], np.ones(logs.shape)
+                own = np.square((x[:, axis] - values) / length) / 2
+                for image in box.images_along(axis, values, GAUSSIAN_REACH * length):
+                    with np.errstate(over="ignore"):
+                        excess = np.square((x[:, axis] - image) / length) / 2 - own
+                    # The limit keeps slow subnormal numbers out.
+                    factor += np.exp(-np.clip(excess, 0, 100))
+                logs += np.log(factor) - own
+            result[start : start + block] = logsumexp(logs, axis=1, b=self.weights)
+        return result
+
+    def _bounded_log_sums(self, box: Box, at: Floats | None, run: _core.Run) -> Floats:
+        # The plain sums also refuse queries whose squared distances would overflow.
+        points, result = self.locations.x if at is None else at, self._log_sums(at, run)
+        separable = self.kernel.gaussian and self.bandwidth.ndim == 1
+        if separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES:
+            return self._log_sums_by_axis(box, points)
+        for start in range(0, len(points), _MIRRORED_AT_ONCE):
+            part = slice(start, start + _MIRRORED_AT_ONCE)
+            self._add_images(box, points[part], result[part], run)
+        return result
+
     def logpdf(self, at: Floats | None, run: _core.Run) -> Floats:
         box = self.box
         if box is not None and at is not None and not (inside := box.holds(at)).all():
             result = np.full(len(at), -np.inf)
             result[inside] = self.logpdf(at[inside], run)
             return result
-        result = self._log_sums(at, run)
-        if box is not None:
-            points = self.locations.x if at is None else at
-            for start in range(0, len(points), _MIRRORED_AT_ONCE):
-                part = slice(start, start + _MIRRORED_AT_ONCE)
-                self._add_images(box, points[part], result[part], run)
+        result = self._log_sums(at, run) if box is None else self._bounded_log_sums(box, at, run)
         result -= self._log_divisor
         return self.locations.by_row(result) if at is None else result
 

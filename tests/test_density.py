@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import pysmooth as ps
-from pysmooth import _bounds
+from pysmooth import _bounds, _mixture
 
 MATRIX = np.array([[0.2, 0.07], [-0.1, 0.3]])
 
@@ -95,6 +95,25 @@ def test_images_come_in_batches(rng, monkeypatch):
     whole = fit.pdf()
     monkeypatch.setattr(_bounds, "_BATCH", 16)
     np.testing.assert_allclose(fit.pdf(), whole, rtol=1e-12)
+
+
+def test_many_walls_are_summed_axis_by_axis(rng, monkeypatch):
+    x, weights = rng.random((60, 4)), rng.random(60)
+    bounds, bandwidth = [(0, 1), (0, None), None, (-0.2, 1)], [0.02, 0.3, 0.2, 2]
+    fit = ps.kernel_density(x, bandwidth=bandwidth, bounds=bounds, weights=weights)
+    at = np.vstack([rng.random((20, 4)), [[0, 50, 9, 1], [1, 0, 0, 0]]])
+    by_images = fit.logpdf(at)
+    monkeypatch.setattr(_mixture, "_MOST_MIRRORED_AXES", 0)
+    assert_within(fit.logpdf(at), by_images, np.maximum(1, abs(by_images)))
+
+
+def test_twenty_bounded_columns(rng):
+    point, at = rng.random((1, 20)), rng.random((9, 20))
+    factors = [density(point[:, j], at[:, j], 0.3, "gaussian", bounds=[(0, 1)]) for j in range(20)]
+    actual = ps.kernel_density(point, bandwidth=0.3, bounds=(0, 1)).pdf(at)
+    np.testing.assert_allclose(actual, np.prod(factors, axis=0), rtol=1e-9)
+    with pytest.raises(ValueError, match="mirror images"):
+        ps.kernel_density(point, bandwidth=3, kernel="uniform", bounds=(0, 1)).pdf(at)
 
 
 def test_bounded_support():
@@ -243,6 +262,7 @@ def test_progress_shows_a_bar(rng, capsys):
         ({"weights": [1, 2]}, ValueError, "must match"),
         ({"bandwidth": 0}, ValueError, "positive"),
         ({"bandwidth": np.nan}, ValueError, "positive"),
+        ({"bandwidth": 1e308}, ValueError, "at most 1e300"),
         ({"bandwidth": "plugin"}, ValueError, "'sheather-jones'"),
         ({"bandwidth": None}, TypeError, "bandwidth"),
         ({"kernel": "cosine"}, ValueError, "kernel"),

@@ -147,6 +147,7 @@ def test_a_zero_interquartile_range(z, selector):
     x = np.append(np.full(400, 0.3), z[:100])
     x[:200] = 0.1 + 0.2
     assert 1e-3 < chosen(x, selector) < 1
+    assert 1e-3 < chosen(np.append(x, 1e6), selector) < 1
     if selector == "silverman":
         assert chosen(x, selector) == pytest.approx(0.9 * x.std(ddof=1) * 500**-0.2)
 
@@ -168,17 +169,18 @@ def test_ties_do_not_hide_a_true_minimum(z):
     assert chosen(np.append(z, z[:40]), "lscv") > chosen(z, "lscv") / 3
 
 
-def test_repeated_rows(rng):
-    x = rng.normal(size=300)
-    assert 0.5 < chosen(rng.choice(x, 1500)) / chosen(x) < 2
+def test_a_resample_as_weights_keeps_the_bandwidth(rng):
+    for x in rng.normal(size=(10, 300)):
+        values, counts = np.unique(rng.choice(x, 1500), return_counts=True)
+        assert 0.5 < chosen(values, weights=counts) / chosen(x) < 2
 
 
-def test_an_equation_without_a_root(monkeypatch, z):
-    monkeypatch.setattr(PairSums, "mean", lambda self, order, bandwidth: bandwidth**-7.0 * 1e6)
+def test_an_equation_without_a_root():
+    x, weights = [0, 1, 2], [1, 1e-9, 1e-9]
     with pytest.warns(ps.SmoothingWarning, match="no root"):
-        assert chosen(z) == chosen(z, "scott")
+        assert chosen(x, weights=weights) == chosen(x, "scott", weights=weights)
     with pytest.raises(ValueError, match="no root"):
-        chosen(z, "sheather-jones")
+        chosen(x, "sheather-jones", weights=weights)
 
 
 def test_selectors_name_what_they_cannot_do(z):
