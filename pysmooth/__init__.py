@@ -1,5 +1,6 @@
 """Exact, fast nonparametric smoothing."""
 
+from pysmooth._density import kernel_density
 from pysmooth._distortion import distortion, jl_dimension
 from pysmooth._kernel_sum import kernel_sum
 from pysmooth._local_polynomial import kernel_regression, local_polynomial, lowess
@@ -12,6 +13,7 @@ __all__ = [
     "distortion",
     "gram_schmidt",
     "jl_dimension",
+    "kernel_density",
     "kernel_regression",
     "kernel_sum",
     "local_polynomial",
