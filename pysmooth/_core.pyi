@@ -33,6 +33,7 @@ class Census:
         k: int,
         at_least: float,
         exclude_location: bool,
+        own_rows: Integers | None,
         squared: Floats,
         run: Run,
     ) -> None: ...
@@ -50,7 +51,27 @@ def find_neighbors(
     run: Run,
 ) -> None: ...
 def list_members(group_of_row: Integers, starts: Integers, members: Integers) -> None: ...
+def add_rank_errors(
+    points: Points,
+    counts: Integers | None,
+    weights: Floats | None,
+    y: Floats,
+    at: Floats,
+    own_points: Integers,
+    squared_radii: Floats,
+    errors: Floats,
+    run: Run,
+) -> None: ...
 def find_cover(points: Points, squared_radius: float, chosen: Integers, run: Run) -> int: ...
+
+class Histogram:
+    def __init__(
+        self, x: Floats, axes: Floats, binned: bool, weights: Floats | None, y: Floats, run: Run
+    ) -> None: ...
+    @property
+    def cells(self) -> int: ...
+    def take_totals(self, totals: Floats) -> None: ...
+    def locate(self, at: Floats, cells: Integers, run: Run) -> None: ...
 
 class Sample:
     def __init__(

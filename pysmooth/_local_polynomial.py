@@ -7,13 +7,12 @@ from pysmooth._held_out import spread_evenly
 from pysmooth._local_fit import LocalPolynomialFit, check_options
 from pysmooth._locations import count_varying_columns
 from pysmooth._progress import check_settings
-from pysmooth._regression import Shared, check_fill_value, read_regression_data
+from pysmooth._regression import Shared, check_fill_value, present_curve, read_regression_data
 from pysmooth._runtime import warn
 from pysmooth._search import Curve
 from pysmooth._selectors import SELECTORS, select_span
-from pysmooth._space import as_durations, presentable_bandwidth, read_bandwidth
+from pysmooth._space import presentable_bandwidth, read_bandwidth
 from pysmooth._sums import count_terms
-from pysmooth._tables import NUMBER, Layout
 from pysmooth._types import Data
 
 
@@ -115,7 +114,7 @@ def local_polynomial(
             options = options._replace(min_neighbors=5 * terms)
         chosen, curve = SELECTORS[selector](dataset, options.model, settings)
         options = options._replace(bandwidth=presentable_bandwidth(chosen, layout))
-        curve = curve and _present_curve(curve, layout)
+        curve = curve and present_curve(curve, layout)
 
     fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), options)
     for fault in dict.fromkeys(fault for robust in fit._robust for fault in robust.faults):
@@ -123,13 +122,6 @@ def local_polynomial(
     if curve is not None and selector == "auto":
         _warn_of_overfitting(fit, len(dataset.x))
     return fit
-
-
-def _present_curve(curve: Curve, layout: Layout) -> Curve:
-    if layout.width > 1:
-        return curve
-    lengths = curve.candidates[:, 0]
-    return Curve(lengths if layout.kinds[0] == NUMBER else as_durations(lengths), curve.scores)
 
 
 def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:

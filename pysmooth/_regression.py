@@ -8,9 +8,12 @@ from pysmooth import _core
 from pysmooth._arguments import check_real
 from pysmooth._dataset import Dataset, read_dataset
 from pysmooth._frozen import Frozen, read_only
+from pysmooth._locations import column_bounds
 from pysmooth._progress import Settings
 from pysmooth._runtime import check_workers, warn
 from pysmooth._search import Curve
+from pysmooth._space import as_durations
+from pysmooth._tables import NUMBER, Layout
 from pysmooth._types import Data, Floats
 
 
@@ -22,6 +25,19 @@ def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Da
 
 def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
+
+
+def summable(y: Floats) -> tuple[Floats, Floats]:
+    """Responses small enough to add up, and the power of two that each was divided by."""
+    unit = np.where(np.abs(column_bounds(y)).max(axis=0) > 1e280, 2.0**100, 1.0)
+    return y if (unit == 1).all() else y / unit, unit
+
+
+def present_curve(curve: Curve, layout: Layout) -> Curve:
+    if layout.width > 1:
+        return curve
+    lengths = curve.candidates[:, 0]
+    return Curve(lengths if layout.kinds[0] == NUMBER else as_durations(lengths), curve.scores)
 
 
 class Shared(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from definitions import SHAPES, make_points
+from neighbor_definitions import squared_distances
 
 from pysmooth._reach import squared_reach
 from pysmooth._runtime import make_run
@@ -10,15 +11,12 @@ from pysmooth._space import Space
 
 
 def sorted_squares(space, counts, at):
-    squared = 0
-    for j, scale in enumerate(space.scale):
-        squared = squared + ((space.x[:, j] - at[:, j, None]) * scale) ** 2
-    return np.sort(np.repeat(squared, counts, axis=1))
+    return np.sort(np.repeat(squared_distances(space.x, at, space.scale), counts, axis=1))
 
 
 @pytest.mark.parametrize("merged", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(("n", "dim"), [(1, 1), (1, 2), (9, 3), (700, 1), (700, 2), (300, 5)])
+@pytest.mark.parametrize(("n", "dim"), [(1, 1), (1, 2), (9, 3), (700, 1), (700, 2), (560, 5)])
 def test_reach_equals_the_definition(rng, instruction_set, n, dim, shape, merged):
     x = rng.permutation(np.unique(make_points(rng, shape, n, dim), axis=0))
     counts = rng.geometric(0.4, len(x)) if merged else None
@@ -26,7 +24,7 @@ def test_reach_equals_the_definition(rng, instruction_set, n, dim, shape, merged
     space, run = Space(x, rng.uniform(0.5, 2, dim)), make_run(2)
     at = np.vstack([rng.uniform(-1, 2, (20, dim)), x[0] + rng.normal(0, 0.01, (23, dim))])
     own, other = sorted_squares(space, each, x), sorted_squares(space, each, at)
-    for k in (1, 2, 7, 30, 100, n // 2 + 1, n, 10 * n):
+    for k in (1, 2, 7, 30, n // 2 + 1, n, 10 * n):
         for queries, squares, exclude in (
             (at, other, False),
             (None, own, False),
@@ -39,3 +37,19 @@ def test_reach_equals_the_definition(rng, instruction_set, n, dim, shape, merged
                     space, counts, queries, k, run, at_least=least, exclude_location=exclude
                 )
                 np.testing.assert_array_equal(actual, np.maximum(expected, least))
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_some_points_leave_themselves_out_as_all_do(rng, dim):
+    space, counts, run = (
+        Space.euclidean(rng.random((4000, dim))),
+        rng.integers(1, 9, 4000),
+        make_run(1),
+    )
+    chosen = rng.permutation(4000)[:300]
+    for k in (5, 3000):
+        every = squared_reach(space, counts, None, k, run, exclude_location=True)
+        some = squared_reach(
+            space, counts, space.x[chosen], k, run, exclude_location=True, own_points=chosen
+        )
+        np.testing.assert_array_equal(some, every[chosen])

@@ -27,6 +27,10 @@ class HashTable {
 
   // Where keys are only digests, `same(number)` tells a true match.
   template <class Same>
+  PYSMOOTH_INLINE Index find(std::uint64_t key, const Same& same) const {
+    return slot(key, same).number;
+  }
+  template <class Same>
   PYSMOOTH_INLINE Index insert(std::uint64_t key, const Same& same) {
     Slot& found = slot(key, same);
     if (__builtin_expect(found.number >= 0, 1)) return found.number;

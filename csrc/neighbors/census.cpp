@@ -8,17 +8,17 @@ namespace pysmooth {
 Census::Census(const Points& points, const Index* counts, const Run& run)
     : points(points), tree(points.tree(run)), merged(counts) {
   rows = merged ? std::accumulate(counts, counts + points.size, Index{0}) : points.size;
-  if (points.dim == 1 && !merged) return;
-  of_point = Buffer<double>(tree.nodes(0) * kFan, 0);
-  for (Index i = 0; i < tree.size; ++i) of_point[i] = merged ? counts[tree.rows[i]] : 1;
   if (points.dim == 1) {
+    if (!merged) return;
     repeated_ = Buffer<double>(rows);
     double* out = repeated_.data();
     for (Index i = 0; i < tree.size; ++i) {
-      out = std::fill_n(out, static_cast<Index>(of_point[i]), tree.coordinates[i]);
+      out = std::fill_n(out, counts[tree.rows[i]], tree.coordinates[i]);
     }
     return;
   }
+  of_point = Buffer<double>(tree.nodes(0) * kFan, 0);
+  for (Index i = 0; i < tree.size; ++i) of_point[i] = merged ? counts[tree.rows[i]] : 1;
   of_node = Buffer<double>(tree.node_numbers());
   for (Index block = 0; block < tree.nodes(0); ++block) {
     of_node[block] = std::accumulate(&of_point[block * kFan], &of_point[block * kFan] + kFan, 0.0);

@@ -20,8 +20,7 @@ class Census {
   // Whether `counts` was given.
   const bool merged;
   Index rows = 0;
-  // In the tree's order, with zeros to fill the last block; and by node number. One column without
-  // counts needs neither.
+  // With several columns: in the tree's order, with zeros to fill the last block; by node number.
   Buffer<double> of_point, of_node;
 
  private:

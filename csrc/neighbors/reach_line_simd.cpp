@@ -33,7 +33,7 @@ void reach_on_line(const Census& census, const ReachRequest& request, const Tree
   const double scale = census.points.scale[0];
   for (Index i = begin, start = 0; i < end; ++i) {
     const double at = order.coordinates[i];
-    const Index k = request.rank(census, i);
+    const Index k = request.rank(census, order.rows[i]);
     start = window_start(x, census.rows, k, at, start);
     const double u = greater(at - x[start], x[start + k - 1] - at) * scale;
     request.squared[order.rows[i]] = greater(u * u, request.at_least);

@@ -28,8 +28,9 @@ void reach_by_lists(const Census& census, const ReachRequest& request, const Tre
   SortedLists<double, kMerged> lists(length, census.of_point.data());
   for (Index first = begin; first < end; first += kLanes) {
     const Lanes lanes = search.load_tile(order, first, end);
-    const Vec ranks = from_lanes(
-        [&](int lane) { return static_cast<double>(request.rank(census, first + lane)); });
+    const Vec ranks = from_lanes([&](int lane) {
+      return static_cast<double>(request.rank(census, order.rows[first + lane]));
+    });
     Vec reach = splat(request.at_least);
     Quorum quorum{reach, ranks, census.of_point.data()};
     if (request.at_least > 0) search.run(lanes, quorum);
@@ -59,7 +60,8 @@ void reach_in_space(const Census& census, const ReachRequest& request, const Tre
       }
       Shell<kDim> shell(census, request.at_least);
       for (Index i = begin; i < end; ++i) {
-        request.squared[order.rows[i]] = shell.squared_reach(order, i, request.rank(census, i));
+        request.squared[order.rows[i]] =
+            shell.squared_reach(order, i, request.rank(census, order.rows[i]));
       }
     }
   });

@@ -3,6 +3,7 @@
 
 include "runtime.pxi"
 include "grid.pxi"
+include "histogram.pxi"
 include "neighbors.pxi"
 include "sums.pxi"
 include "subspace.pxi"

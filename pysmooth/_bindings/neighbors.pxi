@@ -7,6 +7,7 @@ cdef extern from "neighbors/reach.hpp" nogil:
         int64_t k
         double at_least
         bint exclude_location
+        const int64_t* own_rows
         double* squared
 
     void find_reach "pysmooth::find_reach"(
@@ -30,6 +31,22 @@ cdef extern from "neighbors/neighbor_rows.hpp" nogil:
     void core_list_members "pysmooth::list_members"(
         const int64_t*, int64_t, int64_t, int64_t*, int64_t*
     )
+
+cdef extern from "neighbors/rank_errors.hpp" nogil:
+    cdef cppclass RankRequest "pysmooth::RankRequest":
+        Queries queries
+        const int64_t* own_points
+        const double* squared_radii
+        const int64_t* counts
+        const double* weights
+        const double* y
+        int responses
+        int64_t most
+        double* errors
+
+    void core_add_rank_errors "pysmooth::add_rank_errors"(
+        const CorePoints&, const RankRequest&, const CoreRun&
+    ) except +
 
 cdef extern from "neighbors/cover.hpp" nogil:
     int64_t core_find_cover "pysmooth::find_cover"(
@@ -62,6 +79,7 @@ cdef class Census:
         int64_t k,
         double at_least,
         bint exclude_location,
+        const int64_t[::1] own_rows,
         double[::1] squared not None,
         Run run not None,
     ):
@@ -70,6 +88,7 @@ cdef class Census:
         request.k = k
         request.at_least = at_least
         request.exclude_location = exclude_location
+        request.own_rows = integers_or_null(own_rows)
         request.squared = &squared[0]
         with nogil:
             find_reach(self.core[0], request, run.core)
@@ -110,6 +129,32 @@ def list_members(
         core_list_members(
             &group_of_row[0], group_of_row.shape[0], starts.shape[0] - 1, &starts[0], &members[0]
         )
+
+
+def add_rank_errors(
+    Points points not None,
+    const int64_t[::1] counts,
+    const double[::1] weights,
+    const double[:, ::1] y not None,
+    const double[:, ::1] at not None,
+    const int64_t[::1] own_points not None,
+    const double[::1] squared_radii not None,
+    double[::1] errors not None,
+    Run run not None,
+):
+    """csrc/neighbors/rank_errors.hpp explains the arguments."""
+    cdef RankRequest request
+    request.queries = points.queries(at)
+    request.own_points = &own_points[0]
+    request.squared_radii = &squared_radii[0]
+    request.counts = integers_or_null(counts)
+    request.weights = <const double*>NULL if weights is None else &weights[0]
+    request.y = &y[0, 0]
+    request.responses = y.shape[1]
+    request.most = errors.shape[0]
+    request.errors = &errors[0]
+    with nogil:
+        core_add_rank_errors(points.core[0], request, run.core)
 
 
 def find_cover(

@@ -1,0 +1,77 @@
+#include "histogram/cell_keys.hpp"
+
+#include "grid/hash_table.hpp"
+#include "runtime/simd.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+using Keys = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
+constexpr double kWhole = 0x1p52;
+
+// Never -0, so that equal cells have equal bits.
+PYSMOOTH_INLINE Vec floor(Vec x) {
+  const Vec shift = x < 0 ? splat(-kWhole) : splat(kWhole);
+  const Vec rounded = abs(x) < kWhole ? (x + shift) - shift : x;
+  return rounded > x ? rounded - 1 : rounded;
+}
+
+PYSMOOTH_INLINE Vec cell_of(const Axis& axis, bool binned, Vec x) {
+  Vec cell = floor((x - axis.origin) / axis.side);
+  if (!binned) return cell;
+  // The quotient can be one off within an ulp of an edge.
+  cell = x < cell * axis.side + axis.origin ? cell - 1 : cell;
+  cell = x >= (cell + 1) * axis.side + axis.origin ? cell + 1 : cell;
+  return x > axis.high || x < axis.low ? splat(-1) : min(cell, splat(axis.bins - 1));
+}
+
+PYSMOOTH_INLINE Vec cells_of_two(const CellGrid& grid, int j, double a, double b) {
+  return cell_of(grid.axes[j], grid.binned, from_lanes([&](int lane) { return lane ? b : a; }));
+}
+
+}  // namespace
+
+void measure_grid(CellGrid& grid) {
+  for (int j = 0; j < grid.dim; ++j) {
+    const Vec ends = cells_of_two(grid, j, grid.axes[j].low, grid.axes[j].high);
+    grid.first[j] = ends[0], grid.extent[j] = ends[1] - ends[0] + 1;
+    grid.cells *= grid.extent[j];
+  }
+}
+
+void cell_keys(const CellGrid& grid, const double* x, Index count, std::uint64_t* keys) {
+  const int dim = grid.dim;
+  const bool ranked = grid.ranked(), binned = grid.binned;
+  for (Index first = 0; first < count; first += kLanes) {
+    const double* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane)
+      rows[lane] = x + lesser(first + lane, count - 1) * dim;
+    Vec rank{};
+    Keys digest{};
+    for (int j = 0; j < dim; ++j) {
+      const Vec values = from_lanes([&](int lane) { return rows[lane][j]; });
+      const Vec cell = cell_of(grid.axes[j], binned, values);
+      if (ranked) {
+        const Vec place = cell - grid.first[j];
+        rank = place >= 0 && place < grid.extent[j] ? rank * grid.extent[j] + place : splat(kNaN);
+      } else {
+        digest += (Keys)cell;
+        digest = (digest ^ digest >> 32) * kGolden;
+        digest ^= digest >> 29;
+      }
+    }
+    const Keys exact = (Keys)(rank + kWhole) - (Keys)splat(kWhole);
+    store(reinterpret_cast<double*>(keys + first), (Vec)(!ranked        ? digest >> 1
+                                                         : rank == rank ? exact
+                                                                        : Keys{} + kOutside));
+  }
+}
+
+bool same_cell(const CellGrid& grid, const double* a, const double* b) {
+  for (int j = 0; j < grid.dim; ++j) {
+    if (const Vec cells = cells_of_two(grid, j, a[j], b[j]); cells[0] != cells[1]) return false;
+  }
+  return true;
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,48 @@
+// Weighted totals of responses by cell, in memory that follows the occupied cells.
+#pragma once
+
+#include "grid/hash_table.hpp"
+#include "histogram/cell_keys.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pysmooth {
+
+class Histogram {
+ public:
+  // `x` and `y` are row-major, and `weights` may be null. `x` and `axes` outlive this object.
+  Histogram(const double* x, Index size, int dim, const Axis* axes, bool binned,
+            const double* weights, const double* y, int responses, const Run& run);
+
+  // Where the grid has few cells they are all numbered, empty ones too.
+  Index cells() const { return dense_ ? static_cast<Index>(grid_.cells) : table_.size(); }
+  // Moves the totals out, [cell][weight, weight times each response].
+  void take_totals(double* totals);
+  // Each query's cell, or -1 if it has no number.
+  void locate(const double* at, Index count, Index* cells, const Run& run) const;
+
+ private:
+  // Kahan's sum, since one cell may hold all the rows.
+  struct Total {
+    double sum, excess;
+    void add(double term) {
+      const double corrected = term - excess, next = sum + corrected;
+      excess = (next - sum) - corrected, sum = next;
+    }
+  };
+
+  template <class Body>
+  void for_batches(const double* x, Index count, const Run& run, const Body& body) const;
+  bool holds(Index cell, const double* point) const;
+  void number_cells(std::uint64_t* keys, Index first, Index count);
+
+  const double* const x_;
+  const int columns_;
+  CellGrid grid_;
+  bool dense_;
+  HashTable table_;
+  // A row in each cell, where keys are digests.
+  Buffer<Index> witnesses_;
+  Buffer<Total> totals_;
+};
+
+}  // namespace pysmooth

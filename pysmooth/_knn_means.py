@@ -1,0 +1,74 @@
+"""Averages over the k nearest rows, in which rows tied at the k-th distance share what is left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._kernels import UNIFORM
+from pysmooth._locations import Pooled
+from pysmooth._reach import squared_reach
+from pysmooth._space import Space
+from pysmooth._sums import Sums, Windows
+from pysmooth._types import Floats, Integers
+
+
+class Totals(NamedTuple):
+    """Sums over each query's k places."""
+
+    # (m, 1) and (m, r): of the weights, and of weights × responses.
+    weight: Floats
+    y: Floats
+    # (m,): the share of a place that a row at the query itself has.
+    own_share: Floats
+
+
+class NeighborMeans:
+    """Two uniform balls, with and without the k-th distance, give the sums at any k in O(1) memory
+    per query. `pooled.y` must be small enough to add up."""
+
+    def __init__(self, pooled: Pooled) -> None:
+        self._locations = pooled.locations
+        self.space = Space.euclidean(pooled.locations.x)
+        counts = pooled.locations.weigh(None)
+        counts = np.ones(len(pooled.y)) if counts is None else counts
+        weights = counts if pooled.weights is None else pooled.weights
+        # Where weights only count rows, one column serves as both.
+        leading = [counts] if np.array_equal(counts, weights) else [counts, weights]
+        self._first_response = len(leading)
+        columns = np.column_stack([*leading, weights[:, None] * pooled.y])
+        self._sums = Sums(self.space, None, np.ascontiguousarray(columns), weighted=False)
+
+    def held_out_windows(self, chosen: Integers, k: int, run: _core.Run) -> Windows:
+        """Balls around some of the locations that hold k rows from the others."""
+        at, counts = self.space.x[chosen], self._locations.counts
+        reach = squared_reach(
+            self.space, counts, at, k, run, exclude_location=True, own_points=chosen
+        )
+        return Windows(at, np.nan, reach, np.ones(len(chosen), dtype=bool), chosen)
+
+    def windows(self, at: Floats | None, k: int, run: _core.Run) -> Windows:
+        return Windows(at, np.nan, squared_reach(self.space, self._locations.counts, at, k, run))
+
+    def _balls(self, windows: Windows, k: int, run: _core.Run) -> tuple[Floats, Floats, Integers]:
+        """The column sums in the closed balls; and in the open ones, for the listed queries whose
+        closed ball holds more than k rows."""
+        closed = self._sums.moments(UNIFORM, windows, run)[:, :, 0]
+        crowded = np.flatnonzero(closed[:, 0] > k + 0.5)
+        inner = windows.some(crowded, self.space)
+        assert inner.squared_radii is not None
+        radii = np.where(inner.squared_radii > 0, np.nextafter(inner.squared_radii, 0), -1)
+        opened = self._sums.moments(UNIFORM, inner._replace(squared_radii=radii), run)[:, :, 0]
+        return closed, opened, crowded
+
+    def totals(self, windows: Windows, k: int, run: _core.Run, *, spare: int = 0) -> Totals:
+        """With `spare`, so many rows at each query get their share but take up no place."""
+        sums, opened, crowded = self._balls(windows, k + spare, run)
+        nearer = np.maximum(np.rint(opened[:, :1]), spare)
+        share = (k + spare - nearer) / (np.rint(sums[crowded, :1]) - nearer)
+        # A mixture of the two balls, since their difference could cancel.
+        sums[crowded] = share * sums[crowded] + (1 - share) * opened
+        own_share = np.ones(len(sums))
+        own_share[crowded] = np.where(opened[:, 0] > 0.5, 1, share[:, 0])
+        first = self._first_response
+        return Totals(sums[:, first - 1 : first], sums[:, first:], own_share)
