@@ -126,8 +126,8 @@ def histogram_regression(
 ) -> HistogramFit:
     """Average the responses in the query's cell of a regular grid.
 
-    The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the query
-    in every column. Fitting costs O(n·d) and a query O(d); memory follows the occupied cells.
+    The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the
+    query in every column. Fitting costs O(n·d) and a query O(d); memory follows the occupied cells.
 
     Parameters
     ----------

@@ -15,6 +15,8 @@ struct Hit {
 // Receives a query's hits, by distance and then by point. Each task has one of its own.
 class HitSink {
  public:
+  // A hint that this query is being searched, in time to fetch where its results go.
+  virtual void expect(Index query) const = 0;
   virtual void take(Index query, const Hit* hits, Index count) = 0;
 
  protected:

@@ -34,6 +34,7 @@ void list_nearest(const Points& points, const Tree& tree, const Tree& order, Ind
     Buffer<Hit> hits(k);
     for (Index first = begin; first < end; first += kLanes) {
       const Lanes lanes = search.load_tile(order, first, end);
+      for_each_lane(lanes, [&](int lane) { sink.expect(order.rows[first + lane]); });
       lists.clear();
       search.run(lanes, lists);
       for_each_lane(lanes, [&](int lane) {
@@ -56,6 +57,7 @@ void list_within(const Points& points, const Tree& tree, const Tree& order, Inde
     Buffer<Row> scratch;
     for (Index first = begin; first < end; first += kLanes) {
       const Lanes lanes = search.load_tile(order, first, end);
+      for_each_lane(lanes, [&](int lane) { sink.expect(order.rows[first + lane]); });
       gatherer.bound =
           from_lanes([&](int lane) { return squared_radii[order.rows[first + lane]]; });
       gatherer.calls = 0;

@@ -15,6 +15,16 @@ class RowWriter final : public HitSink {
  public:
   RowWriter(const NeighborRequest& request, double scale) : request_(request), unit_(1 / scale) {}
 
+  void expect(Index query) const override {
+    if (request_.offsets) return __builtin_prefetch(request_.offsets + query);
+    const Index first = query * request_.k, size = std::min<Index>(request_.k, 32);
+    for (Index i = 0; i < size + 7; i += 8) {
+      const Index place = first + std::min(i, size - 1);
+      __builtin_prefetch(request_.distances + place, 1),
+          __builtin_prefetch(request_.rows + place, 1);
+    }
+  }
+
   void take(Index query, const Hit* hits, Index count) override {
     const Index first = request_.offsets ? request_.offsets[query] : query * request_.k;
     const Index wanted = request_.offsets ? request_.offsets[query + 1] - first : request_.k;

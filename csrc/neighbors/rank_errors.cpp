@@ -13,6 +13,8 @@ class ErrorAdder final : public HitSink {
   ErrorAdder(const RankRequest& request, double* errors)
       : request_(request), errors_(errors), nearer_(request.responses), tied_(request.responses) {}
 
+  void expect(Index query) const override { __builtin_prefetch(request_.own_points + query); }
+
   void take(Index query, const Hit* hits, Index count) override {
     const Index own = request_.own_points[query];
     const int responses = request_.responses;

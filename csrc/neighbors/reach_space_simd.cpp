@@ -1,4 +1,5 @@
-// The reach in several columns: by lists for a small k, and by shells for a large one.
+// The reach in several columns. Cheap tests show most queries to have enough rows within the
+// floor; the rest are searched with lists for a small k, and by shells for a large one.
 #include "neighbors/reach.hpp"
 #include "neighbors/shell.hpp"
 #include "neighbors/sorted_lists.hpp"
@@ -8,7 +9,57 @@ namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
 // Shells thicken with the dimension, so lists stay cheaper for longer (bench row C1k).
-PYSMOOTH_INLINE Index longest_list(int dim) { return kLanes * (dim < 4 ? 12 * dim : 64); }
+PYSMOOTH_INLINE Index longest_list(int dim) { return lesser(32 * dim, 400); }
+
+// Looks for one node that has enough rows and is wholly within the floor of a whole tile.
+template <int kDim>
+class Witness {
+ public:
+  Witness(const Census& census, double at_least)
+      : census_(census), at_least_(at_least), box_(2 * census.tree.dim) {}
+
+  PYSMOOTH_INLINE bool vouches(const Vec* at, Lanes lanes, double rank) {
+    const Tree& tree = census_.tree;
+    enclose_lanes(at, lanes, tree.dim, &box_[0], &box_[tree.dim]);
+    // The family that served the last tile usually serves again.
+    int nearest;
+    if (level_ >= 0 && serves(rank, nearest)) return true;
+    for (level_ = tree.levels - 1, family_ = 0; level_ >= 0; --level_) {
+      if (serves(rank, nearest)) return true;
+      if (nearest < 0) break;
+      family_ = family_ * kFan + nearest;
+    }
+    level_ = -1;
+    return false;
+  }
+
+ private:
+  // Otherwise gives the nearest member that has enough rows, or -1.
+  PYSMOOTH_INLINE bool serves(double rank, int& nearest) const {
+    const Tree& tree = census_.tree;
+    double least = kInfinity;
+    nearest = -1;
+    for (int part = 0; part < kParts; ++part) {
+      const Gap gap =
+          gap_to_members<kDim>(&box_[0], &box_[tree.dim], tree.family_boxes(level_, family_), part,
+                               census_.points.scale.data(), tree.dim);
+      const Index first = tree.node_number(level_, family_ * kFan + part * kLanes);
+      const Lanes enough = at_most(splat(rank), load(&census_.of_node[first]));
+      if (enough & at_most(gap.far, splat(at_least_))) return true;
+      const Vec near = select(enough, gap.near, splat(kInfinity));
+      if (min_lanes(near) >= least) continue;
+      least = min_lanes(near);
+      nearest = part * kLanes + __builtin_ctz(at_most(near, splat(least)));
+    }
+    return false;
+  }
+
+  const Census& census_;
+  const double at_least_;
+  Buffer<double> box_;
+  int level_ = -1;
+  Index family_ = 0;
+};
 
 // A collector that retires a lane once enough rows lie within its bound.
 struct Quorum {
@@ -21,20 +72,31 @@ struct Quorum {
 };
 
 template <int kDim, bool kMerged>
-void reach_by_lists(const Census& census, const ReachRequest& request, const Tree& order,
+void reach_by_tiles(const Census& census, const ReachRequest& request, const Tree& order,
                     Index begin, Index end) {
-  const Index length = lesser(request.k + request.exclude_location, census.tree.size);
+  const bool listing = request.k <= longest_list(order.dim);
+  // Counting costs much less than listing, for each row.
+  const bool counting = request.at_least > 0 && request.k <= 4 * longest_list(order.dim);
+  const Index length = listing ? lesser(request.k + request.exclude_location, census.tree.size) : 0;
   TileSearch<kDim> search(census.points, census.tree);
+  Witness<kDim> witness(census, request.at_least);
   SortedLists<double, kMerged> lists(length, census.of_point.data());
+  Shell<kDim> shell(census, request.at_least);
   for (Index first = begin; first < end; first += kLanes) {
     const Lanes lanes = search.load_tile(order, first, end);
-    const Vec ranks = from_lanes([&](int lane) {
-      return static_cast<double>(request.rank(census, order.rows[first + lane]));
-    });
+    const Row* queries = &order.rows[first];
+    const Vec ranks = from_lanes(
+        [&](int lane) { return static_cast<double>(request.rank(census, queries[lane])); });
     Vec reach = splat(request.at_least);
-    Quorum quorum{reach, ranks, census.of_point.data()};
-    if (request.at_least > 0) search.run(lanes, quorum);
-    if (const Lanes sparse = lanes & below(Vec{}, quorum.missing)) {
+    Lanes sparse = lanes;
+    if (request.at_least > 0 && witness.vouches(search.tile(), lanes, max_lanes(ranks))) {
+      sparse = 0;
+    } else if (counting) {
+      Quorum quorum{reach, ranks, census.of_point.data()};
+      search.run(lanes, quorum);
+      sparse &= below(Vec{}, quorum.missing);
+    }
+    if (sparse && listing) {
       lists.clear();
       search.run(sparse, lists);
       Vec found = lists.bound, missing = ranks;
@@ -43,8 +105,11 @@ void reach_by_lists(const Census& census, const ReachRequest& request, const Tre
       }
       reach = select(sparse, found, reach);
     }
-    for_each_lane(lanes,
-                  [&](int lane) { request.squared[order.rows[first + lane]] = reach[lane]; });
+    for_each_lane(lanes, [&](int lane) {
+      request.squared[queries[lane]] = !listing && sparse >> lane & 1
+                                           ? shell.squared_reach(order, first + lane, ranks[lane])
+                                           : reach[lane];
+    });
   }
 }
 
@@ -54,15 +119,8 @@ void reach_in_space(const Census& census, const ReachRequest& request, const Tre
                     Index begin, Index end) {
   with_dim(order.dim, [&]<int kDim> {
     if constexpr (kDim != 1) {
-      if (request.k <= longest_list(order.dim)) {
-        const auto serve = census.merged ? reach_by_lists<kDim, true> : reach_by_lists<kDim, false>;
-        return serve(census, request, order, begin, end);
-      }
-      Shell<kDim> shell(census, request.at_least);
-      for (Index i = begin; i < end; ++i) {
-        request.squared[order.rows[i]] =
-            shell.squared_reach(order, i, request.rank(census, order.rows[i]));
-      }
+      const auto serve = census.merged ? reach_by_tiles<kDim, true> : reach_by_tiles<kDim, false>;
+      serve(census, request, order, begin, end);
     }
   });
 }

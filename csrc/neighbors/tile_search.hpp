@@ -23,6 +23,7 @@ class TileSearch {
     }
     return first_lanes(end - first);
   }
+  PYSMOOTH_INLINE const Vec* tile() const { return at_.data(); }
 
   template <class Collector>
   PYSMOOTH_INLINE void run(Lanes lanes, Collector& collector) {
