@@ -14,8 +14,6 @@ from pysmooth._types import Floats, Integers
 
 # Up to this k, sorted lists beat finding the reach and sorting its ball (bench row C1k).
 _LONGEST_LIST = 64
-# Past these many columns a tree rarely beats matrix products (bench row C2d).
-MOST_TREE_COLUMNS = 20
 # Beyond any squared distance that the core accepts.
 _EVERYWHERE = 1e307
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._arguments import check_choice
-from pysmooth._finder import MOST_TREE_COLUMNS
+from pysmooth._cross_over import CrossOver
 from pysmooth._held_out import HeldOut
 from pysmooth._knn_means import NeighborMeans
 from pysmooth._knn_search import choose_k
@@ -28,6 +28,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         super().__init__(shared)
         dataset = self._dataset
         self._k = check_k(k, len(dataset.x))
+        self._cross_over = CrossOver(dataset.x, reused=True)
         self._scaled_y, self._unit = summable(self._y)
         with shared.settings.running("fitting") as run:
             self._locations = Locations(dataset.x, run)
@@ -46,11 +47,11 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         return means, distances[:, -1] <= distances[:, -2] * (1 + 1e-9)
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
-        x = self._dataset.x
-        if x.shape[1] <= MOST_TREE_COLUMNS or self._k >= min(len(x), _MOST_LISTED):
+        queries, responses = self._locations.x if at is None else at, self._y.shape[1]
+        listable = self._k < min(len(self._y), _MOST_LISTED)
+        if not (listable and self._cross_over.favours_blocks(len(queries), run)):
             means = self._by_balls(at, run)
         else:
-            queries, responses = self._locations.x if at is None else at, self._y.shape[1]
             means, tied = np.empty((len(queries), responses)), np.empty(len(queries), dtype=bool)
             step = _BATCH_ENTRIES // (self._k * responses) + 1
             for start in range(0, len(queries), step):

@@ -7,8 +7,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._arguments import check_integer, describe
+from pysmooth._cross_over import CrossOver
 from pysmooth._dataset import Dataset, Queries, read_at, read_points
-from pysmooth._finder import MOST_TREE_COLUMNS, Finder
+from pysmooth._finder import Finder
 from pysmooth._frozen import Frozen
 from pysmooth._memory import require_memory
 from pysmooth._runtime import check_workers, make_run
@@ -70,17 +71,18 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     __module__ = "pysmooth"
 
     def __init__(self, x: Data, *, workers: int | None = None) -> None:
-        self._hold(read_points(x), workers)
+        self._hold(read_points(x), workers, reused=True)
 
-    def _hold(self, table: Table, workers: int | None) -> None:
+    def _hold(self, table: Table, workers: int | None, *, reused: bool) -> None:
         self._table, self._workers = table, check_workers(workers)
         self._x = require_complete(table, "x")
+        self._cross_over = CrossOver(self._x, reused=reused)
 
     @classmethod
-    def _of(cls, table: Table, workers: int | None) -> Self:
+    def _of(cls, table: Table, workers: int | None, *, reused: bool = False) -> Self:
         """On a table that is not copied."""
         index = cls.__new__(cls)
-        index._hold(table, workers)
+        index._hold(table, workers, reused=reused)
         return index
 
     @functools.cached_property
@@ -158,7 +160,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
             return projected_nearest(x, x if at is None else at, k, projection, candidates, run)
         if candidates is not None:
             raise ValueError("candidates needs a projection; without one the search is exact")
-        if x.shape[1] > MOST_TREE_COLUMNS:
+        if self._cross_over.favours_blocks(total // k, run):
             return blocked_nearest(x, x if at is None else at, k, run)
         return self._finder.nearest(at, k, run)
 
@@ -181,7 +183,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return cls._of(Dataset.from_state(state).table, state["workers"])
+        return cls._of(Dataset.from_state(state).table, state["workers"], reused=True)
 
 
 def count_neighbors(

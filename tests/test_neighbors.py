@@ -19,6 +19,8 @@ from sklearn.neighbors import NearestNeighbors
 
 import pysmooth as ps
 from pysmooth import _memory
+from pysmooth._cross_over import CrossOver
+from pysmooth._runtime import make_run
 
 
 def check_searches(x, at, ks, radii):
@@ -69,6 +71,15 @@ def test_ties_fall_as_in_the_definition(instruction_set, grid, radius, k):
     for at in (None, x[:5] + 0.05):
         check_searches(x, at, [min(k, len(x))], [radius])
     assert_array_equal(ps.cover(x, radius=radius), greedy_cover(x, radius))
+
+
+@pytest.mark.parametrize(("rank", "blocks"), [(2, False), (12, True)])
+def test_the_route_follows_the_filled_dimension_and_changes_nothing(rng, monkeypatch, rank, blocks):
+    x = (rng.normal(size=(30_000, rank)) @ rng.normal(size=(rank, 12))).round(2)
+    assert CrossOver(x, reused=True).favours_blocks(100, make_run(1)) == blocks
+    expected = ps.NeighborIndex(x).nearest(x[:100], k=5)
+    monkeypatch.setattr(CrossOver, "favours_blocks", lambda *_: not blocks)
+    assert_array_equal(ps.NeighborIndex(x).nearest(x[:100], k=5), expected)
 
 
 def test_threads_change_nothing(rng):

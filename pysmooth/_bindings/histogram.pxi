@@ -45,6 +45,8 @@ cdef class Histogram:
     def take_totals(self, double[:, ::1] totals not None):
         self.core.take_totals(&totals[0, 0])
 
-    def locate(self, const double[:, ::1] at not None, int64_t[::1] cells not None, Run run not None):
+    def locate(
+        self, const double[:, ::1] at not None, int64_t[::1] cells not None, Run run not None
+    ):
         with nogil:
             self.core.locate(&at[0, 0], at.shape[0], &cells[0], run.core)

@@ -1,0 +1,130 @@
+"""Rows C1, C2 and C4, and the sweeps behind the searches' cross-over constants."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from unittest import mock
+
+import numpy as np
+from harness import SHAPES, Limit, Race, best_time, make_data, row
+
+import pysmooth as ps
+from pysmooth._cross_over import CrossOver
+from pysmooth._reach import squared_reach
+from pysmooth._runtime import make_run
+from pysmooth._space import Space
+
+K = 10
+Search = Callable[[np.ndarray], np.ndarray]
+
+
+def peer_searches() -> dict[str, Callable[[np.ndarray], Search]]:
+    """Each builds an index, and returns the function from queries to distances."""
+    import napf
+    import pykdtree.kdtree
+    import scipy.spatial
+
+    def by_napf(x: np.ndarray) -> Search:
+        tree = napf.KDT(x, nthread=1)
+        return lambda at: np.sqrt(tree.knn_search(at, K, nthread=1)[0])
+
+    def by_query(kind: type, x: np.ndarray) -> Search:
+        tree = kind(x)
+        return lambda at: tree.query(at, k=K)[0]
+
+    return {
+        "napf": by_napf,
+        "pykdtree": partial(by_query, pykdtree.kdtree.KDTree),
+        "cKDTree": partial(by_query, scipy.spatial.cKDTree),
+    }
+
+
+def distance_error(x: np.ndarray, distances: np.ndarray) -> float:
+    exact = [np.partition(((x - a) ** 2).sum(axis=1), range(K))[:K] ** 0.5 for a in x[:20]]
+    return float(np.abs(distances[:20] - exact).max() / np.max(exact))
+
+
+def race_nearest(n: int, dim: int, floor: float) -> Race:
+    x = make_data(n, dim)[0]
+    ours, (distances, _) = best_time(lambda: ps.nearest_neighbors(x, k=K))
+    peers = []
+    for name, build in peer_searches().items():
+        building, search = best_time(partial(build, x))
+        querying, found = best_time(partial(search, x[: n // 10]))
+        peers.append((building + 10 * querying, name, distance_error(x, found)))
+    time, name, error = min(peers)
+    job, peer = f"{dim}-D, {K} nearest, n = {n:,}", f"{name} (a tenth of the queries, scaled)"
+    return Race(job, ours, distance_error(x, distances), peer, time, error, floor)
+
+
+def nearest_time(x: np.ndarray, k: int = K, workers: int = 1) -> float:
+    return best_time(lambda: ps.nearest_neighbors(x, k=k, workers=workers))[0]
+
+
+@row("C1")
+def nearest_in_few_columns() -> Iterator[Race | Limit]:
+    for dim in (2, 3):
+        yield (race := race_nearest(10**6, dim, 4))
+        for shape in SHAPES[1:]:
+            slowdown = nearest_time(make_data(10**6, dim, shape)[0]) / race.ours
+            yield Limit(f"{dim}-D {shape} over uniform", slowdown, most=4)
+        speed_up = race.ours / nearest_time(make_data(10**6, dim)[0], workers=2)
+        yield Limit(f"{dim}-D, speed-up on two threads", speed_up, least=1.6)
+
+
+@row("C1k")
+def cost_by_k() -> Iterator[Limit]:
+    """A step between neighbouring figures means that a cross-over constant is off."""
+    for dim, ks in ((2, (40, 41, 64, 65)), (3, (64, 65, 72, 73)), (8, (64, 65, 232, 233))):
+        x = make_data(20_000, dim)[0]
+        space, run = Space.euclidean(x), make_run(1)
+        for k in ks:
+            reach = best_time(partial(squared_reach, space, None, None, k, run))[0]
+            yield Limit(f"{dim}-D, k = {k}, k-th distance", 1e6 * reach / len(x), " µs a query")
+            yield Limit(f"{dim}-D, k = {k}, list", 1e6 * nearest_time(x, k) / len(x), " µs a query")
+
+
+@row("C2")
+def nearest_in_eight_columns() -> Iterator[Race]:
+    yield race_nearest(10**5, 8, 3)
+
+
+@row("C2d")
+def tree_or_blocks() -> Iterator[Limit]:
+    rng = np.random.default_rng(0)
+    for rank, dim in ((8, 8), (12, 12), (3, 16), (6, 16), (3, 64)):
+        x = rng.normal(size=(40_000, rank)) @ rng.normal(size=(rank, dim))
+        forced = []
+        for blocks in (False, True):
+            with mock.patch.object(CrossOver, "favours_blocks", return_value=blocks):
+                forced.append(nearest_time(x))
+        yield Limit(f"rank {rank} in {dim}-D, over the faster route", nearest_time(x) / min(forced))
+
+
+@row("C4")
+def histogram() -> Iterator[Race]:
+    import boost_histogram
+    from scipy.stats import binned_statistic_dd
+
+    x, y = make_data(10**7, 2)
+    edges = [np.linspace(column.min(), column.max(), 101) for column in x.T]
+    exact = np.histogramdd(x, edges, weights=y)[0] / np.histogramdd(x, edges)[0]
+    centres = np.stack(np.meshgrid(*[(e[1:] + e[:-1]) / 2 for e in edges], indexing="ij"), axis=2)
+
+    def error(means: np.ndarray) -> float:
+        return float(np.abs(means.reshape(exact.shape) - exact).max())
+
+    def by_boost() -> np.ndarray:
+        axes = [boost_histogram.axis.Regular(100, c.min(), np.nextafter(c.max(), 2)) for c in x.T]
+        table = boost_histogram.Histogram(*axes, storage=boost_histogram.storage.Mean())
+        return table.fill(*x.T, sample=y).values()
+
+    ours, fit = best_time(lambda: ps.histogram_regression(x, y, bins=100))
+    our_side = (
+        "2-D histogram fit, n = 1e7, 100² bins",
+        ours,
+        error(fit.predict(centres.reshape(-1, 2))),
+    )
+    time, means = best_time(lambda: binned_statistic_dd(x, y, bins=100).statistic)
+    yield Race(*our_side, "binned_statistic_dd", time, error(means), 8)
+    time, means = best_time(by_boost)
+    yield Race(*our_side, "boost-histogram", time, error(means))
