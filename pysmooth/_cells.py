@@ -55,9 +55,8 @@ class Cells:
         self, grid: Grid, x: Floats, y: Floats, weights: Floats | None, run: _core.Run
     ) -> None:
         binned = grid.bins is not None
-        axes = np.column_stack(
-            [*grid[:4], np.zeros(x.shape[1]) if grid.bins is None else grid.bins]
-        )
+        bins = np.zeros(x.shape[1]) if grid.bins is None else grid.bins.astype(np.float64)
+        axes = np.column_stack([grid.origin, grid.sides, grid.low, grid.high, bins])
         self._histogram = _core.Histogram(x, axes, binned, weights, y, run)
         self.totals = np.zeros((self._histogram.cells + 1, 1 + y.shape[1]))
         self._histogram.take_totals(self.totals)

@@ -67,8 +67,9 @@ class Finder:
         run: _core.Run,
     ) -> tuple[Floats, Integers]:
         distances, rows = np.empty(size), np.empty(size, dtype=np.int64)
+        starts, members = self._members
         _core.find_neighbors(
-            self.space.points, *self._members, at, squared_radii, offsets, k, distances, rows, run
+            self.space.points, starts, members, at, squared_radii, offsets, k, distances, rows, run
         )
         return distances, rows
 
@@ -85,7 +86,8 @@ class Finder:
         if k > _LONGEST_LIST:
             reach = squared_reach(self.space, self.locations.counts, at, k, run)
         size = k * len(self.locations if at is None else at)
-        distances, rows = (a.reshape(-1, k) for a in self._list(at, reach, None, k, size, run))
+        distances, rows = self._list(at, reach, None, k, size, run)
+        distances, rows = distances.reshape(-1, k), rows.reshape(-1, k)
         if at is None:
             return self.locations.by_row(distances), self.locations.by_row(rows)
         return distances, rows

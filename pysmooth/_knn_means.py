@@ -50,25 +50,21 @@ class NeighborMeans:
     def windows(self, at: Floats | None, k: int, run: _core.Run) -> Windows:
         return Windows(at, np.nan, squared_reach(self.space, self._locations.counts, at, k, run))
 
-    def _balls(self, windows: Windows, k: int, run: _core.Run) -> tuple[Floats, Floats, Integers]:
-        """The column sums in the closed balls; and in the open ones, for the listed queries whose
-        closed ball holds more than k rows."""
-        closed = self._sums.moments(UNIFORM, windows, run)[:, :, 0]
-        crowded = np.flatnonzero(closed[:, 0] > k + 0.5)
-        inner = windows.some(crowded, self.space)
-        assert inner.squared_radii is not None
-        radii = np.where(inner.squared_radii > 0, np.nextafter(inner.squared_radii, 0), -1)
-        opened = self._sums.moments(UNIFORM, inner._replace(squared_radii=radii), run)[:, :, 0]
-        return closed, opened, crowded
+    def _open_sums(self, windows: Windows, run: _core.Run) -> Floats:
+        assert windows.squared_radii is not None
+        radii = np.where(windows.squared_radii > 0, np.nextafter(windows.squared_radii, 0), -1)
+        return self._sums.moments(UNIFORM, windows._replace(squared_radii=radii), run)[:, :, 0]
 
     def totals(self, windows: Windows, k: int, run: _core.Run, *, spare: int = 0) -> Totals:
         """With `spare`, so many rows at each query get their share but take up no place."""
-        sums, opened, crowded = self._balls(windows, k + spare, run)
-        nearer = np.maximum(np.rint(opened[:, :1]), spare)
-        share = (k + spare - nearer) / (np.rint(sums[crowded, :1]) - nearer)
-        # A mixture of the two balls, since their difference could cancel.
-        sums[crowded] = share * sums[crowded] + (1 - share) * opened
+        sums = self._sums.moments(UNIFORM, windows, run)[:, :, 0]
         own_share = np.ones(len(sums))
-        own_share[crowded] = np.where(opened[:, 0] > 0.5, 1, share[:, 0])
+        if len(crowded := np.flatnonzero(sums[:, 0] > k + spare + 0.5)):
+            closed, opened = sums[crowded], self._open_sums(windows.some(crowded, self.space), run)
+            nearer = np.maximum(np.rint(opened[:, :1]), spare)
+            share = (k + spare - nearer) / (np.rint(closed[:, :1]) - nearer)
+            # A mixture of the two balls, since their difference could cancel.
+            sums[crowded] = share * closed + (1 - share) * opened
+            own_share[crowded] = np.where(opened[:, 0] > 0.5, 1, share[:, 0])
         first = self._first_response
         return Totals(sums[:, first - 1 : first], sums[:, first:], own_share)

@@ -30,13 +30,13 @@ class _Scorer:
     def __init__(self, data: HeldOut, run: _core.Run) -> None:
         self._data, self._run = data, run
         self._means = NeighborMeans(data.pooled)
-        self._chosen = _scored_locations(data)
+        self.chosen = _scored_locations(data)
 
     def of_k(self, k: int) -> float:
         data, means, run = self._data, self._means, self._run
         if data.by_location:
-            totals = means.totals(means.held_out_windows(self._chosen, k, run), k, run)
-            return data.score_locations(totals.y / totals.weight, self._chosen)
+            totals = means.totals(means.held_out_windows(self.chosen, k, run), k, run)
+            return data.score_locations(totals.y / totals.weight, self.chosen)
         totals = means.totals(means.windows(None, k + 1, run), k, run, spare=1)
         weight, y, own = map(data.locations.by_row, totals)
         own = (own if data.weights is None else own * data.weights)[:, None]
@@ -44,7 +44,7 @@ class _Scorer:
 
     def of_small_k(self) -> Floats:
         """The scores of k = 1, 2, and so on."""
-        data, chosen = self._data, self._chosen
+        data, chosen = self._data, self.chosen
         most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
         most = min(most, len(data.x) - 1)
         if not data.by_location:
@@ -73,11 +73,9 @@ def choose_k(data: HeldOut, run: _core.Run, tick: Callable[[], object]) -> tuple
         return max(k for k, score in zip(candidates, scores, strict=True) if score <= limit)
 
     # A dip by chance must not end the search, so it goes on until the score has clearly risen.
-    last = len(data.x) - 1
-    while candidates[-1] < last and (
-        candidates[-1] < 2 * best() or scores[-1] < 1.01 * min(scores)
-    ):
+    last, risen = len(data.x) - 1, 1 + min(0.02, 30 / len(scorer.chosen))
+    while (k := candidates[-1]) < last and (k < 2 * best() or scores[-1] < risen * min(scores)):
         tick()
-        candidates.append(min(math.ceil(_GROWTH * candidates[-1]), last))
+        candidates.append(min(math.ceil(_GROWTH * k), last))
         scores.append(scorer.of_k(candidates[-1]))
     return best(), Curve(np.array(candidates), data.in_units_of_y(np.array(scores)))

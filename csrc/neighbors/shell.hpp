@@ -29,16 +29,19 @@ class Shell {
       step += u * u, at_[j] = next;
     }
     step = __builtin_sqrt(step);
-    // The reach changes by no more than the query moves, unless the rank or rounding interferes.
-    double squared = kNaN;
-    if (step < thickness_)
-      squared = search(rank, greater(reach_ - step, 0.0), reach_ + step, false);
+    // The reach changes by no more than the query moves, unless the rank or rounding interferes,
+    // and mostly by about as little as it has lately.
+    const double hope = lesser(4 * drift_, step);
+    double squared = search_near_last(rank, hope);
+    if (squared != squared && hope < step) squared = search_near_last(rank, step);
     if (squared != squared) {
       squared = search(rank, 0, kInfinity, true);
       if (high_ <= at_least_) return thickness_ = 0, at_least_;
       thickness_ = __builtin_sqrt(high_) - __builtin_sqrt(low_);
     }
-    reach_ = __builtin_sqrt(squared);
+    const double reach = __builtin_sqrt(squared);
+    if (reach_ > 0) drift_ += (__builtin_fabs(reach - reach_) - drift_) / 8;
+    reach_ = reach;
     return greater(squared, at_least_);
   }
 
@@ -70,6 +73,11 @@ class Shell {
     return load(&census_.of_node[tree_.node_number(level, first)]);
   }
 
+  PYSMOOTH_INLINE double search_near_last(Index rank, double margin) {
+    if (margin >= thickness_) return kNaN;
+    return search(rank, greater(reach_ - margin, 0.0), reach_ + margin, false);
+  }
+
   // NaN if the distance is not between the bounds.
   double search(Index rank, double low, double high, bool narrowing) {
     low_ = low * low * (1 - 1e-12), high_ = high * high * (1 + 1e-12);
@@ -99,8 +107,9 @@ class Shell {
   const Tree& tree_;
   const double* const scale_;
   Buffer<double> at_;
-  // The last query's reach, and the gap between the bounds that narrowing last arrived at.
-  double reach_ = 0, thickness_ = 0;
+  // The last query's reach, its recent mean change, and the gap between the bounds that narrowing
+  // last arrived at.
+  double reach_ = 0, drift_ = 0, thickness_ = 0;
   // Bounds on the squared reach, and the rank less the rows known to lie below them.
   double low_ = 0, high_ = 0, missing_ = 0;
   Vec inside_{};
