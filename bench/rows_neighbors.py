@@ -74,7 +74,7 @@ def nearest_in_few_columns() -> Iterator[Race | Limit]:
 @row("C1k")
 def cost_by_k() -> Iterator[Limit]:
     """A step between neighbouring figures means that a cross-over constant is off."""
-    for dim, ks in ((2, (40, 41, 64, 65)), (3, (64, 65, 72, 73)), (8, (64, 65, 232, 233))):
+    for dim, ks in ((2, (36, 37, 64, 65)), (3, (60, 61, 64, 65)), (8, (64, 65, 180, 181))):
         x = make_data(20_000, dim)[0]
         space, run = Space.euclidean(x), make_run(1)
         for k in ks:

@@ -9,7 +9,7 @@ namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
 // Shells thicken with the dimension, so lists stay cheaper for longer (bench row C1k).
-PYSMOOTH_INLINE Index longest_list(int dim) { return lesser(32 * dim - 24, 256); }
+PYSMOOTH_INLINE Index longest_list(int dim) { return lesser(24 * dim - 12, 200); }
 
 // Looks for one node that has enough rows and is wholly within the floor of a whole tile.
 template <int kDim>
