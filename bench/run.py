@@ -16,13 +16,18 @@ import pysmooth as ps
 from pysmooth import _runtime
 
 
+def show(error: float) -> str:
+    return f"{error:.0e}" if error < 0.01 else f"{error:.3g}"
+
+
 def judge(result: Race | Limit) -> tuple[str, bool]:
     if isinstance(result, Race):
         ratio = result.peer / result.ours
         floor = "" if result.floor is None else f" (floor {result.floor:g}×)"
         return (
-            f"{result.job}: {result.ours:.3g} s, error {result.our_error:.0e} | {result.peer_name}:"
-            f" {result.peer:.3g} s, error {result.peer_error:.0e} | {ratio:.1f}×{floor}"
+            f"{result.job}: {result.ours:.3g} s, error {show(result.our_error)} | "
+            f"{result.peer_name}: {result.peer:.3g} s, error {show(result.peer_error)} | "
+            f"{ratio:.1f}×{floor}"
         ), ratio >= (result.floor or 0)
     text = f"{result.what}: {result.value:.3g}{result.unit}"
     if result.most is not None:

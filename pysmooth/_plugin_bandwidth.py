@@ -85,7 +85,8 @@ class _Trimmed:
             squares += float(np.einsum("i,i,i->", weights, residuals, residuals))
             if c[4]:
                 second = np.dot([2 * c[2], 6 * c[3], 12 * c[4]], powers[0, :3])
-                products += 24 * c[4] * second / half**6
+                # A block narrower than this makes the product too large for the formula anyway.
+                products += 24 * c[4] * second / max(half, 1e-40) ** 6
         return squares, products / self.rows
 
     def curvature(self, bandwidth: float) -> float:

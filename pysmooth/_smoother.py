@@ -33,7 +33,7 @@ def rows_in_span(span: float, rows: int) -> int:
 
 def span_space(x: Floats) -> Space:
     """Unscaled columns, in a unit near their typical spread so that moments stay in range."""
-    some = x[:: len(x) // 256 + 1]
+    some = x[:: len(x) // 256 + 1] / 4  # So that no difference, or mean of two, overflows.
     spread = np.median(np.abs(some - np.median(some, axis=0)), axis=0).max()
     low, high = column_bounds(x)
     return Space(x, np.full(x.shape[1], spread or (high / 2 - low / 2).max() or 1.0))

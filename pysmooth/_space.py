@@ -126,6 +126,13 @@ class Space:
         low, high = column_bounds(x).tolist()
         extent = max(b / 2 - a / 2 for a, b in zip(low, high, strict=True))
         unit = extent / 1e120 if extent > 1e120 else extent if 0 < extent < 1e-60 else 0.5
+        if extent > 1e120:
+            gaps = np.diff(np.sort(x / 2, axis=0), axis=0)
+            if (finest := gaps[gaps > 0].min()) < unit * 1e-150:
+                raise ValueError(
+                    f"x spans {2 * extent:.0e} in steps as fine as {2 * finest:.0e}, so its squared "
+                    "distances would overflow or vanish; remove the extreme values"
+                )
         return cls(x, np.full(x.shape[1], unit))
 
     def place(self, at: Floats) -> Floats:

@@ -11,6 +11,8 @@ from pysmooth._arguments import describe
 from pysmooth._types import Data, Flags, Floats
 
 NUMBER, DATE, DURATION = "numbers", "dates", "durations"
+# The core numbers rows with 32 bits.
+MOST_ROWS = 2_000_000_000
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -163,6 +165,8 @@ def _assemble(
     width = len(source) if isinstance(source, list) else source.shape[1]
     if like is not None and width != like.width:
         raise ValueError(f"{name} has {width} columns, but x has {like.width}")
+    if (rows := len(source[0] if isinstance(source, list) and source else source)) > MOST_ROWS:
+        raise ValueError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}")
     if width == 0:
         raise ValueError(f"{name} has no columns")
     if not isinstance(source, list) and source.dtype.kind in "biuf":

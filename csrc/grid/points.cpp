@@ -30,9 +30,7 @@ struct Points::Caches {
 
 Points::Points(const double* x, Index size, int dim, const double* column_scale)
     : x(x), size(size), dim(dim), scale(dim), low(dim), high(dim) {
-  if (size < 1 || size > INT32_MAX - kFan) {
-    throw std::invalid_argument("x must have between 1 and 2,147,483,639 rows");
-  }
+  if (size < 1 || size > kMostRows) throw std::invalid_argument("x must have 1 to 2e9 rows");
   std::copy_n(column_scale, dim, scale.data());
   column_bounds(x, size, dim, low.data(), high.data());
   check_range(high.data(), 1);
@@ -52,7 +50,7 @@ void Points::order(Index* rows, const Run& run) const {
 
 void Points::check_range(const double* at, Index count) const {
   if (!at || count == 0) return;
-  if (count > INT32_MAX - kFan) throw std::invalid_argument("at has over 2,147,483,639 rows");
+  if (count > kMostRows) throw std::invalid_argument("at must have at most 2e9 rows");
   Buffer<double> bounds(2 * dim);
   column_bounds(at, count, dim, &bounds[0], &bounds[dim]);
   for (int j = 0; j < dim; ++j) {

@@ -11,6 +11,7 @@ namespace pysmooth {
 using Index = std::int64_t;
 // A stored row number. Its width sets the limit on rows.
 using Row = std::int32_t;
+constexpr Index kMostRows = 2'000'000'000;
 
 // Throws std::bad_alloc. A vector load may run up to 64 bytes past the end of the block.
 void* allocate(Index count, std::size_t item_size);
