@@ -42,6 +42,8 @@ class CrossOver:
             return False
         blocks = queries * rows * (0.12 + 0.014 * columns)
         building = 0 if self._reused else 25 * rows * columns
+        # Queries as dense as the rows share much of their way through the tree.
+        sharing = 1 + 3 * min(queries / rows, 1)
         # What is left for each query and column; the tree needs 100 at the very least.
-        budget = (blocks - building) / max(queries * columns, 1)
+        budget = sharing * (blocks - building) / max(queries * columns, 1)
         return budget <= 100 or bool(np.log2(budget / 100) < 0.6 * self._local_dimension(run))
