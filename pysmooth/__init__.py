@@ -1,5 +1,6 @@
 """Exact, fast nonparametric smoothing."""
 
+from pysmooth._density import kernel_density
 from pysmooth._distortion import distortion, jl_dimension
 from pysmooth._histogram import histogram_regression
 from pysmooth._kernel_sum import kernel_sum
@@ -19,6 +20,7 @@ __all__ = [
     "gram_schmidt",
     "histogram_regression",
     "jl_dimension",
+    "kernel_density",
     "kernel_regression",
     "kernel_sum",
     "knn_regression",

@@ -99,7 +99,14 @@ class Sample:
         equivalents: Floats | None = None,
         centres: Floats | None = None,
         least_response: float = 0,
+        once: bool = False,
     ) -> list[int]: ...
+
+class Distribution:
+    def __init__(
+        self, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
+    ) -> None: ...
+    def evaluate(self, at: Floats, shares: Floats, run: Run) -> None: ...
 
 def gram_schmidt(vectors: Floats, run: Run) -> int: ...
 def hadamard(
