@@ -55,8 +55,8 @@ def local_polynomial(
         - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
           but the outer 1% of the rows at each end. One column, one response and degree 1.
 
-        The first two search from a quarter of the typical step between values to twice the range. With
-        several columns and many rows they score a fixed subset of the rows.
+        The first two search from a quarter of the typical step between values to twice the range.
+        With several columns and many rows they score a fixed subset of the rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
         Distances are on the unscaled columns, as in loess.
     kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
