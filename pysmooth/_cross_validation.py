@@ -49,29 +49,34 @@ class Scorer:
             self._reach = self._held_out_reach(model.min_neighbors, least * self._cover)
             self._longest_reach = self._reach.max()
 
-    def _held_out_reach(self, k: int, at_least: float = 0.0) -> Floats:
+    def _held_out_reach(
+        self, k: int, at_least: float = 0.0, chosen: Integers | None = None
+    ) -> Floats:
         data = self._data
         return squared_reach(
             self._space,
             data.locations.counts,
-            None,
+            None if chosen is None else self._space.x[chosen],
             min(k + (not data.by_location), data.locations.rows),
             self._run,
             at_least=at_least,
             exclude_location=data.by_location,
+            own_points=chosen,
         )
 
     def of_radius(self, squared_radius: float, chosen: Integers | None = None) -> float:
-        return self._score(Windows(None, squared_radius, None, self._leave_out), chosen)
+        return self._score(self._windows(chosen)._replace(squared_radius=squared_radius), chosen)
 
     def of_span(self, span: float, chosen: Integers | None = None) -> float:
-        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows))
-        return self._score(Windows(None, math.nan, radii, self._leave_out), chosen)
+        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows), chosen=chosen)
+        return self._score(self._windows(chosen)._replace(squared_radii=radii), chosen)
+
+    def _windows(self, chosen: Integers | None) -> Windows:
+        windows = Windows(None, math.nan, None, self._leave_out)
+        return windows if chosen is None else windows.some(chosen, self._space)
 
     def _score(self, windows: Windows, chosen: Integers | None) -> float:
         data, reach = self._data, self._reach
-        if chosen is not None:
-            windows = windows.some(chosen, self._space)
         if reach is not None and not self._longest_reach <= windows.squared_radius * self._cover:
             windows = widen(windows, reach if chosen is None else reach[chosen], self._cover)
         solution = solve_windows(

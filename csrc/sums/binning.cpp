@@ -10,8 +10,8 @@ namespace {
 constexpr double kRounder = 0x1.8p52;
 
 template <int kDim>
-bool bin(const Lattice& shared, const double* x, Index size, Index most_cells, Cells& cells,
-         const Run& run) {
+bool bin(const Lattice& shared, const double* x, Index size, const Sample* sample, Index most_cells,
+         Cells& cells, const Run& run) {
   constexpr Index kBatch = 256, kPiece = 1 << 18;
   const Lattice lattice = shared;
   const double last = static_cast<double>((CellKey{1} << lattice.bits()) - 1);
@@ -53,7 +53,11 @@ bool bin(const Lattice& shared, const double* x, Index size, Index most_cells, C
     counts[cell] = cells.starts[cell];
   }
   cells.rows = Buffer<Row>(size), cells.offsets = Buffer<double>(size * kDim);
+  const int first_column = sample ? sample->unit_columns() : 0,
+            columns = sample ? sample->columns : 0;
+  cells.values = Buffer<double>(size * (columns - first_column));
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
+    double* const values = cells.values.data();
     Row* const rows = cells.rows.data();
     double* const offsets = cells.offsets.data();
     Index* const next = counts.data();
@@ -62,6 +66,11 @@ bool bin(const Lattice& shared, const double* x, Index size, Index most_cells, C
       // There are more streams of stores than the processor can follow by itself.
       __builtin_prefetch(rows + place + 16, 1);
       rows[place] = i;
+      for (int c = first_column; c < columns; ++c) {
+        double* out = values + (c - first_column) * size + place;
+        __builtin_prefetch(out + 8, 1);
+        *out = sample->value(i, c);
+      }
       for (int j = 0; j < kDim; ++j) {
         const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
         __builtin_prefetch(offsets + j * size + place + 8, 1);
@@ -74,11 +83,11 @@ bool bin(const Lattice& shared, const double* x, Index size, Index most_cells, C
 
 }  // namespace
 
-bool bin_points(const Lattice& lattice, const double* x, Index size, Index most_cells, Cells& cells,
-                const Run& run) {
+bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
+                Index most_cells, Cells& cells, const Run& run) {
   return (lattice.dim == 1   ? bin<1>
           : lattice.dim == 2 ? bin<2>
-                             : bin<3>)(lattice, x, size, most_cells, cells, run);
+                             : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
 }
 
 }  // namespace pysmooth

@@ -46,8 +46,14 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     }
     for (int c = 0; c < sample.columns; ++c) {
       alignas(Vec) double values[kBatch];
-      sample.gather(&cells.rows[first], count, c, values);
-      for (Index i = count; i < vectors * kLanes; ++i) values[i] = 0;
+      const Index column = c - sample.unit_columns();
+      for (Index i = 0; i < count; i += kLanes) {
+        const Vec value =
+            column < 0 ? splat(1) : load(&cells.values[column * cells.rows.size() + first + i]);
+        if (column >= 0)
+          __builtin_prefetch(cells.values.data() + column * cells.rows.size() + first + i + kBatch);
+        store(values + i, select(first_lanes(count - i), value, Vec{}));
+      }
       Vec magnitude{};
       for (Index v = 0; v < vectors; ++v) magnitude += abs(load(values + v * kLanes));
       magnitudes[c] += sum_lanes(magnitude);

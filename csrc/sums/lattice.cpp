@@ -66,14 +66,14 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
         std::min(most_cells, job.request.queries.count / kLeastOccupancy + points.size / 512);
   if (job.request.route == kSeries) most_cells = points.size;
   if (!lay_out(job, expansion.lattice) ||
-      !bin_points(expansion.lattice, points.x, points.size, most_cells, cells, run)) {
+      !bin_points(expansion.lattice, points.x, points.size, &job.sample, most_cells, cells, run)) {
     return std::make_shared<Expansion>();
   }
   const Index count = cells.count(), columns = job.columns,
               size = expansion.tensor_size() * columns;
   const auto occupancy = [&](Index cell) { return cells.starts[cell + 1] - cells.starts[cell]; };
   const Index room = std::max<Index>(8 * points.size * columns, 1 << 24) / size;
-  Index fewest = 1;
+  Index fewest = job.dim == 1 ? 1 : kLeastOccupancy;
   for (Index kept = count; kept > room;) {
     fewest *= 2, kept = 0;
     for (Index cell = 0; cell < count; ++cell) kept += occupancy(cell) >= fewest;
@@ -181,7 +181,8 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
   const Lattice& lattice = expansion->lattice;
   Cells binned;
   const Queries queries = request.queries;
-  if (queries.at) bin_points(lattice, queries.at, queries.count, queries.count, binned, run);
+  if (queries.at)
+    bin_points(lattice, queries.at, queries.count, nullptr, queries.count, binned, run);
   const Cells& cells = queries.at ? binned : expansion->cells;
 
   left.rows = Buffer<Row>(queries.count);
@@ -202,8 +203,9 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
 
   // Cells that share translations go to one task, in the order that reuses them.
   const auto sheet = [&](const Piece& piece) {
-    return std::pair(job.dim > 1 ? lattice.position(piece.key, 0) : 0,
-                     job.dim > 2 ? lattice.position(piece.key, 2) / kColumnHeight : 0);
+    if (job.dim == 1) return std::pair<Index, Index>(0, 0);
+    return std::pair(lattice.position(piece.key, job.dim - 1) / column_height(job.dim),
+                     lattice.position(piece.key, 0));
   };
   std::sort(pieces.begin(), pieces.end(), [&](const Piece& a, const Piece& b) {
     return std::tuple(sheet(a), a.key, a.begin) < std::tuple(sheet(b), b.key, b.begin);

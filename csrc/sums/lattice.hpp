@@ -45,11 +45,13 @@ struct Cells {
   Buffer<Row> rows;
   // From the cell's centre, in half-widths.
   Buffer<double> offsets;
+  // [column][point], for a sample's columns after any that is all ones.
+  Buffer<double> values;
 };
 
-// Returns false as soon as there are more than `most_cells`.
-bool bin_points(const Lattice& lattice, const double* x, Index size, Index most_cells, Cells& cells,
-                const Run& run);
+// Returns false as soon as there are more than `most_cells`. Queries have no sample.
+bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
+                Index most_cells, Cells& cells, const Run& run);
 
 // The sources' side of the series. It is empty (`usable` is false) if the cells are too thin.
 struct Expansion {
@@ -113,7 +115,8 @@ PYSMOOTH_PER_ISA(
     void sum_pieces(const Job& job, const Expansion& expansion, const Translations& translations,
                     const Cells& queries, Piece* pieces, Index count, Row* left_over);)
 
-// Queries in three dimensions are taken in columns this many cells tall, to bound memory.
-constexpr Index kColumnHeight = 32;
+// Query cells are taken in columns this tall along the last axis, so that their sources stay in
+// cache and, in three dimensions, memory is bounded.
+PYSMOOTH_INLINE constexpr Index column_height(int dim) { return dim == 2 ? 128 : 32; }
 
 }  // namespace pysmooth

@@ -21,7 +21,9 @@ class Sample {
     return weight * (values_[row * (columns - weighted) + column - weighted] * factors[column]);
   }
 
-  // The same for several rows, in loops that are nothing but loads and so overlap their misses.
+  // 1 if column 0 is all ones, else 0.
+  PYSMOOTH_INLINE int unit_columns() const { return weighted && !weights_; }
+  // As `value`, for several rows, in loops that are nothing but loads and so overlap their misses.
   void gather(const Row* rows, Index count, int column, double* out) const;
 
   const Points& points;

@@ -121,7 +121,7 @@ class Series {
   };
 
   Index line(int axis) const { return 2 * lattice_.reach[axis] + 1; }
-  Index height() const { return kColumnHeight + line(kDim - 1); }
+  Index height() const { return column_height(kDim) + line(kDim - 1); }
   Index cache_size(int stage) const {
     return stage == kDim ? 1 : line(stage) * (stage + 2 == kDim ? height() : 1);
   }
@@ -140,6 +140,15 @@ class Series {
   }
   Bounds* bounds_in(int stage, double* data) const {
     return reinterpret_cast<Bounds*>(data + tensors_[stage] * kSize);
+  }
+
+  // A plane's tensors are too short for the processor to fetch ahead by itself.
+  void fetch(CellKey key) const {
+    expansion_.cells.table.prefetch(key + 1);
+    const Index cell = expansion_.cells.table.find(key);
+    if (cell < 0 || expansion_.stored[cell] < 0) return;
+    const double* tensors = &expansion_.tensors[expansion_.stored[cell]];
+    for (Index i = 0; i < job_.columns * kSize; i += 8) __builtin_prefetch(tensors + i, 0, 2);
   }
 
   View expanded(CellKey key) {
@@ -167,7 +176,9 @@ class Series {
         constexpr int kAxis = kStage - 1;
         here.key = key, here.occupied = false;
         for (int offset = -lattice_.reach[kAxis]; offset <= lattice_.reach[kAxis]; ++offset) {
-          const View from = stage<kAxis>(key + offset * lattice_.stride(kAxis));
+          const CellKey source = key + offset * lattice_.stride(kAxis);
+          if (kDim == 2 && kStage == 1) fetch(source + 1);
+          const View from = stage<kAxis>(source);
           if (from.tensors) translate(kStage, offset, from, here);
         }
         if (kStage == 2) checkpoint();
