@@ -2,13 +2,13 @@ cmake_minimum_required(VERSION 3.26)
 project(pysmooth LANGUAGES CXX)
 
 option(PYSMOOTH_WERROR "Treat compiler warnings as errors" OFF)
+option(PYSMOOTH_SELF_CHECK "Build the core's self-check, which needs no Python, instead" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 find_package(Threads REQUIRED)
 
 # A ball's edge must fall alike on every processor, so the compiler fuses nothing by itself.
@@ -39,6 +39,15 @@ foreach(isa IN LISTS instruction_sets)
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endforeach()
 
+if(PYSMOOTH_SELF_CHECK)
+  add_executable(self_check tests/self_check.cpp)
+  target_compile_options(self_check PRIVATE ${warnings})
+  target_link_libraries(self_check PRIVATE ${objects} Threads::Threads)
+  add_dependencies(self_check portable ${instruction_sets})
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 add_custom_command(
   OUTPUT _core.cpp
   COMMAND Python::Interpreter -m cython --cplus --depfile --module-name pysmooth._core
@@ -48,6 +57,8 @@ add_custom_command(
   VERBATIM)
 
 python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI _core.cpp)
+target_include_directories(_core PRIVATE include)
 target_link_libraries(_core PRIVATE ${objects} Threads::Threads)
 add_dependencies(_core portable ${instruction_sets})
 install(TARGETS _core DESTINATION pysmooth)
+install(DIRECTORY include DESTINATION pysmooth)

@@ -15,13 +15,13 @@ test: install $(VENV)/.group-test
 bench: install $(VENV)/.group-bench
 	$(BIN)/python bench/run.py $(ROWS)
 
-CPP = $(shell find csrc -name '*.cpp' -o -name '*.hpp')
+CPP = $(shell find csrc include tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@$(BIN)/clang-format --dry-run --Werror $(CPP)
-	$(BIN)/cython-lint pysmooth/_bindings/*
+	$(BIN)/cython-lint pysmooth/_bindings/* include/*.pxd examples/downstream/*.pyx
 	$(BIN)/mypy
 
 format: $(VENV)/.group-lint

@@ -1,7 +1,9 @@
 """Exact, fast nonparametric smoothing."""
 
 from pysmooth._distortion import distortion, jl_dimension
+from pysmooth._include import get_include
 from pysmooth._kernel_sum import kernel_sum
+from pysmooth._local_moments import local_moments
 from pysmooth._local_polynomial import kernel_regression, local_polynomial, lowess
 from pysmooth._projection import random_projection
 from pysmooth._runtime import SmoothingWarning, show_config
@@ -10,10 +12,12 @@ from pysmooth._subspace import gram_schmidt, project, random_subspace, sample_sp
 __all__ = [
     "SmoothingWarning",
     "distortion",
+    "get_include",
     "gram_schmidt",
     "jl_dimension",
     "kernel_regression",
     "kernel_sum",
+    "local_moments",
     "local_polynomial",
     "lowess",
     "project",

@@ -80,6 +80,15 @@ class Sample:
         least_response: float = 0,
     ) -> list[int]: ...
 
+def solve_summary(
+    at: Floats,
+    centres: Floats,
+    units: Floats,
+    moments: Floats,
+    degree: int,
+    estimates: Floats,
+    run: Run,
+) -> None: ...
 def gram_schmidt(vectors: Floats, run: Run) -> int: ...
 def hadamard(
     rows: Reals,

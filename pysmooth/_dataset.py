@@ -36,11 +36,13 @@ class Dataset:
         self.x = table.values
         self.y = None if responses is None else responses.values
         self.weights = None if weights is None else weights.values[:, 0]
+        self.log2_weight_unit = 0
         dropped = [t.missing for t in (table, responses) if t is not None and t.missing is not None]
         if self.weights is not None:
             # Scaled by a power of two so that sums of weights cannot overflow.
             largest = np.max(self.weights, initial=0, where=self.weights > 0)
-            self.weights = np.ldexp(self.weights, -np.frexp(largest)[1])
+            self.log2_weight_unit = int(np.frexp(largest)[1])
+            self.weights = np.ldexp(self.weights, -self.log2_weight_unit)
             if not (positive := self.weights > 0).all():
                 dropped.append(~positive)
         if dropped:
@@ -48,8 +50,6 @@ class Dataset:
             self.x = self.x[self.kept]
             self.y = None if self.y is None else self.y[self.kept]
             self.weights = None if self.weights is None else self.weights[self.kept]
-        if len(self.x) == 0:
-            raise ValueError("no row is left: each has a missing value or a weight of zero")
 
     def by_input_row(
         self, of_kept: NDArray[Any], evaluate: Callable[[Floats], NDArray[Any]], blank: float
@@ -142,10 +142,12 @@ def read_points(x: Data, *, copy: bool = True) -> Table:
     return table
 
 
-def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
-    """Check an estimator's data. `y` is None for a density."""
+def read_dataset(
+    x: Data, y: Data, weights: Data, nan_policy: Any, *, chunk: bool = False
+) -> Dataset:
+    """Check an estimator's data. `y` is None for a density. Only a `chunk` may have no rows."""
     policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    tables = {"x": read_points(x)}
+    tables = {"x": read_table(x, "x") if chunk else read_points(x)}
     rows = len(tables["x"].values)
     for name, value in (("y", y), ("weights", weights)):
         if value is not None:
@@ -161,4 +163,7 @@ def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
     if policy == "raise":
         for name, table in tables.items():
             require_complete(table, name, _OMIT_ADVICE)
-    return Dataset(tables["x"], tables.get("y"), tables.get("weights"))
+    dataset = Dataset(tables["x"], tables.get("y"), tables.get("weights"))
+    if len(dataset.x) == 0 and not chunk:
+        raise ValueError("no row is left: each has a missing value or a weight of zero")
+    return dataset

@@ -24,6 +24,14 @@ def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
 
 
+def warn_of_empty(count: int, total: int) -> None:
+    if count:
+        warn(
+            f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
+            "bandwidth, or pass fill_value"
+        )
+
+
 class Shared(NamedTuple):
     """The parts of a fit that do not depend on its kind."""
 
@@ -76,11 +84,8 @@ class RegressionFit(Frozen):
         raise NotImplementedError
 
     def _warn_of_empty(self, count: int, total: int) -> None:
-        if count and self._shared.fill_value is None:
-            warn(
-                f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
-                "bandwidth, or pass fill_value"
-            )
+        if self._shared.fill_value is None:
+            warn_of_empty(count, total)
 
     def predict(self, at: Data = None) -> Floats:
         """The estimate at each query: (m,), or (m, r) for several responses.
