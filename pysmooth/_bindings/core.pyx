@@ -3,8 +3,10 @@
 
 include "runtime.pxi"
 include "grid.pxi"
+include "histogram.pxi"
 include "neighbors.pxi"
 include "sums.pxi"
 include "summary.pxi"
 include "api.pxi"
+include "density.pxi"
 include "subspace.pxi"
