@@ -33,6 +33,8 @@ class _Problem(NamedTuple):
     kernel: str
 
     def require_same(self, other: "_Problem") -> None:
+        mine: Any
+        theirs: Any
         for name, mine, theirs in zip(_DESCRIPTIONS, self, other, strict=True):
             array = isinstance(mine, np.ndarray)
             if not (np.array_equal(mine, theirs, equal_nan=True) if array else mine == theirs):
@@ -138,7 +140,7 @@ class LocalMoments(Frozen, kind="local moments"):
         blank = Summary.blank(complete, problem.degree, check_integer(responses, "y_shape", low=1))
         arrays = {}
         for name, like in (blank._asdict() | {"placed": complete}).items():
-            arrays[name] = array = np.require(state[name], like.dtype, "CA")
+            arrays[name] = array = np.array(state[name], dtype=like.dtype, order="C")
             if array.shape != like.shape or np.isnan(array).any():
                 raise ValueError(f"{name} must have shape {like.shape} and no NaN")
         placed, rows = arrays.pop("placed"), check_integer(state["rows"], "rows", low=0)
