@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_sample_weight_equivalence_on_dense_data,
+    parametrize_with_checks,
+)
+
+import pysmooth as ps
+import pysmooth.sklearn as pss
+
+ESTIMATORS = [getattr(pss, name)() for name in pss.__all__]
+
+
+def expected_failures(estimator):
+    reason = {
+        pss.NeighborsRegressor: "k counts rows",
+        pss.HistogramRegressor: "with 12 locations or fewer, the selector leaves out single rows",
+    }.get(type(estimator))
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if reason else {}
+
+
+# The checks' tiny, noiseless data sets earn the warnings about doubtful fits.
+@pytest.mark.filterwarnings("ignore::pysmooth.SmoothingWarning")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [pss.HistogramRegressor(bins=2), pss.LocalPolynomialRegressor(bandwidth=1, degree=0)],
+)
+def test_at_a_given_bandwidth_weights_equal_repeated_rows(estimator):
+    check_sample_weight_equivalence_on_dense_data(type(estimator).__name__, estimator)
+
+
+@pytest.fixture
+def data(rng):
+    x = rng.random((300, 2))
+    return x, np.sin(6 * x[:, 0]) + rng.normal(0, 0.2, 300)
+
+
+@pytest.mark.parametrize(
+    ("adapter", "function", "options"),
+    [
+        (pss.LocalPolynomialRegressor, ps.local_polynomial, {"degree": 2, "span": 0.4}),
+        (pss.LocalPolynomialRegressor, ps.local_polynomial, {}),
+        (pss.NeighborsRegressor, ps.knn_regression, {"k": 7}),
+        (pss.HistogramRegressor, ps.histogram_regression, {"bins": 4}),
+    ],
+)
+def test_regressors_equal_their_functions(rng, data, adapter, function, options):
+    weights = rng.random(300)
+    actual = adapter(**options).fit(*data, sample_weight=weights).predict(data[0][:50])
+    expected = function(*data, weights=weights, **options).predict(data[0][:50])
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_empty_windows_get_the_weighted_mean_unless_told_otherwise():
+    x, y = [[0], [1]], [[0, 10], [4, 30]]
+    model = pss.LocalPolynomialRegressor(bandwidth=1, kernel="uniform")
+    assert model.fit(x, y, sample_weight=[3, 1]).predict([[9]]).tolist() == [[1, 15]]
+    assert model.set_params(fill_value=-1).fit(x, y).predict([[9]]).tolist() == [[-1, -1]]
+    with pytest.warns(ps.SmoothingWarning):
+        assert np.isnan(model.set_params(fill_value=None).fit(x, y).predict([[9]])).all()
+    with pytest.raises(ValueError, match="fill_value"):
+        model.set_params(fill_value="median").fit(x, y)
+
+
+def test_the_density_equals_its_function(data):
+    x = data[0]
+    model = pss.KernelDensity(bounds=(0, 1)).fit(x)
+    np.testing.assert_array_equal(
+        model.score_samples(x), ps.kernel_density(x, bounds=(0, 1)).logpdf(x)
+    )
+    np.testing.assert_array_equal(model.sample(5, random_state=1), model.sample(5, random_state=1))
+    assert pss.KernelDensity().fit(x[:, :1]).sample(3).shape == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name", "best", "others"),
+    [
+        (pss.LocalPolynomialRegressor(), "bandwidth", 0.3, [0.02, 5]),
+        (pss.NeighborsRegressor(), "k", 8, [1, 150]),
+        (pss.HistogramRegressor(), "bins", 6, [1, 50]),
+        (pss.KernelDensity(), "bandwidth", 0.3, [0.02, 5]),
+    ],
+)
+def test_a_parallel_search_over_a_pipeline(data, estimator, name, best, others):
+    pipeline = make_pipeline(StandardScaler(), estimator)
+    key = f"{pipeline.steps[-1][0]}__{name}"
+    search = GridSearchCV(pipeline, {key: [*others, best]}, n_jobs=2, error_score="raise")
+    assert search.fit(*data).best_params_ == {key: best}
+
+
+def test_a_projection_gives_named_columns(rng):
+    frame = pd.DataFrame(rng.normal(size=(40, 9)), index=range(5, 45)).add_prefix("x")
+    pipeline = make_pipeline(StandardScaler(), pss.RandomProjection(2, random_state=0))
+    result = pipeline.set_output(transform="pandas").fit_transform(frame)
+    assert list(result.columns) == ["randomprojection0", "randomprojection1"]
+    assert result.index.equals(frame.index)
+
+
+@pytest.mark.parametrize("method", ["orthonormal", "unit", "gaussian", "hadamard"])
+def test_an_automatic_projection_keeps_distances(method):
+    x = scipy.sparse.csr_array(np.eye(40, 2000))
+    model = pss.RandomProjection(eps=0.4, method=method, random_state=0)
+    z = model.fit_transform(x)
+    ratios = ps.distortion(x.toarray(), z)
+    assert z.shape[1] == model.n_components_ < 400 and 0.6 < ratios.min < ratios.max < 1.4
+    np.testing.assert_allclose(model.transform(model.inverse_transform(z)), z, atol=1e-12)
