@@ -37,7 +37,7 @@ def _as_rows(value: Data, name: str) -> Any:
         raise TypeError(f"{name} must be an array; got None")
     if hasattr(value, "to_dask_array"):
         raise TypeError(f"{name} is a Dask data frame or series; pass {name}.to_dask_array()")
-    array = _da.asarray(value)
+    array = value if isinstance(value, _da.Array) else _da.from_array(np.asanyarray(value))
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n,) or (n, d); got {array.shape}")
     return array.rechunk({1: -1}) if array.numblocks[1:] > (1,) else array
@@ -64,7 +64,7 @@ def _as_queries(at: Data, x: Any, numbers_per_query: int) -> tuple[Any, bool]:
     if at is None:
         return x, False
     chunked = isinstance(at, _da.Array) or hasattr(at, "to_dask_array")
-    at = at if chunked else np.array(at)
+    at = at if chunked else np.array(at, subok=True)
     single = at.ndim == (0 if x.shape[1:] in ((), (1,)) else 1) and at.size != 0
     queries = _as_rows(at[None] if single else at, "at")
     if not chunked:
@@ -147,7 +147,8 @@ def local_polynomial(
     Parameters
     ----------
     x, y, weights : Dask arrays of shape (n,) or (n, d), (n,) or (n, r), and (n,).
-    at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`.
+    at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`. Columns are matched
+        by position.
     bandwidth : a length, one per column, or a (d, d) matrix B; not a selector.
     degree, kernel, fill_value, nan_policy : as in `pysmooth.local_polynomial`.
     workers : threads in each task. Dask already runs tasks side by side.

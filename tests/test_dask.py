@@ -79,6 +79,12 @@ def test_dates_and_one_bare_point():
     assert psd.count_neighbors(da.zeros((9, 2), chunks=4), [0, 1], radius=1).shape == ()
 
 
+def test_masked_entries_are_missing():
+    x = np.ma.masked_equal([0.0, 1, 2, 3], 2)
+    lazy = psd.local_polynomial(x, [0, 1, 99, 3], x, bandwidth=1, nan_policy="omit")
+    np.testing.assert_allclose(lazy.compute(), [0, 1, np.nan, 3], atol=1e-9)
+
+
 def test_nothing_is_computed_until_asked():
     def fail(block):
         raise RuntimeError("computed")
