@@ -1,12 +1,13 @@
 """A fitted local polynomial."""
 
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._arguments import check_fraction, check_integer
+from pysmooth._arguments import check_flag, check_fraction, check_integer
 from pysmooth._kernels import KERNELS, check_kernel
+from pysmooth._local_bandwidths import LocalBandwidths
 from pysmooth._locations import Locations, Pooled
 from pysmooth._regression import RegressionFit, Shared
 from pysmooth._robust import RobustSmoother
@@ -16,6 +17,10 @@ from pysmooth._space import present_bandwidth, read_bandwidth
 from pysmooth._sums import Solution, count_terms
 from pysmooth._tables import NUMBER
 from pysmooth._types import Data, Floats, Integers
+
+if TYPE_CHECKING:
+    from pysmooth._inference import Inference
+    from pysmooth._interval import Interval
 
 MOST_DEGREE, MOST_TERMS, MOST_ITERATIONS = 5, 252, 1000
 
@@ -27,7 +32,7 @@ class Options(NamedTuple):
     kernel: str
     min_neighbors: int
     iterations: int
-    bandwidth: Floats | None = None
+    bandwidth: Floats | LocalBandwidths | None = None
     span: float | None = None
 
     @property
@@ -58,6 +63,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
     def __init__(self, shared: Shared, options: Options) -> None:
         super().__init__(shared)
         self._options = options
+        # Made by the first call of `interval`.
+        self._inferences: list[Inference] = []
         dataset, y = self._dataset, self._y
         with shared.settings.running("fitting") as run:
             self._locations = Locations(dataset.x, run)
@@ -172,10 +179,69 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             result: Integers = self._dataset.answer(at, evaluate, -1)
         return result
 
+    def interval(
+        self, at: Data = None, *, level: float = 0.95, simultaneous: bool = False
+    ) -> "Interval":
+        """Confidence limits for the regression function, corrected for smoothing bias.
+
+        The `center` is Σwᵢyᵢ, the fit of one degree more in the same window, so it differs from
+        `predict`. With that fit's residuals rᵢ and leverages Lᵢ, the squared `standard_error` is
+        Σwᵢ²rᵢ²/(1 − Lᵢ)², or the same sum over locations if that is larger, as when tied rows share
+        an effect. `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
+        freedom. Each has the shape of `predict(at)`.
+
+        The noise may be unequal and skewed, but not serially correlated. Where the data cannot
+        support an interval it is NaN, with a warning, whatever `fill_value` is. The first call fits
+        at every row; after that a query costs a few times what `predict` does. Memory is O(n + m).
+
+        Parameters
+        ----------
+        at : the queries, as for `predict`.
+        level : the chance that the limits hold, in (0, 1).
+        simultaneous : for one column, make them hold over the whole range of `at` at once, by the
+            tube formula on a smoothed variance.
+
+        References
+        ----------
+        Calonico, Cattaneo and Farrell (2018), On the effect of bias estimation on coverage accuracy
+        in nonparametric inference, JASA 113. Sun and Loader (1994), Simultaneous confidence bands
+        for linear regression and smoothing, Annals of Statistics 22.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(0, 6, 2000)
+        >>> fit = ps.local_polynomial(x, np.sin(x) + rng.normal(0, 0.3, 2000), bandwidth=0.3)
+        >>> peak = fit.interval(np.pi / 2)
+        >>> print(f"{peak.lower:.1f} to {peak.upper:.1f}")
+        1.0 to 1.0
+        >>> grid = np.linspace(0, 6, 200)
+        >>> band = fit.interval(grid, simultaneous=True)
+        >>> bool(np.all((band.lower < np.sin(grid)) & (np.sin(grid) < band.upper)))
+        True
+        """
+        from pysmooth._inference import Inference, find_interval
+
+        level, dataset = check_fraction(level, "level"), self._dataset
+        if check_flag(simultaneous, "simultaneous") and dataset.layout.width > 1:
+            raise ValueError(
+                f"simultaneous=True needs one column, and x has {dataset.layout.width}"
+            )
+        with self._shared.settings.running("intervals") as run:
+            if not self._inferences:
+                self._inferences = [
+                    Inference(self._plain, self._y[:, [c]], robust.weights, run)
+                    for c, robust in enumerate(self._robust)
+                ] or [Inference(self._plain, self._y, [dataset.weights], run)]
+            return find_interval(self._inferences, dataset, at, level, simultaneous, run)
+
     @property
     def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix; None with a span."""
+        """A length for one column, else one per column or the matrix; one per row if adaptive; None
+        with a span."""
         bandwidth = self._options.bandwidth
+        if isinstance(bandwidth, LocalBandwidths):
+            return bandwidth.present(self._dataset.table.values, self._dataset.layout)
         return None if bandwidth is None else present_bandwidth(bandwidth, self._dataset.layout)
 
     @property
@@ -203,7 +269,10 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         return {"degree": self.degree, "kernel": self.kernel} | size
 
     def _state(self) -> dict[str, Any]:
-        return self._shared.state() | self._options._asdict()
+        state = self._shared.state() | self._options._asdict()
+        if isinstance(local := self._options.bandwidth, LocalBandwidths):
+            state |= {"bandwidth": None, "local_bandwidths": local.lengths}
+        return state
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
@@ -213,5 +282,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         if state["span"] is not None:
             span = check_fraction(state["span"], "span", include_one=True)
             return cls(shared, options._replace(span=span))
+        if "local_bandwidths" in state:
+            local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
+            return cls(shared, options._replace(bandwidth=local))
         plain = layout._replace(kinds=(NUMBER,) * layout.width)
         return cls(shared, options._replace(bandwidth=read_bandwidth(state["bandwidth"], plain)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from pysmooth._arguments import check_choice, check_fraction, describe
 from pysmooth._held_out import spread_evenly
+from pysmooth._local_bandwidths import LocalBandwidths
 from pysmooth._local_fit import LocalPolynomialFit, check_options
 from pysmooth._locations import count_varying_columns
 from pysmooth._progress import check_settings
@@ -55,6 +56,9 @@ def local_polynomial(
 
         Both search from a quarter of the typical step between values to twice the range. With
         several columns and many rows they score a fixed subset of the rows.
+
+        "adaptive", for one column, gives each location its own bandwidth by Lepski's method, in
+        O(n log n). It suits jumps and spikes, and loses to "auto" on evenly smooth curves.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
         Distances are on the unscaled columns, as in loess.
     kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
@@ -71,8 +75,8 @@ def local_polynomial(
 
     Returns
     -------
-    An immutable fit with `predict`, `gradient`, `hessian`, `local_degree`, `residuals`,
-    `effective_df`, `cv_score` and `cv_curve`.
+    An immutable fit with `predict`, `interval`, `plot`, `gradient`, `hessian`, `local_degree`,
+    `residuals`, `effective_df`, `cv_score` and `cv_curve`.
 
     References
     ----------
@@ -91,7 +95,7 @@ def local_polynomial(
     layout = dataset.layout
     selector = None
     if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", SELECTORS)
+        selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
     if kernel is None:
         kernel = "gaussian" if span is None else "tricube"
     given_neighbors = 0 if min_neighbors is None else min_neighbors
@@ -109,6 +113,11 @@ def local_polynomial(
         options = options._replace(span=check_fraction(span, "span", include_one=True))
     elif selector is None:
         options = options._replace(bandwidth=read_bandwidth(bandwidth, layout))
+    elif selector == "adaptive":
+        from pysmooth._adaptive import choose_local_bandwidths
+
+        lengths = choose_local_bandwidths(dataset, options.model, settings)
+        options = options._replace(bandwidth=LocalBandwidths(dataset.x, lengths))
     else:
         if selector == "auto" and min_neighbors is None and options.degree > 0:
             terms = count_terms(count_varying_columns(dataset.x), options.degree)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._kernels import UNIFORM, Kernel
+from pysmooth._local_bandwidths import LocalBandwidths
 from pysmooth._locations import Locations, Pooled, column_bounds
 from pysmooth._reach import squared_reach
 from pysmooth._space import Space
@@ -67,8 +68,15 @@ class Smoother:
     """Solves at any queries. Results for `at=None` have one entry per location."""
 
     def __init__(
-        self, pooled: Pooled, model: Model, bandwidth: Floats | None, span: float | None
+        self,
+        pooled: Pooled,
+        model: Model,
+        bandwidth: Floats | LocalBandwidths | None,
+        span: float | None,
     ) -> None:
+        self._local = None
+        if isinstance(bandwidth, LocalBandwidths):
+            self._local, bandwidth = bandwidth, bandwidth.typical
         self.locations, self.model, self._span = pooled.locations, model, span
         x = self.locations.x
         self.space = (
@@ -95,9 +103,12 @@ class Smoother:
         if self._span is not None:
             k = rows_in_span(self._span, self.locations.rows)
             windows = Windows(placed, math.nan, squared_reach(space, counts, placed, k, run))
+        if self._local is not None:
+            lengths = self._local.at(space.x if at is None else at)
+            windows = windows._replace(squared_radii=space.squared(lengths))
         if self.model.min_neighbors:
             cover = self.model.squared_cover(self.locations)
-            least = 0.0 if self._span is not None else space.squared_radius * cover
+            least = space.squared_radius * cover if windows.squared_radii is None else 0.0
             k = min(self.model.min_neighbors, self.locations.rows)
             reach = squared_reach(space, counts, placed, k, run, at_least=least)
             windows = widen(windows, reach, cover)

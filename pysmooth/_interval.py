@@ -1,0 +1,19 @@
+"""The result of `interval`."""
+
+from dataclasses import dataclass
+
+from pysmooth._types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """Confidence limits for the regression function. Each field has the shape of `predict(at)`.
+
+    `center` is the bias-corrected estimate. The other three are NaN where the data cannot support
+    an interval.
+    """
+
+    center: Floats
+    standard_error: Floats
+    lower: Floats
+    upper: Floats

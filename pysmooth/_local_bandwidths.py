@@ -1,0 +1,38 @@
+"""A bandwidth that varies along one column."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._space import as_durations
+from pysmooth._tables import NUMBER, Layout
+from pysmooth._types import Data, Floats
+
+
+class LocalBandwidths:
+    """A length for each distinct value of x, in increasing order of x. A query takes its nearest
+    value's, and the lower one's at a tie."""
+
+    def __init__(self, x: Floats, lengths: Any) -> None:
+        places = np.unique(x)
+        self.lengths = np.array(lengths, dtype=np.float64)
+        sound = (self.lengths > 0) & (self.lengths < np.inf)
+        if x.shape[1] != 1 or self.lengths.shape != places.shape or not sound.all():
+            raise ValueError("there must be one positive bandwidth for each distinct value of x")
+        # Neighbours mostly agree, so a query searches only the places where the length changes.
+        changes = np.flatnonzero(np.diff(self.lengths))
+        below, above = places[changes], places[changes + 1]
+        self._borders = np.minimum(below / 2 + above / 2, np.nextafter(above, below))
+        self._steps = self.lengths[np.r_[0, changes + 1]]
+        middle = len(places) // 2
+        self.typical = np.partition(self.lengths, middle)[middle : middle + 1].copy()
+
+    def at(self, points: Floats) -> Floats:
+        return self._steps[np.searchsorted(self._borders, points[:, 0])]
+
+    def present(self, x: Floats, layout: Layout) -> Data:
+        """One entry for each row, which is missing where x is."""
+        lengths, missing = self.at(x), np.isnan(x[:, 0])
+        shown = lengths if layout.kinds[0] == NUMBER else as_durations(lengths)
+        shown[missing] = None
+        return shown
