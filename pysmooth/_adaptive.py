@@ -3,9 +3,11 @@ narrower ones. bench/adaptive.py measures the constants."""
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._dataset import Dataset
@@ -24,30 +26,46 @@ _NARROWEST, _GROWTH = 1.5, 1.25
 _THRESHOLD = 2
 # Intervals part only once the bias is well past its best size, so the choice steps back.
 _FILTER, _STEPS_BACK = 7, 3
-# The median absolute difference of two standard normals.
-_MEDIAN_DIFFERENCE = 0.954
-# Differences in each local estimate of the noise.
-_NOISE_WINDOW = 256
-_FLOOR = 0
+# The median absolute value of a standard normal.
+_MEDIAN_SIZE = 0.6745
+# Locations in each local estimate of the noise.
+_NOISE_WINDOW = 512
+# Without noise, estimates that differ by this share of the largest response still agree.
+_ROUNDING = 1e-12
+# Compact windows bridge the gaps between locations, up to this many times the gaps around them.
+_BRIDGE, _HOLE = 1.1, 30
 
 
-def _noise_levels(y: Floats, variances: Floats) -> Floats:
-    """The standard deviation of a row at each location, for each response, from the differences of
-    neighbouring means whose variances are `variances` times a row's."""
-    differences = np.abs(np.diff(y, axis=0)).T / np.sqrt(variances[1:] / 2 + variances[:-1] / 2)
-    count = differences.shape[1]
-    size = min(_NOISE_WINDOW, count)
-    starts = np.unique(np.r_[0 : count - size : max(size // 4, 1), count - size])
+def _running_median(values: NDArray[Any], size: int) -> NDArray[Any]:
+    around = sliding_window_view(np.pad(values, size // 2, "edge"), size)
+    return np.sort(around, axis=1)[:, size // 2]
+
+
+def _noise_levels(x: Floats, y: Floats, variances: Floats) -> Floats:
+    """The standard deviation of a row at each location, for each response. It comes from how far
+    each mean, whose variance is `variances` times a row's, lies off its two neighbours' line."""
+    left = (x[2:] - x[1:-1]) / (x[2:] - x[:-2])
+    misses = np.abs(left * y[:-2].T + (1 - left) * y[2:].T - y[1:-1].T)
+    misses /= np.sqrt(left**2 * variances[:-2] + (1 - left) ** 2 * variances[2:] + variances[1:-1])
+    size = min(_NOISE_WINDOW, len(left))
+    starts = np.r_[0 : len(left) - size : _NOISE_WINDOW // 4, len(left) - size]
     levels = []
-    for column in differences:
+    for column in misses:
         blocks = sliding_window_view(column, size)[starts]
-        level = np.median(blocks, axis=1) / _MEDIAN_DIFFERENCE
-        # Counts and indicators mostly repeat their neighbour.
-        level = np.where(level > 0, level, np.sqrt(np.mean(blocks**2, axis=1) / 2))
-        level = np.where(level > 0, level, math.sqrt(np.mean(column**2) / 2))
+        level = np.median(blocks, axis=1) / _MEDIAN_SIZE
+        # Counts and indicators mostly repeat their neighbours.
+        for fallback in np.mean(blocks**2, axis=1), np.mean(column**2):
+            level = np.where(level > _ROUNDING, level, np.sqrt(fallback))
         levels.append(np.interp(np.arange(len(y)), starts + size / 2, level))
-    # Without noise, estimates that differ by rounding still agree.
-    return np.maximum(np.column_stack(levels), 1e-12)
+    return np.maximum(np.column_stack(levels), _ROUNDING)
+
+
+def _bridging_radii(x: Floats) -> Floats:
+    """For each location, the radius that reaches across the gaps on both sides."""
+    gaps = np.diff(x)
+    usual = np.maximum(_running_median(gaps, _FILTER), np.median(gaps))
+    gaps = np.pad(np.where(gaps <= _HOLE * usual, gaps, 0), 1)
+    return _BRIDGE * np.maximum(gaps[:-1], gaps[1:])
 
 
 def _last_agreeing(
@@ -59,7 +77,7 @@ def _last_agreeing(
     squares = locations.weigh(None if data.weights is None else data.weights**2)
     squares = np.ones(len(y)) if squares is None else squares
     variances = squares if totals is None else np.maximum(squares, 1e-300) / totals / totals
-    margins = _THRESHOLD * _noise_levels(y, variances)
+    margins = _THRESHOLD * _noise_levels(locations.x[:, 0], y, variances)
     sums, norms = Sums(space, totals, y), Sums(space, None, squares[:, None], weighted=False)
     last, active = np.zeros(len(y), dtype=np.int64), np.arange(len(y))
     lower, upper = np.full(y.shape, -np.inf), np.full(y.shape, np.inf)
@@ -96,7 +114,9 @@ def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) 
         # Other kernels get the bandwidths that smooth as much.
         factor = KERNELS["epanechnikov"].deviation(1) / model.kernel.deviation(1)
         candidates = factor * narrowest * _GROWTH ** np.arange(count)
-        last = _last_agreeing(data, model, candidates, run, tick)
-    around = sliding_window_view(np.pad(last.astype(np.int16), _FILTER // 2, "edge"), _FILTER)
-    chosen = np.sort(around, axis=1)[:, _FILTER // 2] - _STEPS_BACK
-    return candidates[np.maximum(chosen, 0)]
+        last = np.zeros(len(x), dtype=np.int64)
+        # With few candidates, the step back leads to the first whatever the data says.
+        if count > _STEPS_BACK + 1:
+            last = _last_agreeing(data, model, candidates, run, tick)
+    chosen: Floats = candidates[np.maximum(_running_median(last, _FILTER) - _STEPS_BACK, 0)]
+    return chosen if model.kernel.gaussian else np.maximum(chosen, _bridging_radii(x))

@@ -7,15 +7,16 @@ quadratic form in the moments of K², which the local sums give without visiting
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._kernels import UNIFORM, Kernel
 from pysmooth._smoother import Model
 from pysmooth._space import Space
-from pysmooth._sums import Equivalent, Sums, Windows, count_terms
+from pysmooth._sums import Equivalent, Sums, Windows
 from pysmooth._types import Flags, Floats, Integers
 
 # The fast routes' moments are good to about 1e-14 of their scale. A form that cancels by more than
@@ -26,19 +27,23 @@ _BLOCK = 1 << 16
 
 
 @functools.cache
-def _products(dim: int, degree: int) -> tuple[Integers, Integers]:
-    """The degree of each monomial, and the place of each pair's product among the monomials."""
+def _monomials(dim: int, degree: int) -> list[tuple[int, ...]]:
+    """Each as the tuple of its variables, in the order of the local sums."""
     pick = itertools.combinations_with_replacement
-    terms = [term for k in range(2 * degree + 1) for term in pick(range(dim), k)]
-    place = {term: i for i, term in enumerate(terms)}
-    factors = terms[: count_terms(dim, degree)]
-    table = [[place[tuple(sorted(a + b))] for b in factors] for a in factors]
-    return np.array([len(term) for term in factors]), np.array(table)
+    return [term for k in range(degree + 1) for term in pick(range(dim), k)]
+
+
+@functools.cache
+def _products(dim: int, degree: int) -> Integers:
+    """The place of each pair's product among the monomials."""
+    place = {term: i for i, term in enumerate(_monomials(dim, 2 * degree))}
+    factors = _monomials(dim, degree)
+    return np.array([[place[tuple(sorted(a + b))] for b in factors] for a in factors])
 
 
 def _squared(polynomials: Floats, dim: int, degree: int) -> Floats:
     """The squares of polynomials that are held as (monomials, queries)."""
-    table = _products(dim, degree)[1]
+    table = _products(dim, degree)
     squares = np.zeros((table[-1, -1] + 1, polynomials.shape[1]))
     for s, places in enumerate(table):
         # With one column the places are consecutive, and a slice is several times faster.
@@ -87,9 +92,7 @@ class Weights(NamedTuple):
     windows: Windows
     # (queries, responses); NaN where no point has weight.
     estimates: Floats
-    degrees: Integers
-    # Of a row of weight 1 at the query.
-    leverages: Floats
+    degrees: NDArray[np.int8]
     equivalent: Equivalent
     # Where ties left a span no row with weight, so that the kernel is the uniform.
     shared: Flags
@@ -98,36 +101,23 @@ class Weights(NamedTuple):
     def solve(
         cls, sums: Sums, space: Space, model: Model, windows: Windows, run: _core.Run
     ) -> "Weights":
-        def solved(kernel: Kernel, some: Windows) -> list[Floats]:
+        def solved(kernel: Kernel, some: Windows) -> list[Any]:
             equivalent = sums.blank_equivalent(some, model.degree)
-            solution = sums.solve(
-                kernel, some, run, degree=model.degree, leverages=True, equivalent=equivalent
-            )
-            return [np.asarray(part) for part in (*solution, *equivalent)]
+            solution = sums.solve(kernel, some, run, degree=model.degree, equivalent=equivalent)
+            return [solution.coefficients[:, :, 0], solution.degrees, *equivalent]
 
         parts = solved(model.kernel, windows)
         shared = (parts[1] < 0) & np.isnan(windows.squared_radius)
         if len(tied := np.flatnonzero(shared)):
             for part, other in zip(parts, solved(UNIFORM, windows.some(tied, space)), strict=True):
                 part[tied] = other
-        coefficients, degrees, leverages, *equivalent = parts
-        return cls(
-            space,
-            model,
-            windows,
-            coefficients[:, :, 0],
-            degrees.astype(np.int64),
-            leverages,
-            Equivalent(*equivalent),
-            shared,
-        )
+        return cls(space, model, windows, parts[0], parts[1], Equivalent(*parts[2:]), shared)
 
     def some(self, chosen: Integers) -> "Weights":
         return self._replace(
             windows=self.windows.some(chosen, self.space),
             estimates=self.estimates[chosen],
             degrees=self.degrees[chosen],
-            leverages=self.leverages[chosen],
             equivalent=Equivalent(*(part[chosen] for part in self.equivalent)),
             shared=self.shared[chosen],
         )
@@ -136,6 +126,22 @@ class Weights(NamedTuple):
     def queries(self) -> Floats:
         return self.space.x if self.windows.at is None else self.windows.at
 
+    def _off_centre(self) -> Flags:
+        return np.asarray((self.equivalent.centres != self.queries).any(axis=1))
+
+    def leverages(self) -> Floats:
+        """K·P at each query itself, which is the leverage of a row of weight 1 there."""
+        polynomials, centres, log2_factors = self.equivalent
+        leverages = polynomials[:, 0].copy()
+        if len(moved := np.flatnonzero(self._off_centre() | (log2_factors != 0))):
+            offsets = (self.queries[moved] - centres[moved]) * self.space.scale
+            terms = _monomials(offsets.shape[1], self.model.degree)
+            with np.errstate(over="ignore", invalid="ignore"):
+                powers = np.column_stack([offsets[:, term].prod(axis=1) for term in terms])
+                values = (powers * polynomials[moved]).sum(axis=1)
+                leverages[moved] = values * np.exp2(-log2_factors[moved])
+        return leverages
+
     def power_sums(
         self, values: Sums, run: _core.Run, power: int = 2, *, of_polynomial: int | None = None
     ) -> Floats:
@@ -143,9 +149,7 @@ class Weights(NamedTuple):
         (queries, columns). P may have a power of its own, which may also be 0."""
         powers = power, power if of_polynomial is None else of_polynomial
         totals, doubtful = self._form(values, self.model.kernel, powers, run, careful=False)
-        centres, queries = self.equivalent.centres, self.queries
-        for j in range(centres.shape[1]):
-            doubtful |= centres[:, j] != queries[:, j]
+        doubtful |= self._off_centre()
         for kernel, again in (self.model.kernel, doubtful & ~self.shared), (UNIFORM, self.shared):
             if len(chosen := np.flatnonzero(again)):
                 part = self.some(chosen)
@@ -172,7 +176,7 @@ class Weights(NamedTuple):
             about=centres if careful else None,
         )
         radii = np.sqrt(squared_radii(self.windows, count))
-        orders = _products(dim, degree)[0]
+        orders = np.array([len(term) for term in _monomials(dim, degree)])
         totals, doubtful = np.empty((moments.shape[1], count)), np.empty(count, dtype=bool)
         step = max(_BLOCK // moments.shape[2], 64)
         with np.errstate(over="ignore", invalid="ignore"):

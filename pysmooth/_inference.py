@@ -13,7 +13,7 @@ from pysmooth._interval import Interval
 from pysmooth._kernels import UNIFORM
 from pysmooth._locations import Pooled, column_bounds
 from pysmooth._noise import Noise, measure_noise, pooling_windows, smoothed_variances
-from pysmooth._quantiles import student_quantiles, tube_tail
+from pysmooth._quantiles import critical_values, tube_tail
 from pysmooth._runtime import warn
 from pysmooth._smoother import Smoother, solve_windows
 from pysmooth._sums import Sums, Windows, count_terms
@@ -64,16 +64,17 @@ class Inference:
             )
         pooled = Pooled.of(locations, y, passes[-1])
         self._totals, self._sums = pooled.weights, Sums(self._space, pooled.weights, pooled.y)
-        windows = smoother.windows(None, run)
-        own = solve_windows(self._sums, self._space, self._model, windows, run, leverages=True)
-        assert own.leverages is not None
+        fitted, leverages = np.empty(pooled.y.shape), np.empty(len(locations))
+        for chunk, windows in in_chunks(smoother.windows(None, run), self._space, terms):
+            own = self._solve(windows, run)
+            fitted[chunk], leverages[chunk] = own.estimates, own.leverages()
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
         some = np.abs(residuals[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
-        residuals -= locations.by_row(own.coefficients[:, :, 0] / self._units)
-        leverages = locations.by_row(own.leverages)
+        residuals -= locations.by_row(fitted / self._units)
+        leverages = locations.by_row(leverages)
         self._noises = measure_noise(locations, residuals, leverages, passes[-1], run)
         self._variances: dict[bool, list[_Variance]] = {}
 
@@ -101,11 +102,12 @@ class Inference:
         moments = count_terms(self._space.x.shape[1], degree)
         return degree <= _MOST_MOMENT_DEGREE and moments <= _MOST_MOMENTS
 
-    def _freedom(self, weights: Weights, variance: _Variance, run: _core.Run) -> Floats:
-        """(Σw²)²/Σw⁴: how many units the variance rests on."""
-        freedom = 1 / (weights.leverages * variance.noise.heaviest)
-        rescaled = weights.equivalent.log2_factors < -1
-        few = np.flatnonzero((~(freedom >= AMPLE_FREEDOM) | rescaled) & (weights.degrees >= 0))
+    def _freedom(
+        self, weights: Weights, leverages: Floats, variance: _Variance, run: _core.Run
+    ) -> Floats:
+        """(Σw²)²/Σw⁴: how many rows the variance rests on."""
+        freedom = 1 / leverages
+        few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (weights.degrees >= 0))
         if len(few) == 0:
             return freedom
         dim, power = self._space.x.shape[1], 4 if self._exact_freedom else 2
@@ -169,19 +171,21 @@ class Inference:
         errors, widths = np.zeros((2, len(weights.degrees), responses))
         unsupported: Flags = weights.degrees < 0
         unsupported[self._displaced(weights, run)] = True
-        count_freedom = self._pooled_freedom if simultaneous else self._freedom
-        for variance in self._estimates_of_variance(simultaneous, run):
+        variances = self._estimates_of_variance(simultaneous, run)
+        leverages = weights.leverages() * self._noises[0].heaviest
+        of_rows = None if simultaneous else self._freedom(weights, leverages, variances[0], run)
+        for variance in variances:
             sums = weights.power_sums(variance.sums, run)
             if sums.shape[1] > responses:
                 unsupported |= ~(sums[:, -2] <= _BLIND_SHARE * sums[:, -1])
             error = np.sqrt(sums[:, :responses])
             np.maximum(errors, error, out=errors)
-            freedom = count_freedom(weights, variance, run)
+            freedom = self._pooled_freedom(weights, variance, run) if of_rows is None else of_rows
             for c, tail in enumerate(tails):
-                error[:, c] *= student_quantiles(tail, freedom)
+                error[:, c] *= critical_values(tail, freedom, variance.noise.skewness[c])
             np.maximum(widths, error, out=widths)
         sizes = np.abs(weights.estimates / self._units) + self._typical
-        sizes *= np.sqrt(np.minimum(weights.leverages * self._noises[0].heaviest, 1e6))[:, None]
+        sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
         sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[:, None]
         factors = np.where(sound, self._units, np.nan)
         if len(self._passes) > 1:

@@ -1,6 +1,7 @@
 """What the residuals of a local polynomial say about the noise at each location."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,13 @@ class Noise(NamedTuple):
     # ω²r²/(1 − L)² and ω²r²/(1 − L), for each response.
     held_out: Floats
     unbiased: Floats
-    # The largest ω of all.
+    # These two are not by location. The largest ω:
     heaviest: float
+    # The skewness of ωr/√(1 − L) over all units, for each response.
+    skewness: Floats
+
+
+_BY_LOCATION = Noise._fields[:-2]
 
 
 def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> Noise:
@@ -40,15 +46,34 @@ def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> N
     freedom = 1 - (leverages if weights is None else leverages * weights)
     blind = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
     freedom[blind], residuals[blind] = 1, 0
-    unbiased = np.square(residuals, out=residuals)
-    unbiased /= freedom[:, None]
-    if weights is None:
-        ones = np.ones(len(freedom))
-        return Noise(ones, ones, blind.astype(float), unbiased / freedom[:, None], unbiased, 1.0)
-    squares = weights * weights
-    unbiased *= squares[:, None]
-    held_out = unbiased / freedom[:, None]
-    return Noise(squares, squares**2, squares * blind, held_out, unbiased, float(weights.max()))
+    squares = np.ones(len(freedom)) if weights is None else weights * weights
+    residuals *= np.sqrt(squares / freedom)[:, None]
+    unbiased = residuals * residuals
+    cubes = np.einsum("ij,ij->j", unbiased, residuals)
+    skewness = cubes * len(freedom) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
+    return Noise(
+        squares,
+        squares if weights is None else squares * squares,
+        squares * blind,
+        unbiased / freedom[:, None],
+        unbiased,
+        1.0 if weights is None else float(weights.max()),
+        skewness,
+    )
+
+
+def _mapped(noise: Noise, change: Callable[[Floats], Floats]) -> Noise:
+    fields: dict[str, Any] = {name: change(getattr(noise, name)) for name in _BY_LOCATION}
+    return noise._replace(**fields)
+
+
+def _distinct(locations: Locations, run: _core.Run) -> Locations:
+    """`locations` merges rows only if ties are common; here every tie counts."""
+    if locations.index is not None:
+        return locations
+    # Sorting one column rules ties out several times faster than grouping the rows.
+    first = np.sort(locations.x[:, 0])
+    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
 
 
 def measure_noise(
@@ -62,27 +87,25 @@ def measure_noise(
 
     The arguments have one entry per row; `leverages` are those of a row of weight 1.
     """
-    distinct = locations if locations.index is not None else Locations(locations.x, run, exact=True)
+    distinct = _distinct(locations, run)
     pooled = None
     if distinct.index is not None and len(distinct) > FEW_LOCATIONS:
         totals = distinct.weigh(weights)
         shared = np.empty(len(distinct))
         shared[distinct.index] = leverages
         pooled = _of_units(distinct.average(residuals, weights, totals), shared, totals)
-    rows = _of_units(residuals, leverages, weights)
-    by_row = Noise(*map(locations.total, rows[:-1]), rows.heaviest)  # type: ignore[call-arg]
+    by_row = _mapped(_of_units(residuals, leverages, weights), locations.total)
     if pooled is None:
         return [by_row]
-    parts = list(pooled[:-1])
     if distinct is not locations:
         # Rare ties were not merged, so each of their rows takes an equal share.
-        parts = [distinct.by_row((part.T / distinct.counts).T) for part in parts]
+        pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / distinct.counts).T))
     # A location that the fit passes through says nothing of shared effects, but its rows still
     # show their own scatter.
-    through = parts[2] > 0
-    for part, of_rows in zip(parts, by_row, strict=False):
-        part[through] = of_rows[through]
-    return [by_row, Noise(*parts, pooled.heaviest)]  # type: ignore[call-arg]
+    through = pooled.blind > 0
+    for name in _BY_LOCATION:
+        getattr(pooled, name)[through] = getattr(by_row, name)[through]
+    return [by_row, pooled]
 
 
 def pooling_windows(kernel: Kernel, windows: Windows) -> Windows:

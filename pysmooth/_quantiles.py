@@ -7,9 +7,14 @@ from scipy import special
 
 from pysmooth._types import Floats
 
+# A few outliers can make the sample skewness as large as √n, so it counts only up to that of the
+# exponential distribution.
+_MOST_SKEWNESS = 2.0
 
-def student_quantiles(tail: float, freedom: Floats) -> Floats:
-    """The t that |T| exceeds with probability `tail`, for each number of degrees of freedom."""
+
+def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:
+    """What a studentised mean exceeds in size with probability `tail`, for each number of degrees
+    of freedom: Student's quantile, plus the Edgeworth term for skewed noise."""
     z = -float(special.ndtri(tail / 2))
     # Fisher's expansion in 1/ν (Abramowitz and Stegun 26.7.5) is a hundred times faster than the
     # exact inverse, and within 1e-10 of it from `enough` degrees of freedom on.
@@ -29,6 +34,8 @@ def student_quantiles(tail: float, freedom: Floats) -> Floats:
     quantiles += z
     few = freedom < enough
     quantiles[few] = -special.stdtrit(freedom[few], tail / 2)
+    inverse *= min(abs(skewness), _MOST_SKEWNESS) ** 2 * z * (s + 3) * max(s - 1, 0) / 18
+    quantiles += inverse
     return quantiles
 
 

@@ -35,17 +35,24 @@ def units(x, y, at, bandwidth, kernel, degree, weights):
     return w @ y, kinds
 
 
+def critical(tail, freedom, weights, residuals, leverages):
+    terms = weights * residuals / np.sqrt(1 - leverages)
+    skewness, z = np.mean(terms**3) / np.mean(terms**2) ** 1.5, stats.norm.isf(tail / 2)
+    edgeworth = min(skewness**2, 4) * z * max(z**4 + 2 * z**2 - 3, 0) / 18
+    return stats.t.isf(tail / 2, freedom) + edgeworth / freedom
+
+
 def pointwise(x, y, at, bandwidth, kernel, degree, weights=None, level=0.95):
     """Centres, standard errors and half-widths."""
     weights = np.ones(len(x)) if weights is None else weights
     center, kinds = units(x, y, at, bandwidth, kernel, degree, weights)
     at_query = smoother_matrix(x, at, bandwidth, kernel, degree + 1, weights)[1]
+    rough, w = 1 / (at_query * weights.max()), kinds[0][2]
+    freedom = np.where(rough >= 200, rough, (w**2).sum(axis=1) ** 2 / (w**4).sum(axis=1))
     errors, widths = [], []
     for _, sizes, w, residuals, leverages in kinds:
         errors.append(np.sqrt(w**2 @ (residuals / (1 - leverages)) ** 2))
-        rough = 1 / (at_query * sizes.max())
-        freedom = np.where(rough >= 200, rough, (w**2).sum(axis=1) ** 2 / (w**4).sum(axis=1))
-        widths.append(errors[-1] * stats.t.isf((1 - level) / 2, freedom))
+        widths.append(errors[-1] * critical(1 - level, freedom, sizes, residuals, leverages))
     return center, np.max(errors, axis=0), np.max(widths, axis=0)
 
 
@@ -62,4 +69,4 @@ def band(x, y, grid, h, kernel, reach, weights):
     )
     near = (np.abs(x - grid[:, None]) <= reach) * weights**2
     freedom = near.sum(axis=1) ** 2 / (near**2).sum(axis=1)
-    return errors, errors * stats.t.isf(stats.norm.sf(c), freedom)
+    return errors, errors * critical(2 * stats.norm.sf(c), freedom, weights, residuals, leverages)
