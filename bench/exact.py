@@ -17,7 +17,9 @@ def weights_at(x: np.ndarray, a: np.ndarray, bandwidth: float, kernel: str) -> n
 
 def fit_at(x: np.ndarray, y: np.ndarray, a: np.ndarray, w: np.ndarray, degree: int) -> float:
     near = w > 0
-    design = np.column_stack([np.ones(near.sum()), *[x[near] - a] * degree])
+    design = np.column_stack(
+        [np.ones(near.sum()), *[(x[near] - a) ** (k + 1) for k in range(degree)]]
+    )
     root = np.sqrt(w[near])
     return np.linalg.lstsq(design * root[:, None], y[near] * root)[0][0]
 

@@ -179,6 +179,21 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             result: Integers = self._dataset.answer(at, evaluate, -1)
         return result
 
+    def _infer(self, run: _core.Run) -> "list[Inference]":
+        from pysmooth._inference import Inference
+
+        if not self._inferences:
+            self._inferences = [
+                Inference(self._plain, self._y[:, [c]], robust.weights, run)
+                for c, robust in enumerate(self._robust)
+            ] or [Inference(self._plain, self._y, [self._dataset.weights], run)]
+        return self._inferences
+
+    def _band(self, at: Floats, run: _core.Run) -> Floats:
+        parts = [inference.prepare(0.05, None, run)(at) for inference in self._infer(run)]
+        center, _, width = np.dstack(parts)
+        return np.array([center - width, center + width])
+
     def interval(
         self, at: Data = None, *, level: float = 0.95, simultaneous: bool = False
     ) -> "Interval":
@@ -220,7 +235,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         >>> bool(np.all((band.lower < np.sin(grid)) & (np.sin(grid) < band.upper)))
         True
         """
-        from pysmooth._inference import Inference, find_interval
+        from pysmooth._inference import find_interval
 
         level, dataset = check_fraction(level, "level"), self._dataset
         if check_flag(simultaneous, "simultaneous") and dataset.layout.width > 1:
@@ -228,12 +243,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
                 f"simultaneous=True needs one column, and x has {dataset.layout.width}"
             )
         with self._shared.settings.running("intervals") as run:
-            if not self._inferences:
-                self._inferences = [
-                    Inference(self._plain, self._y[:, [c]], robust.weights, run)
-                    for c, robust in enumerate(self._robust)
-                ] or [Inference(self._plain, self._y, [dataset.weights], run)]
-            return find_interval(self._inferences, dataset, at, level, simultaneous, run)
+            return find_interval(self._infer(run), dataset, at, level, simultaneous, run)
 
     @property
     def bandwidth(self) -> Any:

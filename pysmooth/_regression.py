@@ -1,6 +1,6 @@
 """What all regression fits have in common."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from pysmooth._progress import Settings
 from pysmooth._runtime import check_workers, warn
 from pysmooth._search import Curve
 from pysmooth._types import Data, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
@@ -71,6 +74,10 @@ class RegressionFit(Frozen):
     def _effective_df(self, run: _core.Run) -> Any:
         raise NotImplementedError
 
+    def _band(self, at: Floats, run: _core.Run) -> Floats | None:
+        """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
+        return None
+
     def _parameters(self) -> dict[str, Any]:
         """What the repr shows."""
         raise NotImplementedError
@@ -100,6 +107,26 @@ class RegressionFit(Frozen):
         with self._shared.settings.running("predicting") as run:
             result: Floats = self._dataset.answer(at, evaluate)
         return result
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the data (the means of 200 bins, beyond 5,000 rows), the curve and, for a
+        local polynomial, its pointwise 95% `interval`. Two give filled contours near the data. The
+        cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_polynomial(x, np.sin(x) + np.cos(99 * x) / 4, bandwidth=0.3)
+        >>> ax = fit.plot(Figure().subplots())
+        >>> ax.get_legend_handles_labels()[1]
+        ['fit', '95% interval', 'data']
+        """
+        from pysmooth._regression_plot import plot_regression
+
+        return plot_regression(self, ax)
 
     @property
     def residuals(self) -> Floats:

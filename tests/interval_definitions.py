@@ -2,7 +2,7 @@
 
 import numpy as np
 from definitions import as_columns, kernel_weights, monomials
-from scipy import optimize, stats
+from scipy import ndimage, optimize, stats
 
 
 def smoother_matrix(x, at, bandwidth, kernel, degree, weights=1.0):
@@ -70,3 +70,20 @@ def band(x, y, grid, h, kernel, reach, weights):
     near = (np.abs(x - grid[:, None]) <= reach) * weights**2
     freedom = near.sum(axis=1) ** 2 / (near**2).sum(axis=1)
     return errors, errors * critical(2 * stats.norm.sf(c), freedom, weights, residuals, leverages)
+
+
+def lepski(x, y, kernel, factor):
+    """The adaptive bandwidths of under 512 sorted, distinct points, before gaps are bridged."""
+    lines = [np.interp(x[i], x[[i - 1, i + 1]], [0, 1]) for i in range(1, len(x) - 1)]
+    misses = [
+        np.dot([1 - t, -1, t], y[i : i + 3]) / np.linalg.norm([1 - t, -1, t])
+        for i, t in enumerate(lines)
+    ]
+    noise = np.median(np.abs(misses)) / 0.6745
+    candidates = 1.5 * np.median(np.diff(x)) * 1.25 ** np.arange(99)
+    candidates = factor * candidates[candidates <= np.ptp(x) / 4]
+    w = np.array([smoother_matrix(x, x, h, kernel, 1)[0] for h in candidates])
+    fits, margins = w @ y, 2 * noise * np.linalg.norm(w, axis=2)
+    meet = np.maximum.accumulate(fits - margins) <= np.minimum.accumulate(fits + margins)
+    last = ndimage.median_filter(meet.sum(axis=0) - 1, 7, mode="nearest")
+    return candidates[np.maximum(last - 3, 0)]
