@@ -33,7 +33,7 @@ _NOISE_WINDOW = 512
 # Without noise, estimates that differ by this share of the largest response still agree.
 _ROUNDING = 1e-12
 # Compact windows bridge the gaps between locations, up to this many times the gaps around them.
-_BRIDGE, _HOLE = 1.1, 30
+_BRIDGE, _HOLE = 1.01, 30
 
 
 def _running_median(values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -109,14 +109,15 @@ def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) 
         if len(x) == 1:
             return np.ones(1)
         quarter_step, _, twice_range = (float(length[0]) for length in data.length_range())
-        narrowest = _NARROWEST * 4 * quarter_step
+        # Tied rows can do without their neighbours, so they start from as little as half a step.
+        narrowest = _NARROWEST * 4 * quarter_step * max(len(x) / len(data.x), 1 / 3)
         count = 1 + max(math.floor(math.log(twice_range / 8 / narrowest, _GROWTH)), 0)
         # Other kernels get the bandwidths that smooth as much.
         factor = KERNELS["epanechnikov"].deviation(1) / model.kernel.deviation(1)
         candidates = factor * narrowest * _GROWTH ** np.arange(count)
         last = np.zeros(len(x), dtype=np.int64)
         # With few candidates, the step back leads to the first whatever the data says.
-        if count > _STEPS_BACK + 1:
+        if count > _STEPS_BACK + 1 and len(x) > 2:
             last = _last_agreeing(data, model, candidates, run, tick)
     chosen: Floats = candidates[np.maximum(_running_median(last, _FILTER) - _STEPS_BACK, 0)]
     return chosen if model.kernel.gaussian else np.maximum(chosen, _bridging_radii(x))

@@ -1,7 +1,7 @@
 """Kernel density estimation: the public function and its fit."""
 
 import functools
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import as_durations, present_bandwidth, presentable_bandwidth, read_bandwidth
 from pysmooth._tables import DATE, NUMBER, Layout, read_numbers
 from pysmooth._types import Data, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def kernel_density(
@@ -226,6 +229,24 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         points = self._mixture.sample(check_integer(n, "n", low=0), private_generator(rng))
         return _present_points(points, self._dataset.layout)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the density on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the curve over a rug (a histogram, beyond 500 rows), and two give filled
+        contours. Far strays are left out of view. The cost is that of 2,000 or 26,000 queries. It
+        needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> ps.kernel_density([1, 2, 4], bandwidth=1).plot(Figure().subplots()).get_ylabel()
+        'density'
+        """
+        from pysmooth._density_plot import plot_density
+
+        with self._settings.running("plotting") as run:
+            return plot_density(self._dataset, self._mixture, ax, run)
 
     @property
     def bandwidth(self) -> Any:

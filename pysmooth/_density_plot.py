@@ -1,14 +1,15 @@
 """Pictures of densities."""
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pysmooth import _core
 from pysmooth._axes import Canvas, line_grid, mesh, thinned
 from pysmooth._dataset import Dataset
 from pysmooth._locations import column_bounds
+from pysmooth._mixture import Mixture
 from pysmooth._tables import NUMBER
 from pysmooth._types import Floats
 
@@ -19,13 +20,16 @@ if TYPE_CHECKING:
 _MOST_TICKS, _BINS = 500, 60
 
 
-def _view(x: Floats, margins: Floats, walls: Floats | None) -> Floats:
+def _view(x: Floats, mixture: Mixture) -> Floats:
     """The data and the kernel's reach, short of strays that would squeeze the rest into a spike."""
-    low, high = np.quantile(thinned(x, 20_000), [0.01, 0.99], axis=0)
-    slack = high - low + 3 * margins
+    lengths = mixture.bandwidth
+    lengths = lengths if lengths.ndim == 1 else np.linalg.norm(lengths, axis=1)
+    margins = lengths * (3 if mixture.kernel.gaussian else 1.05)
+    low, high = np.quantile(thinned(x, 20_000), [0.01, 0.99], axis=0, method="nearest")
+    slack = 2 * (high - low) + 3 * margins
     near = x[((low - slack <= x) & (x <= high + slack)).all(axis=1)]
     view = column_bounds(near if len(near) else x) + np.array([-margins, margins])
-    return view if walls is None else np.clip(view, *walls)
+    return view if mixture.box is None else np.clip(view, *mixture.box)
 
 
 def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Floats]:
@@ -40,24 +44,17 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
     return masses / width / (len(dataset.x) if weights is None else weights.sum()), edges
 
 
-def plot_density(
-    dataset: Dataset,
-    pdf: Callable[[Floats], Floats],
-    margins: Floats,
-    walls: Floats | None,
-    ax: "Axes | None",
-) -> "Axes":
-    """`margins` is how far the kernel visibly reaches along each column, and `walls` the bounds."""
+def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _core.Run) -> "Axes":
     x, layout = dataset.x, dataset.layout
     canvas = Canvas(ax, x, layout)
-    ax, view = canvas.ax, _view(x, margins, walls)
+    ax, view = canvas.ax, _view(x, mixture)
     label = "density" if set(layout.kinds) == {NUMBER} else "density (per second)"
     inside = x[((view[0] <= x) & (x <= view[1])).all(axis=1)]
     if layout.width == 2:
         from matplotlib.ticker import MaxNLocator
 
         points = mesh(view)
-        values = pdf(points)
+        values = mixture.pdf(points, run)
         levels = np.array(MaxNLocator(12).tick_values(0, values.max() or 1))
         # Next to nothing stays blank.
         levels[0] = levels[1] / 10
@@ -65,7 +62,7 @@ def plot_density(
         canvas.dots(inside, color="black", linewidths=0, alpha=0.4)
         return ax
     grid = line_grid(x, *view[:, 0])
-    heights = pdf(grid)
+    heights = mixture.pdf(grid, run)
     (line,) = ax.plot(canvas.shown(grid), heights, lw=1.8, label="density")
     line.sticky_edges.y.append(0)
     color = line.get_color()

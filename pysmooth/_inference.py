@@ -1,7 +1,7 @@
 """Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +65,7 @@ class Inference:
         pooled = Pooled.of(locations, y, passes[-1])
         self._totals, self._sums = pooled.weights, Sums(self._space, pooled.weights, pooled.y)
         fitted, leverages = np.empty(pooled.y.shape), np.empty(len(locations))
-        for chunk, windows in in_chunks(smoother.windows(None, run), self._space, terms):
+        for chunk, windows in self._chunks(None, terms, run):
             own = self._solve(windows, run)
             fitted[chunk], leverages[chunk] = own.estimates, own.leverages()
         # Residuals are in a unit that keeps their squares in range.
@@ -77,6 +77,16 @@ class Inference:
         leverages = locations.by_row(leverages)
         self._noises = measure_noise(locations, residuals, leverages, passes[-1], run)
         self._variances: dict[bool, list[_Variance]] = {}
+
+    def _chunks(
+        self, at: Floats | None, width: int, run: _core.Run
+    ) -> Iterator[tuple[slice | Integers, Windows]]:
+        windows = self._smoother.windows(at, run)
+        if not (groups := self._smoother.groups(windows)):
+            yield from in_chunks(windows, self._space, width)
+        for chosen, group in groups:
+            for chunk, some in in_chunks(group, self._space, width):
+                yield chosen[chunk], some
 
     def _columns(self, *columns: Floats) -> Sums:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -116,8 +126,8 @@ class Inference:
             part = weights.some(few[chunk])
             fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
             if power == 2:
-                # As if P had the kurtosis of a normal variable.
-                fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
+                # As if P had a kurtosis of 2, which is typical of it under the weights K⁴.
+                fourths *= 2 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
             ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
             freedom[few[chunk]] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
         return freedom
@@ -125,8 +135,10 @@ class Inference:
     def _pooled_freedom(self, weights: Weights, variance: _Variance, run: _core.Run) -> Floats:
         """How many units the smoothed variance at each query rests on."""
         windows = pooling_windows(self._model.kernel, weights.windows)
-        squares, fourths = (sums.moments(UNIFORM, windows, run)[:, 0, 0] for sums in variance[3:])
-        return np.fmax(squares**2 / fourths, 1)
+        counts = variance.squares.moments(UNIFORM, windows, run)[:, 0, 0]
+        if variance.noise.fourths is not variance.noise.squares:
+            counts *= counts / variance.fourths.moments(UNIFORM, windows, run)[:, 0, 0]
+        return np.fmax(counts, 1)
 
     @functools.cached_property
     def _coordinates(self) -> tuple[Floats, Sums]:
@@ -208,7 +220,7 @@ class Inference:
             space = self._space
             result = np.empty((3, len(space.x if at is None else at), len(tails)))
             width = (len(tails) + 2) * count_terms(space.x.shape[1], 2 * self._model.degree)
-            for chunk, windows in in_chunks(self._smoother.windows(at, run), space, width):
+            for chunk, windows in self._chunks(at, width, run):
                 weights = self._solve(windows, run)
                 result[0, chunk] = weights.estimates
                 with np.errstate(all="ignore"):

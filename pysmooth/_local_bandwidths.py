@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pysmooth._space import as_durations
+from pysmooth._space import Space, as_durations
+from pysmooth._sums import Windows
 from pysmooth._tables import NUMBER, Layout
-from pysmooth._types import Data, Floats
+from pysmooth._types import Data, Floats, Integers
+
+# Fewer queries than this do not repay a pass of their own.
+_LEAST_GROUP = 2000
 
 
 class LocalBandwidths:
@@ -36,3 +40,22 @@ class LocalBandwidths:
         shown = lengths if layout.kinds[0] == NUMBER else as_durations(lengths)
         shown[missing] = None
         return shown
+
+
+def group_by_radius(windows: Windows, space: Space) -> list[tuple[Integers, Windows]]:
+    """Split the queries so that each common radius is summed alone; none if no radius is common.
+
+    Neighbours with very different radii cannot share work, which makes a mixed pass far slower.
+    """
+    radii = windows.squared_radii
+    if radii is None or len(radii) < _LEAST_GROUP:
+        return []
+    values, counts = np.unique(radii, return_counts=True)
+    groups, rest = [], np.ones(len(radii), dtype=bool)
+    for radius in values[counts >= _LEAST_GROUP].tolist():
+        chosen = np.flatnonzero(radii == radius)
+        rest[chosen] = False
+        groups.append((chosen, Windows(windows.some(chosen, space).at, radius)))
+    if groups and len(chosen := np.flatnonzero(rest)):
+        groups.append((chosen, windows.some(chosen, space)))
+    return groups

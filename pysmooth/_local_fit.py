@@ -229,7 +229,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         >>> fit = ps.local_polynomial(x, np.sin(x) + rng.normal(0, 0.3, 2000), bandwidth=0.3)
         >>> peak = fit.interval(np.pi / 2)
         >>> print(f"{peak.lower:.1f} to {peak.upper:.1f}")
-        1.0 to 1.0
+        1.0 to 1.1
         >>> grid = np.linspace(0, 6, 200)
         >>> band = fit.interval(grid, simultaneous=True)
         >>> bool(np.all((band.lower < np.sin(grid)) & (np.sin(grid) < band.upper)))

@@ -8,12 +8,12 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._kernels import UNIFORM, Kernel
-from pysmooth._local_bandwidths import LocalBandwidths
+from pysmooth._local_bandwidths import LocalBandwidths, group_by_radius
 from pysmooth._locations import Locations, Pooled, column_bounds
 from pysmooth._reach import squared_reach
 from pysmooth._space import Space
 from pysmooth._sums import Solution, Sums, Windows
-from pysmooth._types import Floats
+from pysmooth._types import Floats, Integers
 
 
 class Model(NamedTuple):
@@ -130,9 +130,16 @@ class Smoother:
             self._own_windows.append(windows)
         return windows
 
+    def groups(self, windows: Windows) -> list[tuple[Integers, Windows]]:
+        """Parts of the queries that are faster apart, if there are any."""
+        return [] if self._local is None else group_by_radius(windows, self.space)
+
     def solve(
         self, windows: Windows, run: _core.Run, *, order: int = 0, leverages: bool = False
     ) -> Solution:
+        if groups := self.groups(windows):
+            parts = [self.solve(some, run, order=order, leverages=leverages) for _, some in groups]
+            return Solution.joined(parts, np.concatenate([chosen for chosen, _ in groups]))
         return solve_windows(
             self.sums,
             self.space,

@@ -69,6 +69,17 @@ class Solution(NamedTuple):
         leverages = None if self.leverages is None else self.leverages[chosen]
         return Solution(self.coefficients[chosen], self.degrees[chosen], leverages)
 
+    @classmethod
+    def joined(cls, parts: list["Solution"], places: Integers) -> "Solution":
+        """One solution from several, whose queries in turn belong at `places`."""
+        fields: list[Any] = [
+            None if field[0] is None else np.concatenate(field)
+            for field in zip(*parts, strict=True)
+        ]
+        sources = np.empty_like(places)
+        sources[places] = np.arange(len(places))
+        return cls(*fields).some(sources)
+
     def put(self, chosen: Integers, other: "Solution") -> None:
         self.coefficients[chosen], self.degrees[chosen] = other.coefficients, other.degrees
         if self.leverages is not None:

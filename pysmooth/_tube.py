@@ -9,6 +9,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._equivalent import Weights, squared_radii
+from pysmooth._held_out import sorting_order
 from pysmooth._smoother import Smoother
 from pysmooth._sums import Windows
 from pysmooth._types import Floats
@@ -80,7 +81,7 @@ def tube_lengths(
 ) -> Floats:
     """Σ arccos(correlation of neighbouring estimates) over a fine grid on `extent`, for each column
     of the locations' (weight² × variance)."""
-    order = np.argsort(smoother.space.x[:, 0], kind="stable")
+    order = sorting_order(smoother.space.x, run)
     x = smoother.space.x[order, 0]
     # A run may start just past the last point.
     padded = np.zeros((variances.shape[1], len(x) + 1))

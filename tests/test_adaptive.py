@@ -83,6 +83,13 @@ def test_compact_windows_bridge_ordinary_gaps(rng):
     assert (fit.local_degree(np.linspace(x.min(), x.max(), 20_000)) >= 0).all()
 
 
+def test_many_queries_are_grouped_by_bandwidth(rng):
+    x, at = rng.random(500), rng.random(30_000)
+    fit = adapt(x, jump(rng, x))
+    assert_allclose(fit.gradient(at)[:500], fit.gradient(at[:500]), rtol=1e-8)
+    assert_allclose(fit.interval(at).upper[:500], fit.interval(at[:500]).upper, rtol=1e-8)
+
+
 @pytest.mark.parametrize("x", [[3.0], [3, 3, 3], [0, 1], [0, 1, 1, 5], np.arange(200)])
 def test_few_points_or_no_noise(x):
     y = 2 * np.array(x) + 1

@@ -195,7 +195,7 @@ def test_a_lone_row_spoils_only_its_own_queries(rng, kernel, simultaneous):
         ([0.0], [1.0], 0),
         ([0, 0.1, 0.2], [1, 5, 2], 0.1),
         (GRID, np.sin(99 * GRID), 7),
-        ([0, 0, 0, 0], [1, 2, 4, 3], 0.2),
+        ([0, 0, 0, 0, 5], [1, 2, 4, 3, 0], 0.2),
     ],
     ids=["constant", "noise-free", "one row", "interpolated", "empty", "elsewhere"],
 )
