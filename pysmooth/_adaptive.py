@@ -57,7 +57,7 @@ def _noise_levels(x: Floats, y: Floats, variances: Floats) -> Floats:
         for fallback in np.mean(blocks**2, axis=1), np.mean(column**2):
             level = np.where(level > _ROUNDING, level, np.sqrt(fallback))
         levels.append(np.interp(np.arange(len(y)), starts + size / 2, level))
-    return np.maximum(np.column_stack(levels), _ROUNDING)
+    return np.column_stack(levels).clip(min=_ROUNDING)
 
 
 def _bridging_radii(x: Floats) -> Floats:
@@ -88,7 +88,8 @@ def _last_agreeing(
         np.fmax(lower, weights.estimates - widths, out=lower)
         np.fmin(upper, weights.estimates + widths, out=upper)
         if not (agree := (lower <= upper).all(axis=1)).all():
-            active, lower, upper, margins = (a[agree] for a in (active, lower, upper, margins))
+            active, margins = active[agree], margins[agree]
+            lower, upper = lower[agree], upper[agree]
         last[active] = j
         tick()
         if len(active) == 0:

@@ -41,7 +41,9 @@ def line_grid(x: Floats, low: float, high: float) -> Floats:
 
 def mesh(bounds: Floats) -> Floats:
     """Where to evaluate a surface, as (m, 2)."""
-    return np.stack(np.meshgrid(*np.linspace(*bounds, _MESH).T), axis=-1).reshape(-1, 2)
+    return np.stack(np.meshgrid(*np.linspace(bounds[0], bounds[1], _MESH).T), axis=-1).reshape(
+        -1, 2
+    )
 
 
 def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
@@ -51,7 +53,7 @@ def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
     gaps = np.array([np.median(step) if len(step) else np.inf for step in steps])
     lengths = np.clip(0.8 * gaps, max(0.07, 1.5 / math.sqrt(len(x))) * (high - low), high - low)
     space = Space(x, lengths)
-    return np.sqrt(squared_reach(space, None, points, 1, run) / space.squared_radius)
+    return np.asarray(np.sqrt(squared_reach(space, None, points, 1, run) / space.squared_radius))
 
 
 class Canvas:
@@ -66,7 +68,8 @@ class Canvas:
                 ax.spines[["top", "right"]].set_visible(False)
         elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
             raise TypeError(f"ax must be one Matplotlib Axes or None; got a {type(ax).__name__}")
-        self.ax, self._layout = ax, layout
+        self.ax: Axes = ax
+        self._layout = layout
         self._time_units = [
             next((unit for unit, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
             for longest in np.abs(column_bounds(x)).max(axis=0)

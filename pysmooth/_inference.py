@@ -58,9 +58,9 @@ class Inference:
         locations, dim = smoother.locations, smoother.space.x.shape[1]
         if (terms := count_terms(dim, self._model.degree)) > MOST_TERMS:
             raise ValueError(
-                f"an interval needs the fit of degree {self._model.degree}, which has {terms} terms "
-                f"in {dim} columns, and the limit is {MOST_TERMS}; lower the degree or use fewer "
-                "columns"
+                f"an interval needs the fit of degree {self._model.degree}, which has {terms} "
+                f"terms in {dim} columns, and the limit is {MOST_TERMS}; lower the degree or use "
+                "fewer columns"
             )
         pooled = Pooled.of(locations, y, passes[-1])
         self._totals, self._sums = pooled.weights, Sums(self._space, pooled.weights, pooled.y)
@@ -126,8 +126,8 @@ class Inference:
             part = weights.some(few[chunk])
             fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
             if power == 2:
-                # As if P had a kurtosis of 2, which is typical of it under the weights K⁴.
-                fourths *= 2 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
+                # As if P had the kurtosis of a normal variable, which errs on the wide side.
+                fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
             ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
             freedom[few[chunk]] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
         return freedom
@@ -157,7 +157,8 @@ class Inference:
         radii = np.sqrt(squared_radii(windows, len(flat)))[:, None] / space.scale
         misses = np.abs(weights.queries[flat] - origin - places)
         low, high = column_bounds(space.x)
-        return flat[((misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)).any(axis=1)]
+        far = (misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)
+        return flat.compress(far.any(axis=1))
 
     @functools.cached_property
     def _influence(self) -> Sums:

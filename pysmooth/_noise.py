@@ -99,7 +99,8 @@ def measure_noise(
         return [by_row]
     if distinct is not locations:
         # Rare ties were not merged, so each of their rows takes an equal share.
-        pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / distinct.counts).T))
+        counts = np.asarray(distinct.counts)
+        pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / counts).T))
     # A location that the fit passes through says nothing of shared effects, but its rows still
     # show their own scatter.
     through = pooled.blind > 0

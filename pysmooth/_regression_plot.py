@@ -1,6 +1,6 @@
 """Pictures of regression fits."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def _dots(dataset: Dataset, y: Floats, bins: Integers) -> tuple[Floats, Floats, 
         return x, y, size, np.ones(len(x), dtype=bool)
     counts, totals = np.bincount(bins), np.bincount(bins, weights)
     shares = (1 if weights is None else weights) / totals[bins]
-    means = np.column_stack([np.bincount(bins, shares * column) for column in (x[:, 0], *y.T)])
+    means: Any = np.column_stack([np.bincount(bins, shares * column) for column in (x[:, 0], *y.T)])
     means, counts, totals = (part[counts > 0] for part in (means, counts, totals))
     areas = np.clip(14 * np.sqrt(totals / totals.mean()), 5, 40)
     return means[:, :1], means[:, 1:], areas, counts >= min(np.median(counts) / 10, 30)

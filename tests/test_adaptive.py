@@ -37,7 +37,7 @@ def test_choice_equals_its_definition(seed, gaussian):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_query_takes_its_nearest_bandwidth(rng, kernel):
-    x, at = np.round(rng.random(400), 2), rng.random(50)
+    x, at = np.round(rng.random(400), 3), rng.random(50)
     y, weights = np.sin(6 * x) + rng.normal(0, 0.5, 400), rng.uniform(0.5, 2, 400)
     fit = adapt(x, y, kernel=kernel, weights=weights, degree=0)
 
