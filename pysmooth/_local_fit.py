@@ -203,7 +203,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         `predict`. With that fit's residuals rᵢ and leverages Lᵢ, the squared `standard_error` is
         Σwᵢ²rᵢ²/(1 − Lᵢ)², or the same sum over locations if that is larger, as when tied rows share
         an effect. `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
-        freedom. Each has the shape of `predict(at)`.
+        freedom, and a little further under skewed noise. Each has the shape of `predict(at)`.
 
         The noise may be unequal and skewed, but not serially correlated. Where the data cannot
         support an interval it is NaN, with a warning, whatever `fill_value` is. The first call fits

@@ -35,61 +35,60 @@ def local_polynomial(
 ) -> LocalPolynomialFit:
     """Fit a polynomial around each query by weighted least squares.
 
-        The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))². It
-        is within 1e-9·ΣK|y|/ΣK of that definition. With one column, or a Gaussian kernel in up to
-        three, m queries cost O(n + m) whatever the bandwidth.
+    The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))². It
+    is within 1e-9·ΣK|y|/ΣK of that definition. With one column, or a Gaussian kernel in up to
+    three, m queries cost O(n + m) whatever the bandwidth.
 
-        Parameters
-        ----------
-        x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
-        y : (n,) or (n, r). Several responses share one pass and one bandwidth.
-        degree : 0 to 5, cross terms included, up to 252 terms. A term that the points near a query
-            cannot determine is dropped there; see `local_degree`.
-        bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
-            the standard deviation of the Gaussian and the radius of every other kernel.
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share one pass and one bandwidth.
+    degree : 0 to 5, cross terms included, up to 252 terms. A term that the points near a query
+        cannot determine is dropped there; see `local_degree`.
+    bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
+        the standard deviation of the Gaussian and the radius of every other kernel.
 
-            - "auto" cross-validates, leaving out all rows at the query's location (one row, if there
-              are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
-              may improve between versions; a fit's `bandwidth` and `min_neighbors` reproduce it.
-            - "cv" is textbook least-squares leave-one-row-out.
-            - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
-              but the outer 1% of the rows at each end. One column, one response and degree 1.
-
-            - "adaptive", for one column, gives each location its own bandwidth by Lepski's method, in
+        - "auto" cross-validates, leaving out all rows at the query's location (one row, if there
+          are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
+          may improve between versions; a fit's `bandwidth` and `min_neighbors` reproduce it.
+        - "cv" is textbook least-squares leave-one-row-out.
+        - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
+          but the outer 1% of the rows at each end. One column, one response and degree 1.
+        - "adaptive", for one column, gives each location its own bandwidth by Lepski's method, in
           O(n log n). It suits jumps and spikes, and loses to "auto" on evenly smooth curves.
 
         The first two search from a quarter of the typical step between values to twice the range.
         With several columns and many rows they score a fixed subset of the rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
-            Distances are on the unscaled columns, as in loess.
-        kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
-            "triweight" or "tricube" (the default with `span`).
-        min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
-            (Gaussian) or 0.9 of the radius. By default five per term with `bandwidth="auto"`, no span
-            and a degree of 1 or more; otherwise 0.
-        iterations : Cleveland's robustness passes, which discount rows with large residuals.
-        fill_value : the prediction where no point has weight. By default NaN, with a warning.
-        weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
-        nan_policy : "raise" or "omit", for rows with a missing value.
-        workers : the number of threads, which never changes the result.
-        progress : whether to show a bar on long work.
+        Distances are on the unscaled columns, as in loess.
+    kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
+        "triweight" or "tricube" (the default with `span`).
+    min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
+        (Gaussian) or 0.9 of the radius. By default five per term with `bandwidth="auto"`, no span
+        and a degree of 1 or more; otherwise 0.
+    iterations : Cleveland's robustness passes, which discount rows with large residuals.
+    fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
 
-        Returns
-        -------
-        An immutable fit with `predict`, `interval`, `plot`, `gradient`, `hessian`, `local_degree`,
-        `residuals`, `effective_df`, `cv_score` and `cv_curve`.
+    Returns
+    -------
+    An immutable fit with `predict`, `interval`, `plot`, `gradient`, `hessian`, `local_degree`,
+    `residuals`, `effective_df`, `cv_score` and `cv_curve`.
 
-        References
-        ----------
-        Fan and Gijbels (1996), Local Polynomial Modelling and Its Applications.
+    References
+    ----------
+    Fan and Gijbels (1996), Local Polynomial Modelling and Its Applications.
 
-        Examples
-        --------
-        >>> rng = np.random.default_rng(0)
-        >>> x = rng.uniform(0, 6, 10_000)
-        >>> fit = ps.local_polynomial(x, np.sin(x) + rng.normal(0, 0.2, 10_000))
-        >>> fit.predict([np.pi / 2, 3 * np.pi / 2]).round(1)
-        array([ 1., -1.])
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 6, 10_000)
+    >>> fit = ps.local_polynomial(x, np.sin(x) + rng.normal(0, 0.2, 10_000))
+    >>> fit.predict([np.pi / 2, 3 * np.pi / 2]).round(1)
+    array([ 1., -1.])
     """
     settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
     dataset = read_regression_data(x, y, weights, nan_policy)
