@@ -1,5 +1,7 @@
 """Exact, fast nonparametric smoothing."""
 
+from pysmooth import theory
+from pysmooth._classifier import plugin_classifier
 from pysmooth._density import kernel_density
 from pysmooth._distortion import distortion, jl_dimension
 from pysmooth._histogram import histogram_regression
@@ -27,9 +29,11 @@ __all__ = [
     "local_polynomial",
     "lowess",
     "nearest_neighbors",
+    "plugin_classifier",
     "project",
     "random_projection",
     "random_subspace",
     "sample_sphere",
     "show_config",
+    "theory",
 ]

@@ -29,6 +29,9 @@ class Dataset:
     A row counts if nothing in it is missing and its weight is positive. All arrays are copies.
     """
 
+    # Whether the responses are the indicators of classes.
+    of_classes = False
+
     def __init__(self, table: Table, responses: Table | None, weights: Table | None) -> None:
         self.table, self.responses, self._given_weights = table, responses, weights
         self.layout = table.layout
@@ -50,6 +53,11 @@ class Dataset:
             self.weights = None if self.weights is None else self.weights[self.kept]
         if len(self.x) == 0:
             raise ValueError("no row is left: each has a missing value or a weight of zero")
+
+    def labelled(self, indicators: Table) -> "Dataset":
+        dataset = Dataset(self.table, indicators, self._given_weights)
+        dataset.of_classes = True
+        return dataset
 
     def by_input_row(
         self, of_kept: NDArray[Any], evaluate: Callable[[Floats], NDArray[Any]], blank: float

@@ -121,7 +121,8 @@ def local_polynomial(
     fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), options)
     for fault in dict.fromkeys(fault for robust in fit._robust for fault in robust.faults):
         warn(fault)
-    if curve is not None and selector == "auto":
+    # Labels without noise are ordinary.
+    if curve is not None and selector == "auto" and not dataset.of_classes:
         _warn_of_overfitting(fit, len(dataset.x))
     return fit
 

@@ -18,6 +18,8 @@ from pysmooth._types import Data, Floats
 
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    if isinstance(x, Dataset):  # A classifier has read it already.
+        return x
     if y is None:
         raise TypeError("y must be an array of responses; got None")
     return read_dataset(x, y, weights, nan_policy)

@@ -78,3 +78,13 @@ def least_squares(x, y, at, weights, degree):
 def assert_within(actual, expected, scale, tolerance=1e-9):
     errors = np.abs(actual - expected)
     assert (errors <= tolerance * scale + 1e-290).all(), np.nanmax(errors / (scale + 1e-290))
+
+
+def class_probabilities(x, labels, at, bandwidth, kernel, weights, priors=None):
+    """Bayes' rule on each class's weighted mean of kernel weights; the priors where all are 0."""
+    members = (labels[:, None] == np.unique(labels)) * weights[:, None]
+    priors = members.sum(axis=0) if priors is None else np.asarray(priors, dtype=float)
+    densities = kernel_weights(x, at, bandwidth, kernel, rescale=True) @ members / members.sum(0)
+    joint = densities * priors
+    joint[joint.sum(axis=1) == 0] = priors
+    return joint / joint.sum(axis=1, keepdims=True)

@@ -1,0 +1,17 @@
+"""Convergence rates, and measurements to hold against them.
+
+Throughout, η(x) = E[Y | X = x] has smoothness s in d dimensions, and there are n points.
+"""
+
+from pysmooth._bias_variance import bias_variance
+from pysmooth._margins import excess_risk, margin_exponent
+from pysmooth._rates import classification_exponent, rate_bandwidth, regression_exponent
+
+__all__ = [
+    "bias_variance",
+    "classification_exponent",
+    "excess_risk",
+    "margin_exponent",
+    "rate_bandwidth",
+    "regression_exponent",
+]
