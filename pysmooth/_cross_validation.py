@@ -120,6 +120,29 @@ def _shrinkage(model: Model, dim: int, fewer: HeldOut, more: HeldOut) -> float:
     return float((len(fewer.x) / len(more.x)) ** (1 / (dim + 2 * (model.degree | 1) + 2)))
 
 
+def _search_columns(
+    data: HeldOut, begin: Callable[[], ColumnSearch], steps: tuple[float, ...]
+) -> ColumnSearch:
+    """One length per column; for indicators, only if that beats a common factor beyond chance.
+
+    Where classes barely overlap, the score comes from a few rows, and each free length can explain
+    one away. The price is Akaike's, at the largest variance that indicators can have: half a
+    misclassified row for each column. See bench/classifier_accuracy.py.
+    """
+    common, price = None, 0.0
+    if data.robust and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
+        price = data.locations.varying_columns / max(data.y.shape[1], 2) / len(data.y)
+        common = begin()
+        common.scale_together()
+        common.rescale(0.25)
+        if common.best_score <= price:
+            return common
+    search = begin()
+    search.explore(len(data.locations))
+    search.refine(steps, len(data.locations))
+    return common if common and common.best_score <= search.best_score + price else search
+
+
 def choose_bandwidth(
     data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
 ) -> tuple[Floats, Curve]:
@@ -157,10 +180,9 @@ def choose_bandwidth(
 
     first_size, last_size = _stage_sizes(dim, model.degree)
     part = data.thinned(first_size, run)
-    search = search_on(part, spread / model.kernel.deviation(dim))
-    count = len(part.locations)
-    search.explore(count)
-    search.refine((0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,), count)
+    steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
+    start = spread / model.kernel.deviation(dim)
+    search = _search_columns(part, lambda: search_on(part, start), steps)
     if part is not data:
         fewer, part = part, data.thinned(last_size, run)
         search = search_on(part, carried(search.best, search.best, fewer, part))

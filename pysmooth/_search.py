@@ -194,10 +194,14 @@ class ColumnSearch:
         """Adjust the common factor of the columns that are not smoothed out."""
         self._move(self._relevant(), step, [])
 
+    def scale_together(self) -> None:
+        """Search the common factor of all columns over its whole range."""
+        self._move(self._low < self._high, 1, [*range(-8, 5), math.inf])
+
     def explore(self, rows: int, unit: float | None = None) -> None:
         """The global phase: the common factor, then each column over its whole range."""
         free = self._low < self._high
-        self._move(free, 1, [*range(-8, 5), math.inf])
+        self.scale_together()
         probes = [-math.inf, -6, -4, -2, 2, math.inf] if free.sum() <= 4 else [-2, math.inf]
         for _ in range(2 if free.sum() <= 16 else 1):
             before = self.best_score
