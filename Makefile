@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test bench lint format install
+.PHONY: demo test docs bench lint format install
 
 demo: install $(VENV)/.group-demo
 	$(BIN)/python examples/flights.py
 
 test: install $(VENV)/.group-test
 	$(BIN)/python -m pytest -q
+
+docs: install $(VENV)/.group-docs
+	$(BIN)/sphinx-build -q -W docs build/docs
 
 # `make bench ROWS="A1 B4"` picks rows by name.
 bench: install $(VENV)/.group-bench

@@ -8,15 +8,13 @@ from numpy.typing import NDArray
 
 from pysmooth._arguments import check_choice
 from pysmooth._tables import (
-    DATE,
-    DURATION,
-    NUMBER,
     Layout,
     Table,
     read_numbers,
     read_queries,
     read_table,
     require_complete,
+    restore_layout,
 )
 from pysmooth._types import Data, Flags, Floats
 
@@ -99,13 +97,13 @@ class Dataset:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Dataset":
         plain = read_dataset(state["x"], state["y"], state["weights"], "omit")
-        layout = Layout(*(state[f"x_{field}"] for field in Layout._fields))
-        sizes = {len(part) for part in layout[1:] if part is not None}
-        if sizes != {plain.layout.width} or set(layout.kinds) - {NUMBER, DATE, DURATION}:
-            raise ValueError("the description of the columns does not match x")
+        layout = restore_layout(plain.layout.width, *(state[f"x_{f}"] for f in Layout._fields))
         responses = plain.responses
         if responses is not None:
-            described = responses.layout._replace(flat=state["y_flat"], names=state["y_names"])
+            _, _, kinds, origins = responses.layout
+            described = restore_layout(
+                len(kinds), state["y_flat"], state["y_names"], kinds, origins
+            )
             responses = responses._replace(layout=described)
         return cls(plain.table._replace(layout=layout), responses, plain._given_weights)
 

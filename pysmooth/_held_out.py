@@ -33,7 +33,8 @@ class HeldOut:
 
     The `robust` rule leaves out every row at the query's location, unless there are few locations,
     and clips predictions to the range of y. The textbook rule leaves out one row. Under both, a
-    NaN prediction (an empty window) counts as the mean of y.
+    NaN prediction (an empty window) counts as the mean of y. On pure noise that would make the
+    narrowest windows win, so the robust rule refuses a candidate that leaves most of them empty.
 
     `y` and `pooled.y` are divided by `unit`, a power of two, so that squares cannot overflow.
     """
@@ -76,6 +77,8 @@ class HeldOut:
             else:
                 total = np.einsum("ij,ij,i->", errors, errors, weights) / weights.sum() / y.shape[1]
         if math.isnan(total):
+            if self.robust and len(self.x) > 1 and np.isnan(errors[:, 0]).mean() > 0.5:
+                return math.inf
             filled = np.where(np.isnan(errors), self._mean, errors + y)
             return self._mean_square(filled, y, weights)
         # Below rounding noise, all candidates are equally good.

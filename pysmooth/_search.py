@@ -22,6 +22,11 @@ class Curve:
     scores: Floats
 
 
+def _finite_part(candidates: Floats, scores: Floats) -> Curve:
+    shown = (scores < math.inf) | (scores == math.inf).all()
+    return Curve(candidates[shown], scores[shown])
+
+
 def _beats(score: float, other: float) -> bool:
     return score < other - _TIE * abs(other) or (score < other == math.inf)
 
@@ -131,8 +136,8 @@ def search_length(
                 line.visit((places[i] + places[i + 1]) / 2)
     for place in line.minima(margin / 4):
         line.polish(place, 0.07 if many else 0.005)
-    curve = Curve(np.array([length(place) for place in line.places]), np.array(line.scores))
-    return float(curve.candidates[line.best()]), curve
+    lengths = np.array([length(place) for place in line.places])
+    return float(lengths[line.best()]), _finite_part(lengths, np.array(line.scores))
 
 
 # Beyond this many columns only their common factor is searched.
@@ -160,7 +165,7 @@ class ColumnSearch:
         return self._seen[key]
 
     def curve(self) -> Curve:
-        return Curve(np.array(self._candidates), np.array(list(self._seen.values())))
+        return _finite_part(np.array(self._candidates), np.array(list(self._seen.values())))
 
     def _move(self, columns: Flags, step: float, probes: list[float], gain: float = 0) -> None:
         """Scale some columns alike: try the `probes`, descend by `step` octaves, and polish."""
@@ -202,11 +207,14 @@ class ColumnSearch:
         """The global phase: the common factor, then each column over its whole range."""
         free = self._low < self._high
         self.scale_together()
-        probes = [-math.inf, -6, -4, -2, 2, math.inf] if free.sum() <= 4 else [-2, math.inf]
-        for _ in range(2 if free.sum() <= 16 else 1):
+        few = free.sum() <= 4
+        probes = [-math.inf, -6, -4, -2, 2, 4, 6, math.inf] if few else [-2, math.inf]
+        for _ in range(3 if few else 2 if free.sum() <= 16 else 1):
             before = self.best_score
             self._sweep(1, probes, rows, unit)
-            if before - self.best_score < 0.02 * (unit or abs(before)):
+            # Where every window is widened to its fewest rows, small steps change nothing.
+            self._move(self._relevant(), 1, [*range(1, 9)] if few else [1, 2, 4])
+            if before - self.best_score < 0.005 * (unit or abs(before)):
                 break
 
     def refine(self, steps: tuple[float, ...], rows: int, unit: float | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,16 @@ class Layout(NamedTuple):
     @property
     def width(self) -> int:
         return len(self.kinds)
+
+
+def restore_layout(width: int, flat: Any, names: Any, kinds: Any, origins: Any) -> Layout:
+    """Check a pickled layout."""
+    labels = None if names is None else tuple(map(str, names))
+    layout = Layout(bool(flat), labels, tuple(kinds), tuple(map(operator.index, origins)))
+    sizes = {len(part) for part in layout[1:] if part is not None} | {1 if flat else width}
+    if sizes != {width} or set(layout.kinds) - {NUMBER, DATE, DURATION}:
+        raise ValueError("the description of the columns does not match the data")
+    return layout
 
 
 class Table(NamedTuple):

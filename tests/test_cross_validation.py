@@ -142,3 +142,22 @@ def test_an_automatic_span_suits_the_signal(rng, dim):
     assert wavy.bandwidth is None
     assert wavy.cv_score == pytest.approx(0.09, rel=0.15)
     assert ps.local_polynomial(x, x[:, 0] + noise, span="auto").span > 0.3
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [ps.histogram_regression, lambda x, y: ps.kernel_regression(x, y, kernel="biweight")],
+)
+def test_pure_noise_does_not_choose_empty_windows(rng, estimator):
+    for _ in range(5):
+        fit = estimator(np.arange(80), rng.normal(size=80))
+        assert fit.bandwidth > 2
+        assert np.isfinite(fit.cv_curve.scores).all()
+
+
+def test_the_search_leaves_the_plateau_of_widened_windows():
+    rng = np.random.default_rng(5)
+    x, w = rng.random((80, 2)), rng.uniform(0.5, 2, 80)
+    y = np.sin(4 * x[:, 0]) + x[:, 1] + rng.normal(0, 0.3, 80)
+    # On the plateau the best score is 0.086, at a bandwidth of 0.002.
+    assert ps.local_polynomial(x, y, weights=w).cv_score < 0.08

@@ -1,0 +1,116 @@
+"""Pickles from every released format must open, whole.
+
+`python tests/test_pickles.py` writes the current format's sample. Never rewrite an old one.
+"""
+
+import contextlib
+import pickle
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pysmooth as ps
+from pysmooth import _frozen
+
+FOLDER = Path(__file__).with_name("pickles")
+AT = np.array([[0.3, 0.4], [0.6, 0.5]])
+LINE = AT[:, 0]
+DATES = np.datetime64("2024-01-01") + np.array([10, 30]).astype("timedelta64[D]")
+
+
+def samples():
+    """Each fit, with the method and the arguments that show its results."""
+    rng = np.random.default_rng(1)
+    x, w = rng.random((80, 2)), rng.uniform(0.5, 2, 80)
+    line, y = x[:, 0], np.sin(4 * x[:, 0]) + rng.normal(0, 0.3, 80)
+    days = np.datetime64("2024-01-01") + (80 * line).astype("timedelta64[D]")
+    gappy, labels = np.where(w < 0.6, np.nan, y), np.where(y > 0.4, "high", "low")
+    matrix = [[0.4, 0.1], [0, 0.5]]
+    return {
+        "automatic": (ps.local_polynomial(x, gappy, weights=w, nan_policy="omit"), "predict", AT),
+        "matrix": (
+            ps.local_polynomial(x, np.c_[y, -y], degree=2, bandwidth=matrix),
+            "gradient",
+            AT,
+        ),
+        "dates": (ps.kernel_regression(days, y, kernel="biweight", fill_value=0), "predict", DATES),
+        "adaptive": (ps.local_polynomial(line, y, bandwidth="adaptive"), "predict", LINE),
+        "lowess": (ps.lowess(line, y), "predict", LINE),
+        "neighbors": (ps.knn_regression(x, y), "predict", AT),
+        "cells": (ps.histogram_regression(line, y), "predict", LINE),
+        "bins": (ps.histogram_regression(x, y, bins=[3, 2]), "predict", AT),
+        "density": (ps.kernel_density(x, weights=w, bounds=[(0, 1), (0, None)]), "logpdf", AT),
+        "classifier": (ps.plugin_classifier(x, labels, priors=[0.3, 0.7]), "predict_proba", AT),
+        "bayes": (ps.plugin_classifier(x, labels, ps.kernel_density), "predict_proba", AT),
+        "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
+        "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
+    } | {
+        method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))
+        for method in ("orthonormal", "unit", "gaussian", "hadamard")
+    }
+
+
+def ask(fit, method, at=None, options=None):
+    return getattr(fit, method)(*([] if at is None else [at]), **options or {})
+
+
+def record(fit, *call):
+    shown = {name: getattr(fit, name, None) for name in ("bandwidth", "span", "k", "cv_score")}
+    return {"pickle": pickle.dumps(fit, 4), "call": call, "result": ask(fit, *call), "shown": shown}
+
+
+@pytest.fixture(scope="module")
+def current():
+    return samples()
+
+
+@pytest.mark.parametrize("version", range(1, _frozen.FORMAT_VERSION + 1))
+def test_released_pickles_open_whole(version):
+    for name, saved in pickle.loads((FOLDER / f"format-{version}.pickle").read_bytes()).items():
+        fit = pickle.loads(saved["pickle"])
+        np.testing.assert_allclose(
+            ask(fit, *saved["call"]), saved["result"], 1e-9, 1e-12, err_msg=name
+        )
+        for attribute, value in saved["shown"].items():
+            np.testing.assert_array_equal(getattr(fit, attribute, None), value)
+
+
+def test_every_kind_has_a_sample_and_round_trips_to_the_bit(current):
+    saved = pickle.loads((FOLDER / f"format-{_frozen.FORMAT_VERSION}.pickle").read_bytes())
+    assert {pickle.loads(one["pickle"])._kind for one in saved.values()} == set(_frozen._KINDS)
+    for fit, *call in current.values():
+        copy = pickle.loads(pickle.dumps(fit))
+        np.testing.assert_array_equal(ask(copy, *call), ask(fit, *call))
+        assert repr(copy) == repr(fit)
+
+
+def test_a_newer_format_asks_for_an_upgrade(current):
+    restore, (kind, version, state) = current["lowess"][0].__reduce__()
+    with pytest.raises(ValueError, match="upgrade pysmooth"):
+        restore(kind, version + 1, state)
+
+
+def damaged_versions(value):
+    yield from (None, "junk", -1, np.nan, np.zeros((3, 3)))
+    if isinstance(value, np.ndarray) and value.ndim:
+        yield from (value[1:], value[:0], value[..., None], np.concatenate([value, value], axis=-1))
+        if value.dtype.kind in "if":
+            yield from (value * 10**6, -value - 1, value * np.nan)
+
+
+def test_a_damaged_state_is_refused_or_harmless(current):
+    for fit, *call in current.values():
+        restore, (kind, version, state) = fit.__reduce__()
+        with pytest.raises(ValueError, match="damaged"):
+            restore(kind, version, dict(list(state.items())[1:]))
+        for key, value in state.items():
+            for damage in damaged_versions(value):
+                with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+                    ask(restore(kind, version, state | {key: damage}), *call)
+
+
+if __name__ == "__main__":
+    with (FOLDER / f"format-{_frozen.FORMAT_VERSION}.pickle").open("xb") as file:
+        pickle.dump({name: record(*sample) for name, sample in samples().items()}, file, 4)
