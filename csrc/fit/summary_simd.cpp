@@ -20,7 +20,7 @@ void finish_summary(const Job& job, const Summary& summary, Index begin, Index e
     gather(summary.queries.at, job.dim, at.data());
     gather(summary.centres, job.dim, frame.centre.data());
     gather(summary.moments, job.moment_count, moments.data());
-    tile.start(job, rows, end - first);
+    tile.start(job, rows, lesser<Index>(kLanes, end - first));
     finisher.write_careful(tile, tile.lanes, at.data(), frame, moments.data());
     checkpoint();
   }
