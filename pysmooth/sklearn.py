@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 import pysmooth as ps
 from pysmooth._arguments import check_choice, check_integer
@@ -13,13 +14,14 @@ from pysmooth._types import Data, Floats, Reals
 require("sklearn", "sklearn")
 
 from sklearn import base  # noqa: E402
-from sklearn.utils import check_array, check_random_state, validation  # noqa: E402
+from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
 
 __all__ = [
     "HistogramRegressor",
     "KernelDensity",
     "LocalPolynomialRegressor",
     "NeighborsRegressor",
+    "PluginClassifier",
     "RandomProjection",
 ]
 
@@ -140,6 +142,65 @@ class HistogramRegressor(_Regressor):
         self.origin = origin
         self.fill_value = fill_value
         self.workers = workers
+
+
+class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
+    """Predicts the class k with the largest estimate of P(Y = k | X = a).
+
+    `estimator`, `priors`, the shapes and the cost are those of `pysmooth.plugin_classifier`. The
+    other parameters go to the estimator, and None leaves one at the estimator's default.
+
+    Examples
+    --------
+    >>> model = PluginClassifier(ps.knn_regression, k=4).fit([[0], [1], [2], [3]], list("abbb"))
+    >>> model.predict_proba([[0]])
+    array([[0.25, 0.75]])
+    """
+
+    def __init__(
+        self,
+        estimator: Callable[..., Any] = ps.kernel_regression,
+        *,
+        priors: Data = None,
+        bandwidth: Data = None,
+        kernel: str | None = None,
+        degree: int | None = None,
+        span: float | str | None = None,
+        min_neighbors: int | None = None,
+        k: int | str | None = None,
+        bins: Data = None,
+        workers: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.priors = priors
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.degree = degree
+        self.span = span
+        self.min_neighbors = min_neighbors
+        self.k = k
+        self.bins = bins
+        self.workers = workers
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to X, (n, d), and labels y, (n,), with optional weights, (n,)."""
+        X, y = validation.validate_data(self, X, y, ensure_min_samples=2)
+        multiclass.check_classification_targets(y)
+        options = {name: value for name, value in self.get_params().items() if value is not None}
+        self.fit_ = ps.plugin_classifier(X, y, weights=sample_weight, **options)
+        self.classes_ = np.array(self.fit_.classes)
+        return self
+
+    def predict_proba(self, X: Data) -> Floats:
+        """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
+        X = _queries(self, X)
+        return self.fit_.predict_proba(X)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The likeliest class at each row of X, (m,)."""
+        X = _queries(self, X)
+        labels: NDArray[Any] = self.fit_.predict(X)
+        return labels
 
 
 class KernelDensity(base.DensityMixin, base.BaseEstimator):

@@ -17,9 +17,11 @@ ESTIMATORS = [getattr(pss, name)() for name in pss.__all__]
 
 
 def expected_failures(estimator):
+    few = "with 12 locations or fewer, the selector leaves out single rows"
     reason = {
         pss.NeighborsRegressor: "k counts rows",
-        pss.HistogramRegressor: "with 12 locations or fewer, the selector leaves out single rows",
+        pss.HistogramRegressor: few,
+        pss.PluginClassifier: few,
     }.get(type(estimator))
     return {"check_sample_weight_equivalence_on_dense_data": reason} if reason else {}
 
@@ -33,7 +35,11 @@ def test_the_checks_of_scikit_learn(estimator, check):
 
 @pytest.mark.parametrize(
     "estimator",
-    [pss.HistogramRegressor(bins=2), pss.LocalPolynomialRegressor(bandwidth=1, degree=0)],
+    [
+        pss.HistogramRegressor(bins=2),
+        pss.PluginClassifier(bandwidth=1),
+        pss.LocalPolynomialRegressor(bandwidth=1, degree=0),
+    ],
 )
 def test_at_a_given_bandwidth_weights_equal_repeated_rows(estimator):
     check_sample_weight_equivalence_on_dense_data(type(estimator).__name__, estimator)
@@ -96,6 +102,33 @@ def test_a_parallel_search_over_a_pipeline(data, estimator, name, best, others):
     key = f"{pipeline.steps[-1][0]}__{name}"
     search = GridSearchCV(pipeline, {key: [*others, best]}, n_jobs=2, error_score="raise")
     assert search.fit(*data).best_params_ == {key: best}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"estimator": ps.kernel_density, "priors": [3, 1]},
+        {"estimator": ps.knn_regression, "k": 9},
+    ],
+)
+def test_the_classifier_equals_its_function(data, options):
+    x, labels = data[0], np.where(data[1] > 0, "up", "down")
+    model, fit = (
+        pss.PluginClassifier(**options).fit(x, labels),
+        ps.plugin_classifier(x, labels, **options),
+    )
+    np.testing.assert_array_equal(model.predict_proba(x), fit.predict_proba(x))
+    np.testing.assert_array_equal(model.predict(x), fit.predict(x))
+
+
+def test_a_parallel_search_over_the_classifiers_estimators(data):
+    grid = [
+        {"estimator": [ps.kernel_density], "bandwidth": [100]},
+        {"estimator": [ps.knn_regression], "k": [9]},
+    ]
+    search = GridSearchCV(pss.PluginClassifier(), grid, n_jobs=2, error_score="raise")
+    assert search.fit(data[0], data[1] > 0).best_params_ == {"estimator": ps.knn_regression, "k": 9}
 
 
 def test_a_projection_gives_named_columns(rng):
