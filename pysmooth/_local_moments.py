@@ -14,7 +14,7 @@ from pysmooth._regression import check_fill_value, warn_of_empty
 from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import Space, read_bandwidth
 from pysmooth._summary import Summary, merge, summarise
-from pysmooth._tables import DATE, Layout, read_queries, read_table
+from pysmooth._tables import DATE, Layout, read_queries, read_table, restore_layout
 from pysmooth._types import Data, Floats
 
 
@@ -134,6 +134,10 @@ class LocalMoments(Frozen, kind="local moments"):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         problem = _Problem(*(state[name] for name in _Problem._fields))
         table = read_table(problem.at, "at", copy=False)
+        restore_layout(table.layout.width, False, *problem[:3])
+        problem = problem._replace(
+            at=table.values, single=bool(problem.single), y_shape=tuple(problem.y_shape)
+        )
         check_options(table.layout.width, problem.degree, problem.kernel, 0, 0)
         (responses,) = problem.y_shape or (1,)
         complete = table.values if table.missing is None else table.values[~table.missing]
