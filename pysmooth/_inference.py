@@ -126,7 +126,7 @@ class Inference:
             part = weights.some(few[chunk])
             fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
             if power == 2:
-                # As if P had the kurtosis of a normal variable, which errs on the wide side.
+                # As if P had the kurtosis of a normal variable.
                 fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
             ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
             freedom[few[chunk]] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
