@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    if isinstance(x, Dataset):  # A classifier has read it already.
+        return x
     if y is None:
         raise TypeError("y must be an array of responses; got None")
     return read_dataset(x, y, weights, nan_policy)
@@ -28,6 +30,14 @@ def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Da
 
 def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
+
+
+def warn_of_empty(count: int, total: int) -> None:
+    if count:
+        warn(
+            f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
+            "bandwidth, or pass fill_value"
+        )
 
 
 def summable(y: Floats) -> tuple[Floats, Floats]:
@@ -99,11 +109,8 @@ class RegressionFit(Frozen):
         raise NotImplementedError
 
     def _warn_of_empty(self, count: int, total: int) -> None:
-        if count and self._shared.fill_value is None:
-            warn(
-                f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
-                "bandwidth, or pass fill_value"
-            )
+        if self._shared.fill_value is None:
+            warn_of_empty(count, total)
 
     def predict(self, at: Data = None) -> Floats:
         """The estimate at each query: (m,), or (m, r) for several responses.
