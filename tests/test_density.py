@@ -248,7 +248,8 @@ def test_threads_change_no_bit(rng, kernel):
         np.testing.assert_array_equal(list(pool.map(results, [three] * 2)), [results(one)] * 2)
 
 
-def test_progress_shows_a_bar(rng, capsys):
+def test_progress_shows_a_bar(rng, capsys, monkeypatch):
+    monkeypatch.setattr("pysmooth._progress._DELAY", 0)
     ps.kernel_density(rng.normal(size=50), progress=True).pdf()
     assert "choosing the bandwidth" in capsys.readouterr().err
 
