@@ -118,3 +118,11 @@ def test_equivalent_weights_and_centred_moments_rebuild_the_fit(rng, kernel):
         moments, log2 = sums.scaled_moments(profile, windows, run, degree=2, about=weights.centres)
         rebuilt = (moments[:, 1] * weights.polynomials).sum(1) * 2 ** (log2 - weights.log2_factors)
         np.testing.assert_allclose(rebuilt, np.nan_to_num(fitted[:, 0, 0]), rtol=1e-8)
+
+
+def test_leverages_are_the_same_on_every_route(rng):
+    x = rng.random(200)
+    trace = np.trace(ps.local_polynomial(x, np.eye(200), degree=3, bandwidth=0.1).predict())
+    for _ in every_way():
+        fit = ps.local_polynomial(x, x, degree=3, bandwidth=0.1)
+        assert fit.effective_df == pytest.approx(trace, rel=1e-9)

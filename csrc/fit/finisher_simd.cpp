@@ -12,6 +12,12 @@ constexpr double kNegligibleResidual = 1e-10;
 // Sums below this have lost digits to underflow.
 constexpr double kTiny = 1e-280;
 
+// The Gaussian's weight at the nearest point, which the careful route's sums are short of.
+PYSMOOTH_INLINE Vec log2_factor(const Tile& tile, const Frame& frame) {
+  return select(below(Vec{}, frame.nearest), kHalfLog2E * frame.nearest / tile.squared_radius,
+                Vec{});
+}
+
 // Writes each lane to its query's row of `out`.
 PYSMOOTH_INLINE void scatter(const Tile& tile, Lanes lanes, Vec value, double* out, Index width) {
   const Row* rows = tile.rows;
@@ -143,10 +149,7 @@ void Finisher::write_careful(const Tile& tile, Lanes lanes, const Vec* at, const
   const Design& design = job_.design;
   const Monomials& monomials = job_.monomials;
   const int size = design.size;
-  if (size == 0) {
-    const Vec log2_factor = kHalfLog2E * frame.nearest / tile.squared_radius;
-    return write_moments(tile, lanes, moments, request_.kernel.gaussian() ? log2_factor : Vec{});
-  }
+  if (size == 0) return write_moments(tile, lanes, moments, log2_factor(tile, frame));
   Vec *const functional = scratch_.data(), *const z = functional + size;
   const NormalEquations<0> equations(design, moments, z + size, [&](int s, Vec pivot, Vec squares) {
     if (s == 0) return kept_[0] = below(splat(1e-305), pivot);
@@ -190,7 +193,9 @@ void Finisher::write_careful(const Tile& tile, Lanes lanes, const Vec* at, const
     equations.solve(z);
     Vec leverage{};
     for (int s = 0; s < size; ++s) leverage = fma(z[s], functional[s], leverage);
-    if (request_.leverages) write_leverage(tile, lanes, leverage);
+    // A row at the query outweighs the nearest point, which may be a proxy, by this factor.
+    if (request_.leverages)
+      write_leverage(tile, lanes, leverage * exp2(min(-log2_factor(tile, frame), splat(500))));
     if (request_.equivalents) write_equivalent(tile, lanes, z, &frame);
     const Lanes determined = design.term[wanted] < 0 ? 0 : kept_[design.term[wanted]];
     for (int c = 1; c < job_.columns; ++c) {
@@ -265,9 +270,7 @@ void Finisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, con
     scatter(tile, lanes, value, request_.equivalents + m, width);
   }
   if (!frame) return;
-  const Vec factor =
-      request_.kernel.gaussian() ? kHalfLog2E * frame->nearest / tile.squared_radius : Vec{};
-  scatter(tile, lanes, factor, request_.log2_factors, 1);
+  scatter(tile, lanes, log2_factor(tile, *frame), request_.log2_factors, 1);
   for (int j = 0; j < job_.dim; ++j)
     scatter(tile, lanes, frame->centre[j], request_.centres + j, job_.dim);
 }
