@@ -186,5 +186,8 @@ def _brief(value: Any) -> str:
             return f"<{'×'.join(map(str, value.shape))} values>"
         return f"[{', '.join(map(_brief, value))}]"
     if isinstance(value, np.timedelta64):
-        return f"{value / np.timedelta64(1, 's'):.4g} s"
+        seconds = value / np.timedelta64(1, "s")
+        units = {"days": 86400, "hours": 3600, "minutes": 60}
+        unit = next((name for name, size in units.items() if seconds >= 2 * size), "s")
+        return f"{seconds / units.get(unit, 1):.4g} {unit}"
     return f"{value:.4g}" if isinstance(value, float) else repr(value)

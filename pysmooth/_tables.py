@@ -14,6 +14,7 @@ from pysmooth._types import Data, Flags, Floats
 NUMBER, DATE, DURATION = "numbers", "dates", "durations"
 # The core numbers rows with 32 bits.
 MOST_ROWS = 2_000_000_000
+_TEXT_ADVICE = ": parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -84,7 +85,7 @@ def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
             ):
                 raise TypeError(
                     f"{name} must hold real numbers, dates or durations, one kind to a column; "
-                    f"found {describe(item)}"
+                    f"found {describe(item)}{_TEXT_ADVICE * isinstance(item, str)}"
                 )
         try:
             known, blank = items.astype(np.float64), np.nan
@@ -138,7 +139,7 @@ def _read_column(column: NDArray[Any], name: str, origin: int | None) -> tuple[F
     if column.dtype.kind in "mM":
         return _to_seconds(column, name, origin)
     if column.dtype.kind not in "biuf":
-        found = "text" if column.dtype.kind in "SUT" else f"dtype {column.dtype}"
+        found = f"text{_TEXT_ADVICE}" if column.dtype.kind in "SUT" else f"dtype {column.dtype}"
         raise TypeError(f"{name} must hold real numbers, dates or durations; got {found}")
     return column, NUMBER, 0
 
@@ -188,7 +189,8 @@ def _assemble(
     values = np.empty((len(columns[0]), width))
     kinds, origins = [], []
     for j, column in enumerate(columns):
-        values[:, j], kind, origin = _read_column(column, name, like.origins[j] if like else None)
+        label = name if width == 1 else f"column {j} of {name}"
+        values[:, j], kind, origin = _read_column(column, label, like.origins[j] if like else None)
         kinds.append(kind)
         origins.append(origin)
     return values, tuple(kinds), tuple(origins)

@@ -135,3 +135,11 @@ def test_numbers_and_dates_do_not_mix():
         fitted(X, bandwidth=np.timedelta64(2, "D"))
     with pytest.raises(TypeError, match="at holds numbers"):
         fitted(DAYS, at=[3.0], bandwidth=np.timedelta64(2, "D"))
+
+
+def test_text_gets_advice_and_durations_read_naturally():
+    with pytest.raises(TypeError, match=r"column 1 of x .* parse dates"):
+        fitted(pd.DataFrame({"a": X, "day": DAYS.astype(str)}))
+    assert "bandwidth=3 days" in repr(
+        ps.local_polynomial(DAYS, Y, bandwidth=np.timedelta64(72, "h"))
+    )
