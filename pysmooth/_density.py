@@ -12,6 +12,7 @@ from pysmooth._density_selectors import DENSITY_SELECTORS, select_density_bandwi
 from pysmooth._distribution import Distribution
 from pysmooth._frozen import Frozen
 from pysmooth._kernels import KERNELS, check_kernel
+from pysmooth._memory import require_memory
 from pysmooth._mixture import Mixture
 from pysmooth._progress import Settings, check_settings
 from pysmooth._regression import _brief
@@ -224,7 +225,11 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> draws.shape, bool(0 <= draws.min() < draws.max() <= 1)
         ((1000,), True)
         """
-        points = self._mixture.sample(check_integer(n, "n", low=0), private_generator(rng))
+        count = check_integer(n, "n", low=0)
+        # The centres, the steps and their product are held at once.
+        size = 3 * 8 * count * self._dataset.layout.width
+        require_memory(size, f"{count:,} draws", "draw them in batches")
+        points = self._mixture.sample(count, private_generator(rng))
         return _present_points(points, self._dataset.layout)
 
     @property

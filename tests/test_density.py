@@ -291,6 +291,7 @@ def test_bad_queries_are_named():
         (lambda: fit.ppf([[0.1, 0.2]]), ValueError, "shape"),
         (lambda: fit.ppf("half"), TypeError, "q must"),
         (lambda: fit.sample(-1), ValueError, "at least 0"),
+        (lambda: fit.sample(10**15), MemoryError, "in batches"),
         (lambda: fit.sample(2.5), TypeError, "integer"),
     ]:
         with pytest.raises(error, match=message):
