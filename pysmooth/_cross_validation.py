@@ -49,29 +49,34 @@ class Scorer:
             self._reach = self._held_out_reach(model.min_neighbors, least * self._cover)
             self._longest_reach = self._reach.max()
 
-    def _held_out_reach(self, k: int, at_least: float = 0.0) -> Floats:
+    def _held_out_reach(
+        self, k: int, at_least: float = 0.0, chosen: Integers | None = None
+    ) -> Floats:
         data = self._data
         return squared_reach(
             self._space,
             data.locations.counts,
-            None,
+            None if chosen is None else self._space.x[chosen],
             min(k + (not data.by_location), data.locations.rows),
             self._run,
             at_least=at_least,
             exclude_location=data.by_location,
+            own_points=chosen,
         )
 
     def of_radius(self, squared_radius: float, chosen: Integers | None = None) -> float:
-        return self._score(Windows(None, squared_radius, None, self._leave_out), chosen)
+        return self._score(self._windows(chosen)._replace(squared_radius=squared_radius), chosen)
 
     def of_span(self, span: float, chosen: Integers | None = None) -> float:
-        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows))
-        return self._score(Windows(None, math.nan, radii, self._leave_out), chosen)
+        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows), chosen=chosen)
+        return self._score(self._windows(chosen)._replace(squared_radii=radii), chosen)
+
+    def _windows(self, chosen: Integers | None) -> Windows:
+        windows = Windows(None, math.nan, None, self._leave_out)
+        return windows if chosen is None else windows.some(chosen, self._space)
 
     def _score(self, windows: Windows, chosen: Integers | None) -> float:
         data, reach = self._data, self._reach
-        if chosen is not None:
-            windows = windows.some(chosen, self._space)
         if reach is not None and not self._longest_reach <= windows.squared_radius * self._cover:
             windows = widen(windows, reach if chosen is None else reach[chosen], self._cover)
         solution = solve_windows(
@@ -120,6 +125,29 @@ def _shrinkage(model: Model, dim: int, fewer: HeldOut, more: HeldOut) -> float:
     return float((len(fewer.x) / len(more.x)) ** (1 / (dim + 2 * (model.degree | 1) + 2)))
 
 
+def _search_columns(
+    data: HeldOut, begin: Callable[[], ColumnSearch], steps: tuple[float, ...]
+) -> ColumnSearch:
+    """One length per column; for indicators, only if that beats a common factor beyond chance.
+
+    Where classes barely overlap, the score comes from a few rows, and each free length can explain
+    one away. The price is Akaike's, at the largest variance that indicators can have: half a
+    misclassified row for each column. See bench/classifier_accuracy.py.
+    """
+    common, price = None, 0.0
+    if data.robust and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
+        price = data.locations.varying_columns / max(data.y.shape[1], 2) / len(data.y)
+        common = begin()
+        common.scale_together()
+        common.rescale(0.25)
+        if common.best_score <= price:
+            return common
+    search = begin()
+    search.explore(len(data.locations))
+    search.refine(steps, len(data.locations))
+    return common if common and common.best_score <= search.best_score + price else search
+
+
 def choose_bandwidth(
     data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
 ) -> tuple[Floats, Curve]:
@@ -157,10 +185,9 @@ def choose_bandwidth(
 
     first_size, last_size = _stage_sizes(dim, model.degree)
     part = data.thinned(first_size, run)
-    search = search_on(part, spread / model.kernel.deviation(dim))
-    count = len(part.locations)
-    search.explore(count)
-    search.refine((0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,), count)
+    steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
+    start = spread / model.kernel.deviation(dim)
+    search = _search_columns(part, lambda: search_on(part, start), steps)
     if part is not data:
         fewer, part = part, data.thinned(last_size, run)
         search = search_on(part, carried(search.best, search.best, fewer, part))

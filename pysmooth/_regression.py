@@ -1,6 +1,6 @@
 """What all regression fits have in common."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,13 @@ from pysmooth._space import as_durations
 from pysmooth._tables import NUMBER, Layout
 from pysmooth._types import Data, Floats
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    if isinstance(x, Dataset):  # A classifier has read it already.
+        return x
     if y is None:
         raise TypeError("y must be an array of responses; got None")
     return read_dataset(x, y, weights, nan_policy)
@@ -25,6 +30,14 @@ def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Da
 
 def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
+
+
+def warn_of_empty(count: int, total: int) -> None:
+    if count:
+        warn(
+            f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
+            "bandwidth, or pass fill_value"
+        )
 
 
 def summable(y: Floats) -> tuple[Floats, Floats]:
@@ -87,16 +100,17 @@ class RegressionFit(Frozen):
     def _effective_df(self, run: _core.Run) -> Any:
         raise NotImplementedError
 
+    def _band(self, at: Floats, run: _core.Run) -> Floats | None:
+        """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
+        return None
+
     def _parameters(self) -> dict[str, Any]:
         """What the repr shows."""
         raise NotImplementedError
 
     def _warn_of_empty(self, count: int, total: int) -> None:
-        if count and self._shared.fill_value is None:
-            warn(
-                f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
-                "bandwidth, or pass fill_value"
-            )
+        if self._shared.fill_value is None:
+            warn_of_empty(count, total)
 
     def predict(self, at: Data = None) -> Floats:
         """The estimate at each query: (m,), or (m, r) for several responses.
@@ -116,6 +130,26 @@ class RegressionFit(Frozen):
         with self._shared.settings.running("predicting") as run:
             result: Floats = self._dataset.answer(at, evaluate)
         return result
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the data (the means of 200 bins, beyond 5,000 rows), the curve and, for a
+        local polynomial, its pointwise 95% `interval`. Two give filled contours near the data. The
+        cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_polynomial(x, np.sin(x) + np.cos(99 * x) / 4, bandwidth=0.3)
+        >>> ax = fit.plot(Figure().subplots())
+        >>> ax.get_legend_handles_labels()[1]
+        ['fit', '95% interval', 'data']
+        """
+        from pysmooth._regression_plot import plot_regression
+
+        return plot_regression(self, ax)
 
     @property
     def residuals(self) -> Floats:
