@@ -77,7 +77,7 @@ def bias_variance(
     table = read_numbers([truth] if np.isscalar(truth) else truth, "truth")
     target = require_complete(table, "truth").reshape(np.shape(truth))
     # Welford's updates, which do not cancel when the bias dwarfs the noise.
-    bias, squares = np.zeros(target.shape), np.zeros(target.shape)
+    mean, squares = np.zeros(target.shape), np.zeros(target.shape)
     for count in range(1, repeats + 1):
         drawn = sample(generator)
         if not isinstance(drawn, tuple | list) or len(drawn) != 2:
@@ -88,8 +88,8 @@ def bias_variance(
                 f"truth has shape {target.shape}, but the estimates at the queries have "
                 f"{estimate.shape}; they must match"
             )
-        step = estimate - target - bias
-        bias += step / count
+        step = estimate - mean
+        mean += step / count
         squares += step * step * (1 - 1 / count)
-    bias2, variance = bias * bias, squares / repeats
+    bias2, variance = np.square(mean - target), squares / repeats
     return BiasVariance(bias2, variance, bias2 + variance)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ from pysmooth._progress import check_settings
 from pysmooth._regression import RegressionFit, Shared, _brief
 from pysmooth._runtime import warn
 from pysmooth._types import Data, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ESTIMATORS: tuple[Callable[..., Any], ...] = (
     kernel_regression,
@@ -71,7 +74,8 @@ def plugin_classifier(
     labels : (n,) values that sort, such as strings, integers or booleans, of two classes or more.
     estimator : `kernel_regression`, `local_polynomial`, `lowess`, `knn_regression`,
         `histogram_regression` or `kernel_density`. Densities share one bandwidth and ignore
-        constant columns; with bounds or extreme priors they take one pass per class.
+        constant columns; with bounds or extreme priors they take one pass per class. Give
+        `lowess` `iterations=0`, or it discounts the locally rarer class as outliers.
     priors : one number per class, in the order of `classes` or keyed by label, to replace the
         observed shares. Only their ratios matter, and selectors ignore them.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -100,8 +104,9 @@ def plugin_classifier(
     >>> fit.predict([[0, 0.5], [2, 0]]).tolist()
     ['inside', 'outside']
     """
-    while isinstance(estimator, functools.partial) and not estimator.args:
-        estimator, options = estimator.func, estimator.keywords | options
+    if isinstance(estimator, functools.partial) and not estimator.args:
+        options = estimator.keywords | options
+        estimator = estimator.func
     _check_estimator(estimator, options)
     if common := options.keys() & {"weights", "nan_policy", "workers", "progress"}:
         raise TypeError(f"pass {min(common)} to plugin_classifier itself, not in a partial")
@@ -216,6 +221,31 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
 
         result: Floats = self._answer(at, half_gap)
         return result
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives each class's probability over a rug of its rows. Two give the regions in
+        which each class is predicted, near the data. Where no point has weight nothing is drawn.
+        The cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> fit = ps.plugin_classifier([0, 1, 2, 3], ["low", "low", "high", "high"], bandwidth=1)
+        >>> fit.plot(Figure().subplots()).get_legend_handles_labels()[1]
+        ['high', 'low']
+        """
+        from pysmooth._classifier_plot import plot_classifier
+
+        def probabilities(points: Floats) -> Floats:
+            scores = self._scores(points, run)
+            with np.errstate(invalid="ignore"):
+                return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+        with self._shared.settings.running("plotting") as run:
+            names = list(map(str, self._classes))
+            return plot_classifier(self._dataset, names, probabilities, ax, run)
 
     def __repr__(self) -> str:
         rows, columns = self._dataset.x.shape

@@ -9,8 +9,11 @@ import pytest
 from definitions import KERNELS, SHAPES, class_probabilities, make_points
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
+from sklearn.datasets import load_breast_cancer
 
 import pysmooth as ps
 
@@ -283,3 +286,46 @@ def test_measurements_as_labels_are_refused():
     x = np.arange(500_000.0)
     with pytest.raises(MemoryError, match="500,000 classes"):
         ps.plugin_classifier(x, x)
+
+
+def test_nearly_separate_classes_are_not_overfitted():
+    x, labels = load_breast_cancer(return_X_y=True)
+    held = np.arange(len(x)) % 3 == 0
+    probabilities = ps.plugin_classifier(x[~held], labels[~held]).predict_proba(x[held])
+    assert -np.log(probabilities[np.arange(held.sum()), labels[held]]).mean() < 0.25
+
+
+def test_irrelevant_columns_are_smoothed_out(rng):
+    x = rng.uniform(-1, 1, (1500, 8))
+    labels = np.hypot(x[:, 0], x[:, 1]) < 0.8
+    assert (ps.plugin_classifier(x[:500], labels[:500]).predict(x) == labels)[500:].mean() > 0.93
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_plot_of_one_column(rng, estimator):
+    x, labels = blobs(rng, dim=1)
+    fit = ps.plugin_classifier(
+        pd.Series(x[:, 0], name="size"), np.array(list("abc"))[labels], estimator
+    )
+    ax = Figure().subplots()
+    assert fit.plot(ax) is ax and (ax.get_xlabel(), ax.get_ylabel()) == ("size", "probability")
+    lines, names = ax.get_legend_handles_labels()
+    drawn = np.transpose([line.get_ydata() for line in lines])
+    known = ~np.isnan(drawn[:, 0])
+    assert names == ["a", "b", "c"] and known.mean() > 0.8
+    assert_allclose(drawn[known], fit.predict_proba(lines[0].get_xdata()[known]), atol=1e-9)
+
+
+@pytest.mark.parametrize("estimator", KERNEL_RULES)
+def test_plot_of_two_columns(rng, estimator):
+    x, labels = blobs(rng)
+    fit = ps.plugin_classifier(x, labels, estimator, bandwidth=1, kernel="biweight")
+    regions = [c for c in fit.plot(Figure().subplots()).collections if isinstance(c, ContourSet)]
+    clear = x[fit.margin() > 0.05]
+    inside = np.transpose([region.get_paths()[0].contains_points(clear) for region in regions])
+    assert_array_equal(inside, fit.predict(clear)[:, None] == fit.classes)
+
+
+def test_plot_of_more_columns(rng):
+    with pytest.raises(ValueError, match="one or two columns"):
+        ps.plugin_classifier(*blobs(rng, dim=3), bandwidth=1).plot()
