@@ -102,6 +102,16 @@ class Sample:
         once: bool = False,
     ) -> list[int]: ...
 
+def solve_summary(
+    at: Floats,
+    centres: Floats,
+    units: Floats,
+    moments: Floats,
+    degree: int,
+    estimates: Floats,
+    run: Run,
+) -> None: ...
+
 class Distribution:
     def __init__(
         self, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
