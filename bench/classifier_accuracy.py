@@ -1,6 +1,6 @@
 """Plug-in classifiers beside a tuned KNeighborsClassifier, on scikit-learn's bundled data.
 
-python bench/classifier_accuracy.py [--splits 10] [--data iris wine] [--estimators default]
+python bench/classifier_accuracy.py [--splits 20] [--data iris wine] [--estimators default]
 
 Each split holds out a stratified 30%. Everything runs on one thread, and times are CPU time.
 """
@@ -69,7 +69,7 @@ def measure(fit: Callable[..., Any], x: np.ndarray, labels: np.ndarray, splits: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
     parser.add_argument("--estimators", nargs="+", choices=ESTIMATORS, default=ESTIMATORS)
     arguments = parser.parse_args()

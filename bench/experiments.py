@@ -25,11 +25,12 @@ def draw_rate(
 ) -> float:
     """Draw the errors, and through their middle a line of the theory's slope. Returns theirs."""
     seen = simulations.slope(sizes, errors)
-    (dots,) = ax.loglog(sizes, errors, "o", ms=4, label=f"{name}: {seen:.2f}".replace("-", "−"))
+    marker, label = "os^x"[len(ax.lines) // 2], f"{name}: {seen:.2f}".replace("-", "−")
+    (dots,) = ax.loglog(sizes, errors, marker, fillstyle="none", label=label)
     line = np.power(sizes, -exponent)
     ax.plot(sizes, line * np.exp(np.log(errors / line).mean()), color=dots.get_color(), lw=1)
     ax.set_xlabel("n")
-    ax.legend(frameon=False, fontsize=8, loc="lower left")
+    ax.legend(frameon=False, fontsize=8)
     print(f"{ax.get_title()} {name}: slope {seen:.3f}, theory {-exponent:.3f}".strip(), flush=True)
     return seen
 
