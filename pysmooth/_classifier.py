@@ -12,13 +12,13 @@ from pysmooth import _core
 from pysmooth._arguments import describe
 from pysmooth._class_densities import ClassDensities
 from pysmooth._density import kernel_density
-from pysmooth._frozen import FORMAT_VERSION, Frozen, read_only, restore
+from pysmooth._frozen import FORMAT_VERSION, Frozen, brief, read_only, restore
 from pysmooth._histogram import histogram_regression
 from pysmooth._knn import knn_regression
 from pysmooth._labels import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._local_polynomial import kernel_regression, local_polynomial, lowess
 from pysmooth._progress import check_settings
-from pysmooth._regression import RegressionFit, Shared, _brief
+from pysmooth._regression import RegressionFit, Shared
 from pysmooth._runtime import warn
 from pysmooth._types import Data, Floats
 
@@ -251,7 +251,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         rows, columns = self._dataset.x.shape
         shown = {"n": rows, "d": columns, "classes": len(self._classes)}
         pairs = (shown | {"estimator": self._estimate._kind} | self._estimate._parameters()).items()
-        return f"ClassifierFit({', '.join(f'{name}={_brief(value)}' for name, value in pairs)})"
+        return f"ClassifierFit({', '.join(f'{name}={brief(value)}' for name, value in pairs)})"
 
     def _state(self) -> dict[str, Any]:
         own = {"classes": self._classes, "priors": self._given_priors}

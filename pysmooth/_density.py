@@ -10,12 +10,11 @@ from pysmooth._bounds import Box, read_bounds
 from pysmooth._dataset import Dataset, Queries, read_dataset
 from pysmooth._density_selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._distribution import Distribution
-from pysmooth._frozen import Frozen
+from pysmooth._frozen import Frozen, brief
 from pysmooth._kernels import KERNELS, check_kernel
 from pysmooth._memory import require_memory
 from pysmooth._mixture import Mixture
 from pysmooth._progress import Settings, check_settings
-from pysmooth._regression import _brief
 from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import as_durations, present_bandwidth, presentable_bandwidth, read_bandwidth
 from pysmooth._tables import DATE, NUMBER, Layout, read_numbers
@@ -262,7 +261,7 @@ class DensityFit(Frozen, kind="kernel density"):
         rows, columns = self._dataset.x.shape
         return (
             f"DensityFit(n={rows}, d={columns}, kernel={self._kernel!r}, "
-            f"bandwidth={_brief(self.bandwidth)}{', bounded' * (self._mixture.box is not None)})"
+            f"bandwidth={brief(self.bandwidth)}{', bounded' * (self._mixture.box is not None)})"
         )
 
     def _state(self) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+import pysmooth
+
 # Raise this, and add a migration to `restore`, whenever a saved state changes its meaning.
 FORMAT_VERSION = 1
 
@@ -47,6 +49,10 @@ class Frozen:
 
 def restore(kind: str, version: int, state: dict[str, Any]) -> Frozen:
     """Every pickle names this function, so it must keep its name and module."""
+    if kind not in _KINDS:
+        # A kind is known once its subject has been loaded.
+        for name in pysmooth.__all__:
+            getattr(pysmooth, name)
     if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION or kind not in _KINDS:
         raise ValueError(
             f"this pickle holds a {kind!r} in format {version!r}, and this pysmooth reads formats "
@@ -64,3 +70,17 @@ def read_only(array: Any) -> Any:
         array = array.view()
         array.flags.writeable = False
     return array
+
+
+def brief(value: Any) -> str:
+    """A parameter as a one-line repr shows it."""
+    if isinstance(value, np.ndarray):
+        if value.size > 6:
+            return f"<{'×'.join(map(str, value.shape))} values>"
+        return f"[{', '.join(map(brief, value))}]"
+    if isinstance(value, np.timedelta64):
+        seconds = value / np.timedelta64(1, "s")
+        units = {"days": 86400, "hours": 3600, "minutes": 60}
+        unit = next((name for name, size in units.items() if seconds >= 2 * size), "s")
+        return f"{seconds / units.get(unit, 1):.4g} {unit}"
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)

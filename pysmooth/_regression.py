@@ -7,7 +7,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._arguments import check_real
 from pysmooth._dataset import Dataset, read_dataset
-from pysmooth._frozen import Frozen, read_only
+from pysmooth._frozen import Frozen, brief, read_only
 from pysmooth._locations import column_bounds
 from pysmooth._progress import Settings
 from pysmooth._runtime import check_workers, warn
@@ -177,17 +177,4 @@ class RegressionFit(Frozen):
     def __repr__(self) -> str:
         rows, columns = self._dataset.x.shape
         shown = {"n": rows, "d": columns} | self._parameters()
-        return f"{type(self).__name__}({', '.join(f'{k}={_brief(v)}' for k, v in shown.items())})"
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        if value.size > 6:
-            return f"<{'×'.join(map(str, value.shape))} values>"
-        return f"[{', '.join(map(_brief, value))}]"
-    if isinstance(value, np.timedelta64):
-        seconds = value / np.timedelta64(1, "s")
-        units = {"days": 86400, "hours": 3600, "minutes": 60}
-        unit = next((name for name, size in units.items() if seconds >= 2 * size), "s")
-        return f"{seconds / units.get(unit, 1):.4g} {unit}"
-    return f"{value:.4g}" if isinstance(value, float) else repr(value)
+        return f"{type(self).__name__}({', '.join(f'{k}={brief(v)}' for k, v in shown.items())})"

@@ -130,8 +130,8 @@ class Space:
             gaps = np.diff(np.sort(x / 2, axis=0), axis=0)
             if (finest := gaps[gaps > 0].min()) < unit * 1e-150:
                 raise ValueError(
-                    f"x spans {2 * extent:.0e} in steps as fine as {2 * finest:.0e}, so its squared "
-                    "distances would overflow or vanish; remove the extreme values"
+                    f"x spans {2 * extent:.0e} in steps as fine as {2 * finest:.0e}, so its "
+                    "squared distances would overflow or vanish; remove the extreme values"
                 )
         return cls(x, np.full(x.shape[1], unit))
 

@@ -5,6 +5,8 @@
 
 import contextlib
 import pickle
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -84,6 +86,14 @@ def test_every_kind_has_a_sample_and_round_trips_to_the_bit(current):
         copy = pickle.loads(pickle.dumps(fit))
         np.testing.assert_array_equal(ask(copy, *call), ask(fit, *call))
         assert repr(copy) == repr(fit)
+
+
+@pytest.mark.unsanitized
+def test_a_pickle_opens_in_a_fresh_process(current):
+    source = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    fit = current["bayes"][0]
+    shown = subprocess.check_output([sys.executable, "-c", source], input=pickle.dumps(fit))
+    assert shown.decode().strip() == repr(fit)
 
 
 def test_a_newer_format_asks_for_an_upgrade(current):
