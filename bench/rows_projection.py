@@ -1,7 +1,7 @@
 """Rows F1 to F5: random subspaces, projections, and search among many columns."""
 
 from collections.abc import Iterator
-from typing import Any
+
 
 import numpy as np
 import scipy.linalg
@@ -12,17 +12,6 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.random_projection import SparseRandomProjection
 
 import pysmooth as ps
-from pysmooth._runtime import make_run
-from pysmooth._tables import read_table
-from pysmooth._wide_search import blocked_nearest, projected_nearest
-
-
-def nearest_neighbors(x: Any, at: Any, *, k: int, projection: Any = None) -> tuple[Any, Any]:
-    """The wide searches, with the reading of the input that a user's call includes."""
-    x, at = read_table(x, "x", copy=False).values, read_table(at, "at", copy=False).values
-    if projection is None:
-        return blocked_nearest(x, at, k, make_run(None))
-    return projected_nearest(x, at, k, projection, None, make_run(None))
 
 
 def missed_share(found: np.ndarray, true: np.ndarray) -> float:
@@ -83,10 +72,10 @@ def projected_search() -> Iterator[Race | Limit]:
     x, at = points[:100_000], points[100_000:]
     peer, peer_found = best_time(lambda: brute_force(x, at))
     peer_error = search_error(x, at, peer_found)
-    exact, (_, true) = best_time(lambda: nearest_neighbors(x, at, k=10))
+    exact, (_, true) = best_time(lambda: ps.nearest_neighbors(x, at, k=10))
     for method, floor in (("orthonormal", 3), ("hadamard", None)):
         ours, (_, found) = best_time(
-            lambda method=method: nearest_neighbors(
+            lambda method=method: ps.nearest_neighbors(
                 x, at, k=10, projection=ps.random_projection(768, 96, method=method, rng=0)
             )
         )
@@ -102,7 +91,7 @@ def projected_search() -> Iterator[Race | Limit]:
 def exact_wide_search() -> Iterator[Race | Limit]:
     x = make_data(100_000, 32)[0]
     at = x[:4000]
-    ours, (_, found) = best_time(lambda: nearest_neighbors(x, at, k=10))
+    ours, (_, found) = best_time(lambda: ps.nearest_neighbors(x, at, k=10))
     peer, peer_found = best_time(lambda: brute_force(x, at))
     errors = [search_error(x, at, rows) for rows in (found, peer_found)]
     job = "exact 10 nearest of 4,000 among 1e5 × 32"
@@ -117,7 +106,7 @@ def exact_wide_search() -> Iterator[Race | Limit]:
         "sorted along a line": x + np.arange(len(x))[:, None],
     }
     for name, data in awkward.items():
-        time = best_time(lambda data=data: nearest_neighbors(data, data[::25].copy(), k=10))[0]
+        time = best_time(lambda data=data: ps.nearest_neighbors(data, data[::25].copy(), k=10))[0]
         yield Limit(f"{name}, against uniform", time / ours, most=4)
 
 
