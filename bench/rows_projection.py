@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-
 import numpy as np
 import scipy.linalg
 from harness import Limit, Race, best_time, make_data, row
