@@ -18,6 +18,9 @@ PYSMOOTH_INLINE Vec log2_factor(const Tile& tile, const Frame& frame) {
                 Vec{});
 }
 
+// From sqrt(x) to 1.07 sqrt(x), read off the bits.
+PYSMOOTH_INLINE Vec rough_sqrt(Vec x) { return (Vec)((((Bits)x + 1) >> 1) + ((Bits)splat(1) >> 1)); }
+
 // Writes each lane to its query's row of `out`.
 PYSMOOTH_INLINE void scatter(const Tile& tile, Lanes lanes, Vec value, double* out, Index width) {
   const Row* rows = tile.rows;
@@ -101,7 +104,7 @@ Lanes Finisher::certify_fit(const Tile& tile, Lanes lanes, const Sums& sums) {
         for (int k = job_.monomials.degree[design.monomial[s]]; s > 0 && k > 0; --k)
           power *= sums.growth;
         const Vec error = fma(errors_[0], splat(power * power), kRounding * squares);
-        growth[s] = splat(power), noise[s] = sqrt(error);
+        growth[s] = splat(power), noise[s] = rough_sqrt(error);
         // Well clear of the rank rule, which only the careful route applies.
         sound &= below(max(1e5 * error, splat(kTiny)), pivot) &
                  below(100 * kNegligibleResidual * squares, pivot);
@@ -109,7 +112,7 @@ Lanes Finisher::certify_fit(const Tile& tile, Lanes lanes, const Sums& sums) {
       });
   if (!sound) return lanes;
 
-  const Vec inverse_weight = 1 / moments[0];
+  const Vec inverse_weight = equations.inverse_weight();
   Vec allowed = kTolerance * inverse_weight;
   for (int k = 0; k < request_.order; ++k) allowed /= sqrt(tile.squared_radius);
   for (Index output = 0; output < outputs_; ++output) {

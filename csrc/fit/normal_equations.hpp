@@ -35,6 +35,7 @@ class NormalEquations {
   }
 
   PYSMOOTH_INLINE int size() const { return kSize ? kSize : size_; }
+  PYSMOOTH_INLINE Vec inverse_weight() const { return inverses_[0]; }
 
   // In place. A dropped term's coefficient is 0.
   PYSMOOTH_INLINE void solve(Vec* x) const {

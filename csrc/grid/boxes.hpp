@@ -99,15 +99,28 @@ class Descent {
       if (!visitor.begin_level(level, current_.data(), count)) return -1;
       next_.grow((count + 1) * kFan);
       Row* out = next_.data();
-      for (Index i = 0; i < count; ++i) {
-        const Index family = current_[i];
-        const double* boxes = tree.family_boxes(level, family);
-        const unsigned members = tree.members(level, family);
-        for (int part = 0; part < kParts; ++part) {
-          const Index first = family * kFan + part * kLanes;
-          const Gap gap = gap_to_members<kDim>(low, high, boxes, part, scale, tree.dim);
-          out = append_lanes(out, first,
-                             visitor.open(level, first, members >> part * kLanes & kAllLanes, gap));
+      const Index last_node = tree.nodes(level) - 1, stride = (kDim ? kDim : tree.dim) * 2 * kFan;
+      const double* boxes = tree.family_boxes(level, 0);
+      // Measuring and choosing are separate passes, as one would be too long a chain to overlap.
+      for (Index start = 0; start < count; start += kBatch) {
+        const Row* families = current_.data() + start;
+        const Index batch = lesser(kBatch, count - start);
+        Gap gaps[kBatch][kParts];
+        for (Index i = 0; i < batch; ++i) {
+#pragma GCC unroll 4
+          for (int part = 0; part < kParts; ++part) {
+            gaps[i][part] =
+                gap_to_members<kDim>(low, high, boxes + families[i] * stride, part, scale, tree.dim);
+          }
+        }
+        for (Index i = 0; i < batch; ++i) {
+          const Index family = families[i];
+          const unsigned members = ~(~1u << lesser<Index>(kFan - 1, last_node - family * kFan));
+          for (int part = 0; part < kParts; ++part) {
+            const Index first = family * kFan + part * kLanes;
+            const Lanes present = members >> part * kLanes & kAllLanes;
+            out = append_lanes(out, first, visitor.open(level, first, present, gaps[i][part]));
+          }
         }
       }
       count = out - next_.data();
@@ -118,6 +131,7 @@ class Descent {
   PYSMOOTH_INLINE const Row* blocks() const { return current_.data(); }
 
  private:
+  static constexpr Index kBatch = 32;
   Buffer<Row> current_, next_;
 };
 

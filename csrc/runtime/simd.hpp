@@ -31,6 +31,7 @@ constexpr int kLanes = 2;
 
 using Vec = double __attribute__((vector_size(8 * kLanes)));
 using Mask = decltype(Vec{} < Vec{});
+using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
 // One bit per lane.
 using Lanes = unsigned;
 constexpr Lanes kAllLanes = (1u << kLanes) - 1;
@@ -178,6 +179,13 @@ PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
       _mm256_add_epi32(_mm256_set1_epi32(first), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_maskz_compress_epi32(lanes, numbers));
   return out + count_lanes(lanes);
+#elif defined(__AVX2__)
+  // For each set of lanes, a byte for the number of each.
+  static constexpr std::uint32_t kNumbers[16] = {0,   0,     0x1,   0x100,   0x2,   0x200,   0x201,   0x20100,
+                                                 0x3, 0x300, 0x301, 0x30100, 0x302, 0x30200, 0x30201, 0x3020100};
+  const __m128i numbers = _mm_cvtepu8_epi32(_mm_cvtsi32_si128(kNumbers[lanes]));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_add_epi32(numbers, _mm_set1_epi32(first)));
+  return out + count_lanes(lanes);
 #else
   for (int lane = 0; lane < kLanes; ++lane) *out = first + lane, out += lanes >> lane & 1;
   return out;
@@ -247,7 +255,6 @@ PYSMOOTH_INLINE Vec exp2(Vec x) {
 #if defined(__AVX512F__)
   return _mm512_maskz_scalef_pd(at_most(lowest, x), p * entry, whole);
 #else
-  using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
   return (Vec)(((Bits)p + ((Bits)rounded << 52)) & (Bits)(x >= lowest));
 #endif
 }

@@ -8,6 +8,11 @@ namespace pysmooth::PYSMOOTH_ISA {
 
 constexpr int kOrder = kGaussianOrder;
 
+// A query cell's coefficients are held with the even degrees before the odd ones.
+PYSMOOTH_INLINE constexpr int parity_place(int degree) {
+  return degree / 2 + degree % 2 * (kOrder / 2);
+}
+
 // The first kOrder Chebyshev polynomials at t, `stride` apart.
 PYSMOOTH_INLINE void chebyshev(Vec t, Vec* basis, int stride = 1) {
   // Even and odd degrees each have their own recurrence, which halves the wait.
@@ -20,13 +25,14 @@ PYSMOOTH_INLINE void chebyshev(Vec t, Vec* basis, int stride = 1) {
   for (int k = 0; k < kOrder; ++k) basis[k * stride] = values[k];
 }
 
-// out[r][0...kOrder) += the sum over k < depth of a[r * row_step + k * depth_step] * b[k][...].
-template <int kRows>
+// out[r][0...kColumns) += the sum over k < depth of a[r * row_step + k * depth_step] * b[k][...].
+// The rows of b and of out are kOrder apart.
+template <int kRows, int kColumns = kOrder>
 PYSMOOTH_INLINE void multiply_add(const double* a, Index row_step, Index depth_step,
                                   const double* b, Index depth, double* out) {
-  constexpr int kWide = kOrder / kLanes;
+  constexpr int kWide = kColumns / kLanes;
   // As many rows at a time as the registers hold.
-  constexpr int kTall = lesser(kRows, kLanes == 8 ? 8 : kLanes / 2);
+  constexpr int kTall = lesser(kRows, (kLanes == 8 ? 16 : 8) / kWide);
   for (int row = 0; row < kRows; row += kTall, a += kTall * row_step, out += kTall * kOrder) {
     Vec sums[kTall][kWide] = {};
     for (Index k = 0; k < depth; ++k) {
@@ -40,7 +46,8 @@ PYSMOOTH_INLINE void multiply_add(const double* a, Index row_step, Index depth_s
     }
 #pragma GCC unroll 16
     for (int i = 0; i < kTall * kWide; ++i) {
-      store(out + i * kLanes, load(out + i * kLanes) + sums[i / kWide][i % kWide]);
+      double* place = out + i / kWide * kOrder + i % kWide * kLanes;
+      store(place, load(place) + sums[i / kWide][i % kWide]);
     }
   }
 }

@@ -33,12 +33,17 @@ PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
 }
 
 // One or two columns, the first of twice the degree. Any number of axes (kDim = 0) needs degree 0.
-template <Family kFamily, int kDim, int kDegree, int kColumns>
+// A plain loop leaves constant factors to the end; see `DirectSum::is_plain`.
+template <Family kFamily, bool kPlain, int kDim, int kDegree, int kColumns>
 void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_at,
                const Blocks* list, Index count, Vec* moments) {
   constexpr int kFirst = monomials_up_to(kDim, 2 * kDegree);
   constexpr int kCount = kFirst + (kColumns - 1) * monomials_up_to(kDim, kDegree);
-  const Profile profile = shared_profile;
+  const double unit = kPlain ? job.scale[0] : 1;
+  const Profile profile =
+      kPlain ? Profile(shared_profile.kernel, shared_profile.squared_radius * (1 / (unit * unit)))
+             : shared_profile;
+  constexpr bool kBare = kPlain && kFamily == kParabolic;
   const int dim = kDim ? kDim : job.dim;
   Vec sums[kCount] = {}, at[kDim + 1], scale[kDim + 1], u[kDim + 1];
   for (int j = 0; j < kDim; ++j) at[j] = shared_at[j], scale[j] = splat(job.scale[j]);
@@ -49,7 +54,7 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       for (int j = 0; kDim == 0 && j < dim; ++j) {
 #pragma GCC unroll 8
         for (int i = 0; i < kFan; ++i) {
-          const Vec w = (x[j * kFan + i] - shared_at[j]) * job.scale[j];
+          const Vec w = (x[j * kFan + i] - shared_at[j]) * (kPlain ? 1 : job.scale[j]);
           squared[i] = kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
         }
       }
@@ -57,39 +62,58 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       for (int i = 0; i < kFan; ++i) {
 #pragma GCC unroll 8
         for (int j = 0; j < kDim; ++j) {
-          u[j] = (x[j * kFan + i] - at[j]) * scale[j];
+          u[j] = kPlain ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
           squared[i] = j == 0                 ? u[j] * u[j]
                        : kFamily == kGaussian ? fma(u[j], u[j], squared[i])
                                               : squared[i] + u[j] * u[j];
         }
         if constexpr (kFamily == kUniform && kDegree == 0) {
           const Mask inside = squared[i] <= profile.squared_radius;
-          for (int c = 0; c < kColumns; ++c) sums[c] = inside ? sums[c] + v[c * kFan + i] : sums[c];
+          for (int c = 0; c < kColumns; ++c) {
+            // Only AVX-512 adds under a mask for nothing.
+            const Vec value = splat(v[c * kFan + i]);
+            sums[c] = kLanes == 8 ? (inside ? sums[c] + value : sums[c])
+                                  : sums[c] + (Vec)((Mask)value & inside);
+          }
         } else {
-          const Vec weight = profile.times<kFamily>(squared[i], splat(1));
+          const Vec weight = kBare ? max(profile.squared_radius - squared[i], Vec{}) : profile.times<kFamily>(squared[i], splat(1));
           add_monomials<kDim, 2 * kDegree>(weight * v[i], u, sums);
           if (kColumns == 2) add_monomials<kDim, kDegree>(weight * v[kFan + i], u, sums + kFirst);
         }
       }
     }
   }
-  for (int m = 0; m < kCount; ++m) moments[m] += sums[m];
+#pragma GCC unroll 16
+  for (int m = 0; m < kCount; ++m) {
+    const int monomial = m < kFirst ? m : m - kFirst;
+    const double power = monomial == 0 ? 1 : monomial <= kDim ? unit : unit * unit;
+    moments[m] += (kBare ? sums[m] * profile.factor : sums[m]) * power;
+  }
 }
 
-template <Family kFamily>
+template <Family kFamily, bool kPlain>
 auto fused_loop(const Job& job) {
-  return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kFamily, 0, 0, 1>) {
-    if (job.top_degree == 0 && job.columns == 1) return add_fused<kFamily, kDim, 0, 1>;
+  return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kFamily, kPlain, 0, 0, 1>) {
+    if (job.top_degree == 0 && job.columns == 1) return add_fused<kFamily, kPlain, kDim, 0, 1>;
     if (job.columns != 2 || job.degree(0) != 2 * job.degree(1)) return nullptr;
-    if (job.degree(1) == 0) return add_fused<kFamily, kDim, 0, 2>;
+    if (job.degree(1) == 0) return add_fused<kFamily, kPlain, kDim, 0, 2>;
     if constexpr (kDim > 0) {
-      if (job.degree(1) == 1) return add_fused<kFamily, kDim, 1, 2>;
+      if (job.degree(1) == 1) return add_fused<kFamily, kPlain, kDim, 1, 2>;
     }
-    if constexpr (kDim == 1) {
-      if (job.degree(1) == 2) return add_fused<kFamily, kDim, 2, 2>;
+    if constexpr (kDim == 1 && !kPlain) {
+      if (job.degree(1) == 2) return add_fused<kFamily, kPlain, kDim, 2, 2>;
     }
     return nullptr;
   });
+}
+
+template <bool kPlain>
+auto fused_loop(const Job& job) {
+  const Family family = family_of(job.request.kernel);
+  return family == kGaussian    ? fused_loop<kGaussian, kPlain>(job)
+         : family == kUniform   ? fused_loop<kUniform, kPlain>(job)
+         : family == kParabolic ? fused_loop<kParabolic, kPlain>(job)
+                                : fused_loop<kGeneral, kPlain>(job);
 }
 
 PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
@@ -102,21 +126,29 @@ PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
 
 }  // namespace
 
-DirectSum::DirectSum(const Job& job) : job_(job) {
-  const Family family = family_of(job.request.kernel);
-  fused_ = family == kGaussian    ? fused_loop<kGaussian>(job)
-           : family == kUniform   ? fused_loop<kUniform>(job)
-           : family == kParabolic ? fused_loop<kParabolic>(job)
-                                  : fused_loop<kGeneral>(job);
+DirectSum::DirectSum(const Job& job) : job_(job), fused_(fused_loop<false>(job)) {
+  const double unit = job.scale[0];
+  bool shared = unit > 0x1p-100 && unit < 0x1p100 && __builtin_bit_cast(std::uint64_t, unit) << 12 == 0;
+  for (int j = 1; j < job.dim; ++j) shared &= job.scale[j] == unit;
+  plain_ = shared ? fused_loop<true>(job) : nullptr;
+}
+
+// Where all columns share a power of two as their scale, leaving it out changes no comparison. The
+// radius must be moderate in the units of x, so that no sum underflows any sooner.
+PYSMOOTH_INLINE bool DirectSum::is_plain(const Tile& tile) const {
+  const Vec squared_unit = splat(job_.scale[0] * job_.scale[0]);
+  return plain_ && (below(0x1p-40 * squared_unit, tile.squared_radius) &
+                    below(tile.squared_radius, 0x1p100 * squared_unit)) == kAllLanes;
 }
 
 void DirectSum::add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list,
                     Index count, Vec* moments) {
   const Profile profile(job_.request.kernel, tile.squared_radius);
+  const Loop fused = frame ? nullptr : is_plain(tile) ? plain_ : fused_;
   for (Index first = 0; first < count; first += kEntriesPerRound) {
     const Index entries = lesser(kEntriesPerRound, count - first);
-    if (fused_ && !frame) {
-      fused_(job_, profile, at, list + first, entries, moments);
+    if (fused) {
+      fused(job_, profile, at, list + first, entries, moments);
     } else {
       add_any(tile, profile, at, frame, list + first, entries, moments);
     }

@@ -59,18 +59,20 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
       magnitudes[c] += sum_lanes(magnitude);
       if (!tensors) continue;
       double* out = tensors + c * size;
-      for (int k = 0; kDim == 1 && k < kOrder; ++k) {
-        Vec sum{};
-        for (Index v = 0; v < vectors; ++v)
-          sum = fma(load(values + v * kLanes), bases[0][k][v], sum);
-        weighted[k][0] = sum;
-      }
-      for (int k = 0; kDim == 1 && k < kOrder; k += kLanes) {
-        Vec rows[kLanes], sum{};
-        for (int i = 0; i < kLanes; ++i) rows[i] = weighted[k + i][0];
-        transpose(rows);
-        for (int i = 0; i < kLanes; ++i) sum += rows[i];
-        store(out + k, load(out + k) + sum);
+      // Eight sums at a time, so that none waits for its last term.
+      for (int k = 0; kDim == 1 && k < kOrder; k += 8) {
+        Vec sums[8] = {};
+        for (Index v = 0; v < vectors; ++v) {
+#pragma GCC unroll 8
+          for (int i = 0; i < 8; ++i)
+            sums[i] = fma(load(values + v * kLanes), bases[0][k + i][v], sums[i]);
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < 8; i += kLanes) {
+          transpose(sums + i);
+          for (int lane = 1; lane < kLanes; ++lane) sums[i] += sums[i + lane];
+          store(out + k + i, load(out + k + i) + sums[i]);
+        }
       }
       for (int slab = 0; slab < size / kSquare; ++slab, out += kSquare) {
         for (Index v = 0; v < vectors; ++v) {
@@ -87,6 +89,8 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
 
 // A moment of degree k may be off by this^k times as much as one of degree 0, in bandwidths.
 constexpr double kGrowth = 3;
+// A translation leaves out the source's highest degrees while they add less than this to a weight.
+constexpr double kNegligibleWeight = 1e-16;
 
 }  // namespace
 
@@ -101,7 +105,7 @@ void expand_cell(const Sample& sample, const Expansion& expansion, Index cell, d
 void tabulate(const Job& job, const Lattice& lattice, Translations& translations) {
   // The Chebyshev points, and the matrix that turns values there into coefficients,
   // [point][degree].
-  double cosines[4 * kOrder], nodes[kOrder], transform[kSquare];
+  double cosines[4 * kOrder], nodes[kOrder], transform[kSquare], by_parity[kSquare];
   for (int i = 0; i <= kOrder; ++i) {
     const double value = i == kOrder ? 0 : __builtin_cos(3.14159265358979323846 * i / (2 * kOrder));
     cosines[2 * kOrder - i] = cosines[2 * kOrder + i] = -value;
@@ -110,7 +114,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
   for (int i = 0; i < kOrder; ++i) {
     nodes[i] = cosines[2 * i + 1];
     for (int k = 0; k < kOrder; ++k) {
-      transform[i * kOrder + k] =
+      transform[i * kOrder + k] = by_parity[i * kOrder + parity_place(k)] =
           cosines[k * (2 * i + 1) % (4 * kOrder)] * (k ? 2.0 : 1.0) / kOrder;
     }
   }
@@ -123,6 +127,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
   translations.tail = 0;
   translations.matrices = Buffer<double>(slots * translations.powers * kSquare, 0);
   translations.bounds = Buffer<Translations::Bounds>(slots);
+  translations.depths = Buffer<int>(slots);
 
   for (int j = 0; j < job.dim; ++j) {
     const double half = lattice.half_width[j], cutoff = 2 * half * lattice.reach[j];
@@ -139,10 +144,11 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
       const double near = 2 * half * greater(offset - 1, 0), far = 2 * half * (offset + 1);
       Translations::Bounds bounds{0, 0, weight(far)};
       double unit = 1, most = weight(near);
+      int depth = 0;
       for (int power = 0; power <= job.top_degree; ++power) {
         double halfway[kSquare] = {};
         double* matrix = translations.matrix(j, offset, power);
-        multiply_add<kOrder>(numbers(values), kOrder, 1, transform, kOrder, halfway);
+        multiply_add<kOrder>(numbers(values), kOrder, 1, by_parity, kOrder, halfway);
         multiply_add<kOrder>(transform, 1, kOrder, halfway, kOrder, matrix);
         // Coefficients fall at least fourfold with each degree, so the last ones bound the rest.
         double edge = 0;
@@ -150,21 +156,33 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
           edge += __builtin_fabs(matrix[k * kOrder + kOrder - 1]) +
                   __builtin_fabs(matrix[kSquare - kOrder + k]);
         }
+        double dropped = 0;
+        int needed = kOrder;
+        for (; needed > 0; --needed) {
+          Vec row{};
+          for (int i = 0; i < kOrder; i += kLanes)
+            row += abs(load(matrix + (needed - 1) * kOrder + i));
+          if (dropped + sum_lanes(row) > kNegligibleWeight * unit) break;
+          dropped += sum_lanes(row);
+        }
+        depth = greater(depth, needed);
         bounds.most = greater(bounds.most, most);
-        bounds.error = greater(bounds.error, edge / 2 / unit + 8 * kEpsilon * most);
+        bounds.error = greater(bounds.error, (edge / 2 + dropped) / unit + 8 * kEpsilon * most);
         unit *= translations.growth, most *= far / kGrowth;
         for (int i = 0; i < kSquare / kLanes; ++i) values[i] *= u[i] * deviation;
         // Mirroring both cells negates u and every odd polynomial.
         double* mirrored = translations.matrix(j, -offset, power);
         for (int k = 0; offset > 0 && k < kOrder; ++k) {
-          const Vec signs =
-              from_lanes([&](int lane) { return (lane + k + power) % 2 ? -1.0 : 1.0; });
-          for (int i = k * kOrder; i < (k + 1) * kOrder; i += kLanes)
-            store(mirrored + i, load(matrix + i) * signs);
+          for (int i = 0; i < kOrder; i += kLanes) {
+            const double sign = (i / (kOrder / 2) + k + power) % 2 ? -1 : 1;
+            store(mirrored + k * kOrder + i, load(matrix + k * kOrder + i) * sign);
+          }
         }
       }
-      translations.bounds[translations.slot(j, offset)] =
-          translations.bounds[translations.slot(j, -offset)] = bounds;
+      for (int side = -1; side <= 1; side += 2) {
+        const Index slot = translations.slot(j, side * offset);
+        translations.bounds[slot] = bounds, translations.depths[slot] = depth;
+      }
     }
   }
 }

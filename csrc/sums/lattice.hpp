@@ -72,7 +72,8 @@ struct Expansion {
 };
 
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
-// u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells.
+// u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
+// many of the source's degrees matter.
 struct Translations {
   struct Bounds {
     double most, error, least;
@@ -87,6 +88,7 @@ struct Translations {
   Index centres[kMostSeriesAxes];
   Buffer<double> matrices;
   Buffer<Bounds> bounds;
+  Buffer<int> depths;
   // As in Sums, and the largest weight that lies beyond the reach.
   double growth, tail;
 };

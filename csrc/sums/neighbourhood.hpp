@@ -25,6 +25,8 @@ class Neighbourhood {
   template <int kDim>
   struct Visitor;
   template <int kDim>
+  struct Totals;
+  template <int kDim>
   struct Ball;
   template <int kDim>
   struct Bell;

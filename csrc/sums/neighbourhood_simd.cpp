@@ -11,7 +11,6 @@ constexpr Index kMostBlocksPerEntry = 64;
 
 // From log2(x) - 0.09 to log2(x), read off the bits; very negative for 0.
 PYSMOOTH_INLINE Vec rough_log2(Vec x) {
-  using Bits = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
   const Vec fraction = (Vec)((Bits)x >> 12 | (Bits)splat(1));
   return select(below(Vec{}, x), fma(fraction, splat(4096), splat(-4096 - 1023)),
                 splat(-kInfinity));
@@ -53,6 +52,17 @@ struct Neighbourhood::Visitor {
     return near;
   }
 
+  // For a compact kernel: the members that some lane's ball may reach.
+  PYSMOOTH_INLINE Lanes reached(int level, Index first, Lanes members, Gap gap) const {
+    members &= at_most(gap.near, splat(largest));
+    if (kDim > 0) return members;
+    return members & at_most(tightened(level, first, members, gap.near), splat(largest));
+  }
+
+  PYSMOOTH_INLINE bool begin_level(int, const Row*, Index count) const {
+    return !spread_out || count <= kCrowded[kDim];
+  }
+
   PYSMOOTH_INLINE Lanes take_proxies(int level, Index first, Lanes members) {
     for_each_lane(members, [&](int member) {
       if (!owner.add_proxy(level, first + member, strict)) members &= ~(1u << member);
@@ -72,6 +82,49 @@ struct Neighbourhood::Visitor {
   bool spread_out;
 };
 
+// The uniform kernel at degree 0: a node inside every lane's ball just adds its totals.
+template <int kDim>
+struct Neighbourhood::Totals : Visitor<kDim> {
+  PYSMOOTH_INLINE Totals(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at)
+      : Visitor<kDim>(owner, tile, lanes, at, false, 1),
+        columns(owner.job_.columns),
+        stride(this->sorted.column_stride()),
+        others(owner.per_column_.data()) {}
+
+  PYSMOOTH_INLINE bool begin_level(int level, const Row* families, Index count) {
+    totals = this->sorted.totals(0, level);
+    return Visitor<kDim>::begin_level(level, families, count);
+  }
+
+  // An absent member's totals are 0.
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+    const Mask inside = gap.far <= splat(this->smallest);
+    const auto total = [&](int c) { return (Vec)((Mask)load(totals + c * stride + node) & inside); };
+    first += total(0);
+    if (columns > 1) second += total(1);
+    for (int c = 2; c < columns; ++c) others[c] += total(c);
+    const Lanes whole = at_most(gap.far, splat(this->smallest));
+    taken |= whole;
+    return this->reached(level, node, members & ~whole, gap);
+  }
+
+  PYSMOOTH_INLINE void conclude(Sums& sums) const {
+    this->owner.used_moments_ = taken;
+    sums.growth = __builtin_sqrt(this->largest);
+    for (int c = 0; c < columns; ++c) {
+      sums.error[c] = sums.floor[c] = 0;
+      sums.moments[c] = splat(sum_lanes(c == 0 ? first : c == 1 ? second : others[c]));
+    }
+  }
+
+  const int columns;
+  const Index stride;
+  const double* totals = nullptr;
+  // The sums so far, of which two stay in registers.
+  Vec first{}, second{}, *others;
+  Lanes taken = 0;
+};
+
 // A compact kernel: nodes inside every lane's ball count through their moments, and only the rim
 // is summed point by point.
 template <int kDim>
@@ -80,28 +133,14 @@ struct Neighbourhood::Ball : Visitor<kDim> {
                        bool strict)
       : Visitor<kDim>(owner, tile, lanes, at, strict, 1),
         kernel(owner.job_.request.kernel),
-        by_totals(kernel.uniform() && owner.job_.top_degree == 0 && !strict &&
-                  owner.job_.request.route != kDirect),
         first(owner.per_column_.data()),
         second(first + owner.job_.columns) {}
-
-  PYSMOOTH_INLINE bool begin_level(int, const Row*, Index count) const {
-    return !this->spread_out || count <= kCrowded[kDim];
-  }
 
   PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
     Neighbourhood& owner = this->owner;
     const Vec largest = splat(this->largest), smallest = splat(this->smallest);
-    Lanes hit = members & at_most(gap.near, largest);
-    if (kDim == 0) hit &= at_most(this->tightened(level, node, hit, gap.near), largest);
+    const Lanes hit = this->reached(level, node, members, gap);
     Lanes inside = hit & at_most(gap.far, smallest);
-    if (by_totals) {
-      for (int c = 0; c < this->job.columns; ++c) {
-        first[c] += select(inside, load(this->sorted.totals(c, level) + node), Vec{});
-      }
-      owner.used_moments_ |= inside != 0;
-      return hit & ~inside;
-    }
     if (level == 0 || !inside) return hit;
     if (level < owner.first_proxy_level_) {
       const Index span = points_per_node(level) / kFan;
@@ -122,15 +161,12 @@ struct Neighbourhood::Ball : Visitor<kDim> {
   PYSMOOTH_INLINE void conclude(Sums& sums) const {
     sums.growth = __builtin_sqrt(this->largest);
     for (int c = 0; c < this->job.columns; ++c) {
-      sums.error[c] = by_totals ? 0 : kRounding * sum_lanes(first[c]);
-      sums.floor[c] = by_totals ? 0 : sum_lanes(second[c]);
-      if (by_totals) sums.moments[c] = splat(sum_lanes(first[c]));
+      sums.error[c] = kRounding * sum_lanes(first[c]), sums.floor[c] = sum_lanes(second[c]);
     }
   }
 
   const Kernel kernel;
-  const bool by_totals;
-  // Per column: the totals; or upper and lower bounds on the proxies' sum of K |value|.
+  // Per column: upper and lower bounds on the proxies' sum of K |value|.
   Vec *first, *second;
 };
 
@@ -302,6 +338,10 @@ bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool s
       visitor.conclude(sums);
       return count;
     };
+    if (job_.request.kernel.uniform() && job_.top_degree == 0 && !strict &&
+        job_.request.route != kDirect) {
+      return descend(Totals<kDim>(*this, tile, lanes, at));
+    }
     return job_.request.kernel.gaussian() ? descend(Bell<kDim>(*this, tile, lanes, at, strict))
                                           : descend(Ball<kDim>(*this, tile, lanes, at, strict));
   });

@@ -47,9 +47,10 @@ struct SortedValues {
   PYSMOOTH_INLINE const double* block(Index number) const {
     return values.data() + number * columns * kFan;
   }
+  PYSMOOTH_INLINE Index column_stride() const { return 2 * tree.node_numbers(); }
   // Each node's sum of values, and of absolute values.
   PYSMOOTH_INLINE double* totals(int column, int level) const {
-    return sums.data() + 2 * column * tree.node_numbers() + tree.node_number(level, 0);
+    return sums.data() + column * column_stride() + tree.node_number(level, 0);
   }
   PYSMOOTH_INLINE double* magnitudes(int column, int level) const {
     return totals(column, level) + tree.node_numbers();

@@ -1,26 +1,40 @@
 // Translates cells' expansions to a query cell, and evaluates the result at its queries.
 #include "fit/finisher.hpp"
-#include "sums/chebyshev.hpp"
+#include "sums/cell_polynomials.hpp"
 #include "sums/lattice.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// The polynomial with the given coefficients, [axis 0][axis 1]..., at each lane.
-template <int kDim>
-PYSMOOTH_INLINE Vec evaluate(const double* coefficients, const Vec (*bases)[kOrder]) {
-  constexpr Index kInner = Index{1} << 4 * (kDim - 1);
-  Vec sums[2] = {};
-  if constexpr (kDim == 1) {
-#pragma GCC unroll 16
-    for (int k = kOrder - 1; k >= 0; --k)
-      sums[k % 2] = fma(splat(coefficients[k]), bases[0][k], sums[k % 2]);
-  } else {
-    for (int k = kOrder - 1; k >= 0; --k) {
-      sums[0] = fma(evaluate<kDim - 1>(coefficients + k * kInner, bases + 1), bases[0][k], sums[0]);
+// Vectors of queries that share each load of a coefficient.
+constexpr int kTogether = 4;
+// Trimming a cell's polynomials may add this share of the least sum to a low moment's error.
+constexpr double kTrimmed = 1e-12;
+
+// Translates the cells on both sides of a query cell at once. Their matrices differ only in signs,
+// so the even outputs need just one combination of the two, and the odd outputs another.
+template <int kRows>
+PYSMOOTH_INLINE void translate_mirrored(const double* above, const double* below,
+                                        const double* matrix, int power, int depth, double* out) {
+  constexpr int kBlock = 8, kHalf = kOrder / 2;
+  for (int row = 0; row < kRows; row += kBlock, out += kBlock * kOrder) {
+    alignas(Vec) double combined[2][kOrder * kBlock];
+    for (int k = 0; k < depth; ++k) {
+      const int parity = (k + power) % 2;
+      // A block reads one cache line from each of many places.
+      for (int ahead = 0; kRows > kOrder && ahead < 2; ++ahead)
+        __builtin_prefetch((ahead ? above : below) + k * kRows + row + 2 * kBlock, 0, 2);
+      for (int i = 0; i < kBlock; i += kLanes) {
+        const Vec a = load(above + k * kRows + row + i), b = load(below + k * kRows + row + i);
+        store(&combined[parity][k * kBlock + i], a + b);
+        store(&combined[1 - parity][k * kBlock + i], a - b);
+      }
+    }
+    for (int odd = 0; odd < 2; ++odd) {
+      multiply_add<kBlock, kHalf>(combined[odd], 1, kBlock, matrix + odd * kHalf, depth,
+                                  out + odd * kHalf);
     }
   }
-  return sums[0] + sums[1];
 }
 
 // Stage s holds the sums over the first s axes: there the polynomials are in the query's
@@ -36,6 +50,8 @@ class Series {
         translations_(translations),
         sources_(kDim * job.moment_count),
         magnitudes_(job.columns),
+        polynomials_(job.moment_count),
+        values_(job.moment_count * kTogether),
         finisher_(job),
         sums_(job) {
     // A stage has a tensor for each column and each monomial of its axes.
@@ -61,7 +77,7 @@ class Series {
         }
       }
       tensors_[stage] = count;
-      first_entry_[stage + 1] = first_entry_[stage] + (stage == 0 ? 1 : cache_size(stage));
+      first_entry_[stage + 1] = first_entry_[stage] + (stage == 0 ? 2 : cache_size(stage));
     }
     entries_ = Buffer<Entry>(first_entry_[kDim + 1], Entry{kNoKey, nullptr, false});
   }
@@ -70,34 +86,20 @@ class Series {
   }
 
   void serve(const Cells& queries, Piece& piece, Row* left_over) {
-    const Request& request = job_.request;
     const View local = stage<kDim>(piece.key);
-    for (int c = 0; local.tensors && c < job_.columns; ++c) {
-      sums_.error[c] = local.bounds[c].error + translations_.tail * expansion_.total_magnitudes[c];
-      sums_.floor[c] = local.bounds[c].least;
-    }
-    sums_.growth = translations_.growth;
     Row* out = left_over + piece.begin;
-    Tile tile;
-    for (Index first = piece.begin; first < piece.end; first += kLanes) {
-      tile.start(job_, &queries.rows[first], piece.end - first);
-      Lanes lanes = tile.lanes & at_most(abs(tile.squared_radius - request.squared_radius), Vec{});
-      if (lanes && local.tensors) {
-        Vec bases[kDim][kOrder];
-        for (int j = 0; j < kDim; ++j) {
-          const double* offsets = queries.offsets_on(j) + first;
-          __builtin_prefetch(offsets + 128);
-          chebyshev(select(lanes, load(offsets), Vec{}), bases[j]);
-        }
-        for (Index m = 0; m < job_.moment_count; ++m)
-          sums_.moments[m] = evaluate<kDim>(local.tensors + m * kSize, bases);
-        lanes &= ~finisher_.certify(tile, lanes, sums_);
-      } else {
-        lanes = 0;
+    Index first = piece.begin;
+    if (local.tensors) {
+      key_ = piece.key, bounds_ = local.bounds;
+      prepare(local, piece.end - piece.begin >= kTogether * kLanes);
+      for (; piece.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
+        out = serve_tiles<kTogether>(queries, first, piece.end, out);
+        if (kDim == 3 && (first - piece.begin) % 256 == 0) checkpoint();
       }
-      for_each_lane(tile.lanes & ~lanes, [&](int lane) { *out++ = tile.rows[lane]; });
-      if (kDim == 3 && (first - piece.begin) % 256 == 0) checkpoint();
+      for (; first < piece.end; first += kLanes)
+        out = serve_tiles<1>(queries, first, piece.end, out);
     }
+    for (; first < piece.end; ++first) *out++ = queries.rows[first];
     piece.left_over = out - (left_over + piece.begin);
   }
 
@@ -119,6 +121,79 @@ class Series {
     const double* tensors;
     const Bounds* bounds;
   };
+
+  void prepare(View local, bool trim) {
+    polynomials_.start(local.tensors);
+    sums_.growth = translations_.growth;
+    for (int c = 0; c < job_.columns; ++c) {
+      const Bounds bounds = local.bounds[c];
+      const double allowed =
+          greater(bounds.error / 8, job_.top_degree <= 2 ? kTrimmed * bounds.least : 0);
+      double trimmed = 0;
+      for (Index m = 0; trim && m < job_.offset(c + 1) - job_.offset(c); ++m) {
+        double unit = 1;
+        for (int k = 0; k < job_.monomials.degree[m]; ++k) unit *= sums_.growth;
+        trimmed = greater(trimmed, polynomials_.trim(job_.offset(c) + m, allowed * unit) / unit);
+      }
+      sums_.error[c] = bounds.error + trimmed + translations_.tail * expansion_.total_magnitudes[c];
+      sums_.floor[c] = bounds.least;
+    }
+  }
+
+  // The cell's floors hold for its worst corner on every side at once. One query does better with
+  // the cells nearest to it, and that is far cheaper than handing it to the tree.
+  void raise_floors(const Cells& queries, Index query) {
+    for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = 0;
+    for (int corner = 0; corner < 1 << kDim; ++corner) {
+      CellKey key = key_;
+      double squared = 0;
+      for (int j = 0; j < kDim; ++j) {
+        const double offset = queries.offsets_on(j)[query];
+        const int step = corner >> j & 1 ? (offset < 0 ? -1 : 1) : 0;
+        const double far = (__builtin_fabs(2 * step - offset) + 1) * lattice_.half_width[j];
+        key += step * lattice_.stride(j), squared += far * far;
+      }
+      const Index cell = expansion_.cells.table.find(key);
+      const double weight = cell < 0 ? 0 : exp2(splat(kHalfLog2E * squared))[0];
+      for (int c = 0; cell >= 0 && c < job_.columns; ++c)
+        sums_.floor[c] += weight * expansion_.magnitudes[cell * job_.columns + c];
+    }
+  }
+
+  // Appends to `left_over` the rows that it cannot certify, and returns the new end.
+  template <int kTiles>
+  Row* serve_tiles(const Cells& queries, Index first, Index end, Row* left_over) {
+    Vec bases[kDim][kOrder][kTiles];
+    for (int j = 0; j < kDim; ++j) {
+      for (int t = 0; t < kTiles; ++t) {
+        const Index start = lesser(first + t * kLanes, end);
+        const double* offsets = queries.offsets_on(j) + start;
+        __builtin_prefetch(offsets + 128);
+        chebyshev(select(first_lanes(end - start), load(offsets), Vec{}), &bases[j][0][t], kTiles);
+      }
+    }
+    for (Index m = 0; m < job_.moment_count; ++m)
+      polynomials_.evaluate(m, bases, &values_[m * kTiles]);
+    Tile tile;
+    for (int t = 0; t < kTiles && first < end; ++t, first += kLanes) {
+      tile.start(job_, &queries.rows[first], end - first);
+      Lanes lanes =
+          tile.lanes & at_most(abs(tile.squared_radius - job_.request.squared_radius), Vec{});
+      const auto doubtful = [&](Lanes some) {
+        for (Index m = 0; m < job_.moment_count; ++m) sums_.moments[m] = values_[m * kTiles + t];
+        return finisher_.certify(tile, some, sums_);
+      };
+      if (const Lanes again = lanes ? doubtful(lanes) : 0) {
+        for_each_lane(again, [&](int lane) {
+          raise_floors(queries, first + lane);
+          lanes &= ~doubtful(1u << lane);
+        });
+        for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = bounds_[c].least;
+      }
+      for_each_lane(tile.lanes & ~lanes, [&](int lane) { *left_over++ = tile.rows[lane]; });
+    }
+    return left_over;
+  }
 
   Index line(int axis) const { return 2 * lattice_.reach[axis] + 1; }
   Index height() const { return column_height(kDim) + line(kDim - 1); }
@@ -151,10 +226,10 @@ class Series {
     for (Index i = 0; i < job_.columns * kSize; i += 8) __builtin_prefetch(tensors + i, 0, 2);
   }
 
-  View expanded(CellKey key) {
+  View expanded(CellKey key, int side) {
     const Index cell = expansion_.cells.table.find(key);
     if (cell < 0) return {};
-    double* data = room(0, entries_[0]);
+    double* data = room(0, entries_[side]);
     Bounds* bounds = bounds_in(0, data);
     for (int c = 0; c < job_.columns; ++c) {
       const double magnitude = expansion_.magnitudes[cell * job_.columns + c];
@@ -165,21 +240,22 @@ class Series {
     return {data, bounds};
   }
 
-  // The view is valid until the next call for the same stage.
+  // A view stays valid while the cell's mirror image is asked for, as the other `side`.
   template <int kStage>
-  View stage(CellKey key) {
+  View stage(CellKey key, int side = 0) {
     if constexpr (kStage == 0) {
-      return expanded(key);
+      return expanded(key, side);
     } else {
       Entry& here = entry(kStage, key);
       if (here.key != key) {
         constexpr int kAxis = kStage - 1;
         here.key = key, here.occupied = false;
-        for (int offset = -lattice_.reach[kAxis]; offset <= lattice_.reach[kAxis]; ++offset) {
-          const CellKey source = key + offset * lattice_.stride(kAxis);
-          if (kDim == 2 && kStage == 1) fetch(source + 1);
-          const View from = stage<kAxis>(source);
-          if (from.tensors) translate(kStage, offset, from, here);
+        for (int offset = lattice_.reach[kAxis]; offset >= 0; --offset) {
+          const CellKey step = offset * lattice_.stride(kAxis);
+          if (kDim == 2 && kStage == 1) fetch(key + step + 1), fetch(key - step + 1);
+          const View above = stage<kAxis>(key + step, 0);
+          const View below = offset ? stage<kAxis>(key - step, 1) : View{};
+          if (above.tensors || below.tensors) translate(kStage, offset, above, below, here);
         }
         if (kStage == 2) checkpoint();
       }
@@ -189,19 +265,34 @@ class Series {
 
   // Each translation sums over the leading axis and appends the new one, so after the last stage
   // the axes are back in order.
-  void translate(int stage, int offset, View from, Entry& to) {
+  void translate(int stage, int offset, View above, View below, Entry& to) {
+    constexpr Index kRows = kSize / kOrder;
     double* data = room(stage, to);
     if (!to.occupied)
       __builtin_memset(data, 0, (tensors_[stage] * kSize + 3 * job_.columns) * sizeof(double));
     to.occupied = true;
-    for (Index t = 0; t < tensors_[stage]; ++t) {
+    const Index slot = translations_.slot(stage - 1, offset);
+    const int depth = translations_.depths[slot];
+    for (Index t = 0; depth > 0 && t < tensors_[stage]; ++t) {
       const Source source = sources_[(stage - 1) * job_.moment_count + t];
-      multiply_add<kSize / kOrder>(from.tensors + source.tensor * kSize, 1, kSize / kOrder,
-                                   translations_.matrix(stage - 1, offset, source.power), kOrder,
-                                   data + t * kSize);
+      const Index start = source.tensor * kSize;
+      const auto matrix = [&](int side) {
+        return translations_.matrix(stage - 1, side * offset, source.power);
+      };
+      double* out = data + t * kSize;
+      if (kDim > 1 && above.tensors && below.tensors) {
+        translate_mirrored<kRows>(above.tensors + start, below.tensors + start, matrix(1),
+                                  source.power, depth, out);
+        continue;
+      }
+      if (above.tensors) multiply_add<kRows>(above.tensors + start, 1, kRows, matrix(1), depth, out);
+      if (below.tensors) multiply_add<kRows>(below.tensors + start, 1, kRows, matrix(-1), depth, out);
     }
-    const Bounds step = translations_.bounds[translations_.slot(stage - 1, offset)];
-    Bounds* bounds = bounds_in(stage, data);
+    if (above.tensors) carry(translations_.bounds[slot], above, bounds_in(stage, data));
+    if (below.tensors) carry(translations_.bounds[slot], below, bounds_in(stage, data));
+  }
+
+  void carry(Bounds step, View from, Bounds* bounds) const {
     for (int c = 0; c < job_.columns; ++c) {
       bounds[c].most += step.most * from.bounds[c].most;
       bounds[c].error += step.most * from.bounds[c].error + step.error * from.bounds[c].most;
@@ -218,8 +309,13 @@ class Series {
   Buffer<Source> sources_;
   Buffer<Entry> entries_;
   Buffer<double> magnitudes_;
+  CellPolynomials<kDim> polynomials_;
+  Buffer<Vec> values_;
   Finisher finisher_;
   Sums sums_;
+  // The current query cell.
+  CellKey key_;
+  const Bounds* bounds_;
 };
 
 template <int kDim>
