@@ -32,10 +32,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2_flags -mavx2 -mfma -mbmi2 -mpopcnt)
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
 endif()
+# Otherwise GCC puts off an unrolled loop's additions to its end, and spills all their terms.
+set(keep_order $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 foreach(isa IN LISTS instruction_sets)
   add_library(${isa} OBJECT ${simd_sources})
   target_compile_definitions(${isa} PRIVATE PYSMOOTH_ISA=${isa})
-  target_compile_options(${isa} PRIVATE ${warnings} ${${isa}_flags})
+  target_compile_options(${isa} PRIVATE ${warnings} ${keep_order} ${${isa}_flags})
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endforeach()
 

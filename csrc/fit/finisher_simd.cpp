@@ -19,7 +19,9 @@ PYSMOOTH_INLINE Vec log2_factor(const Tile& tile, const Frame& frame) {
 }
 
 // From sqrt(x) to 1.07 sqrt(x), read off the bits.
-PYSMOOTH_INLINE Vec rough_sqrt(Vec x) { return (Vec)((((Bits)x + 1) >> 1) + ((Bits)splat(1) >> 1)); }
+PYSMOOTH_INLINE Vec rough_sqrt(Vec x) {
+  return (Vec)((((Bits)x + 1) >> 1) + ((Bits)splat(1) >> 1));
+}
 
 // Writes each lane to its query's row of `out`.
 PYSMOOTH_INLINE void scatter(const Tile& tile, Lanes lanes, Vec value, double* out, Index width) {

@@ -109,8 +109,8 @@ class Descent {
         for (Index i = 0; i < batch; ++i) {
 #pragma GCC unroll 4
           for (int part = 0; part < kParts; ++part) {
-            gaps[i][part] =
-                gap_to_members<kDim>(low, high, boxes + families[i] * stride, part, scale, tree.dim);
+            gaps[i][part] = gap_to_members<kDim>(low, high, boxes + families[i] * stride, part,
+                                                 scale, tree.dim);
           }
         }
         for (Index i = 0; i < batch; ++i) {

@@ -112,6 +112,7 @@ PYSMOOTH_INLINE Vec sqrt(Vec a) {
 #if defined(__AVX512F__)
 PYSMOOTH_INLINE Lanes at_most(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
 PYSMOOTH_INLINE Lanes below(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+PYSMOOTH_INLINE Lanes lanes_of(Mask mask) { return _mm512_movepi64_mask((__m512i)mask); }
 #else
 PYSMOOTH_INLINE Lanes lanes_of(Mask mask) {
 #if defined(__AVX2__)
@@ -181,8 +182,9 @@ PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
   return out + count_lanes(lanes);
 #elif defined(__AVX2__)
   // For each set of lanes, a byte for the number of each.
-  static constexpr std::uint32_t kNumbers[16] = {0,   0,     0x1,   0x100,   0x2,   0x200,   0x201,   0x20100,
-                                                 0x3, 0x300, 0x301, 0x30100, 0x302, 0x30200, 0x30201, 0x3020100};
+  static constexpr std::uint32_t kNumbers[16] = {0,     0,       0x1,     0x100,    0x2,   0x200,
+                                                 0x201, 0x20100, 0x3,     0x300,    0x301, 0x30100,
+                                                 0x302, 0x30200, 0x30201, 0x3020100};
   const __m128i numbers = _mm_cvtepu8_epi32(_mm_cvtsi32_si128(kNumbers[lanes]));
   _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_add_epi32(numbers, _mm_set1_epi32(first)));
   return out + count_lanes(lanes);

@@ -1,5 +1,7 @@
 // The counting sort of points into a lattice's cells.
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "sums/lattice.hpp"
 
@@ -18,7 +20,8 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
   double inverse[kDim];
   for (int j = 0; j < kDim; ++j) inverse[j] = 1 / lattice.width[j];
 
-  Buffer<Row> cell_of(size);
+  // In sorted data a whole batch is often in one cell, and then moves as one. Otherwise this is -1.
+  Buffer<Row> shared_cell(ceil_div(size, kBatch), -1), cell_of(size);
   Buffer<Index> counts(kBatch, 0);
   cells.keys = Buffer<CellKey>(kBatch);
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
@@ -38,6 +41,11 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
       const Index before = counts.size();
       counts.grow(cells.count() + batch), cells.keys.grow(counts.size());
       std::fill(&counts[before], &counts[counts.size()], 0);
+      if (std::all_of(keys, keys + batch, [&](CellKey key) { return key == keys[0]; })) {
+        const Index cell = shared_cell[start / kBatch] = cells.table.insert(keys[0]);
+        cells.keys[cell] = keys[0], counts[cell] += batch;
+        continue;
+      }
       for (Index i = 0; i < batch; ++i) {
         const Index cell = cell_of[start + i] = cells.table.insert(keys[i]);
         if (counts[cell]++ == 0) cells.keys[cell] = keys[i];
@@ -61,20 +69,36 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
     Row* const rows = cells.rows.data();
     double* const offsets = cells.offsets.data();
     Index* const next = counts.data();
-    for (Index i = begin; i < end; ++i) {
-      const Index place = next[cell_of[i]]++;
-      // There are more streams of stores than the processor can follow by itself.
-      __builtin_prefetch(rows + place + 16, 1);
-      rows[place] = i;
-      for (int c = first_column; c < columns; ++c) {
-        double* out = values + (c - first_column) * size + place;
-        __builtin_prefetch(out + 8, 1);
-        *out = sample->value(i, c);
+    const auto offset = [&](Index i, int j) {
+      const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
+      return (value - whole * lattice.width[j]) * inverse[j] * 2;
+    };
+    for (Index start = begin; start < end; start += kBatch) {
+      const Index batch = std::min(kBatch, end - start), cell = shared_cell[start / kBatch];
+      if (cell >= 0) {
+        const Index place = std::exchange(next[cell], next[cell] + batch);
+        std::iota(rows + place, rows + place + batch, start);
+        for (int c = first_column; c < columns; ++c)
+          sample->gather(rows + place, batch, c, values + (c - first_column) * size + place);
+        for (int j = 0; j < kDim; ++j) {
+          for (Index i = 0; i < batch; ++i) offsets[j * size + place + i] = offset(start + i, j);
+        }
+        continue;
       }
-      for (int j = 0; j < kDim; ++j) {
-        const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
-        __builtin_prefetch(offsets + j * size + place + 8, 1);
-        offsets[j * size + place] = (value - whole * lattice.width[j]) * inverse[j] * 2;
+      for (Index i = start; i < start + batch; ++i) {
+        const Index place = next[cell_of[i]]++;
+        // There are more streams of stores than the processor can follow by itself.
+        __builtin_prefetch(rows + place + 16, 1);
+        rows[place] = i;
+        for (int c = first_column; c < columns; ++c) {
+          double* out = values + (c - first_column) * size + place;
+          __builtin_prefetch(out + 8, 1);
+          *out = sample->value(i, c);
+        }
+        for (int j = 0; j < kDim; ++j) {
+          __builtin_prefetch(offsets + j * size + place + 8, 1);
+          offsets[j * size + place] = offset(i, j);
+        }
       }
     }
   });

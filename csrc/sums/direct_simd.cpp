@@ -73,10 +73,11 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
             // Only AVX-512 adds under a mask for nothing.
             const Vec value = splat(v[c * kFan + i]);
             sums[c] = kLanes == 8 ? (inside ? sums[c] + value : sums[c])
-                                  : sums[c] + (Vec)((Mask)value & inside);
+                                  : sums[c] + (inside ? value : Vec{});
           }
         } else {
-          const Vec weight = kBare ? max(profile.squared_radius - squared[i], Vec{}) : profile.times<kFamily>(squared[i], splat(1));
+          const Vec weight = kBare ? max(profile.squared_radius - squared[i], Vec{})
+                                   : profile.times<kFamily>(squared[i], splat(1));
           add_monomials<kDim, 2 * kDegree>(weight * v[i], u, sums);
           if (kColumns == 2) add_monomials<kDim, kDegree>(weight * v[kFan + i], u, sums + kFirst);
         }
@@ -128,7 +129,8 @@ PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
 
 DirectSum::DirectSum(const Job& job) : job_(job), fused_(fused_loop<false>(job)) {
   const double unit = job.scale[0];
-  bool shared = unit > 0x1p-100 && unit < 0x1p100 && __builtin_bit_cast(std::uint64_t, unit) << 12 == 0;
+  bool shared =
+      unit > 0x1p-100 && unit < 0x1p100 && __builtin_bit_cast(std::uint64_t, unit) << 12 == 0;
   for (int j = 1; j < job.dim; ++j) shared &= job.scale[j] == unit;
   plain_ = shared ? fused_loop<true>(job) : nullptr;
 }

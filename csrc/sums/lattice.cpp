@@ -61,9 +61,10 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
   const Points& points = job.sample.points;
   Cells& cells = expansion.cells;
   Index most_cells = points.size / kLeastOccupancy;
+  // Expanding the points costs about what the tree does for half as many queries as there are
+  // cells.
   if (job.request.once)
-    most_cells =
-        std::min(most_cells, job.request.queries.count / kLeastOccupancy + points.size / 512);
+    most_cells = std::min(most_cells, 2 * job.request.queries.count + points.size / 512);
   if (job.request.route == kSeries) most_cells = points.size;
   if (!lay_out(job, expansion.lattice) ||
       !bin_points(expansion.lattice, points.x, points.size, &job.sample, most_cells, cells, run)) {
@@ -101,6 +102,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
   expansion.total_magnitudes = Buffer<double>(columns, 0);
   for (Index i = 0; i < count * columns; ++i)
     expansion.total_magnitudes[i % columns] += expansion.magnitudes[i];
+  PYSMOOTH_DISPATCH(tabulate)(job, expansion.lattice, expansion.translations);
   expansion.usable = true;
   return made;
 }
@@ -219,10 +221,8 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
     load += pieces[i].end - pieces[i].begin;
   }
   starts.push_back(pieces.size());
-  Translations translations;
-  PYSMOOTH_DISPATCH(tabulate)(job, lattice, translations);
   parallel_for(run, starts.size() - 1, [&](Index task) {
-    PYSMOOTH_DISPATCH(sum_pieces)(job, *expansion, translations, cells, &pieces[starts[task]],
+    PYSMOOTH_DISPATCH(sum_pieces)(job, *expansion, cells, &pieces[starts[task]],
                                   starts[task + 1] - starts[task], left.rows.data());
   });
 

@@ -53,24 +53,6 @@ struct Cells {
 bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
                 Index most_cells, Cells& cells, const Run& run);
 
-// The sources' side of the series. It is empty (`usable` is false) if the cells are too thin.
-struct Expansion {
-  PYSMOOTH_INLINE Index tensor_size() const { return Index{1} << 4 * lattice.dim; }
-
-  bool usable = false;
-  Lattice lattice;
-  Cells cells;
-  // [cell][column], and the sum over cells.
-  Buffer<double> magnitudes, total_magnitudes;
-  // Where each cell's [column][coefficient] lie, or -1: to keep memory O(n), thin cells are
-  // expanded anew when needed.
-  Buffer<Index> stored;
-  Buffer<double> tensors;
-  // Points and occupied cells in each region, a cube of `reach` cells a side.
-  HashTable regions;
-  Buffer<double> region_points, region_cells;
-};
-
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
 // u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
 // many of the source's degrees matter.
@@ -91,6 +73,25 @@ struct Translations {
   Buffer<int> depths;
   // As in Sums, and the largest weight that lies beyond the reach.
   double growth, tail;
+};
+
+// The sources' side of the series. It is empty (`usable` is false) if the cells are too thin.
+struct Expansion {
+  PYSMOOTH_INLINE Index tensor_size() const { return Index{1} << 4 * lattice.dim; }
+
+  bool usable = false;
+  Lattice lattice;
+  Translations translations;
+  Cells cells;
+  // [cell][column], and the sum over cells.
+  Buffer<double> magnitudes, total_magnitudes;
+  // Where each cell's [column][coefficient] lie, or -1: to keep memory O(n), thin cells are
+  // expanded anew when needed.
+  Buffer<Index> stored;
+  Buffer<double> tensors;
+  // Points and occupied cells in each region, a cube of `reach` cells a side.
+  HashTable regions;
+  Buffer<double> region_points, region_cells;
 };
 
 // Some queries of one cell, and how many of them could not be certified.
@@ -114,8 +115,8 @@ PYSMOOTH_PER_ISA(
                      double* magnitudes, double* tensors);
     void tabulate(const Job& job, const Lattice& lattice, Translations& translations);
     // A piece's left-over rows go to left_over[piece.begin...].
-    void sum_pieces(const Job& job, const Expansion& expansion, const Translations& translations,
-                    const Cells& queries, Piece* pieces, Index count, Row* left_over);)
+    void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+                    Index count, Row* left_over);)
 
 // Query cells are taken in columns this tall along the last axis, so that their sources stay in
 // cache and, in three dimensions, memory is bounded.

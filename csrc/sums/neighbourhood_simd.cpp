@@ -98,12 +98,13 @@ struct Neighbourhood::Totals : Visitor<kDim> {
 
   // An absent member's totals are 0.
   PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
-    const Mask inside = gap.far <= splat(this->smallest);
-    const auto total = [&](int c) { return (Vec)((Mask)load(totals + c * stride + node) & inside); };
+    const Lanes whole = at_most(gap.far, splat(this->smallest));
+    const auto total = [&](int c) {
+      return gap.far <= this->smallest ? load(totals + c * stride + node) : Vec{};
+    };
     first += total(0);
     if (columns > 1) second += total(1);
     for (int c = 2; c < columns; ++c) others[c] += total(c);
-    const Lanes whole = at_most(gap.far, splat(this->smallest));
     taken |= whole;
     return this->reached(level, node, members & ~whole, gap);
   }

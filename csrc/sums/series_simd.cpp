@@ -43,11 +43,11 @@ PYSMOOTH_INLINE void translate_mirrored(const double* above, const double* below
 template <int kDim>
 class Series {
  public:
-  Series(const Job& job, const Expansion& expansion, const Translations& translations)
+  Series(const Job& job, const Expansion& expansion)
       : job_(job),
         expansion_(expansion),
         lattice_(expansion.lattice),
-        translations_(translations),
+        translations_(expansion.translations),
         sources_(kDim * job.moment_count),
         magnitudes_(job.columns),
         polynomials_(job.moment_count),
@@ -285,8 +285,10 @@ class Series {
                                   source.power, depth, out);
         continue;
       }
-      if (above.tensors) multiply_add<kRows>(above.tensors + start, 1, kRows, matrix(1), depth, out);
-      if (below.tensors) multiply_add<kRows>(below.tensors + start, 1, kRows, matrix(-1), depth, out);
+      if (above.tensors)
+        multiply_add<kRows>(above.tensors + start, 1, kRows, matrix(1), depth, out);
+      if (below.tensors)
+        multiply_add<kRows>(below.tensors + start, 1, kRows, matrix(-1), depth, out);
     }
     if (above.tensors) carry(translations_.bounds[slot], above, bounds_in(stage, data));
     if (below.tensors) carry(translations_.bounds[slot], below, bounds_in(stage, data));
@@ -319,19 +321,19 @@ class Series {
 };
 
 template <int kDim>
-void serve(const Job& job, const Expansion& expansion, const Translations& translations,
-           const Cells& queries, Piece* pieces, Index count, Row* left_over) {
-  Series<kDim> series(job, expansion, translations);
+void serve(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+           Index count, Row* left_over) {
+  Series<kDim> series(job, expansion);
   for (Index i = 0; i < count; ++i) series.serve(queries, pieces[i], left_over);
 }
 
 }  // namespace
 
-void sum_pieces(const Job& job, const Expansion& expansion, const Translations& translations,
-                const Cells& queries, Piece* pieces, Index count, Row* left_over) {
+void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+                Index count, Row* left_over) {
   (job.dim == 1   ? serve<1>
    : job.dim == 2 ? serve<2>
-                  : serve<3>)(job, expansion, translations, queries, pieces, count, left_over);
+                  : serve<3>)(job, expansion, queries, pieces, count, left_over);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -21,24 +21,24 @@ enum Edge { kLeft, kRight, kMiddle, kEdges };
 // For each lane, the first point at which `reached` holds, given that it does at all later ones.
 // It is quick if those lie a little after `hint`.
 template <class Reached>
-PYSMOOTH_INLINE Vec locate(const double* x, Index size, Index hint, const Reached& reached) {
-  if (hint == 0 || !reached(splat(x[hint - 1]))) {
+PYSMOOTH_INLINE Mask locate(const double* x, Index size, Index hint, const Reached& reached) {
+  // A tile's edge passes about one point for each query.
+  constexpr int kStride = kLanes + 4;
+  if (hint == 0 || !lanes_of(reached(splat(x[hint - 1])))) {
     __builtin_prefetch(x + hint + 128);
-    Vec found = splat(hint);
-    for (Index next = hint; next < hint + 64 && next + 12 <= size; next += 12) {
-      Lanes lanes = 0;
+    // A comparison that holds is -1.
+    Mask passed{};
+    for (Index next = hint; next < hint + 64 && next + kStride <= size; next += kStride) {
+      Mask last{};
 #pragma GCC unroll 12
-      for (int i = 0; i < 12; ++i)
-        lanes = reached(splat(x[next + i])), found = select(lanes, found, found + 1);
-      if (lanes == kAllLanes) return found;
+      for (int i = 0; i < kStride; ++i) passed += last = reached(splat(x[next + i]));
+      if (lanes_of(last) == kAllLanes) return passed + (next + kStride);
     }
   }
-  Vec found{};
+  Mask found{};
   for (Index step = Index{1} << (63 - __builtin_clzll(size)); step > 0; step /= 2) {
-    const Vec next = min(found + splat(step), splat(size));
-    found =
-        select(reached(from_lanes([&](int lane) { return x[static_cast<Index>(next[lane]) - 1]; })),
-               found, next);
+    const Mask next = found + step < size ? found + step : Mask{} + size;
+    found = reached(from_lanes([&](int lane) { return x[next[lane] - 1]; })) ? found : next;
   }
   return found;
 }
@@ -132,16 +132,16 @@ class Sliding {
       const Vec limit =
           max(select(lanes, load(&squared_radii_[i]), splat(squared_radii_[i])), Vec{});
       const auto find = [&](int edge, const auto& reached) {
-        const Vec found = locate(x_, tree_.size, hints[edge], reached);
+        const Mask found = locate(x_, tree_.size, hints[edge], reached);
         for (int lane = 0; lane < kLanes; ++lane)
           edges(edge)[i + lane] = static_cast<Row>(found[lane]);
-        hints[edge] = static_cast<Index>(found[kLanes - 1]);
+        hints[edge] = found[kLanes - 1];
       };
       // The square keeps the offset's sign, so that one comparison decides.
       const auto square = [&](Vec x) { return (x - a) * scale * abs((x - a) * scale); };
-      find(kLeft, [&](Vec x) { return at_most(-limit, square(x)); });
-      find(kRight, [&](Vec x) { return below(limit, square(x)); });
-      if (edge_count_ == 3) find(kMiddle, [&](Vec x) { return at_most(a, x); });
+      find(kLeft, [&](Vec x) { return -limit <= square(x); });
+      find(kRight, [&](Vec x) { return limit < square(x); });
+      if (edge_count_ == 3) find(kMiddle, [&](Vec x) { return a <= x; });
     }
   }
 
@@ -355,10 +355,15 @@ class Sliding {
                      : kernel_.power == 3 ? ratio * sqrt(ratio)
                                           : sqrt(ratio);
     for (int c = 0, start = 0; c < job_.columns; start += powers_of(c++)) {
-      const int count = powers_of(c), degree = job_.degree(c);
-      const auto shift_by = kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0];
-      shift_by(whole + start, count, shift);
-      if (sided) shift_by(halves + start, count, shift);
+      const int degree = job_.degree(c);
+      // Up to the last power of the kernel that reads them.
+      const auto shift_for = [&](Vec* sums, int exponent) {
+        const int count = kernel_.power * exponent + degree + 1;
+        kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0](sums, count, shift);
+      };
+      // A one-sided kernel has an odd exponent, and its odd powers read the halves.
+      shift_for(whole + start, kernel_.exponent - sided);
+      if (sided) shift_for(halves + start, kernel_.exponent);
       Vec* moments = &sums_.moments[job_.offset(c)];
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);
