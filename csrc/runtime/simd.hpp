@@ -221,9 +221,10 @@ PYSMOOTH_INLINE void transpose(Vec* rows) {
 // Adding and subtracting this rounds a number below 2^51 to an integer.
 constexpr double kRounder = 0x1.8p52;
 
-// 2^x to about an ulp, for x up to 1000. Below -960 it is 0, which keeps the slow subnormal
-// numbers out of the sums.
-PYSMOOTH_INLINE Vec exp2(Vec x) {
+// Replaces each x, up to 1000, by 2^x to about an ulp. Below -960 that is 0, which keeps the slow
+// subnormal numbers out of the sums. Each step is taken for all, so that their waits overlap.
+template <int kCount>
+PYSMOOTH_INLINE void exp2_each(Vec* x) {
   const Vec lowest = splat(-960);
 #if defined(__AVX512F__)
   // 2^x = 2^floor(x) * 2^(j/16) * 2^r with |r| <= 1/32; j is in the low bits of `rounded`.
@@ -238,27 +239,40 @@ PYSMOOTH_INLINE Vec exp2(Vec x) {
   const Vec high_table = {1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
                           1.6104903319492543, 1.681792830507429,  1.7562521603732995,
                           1.8340080864093424, 1.9152065613971474};
-  const Vec rounded = x + kRounder / 16, whole = rounded - kRounder / 16, r = x - whole;
-  const Vec entry = _mm512_permutex2var_pd(low_table, (__m512i)rounded, high_table);
+  constexpr double kShift = kRounder / 16;
   constexpr double kTerms[] = {0.00015403723980749256, 0.0013333781576784268, 0.009618129106919537,
-                               0.0555041086566393,     0.24022650695910075,   0.6931471805599457};
+                               0.0555041086566393,     0.24022650695910075,   0.6931471805599457, 1};
 #else
-  const Vec rounded = x + kRounder, r = x - (rounded - kRounder);
+  constexpr double kShift = kRounder;
   constexpr double kTerms[] = {
       4.4549605981865186e-10, 7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
       1.525273382983612e-05,  0.0001540353044173605, 0.0013333558146416936,  0.009618129107606888,
-      0.0555041086648216,     0.24022650695910097,   0.6931471805599453};
+      0.0555041086648216,     0.24022650695910097,   0.6931471805599453, 1};
 #endif
-  // Chebyshev interpolant of (2^r - 1) / r, highest power first.
-  Vec p = splat(kTerms[0]);
+  // The terms are 1 + r times a Chebyshev interpolant of (2^r - 1) / r, highest power first.
+  Vec r[kCount], p[kCount];
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) r[i] = x[i] - (x[i] + kShift - kShift), p[i] = splat(kTerms[0]);
 #pragma GCC unroll 16
-  for (unsigned i = 1; i < sizeof kTerms / sizeof(double); ++i) p = fma(p, r, splat(kTerms[i]));
-  p = fma(p, r, splat(1));
+  for (unsigned k = 1; k < sizeof kTerms / sizeof(double); ++k) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) p[i] = fma(p[i], r[i], splat(kTerms[k]));
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) {
+    const Vec rounded = x[i] + kShift;
 #if defined(__AVX512F__)
-  return _mm512_maskz_scalef_pd(at_most(lowest, x), p * entry, whole);
+    const Vec entry = _mm512_permutex2var_pd(low_table, (__m512i)rounded, high_table);
+    x[i] = _mm512_maskz_scalef_pd(at_most(lowest, x[i]), p[i] * entry, rounded - kShift);
 #else
-  return (Vec)(((Bits)p + ((Bits)rounded << 52)) & (Bits)(x >= lowest));
+    x[i] = (Vec)(((Bits)p[i] + ((Bits)rounded << 52)) & (Bits)(x[i] >= lowest));
 #endif
+  }
+}
+
+PYSMOOTH_INLINE Vec exp2(Vec x) {
+  exp2_each<1>(&x);
+  return x;
 }
 
 // exp(-s / 2) = exp2(kHalfLog2E * s).

@@ -32,6 +32,24 @@ PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
   }
 }
 
+// Adds a block's values in the lanes where each point is inside the ball.
+template <int kColumns>
+PYSMOOTH_INLINE void add_inside(const Vec* squared, Vec squared_radius, const double* values,
+                                Vec* sums) {
+  Vec block[kColumns] = {};
+#pragma GCC unroll 16
+  for (int i = 0; i < kFan * kColumns; ++i) {
+    const int point = i / kColumns, c = i % kColumns;
+    const Mask inside = squared[point] <= squared_radius;
+    const Vec value = splat(values[c * kFan + point]);
+    // Only AVX-512 adds under a mask for nothing.
+    block[c] = point == 0    ? (inside ? value : Vec{})
+               : kLanes == 8 ? (inside ? block[c] + value : block[c])
+                             : block[c] + (inside ? value : Vec{});
+  }
+  for (int c = 0; c < kColumns; ++c) sums[c] += block[c];
+}
+
 // One or two columns, the first of twice the degree. Any number of axes (kDim = 0) needs degree 0.
 // A plain loop leaves constant factors to the end; see `DirectSum::is_plain`.
 template <Family kFamily, bool kPlain, int kDim, int kDegree, int kColumns>
@@ -58,29 +76,30 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
           squared[i] = kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
         }
       }
+      const auto offset = [&](int i, int j) {
+        return kPlain ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
+      };
+      // Each step is taken for the whole block, as one point's chain is too long to overlap.
+#pragma GCC unroll 8
+      for (int j = 0; j < kDim; ++j) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) {
+          const Vec w = offset(i, j);
+          squared[i] = j == 0 ? w * w : kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
+        }
+      }
+      if constexpr (kFamily == kUniform && kDegree == 0) {
+        add_inside<kColumns>(squared, profile.squared_radius, v, sums);
+        continue;
+      }
+      if (!kBare) profile.weigh<kFamily>(squared);
+#pragma GCC unroll 8
+      for (int i = 0; kBare && i < kFan; ++i) squared[i] = max(profile.squared_radius - squared[i], Vec{});
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) {
-#pragma GCC unroll 8
-        for (int j = 0; j < kDim; ++j) {
-          u[j] = kPlain ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
-          squared[i] = j == 0                 ? u[j] * u[j]
-                       : kFamily == kGaussian ? fma(u[j], u[j], squared[i])
-                                              : squared[i] + u[j] * u[j];
-        }
-        if constexpr (kFamily == kUniform && kDegree == 0) {
-          const Mask inside = squared[i] <= profile.squared_radius;
-          for (int c = 0; c < kColumns; ++c) {
-            // Only AVX-512 adds under a mask for nothing.
-            const Vec value = splat(v[c * kFan + i]);
-            sums[c] = kLanes == 8 ? (inside ? sums[c] + value : sums[c])
-                                  : sums[c] + (inside ? value : Vec{});
-          }
-        } else {
-          const Vec weight = kBare ? max(profile.squared_radius - squared[i], Vec{})
-                                   : profile.times<kFamily>(squared[i], splat(1));
-          add_monomials<kDim, 2 * kDegree>(weight * v[i], u, sums);
-          if (kColumns == 2) add_monomials<kDim, kDegree>(weight * v[kFan + i], u, sums + kFirst);
-        }
+        for (int j = 0; j < kDim; ++j) u[j] = offset(i, j);
+        add_monomials<kDim, 2 * kDegree>(squared[i] * v[i], u, sums);
+        if (kColumns == 2) add_monomials<kDim, kDegree>(squared[i] * v[kFan + i], u, sums + kFirst);
       }
     }
   }
@@ -183,8 +202,14 @@ void DirectSum::add_any(const Tile& tile, const Profile& profile, const Vec* at,
         }
       }
       // A point nearer than `nearest` has no values, but its weight must stay finite.
-#pragma GCC unroll 8
-      for (Vec& w : weights) w = w > closest ? profile(max(w - nearest, Vec{})) : Vec{};
+      Vec kernels[kFan];
+      for (int i = 0; i < kFan; ++i) kernels[i] = max(weights[i] - nearest, Vec{});
+      if (profile.family == kGaussian) {
+        profile.weigh<kGaussian>(kernels);
+      } else {
+        for (Vec& k : kernels) k = profile(k);
+      }
+      for (int i = 0; i < kFan; ++i) weights[i] = weights[i] > closest ? kernels[i] : Vec{};
 
       for (int c = 0; c < columns; ++c) {
         Vec* const sums = &partial_[job_.offset(c)];

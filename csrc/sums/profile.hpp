@@ -39,6 +39,14 @@ struct Profile {
     return value;
   }
 
+  // Turns a block's squared distances into weights.
+  template <Family kFamily>
+  PYSMOOTH_INLINE void weigh(Vec (&squared)[kFan]) const {
+#pragma GCC unroll 8
+    for (Vec& s : squared) s = kFamily == kGaussian ? s * factor : times<kFamily>(s, splat(1));
+    if (kFamily == kGaussian) exp2_each<kFan>(squared);
+  }
+
   PYSMOOTH_INLINE Vec operator()(Vec squared) const {
     if (family == kGaussian) return times<kGaussian>(squared, splat(1));
     // Not `times`: GCC 12 fails on a choice between vectors whose comparison a caller also made.
