@@ -12,9 +12,10 @@ import numpy as np
 from harness import SHAPES, best_time, make_data
 
 import pysmooth as ps
+from pysmooth._runtime import available_instruction_sets
 from pysmooth._sums import forced_route
 
-LANES = 8
+LANES = {"baseline": 2, "avx2": 4, "avx512": 8}[available_instruction_sets()[-1]]
 
 
 def seconds(route: str | None, x: np.ndarray, y: np.ndarray, h: float, **options: object) -> float:
@@ -25,8 +26,10 @@ def seconds(route: str | None, x: np.ndarray, y: np.ndarray, h: float, **options
 
 def constants() -> None:
     x, y = make_data(200_000, 3)
-    # One cell: each point is expanded once and evaluated once, in two columns of 16³ terms.
-    unit = seconds("series", x, y, 10) / (len(x) / LANES * 4 * 16**3)
+    # One cell and one query: the work is to expand each point into 16³ terms.
+    with forced_route("series"):
+        expanding = best_time(lambda: ps.kernel_sum(x, x[:1], values=y, bandwidth=10))[0]
+    unit = expanding / (len(x) / LANES * 16**3)
     print(f"a vector multiply-add of the series: {unit * 1e9:.2f} ns")
     x, y = make_data(10_000, 2)
     pair = seconds("direct", x, y, 10) / (len(x) ** 2 / LANES)
@@ -56,8 +59,12 @@ def peak() -> None:
     a = np.ones((2000, 2000))
     product = 2000**3 / best_time(lambda: a @ a)[0]
     print(f"BLAS matrix product: {product / 1e9:.0f} billion multiply-adds a second")
-    # Arithmetic instructions per pair, as in csrc/sums/direct_simd.cpp with AVX-512.
-    for dim, kernel, degree, operations in ((2, "epanechnikov", 1, 23), (8, "gaussian", 0, 42)):
+    # Arithmetic instructions per pair, as in csrc/sums/direct_simd.cpp; AVX-512's exp is shorter.
+    exp = 14 if LANES == 8 else 19
+    for dim, kernel, degree, operations in (
+        (2, "epanechnikov", 1, 20),
+        (8, "gaussian", 0, 20 + exp),
+    ):
         x, y = make_data(20_000, dim)
         pair = seconds("direct", x, y, 10, kernel=kernel, degree=degree) / len(x) ** 2
         rate = operations / pair

@@ -106,6 +106,34 @@ def test_nothing_distant_spoils_a_window(rng, dim, kernel, trap):
         assert_within(sums, weights @ values, weights @ np.abs(values))
 
 
+@pytest.mark.parametrize("order", ["shuffled", "sorted"])
+@pytest.mark.parametrize(("dim", "degree"), [(1, 1), (1, 3), (2, 0), (2, 1), (3, 0)])
+def test_crowded_cells_of_the_series(rng, instruction_set, dim, degree, order):
+    """Many queries to a cell have their polynomials trimmed, and sorted rows move in batches."""
+    x = rng.random((12_000, dim))
+    x = x[np.argsort(x[:, 0])] if order == "sorted" else x
+    y, w = np.sin(6 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), rng.uniform(0.5, 2, len(x))
+    some, bandwidth = np.arange(0, len(x), 199), 0.03 * dim**1.5
+    with forced_route("series") as served:
+        fitted = ps.local_polynomial(x, y, weights=w, degree=degree, bandwidth=bandwidth).predict()
+    assert served["series"] > 0.9 * len(x)
+    weights = kernel_weights(x, x[some], bandwidth, "gaussian") * w
+    expected, sizes, _ = least_squares(x, y, x[some], weights, degree)
+    assert_within(fitted[some], expected[:, 0], sizes)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "uniform", "epanechnikov", "tricube"])
+@pytest.mark.parametrize("unit", [2.0**-200, 2.0**-22, 2.0**-17, 2.0**48, 2.0**55])
+def test_the_direct_loop_with_and_without_its_scale(rng, instruction_set, kernel, unit):
+    """Moderate units leave the scale out of the loop. Points lie exactly on the edges."""
+    x = np.unique(rng.integers(0, 40, (600, 2)), axis=0).astype(float)
+    y = rng.normal(size=len(x))
+    expected, sizes, _ = least_squares(x, y, x, kernel_weights(x, x, 10.0, kernel), 1)
+    with forced_route("direct"):
+        fitted = ps.local_polynomial(x * unit, y, bandwidth=10 * unit, kernel=kernel).predict()
+    assert_within(fitted, expected[:, 0], sizes)
+
+
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 def test_equivalent_weights_and_centred_moments_rebuild_the_fit(rng, kernel):
     x, y, w = rng.random((2000, 1)), rng.normal(size=2000), rng.uniform(1, 9, 2000)

@@ -85,7 +85,9 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
 #pragma GCC unroll 8
         for (int i = 0; i < kFan; ++i) {
           const Vec w = offset(i, j);
-          squared[i] = j == 0 ? w * w : kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
+          squared[i] = j == 0                 ? w * w
+                       : kFamily == kGaussian ? fma(w, w, squared[i])
+                                              : squared[i] + w * w;
         }
       }
       if constexpr (kFamily == kUniform && kDegree == 0) {
@@ -94,7 +96,8 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       }
       if (!kBare) profile.weigh<kFamily>(squared);
 #pragma GCC unroll 8
-      for (int i = 0; kBare && i < kFan; ++i) squared[i] = max(profile.squared_radius - squared[i], Vec{});
+      for (int i = 0; kBare && i < kFan; ++i)
+        squared[i] = max(profile.squared_radius - squared[i], Vec{});
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) {
         for (int j = 0; j < kDim; ++j) u[j] = offset(i, j);

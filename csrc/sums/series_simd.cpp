@@ -8,8 +8,8 @@ namespace {
 
 // Vectors of queries that share each load of a coefficient.
 constexpr int kTogether = 4;
-// Trimming a cell's polynomials may add this share of the least sum to a low moment's error.
-constexpr double kTrimmed = 1e-12;
+// Trimming a cell's polynomials may add this share to their error bound.
+constexpr double kTrimmed = 0.125;
 
 // Translates the cells on both sides of a query cell at once. Their matrices differ only in signs,
 // so the even outputs need just one combination of the two, and the odd outputs another.
@@ -127,8 +127,7 @@ class Series {
     sums_.growth = translations_.growth;
     for (int c = 0; c < job_.columns; ++c) {
       const Bounds bounds = local.bounds[c];
-      const double allowed =
-          greater(bounds.error / 8, job_.top_degree <= 2 ? kTrimmed * bounds.least : 0);
+      const double allowed = kTrimmed * bounds.error;
       double trimmed = 0;
       for (Index m = 0; trim && m < job_.offset(c + 1) - job_.offset(c); ++m) {
         double unit = 1;
