@@ -361,9 +361,10 @@ class Sliding {
         const int count = kernel_.power * exponent + degree + 1;
         kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0](sums, count, shift);
       };
-      // A one-sided kernel has an odd exponent, and its odd powers read the halves.
-      shift_for(whole + start, kernel_.exponent - sided);
-      if (sided) shift_for(halves + start, kernel_.exponent);
+      // A one-sided kernel's odd powers read the halves.
+      const int odd = kernel_.exponent % 2;
+      shift_for(whole + start, kernel_.exponent - (sided && odd));
+      if (sided) shift_for(halves + start, kernel_.exponent - !odd);
       Vec* moments = &sums_.moments[job_.offset(c)];
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);
