@@ -32,8 +32,10 @@ _MEDIAN_SIZE = 0.6745
 _NOISE_WINDOW = 512
 # Without noise, estimates that differ by this share of the largest response still agree.
 _ROUNDING = 1e-12
-# Compact windows bridge the gaps between locations, up to this many times the gaps around them.
+# Windows bridge the gaps between locations, up to this many times the gaps around them.
 _BRIDGE, _HOLE = 1.01, 30
+# A Gaussian's bandwidth, as a share of that radius.
+_GAUSSIAN_BRIDGE = 0.3
 
 
 def _running_median(values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -121,4 +123,7 @@ def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) 
         if count > _STEPS_BACK + 1 and len(x) > 2:
             last = _last_agreeing(data, model, candidates, run, tick)
     chosen: Floats = candidates[np.maximum(_running_median(last, _FILTER) - _STEPS_BACK, 0)]
-    return chosen if model.kernel.gaussian else np.maximum(chosen, _bridging_radii(x))
+    # A Gaussian has no empty windows, but a line through two close points would shoot across a gap.
+    return np.maximum(
+        chosen, _bridging_radii(x) * (_GAUSSIAN_BRIDGE if model.kernel.gaussian else 1)
+    )
