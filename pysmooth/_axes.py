@@ -8,10 +8,10 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._extras import require
 from pysmooth._held_out import spread_evenly
+from pysmooth._layout import DATE, DURATION, NUMBER, Layout
 from pysmooth._locations import column_bounds
 from pysmooth._reach import squared_reach
 from pysmooth._space import Space
-from pysmooth._tables import DATE, DURATION, NUMBER, Layout
 from pysmooth._types import Data, Floats
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Canvas:
         self._layout = layout
         self._time_units = [
             next((unit for unit, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
-            for longest in np.abs(column_bounds(x)).max(axis=0)
+            for longest in np.abs(column_bounds(x)).max(axis=0) / layout.second
         ]
         names = layout.names or (("x",) if layout.width == 1 else ("x[:, 0]", "x[:, 1]"))
         for j, (name, kind) in enumerate(zip(names, layout.kinds, strict=True)):
@@ -94,7 +94,7 @@ class Canvas:
 
     def shown(self, points: Floats, j: int = 0) -> Floats:
         """Column j of some points, in the coordinates of its axis."""
-        kind, values = self._layout.kinds[j], points[:, j]
+        kind, values = self._layout.kinds[j], points[:, j] / self._layout.second
         if kind == DATE:
             origin = np.datetime64(self._layout.origins[j], "s")
             days: Floats = require("matplotlib.dates", "plot").date2num(origin) + values / 86400

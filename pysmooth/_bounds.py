@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth._arguments import describe
+from pysmooth._layout import Layout
 from pysmooth._locations import column_bounds
-from pysmooth._tables import Layout, read_queries
+from pysmooth._tables import read_queries
 from pysmooth._types import Data, Flags, Floats, Integers
 
 # Images are made this many at a time, which bounds memory.
@@ -125,13 +126,14 @@ def _is_sequence(value: Data) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def _read_end(end: Data, open_end: float, column: Layout) -> float:
+def _read_end(end: Data, open_end: float, layout: Layout, j: int) -> float:
     if end is None or (isinstance(end, float | np.floating) and end == open_end):
         return open_end
+    column = Layout(True, None, layout.kinds[j : j + 1], layout.origins[j : j + 1], layout.zoned)
     table, single = read_queries(end, column, "bounds")
     if not single or table.missing is not None:
         raise ValueError(f"each end of bounds must be one value, or None; got {describe(end)}")
-    return float(table.values[0, 0])
+    return float(table.values[0, 0]) / (column.second / layout.second)
 
 
 def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:
@@ -147,8 +149,10 @@ def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:
         raise ValueError(f"{wanted}; got {describe(bounds)}")
     box = Box(*np.empty((2, layout.width)))
     for j, (pair, least, most) in enumerate(zip(pairs, *column_bounds(x), strict=True)):
-        column = Layout(True, None, layout.kinds[j : j + 1], layout.origins[j : j + 1])
-        low, high = _read_end(pair[0], -math.inf, column), _read_end(pair[1], math.inf, column)
+        low, high = (
+            _read_end(pair[0], -math.inf, layout, j),
+            _read_end(pair[1], math.inf, layout, j),
+        )
         if not low < high:
             raise ValueError(f"bounds must have low < high; got {describe(pair)}")
         if any(1e300 < abs(end) < math.inf for end in (low, high)):

@@ -45,7 +45,7 @@ def take_mass(
     workers: int | None,
     weights: Data = None,
 ) -> Mass:
-    dataset = read_dataset(x, None, weights, nan_policy, chunk=True)
+    dataset = read_dataset(x, None, weights, nan_policy, chunk_at=at)
     layout, settings = dataset.layout, check_settings(workers, False)
     options = check_kernel(kernel), read_bandwidth(bandwidth, layout)
     box = read_bounds(bounds, layout, dataset.x)

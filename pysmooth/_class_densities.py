@@ -19,7 +19,6 @@ from pysmooth._progress import Settings
 from pysmooth._smoother import Model
 from pysmooth._space import Space, present_bandwidth, presentable_bandwidth, read_bandwidth
 from pysmooth._sums import Sums, Windows
-from pysmooth._tables import NUMBER
 from pysmooth._types import Data, Floats, Integers
 
 # In one pass the classes share a scale, and a sum far below the largest is lost. That matters only
@@ -71,13 +70,13 @@ class ClassDensities:
         bandwidth: Data = "auto",
         bounds: Data = None,
         *,
-        in_seconds: bool = False,
+        plain: bool = False,
     ) -> None:
-        """With `in_seconds`, lengths and bounds along dates are plain numbers, as in a pickle."""
+        """With `plain`, lengths and bounds along dates are plain numbers, as in a pickle."""
         assert dataset.y is not None
         layout = dataset.layout
-        if in_seconds:
-            layout = layout._replace(kinds=(NUMBER,) * layout.width)
+        if plain:
+            layout = layout.plain
         self._dataset, self._kernel = dataset, check_kernel(kernel)
         self._box = box = read_bounds(bounds, layout, dataset.x)
         if isinstance(bandwidth, str):
@@ -136,4 +135,4 @@ class ClassDensities:
         cls, dataset: Dataset, settings: Settings, priors: Floats | None, state: dict[str, Any]
     ) -> Self:
         options = state["kernel"], state["bandwidth"], state["bounds"]
-        return cls(dataset, settings, priors, *options, in_seconds=True)
+        return cls(dataset, settings, priors, *options, plain=True)

@@ -88,5 +88,11 @@ def plot_classifier(
         beside = x.shape[1] == 2 and canvas.ax.figure.get_constrained_layout()
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
         columns = 1 + (len(names) > _MOST_IN_LEGEND // 2)
-        canvas.ax.legend(edgecolor="none", ncols=columns, markerscale=2, **place)
+        blanks = [" "] * len(names)
+        legend = canvas.ax.legend(
+            artists, blanks, edgecolor="none", ncols=columns, markerscale=2, **place
+        )
+        # Labels are data: Matplotlib would hide "_other", and read "$10-$20" as a formula.
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, parse_math=False)
     return canvas.ax

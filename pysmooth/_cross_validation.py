@@ -136,7 +136,8 @@ def _search_columns(
     """
     common, price = None, 0.0
     if data.robust and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
-        price = data.locations.varying_columns / max(data.y.shape[1], 2) / len(data.y)
+        held_out = len(data.locations if data.by_location else data.y)
+        price = data.locations.varying_columns / max(data.y.shape[1], 2) / held_out
         common = begin()
         common.scale_together()
         common.rescale(0.25)

@@ -1,5 +1,6 @@
 """An estimator's checked data, and the way from a user's queries to results in their shape."""
 
+import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._arguments import check_choice
+from pysmooth._layout import Layout, restore_layout
 from pysmooth._tables import (
-    Layout,
     Table,
     read_numbers,
     read_queries,
     read_table,
     require_complete,
-    restore_layout,
+    with_kinds_of,
 )
 from pysmooth._types import Data, Flags, Floats
 
@@ -57,6 +58,13 @@ class Dataset:
         dataset.of_classes = True
         return dataset
 
+    def some(self, chosen: Flags) -> "Dataset":
+        """A choice among the rows that count."""
+        weights = None if self.weights is None else self.weights[:, None]
+        x = self.table._replace(values=self.x[chosen], missing=None)
+        others = (None if v is None else read_numbers(v[chosen], "y") for v in (self.y, weights))
+        return Dataset(x, *others)
+
     def by_input_row(
         self, of_kept: NDArray[Any], evaluate: Callable[[Floats], NDArray[Any]], blank: float
     ) -> NDArray[Any]:
@@ -88,6 +96,7 @@ class Dataset:
             "x_names": layout.names,
             "x_kinds": layout.kinds,
             "x_origins": layout.origins,
+            "x_zoned": layout.zoned,
             "y": None if responses is None else responses.values,
             "y_flat": responses is not None and responses.layout.flat,
             "y_names": None if responses is None else responses.layout.names,
@@ -100,7 +109,7 @@ class Dataset:
         layout = restore_layout(plain.layout.width, *(state[f"x_{f}"] for f in Layout._fields))
         responses = plain.responses
         if responses is not None:
-            _, _, kinds, origins = responses.layout
+            kinds, origins = responses.layout.kinds, responses.layout.origins
             described = restore_layout(
                 len(kinds), state["y_flat"], state["y_names"], kinds, origins
             )
@@ -131,6 +140,10 @@ def read_at(at: Data, layout: Layout) -> Queries:
 def check_same_rows(x: Data, rows: int, other: Data, other_rows: int, name: str) -> None:
     if other_rows != rows:
         raise ValueError(f"x has {rows} rows but {name} has {other_rows}; they must match")
+    check_same_labels(x, other, name)
+
+
+def check_same_labels(x: Data, other: Data, name: str) -> None:
     first, second = getattr(x, "index", None), getattr(other, "index", None)
     if hasattr(first, "equals") and hasattr(second, "equals"):
         labels: Any = first
@@ -149,12 +162,18 @@ def read_points(x: Data, *, copy: bool = True) -> Table:
 
 
 def read_dataset(
-    x: Data, y: Data, weights: Data, nan_policy: Any, *, chunk: bool = False
+    x: Data, y: Data, weights: Data, nan_policy: Any, *, chunk_at: Data = None
 ) -> Dataset:
-    """Check an estimator's data. `y` is None for a density. Only a `chunk` may have no rows."""
+    """Check an estimator's data. `y` is None for a density. Only a chunk, whose queries are
+    `chunk_at`, may have no rows."""
+    chunk = chunk_at is not None
     policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
     tables = {"x": read_table(x, "x") if chunk else read_points(x)}
+    if chunk:
+        tables["x"] = tables["x"]._replace(layout=with_kinds_of(chunk_at, tables["x"]))
     rows = len(tables["x"].values)
+    if isinstance(weights, numbers.Number):
+        raise ValueError(f"weights must have shape ({rows},), one for each row; got {weights}")
     for name, value in (("y", y), ("weights", weights)):
         if value is not None:
             tables[name] = read_numbers(value, name)

@@ -1,6 +1,7 @@
 """Kernel density estimation: the public function and its fit."""
 
 import functools
+import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from pysmooth._density_selectors import DENSITY_SELECTORS, select_density_bandwi
 from pysmooth._distribution import Distribution
 from pysmooth._frozen import Frozen, brief
 from pysmooth._kernels import KERNELS, check_kernel
+from pysmooth._layout import DATE, NUMBER, Layout
 from pysmooth._memory import require_memory
 from pysmooth._mixture import Mixture
 from pysmooth._progress import Settings, check_settings
 from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import as_durations, present_bandwidth, presentable_bandwidth, read_bandwidth
-from pysmooth._tables import DATE, NUMBER, Layout, read_numbers
+from pysmooth._tables import read_numbers
 from pysmooth._types import Data, Floats
 
 if TYPE_CHECKING:
@@ -100,14 +102,17 @@ def kernel_density(
     return DensityFit(dataset, kernel, lengths, box, settings)
 
 
-def _present_column(values: Floats, kind: str, origin: int) -> Any:
+def _present_column(values: Floats, j: int, layout: Layout) -> Any:
     """Undo the reading of dates and durations. What is not finite becomes NaT."""
+    kind, origin = layout.kinds[j], layout.origins[j]
     if kind == NUMBER:
         return values
     known = np.isfinite(values)
     # The origin shares in the choice of a unit that can hold every date.
-    sizes = np.append(values[known], abs(origin) + np.abs(values[known]).max(initial=0))
-    durations = as_durations(sizes)
+    sizes = np.append(
+        values[known], abs(origin) * layout.second + np.abs(values[known]).max(initial=0)
+    )
+    durations = as_durations(sizes, layout)
     result = np.full(values.shape, "NaT", dtype=durations.dtype)
     result[known] = durations[:-1]
     return result + np.datetime64(origin, "s") if kind == DATE else result
@@ -116,7 +121,7 @@ def _present_column(values: Floats, kind: str, origin: int) -> Any:
 def _present_points(points: Floats, layout: Layout) -> Any:
     if set(layout.kinds) == {NUMBER}:
         return points[:, 0] if layout.flat else points
-    columns = list(map(_present_column, points.T, layout.kinds, layout.origins))
+    columns = [_present_column(column, j, layout) for j, column in enumerate(points.T)]
     if len(set(layout.kinds)) > 1:
         columns = [np.fromiter(column, dtype=object) for column in columns]
     return columns[0] if layout.flat else np.column_stack(columns)
@@ -136,7 +141,7 @@ class DensityFit(Frozen, kind="kernel density"):
             )
 
     def pdf(self, at: Data = None) -> Floats:
-        """The density at each query, (m,); 0 outside the bounds.
+        """The density at each query, (m,); 0 outside the bounds. Along times it is per second.
 
         `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
         gives NaN.
@@ -146,6 +151,8 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").pdf([0, 2.5, 4])
         array([0.25 , 0.125, 0.   ])
         """
+        if self._dataset.layout.second != 1:
+            return np.exp(self.logpdf(at))
         with self._settings.running("pdf") as run:
             result: Floats = self._dataset.answer(at, lambda at: self._mixture.pdf(at, run))
         return result
@@ -160,6 +167,8 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         with self._settings.running("logpdf") as run:
             result: Floats = self._dataset.answer(at, lambda at: self._mixture.logpdf(at, run))
+        layout = self._dataset.layout
+        result += layout.width * math.log(layout.second)
         return result
 
     @functools.cached_property
@@ -277,7 +286,7 @@ class DensityFit(Frozen, kind="kernel density"):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         dataset = Dataset.from_state(state)
-        plain = dataset.layout._replace(kinds=(NUMBER,) * dataset.layout.width)
+        plain = dataset.layout.plain
         return cls(
             dataset,
             check_kernel(state["kernel"]),

@@ -8,9 +8,9 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._axes import Canvas, line_grid, mesh, thinned
 from pysmooth._dataset import Dataset
+from pysmooth._layout import NUMBER
 from pysmooth._locations import column_bounds
 from pysmooth._mixture import Mixture
-from pysmooth._tables import NUMBER
 from pysmooth._types import Floats
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
     edges = start + width * np.arange(math.ceil((high - start) / width - 1e-9) + 1)
     weights = dataset.weights
     masses = np.histogram(dataset.x[:, 0], len(edges) - 1, (start, edges[-1]), weights=weights)[0]
-    return masses / width / (len(dataset.x) if weights is None else weights.sum()), edges
+    total = len(dataset.x) if weights is None else weights.sum()
+    return masses / (width / dataset.layout.second) / total, edges
 
 
 def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _core.Run) -> "Axes":
@@ -54,7 +55,7 @@ def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _co
         from matplotlib.ticker import MaxNLocator
 
         points = mesh(view)
-        values = mixture.pdf(points, run)
+        values = mixture.pdf(points, run) * layout.second**2
         levels = np.array(MaxNLocator(12).tick_values(0, values.max() or 1))
         # Next to nothing stays blank.
         levels[0] = levels[1] / 10
@@ -62,7 +63,7 @@ def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _co
         canvas.dots(inside, color="black", linewidths=0, alpha=0.4)
         return ax
     grid = line_grid(x, *view[:, 0])
-    heights = mixture.pdf(grid, run)
+    heights = mixture.pdf(grid, run) * layout.second
     (line,) = ax.plot(canvas.shown(grid), heights, lw=1.8, label="density")
     line.sticky_edges.y.append(0)
     color = line.get_color()

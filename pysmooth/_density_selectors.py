@@ -45,7 +45,9 @@ def _normal_reference(marginals: list[Marginal], in_one_column: float = 1.06) ->
 
 def _half_step(marginal: Marginal) -> float:
     """Below this, rounded data gives a comb of spikes."""
-    return marginal.step / 2 if marginal.tied else 0.0
+    # Unequal weights may be the counts of rounded values.
+    counted = marginal.weights is not None and np.ptp(marginal.weights) > 0
+    return marginal.step / 2 if marginal.tied or counted else 0.0
 
 
 def _sheather_jones(

@@ -11,8 +11,11 @@ from pysmooth._types import Floats
 
 # A Gaussian's mass beyond this many bandwidths is below the smallest float.
 _GAUSSIAN_END = 39.0
-# Within this many bandwidths of a wall, a difference of masses would lose too many digits.
+# Within this many bandwidths of a wall, a difference of masses would lose too many digits. Under a
+# kernel far wider than the bounds, the stretch follows the bounds instead.
 _THIN = 1e-3
+# How many mirror images of the queries are evaluated at once.
+_IMAGES = 1 << 16
 # Enough for every second step to halve a bracket down to the last bit.
 _MOST_STEPS = 128
 
@@ -28,6 +31,10 @@ class _Side:
         step, shares = -1 if descending else 1, np.empty(len(at))
         self._core.evaluate(np.ascontiguousarray(at[::step]), shares, run)
         return shares[::step]
+
+    def shifted_mass(self, at: Floats, shifts: Floats, run: _core.Run) -> Floats:
+        """A row for each shift. The points ascend; the shifts descend by more than their range."""
+        return self.mass((at - shifts).ravel(), run).reshape(len(shifts), len(at))
 
     @functools.cached_property
     def levels(self) -> Floats:
@@ -73,7 +80,9 @@ class _Tail:
         low, high, width = self.low, self.high, self.high - self.low
         thin = 0
         if low > -math.inf:
-            thin = int(at.searchsorted(low + _THIN * self._bandwidth, side="right"))
+            thin = int(
+                at.searchsorted(low + _THIN * min(self._bandwidth, 30 * width), side="right")
+            )
         near, at = self._along_wall(at[:thin], run) if thin else at[:0], at[thin:]
         # What folds into [low, a] lies between a's images on either side of each image of low.
         masses = self._own.mass(at, run)
@@ -84,11 +93,15 @@ class _Tail:
             masses += self._opposite.mass((at - high) - high, run)
         if width < math.inf and len(at):
             reach = self._bandwidth * (GAUSSIAN_REACH if self._mixture.kernel.gaussian else 1)
-            for shift in 2 * width * np.arange(1, reach / (2 * width) + 2):
-                masses += self._own.mass(at - shift, run)
-                masses -= self._own.mass(mirrored - shift, run, descending=True)
-                masses += self._opposite.mass(-mirrored - shift, run)
-                masses -= self._opposite.mass(-at - shift, run, descending=True)
+            shifts = 2 * width * np.arange(1, reach / (2 * width) + 2)[::-1, None]
+            for some in np.array_split(
+                shifts, min(len(shifts), len(shifts) * len(at) // _IMAGES + 1)
+            ):
+                own = self._own.shifted_mass(at, some, run)
+                own -= self._own.shifted_mass(mirrored[::-1], some, run)[:, ::-1]
+                opposite = self._opposite.shifted_mass(-mirrored, some, run)
+                opposite -= self._opposite.shifted_mass(-at[::-1], some, run)[:, ::-1]
+                masses += (own + opposite).sum(axis=0)
         return np.append(near, masses)
 
     def invert(self, shares: Floats, run: _core.Run) -> Floats:

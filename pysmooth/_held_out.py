@@ -53,7 +53,9 @@ class HeldOut:
         tied = (self.x[1:] == self.x[:-1]).all(axis=1).any()
         self.locations = Locations(self.x, run, exact=bool(tied))
         self.pooled = Pooled.of(self.locations, self.y, self.weights)
-        self.by_location = not tied or (robust and len(self.locations) > FEW_LOCATIONS)
+        # Fewer locations than columns are repeated records, not the levels of a factor.
+        levels = self.locations.varying_columns <= len(self.locations) <= FEW_LOCATIONS
+        self.by_location = not tied or (robust and not levels)
         self._mean = np.average(self.y, axis=0, weights=self.weights)
         # What predictions' errors may be judged against.
         self.typical_response = float(np.abs(self.y[:: len(y) // 4096 + 1]).mean(axis=0).min())

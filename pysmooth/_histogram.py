@@ -7,8 +7,10 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._arguments import check_choice, check_integer, describe
 from pysmooth._cells import Cells, Grid
+from pysmooth._frames import in_column_order
 from pysmooth._held_out import HeldOut
 from pysmooth._histogram_search import choose_sides
+from pysmooth._layout import Layout
 from pysmooth._locations import column_bounds
 from pysmooth._progress import check_settings
 from pysmooth._regression import (
@@ -21,12 +23,12 @@ from pysmooth._regression import (
 )
 from pysmooth._runtime import warn
 from pysmooth._space import present_bandwidth, presentable_bandwidth, read_bandwidth
-from pysmooth._tables import NUMBER, Layout, in_column_order, read_queries
+from pysmooth._tables import read_queries
 from pysmooth._types import Data, Floats, Integers
 
 
 def _read_bins(value: Any, layout: Layout) -> Integers:
-    counts = np.array(in_column_order(value, layout), dtype=object)
+    counts = np.array(in_column_order(value, layout, "bins"), dtype=object)
     if counts.shape not in ((), (layout.width,)):
         raise ValueError(
             f"bins must be a count, or one for each of the {layout.width} columns of x (not a list "
@@ -106,7 +108,7 @@ class HistogramFit(RegressionFit, kind="histogram"):
         layout, bounds = shared.dataset.layout, column_bounds(shared.dataset.x)
         if state["bins"] is not None:
             return cls(shared, Grid.of_bins(bounds, _read_bins(state["bins"], layout)))
-        plain = layout._replace(kinds=(NUMBER,) * layout.width)
+        plain = layout.plain
         sides, origin = _read_sides(state["bandwidth"], plain), _read_origin(state["origin"], plain)
         return cls(shared, Grid.of_sides(bounds, sides, origin))
 

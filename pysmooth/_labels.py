@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from pysmooth._arguments import describe
 from pysmooth._dataset import Dataset, check_same_rows, read_dataset
+from pysmooth._frames import column_labels, is_zoned
 from pysmooth._memory import require_memory
-from pysmooth._tables import _as_array, _is_missing, column_names, read_numbers
+from pysmooth._tables import read_numbers
 from pysmooth._types import Data, Floats, Integers
+from pysmooth._values import as_array, is_missing
 
 _UNSORTABLE = "labels must be values that sort together, such as all strings or all numbers"
 
@@ -23,9 +25,11 @@ def _as_column(labels: Data) -> NDArray[Any]:
     elif isinstance(labels, np.ma.MaskedArray):
         column = np.asarray(labels.data)
     else:
-        column = _as_array(labels, "labels")
-        if column.dtype.kind == "f" and hasattr(labels, "to_list") and np.isnan(column).any():
-            # Nullable integers would come back as floats.
+        column = as_array(labels, "labels")
+        kind = column.dtype.kind
+        changed = (kind == "f" and np.isnan(column).any()) or (kind == "M" and is_zoned(labels))
+        if changed and hasattr(labels, "to_list"):
+            # Nullable integers would come back as floats, and dates without their time zone.
             column = np.array(labels.to_list(), dtype=object)
     if column.ndim == 0:
         raise TypeError(f"labels must be an array, list or series; got {describe(labels)}")
@@ -48,7 +52,7 @@ def _encode_objects(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
     items = column.tolist()
     try:
         code_of = dict.fromkeys(items, -1)
-        classes = sorted(item for item in code_of if not _is_missing(item))
+        classes = sorted(item for item in code_of if not is_missing(item))
     except TypeError as error:
         raise TypeError(f"{_UNSORTABLE}; {error}") from None
     code_of.update(zip(classes, range(len(classes)), strict=True))
@@ -57,8 +61,8 @@ def _encode_objects(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
 
 def encode_labels(labels: Data) -> tuple[NDArray[Any], Integers]:
     """The sorted distinct labels, and each row's place among them: -1 where it is missing."""
-    if (names := column_names(labels)) is not None and len(names) == 1:
-        labels = labels[(getattr(labels, "column_names", None) or labels.columns)[0]]
+    if (names := column_labels(labels)) is not None and len(names) == 1:
+        labels = labels[names[0]]
     column = _as_column(labels)
     present = np.ones(len(column), dtype=bool)
     if isinstance(labels, np.ma.MaskedArray):
@@ -125,8 +129,10 @@ def read_priors(priors: Data, classes: NDArray[Any]) -> Floats | None:
     if hasattr(priors, "keys"):
         # Such as value_counts(), whose order is not that of the classes.
         keys = list(priors.keys())
-        if set(keys) == set(classes):
-            priors = [priors[label] for label in classes]
+        timed = classes.dtype.kind in "mM" and not any(isinstance(key, int | str) for key in keys)
+        by_label = dict(zip(np.array(keys, classes.dtype) if timed else keys, keys, strict=True))
+        if set(by_label) == set(classes):
+            priors = [priors[by_label[label]] for label in classes]
         elif keys != list(range(len(keys))) or isinstance(priors, dict):
             raise ValueError(f"priors has the keys {keys}, but the classes are {classes.tolist()}")
     values = read_numbers(priors, "priors").values

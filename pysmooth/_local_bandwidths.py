@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from pysmooth._layout import NUMBER, Layout
 from pysmooth._space import Space, as_durations
 from pysmooth._sums import Windows
-from pysmooth._tables import NUMBER, Layout
 from pysmooth._types import Data, Floats, Integers
 
 # Fewer queries than this do not repay a pass of their own.
@@ -37,7 +37,7 @@ class LocalBandwidths:
     def present(self, x: Floats, layout: Layout) -> Data:
         """One entry for each row, which is missing where x is."""
         lengths, missing = self.at(x), np.isnan(x[:, 0])
-        shown = lengths if layout.kinds[0] == NUMBER else as_durations(lengths)
+        shown = lengths if layout.kinds[0] == NUMBER else as_durations(lengths, layout)
         shown[missing] = None
         return shown
 

@@ -15,7 +15,6 @@ from pysmooth._runtime import make_run
 from pysmooth._smoother import Model, Smoother
 from pysmooth._space import present_bandwidth, read_bandwidth
 from pysmooth._sums import Solution, count_terms
-from pysmooth._tables import NUMBER
 from pysmooth._types import Data, Floats, Integers
 
 if TYPE_CHECKING:
@@ -118,6 +117,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         def evaluate(points: Floats | None) -> Floats:
             solution = self._solve(points, run, order)
             values = solution.coefficients
+            values *= layout.second**order
             empty = self._by_row(points, solution.degrees < 0)
             self._warn_of_empty(int(empty.sum()), len(empty))
             if order == 2:
@@ -295,5 +295,5 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
             return cls(shared, options._replace(bandwidth=local))
-        plain = layout._replace(kinds=(NUMBER,) * layout.width)
+        plain = layout.plain
         return cls(shared, options._replace(bandwidth=read_bandwidth(state["bandwidth"], plain)))

@@ -8,13 +8,14 @@ from pysmooth._arguments import check_integer, describe
 from pysmooth._dataset import Queries, read_at, read_dataset
 from pysmooth._frozen import Frozen
 from pysmooth._kernels import KERNELS
+from pysmooth._layout import DATE, Layout, restore_layout
 from pysmooth._local_fit import check_options
 from pysmooth._progress import check_settings
 from pysmooth._regression import check_fill_value, warn_of_empty
 from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import Space, read_bandwidth
 from pysmooth._summary import Summary, merge, summarise
-from pysmooth._tables import DATE, Layout, read_queries, read_table, restore_layout
+from pysmooth._tables import read_queries, read_table
 from pysmooth._types import Data, Floats
 
 
@@ -66,7 +67,9 @@ def _with_origins_of(at: Data, layout: Layout) -> Layout:
     """Count dates from near the queries, which unlike the rows are the same for every chunk."""
     values = read_queries(at, layout._replace(origins=(0,) * layout.width))[0].values
     origins = [
-        int(np.median(known)) if kind == DATE and len(known := column[~np.isnan(column)]) else 0
+        int(np.median(known) / layout.second)
+        if kind == DATE and len(known := column[~np.isnan(column)])
+        else 0
         for column, kind in zip(values.T, layout.kinds, strict=True)
     ]
     return layout._replace(origins=tuple(origins))
@@ -196,7 +199,7 @@ def local_moments(
         if value is None:
             raise TypeError(f"{name} must be an array; got None")
     require_given_bandwidth(bandwidth)
-    dataset = read_dataset(x, y, weights, nan_policy, chunk=True)
+    dataset = read_dataset(x, y, weights, nan_policy, chunk_at=at)
     assert dataset.responses is not None and dataset.y is not None
     layout, points, described = dataset.layout, dataset.x, dataset.responses.layout
     options = check_options(layout.width, degree, kernel, 0, 0)

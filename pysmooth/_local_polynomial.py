@@ -1,13 +1,16 @@
 """Local polynomial regression: the public functions."""
 
+from typing import Any
+
 import numpy as np
 
 from pysmooth._arguments import check_choice, check_fraction, describe
+from pysmooth._dataset import Dataset
 from pysmooth._held_out import spread_evenly
 from pysmooth._local_bandwidths import LocalBandwidths
-from pysmooth._local_fit import LocalPolynomialFit, check_options
+from pysmooth._local_fit import LocalPolynomialFit, Options, check_options
 from pysmooth._locations import count_varying_columns
-from pysmooth._progress import check_settings
+from pysmooth._progress import Settings, check_settings
 from pysmooth._regression import Shared, check_fill_value, present_curve, read_regression_data
 from pysmooth._runtime import warn
 from pysmooth._search import Curve
@@ -92,47 +95,58 @@ def local_polynomial(
     """
     settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
     dataset = read_regression_data(x, y, weights, nan_policy)
-    layout = dataset.layout
     selector = None
     if isinstance(bandwidth, str):
         selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
     if kernel is None:
         kernel = "gaussian" if span is None else "tricube"
     given_neighbors = 0 if min_neighbors is None else min_neighbors
-    options = check_options(layout.width, degree, kernel, given_neighbors, iterations)
-    curve: Curve | None = None
+    options = check_options(dataset.layout.width, degree, kernel, given_neighbors, iterations)
+    if span is not None and selector != "auto":
+        raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
+    if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
+        terms = count_terms(count_varying_columns(dataset.x), options.degree)
+        options = options._replace(min_neighbors=5 * terms)
 
-    if span is not None:
-        if selector != "auto":
-            raise ValueError(
-                f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}"
-            )
-        if isinstance(span, str):
-            check_choice(span, "span", ("auto",))
-            span, curve = select_span(dataset, options.model, settings)
-        options = options._replace(span=check_fraction(span, "span", include_one=True))
-    elif selector is None:
-        options = options._replace(bandwidth=read_bandwidth(bandwidth, layout))
-    elif selector == "adaptive":
-        from pysmooth._adaptive import choose_local_bandwidths
+    def fit_choosing_on(rows: Dataset) -> LocalPolynomialFit:
+        chosen, curve = _with_windows(options, bandwidth, span, rows, settings)
+        return LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
 
-        lengths = choose_local_bandwidths(dataset, options.model, settings)
-        options = options._replace(bandwidth=LocalBandwidths(dataset.x, lengths))
-    else:
-        if selector == "auto" and min_neighbors is None and options.degree > 0:
-            terms = count_terms(count_varying_columns(dataset.x), options.degree)
-            options = options._replace(min_neighbors=5 * terms)
-        chosen, curve = SELECTORS[selector](dataset, options.model, settings)
-        options = options._replace(bandwidth=presentable_bandwidth(chosen, layout))
-        curve = curve and present_curve(curve, layout)
-
-    fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), options)
+    fit = fit_choosing_on(dataset)
+    automatic = selector == "auto" and fit._shared.curve is not None
+    if automatic and fit._robust and not dataset.of_classes:
+        # The outliers that the passes reject would otherwise decide a squared error.
+        kept = np.logical_and.reduce([robust.kept for robust in fit._robust])
+        if 0.5 <= kept.mean() < 1:
+            fit = fit_choosing_on(dataset.some(kept))
     for fault in dict.fromkeys(fault for robust in fit._robust for fault in robust.faults):
         warn(fault)
     # Labels without noise are ordinary.
-    if curve is not None and selector == "auto" and not dataset.of_classes:
+    if automatic and not dataset.of_classes:
         _warn_of_overfitting(fit, len(dataset.x))
     return fit
+
+
+def _with_windows(
+    options: Options, bandwidth: Data, span: Any, dataset: Dataset, settings: Settings
+) -> tuple[Options, Curve | None]:
+    """Read or choose the span or bandwidth."""
+    layout, curve = dataset.layout, None
+    if span is not None:
+        if isinstance(span, str):
+            check_choice(span, "span", ("auto",))
+            span, curve = select_span(dataset, options.model, settings)
+        return options._replace(span=check_fraction(span, "span", include_one=True)), curve
+    if not isinstance(bandwidth, str):
+        return options._replace(bandwidth=read_bandwidth(bandwidth, layout)), None
+    if bandwidth == "adaptive":
+        from pysmooth._adaptive import choose_local_bandwidths
+
+        lengths = choose_local_bandwidths(dataset, options.model, settings)
+        return options._replace(bandwidth=LocalBandwidths(dataset.x, lengths)), None
+    chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
+    options = options._replace(bandwidth=presentable_bandwidth(chosen, layout))
+    return options, curve and present_curve(curve, layout)
 
 
 def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:

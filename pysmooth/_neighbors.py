@@ -11,11 +11,13 @@ from pysmooth._cross_over import CrossOver
 from pysmooth._dataset import Dataset, Queries, read_at, read_points
 from pysmooth._finder import Finder
 from pysmooth._frozen import Frozen
+from pysmooth._layout import NUMBER, Layout
 from pysmooth._memory import require_memory
 from pysmooth._runtime import check_workers, make_run
 from pysmooth._space import check_length_kinds
-from pysmooth._tables import Layout, Table, read_lengths, require_complete
+from pysmooth._tables import Table, require_complete
 from pysmooth._types import Data, Floats, Integers
+from pysmooth._values import read_lengths
 from pysmooth._wide_search import blocked_nearest, projected_nearest
 
 if TYPE_CHECKING:
@@ -36,13 +38,18 @@ def _read_radius(value: Data, layout: Layout, queries: int | None = None) -> Flo
     """One radius, or one for each of so many `queries`."""
     if value is None or isinstance(value, str | bool | np.bool_):
         raise TypeError(f"radius must be a number or a duration; got {describe(value)}")
-    radius, kinds = read_lengths(value, "radius")
+    radius, kinds = read_lengths(value, "radius", layout)
     if radius.shape not in ((), (queries,)):
         other = "" if queries is None else f", or have shape ({queries},) with one for each query"
         raise ValueError(f"radius must be one length{other}; got shape {radius.shape}")
     if not (valid := radius >= 0).all():
         raise ValueError(f"radius must not be negative or missing; got {radius[~valid][0]}")
     if not (radius == np.inf).all():
+        if NUMBER in layout.kinds and len(set(layout.kinds)) > 1:
+            raise TypeError(
+                f"no radius is a length along both times and numbers, and x holds "
+                f"{', '.join(layout.kinds)}; convert the times to numbers in a suitable unit"
+            )
         for kind in np.unique(kinds):
             check_length_kinds(np.array(kind), layout, "radius")
     return radius
@@ -135,6 +142,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         advice = "use a smaller radius, fewer queries at a time, or count"
         require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
         distances, rows = self._finder.within(centres, radii, counts, run)
+        distances = self._in_seconds(distances)
         sizes = queries._replace(single=False).answer(lambda _: counts, 0)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return csr_array((distances, rows, offsets), shape=(len(sizes), len(self._x)))
@@ -169,11 +177,17 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     ) -> tuple[Floats, Integers]:
         options = check_k(k, len(self._x)), projection, candidates, make_run(self._workers)
         if at is None:
-            return self._search(None, *options)
+            distances, rows = self._search(None, *options)
+            return self._in_seconds(distances), rows
         queries = read_at(at, self._table.layout)
         values, _, missing = queries.table
         distances, rows = self._search(values if missing is None else values[~missing], *options)
+        distances = self._in_seconds(distances)
         return queries.answer(lambda _: distances), queries.answer(lambda _: rows, len(self._x))
+
+    def _in_seconds(self, distances: Floats) -> Floats:
+        second = self._table.layout.second
+        return distances if second == 1 else distances / second
 
     def __repr__(self) -> str:
         return f"NeighborIndex(n={self._x.shape[0]}, d={self._x.shape[1]})"

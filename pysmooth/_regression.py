@@ -8,12 +8,12 @@ from pysmooth import _core
 from pysmooth._arguments import check_real
 from pysmooth._dataset import Dataset, read_dataset
 from pysmooth._frozen import Frozen, brief, read_only
+from pysmooth._layout import NUMBER, Layout
 from pysmooth._locations import column_bounds
 from pysmooth._progress import Settings
 from pysmooth._runtime import check_workers, warn
 from pysmooth._search import Curve
-from pysmooth._space import as_durations
-from pysmooth._tables import NUMBER, Layout
+from pysmooth._space import present_bandwidth, presentable_bandwidth
 from pysmooth._types import Data, Floats
 
 if TYPE_CHECKING:
@@ -47,10 +47,11 @@ def summable(y: Floats) -> tuple[Floats, Floats]:
 
 
 def present_curve(curve: Curve, layout: Layout) -> Curve:
-    if layout.width > 1:
-        return curve
-    lengths = curve.candidates[:, 0]
-    return Curve(lengths if layout.kinds[0] == NUMBER else as_durations(lengths), curve.scores)
+    candidates = curve.candidates
+    if set(layout.kinds) != {NUMBER}:
+        shown = [present_bandwidth(presentable_bandwidth(c, layout), layout) for c in candidates]
+        return Curve(np.array(shown), curve.scores)
+    return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)
 
 
 class Shared(NamedTuple):

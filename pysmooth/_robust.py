@@ -6,7 +6,7 @@ from pysmooth import _core
 from pysmooth._locations import Pooled
 from pysmooth._smoother import Smoother
 from pysmooth._sums import Solution, Windows
-from pysmooth._types import Floats
+from pysmooth._types import Flags, Floats
 
 _NOISE = 256 * np.finfo(np.float64).eps
 
@@ -66,6 +66,12 @@ class RobustSmoother:
                 f"the robustness passes left {most_empty} windows without weight, which keep their "
                 "earlier values; widen the span or bandwidth"
             )
+
+    @property
+    def kept(self) -> Flags:
+        """The rows that still have weight in the last pass."""
+        last = self.weights[-1]
+        return np.ones(len(self._y), dtype=bool) if last is None else last > 0
 
     def _is_noise(self, median: float, sizes: Floats) -> bool:
         y = self._y[:, 0]

@@ -6,10 +6,12 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._arguments import describe
+from pysmooth._frames import in_matrix_order
+from pysmooth._layout import DURATION, NUMBER, Layout
 from pysmooth._locations import column_bounds
 from pysmooth._runtime import warn
-from pysmooth._tables import DURATION, NUMBER, Layout, in_column_order, read_lengths
 from pysmooth._types import Data, Floats
+from pysmooth._values import read_lengths
 
 
 def check_length_kinds(kinds: Data, layout: Layout, name: str) -> None:
@@ -30,7 +32,7 @@ def read_bandwidth(value: Data, layout: Layout, name: str = "bandwidth") -> Floa
     dim = layout.width
     if value is None or isinstance(value, str | bool | np.bool_):
         raise TypeError(f"{name} must be a number, or one per column; got {describe(value)}")
-    lengths, kinds = read_lengths(in_column_order(value, layout), name)
+    lengths, kinds = read_lengths(in_matrix_order(value, layout, name), name, layout)
     if lengths.shape not in ((), (dim,), (dim, dim)):
         raise ValueError(
             f"{name} must be a number, or have shape ({dim},) or ({dim}, {dim}) as x has {dim} "
@@ -57,9 +59,9 @@ def present_bandwidth(bandwidth: Floats, layout: Layout) -> Data:
     if set(layout.kinds) == {NUMBER}:
         return float(bandwidth[0]) if layout.width == 1 else bandwidth.copy()
     if bandwidth.ndim == 2:
-        return as_durations(bandwidth)
+        return as_durations(bandwidth, layout)
     lengths = [
-        float(length) if kind == NUMBER else as_durations(length)[()]
+        float(length) if kind == NUMBER else as_durations(length, layout)[()]
         for length, kind in zip(bandwidth, layout.kinds, strict=True)
     ]
     return lengths[0] if layout.width == 1 else np.array(lengths, dtype=object)
@@ -70,14 +72,17 @@ def presentable_bandwidth(bandwidth: Floats, layout: Layout) -> Floats:
     timed = np.array(layout.kinds) != NUMBER
     if not timed.any():
         return bandwidth
-    shown = present_bandwidth(np.where(timed, np.maximum(bandwidth, 1e-9), bandwidth), layout)
+    shown = present_bandwidth(
+        np.where(timed, np.maximum(bandwidth, layout.second / 1e9), bandwidth), layout
+    )
     return read_bandwidth(shown, layout)
 
 
-def as_durations(seconds: Data) -> Data:
+def as_durations(lengths: Data, layout: Layout) -> Data:
     """In nanoseconds, or in seconds from 250 years on, where nanoseconds would soon overflow."""
-    unit, factor = ("ns", 1e9) if np.abs(seconds).max() < 8e9 else ("s", 1)
-    return np.asarray(np.rint(seconds * factor)).astype(np.int64).astype(f"timedelta64[{unit}]")
+    unit, ticks = ("ns", 1e9) if np.abs(lengths).max() < 8e9 * layout.second else ("s", 1)
+    counts = np.asarray(np.rint(lengths * (ticks / layout.second)))
+    return counts.astype(np.int64).astype(f"timedelta64[{unit}]")
 
 
 def _power_of_two_inverse(length: float) -> float:

@@ -13,12 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth import _chunks
+from pysmooth._dataset import check_same_labels
 from pysmooth._extras import require
+from pysmooth._frames import column_names, in_matrix_order, in_point_order
+from pysmooth._layout import NUMBER, Layout
 from pysmooth._local_fit import check_options
 from pysmooth._local_moments import LocalMoments, local_moments, require_given_bandwidth
 from pysmooth._regression import check_fill_value
 from pysmooth._summary import count_moments
 from pysmooth._types import Data
+from pysmooth._values import as_plain_array
 
 if TYPE_CHECKING:
     from dask.array import Array
@@ -37,7 +41,11 @@ def _as_rows(value: Data, name: str) -> Any:
         raise TypeError(f"{name} must be an array; got None")
     if hasattr(value, "to_dask_array"):
         raise TypeError(f"{name} is a Dask data frame or series; pass {name}.to_dask_array()")
-    array = value if isinstance(value, _da.Array) else _da.from_array(np.asanyarray(value))
+    array = value
+    if not isinstance(value, _da.Array):
+        array = as_plain_array(value, name)
+        # Dask cannot size chunks of objects.
+        array = _da.from_array(array, chunks=-1 if array.dtype.kind == "O" else "auto")
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n,) or (n, d); got {array.shape}")
     return array.rechunk({1: -1}) if array.numblocks[1:] > (1,) else array
@@ -59,12 +67,19 @@ def _paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
     return array.rechunk({0: rows.chunks[0]})
 
 
-def _as_queries(at: Data, x: Any, numbers_per_query: int) -> tuple[Any, bool]:
+def _names_of(x: Data) -> Layout:
+    """Chunks are bare arrays, so arguments are matched to a data frame's columns beforehand."""
+    names = column_names(x)
+    return Layout(False, names, (NUMBER,) * len(names or ()), ())
+
+
+def _as_queries(at: Data, x: Any, names: Layout, numbers_per_query: int) -> tuple[Any, bool]:
     """The queries as chunked rows, and whether one bare point was given."""
     if at is None:
         return x, False
     chunked = isinstance(at, _da.Array) or hasattr(at, "to_dask_array")
-    at = at if chunked else np.array(at, subok=True)
+    if not chunked:
+        at = as_plain_array(in_point_order(at, names), "at").copy()
     single = at.ndim == (0 if x.shape[1:] in ((), (1,)) else 1) and at.size != 0
     queries = _as_rows(at[None] if single else at, "at")
     if not chunked:
@@ -123,7 +138,10 @@ def _reduce(
 
 def _read_rows(x: Data, **others: Data) -> dict[str, Any]:
     rows = _as_rows(x, "x")
-    return {"x": rows} | {name: _paired(value, name, rows, "x") for name, value in others.items()}
+    paired = {name: _paired(value, name, rows, "x") for name, value in others.items()}
+    for name, value in others.items():
+        check_same_labels(x, value, name)
+    return {"x": rows} | paired
 
 
 def local_polynomial(
@@ -147,8 +165,7 @@ def local_polynomial(
     Parameters
     ----------
     x, y, weights : Dask arrays of shape (n,) or (n, d), (n,) or (n, r), and (n,).
-    at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`. Columns are matched
-        by position.
+    at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`.
     bandwidth : a length, one per column, or a (d, d) matrix B; not a selector.
     degree, kernel, fill_value, nan_policy : as in `pysmooth.local_polynomial`.
     workers : threads in each task. Dask already runs tasks side by side.
@@ -164,14 +181,14 @@ def local_polynomial(
     dim, tail = (*rows["x"].shape, 1)[1], rows["y"].shape[1:]
     summarise = functools.partial(
         local_moments,
-        bandwidth=bandwidth,
+        bandwidth=in_matrix_order(bandwidth, _names_of(x), "bandwidth"),
         degree=degree,
         kernel=kernel,
         nan_policy=nan_policy,
         workers=workers,
     )
     size = count_moments(dim, check_options(dim, degree, kernel, 0, 0).degree, (*tail, 1)[0])
-    queries, single = _as_queries(at, rows["x"], size)
+    queries, single = _as_queries(at, rows["x"], _names_of(x), size)
     finish = functools.partial(LocalMoments.solve, fill_value=check_fill_value(fill_value))
     result: Array = _reduce(summarise, finish, {"at": queries}, rows, np.float64, tail)
     return result[0] if single else result
@@ -205,13 +222,13 @@ def kernel_density(
     rows = _read_rows(x) if weights is None else _read_rows(x, weights=weights)
     summarise = functools.partial(
         _chunks.take_mass,
-        bandwidth=bandwidth,
+        bandwidth=in_matrix_order(bandwidth, _names_of(x), "bandwidth"),
         kernel=kernel,
         bounds=bounds,
         nan_policy=nan_policy,
         workers=workers,
     )
-    queries, single = _as_queries(at, rows["x"], 1)
+    queries, single = _as_queries(at, rows["x"], _names_of(x), 1)
     result: Array = _reduce(summarise, _chunks.Mass.density, {"at": queries}, rows, np.float64)
     return result[0] if single else result
 
@@ -230,7 +247,7 @@ def count_neighbors(x: Data, at: Data, *, radius: Data, workers: int | None = 1)
     array([151, 301])
     """
     rows = _read_rows(x)
-    queries, single = _as_queries(at, rows["x"], 1)
+    queries, single = _as_queries(at, rows["x"], _names_of(x), 1)
     by_query, summarise = {"at": queries}, functools.partial(_chunks.take_counts, workers=workers)
     if np.ndim(radius) == 0:
         summarise = functools.partial(summarise, radius=radius)

@@ -31,6 +31,22 @@ def _queries(estimator: Any, X: Data, **options: Any) -> Any:
     return validation.validate_data(estimator, X, reset=False, **options)
 
 
+class _Frame:
+    """Validated columns under their names, by which `fit_` matches bandwidths and queries."""
+
+    def __init__(self, X: Any, names: Any) -> None:
+        self._columns = dict(zip(names, X.T, strict=True))
+        self.columns = list(names)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name]
+
+
+def _named(estimator: Any, X: Any) -> Any:
+    names = getattr(estimator, "feature_names_in_", None)
+    return X if names is None else _Frame(X, names)
+
+
 def _seed(random_state: Any) -> Any:
     return check_random_state(random_state).randint(2**31 - 1, size=4)
 
@@ -47,7 +63,7 @@ class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator)
         if by_mean := isinstance(options.get("fill_value"), str):
             check_choice(options["fill_value"], "fill_value", ("mean",))
             options["fill_value"] = np.nan
-        self.fit_ = type(self)._function(X, y, weights=sample_weight, **options)
+        self.fit_ = type(self)._function(_named(self, X), y, weights=sample_weight, **options)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float).ravel()
         self._fill = np.average(y, axis=0, weights=weights) if by_mean else np.nan
         return self
@@ -187,7 +203,7 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
         X, y = validation.validate_data(self, X, y, ensure_min_samples=2)
         multiclass.check_classification_targets(y)
         options = {name: value for name, value in self.get_params().items() if value is not None}
-        self.fit_ = ps.plugin_classifier(X, y, weights=sample_weight, **options)
+        self.fit_ = ps.plugin_classifier(_named(self, X), y, weights=sample_weight, **options)
         self.classes_ = np.array(self.fit_.classes)
         return self
 
@@ -233,7 +249,7 @@ class KernelDensity(base.DensityMixin, base.BaseEstimator):
         X = validation.validate_data(
             self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str)
         )
-        self.fit_ = ps.kernel_density(X, weights=sample_weight, **self.get_params())
+        self.fit_ = ps.kernel_density(_named(self, X), weights=sample_weight, **self.get_params())
         return self
 
     def score_samples(self, X: Data) -> Floats:

@@ -329,3 +329,13 @@ def test_plot_of_two_columns(rng, estimator):
 def test_plot_of_more_columns(rng):
     with pytest.raises(ValueError, match="one or two columns"):
         ps.plugin_classifier(*blobs(rng, dim=3), bandwidth=1).plot()
+
+
+def test_dates_as_labels_come_back_as_they_were_given():
+    zoned = pd.Series(pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo").repeat(10))
+    fit = ps.plugin_classifier(np.arange(30), zoned, bandwidth=1, priors=zoned.value_counts())
+    assert (fit.predict() == zoned).all()
+    days = np.arange(3).astype("M8[D]").repeat(10)
+    priors = dict(zip(np.unique(days).tolist(), [0, 1, 0], strict=True))
+    fit = ps.plugin_classifier(np.arange(30), days, bandwidth=5, priors=priors)
+    assert (fit.predict() == days[15]).all()

@@ -1,6 +1,7 @@
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from definitions import KERNELS, SHAPES, assert_within, make_points
 from distributed import Client, LocalCluster
@@ -111,3 +112,26 @@ def test_bad_arguments_raise_at_once(change, error, cause):
     usual = {"x": da.ones((10, 2)), "y": da.ones(10), "at": [[1, 1]], "bandwidth": 1}
     with pytest.raises(error, match=cause):
         psd.local_polynomial(**usual | change)
+
+
+def test_data_frames_are_matched_by_name(rng):
+    frame = pd.DataFrame({"a": rng.random(50), "b": 100 * rng.random(50)})
+    y, bandwidth = frame["b"] ** 2, pd.Series({"b": 20, "a": 0.2})
+    expected = ps.local_polynomial(frame, y, bandwidth=bandwidth).predict()
+    turned = frame[["b", "a"]]
+    for at, rows in (
+        (turned, slice(None)),
+        (turned.to_dict("list"), slice(None)),
+        (turned.iloc[3], 3),
+    ):
+        lazy = psd.local_polynomial(frame, y, at, bandwidth=bandwidth)
+        np.testing.assert_allclose(lazy.compute(), expected[rows])
+    with pytest.raises(ValueError, match="different orders"):
+        psd.local_polynomial(frame, y[::-1], frame, bandwidth=bandwidth)
+
+
+def test_queries_as_python_objects():
+    t, h = np.datetime64("2020-01-01", "ms") + np.arange(300) * 100, np.timedelta64(300, "ms")
+    rows = da.from_array(t, chunks=70)
+    assert psd.count_neighbors(rows, pd.Timestamp(t[69]), radius=h).compute() == 7
+    assert psd.count_neighbors(rows, [t[9].item(), None], radius=h).compute().tolist() == [7, -1]

@@ -176,7 +176,8 @@ def test_a_resample_as_weights_keeps_the_bandwidth(rng):
 
 
 def test_an_equation_without_a_root():
-    x, weights = [0, 1, 2], [1, 1e-9, 1e-9]
+    # The steps must be tiny too, or half a step ends the search.
+    x, weights = [0, 1, *(2 + 1e-15 * np.arange(4))], [1] + [1e-9] * 5
     with pytest.warns(ps.SmoothingWarning, match="no root"):
         assert chosen(x, weights=weights) == chosen(x, "scott", weights=weights)
     with pytest.raises(ValueError, match="no root"):
@@ -246,3 +247,8 @@ def test_plugin_names_what_it_cannot_do(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             plugin(*arguments, **options)
+
+
+def test_rounded_data_given_as_counts_keeps_half_its_step():
+    assert ps.kernel_density([0, 1, 2, 3, 4], weights=[3715, 1107, 158, 18, 2]).bandwidth >= 0.5
+    assert ps.kernel_density([0, 1, 2], weights=[1, 100, 1]).bandwidth >= 0.5

@@ -103,3 +103,11 @@ def test_cdf_rises_and_ppf_undoes_it(x, bandwidth, kernel, bounds):
     assert (np.diff(fit.cdf(np.linspace(-8, 8, 101))) >= -1e-14).all()
     shares = np.linspace(0.01, 0.99, 15)
     assert_within(fit.cdf(fit.ppf(shares)), shares, shares)
+
+
+@pytest.mark.parametrize("bandwidth", [100, 10_000])
+def test_a_kernel_far_wider_than_its_bounds_is_flat(rng, bandwidth):
+    fit = ps.kernel_density(rng.random(200), bandwidth=bandwidth, kernel="biweight", bounds=(0, 1))
+    shares = np.array([0.04, 0.5, 0.9])
+    np.testing.assert_allclose(fit.cdf(shares), shares, rtol=1e-7)
+    np.testing.assert_allclose(fit.ppf(shares), shares, rtol=1e-7)

@@ -143,3 +143,94 @@ def test_text_gets_advice_and_durations_read_naturally():
     assert "bandwidth=3 days" in repr(
         ps.local_polynomial(DAYS, Y, bandwidth=np.timedelta64(72, "h"))
     )
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_regular_samples_within_a_second_fall_on_the_edges(unit):
+    ticks, step = np.arange(1000), np.timedelta64(10, unit)
+    y = np.sin(ticks)
+    for t in (np.datetime64("2024-01-01T10:20:30") + ticks * step, ticks * step):
+        assert (ps.count_neighbors(t, radius=3 * step)[3:-3] == 7).all()
+        np.testing.assert_array_equal(ps.cover(t, radius=step), ticks[::2])
+        distances, rows = ps.nearest_neighbors(t, k=4)
+        np.testing.assert_array_equal(rows, ps.nearest_neighbors(ticks, k=4)[1])
+        np.testing.assert_allclose(distances[:, 1], step / np.timedelta64(1, "s"))
+        for fit in (
+            lambda x, h: ps.histogram_regression(x, y, bandwidth=10 * h),
+            lambda x, h: ps.kernel_regression(x, y, bandwidth=3 * h, kernel="uniform"),
+            lambda x, h: ps.knn_regression(x, y, k=2),
+        ):
+            np.testing.assert_allclose(fit(t, step).predict(), fit(ticks, 1).predict(), atol=1e-12)
+        parts = (
+            ps.local_moments(t[part], y[part], t, bandwidth=3 * step, kernel="uniform")
+            for part in np.split(ticks, 4)
+        )
+        whole = ps.local_polynomial(ticks, y, bandwidth=3, kernel="uniform")
+        np.testing.assert_allclose(sum(parts).solve(), whole.predict(), atol=1e-9)
+
+
+@pytest.mark.parametrize("beside", [None, "numbers", "durations"])
+def test_results_along_times_are_per_second(rng, beside):
+    seconds = rng.integers(0, 1000, (200, 2)).astype(float)
+    columns = {"t": np.datetime64("2024-01-01") + seconds[:, 0].astype("m8[s]")}
+    lengths = [np.timedelta64(200, "s")]
+    if beside:
+        columns["u"] = seconds[:, 1].astype(float if beside == "numbers" else "m8[s]")
+        lengths.append(200.0 if beside == "numbers" else lengths[0])
+    frame, plain, y = pd.DataFrame(columns), seconds[:, : len(columns)], rng.normal(size=200)
+    fit = ps.local_polynomial(frame, y, bandwidth=lengths, degree=2)
+    expected = ps.local_polynomial(plain, y, bandwidth=200, degree=2)
+    np.testing.assert_allclose(fit.gradient(), expected.gradient(), atol=1e-12)
+    np.testing.assert_allclose(fit.hessian(), expected.hessian(), atol=1e-14)
+    bounds = [(np.datetime64("2024-01-01"), None), None][: len(columns)]
+    density = ps.kernel_density(frame, bandwidth=lengths, bounds=bounds)
+    expected = ps.kernel_density(plain, bandwidth=200, bounds=[(0, None), None][: len(columns)])
+    np.testing.assert_allclose(density.pdf(), expected.pdf())
+    np.testing.assert_allclose(density.logpdf(), expected.logpdf())
+    np.testing.assert_allclose(*(ps.nearest_neighbors(x, k=3)[0] for x in (frame, plain)))
+    chosen = ps.kernel_regression(frame, y)
+    again = ps.kernel_regression(frame, y, bandwidth=chosen.cv_curve.candidates[0])
+    assert np.isfinite(again.predict()).all()
+
+
+def test_dates_with_and_without_a_time_zone_do_not_mix():
+    naive, h = pd.date_range("2024-01-01", periods=50, freq="h"), pd.Timedelta("2h")
+    zoned = naive.tz_localize("Asia/Tokyo")
+    fit = ps.local_polynomial(zoned, np.arange(50), bandwidth=h)
+    for same in (
+        zoned.tz_convert("UTC"),
+        zoned.tz_convert(None).to_numpy(),
+        list(zoned),
+        zoned.to_frame(),
+    ):
+        np.testing.assert_allclose(fit.predict(same), np.arange(50), atol=1e-9)
+    for other in (naive, naive[3], list(naive.to_pydatetime()), naive.to_frame()):
+        with pytest.raises(TypeError, match="dates in x have a time zone"):
+            fit.predict(other)
+    with pytest.raises(TypeError, match="dates in at have a time zone"):
+        ps.count_neighbors(naive, zoned, radius=h)
+
+
+def test_a_labelled_matrix_follows_the_columns(rng):
+    frame = pd.DataFrame({"a": rng.random(50), "b": 100 * rng.random(50)})
+    matrix = pd.DataFrame([[0.1, 0], [3, 10]], index=["a", "b"], columns=["a", "b"])
+    expected = ps.kernel_sum(frame.to_numpy(), bandwidth=matrix.to_numpy())
+    for given in (matrix, matrix[::-1], matrix.reset_index(drop=True), matrix.to_dict("list")):
+        for x in (frame, frame[["b", "a"]]):
+            np.testing.assert_allclose(ps.kernel_sum(x, bandwidth=given), expected)
+    with pytest.raises(ValueError, match="bandwidth has the columns"):
+        ps.kernel_sum(frame, bandwidth=matrix.rename(columns={"a": "c"}))
+
+
+def test_a_labelled_query_is_matched_by_name(rng):
+    frame = pd.DataFrame(rng.random((50, 3)), columns=["a", "b", "y"])
+    for columns in (["a"], ["b", "a"]):
+        fit = ps.local_polynomial(frame[columns], frame["y"], bandwidth=1)
+        assert fit.predict(frame.iloc[7]) == pytest.approx(fit.predict()[7])
+    with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
+        fit.predict(frame[["y", "a"]].iloc[0])
+    columns = {"t": np.arange(50).astype("M8[D]").astype("M8[ns]"), "a": frame["a"].to_numpy()}
+    fit = ps.kernel_regression(pd.DataFrame(columns), frame["y"])
+    np.testing.assert_allclose(fit.predict(columns), fit.predict())
+    with pytest.raises(TypeError, match="both times and numbers"):
+        ps.count_neighbors(pd.DataFrame(columns), radius=1)

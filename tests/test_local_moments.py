@@ -184,3 +184,12 @@ def test_bad_input():
         ps.local_moments([0], [1], None, bandwidth=1)
     with pytest.raises(TypeError, match="unsupported operand"):
         ps.local_moments([0], [1], [0], bandwidth=1) + 1
+
+
+@pytest.mark.parametrize("nothing", [[], [None, None]])
+def test_a_chunk_without_values_holds_what_the_queries_do(nothing):
+    days = np.arange(10).astype("M8[D]")
+    options = {"bandwidth": np.timedelta64(2, "D"), "nan_policy": "omit"}
+    blank = ps.local_moments(nothing, np.ones(len(nothing)), days, **options)
+    total = blank + ps.local_moments(days, np.arange(10), days, **options)
+    np.testing.assert_allclose(total.solve(), np.arange(10), atol=1e-9)

@@ -72,3 +72,12 @@ def test_robust_integer_weights_equal_repeated_rows(rng):
     weighted = ps.local_polynomial(x, y, weights=w, bandwidth=0.2, iterations=2)
     repeated = ps.local_polynomial(x.repeat(w), y.repeat(w), bandwidth=0.2, iterations=2)
     np.testing.assert_allclose(weighted.predict(), repeated.predict(x), atol=1e-9)
+
+
+@pytest.mark.parametrize("window", [{}, {"span": "auto"}])
+def test_outliers_do_not_choose_the_smoothing_of_a_robust_fit(rng, window):
+    x = rng.uniform(0, 10, 200)
+    y = np.sin(x) + rng.normal(0, 0.3, 200)
+    y[::20] = 100
+    fitted = ps.local_polynomial(x, y, iterations=3, **window).predict()
+    assert np.median(np.abs(fitted - np.sin(x))) < 0.12

@@ -135,3 +135,10 @@ def test_what_cannot_be_drawn(rng, ax, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"pysmooth-core\[plot\]"):
         ps.kernel_density(x[:, 0]).plot()
+
+
+def test_the_legend_shows_labels_as_they_are():
+    labels = ["$20_$", "_other"]
+    ax = ps.plugin_classifier(np.arange(20), np.repeat(labels, 10)).plot(Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == labels

@@ -17,13 +17,9 @@ ESTIMATORS = [getattr(pss, name)() for name in pss.__all__]
 
 
 def expected_failures(estimator):
-    few = "with 12 locations or fewer, the selector leaves out single rows"
-    reason = {
-        pss.NeighborsRegressor: "k counts rows",
-        pss.HistogramRegressor: few,
-        pss.PluginClassifier: few,
-    }.get(type(estimator))
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if reason else {}
+    if isinstance(estimator, pss.NeighborsRegressor):
+        return {"check_sample_weight_equivalence_on_dense_data": "k counts rows"}
+    return {}
 
 
 # The checks' tiny, noiseless data sets earn the warnings about doubtful fits.
@@ -147,3 +143,10 @@ def test_an_automatic_projection_keeps_distances(method):
     ratios = ps.distortion(x.toarray(), z)
     assert z.shape[1] == model.n_components_ < 400 and 0.6 < ratios.min < ratios.max < 1.4
     np.testing.assert_allclose(model.transform(model.inverse_transform(z)), z, atol=1e-12)
+
+
+def test_the_fit_knows_the_names_of_the_columns(rng):
+    frame = pd.DataFrame({"a": rng.random(50), "b": 100 * rng.random(50)})
+    model = pss.LocalPolynomialRegressor(bandwidth={"b": 20, "a": 0.2}).fit(frame, frame["b"])
+    assert model.fit_.bandwidth.tolist() == [0.2, 20]
+    np.testing.assert_allclose(model.fit_.predict(frame[["b", "a"]]), frame["b"])
