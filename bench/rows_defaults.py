@@ -33,7 +33,9 @@ def tuned_neighbors(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
 def statsmodels(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Its search is quadratic, so it sees 1,000 rows; the bandwidth is then scaled to all."""
     kinds = "c" * x.shape[1]
-    chosen = KernelReg(y[:1000], x[:1000], kinds, bw="cv_ls").bw
+    # Its tolerances are absolute, and in the data's own units it runs for many minutes.
+    units = x.std(axis=0)
+    chosen = units * KernelReg(y[:1000] / y.std(), x[:1000] / units, kinds, bw="cv_ls").bw
     bandwidth = np.abs(chosen) * (1000 / len(x)) ** (1 / (4 + x.shape[1]))
     return KernelReg(y, x, kinds, bw=bandwidth).fit(at)[0]
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "grid/tree.hpp"
@@ -37,31 +38,42 @@ template <int kDim>
 class Sorter {
  public:
   Sorter(double* records, double* spare, int dim, const double* scale)
-      : buffers_{records, spare}, dim_(dim), scale_(scale), extents_(3 * dim) {}
+      : records_(records), spare_(spare), dim_(dim), scale_(scale), extents_(3 * dim) {}
+
+  // Makes the records of a single column straight in their first buckets, which saves two passes
+  // through memory. Returns false, and writes nothing, if it cannot tell the values apart.
+  bool deal(const double* x, Index size, std::vector<Segment>& children) {
+    measure(x, 1, size);
+    const Index buckets = coarse_buckets(size);
+    const auto bucket = by_value(0, buckets);
+    if (!bucket) return false;
+    distribute(
+        size, buckets, records_, [&](Index i) { return (*bucket)(x[i]); },
+        [&](Index i, double* record) { record[0] = x[i], record[1] = static_cast<double>(i); });
+    list_buckets({0, size, false}, buckets, children);
+    return true;
+  }
 
   // Splits a large segment once, into `children`; finishes a small one.
   void advance(Segment segment, std::vector<Segment>& children) {
+    // Scratch space that is reused stays in the cache, and may leave the spare buffer untouched.
+    scratch_begin_ = segment.size <= kTaskSize && !segment.in_spare ? segment.begin : -1;
+    if (scratch_begin_ >= 0) scratch_.grow(segment.size * width());
     if (segment.size <= kTaskSize) return finish(segment);
     if (kDim != 1) return split(segment, [&](Segment child) { children.push_back(child); });
-    measure(segment);
-    const Index buckets = std::min(segment.size / 512, kMostBuckets);
-    // Spacing the buckets by value suits most data, and by ordinal ends on any.
-    const bool moved =
-        (segment.begin == 0 && !segment.in_spare && distribute_by_value(segment, 0, buckets)) ||
-        distribute_by_ordinal(segment, 0, buckets);
-    if (!moved) return settle(segment);
-    for (Index b = 0, begin = 0; b < buckets; begin = ends_[b++]) {
-      if (ends_[b] > begin) {
-        children.push_back({segment.begin + begin, ends_[b] - begin, !segment.in_spare});
-      }
-    }
+    // Spacing the first buckets by value suits most data, and these by ordinal ends on any.
+    const Index buckets = coarse_buckets(segment.size);
+    if (!distribute_by_ordinal(segment, 0, buckets)) return settle(segment);
+    list_buckets(other(segment), buckets, children);
   }
 
  private:
   int dim() const { return kDim ? kDim : dim_; }
   Index width() const { return dim() + 1; }
   double* start(Segment segment) const {
-    return buffers_[segment.in_spare] + segment.begin * width();
+    if (!segment.in_spare) return records_ + segment.begin * width();
+    if (scratch_begin_ < 0) return spare_ + segment.begin * width();
+    return scratch_.data() + (segment.begin - scratch_begin_) * width();
   }
   static Segment other(Segment segment) { return {segment.begin, segment.size, !segment.in_spare}; }
   void copy(const double* from, double* to, Index records = 1) const {
@@ -69,6 +81,14 @@ class Sorter {
   }
   void settle(Segment segment) const {
     if (segment.in_spare) copy(start(segment), start(other(segment)), segment.size);
+  }
+
+  static Index coarse_buckets(Index size) { return std::min(size / 512, kMostBuckets); }
+  void list_buckets(Segment whole, Index buckets, std::vector<Segment>& children) const {
+    for (Index b = 0, begin = 0; b < buckets; begin = ends_[b++]) {
+      if (ends_[b] > begin)
+        children.push_back({whole.begin + begin, ends_[b] - begin, whole.in_spare});
+    }
   }
 
   void finish(Segment segment) {
@@ -81,13 +101,12 @@ class Sorter {
   }
 
   // The range of a sample on each axis, which an outlier seldom widens.
-  void measure(Segment segment) {
-    const Index step = segment.size > 4096 ? segment.size / 256 | 1 : segment.size / 32 | 1;
-    const double* first = start(segment);
+  void measure(const double* first, Index stride, Index size) {
+    const Index step = size > 4096 ? size / 256 | 1 : size / 32 | 1;
     for (int j = 0; j < dim(); ++j) {
       double low = first[j], high = low;
-      for (Index i = step; i < segment.size; i += step) {
-        low = lesser(low, first[i * width() + j]), high = greater(high, first[i * width() + j]);
+      for (Index i = step; i < size; i += step) {
+        low = lesser(low, first[i * stride + j]), high = greater(high, first[i * stride + j]);
       }
       extents_[3 * j] = low, extents_[3 * j + 1] = high;
       extents_[3 * j + 2] = (high - low) * scale_[j];
@@ -101,7 +120,7 @@ class Sorter {
 
   template <class Emit>
   void split(Segment segment, const Emit& emit) {
-    measure(segment);
+    measure(start(segment), width(), segment.size);
     const int axis = widest();
     const int remaining = std::bit_width<std::uint64_t>((segment.size - 1) / kFan);
     // As many halvings as this axis would get on the way to the blocks, were the points uniform.
@@ -113,7 +132,8 @@ class Sorter {
     }
     const Index part = Index{kFan} << (remaining - halvings);
     const Index buckets = std::min(2 * segment.size, Index{32} << halvings);
-    if (distribute_by_value(segment, axis, buckets)) {
+    if (const auto bucket = by_value(axis, buckets)) {
+      distribute(segment, axis, buckets, *bucket);
       refine(segment = other(segment), axis, buckets, part, 0);
     } else {
       sort_in_place(segment, axis, part);
@@ -164,16 +184,16 @@ class Sorter {
     }
   }
 
-  // Both return false, and move nothing, if they cannot tell the values apart.
-  bool distribute_by_value(Segment segment, int axis, Index buckets) {
+  // Equal buckets over the measured range, if it has a width.
+  auto by_value(int axis, Index buckets) const {
     const double low = extents_[3 * axis], last = buckets - 1;
     const double factor = last / (extents_[3 * axis + 1] - low);
-    if (!(factor > 0 && factor < kInfinity)) return false;
-    distribute(segment, axis, buckets, [=](double value) {
+    const auto bucket = [=](double value) {
       return static_cast<int>(lesser(greater((value - low) * factor + 0.5, 0.0), last));
-    });
-    return true;
+    };
+    return factor > 0 && factor < kInfinity ? std::optional(bucket) : std::nullopt;
   }
+  // Returns false, and moves nothing, if the values are all equal.
   bool distribute_by_ordinal(Segment segment, int axis, Index buckets) {
     const double* value = start(segment) + axis;
     std::uint64_t low = UINT64_MAX, high = 0;
@@ -186,33 +206,44 @@ class Sorter {
     return true;
   }
 
-  // A stable counting sort into the other buffer. Leaves each bucket's end in `ends_`.
+  // Into the other buffer.
   template <class Bucket>
   void distribute(Segment segment, int axis, Index buckets, const Bucket& bucket) {
-    ends_.grow(buckets), keys_.grow(segment.size);
+    const double* from = start(segment);
+    distribute(
+        segment.size, buckets, start(other(segment)),
+        [&](Index i) { return bucket(from[i * width() + axis]); },
+        [&](Index i, double* record) { copy(from + i * width(), record); });
+  }
+
+  // A stable counting sort. Leaves each bucket's end in `ends_`.
+  template <class Key, class Write>
+  void distribute(Index size, Index buckets, double* to, const Key& key, const Write& write) {
+    ends_.grow(buckets), keys_.grow(size);
     Row* const ends = ends_.data();
     std::uint16_t* const keys = keys_.data();
-    const double* from = start(segment);
-    double* const to = start(other(segment));
     std::fill_n(ends, buckets, 0);
-    for (Index i = 0; i < segment.size; ++i) keys[i] = bucket(from[i * width() + axis]);
-    for (Index i = 0; i < segment.size; ++i) ++ends[keys[i]];
+    for (Index i = 0; i < size; ++i) keys[i] = key(i);
+    for (Index i = 0; i < size; ++i) ++ends[keys[i]];
     Row total = 0, largest = 0;
     for (Index b = 0; b < buckets; ++b) {
       const Row count = ends[b];
       ends[b] = total, total += count, largest = greater(largest, count);
     }
     largest_ = largest;
-    const bool cached = segment.size <= kTaskSize;
-    for (Index i = 0; i < segment.size; ++i) {
+    const bool cached = size <= kTaskSize;
+    for (Index i = 0; i < size; ++i) {
       double* place = to + ends[keys[i]]++ * width();
       // There are more streams of stores than the processor can follow by itself.
       if (!cached) __builtin_prefetch(place + 8 + width(), 1);
-      copy(from + i * width(), place);
+      write(i, place);
     }
   }
 
-  double* const buffers_[2];
+  double *const records_, *const spare_;
+  // Stands in for the spare buffer from this record on, unless that is -1.
+  Buffer<double> scratch_;
+  Index scratch_begin_ = -1;
   const int dim_;
   const double* const scale_;
   // Low, high and scaled width of each axis.
@@ -228,15 +259,20 @@ Buffer<double> order(const double* x, const Row* subset, Index size, int any_dim
                      const double* scale, const Run& run) {
   const int dim = kDim ? kDim : any_dim;
   Buffer<double> records(size * (dim + 1)), spare(size * (dim + 1));
-  parallel_ranges(run, size, 1 << 16, [&](Index begin, Index end) {
-    const int dim = kDim ? kDim : any_dim;
-    for (Index i = begin; i < end; ++i) {
-      const Index row = subset ? subset[i] : i;
-      for (int j = 0; j < dim; ++j) records[i * (dim + 1) + j] = x[row * dim + j];
-      records[i * (dim + 1) + dim] = static_cast<double>(row);
-    }
-  });
-  for (std::vector<Segment> segments{{0, size, false}}; !segments.empty();) {
+  std::vector<Segment> segments;
+  if (kDim != 1 || subset || size <= kTaskSize ||
+      !Sorter<kDim>(records.data(), spare.data(), dim, scale).deal(x, size, segments)) {
+    parallel_ranges(run, size, 1 << 16, [&](Index begin, Index end) {
+      const int dim = kDim ? kDim : any_dim;
+      for (Index i = begin; i < end; ++i) {
+        const Index row = subset ? subset[i] : i;
+        for (int j = 0; j < dim; ++j) records[i * (dim + 1) + j] = x[row * dim + j];
+        records[i * (dim + 1) + dim] = static_cast<double>(row);
+      }
+    });
+    segments.push_back({0, size, false});
+  }
+  while (!segments.empty()) {
     // Many small segments share a task, and so its scratch space.
     const Index count = segments.size(), batch = ceil_div(count, 256);
     std::vector<std::vector<Segment>> children(ceil_div(count, batch));

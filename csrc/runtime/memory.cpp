@@ -13,8 +13,11 @@ void* allocate(Index count, std::size_t item_size) {
     throw std::bad_alloc();
   }
   // malloc and an offset, because the aligned allocators bypass the per-thread cache.
-  const std::size_t bytes = count * item_size + kLine;
+  std::size_t bytes = count * item_size + kLine;
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kLine;
+  // A last huge page is cheaper than the small ones in a quarter of it.
+  if (alignment == kHugePage && bytes % kHugePage > kHugePage / 4)
+    bytes += kHugePage - bytes % kHugePage;
   void* raw = std::malloc(bytes + alignment);
   if (!raw) throw std::bad_alloc();
   const auto start = (reinterpret_cast<std::uintptr_t>(raw) + alignment) & ~(alignment - 1);

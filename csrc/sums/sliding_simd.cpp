@@ -83,7 +83,11 @@ class Sliding {
         powers_(2 * width_, Vec{}),
         fallback_(job),
         finisher_(job),
-        sums_(job) {}
+        sums_(job),
+        binomial_steps_(kernel_.exponent + 1) {
+    for (int j = 1; j <= kernel_.exponent; ++j)
+      binomial_steps_[j] = -(kernel_.exponent - j + 1.0) / j;
+  }
 
   void run() {
     find_edges();
@@ -350,10 +354,11 @@ class Sliding {
       for (int i = 0; i < kLanes; ++i) halves[k + i] = sum[i];
     }
     const Vec shift = select(tile.lanes, (centre_ - load(at_ + first)) * unit_, Vec{});
-    const Vec ratio = smallest_ / tile.squared_radius;
-    const Vec step = kernel_.power == 2   ? ratio
-                     : kernel_.power == 3 ? ratio * sqrt(ratio)
-                                          : sqrt(ratio);
+    Vec step = splat(1);
+    if (largest_ > smallest_) {
+      const Vec ratio = smallest_ / tile.squared_radius;
+      step = kernel_.power == 2 ? ratio : kernel_.power == 3 ? ratio * sqrt(ratio) : sqrt(ratio);
+    }
     for (int c = 0, start = 0; c < job_.columns; start += powers_of(c++)) {
       const int degree = job_.degree(c);
       // Up to the last power of the kernel that reads them.
@@ -369,7 +374,7 @@ class Sliding {
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);
       for (int j = 1; j <= kernel_.exponent; ++j) {
-        coefficient *= step * (-(kernel_.exponent - j + 1.0) / j);
+        coefficient *= step * binomial_steps_[j];
         const Vec* sums = (kernel_.power * j % 2 ? halves : whole) + start + kernel_.power * j;
         for (int k = 0; k <= degree; ++k) moments[k] = fma(coefficient, sums[k], moments[k]);
       }
@@ -392,6 +397,8 @@ class Sliding {
   TreeRoute fallback_;
   Finisher finisher_;
   Sums sums_;
+  // Each coefficient of the kernel over the one before it.
+  Buffer<double> binomial_steps_;
 
   // The current group. Its powers are of t = (x - centre_) * unit_, and its radii are squared.
   Index low_[kEdges], high_[kEdges], reached_[kEdges];
