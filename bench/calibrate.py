@@ -36,7 +36,9 @@ def constants() -> None:
     print(f"a pair, with its two moments: {pair / unit:.0f} multiply-adds")
     for dim in (1, 2, 3):
         x, y = make_data(200_000, dim)
-        tile = seconds("direct", x, y, 1e-9) / (len(x) / LANES)
+        # A window this small holds no other point, so only the tile's own cost is left.
+        alone = seconds("direct", x, y, 1e-9, kernel="epanechnikov", min_neighbors=0)
+        tile = alone / (len(x) / LANES)
         print(f"a tile in {dim}-D, with its share of the tree: {tile / unit / dim:.0f} per column")
 
 

@@ -122,7 +122,8 @@ class RegressionFit(Frozen):
 
         def evaluate(points: Floats | None) -> Floats:
             values = self._predict(points, run)
-            if (empty := np.isnan(values[:, 0])).any():
+            if not _core.all_finite(np.ascontiguousarray(values)):
+                empty = np.isnan(values[:, 0])
                 self._warn_of_empty(int(empty.sum()), len(values))
                 values[empty] = np.nan if fill is None else fill
             return values[:, 0] if self._responses.layout.flat else values

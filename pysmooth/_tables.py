@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pysmooth import _core
 from pysmooth._arguments import describe
 from pysmooth._frames import column_names, frame_columns, in_column_order, is_zoned
 from pysmooth._layout import DATE, NUMBER, Layout
@@ -23,9 +24,13 @@ class Table(NamedTuple):
     missing: Flags | None
 
 
-def _find_missing(values: Floats, name: str) -> Flags | None:
-    if np.isfinite(values).all():
-        return None
+def _checked(values: Floats, layout: Layout, name: str, *, copy: bool = False) -> Table:
+    own = np.empty_like(values) if copy else None
+    missing = None if _core.all_finite(values, own) else _find_missing(values, name)
+    return Table(values if own is None else own, layout, missing)
+
+
+def _find_missing(values: Floats, name: str) -> Flags:
     if (infinite := np.isinf(values).any(axis=1)).any():
         raise ValueError(
             f"{name} is infinite in {infinite.sum()} of its rows (the first is row "
@@ -35,7 +40,7 @@ def _find_missing(values: Floats, name: str) -> Flags | None:
 
 
 def _assemble(
-    source: NDArray[Any] | list[NDArray[Any]], name: str, like: Layout | None, copy: bool
+    source: NDArray[Any] | list[NDArray[Any]], name: str, like: Layout | None
 ) -> tuple[Floats, tuple[str, ...], tuple[int, ...]]:
     width = len(source) if isinstance(source, list) else source.shape[1]
     if like is not None and width != like.width:
@@ -45,8 +50,7 @@ def _assemble(
     if width == 0:
         raise ValueError(f"{name} has no columns")
     if not isinstance(source, list) and source.dtype.kind in "biuf":
-        convert = np.array if copy else np.asarray
-        values = convert(source, dtype=np.float64, order="C")
+        values = np.asarray(source, dtype=np.float64, order="C")
         return values if values.flags.aligned else values.copy(), (NUMBER,) * width, (0,) * width
     columns = source if isinstance(source, list) else list(source.T)
     values = np.empty((len(columns[0]), width))
@@ -76,9 +80,11 @@ def read_table(value: Data, name: str, *, copy: bool = True) -> Table:
         if flat := source.ndim == 1:
             label = getattr(value, "name", None)
             source, names = source[:, None], (label,) if label and isinstance(label, str) else None
-    values, kinds, origins = _assemble(source, name, None, copy)
+    values, kinds, origins = _assemble(source, name, None)
     zoned = is_zoned(value) if DATE in kinds else None
-    return Table(values, Layout(flat, names, kinds, origins, zoned), _find_missing(values, name))
+    borrowed = values is source or not values.flags.owndata
+    layout = Layout(flat, names, kinds, origins, zoned)
+    return _checked(values, layout, name, copy=copy and borrowed)
 
 
 def read_numbers(value: Data, name: str, *, copy: bool = True) -> Table:
@@ -121,7 +127,7 @@ def _query_columns(
 def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:
     """Read points in the columns of `like`. The flag says that one bare point was given."""
     source, single = _query_columns(value, like, name)
-    values, kinds, _ = _assemble(source, name, like, copy=False)
+    values, kinds, _ = _assemble(source, name, like)
     if like.zoned is not None and is_zoned(value) is (not like.zoned):
         has, lacks = ("x", name) if like.zoned else (name, "x")
         raise TypeError(
@@ -132,7 +138,7 @@ def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bo
         for j, (kind, wanted) in enumerate(zip(kinds, like.kinds, strict=True)):
             if kind != wanted and not np.isnan(values[:, j]).all():
                 raise TypeError(f"{name} holds {kind} in column {j}, where x holds {wanted}")
-    return Table(values, like, _find_missing(values, name)), single
+    return _checked(values, like, name), single
 
 
 def with_kinds_of(at: Data, table: Table) -> Layout:
@@ -141,7 +147,7 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
     if not (blank := np.isnan(table.values[:: max(len(table.values) - 1, 1)]).all(axis=0)).any():
         return like
     blank &= np.isnan(table.values).all(axis=0)
-    kinds = _assemble(_query_columns(at, like, "at")[0], "at", like, copy=False)[1]
+    kinds = _assemble(_query_columns(at, like, "at")[0], "at", like)[1]
     chosen = np.where(blank & (np.array(like.kinds) == NUMBER), kinds, like.kinds)
     return like._replace(kinds=tuple(chosen.tolist()))
 

@@ -234,3 +234,12 @@ def test_a_labelled_query_is_matched_by_name(rng):
     np.testing.assert_allclose(fit.predict(columns), fit.predict())
     with pytest.raises(TypeError, match="both times and numbers"):
         ps.count_neighbors(pd.DataFrame(columns), radius=1)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, memoryview, np.ma.asarray, pd.Series, np.transpose])
+@pytest.mark.parametrize("columns", [(), (1,)])
+def test_a_fit_never_shares_the_callers_memory(hold, columns):
+    x, y = X.astype(float).reshape(-1, *columns), Y.astype(float)
+    fit = ps.local_polynomial(x, hold(y), bandwidth=2)
+    x[:], y[:] = 0, 0
+    np.testing.assert_array_equal(fit.predict(), fitted(X))

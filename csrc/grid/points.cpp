@@ -1,11 +1,23 @@
 #include "grid/points.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 #include "runtime/cached.hpp"
 
 namespace pysmooth {
+
+bool all_finite(const double* values, Index count, double* copy) {
+  // Only an exponent of all ones carries into the sign bit.
+  constexpr std::uint64_t kExponent = std::uint64_t{0x7ff} << 52, kOne = std::uint64_t{1} << 52;
+  std::uint64_t carries = 0;
+  for (Index i = 0; i < count; ++i) {
+    carries |= (std::bit_cast<std::uint64_t>(values[i]) & kExponent) + kOne;
+    if (copy) copy[i] = values[i];
+  }
+  return carries >> 63 == 0;
+}
 
 void column_bounds(const double* x, Index size, int dim, double* low, double* high) {
   // Several rows side by side, so that the comparisons do not wait for each other.

@@ -5,6 +5,9 @@
 
 namespace pysmooth {
 
+// Whether no value is infinite or NaN. Unless `copy` is null, it gets the values in the same pass.
+bool all_finite(const double* values, Index count, double* copy);
+
 // The lowest and highest value in each column of a row-major matrix without NaN.
 void column_bounds(const double* x, Index size, int dim, double* low, double* high);
 

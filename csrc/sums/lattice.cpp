@@ -11,7 +11,8 @@
 namespace pysmooth {
 namespace {
 
-// Costs in vector multiply-adds, as bench/calibrate.py measures them.
+// Costs in vector multiply-adds; bench/calibrate.py measures them and checks the choice. Near the
+// cross-over both routes cost alike, so being off by a factor of three changes little.
 constexpr double kCostOfPair = 14, kCostOfTile = 900, kCostOfTranslation = 30;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;

@@ -9,6 +9,7 @@ cdef extern from "grid/points.hpp" nogil:
         const double* at
         int64_t count
 
+    bint core_all_finite "pysmooth::all_finite"(const double*, int64_t, double*)
     void core_column_bounds "pysmooth::column_bounds"(
         const double*, int64_t, int, double*, double*
     ) except +
@@ -43,6 +44,14 @@ cdef class Points:
         queries.at = <const double*>NULL if at is None else &at[0, 0]
         queries.count = self.core.size if at is None else at.shape[0]
         return queries
+
+
+def all_finite(const double[:, ::1] values not None, double[:, ::1] copy=None):
+    cdef double* out = <double*>NULL if copy is None else &copy[0, 0]
+    cdef bint finite
+    with nogil:
+        finite = core_all_finite(&values[0, 0], values.shape[0] * values.shape[1], out)
+    return finite
 
 
 def column_bounds(const double[:, ::1] x not None, double[:, ::1] bounds not None):
