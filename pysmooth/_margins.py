@@ -11,7 +11,7 @@ from pysmooth._types import Data, Floats
 _WIDE_MARGIN = 0.3
 
 
-def read_column(value: Data, name: str) -> Floats:
+def _read_column(value: Data, name: str) -> Floats:
     value = [value] if np.isscalar(value) else value
     values = require_complete(read_numbers(value, name, copy=False), name)
     if values.shape[1] != 1 or len(values) == 0:
@@ -20,7 +20,7 @@ def read_column(value: Data, name: str) -> Floats:
 
 
 def _read_probabilities(eta: Data) -> Floats:
-    values = read_column(eta, "eta")
+    values = _read_column(eta, "eta")
     if (wrong := (values < 0) | (values > 1)).any():
         raise ValueError(f"eta must lie in [0, 1]; got {values[wrong][0]}")
     return values
@@ -38,7 +38,7 @@ def excess_risk(eta: Data, predicted: Data) -> float:
     >>> ps.theory.excess_risk([0.1, 0.25, 0.75, 0.9], [0, 1, 1, 1])
     0.125
     """
-    truth, rule = _read_probabilities(eta), read_column(predicted, "predicted")
+    truth, rule = _read_probabilities(eta), _read_column(predicted, "predicted")
     if len(rule) != len(truth):
         raise ValueError(
             f"eta has {len(truth)} rows but predicted has {len(rule)}; they must match"
@@ -82,11 +82,11 @@ def margin_exponent(eta: Data, *, standard_error: Data = None) -> float:
     2
     """
     # A local polynomial's estimate may leave [0, 1].
-    values = _read_probabilities(eta) if standard_error is None else read_column(eta, "eta")
+    values = _read_probabilities(eta) if standard_error is None else _read_column(eta, "eta")
     margins = np.abs(values[values != 0.5] - 0.5)
     if standard_error is None:
         return _hill(margins)
-    errors = read_column(standard_error, "standard_error")
+    errors = _read_column(standard_error, "standard_error")
     if len(errors) not in (1, len(values)):
         raise ValueError(
             f"standard_error must be a number or have shape ({len(values)},); got {errors.shape}"
