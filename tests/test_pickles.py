@@ -1,9 +1,11 @@
 """Pickles from every released format must open, whole.
 
 `python tests/test_pickles.py` writes the current format's sample. Never rewrite an old one.
+`483763f.pickle` was written by that commit, and holds everything else that pickled then.
 """
 
 import contextlib
+import operator
 import pickle
 import subprocess
 import sys
@@ -12,11 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import pysmooth as ps
 from pysmooth import _frozen
 
 FOLDER = Path(__file__).with_name("pickles")
+RELEASED = pickle.loads((FOLDER / "483763f.pickle").read_bytes())
 AT = np.array([[0.3, 0.4], [0.6, 0.5]])
 LINE = AT[:, 0]
 DATES = np.datetime64("2024-01-01") + np.array([10, 30]).astype("timedelta64[D]")
@@ -77,6 +81,40 @@ def test_released_pickles_open_whole(version):
         )
         for attribute, value in saved["shown"].items():
             np.testing.assert_array_equal(getattr(fit, attribute, None), value)
+
+
+@pytest.mark.parametrize("name", RELEASED["results"])
+def test_released_results_open_whole(name):
+    saved = RELEASED["results"][name]
+    result = pickle.loads(saved["pickle"])
+    assert type(result).__name__ == name
+    for field, value in saved["fields"].items():
+        np.testing.assert_array_equal(getattr(result, field), value)
+
+
+@pytest.mark.parametrize("name", RELEASED["names"])
+def test_released_functions_and_classes_are_found(name):
+    found = pickle.loads(RELEASED["names"][name])
+    assert found.__name__ == name.rpartition(".")[2]
+    if not name[0].isupper():
+        assert found is operator.attrgetter(name)(ps)
+
+
+@pytest.mark.parametrize("name", RELEASED["columns"])
+def test_released_fits_keep_their_kinds_of_column(name):
+    saved = RELEASED["columns"][name]
+    fit = pickle.loads(saved["pickle"])
+    np.testing.assert_allclose(ask(fit, saved["method"]), saved["result"], 1e-9)
+    assert repr(fit) == saved["repr"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", RELEASED["estimators"])
+def test_released_estimators_answer_clone_and_fit_again(name):
+    saved = RELEASED["estimators"][name]
+    estimator = pickle.loads(saved["pickle"])
+    for model in estimator, clone(estimator).fit(saved["x"], saved["y"]):
+        np.testing.assert_allclose(ask(model, saved["method"], saved["at"]), saved["result"], 1e-9)
 
 
 def test_every_kind_has_a_sample_and_round_trips_to_the_bit(current):
