@@ -42,7 +42,7 @@ foreach(isa IN LISTS instruction_sets)
 endforeach()
 
 if(PYSMOOTH_SELF_CHECK)
-  add_executable(self_check tests/self_check.cpp)
+  add_executable(self_check tests/core/self_check.cpp)
   target_compile_options(self_check PRIVATE ${warnings})
   target_link_libraries(self_check PRIVATE ${objects} Threads::Threads)
   add_dependencies(self_check portable ${instruction_sets})

@@ -26,6 +26,7 @@ lint: $(VENV)/.group-lint $(VENV)/.group-test
 	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/cython-lint pysmooth/_bindings/* include/*.pxd examples/downstream/*.pyx
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff check --fix-only -q .

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pysmooth as ps
-from pysmooth import _runtime
+from pysmooth._base import runtime
 
 settings.register_profile(
     "seeded",
@@ -26,9 +26,9 @@ def _docstring_names(doctest_namespace: dict[str, Any]) -> None:
     doctest_namespace.update(np=np, ps=ps)
 
 
-@pytest.fixture(params=_runtime.available_instruction_sets())
+@pytest.fixture(params=runtime.available_instruction_sets())
 def instruction_set(request: pytest.FixtureRequest) -> Iterator[str]:
-    with _runtime.forced_instruction_set(request.param):
+    with runtime.forced_instruction_set(request.param):
         yield request.param
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from harness import SHAPES, best_time, make_data
 
 import pysmooth as ps
-from pysmooth._runtime import available_instruction_sets
-from pysmooth._sums import forced_route
+from pysmooth._base.runtime import available_instruction_sets
+from pysmooth._engine.sums import forced_route
 
 LANES = {"baseline": 2, "avx2": 4, "avx512": 8}[available_instruction_sets()[-1]]
 

@@ -8,7 +8,7 @@ from harness import Limit, Race, best_time, make_data, row
 from nprobust import lprobust
 
 import pysmooth as ps
-from pysmooth._local_fit import LocalPolynomialFit
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 
 
 def centre_errors(

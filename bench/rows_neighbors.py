@@ -8,10 +8,10 @@ import numpy as np
 from harness import SHAPES, Limit, Race, best_time, make_data, row
 
 import pysmooth as ps
-from pysmooth._cross_over import CrossOver
-from pysmooth._reach import squared_reach
-from pysmooth._runtime import make_run
-from pysmooth._space import Space
+from pysmooth._base.runtime import make_run
+from pysmooth._engine.reach import squared_reach
+from pysmooth._engine.space import Space
+from pysmooth._neighbors.cross_over import CrossOver
 
 K = 10
 Search = Callable[[np.ndarray], np.ndarray]

@@ -13,7 +13,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 from harness import ROWS, Limit, Race
 
 import pysmooth as ps
-from pysmooth import _runtime
+from pysmooth._base import runtime
 
 
 def show(error: float) -> str:
@@ -39,7 +39,7 @@ def judge(result: Race | Limit) -> tuple[str, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    sets = _runtime.available_instruction_sets()
+    sets = runtime.available_instruction_sets()
     parser.add_argument("--isa", choices=sets, default=sets[-1])
     parser.add_argument("rows", nargs="*")
     arguments = parser.parse_args()
@@ -48,7 +48,7 @@ def main() -> None:
     chosen = [name for name in sorted(ROWS) if name.startswith(tuple(arguments.rows) or "")]
     if not chosen:
         parser.error(f"no such row; choose from {', '.join(sorted(ROWS))}")
-    with _runtime.forced_instruction_set(arguments.isa):
+    with runtime.forced_instruction_set(arguments.isa):
         ps.show_config()
         for name in chosen:
             for result in ROWS[name]():

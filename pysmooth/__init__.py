@@ -3,25 +3,47 @@
 import importlib as _importlib
 import typing as _typing
 
-from pysmooth._runtime import SmoothingWarning, show_config
+from pysmooth import _moved  # noqa: F401
+from pysmooth._base.runtime import SmoothingWarning, show_config
 
 if _typing.TYPE_CHECKING:
     from pysmooth import theory
-    from pysmooth._classifier import plugin_classifier
-    from pysmooth._density import kernel_density
-    from pysmooth._distortion import distortion, jl_dimension
-    from pysmooth._histogram import histogram_regression
-    from pysmooth._include import get_include
-    from pysmooth._kernel_sum import kernel_sum
-    from pysmooth._knn import knn_regression
-    from pysmooth._local_moments import local_moments
-    from pysmooth._local_polynomial import kernel_regression, local_polynomial, lowess
-    from pysmooth._neighbors import NeighborIndex, count_neighbors, cover, nearest_neighbors
-    from pysmooth._projection import random_projection
-    from pysmooth._subspace import gram_schmidt, project, random_subspace, sample_sphere
+    from pysmooth._base.include import get_include
+    from pysmooth._classification.fit import ClassifierFit, plugin_classifier
+    from pysmooth._densities.fit import DensityFit, kernel_density
+    from pysmooth._densities.kernel_sum import kernel_sum
+    from pysmooth._local.inference.interval import Interval
+    from pysmooth._neighbors.index import NeighborIndex, count_neighbors, cover, nearest_neighbors
+    from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
+    from pysmooth._projections.projection import Projection, random_projection
+    from pysmooth._projections.subspace import gram_schmidt, project, random_subspace, sample_sphere
+    from pysmooth._regression.base import RegressionFit
+    from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
+    from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
+    from pysmooth._regression.polynomial.fit import LocalPolynomialFit
+    from pysmooth._regression.polynomial.functions import (
+        kernel_regression,
+        local_polynomial,
+        lowess,
+    )
+    from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+    from pysmooth._tuning.search import Curve
+
+__version__ = "0.1.0"
 
 __all__ = [
+    "ClassifierFit",
+    "Curve",
+    "DensityFit",
+    "Distortion",
+    "HistogramFit",
+    "Interval",
+    "LocalMoments",
+    "LocalPolynomialFit",
     "NeighborIndex",
+    "NeighborsFit",
+    "Projection",
+    "RegressionFit",
     "SmoothingWarning",
     "count_neighbors",
     "cover",
@@ -49,18 +71,22 @@ __all__ = [
 
 # Each subject is loaded on first use, so that a program pays only for those that it calls.
 _SUBJECTS = {
-    "_classifier": ("plugin_classifier",),
-    "_density": ("kernel_density",),
-    "_distortion": ("distortion", "jl_dimension"),
-    "_histogram": ("histogram_regression",),
-    "_include": ("get_include",),
-    "_kernel_sum": ("kernel_sum",),
-    "_knn": ("knn_regression",),
-    "_local_moments": ("local_moments",),
-    "_local_polynomial": ("kernel_regression", "local_polynomial", "lowess"),
-    "_neighbors": ("NeighborIndex", "count_neighbors", "cover", "nearest_neighbors"),
-    "_projection": ("random_projection",),
-    "_subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
+    "_base.include": ("get_include",),
+    "_classification.fit": ("ClassifierFit", "plugin_classifier"),
+    "_densities.fit": ("DensityFit", "kernel_density"),
+    "_densities.kernel_sum": ("kernel_sum",),
+    "_local.inference.interval": ("Interval",),
+    "_neighbors.index": ("NeighborIndex", "count_neighbors", "cover", "nearest_neighbors"),
+    "_projections.distortion": ("Distortion", "distortion", "jl_dimension"),
+    "_projections.projection": ("Projection", "random_projection"),
+    "_projections.subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
+    "_regression.base": ("RegressionFit",),
+    "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
+    "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
+    "_regression.polynomial.fit": ("LocalPolynomialFit",),
+    "_regression.polynomial.functions": ("kernel_regression", "local_polynomial", "lowess"),
+    "_regression.polynomial.moments": ("LocalMoments", "local_moments"),
+    "_tuning.search": ("Curve",),
 }
 
 if not _typing.TYPE_CHECKING:

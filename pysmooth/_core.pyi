@@ -3,7 +3,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pysmooth._types import Floats, Integers, Reals
+from pysmooth._base.types import Floats, Integers, Reals
 
 class Run:
     def __init__(self, workers: int, report: Callable[[float], None] | None = None) -> None: ...

@@ -1,0 +1,1 @@
+"""Types, argument checks, threads, progress and pickling."""

@@ -1,0 +1,89 @@
+"""Immutable objects that pickle as named arrays and parameters, with a format version."""
+
+import importlib
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+
+from pysmooth._base.public import exported_by
+
+# Raise this, and add a migration to `restore`, whenever a saved state changes its meaning.
+FORMAT_VERSION = 1
+
+_KINDS: dict[str, type["Frozen"]] = {}
+
+
+class Frozen:
+    """Base of fits, indexes and projections.
+
+    A subclass names its `kind`, which is what a pickle records, so classes are free to move. Its
+    public attributes are properties, and no others can be set.
+    """
+
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls._kind = kind
+            _KINDS[kind] = cls
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            self.__delattr__(name)
+        object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"cannot change {name}: a {type(self).__name__} is immutable")
+
+    def _state(self) -> dict[str, Any]:
+        """Arrays and built-in values only."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild the object, checking the state as if it were a user's input."""
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self._kind, FORMAT_VERSION, self._state())
+
+
+@exported_by("pysmooth._frozen")
+def restore(kind: str, version: int, state: dict[str, Any]) -> Frozen:
+    """Every pickle names this function, so it must keep its name; see `pysmooth._moved`."""
+    if kind not in _KINDS:
+        # A kind is known once its subject has been loaded.
+        package = importlib.import_module("pysmooth")
+        for name in package.__all__:
+            getattr(package, name)
+    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION or kind not in _KINDS:
+        raise ValueError(
+            f"this pickle holds a {kind!r} in format {version!r}, and this pysmooth reads formats "
+            f"up to {FORMAT_VERSION}; upgrade pysmooth"
+        )
+    try:
+        return _KINDS[kind]._from_state(state)
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise ValueError(f"this pickled {kind} is damaged: {error!r}") from error
+
+
+def read_only(array: Any) -> Any:
+    """A view that cannot be written through; anything but an array is returned as it is."""
+    if isinstance(array, np.ndarray):
+        array = array.view()
+        array.flags.writeable = False
+    return array
+
+
+def brief(value: Any) -> str:
+    """A parameter as a one-line repr shows it."""
+    if isinstance(value, np.ndarray):
+        if value.size > 6:
+            return f"<{'×'.join(map(str, value.shape))} values>"
+        return f"[{', '.join(map(brief, value))}]"
+    if isinstance(value, np.timedelta64):
+        seconds = value / np.timedelta64(1, "s")
+        units = {"days": 86400, "hours": 3600, "minutes": 60}
+        unit = next((name for name, size in units.items() if seconds >= 2 * size), "s")
+        return f"{seconds / units.get(unit, 1):.4g} {unit}"
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)

@@ -1,0 +1,60 @@
+"""How a call runs: on how many threads, and whether a bar shows its progress."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_flag
+from pysmooth._base.extras import require
+from pysmooth._base.runtime import check_workers, make_run
+
+# Seconds before a bar appears.
+_DELAY = 0.5
+
+
+class Settings(NamedTuple):
+    workers: int | None
+    progress: bool
+
+    @contextlib.contextmanager
+    def running(self, label: str) -> Iterator[_core.Run]:
+        """For passes over the data. The bar appears once they have proved long."""
+        if not self.progress:
+            yield make_run(self.workers)
+            return
+        style = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+        with _bar(label, total=1.0, bar_format=style) as bar:
+            steps = itertools.count(2)
+
+            def report(share: float) -> None:
+                # A call makes passes whose number is not known ahead, and each starts from zero.
+                if share < bar.n:
+                    bar.set_description_str(f"{label}, step {next(steps)}", refresh=False)
+                bar.n = share
+                bar.update(0)
+
+            yield make_run(self.workers, report)
+            bar.n = 1.0
+
+    @contextlib.contextmanager
+    def searching(self, label: str) -> Iterator[tuple[_core.Run, Callable[[], object]]]:
+        """For a search. Call the second item after each candidate."""
+        if not self.progress:
+            yield make_run(self.workers), lambda: None
+            return
+        with _bar(label, bar_format="{desc}: {n} candidates, {elapsed}") as bar:
+            # The clock keeps running through a long candidate.
+            yield make_run(self.workers, lambda _: bar.update(0)), bar.update
+
+
+def _bar(label: str, **options: Any) -> Any:
+    return require("tqdm.auto", "progress").tqdm(desc=label, delay=_DELAY, miniters=0, **options)
+
+
+def check_settings(workers: Any, progress: Any) -> Settings:
+    settings = Settings(check_workers(workers), check_flag(progress, "progress"))
+    if settings.progress:
+        require("tqdm", "progress")
+    return settings

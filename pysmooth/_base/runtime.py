@@ -1,0 +1,100 @@
+"""Threads, instruction sets and warnings."""
+
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_integer
+from pysmooth._base.public import public
+
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+_MOST_WORKERS = 1024
+
+
+@public
+class SmoothingWarning(UserWarning):
+    """A result was computed, but part of it is missing or doubtful."""
+
+
+def warn(message: str) -> None:
+    """Issue a SmoothingWarning that points at the user's call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pysmooth."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SmoothingWarning, stacklevel=level)
+
+
+def _unlimited_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(requested) or cores) if requested.isdecimal() else cores
+
+
+def default_workers() -> int:
+    return _core.thread_limit() or _unlimited_workers()
+
+
+def check_workers(workers: int | None) -> int | None:
+    return None if workers is None else check_integer(workers, "workers", low=1)
+
+
+def make_run(workers: int | None, report: Callable[[float], None] | None = None) -> _core.Run:
+    return _core.Run(min(check_workers(workers) or default_workers(), _MOST_WORKERS), report)
+
+
+def available_instruction_sets() -> tuple[str, ...]:
+    return INSTRUCTION_SETS[: _core.best_instruction_set() + 1]
+
+
+@contextlib.contextmanager
+def forced_instruction_set(name: str) -> Iterator[None]:
+    """The switch that tests and benchmarks use. It holds for the whole process."""
+    before = _core.active_instruction_set()
+    _core.use_instruction_set(INSTRUCTION_SETS.index(name))
+    try:
+        yield
+    finally:
+        _core.use_instruction_set(before)
+
+
+@public
+def show_config() -> None:
+    """Print the version, the instruction set in use and the default number of threads.
+
+    Examples
+    --------
+    >>> ps.show_config()  # doctest: +ELLIPSIS
+    pysmooth ...
+    instruction set: ...
+    workers: ...
+    """
+    print(f"pysmooth {sys.modules['pysmooth'].__version__}, NumPy {np.__version__}")
+    active = INSTRUCTION_SETS[_core.active_instruction_set()]
+    print(f"instruction set: {active} (available: {', '.join(available_instruction_sets())})")
+    print(f"workers: {default_workers()}")
+
+
+with contextlib.suppress(ImportError):
+    from threadpoolctl import LibController, register
+
+    class _Controller(LibController):  # type: ignore[misc]
+        user_api = internal_api = "pysmooth"
+        filename_prefixes = ("_core.",)
+        check_symbols = ("pysmooth_thread_limit",)
+
+        def get_num_threads(self) -> int:
+            return default_workers()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            # Leaving a block sets the old count again, which must not outlast a change of affinity.
+            _core.set_thread_limit(0 if num_threads == _unlimited_workers() else num_threads)
+
+        def get_version(self) -> None:
+            return None
+
+    register(_Controller)

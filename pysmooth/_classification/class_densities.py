@@ -1,0 +1,138 @@
+"""The classes' kernel densities at one bandwidth, as logarithms."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_choice
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.labels import class_shares
+from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.mixture import Mixture
+from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
+from pysmooth._engine.locations import Locations, Pooled, column_bounds
+from pysmooth._engine.space import Space, present_bandwidth, presentable_bandwidth, read_bandwidth
+from pysmooth._engine.sums import Sums, Windows
+from pysmooth._local.smoother import Model
+from pysmooth._regression.polynomial.cross_validation import choose_bandwidth
+from pysmooth._tuning.held_out import HeldOut
+
+# In one pass the classes share a scale, and a sum far below the largest is lost. That matters only
+# if a class can be favoured by more than this factor, so then each class gets a pass of its own.
+_MOST_FAVOUR = 1e3
+
+
+def _varying_columns(x: Floats) -> Integers:
+    low, high = column_bounds(x)
+    return np.flatnonzero(low < high)
+
+
+def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) -> Floats:
+    """The bandwidth along a constant column is never used."""
+    lengths, columns = np.ones(dataset.layout.width), _varying_columns(dataset.x)
+    if len(columns) == 0:
+        return lengths
+    x, weights = dataset.x.take(columns, axis=1), dataset.weights
+    if selector in ("auto", "cv"):
+        # At a shared bandwidth, Bayes' rule gives the kernel average of the indicators.
+        assert dataset.y is not None
+        with settings.searching("choosing the bandwidth") as (run, tick):
+            data = HeldOut(x, dataset.y, weights, run, robust=selector == "auto")
+            lengths[columns] = choose_bandwidth(data, Model(KERNELS[kernel], 0, 0), run, tick)[0]
+    else:
+        lengths[columns] = select_density_bandwidth(selector, x, weights, KERNELS[kernel], settings)
+    return presentable_bandwidth(lengths, dataset.layout)
+
+
+def _restricted(bandwidth: Floats, columns: Integers) -> Floats:
+    """The bandwidth of the kernel's shadow on some columns."""
+    if bandwidth.ndim == 1 or len(columns) == len(bandwidth):
+        return bandwidth[columns]
+    triangle: Floats = np.linalg.qr(bandwidth[columns].T)[1].T
+    return np.abs(triangle[0]) if len(columns) == 1 else triangle
+
+
+class ClassDensities:
+    """Queries are complete (m, d) points, or None for the rows that count."""
+
+    _kind = "kernel density"
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        priors: Floats | None,
+        kernel: Any = "gaussian",
+        bandwidth: Data = "auto",
+        bounds: Data = None,
+        *,
+        plain: bool = False,
+    ) -> None:
+        """With `plain`, lengths and bounds along dates are plain numbers, as in a pickle."""
+        assert dataset.y is not None
+        layout = dataset.layout
+        if plain:
+            layout = layout.plain
+        self._dataset, self._kernel = dataset, check_kernel(kernel)
+        self._box = box = read_bounds(bounds, layout, dataset.x)
+        if isinstance(bandwidth, str):
+            selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
+            self._bandwidth = _select(selector, dataset, kernel, settings)
+        else:
+            self._bandwidth = read_bandwidth(bandwidth, layout)
+        self._columns = columns = _varying_columns(dataset.x)
+        shares = class_shares(dataset)
+        self._log_shares = np.log(shares)
+        self._mixtures: list[Mixture] = []
+        if len(columns) == 0:
+            return
+        self._x = x = dataset.x.take(columns, axis=1)
+        lengths, weights = _restricted(self._bandwidth, columns), dataset.weights
+        if box is not None:
+            box = Box(box.low[columns], box.high[columns])
+            box = box if len(box.walled_axes()) else None
+        favour = np.ones(1) if priors is None else priors / priors.max() / shares
+        with settings.running("fitting") as run:
+            if box is None and favour.max() <= _MOST_FAVOUR * favour.min():
+                self._locations = Locations(x, run)
+                pooled = Pooled.of(self._locations, dataset.y, weights)
+                self._space = Space(self._locations.x, lengths, closed=KERNELS[kernel] == UNIFORM)
+                self._sums = Sums(self._space, pooled.weights, pooled.y)
+                return
+            for rows in dataset.y.T > 0:
+                own = None if weights is None else weights[rows]
+                self._mixtures.append(Mixture(x[rows], own, KERNELS[kernel], lengths, box, run))
+
+    def logs(self, at: Floats | None, run: _core.Run) -> Floats:
+        """(m, classes) log densities, short of a constant that the classes share."""
+        if len(self._columns) == 0:
+            return np.zeros((len(self._dataset.x if at is None else at), len(self._log_shares)))
+        points = self._x if at is None else at.take(self._columns, axis=1)
+        if self._mixtures:
+            return np.column_stack([mixture.logpdf(points, run) for mixture in self._mixtures])
+        space = self._space
+        windows = Windows(None if at is None else space.place(points), space.squared_radius)
+        # The scale is left out, since adding a far query's huge logarithm would round away digits.
+        totals = self._sums.scaled_moments(KERNELS[self._kernel], windows, run, degree=0)[0]
+        with np.errstate(divide="ignore"):
+            logs: Floats = np.log(np.maximum(totals[:, 1:, 0], 0)) - self._log_shares
+        return self._locations.by_row(logs) if at is None else logs
+
+    def _parameters(self) -> dict[str, Any]:
+        bandwidth = present_bandwidth(self._bandwidth, self._dataset.layout)
+        return {"kernel": self._kernel, "bandwidth": bandwidth}
+
+    def _state(self) -> dict[str, Any]:
+        bounds = None if self._box is None else np.column_stack(self._box)
+        return {"kernel": self._kernel, "bandwidth": self._bandwidth, "bounds": bounds}
+
+    @classmethod
+    def from_state(
+        cls, dataset: Dataset, settings: Settings, priors: Floats | None, state: dict[str, Any]
+    ) -> Self:
+        options = state["kernel"], state["bandwidth"], state["bounds"]
+        return cls(dataset, settings, priors, *options, plain=True)

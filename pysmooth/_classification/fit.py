@@ -1,0 +1,277 @@
+"""Plug-in classifiers: the public function and its fit."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.arguments import describe
+from pysmooth._base.frozen import FORMAT_VERSION, Frozen, brief, read_only, restore
+from pysmooth._base.progress import check_settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats
+from pysmooth._classification.class_densities import ClassDensities
+from pysmooth._data.labels import class_shares, decode_labels, read_labelled, read_priors
+from pysmooth._densities.fit import kernel_density
+from pysmooth._regression.base import RegressionFit, Shared
+from pysmooth._regression.histogram.fit import histogram_regression
+from pysmooth._regression.knn.fit import knn_regression
+from pysmooth._regression.polynomial.functions import kernel_regression, local_polynomial, lowess
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ESTIMATORS: tuple[Callable[..., Any], ...] = (
+    kernel_regression,
+    local_polynomial,
+    lowess,
+    knn_regression,
+    histogram_regression,
+    kernel_density,
+)
+# Probabilities closer than this are a tie that rounding has split.
+_TIE = 1e-12
+
+
+def _check_estimator(estimator: Any, options: dict[str, Any]) -> None:
+    if not any(estimator is known for known in _ESTIMATORS):
+        names = ", ".join(f"ps.{known.__name__}" for known in _ESTIMATORS)
+        raise TypeError(f"estimator must be one of {names}; got {describe(estimator)}")
+    parameters = inspect.signature(estimator).parameters.values()
+    allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+    if unknown := [name for name in options if name not in allowed]:
+        raise TypeError(
+            f"{estimator.__name__} has no option {unknown[0]!r}; it takes {', '.join(allowed)}"
+        )
+
+
+@public
+def plugin_classifier(
+    x: Data,
+    labels: Data,
+    estimator: Callable[..., Any] = kernel_regression,
+    *,
+    priors: Data = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> "ClassifierFit":
+    """Estimate each class's probability at a query, and predict the likeliest class.
+
+    With a regression, η̂ₖ(a) is its fit to the indicator of class k, clipped to [0, 1], and the
+    probabilities are proportional to η̂ₖ(a)·πₖ/sₖ, for priors π and observed shares s. With
+    densities they are proportional to πₖ·p̂ₖ(a). The cost is the estimator's with one response per
+    class, all in one pass, and memory is O(n·classes).
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    labels : (n,) values that sort, such as strings, integers or booleans, of two classes or more.
+    estimator : `kernel_regression`, `local_polynomial`, `lowess`, `knn_regression`,
+        `histogram_regression` or `kernel_density`. Densities share one bandwidth and ignore
+        constant columns; with bounds or extreme priors they take one pass per class. Give
+        `lowess` `iterations=0`, or it discounts the locally rarer class as outliers.
+    priors : one number per class, in the order of `classes` or keyed by label, to replace the
+        observed shares. Only their ratios matter, and selectors ignore them.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value or label.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+    options : the estimator's, such as `bandwidth`, `degree` or `k`. "auto" and "cv" minimise the
+        held-out Brier score, also for densities, whose other selectors apply to all rows together.
+        A `fill_value` would be the same for every class, so it only silences the warning where no
+        point has weight.
+
+    Returns
+    -------
+    An immutable fit with `classes`, `predict`, `predict_proba`, `margin` and `plot`.
+
+    References
+    ----------
+    Audibert and Tsybakov (2007), Fast learning rates for plug-in classifiers, Annals of
+    Statistics 35.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.normal(size=(1000, 2))
+    >>> fit = ps.plugin_classifier(x, np.where(np.hypot(*x.T) < 1, "inside", "outside"))
+    >>> fit.predict([[0, 0.5], [2, 0]]).tolist()
+    ['inside', 'outside']
+    """
+    if isinstance(estimator, functools.partial) and not estimator.args:
+        options = estimator.keywords | options
+        estimator = estimator.func
+    _check_estimator(estimator, options)
+    if common := options.keys() & {"weights", "nan_policy", "workers", "progress"}:
+        raise TypeError(f"pass {min(common)} to plugin_classifier itself, not in a partial")
+    settings = check_settings(workers, progress)
+    dataset, classes = read_labelled(x, labels, weights, nan_policy)
+    given = read_priors(priors, classes)
+    if estimator is kernel_density:
+        densities = ClassDensities(dataset, settings, given, **options)
+        return ClassifierFit(Shared(dataset, settings), classes, given, densities)
+    fit = estimator(dataset, None, workers=workers, progress=progress, **options)
+    return ClassifierFit(fit._shared, classes, given, fit)
+
+
+@public
+class ClassifierFit(Frozen, kind="plug-in classifier"):
+    """What `plugin_classifier` returns. It owns its data, pickles, and is safe across threads."""
+
+    def __init__(
+        self,
+        shared: Shared,
+        classes: NDArray[Any],
+        priors: Floats | None,
+        estimate: RegressionFit | ClassDensities,
+    ) -> None:
+        self._shared, self._dataset = shared, shared.dataset
+        self._classes, self._given_priors, self._estimate = classes, priors, estimate
+        self._shares = self._priors = class_shares(shared.dataset)
+        if priors is not None:
+            self._priors = priors / priors.max()
+            self._priors /= self._priors.sum()
+
+    def _scores(self, at: Floats | None, run: _core.Run) -> Floats:
+        """Proportional to the probabilities; zeros or NaN where no point has weight."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if isinstance(self._estimate, ClassDensities):
+                logs = self._estimate.logs(at, run) + np.log(self._priors)
+            else:
+                fitted = np.clip(self._estimate._predict(at, run), 0, 1)
+                if self._given_priors is None:
+                    return fitted
+                logs = np.log(fitted) + (np.log(self._priors) - np.log(self._shares))
+            return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
+
+    def _probabilities(self, at: Floats | None, run: _core.Run) -> Floats:
+        scores = self._scores(at, run)
+        if (empty := ~(scores.sum(axis=1) > 0)).any():
+            scores[empty] = self._priors
+            if self._shared.fill_value is None:
+                warn(
+                    f"{empty.sum()} of {len(empty)} queries have no point with weight, so they get "
+                    "the priors; widen the bandwidth"
+                )
+        top = scores.max(axis=1, keepdims=True)
+        np.copyto(scores, top, where=scores >= top * (1 - _TIE))
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores
+
+    def _answer(self, at: Data, reduce: Callable[[Floats], Any], blank: float = np.nan) -> Any:
+        with self._shared.settings.running("predicting") as run:
+            return self._dataset.answer(
+                at, lambda points: reduce(self._probabilities(points, run)), blank
+            )
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The sorted labels of the rows that count."""
+        classes: NDArray[Any] = read_only(self._classes)
+        return classes
+
+    def predict_proba(self, at: Data = None) -> Floats:
+        """The probabilities, (m, classes), each row summing to 1, in one pass of the estimator.
+
+        `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
+        gives NaN. Where no point has weight the result is the priors, with a warning.
+
+        Examples
+        --------
+        >>> fit = ps.plugin_classifier([0, 1, 2, 3, 9], list("abbbb"), ps.knn_regression, k=4)
+        >>> fit.predict_proba([0, 9])
+        array([[0.25, 0.75],
+               [0.  , 1.  ]])
+        """
+        result: Floats = self._answer(at, lambda probabilities: probabilities)
+        return result
+
+    def predict(self, at: Data = None) -> Any:
+        """The class with the largest `predict_proba`, (m,), at the same cost.
+
+        A tie goes to the earlier class. A missing query gives NaN, in an array of objects unless
+        the labels are floats or dates.
+
+        Examples
+        --------
+        >>> ps.plugin_classifier([0, 2], ["no", "yes"], bandwidth=1).predict([0, 1, 2]).tolist()
+        ['no', 'no', 'yes']
+        """
+        return decode_labels(self._classes, self._answer(at, lambda p: p.argmax(axis=1), -1))
+
+    def margin(self, at: Data = None) -> Floats:
+        """Half the gap between the two largest of `predict_proba`, (m,), at the same cost.
+
+        With two classes it is |η̂ − ½|.
+
+        Examples
+        --------
+        >>> ps.plugin_classifier([0, 2], ["no", "yes"], bandwidth=1).margin([1, 9]).round(3)
+        array([0. , 0.5])
+        """
+
+        def half_gap(probabilities: Floats) -> Floats:
+            probabilities.partition(-2, axis=1)
+            return (probabilities[:, -1] - probabilities[:, -2]) / 2
+
+        result: Floats = self._answer(at, half_gap)
+        return result
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives each class's probability over a rug of its rows. Two give the regions in
+        which each class is predicted, near the data. Where no point has weight nothing is drawn.
+        The cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> fit = ps.plugin_classifier([0, 1, 2, 3], ["low", "low", "high", "high"], bandwidth=1)
+        >>> fit.plot(Figure().subplots()).get_legend_handles_labels()[1]
+        ['high', 'low']
+        """
+        from pysmooth._classification.plot import plot_classifier
+
+        def probabilities(points: Floats) -> Floats:
+            scores = self._scores(points, run)
+            with np.errstate(invalid="ignore"):
+                return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+
+        with self._shared.settings.running("plotting") as run:
+            names = list(map(str, self._classes))
+            return plot_classifier(self._dataset, names, probabilities, ax, run)
+
+    def __repr__(self) -> str:
+        rows, columns = self._dataset.x.shape
+        shown = {"n": rows, "d": columns, "classes": len(self._classes)}
+        pairs = (shown | {"estimator": self._estimate._kind} | self._estimate._parameters()).items()
+        return f"ClassifierFit({', '.join(f'{name}={brief(value)}' for name, value in pairs)})"
+
+    def _state(self) -> dict[str, Any]:
+        own = {"classes": self._classes, "priors": self._given_priors}
+        estimate = {"estimator": self._estimate._kind} | self._estimate._state()
+        return self._shared.state() | estimate | own
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        classes = np.array(state["classes"])
+        if classes.shape != state["y"].shape[1:]:
+            raise ValueError("the classes do not match their indicators")
+        priors = read_priors(state["priors"], classes)
+        if state["estimator"] == ClassDensities._kind:
+            shared = Shared.from_state(state)
+            densities = ClassDensities.from_state(shared.dataset, shared.settings, priors, state)
+            return cls(shared, classes, priors, densities)
+        fit = restore(state["estimator"], FORMAT_VERSION, state)
+        if not isinstance(fit, RegressionFit):
+            raise ValueError(f"{state['estimator']!r} is no regression")
+        return cls(fit._shared, classes, priors, fit)

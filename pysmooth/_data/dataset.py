@@ -1,0 +1,194 @@
+"""An estimator's checked data, and the way from a user's queries to results in their shape."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.arguments import check_choice
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.layout import Layout, restore_layout
+from pysmooth._data.tables import (
+    Table,
+    read_numbers,
+    read_queries,
+    read_table,
+    require_complete,
+    with_kinds_of,
+)
+
+_OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
+
+
+class Dataset:
+    """Every input row (`table`, `responses`), and the rows that count (`x`, `y`, `weights`).
+
+    A row counts if nothing in it is missing and its weight is positive. All arrays are copies.
+    """
+
+    # Whether the responses are the indicators of classes.
+    of_classes = False
+
+    def __init__(self, table: Table, responses: Table | None, weights: Table | None) -> None:
+        self.table, self.responses, self._given_weights = table, responses, weights
+        self.layout = table.layout
+        self.kept: Flags | None = None
+        self.x = table.values
+        self.y = None if responses is None else responses.values
+        self.weights = None if weights is None else weights.values[:, 0]
+        self.log2_weight_unit = 0
+        dropped = [t.missing for t in (table, responses) if t is not None and t.missing is not None]
+        if self.weights is not None:
+            # Scaled by a power of two so that sums of weights cannot overflow.
+            largest = np.max(self.weights, initial=0, where=self.weights > 0)
+            self.log2_weight_unit = int(np.frexp(largest)[1])
+            self.weights = np.ldexp(self.weights, -self.log2_weight_unit)
+            if not (positive := self.weights > 0).all():
+                dropped.append(~positive)
+        if dropped:
+            self.kept = ~np.logical_or.reduce(dropped)
+            self.x = self.x[self.kept]
+            self.y = None if self.y is None else self.y[self.kept]
+            self.weights = None if self.weights is None else self.weights[self.kept]
+
+    def labelled(self, indicators: Table) -> "Dataset":
+        dataset = Dataset(self.table, indicators, self._given_weights)
+        dataset.of_classes = True
+        return dataset
+
+    def some(self, chosen: Flags) -> "Dataset":
+        """A choice among the rows that count."""
+        weights = None if self.weights is None else self.weights[:, None]
+        x = self.table._replace(values=self.x[chosen], missing=None)
+        others = (None if v is None else read_numbers(v[chosen], "y") for v in (self.y, weights))
+        return Dataset(x, *others)
+
+    def by_input_row(
+        self, of_kept: NDArray[Any], evaluate: Callable[[Floats], NDArray[Any]], blank: float
+    ) -> NDArray[Any]:
+        """Extend results for the rows that count to all rows."""
+        if self.kept is None:
+            return of_kept
+        result = np.full((len(self.kept), *of_kept.shape[1:]), blank, dtype=of_kept.dtype)
+        result[self.kept] = of_kept
+        others = ~self.kept if self.table.missing is None else ~self.kept & ~self.table.missing
+        if others.any():
+            result[others] = evaluate(self.table.values[others])
+        return result
+
+    def answer(
+        self, at: Data, evaluate: Callable[[Floats | None], NDArray[Any]], blank: float = np.nan
+    ) -> Any:
+        """Apply `evaluate` to the user's queries. It gets complete (m, d) points, or None for the
+        rows that count, and returns an array with one leading entry for each."""
+        if at is None:
+            return self.by_input_row(evaluate(None), evaluate, blank)
+        return read_at(at, self.layout).answer(evaluate, blank)
+
+    def state(self) -> dict[str, Any]:
+        """What a pickle holds; `from_state` reads it back."""
+        layout, responses = self.layout, self.responses
+        return {
+            "x": self.table.values,
+            "x_flat": layout.flat,
+            "x_names": layout.names,
+            "x_kinds": layout.kinds,
+            "x_origins": layout.origins,
+            "x_zoned": layout.zoned,
+            "y": None if responses is None else responses.values,
+            "y_flat": responses is not None and responses.layout.flat,
+            "y_names": None if responses is None else responses.layout.names,
+            "weights": None if self._given_weights is None else self._given_weights.values[:, 0],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Dataset":
+        plain = read_dataset(state["x"], state["y"], state["weights"], "omit")
+        layout = restore_layout(plain.layout.width, *(state[f"x_{f}"] for f in Layout._fields))
+        responses = plain.responses
+        if responses is not None:
+            kinds, origins = responses.layout.kinds, responses.layout.origins
+            described = restore_layout(
+                len(kinds), state["y_flat"], state["y_names"], kinds, origins
+            )
+            responses = responses._replace(layout=described)
+        return cls(plain.table._replace(layout=layout), responses, plain._given_weights)
+
+
+class Queries(NamedTuple):
+    table: Table
+    # One bare point was given, so the result has no leading axis.
+    single: bool
+
+    def answer(self, evaluate: Callable[[Floats], NDArray[Any]], blank: float = np.nan) -> Any:
+        values, _, missing = self.table
+        if missing is None:
+            result = evaluate(values)
+        else:
+            known = evaluate(values[~missing])
+            result = np.full((len(values), *known.shape[1:]), blank, dtype=known.dtype)
+            result[~missing] = known
+        return result[0] if self.single else result
+
+
+def read_at(at: Data, layout: Layout) -> Queries:
+    return Queries(*read_queries(at, layout))
+
+
+def check_same_rows(x: Data, rows: int, other: Data, other_rows: int, name: str) -> None:
+    if other_rows != rows:
+        raise ValueError(f"x has {rows} rows but {name} has {other_rows}; they must match")
+    check_same_labels(x, other, name)
+
+
+def check_same_labels(x: Data, other: Data, name: str) -> None:
+    first, second = getattr(x, "index", None), getattr(other, "index", None)
+    if hasattr(first, "equals") and hasattr(second, "equals"):
+        labels: Any = first
+        if not labels.equals(second) and labels.is_unique and labels.isin(second).all():
+            raise ValueError(
+                f"x and {name} have the same index labels in different orders; align them with "
+                f"{name}.loc[x.index], or pair them by position with {name}.to_numpy()"
+            )
+
+
+def read_points(x: Data, *, copy: bool = True) -> Table:
+    table = read_table(x, "x", copy=copy)
+    if len(table.values) == 0:
+        raise ValueError("x is empty; at least one row is needed")
+    return table
+
+
+def read_dataset(
+    x: Data, y: Data, weights: Data, nan_policy: Any, *, chunk_at: Data = None
+) -> Dataset:
+    """Check an estimator's data. `y` is None for a density. Only a chunk, whose queries are
+    `chunk_at`, may have no rows."""
+    chunk = chunk_at is not None
+    policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
+    tables = {"x": read_table(x, "x") if chunk else read_points(x)}
+    if chunk:
+        tables["x"] = tables["x"]._replace(layout=with_kinds_of(chunk_at, tables["x"]))
+    rows = len(tables["x"].values)
+    if isinstance(weights, numbers.Number):
+        raise ValueError(f"weights must have shape ({rows},), one for each row; got {weights}")
+    for name, value in (("y", y), ("weights", weights)):
+        if value is not None:
+            tables[name] = read_numbers(value, name)
+            check_same_rows(x, rows, value, len(tables[name].values), name)
+    if weights is not None:
+        given = tables["weights"].values
+        if given.shape[1] != 1:
+            raise ValueError(f"weights must have shape ({rows},); got {given.shape}")
+        if (negative := given[:, 0] < 0).any():
+            row = negative.argmax()
+            raise ValueError(f"weights must not be negative; row {row} has {given[row, 0]}")
+    if policy == "raise":
+        for name, table in tables.items():
+            require_complete(table, name, _OMIT_ADVICE)
+    dataset = Dataset(tables["x"], tables.get("y"), tables.get("weights"))
+    if len(dataset.x) == 0 and not chunk:
+        raise ValueError("no row is left: each has a missing value or a weight of zero")
+    return dataset

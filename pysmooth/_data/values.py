@@ -1,0 +1,136 @@
+"""Reads the entries of an array: numbers, dates, durations and what stands for missing."""
+
+import datetime
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.arguments import describe
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.layout import DATE, DURATION, NUMBER, Layout
+
+_TEXT_ADVICE = ": parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
+_SECOND, _NANOSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "ns")
+
+
+def is_missing(item: object) -> bool:
+    if item is None or item is np.ma.masked or type(item).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(item, float | np.floating | np.datetime64 | np.timedelta64) and item != item
+
+
+def _as_datetime64(item: Any) -> np.datetime64:
+    if hasattr(item, "to_datetime64"):  # A pandas Timestamp has nanoseconds.
+        item = item.to_datetime64()
+    elif getattr(item, "tzinfo", None) is not None:
+        item = item.astimezone(datetime.UTC).replace(tzinfo=None)
+    moment: np.datetime64 = np.datetime64(item)
+    return moment
+
+
+def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
+    present = np.array([not is_missing(item) for item in column], dtype=bool)
+    items = column[present]
+    types = set(map(type, items))
+    blank: Any
+    if types and all(issubclass(t, datetime.date | np.datetime64) for t in types):
+        known, blank = np.array([_as_datetime64(item) for item in items]), "NaT"
+    elif types and all(issubclass(t, datetime.timedelta | np.timedelta64) for t in types):
+        spans = [getattr(item, "asm8", item) for item in items]
+        known, blank = np.array([np.timedelta64(span) for span in spans]), "NaT"
+    else:
+        for item in items:
+            if not isinstance(item, numbers.Number | np.bool_) or isinstance(
+                item, complex | np.complexfloating | np.timedelta64
+            ):
+                raise TypeError(
+                    f"{name} must hold real numbers, dates or durations, one kind to a column; "
+                    f"found {describe(item)}{_TEXT_ADVICE * isinstance(item, str)}"
+                )
+        try:
+            known, blank = items.astype(np.float64), np.nan
+        except OverflowError:
+            raise ValueError(f"{name} holds a number too large for float64") from None
+    result = np.full(len(column), blank, dtype=known.dtype)
+    result[present] = known
+    return result
+
+
+def as_array(value: Data, name: str) -> NDArray[Any]:
+    if isinstance(value, np.ma.MaskedArray):
+        if value.dtype.kind in "biuf":
+            return np.ma.filled(value.astype(np.float64), np.nan)
+        filled: NDArray[Any] = np.array(value.data)
+        if value.dtype.kind in "mMO":
+            filled[np.ma.getmaskarray(value)] = None
+        return filled
+    if hasattr(value, "tocsr"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    dtype = getattr(value, "dtype", None)
+    # Dates with a time zone would otherwise arrive as one Python object each.
+    target = getattr(dtype, "base", None) if getattr(dtype, "tz", None) else None
+    try:
+        array = np.asarray(value, dtype=target)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular, with rows of one length") from error
+    if array.dtype.kind == "m" and isinstance(value, list | tuple):
+        return np.array(value, dtype=object)  # NumPy would take a plain number for a duration.
+    return array
+
+
+def as_plain_array(value: Data, name: str) -> NDArray[Any]:
+    """With NaN or NaT for what is missing; of objects only if its columns differ in kind."""
+    array = as_array(value, name)
+    if array.dtype.kind != "O" or array.ndim > 2 or array.size == 0:
+        return array
+    columns = [_from_objects(c, name) for c in array.reshape(len(array) if array.ndim else 1, -1).T]
+    if len({column.dtype.kind for column in columns}) > 1:
+        return array
+    return np.column_stack(columns).reshape(array.shape)
+
+
+def _to_nanoseconds(column: NDArray[Any], name: str, origin: int | None) -> tuple[Floats, str, int]:
+    # Whole seconds apart from the rest, since a count of nanoseconds overflows in 292 years.
+    if column.dtype.kind == "m":
+        if np.datetime_data(column.dtype)[0] in ("Y", "M", "generic"):
+            if not np.isnat(column).all():
+                raise ValueError(
+                    f"{name} needs a unit of fixed length, such as days; got {column.dtype}"
+                )
+            return np.full(len(column), np.nan), DURATION, 0
+        whole = column.astype("timedelta64[s]")
+        return whole / _SECOND * 1e9 + (column - whole) / _NANOSECOND, DURATION, 0
+    whole = column.astype("datetime64[s]")
+    if origin is None:
+        known = whole[~np.isnat(whole)].astype(np.int64)
+        origin = int(np.partition(known, len(known) // 2)[len(known) // 2]) if len(known) else 0
+    seconds = (whole - np.datetime64(origin, "s")) / _SECOND
+    return seconds * 1e9 + (column - whole) / _NANOSECOND, DATE, origin
+
+
+def read_column(column: NDArray[Any], name: str, origin: int | None) -> tuple[Floats, str, int]:
+    if column.dtype.kind == "O":
+        column = _from_objects(column, name)
+    if column.dtype.kind in "mM":
+        return _to_nanoseconds(column, name, origin)
+    if column.dtype.kind not in "biuf":
+        found = f"text{_TEXT_ADVICE}" if column.dtype.kind in "SUT" else f"dtype {column.dtype}"
+        raise TypeError(f"{name} must hold real numbers, dates or durations; got {found}")
+    return column, NUMBER, 0
+
+
+def read_lengths(value: Data, name: str, like: Layout) -> tuple[Floats, NDArray[np.str_]]:
+    """Read numbers or durations of any shape, in the units of `like`. Each entry has a kind."""
+    array = as_array(value, name)
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64), np.array(NUMBER)
+    if array.dtype.kind == "O":
+        parts = [read_column(array.reshape(-1)[i : i + 1], name, 0) for i in range(array.size)]
+        lengths = np.array([part[0][0] for part in parts], dtype=np.float64).reshape(array.shape)
+        kinds = np.array([part[1] for part in parts]).reshape(array.shape)
+    else:
+        column, kind, _ = read_column(array.reshape(-1), name, 0)
+        lengths, kinds = column.reshape(array.shape), np.array(kind)
+    return np.where(kinds == NUMBER, lengths, lengths / (1e9 / like.second)), kinds

@@ -1,0 +1,73 @@
+"""Reading the vectors that projections act on: complete, numeric, and possibly sparse."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.tables import read_numbers, require_complete
+
+
+def is_sparse(value: Data) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def read_matrix(value: Data, name: str) -> Floats:
+    """A finite (n, d) matrix, which may share the caller's memory. (n,) is one column."""
+    return require_complete(read_numbers(value, name, copy=False), name)
+
+
+def magnitude(values: Floats, axis: int | None = None) -> Any:
+    """The largest absolute value, without a temporary copy."""
+    return np.maximum(values.max(axis=axis), -values.min(axis=axis))
+
+
+def _is_single_precision(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize == 4
+
+
+def _read_sparse(value: Data, name: str) -> Any:
+    from scipy.sparse import csr_array
+
+    if value.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers; got dtype {value.dtype}")
+    rows = value.reshape(1, -1) if value.ndim == 1 else value
+    return csr_array(rows, dtype=np.float32 if _is_single_precision(value.dtype) else np.float64)
+
+
+def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any, bool]:
+    """Rows of `width` entries as a C-ordered or CSR array, and whether one bare vector was given.
+
+    float32 stays float32. Entries are not yet known to be finite: a linear map carries any that
+    is not into its result, where `check_mapped` finds it without a pass over the wider input.
+    """
+    if is_sparse(value):
+        rows, flat = _read_sparse(value, name), value.ndim == 1
+    elif type(value) is np.ndarray and value.dtype.char in "fd" and value.ndim == 2:
+        rows, flat = np.require(value, value.dtype.char, ["C", "A"]), False
+    else:
+        table = read_numbers(value, name, copy=False)
+        rows, flat = require_complete(table, name), table.layout.flat
+        if _is_single_precision(
+            np.asarray(value[:0] if table.layout.names and not flat else value).dtype
+        ):
+            rows = rows.astype(np.float32)
+    bare = flat and width > 1
+    shape = (rows.shape[0] * rows.shape[1],) if flat else rows.shape
+    if flat:
+        rows = rows.reshape((1, shape[0]) if bare else (shape[0], 1))
+    if rows.shape[1] != width:
+        raise ValueError(f"{name} must have {width} columns, {expected}; got shape {shape}")
+    return rows, bare
+
+
+def check_mapped(result: Any, rows: Any, name: str) -> None:
+    """Explain why a linear map of `rows` is not finite, if it is not."""
+    if np.isfinite(result).all():
+        return
+    if not is_sparse(rows):
+        read_matrix(rows, name)
+    elif not (finite := np.isfinite(rows.data)).all():
+        row = np.searchsorted(rows.indptr, finite.argmin(), side="right") - 1
+        raise ValueError(f"{name} holds NaN or infinity (first in row {row}); remove those rows")
+    raise ValueError(f"{name} is so large that the result overflows {result.dtype}; rescale it")

@@ -1,0 +1,167 @@
+"""The box that holds a bounded density, and the mirror images of points in its walls."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth._base.arguments import describe
+from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.layout import Layout
+from pysmooth._data.tables import read_queries
+from pysmooth._engine.locations import column_bounds
+
+# Images are made this many at a time, which bounds memory.
+_BATCH = 1 << 18
+_MOST_IMAGES = 100_000
+
+
+class Images(NamedTuple):
+    # Which query each is an image of.
+    owners: Integers
+    points: Floats
+
+
+def _mirror(values: Floats, cells: Data, low: float, high: float) -> Floats:
+    """The images of values in the copies of [low, high] that lie so many widths along."""
+    wall = low if low > -math.inf else high
+    width = high - low if high - low < math.inf else 0.0
+    reflected = wall - (values - wall) + (cells + 1) * width
+    return np.asarray(np.where(cells & 1, reflected, values + cells * width))
+
+
+class Box(NamedTuple):
+    """Each column's ends, which are infinite where it is open."""
+
+    low: Floats
+    high: Floats
+
+    def walled_axes(self) -> Integers:
+        return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
+
+    def images_along(self, axis: int, values: Floats, distance: float) -> list[Floats]:
+        """The other images on one axis that can be within `distance` of being as near to a point
+        inside as the values themselves are."""
+        low, high = float(self.low[axis]), float(self.high[axis])
+        if high - low < math.inf:
+            most = math.ceil(distance / (high - low)) + 1
+            cells = [cell for cell in range(-most, most + 1) if cell]
+        else:
+            cells = [1] * (math.isfinite(low) or math.isfinite(high))
+        return [_mirror(values, cell, low, high) for cell in cells]
+
+    def holds(self, points: Floats) -> Flags:
+        return np.asarray(((points >= self.low) & (points <= self.high)).all(axis=1))
+
+    def fold(self, points: Floats) -> Floats:
+        """Reflect points in the walls until they are inside."""
+        folded = points.copy()
+        for column, low, high in zip(folded.T, self.low, self.high, strict=True):
+            for wall, inward, outside in ((low, 1, column < low), (high, -1, column > high)):
+                depth = np.abs(column[outside] - wall) % (2 * (high - low))
+                column[outside] = wall + inward * np.minimum(depth, 2 * (high - low) - depth)
+        return np.clip(folded, self.low, self.high, out=folded)
+
+    def images(self, at: Floats, reach: Floats, lengths: Floats, radial: bool) -> Iterator[Images]:
+        """The images of points inside, other than themselves, that come near the box.
+
+        `reach` is (m, 1 + d): how near in all, and how near on each axis, in that axis's `lengths`.
+        The axes' distances add in squares only if `radial`.
+        """
+        walled, made = self.walled_axes(), np.zeros(len(at), dtype=np.int64)
+        # Images so far, the axes done, their squared reach left, and which have been reflected.
+        pending = [(Images(np.arange(len(at)), at), 0, reach[:, 0] ** 2, np.zeros(len(at), bool))]
+        while pending:
+            (owners, points), done, room, moved = pending.pop()
+            if done == len(walled):
+                made += np.bincount(owners, minlength=len(at))
+                _check_count(made.max())
+                yield Images(owners[moved], points[moved])
+                continue
+            axis = walled[done]
+            low, high, values = float(self.low[axis]), float(self.high[axis]), points[:, axis]
+            distance = np.minimum(np.sqrt(room), reach[owners, 1 + axis]) * lengths[axis]
+            down = _count_images(distance, values - low, high - values)
+            up = _count_images(distance, high - values, values - low)
+            counts = down + up + 1
+            if counts.sum() > _BATCH and len(counts) > 1:
+                for half in (slice(len(counts) // 2), slice(len(counts) // 2, None)):
+                    part = Images(owners[half], points[half])
+                    pending.append((part, done, room[half], moved[half]))
+                continue
+            source = np.repeat(np.arange(len(counts)), counts)
+            cells = np.arange(len(source)) - (np.cumsum(counts) - counts + down)[source]
+            points = points.take(source, axis=0)
+            points[:, axis] = values = _mirror(points[:, axis], cells, low, high)
+            room = room[source]
+            if radial:
+                beyond = np.maximum(np.maximum(low - values, values - high), 0) / lengths[axis]
+                room = np.maximum(room - beyond * beyond, 0)
+            moved = moved[source] | (cells != 0)
+            pending.append((Images(owners[source], points), done + 1, room, moved))
+
+
+def _check_count(images: float) -> None:
+    if not images <= _MOST_IMAGES:
+        raise ValueError(
+            f"the kernel reaches over {_MOST_IMAGES:,} mirror images of one query; use a smaller "
+            "bandwidth or fewer bounds, or query nearer the data"
+        )
+
+
+def _count_images(distance: Floats, near: Floats, far: Floats) -> Integers:
+    """How many images lie within `distance` beyond a wall, for points `near` it and `far` from the
+    opposite one. They lie at near, near + 2·far, 3·near + 2·far and so on."""
+    if len(near) == 0 or near[0] == math.inf or far[0] == math.inf:
+        return (near <= distance).astype(np.int64)
+    period = 2 * (near + far)
+    with np.errstate(over="ignore"):
+        counts = np.floor((distance - near) / period) + np.floor((distance + near) / period) + 1
+    _check_count(counts.max())
+    return np.asarray(counts, dtype=np.int64)
+
+
+def _is_sequence(value: Data) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _read_end(end: Data, open_end: float, layout: Layout, j: int) -> float:
+    if end is None or (isinstance(end, float | np.floating) and end == open_end):
+        return open_end
+    column = Layout(True, None, layout.kinds[j : j + 1], layout.origins[j : j + 1], layout.zoned)
+    table, single = read_queries(end, column, "bounds")
+    if not single or table.missing is not None:
+        raise ValueError(f"each end of bounds must be one value, or None; got {describe(end)}")
+    return float(table.values[0, 0]) / (column.second / layout.second)
+
+
+def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:
+    """A box that holds `x`, or None if it has no wall."""
+    if bounds is None:
+        return None
+    wanted = f"bounds must be (low, high), or a list with one such pair per column ({layout.width})"
+    if not _is_sequence(bounds):
+        raise TypeError(f"{wanted}; got {describe(bounds)}")
+    pairs = bounds if any(map(_is_sequence, bounds)) else [bounds] * layout.width
+    pairs = [(None, None) if pair is None else pair for pair in pairs]
+    if len(pairs) != layout.width or not all(_is_sequence(p) and len(p) == 2 for p in pairs):
+        raise ValueError(f"{wanted}; got {describe(bounds)}")
+    box = Box(*np.empty((2, layout.width)))
+    for j, (pair, least, most) in enumerate(zip(pairs, *column_bounds(x), strict=True)):
+        low, high = (
+            _read_end(pair[0], -math.inf, layout, j),
+            _read_end(pair[1], math.inf, layout, j),
+        )
+        if not low < high:
+            raise ValueError(f"bounds must have low < high; got {describe(pair)}")
+        if any(1e300 < abs(end) < math.inf for end in (low, high)):
+            raise ValueError(f"bounds {describe(pair)} are too large; give None for an open end")
+        if least < low or most > high:
+            outside = np.count_nonzero((x[:, j] < low) | (x[:, j] > high))
+            raise ValueError(
+                f"column {j} of x lies outside the bounds {describe(pair)} in {outside} of its "
+                "rows; remove them, or widen the bounds"
+            )
+        box.low[j], box.high[j] = low, high
+    return box if np.isfinite(box).any() else None

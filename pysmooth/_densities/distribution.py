@@ -1,0 +1,176 @@
+"""The distribution function of a kernel density in one column, and its inverse."""
+
+import functools
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._densities.mixture import GAUSSIAN_REACH, Mixture
+
+# A Gaussian's mass beyond this many bandwidths is below the smallest float.
+_GAUSSIAN_END = 39.0
+# Within this many bandwidths of a wall, a difference of masses would lose too many digits. Under a
+# kernel far wider than the bounds, the stretch follows the bounds instead.
+_THIN = 1e-3
+# How many mirror images of the queries are evaluated at once.
+_IMAGES = 1 << 16
+# Enough for every second step to halve a bracket down to the last bit.
+_MOST_STEPS = 128
+
+
+class _Side:
+    """The unbounded density on ascending points, integrated from the left."""
+
+    def __init__(self, mixture: Mixture, x: Floats, weights: Floats, run: _core.Run) -> None:
+        self.x, self._weights = x, weights
+        self._core = _core.Distribution(x, weights, mixture.kernel, mixture.bandwidth[0], run)
+
+    def mass(self, at: Floats, run: _core.Run, *, descending: bool = False) -> Floats:
+        step, shares = -1 if descending else 1, np.empty(len(at))
+        self._core.evaluate(np.ascontiguousarray(at[::step]), shares, run)
+        return shares[::step]
+
+    def shifted_mass(self, at: Floats, shifts: Floats, run: _core.Run) -> Floats:
+        """A row for each shift. The points ascend; the shifts descend by more than their range."""
+        return self.mass((at - shifts).ravel(), run).reshape(len(shifts), len(at))
+
+    @functools.cached_property
+    def levels(self) -> Floats:
+        """The share of the weight up to each point."""
+        totals = np.cumsum(self._weights)
+        return np.asarray(totals / totals[-1])
+
+
+class _Tail:
+    """The mass below each point; with `sign` −1, that of the density's mirror image.
+
+    It keeps its relative accuracy however small it is. Points are in the tail's own direction.
+    """
+
+    def __init__(self, mixture: Mixture, sign: int, own: _Side, opposite: _Side) -> None:
+        self._mixture, self._sign, self._own, self._opposite = mixture, sign, own, opposite
+        self._bandwidth, kernel, box = float(mixture.bandwidth[0]), mixture.kernel, mixture.box
+        self._reach = self._bandwidth * (_GAUSSIAN_END if kernel.gaussian else 1)
+        ends = (-math.inf, math.inf) if box is None else (float(box.low[0]), float(box.high[0]))
+        self.low, self.high = sorted(sign * end for end in ends)
+
+    def _pdf(self, at: Floats, run: _core.Run) -> Floats:
+        return self._mixture.pdf(self._sign * at[:, None], run)
+
+    def _along_wall(self, at: Floats, run: _core.Run) -> Floats:
+        """Integrate the density from the wall. Between the points' centres and edges a compact
+        kernel's is a polynomial, for which the rule is exact."""
+        knots, box = np.append(at, self.low), self._mixture.box
+        if not self._mixture.kernel.gaussian and box is not None:
+            corners = (self._own.x[:, None] + self._bandwidth * np.arange(-1, 2)).reshape(-1, 1)
+            corners = self._sign * box.fold(self._sign * corners)[:, 0]
+            knots = np.append(knots, corners[corners < at[-1]])
+        knots = np.unique(knots)
+        nodes, factors = np.polynomial.legendre.leggauss(5)
+        widths = np.diff(knots)
+        points = knots[:-1, None] + widths[:, None] * (nodes + 1) / 2
+        heights = np.einsum("ij,j->i", self._pdf(points.ravel(), run).reshape(-1, 5), factors / 2)
+        masses: Floats = np.append(0, np.cumsum(heights * widths))[knots.searchsorted(at)]
+        return masses
+
+    def mass(self, at: Floats, run: _core.Run) -> Floats:
+        """For ascending points within the bounds."""
+        low, high, width = self.low, self.high, self.high - self.low
+        thin = 0
+        if low > -math.inf:
+            thin = int(
+                at.searchsorted(low + _THIN * min(self._bandwidth, 30 * width), side="right")
+            )
+        near, at = self._along_wall(at[:thin], run) if thin else at[:0], at[thin:]
+        # What folds into [low, a] lies between a's images on either side of each image of low.
+        masses = self._own.mass(at, run)
+        mirrored = low - (at - low)
+        if low > -math.inf:
+            masses -= self._own.mass(mirrored, run, descending=True)
+        elif high < math.inf:
+            masses += self._opposite.mass((at - high) - high, run)
+        if width < math.inf and len(at):
+            reach = self._bandwidth * (GAUSSIAN_REACH if self._mixture.kernel.gaussian else 1)
+            shifts = 2 * width * np.arange(1, reach / (2 * width) + 2)[::-1, None]
+            for some in np.array_split(
+                shifts, min(len(shifts), len(shifts) * len(at) // _IMAGES + 1)
+            ):
+                own = self._own.shifted_mass(at, some, run)
+                own -= self._own.shifted_mass(mirrored[::-1], some, run)[:, ::-1]
+                opposite = self._opposite.shifted_mass(-mirrored, some, run)
+                opposite -= self._opposite.shifted_mass(-at[::-1], some, run)[:, ::-1]
+                masses += (own + opposite).sum(axis=0)
+        return np.append(near, masses)
+
+    def invert(self, shares: Floats, run: _core.Run) -> Floats:
+        """Newton's method within a bracket, for all of the ascending shares at once."""
+        # No mass moves further than the kernel's reach, so the data's quantiles give a bracket.
+        # Between two points they take the one that is lower in the user's direction.
+        ranks = self._own.levels.searchsorted(shares, side="left" if self._sign > 0 else "right")
+        roots = self._own.x[ranks]
+        bracket = np.clip([roots - self._reach, roots + self._reach], self.low, self.high)
+        roots[shares == 0] = self.low if self._mixture.kernel.gaussian else bracket[0, shares == 0]
+        todo = np.flatnonzero(shares > 0)
+        (below, above), misses = bracket, np.array([-shares, 1 - shares])
+        for step in range(_MOST_STEPS):
+            if len(todo) == 0:
+                break
+            todo = todo[np.argsort(roots[todo], kind="stable")]
+            masses = self.mass(roots[todo], run)
+            miss = masses - shares[todo]
+            side = (miss > 0).astype(np.intp)
+            bracket[side, todo], misses[side, todo] = roots[todo], miss
+            unsettled = np.abs(miss) > 1e-12 * shares[todo]
+            todo, masses = todo[unsettled], masses[unsettled]
+            here, low, high = roots[todo], below[todo], above[todo]
+            with np.errstate(all="ignore"):
+                # On the logarithm, which is nearly straight in a tail.
+                newton = here - np.log(masses / shares[todo]) * masses / self._pdf(here, run)
+                secant = low + (high - low) * misses[0, todo] / (misses[0, todo] - misses[1, todo])
+            guess = low / 2 + high / 2
+            if step % 2 == 0:
+                guess = np.where((low < secant) & (secant < high), secant, guess)
+            if step % 2 == 0 or step < 12:
+                guess = np.where((low < newton) & (newton < high), newton, guess)
+            moving = (low < guess) & (guess < high) & (newton != here)
+            todo = todo[moving]
+            roots[todo] = guess[moving]
+        return roots
+
+
+class Distribution:
+    """Each half of the range is served by its own tail, so that neither loses digits."""
+
+    def __init__(self, mixture: Mixture, run: _core.Run) -> None:
+        x, weights = mixture.locations.x[:, 0], mixture.weights
+        if weights is None:
+            x, weights = np.sort(x), np.ones(len(x))
+        else:
+            order = np.argsort(x, kind="stable")
+            x, weights = x[order], weights[order]
+        if mixture.box is not None:
+            # The density makes the same images, and refuses if there are too many.
+            mixture.pdf(x[:1, None], run)
+        sides = _Side(mixture, x, weights, run), _Side(mixture, -x[::-1], weights[::-1].copy(), run)
+        self._lower, self._upper = _Tail(mixture, 1, *sides), _Tail(mixture, -1, *sides[::-1])
+        self._median = float(self._lower.invert(np.array([0.5]), run)[0])
+
+    def cdf(self, at: Floats, run: _core.Run) -> Floats:
+        order = np.argsort(at)
+        points = np.clip(at[order], self._lower.low, self._lower.high)
+        half = points.searchsorted(self._median, side="right")
+        shares = np.empty(len(at))
+        shares[order[:half]] = self._lower.mass(points[:half], run)
+        shares[order[half:]] = 1 - self._upper.mass(-points[half:][::-1], run)[::-1]
+        return np.clip(shares, 0, 1, out=shares)
+
+    def ppf(self, shares: Floats, run: _core.Run) -> Floats:
+        order = np.argsort(shares)
+        half = shares[order].searchsorted(0.5, side="right")
+        lower, upper = order[:half], order[half:][::-1]
+        points = np.empty(len(shares))
+        points[lower] = self._lower.invert(shares[lower], run)
+        points[upper] = -self._upper.invert(1 - shares[upper], run)
+        return points

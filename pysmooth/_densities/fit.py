@@ -1,0 +1,304 @@
+"""Kernel density estimation: the public function and its fit."""
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pysmooth._base.arguments import check_choice, check_integer, private_generator
+from pysmooth._base.frozen import Frozen, brief
+from pysmooth._base.memory import require_memory
+from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import check_workers, make_run
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.dataset import Dataset, Queries, read_dataset
+from pysmooth._data.layout import DATE, NUMBER, Layout
+from pysmooth._data.tables import read_numbers
+from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.distribution import Distribution
+from pysmooth._densities.mixture import Mixture
+from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._engine.space import (
+    as_durations,
+    present_bandwidth,
+    presentable_bandwidth,
+    read_bandwidth,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@public
+def kernel_density(
+    x: Data,
+    *,
+    bandwidth: Data = "auto",
+    kernel: str = "gaussian",
+    bounds: Data = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> "DensityFit":
+    """Estimate a density as f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
+
+    Results are within 1e-9 of that definition, relatively, far tails included. With one column, or
+    a Gaussian kernel in up to three, m queries cost O(n + m) whatever the bandwidth.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame. Along dates and
+        durations the density is per second.
+    bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
+        the standard deviation of the Gaussian and the radius of every other kernel.
+
+        - "auto" is "sheather-jones" for one column and "scott" for more, and never below half the
+          step of rounded data.
+        - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
+          standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
+        - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
+        - "cv" maximises the leave-one-out likelihood, not scoring rows that lie over 3s from every
+          other. "lscv" minimises the estimated integrated squared error. Both search globally from
+          half the typical step between values; with several columns and many rows they score a
+          fixed subset of the rows.
+
+        With weights, n is Kish's effective size (Σw)²/Σw². Every selector chooses for the Gaussian,
+        and its choice is scaled to smooth equally with another kernel.
+    kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
+        "tricube".
+    bounds : (low, high) for every column, or one pair per column; either end may be None. The
+        density is summed over the query's repeated mirror images, so that the mass inside is 1.
+        Selectors ignore the bounds.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `pdf`, `logpdf`, `sample` and `bandwidth`, and for one column `cdf` and
+    `ppf`.
+
+    References
+    ----------
+    Silverman (1986), Density Estimation for Statistics and Data Analysis.
+    Sheather and Jones (1991), A reliable data-based bandwidth selection method for kernel density
+    estimation, JRSS B 53.
+
+    Examples
+    --------
+    >>> fit = ps.kernel_density(np.random.default_rng(0).normal(size=100_000))
+    >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
+    (array([0.4, 0.2]), array([-2.,  2.]))
+    """
+    settings, kernel = check_settings(workers, progress), check_kernel(kernel)
+    dataset = read_dataset(x, None, weights, nan_policy)
+    box = read_bounds(bounds, dataset.layout, dataset.x)
+    if isinstance(bandwidth, str):
+        selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
+        chosen = select_density_bandwidth(
+            selector, dataset.x, dataset.weights, KERNELS[kernel], settings
+        )
+        lengths = presentable_bandwidth(chosen, dataset.layout)
+    else:
+        lengths = read_bandwidth(bandwidth, dataset.layout)
+    return DensityFit(dataset, kernel, lengths, box, settings)
+
+
+def _present_column(values: Floats, j: int, layout: Layout) -> Any:
+    """Undo the reading of dates and durations. What is not finite becomes NaT."""
+    kind, origin = layout.kinds[j], layout.origins[j]
+    if kind == NUMBER:
+        return values
+    known = np.isfinite(values)
+    # The origin shares in the choice of a unit that can hold every date.
+    sizes = np.append(
+        values[known], abs(origin) * layout.second + np.abs(values[known]).max(initial=0)
+    )
+    durations = as_durations(sizes, layout)
+    result = np.full(values.shape, "NaT", dtype=durations.dtype)
+    result[known] = durations[:-1]
+    return result + np.datetime64(origin, "s") if kind == DATE else result
+
+
+def _present_points(points: Floats, layout: Layout) -> Any:
+    if set(layout.kinds) == {NUMBER}:
+        return points[:, 0] if layout.flat else points
+    columns = [_present_column(column, j, layout) for j, column in enumerate(points.T)]
+    if len(set(layout.kinds)) > 1:
+        columns = [np.fromiter(column, dtype=object) for column in columns]
+    return columns[0] if layout.flat else np.column_stack(columns)
+
+
+@public
+class DensityFit(Frozen, kind="kernel density"):
+    """What `kernel_density` returns. It owns its data, pickles, and may be queried from threads."""
+
+    def __init__(
+        self, dataset: Dataset, kernel: str, bandwidth: Floats, box: Box | None, settings: Settings
+    ) -> None:
+        self._dataset, self._settings = dataset, settings
+        self._kernel, self._bandwidth = kernel, bandwidth
+        with settings.running("fitting") as run:
+            self._mixture = Mixture(
+                dataset.x, dataset.weights, KERNELS[kernel], bandwidth, box, run
+            )
+
+    def pdf(self, at: Data = None) -> Floats:
+        """The density at each query, (m,); 0 outside the bounds. Along times it is per second.
+
+        `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
+        gives NaN.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").pdf([0, 2.5, 4])
+        array([0.25 , 0.125, 0.   ])
+        """
+        if self._dataset.layout.second != 1:
+            return np.exp(self.logpdf(at))
+        with self._settings.running("pdf") as run:
+            result: Floats = self._dataset.answer(at, lambda at: self._mixture.pdf(at, run))
+        return result
+
+    def logpdf(self, at: Data = None) -> Floats:
+        """The logarithm of `pdf`, with its shapes and cost, also where `pdf` underflows.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0.0], bandwidth=1).logpdf([100]).round(3)
+        array([-5000.919])
+        """
+        with self._settings.running("logpdf") as run:
+            result: Floats = self._dataset.answer(at, lambda at: self._mixture.logpdf(at, run))
+        layout = self._dataset.layout
+        result += layout.width * math.log(layout.second)
+        return result
+
+    @functools.cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(self._mixture, make_run(self._settings.workers))
+
+    def _require_one_column(self, name: str) -> None:
+        if (width := self._dataset.layout.width) > 1:
+            raise ValueError(f"{name} needs a density of one column; this one has {width}")
+
+    def cdf(self, at: Data) -> Floats:
+        """The integral of `pdf` up to each query, (m,), for one column.
+
+        The mass of either tail is within 1e-9 of its own size, as far as a float can show it. The
+        first call sorts the data; each costs O(m·log(n + m)).
+
+        Examples
+        --------
+        >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").cdf([-2, 0.5, 2])
+        array([0.   , 0.5  , 0.875])
+        """
+        self._require_one_column("cdf")
+
+        def evaluate(points: Floats | None) -> Floats:
+            return self._distribution.cdf(
+                (self._dataset.x if points is None else points)[:, 0], run
+            )
+
+        with self._settings.running("cdf") as run:
+            result: Floats = self._dataset.answer(at, evaluate)
+        return result
+
+    def ppf(self, q: Data) -> Any:
+        """The quantiles: for each probability in `q`, one or (m,), the point whose `cdf` it is.
+
+        0 and 1 give the ends of the support, which are infinite (or NaT) for an unbounded Gaussian.
+        Dates give dates. The cost is that of a few calls of `cdf`.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0.0], bandwidth=1).ppf([0.025, 0.5, 1]).round(2)
+        array([-1.96,  0.  ,   inf])
+        """
+        self._require_one_column("ppf")
+        single = np.ndim(q) == 0
+        table = read_numbers(np.reshape(q, 1) if single else q, "q")
+        if table.layout.width > 1:
+            raise ValueError(f"q must be a number or have shape (m,); got {table.values.shape}")
+        if (wrong := (table.values < 0) | (table.values > 1)).any():
+            raise ValueError(f"q must lie in [0, 1]; got {table.values[wrong][0]}")
+        with self._settings.running("ppf") as run:
+            points = Queries(table, False).answer(lambda q: self._distribution.ppf(q[:, 0], run))
+        result = _present_points(points[:, None], self._dataset.layout._replace(flat=True))
+        return result[0] if single else result
+
+    def sample(self, n: int, *, rng: Any = None) -> Any:
+        """Draw xᵢ + B·u, with row i chosen by weight and u from the kernel, folded into the bounds.
+
+        The result is (n,) if x was, and otherwise (n, d). Dates give dates, and columns of
+        different kinds an array of objects. The cost is O(n·d), plus one pass over any weights.
+
+        Examples
+        --------
+        >>> draws = ps.kernel_density([0.1, 0.9], bandwidth=0.5, bounds=(0, 1)).sample(1000, rng=0)
+        >>> draws.shape, bool(0 <= draws.min() < draws.max() <= 1)
+        ((1000,), True)
+        """
+        count = check_integer(n, "n", low=0)
+        # The centres, the steps and their product are held at once.
+        size = 3 * 8 * count * self._dataset.layout.width
+        require_memory(size, f"{count:,} draws", "draw them in batches")
+        points = self._mixture.sample(count, private_generator(rng))
+        return _present_points(points, self._dataset.layout)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the density on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the curve over a rug (a histogram, beyond 500 rows), and two give filled
+        contours. Far strays are left out of view. The cost is that of 2,000 or 26,000 queries. It
+        needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> ps.kernel_density([1, 2, 4], bandwidth=1).plot(Figure().subplots()).get_ylabel()
+        'density'
+        """
+        from pysmooth._densities.plot import plot_density
+
+        with self._settings.running("plotting") as run:
+            return plot_density(self._dataset, self._mixture, ax, run)
+
+    @property
+    def bandwidth(self) -> Any:
+        """A length for one column, else one per column or the matrix."""
+        return present_bandwidth(self._bandwidth, self._dataset.layout)
+
+    def __repr__(self) -> str:
+        rows, columns = self._dataset.x.shape
+        return (
+            f"DensityFit(n={rows}, d={columns}, kernel={self._kernel!r}, "
+            f"bandwidth={brief(self.bandwidth)}{', bounded' * (self._mixture.box is not None)})"
+        )
+
+    def _state(self) -> dict[str, Any]:
+        box = self._mixture.box
+        return self._dataset.state() | {
+            "kernel": self._kernel,
+            "bandwidth": self._bandwidth,
+            "bounds": None if box is None else np.column_stack(box),
+            "workers": self._settings.workers,
+            "progress": self._settings.progress,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        dataset = Dataset.from_state(state)
+        plain = dataset.layout.plain
+        return cls(
+            dataset,
+            check_kernel(state["kernel"]),
+            read_bandwidth(state["bandwidth"], plain),
+            read_bounds(state["bounds"], plain, dataset.x),
+            Settings(check_workers(state["workers"]), bool(state["progress"])),
+        )

@@ -1,0 +1,74 @@
+"""Plain kernel sums."""
+
+import numpy as np
+
+from pysmooth._base.public import public
+from pysmooth._base.runtime import make_run
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.dataset import check_same_rows, read_at, read_points
+from pysmooth._data.tables import read_numbers, require_complete
+from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
+from pysmooth._engine.locations import Locations
+from pysmooth._engine.space import Space, read_bandwidth
+from pysmooth._engine.sums import Sums, Windows
+
+
+@public
+def kernel_sum(
+    x: Data,
+    at: Data = None,
+    *,
+    values: Data = None,
+    bandwidth: Data,
+    kernel: str = "gaussian",
+    workers: int | None = None,
+) -> Floats:
+    """Σᵢ K(‖B⁻¹(xᵢ − a)‖)·valuesᵢ at each query a, with K(0) = 1.
+
+    The error is at most 1e-9 of ΣK·|values|. For the Gaussian in up to three columns, and for any
+    kernel in one, the cost is O(n + m) whatever the bandwidth.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d)
+    at : (m, d), one point, or None for the rows of `x`. A missing query gives NaN.
+    values : (n,) or (n, r), of any sign; ones by default.
+    bandwidth : a length, one per column, or a (d, d) matrix B. It is the standard deviation of the
+        Gaussian, and the radius of every other kernel.
+    kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
+        "tricube".
+    workers : the number of threads, which never changes the result.
+
+    Returns
+    -------
+    (m,) or (m, r)
+
+    Examples
+    --------
+    >>> ps.kernel_sum([0, 1, 3], [0, 2], values=[10, 20, 40], bandwidth=2, kernel="triangular")
+    array([20., 30.])
+    """
+    profile, run = KERNELS[check_kernel(kernel)], make_run(workers)
+    table = read_points(x, copy=False)
+    locations = Locations(require_complete(table, "x"), run)
+    space = Space(locations.x, read_bandwidth(bandwidth, table.layout), closed=profile == UNIFORM)
+    if values is None:
+        sums, flat = Sums(space, locations.weigh(None), None), True
+    else:
+        given = read_numbers(values, "values", copy=False)
+        check_same_rows(x, locations.rows, values, len(given.values), "values")
+        totals = locations.total(require_complete(given, "values"))
+        if totals is not given.values and not np.isfinite(totals).all():
+            raise ValueError("the sum of values at one location overflows; scale them down")
+        sums, flat = Sums(space, None, totals, weighted=False), given.layout.flat
+
+    def evaluate(points: Floats | None) -> Floats:
+        windows = Windows(None if points is None else space.place(points), space.squared_radius)
+        return sums.moments(profile, windows, run)[:, 0 if flat else slice(None), 0]
+
+    result: Floats = (
+        locations.by_row(evaluate(None))
+        if at is None
+        else read_at(at, table.layout).answer(evaluate)
+    )
+    return result

@@ -1,0 +1,140 @@
+"""A kernel density on plain arrays: a mixture with one component at each location."""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._densities.bounds import Box
+from pysmooth._engine.kernels import UNIFORM, Kernel
+from pysmooth._engine.locations import Locations
+from pysmooth._engine.space import Space
+from pysmooth._engine.sums import Sums, Windows
+
+# A Gaussian's weight this many bandwidths away is below rounding.
+GAUSSIAN_REACH = 9.0
+# Folded between walls a third of its bandwidth apart, a Gaussian is flat to 1e-19.
+_FLAT = 3.0
+# So many queries' images stay in the cache.
+_MIRRORED_AT_ONCE = 1 << 16
+# With walls on more axes, a query has more images than its pairs cost when summed axis by axis.
+_MOST_MIRRORED_AXES = 5
+
+
+def log_volume(kernel: Kernel, bandwidth: Floats) -> float:
+    """log ∫ K(‖B⁻¹v‖) dv, by which a mean of kernel weights is divided to make a density."""
+    size = np.log(bandwidth).sum() if bandwidth.ndim == 1 else np.linalg.slogdet(bandwidth)[1]
+    return kernel.log_integral(len(bandwidth)) + float(size)
+
+
+class Mixture:
+    """Queries are complete (m, d) points, or None for the rows of `x`."""
+
+    def __init__(
+        self,
+        x: Floats,
+        weights: Floats | None,
+        kernel: Kernel,
+        bandwidth: Floats,
+        box: Box | None,
+        run: _core.Run,
+    ) -> None:
+        if box is not None and kernel.gaussian and bandwidth.ndim == 1:
+            bandwidth = np.minimum(bandwidth, _FLAT * (box.high - box.low))
+        if (widest := np.abs(bandwidth).max()) > 1e300:
+            raise ValueError(f"bandwidth must be at most 1e300 for a density; got {widest}")
+        self.kernel, self.bandwidth, self.box = kernel, bandwidth, box
+        self.locations = Locations(x, run)
+        self.weights = self.locations.weigh(weights)
+        self._space = Space(self.locations.x, bandwidth, closed=kernel == UNIFORM)
+        self._sums = Sums(self._space, self.weights, None)
+        self._log_weight = math.log(len(x) if weights is None else weights.sum())
+        self._log_divisor = self._log_weight + log_volume(kernel, bandwidth)
+
+    def _windows(self, at: Floats | None) -> Windows:
+        return Windows(None if at is None else self._space.place(at), self._space.squared_radius)
+
+    def _log_sums(self, at: Floats | None, run: _core.Run) -> Floats:
+        return self._sums.log_totals(self.kernel, self._windows(at), run)[:, 0]
+
+    def _add_images(self, box: Box, at: Floats, log_sums: Floats, run: _core.Run) -> None:
+        diagonal = self.bandwidth.ndim == 1
+        lengths = self.bandwidth if diagonal else np.hypot.reduce(self.bandwidth, axis=1)
+        reach = np.full((len(at), 1 + len(lengths)), 1 + 1e-9)
+        if self.kernel.gaussian:
+            # Beyond this, all the weight together is negligible beside the query's own sum.
+            reach[:] = np.sqrt(2 * (self._log_weight - log_sums) + GAUSSIAN_REACH**2)[:, None]
+            if diagonal:
+                # The query itself is within one width of every point.
+                with np.errstate(over="ignore"):
+                    widths = (box.high - box.low) / lengths
+                np.minimum(reach[:, 1:], widths + GAUSSIAN_REACH, out=reach[:, 1:])
+        for owners, points in box.images(at, reach, lengths, radial=diagonal):
+            np.logaddexp.at(log_sums, owners, self._log_sums(points, run))
+
+    def _log_sums_by_axis(self, box: Box, at: Floats) -> Floats:
+        """A Gaussian is a product over the axes, and so is its sum over all images."""
+        from scipy.special import logsumexp
+
+        x, result = self.locations.x, np.empty(len(at))
+        block = _MIRRORED_AT_ONCE // len(x) + 1
+        for start in range(0, len(at), block):
+            queries = at[start : start + block]
+            logs = np.zeros((len(queries), len(x)))
+            for axis, length in enumerate(self.bandwidth):
+                values, factor = queries[:, axis, None], np.ones(logs.shape)
+                own = np.square((x[:, axis] - values) / length) / 2
+                for image in box.images_along(axis, values, GAUSSIAN_REACH * length):
+                    with np.errstate(over="ignore"):
+                        excess = np.square((x[:, axis] - image) / length) / 2 - own
+                    # The limit keeps slow subnormal numbers out.
+                    factor += np.exp(-np.clip(excess, 0, 100))
+                logs += np.log(factor) - own
+            result[start : start + block] = logsumexp(logs, axis=1, b=self.weights)
+        return result
+
+    def _bounded_log_sums(self, box: Box, at: Floats | None, run: _core.Run) -> Floats:
+        # The plain sums also refuse queries whose squared distances would overflow.
+        points, result = self.locations.x if at is None else at, self._log_sums(at, run)
+        separable = self.kernel.gaussian and self.bandwidth.ndim == 1
+        if separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES:
+            return self._log_sums_by_axis(box, points)
+        for start in range(0, len(points), _MIRRORED_AT_ONCE):
+            part = slice(start, start + _MIRRORED_AT_ONCE)
+            self._add_images(box, points[part], result[part], run)
+        return result
+
+    def logpdf(self, at: Floats | None, run: _core.Run) -> Floats:
+        box = self.box
+        if box is not None and at is not None and not (inside := box.holds(at)).all():
+            result = np.full(len(at), -np.inf)
+            result[inside] = self.logpdf(at[inside], run)
+            return result
+        result = self._log_sums(at, run) if box is None else self._bounded_log_sums(box, at, run)
+        result -= self._log_divisor
+        return self.locations.by_row(result) if at is None else result
+
+    def pdf(self, at: Floats | None, run: _core.Run) -> Floats:
+        # With a tiny divisor, a sum may underflow where the density does not.
+        if self.box is not None or not -20 < self._log_divisor < 700:
+            with np.errstate(over="ignore"):
+                return np.exp(self.logpdf(at, run))
+        result = self._sums.moments(self.kernel, self._windows(at), run)[:, 0, 0]
+        result *= math.exp(-self._log_divisor)
+        return self.locations.by_row(result) if at is None else result
+
+    def sample(self, count: int, rng: "np.random.Generator") -> Floats:
+        x, kernel = self.locations.x, self.kernel
+        shares = None if self.weights is None else self.weights / self.weights.sum()
+        centres = x.take(rng.choice(len(x), count, p=shares), axis=0)
+        steps = rng.standard_normal(centres.shape)
+        if not kernel.gaussian:
+            # The radius has density ∝ r^(d − 1)·K(r), so r^power has a beta distribution.
+            radii = rng.beta(x.shape[1] / kernel.power, kernel.exponent + 1, count)
+            steps *= (radii ** (1 / kernel.power) / np.linalg.norm(steps, axis=1))[:, None]
+        if self.bandwidth.ndim == 1:
+            centres += steps * self.bandwidth
+        else:
+            centres += np.einsum("ij,kj->ik", steps, self.bandwidth)
+        return centres if self.box is None else self.box.fold(centres)

@@ -1,0 +1,91 @@
+"""Sums of a Gaussian's derivatives over all pairs of points in one column."""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._engine.kernels import GAUSSIAN
+from pysmooth._engine.locations import Locations
+from pysmooth._engine.space import Space
+from pysmooth._engine.sums import Sums, Windows
+from pysmooth._tuning.marginal import Marginal
+
+# Across one bandwidth, so many nodes interpolate the sixth derivative to 1e-13 of its size.
+_NODES = 16
+
+
+def _node_weights(powers: Floats, nodes: Floats) -> Floats:
+    """Weights at the Chebyshev nodes with the given (degree, cell) power sums, as (cell, node)."""
+    from numpy.polynomial.chebyshev import chebvander
+
+    coefficients = np.eye(_NODES)
+    for k in range(2, _NODES):
+        coefficients[k] = 2 * np.roll(coefficients[k - 1], 1) - coefficients[k - 2]
+    # In two steps, so that rounding falls on the high degrees, which the kernel hardly has.
+    chebyshev_sums = np.einsum("kj,jc->ck", coefficients, powers)
+    chebyshev_sums[:, 1:] *= 2
+    return np.asarray(
+        np.einsum("ck,ik->ci", chebyshev_sums, chebvander(nodes, _NODES - 1) / _NODES)
+    )
+
+
+class _Cloud:
+    """Points with weights of either sign, which stand for the data at bandwidths from `least`."""
+
+    def __init__(self, x: Floats, weights: Floats, least: float) -> None:
+        self.x, self.weights, self.least = x, weights, least
+        # Half a unit gives the space a scale of one.
+        self.sums = Sums(Space(x[:, None], np.array([0.5])), None, weights[:, None], weighted=False)
+
+    def condensed(self, width: float) -> "_Cloud":
+        """Replace the points of each crowded cell by nodes, if that halves their number. The points
+        are ascending, and the width is a power of two."""
+        places = self.x / width
+        cells = np.floor(places)
+        starts = np.append(0, np.flatnonzero(cells[1:] != cells[:-1]) + 1)
+        counts = np.diff(starts, append=len(cells))
+        if np.minimum(counts, _NODES).sum() > len(cells) / 2:
+            return self
+        places -= cells
+        places -= 0.5
+        crowded, term = counts > _NODES, self.weights.copy()
+        powers = np.empty((_NODES, np.count_nonzero(crowded)))
+        for k in range(_NODES):
+            powers[k] = np.add.reduceat(term, starts)[crowded] * 2**k
+            term *= places
+        nodes = np.cos(np.pi * (np.arange(_NODES) + 0.5) / _NODES)
+        x = width * (cells[starts[crowded], None] + (nodes + 1) / 2)
+        sparse = np.repeat(~crowded, counts)
+        weights = np.append(_node_weights(powers, nodes), self.weights[sparse])
+        return _Cloud(np.append(x, self.x[sparse]), weights, width)
+
+
+class PairSums:
+    """Σᵢ Σⱼ pᵢ·pⱼ·φ_h⁽ʳ⁾(xᵢ − xⱼ), for shares of weight p, with lengths in `unit`s.
+
+    Across a cell no wider than h the kernel is a polynomial, to rounding, so a few nodes with the
+    same power sums stand for all the cell's points. One pass over the rows serves a whole search.
+    """
+
+    def __init__(self, marginal: Marginal, unit: float, run: _core.Run) -> None:
+        if marginal.extent / 1e140 > unit:
+            raise ValueError("x spans over 1e140 times its spread; remove the extreme values")
+        locations = Locations(marginal.offsets[:, None] / unit, run)
+        weights = locations.weigh(marginal.weights)
+        weights = np.ones(len(locations)) if weights is None else weights
+        self._run, self._total = run, float(weights.sum())
+        self._exact = self._latest = _Cloud(locations.x[:, 0], weights, 0.0)
+
+    def mean(self, order: int, bandwidth: float) -> float:
+        """For an even order of derivative. Each point is paired with itself too."""
+        if not self._latest.least <= bandwidth <= 256 * self._latest.least:
+            # Finer than is needed now, since a search soon asks for less.
+            self._latest = self._exact.condensed(2.0 ** math.floor(math.log2(bandwidth / 8)))
+        cloud = self._latest
+        moments = cloud.sums.moments(GAUSSIAN, Windows(None, bandwidth**2), self._run, degree=order)
+        hermite = np.polynomial.hermite_e.herme2poly([0] * order + [1])
+        heights = np.einsum("ij,j->i", moments[:, 0], hermite / bandwidth ** np.arange(order + 1))
+        mean = float((heights * cloud.weights).sum()) / self._total**2
+        return mean / (bandwidth ** (order + 1) * math.sqrt(2 * math.pi))

@@ -1,0 +1,100 @@
+"""The table of bandwidth selectors for densities. They work on plain arrays."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.progress import Settings
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Floats
+from pysmooth._densities.cross_validation import cross_validate
+from pysmooth._densities.sheather_jones import sheather_jones
+from pysmooth._engine.kernels import GAUSSIAN, Kernel
+from pysmooth._tuning.marginal import Marginal
+
+Tick = Callable[[], object]
+# From the rows, their weights and their columns to one Gaussian bandwidth per column.
+Selector = Callable[[Floats, Floats | None, list[Marginal], _core.Run, Tick], Floats]
+
+_NO_ROOT = "the Sheather-Jones equation has no root for this data"
+
+
+def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
+    """Of (∫K² / σ⁴)^(1/(d + 4)): kernels scaled by it share one balance of bias and variance."""
+    if kernel.gaussian:
+        log_square = dim / 2 * math.log(math.pi)
+    else:
+        log_square = Kernel(kernel.power, 2 * kernel.exponent).log_integral(dim)
+    log_roughness = log_square - 2 * kernel.log_integral(dim)
+    return (log_roughness - 4 * math.log(kernel.deviation(dim))) / (dim + 4)
+
+
+def equal_smoothing(kernel: Kernel, dim: int) -> float:
+    """The bandwidth at which a kernel smooths as much as the Gaussian does at 1."""
+    return math.exp(_log_canonical_bandwidth(kernel, dim) - _log_canonical_bandwidth(GAUSSIAN, dim))
+
+
+def _normal_reference(marginals: list[Marginal], in_one_column: float = 1.06) -> Floats:
+    dim, rows = len(marginals), marginals[0].rows
+    factor = in_one_column if dim == 1 else (4 / (dim + 2)) ** (1 / (dim + 4))
+    return np.array([factor * m.spread() * rows ** (-1 / (dim + 4)) for m in marginals])
+
+
+def _half_step(marginal: Marginal) -> float:
+    """Below this, rounded data gives a comb of spikes."""
+    # Unequal weights may be the counts of rounded values.
+    counted = marginal.weights is not None and np.ptp(marginal.weights) > 0
+    return marginal.step / 2 if marginal.tied or counted else 0.0
+
+
+def _sheather_jones(
+    x: Floats, weights: Floats | None, marginals: list[Marginal], run: _core.Run, tick: Tick
+) -> Floats:
+    if len(marginals) > 1:
+        raise ValueError(
+            f'bandwidth="sheather-jones" needs one column, and x has {len(marginals)}; use "scott" '
+            'or "cv"'
+        )
+    root = sheather_jones(marginals[0], 0.0, run, tick)
+    if root is None:
+        raise ValueError(f'{_NO_ROOT}; use bandwidth="scott", or give a length')
+    if root < _half_step(marginals[0]):
+        warn(
+            "the Sheather-Jones bandwidth is below half the step of this rounded data, so the "
+            'density is a comb of spikes; bandwidth="auto" avoids that'
+        )
+    return np.array([root])
+
+
+def _automatic(
+    x: Floats, weights: Floats | None, marginals: list[Marginal], run: _core.Run, tick: Tick
+) -> Floats:
+    least = [_half_step(marginal) for marginal in marginals]
+    if len(marginals) == 1:
+        if (root := sheather_jones(marginals[0], least[0], run, tick)) is not None:
+            return np.array([root])
+        warn(f"{_NO_ROOT}, so Scott's rule chose the bandwidth")
+    return np.maximum(_normal_reference(marginals), least)
+
+
+DENSITY_SELECTORS: dict[str, Selector] = {
+    "auto": _automatic,
+    "silverman": lambda x, weights, marginals, run, tick: _normal_reference(marginals, 0.9),
+    "scott": lambda x, weights, marginals, run, tick: _normal_reference(marginals),
+    "sheather-jones": _sheather_jones,
+    "cv": functools.partial(cross_validate, likelihood=True),
+    "lscv": functools.partial(cross_validate, likelihood=False),
+}
+
+
+def select_density_bandwidth(
+    selector: str, x: Floats, weights: Floats | None, kernel: Kernel, settings: Settings
+) -> Floats:
+    """One bandwidth per column of (n, d) finite points with positive weights."""
+    marginals = [Marginal(x, weights, column) for column in range(x.shape[1])]
+    with settings.searching("choosing the bandwidth") as (run, tick):
+        gaussian = DENSITY_SELECTORS[selector](x, weights, marginals, run, tick)
+    return gaussian * equal_smoothing(kernel, x.shape[1])

@@ -1,0 +1,1 @@
+"""The Python face of the core: kernels, locations, spaces and sums."""

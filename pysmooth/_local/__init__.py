@@ -1,0 +1,1 @@
+"""Local polynomials on checked arrays."""

@@ -1,0 +1,21 @@
+"""The result of `interval`."""
+
+from dataclasses import dataclass
+
+from pysmooth._base.public import public
+from pysmooth._base.types import Floats
+
+
+@public
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """Confidence limits for the regression function. Each field has the shape of `predict(at)`.
+
+    `center` is the bias-corrected estimate. The other three are NaN where the data cannot support
+    an interval.
+    """
+
+    center: Floats
+    standard_error: Floats
+    lower: Floats
+    upper: Floats

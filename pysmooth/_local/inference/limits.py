@@ -1,0 +1,276 @@
+"""Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.dataset import Dataset, read_at
+from pysmooth._engine.kernels import UNIFORM
+from pysmooth._engine.locations import Pooled, column_bounds
+from pysmooth._engine.sums import Sums, Windows, count_terms
+from pysmooth._local.inference.critical_values import critical_values, tube_tail
+from pysmooth._local.inference.equivalent import Weights, in_chunks, squared_radii
+from pysmooth._local.inference.interval import Interval
+from pysmooth._local.inference.noise import (
+    Noise,
+    measure_noise,
+    pooling_windows,
+    smoothed_variances,
+)
+from pysmooth._local.inference.tube import tube_lengths
+from pysmooth._local.smoother import Smoother, solve_windows
+
+MOST_TERMS = 500
+# From this many degrees of freedom on, the inverse leverage stands in for them: it is within a
+# factor of about two, which moves a 95% limit by under 0.5%.
+AMPLE_FREEDOM = 200
+# Fourth powers of the weights need moments of four times the degree. The core stops at 16, and
+# beyond this many moments they would cost ten times the fit.
+_MOST_MOMENT_DEGREE, _MOST_MOMENTS = 16, 500
+# Rows of leverage 1 spoil a query if they hold more than this share of its Σw².
+_BLIND_SHARE = 1e-4
+# Residuals below this share of the responses are rounding noise.
+_ROUNDING = 1e-13
+
+
+class _Variance(NamedTuple):
+    """One estimate of the variance, ready to be summed."""
+
+    noise: Noise
+    # Each location's ω² × variance, for each response.
+    terms: Floats
+    # Of the terms; then, if any unit is blind, of `noise.blind` and `noise.squares`.
+    sums: Sums
+    # Of `noise.squares` and of `noise.fourths`.
+    squares: Sums
+    fourths: Sums
+
+
+class Inference:
+    """The fit of one degree more, for responses that share their weights."""
+
+    def __init__(
+        self, smoother: Smoother, y: Floats, passes: list[Floats | None], run: _core.Run
+    ) -> None:
+        """`passes` holds the given weights, and then those of each robustness pass."""
+        self._smoother, self._space, self._passes = smoother, smoother.space, passes
+        self._model = smoother.model._replace(degree=smoother.model.degree + 1)
+        locations, dim = smoother.locations, smoother.space.x.shape[1]
+        if (terms := count_terms(dim, self._model.degree)) > MOST_TERMS:
+            raise ValueError(
+                f"an interval needs the fit of degree {self._model.degree}, which has {terms} "
+                f"terms in {dim} columns, and the limit is {MOST_TERMS}; lower the degree or use "
+                "fewer columns"
+            )
+        pooled = Pooled.of(locations, y, passes[-1])
+        self._totals, self._sums = pooled.weights, Sums(self._space, pooled.weights, pooled.y)
+        fitted, leverages = np.empty(pooled.y.shape), np.empty(len(locations))
+        for chunk, windows in self._chunks(None, terms, run):
+            own = self._solve(windows, run)
+            fitted[chunk], leverages[chunk] = own.estimates, own.leverages()
+        # Residuals are in a unit that keeps their squares in range.
+        self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
+        residuals = y / self._units
+        some = np.abs(residuals[:: len(y) // 1024 + 1]).T
+        self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
+        residuals -= locations.by_row(fitted / self._units)
+        leverages = locations.by_row(leverages)
+        self._noises = measure_noise(locations, residuals, leverages, passes[-1], run)
+        self._variances: dict[bool, list[_Variance]] = {}
+
+    def _chunks(
+        self, at: Floats | None, width: int, run: _core.Run
+    ) -> Iterator[tuple[slice | Integers, Windows]]:
+        windows = self._smoother.windows(at, run)
+        if not (groups := self._smoother.groups(windows)):
+            yield from in_chunks(windows, self._space, width)
+        for chosen, group in groups:
+            for chunk, some in in_chunks(group, self._space, width):
+                yield chosen[chunk], some
+
+    def _columns(self, *columns: Floats) -> Sums:
+        values = columns[0] if len(columns) == 1 else np.column_stack(columns)
+        return Sums(self._space, None, values.reshape(len(values), -1), weighted=False)
+
+    def _estimates_of_variance(self, smoothed: bool, run: _core.Run) -> list[_Variance]:
+        def prepare(noise: Noise) -> _Variance:
+            terms = smoothed_variances(noise, self._smoother, run) if smoothed else noise.held_out
+            extra = (noise.blind, noise.squares) if noise.blind.any() else ()
+            sizes = map(self._columns, (noise.squares, noise.fourths))
+            return _Variance(noise, terms, self._columns(terms, *extra), *sizes)
+
+        if smoothed not in self._variances:
+            self._variances[smoothed] = [prepare(noise) for noise in self._noises]
+        return self._variances[smoothed]
+
+    def _solve(self, windows: Windows, run: _core.Run) -> Weights:
+        return Weights.solve(self._sums, self._space, self._model, windows, run)
+
+    @property
+    def _exact_freedom(self) -> bool:
+        degree = 4 * self._model.degree
+        moments = count_terms(self._space.x.shape[1], degree)
+        return degree <= _MOST_MOMENT_DEGREE and moments <= _MOST_MOMENTS
+
+    def _freedom(
+        self, weights: Weights, leverages: Floats, variance: _Variance, run: _core.Run
+    ) -> Floats:
+        """(Σw²)²/Σw⁴: how many rows the variance rests on."""
+        freedom = 1 / leverages
+        few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (weights.degrees >= 0))
+        if len(few) == 0:
+            return freedom
+        dim, power = self._space.x.shape[1], 4 if self._exact_freedom else 2
+        width = count_terms(dim, power * self._model.degree)
+        for chunk, _ in in_chunks(weights.windows.some(few, self._space), self._space, width):
+            part = weights.some(few[chunk])
+            fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
+            if power == 2:
+                # As if P had the kurtosis of a normal variable.
+                fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
+            ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
+            freedom[few[chunk]] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
+        return freedom
+
+    def _pooled_freedom(self, weights: Weights, variance: _Variance, run: _core.Run) -> Floats:
+        """How many units the smoothed variance at each query rests on."""
+        windows = pooling_windows(self._model.kernel, weights.windows)
+        counts = variance.squares.moments(UNIFORM, windows, run)[:, 0, 0]
+        if variance.noise.fourths is not variance.noise.squares:
+            counts *= counts / variance.fourths.moments(UNIFORM, windows, run)[:, 0, 0]
+        return np.fmax(counts, 1)
+
+    @functools.cached_property
+    def _coordinates(self) -> tuple[Floats, Sums]:
+        x = self._space.x
+        origin = np.median(x[:: len(x) // 1024 + 1], axis=0)
+        return origin, Sums(self._space, self._totals, x - origin)
+
+    def _displaced(self, weights: Weights, run: _core.Run) -> Integers:
+        """The queries at which a fit without all its slopes describes some other place."""
+        flat = np.flatnonzero(weights.degrees == 0)
+        if len(flat) == 0:
+            return flat
+        (origin, sums), space = self._coordinates, self._space
+        windows = weights.windows.some(flat, space)
+        places = solve_windows(sums, space, self._model, windows, run).coefficients[:, :, 0]
+        radii = np.sqrt(squared_radii(windows, len(flat)))[:, None] / space.scale
+        misses = np.abs(weights.queries[flat] - origin - places)
+        low, high = column_bounds(space.x)
+        far = (misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)
+        return flat.compress(far.any(axis=1))
+
+    @functools.cached_property
+    def _influence(self) -> Sums:
+        given, robust = self._passes[0], self._passes[-1]
+        assert robust is not None
+        root = np.sqrt(robust if given is None else robust / given)
+        # The biweight (1 − u²)² less the slope of u·(1 − u²)².
+        shortfall = 4 * root * (1 - root) * (1 if given is None else given)
+        return self._columns(*map(self._smoother.locations.total, (robust, shortfall)))
+
+    def _feedback(self, weights: Weights, run: _core.Run) -> Floats:
+        """Robustness weights favour the rows that agree with the pass before, so each pass keeps a
+        share λ of that pass's error. This is 1 + λ + λ² + ..., with a term for each pass."""
+        totals = weights.power_sums(self._influence, run, of_polynomial=0)
+        share = np.clip(totals[:, 1:] / totals[:, :1], 0, 1)
+        return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(len(self._passes))))
+
+    def _limits(
+        self, weights: Weights, tails: Floats, simultaneous: bool, run: _core.Run
+    ) -> tuple[Floats, Floats]:
+        """The standard errors and half-widths, NaN where there is no support."""
+        responses = len(self._units)
+        errors, widths = np.zeros((2, len(weights.degrees), responses))
+        unsupported: Flags = weights.degrees < 0
+        unsupported[self._displaced(weights, run)] = True
+        variances = self._estimates_of_variance(simultaneous, run)
+        leverages = weights.leverages() * self._noises[0].heaviest
+        of_rows = None if simultaneous else self._freedom(weights, leverages, variances[0], run)
+        for variance in variances:
+            sums = weights.power_sums(variance.sums, run)
+            if sums.shape[1] > responses:
+                unsupported |= ~(sums[:, -2] <= _BLIND_SHARE * sums[:, -1])
+            error = np.sqrt(sums[:, :responses])
+            np.maximum(errors, error, out=errors)
+            freedom = self._pooled_freedom(weights, variance, run) if of_rows is None else of_rows
+            for c, tail in enumerate(tails):
+                error[:, c] *= critical_values(tail, freedom, variance.noise.skewness[c])
+            np.maximum(widths, error, out=widths)
+        sizes = np.abs(weights.estimates / self._units) + self._typical
+        sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
+        sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[:, None]
+        factors = np.where(sound, self._units, np.nan)
+        if len(self._passes) > 1:
+            factors *= self._feedback(weights, run)
+        return errors * factors, widths * factors
+
+    def prepare(
+        self, tail: float, extent: tuple[float, float] | None, run: _core.Run
+    ) -> Callable[[Floats | None], Floats]:
+        """A function from queries (None for the locations) to their centres, standard errors and
+        half-widths, as (3, m, r). With an `extent`, the limits hold over all of it at once."""
+        tails = np.full(len(self._units), tail)
+        if extent is not None:
+            terms = np.max([v.terms for v in self._estimates_of_variance(True, run)], axis=0)
+            solve = functools.partial(self._solve, run=run)
+            lengths = tube_lengths(self._smoother, solve, terms, extent, run)
+            tails = np.array([tube_tail(length, tail) for length in lengths])
+
+        def evaluate(at: Floats | None) -> Floats:
+            space = self._space
+            result = np.empty((3, len(space.x if at is None else at), len(tails)))
+            width = (len(tails) + 2) * count_terms(space.x.shape[1], 2 * self._model.degree)
+            for chunk, windows in self._chunks(at, width, run):
+                weights = self._solve(windows, run)
+                result[0, chunk] = weights.estimates
+                with np.errstate(all="ignore"):
+                    limits = self._limits(weights, tails, extent is not None, run)
+                result[1, chunk], result[2, chunk] = limits
+            return result
+
+        return evaluate
+
+
+def find_interval(
+    inferences: list[Inference],
+    dataset: Dataset,
+    at: Data,
+    level: float,
+    simultaneous: bool,
+    run: _core.Run,
+) -> Interval:
+    """`inferences` cover the responses in order."""
+    queries = None if at is None else read_at(at, dataset.layout)
+    asked = dataset.table if queries is None else queries.table
+    count = len(asked.values) - (0 if asked.missing is None else int(asked.missing.sum()))
+    extent = None
+    if simultaneous and count:
+        extent = float(np.nanmin(asked.values)), float(np.nanmax(asked.values))
+    parts = [inference.prepare(1 - level, extent, run) for inference in inferences]
+    lacking = 0
+
+    def evaluate(points: Floats | None) -> Floats:
+        nonlocal lacking
+        results = [part(points) for part in parts]
+        values = np.moveaxis(results[0] if len(parts) == 1 else np.dstack(results), 0, -1)
+        if points is None:
+            values = inferences[0]._smoother.locations.by_row(values)
+        lacking += int(np.isnan(values[:, :, 1]).any(axis=1).sum())
+        assert dataset.responses is not None
+        return values[:, 0] if dataset.responses.layout.flat else values
+
+    values = dataset.answer(None, evaluate) if queries is None else queries.answer(evaluate)
+    if lacking:
+        warn(
+            f"{lacking} of {count} intervals are NaN: too few rows have weight there, or the fit "
+            "passes through them and leaves no residual; widen the bandwidth or span, or set "
+            "min_neighbors"
+        )
+    center, error, width = np.moveaxis(values, -1, 0)
+    return Interval(center.copy(), error.copy(), center - width, center + width)

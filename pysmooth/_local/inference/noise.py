@@ -1,0 +1,123 @@
+"""What the residuals of a local polynomial say about the noise at each location."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._engine.kernels import KERNELS, UNIFORM, Kernel
+from pysmooth._engine.locations import Locations
+from pysmooth._engine.sums import Sums, Windows
+from pysmooth._local.inference.equivalent import stretched
+from pysmooth._local.smoother import Smoother
+from pysmooth._tuning.held_out import FEW_LOCATIONS
+
+# A row whose leverage is closer to 1 than this has no residual to speak of.
+_LEAST_FREEDOM = 1e-6
+
+
+class Noise(NamedTuple):
+    """Sums over the independent units at each location, which are its rows or the location itself.
+
+    With ω a unit's weight, r its residual and L its leverage, the fields hold the sums of:
+    """
+
+    # ω² and ω⁴.
+    squares: Floats
+    fourths: Floats
+    # ω² over the units of leverage 1, which the fields below leave out.
+    blind: Floats
+    # ω²r²/(1 − L)² and ω²r²/(1 − L), for each response.
+    held_out: Floats
+    unbiased: Floats
+    # These two are not by location. The largest ω:
+    heaviest: float
+    # The skewness of ωr/√(1 − L) over all units, for each response.
+    skewness: Floats
+
+
+_BY_LOCATION = Noise._fields[:-2]
+
+
+def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> Noise:
+    """Overwrites the residuals."""
+    freedom = 1 - (leverages if weights is None else leverages * weights)
+    blind = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
+    freedom[blind], residuals[blind] = 1, 0
+    squares = np.ones(len(freedom)) if weights is None else weights * weights
+    residuals *= np.sqrt(squares / freedom)[:, None]
+    unbiased = residuals * residuals
+    cubes = np.einsum("ij,ij->j", unbiased, residuals)
+    skewness = cubes * len(freedom) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
+    return Noise(
+        squares,
+        squares if weights is None else squares * squares,
+        squares * blind,
+        unbiased / freedom[:, None],
+        unbiased,
+        1.0 if weights is None else float(weights.max()),
+        skewness,
+    )
+
+
+def _mapped(noise: Noise, change: Callable[[Floats], Floats]) -> Noise:
+    fields: dict[str, Any] = {name: change(getattr(noise, name)) for name in _BY_LOCATION}
+    return noise._replace(**fields)
+
+
+def _distinct(locations: Locations, run: _core.Run) -> Locations:
+    """`locations` merges rows only if ties are common; here every tie counts."""
+    if locations.index is not None:
+        return locations
+    # Sorting one column rules ties out several times faster than grouping the rows.
+    first = np.sort(locations.x[:, 0])
+    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
+
+
+def measure_noise(
+    locations: Locations,
+    residuals: Floats,
+    leverages: Floats,
+    weights: Floats | None,
+    run: _core.Run,
+) -> list[Noise]:
+    """The noise with rows as the units and, if tied rows may share an effect, with locations.
+
+    The arguments have one entry per row; `leverages` are those of a row of weight 1.
+    """
+    distinct = _distinct(locations, run)
+    pooled = None
+    if distinct.index is not None and len(distinct) > FEW_LOCATIONS:
+        totals = distinct.weigh(weights)
+        shared = np.empty(len(distinct))
+        shared[distinct.index] = leverages
+        pooled = _of_units(distinct.average(residuals, weights, totals), shared, totals)
+    by_row = _mapped(_of_units(residuals, leverages, weights), locations.total)
+    if pooled is None:
+        return [by_row]
+    if distinct is not locations:
+        # Rare ties were not merged, so each of their rows takes an equal share.
+        counts = np.asarray(distinct.counts)
+        pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / counts).T))
+    # A location that the fit passes through says nothing of shared effects, but its rows still
+    # show their own scatter.
+    through = pooled.blind > 0
+    for name in _BY_LOCATION:
+        getattr(pooled, name)[through] = getattr(by_row, name)[through]
+    return [by_row, pooled]
+
+
+def pooling_windows(kernel: Kernel, windows: Windows) -> Windows:
+    """Twice the radius of the Epanechnikov kernel that smooths as much as this one."""
+    return stretched(windows, (2 * kernel.deviation(1) / KERNELS["epanechnikov"].deviation(1)) ** 2)
+
+
+def smoothed_variances(noise: Noise, smoother: Smoother, run: _core.Run) -> Floats:
+    """ω²σ̂² at each location, where σ̂² is the mean of r²/(1 − L) nearby, weighted by ω²."""
+    seen = noise.squares - noise.blind
+    sums = Sums(smoother.space, None, np.column_stack([seen, noise.unbiased]), weighted=False)
+    windows = pooling_windows(smoother.model.kernel, smoother.windows(None, run))
+    totals = np.maximum(sums.moments(UNIFORM, windows, run)[:, :, 0], 0)
+    return totals[:, 1:] * (noise.squares / np.maximum(totals[:, 0], 1e-300))[:, None]

@@ -1,0 +1,49 @@
+"""Whether nearest neighbours are cheaper by the tree or by blocks of all pairs.
+
+Both give the same bits. A tree's cost follows the dimension that the data really fill, which for
+correlated columns is far below their number. Bench row C2d checks the constants, which are in
+nanoseconds.
+"""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._neighbors.wide_search import blocked_nearest
+
+# In so few columns the tree always does well.
+_FEW_COLUMNS = 7
+_PROBES, _PROBED_NEIGHBORS = 32, 64
+
+
+class CrossOver:
+    def __init__(self, x: Floats, *, reused: bool) -> None:
+        """A tree that is `reused` is taken to repay its building."""
+        self._x, self._reused = x, reused
+        self._dimension: float | None = None
+
+    def _local_dimension(self, run: _core.Run) -> float:
+        """Hill's estimate of d, where the rows within r of a point number about rᵈ."""
+        if self._dimension is None:
+            x = self._x
+            probes = np.ascontiguousarray(x[:: len(x) // _PROBES + 1])
+            try:
+                distances = blocked_nearest(x, probes, min(_PROBED_NEIGHBORS, len(x)), run)[0]
+            except ValueError:  # Squares overflow, which the tree avoids by scaling.
+                return 0.0
+            ratios = distances[:, 1:] / np.maximum(distances[:, -1:], 1e-300)
+            spread = -np.log(np.maximum(ratios, 0.01)).mean()
+            self._dimension = 1 / max(float(spread), 1 / x.shape[1])
+        return self._dimension
+
+    def favours_blocks(self, queries: int, run: _core.Run) -> bool:
+        rows, columns = self._x.shape
+        if columns <= _FEW_COLUMNS:
+            return False
+        blocks = queries * rows * (0.12 + 0.014 * columns)
+        building = 0 if self._reused else 25 * rows * columns
+        # Queries as dense as the rows share much of their way through the tree.
+        sharing = 1 + 3 * min(queries / rows, 1)
+        # What is left for each query and column; the tree needs 100 at the very least.
+        budget = sharing * (blocks - building) / max(queries * columns, 1)
+        return budget <= 100 or bool(np.log2(budget / 100) < 0.6 * self._local_dimension(run))

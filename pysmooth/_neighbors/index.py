@@ -1,0 +1,296 @@
+"""Neighbour counts, searches and covers: the public interface."""
+
+import functools
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_integer, describe
+from pysmooth._base.frozen import Frozen
+from pysmooth._base.memory import require_memory
+from pysmooth._base.public import public
+from pysmooth._base.runtime import check_workers, make_run
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
+from pysmooth._data.layout import NUMBER, Layout
+from pysmooth._data.tables import Table, require_complete
+from pysmooth._data.values import read_lengths
+from pysmooth._engine.space import check_length_kinds
+from pysmooth._neighbors.cross_over import CrossOver
+from pysmooth._neighbors.finder import Finder
+from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A distance and a row number.
+_ENTRY_BYTES = 16
+
+
+def check_k(k: Any, rows: int) -> int:
+    count = check_integer(k, "k", low=1)
+    if count > rows:
+        raise ValueError(f"k must not exceed the number of rows, which is {rows}; got {count}")
+    return count
+
+
+def _read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floats:
+    """One radius, or one for each of so many `queries`."""
+    if value is None or isinstance(value, str | bool | np.bool_):
+        raise TypeError(f"radius must be a number or a duration; got {describe(value)}")
+    radius, kinds = read_lengths(value, "radius", layout)
+    if radius.shape not in ((), (queries,)):
+        other = "" if queries is None else f", or have shape ({queries},) with one for each query"
+        raise ValueError(f"radius must be one length{other}; got shape {radius.shape}")
+    if not (valid := radius >= 0).all():
+        raise ValueError(f"radius must not be negative or missing; got {radius[~valid][0]}")
+    if not (radius == np.inf).all():
+        if NUMBER in layout.kinds and len(set(layout.kinds)) > 1:
+            raise TypeError(
+                f"no radius is a length along both times and numbers, and x holds "
+                f"{', '.join(layout.kinds)}; convert the times to numbers in a suitable unit"
+            )
+        for kind in np.unique(kinds):
+            check_length_kinds(np.array(kind), layout, "radius")
+    return radius
+
+
+@public
+class NeighborIndex(Frozen, kind="neighbor index"):
+    """The rows of `x`, indexed once for any number of exact Euclidean searches.
+
+    The squared distance is Σⱼ(xⱼ − aⱼ)², added in column order, and a ball includes its edge.
+    Along dates and durations a radius is a duration, and distances are in seconds. The first
+    search builds the index, in O(n log n) time and O(n) memory. It owns its data, pickles, and may
+    be queried from several threads.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d), without missing values.
+    workers : the number of threads, which never changes a result.
+
+    Examples
+    --------
+    >>> index = ps.NeighborIndex([[0, 0], [3, 4], [6, 8]])
+    >>> index.nearest([3, 0], k=2)
+    (array([3., 4.]), array([0, 1]))
+    """
+
+    def __init__(self, x: Data, *, workers: int | None = None) -> None:
+        self._hold(read_points(x), workers, reused=True)
+
+    def _hold(self, table: Table, workers: int | None, *, reused: bool) -> None:
+        self._table, self._workers = table, check_workers(workers)
+        self._x = require_complete(table, "x")
+        self._cross_over = CrossOver(self._x, reused=reused)
+
+    @classmethod
+    def _of(cls, table: Table, workers: int | None, *, reused: bool = False) -> Self:
+        """On a table that is not copied."""
+        index = cls.__new__(cls)
+        index._hold(table, workers, reused=reused)
+        return index
+
+    @functools.cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._x, make_run(self._workers))
+
+    def _read_balls(self, at: Data, radius: Data) -> tuple[Queries, Floats | None, Floats]:
+        """The queries, and the centres and radii of those that are complete."""
+        layout = self._table.layout
+        queries = Queries(self._table, False) if at is None else read_at(at, layout)
+        values, _, missing = queries.table
+        radii = _read_radius(radius, layout, len(values))
+        if missing is not None:
+            values, radii = values[~missing], radii[~missing] if radii.ndim else radii
+        return queries, None if at is None else values, radii
+
+    def count(self, at: Data = None, *, radius: Data) -> Integers:
+        """#{i : ‖xᵢ − a‖ ≤ radius} for each query a, as `count_neighbors` gives it.
+
+        Examples
+        --------
+        >>> ps.NeighborIndex([0, 1, 2, 5]).count([1, 4], radius=1)
+        array([3, 1])
+        """
+        queries, centres, radii = self._read_balls(at, radius)
+        counts = self._finder.count(centres, radii, make_run(self._workers))
+        result: Integers = queries.answer(lambda _: counts, -1)
+        return result
+
+    def within(self, at: Data = None, *, radius: Data) -> "csr_array[np.float64]":
+        """The distances ‖xᵢ − a‖ ≤ radius, as a SciPy CSR array of shape (m, n).
+
+        `at` and `radius` are as in `count`. Each query's entries are stored by distance, then by
+        row, zero distances included; one bare point gives one row, and a missing query an empty
+        one. The cost follows the size of the result, and one too big for memory raises
+        `MemoryError`.
+
+        Examples
+        --------
+        >>> found = ps.NeighborIndex([0, 1, 2, 5]).within([2], radius=2)
+        >>> found.indices.tolist(), found.data.tolist()
+        ([2, 1, 0], [0.0, 1.0, 2.0])
+        """
+        from scipy.sparse import csr_array
+
+        queries, centres, radii = self._read_balls(at, radius)
+        run = make_run(self._workers)
+        counts = self._finder.count(centres, radii, run)
+        total = int(counts.sum())
+        advice = "use a smaller radius, fewer queries at a time, or count"
+        require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
+        distances, rows = self._finder.within(centres, radii, counts, run)
+        distances = self._in_seconds(distances)
+        sizes = queries._replace(single=False).answer(lambda _: counts, 0)
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        return csr_array((distances, rows, offsets), shape=(len(sizes), len(self._x)))
+
+    def nearest(self, at: Data = None, *, k: int) -> tuple[Floats, Integers]:
+        """Each query's k nearest rows, as `nearest_neighbors` gives them.
+
+        Examples
+        --------
+        >>> ps.NeighborIndex([0, 1, 2, 5]).nearest([4], k=2)
+        (array([[1., 2.]]), array([[3, 2]]))
+        """
+        return self._nearest(at, k, None, None)
+
+    def _search(
+        self, at: Floats | None, k: int, projection: Any, candidates: Any, run: _core.Run
+    ) -> tuple[Floats, Integers]:
+        x = self._x
+        total = k * len(x if at is None else at)
+        advice = "use a smaller k, or fewer queries at a time"
+        require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
+        if projection is not None:
+            return projected_nearest(x, x if at is None else at, k, projection, candidates, run)
+        if candidates is not None:
+            raise ValueError("candidates needs a projection; without one the search is exact")
+        if self._cross_over.favours_blocks(total // k, run):
+            return blocked_nearest(x, x if at is None else at, k, run)
+        return self._finder.nearest(at, k, run)
+
+    def _nearest(
+        self, at: Data, k: Any, projection: Any, candidates: Any
+    ) -> tuple[Floats, Integers]:
+        options = check_k(k, len(self._x)), projection, candidates, make_run(self._workers)
+        if at is None:
+            distances, rows = self._search(None, *options)
+            return self._in_seconds(distances), rows
+        queries = read_at(at, self._table.layout)
+        values, _, missing = queries.table
+        distances, rows = self._search(values if missing is None else values[~missing], *options)
+        distances = self._in_seconds(distances)
+        return queries.answer(lambda _: distances), queries.answer(lambda _: rows, len(self._x))
+
+    def _in_seconds(self, distances: Floats) -> Floats:
+        second = self._table.layout.second
+        return distances if second == 1 else distances / second
+
+    def __repr__(self) -> str:
+        return f"NeighborIndex(n={self._x.shape[0]}, d={self._x.shape[1]})"
+
+    def _state(self) -> dict[str, Any]:
+        return Dataset(self._table, None, None).state() | {"workers": self._workers}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        return cls._of(Dataset.from_state(state).table, state["workers"], reused=True)
+
+
+@public
+def count_neighbors(
+    x: Data, at: Data = None, *, radius: Data, workers: int | None = None
+) -> Integers:
+    """#{i : Σⱼ(xᵢⱼ − aⱼ)² ≤ radius²} for each query a.
+
+    Cells wholly inside a ball are counted at once, so a query costs O(1) in one column and
+    follows the ball's surface, not its volume, in a few.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d)
+    at : (m, d), one point, or None for the rows of `x`, each of which then counts itself.
+    radius : from 0 to infinity, or one for each query; a duration along dates.
+    workers : the number of threads, which never changes the result.
+
+    Returns
+    -------
+    (m,) of int64. A missing query gives −1.
+
+    Examples
+    --------
+    >>> ps.count_neighbors([[0, 0], [3, 4], [6, 8]], radius=5)
+    array([2, 3, 2])
+    """
+    return NeighborIndex._of(read_points(x, copy=False), workers).count(at, radius=radius)
+
+
+@public
+def nearest_neighbors(
+    x: Data,
+    at: Data = None,
+    *,
+    k: int,
+    projection: Any = None,
+    candidates: int | None = None,
+    workers: int | None = None,
+) -> tuple[Floats, Integers]:
+    """The k rows with the least Σⱼ(xᵢⱼ − aⱼ)² for each query a, ties going to the lower row.
+
+    A query costs about O(k + log n) in a few columns, and tends to O(n·d) in many.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d). Distances along dates and durations are in seconds.
+    at : (m, d), one point, or None for the rows of `x`, each of which is its own neighbour.
+    k : from 1 to n.
+    projection : from `random_projection`. It makes the search approximate: `candidates` rows are
+        found in the projected space, and ranked by their true distance.
+    candidates : at least k; 100 + 10·k by default.
+    workers : the number of threads, which never changes an exact result.
+
+    Returns
+    -------
+    Distances and row indices, each (m, k), nearest first. A missing query gives NaN and the index
+    n, which names no row.
+
+    Examples
+    --------
+    >>> distances, rows = ps.nearest_neighbors([0, 2, 4, 9], [3, 8], k=2)
+    >>> rows
+    array([[1, 2],
+           [3, 2]])
+    """
+    index = NeighborIndex._of(read_points(x, copy=False), workers)
+    return index._nearest(at, k, projection, candidates)
+
+
+@public
+def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
+    """A maximal packing: rows more than `radius` apart, with every row within `radius` of one.
+
+    Rows are taken in order, each unless an earlier choice lies within `radius`, so sorting `x`
+    sets who has priority. Inside a ball of radius B at most (2B/radius + 1)ᵈ are chosen. The cost
+    is one ball search for each chosen row.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d)
+    radius : from 0, which picks the first row at each location, to infinity; a duration for dates.
+    workers : the number of threads that build the index.
+
+    Returns
+    -------
+    The ascending indices of the chosen rows.
+
+    Examples
+    --------
+    >>> ps.cover([0, 1, 2, 3, 7], radius=1)
+    array([0, 2, 4])
+    """
+    table, run = read_points(x, copy=False), make_run(workers)
+    length = _read_radius(radius, table.layout)
+    return Finder(require_complete(table, "x"), run).cover(length, run)

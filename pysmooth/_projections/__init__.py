@@ -1,0 +1,1 @@
+"""Random subspaces and projections."""

@@ -1,0 +1,184 @@
+"""What all regression fits have in common."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_real
+from pysmooth._base.frozen import Frozen, brief, read_only
+from pysmooth._base.progress import Settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import check_workers, warn
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.dataset import Dataset, read_dataset
+from pysmooth._data.layout import NUMBER, Layout
+from pysmooth._engine.locations import column_bounds
+from pysmooth._engine.space import present_bandwidth, presentable_bandwidth
+from pysmooth._tuning.search import Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    if isinstance(x, Dataset):  # A classifier has read it already.
+        return x
+    if y is None:
+        raise TypeError("y must be an array of responses; got None")
+    return read_dataset(x, y, weights, nan_policy)
+
+
+def check_fill_value(value: Any) -> float | None:
+    return None if value is None else check_real(value, "fill_value")
+
+
+def warn_of_empty(count: int, total: int) -> None:
+    if count:
+        warn(
+            f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
+            "bandwidth, or pass fill_value"
+        )
+
+
+def summable(y: Floats) -> tuple[Floats, Floats]:
+    """Responses small enough to add up, and the power of two that each was divided by."""
+    unit = np.where(np.abs(column_bounds(y)).max(axis=0) > 1e280, 2.0**100, 1.0)
+    return y if (unit == 1).all() else y / unit, unit
+
+
+def present_curve(curve: Curve, layout: Layout) -> Curve:
+    candidates = curve.candidates
+    if set(layout.kinds) != {NUMBER}:
+        shown = [present_bandwidth(presentable_bandwidth(c, layout), layout) for c in candidates]
+        return Curve(np.array(shown), curve.scores)
+    return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)
+
+
+class Shared(NamedTuple):
+    """The parts of a fit that do not depend on its kind."""
+
+    dataset: Dataset
+    settings: Settings
+    fill_value: float | None = None
+    curve: Curve | None = None
+
+    def state(self) -> dict[str, Any]:
+        return self.dataset.state() | {
+            "workers": self.settings.workers,
+            "progress": self.settings.progress,
+            "fill_value": self.fill_value,
+            "cv_candidates": None if self.curve is None else self.curve.candidates,
+            "cv_scores": None if self.curve is None else self.curve.scores,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Shared":
+        if state["y"] is None:
+            raise ValueError("it has no responses")
+        curve = None
+        if state["cv_scores"] is not None:
+            curve = Curve(np.array(state["cv_candidates"]), np.array(state["cv_scores"], float))
+        settings = Settings(check_workers(state["workers"]), bool(state["progress"]))
+        return cls(
+            Dataset.from_state(state), settings, check_fill_value(state["fill_value"]), curve
+        )
+
+
+@public
+class RegressionFit(Frozen):
+    """A fitted regression. It owns its data, pickles, and may be queried from several threads."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._dataset = shared.dataset
+        assert shared.dataset.responses is not None and shared.dataset.y is not None
+        self._responses, self._y = shared.dataset.responses, shared.dataset.y
+
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        """A new (m, r) array for complete queries, or for the rows that count if `at` is None. It
+        is NaN where no point has weight."""
+        raise NotImplementedError
+
+    def _effective_df(self, run: _core.Run) -> Any:
+        raise NotImplementedError
+
+    def _band(self, at: Floats, run: _core.Run) -> Floats | None:
+        """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
+        return None
+
+    def _parameters(self) -> dict[str, Any]:
+        """What the repr shows."""
+        raise NotImplementedError
+
+    def _warn_of_empty(self, count: int, total: int) -> None:
+        if self._shared.fill_value is None:
+            warn_of_empty(count, total)
+
+    def predict(self, at: Data = None) -> Floats:
+        """The estimate at each query: (m,), or (m, r) for several responses.
+
+        `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
+        gives NaN. Where no point has weight, the result is `fill_value`.
+        """
+
+        def evaluate(points: Floats | None) -> Floats:
+            values = self._predict(points, run)
+            if not _core.all_finite(np.ascontiguousarray(values)):
+                empty = np.isnan(values[:, 0])
+                self._warn_of_empty(int(empty.sum()), len(values))
+                values[empty] = np.nan if fill is None else fill
+            return values[:, 0] if self._responses.layout.flat else values
+
+        fill = self._shared.fill_value
+        with self._shared.settings.running("predicting") as run:
+            result: Floats = self._dataset.answer(at, evaluate)
+        return result
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the data (the means of 200 bins, beyond 5,000 rows), the curve and, for a
+        local polynomial, its pointwise 95% `interval`. Two give filled contours near the data. The
+        cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_polynomial(x, np.sin(x) + np.cos(99 * x) / 4, bandwidth=0.3)
+        >>> ax = fit.plot(Figure().subplots())
+        >>> ax.get_legend_handles_labels()[1]
+        ['fit', '95% interval', 'data']
+        """
+        from pysmooth._regression.plot import plot_regression
+
+        return plot_regression(self, ax)
+
+    @property
+    def residuals(self) -> Floats:
+        """`y − predict()`, with one entry per input row."""
+        predicted = self.predict()
+        return self._responses.values.reshape(predicted.shape) - predicted
+
+    @property
+    def effective_df(self) -> Any:
+        """The trace of the smoother matrix: roughly, how many parameters the fit spends."""
+        with self._shared.settings.running("adding leverages") as run:
+            return self._effective_df(run)
+
+    @property
+    def cv_curve(self) -> Curve | None:
+        """The search's `candidates` and `scores`; None if nothing was cross-validated."""
+        curve = self._shared.curve
+        return curve and Curve(read_only(curve.candidates), read_only(curve.scores))
+
+    @property
+    def cv_score(self) -> float | None:
+        """The search's lowest weighted mean squared held-out residual, or None."""
+        return None if self._shared.curve is None else float(self._shared.curve.scores.min())
+
+    def __repr__(self) -> str:
+        rows, columns = self._dataset.x.shape
+        shown = {"n": rows, "d": columns} | self._parameters()
+        return f"{type(self).__name__}({', '.join(f'{k}={brief(v)}' for k, v in shown.items())})"

@@ -1,0 +1,187 @@
+"""Histogram regression."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_choice, check_integer, describe
+from pysmooth._base.progress import check_settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.frames import in_column_order
+from pysmooth._data.layout import Layout
+from pysmooth._data.tables import read_queries
+from pysmooth._engine.cells import Cells, Grid
+from pysmooth._engine.locations import column_bounds
+from pysmooth._engine.space import present_bandwidth, presentable_bandwidth, read_bandwidth
+from pysmooth._regression.base import (
+    RegressionFit,
+    Shared,
+    check_fill_value,
+    present_curve,
+    read_regression_data,
+    summable,
+)
+from pysmooth._regression.histogram.search import choose_sides
+from pysmooth._tuning.held_out import HeldOut
+
+
+def _read_bins(value: Any, layout: Layout) -> Integers:
+    counts = np.array(in_column_order(value, layout, "bins"), dtype=object)
+    if counts.shape not in ((), (layout.width,)):
+        raise ValueError(
+            f"bins must be a count, or one for each of the {layout.width} columns of x (not a list "
+            f"of edges); got shape {counts.shape}"
+        )
+    each = np.broadcast_to(counts, layout.width)
+    return np.array([check_integer(count, "bins", low=1, high=2**62) for count in each])
+
+
+def _read_sides(value: Data, layout: Layout) -> Floats:
+    sides = read_bandwidth(value, layout)
+    if sides.ndim == 2:
+        raise ValueError("a histogram's bandwidth must be a length or one per column, not a matrix")
+    return sides
+
+
+def _read_origin(value: Data, layout: Layout) -> Floats:
+    if np.ndim(value) == 0 and not hasattr(value, "keys"):
+        value = [[value] * layout.width]
+    table = read_queries(value, layout, "origin")[0]
+    if len(table.values) != 1 or table.missing is not None:
+        raise ValueError(f"origin must be one point without missing values; got {describe(value)}")
+    return np.array(table.values[0])
+
+
+def _warn_of_far_origin(grid: Grid, x: Floats) -> None:
+    distance = np.abs(grid.origin)
+    if (far := distance / 1e12 > grid.sides).any():
+        far &= distance / 4 > np.abs(np.median(x[:: len(x) // 256 + 1], axis=0))
+    if far.any():
+        warn(
+            f"in column {far.argmax()} the origin is over 1e12 cells from most of x, so rounding "
+            "blurs the cells' edges; pass an origin near the data"
+        )
+
+
+@public
+class HistogramFit(RegressionFit, kind="histogram"):
+    """What `histogram_regression` returns."""
+
+    def __init__(self, shared: Shared, grid: Grid) -> None:
+        super().__init__(shared)
+        self._grid = grid
+        y, unit = summable(self._y)
+        with shared.settings.running("fitting") as run:
+            self._cells = Cells(grid, self._dataset.x, y, self._dataset.weights, run)
+        totals = self._cells.totals
+        with np.errstate(invalid="ignore"):
+            self._means = totals[:, 1:] / totals[:, :1] * unit
+
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        cells = self._cells.locate(self._dataset.x if at is None else at, run)
+        return self._means.take(cells, axis=0)
+
+    def _effective_df(self, run: _core.Run) -> float:
+        # The leverages in each occupied cell add up to 1.
+        return float(np.count_nonzero(self._cells.totals[:, 0]))
+
+    @property
+    def bandwidth(self) -> Any:
+        """The side of a cell: a length for one column, else one per column."""
+        return present_bandwidth(self._grid.sides, self._dataset.layout)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"bandwidth": self.bandwidth}
+
+    def _state(self) -> dict[str, Any]:
+        grid = self._grid
+        return self._shared.state() | {
+            "bandwidth": grid.sides,
+            "origin": grid.origin,
+            "bins": grid.bins,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        shared = Shared.from_state(state)
+        layout, bounds = shared.dataset.layout, column_bounds(shared.dataset.x)
+        if state["bins"] is not None:
+            return cls(shared, Grid.of_bins(bounds, _read_bins(state["bins"], layout)))
+        plain = layout.plain
+        sides, origin = _read_sides(state["bandwidth"], plain), _read_origin(state["origin"], plain)
+        return cls(shared, Grid.of_sides(bounds, sides, origin))
+
+
+@public
+def histogram_regression(
+    x: Data,
+    y: Data,
+    *,
+    bandwidth: Data = "auto",
+    bins: Data = None,
+    origin: Data = None,
+    fill_value: float | None = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> HistogramFit:
+    """Average the responses in the query's cell of a regular grid.
+
+    The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the
+    query in every column. Fitting costs O(n·d) and a query O(d); memory follows the occupied cells.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share the cells.
+    bandwidth : the side of a cell, one per column, or a selector: "auto" or "cv", with the rules
+        of `local_polynomial`. On large data they score a fixed subset of the rows, and scale the
+        result by the rate n^(−1/(d + 2)).
+    bins : instead of a bandwidth, a number of cells or one per column. They divide the range of x
+        as NumPy's do, with the last one closed.
+    origin : a corner of a cell; each column's minimum by default. Not with `bins`.
+    fill_value : the prediction in an empty cell. By default NaN, with a warning.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `predict`, `bandwidth`, `residuals`, `effective_df`, `cv_score` and
+    `cv_curve`.
+
+    Examples
+    --------
+    >>> fit = ps.histogram_regression([0, 1, 2, 3], [10, 20, 40, 80], bandwidth=2)
+    >>> fit.predict([1.9, 2])
+    array([15., 60.])
+    """
+    settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
+    dataset = read_regression_data(x, y, weights, nan_policy)
+    layout, bounds = dataset.layout, column_bounds(dataset.x)
+    selector = None
+    if isinstance(bandwidth, str):
+        selector = check_choice(bandwidth, "bandwidth", ("auto", "cv"))
+    if bins is not None:
+        if selector != "auto" or origin is not None:
+            raise ValueError("bins divides the range of x, so give no bandwidth or origin with it")
+        grid = Grid.of_bins(bounds, _read_bins(bins, layout))
+        return HistogramFit(Shared(dataset, settings, fill), grid)
+
+    corner, curve = bounds[0] if origin is None else _read_origin(origin, layout), None
+    if selector is None:
+        sides = _read_sides(bandwidth, layout)
+    else:
+        assert dataset.y is not None
+        with settings.searching("choosing the cells") as (run, tick):
+            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=selector == "auto")
+            sides, curve = choose_sides(data, corner, run, tick)
+        sides, curve = presentable_bandwidth(sides, layout), present_curve(curve, layout)
+    grid = Grid.of_sides(bounds, sides, corner)
+    _warn_of_far_origin(grid, dataset.x)
+    return HistogramFit(Shared(dataset, settings, fill, curve), grid)

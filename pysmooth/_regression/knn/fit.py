@@ -1,0 +1,139 @@
+"""Nearest-neighbour regression."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_choice
+from pysmooth._base.progress import check_settings
+from pysmooth._base.public import public
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._engine.locations import Locations, Pooled
+from pysmooth._neighbors.cross_over import CrossOver
+from pysmooth._neighbors.index import check_k
+from pysmooth._neighbors.wide_search import blocked_nearest
+from pysmooth._regression.base import RegressionFit, Shared, read_regression_data, summable
+from pysmooth._regression.knn.means import NeighborMeans
+from pysmooth._regression.knn.search import choose_k
+from pysmooth._tuning.held_out import HeldOut
+
+# The most neighbours' responses held at a time, and the largest k worth listing.
+_BATCH_ENTRIES, _MOST_LISTED = 1 << 22, 256
+
+
+@public
+class NeighborsFit(RegressionFit, kind="nearest neighbors"):
+    """What `knn_regression` returns."""
+
+    def __init__(self, shared: Shared, k: Any) -> None:
+        super().__init__(shared)
+        dataset = self._dataset
+        self._k = check_k(k, len(dataset.x))
+        self._cross_over = CrossOver(dataset.x, reused=True)
+        self._scaled_y, self._unit = summable(self._y)
+        with shared.settings.running("fitting") as run:
+            self._locations = Locations(dataset.x, run)
+        self._means = NeighborMeans(Pooled.of(self._locations, self._scaled_y, dataset.weights))
+
+    def _by_balls(self, at: Floats | None, run: _core.Run) -> Floats:
+        totals = self._means.totals(self._means.windows(at, self._k, run), self._k, run)
+        return totals.y / totals.weight
+
+    def _by_lists(self, at: Floats, run: _core.Run) -> tuple[Floats, Flags]:
+        """Averages of listed neighbours, and where a tie with the next may have spoilt them."""
+        distances, rows = blocked_nearest(self._dataset.x, at, self._k + 1, run)
+        rows, weights = rows[:, :-1], self._dataset.weights
+        shares = np.ones(rows.shape) if weights is None else weights[rows]
+        means = np.einsum("ik,ikr->ir", shares, self._scaled_y[rows]) / shares.sum(1, keepdims=True)
+        return means, distances[:, -1] <= distances[:, -2] * (1 + 1e-9)
+
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        queries, responses = self._locations.x if at is None else at, self._y.shape[1]
+        listable = self._k < min(len(self._y), _MOST_LISTED)
+        if not (listable and self._cross_over.favours_blocks(len(queries), run)):
+            means = self._by_balls(at, run)
+        else:
+            means, tied = np.empty((len(queries), responses)), np.empty(len(queries), dtype=bool)
+            step = _BATCH_ENTRIES // (self._k * responses) + 1
+            for start in range(0, len(queries), step):
+                part = slice(start, start + step)
+                means[part], tied[part] = self._by_lists(queries[part], run)
+            means[tied] = self._by_balls(queries[tied], run)
+        means *= self._unit
+        return self._locations.by_row(means) if at is None else means
+
+    def _effective_df(self, run: _core.Run) -> float:
+        totals = self._means.totals(self._means.windows(None, self._k, run), self._k, run)
+        own = self._locations.weigh(self._dataset.weights)
+        return float(np.sum(totals.own_share * (1 if own is None else own) / totals.weight[:, 0]))
+
+    @property
+    def k(self) -> int:
+        """The number of neighbours."""
+        return self._k
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"k": self._k}
+
+    def _state(self) -> dict[str, Any]:
+        return self._shared.state() | self._parameters()
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(Shared.from_state(state), state["k"])
+
+
+@public
+def knn_regression(
+    x: Data,
+    y: Data,
+    *,
+    k: int | str = "auto",
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> NeighborsFit:
+    """Average the responses of the k rows nearest to each query.
+
+    The estimate is Σ sᵢwᵢyᵢ / Σ sᵢwᵢ, where sᵢ is 1 for a row nearer than the k-th, and rows tied
+    at the k-th distance share the remaining places equally. So the order of rows never matters.
+    Distances are Euclidean, on the unscaled columns. With one column a query costs O(1) whatever k
+    is; memory never depends on k.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share one search and one k.
+    k : from 1 to n, or "auto", which cross-validates by leaving out all rows at the query's
+        location (one row, if there are 12 locations or fewer). It scores every small k, then
+        steps of 30% while larger ones may help. On large data it predicts at a fixed subset of
+        the locations, from all the rows.
+    weights : (n,), not negative. They weigh the average; each row counts once towards k, and a zero
+        deletes it.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `predict`, `k`, `residuals`, `effective_df`, `cv_score` and `cv_curve`.
+
+    Examples
+    --------
+    >>> ps.knn_regression([0, 1, 2, 3], [0, 10, 40, 90], k=2).predict([0.2, 1])
+    array([ 5., 15.])
+    """
+    settings = check_settings(workers, progress)
+    dataset = read_regression_data(x, y, weights, nan_policy)
+    curve = None
+    if isinstance(k, str):
+        check_choice(k, "k", ("auto",))
+        k = 1
+        if len(dataset.x) > 1:
+            assert dataset.y is not None
+            with settings.searching("choosing k") as (run, tick):
+                data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=True)
+                k, curve = choose_k(data, run, tick)
+    return NeighborsFit(Shared(dataset, settings, None, curve), k)

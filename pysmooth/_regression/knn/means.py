@@ -1,0 +1,70 @@
+"""Averages over the k nearest rows, in which rows tied at the k-th distance share what is left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._engine.kernels import UNIFORM
+from pysmooth._engine.locations import Pooled
+from pysmooth._engine.reach import squared_reach
+from pysmooth._engine.space import Space
+from pysmooth._engine.sums import Sums, Windows
+
+
+class Totals(NamedTuple):
+    """Sums over each query's k places."""
+
+    # (m, 1) and (m, r): of the weights, and of weights × responses.
+    weight: Floats
+    y: Floats
+    # (m,): the share of a place that a row at the query itself has.
+    own_share: Floats
+
+
+class NeighborMeans:
+    """Two uniform balls, with and without the k-th distance, give the sums at any k in O(1) memory
+    per query. `pooled.y` must be small enough to add up."""
+
+    def __init__(self, pooled: Pooled) -> None:
+        self._locations = pooled.locations
+        self.space = Space.euclidean(pooled.locations.x)
+        counts = pooled.locations.weigh(None)
+        counts = np.ones(len(pooled.y)) if counts is None else counts
+        weights = counts if pooled.weights is None else pooled.weights
+        # Where weights only count rows, one column serves as both.
+        leading = [counts] if np.array_equal(counts, weights) else [counts, weights]
+        self._first_response = len(leading)
+        columns = np.column_stack([*leading, weights[:, None] * pooled.y])
+        self._sums = Sums(self.space, None, np.ascontiguousarray(columns), weighted=False)
+
+    def held_out_windows(self, chosen: Integers, k: int, run: _core.Run) -> Windows:
+        """Balls around some of the locations that hold k rows from the others."""
+        at, counts = self.space.x[chosen], self._locations.counts
+        reach = squared_reach(
+            self.space, counts, at, k, run, exclude_location=True, own_points=chosen
+        )
+        return Windows(at, np.nan, reach, np.ones(len(chosen), dtype=bool), chosen)
+
+    def windows(self, at: Floats | None, k: int, run: _core.Run) -> Windows:
+        return Windows(at, np.nan, squared_reach(self.space, self._locations.counts, at, k, run))
+
+    def _open_sums(self, windows: Windows, run: _core.Run) -> Floats:
+        assert windows.squared_radii is not None
+        radii = np.where(windows.squared_radii > 0, np.nextafter(windows.squared_radii, 0), -1)
+        return self._sums.moments(UNIFORM, windows._replace(squared_radii=radii), run)[:, :, 0]
+
+    def totals(self, windows: Windows, k: int, run: _core.Run, *, spare: int = 0) -> Totals:
+        """With `spare`, so many rows at each query get their share but take up no place."""
+        sums = self._sums.moments(UNIFORM, windows, run)[:, :, 0]
+        own_share = np.ones(len(sums))
+        if len(crowded := np.flatnonzero(sums[:, 0] > k + spare + 0.5)):
+            closed, opened = sums[crowded], self._open_sums(windows.some(crowded, self.space), run)
+            nearer = np.maximum(np.rint(opened[:, :1]), spare)
+            share = (k + spare - nearer) / (np.rint(closed[:, :1]) - nearer)
+            # A mixture of the two balls, since their difference could cancel.
+            sums[crowded] = share * closed + (1 - share) * opened
+            own_share[crowded] = np.where(opened[:, 0] > 0.5, 1, share[:, 0])
+        first = self._first_response
+        return Totals(sums[:, first - 1 : first], sums[:, first:], own_share)

@@ -1,0 +1,82 @@
+"""The number of neighbours, by cross-validation."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._engine.order import spread_evenly
+from pysmooth._regression.knn.means import NeighborMeans
+from pysmooth._tuning.held_out import HeldOut
+from pysmooth._tuning.search import Curve
+
+# These keep a search to seconds: how many locations are scored, how many products of coordinates
+# that may take where a tree cannot prune, and how many neighbours the one search lists in all.
+_MOST_SCORED, _FEWEST_SCORED, _MOST_PRODUCTS, _MOST_LISTED = 100_000, 2000, 1e10, 2_000_000
+# Every k up to this is scored, whatever the size of the data.
+_SMALL_K = 32
+_GROWTH = 1.3
+
+
+def _scored_locations(data: HeldOut) -> Integers:
+    count, dim = data.locations.x.shape
+    limit = _MOST_SCORED if dim <= 3 else _MOST_PRODUCTS / (count * dim)
+    limit = min(max(limit, _FEWEST_SCORED), _MOST_SCORED)
+    return np.flatnonzero(spread_evenly(count, limit / count))
+
+
+class _Scorer:
+    def __init__(self, data: HeldOut, run: _core.Run) -> None:
+        self._data, self._run = data, run
+        self._means = NeighborMeans(data.pooled)
+        self.chosen = _scored_locations(data)
+
+    def of_k(self, k: int) -> float:
+        data, means, run = self._data, self._means, self._run
+        if data.by_location:
+            totals = means.totals(means.held_out_windows(self.chosen, k, run), k, run)
+            return data.score_locations(totals.y / totals.weight, self.chosen)
+        totals = means.totals(means.windows(None, k + 1, run), k, run, spare=1)
+        weight, y, own = map(data.locations.by_row, totals)
+        own = (own if data.weights is None else own * data.weights)[:, None]
+        return data.score_rows((y - own * data.y) / np.where(weight > own, weight - own, np.nan))
+
+    def of_small_k(self) -> Floats:
+        """The scores of k = 1, 2, and so on."""
+        data, chosen = self._data, self.chosen
+        most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
+        most = min(most, len(data.x) - 1)
+        if not data.by_location:
+            return np.array([self.of_k(k) for k in range(1, most + 1)])
+        at, _, reach, *_ = self._means.held_out_windows(chosen, most, self._run)
+        assert at is not None and reach is not None
+        errors, (locations, weights, y) = np.zeros(most), data.pooled
+        points = self._means.space.points
+        _core.add_rank_errors(
+            points, locations.counts, weights, y, at, chosen, reach, errors, self._run
+        )
+        total = len(chosen) if weights is None else weights[chosen].sum()
+        # Predicting each location's own mean leaves what no k can explain.
+        return np.asarray(errors / total / y.shape[1] + data.score_locations(y[chosen], chosen))
+
+
+def choose_k(data: HeldOut, run: _core.Run, tick: Callable[[], object]) -> tuple[int, Curve]:
+    """There must be two rows or more."""
+    scorer = _Scorer(data, run)
+    scores = scorer.of_small_k().tolist()
+    candidates = list(range(1, len(scores) + 1))
+
+    def best() -> int:
+        # Among scores equal but for rounding, the larger k is the steadier.
+        limit = min(scores) * (1 + 1e-11)
+        return max(k for k, score in zip(candidates, scores, strict=True) if score <= limit)
+
+    # A dip by chance must not end the search, so it goes on until the score has clearly risen.
+    last, risen = len(data.x) - 1, 1 + min(0.02, 30 / len(scorer.chosen))
+    while (k := candidates[-1]) < last and (k < 2 * best() or scores[-1] < risen * min(scores)):
+        tick()
+        candidates.append(min(math.ceil(_GROWTH * k), last))
+        scores.append(scorer.of_k(candidates[-1]))
+    return best(), Curve(np.array(candidates), data.in_units_of_y(np.array(scores)))

@@ -1,0 +1,219 @@
+"""Bandwidths and spans for local polynomials, by cross-validation."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._engine.kernels import UNIFORM
+from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.reach import squared_reach
+from pysmooth._engine.space import Space
+from pysmooth._engine.sums import Sums, Windows, count_terms
+from pysmooth._local.smoother import Model, rows_in_span, solve_windows, span_space, widen
+from pysmooth._tuning.held_out import HeldOut
+from pysmooth._tuning.search import ColumnSearch, Curve, search_length
+
+# In one column, octaves are screened at about this many locations, in runs that fill whole tiles.
+_SCREENED, _RUN = 1 << 15, 16
+# In several, these many locations serve the global phase and then the final one. They are set so
+# that a search takes seconds: beyond three columns a score's cost is quadratic.
+_STAGE_SIZES = {2: (6000, 120_000), 3: (3000, 25_000)}
+
+
+def _stage_sizes(dim: int, degree: int) -> tuple[int, int]:
+    if dim in _STAGE_SIZES and degree < 2:
+        return _STAGE_SIZES[dim]
+    work = 3 * dim + count_terms(dim, 2 * degree)
+    size = max(round(2000 * math.sqrt(min(1.0, 96 / work))), 500, 4 * count_terms(dim, degree))
+    return size, 4 * size
+
+
+class Scorer:
+    """Held-out scores of windows of any size in one space."""
+
+    def __init__(
+        self, data: HeldOut, model: Model, space: Space, run: _core.Run, least: float = 0.0
+    ) -> None:
+        """`least` is the smallest squared radius that will be asked for."""
+        self._data, self._model, self._space, self._run = data, model, space, run
+        self._sums = Sums(space, data.pooled.weights, data.pooled.y)
+        # One row among several is left out through its leverage, and a lone row directly.
+        self._leave_out = np.ones(len(data.locations), dtype=bool)
+        if not data.by_location:
+            self._leave_out &= data.locations.counts == 1
+        self._cover = model.squared_cover(data.locations)
+        self._reach = None
+        if model.min_neighbors:
+            self._reach = self._held_out_reach(model.min_neighbors, least * self._cover)
+            self._longest_reach = self._reach.max()
+
+    def _held_out_reach(
+        self, k: int, at_least: float = 0.0, chosen: Integers | None = None
+    ) -> Floats:
+        data = self._data
+        return squared_reach(
+            self._space,
+            data.locations.counts,
+            None if chosen is None else self._space.x[chosen],
+            min(k + (not data.by_location), data.locations.rows),
+            self._run,
+            at_least=at_least,
+            exclude_location=data.by_location,
+            own_points=chosen,
+        )
+
+    def of_radius(self, squared_radius: float, chosen: Integers | None = None) -> float:
+        return self._score(self._windows(chosen)._replace(squared_radius=squared_radius), chosen)
+
+    def of_span(self, span: float, chosen: Integers | None = None) -> float:
+        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows), chosen=chosen)
+        return self._score(self._windows(chosen)._replace(squared_radii=radii), chosen)
+
+    def _windows(self, chosen: Integers | None) -> Windows:
+        windows = Windows(None, math.nan, None, self._leave_out)
+        return windows if chosen is None else windows.some(chosen, self._space)
+
+    def _score(self, windows: Windows, chosen: Integers | None) -> float:
+        data, reach = self._data, self._reach
+        if reach is not None and not self._longest_reach <= windows.squared_radius * self._cover:
+            windows = widen(windows, reach if chosen is None else reach[chosen], self._cover)
+        solution = solve_windows(
+            self._sums,
+            self._space,
+            self._model,
+            windows,
+            self._run,
+            leverages=not data.by_location,
+            least_response=data.typical_response,
+            once=True,
+        )
+        predictions = solution.coefficients[:, :, 0]
+        if solution.leverages is None:
+            return data.score_locations(predictions, chosen)
+        by_row = data.locations.by_row
+        own = by_row(np.where(self._leave_out, 0, solution.leverages))
+        own = (own if data.weights is None else own * data.weights)[:, None]
+        return data.score_rows((by_row(predictions) - own * data.y) / np.maximum(1 - own, 1e-15))
+
+
+def _search_line(
+    data: HeldOut,
+    score: Callable[[float, Integers | None], float],
+    low: float,
+    high: float,
+    tick: Callable[[], object],
+) -> tuple[float, Curve]:
+    def counted(chosen: Integers | None) -> Callable[[float], float]:
+        def scored(length: float) -> float:
+            tick()
+            return score(length, chosen)
+
+        return scored
+
+    count, screen = len(data.locations), None
+    if data.by_location and count > 3 * _SCREENED:
+        starts = _RUN * np.flatnonzero(spread_evenly(count // _RUN, _SCREENED / count))
+        screen = counted((starts[:, None] + np.arange(_RUN)).ravel())
+    best, curve = search_length(counted(None), low, high, rows=count, screen=screen)
+    return best, Curve(curve.candidates, data.in_units_of_y(curve.scores))
+
+
+def _shrinkage(model: Model, dim: int, fewer: HeldOut, more: HeldOut) -> float:
+    """How the best bandwidth of a smooth function falls with the number of rows."""
+    return float((len(fewer.x) / len(more.x)) ** (1 / (dim + 2 * (model.degree | 1) + 2)))
+
+
+def _search_columns(
+    data: HeldOut, begin: Callable[[], ColumnSearch], steps: tuple[float, ...]
+) -> ColumnSearch:
+    """One length per column; for indicators, only if that beats a common factor beyond chance.
+
+    Where classes barely overlap, the score comes from a few rows, and each free length can explain
+    one away. The price is Akaike's, at the largest variance that indicators can have: half a
+    misclassified row for each column. See bench/classifier_accuracy.py.
+    """
+    common, price = None, 0.0
+    if data.robust and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
+        held_out = len(data.locations if data.by_location else data.y)
+        price = data.locations.varying_columns / max(data.y.shape[1], 2) / held_out
+        common = begin()
+        common.scale_together()
+        common.rescale(0.25)
+        if common.best_score <= price:
+            return common
+    search = begin()
+    search.explore(len(data.locations))
+    search.refine(steps, len(data.locations))
+    return common if common and common.best_score <= search.best_score + price else search
+
+
+def choose_bandwidth(
+    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
+) -> tuple[Floats, Curve]:
+    """One bandwidth per column, and the candidates that were scored last."""
+    low, spread, high = data.length_range()
+    dim, closed = max(data.locations.varying_columns, 1), model.kernel == UNIFORM
+    if dim == 1:
+        column = int(np.argmax(high > low))
+        space = Space(data.locations.x, np.full(len(low), spread[column]))
+        scorer = Scorer(data, model, space, run)
+        best, curve = _search_line(
+            data,
+            lambda length, chosen: scorer.of_radius(space.squared(length), chosen),
+            low[column],
+            high[column],
+            tick,
+        )
+        candidates = curve.candidates[:, None].repeat(len(low), axis=1)
+        return np.full(len(low), best), Curve(candidates, curve.scores)
+
+    def search_on(part: HeldOut, start: Floats) -> ColumnSearch:
+        def score(bandwidth: Floats) -> float:
+            tick()
+            space = Space(part.locations.x, bandwidth, closed=closed)
+            radius = space.squared_radius
+            return Scorer(part, model, space, run, radius).of_radius(radius)
+
+        return ColumnSearch(score, start, low, high)
+
+    def carried(lengths: Floats, best: Floats, fewer: HeldOut, more: HeldOut) -> Floats:
+        # A column that is smoothed out stays so, and does not slow the rate.
+        relevant = best < high / 2
+        factor = _shrinkage(model, int(relevant.sum()), fewer, more)
+        return np.maximum(lengths * np.where(relevant, factor, 1), low)
+
+    first_size, last_size = _stage_sizes(dim, model.degree)
+    part = data.thinned(first_size, run)
+    steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
+    start = spread / model.kernel.deviation(dim)
+    search = _search_columns(part, lambda: search_on(part, start), steps)
+    if part is not data:
+        fewer, part = part, data.thinned(last_size, run)
+        search = search_on(part, carried(search.best, search.best, fewer, part))
+        if dim in _STAGE_SIZES:
+            search.refine((0.5,), len(part.locations))
+        else:
+            search.rescale(0.25)
+    curve = search.curve()
+    candidates = carried(curve.candidates, search.best, part, data)
+    # A candidate that was passed over, as no better than chance, must not pose as the best.
+    kept = curve.scores >= search.best_score
+    return carried(search.best, search.best, part, data), Curve(
+        candidates[kept], part.in_units_of_y(curve.scores[kept])
+    )
+
+
+def choose_span(
+    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
+) -> tuple[float, Curve]:
+    dim = max(data.locations.varying_columns, 1)
+    # In several columns a span's cost is quadratic.
+    part = data if data.x.shape[1] == 1 else data.thinned(5000, run)
+    scorer = Scorer(part, model, span_space(part.locations.x), run)
+    low = min((count_terms(dim, model.degree) + 2) / len(part.x), 1.0)
+    best, curve = _search_line(part, scorer.of_span, low, 1.0, tick)
+    factor = 1.0 if best == 1 else _shrinkage(model, dim, part, data) ** dim
+    return best * factor, Curve(curve.candidates * factor, curve.scores)

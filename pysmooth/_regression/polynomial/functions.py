@@ -1,0 +1,248 @@
+"""Local polynomial regression: the public functions."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.arguments import check_choice, check_fraction, describe
+from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data
+from pysmooth._data.dataset import Dataset
+from pysmooth._engine.locations import count_varying_columns
+from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.space import presentable_bandwidth, read_bandwidth
+from pysmooth._engine.sums import count_terms
+from pysmooth._local.local_bandwidths import LocalBandwidths
+from pysmooth._regression.base import Shared, check_fill_value, present_curve, read_regression_data
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
+from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
+from pysmooth._tuning.search import Curve
+
+
+@public
+def local_polynomial(
+    x: Data,
+    y: Data,
+    *,
+    degree: int = 1,
+    bandwidth: Data = "auto",
+    span: float | str | None = None,
+    kernel: str | None = None,
+    min_neighbors: int | None = None,
+    iterations: int = 0,
+    fill_value: float | None = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalPolynomialFit:
+    """Fit a polynomial around each query by weighted least squares.
+
+    The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))². It
+    is within 1e-9·ΣK|y|/ΣK of that definition. With one column, or a Gaussian kernel in up to
+    three, m queries cost O(n + m) whatever the bandwidth.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share one pass and one bandwidth.
+    degree : 0 to 5, cross terms included, up to 252 terms. A term that the points near a query
+        cannot determine is dropped there; see `local_degree`.
+    bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
+        the standard deviation of the Gaussian and the radius of every other kernel.
+
+        - "auto" cross-validates, leaving out all rows at the query's location (one row, if there
+          are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
+          may improve between versions; a fit's `bandwidth` and `min_neighbors` reproduce it.
+        - "cv" is textbook least-squares leave-one-row-out.
+        - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
+          but the outer 1% of the rows at each end. One column, one response and degree 1.
+        - "adaptive", for one column, gives each location its own bandwidth by Lepski's method, in
+          O(n log n). It suits jumps and spikes, and loses to "auto" on evenly smooth curves.
+
+        The first two search from a quarter of the typical step between values to twice the range.
+        With several columns and many rows they score a fixed subset of the rows.
+    span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
+        Distances are on the unscaled columns, as in loess.
+    kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
+        "triweight" or "tricube" (the default with `span`).
+    min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
+        (Gaussian) or 0.9 of the radius. By default five per term with `bandwidth="auto"`, no span
+        and a degree of 1 or more; otherwise 0.
+    iterations : Cleveland's robustness passes, which discount rows with large residuals.
+    fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `predict`, `interval`, `plot`, `gradient`, `hessian`, `local_degree`,
+    `residuals`, `effective_df`, `cv_score` and `cv_curve`.
+
+    References
+    ----------
+    Fan and Gijbels (1996), Local Polynomial Modelling and Its Applications.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 6, 10_000)
+    >>> fit = ps.local_polynomial(x, np.sin(x) + rng.normal(0, 0.2, 10_000))
+    >>> fit.predict([np.pi / 2, 3 * np.pi / 2]).round(1)
+    array([ 1., -1.])
+    """
+    settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
+    dataset = read_regression_data(x, y, weights, nan_policy)
+    selector = None
+    if isinstance(bandwidth, str):
+        selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
+    if kernel is None:
+        kernel = "gaussian" if span is None else "tricube"
+    given_neighbors = 0 if min_neighbors is None else min_neighbors
+    options = check_options(dataset.layout.width, degree, kernel, given_neighbors, iterations)
+    if span is not None and selector != "auto":
+        raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
+    if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
+        terms = count_terms(count_varying_columns(dataset.x), options.degree)
+        options = options._replace(min_neighbors=5 * terms)
+
+    def fit_choosing_on(rows: Dataset) -> LocalPolynomialFit:
+        chosen, curve = _with_windows(options, bandwidth, span, rows, settings)
+        return LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
+
+    fit = fit_choosing_on(dataset)
+    automatic = selector == "auto" and fit._shared.curve is not None
+    if automatic and fit._robust and not dataset.of_classes:
+        # The outliers that the passes reject would otherwise decide a squared error.
+        kept = np.logical_and.reduce([robust.kept for robust in fit._robust])
+        if 0.5 <= kept.mean() < 1:
+            fit = fit_choosing_on(dataset.some(kept))
+    for fault in dict.fromkeys(fault for robust in fit._robust for fault in robust.faults):
+        warn(fault)
+    # Labels without noise are ordinary.
+    if automatic and not dataset.of_classes:
+        _warn_of_overfitting(fit, len(dataset.x))
+    return fit
+
+
+def _with_windows(
+    options: Options, bandwidth: Data, span: Any, dataset: Dataset, settings: Settings
+) -> tuple[Options, Curve | None]:
+    """Read or choose the span or bandwidth."""
+    layout, curve = dataset.layout, None
+    if span is not None:
+        if isinstance(span, str):
+            check_choice(span, "span", ("auto",))
+            span, curve = select_span(dataset, options.model, settings)
+        return options._replace(span=check_fraction(span, "span", include_one=True)), curve
+    if not isinstance(bandwidth, str):
+        return options._replace(bandwidth=read_bandwidth(bandwidth, layout)), None
+    if bandwidth == "adaptive":
+        from pysmooth._regression.polynomial.adaptive import choose_local_bandwidths
+
+        lengths = choose_local_bandwidths(dataset, options.model, settings)
+        return options._replace(bandwidth=LocalBandwidths(dataset.x, lengths)), None
+    chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
+    options = options._replace(bandwidth=presentable_bandwidth(chosen, layout))
+    return options, curve and present_curve(curve, layout)
+
+
+def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
+    step = max(rows // 200_000, 1)
+    some = step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
+    # A handful of rows cannot help spending a quarter of themselves on one polynomial.
+    least = 2 * count_terms(fit._locations.varying_columns, fit.degree)
+    if (spent := rows * fit._mean_leverage(some)) > max(rows / 4, least):
+        warn(
+            f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "
+            "which suggests serially correlated noise or none; consider choosing it yourself"
+        )
+
+
+@public
+def kernel_regression(
+    x: Data,
+    y: Data,
+    *,
+    bandwidth: Data = "auto",
+    span: float | str | None = None,
+    kernel: str | None = None,
+    min_neighbors: int | None = None,
+    fill_value: float | None = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalPolynomialFit:
+    """The Nadaraya-Watson estimate Σ wᵢKᵢyᵢ / Σ wᵢKᵢ, which never leaves the range of y.
+
+    This is `local_polynomial` of degree 0, with the same arguments, shapes and cost.
+
+    Examples
+    --------
+    >>> fit = ps.kernel_regression([0, 1, 2], [10, 20, 60], bandwidth=1, kernel="uniform")
+    >>> fit.predict()
+    array([15., 30., 40.])
+    """
+    return local_polynomial(
+        x,
+        y,
+        degree=0,
+        bandwidth=bandwidth,
+        span=span,
+        kernel=kernel,
+        min_neighbors=min_neighbors,
+        fill_value=fill_value,
+        weights=weights,
+        nan_policy=nan_policy,
+        workers=workers,
+        progress=progress,
+    )
+
+
+@public
+def lowess(
+    x: Data,
+    y: Data,
+    *,
+    span: float | str = 2 / 3,
+    iterations: int = 3,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalPolynomialFit:
+    """Cleveland's robust local lines, with tricube weights on the nearest `span` of the rows.
+
+    This is `local_polynomial` of degree 1, with the same arguments and shapes. It equals R's
+    `lowess` with `delta=0`, except that it keeps the slope in a narrow window and warns where the
+    robustness passes break down. With one column each pass costs O(n), whatever the span.
+
+    References
+    ----------
+    Cleveland (1979), Robust locally weighted regression and smoothing scatterplots, JASA 74.
+
+    Examples
+    --------
+    >>> x = np.arange(40.0)
+    >>> y = 2 * x + np.sin(x)
+    >>> y[20] = 100
+    >>> ps.lowess(x, y).predict([20]).round()
+    array([40.])
+    """
+    if span is None:
+        raise TypeError('span must be a number in (0, 1] or "auto"; got None')
+    return local_polynomial(
+        x,
+        y,
+        span=span,
+        iterations=iterations,
+        weights=weights,
+        nan_policy=nan_policy,
+        workers=workers,
+        progress=progress,
+    )

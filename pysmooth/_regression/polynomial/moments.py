@@ -1,0 +1,239 @@
+"""Local polynomial regression on data that comes in chunks."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pysmooth._base.arguments import check_integer, describe
+from pysmooth._base.frozen import Frozen
+from pysmooth._base.progress import check_settings
+from pysmooth._base.public import public
+from pysmooth._base.runtime import check_workers, make_run
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.dataset import Queries, read_at, read_dataset
+from pysmooth._data.layout import DATE, Layout, restore_layout
+from pysmooth._data.tables import read_queries, read_table
+from pysmooth._engine.kernels import KERNELS
+from pysmooth._engine.space import Space, read_bandwidth
+from pysmooth._local.summary import Summary, merge, summarise
+from pysmooth._regression.base import check_fill_value, warn_of_empty
+from pysmooth._regression.polynomial.fit import check_options
+
+
+class _Problem(NamedTuple):
+    """What two summaries must share to be merged."""
+
+    columns: tuple[str, ...] | None
+    kinds: tuple[str, ...]
+    origins: tuple[int, ...]
+    at: Floats
+    single: bool
+    y_shape: tuple[int, ...]
+    y_names: tuple[str, ...] | None
+    bandwidth: Floats
+    degree: int
+    kernel: str
+
+    def require_same(self, other: "_Problem") -> None:
+        mine: Any
+        theirs: Any
+        for name, mine, theirs in zip(_DESCRIPTIONS, self, other, strict=True):
+            array = isinstance(mine, np.ndarray)
+            if not (np.array_equal(mine, theirs, equal_nan=True) if array else mine == theirs):
+                shown = "" if name == "at" else f": {describe(mine)} and {describe(theirs)}"
+                raise ValueError(f"cannot add local moments that differ in {name}{shown}")
+
+
+_DESCRIPTIONS = (
+    "the columns of x",
+    "what x holds",
+    *["at"] * 3,
+    "the shape of a row of y",
+    "the columns of y",
+    "bandwidth",
+    "degree",
+    "kernel",
+)
+
+
+def require_given_bandwidth(bandwidth: Data) -> None:
+    if isinstance(bandwidth, str):
+        raise TypeError(
+            f"bandwidth must be a length, since every chunk needs the same one; got {bandwidth!r}. "
+            "Choose it on a sample of the rows, and pass that fit's bandwidth"
+        )
+
+
+def _with_origins_of(at: Data, layout: Layout) -> Layout:
+    """Count dates from near the queries, which unlike the rows are the same for every chunk."""
+    values = read_queries(at, layout._replace(origins=(0,) * layout.width))[0].values
+    origins = [
+        int(np.median(known) / layout.second)
+        if kind == DATE and len(known := column[~np.isnan(column)])
+        else 0
+        for column, kind in zip(values.T, layout.kinds, strict=True)
+    ]
+    return layout._replace(origins=tuple(origins))
+
+
+@public
+class LocalMoments(Frozen, kind="local moments"):
+    """What `local_moments` returns. `a + b`, or `sum` of several, summarises all of their rows."""
+
+    def __init__(
+        self, problem: _Problem, placed: Floats, summary: Summary, rows: int, workers: int | None
+    ) -> None:
+        """`placed` is the complete queries, in the coordinates of the summary."""
+        self._problem, self._placed, self._summary = problem, placed, summary
+        self._rows, self._workers = rows, workers
+
+    def __add__(self, other: "LocalMoments") -> "LocalMoments":
+        if not isinstance(other, LocalMoments):
+            return NotImplemented
+        self._problem.require_same(other._problem)
+        summary = merge(self._summary, other._summary, self._problem.degree)
+        rows = self._rows + other._rows
+        return LocalMoments(self._problem, self._placed, summary, rows, self._workers)
+
+    def __radd__(self, other: int) -> "LocalMoments":
+        # `sum` starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def solve(self, *, fill_value: float | None = None) -> Floats:
+        """What `local_polynomial(x, y, ...).predict(at)` gives on all the rows: (m,) or (m, r).
+
+        Where no row has weight the result is `fill_value`: by default NaN, with a warning. The cost
+        is O(m·t³) for t polynomial terms.
+
+        Examples
+        --------
+        >>> moments = ps.local_moments([0, 1], [5, 7], [0.5, 9], bandwidth=2, kernel="uniform")
+        >>> moments.solve(fill_value=0)
+        array([6., 0.])
+        """
+        fill, problem = check_fill_value(fill_value), self._problem
+        if self._rows == 0:
+            raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+        values = self._summary.solve(self._placed, problem.degree, make_run(self._workers))
+        empty = np.isnan(values[:, 0])
+        if fill is None:
+            warn_of_empty(int(empty.sum()), len(values))
+        else:
+            values[empty] = fill
+        queries = Queries(read_table(problem.at, "at", copy=False), problem.single)
+        result: Floats = queries.answer(lambda _: values.reshape(len(values), *problem.y_shape))
+        return result
+
+    def __repr__(self) -> str:
+        problem = self._problem
+        return (
+            f"LocalMoments(n={self._rows}, m={len(problem.at)}, d={len(problem.kinds)}, "
+            f"degree={problem.degree}, kernel={problem.kernel!r})"
+        )
+
+    def _state(self) -> dict[str, Any]:
+        others = {"placed": self._placed, "rows": self._rows, "workers": self._workers}
+        return self._problem._asdict() | self._summary._asdict() | others
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        problem = _Problem(*(state[name] for name in _Problem._fields))
+        table = read_table(problem.at, "at", copy=False)
+        restore_layout(table.layout.width, False, *problem[:3])
+        problem = problem._replace(
+            at=table.values, single=bool(problem.single), y_shape=tuple(problem.y_shape)
+        )
+        check_options(table.layout.width, problem.degree, problem.kernel, 0, 0)
+        (responses,) = problem.y_shape or (1,)
+        complete = table.values if table.missing is None else table.values[~table.missing]
+        blank = Summary.blank(complete, problem.degree, check_integer(responses, "y_shape", low=1))
+        arrays = {}
+        for name, like in (blank._asdict() | {"placed": complete}).items():
+            arrays[name] = array = np.array(state[name], dtype=like.dtype, order="C")
+            if array.shape != like.shape or np.isnan(array).any():
+                raise ValueError(f"{name} must have shape {like.shape} and no NaN")
+        placed, rows = arrays.pop("placed"), check_integer(state["rows"], "rows", low=0)
+        return cls(problem, placed, Summary(**arrays), rows, check_workers(state["workers"]))
+
+
+@public
+def local_moments(
+    x: Data,
+    y: Data,
+    at: Data,
+    *,
+    bandwidth: Data,
+    degree: int = 1,
+    kernel: str = "gaussian",
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalMoments:
+    """Summarise one chunk of rows, so that the chunks add up to the exact local polynomial fit.
+
+    For each query a, the summary holds Σ wᵢKᵢ·(xᵢ − c)^α and Σ wᵢKᵢ·yᵢ·(xᵢ − c)^α, with
+    Kᵢ = K(‖B⁻¹(xᵢ − a)‖) and c near the window's weighted mean. Its size is O(m·t²) for t
+    polynomial terms, whatever the number of rows. Making it costs a sort of the chunk and at most
+    a few passes over each query's neighbours.
+
+    Parameters
+    ----------
+    x, y : (n,) or (n, d), and (n,) or (n, r). A chunk may be empty.
+    at : (m, d) or one point; the same for every chunk.
+    bandwidth : a length, one per column, or a (d, d) matrix B; not a selector.
+    degree, kernel, nan_policy, workers, progress : as in `local_polynomial`.
+    weights : (n,), on one scale across the chunks. Rows without weights count as 1.
+
+    Returns
+    -------
+    An immutable summary that pickles. `a + b` merges two in any order, and `solve()` predicts.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 3, 3000)
+    >>> chunks = np.split(x, 3)
+    >>> total = sum(ps.local_moments(c, c**2, [1, 2], bandwidth=0.2, degree=2) for c in chunks)
+    >>> total.solve().round(9)
+    array([1., 4.])
+    """
+    settings = check_settings(workers, progress)
+    for name, value in (("y", y), ("at", at)):
+        if value is None:
+            raise TypeError(f"{name} must be an array; got None")
+    require_given_bandwidth(bandwidth)
+    dataset = read_dataset(x, y, weights, nan_policy, chunk_at=at)
+    assert dataset.responses is not None and dataset.y is not None
+    layout, points, described = dataset.layout, dataset.x, dataset.responses.layout
+    options = check_options(layout.width, degree, kernel, 0, 0)
+    lengths = read_bandwidth(bandwidth, layout)
+    if DATE in layout.kinds:
+        layout = _with_origins_of(at, layout)
+        points = read_queries(x, layout, "x")[0].values
+        points = points if dataset.kept is None else points[dataset.kept]
+    (values, _, missing), single = read_at(at, layout)
+    problem = _Problem(
+        None if layout.flat else layout.names,
+        layout.kinds,
+        layout.origins,
+        values.copy(),
+        single,
+        () if described.flat else (described.width,),
+        None if described.flat else described.names,
+        lengths,
+        options.degree,
+        options.kernel,
+    )
+    placed = problem.at if missing is None else values[~missing]
+    if lengths.ndim == 2 and len(placed):
+        # Whitened about the queries, so that every chunk has the same coordinates.
+        frame = Space(placed, lengths)
+        points, placed, lengths = frame.place(points), frame.x, np.ones(layout.width)
+    if len(points) == 0 or len(placed) == 0:
+        summary = Summary.blank(placed, options.degree, described.width)
+    else:
+        model = lengths, KERNELS[options.kernel], options.degree
+        with settings.running("summing") as run:
+            summary = summarise(points, dataset.y, dataset.weights, placed, *model, run)
+        summary.log2_factors[:] += dataset.log2_weight_unit
+    return LocalMoments(problem, placed, summary, len(points), settings.workers)

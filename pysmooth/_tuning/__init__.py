@@ -1,0 +1,1 @@
+"""Searches and held-out scores, for every selector."""

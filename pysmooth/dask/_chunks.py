@@ -1,0 +1,81 @@
+"""Densities and counts of one chunk of rows, in forms that add up over chunks."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysmooth._base.progress import check_settings
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import read_at, read_dataset
+from pysmooth._densities.bounds import read_bounds
+from pysmooth._densities.fit import DensityFit
+from pysmooth._engine.kernels import check_kernel
+from pysmooth._engine.space import read_bandwidth
+from pysmooth._neighbors.index import count_neighbors
+
+
+@dataclass(frozen=True)
+class Mass:
+    """The logarithms of a chunk's total weight, and of that times its density at each query."""
+
+    log_weight: float
+    log_sums: Floats
+
+    def __add__(self, other: "Mass") -> "Mass":
+        # A missing query is NaN in both.
+        with np.errstate(invalid="ignore"):
+            log_sums = np.logaddexp(self.log_sums, other.log_sums)
+        return Mass(np.logaddexp(self.log_weight, other.log_weight), log_sums)
+
+    def density(self) -> Floats:
+        if self.log_weight == -math.inf:
+            raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+        return np.exp(self.log_sums - self.log_weight)
+
+
+def take_mass(
+    x: Data,
+    at: Data,
+    *,
+    bandwidth: Data,
+    kernel: str,
+    bounds: Data,
+    nan_policy: str,
+    workers: int | None,
+    weights: Data = None,
+) -> Mass:
+    dataset = read_dataset(x, None, weights, nan_policy, chunk_at=at)
+    layout, settings = dataset.layout, check_settings(workers, False)
+    options = check_kernel(kernel), read_bandwidth(bandwidth, layout)
+    box = read_bounds(bounds, layout, dataset.x)
+    if len(dataset.x) == 0:
+        return Mass(-math.inf, read_at(at, layout).answer(lambda a: np.full(len(a), -np.inf)))
+    total = len(dataset.x) if dataset.weights is None else dataset.weights.sum()
+    log_weight = math.log(total) + math.log(2) * dataset.log2_weight_unit
+    return Mass(log_weight, DensityFit(dataset, *options, box, settings).logpdf(at) + log_weight)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A chunk's number of rows, and how many of them lie near each query."""
+
+    rows: int
+    near: Integers
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.rows + other.rows, self.near + other.near)
+
+    def total(self) -> Integers:
+        if self.rows == 0:
+            raise ValueError("x is empty; at least one row is needed")
+        # Each chunk gave a missing query -1.
+        return np.maximum(self.near, -1)
+
+
+def take_counts(x: Data, at: Data, *, radius: Data, workers: int | None) -> Counts:
+    if len(x):
+        return Counts(len(x), count_neighbors(x, at, radius=radius, workers=workers))
+    # One stand-in row has the arguments checked all the same.
+    near = count_neighbors(np.zeros((1, *x.shape[1:]), x.dtype), at, radius=radius, workers=workers)
+    return Counts(0, np.minimum(near, 0))

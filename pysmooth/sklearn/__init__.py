@@ -1,0 +1,330 @@
+"""scikit-learn estimators. Each keeps the pysmooth fit that it stands for as `fit_`."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pysmooth as ps
+from pysmooth._base.arguments import check_choice, check_integer
+from pysmooth._base.extras import require
+from pysmooth._base.types import Data, Floats, Reals
+
+require("sklearn", "sklearn")
+
+from sklearn import base  # noqa: E402
+from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
+
+__all__ = [
+    "HistogramRegressor",
+    "KernelDensity",
+    "LocalPolynomialRegressor",
+    "NeighborsRegressor",
+    "PluginClassifier",
+    "RandomProjection",
+]
+
+
+def _queries(estimator: Any, X: Data, **options: Any) -> Any:
+    validation.check_is_fitted(estimator)
+    return validation.validate_data(estimator, X, reset=False, **options)
+
+
+class _Frame:
+    """Validated columns under their names, by which `fit_` matches bandwidths and queries."""
+
+    def __init__(self, X: Any, names: Any) -> None:
+        self._columns = dict(zip(names, X.T, strict=True))
+        self.columns = list(names)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name]
+
+
+def _named(estimator: Any, X: Any) -> Any:
+    names = getattr(estimator, "feature_names_in_", None)
+    return X if names is None else _Frame(X, names)
+
+
+def _seed(random_state: Any) -> Any:
+    return check_random_state(random_state).randint(2**31 - 1, size=4)
+
+
+class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):
+    """The parameters of a subclass are the options of its `_function`."""
+
+    _function: ClassVar[Callable[..., Any]]
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights, (n,)."""
+        X, y = validation.validate_data(self, X, y, multi_output=True, y_numeric=True)
+        options = self.get_params()
+        if by_mean := isinstance(options.get("fill_value"), str):
+            check_choice(options["fill_value"], "fill_value", ("mean",))
+            options["fill_value"] = np.nan
+        self.fit_ = type(self)._function(_named(self, X), y, weights=sample_weight, **options)
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float).ravel()
+        self._fill = np.average(y, axis=0, weights=weights) if by_mean else np.nan
+        return self
+
+    def predict(self, X: Data) -> Floats:
+        """The estimate at each row of X: (m,), or (m, r) for several responses."""
+        X = _queries(self, X)
+        values = self.fit_.predict(X)
+        return np.where(np.isnan(values), self._fill, values)
+
+
+class LocalPolynomialRegressor(_Regressor):
+    """Predicts P(0) at a, for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))².
+
+    The parameters, shapes and cost are those of `pysmooth.local_polynomial`. So that every fold
+    can be scored, `fill_value` is by default "mean": the weighted mean of y.
+
+    Examples
+    --------
+    >>> X = np.arange(20.0)[:, None]
+    >>> LocalPolynomialRegressor(bandwidth=2).fit(X, 3 * X[:, 0]).predict([[4.5]]).round(9)
+    array([13.5])
+    """
+
+    _function = ps.local_polynomial
+
+    def __init__(
+        self,
+        *,
+        degree: int = 1,
+        bandwidth: Data = "auto",
+        span: float | str | None = None,
+        kernel: str | None = None,
+        min_neighbors: int | None = None,
+        iterations: int = 0,
+        fill_value: float | str | None = "mean",
+        workers: int | None = None,
+    ) -> None:
+        self.degree = degree
+        self.bandwidth = bandwidth
+        self.span = span
+        self.kernel = kernel
+        self.min_neighbors = min_neighbors
+        self.iterations = iterations
+        self.fill_value = fill_value
+        self.workers = workers
+
+
+class NeighborsRegressor(_Regressor):
+    """Predicts Σ wᵢyᵢ / Σ wᵢ over the k nearest rows; rows tied for the last places share them.
+
+    The parameters, shapes and cost are those of `pysmooth.knn_regression`.
+
+    Examples
+    --------
+    >>> NeighborsRegressor(k=2).fit([[0], [1], [5]], [2, 4, 9]).predict([[0.2]])
+    array([3.])
+    """
+
+    _function = ps.knn_regression
+
+    def __init__(self, *, k: int | str = "auto", workers: int | None = None) -> None:
+        self.k = k
+        self.workers = workers
+
+
+class HistogramRegressor(_Regressor):
+    """Predicts Σ wᵢyᵢ / Σ wᵢ over the rows in the query's cell.
+
+    The parameters, shapes and cost are those of `pysmooth.histogram_regression`. So that every
+    fold can be scored, `fill_value` is by default "mean": the weighted mean of y.
+
+    Examples
+    --------
+    >>> HistogramRegressor(bandwidth=2).fit([[0], [1], [5]], [2, 4, 9]).predict([[0.5], [3]])
+    array([3., 5.])
+    """
+
+    _function = ps.histogram_regression
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Data = "auto",
+        bins: Data = None,
+        origin: Data = None,
+        fill_value: float | str | None = "mean",
+        workers: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.bins = bins
+        self.origin = origin
+        self.fill_value = fill_value
+        self.workers = workers
+
+
+class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
+    """Predicts the class k with the largest estimate of P(Y = k | X = a).
+
+    `estimator`, `priors`, the shapes and the cost are those of `pysmooth.plugin_classifier`. The
+    other parameters go to the estimator, and None leaves one at the estimator's default.
+
+    Examples
+    --------
+    >>> model = PluginClassifier(ps.knn_regression, k=4).fit([[0], [1], [2], [3]], list("abbb"))
+    >>> model.predict_proba([[0]])
+    array([[0.25, 0.75]])
+    """
+
+    def __init__(
+        self,
+        estimator: Callable[..., Any] = ps.kernel_regression,
+        *,
+        priors: Data = None,
+        bandwidth: Data = None,
+        kernel: str | None = None,
+        degree: int | None = None,
+        span: float | str | None = None,
+        min_neighbors: int | None = None,
+        k: int | str | None = None,
+        bins: Data = None,
+        workers: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.priors = priors
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.degree = degree
+        self.span = span
+        self.min_neighbors = min_neighbors
+        self.k = k
+        self.bins = bins
+        self.workers = workers
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to X, (n, d), and labels y, (n,), with optional weights, (n,)."""
+        X, y = validation.validate_data(self, X, y, ensure_min_samples=2)
+        multiclass.check_classification_targets(y)
+        options = {name: value for name, value in self.get_params().items() if value is not None}
+        self.fit_ = ps.plugin_classifier(_named(self, X), y, weights=sample_weight, **options)
+        self.classes_ = np.array(self.fit_.classes)
+        return self
+
+    def predict_proba(self, X: Data) -> Floats:
+        """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
+        X = _queries(self, X)
+        return self.fit_.predict_proba(X)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The likeliest class at each row of X, (m,)."""
+        X = _queries(self, X)
+        labels: NDArray[Any] = self.fit_.predict(X)
+        return labels
+
+
+class KernelDensity(base.DensityMixin, base.BaseEstimator):
+    """Estimates the density f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
+
+    The parameters, shapes and cost are those of `pysmooth.kernel_density`.
+
+    Examples
+    --------
+    >>> KernelDensity(bandwidth=1).fit([[0.0]]).score_samples([[0], [10]]).round(3)
+    array([ -0.919, -50.919])
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Data = "auto",
+        kernel: str = "gaussian",
+        bounds: Data = None,
+        workers: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.bounds = bounds
+        self.workers = workers
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Fit to X, (n, d), with optional weights, (n,). y is ignored."""
+        # A selector needs a spread to measure.
+        X = validation.validate_data(
+            self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str)
+        )
+        self.fit_ = ps.kernel_density(_named(self, X), weights=sample_weight, **self.get_params())
+        return self
+
+    def score_samples(self, X: Data) -> Floats:
+        """log f at each row of X, (m,)."""
+        X = _queries(self, X)
+        return self.fit_.logpdf(X)
+
+    def score(self, X: Data, y: Data = None) -> float:
+        """The log-likelihood Σ log f over the rows of X."""
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
+        """Draw (n_samples, d) points from f."""
+        validation.check_is_fitted(self)
+        points: Floats = self.fit_.sample(n_samples, rng=_seed(random_state))
+        return points
+
+
+class RandomProjection(
+    base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.BaseEstimator
+):
+    """Maps dense or sparse rows, (n, d), to X @ M, (n, n_components), for a random matrix M.
+
+    `method`, `workers` and the cost are those of `pysmooth.random_projection`. With
+    `n_components="auto"`, `pysmooth.jl_dimension` picks the fewest components that keep all squared
+    distances among the fitted rows within 1 ± `eps`, with probability 0.99.
+
+    Examples
+    --------
+    >>> RandomProjection(eps=0.5, random_state=0).fit_transform(np.eye(30, 1000)).shape
+    (30, 141)
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        eps: float = 0.1,
+        method: str = "orthonormal",
+        random_state: Any = None,
+        workers: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.eps = eps
+        self.method = method
+        self.random_state = random_state
+        self.workers = workers
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Draw the projection. Only the shape of X matters, and y is ignored."""
+        rows, dim = validation.validate_data(self, X, accept_sparse="csr").shape
+        if isinstance(self.n_components, str):
+            check_choice(self.n_components, "n_components", ("auto",))
+            orthogonal = self.method in ("orthonormal", "hadamard")
+            k = ps.jl_dimension(max(rows, 2), self.eps, dim=dim if orthogonal else None)
+        else:
+            k = check_integer(self.n_components, "n_components", low=1)
+        self.fit_ = ps.random_projection(
+            dim, k, method=self.method, rng=_seed(self.random_state), workers=self.workers
+        )
+        self.n_components_ = self._n_features_out = k
+        return self
+
+    def transform(self, X: Data) -> Reals:
+        """X @ M, which is float32 if X is."""
+        X = _queries(self, X, accept_sparse="csr")
+        return self.fit_.transform(X)
+
+    def inverse_transform(self, X: Data) -> Reals:
+        """The shortest rows, (n, d), that project to those of X."""
+        validation.check_is_fitted(self)
+        return self.fit_.inverse_transform(check_array(X, accept_sparse="csr"))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

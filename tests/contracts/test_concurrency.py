@@ -1,0 +1,159 @@
+"""Threads, forks, interrupts and memory."""
+
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from reference.definitions import make_points
+
+import pysmooth as ps
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def run_script(source):
+    prelude = "import numpy as np, pysmooth as ps\nrng = np.random.default_rng(0)\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(source)]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+@pytest.mark.parametrize(("dim", "n"), [(1, 70_000), (2, 40_000), (4, 3000)])
+def test_the_thread_count_changes_no_bit(rng, kernel, dim, n):
+    x, y = make_points(rng, "skewed", n, dim), rng.normal(size=n)
+    options = {"bandwidth": 0.05 * dim, "kernel": kernel, "min_neighbors": 12}
+    one, many = (ps.local_polynomial(x, y, workers=w, **options) for w in (1, 5))
+    np.testing.assert_array_equal(one.predict(), many.predict())
+    np.testing.assert_array_equal(one.gradient(x[::9]), many.gradient(x[::9]))
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x, y: ps.local_polynomial(x, y, bandwidth=0.05).predict,
+        lambda x, y: ps.local_polynomial(x, y, bandwidth=0.2, kernel="biweight").predict,
+        lambda x, y: ps.lowess(x[:, 0], y, span=0.1).predict,
+        lambda x, y: ps.knn_regression(x, y, k=9).predict,
+        lambda x, y: ps.kernel_density(x, bandwidth=0.05).pdf,
+    ],
+)
+def test_concurrent_first_queries_agree_with_serial_ones(rng, make):
+    x, y = rng.random((20_000, 2)), rng.normal(size=20_000)
+    serial, shared = make(x, y), make(x, y)
+    width = serial.__self__._dataset.layout.width
+    batches = [rng.random((size, width)) for size in (1, 900, 20, 3000) * 2]
+    with ThreadPoolExecutor(8) as pool:
+        for batch, result in zip(batches, pool.map(shared, batches), strict=True):
+            np.testing.assert_array_equal(result, serial(batch))
+
+
+def predict_in_child(fit):
+    return fit.predict()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_pool_after_threads_gives_the_same_bits(rng):
+    fit = ps.local_polynomial(rng.random(100_000), rng.random(100_000), bandwidth=0.01, workers=4)
+    expected = fit.predict()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        for result in pool.map_async(predict_in_child, [fit, fit]).get(timeout=120):
+            np.testing.assert_array_equal(result, expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(), expected)
+
+
+@pytest.mark.unsanitized
+def test_ctrl_c_stops_long_calls():
+    """Each call would run for hours, so finishing at all shows that the interrupt got through."""
+    output = run_script("""
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        wide = rng.random((1_000_000, 30))
+        x, y = wide[:, :12].copy(), wide[:, 12]
+        for call in [
+            lambda: ps.kernel_sum(x, bandwidth=1, workers=1),
+            lambda: ps.local_polynomial(x, y, degree=2, bandwidth=1, workers=2).predict(),
+            lambda: ps.lowess(x[:, :2], y, workers=1),
+            lambda: ps.kernel_density(x, bandwidth=1, workers=2).logpdf(),
+            lambda: ps.count_neighbors(x, radius=1.4, workers=1),
+            lambda: ps.nearest_neighbors(wide, k=1, workers=2),
+            lambda: ps.distortion(x, x, workers=1),
+        ]:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1)
+                call()
+            except KeyboardInterrupt:
+                print("stopped")
+        print(ps.count_neighbors([0, 1, 5], radius=1))
+    """)
+    assert output == "stopped\n" * 7 + "[2 2 1]\n"
+
+
+@linux_only
+@pytest.mark.unsanitized
+def test_running_out_of_memory_leaves_the_fit_usable():
+    output = run_script("""
+        import resource
+        x = rng.random((3_000_000, 2))
+        fit = ps.kernel_regression(x, x[:, 0] * 0 + 7, bandwidth=0.01, kernel="uniform", workers=2)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (used + 40_000_000, hard))
+        try:
+            fit.predict([0.5, 0.5])
+        except MemoryError:
+            print("refused")
+        resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
+        print(fit.predict([0.5, 0.5]).round(9))
+    """)
+    assert output == "refused\n7.0\n"
+
+
+@linux_only
+@pytest.mark.unsanitized
+def test_ten_thousand_calls_leak_nothing():
+    output = run_script("""
+        x, y = rng.random((300, 2)), rng.random(300)
+        calls = [
+            lambda: ps.local_polynomial(x[:, 0], y, bandwidth=0.1).predict(),
+            lambda: ps.local_polynomial(x[:, 0], y, span=0.9).gradient(0.5),
+            lambda: ps.kernel_sum(x, bandwidth=0.6, kernel="epanechnikov"),
+            lambda: ps.nearest_neighbors(x, k=3),
+            lambda: ps.kernel_density(x[:, 0], bandwidth=0.1).cdf(0.5),
+        ]
+        def pages(rounds):
+            for call in calls * rounds:
+                call()
+            return int(open("/proc/self/statm").read().split()[1])
+        before = pages(200)
+        print((pages(2000) - before) * 4096)
+    """)
+    assert int(output) < 300_000
+
+
+@linux_only
+@pytest.mark.unsanitized
+def test_requests_past_a_limit_are_refused_within_two_gigabytes():
+    output = run_script("""
+        import resource
+        resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+        x, y = rng.random((100_000, 2)), rng.random(100_000)
+        for call in [
+            lambda: ps.local_polynomial(np.ones((5, 3000)), y[:5], degree=5),
+            lambda: ps.nearest_neighbors(x, k=10**9),
+            lambda: ps.nearest_neighbors(x, k=100_000),
+            lambda: ps.NeighborIndex(x).within(x, radius=2),
+            lambda: ps.kernel_sum(np.broadcast_to(0.0, 3 * 10**9), bandwidth=1),
+        ]:
+            try:
+                call()
+            except (ValueError, MemoryError) as error:
+                print(isinstance(error, MemoryError))
+    """)
+    assert output.split() == ["False", "False", "True", "True", "False"]

@@ -1,0 +1,161 @@
+"""Pickles from every released format must open, whole.
+
+Running this file writes the current format's sample. Never rewrite an old one.
+`483763f.pickle` was written by that commit, and holds everything else that pickled then.
+"""
+
+import contextlib
+import operator
+import pickle
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import pysmooth as ps
+from pysmooth._base import frozen
+
+FOLDER = Path(__file__).parents[1] / "pickles"
+RELEASED = pickle.loads((FOLDER / "483763f.pickle").read_bytes())
+AT = np.array([[0.3, 0.4], [0.6, 0.5]])
+LINE = AT[:, 0]
+DATES = np.datetime64("2024-01-01") + np.array([10, 30]).astype("timedelta64[D]")
+
+
+def samples():
+    """Each fit, with the method and the arguments that show its results."""
+    rng = np.random.default_rng(1)
+    x, w = rng.random((80, 2)), rng.uniform(0.5, 2, 80)
+    line, y = x[:, 0], np.sin(4 * x[:, 0]) + rng.normal(0, 0.3, 80)
+    days = np.datetime64("2024-01-01") + (80 * line).astype("timedelta64[D]")
+    gappy, labels = np.where(w < 0.6, np.nan, y), np.where(y > 0.4, "high", "low")
+    matrix = [[0.4, 0.1], [0, 0.5]]
+    return {
+        "automatic": (ps.local_polynomial(x, gappy, weights=w, nan_policy="omit"), "predict", AT),
+        "matrix": (
+            ps.local_polynomial(x, np.c_[y, -y], degree=2, bandwidth=matrix),
+            "gradient",
+            AT,
+        ),
+        "dates": (ps.kernel_regression(days, y, kernel="biweight", fill_value=0), "predict", DATES),
+        "adaptive": (ps.local_polynomial(line, y, bandwidth="adaptive"), "predict", LINE),
+        "lowess": (ps.lowess(line, y), "predict", LINE),
+        "neighbors": (ps.knn_regression(x, y), "predict", AT),
+        "cells": (ps.histogram_regression(line, y), "predict", LINE),
+        "bins": (ps.histogram_regression(x, y, bins=[3, 2]), "predict", AT),
+        "density": (ps.kernel_density(x, weights=w, bounds=[(0, 1), (0, None)]), "logpdf", AT),
+        "classifier": (ps.plugin_classifier(x, labels, priors=[0.3, 0.7]), "predict_proba", AT),
+        "bayes": (ps.plugin_classifier(x, labels, ps.kernel_density), "predict_proba", AT),
+        "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
+        "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
+    } | {
+        method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))
+        for method in ("orthonormal", "unit", "gaussian", "hadamard")
+    }
+
+
+def ask(fit, method, at=None, options=None):
+    return getattr(fit, method)(*([] if at is None else [at]), **options or {})
+
+
+def record(fit, *call):
+    shown = {name: getattr(fit, name, None) for name in ("bandwidth", "span", "k", "cv_score")}
+    return {"pickle": pickle.dumps(fit, 4), "call": call, "result": ask(fit, *call), "shown": shown}
+
+
+@pytest.fixture(scope="module")
+def current():
+    return samples()
+
+
+@pytest.mark.parametrize("version", range(1, frozen.FORMAT_VERSION + 1))
+def test_released_pickles_open_whole(version):
+    for name, saved in pickle.loads((FOLDER / f"format-{version}.pickle").read_bytes()).items():
+        fit = pickle.loads(saved["pickle"])
+        np.testing.assert_allclose(
+            ask(fit, *saved["call"]), saved["result"], 1e-9, 1e-12, err_msg=name
+        )
+        for attribute, value in saved["shown"].items():
+            np.testing.assert_array_equal(getattr(fit, attribute, None), value)
+
+
+@pytest.mark.parametrize("name", RELEASED["results"])
+def test_released_results_open_whole(name):
+    saved = RELEASED["results"][name]
+    result = pickle.loads(saved["pickle"])
+    assert type(result).__name__ == name
+    for field, value in saved["fields"].items():
+        np.testing.assert_array_equal(getattr(result, field), value)
+
+
+@pytest.mark.parametrize("name", RELEASED["names"])
+def test_released_functions_and_classes_are_found(name):
+    assert pickle.loads(RELEASED["names"][name]) is operator.attrgetter(name)(ps)
+
+
+@pytest.mark.parametrize("name", RELEASED["columns"])
+def test_released_fits_keep_their_kinds_of_column(name):
+    saved = RELEASED["columns"][name]
+    fit = pickle.loads(saved["pickle"])
+    np.testing.assert_allclose(ask(fit, saved["method"]), saved["result"], 1e-9)
+    assert repr(fit) == saved["repr"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", RELEASED["estimators"])
+def test_released_estimators_answer_clone_and_fit_again(name):
+    saved = RELEASED["estimators"][name]
+    estimator = pickle.loads(saved["pickle"])
+    for model in estimator, clone(estimator).fit(saved["x"], saved["y"]):
+        np.testing.assert_allclose(ask(model, saved["method"], saved["at"]), saved["result"], 1e-9)
+
+
+def test_every_kind_has_a_sample_and_round_trips_to_the_bit(current):
+    saved = pickle.loads((FOLDER / f"format-{frozen.FORMAT_VERSION}.pickle").read_bytes())
+    assert {pickle.loads(one["pickle"])._kind for one in saved.values()} == set(frozen._KINDS)
+    for fit, *call in current.values():
+        copy = pickle.loads(pickle.dumps(fit))
+        np.testing.assert_array_equal(ask(copy, *call), ask(fit, *call))
+        assert repr(copy) == repr(fit)
+
+
+@pytest.mark.unsanitized
+def test_a_pickle_opens_in_a_fresh_process(current):
+    source = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    fit = current["bayes"][0]
+    shown = subprocess.check_output([sys.executable, "-c", source], input=pickle.dumps(fit))
+    assert shown.decode().strip() == repr(fit)
+
+
+def test_a_newer_format_asks_for_an_upgrade(current):
+    restore, (kind, version, state) = current["lowess"][0].__reduce__()
+    with pytest.raises(ValueError, match="upgrade pysmooth"):
+        restore(kind, version + 1, state)
+
+
+def damaged_versions(value):
+    yield from (None, "junk", -1, np.nan, np.zeros((3, 3)))
+    if isinstance(value, np.ndarray) and value.ndim:
+        yield from (value[1:], value[:0], value[..., None], np.concatenate([value, value], axis=-1))
+        if value.dtype.kind in "if":
+            yield from (value * 10**6, -value - 1, value * np.nan)
+
+
+def test_a_damaged_state_is_refused_or_harmless(current):
+    for fit, *call in current.values():
+        restore, (kind, version, state) = fit.__reduce__()
+        with pytest.raises(ValueError, match="damaged"):
+            restore(kind, version, dict(list(state.items())[1:]))
+        for key, value in state.items():
+            for damage in damaged_versions(value):
+                with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
+                    ask(restore(kind, version, state | {key: damage}), *call)
+
+
+if __name__ == "__main__":
+    with (FOLDER / f"format-{frozen.FORMAT_VERSION}.pickle").open("xb") as file:
+        pickle.dump({name: record(*sample) for name, sample in samples().items()}, file, 4)
