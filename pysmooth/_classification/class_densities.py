@@ -10,12 +10,13 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.labels import class_shares
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
 from pysmooth._engine.locations import Locations, Pooled, column_bounds
-from pysmooth._engine.space import Space, present_bandwidth, presentable_bandwidth, read_bandwidth
+from pysmooth._engine.space import Space
 from pysmooth._engine.sums import Sums, Windows
 from pysmooth._local.smoother import Model
 from pysmooth._regression.polynomial.cross_validation import choose_bandwidth
@@ -45,7 +46,7 @@ def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) ->
             lengths[columns] = choose_bandwidth(data, Model(KERNELS[kernel], 0, 0), run, tick)[0]
     else:
         lengths[columns] = select_density_bandwidth(selector, x, weights, KERNELS[kernel], settings)
-    return presentable_bandwidth(lengths, dataset.layout)
+    return showable_bandwidth(lengths, dataset.layout)
 
 
 def _restricted(bandwidth: Floats, columns: Integers) -> Floats:
@@ -66,24 +67,12 @@ class ClassDensities:
         dataset: Dataset,
         settings: Settings,
         priors: Floats | None,
-        kernel: Any = "gaussian",
-        bandwidth: Data = "auto",
-        bounds: Data = None,
-        *,
-        plain: bool = False,
+        kernel: str,
+        bandwidth: Floats,
+        box: Box | None,
     ) -> None:
-        """With `plain`, lengths and bounds along dates are plain numbers, as in a pickle."""
         assert dataset.y is not None
-        layout = dataset.layout
-        if plain:
-            layout = layout.plain
-        self._dataset, self._kernel = dataset, check_kernel(kernel)
-        self._box = box = read_bounds(bounds, layout, dataset.x)
-        if isinstance(bandwidth, str):
-            selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
-            self._bandwidth = _select(selector, dataset, kernel, settings)
-        else:
-            self._bandwidth = read_bandwidth(bandwidth, layout)
+        self._dataset, self._kernel, self._bandwidth, self._box = dataset, kernel, bandwidth, box
         self._columns = columns = _varying_columns(dataset.x)
         shares = class_shares(dataset)
         self._log_shares = np.log(shares)
@@ -123,7 +112,7 @@ class ClassDensities:
         return self._locations.by_row(logs) if at is None else logs
 
     def _parameters(self) -> dict[str, Any]:
-        bandwidth = present_bandwidth(self._bandwidth, self._dataset.layout)
+        bandwidth = show_bandwidth(self._bandwidth, self._dataset.layout)
         return {"kernel": self._kernel, "bandwidth": bandwidth}
 
     def _state(self) -> dict[str, Any]:
@@ -134,5 +123,25 @@ class ClassDensities:
     def from_state(
         cls, dataset: Dataset, settings: Settings, priors: Floats | None, state: dict[str, Any]
     ) -> Self:
-        options = state["kernel"], state["bandwidth"], state["bounds"]
-        return cls(dataset, settings, priors, *options, plain=True)
+        stored = dataset.layout.as_stored
+        kernel, box = check_kernel(state["kernel"]), read_bounds(state["bounds"], stored, dataset.x)
+        bandwidth = read_bandwidth(state["bandwidth"], stored)
+        return cls(dataset, settings, priors, kernel, bandwidth, box)
+
+
+def fit_class_densities(
+    dataset: Dataset,
+    settings: Settings,
+    priors: Floats | None,
+    kernel: Any = "gaussian",
+    bandwidth: Data = "auto",
+    bounds: Data = None,
+) -> ClassDensities:
+    """The last three are the user's options for `kernel_density`."""
+    kernel, box = check_kernel(kernel), read_bounds(bounds, dataset.layout, dataset.x)
+    if isinstance(bandwidth, str):
+        selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
+        lengths = _select(selector, dataset, kernel, settings)
+    else:
+        lengths = read_bandwidth(bandwidth, dataset.layout)
+    return ClassDensities(dataset, settings, priors, kernel, lengths, box)

@@ -15,7 +15,7 @@ from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
-from pysmooth._classification.class_densities import ClassDensities
+from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
 from pysmooth._data.labels import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
@@ -116,7 +116,7 @@ def plugin_classifier(
     dataset, classes = read_labelled(x, labels, weights, nan_policy)
     given = read_priors(priors, classes)
     if estimator is kernel_density:
-        densities = ClassDensities(dataset, settings, given, **options)
+        densities = fit_class_densities(dataset, settings, given, **options)
         return ClassifierFit(Shared(dataset, settings), classes, given, densities)
     fit = estimator(dataset, None, workers=workers, progress=progress, **options)
     return ClassifierFit(fit._shared, classes, given, fit)

@@ -105,16 +105,14 @@ class Dataset:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Dataset":
-        plain = read_dataset(state["x"], state["y"], state["weights"], "omit")
-        layout = restore_layout(plain.layout.width, *(state[f"x_{f}"] for f in Layout._fields))
-        responses = plain.responses
-        if responses is not None:
-            kinds, origins = responses.layout.kinds, responses.layout.origins
-            described = restore_layout(
-                len(kinds), state["y_flat"], state["y_names"], kinds, origins
-            )
-            responses = responses._replace(layout=described)
-        return cls(plain.table._replace(layout=layout), responses, plain._given_weights)
+        stored = read_dataset(state["x"], state["y"], state["weights"], "omit")
+        described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
+        table = stored.table._replace(layout=restore_layout(stored.layout.width, *described))
+        if (responses := stored.responses) is not None:
+            y = responses.layout
+            layout = restore_layout(y.width, state["y_flat"], state["y_names"], y.kinds, y.origins)
+            responses = responses._replace(layout=layout)
+        return cls(table, responses, stored._given_weights)
 
 
 class Queries(NamedTuple):

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.columns import Column, Dates, choose_origin, kind_of
 from pysmooth._data.frames import column_names, frame_columns, in_column_order, is_zoned
-from pysmooth._data.layout import DATE, NUMBER, Layout
-from pysmooth._data.values import as_array, read_column
+from pysmooth._data.layout import NUMBERS, Layout, make_columns
+from pysmooth._data.values import as_array, as_typed
 
 # The core numbers rows with 32 bits.
 MOST_ROWS = 2_000_000_000
@@ -39,9 +40,19 @@ def _find_missing(values: Floats, name: str) -> Flags:
     return np.asarray(np.isnan(values).any(axis=1))
 
 
-def _assemble(
-    source: NDArray[Any] | list[NDArray[Any]], name: str, like: Layout | None
-) -> tuple[Floats, tuple[str, ...], tuple[int, ...]]:
+# A matrix, or its columns.
+_Source = NDArray[Any] | list[NDArray[Any]]
+
+
+def _typed_columns(source: _Source, name: str) -> list[tuple[NDArray[Any], str]]:
+    """Each column, with what messages call it."""
+    arrays = source if isinstance(source, list) else list(source.T)
+    labels = [name] if len(arrays) == 1 else [f"column {j} of {name}" for j in range(len(arrays))]
+    return [(as_typed(array, label), label) for array, label in zip(arrays, labels, strict=True)]
+
+
+def _assemble(source: _Source, name: str, like: Layout | None) -> tuple[Floats, tuple[Column, ...]]:
+    """Store the values in the columns of `like`, or in columns that suit them."""
     width = len(source) if isinstance(source, list) else source.shape[1]
     if like is not None and width != like.width:
         raise ValueError(f"{name} has {width} columns, but x has {like.width}")
@@ -49,25 +60,26 @@ def _assemble(
         raise ValueError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}")
     if width == 0:
         raise ValueError(f"{name} has no columns")
-    if not isinstance(source, list) and source.dtype.kind in "biuf":
+    numbers = not isinstance(source, list) and source.dtype.kind in "biuf"
+    if numbers and (like is None or like.numeric):
         values = np.asarray(source, dtype=np.float64, order="C")
-        return values if values.flags.aligned else values.copy(), (NUMBER,) * width, (0,) * width
-    columns = source if isinstance(source, list) else list(source.T)
-    values = np.empty((len(columns[0]), width))
-    kinds, origins = [], []
-    for j, column in enumerate(columns):
-        label = name if width == 1 else f"column {j} of {name}"
-        values[:, j], kind, origin = read_column(column, label, like.origins[j] if like else None)
-        kinds.append(kind)
-        origins.append(origin)
-    if NUMBER in (like.kinds if like else kinds):
-        values[:, np.array(kinds) != NUMBER] /= 1e9
-    return values, tuple(kinds), tuple(origins)
+        return values if values.flags.aligned else values.copy(), (NUMBERS,) * width
+    typed = _typed_columns(source, name)
+    kinds = [kind_of(array) for array, _ in typed]
+    origins = (choose_origin(array) for array, _ in typed)
+    columns = make_columns(kinds, origins) if like is None else like.columns
+    values = np.full((rows, width), np.nan)
+    for j, ((array, label), kind, column) in enumerate(zip(typed, kinds, columns, strict=True)):
+        if kind is type(column):
+            values[:, j] = column.store(array, label)
+        elif not np.isnan(array).all():
+            raise TypeError(f"{name} holds {kind.kind} in column {j}, where x holds {column.kind}")
+    return values, columns
 
 
 def read_table(value: Data, name: str, *, copy: bool = True) -> Table:
     """Read (n,) or (n, d) data. With `copy=False` the result may share the caller's memory."""
-    source: NDArray[Any] | list[NDArray[Any]]
+    source: _Source
     flat, names = False, column_names(value)
     if names is not None:
         source = frame_columns(value, name, names)
@@ -80,25 +92,24 @@ def read_table(value: Data, name: str, *, copy: bool = True) -> Table:
         if flat := source.ndim == 1:
             label = getattr(value, "name", None)
             source, names = source[:, None], (label,) if label and isinstance(label, str) else None
-    values, kinds, origins = _assemble(source, name, None)
-    zoned = is_zoned(value) if DATE in kinds else None
+    values, columns = _assemble(source, name, None)
+    zoned = is_zoned(value) if Dates in map(type, columns) else None
     borrowed = values is source or not values.flags.owndata
-    layout = Layout(flat, names, kinds, origins, zoned)
+    layout = Layout(flat, names, columns, zoned)
     return _checked(values, layout, name, copy=copy and borrowed)
 
 
 def read_numbers(value: Data, name: str, *, copy: bool = True) -> Table:
     """As `read_table`, for data in which dates and durations make no sense."""
     table = read_table(value, name, copy=copy)
-    if other := set(table.layout.kinds) - {NUMBER}:
-        raise TypeError(f"{name} must hold numbers; got {other.pop()}: convert them to a unit")
+    if not table.layout.numeric:
+        other = next(column.kind for column in table.layout.columns if column != NUMBERS)
+        raise TypeError(f"{name} must hold numbers; got {other}: convert them to a unit")
     return table
 
 
-def _query_columns(
-    value: Data, like: Layout, name: str
-) -> tuple[NDArray[Any] | list[NDArray[Any]], bool]:
-    source: NDArray[Any] | list[NDArray[Any]]
+def _query_columns(value: Data, like: Layout, name: str) -> tuple[_Source, bool]:
+    source: _Source
     single, names = False, column_names(value)
     if names is not None:
         by_name = like.names is not None and not (like.flat and len(names) == 1)
@@ -127,17 +138,13 @@ def _query_columns(
 def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:
     """Read points in the columns of `like`. The flag says that one bare point was given."""
     source, single = _query_columns(value, like, name)
-    values, kinds, _ = _assemble(source, name, like)
+    values = _assemble(source, name, like)[0]
     if like.zoned is not None and is_zoned(value) is (not like.zoned):
         has, lacks = ("x", name) if like.zoned else (name, "x")
         raise TypeError(
             f"the dates in {has} have a time zone and those in {lacks} have none; give both one, "
             "or neither"
         )
-    if kinds != like.kinds:
-        for j, (kind, wanted) in enumerate(zip(kinds, like.kinds, strict=True)):
-            if kind != wanted and not np.isnan(values[:, j]).all():
-                raise TypeError(f"{name} holds {kind} in column {j}, where x holds {wanted}")
     return _checked(values, like, name), single
 
 
@@ -147,9 +154,14 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
     if not (blank := np.isnan(table.values[:: max(len(table.values) - 1, 1)]).all(axis=0)).any():
         return like
     blank &= np.isnan(table.values).all(axis=0)
-    kinds = _assemble(_query_columns(at, like, "at")[0], "at", like)[1]
-    chosen = np.where(blank & (np.array(like.kinds) == NUMBER), kinds, like.kinds)
-    return like._replace(kinds=tuple(chosen.tolist()))
+    asked = _typed_columns(_query_columns(at, like, "at")[0], "at")
+    if len(asked) != like.width:
+        raise ValueError(f"at has {len(asked)} columns, but x has {like.width}")
+    kinds = [
+        kind_of(array) if empty and column == NUMBERS else type(column)
+        for (array, _), column, empty in zip(asked, like.columns, blank, strict=True)
+    ]
+    return like._replace(columns=make_columns(kinds, like.origins))
 
 
 def require_complete(table: Table, name: str, advice: str = "remove those rows") -> Floats:

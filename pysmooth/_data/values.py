@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
-from pysmooth._base.types import Data, Floats
-from pysmooth._data.layout import DATE, DURATION, NUMBER, Layout
+from pysmooth._base.types import Data
 
 _TEXT_ADVICE = ": parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
-_SECOND, _NANOSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "ns")
 
 
 def is_missing(item: object) -> bool:
@@ -80,7 +78,7 @@ def as_array(value: Data, name: str) -> NDArray[Any]:
     return array
 
 
-def as_plain_array(value: Data, name: str) -> NDArray[Any]:
+def as_typed_array(value: Data, name: str) -> NDArray[Any]:
     """With NaN or NaT for what is missing; of objects only if its columns differ in kind."""
     array = as_array(value, name)
     if array.dtype.kind != "O" or array.ndim > 2 or array.size == 0:
@@ -91,46 +89,11 @@ def as_plain_array(value: Data, name: str) -> NDArray[Any]:
     return np.column_stack(columns).reshape(array.shape)
 
 
-def _to_nanoseconds(column: NDArray[Any], name: str, origin: int | None) -> tuple[Floats, str, int]:
-    # Whole seconds apart from the rest, since a count of nanoseconds overflows in 292 years.
-    if column.dtype.kind == "m":
-        if np.datetime_data(column.dtype)[0] in ("Y", "M", "generic"):
-            if not np.isnat(column).all():
-                raise ValueError(
-                    f"{name} needs a unit of fixed length, such as days; got {column.dtype}"
-                )
-            return np.full(len(column), np.nan), DURATION, 0
-        whole = column.astype("timedelta64[s]")
-        return whole / _SECOND * 1e9 + (column - whole) / _NANOSECOND, DURATION, 0
-    whole = column.astype("datetime64[s]")
-    if origin is None:
-        known = whole[~np.isnat(whole)].astype(np.int64)
-        origin = int(np.partition(known, len(known) // 2)[len(known) // 2]) if len(known) else 0
-    seconds = (whole - np.datetime64(origin, "s")) / _SECOND
-    return seconds * 1e9 + (column - whole) / _NANOSECOND, DATE, origin
-
-
-def read_column(column: NDArray[Any], name: str, origin: int | None) -> tuple[Floats, str, int]:
-    if column.dtype.kind == "O":
-        column = _from_objects(column, name)
-    if column.dtype.kind in "mM":
-        return _to_nanoseconds(column, name, origin)
-    if column.dtype.kind not in "biuf":
-        found = f"text{_TEXT_ADVICE}" if column.dtype.kind in "SUT" else f"dtype {column.dtype}"
+def as_typed(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """One column as real numbers, durations or dates, with NaN or NaT for what is missing."""
+    if values.dtype.kind == "O":
+        values = _from_objects(values, name)
+    if values.dtype.kind not in "biufmM":
+        found = f"text{_TEXT_ADVICE}" if values.dtype.kind in "SUT" else f"dtype {values.dtype}"
         raise TypeError(f"{name} must hold real numbers, dates or durations; got {found}")
-    return column, NUMBER, 0
-
-
-def read_lengths(value: Data, name: str, like: Layout) -> tuple[Floats, NDArray[np.str_]]:
-    """Read numbers or durations of any shape, in the units of `like`. Each entry has a kind."""
-    array = as_array(value, name)
-    if array.dtype.kind in "biuf":
-        return array.astype(np.float64), np.array(NUMBER)
-    if array.dtype.kind == "O":
-        parts = [read_column(array.reshape(-1)[i : i + 1], name, 0) for i in range(array.size)]
-        lengths = np.array([part[0][0] for part in parts], dtype=np.float64).reshape(array.shape)
-        kinds = np.array([part[1] for part in parts]).reshape(array.shape)
-    else:
-        column, kind, _ = read_column(array.reshape(-1), name, 0)
-        lengths, kinds = column.reshape(array.shape), np.array(kind)
-    return np.where(kinds == NUMBER, lengths, lengths / (1e9 / like.second)), kinds
+    return values

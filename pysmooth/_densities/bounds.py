@@ -129,11 +129,10 @@ def _is_sequence(value: Data) -> bool:
 def _read_end(end: Data, open_end: float, layout: Layout, j: int) -> float:
     if end is None or (isinstance(end, float | np.floating) and end == open_end):
         return open_end
-    column = Layout(True, None, layout.kinds[j : j + 1], layout.origins[j : j + 1], layout.zoned)
-    table, single = read_queries(end, column, "bounds")
+    table, single = read_queries(end, layout.only(j), "bounds")
     if not single or table.missing is not None:
         raise ValueError(f"each end of bounds must be one value, or None; got {describe(end)}")
-    return float(table.values[0, 0]) / (column.second / layout.second)
+    return float(table.values[0, 0])
 
 
 def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:

@@ -14,19 +14,13 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.dataset import Dataset, Queries, read_dataset
-from pysmooth._data.layout import DATE, NUMBER, Layout
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import read_numbers
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._engine.space import (
-    as_durations,
-    present_bandwidth,
-    presentable_bandwidth,
-    read_bandwidth,
-)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,35 +97,10 @@ def kernel_density(
         chosen = select_density_bandwidth(
             selector, dataset.x, dataset.weights, KERNELS[kernel], settings
         )
-        lengths = presentable_bandwidth(chosen, dataset.layout)
+        lengths = showable_bandwidth(chosen, dataset.layout)
     else:
         lengths = read_bandwidth(bandwidth, dataset.layout)
     return DensityFit(dataset, kernel, lengths, box, settings)
-
-
-def _present_column(values: Floats, j: int, layout: Layout) -> Any:
-    """Undo the reading of dates and durations. What is not finite becomes NaT."""
-    kind, origin = layout.kinds[j], layout.origins[j]
-    if kind == NUMBER:
-        return values
-    known = np.isfinite(values)
-    # The origin shares in the choice of a unit that can hold every date.
-    sizes = np.append(
-        values[known], abs(origin) * layout.second + np.abs(values[known]).max(initial=0)
-    )
-    durations = as_durations(sizes, layout)
-    result = np.full(values.shape, "NaT", dtype=durations.dtype)
-    result[known] = durations[:-1]
-    return result + np.datetime64(origin, "s") if kind == DATE else result
-
-
-def _present_points(points: Floats, layout: Layout) -> Any:
-    if set(layout.kinds) == {NUMBER}:
-        return points[:, 0] if layout.flat else points
-    columns = [_present_column(column, j, layout) for j, column in enumerate(points.T)]
-    if len(set(layout.kinds)) > 1:
-        columns = [np.fromiter(column, dtype=object) for column in columns]
-    return columns[0] if layout.flat else np.column_stack(columns)
 
 
 @public
@@ -159,7 +128,7 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").pdf([0, 2.5, 4])
         array([0.25 , 0.125, 0.   ])
         """
-        if self._dataset.layout.second != 1:
+        if self._dataset.layout.unit != 1:
             return np.exp(self.logpdf(at))
         with self._settings.running("pdf") as run:
             result: Floats = self._dataset.answer(at, lambda at: self._mixture.pdf(at, run))
@@ -176,7 +145,7 @@ class DensityFit(Frozen, kind="kernel density"):
         with self._settings.running("logpdf") as run:
             result: Floats = self._dataset.answer(at, lambda at: self._mixture.logpdf(at, run))
         layout = self._dataset.layout
-        result += layout.width * math.log(layout.second)
+        result += layout.width * math.log(layout.unit)
         return result
 
     @functools.cached_property
@@ -229,7 +198,7 @@ class DensityFit(Frozen, kind="kernel density"):
             raise ValueError(f"q must lie in [0, 1]; got {table.values[wrong][0]}")
         with self._settings.running("ppf") as run:
             points = Queries(table, False).answer(lambda q: self._distribution.ppf(q[:, 0], run))
-        result = _present_points(points[:, None], self._dataset.layout._replace(flat=True))
+        result = self._dataset.layout.columns[0].show(points)
         return result[0] if single else result
 
     def sample(self, n: int, *, rng: Any = None) -> Any:
@@ -249,7 +218,7 @@ class DensityFit(Frozen, kind="kernel density"):
         size = 3 * 8 * count * self._dataset.layout.width
         require_memory(size, f"{count:,} draws", "draw them in batches")
         points = self._mixture.sample(count, private_generator(rng))
-        return _present_points(points, self._dataset.layout)
+        return self._dataset.layout.show(points)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the density on Matplotlib axes, by default those of a new figure, and return them.
@@ -272,7 +241,7 @@ class DensityFit(Frozen, kind="kernel density"):
     @property
     def bandwidth(self) -> Any:
         """A length for one column, else one per column or the matrix."""
-        return present_bandwidth(self._bandwidth, self._dataset.layout)
+        return show_bandwidth(self._bandwidth, self._dataset.layout)
 
     def __repr__(self) -> str:
         rows, columns = self._dataset.x.shape
@@ -294,11 +263,11 @@ class DensityFit(Frozen, kind="kernel density"):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         dataset = Dataset.from_state(state)
-        plain = dataset.layout.plain
+        stored = dataset.layout.as_stored
         return cls(
             dataset,
             check_kernel(state["kernel"]),
-            read_bandwidth(state["bandwidth"], plain),
-            read_bounds(state["bounds"], plain, dataset.x),
+            read_bandwidth(state["bandwidth"], stored),
+            read_bounds(state["bounds"], stored, dataset.x),
             Settings(check_workers(state["workers"]), bool(state["progress"])),
         )

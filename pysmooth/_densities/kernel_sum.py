@@ -6,10 +6,11 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.dataset import check_same_rows, read_at, read_points
+from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_numbers, require_complete
 from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
 from pysmooth._engine.locations import Locations
-from pysmooth._engine.space import Space, read_bandwidth
+from pysmooth._engine.space import Space
 from pysmooth._engine.sums import Sums, Windows
 
 

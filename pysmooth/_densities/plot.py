@@ -8,7 +8,6 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.layout import NUMBER
 from pysmooth._densities.mixture import Mixture
 from pysmooth._engine.locations import column_bounds
 from pysmooth._plot.axes import Canvas, line_grid, mesh, thinned
@@ -42,20 +41,20 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
     weights = dataset.weights
     masses = np.histogram(dataset.x[:, 0], len(edges) - 1, (start, edges[-1]), weights=weights)[0]
     total = len(dataset.x) if weights is None else weights.sum()
-    return masses / (width / dataset.layout.second) / total, edges
+    return masses / (width / dataset.layout.unit) / total, edges
 
 
 def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _core.Run) -> "Axes":
     x, layout = dataset.x, dataset.layout
     canvas = Canvas(ax, x, layout)
     ax, view = canvas.ax, _view(x, mixture)
-    label = "density" if set(layout.kinds) == {NUMBER} else "density (per second)"
+    label = "density" if layout.numeric else "density (per second)"
     inside = x[((view[0] <= x) & (x <= view[1])).all(axis=1)]
     if layout.width == 2:
         from matplotlib.ticker import MaxNLocator
 
         points = mesh(view)
-        values = mixture.pdf(points, run) * layout.second**2
+        values = mixture.pdf(points, run) * layout.unit**2
         levels = np.array(MaxNLocator(12).tick_values(0, values.max() or 1))
         # Next to nothing stays blank.
         levels[0] = levels[1] / 10
@@ -63,7 +62,7 @@ def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _co
         canvas.dots(inside, color="black", linewidths=0, alpha=0.4)
         return ax
     grid = line_grid(x, *view[:, 0])
-    heights = mixture.pdf(grid, run) * layout.second
+    heights = mixture.pdf(grid, run) * layout.unit
     (line,) = ax.plot(canvas.shown(grid), heights, lw=1.8, label="density")
     line.sticky_edges.y.append(0)
     color = line.get_color()

@@ -5,84 +5,9 @@ import math
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import describe
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.frames import in_matrix_order
-from pysmooth._data.layout import DURATION, NUMBER, Layout
-from pysmooth._data.values import read_lengths
 from pysmooth._engine.locations import column_bounds
-
-
-def check_length_kinds(kinds: Data, layout: Layout, name: str) -> None:
-    """A length along dates or durations must be a duration, and along numbers a number."""
-    if kinds.ndim == 0 and set(layout.kinds) == {kinds.item()}:
-        return
-    wanted = np.array([NUMBER if kind == NUMBER else DURATION for kind in layout.kinds])
-    if (kinds != wanted).any():
-        raise TypeError(
-            f"{name} must be a number for a column of numbers, and a duration such as "
-            f"numpy.timedelta64(3, 'D') for one of dates or durations; x holds "
-            f"{', '.join(layout.kinds)}, and {name} holds {', '.join(np.ravel(kinds))}"
-        )
-
-
-def read_bandwidth(value: Data, layout: Layout, name: str = "bandwidth") -> Floats:
-    """One positive length per column, or an invertible matrix that is not diagonal."""
-    dim = layout.width
-    if value is None or isinstance(value, str | bool | np.bool_):
-        raise TypeError(f"{name} must be a number, or one per column; got {describe(value)}")
-    lengths, kinds = read_lengths(in_matrix_order(value, layout, name), name, layout)
-    if lengths.shape not in ((), (dim,), (dim, dim)):
-        raise ValueError(
-            f"{name} must be a number, or have shape ({dim},) or ({dim}, {dim}) as x has {dim} "
-            f"column{'s' * (dim > 1)}; got shape {lengths.shape}"
-        )
-    check_length_kinds(kinds, layout, name)
-    if lengths.ndim == 2 and np.count_nonzero(lengths) > np.count_nonzero(lengths.diagonal()):
-        sizes = np.abs(lengths).max(axis=1, keepdims=True)
-        if not (np.isfinite(lengths).all() and sizes.all()) or (
-            np.linalg.cond(lengths / sizes) > 1e12
-        ):
-            raise ValueError(
-                f"a {name} matrix must be finite and invertible; got {lengths.tolist()}"
-            )
-        return lengths
-    lengths = np.full(dim, lengths.diagonal() if lengths.ndim == 2 else lengths)
-    if not all(0 < length < math.inf for length in lengths.tolist()):
-        raise ValueError(f"{name} must be positive and finite; got {describe(value)}")
-    return lengths
-
-
-def present_bandwidth(bandwidth: Floats, layout: Layout) -> Data:
-    """A bandwidth as a fit shows it, and as `read_bandwidth` would take it back."""
-    if set(layout.kinds) == {NUMBER}:
-        return float(bandwidth[0]) if layout.width == 1 else bandwidth.copy()
-    if bandwidth.ndim == 2:
-        return as_durations(bandwidth, layout)
-    lengths = [
-        float(length) if kind == NUMBER else as_durations(length, layout)[()]
-        for length, kind in zip(bandwidth, layout.kinds, strict=True)
-    ]
-    return lengths[0] if layout.width == 1 else np.array(lengths, dtype=object)
-
-
-def presentable_bandwidth(bandwidth: Floats, layout: Layout) -> Floats:
-    """Round a chosen bandwidth to whole durations, so that the one shown reproduces the fit."""
-    timed = np.array(layout.kinds) != NUMBER
-    if not timed.any():
-        return bandwidth
-    shown = present_bandwidth(
-        np.where(timed, np.maximum(bandwidth, layout.second / 1e9), bandwidth), layout
-    )
-    return read_bandwidth(shown, layout)
-
-
-def as_durations(lengths: Data, layout: Layout) -> Data:
-    """In nanoseconds, or in seconds from 250 years on, where nanoseconds would soon overflow."""
-    unit, ticks = ("ns", 1e9) if np.abs(lengths).max() < 8e9 * layout.second else ("s", 1)
-    counts = np.asarray(np.rint(lengths * (ticks / layout.second)))
-    return counts.astype(np.int64).astype(f"timedelta64[{unit}]")
 
 
 def _power_of_two_inverse(length: float) -> float:

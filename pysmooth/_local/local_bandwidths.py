@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.layout import NUMBER, Layout
-from pysmooth._engine.space import Space, as_durations
+from pysmooth._data.layout import Layout
+from pysmooth._engine.space import Space
 from pysmooth._engine.sums import Windows
 
 # Fewer queries than this do not repay a pass of their own.
@@ -34,10 +34,10 @@ class LocalBandwidths:
     def at(self, points: Floats) -> Floats:
         return self._steps[np.searchsorted(self._borders, points[:, 0])]
 
-    def present(self, x: Floats, layout: Layout) -> Data:
+    def show(self, x: Floats, layout: Layout) -> Data:
         """One entry for each row, which is missing where x is."""
         lengths, missing = self.at(x), np.isnan(x[:, 0])
-        shown = lengths if layout.kinds[0] == NUMBER else as_durations(lengths, layout)
+        shown = layout.columns[0].show_lengths(lengths)
         shown[missing] = None
         return shown
 

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_integer, describe
+from pysmooth._base.arguments import check_integer
 from pysmooth._base.frozen import Frozen
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
-from pysmooth._data.layout import NUMBER, Layout
+from pysmooth._data.lengths import read_radius
 from pysmooth._data.tables import Table, require_complete
-from pysmooth._data.values import read_lengths
-from pysmooth._engine.space import check_length_kinds
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.finder import Finder
 from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
@@ -33,27 +31,6 @@ def check_k(k: Any, rows: int) -> int:
     if count > rows:
         raise ValueError(f"k must not exceed the number of rows, which is {rows}; got {count}")
     return count
-
-
-def _read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floats:
-    """One radius, or one for each of so many `queries`."""
-    if value is None or isinstance(value, str | bool | np.bool_):
-        raise TypeError(f"radius must be a number or a duration; got {describe(value)}")
-    radius, kinds = read_lengths(value, "radius", layout)
-    if radius.shape not in ((), (queries,)):
-        other = "" if queries is None else f", or have shape ({queries},) with one for each query"
-        raise ValueError(f"radius must be one length{other}; got shape {radius.shape}")
-    if not (valid := radius >= 0).all():
-        raise ValueError(f"radius must not be negative or missing; got {radius[~valid][0]}")
-    if not (radius == np.inf).all():
-        if NUMBER in layout.kinds and len(set(layout.kinds)) > 1:
-            raise TypeError(
-                f"no radius is a length along both times and numbers, and x holds "
-                f"{', '.join(layout.kinds)}; convert the times to numbers in a suitable unit"
-            )
-        for kind in np.unique(kinds):
-            check_length_kinds(np.array(kind), layout, "radius")
-    return radius
 
 
 @public
@@ -101,7 +78,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         layout = self._table.layout
         queries = Queries(self._table, False) if at is None else read_at(at, layout)
         values, _, missing = queries.table
-        radii = _read_radius(radius, layout, len(values))
+        radii = read_radius(radius, layout, len(values))
         if missing is not None:
             values, radii = values[~missing], radii[~missing] if radii.ndim else radii
         return queries, None if at is None else values, radii
@@ -142,7 +119,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         advice = "use a smaller radius, fewer queries at a time, or count"
         require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
         distances, rows = self._finder.within(centres, radii, counts, run)
-        distances = self._in_seconds(distances)
+        distances = self._shown(distances)
         sizes = queries._replace(single=False).answer(lambda _: counts, 0)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         return csr_array((distances, rows, offsets), shape=(len(sizes), len(self._x)))
@@ -178,16 +155,16 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         options = check_k(k, len(self._x)), projection, candidates, make_run(self._workers)
         if at is None:
             distances, rows = self._search(None, *options)
-            return self._in_seconds(distances), rows
+            return self._shown(distances), rows
         queries = read_at(at, self._table.layout)
         values, _, missing = queries.table
         distances, rows = self._search(values if missing is None else values[~missing], *options)
-        distances = self._in_seconds(distances)
+        distances = self._shown(distances)
         return queries.answer(lambda _: distances), queries.answer(lambda _: rows, len(self._x))
 
-    def _in_seconds(self, distances: Floats) -> Floats:
-        second = self._table.layout.second
-        return distances if second == 1 else distances / second
+    def _shown(self, distances: Floats) -> Floats:
+        unit = self._table.layout.unit
+        return distances if unit == 1 else distances / unit
 
     def __repr__(self) -> str:
         return f"NeighborIndex(n={self._x.shape[0]}, d={self._x.shape[1]})"
@@ -292,5 +269,5 @@ def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
     array([0, 2, 4])
     """
     table, run = read_points(x, copy=False), make_run(workers)
-    length = _read_radius(radius, table.layout)
+    length = read_radius(radius, table.layout)
     return Finder(require_complete(table, "x"), run).cover(length, run)

@@ -8,7 +8,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.layout import DATE, DURATION, NUMBER, Layout
+from pysmooth._data.columns import Dates, Durations
+from pysmooth._data.layout import Layout
 from pysmooth._engine.locations import column_bounds
 from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.reach import squared_reach
@@ -69,22 +70,25 @@ class Canvas:
         elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
             raise TypeError(f"ax must be one Matplotlib Axes or None; got a {type(ax).__name__}")
         self.ax: Axes = ax
-        self._layout = layout
-        self._time_units = [
-            next((unit for unit, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
-            for longest in np.abs(column_bounds(x)).max(axis=0) / layout.second
-        ]
+        self._columns = layout.columns
+        # How many seconds an axis counts as one, where it shows times.
+        self._seconds = [1.0] * layout.width
         names = layout.names or (("x",) if layout.width == 1 else ("x[:, 0]", "x[:, 1]"))
-        for j, (name, kind) in enumerate(zip(names, layout.kinds, strict=True)):
-            self.label(j, f"{name} ({self._time_units[j]})" if kind == DURATION else name)
-            if kind == NUMBER and layout.width == 2:
-                # A colour bar takes room that the default ticks count on.
-                ax.locator_params("xy"[j], nbins=6)
-            if kind == DATE:
+        longest = np.abs(column_bounds(x)).max(axis=0) / layout.unit
+        for j, (name, column) in enumerate(zip(names, layout.columns, strict=True)):
+            if isinstance(column, Dates):
                 dates, axis = require("matplotlib.dates", "plot"), (ax.xaxis, ax.yaxis)[j]
                 axis.axis_date()
                 axis.set_major_locator(ticks := dates.AutoDateLocator(minticks=4, maxticks=9))
                 axis.set_major_formatter(dates.ConciseDateFormatter(ticks))
+                self._seconds[j] = _TIME_UNITS["days"]
+            elif isinstance(column, Durations):
+                unit = next((u for u, size in _TIME_UNITS.items() if longest[j] >= 3 * size), "ms")
+                name, self._seconds[j] = f"{name} ({unit})", _TIME_UNITS[unit]
+            elif layout.width == 2:
+                # A colour bar takes room that the default ticks count on.
+                ax.locator_params("xy"[j], nbins=6)
+            self.label(j, name)
 
     def label(self, j: int, text: str) -> None:
         """Name axis j, unless it has a name."""
@@ -94,12 +98,13 @@ class Canvas:
 
     def shown(self, points: Floats, j: int = 0) -> Floats:
         """Column j of some points, in the coordinates of its axis."""
-        kind, values = self._layout.kinds[j], points[:, j] / self._layout.second
-        if kind == DATE:
-            origin = np.datetime64(self._layout.origins[j], "s")
-            days: Floats = require("matplotlib.dates", "plot").date2num(origin) + values / 86400
-            return days
-        return values / _TIME_UNITS[self._time_units[j]] if kind == DURATION else values
+        column = self._columns[j]
+        values = points[:, j] / column.unit / self._seconds[j]
+        if isinstance(column, Dates):
+            values += require("matplotlib.dates", "plot").date2num(
+                np.datetime64(column.origin, "s")
+            )
+        return values
 
     def contours(self, points: Floats, values: Floats, **style: Any) -> Any:
         """Fill the contours of values on a `mesh`."""

@@ -12,9 +12,9 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.dataset import Dataset, read_dataset
-from pysmooth._data.layout import NUMBER, Layout
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._engine.locations import column_bounds
-from pysmooth._engine.space import present_bandwidth, presentable_bandwidth
 from pysmooth._tuning.search import Curve
 
 if TYPE_CHECKING:
@@ -47,10 +47,10 @@ def summable(y: Floats) -> tuple[Floats, Floats]:
     return y if (unit == 1).all() else y / unit, unit
 
 
-def present_curve(curve: Curve, layout: Layout) -> Curve:
+def show_curve(curve: Curve, layout: Layout) -> Curve:
     candidates = curve.candidates
-    if set(layout.kinds) != {NUMBER}:
-        shown = [present_bandwidth(presentable_bandwidth(c, layout), layout) for c in candidates]
+    if not layout.numeric:
+        shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]
         return Curve(np.array(shown), curve.scores)
     return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)
 

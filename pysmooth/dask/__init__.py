@@ -16,8 +16,8 @@ from pysmooth._base.extras import require
 from pysmooth._base.types import Data
 from pysmooth._data.dataset import check_same_labels
 from pysmooth._data.frames import column_names, in_matrix_order, in_point_order
-from pysmooth._data.layout import NUMBER, Layout
-from pysmooth._data.values import as_plain_array
+from pysmooth._data.layout import NUMBERS, Layout
+from pysmooth._data.values import as_typed_array
 from pysmooth._local.summary import count_moments
 from pysmooth._regression.base import check_fill_value
 from pysmooth._regression.polynomial.fit import check_options
@@ -47,7 +47,7 @@ def _as_rows(value: Data, name: str) -> Any:
         raise TypeError(f"{name} is a Dask data frame or series; pass {name}.to_dask_array()")
     array = value
     if not isinstance(value, _da.Array):
-        array = as_plain_array(value, name)
+        array = as_typed_array(value, name)
         # Dask cannot size chunks of objects.
         array = _da.from_array(array, chunks=-1 if array.dtype.kind == "O" else "auto")
     if array.ndim not in (1, 2):
@@ -74,7 +74,7 @@ def _paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
 def _names_of(x: Data) -> Layout:
     """Chunks are bare arrays, so arguments are matched to a data frame's columns beforehand."""
     names = column_names(x)
-    return Layout(False, names, (NUMBER,) * len(names or ()), ())
+    return Layout(False, names, (NUMBERS,) * len(names or ()))
 
 
 def _as_queries(at: Data, x: Any, names: Layout, numbers_per_query: int) -> tuple[Any, bool]:
@@ -83,7 +83,7 @@ def _as_queries(at: Data, x: Any, names: Layout, numbers_per_query: int) -> tupl
         return x, False
     chunked = isinstance(at, _da.Array) or hasattr(at, "to_dask_array")
     if not chunked:
-        at = as_plain_array(in_point_order(at, names), "at").copy()
+        at = as_typed_array(in_point_order(at, names), "at").copy()
     single = at.ndim == (0 if x.shape[1:] in ((), (1,)) else 1) and at.size != 0
     queries = _as_rows(at[None] if single else at, "at")
     if not chunked:

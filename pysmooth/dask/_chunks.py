@@ -8,10 +8,10 @@ import numpy as np
 from pysmooth._base.progress import check_settings
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import read_at, read_dataset
+from pysmooth._data.lengths import read_bandwidth
 from pysmooth._densities.bounds import read_bounds
 from pysmooth._densities.fit import DensityFit
 from pysmooth._engine.kernels import check_kernel
-from pysmooth._engine.space import read_bandwidth
 from pysmooth._neighbors.index import count_neighbors
 
 

@@ -12,16 +12,16 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.frames import in_column_order
 from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import read_queries
 from pysmooth._engine.cells import Cells, Grid
 from pysmooth._engine.locations import column_bounds
-from pysmooth._engine.space import present_bandwidth, presentable_bandwidth, read_bandwidth
 from pysmooth._regression.base import (
     RegressionFit,
     Shared,
     check_fill_value,
-    present_curve,
     read_regression_data,
+    show_curve,
     summable,
 )
 from pysmooth._regression.histogram.search import choose_sides
@@ -91,7 +91,7 @@ class HistogramFit(RegressionFit, kind="histogram"):
     @property
     def bandwidth(self) -> Any:
         """The side of a cell: a length for one column, else one per column."""
-        return present_bandwidth(self._grid.sides, self._dataset.layout)
+        return show_bandwidth(self._grid.sides, self._dataset.layout)
 
     def _parameters(self) -> dict[str, Any]:
         return {"bandwidth": self.bandwidth}
@@ -110,8 +110,11 @@ class HistogramFit(RegressionFit, kind="histogram"):
         layout, bounds = shared.dataset.layout, column_bounds(shared.dataset.x)
         if state["bins"] is not None:
             return cls(shared, Grid.of_bins(bounds, _read_bins(state["bins"], layout)))
-        plain = layout.plain
-        sides, origin = _read_sides(state["bandwidth"], plain), _read_origin(state["origin"], plain)
+        stored = layout.as_stored
+        sides, origin = (
+            _read_sides(state["bandwidth"], stored),
+            _read_origin(state["origin"], stored),
+        )
         return cls(shared, Grid.of_sides(bounds, sides, origin))
 
 
@@ -181,7 +184,7 @@ def histogram_regression(
         with settings.searching("choosing the cells") as (run, tick):
             data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=selector == "auto")
             sides, curve = choose_sides(data, corner, run, tick)
-        sides, curve = presentable_bandwidth(sides, layout), present_curve(curve, layout)
+        sides, curve = showable_bandwidth(sides, layout), show_curve(curve, layout)
     grid = Grid.of_sides(bounds, sides, corner)
     _warn_of_far_origin(grid, dataset.x)
     return HistogramFit(Shared(dataset, settings, fill, curve), grid)

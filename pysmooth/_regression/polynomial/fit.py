@@ -9,9 +9,9 @@ from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.locations import Locations, Pooled
-from pysmooth._engine.space import present_bandwidth, read_bandwidth
 from pysmooth._engine.sums import Solution, count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._local.robust import RobustSmoother
@@ -119,7 +119,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         def evaluate(points: Floats | None) -> Floats:
             solution = self._solve(points, run, order)
             values = solution.coefficients
-            values *= layout.second**order
+            values *= layout.unit**order
             empty = self._by_row(points, solution.degrees < 0)
             self._warn_of_empty(int(empty.sum()), len(empty))
             if order == 2:
@@ -253,8 +253,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         with a span."""
         bandwidth = self._options.bandwidth
         if isinstance(bandwidth, LocalBandwidths):
-            return bandwidth.present(self._dataset.table.values, self._dataset.layout)
-        return None if bandwidth is None else present_bandwidth(bandwidth, self._dataset.layout)
+            return bandwidth.show(self._dataset.table.values, self._dataset.layout)
+        return None if bandwidth is None else show_bandwidth(bandwidth, self._dataset.layout)
 
     @property
     def span(self) -> float | None:
@@ -297,5 +297,5 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
             return cls(shared, options._replace(bandwidth=local))
-        plain = layout.plain
+        plain = layout.as_stored
         return cls(shared, options._replace(bandwidth=read_bandwidth(state["bandwidth"], plain)))

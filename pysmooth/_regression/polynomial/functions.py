@@ -10,12 +10,12 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
 from pysmooth._engine.locations import count_varying_columns
 from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import presentable_bandwidth, read_bandwidth
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
-from pysmooth._regression.base import Shared, check_fill_value, present_curve, read_regression_data
+from pysmooth._regression.base import Shared, check_fill_value, read_regression_data, show_curve
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
 from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
 from pysmooth._tuning.search import Curve
@@ -147,8 +147,8 @@ def _with_windows(
         lengths = choose_local_bandwidths(dataset, options.model, settings)
         return options._replace(bandwidth=LocalBandwidths(dataset.x, lengths)), None
     chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
-    options = options._replace(bandwidth=presentable_bandwidth(chosen, layout))
-    return options, curve and present_curve(curve, layout)
+    options = options._replace(bandwidth=showable_bandwidth(chosen, layout))
+    return options, curve and show_curve(curve, layout)
 
 
 def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:

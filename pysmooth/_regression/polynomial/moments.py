@@ -10,11 +10,13 @@ from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.columns import Dates
 from pysmooth._data.dataset import Queries, read_at, read_dataset
-from pysmooth._data.layout import DATE, Layout, restore_layout
+from pysmooth._data.layout import Layout, make_columns, restore_layout
+from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_queries, read_table
 from pysmooth._engine.kernels import KERNELS
-from pysmooth._engine.space import Space, read_bandwidth
+from pysmooth._engine.space import Space
 from pysmooth._local.summary import Summary, merge, summarise
 from pysmooth._regression.base import check_fill_value, warn_of_empty
 from pysmooth._regression.polynomial.fit import check_options
@@ -66,14 +68,15 @@ def require_given_bandwidth(bandwidth: Data) -> None:
 
 def _with_origins_of(at: Data, layout: Layout) -> Layout:
     """Count dates from near the queries, which unlike the rows are the same for every chunk."""
-    values = read_queries(at, layout._replace(origins=(0,) * layout.width))[0].values
+    kinds = [type(column) for column in layout.columns]
+    from_1970 = layout._replace(columns=make_columns(kinds, [0] * layout.width))
     origins = [
-        int(np.median(known) / layout.second)
-        if kind == DATE and len(known := column[~np.isnan(column)])
+        int(np.median(known) / layout.unit)
+        if kind is Dates and len(known := values[~np.isnan(values)])
         else 0
-        for column, kind in zip(values.T, layout.kinds, strict=True)
+        for values, kind in zip(read_queries(at, from_1970)[0].values.T, kinds, strict=True)
     ]
-    return layout._replace(origins=tuple(origins))
+    return layout._replace(columns=make_columns(kinds, origins))
 
 
 @public
@@ -207,7 +210,7 @@ def local_moments(
     layout, points, described = dataset.layout, dataset.x, dataset.responses.layout
     options = check_options(layout.width, degree, kernel, 0, 0)
     lengths = read_bandwidth(bandwidth, layout)
-    if DATE in layout.kinds:
+    if not layout.numeric:
         layout = _with_origins_of(at, layout)
         points = read_queries(x, layout, "x")[0].values
         points = points if dataset.kept is None else points[dataset.kept]
