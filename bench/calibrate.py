@@ -50,7 +50,7 @@ def choice() -> None:
             # Forced on thin cells, the series would only take long to lose.
             x = x / 4 if shape == "lognormal" else x
             ratios = [
-                seconds(None, x, y, h) / min(seconds(way, x, y, h) for way in ("series", "moments"))
+                seconds(None, x, y, h) / min(seconds(way, x, y, h) for way in ("series", "proxies"))
                 for h in bandwidths
             ]
             print(f"  {dim}-D {shape}: {', '.join(f'{ratio:.1f}' for ratio in ratios)}", flush=True)

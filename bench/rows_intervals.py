@@ -8,7 +8,6 @@ from harness import Limit, Race, best_time, make_data, row
 from nprobust import lprobust
 
 import pysmooth as ps
-from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 
 
 def centre_errors(
@@ -38,7 +37,7 @@ def intervals() -> Iterator[Race | Limit]:
     x, y = make_data(10**6)
     for kernel, h in ("gaussian", 0.02), ("epanechnikov", 0.05):
 
-        def fit(kernel: str = kernel, h: float = h) -> LocalPolynomialFit:
+        def fit(kernel: str = kernel, h: float = h) -> ps.LocalPolynomialFit:
             return ps.local_polynomial(x, y, bandwidth=h, kernel=kernel)
 
         predicting = best_time(lambda: fit().predict())[0]

@@ -9,8 +9,7 @@ from harness import SHAPES, Limit, Race, best_time, make_data, row
 
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
-from pysmooth._engine.reach import squared_reach
-from pysmooth._engine.space import Space
+from pysmooth._core import Census, Space
 from pysmooth._neighbors.cross_over import CrossOver
 
 K = 10
@@ -76,9 +75,9 @@ def cost_by_k() -> Iterator[Limit]:
     """A step between neighbouring figures means that a cross-over constant is off."""
     for dim, ks in ((2, (36, 37, 64, 65)), (3, (60, 61, 64, 65)), (8, (64, 65, 180, 181))):
         x = make_data(20_000, dim)[0]
-        space, run = Space.euclidean(x), make_run(1)
+        census = Census(Space.for_distances(x), None, run := make_run(1))
         for k in ks:
-            reach = best_time(partial(squared_reach, space, None, None, k, run))[0]
+            reach = best_time(partial(census.reach, None, k, run))[0]
             yield Limit(f"{dim}-D, k = {k}, k-th distance", 1e6 * reach / len(x), " µs a query")
             yield Limit(f"{dim}-D, k = {k}, list", 1e6 * nearest_time(x, k) / len(x), " µs a query")
 

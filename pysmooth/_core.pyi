@@ -1,12 +1,24 @@
 from collections.abc import Callable
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pysmooth._base.types import Floats, Integers, Reals
+from pysmooth._base.types import Flags, Floats, Integers, Reals
+
+# The named tuples of the layers above, which the core takes apart by position.
+_Windows = tuple[Any, ...]
+_Model = tuple[Any, ...]
+_Summary = tuple[Any, ...]
+_Equivalent = tuple[Floats, Floats, Floats, Flags]
+_Degrees = NDArray[np.int8]
+
+KERNELS: dict[str, tuple[int, int]]
 
 class Run:
     def __init__(self, workers: int, report: Callable[[float], None] | None = None) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *error: object) -> None: ...
     @property
     def workers(self) -> int: ...
 
@@ -16,54 +28,84 @@ def best_instruction_set() -> int: ...
 def active_instruction_set() -> int: ...
 def use_instruction_set(number: int) -> None: ...
 def exp2_in_place(values: Floats) -> None: ...
-
-class Points:
-    def __init__(self, x: Floats, scale: Floats) -> None: ...
-    def order(self, rows: Integers, run: Run) -> None: ...
-
+def start_from(route: int) -> None: ...
+def first_route() -> int: ...
+def served_by(route: int) -> int: ...
 def all_finite(values: Floats, copy: Floats | None = None) -> bool: ...
-def column_bounds(x: Floats, bounds: Floats) -> None: ...
-def repeats_often(x: Floats) -> bool: ...
-def group_rows(x: Floats, group_of_row: Integers, first_row: Integers, run: Run) -> int: ...
+def column_bounds(x: Floats) -> Floats:
+    """The lowest and highest value in each column, as two rows."""
+
+class Locations:
+    """Rows are merged only where ties are common, unless `exact` asks that none be left."""
+
+    rows: int
+    x: Floats
+    # Each row's location, and each location's rows; None if every row is its own location.
+    index: Integers | None
+    counts: Integers | None
+    def __init__(self, x: Floats, run: Run, *, exact: bool = False) -> None: ...
+    def __len__(self) -> int: ...
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]: ...
+    def total(self, values: Floats) -> Floats: ...
+    @overload
+    def pool(self, weights: Floats | None, y: Floats) -> tuple[Floats | None, Floats]:
+        """Each location's total weight (None for ones), and its weighted mean responses."""
+    @overload
+    def pool(self, weights: Floats | None) -> tuple[Floats | None, None]: ...
+
+class Space:
+    x: Floats
+    scale: Floats
+    squared_radius: float
+    @staticmethod
+    def of_lengths(x: Floats, bandwidth: Floats, closed: bool = False) -> Space: ...
+    @staticmethod
+    def of_whitening(x: Floats, matrix: Floats) -> Space: ...
+    @staticmethod
+    def for_distances(x: Floats) -> Space: ...
+    @staticmethod
+    def for_spans(x: Floats) -> Space: ...
+    def squared(self, length: float) -> float: ...
+    @overload
+    def place(self, at: Floats) -> Floats: ...
+    @overload
+    def place(self, at: None) -> None: ...
+    def order(self, run: Run) -> Integers: ...
 
 class Census:
-    def __init__(self, points: Points, counts: Integers | None, run: Run) -> None: ...
+    def __init__(self, space: Space, counts: Integers | None, run: Run) -> None: ...
     def reach(
         self,
         at: Floats | None,
         k: int,
-        at_least: float,
-        exclude_location: bool,
-        own_rows: Integers | None,
-        squared: Floats,
         run: Run,
-    ) -> None: ...
+        *,
+        at_least: float = 0,
+        exclude_location: bool = False,
+        own_points: Integers | None = None,
+    ) -> Floats:
+        """The squared distance of each query's k-th nearest row."""
+    def rank_errors(
+        self,
+        weights: Floats | None,
+        y: Floats,
+        at: Floats,
+        own_points: Integers,
+        squared_radii: Floats,
+        most: int,
+        run: Run,
+    ) -> Floats: ...
 
-def find_neighbors(
-    points: Points,
-    starts: Integers | None,
-    members: Integers | None,
-    at: Floats | None,
-    squared_radii: Floats | None,
-    offsets: Integers | None,
-    k: int,
-    distances: Floats,
-    rows: Integers,
-    run: Run,
-) -> None: ...
-def list_members(group_of_row: Integers, starts: Integers, members: Integers) -> None: ...
-def add_rank_errors(
-    points: Points,
-    counts: Integers | None,
-    weights: Floats | None,
-    y: Floats,
-    at: Floats,
-    own_points: Integers,
-    squared_radii: Floats,
-    errors: Floats,
-    run: Run,
-) -> None: ...
-def find_cover(points: Points, squared_radius: float, chosen: Integers, run: Run) -> int: ...
+class Finder:
+    """`at` is None for the rows of x, and a radius has shape () or (m,)."""
+
+    def __init__(self, x: Floats, run: Run) -> None: ...
+    def count(self, at: Floats | None, radius: Floats, run: Run) -> Integers: ...
+    def within(
+        self, at: Floats | None, radius: Floats, counts: Integers, run: Run
+    ) -> tuple[Floats, Integers]: ...
+    def nearest(self, at: Floats | None, k: int, run: Run) -> tuple[Floats, Integers]: ...
+    def cover(self, radius: float, run: Run) -> Integers: ...
 
 class Histogram:
     def __init__(
@@ -75,43 +117,97 @@ class Histogram:
     def locate(self, at: Floats, cells: Integers, run: Run) -> None: ...
 
 class Sample:
+    space: Space
     def __init__(
-        self, points: Points, weighted: bool, weights: Floats | None, values: Floats | None
+        self, space: Space, weights: Floats | None, values: Floats | None, *, weighted: bool = True
     ) -> None: ...
-    def evaluate(
+    def moments(self, windows: _Windows, run: Run, *, degree: int = 0) -> Floats:
+        """(queries, columns, monomials)."""
+    def scaled_totals(self, windows: _Windows, run: Run) -> tuple[Floats, Floats]:
+        """(queries, columns), short of a factor 2^p for each query so that none underflows; p."""
+    def solve(
+        self, windows: _Windows, run: Run, *, degree: int, order: int = 0, least_response: float = 0
+    ) -> tuple[Floats, _Degrees]:
+        """The coefficients, (queries, responses, monomials of that order), and the degrees."""
+    def solve_with_equivalent(
+        self, windows: _Windows, run: Run, *, degree: int
+    ) -> tuple[Floats, _Degrees, Floats, _Equivalent]:
+        """The estimates, (queries, responses), degrees, leverages and equivalent kernels."""
+    def power_sums(
         self,
+        windows: _Windows,
+        equivalent: _Equivalent,
+        degree: int,
+        of_kernel: int,
+        of_polynomial: int,
         run: Run,
-        route: int,
-        kernel: tuple[int, int],
-        degrees_of_moments: tuple[int, int],
-        at: Floats | None,
-        squared_radius: float,
-        squared_radii: Floats | None,
-        leave_out: NDArray[np.uint8] | None,
-        own_points: Integers | None,
-        *,
-        moments: Floats | None = None,
-        log2_factors: Floats | None = None,
-        about: Floats | None = None,
-        coefficients: Floats | None = None,
-        order: int = 0,
-        degrees: NDArray[np.int8] | None = None,
-        leverages: Floats | None = None,
-        equivalents: Floats | None = None,
-        centres: Floats | None = None,
-        least_response: float = 0,
-        once: bool = False,
-    ) -> list[int]: ...
+    ) -> Floats: ...
 
-def solve_summary(
-    at: Floats,
-    centres: Floats,
-    units: Floats,
-    moments: Floats,
+def weigh_on_line(
+    space: Space, windows: _Windows, equivalent: _Equivalent, degree: int, x: Floats
+) -> Floats: ...
+
+class Smoother:
+    """`at` is None for the rows, or in `windows` for the locations."""
+
+    locations: Locations
+    space: Space
+    model: Any
+    def __init__(
+        self,
+        locations: Locations,
+        space: Space,
+        model: _Model,
+        weights: Floats | None,
+        y: Floats,
+        run: Run,
+        iterations: int = 0,
+        span: float | None = None,
+        steps: tuple[Floats, Floats] | None = None,
+    ) -> None: ...
+    def evaluate(self, at: Floats | None, order: int, run: Run) -> tuple[Floats, _Degrees]:
+        """The derivatives, (m, r) with `order` more axes of d, and the degrees."""
+    def leverages(self, at: Floats | None, run: Run, response: int | None = None) -> Floats:
+        """Under the given weights, or those of one response's last robustness pass."""
+    def passes(self, response: int) -> tuple[int, Floats | None, bool, int]: ...
+    def windows(self, at: Floats | None, run: Run) -> _Windows: ...
+
+class LeaveOut:
+    def __init__(
+        self,
+        locations: Locations,
+        space: Space,
+        model: _Model,
+        weights: Floats | None,
+        y: Floats,
+        run: Run,
+        *,
+        by_location: bool,
+        least: float,
+        least_response: float,
+    ) -> None: ...
+    def at_radius(
+        self, squared_radius: float, chosen: Integers | None, run: Run
+    ) -> tuple[Floats, Floats | None]:
+        """The predictions, and unless `by_location` the leverages."""
+    def at_span(
+        self, span: float, chosen: Integers | None, run: Run
+    ) -> tuple[Floats, Floats | None]: ...
+
+def clear_summary(summary: _Summary, degree: int, at: Floats) -> None: ...
+def summarise(
+    summary: _Summary,
     degree: int,
-    estimates: Floats,
+    at: Floats,
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    bandwidth: Floats,
+    kernel: tuple[int, int],
     run: Run,
 ) -> None: ...
+def merge_summaries(merged: _Summary, degree: int, first: _Summary, second: _Summary) -> None: ...
+def solve_summary(summary: _Summary, degree: int, at: Floats, run: Run) -> Floats: ...
 
 class Distribution:
     def __init__(

@@ -1,10 +1,7 @@
 // The index behind include/pysmooth.h. No Python layer stands before it, so it checks its input.
 #pragma once
 
-#include <optional>
-
-#include "neighbors/census.hpp"
-#include "sums/sample.hpp"
+#include "neighbors/finder.hpp"
 
 namespace pysmooth {
 
@@ -21,14 +18,12 @@ class PointIndex {
 
  private:
   Queries check_queries(const double* at, Index queries, const void* output) const;
-  double squared(double length) const;
 
-  // By location. The members are listed only if some rows share one.
-  Buffer<double> x_, weights_, totals_;
-  Buffer<Index> starts_, members_;
-  std::optional<Points> points_;
-  std::optional<Census> census_;
-  std::optional<Sample> counter_, adder_;
+  const Buffer<double> x_;
+  const Finder finder_;
+  // The values added up by location.
+  const Buffer<double> totals_;
+  const Sample sample_;
 };
 
 }  // namespace pysmooth

@@ -171,8 +171,8 @@ class CompactDistribution : public Distribution {
     return sum;
   }
 
-  // Sums of weight * s^k, with s the distance from the node's right end. Those of a node wider than
-  // a bandwidth may overflow, and no query reads them.
+  // Moments of weight * s^k, with s the distance from the node's right end. Those of a node wider
+  // than a bandwidth may overflow, and no query reads them.
   double* node(int level, Index number) const { return &levels_[level][number * terms_]; }
   double right_end(int level, Index number) const {
     return x_[((number + 1) * kBlock << level) - 1];

@@ -8,7 +8,8 @@
 
 #include <memory>
 
-#include "sums/request.hpp"
+#include "runtime/parallel.hpp"
+#include "sums/kernel.hpp"
 
 namespace pysmooth {
 

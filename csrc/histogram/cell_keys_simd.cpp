@@ -1,7 +1,7 @@
 #include "histogram/cell_keys.hpp"
 
-#include "grid/hash_table.hpp"
 #include "runtime/simd.hpp"
+#include "tree/hash_table.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {

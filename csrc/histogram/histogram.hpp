@@ -1,9 +1,9 @@
 // Weighted totals of responses by cell, in memory that follows the occupied cells.
 #pragma once
 
-#include "grid/hash_table.hpp"
 #include "histogram/cell_keys.hpp"
 #include "runtime/parallel.hpp"
+#include "tree/hash_table.hpp"
 
 namespace pysmooth {
 

@@ -5,11 +5,11 @@
 
 namespace pysmooth {
 
-Census::Census(const Points& points, const Index* counts, const Run& run)
-    : points(points), tree(points.tree(run)), merged(counts) {
-  rows = merged ? std::accumulate(counts, counts + points.size, Index{0}) : points.size;
-  if (points.dim == 1) {
-    if (!merged) return;
+Census::Census(const Space& space, const Index* counts, const Run& run)
+    : space(space), tree(space.tree(run)), counts(counts) {
+  rows = counts ? std::accumulate(counts, counts + space.size, Index{0}) : space.size;
+  if (space.dim == 1) {
+    if (!counts) return;
     repeated_ = Buffer<double>(rows);
     double* out = repeated_.data();
     for (Index i = 0; i < tree.size; ++i) {
@@ -18,7 +18,7 @@ Census::Census(const Points& points, const Index* counts, const Run& run)
     return;
   }
   of_point = Buffer<double>(tree.nodes(0) * kFan, 0);
-  for (Index i = 0; i < tree.size; ++i) of_point[i] = merged ? counts[tree.rows[i]] : 1;
+  for (Index i = 0; i < tree.size; ++i) of_point[i] = counts ? counts[tree.rows[i]] : 1;
   of_node = Buffer<double>(tree.node_numbers());
   for (Index block = 0; block < tree.nodes(0); ++block) {
     of_node[block] = std::accumulate(&of_point[block * kFan], &of_point[block * kFan] + kFan, 0.0);

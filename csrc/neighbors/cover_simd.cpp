@@ -1,6 +1,6 @@
 #include "neighbors/cover.hpp"
 
-#include "grid/boxes.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -8,18 +8,18 @@ namespace {
 // For Descent: opens the nodes that meet a ball.
 struct Ball {
   PYSMOOTH_INLINE bool begin_level(int, const Row*, Index) const { return true; }
-  PYSMOOTH_INLINE Lanes open(int, Index, Lanes members, const Gap& gap) const {
-    return members & at_most(gap.near, squared_radius);
+  PYSMOOTH_INLINE Lanes open(int, Index, Lanes children, const Gap& gap) const {
+    return children & at_most(gap.near, squared_radius);
   }
   Vec squared_radius;
 };
 
 }  // namespace
 
-Index pack_greedily(const Points& points, double squared_radius, Index* chosen, const Run& run) {
+Index pack_greedily(const Space& space, double squared_radius, Index* chosen, const Run& run) {
   constexpr std::uint8_t kWholeBlock = (1 << kFan) - 1;
-  const Tree& tree = points.tree(run);
-  const double* scale = points.scale.data();
+  const Tree& tree = space.tree(run);
+  const double* scale = space.scale.data();
   Buffer<Row> positions(tree.size);
   for (Index i = 0; i < tree.size; ++i) positions[tree.rows[i]] = i;
   // One bit for each point of a block.
@@ -32,7 +32,7 @@ Index pack_greedily(const Points& points, double squared_radius, Index* chosen, 
       for (Index row = begin; row < end; ++row) {
         if (covered[positions[row] / kFan] >> positions[row] % kFan & 1) continue;
         chosen[count++] = row;
-        const double* at = points.x + row * tree.dim;
+        const double* at = space.x + row * tree.dim;
         const Index blocks = descent.run<kDim>(tree, scale, at, at, ball);
         if (blocks > 1024) checkpoint();
         for (Index i = 0; i < blocks; ++i) {

@@ -1,14 +1,14 @@
 // The searches that list points: the k nearest, and all within a radius.
 #pragma once
 
-#include "grid/points.hpp"
 #include "runtime/dispatch.hpp"
+#include "tree/space.hpp"
 
 namespace pysmooth {
 
 struct Hit {
   double squared;
-  // The row of `Points::x`.
+  // The row of `Space::x`.
   Index point;
 };
 
@@ -28,9 +28,9 @@ void sort_hits(const Hit* hits, Index count, Hit* sorted, Buffer<Row>& scratch);
 
 // Each serves the queries [begin, end) of `order`. There are at least k points, and one squared
 // radius for each query.
-PYSMOOTH_PER_ISA(void list_nearest(const Points& points, const Tree& tree, const Tree& order,
+PYSMOOTH_PER_ISA(void list_nearest(const Space& space, const Tree& tree, const Tree& order,
                                    Index begin, Index end, Index k, HitSink& sink);
-                 void list_within(const Points& points, const Tree& tree, const Tree& order,
+                 void list_within(const Space& space, const Tree& tree, const Tree& order,
                                   Index begin, Index end, const double* squared_radii,
                                   HitSink& sink);)
 

@@ -26,10 +26,10 @@ struct Gatherer {
 
 }  // namespace
 
-void list_nearest(const Points& points, const Tree& tree, const Tree& order, Index begin, Index end,
+void list_nearest(const Space& space, const Tree& tree, const Tree& order, Index begin, Index end,
                   Index k, HitSink& sink) {
   with_dim(tree.dim, [&]<int kDim> {
-    TileSearch<kDim> search(points, tree);
+    TileSearch<kDim> search(space, tree);
     SortedLists<Row> lists(k, tree.rows.data());
     Buffer<Hit> hits(k);
     for (Index first = begin; first < end; first += kLanes) {
@@ -47,10 +47,10 @@ void list_nearest(const Points& points, const Tree& tree, const Tree& order, Ind
   });
 }
 
-void list_within(const Points& points, const Tree& tree, const Tree& order, Index begin, Index end,
+void list_within(const Space& space, const Tree& tree, const Tree& order, Index begin, Index end,
                  const double* squared_radii, HitSink& sink) {
   with_dim(tree.dim, [&]<int kDim> {
-    TileSearch<kDim> search(points, tree);
+    TileSearch<kDim> search(space, tree);
     Gatherer gatherer;
     gatherer.rows = tree.rows.data();
     Buffer<Hit> sorted;

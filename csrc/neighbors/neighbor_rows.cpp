@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -71,30 +70,21 @@ class RowWriter final : public HitSink {
 
 }  // namespace
 
-void find_neighbors(const Points& points, const NeighborRequest& request, const Run& run) {
+void find_neighbors(const Space& space, const NeighborRequest& request, const Run& run) {
   if (request.queries.count == 0) return;
-  points.check_range(request.queries.at, request.queries.count);
-  const Tree& tree = points.tree(run);
-  const QueryOrder queries(points, request.queries, run);
+  space.check_range(request.queries);
+  const Tree& tree = space.tree(run);
+  const QueryOrder queries(space, request.queries, run);
   const Tree& order = queries.tree();
   parallel_ranges(run, order.size, queries_per_task(order), [&](Index begin, Index end) {
-    RowWriter writer(request, points.scale[0]);
+    RowWriter writer(request, space.scale[0]);
     if (request.squared_radii) {
-      PYSMOOTH_DISPATCH(list_within)(points, tree, order, begin, end, request.squared_radii,
-                                     writer);
+      PYSMOOTH_DISPATCH(list_within)(space, tree, order, begin, end, request.squared_radii, writer);
     } else {
-      const Index k = std::min(request.k, points.size);
-      PYSMOOTH_DISPATCH(list_nearest)(points, tree, order, begin, end, k, writer);
+      const Index k = std::min(request.k, space.size);
+      PYSMOOTH_DISPATCH(list_nearest)(space, tree, order, begin, end, k, writer);
     }
   });
-}
-
-void list_members(const Index* group_of_row, Index size, Index groups, Index* starts,
-                  Index* members) {
-  std::fill_n(starts, groups + 1, 0);
-  for (Index row = 0; row < size; ++row) ++starts[group_of_row[row]];
-  std::partial_sum(starts, starts + groups + 1, starts);
-  for (Index row = size - 1; row >= 0; --row) members[--starts[group_of_row[row]]] = row;
 }
 
 }  // namespace pysmooth

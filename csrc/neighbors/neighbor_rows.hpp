@@ -1,7 +1,7 @@
 // Each query's neighbours as the user's rows, by distance and then by row.
 #pragma once
 
-#include "grid/points.hpp"
+#include "tree/space.hpp"
 
 namespace pysmooth {
 
@@ -20,10 +20,6 @@ struct NeighborRequest {
   Index* rows = nullptr;
 };
 
-void find_neighbors(const Points& points, const NeighborRequest& request, const Run& run);
-
-// Lists the ascending rows of each of `groups` groups, as NeighborRequest wants them.
-void list_members(const Index* group_of_row, Index size, Index groups, Index* starts,
-                  Index* members);
+void find_neighbors(const Space& space, const NeighborRequest& request, const Run& run);
 
 }  // namespace pysmooth

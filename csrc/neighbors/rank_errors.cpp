@@ -62,16 +62,16 @@ class ErrorAdder final : public HitSink {
 
 }  // namespace
 
-void add_rank_errors(const Points& points, const RankRequest& request, const Run& run) {
-  const Tree& tree = points.tree(run);
-  const QueryOrder queries(points, request.queries, run);
+void add_rank_errors(const Space& space, const RankRequest& request, const Run& run) {
+  const Tree& tree = space.tree(run);
+  const QueryOrder queries(space, request.queries, run);
   const Tree& order = queries.tree();
   const Index piece = queries_per_task(order), most = request.most;
   // Each task has its own totals, so that the order of addition is fixed.
   Buffer<double> totals(ceil_div(order.size, piece) * most, 0);
   parallel_ranges(run, order.size, piece, [&](Index begin, Index end) {
     ErrorAdder adder(request, &totals[begin / piece * most]);
-    PYSMOOTH_DISPATCH(list_within)(points, tree, order, begin, end, request.squared_radii, adder);
+    PYSMOOTH_DISPATCH(list_within)(space, tree, order, begin, end, request.squared_radii, adder);
   });
   for (Index i = 0; i < totals.size(); ++i) request.errors[i % most] += totals[i];
 }

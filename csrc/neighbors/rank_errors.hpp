@@ -1,7 +1,7 @@
 // The held-out errors of nearest-neighbour averages, for every k up to a limit, from one search.
 #pragma once
 
-#include "grid/points.hpp"
+#include "tree/space.hpp"
 
 namespace pysmooth {
 
@@ -20,6 +20,6 @@ struct RankRequest {
   double* errors = nullptr;
 };
 
-void add_rank_errors(const Points& points, const RankRequest& request, const Run& run);
+void add_rank_errors(const Space& space, const RankRequest& request, const Run& run);
 
 }  // namespace pysmooth

@@ -6,9 +6,9 @@ namespace pysmooth {
 
 void find_reach(const Census& census, const ReachRequest& request, const Run& run) {
   if (request.queries.count == 0) return;
-  census.points.check_range(request.queries.at, request.queries.count);
-  const QueryOrder order(census.points, request.queries, run);
-  const bool line = census.points.dim == 1;
+  census.space.check_range(request.queries);
+  const QueryOrder order(census.space, request.queries, run);
+  const bool line = census.space.dim == 1;
   const auto serve = line ? PYSMOOTH_DISPATCH(reach_on_line) : PYSMOOTH_DISPATCH(reach_in_space);
   const Index size = order.tree().size;
   const Index piece = line ? 1 << 15 : queries_per_task(order.tree());

@@ -14,14 +14,16 @@ struct ReachRequest {
   double at_least = 0;
   // For queries at the points: whether the rows of a query's own point do not count.
   bool exclude_location = false;
-  // Then, for each query, how many rows that is; null for one each.
-  const Index* own_rows = nullptr;
+  // Then, if the queries are not all the points in order: which point each is.
+  const Index* own_points = nullptr;
   // One per query.
   double* squared = nullptr;
 
   // The rank to look for among all rows. Those left out are the nearest, at distance zero.
   PYSMOOTH_INLINE Index rank(const Census& census, Index query) const {
-    const Index own = !exclude_location ? 0 : own_rows ? own_rows[query] : 1;
+    const Index own = !exclude_location ? 0
+                      : census.counts   ? census.counts[own_points ? own_points[query] : query]
+                                        : 1;
     return lesser(k + own, census.rows);
   }
 };

@@ -1,6 +1,6 @@
 // In one column the k nearest rows are consecutive, and their window slides along with the query.
-#include "grid/boxes.hpp"
 #include "neighbors/reach.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -30,7 +30,7 @@ PYSMOOTH_INLINE Index window_start(const double* x, Index size, Index k, double 
 void reach_on_line(const Census& census, const ReachRequest& request, const Tree& order,
                    Index begin, Index end) {
   const double* x = census.line();
-  const double scale = census.points.scale[0];
+  const double scale = census.space.scale[0];
   for (Index i = begin, start = 0; i < end; ++i) {
     const double at = order.coordinates[i];
     const Index k = request.rank(census, order.rows[i]);

@@ -21,29 +21,29 @@ class Witness {
   PYSMOOTH_INLINE bool vouches(const Vec* at, Lanes lanes, double rank) {
     const Tree& tree = census_.tree;
     enclose_lanes(at, lanes, tree.dim, &box_[0], &box_[tree.dim]);
-    // The family that served the last tile usually serves again.
+    // The parent that served the last tile usually serves again.
     int nearest;
     if (level_ >= 0 && serves(rank, nearest)) return true;
-    for (level_ = tree.levels - 1, family_ = 0; level_ >= 0; --level_) {
+    for (level_ = tree.levels - 1, parent_ = 0; level_ >= 0; --level_) {
       if (serves(rank, nearest)) return true;
       if (nearest < 0) break;
-      family_ = family_ * kFan + nearest;
+      parent_ = parent_ * kFan + nearest;
     }
     level_ = -1;
     return false;
   }
 
  private:
-  // Otherwise gives the nearest member that has enough rows, or -1.
+  // Otherwise gives the nearest child that has enough rows, or -1.
   PYSMOOTH_INLINE bool serves(double rank, int& nearest) const {
     const Tree& tree = census_.tree;
     double least = kInfinity;
     nearest = -1;
     for (int part = 0; part < kParts; ++part) {
       const Gap gap =
-          gap_to_members<kDim>(&box_[0], &box_[tree.dim], tree.family_boxes(level_, family_), part,
-                               census_.points.scale.data(), tree.dim);
-      const Index first = tree.node_number(level_, family_ * kFan + part * kLanes);
+          gap_to_children<kDim>(&box_[0], &box_[tree.dim], tree.boxes_under(level_, parent_), part,
+                                census_.space.scale.data(), tree.dim);
+      const Index first = tree.node_number(level_, parent_ * kFan + part * kLanes);
       const Lanes enough = at_most(splat(rank), load(&census_.of_node[first]));
       if (enough & at_most(gap.far, splat(at_least_))) return true;
       const Vec near = select(enough, gap.near, splat(kInfinity));
@@ -58,7 +58,7 @@ class Witness {
   const double at_least_;
   Buffer<double> box_;
   int level_ = -1;
-  Index family_ = 0;
+  Index parent_ = 0;
 };
 
 // A collector that retires a lane once enough rows lie within its bound.
@@ -78,7 +78,7 @@ void reach_by_tiles(const Census& census, const ReachRequest& request, const Tre
   // Counting costs much less than listing, for each row.
   const bool counting = request.at_least > 0 && request.k <= 4 * longest_list(order.dim);
   const Index length = listing ? lesser(request.k + request.exclude_location, census.tree.size) : 0;
-  TileSearch<kDim> search(census.points, census.tree);
+  TileSearch<kDim> search(census.space, census.tree);
   Witness<kDim> witness(census, request.at_least);
   SortedLists<double, kMerged> lists(length, census.of_point.data());
   Shell<kDim> shell(census, request.at_least);
@@ -119,7 +119,7 @@ void reach_in_space(const Census& census, const ReachRequest& request, const Tre
                     Index begin, Index end) {
   with_dim(order.dim, [&]<int kDim> {
     if constexpr (kDim != 1) {
-      const auto serve = census.merged ? reach_by_tiles<kDim, true> : reach_by_tiles<kDim, false>;
+      const auto serve = census.counts ? reach_by_tiles<kDim, true> : reach_by_tiles<kDim, false>;
       serve(census, request, order, begin, end);
     }
   });

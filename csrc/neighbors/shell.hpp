@@ -4,9 +4,9 @@
 // which leaves a thin shell of points to select from.
 #pragma once
 
-#include "grid/boxes.hpp"
 #include "neighbors/census.hpp"
 #include "neighbors/selection.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
@@ -18,7 +18,7 @@ class Shell {
       : at_least_(at_least),
         census_(census),
         tree_(census.tree),
-        scale_(census.points.scale.data()),
+        scale_(census.space.scale.data()),
         at_(tree_.dim, 0) {}
 
   // For query `position` of `order`, and a rank from 1 to the number of rows.
@@ -46,16 +46,16 @@ class Shell {
   }
 
   // For Descent. The rank falls between that of the nodes' near sides and that of their far sides.
-  bool begin_level(int level, const Row* families, Index count) {
+  bool begin_level(int level, const Row* parents, Index count) {
     missing_ -= sum_lanes(inside_), inside_ = Vec{};
     if (!narrowing_) return missing_ > 0;
     near_.start(count * kFan), far_.start(count * kFan);
     for (Index i = 0; i < count; ++i) {
-      const double* boxes = tree_.family_boxes(level, families[i]);
+      const double* boxes = tree_.boxes_under(level, parents[i]);
       for (int part = 0; part < kParts; ++part) {
         const Gap gap =
-            gap_to_members<kDim>(at_.data(), at_.data(), boxes, part, scale_, tree_.dim);
-        const Vec rows = rows_of(level, families[i] * kFan + part * kLanes);
+            gap_to_children<kDim>(at_.data(), at_.data(), boxes, part, scale_, tree_.dim);
+        const Vec rows = rows_of(level, parents[i] * kFan + part * kLanes);
         const Lanes present = below(Vec{}, rows) & at_most(gap.near, splat(high_));
         near_.add(gap.near, rows, present), far_.add(gap.far, rows, present);
       }
@@ -63,9 +63,9 @@ class Shell {
     low_ = greater(near_.take(missing_), low_), high_ = lesser(far_.take(missing_), high_);
     return high_ > at_least_;
   }
-  PYSMOOTH_INLINE Lanes open(int level, Index first, Lanes members, const Gap& gap) {
+  PYSMOOTH_INLINE Lanes open(int level, Index first, Lanes children, const Gap& gap) {
     inside_ += gap.far < low_ ? rows_of(level, first) : Vec{};
-    return members & at_most(splat(low_), gap.far) & at_most(gap.near, splat(high_));
+    return children & at_most(splat(low_), gap.far) & at_most(gap.near, splat(high_));
   }
 
  private:

@@ -5,15 +5,15 @@
 //   void add(lanes, squared, position), for a point of the tree within those lanes' bounds.
 #pragma once
 
-#include "grid/boxes.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
 template <int kDim>
 class TileSearch {
  public:
-  TileSearch(const Points& points, const Tree& tree)
-      : tree_(tree), scale_(points.scale.data()), at_(tree.dim), by_lane_(kLanes * tree.dim) {}
+  TileSearch(const Space& space, const Tree& tree)
+      : tree_(tree), scale_(space.scale.data()), at_(tree.dim), by_lane_(kLanes * tree.dim) {}
 
   // Takes the queries from `first` up to `end` or a whole tile, and returns their lanes.
   PYSMOOTH_INLINE Lanes load_tile(const Tree& order, Index first, Index end) {
@@ -34,15 +34,15 @@ class TileSearch {
   PYSMOOTH_INLINE int dim() const { return kDim ? kDim : tree_.dim; }
   PYSMOOTH_INLINE const double* query(int lane) const { return &by_lane_[lane * dim()]; }
 
-  // While `homing`, each lane enters its own nearest member before any other. Queries far apart
+  // While `homing`, each lane enters its own nearest child before any other. Queries far apart
   // would otherwise drag their loose bounds through each other's surroundings.
   template <class Collector>
-  void visit(int level, Index family, Lanes lanes, bool homing, Collector& collector) {
+  void visit(int level, Index parent, Lanes lanes, bool homing, Collector& collector) {
     if (++visits_ % 4096 == 0) checkpoint();
-    // Each member's squared distance from each lane, NaN where that lane has no business there.
+    // Each child's squared distance from each lane, NaN where that lane has no business there.
     Vec gaps[kFan], totals[kParts];
     unsigned wanted = 0;
-    const double* boxes = tree_.family_boxes(level, family);
+    const double* boxes = tree_.boxes_under(level, parent);
     for (int part = 0; part < kParts; ++part) {
       Vec* rows = gaps + part * kLanes;
       Vec total{};
@@ -50,7 +50,7 @@ class TileSearch {
       for (int lane = 0; lane < kLanes; ++lane) rows[lane] = splat(kNaN);
       for_each_lane(lanes, [&](int lane) {
         rows[lane] =
-            gap_to_members<kDim>(query(lane), query(lane), boxes, part, scale_, dim()).near;
+            gap_to_children<kDim>(query(lane), query(lane), boxes, part, scale_, dim()).near;
         reached |= at_most(rows[lane], splat(collector.bound[lane]));
         total += rows[lane];
       });
@@ -58,39 +58,39 @@ class TileSearch {
       totals[part] = total;
       wanted |= reached << part * kLanes;
     }
-    wanted &= tree_.members(level, family);
+    wanted &= tree_.children(level, parent);
 
     if (homing && level > 0) {
       Vec nearest = collector.bound;
       for (const Vec& gap : gaps) nearest = min(gap, nearest);
       Lanes homeless = lanes;
-      for_each_lane(wanted, [&](int member) {
-        const Lanes home = homeless & at_most(gaps[member], nearest);
+      for_each_lane(wanted, [&](int child) {
+        const Lanes home = homeless & at_most(gaps[child], nearest);
         if (!home) return;
-        visit(level - 1, family * kFan + member, home, true, collector);
-        homeless &= ~home, gaps[member] = select(home, splat(kNaN), gaps[member]);
+        visit(level - 1, parent * kFan + child, home, true, collector);
+        homeless &= ~home, gaps[child] = select(home, splat(kNaN), gaps[child]);
       });
       wanted = 0;
-      for (int member = 0; member < kFan; ++member) {
-        wanted |= (at_most(gaps[member], collector.bound) != 0) << member;
+      for (int child = 0; child < kFan; ++child) {
+        wanted |= (at_most(gaps[child], collector.bound) != 0) << child;
       }
-      wanted &= tree_.members(level, family);
+      wanted &= tree_.children(level, parent);
     }
 
     int by_distance[kFan], count = 0;
-    for_each_lane(wanted, [&](int member) {
-      const Vec own = splat(totals[member / kLanes][member % kLanes]);
+    for_each_lane(wanted, [&](int child) {
+      const Vec own = splat(totals[child / kLanes][child % kLanes]);
       unsigned nearer = 0, tied = 0;
       for (int part = 0; part < kParts; ++part) {
         nearer |= below(totals[part], own) << part * kLanes;
         tied |= at_most(totals[part], own) << part * kLanes;
       }
-      by_distance[__builtin_popcount(wanted & (nearer | (tied & ((1u << member) - 1))))] = member;
+      by_distance[__builtin_popcount(wanted & (nearer | (tied & ((1u << child) - 1))))] = child;
       ++count;
     });
     for (int i = 0; i < count; ++i) {
       const Lanes near = at_most(gaps[by_distance[i]], collector.bound);
-      const Index node = family * kFan + by_distance[i];
+      const Index node = parent * kFan + by_distance[i];
       if (near)
         level ? visit(level - 1, node, near, false, collector) : scan(node, near, collector);
     }

@@ -37,7 +37,7 @@ void measure(const WideRows& x, const WideRows& z, Index row, const Index* other
 void scan_group(const WideRows& x, const WideRows& z, std::span<const Index> rows, Index size,
                 RatioRange& range) {
   const auto group = rows.first(size);
-  const auto x_centre = robust_centre(x, group), z_centre = robust_centre(z, group);
+  const auto x_centre = median_centre(x, group), z_centre = median_centre(z, group);
   Screen before(x, x, group, x_centre.data()), after(z, z, group, z_centre.data());
   const double units = after.squared_scale() / before.squared_scale();
   for (Index start = 0; start < std::ssize(rows); start += kTile) {

@@ -44,7 +44,7 @@ Index screen_group_size(Index queries, Index dim, int workers) {
   return queries ? ceil_div(ceil_div(queries, groups), kPanel) * kPanel : kPanel;
 }
 
-std::vector<double> robust_centre(const WideRows& x, std::span<const Index> rows) {
+std::vector<double> median_centre(const WideRows& x, std::span<const Index> rows) {
   std::vector<double> centre(x.dim), column(kSample);
   for (Index j = 0; j < x.dim; ++j) {
     for (Index i = 0; i < kSample; ++i) column[i] = x[rows[i * rows.size() / kSample]][j];

@@ -16,7 +16,7 @@ namespace pysmooth {
 Index screen_group_size(Index queries, Index dim, int workers);
 
 // The coordinate-wise median of a few of the rows.
-std::vector<double> robust_centre(const WideRows& x, std::span<const Index> rows);
+std::vector<double> median_centre(const WideRows& x, std::span<const Index> rows);
 
 class Screen {
  public:

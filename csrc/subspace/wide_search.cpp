@@ -212,7 +212,7 @@ std::vector<Index> take_cluster(const WideRows& at, const double* centre,
 }
 
 void search_group(const Search& search, std::span<const Index> rows, std::vector<Index> group) {
-  const std::vector<double> first_centre = robust_centre(search.at, group);
+  const std::vector<double> first_centre = median_centre(search.at, group);
   std::vector<std::pair<std::vector<Index>, const double*>> pending;
   pending.emplace_back(std::move(group), first_centre.data());
   while (!pending.empty()) {

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "runtime/cached.hpp"
-#include "sums/lattice.hpp"
 #include "sums/proxies.hpp"
 #include "sums/sample.hpp"
+#include "sums/series/lattice.hpp"
 
 namespace pysmooth {
 

@@ -18,13 +18,13 @@ class DirectSum {
  private:
   using Loop = void (*)(const Job&, const Profile&, const Vec*, const Blocks*, Index, Vec*);
 
-  bool is_plain(const Tile& tile) const;
+  bool is_unscaled(const Tile& tile) const;
   void add_any(const Tile& tile, const Profile& profile, const Vec* at, const Frame* frame,
                const Blocks* list, Index count, Vec* moments);
 
   const Job& job_;
   // For common shapes, a loop that keeps every sum in a register.
-  Loop fused_, plain_;
+  Loop fused_, unscaled_;
   Buffer<Vec> offsets_, products_, partial_;
 };
 

@@ -51,17 +51,17 @@ PYSMOOTH_INLINE void add_inside(const Vec* squared, Vec squared_radius, const do
 }
 
 // One or two columns, the first of twice the degree. Any number of axes (kDim = 0) needs degree 0.
-// A plain loop leaves constant factors to the end; see `DirectSum::is_plain`.
-template <Family kFamily, bool kPlain, int kDim, int kDegree, int kColumns>
+// An unscaled loop leaves constant factors to the end; see `DirectSum::is_unscaled`.
+template <Shape kShape, bool kUnscaled, int kDim, int kDegree, int kColumns>
 void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_at,
                const Blocks* list, Index count, Vec* moments) {
   constexpr int kFirst = monomials_up_to(kDim, 2 * kDegree);
   constexpr int kCount = kFirst + (kColumns - 1) * monomials_up_to(kDim, kDegree);
-  const double unit = kPlain ? job.scale[0] : 1;
-  const Profile profile =
-      kPlain ? Profile(shared_profile.kernel, shared_profile.squared_radius * (1 / (unit * unit)))
-             : shared_profile;
-  constexpr bool kBare = kPlain && kFamily == kParabolic;
+  const double unit = kUnscaled ? job.scale[0] : 1;
+  const Profile profile = kUnscaled ? Profile(shared_profile.kernel,
+                                              shared_profile.squared_radius * (1 / (unit * unit)))
+                                    : shared_profile;
+  constexpr bool kBare = kUnscaled && kShape == kParabolic;
   const int dim = kDim ? kDim : job.dim;
   Vec sums[kCount] = {}, at[kDim + 1], scale[kDim + 1], u[kDim + 1];
   for (int j = 0; j < kDim; ++j) at[j] = shared_at[j], scale[j] = splat(job.scale[j]);
@@ -72,12 +72,12 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       for (int j = 0; kDim == 0 && j < dim; ++j) {
 #pragma GCC unroll 8
         for (int i = 0; i < kFan; ++i) {
-          const Vec w = (x[j * kFan + i] - shared_at[j]) * (kPlain ? 1 : job.scale[j]);
-          squared[i] = kFamily == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
+          const Vec w = (x[j * kFan + i] - shared_at[j]) * (kUnscaled ? 1 : job.scale[j]);
+          squared[i] = kShape == kGaussian ? fma(w, w, squared[i]) : squared[i] + w * w;
         }
       }
       const auto offset = [&](int i, int j) {
-        return kPlain ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
+        return kUnscaled ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
       };
       // Each step is taken for the whole block, as one point's chain is too long to overlap.
 #pragma GCC unroll 8
@@ -85,16 +85,16 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
 #pragma GCC unroll 8
         for (int i = 0; i < kFan; ++i) {
           const Vec w = offset(i, j);
-          squared[i] = j == 0                 ? w * w
-                       : kFamily == kGaussian ? fma(w, w, squared[i])
-                                              : squared[i] + w * w;
+          squared[i] = j == 0                ? w * w
+                       : kShape == kGaussian ? fma(w, w, squared[i])
+                                             : squared[i] + w * w;
         }
       }
-      if constexpr (kFamily == kUniform && kDegree == 0) {
+      if constexpr (kShape == kUniform && kDegree == 0) {
         add_inside<kColumns>(squared, profile.squared_radius, v, sums);
         continue;
       }
-      if (!kBare) profile.weigh<kFamily>(squared);
+      if (!kBare) profile.weigh<kShape>(squared);
 #pragma GCC unroll 8
       for (int i = 0; kBare && i < kFan; ++i)
         squared[i] = max(profile.squared_radius - squared[i], Vec{});
@@ -114,29 +114,29 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
   }
 }
 
-template <Family kFamily, bool kPlain>
+template <Shape kShape, bool kUnscaled>
 auto fused_loop(const Job& job) {
-  return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kFamily, kPlain, 0, 0, 1>) {
-    if (job.top_degree == 0 && job.columns == 1) return add_fused<kFamily, kPlain, kDim, 0, 1>;
+  return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kShape, kUnscaled, 0, 0, 1>) {
+    if (job.top_degree == 0 && job.columns == 1) return add_fused<kShape, kUnscaled, kDim, 0, 1>;
     if (job.columns != 2 || job.degree(0) != 2 * job.degree(1)) return nullptr;
-    if (job.degree(1) == 0) return add_fused<kFamily, kPlain, kDim, 0, 2>;
+    if (job.degree(1) == 0) return add_fused<kShape, kUnscaled, kDim, 0, 2>;
     if constexpr (kDim > 0) {
-      if (job.degree(1) == 1) return add_fused<kFamily, kPlain, kDim, 1, 2>;
+      if (job.degree(1) == 1) return add_fused<kShape, kUnscaled, kDim, 1, 2>;
     }
-    if constexpr (kDim == 1 && !kPlain) {
-      if (job.degree(1) == 2) return add_fused<kFamily, kPlain, kDim, 2, 2>;
+    if constexpr (kDim == 1 && !kUnscaled) {
+      if (job.degree(1) == 2) return add_fused<kShape, kUnscaled, kDim, 2, 2>;
     }
     return nullptr;
   });
 }
 
-template <bool kPlain>
+template <bool kUnscaled>
 auto fused_loop(const Job& job) {
-  const Family family = family_of(job.request.kernel);
-  return family == kGaussian    ? fused_loop<kGaussian, kPlain>(job)
-         : family == kUniform   ? fused_loop<kUniform, kPlain>(job)
-         : family == kParabolic ? fused_loop<kParabolic, kPlain>(job)
-                                : fused_loop<kGeneral, kPlain>(job);
+  const Shape shape = shape_of(job.windows.kernel);
+  return shape == kGaussian    ? fused_loop<kGaussian, kUnscaled>(job)
+         : shape == kUniform   ? fused_loop<kUniform, kUnscaled>(job)
+         : shape == kParabolic ? fused_loop<kParabolic, kUnscaled>(job)
+                               : fused_loop<kGeneral, kUnscaled>(job);
 }
 
 PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
@@ -154,21 +154,21 @@ DirectSum::DirectSum(const Job& job) : job_(job), fused_(fused_loop<false>(job))
   bool shared =
       unit > 0x1p-100 && unit < 0x1p100 && __builtin_bit_cast(std::uint64_t, unit) << 12 == 0;
   for (int j = 1; j < job.dim; ++j) shared &= job.scale[j] == unit;
-  plain_ = shared ? fused_loop<true>(job) : nullptr;
+  unscaled_ = shared ? fused_loop<true>(job) : nullptr;
 }
 
 // Where all columns share a power of two as their scale, leaving it out changes no comparison. The
 // radius must be moderate in the units of x, so that no sum underflows any sooner.
-PYSMOOTH_INLINE bool DirectSum::is_plain(const Tile& tile) const {
+PYSMOOTH_INLINE bool DirectSum::is_unscaled(const Tile& tile) const {
   const Vec squared_unit = splat(job_.scale[0] * job_.scale[0]);
-  return plain_ && (below(0x1p-40 * squared_unit, tile.squared_radius) &
-                    below(tile.squared_radius, 0x1p100 * squared_unit)) == kAllLanes;
+  return unscaled_ && (below(0x1p-40 * squared_unit, tile.squared_radius) &
+                       below(tile.squared_radius, 0x1p100 * squared_unit)) == kAllLanes;
 }
 
 void DirectSum::add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list,
                     Index count, Vec* moments) {
-  const Profile profile(job_.request.kernel, tile.squared_radius);
-  const Loop fused = frame ? nullptr : is_plain(tile) ? plain_ : fused_;
+  const Profile profile(job_.windows.kernel, tile.squared_radius);
+  const Loop fused = frame ? nullptr : is_unscaled(tile) ? unscaled_ : fused_;
   for (Index first = 0; first < count; first += kEntriesPerRound) {
     const Index entries = lesser(kEntriesPerRound, count - first);
     if (fused) {
@@ -207,7 +207,7 @@ void DirectSum::add_any(const Tile& tile, const Profile& profile, const Vec* at,
       // A point nearer than `nearest` has no values, but its weight must stay finite.
       Vec kernels[kFan];
       for (int i = 0; i < kFan; ++i) kernels[i] = max(weights[i] - nearest, Vec{});
-      if (profile.family == kGaussian) {
+      if (profile.shape == kGaussian) {
         profile.weigh<kGaussian>(kernels);
       } else {
         for (Vec& k : kernels) k = profile(k);

@@ -1,12 +1,10 @@
-// A request with the tables that all of its tasks share.
+// One pass of the routes, with what all of its tasks share.
 #pragma once
 
-#include "fit/design.hpp"
 #include "runtime/dispatch.hpp"
-#include "sums/monomials.hpp"
+#include "sums/accumulate.hpp"
 #include "sums/proxies.hpp"
-#include "sums/request.hpp"
-#include "sums/sample.hpp"
+#include "sums/route.hpp"
 
 namespace pysmooth {
 
@@ -14,38 +12,26 @@ namespace pysmooth {
 constexpr int kGaussianOrder = 16;
 
 struct Job {
-  Job(const Sample& sample, const Request& request);
+  Job(const Sample& sample, const Windows& windows, const Output& output);
 
-  PYSMOOTH_INLINE int degree(int column) const {
-    return column ? request.other_degree : request.first_degree;
-  }
-  // Where a column's moments start among a query's.
-  PYSMOOTH_INLINE Index offset(int column) const {
-    return column ? first_count + (column - 1) * other_count : 0;
-  }
-  PYSMOOTH_INLINE void count(Route route, Index queries) const {
-    __atomic_fetch_add(&tally.served[route], queries, __ATOMIC_RELAXED);
-  }
+  PYSMOOTH_INLINE int degree(int column) const { return output.layout.degree(column); }
+  PYSMOOTH_INLINE Index offset(int column) const { return output.layout.offset(column); }
 
   const Sample& sample;
-  const Request& request;
+  const Windows& windows;
+  const Output& output;
+  const Route route;
+  // From the above, for the inner loops.
   const int dim, columns, top_degree;
   const double* const scale;
-  const Monomials monomials;
-  const Index first_count, other_count, moment_count;
-  // Empty unless a polynomial is fitted.
-  const Design design;
-  // The moments or the coefficients, and how many of them a query has.
-  double* const output;
-  const Index output_width;
+  const Monomials& monomials;
+  const Index moment_count;
   // Set once a query needs the tree.
   const SortedValues* sorted = nullptr;
   const Proxies* proxies = nullptr;
-  mutable Tally tally;
 };
 
-// Both answer the queries [begin, end) of `order`; the second needs one column and a compact
-// kernel.
+// Both answer the queries [begin, end) of `order`; the second needs one axis and a compact kernel.
 PYSMOOTH_PER_ISA(void sum_by_tree(const Job& job, const Tree& order, Index begin, Index end);
                  void sum_by_sliding(const Job& job, const Tree& order, Index begin, Index end);)
 

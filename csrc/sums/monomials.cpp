@@ -37,4 +37,15 @@ Index Monomials::product(Index a, Index b) const {
   return b == 0 ? a : times_variable(product(a, parent[b]), axis[b]);
 }
 
+MomentLayout::MomentLayout(int dim, int columns, int first_degree, int other_degree)
+    : dim(dim),
+      columns(columns),
+      first_degree(first_degree),
+      other_degree(other_degree),
+      top_degree(greater(first_degree, other_degree)),
+      monomials(dim, top_degree),
+      first_count(monomials.up_to(first_degree)),
+      other_count(monomials.up_to(other_degree)),
+      count(offset(columns)) {}
+
 }  // namespace pysmooth

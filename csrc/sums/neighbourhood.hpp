@@ -12,12 +12,12 @@ class Neighbourhood {
   // Starts `sums`, with the bounds on what is left out or approximated. A `strict` list is as good
   // as all the points, even for an ill-conditioned fit. Returns false if the lanes lie so far
   // apart that they are better served in two groups.
-  bool collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Sums& sums);
+  bool collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Accumulator& sums);
 
   PYSMOOTH_INLINE const Blocks* list() const { return list_.data(); }
   PYSMOOTH_INLINE Index size() const { return size_; }
   // Whether any whole node was summed through its moments.
-  PYSMOOTH_INLINE bool used_moments() const { return used_moments_; }
+  PYSMOOTH_INLINE bool used_proxies() const { return used_proxies_; }
   // The axis on which the lanes spread most, and a value below which some but not all of them lie.
   int widest_axis(double& middle) const;
 
@@ -42,7 +42,7 @@ class Neighbourhood {
   Buffer<Vec> per_column_;
   Buffer<Blocks> list_;
   Index size_ = 0;
-  bool used_moments_ = false;
+  bool used_proxies_ = false;
 };
 
 }  // namespace pysmooth::PYSMOOTH_ISA

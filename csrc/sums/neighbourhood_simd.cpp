@@ -42,32 +42,32 @@ struct Neighbourhood::Visitor {
   }
 
   // With many columns the tile's box is mostly empty corners, so each lane is measured.
-  PYSMOOTH_INLINE Vec tightened(int level, Index first, Lanes members, Vec near) const {
+  PYSMOOTH_INLINE Vec tightened(int level, Index first, Lanes children, Vec near) const {
     if (kDim > 0) return near;
-    const double* boxes = sorted.tree.family_boxes(level, first / kFan);
-    for_each_lane(members, [&](int member) {
-      const Vec gaps = gap_to_member<kDim>(at, boxes, first % kFan + member, job.scale, job.dim);
-      near = select(1u << member, splat(min_lanes(select(lanes, gaps, splat(kInfinity)))), near);
+    const double* boxes = sorted.tree.boxes_under(level, first / kFan);
+    for_each_lane(children, [&](int child) {
+      const Vec gaps = gap_to_child<kDim>(at, boxes, first % kFan + child, job.scale, job.dim);
+      near = select(1u << child, splat(min_lanes(select(lanes, gaps, splat(kInfinity)))), near);
     });
     return near;
   }
 
-  // For a compact kernel: the members that some lane's ball may reach.
-  PYSMOOTH_INLINE Lanes reached(int level, Index first, Lanes members, Gap gap) const {
-    members &= at_most(gap.near, splat(largest));
-    if (kDim > 0) return members;
-    return members & at_most(tightened(level, first, members, gap.near), splat(largest));
+  // For a compact kernel: the children that some lane's ball may reach.
+  PYSMOOTH_INLINE Lanes reached(int level, Index first, Lanes children, Gap gap) const {
+    children &= at_most(gap.near, splat(largest));
+    if (kDim > 0) return children;
+    return children & at_most(tightened(level, first, children, gap.near), splat(largest));
   }
 
   PYSMOOTH_INLINE bool begin_level(int, const Row*, Index count) const {
     return !spread_out || count <= kCrowded[kDim];
   }
 
-  PYSMOOTH_INLINE Lanes take_proxies(int level, Index first, Lanes members) {
-    for_each_lane(members, [&](int member) {
-      if (!owner.add_proxy(level, first + member, strict)) members &= ~(1u << member);
+  PYSMOOTH_INLINE Lanes take_proxies(int level, Index first, Lanes children) {
+    for_each_lane(children, [&](int child) {
+      if (!owner.add_proxy(level, first + child, strict)) children &= ~(1u << child);
     });
-    return members;
+    return children;
   }
 
   Neighbourhood& owner;
@@ -91,13 +91,13 @@ struct Neighbourhood::Totals : Visitor<kDim> {
         stride(this->sorted.column_stride()),
         others(owner.per_column_.data()) {}
 
-  PYSMOOTH_INLINE bool begin_level(int level, const Row* families, Index count) {
+  PYSMOOTH_INLINE bool begin_level(int level, const Row* parents, Index count) {
     totals = this->sorted.totals(0, level);
-    return Visitor<kDim>::begin_level(level, families, count);
+    return Visitor<kDim>::begin_level(level, parents, count);
   }
 
-  // An absent member's totals are 0.
-  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+  // An absent child's totals are 0.
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes children, Gap gap) {
     const Lanes whole = at_most(gap.far, splat(this->smallest));
     const auto total = [&](int c) {
       return gap.far <= this->smallest ? load(totals + c * stride + node) : Vec{};
@@ -106,15 +106,15 @@ struct Neighbourhood::Totals : Visitor<kDim> {
     if (columns > 1) second += total(1);
     for (int c = 2; c < columns; ++c) others[c] += total(c);
     taken |= whole;
-    return this->reached(level, node, members & ~whole, gap);
+    return this->reached(level, node, children & ~whole, gap);
   }
 
-  PYSMOOTH_INLINE void conclude(Sums& sums) const {
-    this->owner.used_moments_ = taken;
-    sums.growth = __builtin_sqrt(this->largest);
+  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
+    this->owner.used_proxies_ = taken;
+    sums.moments.growth = __builtin_sqrt(this->largest);
     for (int c = 0; c < columns; ++c) {
       sums.error[c] = sums.floor[c] = 0;
-      sums.moments[c] = splat(sum_lanes(c == 0 ? first : c == 1 ? second : others[c]));
+      sums.moments.sums[c] = splat(sum_lanes(c == 0 ? first : c == 1 ? second : others[c]));
     }
   }
 
@@ -133,19 +133,19 @@ struct Neighbourhood::Ball : Visitor<kDim> {
   PYSMOOTH_INLINE Ball(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
                        bool strict)
       : Visitor<kDim>(owner, tile, lanes, at, strict, 1),
-        kernel(owner.job_.request.kernel),
+        kernel(owner.job_.windows.kernel),
         first(owner.per_column_.data()),
         second(first + owner.job_.columns) {}
 
-  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes children, Gap gap) {
     Neighbourhood& owner = this->owner;
     const Vec largest = splat(this->largest), smallest = splat(this->smallest);
-    const Lanes hit = this->reached(level, node, members, gap);
+    const Lanes hit = this->reached(level, node, children, gap);
     Lanes inside = hit & at_most(gap.far, smallest);
     if (level == 0 || !inside) return hit;
     if (level < owner.first_proxy_level_) {
       const Index span = points_per_node(level) / kFan;
-      for_each_lane(inside, [&](int member) { owner.add_blocks((node + member) * span, span); });
+      for_each_lane(inside, [&](int child) { owner.add_blocks((node + child) * span, span); });
       return hit & ~inside;
     }
     const Vec most = Profile(kernel, largest)(gap.near), least = Profile(kernel, smallest)(gap.far);
@@ -159,8 +159,8 @@ struct Neighbourhood::Ball : Visitor<kDim> {
     return hit & ~inside;
   }
 
-  PYSMOOTH_INLINE void conclude(Sums& sums) const {
-    sums.growth = __builtin_sqrt(this->largest);
+  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
+    sums.moments.growth = __builtin_sqrt(this->largest);
     for (int c = 0; c < this->job.columns; ++c) {
       sums.error[c] = kRounding * sum_lanes(first[c]), sums.floor[c] = sum_lanes(second[c]);
     }
@@ -178,6 +178,12 @@ template <int kDim>
 struct Neighbourhood::Bell : Visitor<kDim> {
   // What one node's proxies may be off by.
   static constexpr double kProxyError = -48;
+  // The share of the sum below which a node is dropped. A dropped node lies about 8 bandwidths
+  // away, so each degree makes its moments 2^3 times as large beside those that are kept.
+  static constexpr double kNegligible = -46, kBitsPerDegree = 3;
+  // Where nearer points all tie, a slope rests on points down to a weight of kEpsilon^2 = 2^-104,
+  // and those must still be summed to 32 bits.
+  static constexpr double kNegligibleForSlopes = -104 - 32;
 
   PYSMOOTH_INLINE Bell(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
                        bool strict)
@@ -185,13 +191,14 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         factors(kHalfLog2E / tile.squared_radius),
         slowest(kHalfLog2E / this->largest),
         fastest(kHalfLog2E / this->smallest),
-        // A strict fit takes its slope from points down to the weight of rounding noise, 2^-104.
-        negligible(strict && owner.job_.design.size > 1 ? -136 : -46 - 3 * owner.job_.top_degree),
+        negligible(strict && owner.job_.output.care.for_slopes
+                       ? kNegligibleForSlopes
+                       : kNegligible - kBitsPerDegree * owner.job_.top_degree),
         floors(owner.per_column_.data()) {
     for (int c = 0; c < this->job.columns; ++c) floors[c] = splat(-kInfinity);
   }
 
-  PYSMOOTH_INLINE bool begin_level(int level, const Row* families, Index count) {
+  PYSMOOTH_INLINE bool begin_level(int level, const Row* parents, Index count) {
     if (this->spread_out && count > kCrowded[kDim]) return false;
     const Job& job = this->job;
     const Tree& tree = this->sorted.tree;
@@ -199,11 +206,11 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     for (int c = 0; c < job.columns; ++c) by_lane[c] = splat(-kInfinity);
     int blocks_to_measure = level > 0 ? 0 : this->spread_out ? 32 : 2 * job.dim;
     for (Index i = 0; i < count; ++i) {
-      const double* boxes = tree.family_boxes(level, families[i]);
+      const double* boxes = tree.boxes_under(level, parents[i]);
       for (int part = 0; part < kParts; ++part) {
-        const Index first = families[i] * kFan + part * kLanes;
+        const Index first = parents[i] * kFan + part * kLanes;
         const Gap gap =
-            gap_to_members<kDim>(this->low, this->high, boxes, part, job.scale, job.dim);
+            gap_to_children<kDim>(this->low, this->high, boxes, part, job.scale, job.dim);
         const Lanes touching = at_most(gap.near, Vec{});
         const Vec least =
             select(this->leave_out ? touching : 0, splat(-kInfinity), gap.far * fastest);
@@ -212,11 +219,11 @@ struct Neighbourhood::Bell : Visitor<kDim> {
               max(floors[c], rough_log2(load(this->sorted.magnitudes(c, level) + first)) + least);
         }
         if (blocks_to_measure <= 0) continue;
-        for_each_lane(touching & tree.members(level, families[i]) >> part * kLanes,
-                      [&](int member) { measure(first + member, by_lane), --blocks_to_measure; });
+        for_each_lane(touching & tree.children(level, parents[i]) >> part * kLanes,
+                      [&](int child) { measure(first + child, by_lane), --blocks_to_measure; });
       }
     }
-    const double least_response = job.request.least_response;
+    const double least_response = job.output.least_response;
     for (int c = 0; c < job.columns; ++c) {
       const double measured = min_lanes(select(this->lanes, by_lane[c], splat(kInfinity)));
       floors[c] = splat(greater(max_lanes(floors[c]), measured));
@@ -242,7 +249,7 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     }
   }
 
-  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes members, Gap gap) {
+  PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes children, Gap gap) {
     const Job& job = this->job;
     // The largest magnitude over any column's floor. An empty node is NaN or -inf here.
     Vec excess = splat(-kInfinity);
@@ -252,21 +259,21 @@ struct Neighbourhood::Bell : Visitor<kDim> {
       const Vec floor = job.sample.weighted ? max(floors[c], floors[0] - 1000) : floors[c];
       excess = max(size - floor, excess);
     }
-    members &= below(splat(-kInfinity), excess);
+    children &= below(splat(-kInfinity), excess);
     // Far away, the floor's own rounding error must not cut off the node that set it.
     const double slope = slowest * (1 - 16 * kEpsilon);
-    Lanes kept = members & ~below(excess + gap.near * slope, splat(negligible));
+    Lanes kept = children & ~below(excess + gap.near * slope, splat(negligible));
     if (kDim == 0) {
       const Lanes doubtful = kept & below(excess + gap.far * slope, splat(negligible));
       gap.near = this->tightened(level, node, doubtful, gap.near);
       kept &= ~below(excess + gap.near * slope, splat(negligible));
     }
-    dropped += count_lanes(members & ~kept);
+    dropped += count_lanes(children & ~kept);
     if (level < this->owner.first_proxy_level_ || !kept) return kept;
 
     // Interpolation over a half-width w at distance u, in bandwidths, is off by about
     // 2 (w^2 (u^2 + 8 + 2 degree) / 4)^8 / 16! of the weight, and 2 / 16! < 2^-43.
-    const double* boxes = this->sorted.tree.family_boxes(level, node / kFan) + node % kFan;
+    const double* boxes = this->sorted.tree.boxes_under(level, node / kFan) + node % kFan;
     Vec width{};
     for (int j = 0; j < job.dim; ++j, boxes += 2 * kFan) {
       width = max(width, (load(boxes + kFan) - load(boxes)) * job.scale[j]);
@@ -282,9 +289,9 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     return kept & ~smooth;
   }
 
-  PYSMOOTH_INLINE void conclude(Sums& sums) const {
+  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
     const double floor = floors[0][0];
-    sums.growth = __builtin_sqrt(lesser(floor + negligible, negligible) / slowest);
+    sums.moments.growth = __builtin_sqrt(lesser(floor + negligible, negligible) / slowest);
     const double share =
         exp2(splat(negligible))[0] * dropped + exp2(splat(kProxyError))[0] * approximated;
     for (int c = 0; c < this->job.columns; ++c) {
@@ -326,24 +333,24 @@ bool Neighbourhood::add_proxy(int level, Index node, bool strict) {
   if (!proxy.blocks.count || (strict && !proxy.even)) return false;
   list_.grow(size_ + 1);
   list_[size_++] = proxy.blocks;
-  return used_moments_ = true;
+  return used_proxies_ = true;
 }
 
-bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Sums& sums) {
-  size_ = 0, used_moments_ = false;
+bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict,
+                            Accumulator& sums) {
+  size_ = 0, used_proxies_ = false;
   enclose_lanes(at, lanes, job_.dim, &box_[0], &box_[job_.dim]);
-  sums.moments.fill(Vec{}), per_column_.fill(Vec{});
+  sums.moments.sums.fill(Vec{}), per_column_.fill(Vec{});
   const Index blocks = with_dim(job_.dim, [&]<int kDim>() {
     const auto descend = [&](auto visitor) {
       const Index count = descent_.run<kDim>(tree_, job_.scale, visitor.low, visitor.high, visitor);
       visitor.conclude(sums);
       return count;
     };
-    if (job_.request.kernel.uniform() && job_.top_degree == 0 && !strict &&
-        job_.request.route != kDirect) {
+    if (job_.windows.kernel.uniform() && job_.top_degree == 0 && !strict && job_.route != kDirect) {
       return descend(Totals<kDim>(*this, tile, lanes, at));
     }
-    return job_.request.kernel.gaussian() ? descend(Bell<kDim>(*this, tile, lanes, at, strict))
+    return job_.windows.kernel.gaussian() ? descend(Bell<kDim>(*this, tile, lanes, at, strict))
                                           : descend(Ball<kDim>(*this, tile, lanes, at, strict));
   });
   if (blocks < 0) return false;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "runtime/simd.hpp"
-#include "sums/request.hpp"
+#include "sums/windows.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
 // The cheapest kernels have loops of their own.
-enum Family { kGaussian, kUniform, kParabolic, kGeneral };
+enum Shape { kGaussian, kUniform, kParabolic, kGeneral };
 
-PYSMOOTH_INLINE Family family_of(Kernel kernel) {
+PYSMOOTH_INLINE Shape shape_of(Kernel kernel) {
   if (kernel.gaussian()) return kGaussian;
   if (kernel.uniform()) return kUniform;
   return kernel.power == 2 && kernel.exponent == 1 ? kParabolic : kGeneral;
@@ -18,18 +18,18 @@ PYSMOOTH_INLINE Family family_of(Kernel kernel) {
 struct Profile {
   PYSMOOTH_INLINE Profile(Kernel kernel, Vec squared_radius)
       : kernel(kernel),
-        family(family_of(kernel)),
+        shape(shape_of(kernel)),
         squared_radius(squared_radius),
         factor((kernel.gaussian() ? kHalfLog2E : 1) / squared_radius) {}
 
   // A compact kernel other than the uniform is exactly 0 where the squared distance equals the
   // squared radius, so a span's last neighbour has no weight.
-  template <Family kFamily>
+  template <Shape kShape>
   PYSMOOTH_INLINE Vec times(Vec squared, Vec value) const {
-    if (kFamily == kGaussian) return exp2(squared * factor) * value;
-    if (kFamily == kUniform) return squared <= squared_radius ? value : Vec{};
+    if (kShape == kGaussian) return exp2(squared * factor) * value;
+    if (kShape == kUniform) return squared <= squared_radius ? value : Vec{};
     Vec base = (squared_radius - squared) * factor;
-    if (kFamily == kParabolic) return max(base, Vec{}) * value;
+    if (kShape == kParabolic) return max(base, Vec{}) * value;
     if (kernel.power != 2) {
       const Vec ratio = squared * factor, root = sqrt(ratio);
       base = base > 0 ? 1 - (kernel.power == 3 ? root * ratio : root) : Vec{};
@@ -40,22 +40,22 @@ struct Profile {
   }
 
   // Turns a block's squared distances into weights.
-  template <Family kFamily>
+  template <Shape kShape>
   PYSMOOTH_INLINE void weigh(Vec (&squared)[kFan]) const {
 #pragma GCC unroll 8
-    for (Vec& s : squared) s = kFamily == kGaussian ? s * factor : times<kFamily>(s, splat(1));
-    if (kFamily == kGaussian) exp2_each<kFan>(squared);
+    for (Vec& s : squared) s = kShape == kGaussian ? s * factor : times<kShape>(s, splat(1));
+    if (kShape == kGaussian) exp2_each<kFan>(squared);
   }
 
   PYSMOOTH_INLINE Vec operator()(Vec squared) const {
-    if (family == kGaussian) return times<kGaussian>(squared, splat(1));
+    if (shape == kGaussian) return times<kGaussian>(squared, splat(1));
     // Not `times`: GCC 12 fails on a choice between vectors whose comparison a caller also made.
-    if (family == kUniform) return select(at_most(squared, squared_radius), splat(1), Vec{});
+    if (shape == kUniform) return select(at_most(squared, squared_radius), splat(1), Vec{});
     return times<kGeneral>(squared, splat(1));
   }
 
   Kernel kernel;
-  Family family;
+  Shape shape;
   Vec squared_radius, factor;
 };
 

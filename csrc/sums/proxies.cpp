@@ -7,10 +7,9 @@
 
 namespace pysmooth {
 
-Proxies::Proxies(const Points& points, const SortedValues& sorted, int order)
+Proxies::Proxies(const Space& space, const SortedValues& sorted, int order)
     : first_level(1), sorted_(sorted), tree_(sorted.tree), order_(order) {
-  int axes = 0;
-  for (int j = 0; j < points.dim; ++j) axes += points.high[j] > points.low[j];
+  const int axes = space.varying_axes;
   if (axes > kMostProxyAxes || order > kMostProxyOrder) {
     first_level = kMostLevels;
     return;

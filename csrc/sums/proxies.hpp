@@ -34,7 +34,7 @@ struct ProxyGrid {
 
 class Proxies {
  public:
-  Proxies(const Points& points, const SortedValues& sorted, int order);
+  Proxies(const Space& space, const SortedValues& sorted, int order);
   ~Proxies();
 
   // Made on first use, from any thread.

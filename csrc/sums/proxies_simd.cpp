@@ -1,5 +1,5 @@
-#include "grid/boxes.hpp"
 #include "sums/proxies.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {

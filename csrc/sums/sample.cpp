@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "sums/caches.hpp"
+#include "tree/matrix.hpp"
 
 namespace pysmooth {
 namespace {
@@ -19,16 +20,16 @@ void find_factors(const double* matrix, Index rows, int columns, double* factors
 
 }  // namespace
 
-Sample::Sample(const Points& points, bool weighted, const double* weights, const double* values,
+Sample::Sample(const Space& space, bool weighted, const double* weights, const double* values,
                int value_columns)
-    : points(points),
+    : space(space),
       weighted(weighted),
       columns(weighted + value_columns),
       factors(columns, 1),
       weights_(weighted ? weights : nullptr),
       values_(values) {
-  if (weights_) find_factors(weights_, points.size, 1, &factors[0]);
-  if (value_columns) find_factors(values, points.size, value_columns, &factors[weighted]);
+  if (weights_) find_factors(weights_, space.size, 1, &factors[0]);
+  if (value_columns) find_factors(values, space.size, value_columns, &factors[weighted]);
   caches = new Caches;
 }
 
@@ -48,7 +49,7 @@ void Sample::gather(const Row* rows, Index count, int column, double* __restrict
 }
 
 SortedValues::SortedValues(const Sample& sample, const Run& run)
-    : tree(sample.points.tree(run)),
+    : tree(sample.space.tree(run)),
       columns(sample.columns),
       values(tree.nodes(0) * kFan * columns),
       sums(2 * columns * tree.node_numbers()) {

@@ -1,7 +1,7 @@
 // The columns of values that kernel weights multiply.
 #pragma once
 
-#include "grid/points.hpp"
+#include "tree/space.hpp"
 
 namespace pysmooth {
 
@@ -10,7 +10,7 @@ namespace pysmooth {
 class Sample {
  public:
   // `weights` may be null for ones. `values` is row-major. Both outlive this object.
-  Sample(const Points& points, bool weighted, const double* weights, const double* values,
+  Sample(const Space& space, bool weighted, const double* weights, const double* values,
          int value_columns);
   ~Sample();
   Sample(const Sample&) = delete;
@@ -26,7 +26,7 @@ class Sample {
   // As `value`, for several rows, in loops that are nothing but loads and so overlap their misses.
   void gather(const Row* rows, Index count, int column, double* out) const;
 
-  const Points& points;
+  const Space& space;
   const bool weighted;
   const int columns;
   Buffer<double> factors;

@@ -68,7 +68,7 @@ class Sliding {
       : job_(job),
         order_(order),
         tree_(job.sorted->tree),
-        kernel_(job.request.kernel),
+        kernel_(job.windows.kernel),
         x_(tree_.block(0)),
         at_(order.block(0) + begin),
         begin_(begin),
@@ -82,7 +82,6 @@ class Sliding {
         edges_(kEdges * (count_ + kLanes)),
         powers_(2 * width_, Vec{}),
         fallback_(job),
-        finisher_(job),
         sums_(job),
         binomial_steps_(kernel_.exponent + 1) {
     for (int j = 1; j <= kernel_.exponent; ++j)
@@ -92,26 +91,25 @@ class Sliding {
   void run() {
     find_edges();
     Index served = 0;
-    Tile tile;
     for (Index first = 0; first < count_;) {
       const Index end = group_end(first);
       if (!worthwhile(first, end)) {
-        tile.start(job_, &order_.rows[begin_ + first], count_ - first);
+        const Tile tile = start_tile(job_, &order_.rows[begin_ + first], count_ - first);
         fallback_.serve(tile, tile.lanes, order_, begin_ + first);
         first += kLanes;
         continue;
       }
       prepare(first, end);
       for (; first < end; first += kLanes) {
-        tile.start(job_, &order_.rows[begin_ + first], end - first);
+        const Tile tile = start_tile(job_, &order_.rows[begin_ + first], end - first);
         sum_tile(tile, first, end);
-        const Lanes doubtful = finisher_.certify(tile, tile.lanes, sums_);
+        const Lanes doubtful = sums_.finish(tile, tile.lanes);
         if (doubtful) fallback_.serve(tile, doubtful, order_, begin_ + first);
         served += count_lanes(tile.lanes & ~doubtful);
       }
       first = end;
     }
-    job_.count(kCellMoments, served);
+    count_served(kSliding, served);
   }
 
  private:
@@ -120,12 +118,12 @@ class Sliding {
 
   // A window is [left, right), and its points from `middle` on are not below the query.
   void find_edges() {
-    const Request& request = job_.request;
+    const Windows& windows = job_.windows;
     const Row* rows = &order_.rows[begin_];
-    if (const double* radii = request.squared_radii) {
+    if (const double* radii = windows.squared_radii) {
       for (Index i = 0; i < count_; ++i) squared_radii_[i] = radii[rows[i]];
     } else {
-      squared_radii_.fill(request.squared_radius);
+      squared_radii_.fill(windows.squared_radius);
     }
     const double scale = job_.scale[0];
     Index hints[kEdges] = {};
@@ -154,7 +152,7 @@ class Sliding {
   PYSMOOTH_INLINE bool extend(Index start, Index first, double last) {
     if (first + kCount > count_ || !(at_[first + kCount - 1] <= last)) return false;
     double smallest = smallest_, largest = largest_;
-    for (int i = 0; job_.request.squared_radii && i < kCount; ++i) {
+    for (int i = 0; job_.windows.squared_radii && i < kCount; ++i) {
       smallest = lesser(smallest, squared_radii_[first + i]),
       largest = greater(largest, squared_radii_[first + i]);
     }
@@ -186,7 +184,7 @@ class Sliding {
   bool worthwhile(Index first, Index end) const {
     const Index core = low_[kRight] - high_[kLeft];
     if (!(smallest_ > 1e-300 && largest_ < 1e300) || core <= 0) return false;
-    return job_.request.route != kCheapest || core * lesser<Index>(end - first, 16) >= 512;
+    return job_.route != kCheapest || core * lesser<Index>(end - first, 16) >= 512;
   }
 
   // Sets powers_[k] to value x t^power for the points [first, first + kLanes) within [low, high).
@@ -205,7 +203,7 @@ class Sliding {
     raise<kAdd>(x_ + first, job_.sorted->block(first / kFan) + first % kFan, lanes);
   }
 
-  // Adds the points [low, high), which lie in the given family, to powers_.
+  // Adds the points [low, high), whose nodes of this level are siblings, to powers_.
   void add_range(int level, Index low, Index high) {
     // The smallest nodes' proxies would take longer to make than they save here.
     if (level < greater(job_.proxies->first_level, 2)) {
@@ -315,7 +313,7 @@ class Sliding {
     for (int k = 0; k < kernel_.power; ++k) growth *= reach;
     double error = kRounding / 2;
     for (int k = 0; k < kernel_.exponent; ++k) error *= 1 + growth;
-    sums_.growth = reach * radius_;
+    sums_.moments.growth = reach * radius_;
     const Index quarter = (low_[kRight] - high_[kLeft]) / 4;
     const Index inner_low = high_[kLeft] + quarter, inner_high = low_[kRight] - quarter;
     const double farthest =
@@ -328,7 +326,7 @@ class Sliding {
   }
 
   void sum_tile(const Tile& tile, Index first, Index end) {
-    // Sums over the window, and over its right half less its left.
+    // Moments over the window, and over its right half less its left.
     Vec *const whole = powers_.data(), *const halves = whole + width_;
     const bool sided = edge_count_ == 3;
     const double* rows[kEdges][kLanes];
@@ -370,7 +368,7 @@ class Sliding {
       const int odd = kernel_.exponent % 2;
       shift_for(whole + start, kernel_.exponent - (sided && odd));
       if (sided) shift_for(halves + start, kernel_.exponent - !odd);
-      Vec* moments = &sums_.moments[job_.offset(c)];
+      Vec* moments = &sums_.moments.sums[job_.offset(c)];
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);
       for (int j = 1; j <= kernel_.exponent; ++j) {
@@ -395,8 +393,7 @@ class Sliding {
   Buffer<Row> edges_;
   Buffer<Vec> powers_;
   TreeRoute fallback_;
-  Finisher finisher_;
-  Sums sums_;
+  Accumulator sums_;
   // Each coefficient of the kernel over the one before it.
   Buffer<double> binomial_steps_;
 

@@ -1,57 +1,70 @@
-// Nearby queries, one per vector lane, and their sums. For *_simd.cpp files only.
+// What every route does with a tile: start it, and hand its moments on. For *_simd.cpp files only.
 #pragma once
 
-#include "grid/boxes.hpp"
+#include "sums/finisher.hpp"
 #include "sums/job.hpp"
+#include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// The relative error allowed for in a directly summed moment: its terms' own, and the sum's.
-constexpr double kRounding = 32 * kEpsilon;
+// Takes the first `count` of `rows`, up to kLanes.
+PYSMOOTH_INLINE Tile start_tile(const Job& job, const Row* rows, Index count) {
+  const Windows& windows = job.windows;
+  // Rows are scattered, and a store that misses the cache holds up all those behind it.
+  constexpr int kAhead = 16;
+  if (count >= kAhead + kLanes) {
+    for (int i = kAhead; i < kAhead + kLanes; ++i)
+      __builtin_prefetch(job.output.values + rows[i] * job.output.width, 1);
+  }
+  const auto row = [&](int lane) { return rows[lane < count ? lane : 0]; };
+  Tile tile{rows, first_lanes(count), 0,
+            windows.squared_radii
+                ? from_lanes([&](int lane) { return windows.squared_radii[row(lane)]; })
+                : splat(windows.squared_radius)};
+  for (int lane = 0; windows.leave_out && lane < kLanes; ++lane) {
+    tile.leave_out |= (windows.leave_out[row(lane)] != 0) << lane;
+  }
+  return tile;
+}
 
-struct Tile {
-  // Takes the first `count` of `rows`, up to kLanes.
-  PYSMOOTH_INLINE void start(const Job& job, const Row* query_rows, Index count) {
-    const Request& request = job.request;
-    rows = query_rows, lanes = first_lanes(count), leave_out = 0;
-    // Rows are scattered, and a store that misses the cache holds up all those behind it.
-    constexpr int kAhead = 16;
-    if (count >= kAhead + kLanes) {
-      for (int i = kAhead; i < kAhead + kLanes; ++i)
-        __builtin_prefetch(job.output + rows[i] * job.output_width, 1);
-    }
-    const auto row = [&](int lane) { return rows[lane < count ? lane : 0]; };
-    squared_radius = request.squared_radii
-                         ? from_lanes([&](int lane) { return request.squared_radii[row(lane)]; })
-                         : splat(request.squared_radius);
-    for (int lane = 0; request.leave_out && lane < kLanes; ++lane) {
-      leave_out |= (request.leave_out[row(lane)] != 0) << lane;
-    }
+// A route's sums over all points, with bounds that hold for every lane and often for many tiles.
+class Accumulator {
+ public:
+  PYSMOOTH_INLINE explicit Accumulator(const Job& job)
+      : moments(job.output.layout),
+        error(job.columns),
+        floor(job.columns),
+        finisher(job.output),
+        job_(job) {
+    moments.compact = !job.windows.kernel.gaussian();
   }
 
-  const Row* rows;
-  Lanes lanes, leave_out;
-  Vec squared_radius;
-};
+  // Takes out the points that leave themselves out. Returns the lanes that the finisher refuses.
+  PYSMOOTH_INLINE Lanes finish(const Tile& tile, Lanes lanes) {
+    const Index* own_points = job_.windows.own_points;
+    for (int c = 0; c < job_.columns; ++c) {
+      Vec& total = moments.sums[job_.offset(c)];
+      Vec errors = splat(error[c]), floors = splat(floor[c]);
+      if (const Lanes leaving = tile.leave_out & lanes) {
+        const Vec own = from_lanes([&](int lane) {
+          if (!(leaving >> lane & 1)) return 0.0;
+          const Index row = tile.rows[lane];
+          return job_.sample.value(own_points ? own_points[row] : row, c);
+        });
+        total -= own, floors -= abs(own), errors += kRounding * abs(own);
+      }
+      moments.errors[c] = errors, moments.floors[c] = max(floors, abs(total) - errors);
+    }
+    return finisher->certify(tile, lanes, moments);
+  }
 
-struct Sums {
-  PYSMOOTH_INLINE explicit Sums(const Job& job)
-      : moments(job.moment_count), error(job.columns), floor(job.columns) {}
-
-  Buffer<Vec> moments;
-  // Beyond kRounding, a moment of degree k in column c is off by at most error[c] * growth^k.
-  // floor[c] is a lower bound on the sum of K |value|. All three hold for every lane.
+  // The route sets the moments' sums and growth, and these for each column.
+  Moments moments;
   Buffer<double> error, floor;
-  double growth = 0;
-};
+  const OwnFinisher finisher;
 
-// The careful route's coordinates: monomials are of (x - centre) * unit, and Gaussian weights are
-// relative to that at the squared distance `nearest`.
-struct Frame {
-  PYSMOOTH_INLINE explicit Frame(int dim) : centre(dim), unit(dim) {}
-
-  Buffer<Vec> centre, unit;
-  Vec nearest;
+ private:
+  const Job& job_;
 };
 
 }  // namespace pysmooth::PYSMOOTH_ISA

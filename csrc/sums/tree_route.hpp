@@ -1,9 +1,9 @@
 // Answers tiles from the tree, and carefully where that cannot be certified. For *_simd.cpp only.
 #pragma once
 
-#include "fit/finisher.hpp"
 #include "sums/direct.hpp"
 #include "sums/neighbourhood.hpp"
+#include "sums/tile.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
@@ -18,17 +18,16 @@ class TreeRoute {
  private:
   void attempt(const Tile& tile, Lanes lanes, bool careful);
   void sum_carefully(const Tile& tile, Lanes lanes);
-  void centre_on_nearest(const Tile& tile);
+  void choose_frame(const Tile& tile);
   bool centre_on_mean(Lanes lanes);
 
   const Job& job_;
   Neighbourhood neighbourhood_;
   DirectSum direct_;
-  Finisher finisher_;
-  Sums sums_;
+  Accumulator sums_;
   Frame frame_;
   Buffer<Vec> at_;
-  Tally tally_;
+  Index served_[kRoutes] = {};
   Index work_ = 0;
 };
 

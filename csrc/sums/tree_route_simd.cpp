@@ -3,26 +3,20 @@
 namespace pysmooth::PYSMOOTH_ISA {
 
 TreeRoute::TreeRoute(const Job& job)
-    : job_(job),
-      neighbourhood_(job),
-      direct_(job),
-      finisher_(job),
-      sums_(job),
-      frame_(job.dim),
-      at_(job.dim) {}
+    : job_(job), neighbourhood_(job), direct_(job), sums_(job), frame_(job.dim), at_(job.dim) {}
 
 TreeRoute::~TreeRoute() {
-  for (int route = 0; route < kRoutes; ++route) job_.count(Route(route), tally_.served[route]);
+  for (int route = 0; route < kRoutes; ++route) count_served(Route(route), served_[route]);
 }
 
 void TreeRoute::serve(const Tile& tile, Lanes lanes, const Tree& order, Index first) {
   load_points(order, first, at_.data());
   const Lanes empty =
-      lanes & ~(job_.request.kernel.uniform() ? at_most(Vec{}, tile.squared_radius)
+      lanes & ~(job_.windows.kernel.uniform() ? at_most(Vec{}, tile.squared_radius)
                                               : below(splat(1e-300), tile.squared_radius));
-  if (empty) finisher_.write_empty(tile, empty);
-  tally_.served[kDirect] += count_lanes(empty);
-  if (lanes & ~empty) attempt(tile, lanes & ~empty, job_.request.route == kCareful);
+  if (empty) sums_.finisher->write_empty(tile, empty);
+  served_[kDirect] += count_lanes(empty);
+  if (lanes & ~empty) attempt(tile, lanes & ~empty, job_.route == kCareful);
 }
 
 void TreeRoute::attempt(const Tile& tile, Lanes lanes, bool careful) {
@@ -37,40 +31,38 @@ void TreeRoute::attempt(const Tile& tile, Lanes lanes, bool careful) {
     work_ = 0, checkpoint();
   if (careful) return sum_carefully(tile, lanes);
   direct_.add(tile, at_.data(), nullptr, neighbourhood_.list(), neighbourhood_.size(),
-              sums_.moments.data());
-  const Lanes doubtful = finisher_.certify(tile, lanes, sums_);
-  tally_.served[neighbourhood_.used_moments() ? kCellMoments : kDirect] +=
-      count_lanes(lanes & ~doubtful);
+              sums_.moments.sums.data());
+  const Lanes doubtful = sums_.finish(tile, lanes);
+  served_[neighbourhood_.used_proxies() ? kProxies : kDirect] += count_lanes(lanes & ~doubtful);
   if (doubtful) attempt(tile, doubtful, true);
 }
 
 void TreeRoute::sum_carefully(const Tile& tile, Lanes lanes) {
-  centre_on_nearest(tile);
+  choose_frame(tile);
   for (int moves = 0;; ++moves) {
-    sums_.moments.fill(Vec{});
+    sums_.moments.sums.fill(Vec{});
     direct_.add(tile, at_.data(), &frame_, neighbourhood_.list(), neighbourhood_.size(),
-                sums_.moments.data());
-    if (job_.design.size < 2 || moves == 3 || !centre_on_mean(lanes)) break;
+                sums_.moments.sums.data());
+    if (job_.output.care.centre != Care::kMean || moves == 3 || !centre_on_mean(lanes)) break;
   }
-  finisher_.write_careful(tile, lanes, at_.data(), frame_, sums_.moments.data());
-  tally_.served[kCareful] += count_lanes(lanes);
+  sums_.finisher->write_careful(tile, lanes, at_.data(), frame_, sums_.moments.sums.data());
+  served_[kCareful] += count_lanes(lanes);
 }
 
-// About a point of the window, a column that is constant there has moments of exactly zero.
-void TreeRoute::centre_on_nearest(const Tile& tile) {
+void TreeRoute::choose_frame(const Tile& tile) {
   const int dim = job_.dim, columns = job_.columns;
-  const bool fitting = job_.design.size > 0, gaussian = job_.request.kernel.gaussian();
-  const Points& points = job_.sample.points;
+  const Care& care = job_.output.care;
+  const Space& space = job_.sample.space;
   for (int j = 0; j < dim; ++j) {
     frame_.centre[j] = at_[j], frame_.unit[j] = splat(job_.scale[j]);
-    if (const double* about = job_.request.about) {
+    if (care.centre == Care::kGiven) {
       for_each_lane(tile.lanes, [&](int lane) {
-        frame_.centre[j][lane] = about[Index{tile.rows[lane]} * dim + j];
+        frame_.centre[j][lane] = care.centres[Index{tile.rows[lane]} * dim + j];
       });
     }
-    if (!fitting) continue;
+    if (!care.for_slopes) continue;
     // Powers of the offsets must neither overflow nor, under a huge bandwidth, underflow.
-    const double extent = greater(points.high[j] - points.low[j], 1e-300);
+    const double extent = greater(space.high[j] - space.low[j], 1e-300);
     frame_.unit[j] =
         max(job_.scale[j] / max(sqrt(tile.squared_radius), splat(1e-150)), splat(1 / extent));
     frame_.unit[j] = min(frame_.unit[j], splat(1e300));
@@ -88,19 +80,21 @@ void TreeRoute::centre_on_nearest(const Tile& tile) {
       const Vec squared = squared_distance<0>(at_.data(), x, point % kFan, job_.scale, dim);
       const Mask nearer = (squared < nearest) & (squared > closest);
       nearest = nearer ? squared : nearest;
-      for (int j = 0; fitting && j < dim; ++j) {
+      for (int j = 0; care.centre >= Care::kNearest && j < dim; ++j) {
         frame_.centre[j] = nearer ? splat(x[j * kFan + point % kFan]) : frame_.centre[j];
       }
     }
   }
-  frame_.nearest = gaussian ? (nearest < kInfinity ? nearest : Vec{}) : Vec{};
+  if (!job_.windows.kernel.gaussian()) return;
+  frame_.nearest = nearest < kInfinity ? nearest : Vec{};
+  frame_.log2_factor = select(below(Vec{}, frame_.nearest),
+                              kHalfLog2E * frame_.nearest / tile.squared_radius, Vec{});
 }
 
 // Returns whether any lane's centre was far enough from its weighted mean to move.
 bool TreeRoute::centre_on_mean(Lanes lanes) {
-  // The squared offset allowed, as a share of the mean square. A line barely feels it.
-  const double allowed = job_.request.other_degree == 1 ? 0.99 : 0.02;
-  const Vec* moments = sums_.moments.data();
+  const double allowed = job_.output.care.off_centre;
+  const Vec* moments = sums_.moments.sums.data();
   Lanes moved = 0;
   for (int j = 0; j < job_.dim; ++j) {
     const Vec mean = moments[1 + j] / moments[0];
@@ -116,9 +110,8 @@ bool TreeRoute::centre_on_mean(Lanes lanes) {
 
 void sum_by_tree(const Job& job, const Tree& order, Index begin, Index end) {
   TreeRoute route(job);
-  Tile tile;
   for (Index first = begin; first < end; first += kLanes) {
-    tile.start(job, &order.rows[first], end - first);
+    const Tile tile = start_tile(job, &order.rows[first], end - first);
     route.serve(tile, tile.lanes, order, first);
   }
 }

@@ -18,12 +18,12 @@ class Settings(NamedTuple):
     workers: int | None
     progress: bool
 
-    @contextlib.contextmanager
-    def running(self, label: str) -> Iterator[_core.Run]:
+    def running(self, label: str) -> contextlib.AbstractContextManager[_core.Run]:
         """For passes over the data. The bar appears once they have proved long."""
-        if not self.progress:
-            yield make_run(self.workers)
-            return
+        return self._with_bar(label) if self.progress else make_run(self.workers)
+
+    @contextlib.contextmanager
+    def _with_bar(self, label: str) -> Iterator[_core.Run]:
         style = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
         with _bar(label, total=1.0, bar_format=style) as bar:
             steps = itertools.count(2)

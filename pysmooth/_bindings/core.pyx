@@ -1,12 +1,17 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
-"""Passes buffers to the C++ core and releases the GIL. Callers have checked the input."""
+"""Passes arrays to the C++ core and releases the GIL. Callers have checked the input.
 
+The headers in csrc/ explain the arguments, and _core.pyi gives their types and shapes. An object
+holds on to the arrays that it was made from, which must not change.
+"""
+
+include "arrays.pxi"
 include "runtime.pxi"
-include "grid.pxi"
+include "tree.pxi"
 include "histogram.pxi"
 include "neighbors.pxi"
 include "sums.pxi"
-include "summary.pxi"
+include "models.pxi"
 include "api.pxi"
 include "density.pxi"
 include "subspace.pxi"

@@ -1,5 +1,3 @@
-from libcpp.memory cimport unique_ptr
-
 cdef extern from "density/distribution.hpp" nogil:
     cdef cppclass CoreDistribution "pysmooth::Distribution":
         void evaluate(const double*, int64_t, double*, const CoreRun&) except +

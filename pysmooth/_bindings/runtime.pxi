@@ -1,5 +1,4 @@
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t
 
 cdef extern from "runtime/parallel.hpp" nogil:
     cdef cppclass CoreRun "pysmooth::Run":
@@ -42,6 +41,12 @@ cdef class Run:
         self.core.workers = workers
         self.core.poll = <Poll>poll_python
         self.core.context = <void*>self
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        pass
 
     @property
     def workers(self):

@@ -1,6 +1,5 @@
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
-from libc.stdint cimport int64_t
 
 cdef extern from "subspace/gram_schmidt.hpp" nogil:
     ctypedef void* Syrk "pysmooth::Blas::Syrk"

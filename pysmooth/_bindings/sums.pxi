@@ -1,112 +1,190 @@
-from libc.stdint cimport int8_t, uint8_t
-
-cdef extern from "sums/sample.hpp" nogil:
-    cdef cppclass CoreSample "pysmooth::Sample":
-        CoreSample(const CorePoints&, bint, const double*, const double*, int) except +
-
-cdef extern from "sums/request.hpp" nogil:
-    cdef cppclass Kernel "pysmooth::Kernel":
+cdef extern from "sums/kernel.hpp" nogil:
+    cdef struct Kernel "pysmooth::Kernel":
         int power, exponent
 
-    cdef cppclass Request "pysmooth::Request":
+    cdef struct NamedKernel "pysmooth::NamedKernel":
+        const char* name
+        Kernel kernel
+
+    const NamedKernel* kKernels "pysmooth::kKernels"
+    const int kKernelCount "pysmooth::kKernelCount"
+
+cdef extern from "sums/route.hpp" nogil:
+    cdef enum Route "pysmooth::Route":
+        pass
+
+    void core_start_from "pysmooth::start_from"(Route)
+    Route core_first_route "pysmooth::first_route"()
+    int64_t core_served_by "pysmooth::served_by"(Route)
+
+cdef extern from "sums/windows.hpp" nogil:
+    cdef enum Sizing "pysmooth::Windows::Sizing":
+        pass
+
+    cdef cppclass Windows "pysmooth::Windows":
         Kernel kernel
         Queries queries
+        Sizing sizing
         double squared_radius
         const double* squared_radii
         const uint8_t* leave_out
         const int64_t* own_points
-        bint once
-        int first_degree, other_degree
-        double* moments
+
+cdef extern from "finish/moments.hpp" nogil:
+    cdef cppclass CoreSample "pysmooth::Sample":
+        CoreSample(const CoreSpace&, bint, const double*, const double*, int) except +
+        int columns
+
+    void sum_moments "pysmooth::sum_moments"(
+        const CoreSample&, const Windows&, int, double*, double*, const CoreRun&
+    ) except +
+
+cdef extern from "finish/power_sums.hpp" nogil:
+    cdef cppclass Design "pysmooth::Design":
+        Design(const CoreSpace&, int, int) except +
+
+    cdef struct Equivalent "pysmooth::Equivalent":
+        double* polynomials
+        double* centres
         double* log2_factors
-        const double* about
-        double* coefficients
+        uint8_t* tied
+
+    cdef cppclass Solution "pysmooth::Solution":
         int order
+        double* coefficients
         int8_t* degrees
         double* leverages
-        double* equivalents
-        double* centres
+        Equivalent equivalent
+
+    cdef cppclass FitOptions "pysmooth::FitOptions":
         double least_response
-        int route
 
-    cdef cppclass Tally "pysmooth::Tally":
-        int64_t served[4]
+    cdef struct Powers "pysmooth::Powers":
+        int kernel, polynomial
 
-    Tally local_sums "pysmooth::local_sums"(
-        const CoreSample&, const Request&, const CoreRun&
+    void fit_polynomials "pysmooth::fit_polynomials"(
+        const CoreSample&, const Design&, const Windows&, const Solution&, const CoreRun&,
+        FitOptions,
     ) except +
+    void sum_powers "pysmooth::sum_powers"(
+        const CoreSample&, const Windows&, const Equivalent&, int, Powers, double*, const CoreRun&
+    ) except +
+    void core_weigh_on_line "pysmooth::weigh_on_line"(
+        const CoreSpace&, const Windows&, const Equivalent&, int, const double*, int64_t, double*
+    )
+
+from math import comb
+
+KERNELS = {
+    kKernels[i].name.decode(): (kKernels[i].kernel.power, kKernels[i].kernel.exponent)
+    for i in range(kKernelCount)
+}
+
+
+def start_from(int route):
+    core_start_from(<Route>route)
+
+
+def first_route():
+    return <int>core_first_route()
+
+
+def served_by(int route):
+    return core_served_by(<Route>route)
+
+
+cdef Windows as_windows(windows, Space space) except *:
+    # It points into the tuple's arrays.
+    (power, exponent), at, squared_radius, squared_radii, sizing, leave_out, own_points = windows
+    cdef Windows core
+    core.kernel, core.queries = Kernel(power, exponent), space.queries(at)
+    core.sizing, core.squared_radius = <Sizing><int>sizing, squared_radius
+    core.squared_radii = floats(squared_radii)
+    core.leave_out, core.own_points = octets(leave_out), integers(own_points)
+    return core
+
+
+cdef Equivalent as_equivalent(arrays) except *:
+    polynomials, centres, log2_factors, tied = arrays
+    return Equivalent(floats(polynomials), floats(centres), floats(log2_factors), octets(tied))
 
 
 cdef class Sample:
-    """Columns of values on a set of points. Holds the arrays, which must not change."""
+    cdef unique_ptr[CoreSample] core
+    cdef readonly Space space
+    cdef object weights, values
 
-    cdef CoreSample* core
-    cdef Points points
-    cdef const double[::1] weights
-    cdef const double[:, ::1] values
-
-    def __cinit__(
-        self,
-        Points points not None,
-        bint weighted,
-        const double[::1] weights,
-        const double[:, ::1] values,
-    ):
-        self.points, self.weights, self.values = points, weights, values
-        cdef const double* first_weight = <const double*>NULL if weights is None else &weights[0]
-        cdef const double* first_value = <const double*>NULL if values is None else &values[0, 0]
-        cdef int columns = 0 if values is None else values.shape[1]
+    def __init__(self, Space space not None, weights, values, *, bint weighted=True):
+        self.space, self.weights, self.values = space, weights, values
+        cdef const double* first_weight = floats(weights)
+        cdef const double* first_value = floats(values)
+        cdef int width = 0 if values is None else values.shape[1]
         with nogil:
-            self.core = new CoreSample(points.core[0], weighted, first_weight, first_value, columns)
+            self.core.reset(new CoreSample(space.core[0], weighted, first_weight, first_value, width))
 
-    def __dealloc__(self):
-        del self.core
-
-    def evaluate(
-        self,
-        Run run not None,
-        int route,
-        tuple kernel not None,
-        tuple degrees_of_moments not None,
-        const double[:, ::1] at,
-        double squared_radius,
-        const double[::1] squared_radii,
-        const uint8_t[::1] leave_out,
-        const int64_t[::1] own_points,
-        *,
-        double[:, ::1] moments=None,
-        double[::1] log2_factors=None,
-        const double[:, ::1] about=None,
-        double[:, :, ::1] coefficients=None,
-        int order=0,
-        int8_t[::1] degrees=None,
-        double[::1] leverages=None,
-        double[:, ::1] equivalents=None,
-        double[:, ::1] centres=None,
-        double least_response=0,
-        bint once=False,
-    ):
-        """Fill the given outputs; csrc/sums/request.hpp explains the arguments."""
-        cdef Request request
-        cdef Tally tally
-        request.route, request.once = route, once
-        request.kernel.power, request.kernel.exponent = kernel
-        request.first_degree, request.other_degree = degrees_of_moments
-        request.queries = self.points.queries(at)
-        request.squared_radius = squared_radius
-        request.squared_radii = <const double*>NULL if squared_radii is None else &squared_radii[0]
-        request.leave_out = <const uint8_t*>NULL if leave_out is None else &leave_out[0]
-        request.own_points = <const int64_t*>NULL if own_points is None else &own_points[0]
-        request.moments = <double*>NULL if moments is None else &moments[0, 0]
-        request.log2_factors = <double*>NULL if log2_factors is None else &log2_factors[0]
-        request.coefficients = <double*>NULL if coefficients is None else &coefficients[0, 0, 0]
-        request.about = <const double*>NULL if about is None else &about[0, 0]
-        request.equivalents = <double*>NULL if equivalents is None else &equivalents[0, 0]
-        request.centres = <double*>NULL if centres is None else &centres[0, 0]
-        request.order = order
-        request.degrees = <int8_t*>NULL if degrees is None else &degrees[0]
-        request.leverages = <double*>NULL if leverages is None else &leverages[0]
-        request.least_response = least_response
+    cdef sum(self, windows, Run run, int degree, log2_factors):
+        cdef Windows core = as_windows(windows, self.space)
+        terms = comb(self.space.core.dim + degree, degree)
+        moments = empty((core.queries.count, self.core.get().columns, terms))
+        cdef double* out = floats(moments)
+        cdef double* factors = floats(log2_factors)
         with nogil:
-            tally = local_sums(self.core[0], request, run.core)
-        return tally.served
+            sum_moments(self.core.get()[0], core, degree, out, factors, run.core)
+        return moments
+
+    def moments(self, windows, Run run not None, *, int degree=0):
+        return self.sum(windows, run, degree, None)
+
+    def scaled_totals(self, windows, Run run not None):
+        log2_factors = empty(self.space.queries(windows.at).count)
+        return self.sum(windows, run, 0, log2_factors)[:, :, 0], log2_factors
+
+    cdef tuple fit(self, windows, Run run, int degree, Solution solution, FitOptions options):
+        cdef Windows core = as_windows(windows, self.space)
+        cdef int responses = self.core.get().columns - 1
+        terms = comb(self.space.core.dim - 1 + solution.order, solution.order)
+        coefficients = empty((core.queries.count, responses, terms))
+        degrees = empty(core.queries.count, SMALL_INTEGER)
+        solution.coefficients, solution.degrees = floats(coefficients), <int8_t*>octets(degrees)
+        cdef unique_ptr[Design] design
+        with nogil:
+            design.reset(new Design(self.space.core[0], degree, responses))
+            fit_polynomials(self.core.get()[0], design.get()[0], core, solution, run.core, options)
+        return coefficients, degrees
+
+    def solve(self, windows, Run run not None, *, int degree, int order=0, double least_response=0):
+        cdef Solution solution
+        cdef FitOptions options
+        solution.order, options.least_response = order, least_response
+        return self.fit(windows, run, degree, solution, options)
+
+    def solve_with_equivalent(self, windows, Run run not None, *, int degree):
+        count, dim = self.space.queries(windows.at).count, self.space.core.dim
+        leverages, polynomials = empty(count), empty((count, comb(dim + degree, degree)))
+        equivalent = polynomials, empty((count, dim)), empty(count), empty(count, bool)
+        cdef Solution solution
+        cdef FitOptions options
+        solution.leverages, solution.equivalent = floats(leverages), as_equivalent(equivalent)
+        coefficients, degrees = self.fit(windows, run, degree, solution, options)
+        return coefficients[:, :, 0], degrees, leverages, equivalent
+
+    def power_sums(
+        self, windows, equivalent, int degree, int of_kernel, int of_polynomial, Run run not None
+    ):
+        cdef Windows core = as_windows(windows, self.space)
+        cdef Equivalent weights = as_equivalent(equivalent)
+        cdef Powers powers = Powers(of_kernel, of_polynomial)
+        sums = empty((core.queries.count, self.core.get().columns))
+        cdef double* out = floats(sums)
+        with nogil:
+            sum_powers(self.core.get()[0], core, weights, degree, powers, out, run.core)
+        return sums
+
+
+def weigh_on_line(Space space not None, windows, equivalent, int degree, x):
+    weights = empty(x.shape)
+    core_weigh_on_line(
+        space.core[0], as_windows(windows, space), as_equivalent(equivalent), degree, floats(x),
+        x.shape[1], floats(weights),
+    )
+    return weights

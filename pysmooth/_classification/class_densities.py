@@ -8,16 +8,16 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.labels import class_shares
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
-from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
-from pysmooth._engine.locations import Locations, Pooled, column_bounds
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._engine.space import make_space, varying_columns
+from pysmooth._engine.sums import Windows
 from pysmooth._local.smoother import Model
 from pysmooth._regression.polynomial.cross_validation import choose_bandwidth
 from pysmooth._tuning.held_out import HeldOut
@@ -27,14 +27,9 @@ from pysmooth._tuning.held_out import HeldOut
 _MOST_FAVOUR = 1e3
 
 
-def _varying_columns(x: Floats) -> Integers:
-    low, high = column_bounds(x)
-    return np.flatnonzero(low < high)
-
-
 def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) -> Floats:
     """The bandwidth along a constant column is never used."""
-    lengths, columns = np.ones(dataset.layout.width), _varying_columns(dataset.x)
+    lengths, columns = np.ones(dataset.layout.width), varying_columns(dataset.x)
     if len(columns) == 0:
         return lengths
     x, weights = dataset.x.take(columns, axis=1), dataset.weights
@@ -42,7 +37,7 @@ def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) ->
         # At a shared bandwidth, Bayes' rule gives the kernel average of the indicators.
         assert dataset.y is not None
         with settings.searching("choosing the bandwidth") as (run, tick):
-            data = HeldOut(x, dataset.y, weights, run, robust=selector == "auto")
+            data = HeldOut(x, dataset.y, weights, run, textbook=selector == "cv")
             lengths[columns] = choose_bandwidth(data, Model(KERNELS[kernel], 0, 0), run, tick)[0]
     else:
         lengths[columns] = select_density_bandwidth(selector, x, weights, KERNELS[kernel], settings)
@@ -73,7 +68,7 @@ class ClassDensities:
     ) -> None:
         assert dataset.y is not None
         self._dataset, self._kernel, self._bandwidth, self._box = dataset, kernel, bandwidth, box
-        self._columns = columns = _varying_columns(dataset.x)
+        self._columns = columns = varying_columns(dataset.x)
         shares = class_shares(dataset)
         self._log_shares = np.log(shares)
         self._mixtures: list[Mixture] = []
@@ -88,9 +83,8 @@ class ClassDensities:
         with settings.running("fitting") as run:
             if box is None and favour.max() <= _MOST_FAVOUR * favour.min():
                 self._locations = Locations(x, run)
-                pooled = Pooled.of(self._locations, dataset.y, weights)
-                self._space = Space(self._locations.x, lengths, closed=KERNELS[kernel] == UNIFORM)
-                self._sums = Sums(self._space, pooled.weights, pooled.y)
+                space = make_space(self._locations.x, lengths, KERNELS[kernel])
+                self._sample = Sample(space, *self._locations.pool(weights, dataset.y))
                 return
             for rows in dataset.y.T > 0:
                 own = None if weights is None else weights[rows]
@@ -103,12 +97,13 @@ class ClassDensities:
         points = self._x if at is None else at.take(self._columns, axis=1)
         if self._mixtures:
             return np.column_stack([mixture.logpdf(points, run) for mixture in self._mixtures])
-        space = self._space
-        windows = Windows(None if at is None else space.place(points), space.squared_radius)
+        windows = Windows.of_bandwidth(
+            KERNELS[self._kernel], self._sample.space, None if at is None else points
+        )
         # The scale is left out, since adding a far query's huge logarithm would round away digits.
-        totals = self._sums.scaled_moments(KERNELS[self._kernel], windows, run, degree=0)[0]
+        totals = self._sample.scaled_totals(windows, run)[0]
         with np.errstate(divide="ignore"):
-            logs: Floats = np.log(np.maximum(totals[:, 1:, 0], 0)) - self._log_shares
+            logs: Floats = np.log(np.maximum(totals[:, 1:], 0)) - self._log_shares
         return self._locations.by_row(logs) if at is None else logs
 
     def _parameters(self) -> dict[str, Any]:

@@ -159,7 +159,7 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
         raise ValueError(f"at has {len(asked)} columns, but x has {like.width}")
     kinds = [
         kind_of(array) if empty and column == NUMBERS else type(column)
-        for (array, _), column, empty in zip(asked, like.columns, blank, strict=True)
+        for (array, _), column, empty in zip(asked, like.columns, np.ravel(blank), strict=True)
     ]
     return like._replace(columns=make_columns(kinds, like.origins))
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._core import column_bounds
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import read_queries
-from pysmooth._engine.locations import column_bounds
 
 # Images are made this many at a time, which bounds memory.
 _BATCH = 1 << 18

@@ -8,13 +8,13 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
+from pysmooth._core import Locations, Sample
 from pysmooth._densities.mixture import log_volume
 from pysmooth._densities.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.locations import Locations
 from pysmooth._engine.order import sorting_order, spread_evenly
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import Windows, log_totals
 from pysmooth._tuning.marginal import Marginal
 from pysmooth._tuning.search import ColumnSearch, search_length
 
@@ -47,8 +47,8 @@ class HeldOutDensity:
         self._spreads, self._run = spreads, run
         self._locations = locations = Locations(x, run, exact=True)
         self._totals = locations.total(weights)
-        self._one_space = Space(locations.x, spreads) if x.shape[1] == 1 else None
-        self._one_sums = self._one_space and Sums(self._one_space, self._totals, None)
+        # In one column a single space serves every bandwidth.
+        self._on_line = self._sample(spreads) if x.shape[1] == 1 else None
         most = {1: math.inf, 2: _MOST_SCORED}.get(x.shape[1], _MOST_SCORED_WIDE)
         scored = spread_evenly(len(locations), most / len(locations))
         self._chosen = None if scored.all() else np.flatnonzero(scored)
@@ -61,18 +61,19 @@ class HeldOutDensity:
         typical = ~_strays(x, spreads)[rows]
         self._typical_weights = self._weights * typical if typical.any() else self._weights
 
+    def _sample(self, bandwidth: Floats) -> Sample:
+        return Sample(make_space(self._locations.x, bandwidth), self._totals, None)
+
     def _log_sums(self, bandwidth: Floats) -> Floats:
         """At each scored row, the log of the sum over the other locations."""
-        if self._one_space and self._one_sums:
-            space, sums = self._one_space, self._one_sums
-            radius = space.squared(bandwidth[0])
-        else:
-            space = Space(self._locations.x, bandwidth)
-            sums, radius = Sums(space, self._totals, None), space.squared_radius
-        windows = Windows(None, radius, None, np.ones(len(self._totals), dtype=bool))
+        sample = self._on_line or self._sample(bandwidth)
+        radius = (
+            sample.space.squared(bandwidth[0]) if self._on_line else sample.space.squared_radius
+        )
+        windows = Windows(GAUSSIAN, None, radius, leave_out=np.ones(len(self._totals), dtype=bool))
         if self._chosen is not None:
-            windows = windows.some(self._chosen, space)
-        logs = sums.log_totals(GAUSSIAN, windows, self._run)[:, 0]
+            windows = windows.some(self._chosen, sample.space)
+        logs = log_totals(sample, windows, self._run)[:, 0]
         return logs if self._locations.index is None else logs[self._places]
 
     def _log_held_out(self, bandwidth: Floats) -> Floats:

@@ -5,13 +5,13 @@ import numpy as np
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
+from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import check_same_rows, read_at, read_points
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_numbers, require_complete
-from pysmooth._engine.kernels import KERNELS, UNIFORM, check_kernel
-from pysmooth._engine.locations import Locations
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import Windows
 
 
 @public
@@ -52,20 +52,20 @@ def kernel_sum(
     profile, run = KERNELS[check_kernel(kernel)], make_run(workers)
     table = read_points(x, copy=False)
     locations = Locations(require_complete(table, "x"), run)
-    space = Space(locations.x, read_bandwidth(bandwidth, table.layout), closed=profile == UNIFORM)
+    space = make_space(locations.x, read_bandwidth(bandwidth, table.layout), profile)
     if values is None:
-        sums, flat = Sums(space, locations.weigh(None), None), True
+        sample, flat = Sample(space, *locations.pool(None)), True
     else:
         given = read_numbers(values, "values", copy=False)
         check_same_rows(x, locations.rows, values, len(given.values), "values")
         totals = locations.total(require_complete(given, "values"))
         if totals is not given.values and not np.isfinite(totals).all():
             raise ValueError("the sum of values at one location overflows; scale them down")
-        sums, flat = Sums(space, None, totals, weighted=False), given.layout.flat
+        sample, flat = Sample(space, None, totals, weighted=False), given.layout.flat
 
     def evaluate(points: Floats | None) -> Floats:
-        windows = Windows(None if points is None else space.place(points), space.squared_radius)
-        return sums.moments(profile, windows, run)[:, 0 if flat else slice(None), 0]
+        windows = Windows.of_bandwidth(profile, space, points)
+        return sample.moments(windows, run)[:, 0 if flat else slice(None), 0]
 
     result: Floats = (
         locations.by_row(evaluate(None))

@@ -1,4 +1,4 @@
-"""A kernel density on plain arrays: a mixture with one component at each location."""
+"""A kernel density on checked arrays: a mixture with one component at each location."""
 
 import math
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._core import Locations, Sample
 from pysmooth._densities.bounds import Box
-from pysmooth._engine.kernels import UNIFORM, Kernel
-from pysmooth._engine.locations import Locations
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.kernels import Kernel
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import Windows, log_totals
 
 # A Gaussian's weight this many bandwidths away is below rounding.
 GAUSSIAN_REACH = 9.0
@@ -46,17 +46,16 @@ class Mixture:
             raise ValueError(f"bandwidth must be at most 1e300 for a density; got {widest}")
         self.kernel, self.bandwidth, self.box = kernel, bandwidth, box
         self.locations = Locations(x, run)
-        self.weights = self.locations.weigh(weights)
-        self._space = Space(self.locations.x, bandwidth, closed=kernel == UNIFORM)
-        self._sums = Sums(self._space, self.weights, None)
+        self.weights = self.locations.pool(weights)[0]
+        self._space = make_space(self.locations.x, bandwidth, kernel)
+        self._sample = Sample(self._space, self.weights, None)
         self._log_weight = math.log(len(x) if weights is None else weights.sum())
         self._log_divisor = self._log_weight + log_volume(kernel, bandwidth)
 
-    def _windows(self, at: Floats | None) -> Windows:
-        return Windows(None if at is None else self._space.place(at), self._space.squared_radius)
-
     def _log_sums(self, at: Floats | None, run: _core.Run) -> Floats:
-        return self._sums.log_totals(self.kernel, self._windows(at), run)[:, 0]
+        return log_totals(self._sample, Windows.of_bandwidth(self.kernel, self._space, at), run)[
+            :, 0
+        ]
 
     def _add_images(self, box: Box, at: Floats, log_sums: Floats, run: _core.Run) -> None:
         diagonal = self.bandwidth.ndim == 1
@@ -95,7 +94,7 @@ class Mixture:
         return result
 
     def _bounded_log_sums(self, box: Box, at: Floats | None, run: _core.Run) -> Floats:
-        # The plain sums also refuse queries whose squared distances would overflow.
+        # The sums without images also refuse queries whose squared distances would overflow.
         points, result = self.locations.x if at is None else at, self._log_sums(at, run)
         separable = self.kernel.gaussian and self.bandwidth.ndim == 1
         if separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES:
@@ -120,7 +119,8 @@ class Mixture:
         if self.box is not None or not -20 < self._log_divisor < 700:
             with np.errstate(over="ignore"):
                 return np.exp(self.logpdf(at, run))
-        result = self._sums.moments(self.kernel, self._windows(at), run)[:, 0, 0]
+        windows = Windows.of_bandwidth(self.kernel, self._space, at)
+        result = self._sample.moments(windows, run)[:, 0, 0]
         result *= math.exp(-self._log_divisor)
         return self.locations.by_row(result) if at is None else result
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._core import Locations, Sample
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.locations import Locations
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.space import unscaled_space
+from pysmooth._engine.sums import Windows
 from pysmooth._tuning.marginal import Marginal
 
 # Across one bandwidth, so many nodes interpolate the sixth derivative to 1e-13 of its size.
@@ -36,8 +36,7 @@ class _Cloud:
 
     def __init__(self, x: Floats, weights: Floats, least: float) -> None:
         self.x, self.weights, self.least = x, weights, least
-        # Half a unit gives the space a scale of one.
-        self.sums = Sums(Space(x[:, None], np.array([0.5])), None, weights[:, None], weighted=False)
+        self.sample = Sample(unscaled_space(x[:, None]), None, weights[:, None], weighted=False)
 
     def condensed(self, width: float) -> "_Cloud":
         """Replace the points of each crowded cell by nodes, if that halves their number. The points
@@ -73,7 +72,7 @@ class PairSums:
         if marginal.extent / 1e140 > unit:
             raise ValueError("x spans over 1e140 times its spread; remove the extreme values")
         locations = Locations(marginal.offsets[:, None] / unit, run)
-        weights = locations.weigh(marginal.weights)
+        weights = locations.pool(marginal.weights)[0]
         weights = np.ones(len(locations)) if weights is None else weights
         self._run, self._total = run, float(weights.sum())
         self._exact = self._latest = _Cloud(locations.x[:, 0], weights, 0.0)
@@ -84,7 +83,9 @@ class PairSums:
             # Finer than is needed now, since a search soon asks for less.
             self._latest = self._exact.condensed(2.0 ** math.floor(math.log2(bandwidth / 8)))
         cloud = self._latest
-        moments = cloud.sums.moments(GAUSSIAN, Windows(None, bandwidth**2), self._run, degree=order)
+        moments = cloud.sample.moments(
+            Windows(GAUSSIAN, None, bandwidth**2), self._run, degree=order
+        )
         hermite = np.polynomial.hermite_e.herme2poly([0] * order + [1])
         heights = np.einsum("ij,j->i", moments[:, 0], hermite / bandwidth ** np.arange(order + 1))
         mean = float((heights * cloud.weights).sum()) / self._total**2

@@ -7,9 +7,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
 from pysmooth._densities.mixture import Mixture
-from pysmooth._engine.locations import column_bounds
 from pysmooth._plot.axes import Canvas, line_grid, mesh, thinned
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The table of bandwidth selectors for densities. They work on plain arrays."""
+"""The table of bandwidth selectors for densities. They work on checked arrays."""
 
 import functools
 import math

@@ -1,8 +1,9 @@
-"""The table of kernels."""
+"""The kernels of csrc/sums/kernel.hpp, with their integrals."""
 
 import math
 from typing import Any, NamedTuple
 
+from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 
 
@@ -30,15 +31,7 @@ class Kernel(NamedTuple):
         return math.sqrt(math.exp(self.log_integral(dim, 2) - self.log_integral(dim)) / dim)
 
 
-KERNELS = {
-    "gaussian": Kernel(0, 0),
-    "uniform": Kernel(1, 0),
-    "triangular": Kernel(1, 1),
-    "epanechnikov": Kernel(2, 1),
-    "biweight": Kernel(2, 2),
-    "triweight": Kernel(2, 3),
-    "tricube": Kernel(3, 3),
-}
+KERNELS = {name: Kernel(*shape) for name, shape in _core.KERNELS.items()}
 GAUSSIAN, UNIFORM = KERNELS["gaussian"], KERNELS["uniform"]
 
 

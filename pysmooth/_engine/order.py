@@ -6,7 +6,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
-from pysmooth._engine.space import Space
+from pysmooth._core import Space
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -17,8 +17,4 @@ def spread_evenly(count: int, share: float) -> Flags:
 
 
 def sorting_order(x: Floats, run: _core.Run) -> Integers:
-    if x.shape[1] > 1:
-        return np.lexsort(x.T[::-1])
-    order = np.empty(len(x), dtype=np.int64)
-    Space.euclidean(x).points.order(order, run)
-    return order
+    return np.lexsort(x.T[::-1]) if x.shape[1] > 1 else Space.for_distances(x).order(run)

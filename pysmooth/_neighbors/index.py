@@ -12,11 +12,11 @@ from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._core import Finder
 from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
 from pysmooth._data.lengths import read_radius
 from pysmooth._data.tables import Table, require_complete
 from pysmooth._neighbors.cross_over import CrossOver
-from pysmooth._neighbors.finder import Finder
 from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
 
 if TYPE_CHECKING:
@@ -270,4 +270,4 @@ def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
     """
     table, run = read_points(x, copy=False), make_run(workers)
     length = read_radius(radius, table.layout)
-    return Finder(require_complete(table, "x"), run).cover(length, run)
+    return Finder(require_complete(table, "x"), run).cover(float(length), run)

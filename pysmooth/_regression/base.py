@@ -11,10 +11,10 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, warn
 from pysmooth._base.types import Data, Floats
+from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset, read_dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
-from pysmooth._engine.locations import column_bounds
 from pysmooth._tuning.search import Curve
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
-from pysmooth._engine.locations import Locations, Pooled, column_bounds
+from pysmooth._core import Locations, column_bounds
 from pysmooth._engine.order import sorting_order, spread_evenly
+from pysmooth._engine.space import varying_columns
 
 # With so few locations, a score that leaves out whole ones does not depend on the bandwidth.
 FEW_LOCATIONS = 12
@@ -17,31 +18,33 @@ FEW_LOCATIONS = 12
 class HeldOut:
     """Data sorted by x, so that no choice depends on the order of rows, and pooled by location.
 
-    The `robust` rule leaves out every row at the query's location, unless there are few locations,
-    and clips predictions to the range of y. The textbook rule leaves out one row. Under both, a
+    The rule of "auto" leaves out every row at the query's location, unless there are few locations,
+    and clips predictions to the range of y. The `textbook` rule leaves out one row. Under both, a
     NaN prediction (an empty window) counts as the mean of y. On pure noise that would make the
-    narrowest windows win, so the robust rule refuses a candidate that leaves most of them empty.
+    narrowest windows win, so "auto" refuses a candidate that leaves most of them empty.
 
-    `y` and `pooled.y` are divided by `unit`, a power of two, so that squares cannot overflow.
+    `pooled` is each location's weight and mean responses. Those and `y` are divided by `unit`,
+    a power of two, so that squares cannot overflow.
     """
 
     def __init__(
-        self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run, *, robust: bool
+        self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run, *, textbook: bool
     ) -> None:
         order = sorting_order(x, run)
         self.x, self.y = x.take(order, axis=0), y.take(order, axis=0)
         self.weights = None if weights is None else weights[order]
-        self.robust = robust
+        self.textbook = textbook
         self._range = column_bounds(y)
         self.unit = math.ldexp(1.0, max(math.frexp(np.abs(self._range).max())[1] - 1, -1000))
         self.y /= self.unit
         self._range /= self.unit
         tied = (self.x[1:] == self.x[:-1]).all(axis=1).any()
         self.locations = Locations(self.x, run, exact=bool(tied))
-        self.pooled = Pooled.of(self.locations, self.y, self.weights)
+        self.pooled = self.locations.pool(self.weights, self.y)
+        self.varying_columns = len(varying_columns(self.locations.x))
         # Fewer locations than columns are repeated records, not the levels of a factor.
-        levels = self.locations.varying_columns <= len(self.locations) <= FEW_LOCATIONS
-        self.by_location = not tied or (robust and not levels)
+        levels = self.varying_columns <= len(self.locations) <= FEW_LOCATIONS
+        self.by_location = not tied or not (textbook or levels)
         self._mean = np.average(self.y, axis=0, weights=self.weights)
         # What predictions' errors may be judged against.
         self.typical_response = float(np.abs(self.y[:: len(y) // 4096 + 1]).mean(axis=0).min())
@@ -53,10 +56,10 @@ class HeldOut:
         chosen = spread_evenly(len(self.locations), locations / len(self.locations))
         rows = self.locations.by_row(chosen)
         weights = None if self.weights is None else self.weights[rows]
-        return HeldOut(self.x[rows], self.y[rows] * self.unit, weights, run, robust=self.robust)
+        return HeldOut(self.x[rows], self.y[rows] * self.unit, weights, run, textbook=self.textbook)
 
     def _mean_square(self, predictions: Floats, y: Floats, weights: Floats | None) -> float:
-        if self.robust:
+        if not self.textbook:
             np.clip(predictions, *self._range, out=predictions)
         with np.errstate(over="ignore"):
             errors = np.subtract(predictions, y, out=predictions)
@@ -65,7 +68,7 @@ class HeldOut:
             else:
                 total = np.einsum("ij,ij,i->", errors, errors, weights) / weights.sum() / y.shape[1]
         if math.isnan(total):
-            if self.robust and len(self.x) > 1 and np.isnan(errors[:, 0]).mean() > 0.5:
+            if not self.textbook and len(self.x) > 1 and np.isnan(errors[:, 0]).mean() > 0.5:
                 return math.inf
             filled = np.where(np.isnan(errors), self._mean, errors + y)
             return self._mean_square(filled, y, weights)
@@ -77,12 +80,12 @@ class HeldOut:
         """The part of the score that comes from rows differing at one location."""
         if self.locations.index is None:
             return 0.0
-        return self.score_rows(self.locations.by_row(self.pooled.y))
+        return self.score_rows(self.locations.by_row(self.pooled[1]))
 
     def score_locations(self, predictions: Floats, chosen: Integers | None = None) -> float:
         """The weighted mean squared error, in `unit`s, of one (r,) prediction for each location
         (or each chosen one). Overwrites the predictions."""
-        y, weights = self.pooled.y, self.pooled.weights
+        weights, y = self.pooled
         if chosen is not None:
             y, weights = y[chosen], None if weights is None else weights[chosen]
         return self._mean_square(predictions, y, weights) + self._within

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "api/point_index.hpp"
-#include "sums/request.hpp"
+#include "finish/moments.hpp"
+#include "finish/polynomials.hpp"
+#include "sums/route.hpp"
 
 namespace {
 
@@ -15,10 +17,8 @@ using namespace pysmooth;
 using Vector = std::vector<double>;
 
 constexpr Index kRows = 6000, kQueries = 101;
-constexpr Kernel kKernels[] = {{0, 0}, {1, 0}, {1, 1}, {2, 1}, {2, 2}, {2, 3}, {3, 3}};
 
 int failures = 0;
-Tally tally;
 
 void expect(bool condition, const char* what, int dim) {
   if (!condition && ++failures <= 20) std::printf("wrong %s in %d columns\n", what, dim);
@@ -57,34 +57,31 @@ double weight(Kernel kernel, double squared, double squared_radius) {
 // Every route's sums, and its local linear fit to a plane, which is the plane itself.
 void check_sums(const Case& data, Kernel kernel) {
   const int dim = data.dim;
-  const Vector scale(dim, 1);
   Vector plane(kRows, 1), expected(kQueries), sums(kQueries), estimates(kQueries);
   for (Index i = 0; i < kRows * dim; ++i) plane[i / dim] += data.x[i];
-  const Points points(data.x.data(), kRows, dim, scale.data());
-  const Sample values(points, false, nullptr, data.y.data(), 1);
-  const Sample responses(points, true, nullptr, plane.data(), 1);
-  Request sum;
-  sum.kernel = kernel, sum.queries = {data.at.data(), kQueries};
-  sum.squared_radius = 0.04 * dim * dim;
-  Request fit = sum;
-  sum.moments = sums.data();
-  fit.coefficients = estimates.data(), fit.first_degree = 2, fit.other_degree = 1;
+  const Space space(data.x.data(), kRows, dim, Space::kDistances);
+  const Sample values(space, false, nullptr, data.y.data(), 1);
+  const Sample responses(space, true, nullptr, plane.data(), 1);
+  const Windows windows{
+      .kernel = kernel, .queries = {data.at.data(), kQueries}, .squared_radius = 0.04 * dim * dim};
+  std::int8_t degrees[kQueries];
   for (Index q = 0; q < kQueries; ++q) {
     const Vector squared = data.squared_distances(q);
     for (Index i = 0; i < kRows; ++i)
-      expected[q] += weight(kernel, squared[i], sum.squared_radius) * data.y[i];
+      expected[q] += weight(kernel, squared[i], windows.squared_radius) * data.y[i];
   }
   for (int route = 0; route < kRoutes; ++route) {
-    sum.route = fit.route = route;
-    const Tally served = local_sums(values, sum, Run{2});
-    for (int r = 0; r < kRoutes; ++r) tally.served[r] += served.served[r];
-    local_sums(responses, fit, Run{2});
+    start_from(Route(route));
+    sum_moments(values, windows, 0, sums.data(), nullptr, Run{2});
+    fit_polynomials(responses, Design(space, 1, 1), windows, {0, estimates.data(), degrees},
+                    Run{2});
     for (Index q = 0; q < kQueries; ++q) {
       expect(std::abs(sums[q] - expected[q]) <= 1e-9 * expected[q], "sum", dim);
       const double* at = &data.at[q * dim];
       expect(std::abs(estimates[q] / std::accumulate(at, at + dim, 1.0) - 1) <= 1e-9, "fit", dim);
     }
   }
+  start_from(kCheapest);
 }
 
 void check_neighbors(const Case& data, Index k) {
@@ -114,11 +111,12 @@ int main() {
   for (const int dim : {1, 2, 3, 5}) {
     for (const bool rounded : {false, true}) {
       const Case data(dim, rounded);
-      for (const Kernel kernel : kKernels) check_sums(data, kernel);
+      for (const NamedKernel named : kKernels) check_sums(data, named.kernel);
       for (const Index k : {1, 10, 100}) check_neighbors(data, k);
     }
   }
-  for (const Index served : tally.served) expect(served > 0, "choice of route", 0);
+  for (int route = 0; route < kRoutes; ++route)
+    expect(served_by(Route(route)) > 0, "choice of route", 0);
   std::printf("self-check: %d wrong results\n", failures);
   return failures != 0;
 }

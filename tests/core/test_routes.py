@@ -14,9 +14,11 @@ from reference.definitions import (
 import pysmooth as ps
 from pysmooth._base import runtime
 from pysmooth._base.runtime import make_run
+from pysmooth._core import Sample
 from pysmooth._engine import kernels
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import ROUTES, Sums, Windows, forced_route
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import ROUTES, Windows, forced_route
+from pysmooth._local.inference.equivalent import LocalFits
 
 
 def every_way():
@@ -62,26 +64,27 @@ def test_fits_equal_the_definition(rng, dim, degree, kernel, shape):
     expected, sizes, conditions = least_squares(x, y, at, weights, degree)
     sound = conditions < 300
     assert sound.sum() >= 10
-    space = Space(x, np.full(dim, bandwidth))
-    windows, profile = Windows(at, space.squared_radius), kernels.KERNELS[kernel]
+    space = make_space(x, np.full(dim, bandwidth))
+    windows = Windows(kernels.KERNELS[kernel], at, space.squared_radius)
     for _ in every_way():
-        sums = Sums(space, w, y[:, None])
-        solution = sums.solve(profile, windows, make_run(1), degree=degree)
-        assert_within(solution.coefficients[sound, 0, 0], expected[sound, 0], sizes[sound])
-        np.testing.assert_array_equal(solution.degrees < 0, np.isnan(sizes))
-        assert (solution.degrees[sound] == degree).all()
+        sample = Sample(space, w, y[:, None])
+        values, degrees = sample.solve(windows, make_run(1), degree=degree)
+        assert_within(values[sound, 0, 0], expected[sound, 0], sizes[sound])
+        np.testing.assert_array_equal(degrees < 0, np.isnan(sizes))
+        assert (degrees[sound] == degree).all()
         if degree > 0:
-            slopes = sums.solve(profile, windows, make_run(1), degree=degree, order=1).coefficients
+            slopes = sample.solve(windows, make_run(1), degree=degree, order=1)[0]
             truth = expected[sound, 1 : dim + 1]
             assert_within(slopes[sound, 0], truth, sizes[sound, None] / bandwidth + np.abs(truth))
 
 
 @pytest.mark.parametrize(
     ("dim", "kernel", "route"),
-    [(dim, "gaussian", route) for dim in (1, 2, 3) for route in ("series", "moments")]
-    + [(1, kernel, "moments") for kernel in KERNELS]
-    + [(dim, kernel, "moments") for dim in (2, 3) for kernel in ("uniform", "epanechnikov")]
-    + [(2, "biweight", "moments"), (2, "triweight", "moments")],
+    [(dim, "gaussian", route) for dim in (1, 2, 3) for route in ("series", "proxies")]
+    + [(1, kernel, "sliding") for kernel in KERNELS if kernel != "gaussian"]
+    + [(1, kernel, "proxies") for kernel in KERNELS]
+    + [(dim, kernel, "proxies") for dim in (2, 3) for kernel in ("uniform", "epanechnikov")]
+    + [(2, "biweight", "proxies"), (2, "triweight", "proxies")],
 )
 def test_a_forced_route_answers_by_itself(rng, instruction_set, dim, kernel, route):
     x = rng.random((40_000, dim))
@@ -143,17 +146,19 @@ def test_the_direct_loop_with_and_without_its_scale(rng, instruction_set, kernel
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
-def test_equivalent_weights_and_centred_moments_rebuild_the_fit(rng, kernel):
+def test_equivalent_kernels_rebuild_the_fit_and_its_sums_of_powers(rng, kernel):
     x, y, w = rng.random((2000, 1)), rng.normal(size=2000), rng.uniform(1, 9, 2000)
-    space, run, profile = Space(x, np.array([0.07])), make_run(1), kernels.KERNELS[kernel]
-    windows = Windows(np.array([[0.5], [0.0], [1.06], [1.5]]), space.squared_radius)
+    space, run = make_space(x, np.array([0.07])), make_run(1)
+    at = np.array([[0.5], [0.0], [1.06], [1.5]])
+    windows = Windows(kernels.KERNELS[kernel], at, space.squared_radius)
     for _ in every_way():
-        sums = Sums(space, w, y[:, None])
-        weights = sums.blank_equivalent(windows, 2)
-        fitted = sums.solve(profile, windows, run, degree=2, equivalent=weights).coefficients
-        moments, log2 = sums.scaled_moments(profile, windows, run, degree=2, about=weights.centres)
-        rebuilt = (moments[:, 1] * weights.polynomials).sum(1) * 2 ** (log2 - weights.log2_factors)
-        np.testing.assert_allclose(rebuilt, np.nan_to_num(fitted[:, 0, 0]), rtol=1e-8)
+        fits = LocalFits.solve(Sample(space, w, y[:, None]), 2, windows, run)
+        each = fits.on_line(np.tile(x.T, (len(at), 1)))
+        np.testing.assert_allclose(each @ (w * y), np.nan_to_num(fits.estimates[:, 0]), rtol=1e-8)
+        values = Sample(space, None, w[:, None], weighted=False)
+        for power, tolerance in (2, 1e-8), (4, 1e-5):
+            sums = fits.power_sums(values, run, power)[:, 0]
+            np.testing.assert_allclose(sums, each**power @ w, rtol=tolerance)
 
 
 def test_leverages_are_the_same_on_every_route(rng):

@@ -5,7 +5,7 @@ import pytest
 from reference.definitions import SHAPES, make_points
 
 from pysmooth._base.runtime import make_run
-from pysmooth._engine.space import Space
+from pysmooth._core import Space
 
 
 @pytest.mark.parametrize("n", [1, 25, 16_384, 16_385, 100_000])
@@ -16,6 +16,5 @@ def test_one_column_is_sorted_stably(rng, shape, n):
         x = np.where(rng.random((n, 1)) < 1e-4, x, 0.5)
     elif shape == "many magnitudes":
         x = (x - 0.5) * 10.0 ** rng.integers(-100, 100, (n, 1))
-    order = np.empty(n, dtype=np.int64)
-    Space.euclidean(x).points.order(order, make_run(2))
+    order = Space.for_distances(x).order(make_run(2))
     np.testing.assert_array_equal(order, np.argsort(x[:, 0], kind="stable"))

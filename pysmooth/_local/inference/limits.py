@@ -9,12 +9,11 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._core import Sample, Smoother, column_bounds
 from pysmooth._data.dataset import Dataset, read_at
-from pysmooth._engine.kernels import UNIFORM
-from pysmooth._engine.locations import Pooled, column_bounds
-from pysmooth._engine.sums import Sums, Windows, count_terms
+from pysmooth._engine.sums import Windows, count_terms
 from pysmooth._local.inference.critical_values import critical_values, tube_tail
-from pysmooth._local.inference.equivalent import Weights, in_chunks, squared_radii
+from pysmooth._local.inference.equivalent import LocalFits, in_chunks
 from pysmooth._local.inference.interval import Interval
 from pysmooth._local.inference.noise import (
     Noise,
@@ -23,7 +22,7 @@ from pysmooth._local.inference.noise import (
     smoothed_variances,
 )
 from pysmooth._local.inference.tube import tube_lengths
-from pysmooth._local.smoother import Smoother, solve_windows
+from pysmooth._local.smoother import Passes
 
 MOST_TERMS = 500
 # From this many degrees of freedom on, the inverse leverage stands in for them: it is within a
@@ -45,34 +44,35 @@ class _Variance(NamedTuple):
     # Each location's ω² × variance, for each response.
     terms: Floats
     # Of the terms; then, if any unit is blind, of `noise.blind` and `noise.squares`.
-    sums: Sums
+    sums: Sample
     # Of `noise.squares` and of `noise.fourths`.
-    squares: Sums
-    fourths: Sums
+    squares: Sample
+    fourths: Sample
 
 
 class Inference:
     """The fit of one degree more, for responses that share their weights."""
 
     def __init__(
-        self, smoother: Smoother, y: Floats, passes: list[Floats | None], run: _core.Run
+        self, smoother: Smoother, y: Floats, weights: Floats | None, passes: Passes, run: _core.Run
     ) -> None:
-        """`passes` holds the given weights, and then those of each robustness pass."""
-        self._smoother, self._space, self._passes = smoother, smoother.space, passes
-        self._model = smoother.model._replace(degree=smoother.model.degree + 1)
+        """`weights` are those given, before the robustness passes."""
+        self._smoother, self._space = smoother, smoother.space
+        self._given_weights, self._passes = weights, passes
+        self._degree: int = smoother.model.degree + 1
         locations, dim = smoother.locations, smoother.space.x.shape[1]
-        if (terms := count_terms(dim, self._model.degree)) > MOST_TERMS:
+        if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
-                f"an interval needs the fit of degree {self._model.degree}, which has {terms} "
+                f"an interval needs the fit of degree {self._degree}, which has {terms} "
                 f"terms in {dim} columns, and the limit is {MOST_TERMS}; lower the degree or use "
                 "fewer columns"
             )
-        pooled = Pooled.of(locations, y, passes[-1])
-        self._totals, self._sums = pooled.weights, Sums(self._space, pooled.weights, pooled.y)
-        fitted, leverages = np.empty(pooled.y.shape), np.empty(len(locations))
+        self._totals, means = locations.pool(passes.weights, y)
+        self._sample = Sample(self._space, self._totals, means)
+        fitted, leverages = np.empty(means.shape), np.empty(len(locations))
         for chunk, windows in self._chunks(None, terms, run):
             own = self._solve(windows, run)
-            fitted[chunk], leverages[chunk] = own.estimates, own.leverages()
+            fitted[chunk], leverages[chunk] = own.estimates, own.leverages
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
@@ -80,22 +80,17 @@ class Inference:
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals -= locations.by_row(fitted / self._units)
         leverages = locations.by_row(leverages)
-        self._noises = measure_noise(locations, residuals, leverages, passes[-1], run)
+        self._noises = measure_noise(locations, residuals, leverages, passes.weights, run)
         self._variances: dict[bool, list[_Variance]] = {}
 
     def _chunks(
         self, at: Floats | None, width: int, run: _core.Run
     ) -> Iterator[tuple[slice | Integers, Windows]]:
-        windows = self._smoother.windows(at, run)
-        if not (groups := self._smoother.groups(windows)):
-            yield from in_chunks(windows, self._space, width)
-        for chosen, group in groups:
-            for chunk, some in in_chunks(group, self._space, width):
-                yield chosen[chunk], some
+        return in_chunks(Windows(*self._smoother.windows(at, run)), self._space, width)
 
-    def _columns(self, *columns: Floats) -> Sums:
+    def _columns(self, *columns: Floats) -> Sample:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)
-        return Sums(self._space, None, values.reshape(len(values), -1), weighted=False)
+        return Sample(self._space, None, values.reshape(len(values), -1), weighted=False)
 
     def _estimates_of_variance(self, smoothed: bool, run: _core.Run) -> list[_Variance]:
         def prepare(noise: Noise) -> _Variance:
@@ -108,106 +103,103 @@ class Inference:
             self._variances[smoothed] = [prepare(noise) for noise in self._noises]
         return self._variances[smoothed]
 
-    def _solve(self, windows: Windows, run: _core.Run) -> Weights:
-        return Weights.solve(self._sums, self._space, self._model, windows, run)
+    def _solve(self, windows: Windows, run: _core.Run) -> LocalFits:
+        return LocalFits.solve(self._sample, self._degree, windows, run)
 
     @property
     def _exact_freedom(self) -> bool:
-        degree = 4 * self._model.degree
+        degree = 4 * self._degree
         moments = count_terms(self._space.x.shape[1], degree)
         return degree <= _MOST_MOMENT_DEGREE and moments <= _MOST_MOMENTS
 
     def _freedom(
-        self, weights: Weights, leverages: Floats, variance: _Variance, run: _core.Run
+        self, fits: LocalFits, leverages: Floats, variance: _Variance, run: _core.Run
     ) -> Floats:
         """(Σw²)²/Σw⁴: how many rows the variance rests on."""
         freedom = 1 / leverages
-        few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (weights.degrees >= 0))
+        few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (fits.degrees >= 0))
         if len(few) == 0:
             return freedom
-        dim, power = self._space.x.shape[1], 4 if self._exact_freedom else 2
-        width = count_terms(dim, power * self._model.degree)
-        for chunk, _ in in_chunks(weights.windows.some(few, self._space), self._space, width):
-            part = weights.some(few[chunk])
-            fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
-            if power == 2:
-                # As if P had the kurtosis of a normal variable.
-                fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
-            ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
-            freedom[few[chunk]] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
+        part, power = fits.some(few), 4 if self._exact_freedom else 2
+        fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
+        if power == 2:
+            # As if P had the kurtosis of a normal variable.
+            fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
+        ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
+        freedom[few] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
         return freedom
 
-    def _pooled_freedom(self, weights: Weights, variance: _Variance, run: _core.Run) -> Floats:
+    def _pooled_freedom(self, fits: LocalFits, variance: _Variance, run: _core.Run) -> Floats:
         """How many units the smoothed variance at each query rests on."""
-        windows = pooling_windows(self._model.kernel, weights.windows)
-        counts = variance.squares.moments(UNIFORM, windows, run)[:, 0, 0]
+        windows = pooling_windows(fits.windows)
+        counts = variance.squares.moments(windows, run)[:, 0, 0]
         if variance.noise.fourths is not variance.noise.squares:
-            counts *= counts / variance.fourths.moments(UNIFORM, windows, run)[:, 0, 0]
+            counts *= counts / variance.fourths.moments(windows, run)[:, 0, 0]
         return np.fmax(counts, 1)
 
     @functools.cached_property
-    def _coordinates(self) -> tuple[Floats, Sums]:
+    def _coordinates(self) -> tuple[Floats, Sample]:
         x = self._space.x
         origin = np.median(x[:: len(x) // 1024 + 1], axis=0)
-        return origin, Sums(self._space, self._totals, x - origin)
+        return origin, Sample(self._space, self._totals, x - origin)
 
-    def _displaced(self, weights: Weights, run: _core.Run) -> Integers:
+    def _displaced(self, fits: LocalFits, run: _core.Run) -> Integers:
         """The queries at which a fit without all its slopes describes some other place."""
-        flat = np.flatnonzero(weights.degrees == 0)
+        flat = np.flatnonzero(fits.degrees == 0)
         if len(flat) == 0:
             return flat
-        (origin, sums), space = self._coordinates, self._space
-        windows = weights.windows.some(flat, space)
-        places = solve_windows(sums, space, self._model, windows, run).coefficients[:, :, 0]
-        radii = np.sqrt(squared_radii(windows, len(flat)))[:, None] / space.scale
-        misses = np.abs(weights.queries[flat] - origin - places)
+        (origin, coordinates), space = self._coordinates, self._space
+        windows = fits.windows.some(flat, space)
+        places = coordinates.solve(windows, run, degree=self._degree)[0][:, :, 0]
+        radii = windows.radii(space)
+        misses = np.abs(fits.queries[flat] - origin - places)
         low, high = column_bounds(space.x)
         far = (misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)
         return flat.compress(far.any(axis=1))
 
     @functools.cached_property
-    def _influence(self) -> Sums:
-        given, robust = self._passes[0], self._passes[-1]
+    def _influence(self) -> Sample:
+        given, robust = self._given_weights, self._passes.weights
         assert robust is not None
         root = np.sqrt(robust if given is None else robust / given)
         # The biweight (1 − u²)² less the slope of u·(1 − u²)².
         shortfall = 4 * root * (1 - root) * (1 if given is None else given)
         return self._columns(*map(self._smoother.locations.total, (robust, shortfall)))
 
-    def _feedback(self, weights: Weights, run: _core.Run) -> Floats:
+    def _feedback(self, fits: LocalFits, run: _core.Run) -> Floats:
         """Robustness weights favour the rows that agree with the pass before, so each pass keeps a
         share λ of that pass's error. This is 1 + λ + λ² + ..., with a term for each pass."""
-        totals = weights.power_sums(self._influence, run, of_polynomial=0)
+        totals = fits.power_sums(self._influence, run, of_polynomial=0)
         share = np.clip(totals[:, 1:] / totals[:, :1], 0, 1)
-        return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(len(self._passes))))
+        return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(1 + self._passes.done)))
 
     def _limits(
-        self, weights: Weights, tails: Floats, simultaneous: bool, run: _core.Run
+        self, fits: LocalFits, tails: Floats, simultaneous: bool, run: _core.Run
     ) -> tuple[Floats, Floats]:
         """The standard errors and half-widths, NaN where there is no support."""
         responses = len(self._units)
-        errors, widths = np.zeros((2, len(weights.degrees), responses))
-        unsupported: Flags = weights.degrees < 0
-        unsupported[self._displaced(weights, run)] = True
+        errors, widths = np.zeros((2, len(fits.degrees), responses))
+        unsupported: Flags = fits.degrees < 0
+        unsupported[self._displaced(fits, run)] = True
         variances = self._estimates_of_variance(simultaneous, run)
-        leverages = weights.leverages() * self._noises[0].heaviest
-        of_rows = None if simultaneous else self._freedom(weights, leverages, variances[0], run)
+        leverages = fits.leverages * self._noises[0].heaviest
+        of_rows = None if simultaneous else self._freedom(fits, leverages, variances[0], run)
         for variance in variances:
-            sums = weights.power_sums(variance.sums, run)
+            sums = fits.power_sums(variance.sums, run)
             if sums.shape[1] > responses:
                 unsupported |= ~(sums[:, -2] <= _BLIND_SHARE * sums[:, -1])
             error = np.sqrt(sums[:, :responses])
             np.maximum(errors, error, out=errors)
-            freedom = self._pooled_freedom(weights, variance, run) if of_rows is None else of_rows
+            freedom = self._pooled_freedom(fits, variance, run) if of_rows is None else of_rows
             for c, tail in enumerate(tails):
                 error[:, c] *= critical_values(tail, freedom, variance.noise.skewness[c])
             np.maximum(widths, error, out=widths)
-        sizes = np.abs(weights.estimates / self._units) + self._typical
+        sizes = np.abs(fits.estimates / self._units) + self._typical
         sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
         sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[:, None]
         factors = np.where(sound, self._units, np.nan)
-        if len(self._passes) > 1:
-            factors *= self._feedback(weights, run)
+        if self._passes.done:
+            factors *= self._feedback(fits, run)
         return errors * factors, widths * factors
 
     def prepare(
@@ -225,12 +217,12 @@ class Inference:
         def evaluate(at: Floats | None) -> Floats:
             space = self._space
             result = np.empty((3, len(space.x if at is None else at), len(tails)))
-            width = (len(tails) + 2) * count_terms(space.x.shape[1], 2 * self._model.degree)
+            width = 4 * len(tails) + count_terms(space.x.shape[1], self._degree)
             for chunk, windows in self._chunks(at, width, run):
-                weights = self._solve(windows, run)
-                result[0, chunk] = weights.estimates
+                fits = self._solve(windows, run)
+                result[0, chunk] = fits.estimates
                 with np.errstate(all="ignore"):
-                    limits = self._limits(weights, tails, extent is not None, run)
+                    limits = self._limits(fits, tails, extent is not None, run)
                 result[1, chunk], result[2, chunk] = limits
             return result
 

@@ -7,11 +7,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._engine.kernels import KERNELS, UNIFORM, Kernel
-from pysmooth._engine.locations import Locations
-from pysmooth._engine.sums import Sums, Windows
-from pysmooth._local.inference.equivalent import stretched
-from pysmooth._local.smoother import Smoother
+from pysmooth._core import Locations, Sample, Smoother
+from pysmooth._engine.kernels import KERNELS, UNIFORM
+from pysmooth._engine.sums import Windows
 from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
@@ -90,10 +88,10 @@ def measure_noise(
     distinct = _distinct(locations, run)
     pooled = None
     if distinct.index is not None and len(distinct) > FEW_LOCATIONS:
-        totals = distinct.weigh(weights)
+        totals, means = distinct.pool(weights, residuals)
         shared = np.empty(len(distinct))
         shared[distinct.index] = leverages
-        pooled = _of_units(distinct.average(residuals, weights, totals), shared, totals)
+        pooled = _of_units(means.copy(), shared, totals)
     by_row = _mapped(_of_units(residuals, leverages, weights), locations.total)
     if pooled is None:
         return [by_row]
@@ -109,15 +107,19 @@ def measure_noise(
     return [by_row, pooled]
 
 
-def pooling_windows(kernel: Kernel, windows: Windows) -> Windows:
-    """Twice the radius of the Epanechnikov kernel that smooths as much as this one."""
-    return stretched(windows, (2 * kernel.deviation(1) / KERNELS["epanechnikov"].deviation(1)) ** 2)
+def pooling_windows(windows: Windows) -> Windows:
+    """Balls of twice the radius of the Epanechnikov kernel that smooths as much as these do."""
+    factor = (2 * windows.kernel.deviation(1) / KERNELS["epanechnikov"].deviation(1)) ** 2
+    radii = None if windows.squared_radii is None else windows.squared_radii * factor
+    return windows._replace(
+        kernel=UNIFORM, squared_radius=windows.squared_radius * factor, squared_radii=radii
+    )
 
 
 def smoothed_variances(noise: Noise, smoother: Smoother, run: _core.Run) -> Floats:
     """ω²σ̂² at each location, where σ̂² is the mean of r²/(1 − L) nearby, weighted by ω²."""
     seen = noise.squares - noise.blind
-    sums = Sums(smoother.space, None, np.column_stack([seen, noise.unbiased]), weighted=False)
-    windows = pooling_windows(smoother.model.kernel, smoother.windows(None, run))
-    totals = np.maximum(sums.moments(UNIFORM, windows, run)[:, :, 0], 0)
+    sums = Sample(smoother.space, None, np.column_stack([seen, noise.unbiased]), weighted=False)
+    windows = pooling_windows(Windows(*smoother.windows(None, run)))
+    totals = np.maximum(sums.moments(windows, run)[:, :, 0], 0)
     return totals[:, 1:] * (noise.squares / np.maximum(totals[:, 0], 1e-300))[:, None]

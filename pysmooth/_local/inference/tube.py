@@ -9,10 +9,10 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._core import Smoother
 from pysmooth._engine.order import sorting_order
 from pysmooth._engine.sums import Windows
-from pysmooth._local.inference.equivalent import Weights, squared_radii
-from pysmooth._local.smoother import Smoother
+from pysmooth._local.inference.equivalent import LocalFits
 
 # Steps per standard deviation of the kernel, at least. Halving them moves a smooth kernel's
 # length by under 1%.
@@ -27,8 +27,7 @@ _BLOCK = 1024
 
 def _extents(smoother: Smoother, windows: Windows) -> tuple[Floats, Floats]:
     """Each window's radius and reach, in the units of x."""
-    assert windows.at is not None
-    radii = np.sqrt(squared_radii(windows, len(windows.at))) / smoother.space.scale[0]
+    radii = windows.radii(smoother.space)[:, 0]
     return radii, radii * (_GAUSSIAN_REACH if smoother.model.kernel.gaussian else 1 + 1e-9)
 
 
@@ -37,7 +36,7 @@ def _fine_grid(smoother: Smoother, x: Floats, low: float, high: float, run: _cor
     share = smoother.model.kernel.deviation(1) / _STEPS
     grid, ends = [np.array([low, high])], np.array([[low], [high]])
     while ends.size:
-        radii, reach = _extents(smoother, smoother.windows(ends.reshape(-1, 1), run))
+        radii, reach = _extents(smoother, Windows(*smoother.windows(ends.reshape(-1, 1), run)))
         radii, reach = radii.reshape(2, -1), reach.reshape(2, -1)
         first = np.searchsorted(x, (ends - reach).min(axis=0))
         last = np.searchsorted(x, (ends + reach).max(axis=0), side="right")
@@ -49,9 +48,9 @@ def _fine_grid(smoother: Smoother, x: Floats, low: float, high: float, run: _cor
     return np.sort(np.concatenate(grid))
 
 
-def _angles(weights: Weights, reach: Floats, x: Floats, variances: Floats) -> Floats:
+def _angles(fits: LocalFits, reach: Floats, x: Floats, variances: Floats) -> Floats:
     """The arccosine of the correlation of each query's estimate with the next one's, by column."""
-    grid, steps = weights.queries[:, 0], np.arange(len(reach) - 1)
+    grid, steps = fits.queries[:, 0], np.arange(len(reach) - 1)
     low = np.minimum((grid - reach)[:-1], (grid - reach)[1:])
     high = np.maximum((grid + reach)[:-1], (grid + reach)[1:])
     first, last = np.searchsorted(x, low), np.searchsorted(x, high, side="right")
@@ -59,7 +58,7 @@ def _angles(weights: Weights, reach: Floats, x: Floats, variances: Floats) -> Fl
     by_length = np.searchsorted(x, np.linspace(low, high, _RUNS, endpoint=False, axis=1))
     cuts = np.sort(np.hstack([by_count, by_length]), axis=1)
     places = x[np.minimum((cuts[:, :-1] + cuts[:, 1:]) // 2, len(x) - 1)]
-    here, there = (weights.some(steps + shift).on_line(places) for shift in (0, 1))
+    here, there = (fits.some(steps + shift).on_line(places) for shift in (0, 1))
     angles = []
     for column in variances:
         masses = np.add.reduceat(column[: cuts.max() + 1], cuts.ravel()).reshape(cuts.shape)
@@ -74,7 +73,7 @@ def _angles(weights: Weights, reach: Floats, x: Floats, variances: Floats) -> Fl
 
 def tube_lengths(
     smoother: Smoother,
-    solve: Callable[[Windows], Weights],
+    solve: Callable[[Windows], LocalFits],
     variances: Floats,
     extent: tuple[float, float],
     run: _core.Run,
@@ -90,6 +89,6 @@ def tube_lengths(
         grid = _fine_grid(smoother, x, *extent, run)
     lengths = np.zeros(len(padded))
     for start in range(0, len(grid) - 1, _BLOCK):
-        windows = smoother.windows(grid[start : start + _BLOCK + 1, None], run)
+        windows = Windows(*smoother.windows(grid[start : start + _BLOCK + 1, None], run))
         lengths += _angles(solve(windows), _extents(smoother, windows)[1], x, padded).sum(axis=1)
     return lengths

@@ -10,12 +10,12 @@ from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._core import column_bounds
 from pysmooth._data.frames import in_column_order
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import read_queries
 from pysmooth._engine.cells import Cells, Grid
-from pysmooth._engine.locations import column_bounds
 from pysmooth._regression.base import (
     RegressionFit,
     Shared,
@@ -182,7 +182,7 @@ def histogram_regression(
     else:
         assert dataset.y is not None
         with settings.searching("choosing the cells") as (run, tick):
-            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=selector == "auto")
+            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=selector == "cv")
             sides, curve = choose_sides(data, corner, run, tick)
         sides, curve = showable_bandwidth(sides, layout), show_curve(curve, layout)
     grid = Grid.of_sides(bounds, sides, corner)

@@ -6,8 +6,8 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._core import column_bounds
 from pysmooth._engine.cells import Cells, Grid
-from pysmooth._engine.locations import column_bounds
 from pysmooth._tuning.held_out import HeldOut
 from pysmooth._tuning.search import ColumnSearch, Curve, search_length
 
@@ -17,7 +17,7 @@ _MOST_SCORED, _FEWEST_SCORED = 400_000, 5000
 
 
 def held_out_score(data: HeldOut, grid: Grid, run: _core.Run) -> float:
-    locations, weights, y = data.pooled
+    locations, (weights, y) = data.locations, data.pooled
     cells = Cells(grid, locations.x, y, weights, run)
     totals = cells.totals.take(cells.locate(locations.x, run), axis=0)
     if not data.by_location:
@@ -34,7 +34,7 @@ def choose_sides(
 ) -> tuple[Floats, Curve]:
     """One side per column, and the candidates."""
     low, spread, high = data.length_range()
-    dim = max(data.locations.varying_columns, 1)
+    dim = max(data.varying_columns, 1)
     part = data.thinned(max(_MOST_SCORED // dim**2, _FEWEST_SCORED), run)
     bounds, count = column_bounds(part.locations.x), len(part.locations)
 

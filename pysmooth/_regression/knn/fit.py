@@ -9,7 +9,7 @@ from pysmooth._base.arguments import check_choice
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._engine.locations import Locations, Pooled
+from pysmooth._core import Locations
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._neighbors.wide_search import blocked_nearest
@@ -34,7 +34,9 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         self._scaled_y, self._unit = summable(self._y)
         with shared.settings.running("fitting") as run:
             self._locations = Locations(dataset.x, run)
-        self._means = NeighborMeans(Pooled.of(self._locations, self._scaled_y, dataset.weights))
+        self._means = NeighborMeans(
+            self._locations, *self._locations.pool(dataset.weights, self._scaled_y)
+        )
 
     def _by_balls(self, at: Floats | None, run: _core.Run) -> Floats:
         totals = self._means.totals(self._means.windows(at, self._k, run), self._k, run)
@@ -65,7 +67,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
 
     def _effective_df(self, run: _core.Run) -> float:
         totals = self._means.totals(self._means.windows(None, self._k, run), self._k, run)
-        own = self._locations.weigh(self._dataset.weights)
+        own = self._locations.pool(self._dataset.weights)[0]
         return float(np.sum(totals.own_share * (1 if own is None else own) / totals.weight[:, 0]))
 
     @property
@@ -134,6 +136,6 @@ def knn_regression(
         if len(dataset.x) > 1:
             assert dataset.y is not None
             with settings.searching("choosing k") as (run, tick):
-                data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=True)
+                data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
                 k, curve = choose_k(data, run, tick)
     return NeighborsFit(Shared(dataset, settings, None, curve), k)

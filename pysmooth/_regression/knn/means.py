@@ -6,11 +6,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
+from pysmooth._core import Census, Locations, Sample, Space
 from pysmooth._engine.kernels import UNIFORM
-from pysmooth._engine.locations import Pooled
-from pysmooth._engine.reach import squared_reach
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.sums import Windows
 
 
 class Totals(NamedTuple):
@@ -25,39 +23,43 @@ class Totals(NamedTuple):
 
 class NeighborMeans:
     """Two uniform balls, with and without the k-th distance, give the sums at any k in O(1) memory
-    per query. `pooled.y` must be small enough to add up."""
+    per query. The weights and `y` are by location, and `y` must be small enough to add up."""
 
-    def __init__(self, pooled: Pooled) -> None:
-        self._locations = pooled.locations
-        self.space = Space.euclidean(pooled.locations.x)
-        counts = pooled.locations.weigh(None)
-        counts = np.ones(len(pooled.y)) if counts is None else counts
-        weights = counts if pooled.weights is None else pooled.weights
+    def __init__(self, locations: Locations, weights: Floats | None, y: Floats) -> None:
+        self._locations = locations
+        self.space = Space.for_distances(locations.x)
+        counts = np.ones(len(y)) if locations.counts is None else locations.counts.astype(float)
+        weights = counts if weights is None else weights
         # Where weights only count rows, one column serves as both.
         leading = [counts] if np.array_equal(counts, weights) else [counts, weights]
         self._first_response = len(leading)
-        columns = np.column_stack([*leading, weights[:, None] * pooled.y])
-        self._sums = Sums(self.space, None, np.ascontiguousarray(columns), weighted=False)
+        columns = np.column_stack([*leading, weights[:, None] * y])
+        self._sample = Sample(self.space, None, np.ascontiguousarray(columns), weighted=False)
+        self._census: Census | None = None
+
+    def census(self, run: _core.Run) -> Census:
+        """Made on first use, since it needs the tree and a search among many columns may not."""
+        self._census = self._census or Census(self.space, self._locations.counts, run)
+        return self._census
 
     def held_out_windows(self, chosen: Integers, k: int, run: _core.Run) -> Windows:
         """Balls around some of the locations that hold k rows from the others."""
-        at, counts = self.space.x[chosen], self._locations.counts
-        reach = squared_reach(
-            self.space, counts, at, k, run, exclude_location=True, own_points=chosen
-        )
-        return Windows(at, np.nan, reach, np.ones(len(chosen), dtype=bool), chosen)
+        at = self.space.x[chosen]
+        reach = self.census(run).reach(at, k, run, exclude_location=True, own_points=chosen)
+        windows = Windows.each(UNIFORM, at, reach)
+        return windows._replace(leave_out=np.ones(len(chosen), dtype=bool), own_points=chosen)
 
     def windows(self, at: Floats | None, k: int, run: _core.Run) -> Windows:
-        return Windows(at, np.nan, squared_reach(self.space, self._locations.counts, at, k, run))
+        return Windows.each(UNIFORM, at, self.census(run).reach(at, k, run))
 
     def _open_sums(self, windows: Windows, run: _core.Run) -> Floats:
         assert windows.squared_radii is not None
         radii = np.where(windows.squared_radii > 0, np.nextafter(windows.squared_radii, 0), -1)
-        return self._sums.moments(UNIFORM, windows._replace(squared_radii=radii), run)[:, :, 0]
+        return self._sample.moments(windows._replace(squared_radii=radii), run)[:, :, 0]
 
     def totals(self, windows: Windows, k: int, run: _core.Run, *, spare: int = 0) -> Totals:
         """With `spare`, so many rows at each query get their share but take up no place."""
-        sums = self._sums.moments(UNIFORM, windows, run)[:, :, 0]
+        sums = self._sample.moments(windows, run)[:, :, 0]
         own_share = np.ones(len(sums))
         if len(crowded := np.flatnonzero(sums[:, 0] > k + spare + 0.5)):
             closed, opened = sums[crowded], self._open_sums(windows.some(crowded, self.space), run)

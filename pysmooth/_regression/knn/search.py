@@ -30,7 +30,7 @@ def _scored_locations(data: HeldOut) -> Integers:
 class _Scorer:
     def __init__(self, data: HeldOut, run: _core.Run) -> None:
         self._data, self._run = data, run
-        self._means = NeighborMeans(data.pooled)
+        self._means = NeighborMeans(data.locations, *data.pooled)
         self.chosen = _scored_locations(data)
 
     def of_k(self, k: int) -> float:
@@ -50,13 +50,10 @@ class _Scorer:
         most = min(most, len(data.x) - 1)
         if not data.by_location:
             return np.array([self.of_k(k) for k in range(1, most + 1)])
-        at, _, reach, *_ = self._means.held_out_windows(chosen, most, self._run)
+        _, at, _, reach, *_ = self._means.held_out_windows(chosen, most, self._run)
         assert at is not None and reach is not None
-        errors, (locations, weights, y) = np.zeros(most), data.pooled
-        points = self._means.space.points
-        _core.add_rank_errors(
-            points, locations.counts, weights, y, at, chosen, reach, errors, self._run
-        )
+        (weights, y), run = data.pooled, self._run
+        errors = self._means.census(run).rank_errors(weights, y, at, chosen, reach, most, run)
         total = len(chosen) if weights is None else weights[chosen].sum()
         # Predicting each location's own mean leaves what no k can explain.
         return np.asarray(errors / total / y.shape[1] + data.score_locations(y[chosen], chosen))

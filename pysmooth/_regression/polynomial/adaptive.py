@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats, Integers
+from pysmooth._core import Sample
 from pysmooth._data.dataset import Dataset
 from pysmooth._engine.kernels import KERNELS
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
-from pysmooth._local.inference.equivalent import Weights
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import Windows
+from pysmooth._local.inference.equivalent import LocalFits
 from pysmooth._local.smoother import Model
 from pysmooth._tuning.held_out import HeldOut
 
@@ -74,21 +75,22 @@ def _last_agreeing(
     data: HeldOut, model: Model, candidates: Floats, run: _core.Run, tick: Callable[[], object]
 ) -> Integers:
     """For each location, the last candidate whose interval meets those of all before it."""
-    locations, totals, y = data.pooled
-    space = Space(locations.x, candidates[len(candidates) // 2, None])
-    squares = locations.weigh(None if data.weights is None else data.weights**2)
+    locations, (totals, y) = data.locations, data.pooled
+    space = make_space(locations.x, candidates[len(candidates) // 2, None])
+    squares = locations.pool(None if data.weights is None else data.weights**2)[0]
     squares = np.ones(len(y)) if squares is None else squares
     variances = squares if totals is None else np.maximum(squares, 1e-300) / totals / totals
     margins = _THRESHOLD * _noise_levels(locations.x[:, 0], y, variances)
-    sums, norms = Sums(space, totals, y), Sums(space, None, squares[:, None], weighted=False)
+    sample, norms = Sample(space, totals, y), Sample(space, None, squares[:, None], weighted=False)
     last, active = np.zeros(len(y), dtype=np.int64), np.arange(len(y))
     lower, upper = np.full(y.shape, -np.inf), np.full(y.shape, np.inf)
     for j, length in enumerate(candidates):
         at = None if len(active) == len(y) else space.x[active]
-        weights = Weights.solve(sums, space, model, Windows(at, space.squared(length)), run)
-        widths = margins * np.sqrt(np.abs(weights.power_sums(norms, run)))
-        np.fmax(lower, weights.estimates - widths, out=lower)
-        np.fmin(upper, weights.estimates + widths, out=upper)
+        windows = Windows(model.kernel, at, space.squared(length))
+        fits = LocalFits.solve(sample, model.degree, windows, run)
+        widths = margins * np.sqrt(np.abs(fits.power_sums(norms, run)))
+        np.fmax(lower, fits.estimates - widths, out=lower)
+        np.fmin(upper, fits.estimates + widths, out=upper)
         if not (agree := (lower <= upper).all(axis=1)).all():
             active, margins = active[agree], margins[agree]
             lower, upper = lower[agree], upper[agree]
@@ -107,7 +109,7 @@ def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) 
         )
     assert dataset.y is not None
     with settings.searching("adapting the bandwidth") as (run, tick):
-        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=True)
+        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
         x = data.locations.x[:, 0]
         if len(x) == 1:
             return np.ones(1)

@@ -7,12 +7,11 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
-from pysmooth._engine.kernels import UNIFORM
+from pysmooth._core import Space
 from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.reach import squared_reach
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows, count_terms
-from pysmooth._local.smoother import Model, rows_in_span, solve_windows, span_space, widen
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import count_terms
+from pysmooth._local.smoother import Model
 from pysmooth._tuning.held_out import HeldOut
 from pysmooth._tuning.search import ColumnSearch, Curve, search_length
 
@@ -38,65 +37,33 @@ class Scorer:
         self, data: HeldOut, model: Model, space: Space, run: _core.Run, least: float = 0.0
     ) -> None:
         """`least` is the smallest squared radius that will be asked for."""
-        self._data, self._model, self._space, self._run = data, model, space, run
-        self._sums = Sums(space, data.pooled.weights, data.pooled.y)
-        # One row among several is left out through its leverage, and a lone row directly.
-        self._leave_out = np.ones(len(data.locations), dtype=bool)
-        if not data.by_location:
-            self._leave_out &= data.locations.counts == 1
-        self._cover = model.squared_cover(data.locations)
-        self._reach = None
-        if model.min_neighbors:
-            self._reach = self._held_out_reach(model.min_neighbors, least * self._cover)
-            self._longest_reach = self._reach.max()
-
-    def _held_out_reach(
-        self, k: int, at_least: float = 0.0, chosen: Integers | None = None
-    ) -> Floats:
-        data = self._data
-        return squared_reach(
-            self._space,
-            data.locations.counts,
-            None if chosen is None else self._space.x[chosen],
-            min(k + (not data.by_location), data.locations.rows),
-            self._run,
-            at_least=at_least,
-            exclude_location=data.by_location,
-            own_points=chosen,
+        self._data, self._run = data, run
+        self._left_out = _core.LeaveOut(
+            data.locations,
+            space,
+            model,
+            *data.pooled,
+            run,
+            by_location=data.by_location,
+            least=least,
+            least_response=data.typical_response,
         )
 
     def of_radius(self, squared_radius: float, chosen: Integers | None = None) -> float:
-        return self._score(self._windows(chosen)._replace(squared_radius=squared_radius), chosen)
+        return self._score(*self._left_out.at_radius(squared_radius, chosen, self._run), chosen)
 
     def of_span(self, span: float, chosen: Integers | None = None) -> float:
-        radii = self._held_out_reach(rows_in_span(span, self._data.locations.rows), chosen=chosen)
-        return self._score(self._windows(chosen)._replace(squared_radii=radii), chosen)
+        return self._score(*self._left_out.at_span(span, chosen, self._run), chosen)
 
-    def _windows(self, chosen: Integers | None) -> Windows:
-        windows = Windows(None, math.nan, None, self._leave_out)
-        return windows if chosen is None else windows.some(chosen, self._space)
-
-    def _score(self, windows: Windows, chosen: Integers | None) -> float:
-        data, reach = self._data, self._reach
-        if reach is not None and not self._longest_reach <= windows.squared_radius * self._cover:
-            windows = widen(windows, reach if chosen is None else reach[chosen], self._cover)
-        solution = solve_windows(
-            self._sums,
-            self._space,
-            self._model,
-            windows,
-            self._run,
-            leverages=not data.by_location,
-            least_response=data.typical_response,
-            once=True,
-        )
-        predictions = solution.coefficients[:, :, 0]
-        if solution.leverages is None:
-            return data.score_locations(predictions, chosen)
-        by_row = data.locations.by_row
-        own = by_row(np.where(self._leave_out, 0, solution.leverages))
-        own = (own if data.weights is None else own * data.weights)[:, None]
-        return data.score_rows((by_row(predictions) - own * data.y) / np.maximum(1 - own, 1e-15))
+    def _score(self, fitted: Floats, leverages: Floats | None, chosen: Integers | None) -> float:
+        data, by_row = self._data, self._data.locations.by_row
+        if leverages is None:
+            return data.score_locations(fitted, chosen)
+        # A row that stayed in its window is taken out through its leverage.
+        own = (by_row(leverages) if data.weights is None else by_row(leverages) * data.weights)[
+            :, None
+        ]
+        return data.score_rows((by_row(fitted) - own * data.y) / np.maximum(1 - own, 1e-15))
 
 
 def _search_line(
@@ -136,9 +103,9 @@ def _search_columns(
     misclassified row for each column. See bench/classifier_accuracy.py.
     """
     common, price = None, 0.0
-    if data.robust and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
+    if not data.textbook and data.unit == 1 and ((data.y == 0) | (data.y == 1)).all():
         held_out = len(data.locations if data.by_location else data.y)
-        price = data.locations.varying_columns / max(data.y.shape[1], 2) / held_out
+        price = data.varying_columns / max(data.y.shape[1], 2) / held_out
         common = begin()
         common.scale_together()
         common.rescale(0.25)
@@ -155,10 +122,10 @@ def choose_bandwidth(
 ) -> tuple[Floats, Curve]:
     """One bandwidth per column, and the candidates that were scored last."""
     low, spread, high = data.length_range()
-    dim, closed = max(data.locations.varying_columns, 1), model.kernel == UNIFORM
+    dim = max(data.varying_columns, 1)
     if dim == 1:
         column = int(np.argmax(high > low))
-        space = Space(data.locations.x, np.full(len(low), spread[column]))
+        space = make_space(data.locations.x, np.full(len(low), spread[column]))
         scorer = Scorer(data, model, space, run)
         best, curve = _search_line(
             data,
@@ -173,7 +140,7 @@ def choose_bandwidth(
     def search_on(part: HeldOut, start: Floats) -> ColumnSearch:
         def score(bandwidth: Floats) -> float:
             tick()
-            space = Space(part.locations.x, bandwidth, closed=closed)
+            space = make_space(part.locations.x, bandwidth, model.kernel)
             radius = space.squared_radius
             return Scorer(part, model, space, run, radius).of_radius(radius)
 
@@ -209,10 +176,10 @@ def choose_bandwidth(
 def choose_span(
     data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
 ) -> tuple[float, Curve]:
-    dim = max(data.locations.varying_columns, 1)
+    dim = max(data.varying_columns, 1)
     # In several columns a span's cost is quadratic.
     part = data if data.x.shape[1] == 1 else data.thinned(5000, run)
-    scorer = Scorer(part, model, span_space(part.locations.x), run)
+    scorer = Scorer(part, model, Space.for_spans(part.locations.x), run)
     low = min((count_terms(dim, model.degree) + 2) / len(part.x), 1.0)
     best, curve = _search_line(part, scorer.of_span, low, 1.0, tick)
     factor = 1.0 if best == 1 else _shrinkage(model, dim, part, data) ** dim

@@ -11,11 +11,9 @@ from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._engine.locations import Locations, Pooled
-from pysmooth._engine.sums import Solution, count_terms
+from pysmooth._engine.sums import count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
-from pysmooth._local.robust import RobustSmoother
-from pysmooth._local.smoother import Model, Smoother
+from pysmooth._local.smoother import Model, Passes, make_smoother
 from pysmooth._regression.base import RegressionFit, Shared
 
 if TYPE_CHECKING:
@@ -66,74 +64,52 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         self._options = options
         # Made by the first call of `interval`.
         self._inferences: list[Inference] = []
-        dataset, y = self._dataset, self._y
         with shared.settings.running("fitting") as run:
-            self._locations = Locations(dataset.x, run)
-            pooled = Pooled.of(self._locations, y, dataset.weights)
-            self._plain = Smoother(pooled, options.model, options.bandwidth, options.span)
-            # Each response has its own outliers.
-            self._robust = [
-                RobustSmoother(self._plain, y[:, [c]], dataset.weights, options.iterations, run)
-                for c in range(y.shape[1] if options.iterations else 0)
-            ]
+            self._smoother = make_smoother(
+                shared.dataset,
+                options.model,
+                options.bandwidth,
+                options.span,
+                options.iterations,
+                run,
+            )
 
-    def _solve(self, at: Floats | None, run: _core.Run, order: int = 0) -> Solution:
-        windows = self._plain.windows(at, run)
-        if not self._robust:
-            return self._plain.solve(windows, run, order=order)
-        parts = [smoother.solve(windows, run, order=order) for smoother in self._robust]
-        coefficients = np.concatenate([part.coefficients for part in parts], axis=1)
-        return Solution(coefficients, np.min([part.degrees for part in parts], axis=0), None)
-
-    def _by_row(self, at: Floats | None, values: Any) -> Any:
-        return self._locations.by_row(values) if at is None else values
+    @property
+    def _passes(self) -> list[Passes]:
+        """One for each response, if there are iterations."""
+        responses = self._y.shape[1] if self._options.iterations else 0
+        return [Passes(*self._smoother.passes(c)) for c in range(responses)]
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
-        values: Floats = self._by_row(at, self._solve(at, run).coefficients[:, :, 0])
-        return values
+        return self._smoother.evaluate(at, 0, run)[0]
 
     def _effective_df(self, run: _core.Run) -> Any:
-        windows, traces = self._plain.windows(None, run), []
-        for smoother, weights in [(s.last, s.weights[-1]) for s in self._robust] or [
-            (self._plain, self._dataset.weights)
-        ]:
-            leverages = smoother.solve(windows, run, leverages=True).leverages
-            assert leverages is not None
-            totals = self._locations.weigh(weights)
-            traces.append(float(np.sum(leverages if totals is None else leverages * totals)))
+        def trace(response: int | None, weights: Floats | None) -> float:
+            leverages = self._smoother.leverages(None, run, response)
+            return float(np.sum(leverages if weights is None else leverages * weights))
+
+        traces = [trace(c, passes.weights) for c, passes in enumerate(self._passes)]
+        traces = traces or [trace(None, self._dataset.weights)]
         return traces[0] if len(traces) == 1 else np.array(traces)
 
     def _mean_leverage(self, rows: Integers) -> float:
-        """Of some rows, without robustness."""
+        """Of some rows, before any robustness pass."""
         run, weights = make_run(self._shared.settings.workers), self._dataset.weights
-        windows = self._plain.windows(self._dataset.x[rows], run)
-        leverages = self._plain.solve(windows, run, leverages=True).leverages
-        assert leverages is not None
+        leverages = self._smoother.leverages(self._dataset.x[rows], run)
         return float(np.mean(leverages if weights is None else leverages * weights[rows]))
 
     def _derivatives(self, at: Data, order: int, name: str) -> Floats:
         if self.degree < order:
             raise ValueError(f"{name} needs degree {order} or more; this fit has {self.degree}")
-        layout, whitening = self._dataset.layout, self._plain.space.whitening
+        layout = self._dataset.layout
 
         def evaluate(points: Floats | None) -> Floats:
-            solution = self._solve(points, run, order)
-            values = solution.coefficients
-            values *= layout.unit**order
-            empty = self._by_row(points, solution.degrees < 0)
-            self._warn_of_empty(int(empty.sum()), len(empty))
-            if order == 2:
-                place = np.zeros((layout.width,) * 2, dtype=np.intp)
-                place[np.triu_indices(layout.width)] = range(values.shape[2])
-                values = values[:, :, np.maximum(place, place.T)] * (1 + np.eye(layout.width))
-            if whitening is not None:
-                dropped = np.isnan(values)
-                values = np.where(dropped, 0, values) @ whitening
-                values = np.where(dropped, np.nan, whitening.T @ values if order == 2 else values)
+            values, degrees = self._smoother.evaluate(points, order, run)
+            self._warn_of_empty(int(np.count_nonzero(degrees < 0)), len(degrees))
+            if layout.unit != 1:
+                values *= layout.unit**order
             values = values.reshape(values.shape[:2]) if layout.flat else values
-            return np.asarray(
-                self._by_row(points, values[:, 0] if self._responses.layout.flat else values)
-            )
+            return values[:, 0] if self._responses.layout.flat else values
 
         with self._shared.settings.running(name) as run:
             result: Floats = self._dataset.answer(at, evaluate)
@@ -175,7 +151,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         """
 
         def evaluate(points: Floats | None) -> Any:
-            return self._by_row(points, self._solve(points, run).degrees.astype(np.int64))
+            return self._smoother.evaluate(points, 0, run)[1].astype(np.int64)
 
         with self._shared.settings.running("local_degree") as run:
             result: Integers = self._dataset.answer(at, evaluate, -1)
@@ -185,10 +161,11 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         from pysmooth._local.inference.limits import Inference
 
         if not self._inferences:
+            smoother, weights = self._smoother, self._dataset.weights
             self._inferences = [
-                Inference(self._plain, self._y[:, [c]], robust.weights, run)
-                for c, robust in enumerate(self._robust)
-            ] or [Inference(self._plain, self._y, [self._dataset.weights], run)]
+                Inference(smoother, self._y[:, [c]].copy(), weights, passes, run)
+                for c, passes in enumerate(self._passes)
+            ] or [Inference(smoother, self._y, weights, Passes(0, weights), run)]
         return self._inferences
 
     def _band(self, at: Floats, run: _core.Run) -> Floats:
@@ -281,7 +258,15 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         return {"degree": self.degree, "kernel": self.kernel} | size
 
     def _state(self) -> dict[str, Any]:
-        state = self._shared.state() | self._options._asdict()
+        options = self._options
+        state = self._shared.state() | {
+            "degree": options.degree,
+            "kernel": options.kernel,
+            "min_neighbors": options.min_neighbors,
+            "iterations": options.iterations,
+            "bandwidth": options.bandwidth,
+            "span": options.span,
+        }
         if isinstance(local := self._options.bandwidth, LocalBandwidths):
             state |= {"bandwidth": None, "local_bandwidths": local.lengths}
         return state
@@ -290,12 +275,13 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         shared = Shared.from_state(state)
         layout = shared.dataset.layout
-        options = check_options(layout.width, *(state[name] for name in Options._fields[:4]))
+        given = (state[key] for key in ("degree", "kernel", "min_neighbors", "iterations"))
+        options = check_options(layout.width, *given)
         if state["span"] is not None:
             span = check_fraction(state["span"], "span", include_one=True)
             return cls(shared, options._replace(span=span))
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
             return cls(shared, options._replace(bandwidth=local))
-        plain = layout.as_stored
-        return cls(shared, options._replace(bandwidth=read_bandwidth(state["bandwidth"], plain)))
+        bandwidth = read_bandwidth(state["bandwidth"], layout.as_stored)
+        return cls(shared, options._replace(bandwidth=bandwidth))

@@ -11,8 +11,8 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
-from pysmooth._engine.locations import count_varying_columns
 from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.space import varying_columns
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data, show_curve
@@ -107,7 +107,7 @@ def local_polynomial(
     if span is not None and selector != "auto":
         raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
     if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
-        terms = count_terms(count_varying_columns(dataset.x), options.degree)
+        terms = count_terms(len(varying_columns(dataset.x)), options.degree)
         options = options._replace(min_neighbors=5 * terms)
 
     def fit_choosing_on(rows: Dataset) -> LocalPolynomialFit:
@@ -116,14 +116,19 @@ def local_polynomial(
 
     fit = fit_choosing_on(dataset)
     automatic = selector == "auto" and fit._shared.curve is not None
-    if automatic and fit._robust and not dataset.of_classes:
+    if automatic and options.iterations and not dataset.of_classes:
         # The outliers that the passes reject would otherwise decide a squared error.
-        kept = np.logical_and.reduce([robust.kept for robust in fit._robust])
+        kept = np.logical_and.reduce(
+            [
+                np.ones(len(dataset.x), bool) if p.weights is None else p.weights > 0
+                for p in fit._passes
+            ]
+        )
         if 0.5 <= kept.mean() < 1:
             fit = fit_choosing_on(dataset.some(kept))
-    for fault in dict.fromkeys(fault for robust in fit._robust for fault in robust.faults):
+    for fault in dict.fromkeys(fault for passes in fit._passes for fault in passes.faults()):
         warn(fault)
-    # Labels without noise are ordinary.
+    # Classes that do not overlap have no noise, and a fit may rightly follow them closely.
     if automatic and not dataset.of_classes:
         _warn_of_overfitting(fit, len(dataset.x))
     return fit
@@ -155,7 +160,7 @@ def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
     step = max(rows // 200_000, 1)
     some = step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
     # A handful of rows cannot help spending a quarter of themselves on one polynomial.
-    least = 2 * count_terms(fit._locations.varying_columns, fit.degree)
+    least = 2 * count_terms(len(varying_columns(fit._smoother.space.x)), fit.degree)
     if (spent := rows * fit._mean_leverage(some)) > max(rows / 4, least):
         warn(
             f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "

@@ -1,9 +1,11 @@
 """Local polynomial regression on data that comes in chunks."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pysmooth import _core
 from pysmooth._base.arguments import check_integer, describe
 from pysmooth._base.frozen import Frozen
 from pysmooth._base.progress import check_settings
@@ -16,8 +18,8 @@ from pysmooth._data.layout import Layout, make_columns, restore_layout
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_queries, read_table
 from pysmooth._engine.kernels import KERNELS
-from pysmooth._engine.space import Space
-from pysmooth._local.summary import Summary, merge, summarise
+from pysmooth._engine.space import make_space
+from pysmooth._local.summary import Summary
 from pysmooth._regression.base import check_fill_value, warn_of_empty
 from pysmooth._regression.polynomial.fit import check_options
 
@@ -46,6 +48,20 @@ class _Problem(NamedTuple):
                 raise ValueError(f"cannot add local moments that differ in {name}{shown}")
 
 
+# What a pickle calls the fields of a problem and of a summary, whatever they are renamed to.
+_PROBLEM_KEYS = (
+    "columns",
+    "kinds",
+    "origins",
+    "at",
+    "single",
+    "y_shape",
+    "y_names",
+    "bandwidth",
+    "degree",
+    "kernel",
+)
+_SUMMARY_KEYS = ("centres", "units", "moments", "log2_factors", "response_exponents")
 _DESCRIPTIONS = (
     "the columns of x",
     "what x holds",
@@ -94,7 +110,10 @@ class LocalMoments(Frozen, kind="local moments"):
         if not isinstance(other, LocalMoments):
             return NotImplemented
         self._problem.require_same(other._problem)
-        summary = merge(self._summary, other._summary, self._problem.degree)
+        summary = Summary.blank(
+            self._placed, self._problem.degree, math.prod(self._problem.y_shape)
+        )
+        _core.merge_summaries(summary, self._problem.degree, self._summary, other._summary)
         rows = self._rows + other._rows
         return LocalMoments(self._problem, self._placed, summary, rows, self._workers)
 
@@ -117,7 +136,9 @@ class LocalMoments(Frozen, kind="local moments"):
         fill, problem = check_fill_value(fill_value), self._problem
         if self._rows == 0:
             raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
-        values = self._summary.solve(self._placed, problem.degree, make_run(self._workers))
+        values = _core.solve_summary(
+            self._summary, problem.degree, self._placed, make_run(self._workers)
+        )
         empty = np.isnan(values[:, 0])
         if fill is None:
             warn_of_empty(int(empty.sum()), len(values))
@@ -135,12 +156,12 @@ class LocalMoments(Frozen, kind="local moments"):
         )
 
     def _state(self) -> dict[str, Any]:
-        others = {"placed": self._placed, "rows": self._rows, "workers": self._workers}
-        return self._problem._asdict() | self._summary._asdict() | others
+        parts = zip(_PROBLEM_KEYS + _SUMMARY_KEYS, self._problem + self._summary, strict=True)
+        return dict(parts) | {"placed": self._placed, "rows": self._rows, "workers": self._workers}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        problem = _Problem(*(state[name] for name in _Problem._fields))
+        problem = _Problem(*(state[name] for name in _PROBLEM_KEYS))
         table = read_table(problem.at, "at", copy=False)
         restore_layout(table.layout.width, False, *problem[:3])
         problem = problem._replace(
@@ -150,13 +171,15 @@ class LocalMoments(Frozen, kind="local moments"):
         (responses,) = problem.y_shape or (1,)
         complete = table.values if table.missing is None else table.values[~table.missing]
         blank = Summary.blank(complete, problem.degree, check_integer(responses, "y_shape", low=1))
-        arrays = {}
-        for name, like in (blank._asdict() | {"placed": complete}).items():
+        arrays: dict[str, Any] = {}
+        for name, like in zip((*_SUMMARY_KEYS, "placed"), (*blank, complete), strict=True):
             arrays[name] = array = np.array(state[name], dtype=like.dtype, order="C")
             if array.shape != like.shape or np.isnan(array).any():
                 raise ValueError(f"{name} must have shape {like.shape} and no NaN")
         placed, rows = arrays.pop("placed"), check_integer(state["rows"], "rows", low=0)
-        return cls(problem, placed, Summary(**arrays), rows, check_workers(state["workers"]))
+        return cls(
+            problem, placed, Summary(*arrays.values()), rows, check_workers(state["workers"])
+        )
 
 
 @public
@@ -230,13 +253,12 @@ def local_moments(
     placed = problem.at if missing is None else values[~missing]
     if lengths.ndim == 2 and len(placed):
         # Whitened about the queries, so that every chunk has the same coordinates.
-        frame = Space(placed, lengths)
-        points, placed, lengths = frame.place(points), frame.x, np.ones(layout.width)
-    if len(points) == 0 or len(placed) == 0:
-        summary = Summary.blank(placed, options.degree, described.width)
-    else:
-        model = lengths, KERNELS[options.kernel], options.degree
+        frame = make_space(placed, lengths)
+        points, placed, lengths = frame.place(points), frame.place(placed), np.ones(layout.width)
+    summary = Summary.blank(placed, options.degree, described.width)
+    if len(points) and len(placed):
+        rows, kernel_shape = (points, dataset.y, dataset.weights), KERNELS[options.kernel]
         with settings.running("summing") as run:
-            summary = summarise(points, dataset.y, dataset.weights, placed, *model, run)
+            _core.summarise(summary, options.degree, placed, *rows, lengths, kernel_shape, run)
         summary.log2_factors[:] += dataset.log2_weight_unit
     return LocalMoments(problem, placed, summary, len(points), settings.workers)

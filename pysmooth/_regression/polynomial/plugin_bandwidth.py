@@ -12,13 +12,13 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats
+from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
 from pysmooth._densities.selectors import equal_smoothing
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.locations import Locations, Pooled
 from pysmooth._engine.order import sorting_order
-from pysmooth._engine.space import Space
-from pysmooth._engine.sums import Sums, Windows
+from pysmooth._engine.space import unscaled_space
+from pysmooth._engine.sums import Windows
 from pysmooth._local.smoother import Model
 from pysmooth._tuning.marginal import effective_rows
 
@@ -56,10 +56,8 @@ class _Trimmed:
         self.weights = np.ones(len(x)) if weights is None else weights * (self.rows / weights.sum())
         self._locations = Locations(self.x[:, None], run)
         self._given = None if weights is None else self.weights
-        pooled = Pooled.of(self._locations, self.y[:, None], self._given)
-        # Half a unit gives the space a scale of one.
-        self._space = Space(self._locations.x, np.array([0.5]))
-        self._sums, self._run = Sums(self._space, pooled.weights, pooled.y), run
+        self._space, self._run = unscaled_space(self._locations.x), run
+        self._sample = Sample(self._space, *self._locations.pool(self._given, self.y[:, None]))
 
     def total(self, values: Floats) -> float:
         return float(np.einsum("i,i->", self.weights, values))
@@ -91,31 +89,29 @@ class _Trimmed:
 
     def curvature(self, bandwidth: float) -> float:
         """The mean of m″² away from the ends, from local cubics."""
-        windows = Windows(None, bandwidth**2)
-        solution = self._sums.solve(
-            GAUSSIAN, windows, self._run, degree=3, order=2, least_response=1.0
-        )
-        second = 2 * np.nan_to_num(self._locations.by_row(solution.coefficients[:, 0, 0]))
+        windows = Windows(GAUSSIAN, None, bandwidth**2)
+        cubics = self._sample.solve(windows, self._run, degree=3, order=2, least_response=1.0)[0]
+        second = 2 * np.nan_to_num(self._locations.by_row(cubics[:, 0, 0]))
         inner = (self.x >= _TRUNCATED) & (self.x <= 1 - _TRUNCATED)
         return self.total(second**2 * inner) / self.rows
 
     def variance(self, bandwidth: float) -> float:
         """The squared residuals of local lines, over their degrees of freedom n − tr(2S − SSᵀ)."""
         run, by_row = self._run, self._locations.by_row
-        windows = Windows(None, bandwidth**2)
-        line = self._sums.solve(GAUSSIAN, windows, run, degree=1, least_response=1.0)
+        windows = Windows(GAUSSIAN, None, bandwidth**2)
+        lines = self._sample.solve(windows, run, degree=1, least_response=1.0)[0]
         # The weight of a row at offset u is w·K(u)·(a + b·u), and K² is a narrower Gaussian.
-        total, first, second = self._sums.moments(GAUSSIAN, windows, run, degree=2)[:, 0].T
+        total, first, second = self._sample.moments(windows, run, degree=2)[:, 0].T
         centred = second - first * first / total
         sloped = centred > 1e-10 * second
         b = np.divide(-first / total, centred, out=np.zeros(len(total)), where=sloped)
         a = (1 - b * first) / total
-        squared = self._locations.weigh(None if self._given is None else self._given**2)
-        narrow = Windows(None, bandwidth**2 / 2)
-        sums = Sums(self._space, squared, None).moments(GAUSSIAN, narrow, run, degree=2)[:, 0].T
+        squared = self._locations.pool(None if self._given is None else self._given**2)[0]
+        narrow = Windows(GAUSSIAN, None, bandwidth**2 / 2)
+        sums = Sample(self._space, squared, None).moments(narrow, run, degree=2)[:, 0].T
         noise = self.total(by_row(a * a * sums[0] + 2 * a * b * sums[1] + b * b * sums[2]))
         freedom = self.rows - 2 * self.total(self.weights * by_row(a)) + noise
-        residuals = self.y - by_row(line.coefficients[:, 0, 0])
+        residuals = self.y - by_row(lines[:, 0, 0])
         return self.total(residuals**2) / freedom if freedom > 1e-6 * self.rows else 0.0
 
 

@@ -15,19 +15,19 @@ from pysmooth._tuning.search import Curve
 Selector = Callable[[Dataset, Model, Settings], tuple[Floats, Curve | None]]
 
 
-def _cross_validation(*, robust: bool) -> Selector:
+def _cross_validation(*, textbook: bool) -> Selector:
     def select(dataset: Dataset, model: Model, settings: Settings) -> tuple[Floats, Curve]:
         assert dataset.y is not None
         with settings.searching("choosing the bandwidth") as (run, tick):
-            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=robust)
+            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=textbook)
             return choose_bandwidth(data, model, run, tick)
 
     return select
 
 
 SELECTORS: dict[str, Selector] = {
-    "auto": _cross_validation(robust=True),
-    "cv": _cross_validation(robust=False),
+    "auto": _cross_validation(textbook=False),
+    "cv": _cross_validation(textbook=True),
     "plugin": plugin_bandwidth,
 }
 
@@ -35,5 +35,5 @@ SELECTORS: dict[str, Selector] = {
 def select_span(dataset: Dataset, model: Model, settings: Settings) -> tuple[float, Curve]:
     assert dataset.y is not None
     with settings.searching("choosing the span") as (run, tick):
-        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, robust=True)
+        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
         return choose_span(data, model, run, tick)

@@ -1,0 +1,24 @@
+// The finisher that writes the moments out as they are.
+#pragma once
+
+#include "sums/accumulate.hpp"
+
+namespace pysmooth {
+
+// Its values are [query][column][monomial].
+struct MomentOutput : Output {
+  // The factors by which a sample scaled its columns, which are undone.
+  const double* factors;
+  bool weighted;
+  // If not null, each query's moments are still to be multiplied by 2 to this power, and so do not
+  // underflow. Only the exceptions to 0 are written.
+  double* log2_factors = nullptr;
+  // If not null, gets the centres that the careful route chose, [query][axis].
+  double* centres = nullptr;
+};
+
+// Every column's moments up to the degree. `log2_factors` may be null; see above.
+void sum_moments(const Sample& sample, const Windows& windows, int degree, double* moments,
+                 double* log2_factors, const Run& run);
+
+}  // namespace pysmooth

@@ -1,0 +1,54 @@
+// Cleveland's robustness passes, for one response.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "finish/polynomials.hpp"
+#include "models/responses.hpp"
+
+namespace pysmooth {
+
+// Each pass weighs a row by the biweight of its residual over six median absolute residuals. A
+// window that a pass leaves without weight keeps its value from the pass before.
+class RobustPasses {
+ public:
+  // Row i's response is y[i * stride]. `before` holds the given `weights`, which are null for
+  // ones. Everything but `y` outlives this object.
+  RobustPasses(const WindowRule& rule, const Sample& before, const double* weights, const double* y,
+               int stride, int iterations, const Run& run);
+
+  void solve(const Windows& windows, const Solution& solution, const Run& run) const;
+  // As `solve`, by the last pass alone.
+  void solve_last(const Windows& windows, const Solution& solution, const Run& run) const;
+
+  int passes() const { return weights_.size(); }
+  // Each row's weight after so many passes.
+  const double* weights(int pass) const {
+    return pass ? weights_[pass - 1].data() : given_weights_;
+  }
+
+  // Whether they ended because the median residual was zero.
+  bool ran_dry = false;
+  // The most windows of locations that one pass left without weight.
+  Index most_empty = 0;
+
+ private:
+  bool fits_exactly(const double* sizes, double median) const;
+  void refit(const Run& run);
+
+  const WindowRule& rule_;
+  const Sample& before_;
+  const double* const given_weights_;
+  const Index rows_;
+  const Design design_;
+  Buffer<double> y_;
+  std::vector<Buffer<double>> weights_;
+  // Only the last pass keeps its sums, to save memory.
+  std::unique_ptr<const Responses> last_;
+  // At the locations.
+  Buffer<double> fitted_;
+  Buffer<std::int8_t> degrees_;
+};
+
+}  // namespace pysmooth

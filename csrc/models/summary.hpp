@@ -1,0 +1,42 @@
+// Moments at fixed queries that are kept, so that those of several chunks can be added and solved.
+#pragma once
+
+#include "finish/polynomials.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace pysmooth {
+
+// For each query, the sums of weight * K * monomial((x - centre) * unit), alone and times each
+// response, in the layout of a Design. The caller owns the arrays.
+//
+// Each centre is near its window's weighted mean, so the solve is as well conditioned as the data
+// allows. An axis that is constant in a window has that value as its centre, and moments of 0.
+struct Summary {
+  Index count;
+  int dim, degree, responses;
+  // [query][axis] and [axis].
+  double *centres, *units;
+  // [query][moment], still to be multiplied by 2^log2_factors, which is -inf for an empty window.
+  double *moments, *log2_factors;
+  // Each response is in units of 2 to its power here.
+  Index* response_exponents;
+};
+
+// Makes it the summary of no rows.
+void clear_summary(const Summary& summary, const double* at);
+
+// Of at least one row, with one bandwidth per axis. `y` is [row][response]; null weights are ones.
+void summarise(const double* x, const double* y, const double* weights, Index rows,
+               const double* at, const double* bandwidth, Kernel kernel, const Summary& summary,
+               const Run& run);
+
+// Writes the summary of both sets of rows, about their combined mean.
+void merge_summaries(const Summary& first, const Summary& second, const Summary& merged);
+
+// Writes each query's estimates, [query][response], or NaN where no point has weight.
+void solve_summary(const Summary& summary, const double* at, double* estimates, const Run& run);
+
+PYSMOOTH_PER_ISA(void finish_summary(const Summary& summary, const double* at, const Output& output,
+                                     Index begin, Index end);)
+
+}  // namespace pysmooth

@@ -1,0 +1,81 @@
+#include "models/window_rule.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "neighbors/reach.hpp"
+
+namespace pysmooth {
+namespace {
+
+// A Gaussian's weight lies about sqrt(axes) bandwidths out. A compact kernel has none at its edge.
+double squared_cover(Kernel kernel, int axes) {
+  return kernel.gaussian() ? std::pow(1 + std::sqrt(axes), 2) : 0.81;
+}
+
+}  // namespace
+
+WindowRule::WindowRule(const Locations& locations, const Space& space, Model model, WindowSize size)
+    : locations(locations),
+      space(space),
+      model(model),
+      cover(squared_cover(model.kernel, space.varying_axes)),
+      size_(std::move(size)) {}
+
+HeldWindows WindowRule::windows(const double* at, Index count, const Run& run) const {
+  HeldWindows windows;
+  windows.queries = space.place(at, count, windows.placed);
+  size(windows, run);
+  return windows;
+}
+
+const Windows& WindowRule::own_windows(const Run& run) const {
+  return *own_.get(0, [&] {
+    auto windows = std::make_shared<HeldWindows>();
+    windows->queries = space.own_points();
+    size(*windows, run);
+    return windows;
+  });
+}
+
+const Census& WindowRule::census(const Run& run) const {
+  return *census_.get(
+      0, [&] { return std::make_shared<Census>(space, locations.counts.data(), run); });
+}
+
+Index WindowRule::rows_in_span(double span) const {
+  // As in R's lowess, a product that rounding left just short of a whole number counts as that.
+  return std::min(std::max<Index>(std::floor(span * locations.rows + 1e-7), 2), locations.rows);
+}
+
+Buffer<double> WindowRule::reach(Queries queries, Index k, double at_least, const Run& run) const {
+  Buffer<double> squared(queries.count);
+  find_reach(census(run),
+             {.queries = queries, .k = k, .at_least = at_least, .squared = squared.data()}, run);
+  return squared;
+}
+
+void WindowRule::size(HeldWindows& windows, const Run& run) const {
+  const Queries queries = windows.queries;
+  windows.kernel = model.kernel, windows.squared_radius = space.squared_radius;
+  if (size_.kind == WindowSize::kSpan) {
+    windows.sizing = Windows::kSpan;
+    windows.set_radii(reach(queries, rows_in_span(size_.span), 0, run));
+  } else if (size_.kind == WindowSize::kSteps) {
+    windows.sizing = Windows::kStepped;
+    windows.set_radii(Buffer<double>(queries.count));
+    for (Index i = 0; i < queries.count; ++i) {
+      const Index step =
+          std::lower_bound(size_.borders.begin(), size_.borders.end(), queries.at[i]) -
+          size_.borders.begin();
+      windows.radii[i] = space.squared(size_.lengths[step]);
+    }
+  }
+  if (model.min_neighbors == 0) return;
+  const double least = windows.squared_radii ? 0 : windows.squared_radius * cover;
+  const Buffer<double> squared =
+      reach(queries, std::min(model.min_neighbors, locations.rows), least, run);
+  widen(windows, [&](Index query) { return squared[query]; });
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,77 @@
+// From a bandwidth, a span or steps of bandwidth, to each query's radius.
+#pragma once
+
+#include <vector>
+
+#include "neighbors/census.hpp"
+#include "runtime/cached.hpp"
+#include "sums/windows.hpp"
+#include "tree/locations.hpp"
+
+namespace pysmooth {
+
+// Everything about a local polynomial but the size of its windows.
+struct Model {
+  Kernel kernel;
+  int degree = 0;
+  Index min_neighbors = 0;
+};
+
+struct WindowSize {
+  enum Kind { kBandwidth, kSpan, kSteps };
+
+  Kind kind = kBandwidth;
+  double span = 0;
+  // On one axis: a query up to borders[i], and above the one before, has the bandwidth lengths[i].
+  // The last length has no border.
+  std::vector<double> borders = {}, lengths = {};
+};
+
+// Windows that own the arrays that they point to.
+struct HeldWindows : Windows {
+  void set_radii(Buffer<double> values) { radii.swap(values), squared_radii = radii.data(); }
+
+  Buffer<double> placed, radii;
+};
+
+class WindowRule {
+ public:
+  // `space` is on the locations, and both outlive this object.
+  WindowRule(const Locations& locations, const Space& space, Model model, WindowSize size = {});
+
+  // `at` is in the coordinates of x.
+  HeldWindows windows(const double* at, Index count, const Run& run) const;
+  // At the locations.
+  const Windows& own_windows(const Run& run) const;
+
+  // The steps of the rule, which cross-validation takes with some rows held out.
+  const Census& census(const Run& run) const;
+  Index rows_in_span(double span) const;
+  // Stretches the windows that fall short of `reach(query)`, the squared distance of the last of
+  // their `min_neighbors` rows.
+  template <class Reach>
+  void widen(HeldWindows& windows, const Reach& reach) const {
+    for (Index i = 0; i < windows.queries.count; ++i) {
+      if (!(reach(i) > windows.squared_radius_of(i) * cover)) continue;
+      if (!windows.squared_radii)
+        windows.set_radii(Buffer<double>(windows.queries.count, windows.squared_radius));
+      windows.radii[i] = reach(i) / cover;
+    }
+  }
+
+  const Locations& locations;
+  const Space& space;
+  const Model model;
+  // Within how many radii `min_neighbors` rows must lie, squared.
+  const double cover;
+
+ private:
+  void size(HeldWindows& windows, const Run& run) const;
+  Buffer<double> reach(Queries queries, Index k, double at_least, const Run& run) const;
+
+  const WindowSize size_;
+  Cached<Census> census_;
+  Cached<HeldWindows> own_;
+};
+
+}  // namespace pysmooth

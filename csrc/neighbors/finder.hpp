@@ -1,0 +1,52 @@
+// The one index for Euclidean searches, behind both the Python functions and include/pysmooth.h.
+#pragma once
+
+#include "neighbors/census.hpp"
+#include "runtime/cached.hpp"
+#include "sums/sample.hpp"
+#include "tree/locations.hpp"
+
+namespace pysmooth {
+
+// It builds what each search needs on first use. Queries may be the space's own points, which
+// here stand for the rows: there is then one result for each row. Lengths are in the units of x.
+class Finder {
+ public:
+  // One radius for all queries, or one for each.
+  struct Radii {
+    const double* lengths;
+    bool shared;
+  };
+
+  // `x` outlives this object.
+  Finder(const double* x, Index rows, int dim, const Run& run);
+
+  void count(Queries queries, Radii radii, Index* counts, const Run& run) const;
+  // Query q fills the outputs from offsets[q] to offsets[q + 1], which differ by its count.
+  void within(Queries queries, Radii radii, const Index* offsets, double* distances, Index* rows,
+              const Run& run) const;
+  void nearest(Queries queries, Index k, double* distances, Index* rows, const Run& run) const;
+  // Writes the rows of the greedy packing, and returns how many. `chosen` needs room for all rows.
+  Index cover(double radius, Index* chosen, const Run& run) const;
+
+  const Census& census(const Run& run) const;
+
+  const Locations locations;
+  const Space space;
+
+ private:
+  struct Members;
+  struct Counter;
+
+  const Members& members() const;
+  Queries as_rows(Queries queries) const;
+  double squared(double radius) const;
+  Buffer<double> squared_radii(Radii radii, Index count) const;
+
+  const double* const row_x_;
+  Cached<Census> census_;
+  Cached<Members> members_;
+  Cached<Counter> counter_;
+};
+
+}  // namespace pysmooth

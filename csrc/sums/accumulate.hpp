@@ -1,0 +1,13 @@
+// The one entry to the routes.
+#pragma once
+
+#include "sums/output.hpp"
+#include "sums/sample.hpp"
+#include "sums/windows.hpp"
+
+namespace pysmooth {
+
+// Sums each window's moments by the cheapest route whose error bound the finisher accepts.
+void accumulate(const Sample& sample, const Windows& windows, const Output& output, const Run& run);
+
+}  // namespace pysmooth

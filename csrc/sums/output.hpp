@@ -1,0 +1,45 @@
+// What becomes of the moments. The routes accumulate them, and know only this much of their use.
+#pragma once
+
+#include "sums/monomials.hpp"
+
+namespace pysmooth {
+
+// Where the careful route takes its moments, and how far it looks.
+struct Care {
+  enum Centre {
+    kQuery,
+    kGiven,
+    // A point of the window, about which an axis that is constant there has moments of exactly 0.
+    kNearest,
+    // From there it moves to the weighted mean, which conditions a solve best.
+    kMean,
+  };
+
+  Centre centre = kQuery;
+  // For kGiven: [query][axis].
+  const double* centres = nullptr;
+  // For kMean: the squared offset that may remain, as a share of the mean square.
+  double off_centre = 0.02;
+  // A slope can rest on points of tiny weight, so these are kept, and offsets are taken in units
+  // that suit each window rather than in the space's.
+  bool for_slopes = false;
+  // Whether no other route will do.
+  bool always = false;
+};
+
+// The base of each finisher's description; see finish/.
+struct Output {
+  enum Kind { kMoments, kPolynomials, kPowerSums };
+
+  const Kind kind;
+  const MomentLayout& layout;
+  // The main result, [query][width], which the routes fetch ahead of the finisher.
+  double* const values;
+  const Index width;
+  Care care = {};
+  // Errors may be judged against this size of response where the local size is smaller.
+  double least_response = 0;
+};
+
+}  // namespace pysmooth

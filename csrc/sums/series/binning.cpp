@@ -1,0 +1,117 @@
+// The counting sort of points into a lattice's cells.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "sums/series/lattice.hpp"
+
+namespace pysmooth {
+namespace {
+
+// Adding and subtracting this rounds a number below 2^51 to an integer.
+constexpr double kRounder = 0x1.8p52;
+
+template <int kDim>
+bool bin(const Lattice& shared, const double* x, Index size, const Sample* sample, Index most_cells,
+         Cells& cells, const Run& run) {
+  constexpr Index kBatch = 256, kPiece = 1 << 18;
+  const Lattice lattice = shared;
+  const double last = static_cast<double>((CellKey{1} << lattice.bits()) - 1);
+  double inverse[kDim];
+  for (int j = 0; j < kDim; ++j) inverse[j] = 1 / lattice.width[j];
+
+  // In sorted data a whole batch is often in one cell, and then moves as one. Otherwise this is -1.
+  Buffer<Row> shared_cell(ceil_div(size, kBatch), -1), cell_of(size);
+  Buffer<Index> counts(kBatch, 0);
+  cells.keys = Buffer<CellKey>(kBatch);
+  parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
+    for (Index start = begin; start < end && cells.count() <= most_cells; start += kBatch) {
+      const Index batch = std::min(kBatch, end - start);
+      CellKey keys[kBatch];
+      for (Index i = 0; i < batch; ++i) {
+        CellKey key = 0;
+        for (int j = 0; j < kDim; ++j) {
+          const double whole = x[(start + i) * kDim + j] * inverse[j] + kRounder - kRounder;
+          const double position = lesser(greater(whole - lattice.origin[j], 0.0), last);
+          key =
+              key << lattice.bits() | (__builtin_bit_cast(CellKey, position + 0x1p52) << 12 >> 12);
+        }
+        keys[i] = key;
+      }
+      const Index before = counts.size();
+      counts.grow(cells.count() + batch), cells.keys.grow(counts.size());
+      std::fill(&counts[before], &counts[counts.size()], 0);
+      if (std::all_of(keys, keys + batch, [&](CellKey key) { return key == keys[0]; })) {
+        const Index cell = shared_cell[start / kBatch] = cells.table.insert(keys[0]);
+        cells.keys[cell] = keys[0], counts[cell] += batch;
+        continue;
+      }
+      for (Index i = 0; i < batch; ++i) {
+        const Index cell = cell_of[start + i] = cells.table.insert(keys[i]);
+        if (counts[cell]++ == 0) cells.keys[cell] = keys[i];
+      }
+    }
+  });
+  if (cells.count() > most_cells) return false;
+
+  cells.starts = Buffer<Index>(cells.count() + 1);
+  cells.starts[0] = 0;
+  for (Index cell = 0; cell < cells.count(); ++cell) {
+    cells.starts[cell + 1] = cells.starts[cell] + counts[cell];
+    counts[cell] = cells.starts[cell];
+  }
+  cells.rows = Buffer<Row>(size), cells.offsets = Buffer<double>(size * kDim);
+  const int first_column = sample ? sample->unit_columns() : 0,
+            columns = sample ? sample->columns : 0;
+  cells.values = Buffer<double>(size * (columns - first_column));
+  parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
+    double* const values = cells.values.data();
+    Row* const rows = cells.rows.data();
+    double* const offsets = cells.offsets.data();
+    Index* const next = counts.data();
+    const auto offset = [&](Index i, int j) {
+      const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
+      return (value - whole * lattice.width[j]) * inverse[j] * 2;
+    };
+    for (Index start = begin; start < end; start += kBatch) {
+      const Index batch = std::min(kBatch, end - start), cell = shared_cell[start / kBatch];
+      if (cell >= 0) {
+        const Index place = std::exchange(next[cell], next[cell] + batch);
+        std::iota(rows + place, rows + place + batch, start);
+        for (int c = first_column; c < columns; ++c)
+          sample->gather(rows + place, batch, c, values + (c - first_column) * size + place);
+        for (int j = 0; j < kDim; ++j) {
+          for (Index i = 0; i < batch; ++i) offsets[j * size + place + i] = offset(start + i, j);
+        }
+        continue;
+      }
+      for (Index i = start; i < start + batch; ++i) {
+        const Index place = next[cell_of[i]]++;
+        // There are more streams of stores than the processor can follow by itself.
+        __builtin_prefetch(rows + place + 16, 1);
+        rows[place] = i;
+        for (int c = first_column; c < columns; ++c) {
+          double* out = values + (c - first_column) * size + place;
+          __builtin_prefetch(out + 8, 1);
+          *out = sample->value(i, c);
+        }
+        for (int j = 0; j < kDim; ++j) {
+          __builtin_prefetch(offsets + j * size + place + 8, 1);
+          offsets[j * size + place] = offset(i, j);
+        }
+      }
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
+bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
+                Index most_cells, Cells& cells, const Run& run) {
+  return (lattice.dim == 1   ? bin<1>
+          : lattice.dim == 2 ? bin<2>
+                             : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
+}
+
+}  // namespace pysmooth

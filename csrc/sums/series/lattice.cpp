@@ -1,0 +1,254 @@
+// Lays out the series route and chooses, cell by cell, where it pays.
+#include "sums/series/lattice.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <vector>
+
+#include "sums/caches.hpp"
+
+namespace pysmooth {
+namespace {
+
+// Costs in vector multiply-adds; bench/calibrate.py measures them and checks the choice. Near the
+// cross-over both routes cost alike, so being off by a factor of three changes little.
+constexpr double kCostOfPair = 14, kCostOfTile = 900, kCostOfTranslation = 30;
+// With fewer points than this in the average cell, the tree is cheaper everywhere.
+constexpr Index kLeastOccupancy = 4;
+constexpr Index kLeastPoints = 128;
+constexpr Index kQueriesPerTask = 1 << 15;
+
+// In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
+double ideal_half_width(int dim, int degree) {
+  const double widest = degree == 0 ? 0.72 : degree <= 2 ? 0.6 : degree <= 4 ? 0.5 : 0.4;
+  return dim == 1 ? widest * 0.8 : widest;
+}
+
+bool lay_out(const Job& job, Lattice& lattice) {
+  const Space& space = job.sample.space;
+  const double deviation = std::sqrt(job.windows.squared_radius);
+  const double cutoff = std::sqrt(2 * (std::log(space.size) + 25 + 1.5 * job.top_degree));
+  lattice.dim = job.dim;
+  for (int j = 0; j < job.dim; ++j) {
+    const double bandwidth = deviation / job.scale[j];
+    if (!(bandwidth > 1e-290 && bandwidth < 1e290)) return false;
+    int exponent;
+    const double fraction =
+        std::frexp(2 * ideal_half_width(job.dim, job.top_degree) * bandwidth, &exponent);
+    lattice.width[j] = std::ldexp(std::floor(fraction * 32), exponent - 5);
+    lattice.half_width[j] = lattice.width[j] / 2 / bandwidth;
+    lattice.reach[j] = std::ceil(cutoff / (2 * lattice.half_width[j]));
+    double some[15];
+    for (Index i = 0; i < 15; ++i) some[i] = space.x[i * space.size / 15 * job.dim + j];
+    std::nth_element(some, some + 7, some + 15);
+    const double middle = std::round(some[7] / lattice.width[j]);
+    if (!(std::abs(middle) < 0x1p46)) return false;
+    lattice.origin[j] = middle - std::ldexp(1.0, lattice.bits() - 1);
+  }
+  return true;
+}
+
+CellKey region_of(const Lattice& lattice, CellKey key) {
+  CellKey region = 0;
+  for (int j = 0; j < lattice.dim; ++j)
+    region += lattice.position(key, j) / lattice.reach[j] * lattice.stride(j);
+  return region;
+}
+
+std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
+  auto made = std::make_shared<Expansion>();
+  Expansion& expansion = *made;
+  const Space& space = job.sample.space;
+  Cells& cells = expansion.cells;
+  Index most_cells = space.size / kLeastOccupancy;
+  // Expanding the points costs about what the tree does for half as many queries as there are
+  // cells.
+  if (job.windows.once)
+    most_cells = std::min(most_cells, 2 * job.windows.count() + space.size / 512);
+  if (job.route == kSeries) most_cells = space.size;
+  if (!lay_out(job, expansion.lattice) ||
+      !bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells, run)) {
+    return std::make_shared<Expansion>();
+  }
+  const Index count = cells.count(), columns = job.columns,
+              size = expansion.tensor_size() * columns;
+  const auto occupancy = [&](Index cell) { return cells.starts[cell + 1] - cells.starts[cell]; };
+  const Index room = std::max<Index>(8 * space.size * columns, 1 << 24) / size;
+  Index fewest = job.dim == 1 ? 1 : kLeastOccupancy;
+  for (Index kept = count; kept > room;) {
+    fewest *= 2, kept = 0;
+    for (Index cell = 0; cell < count; ++cell) kept += occupancy(cell) >= fewest;
+  }
+  expansion.stored = Buffer<Index>(count);
+  expansion.region_points = Buffer<double>(count, 0),
+  expansion.region_cells = Buffer<double>(count, 0);
+  Index stored = 0;
+  for (Index cell = 0; cell < count; ++cell) {
+    expansion.stored[cell] = occupancy(cell) >= fewest ? size * stored++ : -1;
+    const Index region = expansion.regions.insert(region_of(expansion.lattice, cells.keys[cell]));
+    expansion.region_points[region] += occupancy(cell), ++expansion.region_cells[region];
+  }
+  expansion.tensors = Buffer<double>(size * stored);
+  expansion.magnitudes = Buffer<double>(count * columns);
+  const Index piece = std::max<Index>(1, count * 2048 / space.size);
+  parallel_ranges(run, count, piece, [&](Index begin, Index end) {
+    for (Index cell = begin; cell < end; ++cell) {
+      const Index place = expansion.stored[cell];
+      PYSMOOTH_DISPATCH(expand_cell)(job.sample, expansion, cell,
+                                     &expansion.magnitudes[cell * columns],
+                                     place < 0 ? nullptr : &expansion.tensors[place]);
+    }
+  });
+  expansion.total_magnitudes = Buffer<double>(columns, 0);
+  for (Index i = 0; i < count * columns; ++i)
+    expansion.total_magnitudes[i % columns] += expansion.magnitudes[i];
+  PYSMOOTH_DISPATCH(tabulate)(job, expansion.lattice, expansion.translations);
+  expansion.usable = true;
+  return made;
+}
+
+Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run) {
+  const Index count = windows.count(), dim = lattice.dim;
+  const Row* const subset = windows.subset.rows;
+  const Buffer<double> some = subset ? Buffer<double>(count * dim) : Buffer<double>();
+  for (Index i = 0; subset && i < count; ++i) {
+    std::copy_n(windows.queries.at + subset[i] * dim, dim, &some[i * dim]);
+  }
+  Cells cells;
+  bin_points(lattice, subset ? some.data() : windows.queries.at, count, nullptr, count, cells, run);
+  for (Index i = 0; subset && i < count; ++i) cells.rows[i] = subset[cells.rows[i]];
+  return cells;
+}
+
+// Compares a query cell's cost by the series with its cost by the tree.
+class Choice {
+ public:
+  Choice(const Job& job, const Expansion& expansion, const Cells& queries)
+      : job_(job),
+        expansion_(expansion),
+        lattice_(expansion.lattice),
+        query_cells_(queries.count(), 0) {
+    for (Index cell = 0; cell < queries.count(); ++cell) {
+      ++query_cells_[query_regions_.insert(region_of(lattice_, queries.keys[cell]))];
+    }
+  }
+
+  bool prefers_series(CellKey key, Index queries) const {
+    const int dim = lattice_.dim;
+    double region_size = 1;
+    for (int j = 0; j < dim; ++j) {
+      const Index position = lattice_.position(key, j), margin = 2 * lattice_.reach[j];
+      if (position < margin || position >= (Index{1} << lattice_.bits()) - margin) return false;
+      region_size *= lattice_.reach[j];
+    }
+    if (job_.route == kSeries) return true;
+    const CellKey region = region_of(lattice_, key);
+    double points = 0, cells = 0;
+    for (int around = 0; around < (dim == 1 ? 3 : dim == 2 ? 9 : 27); ++around) {
+      CellKey other = region;
+      for (int j = 0, rest = around; j < dim; ++j, rest /= 3)
+        other += (rest % 3 - 1) * lattice_.stride(j);
+      const Index found = expansion_.regions.find(other);
+      if (found >= 0)
+        points += expansion_.region_points[found], cells += expansion_.region_cells[found];
+    }
+    // Neighbouring query cells share all but the last axis's translations.
+    const double line = 2 * lattice_.reach[0] + 1;
+    const double loneliness = region_size / query_cells_[query_regions_.find(region)];
+    double translations = 0, sharers = 1;
+    for (int j = 0; j < dim; ++j, sharers *= line) {
+      translations += std::min(cells, line * std::min(sharers, loneliness));
+    }
+    const double tensor = expansion_.tensor_size(), moments = job_.moment_count;
+    const double tiles = ceil_div(queries, kFan);
+    const double series = moments * (translations * (2 * tensor + kCostOfTranslation) /
+                                         (1 + (moments > 2) * (dim - 1) / 3.0) +
+                                     tiles * tensor);
+    const double ball_share = dim == 1 ? 0.6 : dim == 2 ? 0.35 : 0.17;
+    const double tree = std::max(queries / 8.0, 0.5) *
+                        (kCostOfTile * dim + ball_share * points * (kCostOfPair + moments));
+    return series < tree;
+  }
+
+ private:
+  const Job& job_;
+  const Expansion& expansion_;
+  const Lattice& lattice_;
+  HashTable query_regions_;
+  Buffer<double> query_cells_;
+};
+
+}  // namespace
+
+bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
+  const Windows& windows = job.windows;
+  const bool forced = job.route == kSeries;
+  if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
+      !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
+      !(forced || (job.route == kCheapest && job.sample.space.size >= kLeastPoints))) {
+    return false;
+  }
+  const auto expansion = windows.once ? expand(job, run)
+                                      : job.sample.caches->expansion.get(
+                                            {windows.squared_radius, 2 * job.top_degree + forced},
+                                            [&] { return expand(job, run); });
+  if (!expansion->usable) return false;
+  const Lattice& lattice = expansion->lattice;
+  const Index count = windows.count();
+  const bool own = windows.queries.own && !windows.subset.rows;
+  const Cells binned = own ? Cells() : bin_queries(lattice, windows, run);
+  const Cells& cells = own ? expansion->cells : binned;
+
+  left.rows = Buffer<Row>(count);
+  const Choice choice(job, *expansion, cells);
+  std::vector<Piece> pieces, passed;
+  for (Index cell = 0; cell < cells.count(); ++cell) {
+    const Index begin = cells.starts[cell], end = cells.starts[cell + 1];
+    if (!choice.prefers_series(cells.keys[cell], end - begin)) {
+      std::copy(&cells.rows[begin], &cells.rows[end], &left.rows[begin]);
+      passed.push_back({cells.keys[cell], begin, end, end - begin});
+      continue;
+    }
+    for (Index first = begin; first < end; first += kQueriesPerTask) {
+      pieces.push_back({cells.keys[cell], first, std::min(end, first + kQueriesPerTask), 0});
+    }
+  }
+  if (pieces.empty()) return false;
+
+  // Cells that share translations go to one task, in the order that reuses them.
+  const auto sheet = [&](const Piece& piece) {
+    if (job.dim == 1) return std::pair<Index, Index>(0, 0);
+    return std::pair(lattice.position(piece.key, job.dim - 1) / column_height(job.dim),
+                     lattice.position(piece.key, 0));
+  };
+  std::sort(pieces.begin(), pieces.end(), [&](const Piece& a, const Piece& b) {
+    return std::tuple(sheet(a), a.key, a.begin) < std::tuple(sheet(b), b.key, b.begin);
+  });
+  std::vector<Index> starts;
+  for (Index i = 0, load = 0; i < std::ssize(pieces); ++i) {
+    if (i == 0 || sheet(pieces[i]) != sheet(pieces[i - 1]) ||
+        load >= kQueriesPerTask << 2 * (job.dim - 1)) {
+      starts.push_back(i), load = 0;
+    }
+    load += pieces[i].end - pieces[i].begin;
+  }
+  starts.push_back(pieces.size());
+  parallel_for(run, starts.size() - 1, [&](Index task) {
+    PYSMOOTH_DISPATCH(sum_pieces)(job, *expansion, cells, &pieces[starts[task]],
+                                  starts[task + 1] - starts[task], left.rows.data());
+  });
+
+  std::copy_if(pieces.begin(), pieces.end(), std::back_inserter(passed),
+               [](const Piece& piece) { return piece.left_over > 0; });
+  std::sort(passed.begin(), passed.end(),
+            [](const Piece& a, const Piece& b) { return a.begin < b.begin; });
+  for (const Piece& piece : passed) {
+    for (Index i = 0; i < piece.left_over; ++i)
+      left.rows[left.count++] = left.rows[piece.begin + i];
+  }
+  count_served(kSeries, count - left.count);
+  return true;
+}
+
+}  // namespace pysmooth

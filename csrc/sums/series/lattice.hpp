@@ -1,0 +1,125 @@
+// The series route for the Gaussian in up to three dimensions, which needs no sort.
+//
+// Points are binned into equal cells, of which only the occupied ones exist. A cell's values are
+// expanded in Chebyshev polynomials. The kernel is a product over axes, so expansions are carried
+// to a polynomial for each query cell one axis at a time.
+#pragma once
+
+#include "sums/job.hpp"
+#include "tree/hash_table.hpp"
+
+namespace pysmooth {
+
+constexpr int kMostSeriesAxes = 3;
+using CellKey = std::uint64_t;
+
+// A cell's centre is a whole number of widths, and a width has five bits, so centres are exact.
+struct Lattice {
+  PYSMOOTH_INLINE int bits() const { return dim == 1 ? 47 : 63 / dim; }
+  // What a step along the axis adds to a key.
+  PYSMOOTH_INLINE CellKey stride(int axis) const { return CellKey{1} << bits() * (dim - 1 - axis); }
+  PYSMOOTH_INLINE Index position(CellKey key, int axis) const {
+    return key / stride(axis) & ((CellKey{1} << bits()) - 1);
+  }
+
+  int dim;
+  double width[kMostSeriesAxes];
+  // The number of widths from zero to position 0.
+  double origin[kMostSeriesAxes];
+  // In bandwidths.
+  double half_width[kMostSeriesAxes];
+  // Cells further apart than this on an axis ignore each other.
+  int reach[kMostSeriesAxes];
+};
+
+// Points by cell. Those beyond the lattice's range gather in its outermost cells.
+struct Cells {
+  PYSMOOTH_INLINE Index count() const { return table.size(); }
+  PYSMOOTH_INLINE const double* offsets_on(int axis) const {
+    return offsets.data() + axis * rows.size();
+  }
+
+  HashTable table;
+  Buffer<CellKey> keys;
+  Buffer<Index> starts;
+  Buffer<Row> rows;
+  // From the cell's centre, in half-widths.
+  Buffer<double> offsets;
+  // [column][point], for a sample's columns after any that is all ones.
+  Buffer<double> values;
+};
+
+// Returns false as soon as there are more than `most_cells`. Queries have no sample.
+bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
+                Index most_cells, Cells& cells, const Run& run);
+
+// For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
+// u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
+// many of the source's degrees matter.
+struct Translations {
+  struct Bounds {
+    double most, error, least;
+  };
+  PYSMOOTH_INLINE double* matrix(int axis, int offset, int power) const {
+    return matrices.data() +
+           (slot(axis, offset) * powers + power) * kGaussianOrder * kGaussianOrder;
+  }
+  PYSMOOTH_INLINE Index slot(int axis, int offset) const { return centres[axis] + offset; }
+
+  int powers;
+  Index centres[kMostSeriesAxes];
+  Buffer<double> matrices;
+  Buffer<Bounds> bounds;
+  Buffer<int> depths;
+  // As in `Moments`, and the largest weight that lies beyond the reach.
+  double growth, tail;
+};
+
+// The sources' side of the series. It is empty (`usable` is false) if the cells are too thin.
+struct Expansion {
+  PYSMOOTH_INLINE Index tensor_size() const { return Index{1} << 4 * lattice.dim; }
+
+  bool usable = false;
+  Lattice lattice;
+  Translations translations;
+  Cells cells;
+  // [cell][column], and the sum over cells.
+  Buffer<double> magnitudes, total_magnitudes;
+  // Where each cell's [column][coefficient] lie, or -1: to keep memory O(n), thin cells are
+  // expanded anew when needed.
+  Buffer<Index> stored;
+  Buffer<double> tensors;
+  // Points and occupied cells in each region, a cube of `reach` cells a side.
+  HashTable regions;
+  Buffer<double> region_points, region_cells;
+};
+
+// Some queries of one cell, and how many of them could not be certified.
+struct Piece {
+  CellKey key;
+  Index begin, end, left_over;
+};
+
+struct Leftovers {
+  Buffer<Row> rows;
+  Index count = 0;
+};
+
+// Answers the queries for which the series is cheapest and certain, and lists the rest. Returns
+// false if it answered none.
+bool sum_by_series(const Job& job, const Run& run, Leftovers& left);
+
+PYSMOOTH_PER_ISA(
+    // Writes a cell's magnitudes and, unless `tensors` is null, its coefficients.
+    void expand_cell(const Sample& sample, const Expansion& expansion, Index cell,
+                     double* magnitudes, double* tensors);
+    void tabulate(const Job& job, const Lattice& lattice, Translations& translations);
+    // A piece's left-over rows go to left_over[piece.begin...].
+    void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+                    Index count, Row* left_over);)
+
+// Query cells are taken in columns this tall along the last axis, so that their sources stay in
+// cache and, in three dimensions, memory is bounded.
+PYSMOOTH_INLINE constexpr Index column_height(int dim) { return dim == 2 ? 128 : 32; }
+
+}  // namespace pysmooth

@@ -1,0 +1,336 @@
+// Translates cells' expansions to a query cell, and evaluates the result at its queries.
+#include "sums/series/cell_polynomials.hpp"
+#include "sums/series/lattice.hpp"
+#include "sums/tile.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// Vectors of queries that share each load of a coefficient.
+constexpr int kTogether = 4;
+// Trimming a cell's polynomials may add this share to their error bound.
+constexpr double kTrimmed = 0.125;
+
+// Translates the cells on both sides of a query cell at once. Their matrices differ only in signs,
+// so the even outputs need just one combination of the two, and the odd outputs another.
+template <int kRows>
+PYSMOOTH_INLINE void translate_mirrored(const double* above, const double* below,
+                                        const double* matrix, int power, int depth, double* out) {
+  constexpr int kBlock = 8, kHalf = kOrder / 2;
+  for (int row = 0; row < kRows; row += kBlock, out += kBlock * kOrder) {
+    alignas(Vec) double combined[2][kOrder * kBlock];
+    for (int k = 0; k < depth; ++k) {
+      const int parity = (k + power) % 2;
+      // A block reads one cache line from each of many places.
+      for (int ahead = 0; kRows > kOrder && ahead < 2; ++ahead)
+        __builtin_prefetch((ahead ? above : below) + k * kRows + row + 2 * kBlock, 0, 2);
+      for (int i = 0; i < kBlock; i += kLanes) {
+        const Vec a = load(above + k * kRows + row + i), b = load(below + k * kRows + row + i);
+        store(&combined[parity][k * kBlock + i], a + b);
+        store(&combined[1 - parity][k * kBlock + i], a - b);
+      }
+    }
+    for (int odd = 0; odd < 2; ++odd) {
+      multiply_add<kBlock, kHalf>(combined[odd], 1, kBlock, matrix + odd * kHalf, depth,
+                                  out + odd * kHalf);
+    }
+  }
+}
+
+// Stage s holds the sums over the first s axes: there the polynomials are in the query's
+// coordinates, and on the other axes still in the sources'. Stages are kept in small direct-mapped
+// caches, from which the next query cell in order finds most of what it needs.
+template <int kDim>
+class Series {
+ public:
+  Series(const Job& job, const Expansion& expansion)
+      : job_(job),
+        expansion_(expansion),
+        lattice_(expansion.lattice),
+        translations_(expansion.translations),
+        sources_(kDim * job.moment_count),
+        magnitudes_(job.columns),
+        polynomials_(job.moment_count),
+        values_(job.moment_count * kTogether),
+        sums_(job) {
+    // A stage has a tensor for each column and each monomial of its axes.
+    const Monomials& monomials = job.monomials;
+    Buffer<Row> places(job.moment_count);
+    for (int stage = 0; stage <= kDim; ++stage) {
+      Index count = 0;
+      for (int c = 0; stage > 0 && c < job.columns; ++c) {
+        for (Index m = 0; m < monomials.up_to(job.degree(c)); ++m) {
+          if (m > 0 && monomials.axis[m] >= stage) continue;
+          Source& source = sources_[(stage - 1) * job.moment_count + count++];
+          Index rest = m;
+          for (source.power = 0; rest > 0 && monomials.axis[rest] == stage - 1;
+               rest = monomials.parent[rest])
+            ++source.power;
+          source.tensor = places[job.offset(c) + rest];
+        }
+      }
+      count = 0;
+      for (int c = 0; c < job.columns; ++c) {
+        for (Index m = 0; m < monomials.up_to(job.degree(c)); ++m) {
+          if (m == 0 || monomials.axis[m] < stage) places[job.offset(c) + m] = count++;
+        }
+      }
+      tensors_[stage] = count;
+      first_entry_[stage + 1] = first_entry_[stage] + (stage == 0 ? 2 : cache_size(stage));
+    }
+    entries_ = Buffer<Entry>(first_entry_[kDim + 1], Entry{kNoKey, nullptr, false});
+  }
+  ~Series() {
+    for (Index i = 0; i < entries_.size(); ++i) release(entries_[i].data);
+  }
+
+  void serve(const Cells& queries, Piece& piece, Row* left_over) {
+    const View local = stage<kDim>(piece.key);
+    Row* out = left_over + piece.begin;
+    Index first = piece.begin;
+    if (local.tensors) {
+      key_ = piece.key, bounds_ = local.bounds;
+      prepare(local, piece.end - piece.begin >= kTogether * kLanes);
+      for (; piece.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
+        out = serve_tiles<kTogether>(queries, first, piece.end, out);
+        if (kDim == 3 && (first - piece.begin) % 256 == 0) checkpoint();
+      }
+      for (; first < piece.end; first += kLanes)
+        out = serve_tiles<1>(queries, first, piece.end, out);
+    }
+    for (; first < piece.end; ++first) *out++ = queries.rows[first];
+    piece.left_over = out - (left_over + piece.begin);
+  }
+
+ private:
+  using Bounds = Translations::Bounds;
+  static constexpr Index kSize = Index{1} << 4 * kDim;
+  static constexpr CellKey kNoKey = ~CellKey{0};
+
+  struct Source {
+    Row tensor, power;
+  };
+  struct Entry {
+    CellKey key;
+    double* data;
+    bool occupied;
+  };
+  // No tensors where no point is within reach.
+  struct View {
+    const double* tensors;
+    const Bounds* bounds;
+  };
+
+  void prepare(View local, bool trim) {
+    polynomials_.start(local.tensors);
+    sums_.moments.growth = translations_.growth;
+    for (int c = 0; c < job_.columns; ++c) {
+      const Bounds bounds = local.bounds[c];
+      const double allowed = kTrimmed * bounds.error;
+      double trimmed = 0;
+      for (Index m = 0; trim && m < job_.offset(c + 1) - job_.offset(c); ++m) {
+        double unit = 1;
+        for (int k = 0; k < job_.monomials.degree[m]; ++k) unit *= sums_.moments.growth;
+        trimmed = greater(trimmed, polynomials_.trim(job_.offset(c) + m, allowed * unit) / unit);
+      }
+      sums_.error[c] = bounds.error + trimmed + translations_.tail * expansion_.total_magnitudes[c];
+      sums_.floor[c] = bounds.least;
+    }
+  }
+
+  // A cell's lower bounds assume that the query is as far as it can be from every other cell. For
+  // one query the cells beside it give higher ones, far more cheaply than the tree would serve it.
+  void raise_floors(const Cells& queries, Index query) {
+    for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = 0;
+    for (int corner = 0; corner < 1 << kDim; ++corner) {
+      CellKey key = key_;
+      double squared = 0;
+      for (int j = 0; j < kDim; ++j) {
+        const double offset = queries.offsets_on(j)[query];
+        const int step = corner >> j & 1 ? (offset < 0 ? -1 : 1) : 0;
+        const double far = (__builtin_fabs(2 * step - offset) + 1) * lattice_.half_width[j];
+        key += step * lattice_.stride(j), squared += far * far;
+      }
+      const Index cell = expansion_.cells.table.find(key);
+      const double weight = cell < 0 ? 0 : exp2(splat(kHalfLog2E * squared))[0];
+      for (int c = 0; cell >= 0 && c < job_.columns; ++c)
+        sums_.floor[c] += weight * expansion_.magnitudes[cell * job_.columns + c];
+    }
+  }
+
+  // Appends to `left_over` the rows that it cannot certify, and returns the new end.
+  template <int kTiles>
+  Row* serve_tiles(const Cells& queries, Index first, Index end, Row* left_over) {
+    Vec bases[kDim][kOrder][kTiles];
+    for (int j = 0; j < kDim; ++j) {
+      for (int t = 0; t < kTiles; ++t) {
+        const Index start = lesser(first + t * kLanes, end);
+        const double* offsets = queries.offsets_on(j) + start;
+        __builtin_prefetch(offsets + 128);
+        chebyshev(select(first_lanes(end - start), load(offsets), Vec{}), &bases[j][0][t], kTiles);
+      }
+    }
+    for (Index m = 0; m < job_.moment_count; ++m)
+      polynomials_.evaluate(m, bases, &values_[m * kTiles]);
+    for (int t = 0; t < kTiles && first < end; ++t, first += kLanes) {
+      const Tile tile = start_tile(job_, &queries.rows[first], end - first);
+      Lanes lanes =
+          tile.lanes & at_most(abs(tile.squared_radius - job_.windows.squared_radius), Vec{});
+      const auto doubtful = [&](Lanes some) {
+        for (Index m = 0; m < job_.moment_count; ++m)
+          sums_.moments.sums[m] = values_[m * kTiles + t];
+        return sums_.finish(tile, some);
+      };
+      if (const Lanes again = lanes ? doubtful(lanes) : 0) {
+        for_each_lane(again, [&](int lane) {
+          raise_floors(queries, first + lane);
+          lanes &= ~doubtful(1u << lane);
+        });
+        for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = bounds_[c].least;
+      }
+      for_each_lane(tile.lanes & ~lanes, [&](int lane) { *left_over++ = tile.rows[lane]; });
+    }
+    return left_over;
+  }
+
+  Index line(int axis) const { return 2 * lattice_.reach[axis] + 1; }
+  Index height() const { return column_height(kDim) + line(kDim - 1); }
+  Index cache_size(int stage) const {
+    return stage == kDim ? 1 : line(stage) * (stage + 2 == kDim ? height() : 1);
+  }
+  Entry& entry(int stage, CellKey key) {
+    Index slot = 0;
+    if (stage > 0 && stage < kDim) slot = lattice_.position(key, stage) % line(stage);
+    if (stage > 0 && stage + 2 == kDim)
+      slot = slot * height() + lattice_.position(key, kDim - 1) % height();
+    return entries_[first_entry_[stage] + slot];
+  }
+  double* room(int stage, Entry& entry) {
+    if (!entry.data)
+      entry.data = static_cast<double*>(
+          allocate(tensors_[stage] * kSize + 3 * job_.columns, sizeof(double)));
+    return entry.data;
+  }
+  Bounds* bounds_in(int stage, double* data) const {
+    return reinterpret_cast<Bounds*>(data + tensors_[stage] * kSize);
+  }
+
+  // A plane's tensors are too short for the processor to fetch ahead by itself.
+  void fetch(CellKey key) const {
+    expansion_.cells.table.prefetch(key + 1);
+    const Index cell = expansion_.cells.table.find(key);
+    if (cell < 0 || expansion_.stored[cell] < 0) return;
+    const double* tensors = &expansion_.tensors[expansion_.stored[cell]];
+    for (Index i = 0; i < job_.columns * kSize; i += 8) __builtin_prefetch(tensors + i, 0, 2);
+  }
+
+  View expanded(CellKey key, int side) {
+    const Index cell = expansion_.cells.table.find(key);
+    if (cell < 0) return {};
+    double* data = room(0, entries_[side]);
+    Bounds* bounds = bounds_in(0, data);
+    for (int c = 0; c < job_.columns; ++c) {
+      const double magnitude = expansion_.magnitudes[cell * job_.columns + c];
+      bounds[c] = {magnitude, 0, magnitude};
+    }
+    if (expansion_.stored[cell] >= 0) return {&expansion_.tensors[expansion_.stored[cell]], bounds};
+    expand_cell(job_.sample, expansion_, cell, magnitudes_.data(), data);
+    return {data, bounds};
+  }
+
+  // A view stays valid while the cell's mirror image is asked for, as the other `side`.
+  template <int kStage>
+  View stage(CellKey key, int side = 0) {
+    if constexpr (kStage == 0) {
+      return expanded(key, side);
+    } else {
+      Entry& here = entry(kStage, key);
+      if (here.key != key) {
+        constexpr int kAxis = kStage - 1;
+        here.key = key, here.occupied = false;
+        for (int offset = lattice_.reach[kAxis]; offset >= 0; --offset) {
+          const CellKey step = offset * lattice_.stride(kAxis);
+          if (kDim == 2 && kStage == 1) fetch(key + step + 1), fetch(key - step + 1);
+          const View above = stage<kAxis>(key + step, 0);
+          const View below = offset ? stage<kAxis>(key - step, 1) : View{};
+          if (above.tensors || below.tensors) translate(kStage, offset, above, below, here);
+        }
+        if (kStage == 2) checkpoint();
+      }
+      return here.occupied ? View{here.data, bounds_in(kStage, here.data)} : View{};
+    }
+  }
+
+  // Each translation sums over the leading axis and appends the new one, so after the last stage
+  // the axes are back in order.
+  void translate(int stage, int offset, View above, View below, Entry& to) {
+    constexpr Index kRows = kSize / kOrder;
+    double* data = room(stage, to);
+    if (!to.occupied)
+      __builtin_memset(data, 0, (tensors_[stage] * kSize + 3 * job_.columns) * sizeof(double));
+    to.occupied = true;
+    const Index slot = translations_.slot(stage - 1, offset);
+    const int depth = translations_.depths[slot];
+    for (Index t = 0; depth > 0 && t < tensors_[stage]; ++t) {
+      const Source source = sources_[(stage - 1) * job_.moment_count + t];
+      const Index start = source.tensor * kSize;
+      const auto matrix = [&](int side) {
+        return translations_.matrix(stage - 1, side * offset, source.power);
+      };
+      double* out = data + t * kSize;
+      if (kDim > 1 && above.tensors && below.tensors) {
+        translate_mirrored<kRows>(above.tensors + start, below.tensors + start, matrix(1),
+                                  source.power, depth, out);
+        continue;
+      }
+      if (above.tensors)
+        multiply_add<kRows>(above.tensors + start, 1, kRows, matrix(1), depth, out);
+      if (below.tensors)
+        multiply_add<kRows>(below.tensors + start, 1, kRows, matrix(-1), depth, out);
+    }
+    if (above.tensors) carry(translations_.bounds[slot], above, bounds_in(stage, data));
+    if (below.tensors) carry(translations_.bounds[slot], below, bounds_in(stage, data));
+  }
+
+  void carry(Bounds step, View from, Bounds* bounds) const {
+    for (int c = 0; c < job_.columns; ++c) {
+      bounds[c].most += step.most * from.bounds[c].most;
+      bounds[c].error += step.most * from.bounds[c].error + step.error * from.bounds[c].most;
+      bounds[c].least += step.least * from.bounds[c].least;
+    }
+  }
+
+  const Job& job_;
+  const Expansion& expansion_;
+  const Lattice& lattice_;
+  const Translations& translations_;
+  Index tensors_[kDim + 1], first_entry_[kDim + 2] = {};
+  // For each stage from 1 and each of its tensors, the previous stage's tensor that it comes from.
+  Buffer<Source> sources_;
+  Buffer<Entry> entries_;
+  Buffer<double> magnitudes_;
+  CellPolynomials<kDim> polynomials_;
+  Buffer<Vec> values_;
+  Accumulator sums_;
+  // The current query cell.
+  CellKey key_;
+  const Bounds* bounds_;
+};
+
+template <int kDim>
+void serve(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+           Index count, Row* left_over) {
+  Series<kDim> series(job, expansion);
+  for (Index i = 0; i < count; ++i) series.serve(queries, pieces[i], left_over);
+}
+
+}  // namespace
+
+void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+                Index count, Row* left_over) {
+  (job.dim == 1   ? serve<1>
+   : job.dim == 2 ? serve<2>
+                  : serve<3>)(job, expansion, queries, pieces, count, left_over);
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

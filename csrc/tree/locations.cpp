@@ -1,0 +1,106 @@
+#include "tree/locations.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "tree/hash_table.hpp"
+
+namespace pysmooth {
+namespace {
+
+// One-to-one for a single column. Adding zero makes -0 and 0 alike.
+std::uint64_t digest(const double* row, int dim) {
+  std::uint64_t bits = 0;
+  for (int j = 0; j < dim; ++j) bits = scramble(bits + std::bit_cast<std::uint64_t>(row[j] + 0.0));
+  return bits;
+}
+
+// Whether, judged from a fixed sample, the typical row has an equal one.
+bool repeats_often(const double* x, Index size, int dim) {
+  // Among s rows drawn from n, of which each has m equals, about m s^2 / 2n pairs are equal.
+  const Index draws = std::min<Index>(size, 6 * std::sqrt(size));
+  HashTable rows(draws), locations(draws);
+  Buffer<Index> seen(draws, 0);
+  Index pairs = 0;
+  for (Index i = 0; i < draws; ++i) {
+    const Index row = (scramble(i + 1) >> 8) % size, known = rows.size();
+    if (rows.insert(row) == known) pairs += seen[locations.insert(digest(x + row * dim, dim))]++;
+  }
+  return pairs > 0 && 2 * size * pairs >= rows.size() * rows.size();
+}
+
+// Returns the number of distinct rows. Both outputs need room for `size` entries.
+Index group_rows(const double* x, Index size, int dim, Index* of_row, Index* first_row,
+                 const Run& run) {
+  constexpr Index kBatch = 64;
+  HashTable table;
+  parallel_ranges(run.serial(), size, 1 << 16, [&](Index begin, Index end) {
+    for (Index start = begin; start < end; start += kBatch) {
+      const Index count = std::min(kBatch, end - start);
+      std::uint64_t keys[kBatch];
+      for (Index i = 0; i < count; ++i)
+        table.prefetch(keys[i] = digest(x + (start + i) * dim, dim));
+      for (Index row = start; row < start + count; ++row) {
+        const double* point = x + row * dim;
+        const Index known = table.size();
+        of_row[row] = table.insert(keys[row - start], [&](Index group) {
+          return dim == 1 || std::equal(point, point + dim, x + first_row[group] * dim);
+        });
+        if (table.size() > known) first_row[known] = row;
+      }
+    }
+  });
+  return table.size();
+}
+
+}  // namespace
+
+Locations::Locations(const double* row_x, Index rows, int dim, Merging merging, const Run& run)
+    : rows(rows), dim(dim), x(row_x), size(rows) {
+  if (merging == kIfCommon && !repeats_often(x, rows, dim)) return;
+  Buffer<Index> numbers(rows), first_row(rows);
+  size = group_rows(x, rows, dim, numbers.data(), first_row.data(), run);
+  if (!merged()) return;
+  of_row.swap(numbers);
+  counts = Buffer<Index>(size, 0), distinct_ = Buffer<double>(size * dim);
+  for (Index row = 0; row < rows; ++row) ++counts[of_row[row]];
+  for (Index i = 0; i < size; ++i) std::copy_n(x + first_row[i] * dim, dim, &distinct_[i * dim]);
+  x = distinct_.data();
+}
+
+void Locations::total(const double* values, Index width, double* totals) const {
+  std::fill_n(totals, size * width, 0.0);
+  for (Index row = 0; row < rows; ++row) {
+    double* total = totals + (merged() ? of_row[row] : row) * width;
+    for (Index i = 0; i < width; ++i) total[i] += values[row * width + i];
+  }
+}
+
+Pooled::Pooled(const Locations& locations, const double* row_weights, const double* row_y,
+               int responses)
+    : weights(row_weights), y(row_y), responses(responses) {
+  if (!locations.merged()) return;
+  totals_ = Buffer<double>(locations.size), means_ = Buffer<double>(locations.size * responses, 0);
+  weights = totals_.data(), y = means_.data();
+  if (row_weights) {
+    locations.total(row_weights, 1, totals_.data());
+  } else {
+    std::copy_n(locations.counts.data(), locations.size, totals_.data());
+  }
+  if (responses == 0) return;
+  // Shares come first in each product, so that the largest floats cannot overflow.
+  const Buffer<double> inverses(locations.size);
+  for (Index i = 0; i < locations.size; ++i) {
+    inverses[i] = 1 / std::max(totals_[i], std::numeric_limits<double>::min());
+  }
+  for (Index row = 0; row < locations.rows; ++row) {
+    const Index i = locations.of_row[row];
+    const double share = inverses[i] * (row_weights ? row_weights[row] : 1);
+    for (int c = 0; c < responses; ++c)
+      means_[i * responses + c] += row_y[row * responses + c] * share;
+  }
+}
+
+}  // namespace pysmooth

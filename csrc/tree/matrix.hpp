@@ -1,0 +1,17 @@
+// Passes over the row-major matrices that callers hand in.
+#pragma once
+
+#include "runtime/memory.hpp"
+
+namespace pysmooth {
+
+// Whether no value is infinite or NaN. Unless `copy` is null, it gets the values in the same pass.
+bool all_finite(const double* values, Index count, double* copy = nullptr);
+
+// The lowest and highest value in each column of a matrix without NaN.
+void column_bounds(const double* x, Index size, int dim, double* low, double* high);
+
+// The mean of the middle two where the count is even. It reorders the values.
+double median(double* values, Index count);
+
+}  // namespace pysmooth

@@ -1,0 +1,197 @@
+#include "tree/space.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <stdexcept>
+#include <vector>
+
+#include "runtime/cached.hpp"
+#include "tree/matrix.hpp"
+
+namespace pysmooth {
+namespace {
+
+// Evenly spaced values of one axis: at most `most` of them.
+std::vector<double> some_values(const Space& space, int axis, Index most) {
+  std::vector<double> values;
+  values.reserve(std::min(most, space.size));
+  for (Index i = 0; i < space.size; i += space.size / most + 1) {
+    values.push_back(space.x[i * space.dim + axis]);
+  }
+  return values;
+}
+
+// Half of the widest range, which cannot overflow.
+double half_extent(const Space& space) {
+  double extent = 0;
+  for (int j = 0; j < space.dim; ++j)
+    extent = std::max(extent, space.high[j] / 2 - space.low[j] / 2);
+  return extent;
+}
+
+// A quarter of the largest median absolute deviation, for the same reason.
+double typical_spread(const Space& space) {
+  double spread = 0;
+  for (int j = 0; j < space.dim; ++j) {
+    std::vector<double> some = some_values(space, j, 256);
+    const double middle = median(some.data(), some.size());
+    for (double& value : some) value = std::abs(value / 4 - middle / 4);
+    spread = std::max(spread, median(some.data(), some.size()));
+  }
+  return spread;
+}
+
+// Scaling a huge range down must not make the squares of its finest steps vanish.
+void check_steps(const Space& space, double least) {
+  double finest = kInfinity;
+  for (int j = 0; j < space.dim; ++j) {
+    std::vector<double> values = some_values(space, j, space.size + 1);
+    std::sort(values.begin(), values.end());
+    for (Index i = 1; i < space.size; ++i) {
+      if (const double step = values[i] / 2 - values[i - 1] / 2) finest = std::min(finest, step);
+    }
+  }
+  if (finest >= least) return;
+  char message[200];
+  std::snprintf(message, sizeof message,
+                "x spans %.0e in steps as fine as %.0e, so its squared distances would overflow or "
+                "vanish; remove the extreme values",
+                2 * half_extent(space), 2 * finest);
+  throw std::invalid_argument(message);
+}
+
+}  // namespace
+
+struct Space::Caches {
+  Cached<Tree> tree;
+};
+
+Space::Space(const double* x, Index size, int dim)
+    : x(x),
+      size(size >= 1 && size <= kMostRows
+               ? size
+               : throw std::invalid_argument("x must have 1 to 2e9 rows")),
+      dim(dim),
+      scale(dim),
+      low(dim),
+      high(dim),
+      caches_(new Caches) {}
+
+Space::Space(const double* x, Index size, int dim, Lengths lengths) : Space(x, size, dim) {
+  measure();
+  const double* bandwidth = lengths.bandwidth;
+  if (std::count(bandwidth, bandwidth + dim, bandwidth[0]) == dim) {
+    share_scale(bandwidth[0]);
+    return;
+  }
+  for (int j = 0; j < dim; ++j) {
+    scale[j] = 1 / std::max(bandwidth[j], 1e-308);
+    if (lengths.closed ? scale[j] * bandwidth[j] > 1 : scale[j] * bandwidth[j] < 1) {
+      scale[j] = std::nextafter(scale[j], lengths.closed ? 0 : kInfinity);
+    }
+  }
+  check_range({high.data(), 1});
+}
+
+Space::Space(const double* rows, Index size, int dim, Whitening inverse) : Space(rows, size, dim) {
+  whitening = Buffer<double>(Index{dim} * dim), origin_ = Buffer<double>(dim);
+  std::copy_n(inverse.matrix, whitening.size(), whitening.data());
+  // Rotating about a point among the data keeps the digits that a large offset would cost.
+  for (int j = 0; j < dim; ++j) {
+    std::vector<double> some = some_values(*this, j, 1024);
+    origin_[j] = median(some.data(), some.size());
+  }
+  x = place(rows, size, whitened_).at;
+  measure();
+  share_scale(1);
+}
+
+Space::Space(const double* x, Index size, int dim, Purpose purpose) : Space(x, size, dim) {
+  measure();
+  const double extent = half_extent(*this);
+  if (purpose == kSpans) {
+    const double spread = typical_spread(*this);
+    share_scale(spread > 0 ? spread : extent > 0 ? extent : 1);
+  } else if (extent > 1e120) {
+    check_steps(*this, extent / 1e120 * 1e-150);
+    share_scale(extent / 1e120);
+  } else {
+    // A length of one half has the scale 1.
+    share_scale(extent > 0 && extent < 1e-60 ? extent : 0.5);
+  }
+}
+
+Space::~Space() { delete caches_; }
+
+void Space::measure() {
+  column_bounds(x, size, dim, low.data(), high.data());
+  for (int j = 0; j < dim; ++j) varying_axes += low[j] < high[j];
+}
+
+void Space::share_scale(double length) {
+  int exponent;
+  std::frexp(length, &exponent);
+  scale.fill(std::ldexp(1.0, std::clamp(-exponent, -1020, 1020)));
+  squared_radius = squared(length);
+  check_range({high.data(), 1});
+}
+
+double Space::squared(double length) const { return length * scale[0] * (length * scale[0]); }
+
+const Tree& Space::tree(const Run& run) const {
+  return *caches_->tree.get(
+      0, [&] { return std::make_shared<Tree>(x, nullptr, size, dim, scale.data(), run); });
+}
+
+void Space::order(Index* rows, const Run& run) const {
+  std::copy_n(tree(run).rows.data(), size, rows);
+}
+
+Queries Space::own_points() const { return {x, size, true}; }
+
+Queries Space::place(const double* at, Index count, Buffer<double>& storage) const {
+  if (whitening.size() == 0) return {at, count};
+  storage = Buffer<double>(count * dim);
+  for (Index i = 0; i < count; ++i) {
+    for (int k = 0; k < dim; ++k) {
+      double sum = 0;
+      for (int j = 0; j <= k; ++j) sum += (at[i * dim + j] - origin_[j]) * whitening[k * dim + j];
+      // What overflowed must fail `check_range`, which a NaN would slip through.
+      storage[i * dim + k] = std::isnan(sum) ? kInfinity : sum;
+    }
+  }
+  return {storage.data(), count};
+}
+
+void Space::check_range(Queries queries) const {
+  if (queries.own || queries.count == 0) return;
+  if (queries.count > kMostRows) throw std::invalid_argument("at must have at most 2e9 rows");
+  const double *least = queries.at, *most = queries.at;
+  Buffer<double> bounds;
+  if (queries.count > 1) {
+    bounds = Buffer<double>(2 * dim);
+    column_bounds(queries.at, queries.count, dim, &bounds[0], &bounds[dim]);
+    least = &bounds[0], most = &bounds[dim];
+  }
+  for (int j = 0; j < dim; ++j) {
+    if (!(std::max(high[j] - least[j], most[j] - low[j]) * scale[j] < 1e150)) {
+      throw std::invalid_argument(
+          "squared distances would overflow: some points lie more than 1e150 bandwidths (or "
+          "typical distances) apart; remove the extreme values or use a larger bandwidth");
+    }
+  }
+}
+
+QueryOrder::QueryOrder(const Space& space, Queries queries, const Run& run, Subset subset)
+    : owned_(!queries.own || subset.rows) {
+  const Index count = subset.rows ? subset.count : queries.count;
+  tree_ = owned_ ? new Tree(queries.at, subset.rows, count, space.dim, space.scale.data(), run)
+                 : &space.tree(run);
+}
+
+QueryOrder::~QueryOrder() {
+  if (owned_) delete tree_;
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,64 @@
+# Between NumPy's arrays and the core's pointers. A typed memoryview would do the same, but making
+# one takes as long as the core does to answer a query.
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+)
+from libc.stdint cimport int8_t, int64_t, uint8_t
+from libc.string cimport strchr
+
+import numpy as np
+
+cdef object empty = np.empty, FLOAT = np.dtype(np.float64), INTEGER = np.dtype(np.int64)
+cdef object SMALL_INTEGER = np.dtype(np.int8)
+
+cdef extern from "runtime/memory.hpp" nogil:
+    cdef cppclass Buffer "pysmooth::Buffer"[T]:
+        T* data()
+        int64_t size()
+
+
+cdef void* address(array, const char* formats, Py_ssize_t item_size) except? NULL:
+    # It is valid while the array lives, and NULL for None.
+    if array is None:
+        return NULL
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    cdef bint fits = view.itemsize == item_size and strchr(formats, view.format[0]) != NULL
+    cdef void* first = view.buf
+    PyBuffer_Release(&view)
+    if not fits:
+        raise TypeError(f"the core cannot take this array of {array.dtype}")
+    return first
+
+
+cdef inline double* floats(array) except? NULL:
+    return <double*>address(array, "d", 8)
+
+
+cdef inline int64_t* integers(array) except? NULL:
+    return <int64_t*>address(array, "lq", 8)
+
+
+cdef inline uint8_t* octets(array) except? NULL:
+    return <uint8_t*>address(array, "?b", 1)
+
+
+cdef class Borrowed:
+    """Memory of the core's, which lasts as long as its owner."""
+
+    cdef object owner
+    cdef void* first
+    cdef Py_ssize_t size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.first, self.size, True, flags)
+
+
+cdef borrow(owner, const void* first, int64_t count, dtype):
+    # A flat array that cannot be written, or None for NULL.
+    if first == NULL:
+        return None
+    cdef Borrowed memory = Borrowed()
+    memory.owner, memory.first, memory.size = owner, <void*>first, count * dtype.itemsize
+    return np.frombuffer(memory, dtype)

@@ -1,0 +1,247 @@
+from libcpp.vector cimport vector
+
+cdef extern from "models/smoother.hpp" nogil:
+    cdef struct Model "pysmooth::Model":
+        Kernel kernel
+        int degree
+        int64_t min_neighbors
+
+    cdef enum SizeKind "pysmooth::WindowSize::Kind":
+        SPAN "pysmooth::WindowSize::kSpan"
+        STEPS "pysmooth::WindowSize::kSteps"
+
+    cdef cppclass WindowSize "pysmooth::WindowSize":
+        SizeKind kind
+        double span
+        vector[double] borders, lengths
+
+    cdef cppclass HeldWindows "pysmooth::HeldWindows"(Windows):
+        pass
+
+    cdef cppclass WindowRule "pysmooth::WindowRule":
+        HeldWindows windows(const double*, int64_t, const CoreRun&) except +
+        const Windows& own_windows(const CoreRun&) except +
+
+    cdef cppclass RobustPasses "pysmooth::RobustPasses":
+        int passes() const
+        const double* weights(int) const
+        bint ran_dry
+        int64_t most_empty
+
+    cdef struct Where "pysmooth::Smoother::Where":
+        bint at_rows
+        const double* at
+        int64_t count
+
+    cdef cppclass CoreSmoother "pysmooth::Smoother":
+        CoreSmoother(
+            const CoreLocations&, const CoreSpace&, Model, WindowSize, const double*, const double*,
+            int, int, const CoreRun&,
+        ) except +
+        void evaluate(Where, int, double*, int8_t*, const CoreRun&) except +
+        void leverages(Where, const RobustPasses*, double*, const CoreRun&) except +
+        const RobustPasses& passes(int)
+        WindowRule rule
+
+cdef extern from "models/leave_out.hpp" nogil:
+    cdef enum Unit "pysmooth::LeaveOut::Unit":
+        LOCATION "pysmooth::LeaveOut::kLocation"
+        ROW "pysmooth::LeaveOut::kRow"
+
+    cdef struct Results "pysmooth::LeaveOut::Results":
+        const int64_t* chosen
+        int64_t count
+        double* predictions
+        double* leverages
+
+    cdef cppclass CoreLeaveOut "pysmooth::LeaveOut":
+        CoreLeaveOut(
+            const CoreLocations&, const CoreSpace&, Model, const double*, const double*, int, Unit,
+            double, double, const CoreRun&,
+        ) except +
+        void at_radius(double, const Results&, const CoreRun&) except +
+        void at_span(double, const Results&, const CoreRun&) except +
+
+cdef extern from "models/summary.hpp" nogil:
+    cdef struct Summary "pysmooth::Summary":
+        int64_t count
+        int dim, degree, responses
+        double* centres
+        double* units
+        double* moments
+        double* log2_factors
+        int64_t* response_exponents
+
+    void core_clear_summary "pysmooth::clear_summary"(const Summary&, const double*) except +
+    void core_summarise "pysmooth::summarise"(
+        const double*, const double*, const double*, int64_t, const double*, const double*, Kernel,
+        const Summary&, const CoreRun&,
+    ) except +
+    void core_merge_summaries "pysmooth::merge_summaries"(
+        const Summary&, const Summary&, const Summary&
+    ) except +
+    void core_solve_summary "pysmooth::solve_summary"(
+        const Summary&, const double*, double*, const CoreRun&
+    ) except +
+
+
+cdef Model as_model(model, Locations locations) except *:
+    (power, exponent), degree, min_neighbors = model
+    return Model(Kernel(power, exponent), degree, min(min_neighbors, <object>locations.core.rows))
+
+
+cdef class Smoother:
+    cdef unique_ptr[CoreSmoother] core
+    cdef readonly Locations locations
+    cdef readonly Space space
+    cdef readonly object model
+    cdef object weights, y
+    cdef int responses
+
+    def __init__(
+        self, Locations locations not None, Space space not None, model, weights, y,
+        Run run not None, int iterations=0, span=None, steps=None,
+    ):
+        self.locations, self.space, self.model = locations, space, model
+        self.weights, self.y, self.responses = weights, y, y.shape[1]
+        cdef WindowSize size
+        if span is not None:
+            size.kind, size.span = SPAN, span
+        elif steps is not None:
+            size.kind, size.borders, size.lengths = STEPS, steps[0], steps[1]
+        cdef Model core_model = as_model(model, locations)
+        cdef const double* first_weight = floats(weights)
+        cdef const double* first_y = floats(y)
+        with nogil:
+            self.core.reset(new CoreSmoother(
+                locations.core[0], space.core[0], core_model, size, first_weight, first_y,
+                self.responses, iterations, run.core,
+            ))
+
+    cdef Where where(self, at) except *:
+        return Where(at is None, floats(at), self.locations.core.rows if at is None else len(at))
+
+    def evaluate(self, at, int order, Run run not None):
+        cdef Where where = self.where(at)
+        values = empty((where.count, self.responses) + (self.space.core.dim,) * order)
+        degrees = empty(where.count, SMALL_INTEGER)
+        cdef double* out = floats(values)
+        cdef int8_t* out_degrees = <int8_t*>octets(degrees)
+        with nogil:
+            self.core.get().evaluate(where, order, out, out_degrees, run.core)
+        return values, degrees
+
+    def leverages(self, at, Run run not None, response=None):
+        cdef Where where = self.where(at)
+        cdef const RobustPasses* passes = NULL
+        if response is not None:
+            passes = &self.core.get().passes(response)
+        leverages = empty(where.count)
+        cdef double* out = floats(leverages)
+        with nogil:
+            self.core.get().leverages(where, passes, out, run.core)
+        return leverages
+
+    def passes(self, int response):
+        cdef const RobustPasses* passes = &self.core.get().passes(response)
+        cdef int done = passes.passes()
+        weights = borrow(self, passes.weights(done), self.locations.core.rows, FLOAT)
+        return done, weights, passes.ran_dry, passes.most_empty
+
+    def windows(self, at, Run run not None):
+        cdef Where where = self.where(at)
+        cdef HeldWindows held
+        cdef Windows windows
+        with nogil:
+            if where.at_rows:
+                windows = self.core.get().rule.own_windows(run.core)
+            else:
+                held = self.core.get().rule.windows(where.at, where.count, run.core)
+                windows = <Windows&>held
+        radii = borrow(self, windows.squared_radii, windows.queries.count, FLOAT)
+        radii = radii if radii is None or at is None else radii.copy()
+        sizing = <int>windows.sizing
+        return self.model.kernel, self.space.place(at), windows.squared_radius, radii, sizing
+
+
+cdef class LeaveOut:
+    cdef unique_ptr[CoreLeaveOut] core
+    cdef object held
+    cdef int64_t size
+    cdef int responses
+    cdef Unit unit
+
+    def __init__(
+        self, Locations locations not None, Space space not None, model, weights, y,
+        Run run not None, *, bint by_location, double least, double least_response,
+    ):
+        self.held, self.size, self.responses = (locations, space, weights, y), len(y), y.shape[1]
+        self.unit = LOCATION if by_location else ROW
+        cdef Model core_model = as_model(model, locations)
+        cdef const double* first_weight = floats(weights)
+        cdef const double* first_y = floats(y)
+        with nogil:
+            self.core.reset(new CoreLeaveOut(
+                locations.core[0], space.core[0], core_model, first_weight, first_y, self.responses,
+                self.unit, least, least_response, run.core,
+            ))
+
+    cdef tuple solve(self, bint by_span, double size, chosen, Run run):
+        count = self.size if chosen is None else len(chosen)
+        predictions = empty((count, self.responses))
+        leverages = empty(count) if self.unit == ROW else None
+        cdef Results results = Results(integers(chosen), count, floats(predictions), floats(leverages))
+        with nogil:
+            if by_span:
+                self.core.get().at_span(size, results, run.core)
+            else:
+                self.core.get().at_radius(size, results, run.core)
+        return predictions, leverages
+
+    def at_radius(self, double squared_radius, chosen, Run run not None):
+        return self.solve(False, squared_radius, chosen, run)
+
+    def at_span(self, double span, chosen, Run run not None):
+        return self.solve(True, span, chosen, run)
+
+
+cdef Summary as_summary(arrays, int degree) except *:
+    centres, units, moments, log2_factors, exponents = arrays
+    return Summary(
+        len(centres), len(units), degree, len(exponents), floats(centres), floats(units),
+        floats(moments), floats(log2_factors), integers(exponents),
+    )
+
+
+def clear_summary(summary, int degree, at):
+    core_clear_summary(as_summary(summary, degree), floats(at))
+
+
+def summarise(summary, int degree, at, x, y, weights, bandwidth, kernel, Run run not None):
+    cdef Summary out = as_summary(summary, degree)
+    cdef Kernel profile = Kernel(kernel[0], kernel[1])
+    cdef int64_t rows = len(x)
+    cdef const double* first_x = floats(x)
+    cdef const double* first_y = floats(y)
+    cdef const double* first_weight = floats(weights)
+    cdef const double* queries = floats(at)
+    cdef const double* lengths = floats(bandwidth)
+    with nogil:
+        core_summarise(first_x, first_y, first_weight, rows, queries, lengths, profile, out, run.core)
+
+
+def merge_summaries(merged, int degree, first, second):
+    cdef Summary out = as_summary(merged, degree)
+    cdef Summary one = as_summary(first, degree), other = as_summary(second, degree)
+    with nogil:
+        core_merge_summaries(one, other, out)
+
+
+def solve_summary(summary, int degree, at, Run run not None):
+    cdef Summary core = as_summary(summary, degree)
+    estimates = empty((core.count, core.responses))
+    cdef const double* queries = floats(at)
+    cdef double* out = floats(estimates)
+    with nogil:
+        core_solve_summary(core, queries, out, run.core)
+    return estimates
