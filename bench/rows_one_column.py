@@ -1,9 +1,10 @@
-"""Rows A1 to A4 and C3: regression on one column. Row G: the cost of small calls."""
+"""Rows A1 to A4 and C3: regression on one column. Rows G: the cost of small calls."""
 
+import itertools
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import r2py_kernsmooth
@@ -95,17 +96,45 @@ def robust_span() -> Iterator[Race]:
     yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 2)
 
 
-@row("G")
-def small_calls() -> Iterator[Limit]:
-    x, y = make_data(100)
-    fastest = best_time(lambda: ps.local_polynomial(x, y, bandwidth=0.1).predict(), 200)[0]
-    yield Limit("fit and predict, n = 100", fastest * 1e6, " µs", most=200)
-    for kernel in ("gaussian", "epanechnikov"):
-        fit = ps.local_polynomial(*make_data(N), bandwidth=0.02, kernel=kernel)
-        fit.predict()
-        times = [best_time(lambda f=fit, a=a: f.predict(a), 1)[0] for a in np.tile(x, 5).tolist()]
-        yield Limit(f"one {kernel} query, n = 1e6", np.median(times) * 1e6, " µs", most=50)
+def per_call(job: Callable[[], object]) -> float:
+    """For calls too short to time one at a time."""
+    return best_time(lambda: [job() for _ in range(1000)], 15)[0] / 1000
 
+
+@row("G1")
+def one_query() -> Iterator[Race | Limit]:
+    x, y = make_data(N)
+    fit = ps.local_polynomial(x, y, bandwidth=0.02)
+    grid = np.linspace(0, 1, 400)
+    table, places = fit.predict(grid), itertools.cycle(x[:1000].tolist())
+    ours = per_call(lambda: fit.predict(next(places)))
+    peer = per_call(lambda: np.interp(next(places), grid, table))
+    answers = [fit.predict(x), np.interp(x, grid, table)]
+    error, peer_error = regression_errors(answers, x, y, 0.02, "gaussian", 1)
+    yield Race("one query", ours, error, "np.interp on 400 points", peer, peer_error, 0.1)
+    for name, options in (
+        ("Epanechnikov", {"kernel": "epanechnikov", "bandwidth": 0.05}),
+        ("default", {}),
+    ):
+        other = ps.local_polynomial(x, y, **options)
+        yield Limit(f"the {name} fit's", per_call(lambda f=other: f.predict(next(places))) / ours)
+
+
+@row("G2")
+def small_fit() -> Iterator[Race]:
+    """The peer fits one line, so its error is that of a different model."""
+    x, y = make_data(100)
+    jobs = (
+        lambda: ps.local_polynomial(x, y, bandwidth=0.1).predict(),
+        lambda: np.polyval(np.polyfit(x, y, 1), x),
+    )
+    truth = [fit_at(x, y, a, weights_at(x, a, 0.1, "gaussian"), 1) for a in x]
+    ours, peer = ((per_call(job), np.abs(job() - truth).max() / np.abs(y).mean()) for job in jobs)
+    yield Race("fit and predict, n = 100", *ours, "np.polyfit", *peer, 0.8)
+
+
+@row("G3")
+def start_up() -> Iterator[Limit]:
     def importing(module: str) -> float:
         timed = f"from time import perf_counter as t; s = t(); import {module}; print(t() - s)"
         runs = (subprocess.check_output([sys.executable, "-c", timed]) for _ in range(9))

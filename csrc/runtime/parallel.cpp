@@ -21,7 +21,6 @@ class Loop;
 thread_local Loop* current_loop = nullptr;
 // Outlives a loop, so that a long run of short loops is polled too.
 thread_local Clock::time_point last_poll;
-std::atomic<int> thread_limit{0};
 
 class Loop {
  public:
@@ -120,6 +119,3 @@ void checkpoint() {
 }
 
 }  // namespace pysmooth
-
-int pysmooth_thread_limit() { return pysmooth::thread_limit; }
-void pysmooth_set_thread_limit(int limit) { pysmooth::thread_limit = limit; }

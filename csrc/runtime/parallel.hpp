@@ -41,9 +41,3 @@ PYSMOOTH_INLINE void parallel_ranges(const Run& run, Index size, Index piece, co
 void checkpoint();
 
 }  // namespace pysmooth
-
-// The limit that threadpoolctl sets, or 0 for none. It finds these by name in the shared library.
-extern "C" {
-__attribute__((visibility("default"))) int pysmooth_thread_limit();
-__attribute__((visibility("default"))) void pysmooth_set_thread_limit(int limit);
-}

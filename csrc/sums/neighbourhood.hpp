@@ -31,6 +31,7 @@ class Neighbourhood {
   template <int kDim>
   struct Bell;
 
+  bool take_all(const Tile& tile, Lanes lanes, Accumulator& sums);
   void add_blocks(Index first, Index count);
   bool add_proxy(int level, Index node, bool strict);
 

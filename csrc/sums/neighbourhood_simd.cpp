@@ -5,9 +5,12 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A spread-out tile is split once a level has more open nodes than this, by dimension.
+// A tile whose queries lie far apart opens the surroundings of each for all. It is split in two
+// once a level has more open nodes than this, for 1, 2 and 3 axes; with more it never is.
 constexpr Index kCrowded[] = {0, 4, 16, 48};
 constexpr Index kMostBlocksPerEntry = 64;
+// In squared bandwidths. Points are dropped from about 75 on, so few of those within this would be.
+constexpr double kNearlyAll = 128;
 
 // From log2(x) - 0.09 to log2(x), read off the bits; very negative for 0.
 PYSMOOTH_INLINE Vec rough_log2(Vec x) {
@@ -336,11 +339,35 @@ bool Neighbourhood::add_proxy(int level, Index node, bool strict) {
   return used_proxies_ = true;
 }
 
+// Where a Gaussian reaches nearly all the points and no node has proxies, a descent saves nothing.
+bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Accumulator& sums) {
+  if (!job_.windows.kernel.gaussian() || first_proxy_level_ < tree_.levels) return false;
+  const Space& space = job_.sample.space;
+  double farthest = 0;
+  for (int j = 0; j < job_.dim; ++j) {
+    const double u =
+        greater(space.high[j] - box_[j], box_[job_.dim + j] - space.low[j]) * job_.scale[j];
+    farthest += u * u;
+  }
+  const double smallest = min_lanes(select(lanes, tile.squared_radius, splat(kInfinity)));
+  if (!(farthest <= kNearlyAll * smallest)) return false;
+  add_blocks(0, tree_.nodes(0));
+  const double least = exp2(splat(kHalfLog2E * farthest / smallest))[0];
+  sums.moments.growth = __builtin_sqrt(farthest);
+  for (int c = 0; c < job_.columns; ++c) {
+    const double* top = job_.sorted->magnitudes(c, tree_.levels - 1);
+    sums.error[c] = sums.floor[c] = 0;
+    for (int i = 0; i < kFan; ++i) sums.floor[c] += least * top[i];
+  }
+  return true;
+}
+
 bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict,
                             Accumulator& sums) {
   size_ = 0, used_proxies_ = false;
   enclose_lanes(at, lanes, job_.dim, &box_[0], &box_[job_.dim]);
   sums.moments.sums.fill(Vec{}), per_column_.fill(Vec{});
+  if (!strict && take_all(tile, lanes, sums)) return true;
   const Index blocks = with_dim(job_.dim, [&]<int kDim>() {
     const auto descend = [&](auto visitor) {
       const Index count = descent_.run<kDim>(tree_, job_.scale, visitor.low, visitor.high, visitor);

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_FLAGS = (bool, np.bool_)
+
 
 def describe(value: object) -> str:
     """A value as an error message quotes it."""
@@ -19,7 +21,7 @@ def _is_number(value: object, kind: type) -> bool:
 
 
 def check_integer(value: Any, name: str, *, low: int, high: int | None = None) -> int:
-    if not _is_number(value, numbers.Integral):
+    if type(value) is not int and not _is_number(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer; got {describe(value)}")
     if value < low or (high is not None and value > high):
         allowed = f"at least {low}" if high is None else f"from {low} to {high}"
@@ -48,7 +50,7 @@ def check_fraction(value: Any, name: str, *, include_one: bool = False) -> float
 
 
 def check_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAGS):
         raise TypeError(f"{name} must be True or False; got {describe(value)}")
     return bool(value)
 

@@ -20,7 +20,7 @@ class Settings(NamedTuple):
 
     def running(self, label: str) -> contextlib.AbstractContextManager[_core.Run]:
         """For passes over the data. The bar appears once they have proved long."""
-        return self._with_bar(label) if self.progress else make_run(self.workers)
+        return self._with_bar(label) if self.progress else _core.Run(self.workers)
 
     @contextlib.contextmanager
     def _with_bar(self, label: str) -> Iterator[_core.Run]:

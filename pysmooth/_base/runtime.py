@@ -1,7 +1,6 @@
 """Threads, instruction sets and warnings."""
 
 import contextlib
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ from pysmooth._base.arguments import check_integer
 from pysmooth._base.public import public
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
-_MOST_WORKERS = 1024
 
 
 @public
@@ -29,22 +27,12 @@ def warn(message: str) -> None:
     warnings.warn(message, SmoothingWarning, stacklevel=level)
 
 
-def _unlimited_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(requested) or cores) if requested.isdecimal() else cores
-
-
-def default_workers() -> int:
-    return _core.thread_limit() or _unlimited_workers()
-
-
 def check_workers(workers: int | None) -> int | None:
     return None if workers is None else check_integer(workers, "workers", low=1)
 
 
 def make_run(workers: int | None, report: Callable[[float], None] | None = None) -> _core.Run:
-    return _core.Run(min(check_workers(workers) or default_workers(), _MOST_WORKERS), report)
+    return _core.Run(check_workers(workers), report)
 
 
 def available_instruction_sets() -> tuple[str, ...]:
@@ -76,7 +64,7 @@ def show_config() -> None:
     print(f"pysmooth {sys.modules['pysmooth'].__version__}, NumPy {np.__version__}")
     active = INSTRUCTION_SETS[_core.active_instruction_set()]
     print(f"instruction set: {active} (available: {', '.join(available_instruction_sets())})")
-    print(f"workers: {default_workers()}")
+    print(f"workers: {_core.Run().workers}")
 
 
 with contextlib.suppress(ImportError):
@@ -88,11 +76,11 @@ with contextlib.suppress(ImportError):
         check_symbols = ("pysmooth_thread_limit",)
 
         def get_num_threads(self) -> int:
-            return default_workers()
+            return _core.Run().workers
 
         def set_num_threads(self, num_threads: int) -> None:
             # Leaving a block sets the old count again, which must not outlast a change of affinity.
-            _core.set_thread_limit(0 if num_threads == _unlimited_workers() else num_threads)
+            _core.set_thread_limit(0 if num_threads == _core.unlimited_workers() else num_threads)
 
         def get_version(self) -> None:
             return None

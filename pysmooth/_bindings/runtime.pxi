@@ -6,6 +6,8 @@ cdef extern from "runtime/parallel.hpp" nogil:
         int (*poll)(void*, double) noexcept nogil
         void* context
 
+cdef extern from "runtime/workers.hpp":
+    int core_unlimited_workers "pysmooth::unlimited_workers"()
     int pysmooth_thread_limit()
     void pysmooth_set_thread_limit(int)
 
@@ -27,6 +29,9 @@ cdef int poll_python(void* context, double share) except -1 with gil:
     return 0
 
 
+cdef enum:
+    MOST_WORKERS = 1024
+
 ctypedef int (*Poll)(void*, double) noexcept nogil
 
 
@@ -36,9 +41,11 @@ cdef class Run:
     cdef CoreRun core
     cdef object report
 
-    def __cinit__(self, int workers, report=None):
+    def __cinit__(self, workers=None, report=None):
+        if workers is None:
+            workers = pysmooth_thread_limit() or core_unlimited_workers()
         self.report = report
-        self.core.workers = workers
+        self.core.workers = min(workers, MOST_WORKERS)
         self.core.poll = <Poll>poll_python
         self.core.context = <void*>self
 
@@ -51,6 +58,10 @@ cdef class Run:
     @property
     def workers(self):
         return self.core.workers
+
+
+def unlimited_workers():
+    return core_unlimited_workers()
 
 
 def thread_limit():

@@ -128,9 +128,10 @@ def fit_class_densities(
     dataset: Dataset,
     settings: Settings,
     priors: Floats | None,
-    kernel: Any = "gaussian",
-    bandwidth: Data = "auto",
-    bounds: Data = None,
+    *,
+    kernel: Any,
+    bandwidth: Data,
+    bounds: Data,
 ) -> ClassDensities:
     """The last three are the user's options for `kernel_density`."""
     kernel, box = check_kernel(kernel), read_bounds(bounds, dataset.layout, dataset.x)

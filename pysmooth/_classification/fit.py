@@ -19,35 +19,42 @@ from pysmooth._classification.class_densities import ClassDensities, fit_class_d
 from pysmooth._data.labels import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
-from pysmooth._regression.histogram.fit import histogram_regression
-from pysmooth._regression.knn.fit import knn_regression
+from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
+from pysmooth._regression.knn.fit import fit_neighbors, knn_regression
+from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
 from pysmooth._regression.polynomial.functions import kernel_regression, local_polynomial, lowess
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ESTIMATORS: tuple[Callable[..., Any], ...] = (
-    kernel_regression,
-    local_polynomial,
-    lowess,
-    knn_regression,
-    histogram_regression,
-    kernel_density,
-)
+# Each public regression, and what it calls once it has read the data.
+_REGRESSIONS: dict[Callable[..., Any], Callable[..., RegressionFit]] = {
+    kernel_regression: functools.partial(fit_local_polynomial, degree=0),
+    local_polynomial: fit_local_polynomial,
+    lowess: fit_lowess,
+    knn_regression: fit_neighbors,
+    histogram_regression: fit_histogram,
+}
+_ESTIMATORS = (*_REGRESSIONS, kernel_density)
+# The options that the classifier applies itself.
+_COMMON = {"weights", "nan_policy", "workers", "progress"}
 # Probabilities closer than this are a tie that rounding has split.
 _TIE = 1e-12
 
 
-def _check_estimator(estimator: Any, options: dict[str, Any]) -> None:
+def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
     if not any(estimator is known for known in _ESTIMATORS):
         names = ", ".join(f"ps.{known.__name__}" for known in _ESTIMATORS)
         raise TypeError(f"estimator must be one of {names}; got {describe(estimator)}")
     parameters = inspect.signature(estimator).parameters.values()
-    allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+    allowed = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
     if unknown := [name for name in options if name not in allowed]:
         raise TypeError(
             f"{estimator.__name__} has no option {unknown[0]!r}; it takes {', '.join(allowed)}"
         )
+    if common := options.keys() & _COMMON:
+        raise TypeError(f"pass {min(common)} to plugin_classifier itself, not in a partial")
+    return {name: value for name, value in (allowed | options).items() if name not in _COMMON}
 
 
 @public
@@ -109,16 +116,14 @@ def plugin_classifier(
     if isinstance(estimator, functools.partial) and not estimator.args:
         options = estimator.keywords | options
         estimator = estimator.func
-    _check_estimator(estimator, options)
-    if common := options.keys() & {"weights", "nan_policy", "workers", "progress"}:
-        raise TypeError(f"pass {min(common)} to plugin_classifier itself, not in a partial")
+    options = _with_defaults(estimator, options)
     settings = check_settings(workers, progress)
     dataset, classes = read_labelled(x, labels, weights, nan_policy)
     given = read_priors(priors, classes)
     if estimator is kernel_density:
         densities = fit_class_densities(dataset, settings, given, **options)
         return ClassifierFit(Shared(dataset, settings), classes, given, densities)
-    fit = estimator(dataset, None, workers=workers, progress=progress, **options)
+    fit = _REGRESSIONS[estimator](dataset, settings, **options)
     return ClassifierFit(fit._shared, classes, given, fit)
 
 

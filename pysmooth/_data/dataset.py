@@ -39,7 +39,9 @@ class Dataset:
         self.y = None if responses is None else responses.values
         self.weights = None if weights is None else weights.values[:, 0]
         self.log2_weight_unit = 0
-        dropped = [t.missing for t in (table, responses) if t is not None and t.missing is not None]
+        dropped = [] if table.missing is None else [table.missing]
+        if responses is not None and responses.missing is not None:
+            dropped.append(responses.missing)
         if self.weights is not None:
             # Scaled by a power of two so that sums of weights cannot overflow.
             largest = np.max(self.weights, initial=0, where=self.weights > 0)
@@ -159,34 +161,46 @@ def read_points(x: Data, *, copy: bool = True) -> Table:
     return table
 
 
-def read_dataset(
-    x: Data, y: Data, weights: Data, nan_policy: Any, *, chunk_at: Data = None
-) -> Dataset:
-    """Check an estimator's data. `y` is None for a density. Only a chunk, whose queries are
-    `chunk_at`, may have no rows."""
-    chunk = chunk_at is not None
-    policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    tables = {"x": read_table(x, "x") if chunk else read_points(x)}
-    if chunk:
-        tables["x"] = tables["x"]._replace(layout=with_kinds_of(chunk_at, tables["x"]))
-    rows = len(tables["x"].values)
+def _read_paired(value: Data, name: str, x: Data, table: Table) -> Table:
+    paired = read_numbers(value, name)
+    check_same_rows(x, len(table.values), value, len(paired.values), name)
+    return paired
+
+
+def _read_weights(weights: Data, x: Data, table: Table) -> Table:
+    wanted = f"weights must have shape ({len(table.values)},)"
     if isinstance(weights, numbers.Number):
-        raise ValueError(f"weights must have shape ({rows},), one for each row; got {weights}")
-    for name, value in (("y", y), ("weights", weights)):
-        if value is not None:
-            tables[name] = read_numbers(value, name)
-            check_same_rows(x, rows, value, len(tables[name].values), name)
-    if weights is not None:
-        given = tables["weights"].values
-        if given.shape[1] != 1:
-            raise ValueError(f"weights must have shape ({rows},); got {given.shape}")
-        if (negative := given[:, 0] < 0).any():
-            row = negative.argmax()
-            raise ValueError(f"weights must not be negative; row {row} has {given[row, 0]}")
-    if policy == "raise":
-        for name, table in tables.items():
-            require_complete(table, name, _OMIT_ADVICE)
-    dataset = Dataset(tables["x"], tables.get("y"), tables.get("weights"))
-    if len(dataset.x) == 0 and not chunk:
+        raise ValueError(f"{wanted}, one for each row; got {weights}")
+    given = _read_paired(weights, "weights", x, table)
+    if given.layout.width != 1:
+        raise ValueError(f"{wanted}; got {given.values.shape}")
+    if (negative := given.values[:, 0] < 0).any():
+        row = negative.argmax()
+        raise ValueError(f"weights must not be negative; row {row} has {given.values[row, 0]}")
+    return given
+
+
+def _read_rows(x: Data, table: Table, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
+    responses = None if y is None else _read_paired(y, "y", x, table)
+    given = None if weights is None else _read_weights(weights, x, table)
+    dataset = Dataset(table, responses, given)
+    if policy == "raise" and dataset.kept is not None:
+        for name, part in ("x", table), ("y", responses), ("weights", given):
+            if part is not None:
+                require_complete(part, name, _OMIT_ADVICE)
+    return dataset
+
+
+def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    """Check an estimator's data. `y` is None for a density."""
+    dataset = _read_rows(x, read_points(x), y, weights, nan_policy)
+    if len(dataset.x) == 0:
         raise ValueError("no row is left: each has a missing value or a weight of zero")
     return dataset
+
+
+def read_chunk(x: Data, y: Data, weights: Data, nan_policy: Any, at: Data) -> Dataset:
+    """As `read_dataset`, but no row need count. The queries tell what a blank column holds."""
+    table = read_table(x, "x")
+    return _read_rows(x, table._replace(layout=with_kinds_of(at, table)), y, weights, nan_policy)

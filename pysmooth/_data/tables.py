@@ -1,5 +1,7 @@
 """The one reader of arrays, lists and data frames: everything becomes a float64 matrix."""
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from pysmooth._data.values import as_array, as_typed
 
 # The core numbers rows with 32 bits.
 MOST_ROWS = 2_000_000_000
+_FLOAT = np.dtype(np.float64)
 
 
 class Table(NamedTuple):
@@ -26,7 +29,7 @@ class Table(NamedTuple):
 
 
 def _checked(values: Floats, layout: Layout, name: str, *, copy: bool = False) -> Table:
-    own = np.empty_like(values) if copy else None
+    own = np.empty(values.shape) if copy else None
     missing = None if _core.all_finite(values, own) else _find_missing(values, name)
     return Table(values if own is None else own, layout, missing)
 
@@ -77,8 +80,29 @@ def _assemble(source: _Source, name: str, like: Layout | None) -> tuple[Floats, 
     return values, columns
 
 
+def _is_clean(value: Data) -> bool:
+    """Whether it is an array that the core can take as it is. This shortcut halves a small call."""
+    return (
+        type(value) is np.ndarray
+        and value.dtype is _FLOAT
+        and 0 < value.ndim <= 2
+        and 0 < value.size <= MOST_ROWS
+        and (flags := value.flags).c_contiguous
+        and flags.aligned
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _layout_of_numbers(flat: bool, width: int) -> Layout:
+    return Layout(flat, None, (NUMBERS,) * width)
+
+
 def read_table(value: Data, name: str, *, copy: bool = True) -> Table:
     """Read (n,) or (n, d) data. With `copy=False` the result may share the caller's memory."""
+    if _is_clean(value):
+        flat = value.ndim == 1
+        values = value[:, None] if flat else value
+        return _checked(values, _layout_of_numbers(flat, values.shape[1]), name, copy=copy)
     source: _Source
     flat, names = False, column_names(value)
     if names is not None:
@@ -137,6 +161,8 @@ def _query_columns(value: Data, like: Layout, name: str) -> tuple[_Source, bool]
 
 def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:
     """Read points in the columns of `like`. The flag says that one bare point was given."""
+    if isinstance(value, float) and like.columns == (NUMBERS,) and math.isfinite(value):
+        return Table(np.array(value, ndmin=2), like, None), True
     source, single = _query_columns(value, like, name)
     values = _assemble(source, name, like)[0]
     if like.zoned is not None and is_zoned(value) is (not like.zoned):

@@ -44,6 +44,7 @@ class CrossOver:
         building = 0 if self._reused else 25 * rows * columns
         # Queries as dense as the rows share much of their way through the tree.
         sharing = 1 + 3 * min(queries / rows, 1)
-        # What is left for each query and column; the tree needs 100 at the very least.
+        # The time that the tree may spend on each query and column and still win. It spends about
+        # 100 ns however low the local dimension is, and 2^0.6 times as much for each one more.
         budget = sharing * (blocks - building) / max(queries * columns, 1)
         return budget <= 100 or bool(np.log2(budget / 100) < 0.6 * self._local_dimension(run))

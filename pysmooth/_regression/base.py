@@ -15,6 +15,7 @@ from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset, read_dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._data.tables import Table
 from pysmooth._tuning.search import Curve
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
-    if isinstance(x, Dataset):  # A classifier has read it already.
-        return x
     if y is None:
         raise TypeError("y must be an array of responses; got None")
     return read_dataset(x, y, weights, nan_policy)
@@ -89,11 +88,15 @@ class Shared(NamedTuple):
 class RegressionFit(Frozen):
     """A fitted regression. It owns its data, pickles, and may be queried from several threads."""
 
+    _shared: Shared
+    _dataset: Dataset
+    _responses: Table
+    _y: Floats
+
     def __init__(self, shared: Shared) -> None:
-        self._shared = shared
-        self._dataset = shared.dataset
-        assert shared.dataset.responses is not None and shared.dataset.y is not None
-        self._responses, self._y = shared.dataset.responses, shared.dataset.y
+        data = shared.dataset
+        # In one step, since the guard on attributes is a tenth of a small fit's time.
+        vars(self).update(_shared=shared, _dataset=data, _responses=data.responses, _y=data.y)
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         """A new (m, r) array for complete queries, or for the rows that count if `at` is None. It
@@ -121,19 +124,17 @@ class RegressionFit(Frozen):
         `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
         gives NaN. Where no point has weight, the result is `fill_value`.
         """
-
-        def evaluate(points: Floats | None) -> Floats:
-            values = self._predict(points, run)
-            if not _core.all_finite(np.ascontiguousarray(values)):
-                empty = np.isnan(values[:, 0])
-                self._warn_of_empty(int(empty.sum()), len(values))
-                values[empty] = np.nan if fill is None else fill
-            return values[:, 0] if self._responses.layout.flat else values
-
-        fill = self._shared.fill_value
         with self._shared.settings.running("predicting") as run:
-            result: Floats = self._dataset.answer(at, evaluate)
+            result: Floats = self._dataset.answer(at, lambda points: self._filled(points, run))
         return result
+
+    def _filled(self, at: Floats | None, run: _core.Run) -> Floats:
+        values = self._predict(at, run)
+        if not _core.all_finite(np.ascontiguousarray(values)):
+            empty, fill = np.isnan(values[:, 0]), self._shared.fill_value
+            self._warn_of_empty(int(empty.sum()), len(values))
+            values[empty] = np.nan if fill is None else fill
+        return values[:, 0] if self._responses.layout.flat else values
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.

@@ -7,7 +7,7 @@ import numpy as np
 
 from pysmooth._base.progress import check_settings
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import read_at, read_dataset
+from pysmooth._data.dataset import read_at, read_chunk
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._densities.bounds import read_bounds
 from pysmooth._densities.fit import DensityFit
@@ -45,7 +45,7 @@ def take_mass(
     workers: int | None,
     weights: Data = None,
 ) -> Mass:
-    dataset = read_dataset(x, None, weights, nan_policy, chunk_at=at)
+    dataset = read_chunk(x, None, weights, nan_policy, at)
     layout, settings = dataset.layout, check_settings(workers, False)
     options = check_kernel(kernel), read_bandwidth(bandwidth, layout)
     box = read_bounds(bounds, layout, dataset.x)

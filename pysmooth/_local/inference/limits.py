@@ -1,7 +1,7 @@
 """Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -230,7 +230,7 @@ class Inference:
 
 
 def find_interval(
-    inferences: list[Inference],
+    inferences: Sequence[Inference],
     dataset: Dataset,
     at: Data,
     level: float,

@@ -6,11 +6,12 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice, check_integer, describe
-from pysmooth._base.progress import check_settings
+from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import column_bounds
+from pysmooth._data.dataset import Dataset
 from pysmooth._data.frames import in_column_order
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
@@ -164,8 +165,23 @@ def histogram_regression(
     >>> fit.predict([1.9, 2])
     array([15., 60.])
     """
-    settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
+    settings = check_settings(workers, progress)
     dataset = read_regression_data(x, y, weights, nan_policy)
+    return fit_histogram(
+        dataset, settings, bandwidth=bandwidth, bins=bins, origin=origin, fill_value=fill_value
+    )
+
+
+def fit_histogram(
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    bandwidth: Data,
+    bins: Data,
+    origin: Data,
+    fill_value: Any,
+) -> HistogramFit:
+    fill = check_fill_value(fill_value)
     layout, bounds = dataset.layout, column_bounds(dataset.x)
     selector = None
     if isinstance(bandwidth, str):

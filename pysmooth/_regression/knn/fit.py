@@ -6,10 +6,11 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice
-from pysmooth._base.progress import check_settings
+from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._core import Locations
+from pysmooth._data.dataset import Dataset
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._neighbors.wide_search import blocked_nearest
@@ -128,7 +129,10 @@ def knn_regression(
     array([ 5., 15.])
     """
     settings = check_settings(workers, progress)
-    dataset = read_regression_data(x, y, weights, nan_policy)
+    return fit_neighbors(read_regression_data(x, y, weights, nan_policy), settings, k=k)
+
+
+def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsFit:
     curve = None
     if isinstance(k, str):
         check_choice(k, "k", ("auto",))

@@ -1,5 +1,6 @@
 """A fitted local polynomial."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -33,6 +34,9 @@ class Options(NamedTuple):
     bandwidth: Floats | LocalBandwidths | None = None
     span: float | None = None
 
+    def sized(self, bandwidth: Floats | LocalBandwidths | None, span: float | None) -> "Options":
+        return Options(*self[:4], bandwidth, span)
+
     @property
     def model(self) -> Model:
         return Model(KERNELS[self.kernel], self.degree, self.min_neighbors)
@@ -59,11 +63,12 @@ def check_options(
 class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
     """What `local_polynomial`, `kernel_regression` and `lowess` return."""
 
+    # Made by the first call of `interval`.
+    _inferences: "Sequence[Inference]" = ()
+
     def __init__(self, shared: Shared, options: Options) -> None:
         super().__init__(shared)
         self._options = options
-        # Made by the first call of `interval`.
-        self._inferences: list[Inference] = []
         with shared.settings.running("fitting") as run:
             self._smoother = make_smoother(
                 shared.dataset,
@@ -157,7 +162,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             result: Integers = self._dataset.answer(at, evaluate, -1)
         return result
 
-    def _infer(self, run: _core.Run) -> "list[Inference]":
+    def _infer(self, run: _core.Run) -> "Sequence[Inference]":
         from pysmooth._local.inference.limits import Inference
 
         if not self._inferences:
@@ -279,9 +284,9 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         options = check_options(layout.width, *given)
         if state["span"] is not None:
             span = check_fraction(state["span"], "span", include_one=True)
-            return cls(shared, options._replace(span=span))
+            return cls(shared, options.sized(None, span))
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
-            return cls(shared, options._replace(bandwidth=local))
+            return cls(shared, options.sized(local, None))
         bandwidth = read_bandwidth(state["bandwidth"], layout.as_stored)
-        return cls(shared, options._replace(bandwidth=bandwidth))
+        return cls(shared, options.sized(bandwidth, None))

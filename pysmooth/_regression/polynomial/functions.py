@@ -1,24 +1,11 @@
 """Local polynomial regression: the public functions."""
 
-from typing import Any
-
-import numpy as np
-
-from pysmooth._base.arguments import check_choice, check_fraction, describe
-from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
-from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data
-from pysmooth._data.dataset import Dataset
-from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
-from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import varying_columns
-from pysmooth._engine.sums import count_terms
-from pysmooth._local.local_bandwidths import LocalBandwidths
-from pysmooth._regression.base import Shared, check_fill_value, read_regression_data, show_curve
-from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
-from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
-from pysmooth._tuning.search import Curve
+from pysmooth._regression.base import read_regression_data
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit
+from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
 
 
 @public
@@ -95,77 +82,18 @@ def local_polynomial(
     >>> fit.predict([np.pi / 2, 3 * np.pi / 2]).round(1)
     array([ 1., -1.])
     """
-    settings, fill = check_settings(workers, progress), check_fill_value(fill_value)
-    dataset = read_regression_data(x, y, weights, nan_policy)
-    selector = None
-    if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
-    if kernel is None:
-        kernel = "gaussian" if span is None else "tricube"
-    given_neighbors = 0 if min_neighbors is None else min_neighbors
-    options = check_options(dataset.layout.width, degree, kernel, given_neighbors, iterations)
-    if span is not None and selector != "auto":
-        raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
-    if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
-        terms = count_terms(len(varying_columns(dataset.x)), options.degree)
-        options = options._replace(min_neighbors=5 * terms)
-
-    def fit_choosing_on(rows: Dataset) -> LocalPolynomialFit:
-        chosen, curve = _with_windows(options, bandwidth, span, rows, settings)
-        return LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
-
-    fit = fit_choosing_on(dataset)
-    automatic = selector == "auto" and fit._shared.curve is not None
-    if automatic and options.iterations and not dataset.of_classes:
-        # The outliers that the passes reject would otherwise decide a squared error.
-        kept = np.logical_and.reduce(
-            [
-                np.ones(len(dataset.x), bool) if p.weights is None else p.weights > 0
-                for p in fit._passes
-            ]
-        )
-        if 0.5 <= kept.mean() < 1:
-            fit = fit_choosing_on(dataset.some(kept))
-    for fault in dict.fromkeys(fault for passes in fit._passes for fault in passes.faults()):
-        warn(fault)
-    # Classes that do not overlap have no noise, and a fit may rightly follow them closely.
-    if automatic and not dataset.of_classes:
-        _warn_of_overfitting(fit, len(dataset.x))
-    return fit
-
-
-def _with_windows(
-    options: Options, bandwidth: Data, span: Any, dataset: Dataset, settings: Settings
-) -> tuple[Options, Curve | None]:
-    """Read or choose the span or bandwidth."""
-    layout, curve = dataset.layout, None
-    if span is not None:
-        if isinstance(span, str):
-            check_choice(span, "span", ("auto",))
-            span, curve = select_span(dataset, options.model, settings)
-        return options._replace(span=check_fraction(span, "span", include_one=True)), curve
-    if not isinstance(bandwidth, str):
-        return options._replace(bandwidth=read_bandwidth(bandwidth, layout)), None
-    if bandwidth == "adaptive":
-        from pysmooth._regression.polynomial.adaptive import choose_local_bandwidths
-
-        lengths = choose_local_bandwidths(dataset, options.model, settings)
-        return options._replace(bandwidth=LocalBandwidths(dataset.x, lengths)), None
-    chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
-    options = options._replace(bandwidth=showable_bandwidth(chosen, layout))
-    return options, curve and show_curve(curve, layout)
-
-
-def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
-    step = max(rows // 200_000, 1)
-    some = step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
-    # A handful of rows cannot help spending a quarter of themselves on one polynomial.
-    least = 2 * count_terms(len(varying_columns(fit._smoother.space.x)), fit.degree)
-    if (spent := rows * fit._mean_leverage(some)) > max(rows / 4, least):
-        warn(
-            f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "
-            "which suggests serially correlated noise or none; consider choosing it yourself"
-        )
+    settings = check_settings(workers, progress)
+    return fit_local_polynomial(
+        read_regression_data(x, y, weights, nan_policy),
+        settings,
+        degree=degree,
+        bandwidth=bandwidth,
+        span=span,
+        kernel=kernel,
+        min_neighbors=min_neighbors,
+        iterations=iterations,
+        fill_value=fill_value,
+    )
 
 
 @public
@@ -239,15 +167,6 @@ def lowess(
     >>> ps.lowess(x, y).predict([20]).round()
     array([40.])
     """
-    if span is None:
-        raise TypeError('span must be a number in (0, 1] or "auto"; got None')
-    return local_polynomial(
-        x,
-        y,
-        span=span,
-        iterations=iterations,
-        weights=weights,
-        nan_policy=nan_policy,
-        workers=workers,
-        progress=progress,
-    )
+    settings = check_settings(workers, progress)
+    dataset = read_regression_data(x, y, weights, nan_policy)
+    return fit_lowess(dataset, settings, span=span, iterations=iterations)

@@ -13,7 +13,7 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.columns import Dates
-from pysmooth._data.dataset import Queries, read_at, read_dataset
+from pysmooth._data.dataset import Queries, read_at, read_chunk
 from pysmooth._data.layout import Layout, make_columns, restore_layout
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_queries, read_table
@@ -228,7 +228,7 @@ def local_moments(
         if value is None:
             raise TypeError(f"{name} must be an array; got None")
     require_given_bandwidth(bandwidth)
-    dataset = read_dataset(x, y, weights, nan_policy, chunk_at=at)
+    dataset = read_chunk(x, y, weights, nan_policy, at)
     assert dataset.responses is not None and dataset.y is not None
     layout, points, described = dataset.layout, dataset.x, dataset.responses.layout
     options = check_options(layout.width, degree, kernel, 0, 0)

@@ -1,0 +1,37 @@
+#include "runtime/workers.hpp"
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <thread>
+
+namespace pysmooth {
+namespace {
+
+std::atomic<int> thread_limit{0};
+
+int usable_cores() {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return std::max(std::thread::hardware_concurrency(), 1u);
+}
+
+}  // namespace
+
+int unlimited_workers() {
+  // The variable may list a count for each level of nesting, of which the first is ours.
+  const char* text = std::getenv("OMP_NUM_THREADS");
+  const long requested = text ? std::strtol(text, nullptr, 10) : 0, cores = usable_cores();
+  return requested > 0 ? std::min(requested, cores) : cores;
+}
+
+}  // namespace pysmooth
+
+int pysmooth_thread_limit() { return pysmooth::thread_limit; }
+void pysmooth_set_thread_limit(int limit) { pysmooth::thread_limit = limit; }

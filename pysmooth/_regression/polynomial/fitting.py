@@ -1,0 +1,108 @@
+"""From checked data and the user's options to a local polynomial fit."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.arguments import check_choice, check_fraction, describe
+from pysmooth._base.progress import Settings
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
+from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.space import varying_columns
+from pysmooth._engine.sums import count_terms
+from pysmooth._local.local_bandwidths import LocalBandwidths
+from pysmooth._regression.base import Shared, check_fill_value, show_curve
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
+from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
+from pysmooth._tuning.search import Curve
+
+
+def fit_local_polynomial(
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    degree: Any,
+    bandwidth: Data = "auto",
+    span: Any = None,
+    kernel: Any = None,
+    min_neighbors: Any = None,
+    iterations: Any = 0,
+    fill_value: Any = None,
+) -> LocalPolynomialFit:
+    fill, selector = check_fill_value(fill_value), None
+    if isinstance(bandwidth, str):
+        selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
+    if kernel is None:
+        kernel = "gaussian" if span is None else "tricube"
+    given_neighbors = 0 if min_neighbors is None else min_neighbors
+    options = check_options(dataset.layout.width, degree, kernel, given_neighbors, iterations)
+    if span is not None and selector != "auto":
+        raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
+    if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
+        terms = count_terms(len(varying_columns(dataset.x)), options.degree)
+        options = options._replace(min_neighbors=5 * terms)
+
+    chosen, curve = _with_windows(options, bandwidth, span, dataset, settings)
+    fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
+    # Classes that do not overlap have no noise, so a fit may rightly follow them closely, and a
+    # rare class is no outlier.
+    automatic = selector == "auto" and curve is not None and not dataset.of_classes
+    if automatic and options.iterations:
+        # The outliers that the passes reject would otherwise decide a squared error.
+        kept = np.ones(len(dataset.x), dtype=bool)
+        for passes in fit._passes:
+            kept &= passes.weights is None or passes.weights > 0
+        if 0.5 <= kept.mean() < 1:
+            chosen, curve = _with_windows(options, bandwidth, span, dataset.some(kept), settings)
+            fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
+    if options.iterations:
+        for fault in dict.fromkeys(fault for passes in fit._passes for fault in passes.faults()):
+            warn(fault)
+    if automatic:
+        _warn_of_overfitting(fit, len(dataset.x))
+    return fit
+
+
+def fit_lowess(
+    dataset: Dataset, settings: Settings, *, span: Any, iterations: Any
+) -> LocalPolynomialFit:
+    if span is None:
+        raise TypeError('span must be a number in (0, 1] or "auto"; got None')
+    return fit_local_polynomial(dataset, settings, degree=1, span=span, iterations=iterations)
+
+
+def _with_windows(
+    options: Options, bandwidth: Data, span: Any, dataset: Dataset, settings: Settings
+) -> tuple[Options, Curve | None]:
+    """Read or choose the span or bandwidth."""
+    layout, curve = dataset.layout, None
+    if span is not None:
+        if isinstance(span, str):
+            check_choice(span, "span", ("auto",))
+            span, curve = select_span(dataset, options.model, settings)
+        return options.sized(None, check_fraction(span, "span", include_one=True)), curve
+    if not isinstance(bandwidth, str):
+        return options.sized(read_bandwidth(bandwidth, layout), None), None
+    if bandwidth == "adaptive":
+        from pysmooth._regression.polynomial.adaptive import choose_local_bandwidths
+
+        lengths = choose_local_bandwidths(dataset, options.model, settings)
+        return options.sized(LocalBandwidths(dataset.x, lengths), None), None
+    chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
+    options = options.sized(showable_bandwidth(chosen, layout), None)
+    return options, curve and show_curve(curve, layout)
+
+
+def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
+    step = max(rows // 200_000, 1)
+    some = step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
+    # A handful of rows cannot help spending a quarter of themselves on one polynomial.
+    least = 2 * count_terms(len(varying_columns(fit._smoother.space.x)), fit.degree)
+    if (spent := rows * fit._mean_leverage(some)) > max(rows / 4, least):
+        warn(
+            f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "
+            "which suggests serially correlated noise or none; consider choosing it yourself"
+        )
