@@ -8,9 +8,9 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._classification.classes import class_shares
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.labels import class_shares
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.mixture import Mixture

@@ -16,7 +16,7 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
-from pysmooth._data.labels import class_shares, decode_labels, read_labelled, read_priors
+from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression

@@ -1,4 +1,4 @@
-"""Class labels and priors as people hold them, read into indicators."""
+"""Labels as people hold them, read into their sorted values and each row's place among those."""
 
 from typing import Any
 
@@ -6,11 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
-from pysmooth._base.memory import require_memory
-from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import Dataset, check_same_rows, read_dataset
+from pysmooth._base.types import Data, Integers
 from pysmooth._data.frames import column_labels, is_zoned
-from pysmooth._data.tables import read_numbers
 from pysmooth._data.values import as_array, is_missing
 
 _UNSORTABLE = "labels must be values that sort together, such as all strings or all numbers"
@@ -79,78 +76,3 @@ def encode_labels(labels: Data) -> tuple[NDArray[Any], Integers]:
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError("labels holds an infinity; remove those rows, or make them NaN")
     return classes, codes
-
-
-def read_labelled(
-    x: Data, labels: Data, weights: Data, nan_policy: Any
-) -> tuple[Dataset, NDArray[Any]]:
-    """Data whose responses are the indicators of the classes, and the classes.
-
-    A label that only deleted rows have is no class.
-    """
-    unlabelled = read_dataset(x, None, weights, nan_policy)
-    classes, codes = encode_labels(labels)
-    check_same_rows(x, len(unlabelled.table.values), labels, len(codes), "labels")
-    missing = codes < 0
-    if nan_policy == "raise" and missing.any():
-        raise ValueError(
-            f"labels is missing in {missing.sum()} of its rows (the first is row "
-            f'{missing.argmax()}); pass nan_policy="omit" to leave those rows out'
-        )
-    counted = ~missing if unlabelled.kept is None else ~missing & unlabelled.kept
-    used = np.flatnonzero(np.bincount(codes[counted]))
-    if len(used) < 2:
-        found = f"only {describe(classes[used].tolist()[0])}" if len(used) else "none"
-        among = "" if counted.all() else " among the complete rows with weight"
-        raise ValueError(f"labels must hold two classes or more; got {found}{among}")
-    # A search holds about six arrays of this shape at once.
-    require_memory(
-        6 * 8 * len(codes) * len(used),
-        f"the indicators of {len(used):,} classes",
-        "if the labels are measurements, use a regression",
-    )
-    indicators = (codes[:, None] == used).astype(np.float64)
-    indicators[~counted] = np.nan
-    return unlabelled.labelled(read_numbers(indicators, "labels", copy=False)), classes[used]
-
-
-def class_shares(dataset: Dataset) -> Floats:
-    """Each class's share of the weight."""
-    assert dataset.y is not None
-    totals = np.bincount(dataset.y.argmax(axis=1), dataset.weights)
-    return np.asarray(totals / totals.sum())
-
-
-def read_priors(priors: Data, classes: NDArray[Any]) -> Floats | None:
-    """One number per class, of which only the ratios matter."""
-    if priors is None:
-        return None
-    wanted = f"one number for each of the {len(classes)} classes, in their sorted order"
-    if hasattr(priors, "keys"):
-        # Such as value_counts(), whose order is not that of the classes.
-        keys = list(priors.keys())
-        timed = classes.dtype.kind in "mM" and not any(isinstance(key, int | str) for key in keys)
-        by_label = dict(zip(np.array(keys, classes.dtype) if timed else keys, keys, strict=True))
-        if set(by_label) == set(classes):
-            priors = [priors[by_label[label]] for label in classes]
-        elif keys != list(range(len(keys))) or isinstance(priors, dict):
-            raise ValueError(f"priors has the keys {keys}, but the classes are {classes.tolist()}")
-    values = read_numbers(priors, "priors").values
-    if values.shape != (len(classes), 1):
-        raise ValueError(f"priors must be {wanted}; got shape {np.shape(priors)}")
-    if not ((values >= 0).all() and values.any()):
-        raise ValueError(
-            f"priors must not be negative, missing or all zero; got {describe(priors)}"
-        )
-    return values[:, 0]
-
-
-def decode_labels(classes: NDArray[Any], codes: Any) -> Any:
-    """The labels at these places; NaN for -1, in an array of objects if their dtype has none."""
-    if np.any(codes < 0):
-        kind = classes.dtype.kind
-        blank = np.array(
-            ["NaT" if kind in "mM" else np.nan], classes.dtype if kind in "fmM" else object
-        )
-        classes = np.concatenate([classes.astype(blank.dtype), blank])
-    return classes[codes]
