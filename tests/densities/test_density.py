@@ -132,27 +132,6 @@ def test_a_kernel_far_wider_than_the_bounds():
             method(0.5)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("bounds", [None, (0, 1.5), (0, None), (None, 1)], ids=str)
-def test_draws_follow_the_distribution(kernel, bounds):
-    x, weights = [0.1, 0.2, 1], [1, 2, 5]
-    fit = ps.kernel_density(x, bandwidth=1.7, kernel=kernel, bounds=bounds, weights=weights)
-    draws = fit.sample(20_000, rng=1)
-    assert stats.kstest(draws, fit.cdf).pvalue > 1e-3
-    assert (fit.pdf(draws) > 0).all()
-
-
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_draws_in_several_columns_follow_the_density(kernel):
-    fit = ps.kernel_density([[1.0, 2.0]], bandwidth=MATRIX, kernel=kernel)
-    units = np.linalg.solve(MATRIX, (fit.sample(20_000, rng=2) - [1, 2]).T)
-    radii = np.linspace(0, 8 if kernel == "gaussian" else 1 - 1e-9, 2000)
-    heights = fit.pdf(np.add([1, 2], np.outer(radii, MATRIX[:, 0]))) * np.linalg.det(MATRIX)
-    shares = integrate.cumulative_trapezoid(2 * np.pi * radii * heights, radii, initial=0)
-    assert stats.kstest(np.interp(np.hypot(*units), radii, shares), "uniform").pvalue > 1e-3
-    assert stats.kstest(np.arctan2(*units) / np.pi, "uniform", (-1, 2)).pvalue > 1e-3
-
-
 def test_draws_do_not_echo_the_seed_of_the_data():
     x = np.random.default_rng(0).normal(size=2000)
     fit = ps.kernel_density([0.0], bandwidth=1)

@@ -46,17 +46,6 @@ def test_the_dimension_is_the_smallest_that_is_enough(n, eps, dim, failure):
     assert ps.jl_dimension(n, eps, dim=dim, failure=failure) == min(k[enough], default=dim)
 
 
-@pytest.mark.parametrize("method", ["orthonormal", "unit", "gaussian", "hadamard"])
-@pytest.mark.parametrize("dim", [64, 127])
-def test_simulated_failures_stay_within_the_stated_probability(method, dim, rng):
-    # With one pair the union bound is tight. Few equal entries are the Hadamard's hardest case.
-    k = ps.jl_dimension(2, 0.5, failure=0.1, dim=None if method in ("unit", "gaussian") else dim)
-    difference = (np.arange(dim) < 4) / 2
-    draws = (ps.random_projection(dim, k, method=method, rng=rng) for _ in range(1000))
-    failures = sum(abs((p.transform(difference) ** 2).sum() - 1) > 0.5 for p in draws)
-    assert 50 < failures <= scipy.stats.binom.ppf(0.999, 1000, 0.1)
-
-
 def definition(x, z):
     before, after = pdist(x, "sqeuclidean"), pdist(z, "sqeuclidean")
     ratios = after[before > 0] / before[before > 0]

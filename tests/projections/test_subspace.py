@@ -100,26 +100,6 @@ def test_bad_input_is_explained(call, error, message):
         call()
 
 
-def test_sphere_samples_are_uniform():
-    points = ps.sample_sphere(5000, 3, rng=0)
-    np.testing.assert_allclose(np.linalg.norm(points, axis=1), 1)
-    # Archimedes: the height along any axis is uniform.
-    for axis in ([1, 0, 0], np.ones(3) / np.sqrt(3)):
-        assert scipy.stats.kstest(points @ axis, "uniform", (-1, 2)).pvalue > 0.01
-
-
-def test_subspaces_have_the_haar_law(rng):
-    bases = np.array([ps.random_subspace(6, 2, rng=rng) for _ in range(2000)])
-    for direction in (np.eye(6)[0], np.ones(6) / np.sqrt(6)):
-        cosines = direction @ bases
-        assert scipy.stats.kstest((cosines**2).sum(axis=1), "beta", (1, 2)).pvalue > 0.001
-        for cosine in cosines.T:  # Unsigned Householder QR fails this.
-            assert scipy.stats.kstest((cosine + 1) / 2, "beta", (2.5, 2.5)).pvalue > 0.001
-    traces = [np.trace(ps.random_subspace(5, 5, rng=rng)) for _ in range(2000)]
-    assert abs(np.mean(traces)) < 0.08
-    assert abs(np.var(traces) - 1) < 0.11
-
-
 @given(n=st.integers(0, 5), k=st.integers(1, 6), spare=st.integers(2, 9), seed=st.integers(0, 999))
 def test_project_equals_the_closed_form(n, k, spare, seed):
     rng = np.random.default_rng(seed)

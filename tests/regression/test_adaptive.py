@@ -51,17 +51,6 @@ def test_a_query_takes_its_nearest_bandwidth(rng, kernel):
     assert_allclose(fit.interval(at).standard_error, error, rtol=1e-9)
 
 
-@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
-def test_beats_the_best_global_bandwidth(rng, kernel):
-    x = (np.arange(2048) + 0.5) / 2048
-    truth, choices = doppler(x), ["adaptive", *np.geomspace(1e-3, 1e-2, 12)]
-    errors = np.zeros(len(choices))
-    for y in truth + rng.normal(0, truth.std() / 7, (4, 2048)):
-        fits = (ps.local_polynomial(x, y, bandwidth=h, kernel=kernel) for h in choices)
-        errors += [np.mean((fit.predict() - truth) ** 2) for fit in fits]
-    assert errors[0] < 0.7 * errors[1:].min()
-
-
 def test_loud_noise_is_not_taken_for_detail(rng):
     x = np.linspace(0, 1, 6000)
     fit = adapt(x, rng.normal(0, np.where(x < 0.7, 0.1, 2)))

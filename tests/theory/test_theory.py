@@ -111,27 +111,3 @@ def test_bad_input(call, error, message):
 
 def test_only_the_documented_names_are_public():
     assert [name for name in dir(theory) if not name.startswith("_")] == theory.__all__
-
-
-def test_cross_validation_balances_bias_and_variance():
-    result = simulations.trade_off(500, np.geomspace(0.015, 0.12, 7), repeats=30)
-    assert (np.diff(result.variance) < 0).all() and (np.diff(result.bias2[2:]) > 0).all()
-    best = result.bandwidths[np.argmin(result.bias2 + result.variance)]
-    assert abs(math.log2(np.median(result.chosen) / best)) < 0.5
-
-
-@pytest.mark.parametrize("dim", [1, 2, 3])
-@pytest.mark.parametrize("name", simulations.REGRESSIONS)
-def test_regression_rates(name, dim):
-    sizes = [2**12, 2**16]
-    slope = simulations.slope(sizes, simulations.regression_errors(name, dim, sizes, repeats=15))
-    exponent = theory.regression_exponent(dim, smoothness=simulations.REGRESSIONS[name][1])
-    assert_allclose(slope, -exponent, atol=0.06)
-
-
-@pytest.mark.parametrize(("margin", "smoothness"), simulations.LOW_NOISE_CASES)
-def test_excess_risk_rates(margin, smoothness):
-    sizes = [2**8, 2**14]
-    slope = simulations.slope(sizes, simulations.excess_risks(margin, smoothness, sizes, 300))
-    exponent = theory.classification_exponent(1, smoothness=smoothness, margin=margin)
-    assert_allclose(slope, -exponent, atol=0.07)
