@@ -136,7 +136,6 @@ def _reduce(
         chunks=(by_query["at"].chunks[0], *((size,) for size in tail)),
         new_axis=list(range(1, 1 + len(tail))),
         meta=np.empty((0, *tail), dtype=dtype),
-        token="finish",
     )
 
 
