@@ -1,13 +1,11 @@
-"""Set-up shared by the tests and the examples in docstrings."""
+"""Set-up shared by the tests."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-import pysmooth as ps
 from pysmooth._base import runtime
 
 settings.register_profile(
@@ -21,13 +19,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _docstring_names(doctest_namespace: dict[str, Any]) -> None:
-    doctest_namespace.update(np=np, ps=ps)
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    """Wheels ship code that this processor may be unable to run, and a pass must not hide that."""
+    tested = runtime.available_instruction_sets()
+    terminalreporter.write_line(f"instruction sets available to the tests: {', '.join(tested)}")
+    if missing := [name for name in runtime.INSTRUCTION_SETS if name not in tested]:
+        message = f"NOT TESTED, because this processor lacks them: {', '.join(missing)}"
+        terminalreporter.write_sep("!", message, yellow=True, bold=True)
 
 
-@pytest.fixture(params=runtime.available_instruction_sets())
+@pytest.fixture(params=runtime.INSTRUCTION_SETS)
 def instruction_set(request: pytest.FixtureRequest) -> Iterator[str]:
+    if request.param not in runtime.available_instruction_sets():
+        pytest.skip(f"this processor lacks {request.param}")
     with runtime.forced_instruction_set(request.param):
         yield request.param
 

@@ -1,5 +1,6 @@
 """Threads, forks, interrupts and memory."""
 
+import functools
 import multiprocessing
 import pickle
 import subprocess
@@ -33,21 +34,82 @@ def test_the_thread_count_changes_no_bit(rng, kernel, dim, n):
     np.testing.assert_array_equal(one.gradient(x[::9]), many.gradient(x[::9]))
 
 
+def project(method, x, workers):
+    projection = ps.random_projection(x.shape[1], 64, method=method, rng=0, workers=workers)
+    z = projection.transform(x)
+    return z, projection.inverse_transform(z)
+
+
+def search_projected(x, workers):
+    projection = ps.random_projection(x.shape[1], 16, method="hadamard", rng=0)
+    return ps.nearest_neighbors(x, k=3, projection=projection, workers=workers)
+
+
+def histogram(bandwidth, x, workers):
+    fit = ps.histogram_regression(x, x[:, 0], bandwidth=bandwidth, workers=workers)
+    return fit.predict(), fit.predict(x[::-1])
+
+
+def quantiles(x, workers):
+    fit = ps.kernel_density(x, bandwidth=0.1, workers=workers)
+    return fit.cdf(x[:10_000]), fit.ppf(np.linspace(0.01, 0.99, 10_000))
+
+
+# The shape of x, and the call. A loop starts threads only if it has several pieces of work, so each
+# shape is large enough to be cut up. Otherwise ThreadSanitizer would have nothing to see.
+THREADED_CALLS = {
+    "hadamard": ((3000, 1000), functools.partial(project, "hadamard")),
+    "orthonormal": ((100, 9000), functools.partial(project, "orthonormal")),
+    "distortion": ((1500, 30), lambda x, workers: ps.distortion(x, x[:, :9], workers=workers)),
+    "dense histogram": ((200_000, 2), functools.partial(histogram, 0.5)),
+    "hashed histogram": ((200_000, 2), functools.partial(histogram, 0.001)),
+    "wide search": ((3000, 60), functools.partial(ps.nearest_neighbors, k=3)),
+    "projected search": ((3000, 60), search_projected),
+    "tree search": ((20_000, 2), functools.partial(ps.nearest_neighbors, k=3)),
+    "choice of k": (
+        (20_000, 2),
+        lambda x, workers: [ps.knn_regression(x, np.sin(9 * x[:, 0]), workers=workers).cv_score],
+    ),
+    "moments": (
+        (3000, 2),
+        lambda x, workers: [ps.local_moments(x, x, x, bandwidth=0.3, workers=workers).solve()],
+    ),
+    "quantiles": ((20_000,), quantiles),
+}
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("name", THREADED_CALLS)
+def test_the_thread_count_changes_no_bit_of_other_calls(rng, name):
+    shape, call = THREADED_CALLS[name]
+    x = rng.normal(size=shape)
+    for one, many in zip(call(x, workers=1), call(x, workers=5), strict=True):
+        np.testing.assert_array_equal(one, many)
+
+
+def nearest(x, _):
+    return functools.partial(ps.NeighborIndex(x).nearest, k=3)
+
+
 @pytest.mark.threaded
 @pytest.mark.parametrize(
-    "make",
+    ("width", "make"),
     [
-        lambda x, y: ps.local_polynomial(x, y, bandwidth=0.05).predict,
-        lambda x, y: ps.local_polynomial(x, y, bandwidth=0.2, kernel="biweight").predict,
-        lambda x, y: ps.lowess(x[:, 0], y, span=0.1).predict,
-        lambda x, y: ps.knn_regression(x, y, k=9).predict,
-        lambda x, y: ps.kernel_density(x, bandwidth=0.05).pdf,
+        (2, lambda x, y: ps.local_polynomial(x, y, bandwidth=0.05).predict),
+        (2, lambda x, y: ps.local_polynomial(x, y, bandwidth=0.2, kernel="biweight").predict),
+        (1, lambda x, y: ps.lowess(x, y, span=0.1).predict),
+        (2, lambda x, y: ps.knn_regression(x, y, k=9).predict),
+        (2, lambda x, y: ps.kernel_density(x, bandwidth=0.05).pdf),
+        (2, lambda x, y: ps.histogram_regression(x, y, bandwidth=0.002, fill_value=0).predict),
+        (2, nearest),
+        (30, lambda x, y: nearest(x[:2000], y)),
+        (30, lambda *_: ps.random_projection(30, 9, method="hadamard", rng=0).transform),
+        (30, lambda *_: ps.random_projection(30, 9, method="orthonormal", rng=0).transform),
     ],
 )
-def test_concurrent_first_queries_agree_with_serial_ones(rng, make):
-    x, y = rng.random((20_000, 2)), rng.normal(size=20_000)
+def test_concurrent_first_queries_agree_with_serial_ones(rng, make, width):
+    x, y = rng.random((20_000, width)), rng.normal(size=20_000)
     serial, shared = make(x, y), make(x, y)
-    width = serial.__self__._dataset.layout.width
     batches = [rng.random((size, width)) for size in (1, 900, 20, 3000) * 2]
     with ThreadPoolExecutor(8) as pool:
         for batch, result in zip(batches, pool.map(shared, batches), strict=True):
@@ -135,6 +197,27 @@ def test_ten_thousand_calls_leak_nothing():
         print((pages(2000) - before) * 4096)
     """)
     assert int(output) < 300_000
+
+
+@linux_only
+@pytest.mark.unsanitized
+def test_intervals_take_linear_memory_at_a_million_rows():
+    output = run_script("""
+        from pathlib import Path
+        def kilobytes(field):
+            return int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+        # The small round loads the modules.
+        for n in (1000, 10**6):
+            x, y = rng.random(n), rng.normal(size=n)
+            fit = ps.local_polynomial(x, y, bandwidth=0.05, kernel="epanechnikov", workers=2)
+            # This makes the kernel forget the peak so far.
+            Path("/proc/self/clear_refs").write_text("5")
+            before = kilobytes("VmRSS:")
+            fit.interval([0.2, 0.5, 0.8])
+        print((kilobytes("VmHWM:") - before) * 1024 // n)
+    """)
+    # Bytes per row, of which about 150 are needed. One array takes 8, so less is a broken measure.
+    assert 8 <= int(output) < 200
 
 
 @linux_only

@@ -1,26 +1,54 @@
 """The manual's examples run, and its reference covers the public names."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pytest
-
-import pysmooth as ps
+from reference.public_names import EXPORTS, MEMBERS
 
 ROOT = Path(__file__).parents[2]
-# The others show fragments, which need the reader's own data or a compiler.
-PAGES = ["README.md", "docs/regression.md"]
+BLOCK = re.compile(r"^ *```python\n(.*?)```", re.DOTALL | re.MULTILINE)
+PAGES = {
+    page.relative_to(ROOT).as_posix(): "\n".join(blocks)
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    if (blocks := BLOCK.findall(page.read_text("utf-8")))
+}
+# The reference leaves out what the scikit-learn regressors inherit from their private base.
+UNLISTED = {
+    f"pysmooth.sklearn.{kind}Regressor.{method}"
+    for kind in ("Histogram", "LocalPolynomial", "Neighbors")
+    for method in ("fit", "predict")
+}
+
+
+def test_the_pages_are_found():
+    assert "README.md" in PAGES and len(PAGES) >= 10
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {})
+def test_examples_run(page, rng, tmp_path, monkeypatch):
+    """A page's blocks run in order, as one program. Any exception or warning is a failure."""
+    monkeypatch.chdir(tmp_path)
+    # docs/large-data.md reads a file of the reader's own.
+    flights = np.c_[rng.uniform(5, 23, 1000), rng.exponential(10, 1000)]
+    np.savetxt("flights.csv", flights, delimiter=",", header="hour,delay", comments="")
+    exec(compile(PAGES[page], page, "exec"), {})
+    plt.close("all")
 
 
-def test_only_the_documented_names_are_public():
-    public = {name for name in dir(ps) if not name.startswith("_")} - {"dask", "sklearn"}
-    assert public == set(ps.__all__)
-    for name in public - {"theory"}:
-        assert getattr(ps, name).__doc__
+@pytest.mark.unsanitized
+def test_the_built_reference_has_an_entry_for_every_public_name(tmp_path):
+    command = [sys.executable, "-m", "sphinx", "-q", "-W", ROOT / "docs", tmp_path]
+    subprocess.run(command, check=True)
+    entries = re.findall(
+        r'id="(pysmooth\.[\w.]+)"', (tmp_path / "reference.html").read_text("utf-8")
+    )
+    assert {*EXPORTS, *MEMBERS} - set(entries) == UNLISTED
+
+
+def test_every_public_name_has_a_docstring():
+    assert [name for name, thing in (EXPORTS | MEMBERS).items() if not thing.__doc__] == []

@@ -227,7 +227,8 @@ def test_same_bits_for_any_threads_and_after_pickling(rng, simultaneous):
         assert_array_equal(fields(fit.interval(simultaneous=simultaneous)), expected)
 
 
-def test_memory_is_linear_at_a_million_rows(rng):
+def test_a_million_rows_need_few_arrays(rng):
+    """tracemalloc sees only NumPy's share. test_concurrency.py measures the whole process."""
     x, y = sample(rng, 10**6)
     fit = ps.local_polynomial(x, y, bandwidth=0.05, kernel="epanechnikov")
     tracemalloc.start()
