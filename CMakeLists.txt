@@ -3,6 +3,9 @@ project(pysmooth LANGUAGES CXX)
 
 option(PYSMOOTH_WERROR "Treat compiler warnings as errors" OFF)
 option(PYSMOOTH_SELF_CHECK "Build the core's self-check, which needs no Python, instead" OFF)
+set(PYSMOOTH_SANITIZE "" CACHE STRING "Sanitizers to compile in, as for -fsanitize=")
+set(PYSMOOTH_SANITIZED_SETS "baseline avx2 avx512" CACHE STRING
+    "The instruction sets that get them; leave out those that will not run")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,13 +18,18 @@ find_package(Threads REQUIRED)
 add_compile_options(-ffp-contract=off -fno-math-errno)
 include_directories(csrc)
 set(warnings -Wall -Wextra $<$<BOOL:${PYSMOOTH_WERROR}>:-Werror>)
+if(PYSMOOTH_SANITIZE)
+  # Instrumentation sets off false warnings. Above -O1 it takes too long to compile.
+  set(sanitize -fsanitize=${PYSMOOTH_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG -w)
+  add_link_options(-fsanitize=${PYSMOOTH_SANITIZE})
+endif()
 
 file(GLOB_RECURSE portable_sources CONFIGURE_DEPENDS csrc/*.cpp)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS csrc/*_simd.cpp)
 list(REMOVE_ITEM portable_sources ${simd_sources})
 
 add_library(portable OBJECT ${portable_sources})
-target_compile_options(portable PRIVATE ${warnings})
+target_compile_options(portable PRIVATE ${warnings} ${sanitize})
 set(objects $<TARGET_OBJECTS:portable>)
 
 # Each *_simd.cpp is compiled once per instruction set, into a namespace of that name. The
@@ -38,12 +46,15 @@ foreach(isa IN LISTS instruction_sets)
   add_library(${isa} OBJECT ${simd_sources})
   target_compile_definitions(${isa} PRIVATE PYSMOOTH_ISA=${isa})
   target_compile_options(${isa} PRIVATE ${warnings} ${keep_order} ${${isa}_flags})
+  if(PYSMOOTH_SANITIZED_SETS MATCHES ${isa})
+    target_compile_options(${isa} PRIVATE ${sanitize})
+  endif()
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endforeach()
 
 if(PYSMOOTH_SELF_CHECK)
   add_executable(self_check tests/core/self_check.cpp)
-  target_compile_options(self_check PRIVATE ${warnings})
+  target_compile_options(self_check PRIVATE ${warnings} ${sanitize})
   target_link_libraries(self_check PRIVATE ${objects} Threads::Threads)
   add_dependencies(self_check portable ${instruction_sets})
   return()
@@ -60,6 +71,7 @@ add_custom_command(
 
 python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI _core.cpp)
 target_include_directories(_core PRIVATE include)
+target_compile_options(_core PRIVATE ${sanitize})
 target_link_libraries(_core PRIVATE ${objects} Threads::Threads)
 add_dependencies(_core portable ${instruction_sets})
 install(TARGETS _core DESTINATION pysmooth)

@@ -8,8 +8,9 @@ export PATH := $(abspath $(BIN)):$(PATH)
 demo: install $(VENV)/.group-demo
 	$(BIN)/python examples/flights.py
 
+# One process per core, so OpenBLAS's own threads would only be in the way.
 test: install $(VENV)/.group-test
-	$(BIN)/python -m pytest -q
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
 
 docs: install $(VENV)/.group-docs
 	$(BIN)/sphinx-build -q -W docs build/docs
