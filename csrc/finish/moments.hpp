@@ -13,8 +13,8 @@ struct MomentOutput : Output {
   // If not null, each query's moments are still to be multiplied by 2 to this power, and so do not
   // underflow. Only the exceptions to 0 are written.
   double* log2_factors = nullptr;
-  // If not null, gets the centres that the careful route chose, [query][axis].
-  double* centres = nullptr;
+  // If not null, these get the frames that the careful route chose, [query][axis].
+  double *centres = nullptr, *units = nullptr;
 };
 
 // Every column's moments up to the degree. `log2_factors` may be null; see above.

@@ -21,6 +21,7 @@ class MomentFinisher final : public Finisher {
     write(tile, lanes, sums, output_.log2_factors ? splat(1) : exp2(frame.log2_factor / 3));
     for (int j = 0; output_.centres && j < layout_.dim; ++j) {
       scatter(tile, lanes, frame.centre[j], output_.centres + j, layout_.dim);
+      if (output_.units) scatter(tile, lanes, frame.unit[j], output_.units + j, layout_.dim);
     }
   }
 

@@ -25,9 +25,15 @@ struct Solution {
   double* coefficients = nullptr;
   // The highest degree fully determined, or -1 where no point has weight.
   std::int8_t* degrees = nullptr;
-  // These two need order 0, and may be left null. The first is of a row of weight 1 at the query.
+  // The rest may be left null. The leverage of a row of weight 1 at the query:
   double* leverages = nullptr;
+  // For order 0 only.
   Equivalent equivalent = {};
+  // Flags that are set where the leverage is above a limit, which spares the others a store.
+  struct {
+    double limit = 0;
+    std::uint8_t* flags = nullptr;
+  } high_leverage = {};
 };
 
 struct PolynomialOutput : Output {

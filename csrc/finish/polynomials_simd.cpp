@@ -26,6 +26,7 @@ class PolynomialFinisher final : public Finisher {
         monomials_(layout_.monomials),
         first_output_(monomials_.up_to(solution_.order - 1)),
         outputs_(monomials_.of_degree(solution_.order)),
+        needs_leverage_(solution_.leverages || solution_.high_leverage.flags),
         scratch_(NormalEquations<0>::space(design_.size) + 4 * design_.size),
         kept_(design_.size) {}
 
@@ -62,6 +63,7 @@ class PolynomialFinisher final : public Finisher {
   const Monomials& monomials_;
   // The monomials whose coefficients are wanted.
   const Index first_output_, outputs_;
+  const bool needs_leverage_;
   Buffer<Vec> scratch_;
   Buffer<Lanes> kept_;
 };
@@ -99,6 +101,11 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
   const Vec inverse_weight = equations.inverse_weight();
   Vec allowed = kTolerance * inverse_weight;
   for (int k = 0; k < solution_.order; ++k) allowed /= sqrt(tile.squared_radius);
+  if (needs_leverage_ && solution_.order > 0) {
+    for (int s = 0; s < size; ++s) z[s] = splat(s == 0);
+    equations.solve(z);
+    write_leverage(tile, sound, z[0]);
+  }
   for (Index output = 0; output < outputs_; ++output) {
     const int term = design_.term[first_output_ + output];
     for (int s = 0; s < size; ++s) z[s] = splat(s == term);
@@ -108,7 +115,7 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
       by_noise = fma(abs(z[s]), noise[s], by_noise),
       by_growth = fma(abs(z[s]), growth[s], by_growth);
     }
-    if (solution_.leverages) write_leverage(tile, sound, z[0]);
+    if (needs_leverage_ && solution_.order == 0) write_leverage(tile, sound, z[0]);
     if (solution_.equivalent.polynomials) write_equivalent(tile, sound, z, nullptr);
     for (int c = 1; c <= responses; ++c) {
       const Vec* response = sums + layout_.offset(c);
@@ -156,8 +163,9 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
   write_empty(tile, lanes & ~kept_[0]);
   lanes &= kept_[0];
 
-  for (Index output = 0; output < outputs_; ++output) {
-    const Index wanted = first_output_ + output;
+  // The leverage comes from the intercept, which a derivative takes as an extra output -1.
+  for (Index output = -(needs_leverage_ && solution_.order > 0); output < outputs_; ++output) {
+    const Index wanted = output < 0 ? 0 : first_output_ + output;
     // What each term, expanded about the query, adds to the wanted coefficient.
     for (int s = 0; s < size; ++s) {
       Vec value = splat(1);
@@ -179,8 +187,9 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
     Vec leverage{};
     for (int s = 0; s < size; ++s) leverage = fma(z[s], functional[s], leverage);
     // A row at the query outweighs the nearest point, which may be a proxy, by this factor.
-    if (solution_.leverages)
+    if (needs_leverage_ && wanted == 0)
       write_leverage(tile, lanes, leverage * exp2(min(-frame.log2_factor, splat(500))));
+    if (output < 0) continue;
     if (solution_.equivalent.polynomials) write_equivalent(tile, lanes, z, &frame);
     const Lanes determined = design_.term[wanted] < 0 ? 0 : kept_[design_.term[wanted]];
     for (int c = 1; c < layout_.columns; ++c) {
@@ -217,8 +226,14 @@ PYSMOOTH_INLINE void PolynomialFinisher::write_coefficient(const Tile& tile, Lan
           output_.values + (column - 1) * outputs_ + output, output_.width);
 }
 
-void PolynomialFinisher::write_leverage(const Tile& tile, Lanes lanes, Vec leverage) {
-  scatter(tile, lanes, leverage * output_.factors[0], solution_.leverages, 1);
+PYSMOOTH_INLINE void PolynomialFinisher::write_leverage(const Tile& tile, Lanes lanes,
+                                                        Vec leverage) {
+  leverage *= output_.factors[0];
+  if (solution_.leverages) scatter(tile, lanes, leverage, solution_.leverages, 1);
+  if (std::uint8_t* const flags = solution_.high_leverage.flags) {
+    for_each_lane(lanes & below(splat(solution_.high_leverage.limit), leverage),
+                  [&](int lane) { flags[tile.rows[lane]] = true; });
+  }
 }
 
 void PolynomialFinisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z,

@@ -12,6 +12,7 @@ LeaveOut::LeaveOut(const Locations& locations, const Space& space, Model model,
     : rule_(locations, space, model),
       sample_(space, true, weights, y, responses),
       design_(space, model.degree, responses),
+      limit_(rule_, sample_, design_),
       unit_(unit),
       least_response_(least_response) {
   if (model.min_neighbors == 0) return;
@@ -71,7 +72,7 @@ void LeaveOut::solve(HeldWindows& windows, const Results& results, const Run& ru
   windows.leave_out = leave_out.data();
   const Buffer<std::int8_t> degrees(count);
   const Solution solution{0, results.predictions, degrees.data(), results.leverages};
-  fit_polynomials(sample_, design_, windows, solution, run, {.least_response = least_response_});
+  limit_.solve(windows, solution, run, {.least_response = least_response_});
   for (Index i = 0; results.leverages && i < count; ++i) {
     if (leave_out[i]) results.leverages[i] = 0;
   }

@@ -1,8 +1,7 @@
 // Local polynomials at the locations, from the other rows, in windows of any size.
 #pragma once
 
-#include "finish/polynomials.hpp"
-#include "models/window_rule.hpp"
+#include "models/leverage_limit.hpp"
 
 namespace pysmooth {
 
@@ -40,6 +39,7 @@ class LeaveOut {
   const WindowRule rule_;
   const Sample sample_;
   const Design design_;
+  const LeverageLimit limit_;
   const Unit unit_;
   const double least_response_;
   // Of each location's `min_neighbors` other rows, and the largest of those.

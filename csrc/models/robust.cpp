@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/bias_scale.hpp"
 #include "models/weighted_median.hpp"
 #include "sums/some_windows.hpp"
+#include "tree/matrix.hpp"
 
 namespace pysmooth {
 namespace {
@@ -14,8 +16,9 @@ constexpr double kNoise = 256 * kEpsilon;
 
 }  // namespace
 
-RobustPasses::RobustPasses(const WindowRule& rule, const Sample& before, const double* weights,
-                           const double* y, int stride, int iterations, const Run& run)
+RobustPasses::RobustPasses(const WindowRule& rule, const Windows& windows, const Sample& before,
+                           const double* weights, const double* y, int stride, int iterations,
+                           const Run& run)
     : rule_(rule),
       before_(before),
       given_weights_(weights),
@@ -24,16 +27,24 @@ RobustPasses::RobustPasses(const WindowRule& rule, const Sample& before, const d
       y_(rows_) {
   for (Index row = 0; row < rows_; ++row) y_[row] = y[row * stride];
   const Index* const of_row = rule.locations.of_row.data();
-  for (;;) {
-    refit(run);
+  const auto location = [&](Index row) { return of_row ? of_row[row] : row; };
+  for (bool biased = false;;) {
+    refit(windows, run);
     Buffer<double> sizes(rows_);
-    for (Index row = 0; row < rows_; ++row) {
-      sizes[row] = std::abs(y_[row] - fitted_[of_row ? of_row[row] : row]);
-    }
-    const double median = weighted_median(sizes.data(), weights, rows_), limit = 6 * median;
+    for (Index row = 0; row < rows_; ++row) sizes[row] = std::abs(y_[row] - fitted_[location(row)]);
+    const double median = weighted_median(sizes.data(), weights, rows_);
     ran_dry = fits_exactly(sizes.data(), median);
     if (ran_dry || passes() == iterations) return;
+    if (passes() == 0) {
+      const Buffer<double> residuals(rows_);
+      for (Index row = 0; row < rows_; ++row) residuals[row] = y_[row] - fitted_[location(row)];
+      biased = all_finite(residuals.data(), rows_) &&
+               residuals_are_bias(rule, residuals.data(), median, run);
+    }
+    const Buffer<double> scales =
+        biased ? local_scales(rule, windows, sizes.data(), median, run) : Buffer<double>();
     for (Index row = 0; row < rows_; ++row) {
+      const double limit = 6 * (biased ? scales[location(row)] : median);
       const double ratio = lesser(sizes[row], limit) / limit, root = 1 - ratio * ratio;
       sizes[row] = root * root * (weights ? weights[row] : 1);
     }
@@ -53,13 +64,13 @@ bool RobustPasses::fits_exactly(const double* sizes, double median) const {
   return exact >= total / 2;
 }
 
-void RobustPasses::refit(const Run& run) {
+void RobustPasses::refit(const Windows& windows, const Run& run) {
   const Index size = rule_.locations.size;
   last_.reset();
   last_ = std::make_unique<Responses>(rule_, weights(passes()), y_.data(), 1);
   Buffer<double> fitted(size);
   Buffer<std::int8_t> degrees(size);
-  solve_last(rule_.own_windows(run), {0, fitted.data(), degrees.data()}, run);
+  solve_last(windows, {0, fitted.data(), degrees.data()}, run);
   Index empty = 0;
   for (Index i = 0; passes() > 0 && i < size; ++i) {
     if (degrees[i] < 0) fitted[i] = fitted_[i], degrees[i] = degrees_[i], ++empty;

@@ -9,14 +9,15 @@
 
 namespace pysmooth {
 
-// Each pass weighs a row by the biweight of its residual over six median absolute residuals. A
+// Each pass weighs a row by the biweight of its residual over six median absolute residuals, or
+// over six local ones where those are bias and not noise; see models/bias_scale.hpp. A
 // window that a pass leaves without weight keeps its value from the pass before.
 class RobustPasses {
  public:
   // Row i's response is y[i * stride]. `before` holds the given `weights`, which are null for
-  // ones. Everything but `y` outlives this object.
-  RobustPasses(const WindowRule& rule, const Sample& before, const double* weights, const double* y,
-               int stride, int iterations, const Run& run);
+  // ones. `windows` are at the locations. Everything but `y` and `windows` outlives this object.
+  RobustPasses(const WindowRule& rule, const Windows& windows, const Sample& before,
+               const double* weights, const double* y, int stride, int iterations, const Run& run);
 
   void solve(const Windows& windows, const Solution& solution, const Run& run) const;
   // As `solve`, by the last pass alone.
@@ -35,7 +36,7 @@ class RobustPasses {
 
  private:
   bool fits_exactly(const double* sizes, double median) const;
-  void refit(const Run& run);
+  void refit(const Windows& windows, const Run& run);
 
   const WindowRule& rule_;
   const Sample& before_;

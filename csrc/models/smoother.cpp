@@ -10,15 +10,37 @@ Smoother::Smoother(const Locations& locations, const Space& space, Model model, 
                    const Run& run)
     : rule(locations, space, model, std::move(size)),
       responses_(rule, weights, y, responses),
-      design_(space, model.degree, responses) {
+      design_(space, model.degree, responses),
+      limit_(rule, responses_.sample, design_) {
   for (int c = 0; iterations > 0 && c < responses; ++c) {
-    passes_.push_back(std::make_unique<RobustPasses>(rule, responses_.sample, weights, y + c,
-                                                     responses, iterations, run));
+    passes_.push_back(std::make_unique<RobustPasses>(rule, windows({true, nullptr, 0}, run),
+                                                     responses_.sample, weights, y + c, responses,
+                                                     iterations, run));
   }
 }
 
-void Smoother::solve(const Windows& windows, const Solution& solution, const Run& run) const {
-  if (passes_.empty()) return fit_polynomials(responses_.sample, design_, windows, solution, run);
+HeldWindows Smoother::windows(Where where, const Run& run) const {
+  const auto make = [&] {
+    HeldWindows made =
+        where.at_rows ? rule.own_windows(run) : rule.windows(where.at, where.count, run);
+    limit_.widen(made, run);
+    return made;
+  };
+  if (!where.at_rows) return make();
+  HeldWindows borrowed;
+  static_cast<Windows&>(borrowed) =
+      *own_windows_.get(0, [&] { return std::make_shared<HeldWindows>(make()); });
+  return borrowed;
+}
+
+// Without robustness passes the solve itself shows which windows to widen, which saves one.
+HeldWindows Smoother::first_windows(Where where, const Run& run) const {
+  if (!passes_.empty()) return windows(where, run);
+  return where.at_rows ? rule.own_windows(run) : rule.windows(where.at, where.count, run);
+}
+
+void Smoother::solve(HeldWindows& windows, const Solution& solution, const Run& run) const {
+  if (passes_.empty()) return limit_.solve(windows, solution, run);
   if (passes_.size() == 1) return passes_[0]->solve(windows, solution, run);
   const Index count = windows.queries.count,
               width = design_.layout.monomials.of_degree(solution.order);
@@ -68,8 +90,7 @@ void Smoother::differentiate(int order, const double* coefficients, double* deri
 
 void Smoother::evaluate(Where where, int order, double* derivatives, std::int8_t* degrees,
                         const Run& run) const {
-  const HeldWindows held = where.at_rows ? HeldWindows() : rule.windows(where.at, where.count, run);
-  const Windows& windows = where.at_rows ? rule.own_windows(run) : held;
+  HeldWindows windows = first_windows(where, run);
   const Index responses = responses_.pooled.responses, dim = rule.space.dim;
   const Index width = order == 0 ? 1 : order == 1 ? dim : dim * dim;
   if (order == 0 || (order == 1 && rule.space.whitening.size() == 0)) {
@@ -90,15 +111,14 @@ void Smoother::evaluate(Where where, int order, double* derivatives, std::int8_t
 
 void Smoother::leverages(Where where, const RobustPasses* passes, double* leverages,
                          const Run& run) const {
-  const HeldWindows held = where.at_rows ? HeldWindows() : rule.windows(where.at, where.count, run);
-  const Windows& windows = where.at_rows ? rule.own_windows(run) : held;
+  HeldWindows windows = first_windows(where, run);
   const Buffer<double> estimates(windows.queries.count * responses_.pooled.responses);
   const Buffer<std::int8_t> degrees(windows.queries.count);
   const Solution solution{0, estimates.data(), degrees.data(), leverages};
   if (passes) {
     passes->solve_last(windows, solution, run);
   } else {
-    fit_polynomials(responses_.sample, design_, windows, solution, run);
+    limit_.solve(windows, solution, run);
   }
   if (where.at_rows) rule.locations.spread(leverages, 1);
 }

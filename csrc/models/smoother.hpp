@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "models/leverage_limit.hpp"
 #include "models/robust.hpp"
 
 namespace pysmooth {
@@ -31,18 +32,24 @@ class Smoother {
   // and otherwise under those of their last pass.
   void leverages(Where where, const RobustPasses* passes, double* leverages, const Run& run) const;
 
+  // In the coordinates of the space. For the rows there is one for each location.
+  HeldWindows windows(Where where, const Run& run) const;
+
   // Each response has its own outliers. There are none of these without iterations.
   const RobustPasses& passes(int response) const { return *passes_[response]; }
 
   const WindowRule rule;
 
  private:
-  void solve(const Windows& windows, const Solution& solution, const Run& run) const;
+  HeldWindows first_windows(Where where, const Run& run) const;
+  void solve(HeldWindows& windows, const Solution& solution, const Run& run) const;
   void differentiate(int order, const double* coefficients, double* derivatives,
                      double* scratch) const;
 
   const Responses responses_;
   const Design design_;
+  const LeverageLimit limit_;
+  Cached<HeldWindows> own_windows_;
   std::vector<std::unique_ptr<const RobustPasses>> passes_;
 };
 

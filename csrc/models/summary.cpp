@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "finish/kept.hpp"
 #include "finish/moments.hpp"
 #include "tree/locations.hpp"
 #include "tree/matrix.hpp"
@@ -188,13 +189,9 @@ void merge_summaries(const Summary& first, const Summary& second, const Summary&
 
 void solve_summary(const Summary& summary, const double* at, double* estimates, const Run& run) {
   const Design design(summary.dim, summary.degree, summary.responses);
-  const Buffer<double> factors(design.layout.columns, 1);
   const Buffer<std::int8_t> degrees(summary.count);
-  const PolynomialOutput output(design, summary.units, factors.data(),
-                                {0, estimates, degrees.data()});
-  parallel_ranges(run, summary.count, 256, [&](Index begin, Index end) {
-    PYSMOOTH_DISPATCH(finish_summary)(summary, at, output, begin, end);
-  });
+  solve_kept({summary.centres, summary.units, summary.moments}, design, {at, summary.count},
+             {0, estimates, degrees.data()}, run);
   for (Index i = 0; i < summary.count * summary.responses; ++i) {
     estimates[i] = std::scalbln(estimates[i], summary.response_exponents[i % summary.responses]);
   }

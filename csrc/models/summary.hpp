@@ -2,7 +2,6 @@
 #pragma once
 
 #include "finish/polynomials.hpp"
-#include "runtime/dispatch.hpp"
 
 namespace pysmooth {
 
@@ -35,8 +34,5 @@ void merge_summaries(const Summary& first, const Summary& second, const Summary&
 
 // Writes each query's estimates, [query][response], or NaN where no point has weight.
 void solve_summary(const Summary& summary, const double* at, double* estimates, const Run& run);
-
-PYSMOOTH_PER_ISA(void finish_summary(const Summary& summary, const double* at, const Output& output,
-                                     Index begin, Index end);)
 
 }  // namespace pysmooth

@@ -29,13 +29,15 @@ HeldWindows WindowRule::windows(const double* at, Index count, const Run& run) c
   return windows;
 }
 
-const Windows& WindowRule::own_windows(const Run& run) const {
-  return *own_.get(0, [&] {
+HeldWindows WindowRule::own_windows(const Run& run) const {
+  HeldWindows borrowed;
+  static_cast<Windows&>(borrowed) = *own_.get(0, [&] {
     auto windows = std::make_shared<HeldWindows>();
     windows->queries = space.own_points();
     size(*windows, run);
     return windows;
   });
+  return borrowed;
 }
 
 const Census& WindowRule::census(const Run& run) const {

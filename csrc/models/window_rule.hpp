@@ -15,6 +15,8 @@ struct Model {
   Kernel kernel;
   int degree = 0;
   Index min_neighbors = 0;
+  // Whether `min_neighbors` brings the limit of models/leverage_limit.hpp with it.
+  bool limit_leverage = true;
 };
 
 struct WindowSize {
@@ -30,6 +32,15 @@ struct WindowSize {
 // Windows that own the arrays that they point to.
 struct HeldWindows : Windows {
   void set_radii(Buffer<double> values) { radii.swap(values), squared_radii = radii.data(); }
+  // The radii become its own if they were not yet.
+  void set_radius(Index query, double squared) {
+    if (radii.size() == 0) {
+      Buffer<double> own(queries.count);
+      for (Index i = 0; i < queries.count; ++i) own[i] = squared_radius_of(i);
+      set_radii(std::move(own));
+    }
+    radii[query] = squared;
+  }
 
   Buffer<double> placed, radii;
 };
@@ -41,8 +52,8 @@ class WindowRule {
 
   // `at` is in the coordinates of x.
   HeldWindows windows(const double* at, Index count, const Run& run) const;
-  // At the locations.
-  const Windows& own_windows(const Run& run) const;
+  // At the locations. The radii are kept here.
+  HeldWindows own_windows(const Run& run) const;
 
   // The steps of the rule, which cross-validation takes with some rows held out.
   const Census& census(const Run& run) const;
@@ -52,10 +63,7 @@ class WindowRule {
   template <class Reach>
   void widen(HeldWindows& windows, const Reach& reach) const {
     for (Index i = 0; i < windows.queries.count; ++i) {
-      if (!(reach(i) > windows.squared_radius_of(i) * cover)) continue;
-      if (!windows.squared_radii)
-        windows.set_radii(Buffer<double>(windows.queries.count, windows.squared_radius));
-      windows.radii[i] = reach(i) / cover;
+      if (reach(i) > windows.squared_radius_of(i) * cover) windows.set_radius(i, reach(i) / cover);
     }
   }
 

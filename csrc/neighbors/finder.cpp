@@ -13,8 +13,6 @@ namespace {
 
 // Up to this k, sorted lists beat finding the reach and sorting its ball (bench row C1k).
 constexpr Index kLongestList = 64;
-// Beyond any squared distance that a space accepts.
-constexpr double kEverywhere = 1e307;
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -21,6 +22,21 @@ class Loop;
 thread_local Loop* current_loop = nullptr;
 // Outlives a loop, so that a long run of short loops is polled too.
 thread_local Clock::time_point last_poll;
+
+// A loaded library's thread-local data, and that for throwing an exception, is allocated on first
+// use, and the process aborts if that fails. So each thread claims both while there is memory.
+void claim_thread_storage() {
+  [[maybe_unused]] const volatile bool used =
+      (std::uncaught_exceptions() > 0) | (current_loop != nullptr);
+}
+
+// Whether a new thread can, even if the others allocate meanwhile. The block is never touched.
+bool has_room() {
+  void* const volatile block = std::malloc(64 << 20);
+  const bool found = block;
+  std::free(block);
+  return found;
+}
 
 class Loop {
  public:
@@ -47,11 +63,28 @@ class Loop {
     if (!launched_ && now - start_ > kSerialTime) launch();
     if (run_.poll && now - last_poll > kPollInterval) {
       last_poll = now;
-      if (run_.poll(run_.context, static_cast<double>(done_) / tasks_)) throw Interrupted();
+      if (poll()) throw Interrupted();
     }
   }
 
  private:
+  // Python ends a daemon thread that asks for its lock during shutdown, by an unwinding that no
+  // handler may stop and that would free what the workers use. The thread waits for the exit
+  // instead.
+  int poll() {
+    struct Guard {
+      ~Guard() {
+        if (returned) return;
+        for (stopped = true;;) std::this_thread::sleep_for(std::chrono::hours(1));
+      }
+      std::atomic<bool>& stopped;
+      bool returned = false;
+    } guard{stopped_};
+    const int stop = run_.poll(run_.context, static_cast<double>(done_) / tasks_);
+    guard.returned = true;
+    return stop;
+  }
+
   template <class Step>
   void guarded(const Step& step) {
     try {
@@ -81,7 +114,7 @@ class Loop {
     try {
       for (Index i = 0; i < extra; ++i) {
         threads_.emplace_back([this] {
-          work();
+          if (has_room()) claim_thread_storage(), work();
           std::lock_guard lock(mutex_);
           ++finished_;
           idle_.notify_one();
@@ -111,6 +144,7 @@ class Loop {
 }  // namespace
 
 void run_tasks(const Run& run, Index tasks, void (*body)(const void*, Index), const void* closure) {
+  claim_thread_storage();
   if (tasks > 0) Loop(run, tasks, body, closure).run_to_end();
 }
 

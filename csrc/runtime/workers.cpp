@@ -6,13 +6,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <thread>
 
 namespace pysmooth {
 namespace {
 
-std::atomic<int> thread_limit{0};
+std::atomic<int> thread_limit{0}, core_quota{INT_MAX};
 
 int usable_cores() {
 #ifdef __linux__
@@ -24,10 +25,13 @@ int usable_cores() {
 
 }  // namespace
 
+void set_core_quota(int cores) { core_quota = cores; }
+
 int unlimited_workers() {
   // The variable may list a count for each level of nesting, of which the first is ours.
   const char* text = std::getenv("OMP_NUM_THREADS");
-  const long requested = text ? std::strtol(text, nullptr, 10) : 0, cores = usable_cores();
+  const long requested = text ? std::strtol(text, nullptr, 10) : 0,
+             cores = std::min<int>(usable_cores(), core_quota);
   return requested > 0 ? std::min(requested, cores) : cores;
 }
 

@@ -3,6 +3,9 @@
 
 namespace pysmooth {
 
+// A container may see all of its host's cores, and have the time of only this many.
+void set_core_quota(int cores);
+
 // The cores that the process may use, or OMP_NUM_THREADS if that is fewer. It reads the
 // environment, so the caller holds whatever lock guards that.
 int unlimited_workers();

@@ -144,10 +144,6 @@ const Tree& Space::tree(const Run& run) const {
       0, [&] { return std::make_shared<Tree>(x, nullptr, size, dim, scale.data(), run); });
 }
 
-void Space::order(Index* rows, const Run& run) const {
-  std::copy_n(tree(run).rows.data(), size, rows);
-}
-
 Queries Space::own_points() const { return {x, size, true}; }
 
 Queries Space::place(const double* at, Index count, Buffer<double>& storage) const {

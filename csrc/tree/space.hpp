@@ -5,6 +5,9 @@
 
 namespace pysmooth {
 
+// Beyond any squared distance that a space accepts.
+constexpr double kEverywhere = 1e307;
+
 // Places at which to evaluate, in the coordinates of a space.
 struct Queries {
   const double* at = nullptr;
@@ -46,8 +49,6 @@ class Space {
   Space(const Space&) = delete;
 
   const Tree& tree(const Run& run) const;
-  // Writes the points' numbers in the tree's order, which for one axis is a stable sort.
-  void order(Index* rows, const Run& run) const;
 
   Queries own_points() const;
   // Brings queries into the space's coordinates. They lie in `storage` if that changes them.

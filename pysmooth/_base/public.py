@@ -1,15 +1,47 @@
 """Marks what users may import."""
 
+import functools
+import types
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
 
 Exported = TypeVar("Exported")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def own_error_state(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Run under NumPy's default error state, whatever the caller's: weights underflow by design."""
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with np.errstate(all="warn", under="ignore"):
+            return function(*arguments, **options)
+
+    return call
+
+
+def _guard_methods(kind: type) -> None:
+    for name, member in list(vars(kind).items()):
+        if name.startswith("_") and name not in ("__add__", "__repr__"):
+            continue
+        if isinstance(member, property) and member.fget:
+            setattr(kind, name, property(own_error_state(member.fget)))
+        elif isinstance(member, types.FunctionType):
+            setattr(kind, name, own_error_state(member))
 
 
 def exported_by(module: str) -> Callable[[Exported], Exported]:
-    """Make reprs, help and pickles name the public module, so that the definition can move."""
+    """Make reprs, help and pickles name the public module, so that the definition can move, and
+    give a function, or a class's public methods, their own error state."""
 
-    def mark(thing: Exported) -> Exported:
+    def mark(thing: Any) -> Any:
+        if isinstance(thing, type):
+            _guard_methods(thing)
+        else:
+            thing = own_error_state(thing)
         thing.__module__ = module
         return thing
 

@@ -10,6 +10,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.arguments import check_integer
 from pysmooth._base.public import public
+from pysmooth._base.quota import core_quota
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
 
@@ -66,6 +67,9 @@ def show_config() -> None:
     print(f"instruction set: {active} (available: {', '.join(available_instruction_sets())})")
     print(f"workers: {_core.Run().workers}")
 
+
+if _quota := core_quota():
+    _core.set_core_quota(_quota)
 
 with contextlib.suppress(ImportError):
     from threadpoolctl import LibController, register

@@ -5,6 +5,7 @@ cdef extern from "models/smoother.hpp" nogil:
         Kernel kernel
         int degree
         int64_t min_neighbors
+        bint limit_leverage
 
     cdef enum SizeKind "pysmooth::WindowSize::Kind":
         SPAN "pysmooth::WindowSize::kSpan"
@@ -17,10 +18,6 @@ cdef extern from "models/smoother.hpp" nogil:
 
     cdef cppclass HeldWindows "pysmooth::HeldWindows"(Windows):
         pass
-
-    cdef cppclass WindowRule "pysmooth::WindowRule":
-        HeldWindows windows(const double*, int64_t, const CoreRun&) except +
-        const Windows& own_windows(const CoreRun&) except +
 
     cdef cppclass RobustPasses "pysmooth::RobustPasses":
         int passes() const
@@ -41,7 +38,7 @@ cdef extern from "models/smoother.hpp" nogil:
         void evaluate(Where, int, double*, int8_t*, const CoreRun&) except +
         void leverages(Where, const RobustPasses*, double*, const CoreRun&) except +
         const RobustPasses& passes(int)
-        WindowRule rule
+        HeldWindows windows(Where, const CoreRun&) except +
 
 cdef extern from "models/leave_out.hpp" nogil:
     cdef enum Unit "pysmooth::LeaveOut::Unit":
@@ -86,8 +83,9 @@ cdef extern from "models/summary.hpp" nogil:
 
 
 cdef Model as_model(model, Locations locations) except *:
-    (power, exponent), degree, min_neighbors = model
-    return Model(Kernel(power, exponent), degree, min(min_neighbors, <object>locations.core.rows))
+    (power, exponent), degree, min_neighbors, limit_leverage = model
+    min_neighbors = min(min_neighbors, <object>locations.core.rows)
+    return Model(Kernel(power, exponent), degree, min_neighbors, limit_leverage)
 
 
 cdef class Smoother:
@@ -150,14 +148,9 @@ cdef class Smoother:
 
     def windows(self, at, Run run not None):
         cdef Where where = self.where(at)
-        cdef HeldWindows held
-        cdef Windows windows
+        cdef HeldWindows windows
         with nogil:
-            if where.at_rows:
-                windows = self.core.get().rule.own_windows(run.core)
-            else:
-                held = self.core.get().rule.windows(where.at, where.count, run.core)
-                windows = <Windows&>held
+            windows = self.core.get().windows(where, run.core)
         radii = borrow(self, windows.squared_radii, windows.queries.count, FLOAT)
         radii = radii if radii is None or at is None else radii.copy()
         sizing = <int>windows.sizing

@@ -8,6 +8,7 @@ cdef extern from "runtime/parallel.hpp" nogil:
 
 cdef extern from "runtime/workers.hpp":
     int core_unlimited_workers "pysmooth::unlimited_workers"()
+    void core_set_core_quota "pysmooth::set_core_quota"(int)
     int pysmooth_thread_limit()
     void pysmooth_set_thread_limit(int)
 
@@ -20,7 +21,16 @@ cdef extern from "runtime/exp.hpp" nogil:
     void vector_exp2 "pysmooth::vector_exp2"(double*, int64_t)
 
 
-cdef int poll_python(void* context, double share) except -1 with gil:
+cdef extern from "Python.h" nogil:
+    bint Py_IsInitialized()
+
+
+cdef int poll_python(void* context, double share) except -1 nogil:
+    # A daemon thread can outlast the interpreter, and must then not ask for its lock.
+    return poll_with_gil(context, share) if Py_IsInitialized() else 0
+
+
+cdef int poll_with_gil(void* context, double share) except -1 with gil:
     # The exception stays set while the core unwinds, and `except +` then lets it through.
     PyErr_CheckSignals()
     report = (<Run>context).report
@@ -62,6 +72,10 @@ cdef class Run:
 
 def unlimited_workers():
     return core_unlimited_workers()
+
+
+def set_core_quota(int cores):
+    core_set_core_quota(cores)
 
 
 def thread_limit():

@@ -6,6 +6,11 @@ cdef extern from "tree/matrix.hpp" nogil:
         const double*, int64_t, int, double*, double*
     ) except +
 
+cdef extern from "tree/lexical_order.hpp" nogil:
+    void core_lexical_order "pysmooth::lexical_order"(
+        const double*, int64_t, int, int64_t*, const CoreRun&
+    ) except +
+
 cdef extern from "tree/locations.hpp" nogil:
     cdef enum Merging "pysmooth::Locations::Merging":
         IF_COMMON "pysmooth::Locations::kIfCommon"
@@ -46,7 +51,6 @@ cdef extern from "tree/space.hpp" nogil:
         CoreSpace(const double*, int64_t, int, Lengths) except +
         CoreSpace(const double*, int64_t, int, Whitening) except +
         CoreSpace(const double*, int64_t, int, Purpose) except +
-        void order(int64_t*, const CoreRun&) except +
         Queries own_points()
         Queries place(const double*, int64_t, Buffer[double]&) except +
         double squared(double)
@@ -76,6 +80,17 @@ def column_bounds(x):
     with nogil:
         core_column_bounds(first, rows, dim, low, low + dim)
     return bounds
+
+
+def sorting_order(x, Run run not None):
+    cdef int64_t size = len(x)
+    cdef int dim = x.shape[1]
+    rows = empty(size, INTEGER)
+    cdef const double* first = floats(x)
+    cdef int64_t* out = integers(rows)
+    with nogil:
+        core_lexical_order(first, size, dim, out, run.core)
+    return rows
 
 
 cdef class PooledArrays:
@@ -186,13 +201,6 @@ cdef class Space:
         cdef Buffer[double] storage
         self.core.place(floats(at), len(at), storage)
         return borrow(None, storage.data(), at.size, FLOAT).reshape(at.shape).copy()
-
-    def order(self, Run run not None):
-        rows = empty(self.core.size, INTEGER)
-        cdef int64_t* out = integers(rows)
-        with nogil:
-            self.core.order(out, run.core)
-        return rows
 
     cdef Queries queries(self, at) except *:
         return self.core.own_points() if at is None else Queries(floats(at), len(at), False)

@@ -8,11 +8,11 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
-from pysmooth._core import Locations, Sample
+from pysmooth._core import Locations, Sample, sorting_order
 from pysmooth._densities.mixture import log_volume
 from pysmooth._densities.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.order import sorting_order, spread_evenly
+from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows, log_totals
 from pysmooth._tuning.marginal import Marginal

@@ -1,13 +1,14 @@
 """The distribution function of a kernel density in one column, and its inverse."""
 
-import functools
 import math
 
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
 from pysmooth._densities.mixture import GAUSSIAN_REACH, Mixture
+from pysmooth._engine.order import column_order
 
 # A Gaussian's mass beyond this many bandwidths is below the smallest float.
 _GAUSSIAN_END = 39.0
@@ -36,7 +37,7 @@ class _Side:
         """A row for each shift. The points ascend; the shifts descend by more than their range."""
         return self.mass((at - shifts).ravel(), run).reshape(len(shifts), len(at))
 
-    @functools.cached_property
+    @cached
     def levels(self) -> Floats:
         """The share of the weight up to each point."""
         totals = np.cumsum(self._weights)
@@ -148,7 +149,7 @@ class Distribution:
         if weights is None:
             x, weights = np.sort(x), np.ones(len(x))
         else:
-            order = np.argsort(x, kind="stable")
+            order = column_order(x, run)
             x, weights = x[order], weights[order]
         if mixture.box is not None:
             # The density makes the same images, and refuses if there are too many.
@@ -158,7 +159,7 @@ class Distribution:
         self._median = float(self._lower.invert(np.array([0.5]), run)[0])
 
     def cdf(self, at: Floats, run: _core.Run) -> Floats:
-        order = np.argsort(at)
+        order = column_order(at, run)
         points = np.clip(at[order], self._lower.low, self._lower.high)
         half = points.searchsorted(self._median, side="right")
         shares = np.empty(len(at))
@@ -167,7 +168,7 @@ class Distribution:
         return np.clip(shares, 0, 1, out=shares)
 
     def ppf(self, shares: Floats, run: _core.Run) -> Floats:
-        order = np.argsort(shares)
+        order = column_order(shares, run)
         half = shares[order].searchsorted(0.5, side="right")
         lower, upper = order[:half], order[half:][::-1]
         points = np.empty(len(shares))

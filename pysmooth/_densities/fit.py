@@ -1,12 +1,12 @@
 """Kernel density estimation: the public function and its fit."""
 
-import functools
 import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pysmooth._base.arguments import check_choice, check_integer, private_generator
+from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.memory import require_memory
 from pysmooth._base.progress import Settings, check_settings
@@ -148,7 +148,7 @@ class DensityFit(Frozen, kind="kernel density"):
         result += layout.width * math.log(layout.unit)
         return result
 
-    @functools.cached_property
+    @cached
     def _distribution(self) -> Distribution:
         return Distribution(self._mixture, make_run(self._settings.workers))
 

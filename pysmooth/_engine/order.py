@@ -6,7 +6,6 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
-from pysmooth._core import Space
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -16,5 +15,6 @@ def spread_evenly(count: int, share: float) -> Flags:
     return np.asarray(np.arange(count) * _GOLDEN % 1 < share)
 
 
-def sorting_order(x: Floats, run: _core.Run) -> Integers:
-    return np.lexsort(x.T[::-1]) if x.shape[1] > 1 else Space.for_distances(x).order(run)
+def column_order(values: Floats, run: _core.Run) -> Integers:
+    """A stable argsort of finite values, which unlike NumPy's can be interrupted."""
+    return _core.sorting_order(np.ascontiguousarray(values)[:, None], run)

@@ -17,6 +17,7 @@ class Model(NamedTuple):
     kernel: Kernel
     degree: int
     min_neighbors: int
+    limit_leverage: bool = True
 
 
 class Passes(NamedTuple):
@@ -27,15 +28,6 @@ class Passes(NamedTuple):
     weights: Floats | None
     ran_dry: bool = False
     most_empty: int = 0
-
-    def faults(self) -> list[str]:
-        return [
-            f"the median residual is zero after {self.done} robustness passes, so they stopped; "
-            "if y is mostly one value, pass iterations=0"
-        ] * self.ran_dry + [
-            f"the robustness passes left {self.most_empty} windows without weight, which keep "
-            "their earlier values; widen the span or bandwidth"
-        ] * (self.most_empty > 0)
 
 
 def make_smoother(

@@ -1,15 +1,15 @@
 """Neighbour counts, searches and covers: the public interface."""
 
-import functools
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_integer
+from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen
 from pysmooth._base.memory import require_memory
-from pysmooth._base.public import public
+from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import Finder
@@ -54,6 +54,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     (array([3., 4.]), array([0, 1]))
     """
 
+    @own_error_state
     def __init__(self, x: Data, *, workers: int | None = None) -> None:
         self._hold(read_points(x), workers, reused=True)
 
@@ -69,7 +70,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         index._hold(table, workers, reused=reused)
         return index
 
-    @functools.cached_property
+    @cached
     def _finder(self) -> Finder:
         return Finder(self._x, make_run(self._workers))
 

@@ -1,14 +1,15 @@
 """The two forms a random projection takes: a stored matrix, or a fast Hadamard rotation."""
 
-import functools
 import math
 from typing import Any, Self
 
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers, Reals
 from pysmooth._data.vectors import is_sparse, read_matrix
+from pysmooth._projections.products import multiply
 from pysmooth._projections.subspace import gram_schmidt
 
 # Sparse rows are made dense about this many entries at a time.
@@ -29,28 +30,27 @@ class MatrixMap:
     def from_state(cls, state: dict[str, Any], orthogonal: bool) -> Self:
         return cls(read_matrix(state["matrix"], "matrix"), orthogonal)
 
-    @functools.cached_property
+    @cached
     def _single(self) -> Reals:
         return self.matrix.astype(np.float32)
 
-    @functools.cached_property
+    @cached
     def _pseudoinverse(self) -> Floats:
         from scipy.linalg import solve_triangular
 
         tall = self.matrix if self.k <= self.dim else self.matrix.T
         basis = gram_schmidt(tall)
-        inverse: Floats = solve_triangular(basis.T @ tall, basis.T)
+        inverse: Floats = solve_triangular(multiply(basis.T, tall), basis.T)
         return inverse if self.k <= self.dim else inverse.T
 
     def forward(self, rows: Any, run: _core.Run) -> Reals:
-        result: Reals = rows @ (self._single if rows.dtype == np.float32 else self.matrix)
-        return result
+        return multiply(rows, self._single if rows.dtype == np.float32 else self.matrix)
 
     def backward(self, rows: Any, run: _core.Run) -> Reals:
         if self._orthogonal:
-            result: Reals = (rows * (self.k / self.dim)) @ self.matrix.T
+            result = multiply(rows * (self.k / self.dim), self.matrix.T)
         else:
-            result = rows @ self._pseudoinverse
+            result = multiply(rows, self._pseudoinverse)
         return result.astype(rows.dtype, copy=False)
 
 

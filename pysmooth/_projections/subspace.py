@@ -10,6 +10,7 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Reals
 from pysmooth._data.vectors import check_mapped, magnitude, read_matrix, read_vectors
+from pysmooth._projections.products import multiply
 
 
 @public
@@ -168,13 +169,16 @@ def project(x: Data, basis: Data, *, coefficients: bool = False) -> Reals:
     rows, bare = read_vectors(x, "x", len(columns), "one for each row of basis")
     orthonormal = _orthonormalise_in_place(columns.copy(), "basis")
     with np.errstate(over="ignore", invalid="ignore"):
-        result: Reals = rows @ orthonormal
+        result = multiply(rows, orthonormal)
         if not coefficients:
-            result = result @ orthonormal.T
+            result = multiply(result, orthonormal.T)
         elif len(result):
             from scipy.linalg import solve_triangular
 
-            solved = solve_triangular(orthonormal.T @ columns, result.T, check_finite=False)
-            result = np.ldexp(solved.T, -exponents)
+            triangle = multiply(orthonormal.T, columns)
+            for part in np.array_split(result, result.size * len(triangle) // 2**31 + 1):
+                part[:] = np.ldexp(
+                    solve_triangular(triangle, part.T, check_finite=False).T, -exponents
+                )
     check_mapped(result, rows, "x")
     return result[0] if bare else result

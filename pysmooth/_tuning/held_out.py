@@ -1,14 +1,14 @@
 """The rows and the score of cross-validation, for every regression estimator."""
 
-import functools
 import math
 
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
-from pysmooth._core import Locations, column_bounds
-from pysmooth._engine.order import sorting_order, spread_evenly
+from pysmooth._core import Locations, column_bounds, sorting_order
+from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import varying_columns
 
 # With so few locations, a score that leaves out whole ones does not depend on the bandwidth.
@@ -75,7 +75,7 @@ class HeldOut:
         # Below rounding noise, all candidates are equally good.
         return max(float(total), 1e-26)
 
-    @functools.cached_property
+    @cached
     def _within(self) -> float:
         """The part of the score that comes from rows differing at one location."""
         if self.locations.index is None:

@@ -1,10 +1,10 @@
 """One column's distribution, as the density selectors summarise it."""
 
-import functools
 import math
 
 import numpy as np
 
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
 
 # A standard deviation this many times the typical distance from the middle is an outlier's.
@@ -54,7 +54,7 @@ class Marginal:
         overlaps = np.diff(np.clip(self._totals[low - 1 : high + 1], *ends))
         return float(np.average(self.offsets[low - 1 : high], weights=overlaps))
 
-    @functools.cached_property
+    @cached
     def _deviation(self) -> float:
         scaled = self.offsets / self.extent
         scaled -= np.average(scaled, weights=self.weights)
@@ -75,11 +75,11 @@ class Marginal:
         typical = float(np.quantile(others, 0.5, method="lower")) if len(others) else math.inf
         return typical if self._deviation > _INFLATED * typical else self._deviation
 
-    @functools.cached_property
+    @cached
     def gaps(self) -> Floats:
         return np.diff(self.offsets)
 
-    @functools.cached_property
+    @cached
     def _steps(self) -> Floats:
         # Arithmetic on rounded data leaves ties that differ in their last bits.
         return self.gaps[self.gaps > 1e-10 * self.spread()]
@@ -88,7 +88,7 @@ class Marginal:
     def tied(self) -> bool:
         return len(self._steps) < len(self.gaps)
 
-    @functools.cached_property
+    @cached
     def step(self) -> float:
         """The typical distance between neighbouring distinct values."""
         some = self._steps[:: len(self._steps) // 20_000 + 1]

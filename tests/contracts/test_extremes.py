@@ -34,6 +34,8 @@ REASONS = {
     "c": "x is constant, so no bandwidth can be chosen",
     "f": "needs five distinct values of x",
     "h": "lies more cells from the origin than a float can count",
+    "n": "found no curvature in the data",
+    "r": "cannot span the range of x",
     "o": "squared distances would overflow: some points lie more than 1e150 bandwidths",
     "s": "so its squared distances would overflow or vanish",
     "u": "change its units",
@@ -140,11 +142,10 @@ SELECTORS = {
     "plugin": lambda x, y: ps.local_polynomial(x[:, :1], y, bandwidth="plugin"),
 }
 BANDWIDTH_SEARCH_REFUSALS = {
-    "both ends": "o u u",
+    "both ends": "u u u",
     "small": "u u u",
     "subnormal": "u u u",
-    "every scale": "s . .",
-    "one far": "s u u",
+    "one far": "u u u",
 }
 SELECTOR_REFUSALS = {
     "auto": BANDWIDTH_SEARCH_REFUSALS,
@@ -152,11 +153,11 @@ SELECTOR_REFUSALS = {
     "k": SEARCH_REFUSALS,
     "cells": BANDWIDTH_SEARCH_REFUSALS,
     "cv": BANDWIDTH_SEARCH_REFUSALS,
-    "span": {"both ends": "o o o", "every scale": "s o o", "one far": "s o o"},
+    "span": {"both ends": "o o o", "every scale": "o o o", "one far": "o o o"},
     "plugin": {
-        "both ends": "o o o",
-        "every scale": "s s s",
-        "one far": "s s s",
+        "both ends": "r r r",
+        "every scale": "n n n",
+        "one far": "o o o",
         "equal": "f f f",
         "signed zeros": "f f f",
         "one row": "f f f",
@@ -190,8 +191,7 @@ def test_density_selectors_end_with_a_usable_fit(selector, column):
     def check(x):
         assert np.isfinite(ps.kernel_density(x, bandwidth=selector).logpdf()).all()
 
-    own = {"every scale": "s . ."} if selector == "cv" else {}
-    assert_outcomes(check, column, DENSITY_SELECTOR_REFUSALS | own)
+    assert_outcomes(check, column, DENSITY_SELECTOR_REFUSALS)
 
 
 @every_column

@@ -88,3 +88,32 @@ def class_probabilities(x, labels, at, bandwidth, kernel, weights, priors=None):
     joint = densities * priors
     joint[joint.sum(axis=1) == 0] = priors
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def leverage(x, a, weights, degree):
+    """e₁ᵀM⁻¹e₁ at the query a."""
+    design = np.stack([(x - a)[:, t].prod(axis=1) for t in monomials(x.shape[1], degree)], axis=1)
+    return np.sum(np.linalg.pinv(design * np.sqrt(weights)[:, None], 1e-14)[0] ** 2)
+
+
+def widened_bandwidths(x, at, bandwidth, kernel, min_neighbors, degree, weights=None):
+    """Each query's: wide enough for so many rows, and for a leverage of at most 1 + 2g."""
+    x, at = as_columns(x), as_columns(at)
+    weights = np.ones(len(x)) if weights is None else weights / weights.mean()
+    cover = 1 + np.sqrt(np.count_nonzero(np.ptp(x, axis=0))) if kernel == "gaussian" else 0.9
+    lengths = []
+    for a in at:
+        low = max(bandwidth, np.sort(np.linalg.norm(x - a, axis=1))[min_neighbors - 1] / cover)
+        limit = 1 + 2 * leverage(x, a, weights, degree)
+
+        def swings(h, a=a, limit=limit):
+            return leverage(x, a, weights * kernel_weights(x, [a], h, kernel)[0], degree) > limit
+
+        high = low
+        while swings(high):
+            low, high = high, 2 * high
+        while high - low > 1e-12 * high:
+            middle = (low + high) / 2
+            low, high = (middle, high) if swings(middle) else (low, middle)
+        lengths.append(high)
+    return np.array(lengths)

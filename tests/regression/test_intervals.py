@@ -254,3 +254,16 @@ def test_bad_arguments(rng):
         fit.interval().lower = 0
     with pytest.raises(ValueError, match="861 terms"):
         ps.local_polynomial(rng.random((50, 40)), rng.random(50), bandwidth=1).interval()
+
+
+@pytest.mark.parametrize("simultaneous", [False, True])
+@pytest.mark.parametrize("kernel", ["gaussian", "uniform"])
+@pytest.mark.parametrize(("usual", "event"), [(0, 1), (1, 0), (7, 257)])
+def test_a_window_without_events_allows_a_few(rng, usual, event, kernel, simultaneous):
+    x = rng.random(4000)
+    y = np.where(rng.random(4000) < np.maximum(x - 0.7, 0), event, usual)
+    fit = ps.local_polynomial(x, y, bandwidth=0.04, kernel=kernel)
+    limits = fit.interval([0.2, 0.3], simultaneous=simultaneous)
+    rows = 1 / (smoother_matrix(x, [0.2, 0.3], 0.04, kernel, 2)[0] ** 2).sum(axis=1)
+    allowed = (limits.upper - limits.center) * rows / abs(event - usual)
+    assert (allowed > 3).all() and (allowed < 7).all()

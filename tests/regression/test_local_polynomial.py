@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from reference.definitions import KERNELS, assert_within, kernel_weights, least_squares
+from reference.definitions import (
+    KERNELS,
+    assert_within,
+    kernel_weights,
+    least_squares,
+    widened_bandwidths,
+)
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 import pysmooth as ps
@@ -69,8 +75,7 @@ def test_min_neighbors_widens_sparse_windows(rng, kernel, dim):
     x = rng.lognormal(size=(3000, dim))
     y, at = rng.normal(size=3000), np.vstack([x[:40], rng.uniform(0, 30, (20, dim))])
     bandwidth = np.array([0.1, 0.2][:dim])
-    distances = np.sort(np.linalg.norm((x - at[:, None]) / bandwidth, axis=2))[:, 24]
-    stretch = np.maximum(distances / (1 + np.sqrt(dim) if kernel == "gaussian" else 0.9), 1)
+    stretch = widened_bandwidths(x / bandwidth, at / bandwidth, 1, kernel, 25, 1)
     weights = kernel_weights(x, at, stretch[:, None, None] * bandwidth, kernel)
     expected, sizes, _ = least_squares(x, y, at, weights, 1)
     fit = ps.local_polynomial(x, y, bandwidth=bandwidth, kernel=kernel, min_neighbors=25)
@@ -209,3 +214,8 @@ def test_bad_input_names_its_cause(options, error, message):
 def test_a_derivative_needs_the_degree():
     with pytest.raises(ValueError, match="hessian needs degree 2"):
         ps.local_polynomial([0, 1], [0, 1], bandwidth=1).hessian()
+
+
+def test_responses_keep_their_digits_down_to_the_documented_share_of_the_largest():
+    fit = ps.kernel_regression([0.0, 100], [1e-130, 1e130], bandwidth=1)
+    np.testing.assert_allclose(fit.predict(), [1e-130, 1e130], rtol=1e-12)

@@ -81,3 +81,36 @@ def test_outliers_do_not_choose_the_smoothing_of_a_robust_fit(rng, window):
     y[::20] = 100
     fitted = ps.local_polynomial(x, y, iterations=3, **window).predict()
     assert np.median(np.abs(fitted - np.sin(x))) < 0.12
+
+
+def test_the_passes_keep_the_steep_start_of_a_smooth_curve():
+    y = np.arange(24.0)
+    assert ps.lowess(y**2, y, span=0.2).predict().round().tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("span", [0.1, 0.3])
+@pytest.mark.parametrize(
+    "curve", [lambda x: np.exp(8 * x), lambda x: np.exp(-100 * (x - 0.5) ** 2)]
+)
+def test_without_noise_the_passes_reject_an_outlier_but_no_bend(rng, curve, span):
+    x = rng.random(150)
+    y = curve(x)
+    bias = np.abs(ps.lowess(x, y, span=span, iterations=0).residuals).max()
+    for outlier in 0, 5 * np.ptp(y):
+        fitted = ps.lowess(x, y + outlier * (x == x[0]), span=span).predict()
+        assert np.abs(fitted - y).max() < 1.5 * bias
+
+
+def test_windows_of_too_few_rows_are_named_as_the_cause():
+    with pytest.warns(ps.SmoothingWarning, match="too few rows"):
+        fit = ps.lowess([1, 2, 4, 7, 11], [3, 1, 4, 1, 5])
+    np.testing.assert_allclose(fit.predict(), [3, 1, 4, 1, 5])
+
+
+def test_intervals_say_what_the_fit_follows_under_skewed_noise(rng):
+    x = rng.random(3000)
+    with pytest.warns(ps.SmoothingWarning, match="median of y, not its mean"):
+        limits = ps.lowess(x, rng.lognormal(size=3000)).interval(0.5)
+    assert limits.upper < 0.8 * np.exp(0.5)
+    limits = ps.lowess(x, rng.normal(size=3000) + 15 * (rng.random(3000) < 0.1)).interval(0.5)
+    assert limits.lower < 0 < limits.upper

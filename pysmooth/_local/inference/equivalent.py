@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Sample, Space
+from pysmooth._engine.order import column_order
 from pysmooth._engine.sums import Windows
 
 
 def in_chunks(
-    windows: Windows, space: Space, width: int
+    windows: Windows, space: Space, width: int, run: _core.Run
 ) -> Iterator[tuple[slice | Integers, Windows]]:
     """Few enough queries at a time that `width` numbers for each take O(n + m) memory."""
     queries = windows.queries(space)
@@ -22,7 +23,7 @@ def in_chunks(
         yield slice(None), windows
         return
     # Neighbouring queries share most of their work.
-    order = np.argsort(queries[:, 0], kind="stable")
+    order = column_order(queries[:, 0], run)
     for start in range(0, len(queries), size):
         chosen = order[start : start + size]
         yield chosen, windows.some(chosen, space)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
@@ -17,6 +18,8 @@ from pysmooth._local.inference.equivalent import LocalFits, in_chunks
 from pysmooth._local.inference.interval import Interval
 from pysmooth._local.inference.noise import (
     Noise,
+    event_sizes,
+    is_lopsided,
     measure_noise,
     pooling_windows,
     smoothed_variances,
@@ -35,6 +38,9 @@ _MOST_MOMENT_DEGREE, _MOST_MOMENTS = 16, 500
 _BLIND_SHARE = 1e-4
 # Residuals below this share of the responses are rounding noise.
 _ROUNDING = 1e-13
+# A window of 1/Σw² rows may lack events by chance, so its standard error is at least that of the
+# square of this many. At 95% that allows 3.9 events, as Wilson's interval does.
+_UNSEEN = 2
 
 
 class _Variance(NamedTuple):
@@ -76,9 +82,11 @@ class Inference:
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
+        self._event_sizes = event_sizes(residuals)
         some = np.abs(residuals[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals -= locations.by_row(fitted / self._units)
+        self.lopsided = passes.done > 0 and is_lopsided(residuals[:, 0], np.asarray(passes.weights))
         leverages = locations.by_row(leverages)
         self._noises = measure_noise(locations, residuals, leverages, passes.weights, run)
         self._variances: dict[bool, list[_Variance]] = {}
@@ -86,7 +94,7 @@ class Inference:
     def _chunks(
         self, at: Floats | None, width: int, run: _core.Run
     ) -> Iterator[tuple[slice | Integers, Windows]]:
-        return in_chunks(Windows(*self._smoother.windows(at, run)), self._space, width)
+        return in_chunks(Windows(*self._smoother.windows(at, run)), self._space, width, run)
 
     def _columns(self, *columns: Floats) -> Sample:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -137,7 +145,7 @@ class Inference:
             counts *= counts / variance.fourths.moments(windows, run)[:, 0, 0]
         return np.fmax(counts, 1)
 
-    @functools.cached_property
+    @cached
     def _coordinates(self) -> tuple[Floats, Sample]:
         x = self._space.x
         origin = np.median(x[:: len(x) // 1024 + 1], axis=0)
@@ -157,7 +165,7 @@ class Inference:
         far = (misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)
         return flat.compress(far.any(axis=1))
 
-    @functools.cached_property
+    @cached
     def _influence(self) -> Sample:
         given, robust = self._given_weights, self._passes.weights
         assert robust is not None
@@ -189,6 +197,9 @@ class Inference:
             if sums.shape[1] > responses:
                 unsupported |= ~(sums[:, -2] <= _BLIND_SHARE * sums[:, -1])
             error = np.sqrt(sums[:, :responses])
+            if variance is variances[0] and self._event_sizes.any():
+                least = _UNSEEN * self._event_sizes * fits.power_sums(variance.squares, run)
+                np.maximum(error, least, out=error)
             np.maximum(errors, error, out=errors)
             freedom = self._pooled_freedom(fits, variance, run) if of_rows is None else of_rows
             for c, tail in enumerate(tails):
@@ -263,6 +274,11 @@ def find_interval(
             f"{lacking} of {count} intervals are NaN: too few rows have weight there, or the fit "
             "passes through them and leaves no residual; widen the bandwidth or span, or set "
             "min_neighbors"
+        )
+    if any(inference.lopsided for inference in inferences):
+        warn(
+            "the noise is skewed, so after robustness passes the fit and its interval follow "
+            "something near the median of y, not its mean; for the mean, pass iterations=0"
         )
     center, error, width = np.moveaxis(values, -1, 0)
     return Interval(center.copy(), error.copy(), center - width, center + width)

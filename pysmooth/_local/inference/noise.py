@@ -14,6 +14,8 @@ from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
 _LEAST_FREEDOM = 1e-6
+# A value that this share of the rows hold, and so many of them, is no coincidence.
+_REPEATED, _FEWEST_REPEATS = 0.05, 5
 
 
 class Noise(NamedTuple):
@@ -105,6 +107,25 @@ def measure_noise(
     for name in _BY_LOCATION:
         getattr(pooled, name)[through] = getattr(by_row, name)[through]
     return [by_row, pooled]
+
+
+def event_sizes(y: Floats) -> Floats:
+    """For each response that often repeats one value, a small departure from it; otherwise 0."""
+    sizes = np.zeros(y.shape[1])
+    for c, column in enumerate(y.T):
+        values, counts = np.unique(column[:: len(y) // 10_000 + 1], return_counts=True)
+        if counts.max() >= max(_REPEATED * counts.sum(), _FEWEST_REPEATS):
+            common = values[counts.argmax()]
+            others = np.abs(column[column != common] - common)
+            sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0
+    return sizes
+
+
+def is_lopsided(residuals: Floats, robust_weights: Floats) -> bool:
+    """Whether even the rows that the robustness passes kept lie clearly to one side of the fit.
+    Outliers do not cause that, but skewed noise does."""
+    kept = residuals[(robust_weights > 0) & np.isfinite(residuals)]
+    return len(kept) > 1 and bool(abs(kept.mean()) > kept.std() * max(0.04, 2.5 / len(kept) ** 0.5))
 
 
 def pooling_windows(windows: Windows) -> Windows:

@@ -9,8 +9,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._core import Smoother
-from pysmooth._engine.order import sorting_order
+from pysmooth._core import Smoother, sorting_order
 from pysmooth._engine.sums import Windows
 from pysmooth._local.inference.equivalent import LocalFits
 

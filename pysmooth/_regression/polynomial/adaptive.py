@@ -27,6 +27,13 @@ _NARROWEST, _GROWTH = 1.5, 1.25
 _THRESHOLD = 2
 # Intervals part only once the bias is well past its best size, so the choice steps back.
 _FILTER, _STEPS_BACK = 7, 3
+# Among thousands of windows, some part by chance. The constants above balance that against faint
+# detail under normal noise, one row at a time. Where this share of the rows are tied, they are
+# records of real units, whose skewed effects made spikes. The choice there may lie only so many
+# candidates below that of intervals wide enough to hold in all windows at once.
+_TIED, _UNCONFIRMED = 0.1, 5
+# In standard errors of one location: the skewness of a mean of a few.
+_SKEWNESS = 2
 # The median absolute value of a standard normal.
 _MEDIAN_SIZE = 0.6745
 # Locations in each local estimate of the noise.
@@ -71,6 +78,13 @@ def _bridging_radii(x: Floats) -> Floats:
     return _BRIDGE * np.maximum(gaps[:-1], gaps[1:])
 
 
+def _strict_threshold(spread: Floats, typical_variance: float, locations: int) -> Floats:
+    """The largest error, in standard errors, among as many windows as fit into the data."""
+    one_over_size = np.clip(spread**2 / typical_variance, 1 / locations, 1)
+    largest = np.sqrt(2 * np.log(np.maximum(locations * one_over_size, 1)))
+    return np.asarray(np.maximum(largest + _SKEWNESS * np.sqrt(one_over_size), _THRESHOLD))
+
+
 def _last_agreeing(
     data: HeldOut, model: Model, candidates: Floats, run: _core.Run, tick: Callable[[], object]
 ) -> Integers:
@@ -80,25 +94,32 @@ def _last_agreeing(
     squares = locations.pool(None if data.weights is None else data.weights**2)[0]
     squares = np.ones(len(y)) if squares is None else squares
     variances = squares if totals is None else np.maximum(squares, 1e-300) / totals / totals
-    margins = _THRESHOLD * _noise_levels(locations.x[:, 0], y, variances)
+    levels, typical = _noise_levels(locations.x[:, 0], y, variances), float(np.median(variances))
     sample, norms = Sample(space, totals, y), Sample(space, None, squares[:, None], weighted=False)
-    last, active = np.zeros(len(y), dtype=np.int64), np.arange(len(y))
-    lower, upper = np.full(y.shape, -np.inf), np.full(y.shape, np.inf)
+    # The second set of intervals, if there is one, holds in all windows at once.
+    sets = 1 + (len(y) <= (1 - _TIED) * len(data.y))
+    last, active = np.zeros((sets, len(y)), dtype=np.int64), np.arange(len(y))
+    lower, upper = np.full((sets, *y.shape), -np.inf), np.full((sets, *y.shape), np.inf)
     for j, length in enumerate(candidates):
         at = None if len(active) == len(y) else space.x[active]
         windows = Windows(model.kernel, at, space.squared(length))
         fits = LocalFits.solve(sample, model.degree, windows, run)
-        widths = margins * np.sqrt(np.abs(fits.power_sums(norms, run)))
-        np.fmax(lower, fits.estimates - widths, out=lower)
-        np.fmin(upper, fits.estimates + widths, out=upper)
-        if not (agree := (lower <= upper).all(axis=1)).all():
-            active, margins = active[agree], margins[agree]
-            lower, upper = lower[agree], upper[agree]
-        last[active] = j
+        spread = np.sqrt(np.abs(fits.power_sums(norms, run)))
+        for k in range(sets):
+            widths = (
+                levels * spread * (_strict_threshold(spread, typical, len(y)) if k else _THRESHOLD)
+            )
+            np.fmax(lower[k], fits.estimates - widths, out=lower[k])
+            np.fmin(upper[k], fits.estimates + widths, out=upper[k])
+        agree = np.asarray((lower <= upper).all(axis=2))
+        last[:, active] = np.where(agree, j, last[:, active])
+        if not agree[-1].all():
+            active, levels = active[agree[-1]], levels[agree[-1]]
+            lower, upper = lower[:, agree[-1]], upper[:, agree[-1]]
         tick()
         if len(active) == 0:
             break
-    return last
+    return np.asarray(np.maximum(last[0], last[-1] - _UNCONFIRMED))
 
 
 def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) -> Floats:

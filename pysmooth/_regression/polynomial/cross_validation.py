@@ -137,7 +137,7 @@ def choose_bandwidth(
         candidates = curve.candidates[:, None].repeat(len(low), axis=1)
         return np.full(len(low), best), Curve(candidates, curve.scores)
 
-    def search_on(part: HeldOut, start: Floats) -> ColumnSearch:
+    def search_on(part: HeldOut, start: Floats, model: Model = model) -> ColumnSearch:
         def score(bandwidth: Floats) -> float:
             tick()
             space = make_space(part.locations.x, bandwidth, model.kernel)
@@ -156,8 +156,11 @@ def choose_bandwidth(
     part = data.thinned(first_size, run)
     steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
     start = spread / model.kernel.deviation(dim)
-    search = _search_columns(part, lambda: search_on(part, start), steps)
-    if part is not data:
+    # In many columns, limiting the leverage takes several solves at nearly every query of a poor
+    # candidate. So the global phase does without, and the final one has it.
+    rough = model._replace(limit_leverage=dim in _STAGE_SIZES or not model.min_neighbors)
+    search = _search_columns(part, lambda: search_on(part, start, rough), steps)
+    if part is not data or rough != model:
         fewer, part = part, data.thinned(last_size, run)
         search = search_on(part, carried(search.best, search.best, fewer, part))
         if dim in _STAGE_SIZES:

@@ -97,11 +97,11 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         traces = traces or [trace(None, self._dataset.weights)]
         return traces[0] if len(traces) == 1 else np.array(traces)
 
-    def _mean_leverage(self, rows: Integers) -> float:
+    def _leverages(self, rows: Integers) -> Floats:
         """Of some rows, before any robustness pass."""
         run, weights = make_run(self._shared.settings.workers), self._dataset.weights
         leverages = self._smoother.leverages(self._dataset.x[rows], run)
-        return float(np.mean(leverages if weights is None else leverages * weights[rows]))
+        return leverages if weights is None else leverages * weights[rows]
 
     def _derivatives(self, at: Data, order: int, name: str) -> Floats:
         if self.degree < order:
@@ -188,6 +188,11 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         Σwᵢ²rᵢ²/(1 − Lᵢ)², or the same sum over locations if that is larger, as when tied rows share
         an effect. `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
         freedom, and a little further under skewed noise. Each has the shape of `predict(at)`.
+
+        Where y repeats one value, as events and counts do, a window in which no row departs from it
+        still allows about four that do. After robustness passes the limits are for the centre of
+        the rows that were kept, which under skewed noise is near the median and not the mean; a
+        warning says so.
 
         The noise may be unequal and skewed, but not serially correlated. Where the data cannot
         support an interval it is NaN, with a warning, whatever `fill_value` is. The first call fits

@@ -7,7 +7,7 @@ import numpy as np
 from pysmooth._base.arguments import check_choice, check_fraction, describe
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data
+from pysmooth._base.types import Data, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
 from pysmooth._engine.order import spread_evenly
@@ -59,8 +59,7 @@ def fit_local_polynomial(
             chosen, curve = _with_windows(options, bandwidth, span, dataset.some(kept), settings)
             fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
     if options.iterations:
-        for fault in dict.fromkeys(fault for passes in fit._passes for fault in passes.faults()):
-            warn(fault)
+        _warn_of_passes(fit, len(dataset.x))
     if automatic:
         _warn_of_overfitting(fit, len(dataset.x))
     return fit
@@ -96,12 +95,37 @@ def _with_windows(
     return options, curve and show_curve(curve, layout)
 
 
-def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
+def _some_rows(rows: int) -> Integers:
     step = max(rows // 200_000, 1)
-    some = step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
+    return step * np.flatnonzero(spread_evenly(rows // step, 2000 * step / rows))
+
+
+def _warn_of_passes(fit: LocalPolynomialFit, rows: int) -> None:
+    faults = []
+    for passes in fit._passes:
+        if passes.ran_dry and np.median(fit._leverages(_some_rows(rows))) > 1 - 1e-6:
+            faults.append(
+                "the windows hold too few rows, so the fit passes through them and the robustness "
+                "passes have no residuals to judge; widen the span or bandwidth"
+            )
+        elif passes.ran_dry:
+            faults.append(
+                f"the median residual is zero after {passes.done} robustness passes, so they "
+                "stopped; if y has no noise or is mostly one value, pass iterations=0"
+            )
+        if passes.most_empty:
+            faults.append(
+                f"the robustness passes left {passes.most_empty} windows without weight, which "
+                "keep their earlier values; widen the span or bandwidth"
+            )
+    for fault in dict.fromkeys(faults):
+        warn(fault)
+
+
+def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
     # A handful of rows cannot help spending a quarter of themselves on one polynomial.
     least = 2 * count_terms(len(varying_columns(fit._smoother.space.x)), fit.degree)
-    if (spent := rows * fit._mean_leverage(some)) > max(rows / 4, least):
+    if (spent := rows * fit._leverages(_some_rows(rows)).mean()) > max(rows / 4, least):
         warn(
             f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "
             "which suggests serially correlated noise or none; consider choosing it yourself"

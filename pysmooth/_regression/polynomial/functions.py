@@ -56,8 +56,9 @@ def local_polynomial(
     kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
         "triweight" or "tricube" (the default with `span`).
     min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
-        (Gaussian) or 0.9 of the radius. By default five per term with `bandwidth="auto"`, no span
-        and a degree of 1 or more; otherwise 0.
+        (Gaussian) or 0.9 of the radius, and until a row at the query would have a leverage of at
+        most 1 + 2g, where g is that in an infinite window. By default five per term with
+        `bandwidth="auto"`, no span and a degree of 1 or more; otherwise 0.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -152,8 +153,13 @@ def lowess(
     """Cleveland's robust local lines, with tricube weights on the nearest `span` of the rows.
 
     This is `local_polynomial` of degree 1, with the same arguments and shapes. It equals R's
-    `lowess` with `delta=0`, except that it keeps the slope in a narrow window and warns where the
-    robustness passes break down. With one column each pass costs O(n), whatever the span.
+    `lowess` with `delta=0`, except that it keeps the slope in a narrow window, does not reject the
+    bends of a curve without noise, and warns where the robustness passes break down. With one
+    column each pass costs O(n), whatever the span.
+
+    The passes discount the long tail of skewed noise, so the curve then follows something near the
+    median of y, not its mean: 0.64 of the mean for a standard lognormal. For the mean, pass
+    `iterations=0`.
 
     References
     ----------

@@ -16,7 +16,7 @@ from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
 from pysmooth._densities.selectors import equal_smoothing
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.order import sorting_order
+from pysmooth._engine.order import column_order
 from pysmooth._engine.space import unscaled_space
 from pysmooth._engine.sums import Windows
 from pysmooth._local.smoother import Model
@@ -37,10 +37,8 @@ class _Trimmed:
     """The middle rows in order, with x on [0, 1], y of size 1, and weights that sum to `rows`."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run) -> None:
-        order = sorting_order(x[:, None], run)
-        if not np.diff(x[order]).all():
-            # Ties straddle the cuts, and as in `dpill` they keep their input order.
-            order = np.argsort(x, kind="stable")
+        # Ties may straddle the cuts, and as in `dpill` they keep their input order.
+        order = column_order(x, run)
         cut = math.floor(_TRIMMED * len(x))
         order = order[cut : len(x) - cut]
         x, y, weights = x[order], y[order], None if weights is None else weights[order]

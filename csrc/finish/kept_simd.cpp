@@ -1,15 +1,15 @@
-#include "models/summary.hpp"
+#include "finish/kept.hpp"
 
 #include "finish/common.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-void finish_summary(const Summary& summary, const double* queries, const Output& output,
-                    Index begin, Index end) {
+void finish_kept(const KeptMoments& kept, const double* queries, const Output& output, Index begin,
+                 Index end) {
   const OwnFinisher finisher(output);
-  const Index dim = summary.dim, width = output.layout.count;
+  const Index dim = output.layout.dim, width = output.layout.count;
   Frame frame(dim);
-  for (int j = 0; j < dim; ++j) frame.unit[j] = splat(summary.units[j]);
+  for (int j = 0; j < dim; ++j) frame.unit[j] = splat(kept.units[j]);
   const Buffer<Vec> at(dim), sums(width);
   for (Index first = begin; first < end; first += kLanes) {
     Row rows[kLanes];
@@ -17,9 +17,10 @@ void finish_summary(const Summary& summary, const double* queries, const Output&
     const Tile tile{rows, first_lanes(end - first), 0, Vec{}};
     for (int j = 0; j < dim; ++j) {
       at[j] = gather(tile, queries + j, dim),
-      frame.centre[j] = gather(tile, summary.centres + j, dim);
+      frame.centre[j] = gather(tile, kept.centres + j, kept.shared ? 0 : dim);
     }
-    for (Index m = 0; m < width; ++m) sums[m] = gather(tile, summary.moments + m, width);
+    for (Index m = 0; m < width; ++m)
+      sums[m] = gather(tile, kept.moments + m, kept.shared ? 0 : width);
     finisher->write_careful(tile, tile.lanes, at.data(), frame, sums.data());
     checkpoint();
   }
