@@ -90,7 +90,8 @@ def test_every_form_of_input_gives_the_clean_result(method, rng):
     for form in forms:
         result = projection.transform(form)
         assert type(result) is np.ndarray
-        np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11, strict=True)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11)
     np.testing.assert_allclose(projection.transform(x[0]), expected[0], atol=1e-11, strict=True)
     single = x.astype(np.float32)
     for form in (single, x.astype(">f4"), pd.DataFrame(single), scipy.sparse.csr_array(single)):
