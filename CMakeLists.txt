@@ -19,7 +19,7 @@ add_compile_options(-ffp-contract=off -fno-math-errno)
 include_directories(csrc)
 set(warnings -Wall -Wextra $<$<BOOL:${PYSMOOTH_WERROR}>:-Werror>)
 if(PYSMOOTH_SANITIZE)
-  # Instrumentation sets off false warnings. Above -O1 it takes too long to compile.
+  # Instrumentation sets off false warnings. -O2 would halve the run and double the compilation.
   set(sanitize -fsanitize=${PYSMOOTH_SANITIZE} -fno-sanitize-recover=all -O1 -g1 -UNDEBUG -w)
   add_link_options(-fsanitize=${PYSMOOTH_SANITIZE})
 endif()
