@@ -92,7 +92,9 @@ def test_every_form_of_input_gives_the_clean_result(method, rng):
         assert type(result) is np.ndarray
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(result, expected, rtol=0, atol=1e-11)
-    np.testing.assert_allclose(projection.transform(x[0]), expected[0], atol=1e-11, strict=True)
+    row = projection.transform(x[0])
+    assert (row.shape, row.dtype) == (expected[0].shape, expected.dtype)
+    np.testing.assert_allclose(row, expected[0], atol=1e-11)
     single = x.astype(np.float32)
     for form in (single, x.astype(">f4"), pd.DataFrame(single), scipy.sparse.csr_array(single)):
         result = projection.transform(form)
