@@ -60,7 +60,7 @@ if(PYSMOOTH_SELF_CHECK)
   return()
 endif()
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 add_custom_command(
   OUTPUT _core.cpp
   COMMAND Python::Interpreter -m cython --cplus --depfile --module-name pysmooth._core
@@ -69,7 +69,11 @@ add_custom_command(
   DEPFILE _core.cpp.dep
   VERBATIM)
 
-python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI _core.cpp)
+# Free-threaded Python has no stable ABI, and there scikit-build-core names no version of it.
+if(SKBUILD_SABI_VERSION)
+  set(stable_abi USE_SABI ${SKBUILD_SABI_VERSION})
+endif()
+python_add_library(_core MODULE ${stable_abi} WITH_SOABI _core.cpp)
 target_include_directories(_core PRIVATE include)
 target_compile_options(_core PRIVATE ${sanitize})
 target_link_libraries(_core PRIVATE ${objects} Threads::Threads)

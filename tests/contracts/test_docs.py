@@ -17,12 +17,7 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     if (blocks := BLOCK.findall(page.read_text("utf-8")))
 }
-# The reference leaves out what the scikit-learn regressors inherit from their private base.
-UNLISTED = {
-    f"pysmooth.sklearn.{kind}Regressor.{method}"
-    for kind in ("Histogram", "LocalPolynomial", "Neighbors")
-    for method in ("fit", "predict")
-}
+
 
 
 def test_the_pages_are_found():
@@ -47,7 +42,7 @@ def test_the_built_reference_has_an_entry_for_every_public_name(tmp_path):
     entries = re.findall(
         r'id="(pysmooth\.[\w.]+)"', (tmp_path / "reference.html").read_text("utf-8")
     )
-    assert {*EXPORTS, *MEMBERS} - set(entries) == UNLISTED
+    assert {*EXPORTS, *MEMBERS} - set(entries) == set()
 
 
 def test_every_public_name_has_a_docstring():
