@@ -5,12 +5,19 @@
 
 namespace pysmooth {
 
-// One column's cells. A value x is in cell floor((x - origin) / side), and the data span
-// [low, high].
+// One column's cells. A value x is in cell floor((x - origin) / side), or in the next if only
+// rounding keeps it from that one's edge. The data span [low, high].
 struct Axis {
   double origin, side, low, high;
   // For a binned grid: the number of cells.
   double bins;
+};
+
+// What decides how far rounding can move a value from an edge. Both are in cells.
+struct Slack {
+  // The size of the numbers that meet at the origin, and the most that is ever put down to
+  // rounding.
+  double size, most;
 };
 
 // The key of a point beyond the data's cells.
@@ -23,6 +30,7 @@ struct CellGrid {
   bool binned;
   // Each column's first cell with data, and how many there are up to the last.
   Buffer<double> first, extent;
+  Buffer<Slack> slack;
   // The product of the extents.
   double cells = 1;
 

@@ -16,9 +16,37 @@ PYSMOOTH_INLINE Vec floor(Vec x) {
   return rounded > x ? rounded - 1 : rounded;
 }
 
-PYSMOOTH_INLINE Vec cell_of(const Axis& axis, bool binned, Vec x) {
-  Vec cell = floor((x - axis.origin) / axis.side);
-  if (!binned) return cell;
+// How far below an edge a value still lies on it, in cells. This depends on the edge and not on the
+// value, so that cells stay in the order of their values.
+PYSMOOTH_INLINE Vec slack_below(const Slack& slack, Vec edge) {
+  const Vec size = slack.size + abs(edge);
+  // The value, the origin and the side were each rounded once, as are their difference and
+  // quotient.
+  const Vec unavoidable = 0x1p-53 * (size + 3 * abs(edge));
+  // Values that were computed, as by np.arange, carry more. That allowance is kept to a sliver of a
+  // cell, because far from zero it would swallow digits that the data really has.
+  const Vec computed = min(0x1p-46 * size, splat(1e-9));
+  return min(unavoidable + computed, splat(slack.most));
+}
+
+Slack slack_of(const Axis& axis) {
+  const auto is_whole = [](double value) { return floor(splat(value))[0] == value; };
+  // An edge at zero has no size of its own, but inherits the rounding of the values around it.
+  const double around = lesser(greater(-axis.low, axis.high) / axis.side, 1.0);
+  // Whole numbers, such as the nanoseconds of dates, are exact: one short of an edge is below it.
+  const bool whole = is_whole(axis.origin) && is_whole(axis.side);
+  return {2 * greater(-axis.origin, axis.origin) / axis.side + around,
+          lesser(0.125, whole ? 0.5 / axis.side : 1.0)};
+}
+
+PYSMOOTH_INLINE Vec cell_of(const CellGrid& grid, int j, Vec x) {
+  const Axis& axis = grid.axes[j];
+  const Vec quotient = (x - axis.origin) / axis.side;
+  Vec cell = floor(quotient);
+  if (!grid.binned) {
+    const Vec next = cell + 1;
+    return next - quotient <= slack_below(grid.slack[j], next) ? next : cell;
+  }
   // The quotient can be one off within an ulp of an edge.
   cell = x < cell * axis.side + axis.origin ? cell - 1 : cell;
   cell = x >= (cell + 1) * axis.side + axis.origin ? cell + 1 : cell;
@@ -26,13 +54,14 @@ PYSMOOTH_INLINE Vec cell_of(const Axis& axis, bool binned, Vec x) {
 }
 
 PYSMOOTH_INLINE Vec cells_of_two(const CellGrid& grid, int j, double a, double b) {
-  return cell_of(grid.axes[j], grid.binned, from_lanes([&](int lane) { return lane ? b : a; }));
+  return cell_of(grid, j, from_lanes([&](int lane) { return lane ? b : a; }));
 }
 
 }  // namespace
 
 void measure_grid(CellGrid& grid) {
   for (int j = 0; j < grid.dim; ++j) {
+    grid.slack[j] = slack_of(grid.axes[j]);
     const Vec ends = cells_of_two(grid, j, grid.axes[j].low, grid.axes[j].high);
     grid.first[j] = ends[0], grid.extent[j] = ends[1] - ends[0] + 1;
     grid.cells *= grid.extent[j];
@@ -41,7 +70,7 @@ void measure_grid(CellGrid& grid) {
 
 void cell_keys(const CellGrid& grid, const double* x, Index count, std::uint64_t* keys) {
   const int dim = grid.dim;
-  const bool ranked = grid.ranked(), binned = grid.binned;
+  const bool ranked = grid.ranked();
   for (Index first = 0; first < count; first += kLanes) {
     const double* rows[kLanes];
     for (int lane = 0; lane < kLanes; ++lane)
@@ -50,7 +79,7 @@ void cell_keys(const CellGrid& grid, const double* x, Index count, std::uint64_t
     Keys digest{};
     for (int j = 0; j < dim; ++j) {
       const Vec values = from_lanes([&](int lane) { return rows[lane][j]; });
-      const Vec cell = cell_of(grid.axes[j], binned, values);
+      const Vec cell = cell_of(grid, j, values);
       if (ranked) {
         const Vec place = cell - grid.first[j];
         rank = place >= 0 && place < grid.extent[j] ? rank * grid.extent[j] + place : splat(kNaN);

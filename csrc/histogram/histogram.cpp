@@ -26,7 +26,7 @@ Histogram::Histogram(const double* x, Index size, int dim, const Axis* axes, boo
                      const double* weights, const double* y, int responses, const Run& run)
     : x_(x),
       columns_(1 + responses),
-      grid_{axes, dim, binned, Buffer<double>(dim), Buffer<double>(dim)} {
+      grid_{axes, dim, binned, Buffer<double>(dim), Buffer<double>(dim), Buffer<Slack>(dim)} {
   PYSMOOTH_DISPATCH(measure_grid)(grid_);
   dense_ = grid_.cells <= size / 2 + 1024;
   if (dense_) totals_ = Buffer<Total>(cells() * columns_, Total{});

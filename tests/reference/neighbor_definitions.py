@@ -21,8 +21,9 @@ def knn_smoother(squared, k, weights):
 
 
 def same_cell(x, at, side, origin):
-    """(m, n) flags."""
-    cells, wanted = (np.floor((as_columns(points) - origin) / side) for points in (x, at))
+    """(m, n) flags. A value within rounding of an edge lies on it."""
+    places = ((as_columns(points) - origin) / side for points in (x, at))
+    cells, wanted = (np.floor(place * (1 + 2e-15 * np.sign(place))) for place in places)
     return (cells == wanted[:, None]).all(axis=2)
 
 

@@ -136,7 +136,8 @@ def histogram_regression(
     """Average the responses in the query's cell of a regular grid.
 
     The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the
-    query in every column. Fitting costs O(n·d) and a query O(d); memory follows the occupied cells.
+    query in every column. A value within rounding of an edge lies on it, so 4.3 opens a cell of
+    side 0.1. Fitting costs O(n·d) and a query O(d); memory follows the occupied cells.
 
     Parameters
     ----------
