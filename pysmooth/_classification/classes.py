@@ -9,7 +9,9 @@ from pysmooth._base.arguments import describe
 from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.dataset import Dataset, check_same_rows, read_dataset
+from pysmooth._data.frames import as_mapping
 from pysmooth._data.labels import encode_labels
+from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers
 
 
@@ -22,7 +24,8 @@ def read_labelled(
     """
     unlabelled = read_dataset(x, None, weights, nan_policy)
     classes, codes = encode_labels(labels)
-    check_same_rows(x, len(unlabelled.table.values), labels, len(codes), "labels")
+    check_paired(x=x, labels=labels, weights=weights)
+    check_same_rows(len(unlabelled.table.values), len(codes), "labels")
     missing = codes < 0
     if nan_policy == "raise" and missing.any():
         raise ValueError(
@@ -58,13 +61,13 @@ def read_priors(priors: Data, classes: NDArray[Any]) -> Floats | None:
     if priors is None:
         return None
     wanted = f"one number for each of the {len(classes)} classes, in their sorted order"
-    if hasattr(priors, "keys"):
+    if not isinstance(priors, tuple) and (labelled := as_mapping(priors)) is not None:
         # Such as value_counts(), whose order is not that of the classes.
-        keys = list(priors.keys())
+        keys = list(labelled.keys())
         timed = classes.dtype.kind in "mM" and not any(isinstance(key, int | str) for key in keys)
         by_label = dict(zip(np.array(keys, classes.dtype) if timed else keys, keys, strict=True))
         if set(by_label) == set(classes):
-            priors = [priors[by_label[label]] for label in classes]
+            priors = [labelled[by_label[label]] for label in classes]
         elif keys != list(range(len(keys))) or isinstance(priors, dict):
             raise ValueError(f"priors has the keys {keys}, but the classes are {classes.tolist()}")
     values = read_numbers(priors, "priors").values

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.layout import Layout, restore_layout
+from pysmooth._data.pairing import check_paired
+from pysmooth._data.rounding import find_constants, without_noise
 from pysmooth._data.tables import (
     Table,
     read_numbers,
@@ -54,6 +56,23 @@ class Dataset:
             self.x = self.x[self.kept]
             self.y = None if self.y is None else self.y[self.kept]
             self.weights = None if self.weights is None else self.weights[self.kept]
+        self._constants = find_constants(self.x, self.layout)
+
+    def without_noise(self) -> "Dataset":
+        """With each column that is constant but for rounding made constant, so that no estimator
+        fits a slope, and no selector a bandwidth, to its last bits."""
+        if not self._constants:
+            return self
+        table = self.table._replace(values=without_noise(self.table.values, self._constants))
+        return Dataset(table, self.responses, self._given_weights)
+
+    def read_at(self, at: Data) -> "Queries":
+        """The user's queries, which lose the same noise as the rows did."""
+        table, single = read_queries(at, self.layout)
+        if self._constants:
+            exact = [constant for constant in self._constants if constant.exact]
+            table = table._replace(values=without_noise(table.values, exact))
+        return Queries(table, single)
 
     def labelled(self, indicators: Table) -> "Dataset":
         dataset = Dataset(self.table, indicators, self._given_weights)
@@ -87,7 +106,7 @@ class Dataset:
         rows that count, and returns an array with one leading entry for each."""
         if at is None:
             return self.by_input_row(evaluate(None), evaluate, blank)
-        return read_at(at, self.layout).answer(evaluate, blank)
+        return self.read_at(at).answer(evaluate, blank)
 
     def state(self) -> dict[str, Any]:
         """What a pickle holds; `from_state` reads it back."""
@@ -107,7 +126,8 @@ class Dataset:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Dataset":
-        stored = read_dataset(state["x"], state["y"], state["weights"], "omit")
+        # Not `without_noise`: the stored bandwidth was chosen for these very values.
+        stored = _read_whole(state["x"], state["y"], state["weights"], "omit")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
         table = stored.table._replace(layout=restore_layout(stored.layout.width, *described))
         if (responses := stored.responses) is not None:
@@ -137,21 +157,9 @@ def read_at(at: Data, layout: Layout) -> Queries:
     return Queries(*read_queries(at, layout))
 
 
-def check_same_rows(x: Data, rows: int, other: Data, other_rows: int, name: str) -> None:
+def check_same_rows(rows: int, other_rows: int, name: str) -> None:
     if other_rows != rows:
         raise ValueError(f"x has {rows} rows but {name} has {other_rows}; they must match")
-    check_same_labels(x, other, name)
-
-
-def check_same_labels(x: Data, other: Data, name: str) -> None:
-    first, second = getattr(x, "index", None), getattr(other, "index", None)
-    if hasattr(first, "equals") and hasattr(second, "equals"):
-        labels: Any = first
-        if not labels.equals(second) and labels.is_unique and labels.isin(second).all():
-            raise ValueError(
-                f"x and {name} have the same index labels in different orders; align them with "
-                f"{name}.loc[x.index], or pair them by position with {name}.to_numpy()"
-            )
 
 
 def read_points(x: Data, *, copy: bool = True) -> Table:
@@ -161,17 +169,17 @@ def read_points(x: Data, *, copy: bool = True) -> Table:
     return table
 
 
-def _read_paired(value: Data, name: str, x: Data, table: Table) -> Table:
+def _read_paired(value: Data, name: str, table: Table) -> Table:
     paired = read_numbers(value, name)
-    check_same_rows(x, len(table.values), value, len(paired.values), name)
+    check_same_rows(len(table.values), len(paired.values), name)
     return paired
 
 
-def _read_weights(weights: Data, x: Data, table: Table) -> Table:
+def _read_weights(weights: Data, table: Table) -> Table:
     wanted = f"weights must have shape ({len(table.values)},)"
     if isinstance(weights, numbers.Number):
         raise ValueError(f"{wanted}, one for each row; got {weights}")
-    given = _read_paired(weights, "weights", x, table)
+    given = _read_paired(weights, "weights", table)
     if given.layout.width != 1:
         raise ValueError(f"{wanted}; got {given.values.shape}")
     if (negative := given.values[:, 0] < 0).any():
@@ -182,8 +190,10 @@ def _read_weights(weights: Data, x: Data, table: Table) -> Table:
 
 def _read_rows(x: Data, table: Table, y: Data, weights: Data, nan_policy: Any) -> Dataset:
     policy = check_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    responses = None if y is None else _read_paired(y, "y", x, table)
-    given = None if weights is None else _read_weights(weights, x, table)
+    if weights is not None or type(x) is not np.ndarray:
+        check_paired(x=x, y=y, weights=weights)
+    responses = None if y is None else _read_paired(y, "y", table)
+    given = None if weights is None else _read_weights(weights, table)
     dataset = Dataset(table, responses, given)
     if policy == "raise" and dataset.kept is not None:
         for name, part in ("x", table), ("y", responses), ("weights", given):
@@ -192,12 +202,16 @@ def _read_rows(x: Data, table: Table, y: Data, weights: Data, nan_policy: Any) -
     return dataset
 
 
-def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
-    """Check an estimator's data. `y` is None for a density."""
+def _read_whole(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
     dataset = _read_rows(x, read_points(x), y, weights, nan_policy)
     if len(dataset.x) == 0:
         raise ValueError("no row is left: each has a missing value or a weight of zero")
     return dataset
+
+
+def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+    """Check an estimator's data. `y` is None for a density."""
+    return _read_whole(x, y, weights, nan_policy).without_noise()
 
 
 def read_chunk(x: Data, y: Data, weights: Data, nan_policy: Any, at: Data) -> Dataset:

@@ -1,51 +1,20 @@
-"""Data frames and other labelled input, whose columns are matched by name."""
+"""Matches labelled input to the columns of x by name: frames, dicts, series and lists of rows."""
 
-import datetime
-import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pysmooth._base.types import Data
+from pysmooth._data.containers import PLAIN, NamedColumns, as_frame, is_instance, text_labels
 from pysmooth._data.layout import Layout
-from pysmooth._data.values import as_array, is_missing
+from pysmooth._data.pairing import rows_of
+from pysmooth._data.values import as_array
 
-# Entries that tell whether a column has a time zone.
-_LOOKED_AT = 32
-
-
-def column_labels(value: Data) -> list[Any] | None:
-    """The keys of a data frame's columns; None for anything else."""
-    if hasattr(value, "collect") and not hasattr(value, "__len__"):
-        raise TypeError(f"a {type(value).__name__} holds no data yet; call its collect() first")
-    labels = getattr(value, "column_names", None) or getattr(value, "columns", None)
-    return None if labels is None else list(labels)
+_UNLABELLED = frozenset({list, tuple, np.ndarray, float, int, np.float64})
 
 
-def column_names(value: Data) -> tuple[str, ...] | None:
-    labels = column_labels(value)
-    return None if labels is None else tuple(map(str, labels))
-
-
-def is_zoned(value: Data) -> bool | None:
-    """Whether the dates in a frame, column or single value have a time zone; see `Layout`."""
-    if isinstance(value, datetime.date):
-        return None if is_missing(value) else getattr(value, "tzinfo", None) is not None
-    if (labels := column_labels(value)) is not None:
-        parts = [value[label] for label in labels]
-    elif isinstance(value, dict):
-        parts = list(value.values())
-    elif isinstance(value, np.ndarray):
-        parts = list(value.flat[:_LOOKED_AT]) if value.dtype.kind == "O" else []
-    elif isinstance(value, list | tuple) or hasattr(value, "to_list"):
-        parts = list(itertools.islice(value, _LOOKED_AT))
-    else:
-        parts = []
-    return max((zoned for zoned in map(is_zoned, parts) if zoned is not None), default=None)
-
-
-def _pick(labels: list[Any], wanted: tuple[str, ...], name: str) -> list[Any]:
+def _pick(labels: Sequence[Any], wanted: tuple[str, ...], name: str) -> list[Any]:
     """The label that stands for each wanted column."""
     by_name = {str(label): label for label in labels}
     if len(by_name) < len(labels):
@@ -55,48 +24,85 @@ def _pick(labels: list[Any], wanted: tuple[str, ...], name: str) -> list[Any]:
     return [by_name[label] for label in wanted]
 
 
-def frame_columns(frame: Data, name: str, wanted: tuple[str, ...]) -> list[NDArray[Any]]:
-    labels = _pick(column_labels(frame) or [], wanted, name)
-    return [as_array(frame[label], name) for label in labels]
+def frame_columns(frame: NamedColumns, name: str, wanted: tuple[str, ...]) -> list[Data]:
+    return [frame.column(label) for label in _pick(frame.labels, wanted, name)]
+
+
+def as_mapping(value: Data) -> Any:
+    """Something with `keys` if the entries have labels, and otherwise None."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    if hasattr(type(value), "keys"):
+        return value
+    if not isinstance(value, PLAIN) and is_instance(value, "xarray", "DataArray"):
+        return value.to_series() if value.ndim == 1 and text_labels(value, 0) else None
+    return None
+
+
+def _in_order(value: Data, names: tuple[str, ...], flat: bool, name: str) -> Data:
+    if (entries := as_mapping(value)) is None or (flat and len(entries) != 1):
+        return value
+    labels = list(entries.keys())
+    if isinstance(value, tuple) and not set(names) <= set(labels):
+        # Fields must be identifiers, so they cannot always repeat the names. Those that do must
+        # then be in their places.
+        if all(label not in names or names.index(label) == j for j, label in enumerate(labels)):
+            return value
+    elif set(map(str, labels)) != set(names):
+        # The labels of a series may be those of its rows.
+        named = not flat and labels and all(isinstance(label, str) for label in labels)
+        if not named or (len(names) == 1 and names[0] not in labels):
+            return value
+    return [entries[label] for label in _pick(labels, names, name)]
 
 
 def in_column_order(value: Data, like: Layout, name: str) -> Data:
     """A dict or series labelled by the columns of `like`, as a list; anything else unchanged."""
-    if like.names is None or not hasattr(value, "keys"):
-        return value
-    labels = list(value.keys())
-    if set(map(str, labels)) != set(like.names):
-        # The labels of a series may be those of its rows.
-        named = not like.flat and labels and all(isinstance(label, str) for label in labels)
-        if not named or (like.width == 1 and like.names[0] not in labels):
-            return value
-    return [value[label] for label in _pick(labels, like.names, name)]
+    return value if like.names is None else _in_order(value, like.names, like.flat, name)
 
 
-def in_point_order(value: Data, like: Layout) -> Data:
-    """Queries with labelled columns, in the order of `like`, for callers that drop the labels."""
-    if like.names is not None and column_labels(value) is not None:
-        return value[_pick(column_labels(value) or [], like.names, "at")]
-    ordered = in_column_order(value, like, "at")
-    if ordered is value or np.ndim(ordered[0]) == 0:
-        return ordered
-    return np.array([list(column) for column in ordered], dtype=object).T
+def align_rows(
+    value: Data, names: tuple[str, ...] | None, name: str
+) -> tuple[Data, tuple[str, ...] | None]:
+    """A list of labelled rows with all in the order of `names`, or else of the first, and the names
+    if they are text. Anything else is unchanged."""
+    if not isinstance(value, list | tuple) or not value or isinstance(value[0], float | int):
+        return value, None
+    if _UNLABELLED.issuperset(map(type, value)):
+        return value, None
+    labelled = [entries for entries in map(as_mapping, value) if entries is not None]
+    if not labelled:
+        return value, None
+    first = list(labelled[0].keys())
+    if names is None:
+        names = tuple(map(str, first))
+        if len(set(names)) < len(names):
+            return value, None
+        if any(len(entries) != len(names) for entries in labelled):
+            raise ValueError(f"{name} must be rectangular, with rows of one length")
+    rows = [_in_order(row, names, False, f"row {i} of {name}") for i, row in enumerate(value)]
+    return rows, names if all(isinstance(label, str) for label in first) else None
 
 
 def in_matrix_order(value: Data, like: Layout, name: str) -> Data:
     """As `in_column_order`; a labelled matrix has its rows reordered too, by its index if that
     names the columns of `like`, and otherwise as its own columns are."""
-    labels = column_labels(value)
-    if labels is None and isinstance(value, dict) and all(np.ndim(v) for v in value.values()):
-        labels = list(value)
-    if labels is None:
-        return in_column_order(value, like, name)
-    if like.names is None or set(map(str, labels)) != set(like.names):
+    frame, own = as_frame(value, name), rows_of(value)
+    rows = [] if own is None or own.labels is None else list(own.labels)
+    if isinstance(value, dict) and all(np.ndim(v) for v in value.values()):
+        frame = NamedColumns(list(value), value.__getitem__)
+    elif frame is None:
+        aligned, names = align_rows(value, None, name)
+        if names is None:
+            return in_column_order(aligned, like, name)
+        rows, value = [getattr(row, "name", None) for row in value], as_array(aligned, name)
+        frame = NamedColumns.of_matrix(names, value)
+    labels = list(frame.labels)
+    if like.names is None or set(frame.names) != set(like.names):
         if like.names and not like.flat and all(isinstance(label, str) for label in labels):
             raise ValueError(f"{name} has the columns {labels}, but x has {list(like.names)}")
         return value
-    columns = [list(as_array(value[label], name)) for label in _pick(labels, like.names, name)]
-    rows = list(getattr(value, "index", ()))
+    columns = [list(as_array(column, name)) for column in frame_columns(frame, name, like.names)]
     rows = rows if set(map(str, rows)) == set(like.names) else labels
     if {len(column) for column in columns} != {len(rows)}:
         return value

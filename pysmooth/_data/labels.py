@@ -7,27 +7,26 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Integers
-from pysmooth._data.frames import column_labels, is_zoned
-from pysmooth._data.values import as_array, is_missing
+from pysmooth._data.containers import as_frame, as_series, to_numpy
+from pysmooth._data.values import is_missing
+from pysmooth._data.zones import is_zoned
 
 _UNSORTABLE = "labels must be values that sort together, such as all strings or all numbers"
 
 
 def _as_column(labels: Data) -> NDArray[Any]:
+    """It may be masked."""
     if isinstance(labels, list | tuple):
         # NumPy alone would turn a NaN or a number among strings into text.
         if labels and isinstance(labels[0], tuple):
             return np.fromiter(labels, dtype=object)
-        column = np.array(labels, dtype=object)
-    elif isinstance(labels, np.ma.MaskedArray):
-        column = np.asarray(labels.data)
+        column = np.array([None if item is np.ma.masked else item for item in labels], dtype=object)
     else:
-        column = as_array(labels, "labels")
-        kind = column.dtype.kind
-        changed = (kind == "f" and np.isnan(column).any()) or (kind == "M" and is_zoned(labels))
-        if changed and hasattr(labels, "to_list"):
-            # Nullable integers would come back as floats, and dates without their time zone.
-            column = np.array(labels.to_list(), dtype=object)
+        column = to_numpy(labels, "labels")
+        zoned = column.dtype.kind == "M" and is_zoned(labels)
+        if zoned and (series := as_series(labels, "labels")) is not None:
+            # The classes keep their time zone.
+            column = np.array(series.to_list(), dtype=object)
     if column.ndim == 0:
         raise TypeError(f"labels must be an array, list or series; got {describe(labels)}")
     if column.shape[1:] not in ((), (1,)):
@@ -58,12 +57,14 @@ def _encode_objects(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
 
 def encode_labels(labels: Data) -> tuple[NDArray[Any], Integers]:
     """The sorted distinct labels, and each row's place among them: -1 where it is missing."""
-    if (names := column_labels(labels)) is not None and len(names) == 1:
-        labels = labels[names[0]]
-    column = _as_column(labels)
-    present = np.ones(len(column), dtype=bool)
-    if isinstance(labels, np.ma.MaskedArray):
-        present = ~np.ma.getmaskarray(labels).reshape(-1)
+    if (frame := as_frame(labels, "labels")) is not None:
+        if len(frame.labels) != 1:
+            raise ValueError(
+                f"labels must have shape (n,), one for each row; got the columns {frame.labels}"
+            )
+        labels = frame.column(frame.labels[0])
+    masked = _as_column(labels)
+    column, present = np.asarray(masked), ~np.ma.getmaskarray(masked)
     if column.dtype.kind in "fmM":
         present &= column == column
     codes = np.full(len(column), -1)

@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
-from pysmooth._base.types import Data
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.containers import PLAIN, to_numpy
+from pysmooth._data.rounding import may_be_large, warn_of_lost_digits
+from pysmooth._data.times import read_dates, read_durations
 
-_TEXT_ADVICE = ": parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
+_NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefdg")})
+_ROWS = frozenset({list, tuple, np.ndarray})
 
 
 def is_missing(item: object) -> bool:
@@ -19,13 +23,19 @@ def is_missing(item: object) -> bool:
     return isinstance(item, float | np.floating | np.datetime64 | np.timedelta64) and item != item
 
 
-def _as_datetime64(item: Any) -> np.datetime64:
-    if hasattr(item, "to_datetime64"):  # A pandas Timestamp has nanoseconds.
-        item = item.to_datetime64()
-    elif getattr(item, "tzinfo", None) is not None:
-        item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-    moment: np.datetime64 = np.datetime64(item)
-    return moment
+def as_floats(values: NDArray[Any], name: str) -> Floats:
+    """Real numbers as C-ordered float64, which may be `values` itself."""
+    floats = np.asarray(values, dtype=np.float64, order="C")
+    if values.dtype.kind in "iuO" and values.itemsize > 4 and values.ndim:
+        warn_of_lost_digits(values, floats, name)
+    return floats
+
+
+def _text_error(item: object, name: str) -> TypeError:
+    return TypeError(
+        f"{name} must hold real numbers, dates or durations; got text (found {describe(item)}): "
+        "parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
+    )
 
 
 def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
@@ -34,21 +44,22 @@ def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
     types = set(map(type, items))
     blank: Any
     if types and all(issubclass(t, datetime.date | np.datetime64) for t in types):
-        known, blank = np.array([_as_datetime64(item) for item in items]), "NaT"
+        known, blank = read_dates(items, name), "NaT"
     elif types and all(issubclass(t, datetime.timedelta | np.timedelta64) for t in types):
-        spans = [getattr(item, "asm8", item) for item in items]
-        known, blank = np.array([np.timedelta64(span) for span in spans]), "NaT"
+        known, blank = read_durations(items, name), "NaT"
     else:
         for item in items:
+            if isinstance(item, str | bytes):
+                raise _text_error(item, name)
             if not isinstance(item, numbers.Number | np.bool_) or isinstance(
                 item, complex | np.complexfloating | np.timedelta64
             ):
                 raise TypeError(
                     f"{name} must hold real numbers, dates or durations, one kind to a column; "
-                    f"found {describe(item)}{_TEXT_ADVICE * isinstance(item, str)}"
+                    f"found {describe(item)}"
                 )
         try:
-            known, blank = items.astype(np.float64), np.nan
+            known, blank = as_floats(items, name), np.nan
         except OverflowError:
             raise ValueError(f"{name} holds a number too large for float64") from None
     result = np.full(len(column), blank, dtype=known.dtype)
@@ -56,44 +67,72 @@ def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
     return result
 
 
-def as_array(value: Data, name: str) -> NDArray[Any]:
-    if isinstance(value, np.ma.MaskedArray):
-        if value.dtype.kind in "biuf":
-            return np.ma.filled(value.astype(np.float64), np.nan)
-        filled: NDArray[Any] = np.array(value.data)
-        if value.dtype.kind in "mMO":
-            filled[np.ma.getmaskarray(value)] = None
-        return filled
-    if hasattr(value, "tocsr"):
-        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
-    dtype = getattr(value, "dtype", None)
-    # Dates with a time zone would otherwise arrive as one Python object each.
-    target = getattr(dtype, "base", None) if getattr(dtype, "tz", None) else None
+def _filled(masked: Any, name: str) -> NDArray[Any]:
+    values, missing = np.array(masked.data), np.ma.getmaskarray(masked)
+    if values.dtype.kind in "biu":
+        present, values = values[~missing], np.empty(values.shape)
+        values[~missing] = as_floats(present, name)
+    if values.dtype.kind in "fmMO":
+        values[missing] = None
+    return values
+
+
+def _entries(value: Data, name: str) -> Any:
+    """Nested lists of scalars that keep their units. NumPy makes integers of nested nanoseconds."""
+    if isinstance(value, list | tuple):
+        return [_entries(item, name) for item in value]
+    if isinstance(value, np.ndarray) or not (isinstance(value, PLAIN) or is_missing(value)):
+        array = as_array(value, name)
+        return _entries(list(array), name) if array.ndim else array[()]
+    return value
+
+
+def _stacked(items: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
     try:
-        array = np.asarray(value, dtype=target)
+        return np.array(items, dtype=dtype)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular, with rows of one length") from error
-    if array.dtype.kind == "m" and isinstance(value, list | tuple):
-        return np.array(value, dtype=object)  # NumPy would take a plain number for a duration.
-    return array
 
 
-def as_typed_array(value: Data, name: str) -> NDArray[Any]:
-    """With NaN or NaT for what is missing; of objects only if its columns differ in kind."""
-    array = as_array(value, name)
-    if array.dtype.kind != "O" or array.ndim > 2 or array.size == 0:
-        return array
-    columns = [_from_objects(c, name) for c in array.reshape(len(array) if array.ndim else 1, -1).T]
-    if len({column.dtype.kind for column in columns}) > 1:
-        return array
-    return np.column_stack(columns).reshape(array.shape)
+def _from_list(items: Any, name: str) -> NDArray[Any]:
+    types = set(map(type, items))
+    if types <= _NUMBERS or types <= _ROWS:
+        array = _stacked(items, name)
+        # Beside a float, a large integer has been rounded unseen.
+        mixed = array.dtype == np.float64 and not types <= {float, np.float64, np.ndarray}
+        rounded = mixed and may_be_large(array) and (np.abs(array) >= 2**53).any()
+        if array.dtype.kind in "biuf" and not rounded:
+            return array
+    elif types == {np.datetime64} and len({item.dtype for item in items}) == 1:
+        return np.array(items)
+    # NumPy would drop the rows' masks, take a number for a duration, and overflow on mixed units.
+    entries = _entries(items, name)
+    array = _stacked(entries, name, object)
+    if any(isinstance(item, list) for item in array.flat):
+        raise ValueError(f"{name} must be rectangular, with rows of one length")
+    # Floats keep their precision, which projections follow.
+    floats = all(issubclass(t, np.floating) for t in set(map(type, array.flat)))
+    return np.array(entries) if floats else array
+
+
+def as_array(value: Data, name: str) -> NDArray[Any]:
+    """Of any shape and dtype, with no mask."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, list | tuple):
+        return _from_list(value, name)
+    array = to_numpy(value, name)
+    return _filled(array, name) if isinstance(array, np.ma.MaskedArray) else array
 
 
 def as_typed(values: NDArray[Any], name: str) -> NDArray[Any]:
     """One column as real numbers, durations or dates, with NaN or NaT for what is missing."""
-    if values.dtype.kind == "O":
-        values = _from_objects(values, name)
+    if values.dtype.kind in "SUT" and len(values):
+        raise _text_error(values.item(0), name)
+    if values.dtype.kind in "OSUT":
+        values = _from_objects(values.astype(object, copy=False), name)
     if values.dtype.kind not in "biufmM":
-        found = f"text{_TEXT_ADVICE}" if values.dtype.kind in "SUT" else f"dtype {values.dtype}"
-        raise TypeError(f"{name} must hold real numbers, dates or durations; got {found}")
+        raise TypeError(
+            f"{name} must hold real numbers, dates or durations; got dtype {values.dtype}"
+        )
     return values

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.tables import read_numbers, require_complete
-
-
-def is_sparse(value: Data) -> bool:
-    return hasattr(value, "tocsr")
+from pysmooth._data.containers import is_sparse
+from pysmooth._data.tables import read_numbers, require_complete, table_source
 
 
 def read_matrix(value: Data, name: str) -> Floats:
@@ -48,9 +45,9 @@ def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any
     else:
         table = read_numbers(value, name, copy=False)
         rows, flat = require_complete(table, name), table.layout.flat
-        if _is_single_precision(
-            np.asarray(value[:0] if table.layout.names and not flat else value).dtype
-        ):
+        arrays = table_source(value, name).arrays
+        dtypes = {array.dtype for array in (arrays if isinstance(arrays, list) else [arrays])}
+        if _is_single_precision(np.result_type(*dtypes)):
             rows = rows.astype(np.float32)
     bare = flat and width > 1
     shape = (rows.shape[0] * rows.shape[1],) if flat else rows.shape

@@ -8,6 +8,7 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import check_same_rows, read_at, read_points
 from pysmooth._data.lengths import read_bandwidth
+from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.space import make_space
@@ -57,7 +58,8 @@ def kernel_sum(
         sample, flat = Sample(space, *locations.pool(None)), True
     else:
         given = read_numbers(values, "values", copy=False)
-        check_same_rows(x, locations.rows, values, len(given.values), "values")
+        check_paired(x=x, values=values)
+        check_same_rows(locations.rows, len(given.values), "values")
         totals = locations.total(require_complete(given, "values"))
         if totals is not given.values and not np.isfinite(totals).all():
             raise ValueError("the sum of values at one location overflows; scale them down")

@@ -15,6 +15,7 @@ from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import Finder
 from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
 from pysmooth._data.lengths import read_radius
+from pysmooth._data.pairing import Rows, check_paired, rows_of
 from pysmooth._data.tables import Table, require_complete
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
@@ -54,8 +55,12 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     (array([3., 4.]), array([0, 1]))
     """
 
+    # The labels of the rows of x, which a radius for each row must not contradict.
+    _rows: Rows | None = None
+
     def __init__(self, x: Data, *, workers: int | None = None) -> None:
         self._hold(read_points(x), workers, reused=True)
+        self._rows = rows_of(x)
 
     def _hold(self, table: Table, workers: int | None, *, reused: bool) -> None:
         self._table, self._workers = table, check_workers(workers)
@@ -79,6 +84,8 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         queries = Queries(self._table, False) if at is None else read_at(at, layout)
         values, _, missing = queries.table
         radii = read_radius(radius, layout, len(values))
+        if radii.ndim:
+            check_paired(**{"x": self._rows} if at is None else {"at": at}, radius=radius)
         if missing is not None:
             values, radii = values[~missing], radii[~missing] if radii.ndim else radii
         return queries, None if at is None else values, radii
@@ -202,6 +209,8 @@ def count_neighbors(
     >>> ps.count_neighbors([[0, 0], [3, 4], [6, 8]], radius=5)
     array([2, 3, 2])
     """
+    if at is None and not isinstance(radius, float | int):
+        check_paired(x=x, radius=radius)
     return NeighborIndex._of(read_points(x, copy=False), workers).count(at, radius=radius)
 
 

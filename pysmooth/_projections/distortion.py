@@ -10,7 +10,9 @@ from pysmooth._base.arguments import check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.vectors import is_sparse, magnitude, read_matrix
+from pysmooth._data.containers import is_sparse
+from pysmooth._data.pairing import check_paired
+from pysmooth._data.vectors import magnitude, read_matrix
 
 # Beyond this a float cannot tell one k from the next.
 _LARGEST_K = 2**53
@@ -134,6 +136,7 @@ def distortion(x: Data, z: Data, *, workers: int | None = None) -> Distortion:
     Distortion(min=1.0, max=4.5)
     """
     run = make_run(workers)
+    check_paired(x=x, z=z)
     sides = [_read_points(x, "x"), _read_points(z, "z")]
     n, images = map(len, sides)
     if n != images:

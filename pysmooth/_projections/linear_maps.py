@@ -8,8 +8,9 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers, Reals
-from pysmooth._data.vectors import is_sparse, read_matrix
-from pysmooth._projections.subspace import gram_schmidt
+from pysmooth._data.containers import is_sparse
+from pysmooth._data.vectors import read_matrix
+from pysmooth._projections.subspace import check_size, gram_schmidt
 
 # Sparse rows are made dense about this many entries at a time.
 _DENSE_ENTRIES = 2**21
@@ -69,6 +70,8 @@ class HadamardMap:
 
     @classmethod
     def draw(cls, dim: int, k: int, generator: "np.random.Generator") -> Self:
+        # Up to four rounds of signs, and the shuffle.
+        check_size(dim, 5, f"a Hadamard projection with dim={dim}")
         flips = generator.integers(2, size=cls._flips_shape(dim), dtype=bool)
         kept = np.sort(generator.choice(dim, k, replace=False))
         return cls(flips, generator.permutation(dim), kept)
@@ -109,4 +112,5 @@ class HadamardMap:
         return self._apply(rows, math.sqrt(self.k / self.dim), True, run)
 
     def build_matrix(self, run: _core.Run) -> Reals:
+        check_size(self.dim + self.k, self.k, "the matrix of this projection")
         return self._apply(np.eye(self.k), math.sqrt(self.dim / self.k), True, run).T

@@ -14,7 +14,12 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Reals
 from pysmooth._data.vectors import check_mapped, read_vectors
 from pysmooth._projections.linear_maps import HadamardMap, MatrixMap
-from pysmooth._projections.subspace import check_subspace_size, random_subspace, sample_sphere
+from pysmooth._projections.subspace import (
+    check_size,
+    check_subspace_size,
+    random_subspace,
+    sample_sphere,
+)
 
 METHODS = ("orthonormal", "unit", "gaussian", "hadamard")
 
@@ -175,6 +180,7 @@ def random_projection(
     if method == "hadamard":
         rotation = HadamardMap.draw(*check_subspace_size(dim, k), private_generator(rng))
         return Projection(method, rotation, workers)
+    check_size(dim, k, f"a projection with dim={dim} and k={k}")
     if method == "orthonormal":
         matrix = random_subspace(dim, k, rng=rng)
     elif method == "unit":

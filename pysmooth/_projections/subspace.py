@@ -1,15 +1,25 @@
 """Random directions, orthonormal bases and projection onto a span."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_flag, check_integer, private_generator
+from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Reals
+from pysmooth._data.pairing import check_coordinates
 from pysmooth._data.vectors import check_mapped, magnitude, read_matrix, read_vectors
+
+
+def check_size(rows: int, columns: int, what: str) -> None:
+    """Refuse a matrix of floats that cannot be made."""
+    if 8 * max(rows, 1) * columns > sys.maxsize:
+        raise ValueError(f"{what} is too large for any array; ask for a smaller one")
+    require_memory(8 * rows * columns, what, "ask for a smaller one")
 
 
 @public
@@ -35,6 +45,7 @@ def sample_sphere(n: int, dim: int, *, rng: Any = None) -> Floats:
     array([1., 1., 1.])
     """
     shape = check_integer(n, "n", low=0), check_integer(dim, "dim", low=1)
+    check_size(*shape, f"a sample with n={n} and dim={dim}")
     vectors = private_generator(rng).standard_normal(shape)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors
@@ -132,6 +143,7 @@ def random_subspace(dim: int, k: int, *, rng: Any = None) -> Floats:
     True
     """
     shape = check_subspace_size(dim, k)
+    check_size(*shape, f"a basis with dim={dim} and k={k}")
     return _orthonormalise_in_place(private_generator(rng).standard_normal(shape), "the draw")
 
 
@@ -164,6 +176,7 @@ def project(x: Data, basis: Data, *, coefficients: bool = False) -> Reals:
     array([3., 2.])
     """
     coefficients = check_flag(coefficients, "coefficients")
+    check_coordinates(x, basis)
     columns, exponents = _read_basis(basis, "basis")
     rows, bare = read_vectors(x, "x", len(columns), "one for each row of basis")
     orthonormal = _orthonormalise_in_place(columns.copy(), "basis")

@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
-from pysmooth._data.dataset import check_same_labels
-from pysmooth._data.frames import column_names, in_matrix_order, in_point_order
-from pysmooth._data.layout import NUMBERS, Layout
-from pysmooth._data.values import as_typed_array
+from pysmooth._data.frames import in_matrix_order
+from pysmooth._data.pairing import check_paired
 from pysmooth._local.summary import count_moments
 from pysmooth._regression.base import check_fill_value
 from pysmooth._regression.polynomial.fit import check_options
@@ -27,6 +25,7 @@ from pysmooth._regression.polynomial.moments import (
     require_given_bandwidth,
 )
 from pysmooth.dask import _chunks
+from pysmooth.dask._arrays import paired, read_rows
 
 if TYPE_CHECKING:
     from dask.array import Array
@@ -34,61 +33,6 @@ if TYPE_CHECKING:
 _da = require("dask.array", "dask")
 
 __all__ = ["count_neighbors", "kernel_density", "local_polynomial"]
-
-# Queries that are not chunked already are split so that a summary holds about this many numbers.
-_SUMMARY_SIZE = 1 << 21
-
-
-def _as_rows(value: Data, name: str) -> Any:
-    """A Dask array of whole rows."""
-    if value is None:
-        raise TypeError(f"{name} must be an array; got None")
-    if hasattr(value, "to_dask_array"):
-        raise TypeError(f"{name} is a Dask data frame or series; pass {name}.to_dask_array()")
-    array = value
-    if not isinstance(value, _da.Array):
-        array = as_typed_array(value, name)
-        # Dask cannot size chunks of objects.
-        array = _da.from_array(array, chunks=-1 if array.dtype.kind == "O" else "auto")
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{name} must have shape (n,) or (n, d); got {array.shape}")
-    return array.rechunk({1: -1}) if array.numblocks[1:] > (1,) else array
-
-
-def _paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
-    """A Dask array that is chunked like `rows`."""
-    array = _as_rows(value, name)
-    size, wanted = array.shape[0], rows.shape[0]
-    if np.isnan([size, wanted]).any():
-        if array.numblocks[0] != rows.numblocks[0]:
-            raise ValueError(
-                f"{rows_name} and {name} have different chunks of unknown size; call "
-                "compute_chunk_sizes() on both"
-            )
-        return array
-    if size != wanted:
-        raise ValueError(f"{rows_name} has {wanted} rows but {name} has {size}; they must match")
-    return array.rechunk({0: rows.chunks[0]})
-
-
-def _names_of(x: Data) -> Layout:
-    """Chunks are bare arrays, so arguments are matched to a data frame's columns beforehand."""
-    names = column_names(x)
-    return Layout(False, names, (NUMBERS,) * len(names or ()))
-
-
-def _as_queries(at: Data, x: Any, names: Layout, numbers_per_query: int) -> tuple[Any, bool]:
-    """The queries as chunked rows, and whether one bare point was given."""
-    if at is None:
-        return x, False
-    chunked = isinstance(at, _da.Array) or hasattr(at, "to_dask_array")
-    if not chunked:
-        at = as_typed_array(in_point_order(at, names), "at").copy()
-    single = at.ndim == (0 if x.shape[1:] in ((), (1,)) else 1) and at.size != 0
-    queries = _as_rows(at[None] if single else at, "at")
-    if not chunked:
-        queries = queries.rechunk({0: max(_SUMMARY_SIZE // numbers_per_query, 1)})
-    return queries, single
 
 
 def _boxed(summarise: Callable[..., Any], names: list[str], *blocks: Any) -> NDArray[np.object_]:
@@ -117,8 +61,9 @@ def _reduce(
     if by_row["x"].shape[0] == 0:
         raise ValueError("x is empty; at least one row is needed")
     arrays, indexed = by_query | by_row, []
-    # Bad arguments are reported now, not by a task.
-    summarise(**{name: _without_rows(array) for name, array in arrays.items()})
+    # Bad arguments are reported now, not by a task. But only their rows tell what objects are.
+    if by_row["x"].dtype != object:
+        summarise(**{name: _without_rows(array) for name, array in arrays.items()})
     for name, array in arrays.items():
         indexed += [array, ("query" if name in by_query else "row", name)[: array.ndim]]
     summaries = _da.blockwise(
@@ -137,14 +82,6 @@ def _reduce(
         new_axis=list(range(1, 1 + len(tail))),
         meta=np.empty((0, *tail), dtype=dtype),
     )
-
-
-def _read_rows(x: Data, **others: Data) -> dict[str, Any]:
-    rows = _as_rows(x, "x")
-    paired = {name: _paired(value, name, rows, "x") for name, value in others.items()}
-    for name, value in others.items():
-        check_same_labels(x, value, name)
-    return {"x": rows} | paired
 
 
 def local_polynomial(
@@ -180,20 +117,20 @@ def local_polynomial(
     >>> local_polynomial(x, x**2, [1, 2], bandwidth=0.2, degree=2).compute().round(9)
     array([1., 4.])
     """
-    rows = _read_rows(x, y=y) if weights is None else _read_rows(x, y=y, weights=weights)
-    dim, tail = (*rows["x"].shape, 1)[1], rows["y"].shape[1:]
+    rows = read_rows(x, y=y) if weights is None else read_rows(x, y=y, weights=weights)
+    dim, tail = rows.layout.width, rows.arrays["y"].shape[1:]
     summarise = functools.partial(
         local_moments,
-        bandwidth=in_matrix_order(bandwidth, _names_of(x), "bandwidth"),
+        bandwidth=in_matrix_order(bandwidth, rows.layout, "bandwidth"),
         degree=degree,
         kernel=kernel,
         nan_policy=nan_policy,
         workers=workers,
     )
     size = count_moments(dim, check_options(dim, degree, kernel, 0, 0).degree, (*tail, 1)[0])
-    queries, single = _as_queries(at, rows["x"], _names_of(x), size)
+    queries, single = rows.queries(at, size)
     finish = functools.partial(LocalMoments.solve, fill_value=check_fill_value(fill_value))
-    result: Array = _reduce(summarise, finish, {"at": queries}, rows, np.float64, tail)
+    result: Array = _reduce(summarise, finish, {"at": queries}, rows.arrays, np.float64, tail)
     return result[0] if single else result
 
 
@@ -222,17 +159,20 @@ def kernel_density(
     array([0.5, 0.5, 0. ])
     """
     require_given_bandwidth(bandwidth)
-    rows = _read_rows(x) if weights is None else _read_rows(x, weights=weights)
+    rows = read_rows(x) if weights is None else read_rows(x, weights=weights)
+    rows.check_zones(bounds, "bounds")
     summarise = functools.partial(
         _chunks.take_mass,
-        bandwidth=in_matrix_order(bandwidth, _names_of(x), "bandwidth"),
+        bandwidth=in_matrix_order(bandwidth, rows.layout, "bandwidth"),
         kernel=kernel,
         bounds=bounds,
         nan_policy=nan_policy,
         workers=workers,
     )
-    queries, single = _as_queries(at, rows["x"], _names_of(x), 1)
-    result: Array = _reduce(summarise, _chunks.Mass.density, {"at": queries}, rows, np.float64)
+    queries, single = rows.queries(at, 1)
+    result: Array = _reduce(
+        summarise, _chunks.Mass.density, {"at": queries}, rows.arrays, np.float64
+    )
     return result[0] if single else result
 
 
@@ -249,12 +189,13 @@ def count_neighbors(x: Data, at: Data, *, radius: Data, workers: int | None = 1)
     >>> count_neighbors(da.arange(1000, chunks=100), [0, 500], radius=150).compute()
     array([151, 301])
     """
-    rows = _read_rows(x)
-    queries, single = _as_queries(at, rows["x"], _names_of(x), 1)
+    rows = read_rows(x)
+    queries, single = rows.queries(at, 1)
     by_query, summarise = {"at": queries}, functools.partial(_chunks.take_counts, workers=workers)
     if np.ndim(radius) == 0:
         summarise = functools.partial(summarise, radius=radius)
     else:
-        by_query["radius"] = _paired(radius, "radius", queries, "at")
-    result: Array = _reduce(summarise, _chunks.Counts.total, by_query, rows, np.int64)
+        check_paired(**{"x": x} if at is None else {"at": at}, radius=radius)
+        by_query["radius"] = paired(radius, "radius", queries, "at")
+    result: Array = _reduce(summarise, _chunks.Counts.total, by_query, rows.arrays, np.int64)
     return result[0] if single else result

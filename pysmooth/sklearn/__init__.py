@@ -10,6 +10,7 @@ import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_integer
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats, Reals
+from pysmooth._data.containers import NamedColumns
 
 require("sklearn", "sklearn")
 
@@ -31,20 +32,9 @@ def _queries(estimator: Any, X: Data, **options: Any) -> Any:
     return validation.validate_data(estimator, X, reset=False, **options)
 
 
-class _Frame:
-    """Validated columns under their names, by which `fit_` matches bandwidths and queries."""
-
-    def __init__(self, X: Any, names: Any) -> None:
-        self._columns = dict(zip(names, X.T, strict=True))
-        self.columns = list(names)
-
-    def __getitem__(self, name: str) -> Any:
-        return self._columns[name]
-
-
 def _named(estimator: Any, X: Any) -> Any:
     names = getattr(estimator, "feature_names_in_", None)
-    return X if names is None else _Frame(X, names)
+    return X if names is None else NamedColumns.of_matrix(names, X)
 
 
 def _seed(random_state: Any) -> Any:

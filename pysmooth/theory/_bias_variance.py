@@ -9,6 +9,7 @@ import numpy as np
 from pysmooth._base.arguments import check_integer, describe, private_generator
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
 
 
@@ -77,6 +78,7 @@ def bias_variance(
     if at is None:
         raise TypeError("at must hold queries, since the rows differ between samples; got None")
     repeats, generator = check_integer(repeats, "repeats", low=2), private_generator(rng)
+    check_paired(at=at, truth=truth)
     table = read_numbers([truth] if np.isscalar(truth) else truth, "truth")
     target = require_complete(table, "truth").reshape(np.shape(truth))
     # Welford's updates, which do not cancel when the bias dwarfs the noise.

@@ -6,6 +6,7 @@ import numpy as np
 
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
 
 # The wider of the two thresholds. It stays clear of ½, where estimates pile up by clipping.
@@ -40,6 +41,7 @@ def excess_risk(eta: Data, predicted: Data) -> float:
     >>> ps.theory.excess_risk([0.1, 0.25, 0.75, 0.9], [0, 1, 1, 1])
     0.125
     """
+    check_paired(eta=eta, predicted=predicted)
     truth, rule = _read_probabilities(eta), _read_column(predicted, "predicted")
     if len(rule) != len(truth):
         raise ValueError(
@@ -89,6 +91,7 @@ def margin_exponent(eta: Data, *, standard_error: Data = None) -> float:
     margins = np.abs(values[values != 0.5] - 0.5)
     if standard_error is None:
         return _hill(margins)
+    check_paired(eta=eta, standard_error=standard_error)
     errors = _read_column(standard_error, "standard_error")
     if len(errors) not in (1, len(values)):
         raise ValueError(

@@ -23,7 +23,8 @@ COLUMNS = {
     "subnormal": np.round(BASE * 50) * TINY,
     "every scale": 10 ** (600 * BASE - 300),
     "one far": np.r_[BASE[1:], 1e300],
-    "adjacent floats": 1 + np.round(BASE * 5) * np.finfo(float).eps,
+    # Over enough of them that the column is not a constant with rounding errors.
+    "adjacent floats": 1 + np.round(BASE * 12) * np.finfo(float).eps,
     "equal": np.full(200, 0.1),
     "signed zeros": np.where(BASE < 0.5, 0.0, -0.0),
     "one row": BASE[:1],

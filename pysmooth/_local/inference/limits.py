@@ -10,7 +10,7 @@ from pysmooth import _core
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
-from pysmooth._data.dataset import Dataset, read_at
+from pysmooth._data.dataset import Dataset
 from pysmooth._engine.sums import Windows, count_terms
 from pysmooth._local.inference.critical_values import critical_values, tube_tail
 from pysmooth._local.inference.equivalent import LocalFits, in_chunks
@@ -238,7 +238,7 @@ def find_interval(
     run: _core.Run,
 ) -> Interval:
     """`inferences` cover the responses in order."""
-    queries = None if at is None else read_at(at, dataset.layout)
+    queries = None if at is None else dataset.read_at(at)
     asked = dataset.table if queries is None else queries.table
     count = len(asked.values) - (0 if asked.missing is None else int(asked.missing.sum()))
     extent = None

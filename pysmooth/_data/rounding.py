@@ -1,0 +1,95 @@
+"""Where float64's rounding changes what a column says: by merging values, or by splitting one."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Floats
+from pysmooth._core import column_bounds
+from pysmooth._data.layout import NUMBERS, Layout
+
+# float64 holds every integer up to here.
+_LAST_EXACT = 2.0**53
+# Rounding by less than this share of the typical step between values goes unmentioned, as for
+# nanoseconds since 1970 that lie milliseconds apart.
+_HARMLESS = 1e-3
+# The relative range that a few operations leave in a constant, such as a sum of shares.
+_NOISE = 8 * sys.float_info.epsilon
+
+
+def may_be_large(values: Floats) -> bool:
+    """False only if all are of a size at which every integer is exact."""
+    if values.size <= 1000:
+        # The quickest single call that there is, which matters in a small fit.
+        return not np.vdot(values, values) < _LAST_EXACT**2
+    return not max(values.max(), -values.min()) < _LAST_EXACT
+
+
+def warn_of_lost_digits(exact: NDArray[Any], rounded: Floats, name: str) -> None:
+    """For a column, or a matrix, of integers or number objects, and the same as floats."""
+    if len(exact) < 2 or not may_be_large(rounded):
+        return
+    for given, floats in zip(*(v.reshape(len(v), -1).T for v in (exact, rounded)), strict=True):
+        large = (np.abs(floats) >= _LAST_EXACT) & np.isfinite(floats)
+        whole = np.frompyfunc(int, 1, 1)(given[large]) if given.dtype.kind == "O" else given[large]
+        if len(distinct := np.unique(whole)) < 2:
+            continue
+        near = distinct.astype(np.float64)
+        # An infinite step compares as it should.
+        with np.errstate(over="ignore"):
+            steps, ulp = np.diff(near), math.ulp(near[len(near) // 2])
+            blurred = not steps.all() or ulp > _HARMLESS * np.median(steps)
+        if blurred and any(int(a) != int(b) for a, b in zip(distinct, near, strict=True)):
+            warn(
+                f"{name} holds integers such as {distinct[0]} that float64 can only tell apart in "
+                f"steps of {ulp:.0f}; subtract an offset first, or pass times as datetime64"
+            )
+            return
+
+
+class Constant(NamedTuple):
+    """A column whose rows all hold `value`, but for rounding."""
+
+    column: int
+    value: float
+    # Whether they hold it to the last bit.
+    exact: bool
+
+
+def find_constants(x: Floats, layout: Layout) -> list[Constant]:
+    """Among the columns of numbers, in complete rows."""
+    if len(x) == 0:
+        return []
+    # Two rows clear nearly every column, which spares a pass over the data.
+    for first, last in zip(x[0].tolist(), x[-1].tolist(), strict=True):
+        if abs(first - last) <= 2 * _NOISE * abs(first):
+            break
+    else:
+        return []
+    constants = []
+    for j, (low, high) in enumerate(column_bounds(x).T.tolist()):
+        if layout.columns[j] == NUMBERS and high - low <= _NOISE * abs(low):
+            # Whole numbers that differ were counted, not rounded.
+            counted = low < high and low.is_integer() and high.is_integer()
+            if not (counted and abs(low) <= _LAST_EXACT):
+                middle = low if low == high else np.partition(x[:, j], len(x) // 2)[len(x) // 2]
+                constants.append(Constant(j, float(middle), low == high))
+    return constants
+
+
+def without_noise(points: Floats, constants: list[Constant]) -> Floats:
+    """The points, or a copy in which what is within rounding of a constant equals it."""
+    result = points
+    for j, value, _ in constants:
+        with np.errstate(over="ignore"):
+            distances = np.abs(points[:, j] - value)
+        # As above, the next whole number is another value.
+        noise = _NOISE * abs(value) if abs(value) > _LAST_EXACT else min(_NOISE * abs(value), 0.99)
+        if (noisy := (distances > 0) & (distances <= noise)).any():
+            result = points.copy() if result is points else result
+            result[noisy, j] = value
+    return result
