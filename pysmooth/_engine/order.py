@@ -18,3 +18,9 @@ def spread_evenly(count: int, share: float) -> Flags:
 def column_order(values: Floats, run: _core.Run) -> Integers:
     """A stable argsort of finite values, which unlike NumPy's can be interrupted."""
     return _core.sorting_order(np.ascontiguousarray(values)[:, None], run)
+
+
+def distinct_values(values: Floats, run: _core.Run) -> Floats:
+    """As `numpy.unique`, but it can be interrupted."""
+    ordered = values[column_order(values, run)]
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]

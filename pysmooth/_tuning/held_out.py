@@ -8,7 +8,7 @@ from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, column_bounds, sorting_order
-from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.order import distinct_values, spread_evenly
 from pysmooth._engine.space import varying_columns
 
 # With so few locations, a score that leaves out whole ones does not depend on the bandwidth.
@@ -33,7 +33,7 @@ class HeldOut:
         order = sorting_order(x, run)
         self.x, self.y = x.take(order, axis=0), y.take(order, axis=0)
         self.weights = None if weights is None else weights[order]
-        self.textbook = textbook
+        self.textbook, self._run = textbook, run
         self._range = column_bounds(y)
         self.unit = math.ldexp(1.0, max(math.frexp(np.abs(self._range).max())[1] - 1, -1000))
         self.y /= self.unit
@@ -103,7 +103,7 @@ class HeldOut:
         and twice the range. All are 1 for a constant column."""
         lengths = np.ones((3, self.x.shape[1]))
         for j, column in enumerate(self.locations.x.T):
-            values = column if self.x.shape[1] == 1 else np.unique(column)
+            values = column if self.x.shape[1] == 1 else distinct_values(column, self._run)
             if len(values) == 1:
                 continue
             extent = float(values[-1]) - float(values[0])

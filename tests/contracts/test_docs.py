@@ -19,7 +19,6 @@ PAGES = {
 }
 
 
-
 def test_the_pages_are_found():
     assert "README.md" in PAGES and len(PAGES) >= 10
 
