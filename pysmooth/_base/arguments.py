@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pysmooth._base.types import Floats
+
+_DRAWS_AT_ONCE = 1 << 22
 _FLAGS = (bool, np.bool_)
 
 
@@ -71,3 +74,11 @@ def private_generator(rng: Any) -> "np.random.Generator":
             f"rng must be None, a non-negative integer or a Generator; got {describe(rng)}"
         ) from None
     return np.random.default_rng(source.integers(2**63, size=4))
+
+
+def draw_normals(generator: "np.random.Generator", shape: tuple[int, ...]) -> Floats:
+    """The same draws as `standard_normal`, in pieces between which Python hears signals."""
+    draws = np.empty(shape)
+    for start in range(0, draws.size, _DRAWS_AT_ONCE):
+        generator.standard_normal(out=draws.reshape(-1)[start : start + _DRAWS_AT_ONCE])
+    return draws

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.arguments import draw_normals
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._densities.bounds import Box
@@ -128,7 +129,7 @@ class Mixture:
         x, kernel = self.locations.x, self.kernel
         shares = None if self.weights is None else self.weights / self.weights.sum()
         centres = x.take(rng.choice(len(x), count, p=shares), axis=0)
-        steps = rng.standard_normal(centres.shape)
+        steps = draw_normals(rng, centres.shape)
         if not kernel.gaussian:
             # The radius has density ∝ r^(d − 1)·K(r), so r^power has a beta distribution.
             radii = rng.beta(x.shape[1] / kernel.power, kernel.exponent + 1, count)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_choice, check_integer, private_generator
+from pysmooth._base.arguments import check_choice, check_integer, draw_normals, private_generator
 from pysmooth._base.frozen import Frozen, read_only
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
@@ -186,6 +186,6 @@ def random_projection(
     elif method == "unit":
         matrix = np.ascontiguousarray(sample_sphere(k, dim, rng=rng).T)
     else:
-        matrix = private_generator(rng).standard_normal((dim, k))
+        matrix = draw_normals(private_generator(rng), (dim, k))
     matrix *= math.sqrt((1 if method == "gaussian" else dim) / k)
     return Projection(method, MatrixMap(matrix, orthogonal=method == "orthonormal"), workers)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_flag, check_integer, private_generator
+from pysmooth._base.arguments import check_flag, check_integer, draw_normals, private_generator
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
@@ -47,7 +47,7 @@ def sample_sphere(n: int, dim: int, *, rng: Any = None) -> Floats:
     """
     shape = check_integer(n, "n", low=0), check_integer(dim, "dim", low=1)
     check_size(*shape, f"a sample with n={n} and dim={dim}")
-    vectors = private_generator(rng).standard_normal(shape)
+    vectors = draw_normals(private_generator(rng), shape)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors
 
@@ -145,7 +145,7 @@ def random_subspace(dim: int, k: int, *, rng: Any = None) -> Floats:
     """
     shape = check_subspace_size(dim, k)
     check_size(*shape, f"a basis with dim={dim} and k={k}")
-    return _orthonormalise_in_place(private_generator(rng).standard_normal(shape), "the draw")
+    return _orthonormalise_in_place(draw_normals(private_generator(rng), shape), "the draw")
 
 
 @public
