@@ -24,6 +24,8 @@ _STRAY = 3.0
 _WIDEST = 12.0
 # In two columns, and in more, at most about so many locations are held out in turn.
 _MOST_SCORED, _MOST_SCORED_WIDE = 20_000, 3000
+# A step of Newton's method takes about d²/2 scores.
+_MOST_CONVERGED_COLUMNS = 8
 
 
 def _strays(x: Floats, spreads: Floats) -> Flags:
@@ -107,7 +109,12 @@ def _search_column(
 ) -> float:
     def search(start: float) -> tuple[float, Floats, Floats]:
         best, curve = search_length(
-            lambda length: score(np.array([length])), start, high, rows=rows, unit=unit
+            lambda length: score(np.array([length])),
+            start,
+            high,
+            rows=rows,
+            unit=unit,
+            converge=True,
         )
         return best, curve.candidates, curve.scores
 
@@ -154,6 +161,8 @@ def cross_validate(
         search = ColumnSearch(score, spreads * rows ** (-1 / (dim + 4)), low, high)
         search.explore(count, unit)
         search.refine((0.5, 0.25, 0.125) if dim <= 4 else (0.5,), count, unit)
+        if dim <= _MOST_CONVERGED_COLUMNS:
+            search.converge()
         best = search.best
     if (best <= low * (1 + 1e-9)).any():
         warn(

@@ -1,6 +1,7 @@
 """Global searches on a log scale, for one length or one per column."""
 
 import bisect
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ from pysmooth._base.types import Flags, Floats
 
 # Scores closer than this share count as equal, and the larger length then wins.
 _TIE = 1e-11
+# In octaves: a search has converged once its steps are shorter than this, which is 0.035%.
+_CONVERGED = 5e-4
+# In octaves: the spacing of differences. Their error falls as its square, until rounding shows.
+_NUDGE = 0.01
 
 
 @public
@@ -105,13 +110,15 @@ def search_length(
     rows: int,
     unit: float | None = None,
     screen: Callable[[float], float] | None = None,
+    converge: bool = False,
 ) -> tuple[float, Curve]:
     """The length in [low, high] with the lowest score, which is a mean over `rows`.
 
     Every octave is scored, the stretches near the lowest are halved twice, and the best few minima
     are polished. `unit` is the size of one row's term (by default the lowest score), which tells
     how deep chance can make a dip. With `screen`, a cheaper and noisier score, every other
-    octave gets only that, and `score` descends from its minima.
+    octave gets only that, and `score` descends from its minima. `converge` is for a smooth
+    score whose minimum is itself the promised result.
     """
     octaves = math.log2(high) - math.log2(low)
 
@@ -138,6 +145,8 @@ def search_length(
                 line.visit((places[i] + places[i + 1]) / 2)
     for place in line.minima(margin / 4):
         line.polish(place, 0.07 if many else 0.005)
+    if converge:
+        line.polish(line.places[line.best()], _CONVERGED, steps=16)
     lengths = np.array([length(place) for place in line.places])
     return float(lengths[line.best()]), _finite_part(lengths, np.array(line.scores))
 
@@ -222,6 +231,43 @@ class ColumnSearch:
     def refine(self, steps: tuple[float, ...], rows: int, unit: float | None = None) -> None:
         for step in steps:
             self._sweep(step, [], rows, unit)
+
+    def _derivatives(self, axes: Floats) -> tuple[Floats, Floats]:
+        """The score's gradient and Hessian at the best lengths, by octaves along the axes."""
+
+        def rise(direction: Floats) -> float:
+            lengths = np.clip(self.best * np.exp2(_NUDGE * direction), self._low, self._high)
+            return self._visit(lengths) - self.best_score
+
+        up, down = (np.array([rise(sign * axis) for axis in axes]) for sign in (1, -1))
+        hessian = np.diag(up + down)
+        for i, j in itertools.combinations(range(len(axes)), 2):
+            hessian[i, j] = hessian[j, i] = rise(axes[i] + axes[j]) - up[i] - up[j]
+        return (up - down) / (2 * _NUDGE), hessian / _NUDGE**2
+
+    def converge(self) -> None:
+        """Newton's method, for a smooth score. Sweeps stall in a valley that runs aslant."""
+        for _ in range(20):
+            room = np.minimum(self.best / self._low, self._high / self.best)
+            axes = np.eye(len(room))[room > 2**_NUDGE]
+            with np.errstate(invalid="ignore", over="ignore"):
+                gradient, hessian = self._derivatives(axes)
+            if not (np.isfinite(hessian).all() and hessian.any()):
+                return
+            bends, directions = np.linalg.eigh(hessian)
+            # Taking each bend as positive leads downhill from a saddle too.
+            bends = np.maximum(np.abs(bends), 1e-6 * np.abs(bends).max())
+            step = -directions @ (gradient @ directions / bends) @ axes
+            step /= max(np.abs(step).max(), 1)
+            while True:
+                lengths = np.clip(self.best * np.exp2(step), self._low, self._high)
+                if gained := _beats(score := self._visit(lengths), self.best_score):
+                    self.best, self.best_score = lengths, score
+                if np.abs(step).max() < _CONVERGED:
+                    return
+                if gained:
+                    break
+                step /= 4
 
     def _sweep(self, step: float, probes: list[float], rows: int, unit: float | None) -> None:
         free = np.flatnonzero(self._low < self._high)

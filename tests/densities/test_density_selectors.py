@@ -252,3 +252,32 @@ def test_plugin_names_what_it_cannot_do(rng):
 def test_rounded_data_given_as_counts_keeps_half_its_step():
     assert ps.kernel_density([0, 1, 2, 3, 4], weights=[3715, 1107, 158, 18, 2]).bandwidth >= 0.5
     assert ps.kernel_density([0, 1, 2], weights=[1, 100, 1]).bandwidth >= 0.5
+
+
+@pytest.mark.parametrize("selector", ["cv", "lscv"])
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_cross_validation_ends_at_the_optimum(rng, selector, dim):
+    def score(logs):
+        return definitions.held_out_scores(x, np.exp(logs), np.ones(len(x)))[selector]
+
+    for _ in range(3):
+        x = rng.normal(size=(100, dim)) @ rng.normal(size=(dim, dim))
+        found = np.log(np.atleast_1d(chosen(x, selector)))
+        options = {"xatol": 1e-4, "fatol": 1e-12}
+        best = optimize.minimize(score, found + 0.01, method="Nelder-Mead", options=options)
+        np.testing.assert_allclose(found, best.x, rtol=0, atol=0.002)
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_cross_validated_regression_ends_at_the_optimum(rng, dim):
+    def score(logs):
+        kernel = np.exp(-np.square((x[:, None] - x) / np.exp(logs)).sum(axis=2) / 2)
+        np.fill_diagonal(kernel, 0)
+        return np.mean((kernel @ y / kernel.sum(axis=1) - y) ** 2)
+
+    for x in rng.random((4, 150, dim)):
+        y = np.sin(5 * x.sum(axis=1)) + rng.normal(0, 0.3, 150)
+        found = np.log(np.atleast_1d(ps.kernel_regression(x, y, bandwidth="cv").bandwidth))
+        options = {"xatol": 1e-4, "fatol": 1e-12}
+        best = optimize.minimize(score, found + 0.01, method="Nelder-Mead", options=options)
+        np.testing.assert_allclose(found, best.x, rtol=0, atol=0.002)

@@ -84,7 +84,8 @@ def _search_line(
     if data.by_location and count > 3 * _SCREENED:
         starts = _RUN * np.flatnonzero(spread_evenly(count // _RUN, _SCREENED / count))
         screen = counted((starts[:, None] + np.arange(_RUN)).ravel())
-    best, curve = search_length(counted(None), low, high, rows=count, screen=screen)
+    exact = data.textbook and count <= _SCREENED
+    best, curve = search_length(counted(None), low, high, rows=count, screen=screen, converge=exact)
     return best, Curve(curve.candidates, data.in_units_of_y(curve.scores))
 
 
@@ -157,6 +158,8 @@ def choose_bandwidth(
     steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
     start = spread / model.kernel.deviation(dim)
     search = _search_columns(part, lambda: search_on(part, start), steps)
+    if data.textbook and dim <= 4 and part is data:
+        search.converge()
     if part is not data:
         fewer, part = part, data.thinned(last_size, run)
         search = search_on(part, carried(search.best, search.best, fewer, part))
