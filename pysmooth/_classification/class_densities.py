@@ -40,7 +40,9 @@ def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) ->
             data = HeldOut(x, dataset.y, weights, run, textbook=selector == "cv")
             lengths[columns] = choose_bandwidth(data, Model(KERNELS[kernel], 0, 0), run, tick)[0]
     else:
-        lengths[columns] = select_density_bandwidth(selector, x, weights, KERNELS[kernel], settings)
+        lengths[columns] = select_density_bandwidth(
+            selector, x, weights, dataset.layout, KERNELS[kernel], settings
+        )
     return showable_bandwidth(lengths, dataset.layout)
 
 

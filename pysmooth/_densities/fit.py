@@ -51,7 +51,8 @@ def kernel_density(
         the standard deviation of the Gaussian and the radius of every other kernel.
 
         - "auto" is "sheather-jones" for one column and "scott" for more, and never below half the
-          step of rounded data.
+          step of rounded data. It counts the copies of a draw once, as in a resample, and chooses
+          without a point mass, of which it warns.
         - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
           standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
         - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
@@ -95,7 +96,7 @@ def kernel_density(
     if isinstance(bandwidth, str):
         selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
         chosen = select_density_bandwidth(
-            selector, dataset.x, dataset.weights, KERNELS[kernel], settings
+            selector, dataset.x, dataset.weights, dataset.layout, KERNELS[kernel], settings
         )
         lengths = showable_bandwidth(chosen, dataset.layout)
     else:

@@ -10,16 +10,17 @@ from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
+from pysmooth._data.layout import Layout
+from pysmooth._densities.automatic import automatic_bandwidth
 from pysmooth._densities.cross_validation import cross_validate
-from pysmooth._densities.sheather_jones import sheather_jones
+from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference
+from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._engine.kernels import GAUSSIAN, Kernel
 from pysmooth._tuning.marginal import Marginal
 
 Tick = Callable[[], object]
 # From the rows, their weights and their columns to one Gaussian bandwidth per column.
 Selector = Callable[[Floats, Floats | None, list[Marginal], _core.Run, Tick], Floats]
-
-_NO_ROOT = "the Sheather-Jones equation has no root for this data"
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
@@ -37,19 +38,6 @@ def equal_smoothing(kernel: Kernel, dim: int) -> float:
     return math.exp(_log_canonical_bandwidth(kernel, dim) - _log_canonical_bandwidth(GAUSSIAN, dim))
 
 
-def _normal_reference(marginals: list[Marginal], in_one_column: float = 1.06) -> Floats:
-    dim, rows = len(marginals), marginals[0].rows
-    factor = in_one_column if dim == 1 else (4 / (dim + 2)) ** (1 / (dim + 4))
-    return np.array([factor * m.spread() * rows ** (-1 / (dim + 4)) for m in marginals])
-
-
-def _half_step(marginal: Marginal) -> float:
-    """Below this, rounded data gives a comb of spikes."""
-    # Unequal weights may be the counts of rounded values.
-    counted = marginal.weights is not None and np.ptp(marginal.weights) > 0
-    return marginal.step / 2 if marginal.tied or counted else 0.0
-
-
 def _sheather_jones(
     x: Floats, weights: Floats | None, marginals: list[Marginal], run: _core.Run, tick: Tick
 ) -> Floats:
@@ -60,8 +48,8 @@ def _sheather_jones(
         )
     root = sheather_jones(marginals[0], 0.0, run, tick)
     if root is None:
-        raise ValueError(f'{_NO_ROOT}; use bandwidth="scott", or give a length')
-    if root < _half_step(marginals[0]):
+        raise ValueError(f'{NO_ROOT}; use bandwidth="scott", or give a length')
+    if root < half_step(marginals[0]):
         warn(
             "the Sheather-Jones bandwidth is below half the step of this rounded data, so the "
             'density is a comb of spikes; bandwidth="auto" avoids that'
@@ -69,32 +57,30 @@ def _sheather_jones(
     return np.array([root])
 
 
-def _automatic(
-    x: Floats, weights: Floats | None, marginals: list[Marginal], run: _core.Run, tick: Tick
-) -> Floats:
-    least = [_half_step(marginal) for marginal in marginals]
-    if len(marginals) == 1:
-        if (root := sheather_jones(marginals[0], least[0], run, tick)) is not None:
-            return np.array([root])
-        warn(f"{_NO_ROOT}, so Scott's rule chose the bandwidth")
-    return np.maximum(_normal_reference(marginals), least)
-
-
-DENSITY_SELECTORS: dict[str, Selector] = {
-    "auto": _automatic,
-    "silverman": lambda x, weights, marginals, run, tick: _normal_reference(marginals, 0.9),
-    "scott": lambda x, weights, marginals, run, tick: _normal_reference(marginals),
+_NAMED: dict[str, Selector] = {
+    "silverman": lambda x, weights, marginals, run, tick: normal_reference(marginals, SILVERMAN),
+    "scott": lambda x, weights, marginals, run, tick: normal_reference(marginals),
     "sheather-jones": _sheather_jones,
     "cv": functools.partial(cross_validate, likelihood=True),
     "lscv": functools.partial(cross_validate, likelihood=False),
 }
+DENSITY_SELECTORS = ("auto", *_NAMED)
 
 
 def select_density_bandwidth(
-    selector: str, x: Floats, weights: Floats | None, kernel: Kernel, settings: Settings
+    selector: str,
+    x: Floats,
+    weights: Floats | None,
+    layout: Layout,
+    kernel: Kernel,
+    settings: Settings,
 ) -> Floats:
-    """One bandwidth per column of (n, d) finite points with positive weights."""
+    """One bandwidth per column of (n, d) finite points with positive weights. The layout
+    serves to quote their values."""
     marginals = [Marginal(x, weights, column) for column in range(x.shape[1])]
     with settings.searching("choosing the bandwidth") as (run, tick):
-        gaussian = DENSITY_SELECTORS[selector](x, weights, marginals, run, tick)
+        if selector == "auto":
+            gaussian = automatic_bandwidth(x, weights, marginals, layout, run, tick)
+        else:
+            gaussian = _NAMED[selector](x, weights, marginals, run, tick)
     return gaussian * equal_smoothing(kernel, x.shape[1])

@@ -8,6 +8,8 @@ from pysmooth import _core
 from pysmooth._densities.pair_sums import PairSums
 from pysmooth._tuning.marginal import Marginal
 
+NO_ROOT = "the Sheather-Jones equation has no root for this data"
+
 
 def sheather_jones(
     marginal: Marginal, least: float, run: _core.Run, tick: Callable[[], object]

@@ -1,14 +1,16 @@
 """One column's distribution, as the density selectors summarise it."""
 
-import functools
+import copy
 import math
 
 import numpy as np
 
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Flags, Floats, Integers
 
 # A standard deviation this many times the typical distance from the middle is an outlier's.
 _INFLATED = 20.0
+# The gaps between so many rows fit in the cache.
+_CACHED = 1 << 15
 
 
 def effective_rows(rows: int, weights: Floats | None) -> float:
@@ -17,18 +19,16 @@ def effective_rows(rows: int, weights: Floats | None) -> float:
 
 
 class Marginal:
-    """A column in ascending order, as `offsets` from its middle value."""
+    """A column in ascending order, as `offsets` from its `middle` value."""
 
     def __init__(self, x: Floats, weights: Floats | None, column: int) -> None:
-        values, self.weights = x[:, column], weights
-        self.rows = effective_rows(len(x), weights)
+        values = x[:, column]
         if weights is None:
-            values, middle = np.sort(values), len(x) // 2
+            values = np.sort(values)
         else:
             order = np.argsort(values)
-            values, self.weights = values[order], weights[order]
-            self._totals = np.append(0, np.cumsum(self.weights))
-            middle = int(self._totals.searchsorted(self._totals[-1] / 2)) - 1
+            values, weights = values[order], weights[order]
+        self.rows = effective_rows(len(x), weights)
         self.extent = float(values[-1]) - float(values[0])
         name = "x" if x.shape[1] == 1 else f"column {column} of x"
         if self.extent == 0 or self.rows < 1 + 1e-9:
@@ -38,27 +38,62 @@ class Marginal:
             raise ValueError(
                 f"{name} spans {self.extent:.3g}, too extreme for a selector; change its units"
             )
-        self._noise = 8 * math.ulp(values[middle])
+        self.middle = 0.0
+        self._hold(values, weights)
+
+    def _hold(self, values: Floats, weights: Floats | None) -> None:
+        """Takes over the values, which are measured from the present `middle`."""
+        self.weights, middle = weights, len(values) // 2
+        if weights is not None:
+            self._totals = np.append(0, np.cumsum(weights))
+            middle = int(self._totals.searchsorted(self._totals[-1] / 2)) - 1
+        self.middle += float(values[middle])
+        self._noise = 8 * math.ulp(self.middle)
         values -= values[middle]
         self.offsets = values
+        # The spread is that of the rows as they are, whatever `discounted` makes of their number.
+        self._rows = self.rows
+        self.deviation = self._standard_deviation()
+        self._apart: Flags | None = None
+
+    def some(self, kept: Flags | Integers) -> "Marginal | None":
+        """Some of the sorted rows; None if they are too few to have a spread."""
+        part, values = copy.copy(self), self.offsets[kept]
+        weights = None if self.weights is None else self.weights[kept]
+        if weights is not None:
+            weights /= weights.max()
+        part.rows, part.extent = effective_rows(len(values), weights), float(values[-1] - values[0])
+        if part.rows < 2 or part.extent <= 1e-290:
+            return None
+        part._hold(values, weights)
+        return part
+
+    def discounted(self, copies: float) -> "Marginal":
+        """The same distribution, in which so many rows count as one."""
+        same = copy.copy(self)
+        same.rows = max(self.rows / copies, min(self.rows, 2))
+        return same
 
     def _quantile(self, share: float) -> float:
         """R's default quantile is the mean of the data's quantile function over one row's width.
         With weights, that width is an effective row's."""
-        start = (self.rows - 1) * share
+        start = (self._rows - 1) * share
         if self.weights is None:
             first, second = self.offsets[int(start) : int(start) + 2]
             return float(first + (second - first) * (start % 1))
-        ends = np.array([start, start + 1]) * (self._totals[-1] / self.rows)
+        ends = np.array([start, start + 1]) * (self._totals[-1] / self._rows)
         low, high = self._totals.searchsorted(ends, side="right")
         overlaps = np.diff(np.clip(self._totals[low - 1 : high + 1], *ends))
         return float(np.average(self.offsets[low - 1 : high], weights=overlaps))
 
-    @functools.cached_property
-    def _deviation(self) -> float:
+    def _standard_deviation(self) -> float:
         scaled = self.offsets / self.extent
-        scaled -= np.average(scaled, weights=self.weights)
-        mean_square = np.average(np.square(scaled, out=scaled), weights=self.weights)
+        if self.weights is None:
+            scaled -= scaled.mean()
+            mean_square = np.einsum("i,i->", scaled, scaled) / len(scaled)
+        else:
+            scaled -= np.einsum("i,i->", scaled, self.weights) / self._totals[-1]
+            mean_square = np.einsum("i,i,i->", scaled, scaled, self.weights) / self._totals[-1]
         return self.extent * math.sqrt(mean_square * self.rows / (self.rows - 1))
 
     def spread(self, normal_range: float = 1.34) -> float:
@@ -69,27 +104,30 @@ class Marginal:
         """
         between = self._quantile(0.75) - self._quantile(0.25)
         if between > self._noise:
-            return min(self._deviation, between / normal_range)
+            return min(self.deviation, between / normal_range)
         distances = np.abs(self.offsets)
         others = distances[distances > self._noise]
         typical = float(np.quantile(others, 0.5, method="lower")) if len(others) else math.inf
-        return typical if self._deviation > _INFLATED * typical else self._deviation
+        return typical if self.deviation > _INFLATED * typical else self.deviation
 
-    @functools.cached_property
-    def gaps(self) -> Floats:
-        return np.diff(self.offsets)
-
-    @functools.cached_property
-    def _steps(self) -> Floats:
-        # Arithmetic on rounded data leaves ties that differ in their last bits.
-        return self.gaps[self.gaps > 1e-10 * self.spread()]
+    @property
+    def apart(self) -> Flags:
+        """Whether each value but the last differs from the next."""
+        if self._apart is None:
+            # Arithmetic on rounded data leaves ties that differ in their last bits.
+            self._apart, least = np.empty(len(self.offsets) - 1, dtype=bool), 1e-10 * self.spread()
+            for start in range(0, len(self._apart), _CACHED):
+                gaps = np.diff(self.offsets[start : start + _CACHED + 1])
+                np.greater(gaps, least, out=self._apart[start : start + _CACHED])
+        return self._apart
 
     @property
     def tied(self) -> bool:
-        return len(self._steps) < len(self.gaps)
+        return not self.apart.all()
 
-    @functools.cached_property
+    @property
     def step(self) -> float:
         """The typical distance between neighbouring distinct values."""
-        some = self._steps[:: len(self._steps) // 20_000 + 1]
-        return float(np.quantile(some, 0.5, method="lower"))
+        starts = np.flatnonzero(self.apart)
+        some = starts[:: len(starts) // 20_000 + 1]
+        return float(np.quantile(self.offsets[some + 1] - self.offsets[some], 0.5, method="lower"))

@@ -1,0 +1,135 @@
+"""The default bandwidth of a density: a textbook rule, on the rows that are evidence for it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Floats
+from pysmooth._core import Locations
+from pysmooth._data.layout import Layout
+from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference, oversmoothed
+from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
+from pysmooth._densities.ties import Ties, find_ties
+from pysmooth._tuning.marginal import Marginal, effective_rows
+
+_MOST_NAMED = 3
+# From this share of the weight on, point masses dominate the picture, and the rest is drawn simply.
+_LARGE_MASS = 0.04
+# About so many rows tell how often whole rows repeat.
+_MOST_POOLED = 20_000
+# Among fewer draws than this, the few with the most copies can sway Sheather-Jones, so its choice
+# is kept within this factor of that for the distinct values. See bench/default_density.py.
+_FEW_DRAWS, _SWAY = 5000, 1.4
+
+
+class _SmoothPart(NamedTuple):
+    """A column without its point masses."""
+
+    marginal: Marginal
+    # For a large column, those of a sample.
+    ties: Ties | None
+    # The share of the weight that was left out, and where.
+    mass: float = 0.0
+    description: str | None = None
+
+
+def _show(value: float, layout: Layout) -> str:
+    shown = layout.columns[0].show(np.array([value]))[0]
+    if isinstance(shown, np.datetime64):
+        return str(np.datetime_as_string(shown, "auto", "UTC" if layout.zoned else "naive"))
+    if isinstance(shown, np.timedelta64):
+        return f"{shown / np.timedelta64(1, 's'):.15g} s"
+    return f"{shown + 0.0:.15g}"
+
+
+def _describe(
+    x: Floats, marginal: Marginal, ties: Ties, places: list[int], layout: Layout, j: int
+) -> str:
+    name = "x" if layout.width == 1 else f"column {layout.names[j] if layout.names else j!r} of x"
+    whole, named = "rows" if marginal.weights is None else "weight", []
+    for place in places[:_MOST_NAMED]:
+        # Adding the offset to the middle value would not give the user's value back exactly.
+        row = np.argmax(x[:, j] - marginal.middle == marginal.offsets[ties.edges[place]])
+        share = ties.totals[place] / ties.totals.sum()
+        named.append(f"{_show(x[row, j], layout.only(j))} ({share:.0%} of the {whole})")
+    if len(places) > _MOST_NAMED:
+        named.append(f"{len(places) - _MOST_NAMED} more")
+    what = "a point mass" if len(places) == 1 else "point masses"
+    return f"{name} has {what} at {' and '.join(named)}"
+
+
+def _smooth_part(x: Floats, marginal: Marginal, layout: Layout, j: int) -> _SmoothPart:
+    ties, places = find_ties(marginal)
+    if ties and places:
+        kept = np.ones(len(marginal.offsets), dtype=bool)
+        for place in places:
+            kept[ties.edges[place] : ties.edges[place + 1]] = False
+        if rest := marginal.some(kept):
+            mass = ties.totals[places].sum() / ties.totals.sum()
+            description = _describe(x, marginal, ties, places, layout, j)
+            return _SmoothPart(rest, find_ties(rest)[0], mass, description)
+    return _SmoothPart(marginal, ties)
+
+
+def _copies_of_rows(
+    x: Floats, weights: Floats | None, column: Marginal, j: int, run: _core.Run
+) -> float:
+    if (half := len(column.offsets) // 2) > _MOST_POOLED:
+        # A slab across one column holds all the copies of its rows.
+        low, high = column.offsets[[half - _MOST_POOLED // 2, half + _MOST_POOLED // 2]]
+        offsets = x[:, j] - column.middle
+        slab = np.flatnonzero((low <= offsets) & (offsets <= high))
+        x, weights = x[slab], None if weights is None else weights[slab]
+    locations = Locations(x, run, exact=True)
+    pooled = locations.pool(weights)[0]
+    return effective_rows(len(x), weights) / effective_rows(len(locations), pooled)
+
+
+def _steadied(
+    bandwidth: float, part: _SmoothPart, run: _core.Run, tick: Callable[[], object]
+) -> float:
+    ties, offsets = part.ties, part.marginal.offsets
+    whole = ties is not None and ties.edges[-1] == len(offsets)
+    if not (ties and whole and ties.unrounded and len(ties.totals) <= _FEW_DRAWS):
+        return bandwidth
+    distinct = Marginal(offsets[ties.edges[:-1], None], None, 0)
+    root = sheather_jones(distinct, 0.0, run, tick) or bandwidth
+    return min(max(bandwidth, root / _SWAY), root * _SWAY)
+
+
+def automatic_bandwidth(
+    x: Floats,
+    weights: Floats | None,
+    marginals: list[Marginal],
+    layout: Layout,
+    run: _core.Run,
+    tick: Callable[[], object],
+) -> Floats:
+    """Sheather-Jones or Scott, without point masses, and counting the copies of a draw once."""
+    parts = [_smooth_part(x, marginal, layout, j) for j, marginal in enumerate(marginals)]
+    if masses := [part.description for part in parts if part.description]:
+        warn(
+            f"{'; '.join(masses)}. A point mass has no density and shows as a peak, so the "
+            "bandwidth was chosen for the other rows; consider modelling it apart"
+        )
+    # Rounding can hide copies from a column, so the one that shows the most is believed, as far as
+    # whole rows repeat.
+    copies, j = max((part.ties.copies() if part.ties else 1, j) for j, part in enumerate(parts))
+    if copies > 1 and len(parts) > 1:
+        copies = min(copies, _copies_of_rows(x, weights, marginals[j], j, run))
+    smooth = [part.marginal.discounted(copies) for part in parts]
+    least = [half_step(part) for part in smooth]
+    if len(smooth) == 1:
+        if parts[0].mass >= _LARGE_MASS:
+            # A mass at the edge of a long tail is common, and there Sheather-Jones fills the tail
+            # with bumps. A far mass inflates Silverman's rule, hence the cap.
+            rough = normal_reference(marginals, SILVERMAN)[0]
+            least[0] = max(least[0], min(rough, oversmoothed(smooth[0])))
+        if (root := sheather_jones(smooth[0], least[0], run, tick)) is not None:
+            steady = _steadied(root, parts[0], run, tick) if copies > 1 else root
+            return np.array([max(steady, least[0])])
+        warn(f"{NO_ROOT}, so Scott's rule chose the bandwidth")
+    return np.maximum(normal_reference(smooth), least)
