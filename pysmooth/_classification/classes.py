@@ -7,18 +7,19 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.memory import require_memory
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset, check_same_rows, read_dataset
 from pysmooth._data.labels import encode_labels
 from pysmooth._data.tables import read_numbers
 
 
 def read_labelled(
-    x: Data, labels: Data, weights: Data, nan_policy: Any
+    x: Data, labels: Data, weights: Data, nan_policy: Any, most_indicators: float
 ) -> tuple[Dataset, NDArray[Any]]:
     """Data whose responses are the indicators of the classes, and the classes.
 
-    A label that only deleted rows have is no class.
+    Beyond `most_indicators` classes, the one response is each row's code: its class's place among
+    them. A label that only deleted rows have is no class.
     """
     unlabelled = read_dataset(x, None, weights, nan_policy)
     classes, codes = encode_labels(labels)
@@ -35,6 +36,9 @@ def read_labelled(
         found = f"only {describe(classes[used].tolist()[0])}" if len(used) else "none"
         among = "" if counted.all() else " among the complete rows with weight"
         raise ValueError(f"labels must hold two classes or more; got {found}{among}")
+    if len(used) > most_indicators:
+        places = np.where(counted, used.searchsorted(codes), np.nan)
+        return unlabelled.labelled(read_numbers(places, "labels", copy=False)), classes[used]
     # A search holds about six arrays of this shape at once.
     require_memory(
         6 * 8 * len(codes) * len(used),
@@ -46,10 +50,16 @@ def read_labelled(
     return unlabelled.labelled(read_numbers(indicators, "labels", copy=False)), classes[used]
 
 
+def class_codes(dataset: Dataset) -> Integers:
+    """The class of each row that counts. Indicators have two columns or more, and codes one."""
+    assert dataset.y is not None
+    codes = dataset.y[:, 0] if dataset.y.shape[1] == 1 else dataset.y.argmax(axis=1)
+    return np.asarray(codes, dtype=np.int64)
+
+
 def class_shares(dataset: Dataset) -> Floats:
     """Each class's share of the weight."""
-    assert dataset.y is not None
-    totals = np.bincount(dataset.y.argmax(axis=1), dataset.weights)
+    totals = np.bincount(class_codes(dataset), dataset.weights)
     return np.asarray(totals / totals.sum())
 
 

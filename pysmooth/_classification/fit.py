@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +18,7 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
 from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
+from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
@@ -75,7 +77,8 @@ def plugin_classifier(
     With a regression, η̂ₖ(a) is its fit to the indicator of class k, clipped to [0, 1], and the
     probabilities are proportional to η̂ₖ(a)·πₖ/sₖ, for priors π and observed shares s. With
     densities they are proportional to πₖ·p̂ₖ(a). The cost is the estimator's with one response per
-    class, all in one pass, and memory is O(n·classes).
+    class, all in one pass, and memory is O(n·classes). With `knn_regression` it is O(n): beyond 100
+    classes, the k neighbours vote instead, with the same result.
 
     Parameters
     ----------
@@ -118,8 +121,12 @@ def plugin_classifier(
         estimator = estimator.func
     options = _with_defaults(estimator, options)
     settings = check_settings(workers, progress)
-    dataset, classes = read_labelled(x, labels, weights, nan_policy)
+    most = MOST_INDICATORS if estimator is knn_regression else math.inf
+    dataset, classes = read_labelled(x, labels, weights, nan_policy, most)
     given = read_priors(priors, classes)
+    if len(classes) > most:
+        votes = fit_votes(dataset, settings, **options)
+        return ClassifierFit(Shared(dataset, settings), classes, given, votes)
     if estimator is kernel_density:
         densities = fit_class_densities(dataset, settings, given, **options)
         return ClassifierFit(Shared(dataset, settings), classes, given, densities)
@@ -136,7 +143,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         shared: Shared,
         classes: NDArray[Any],
         priors: Floats | None,
-        estimate: RegressionFit | ClassDensities,
+        estimate: RegressionFit | ClassDensities | NeighborVotes,
     ) -> None:
         self._shared, self._dataset = shared, shared.dataset
         self._classes, self._given_priors, self._estimate = classes, priors, estimate
@@ -157,24 +164,41 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
                 logs = np.log(fitted) + (np.log(self._priors) - np.log(self._shares))
             return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
 
-    def _probabilities(self, at: Floats | None, run: _core.Run) -> Floats:
+    def _probabilities(self, at: Floats | None, run: _core.Run) -> tuple[Floats, int]:
+        """Also how many of the queries have no point with weight."""
         scores = self._scores(at, run)
-        if (empty := ~(scores.sum(axis=1) > 0)).any():
-            scores[empty] = self._priors
-            if self._shared.fill_value is None:
-                warn(
-                    f"{empty.sum()} of {len(empty)} queries have no point with weight, so they get "
-                    "the priors; widen the bandwidth"
-                )
+        empty = ~(scores.sum(axis=1) > 0)
+        scores[empty] = self._priors
         top = scores.max(axis=1, keepdims=True)
         np.copyto(scores, top, where=scores >= top * (1 - _TIE))
         scores /= scores.sum(axis=1, keepdims=True)
-        return scores
+        return scores, int(empty.sum())
+
+    def _reduced(self, at: Floats | None, reduce: Callable[[Floats], Any], run: _core.Run) -> Any:
+        if isinstance(self._estimate, NeighborVotes):
+            result, done, empty = None, 0, 0
+            for batch in self._estimate.batches(at):
+                probabilities, count = self._probabilities(batch, run)
+                part = reduce(probabilities)
+                if result is None:
+                    queries = len(self._dataset.x if at is None else at)
+                    result = np.empty((queries, *part.shape[1:]), part.dtype)
+                result[done : done + len(part)] = part
+                done, empty = done + len(part), empty + count
+        else:
+            probabilities, empty = self._probabilities(at, run)
+            result, done = reduce(probabilities), len(probabilities)
+        if empty and self._shared.fill_value is None:
+            warn(
+                f"{empty} of {done} queries have no point with weight, so they get the priors; "
+                "widen the bandwidth"
+            )
+        return result
 
     def _answer(self, at: Data, reduce: Callable[[Floats], Any], blank: float = np.nan) -> Any:
         with self._shared.settings.running("predicting") as run:
             return self._dataset.answer(
-                at, lambda points: reduce(self._probabilities(points, run)), blank
+                at, lambda points: self._reduced(points, reduce, run), blank
             )
 
     @property
@@ -264,11 +288,28 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
     def _state(self) -> dict[str, Any]:
         own = {"classes": self._classes, "priors": self._given_priors}
         estimate = {"estimator": self._estimate._kind} | self._estimate._state()
-        return self._shared.state() | estimate | own
+        state = self._shared.state() | estimate | own
+        if isinstance(self._estimate, NeighborVotes):
+            # Under a key of their own, so that "y" always means indicators.
+            state["codes"], state["y"] = state["y"], None
+        return state
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         classes = np.array(state["classes"])
+        if "codes" in state:
+            shared = Shared.from_state(state | {"y": state["codes"]})
+            codes = shared.dataset.y
+            assert codes is not None
+            each = np.arange(len(classes))
+            if (
+                classes.ndim != 1
+                or codes.shape[1] != 1
+                or not np.array_equal(np.unique(codes), each)
+            ):
+                raise ValueError("the classes do not match their codes")
+            votes = NeighborVotes(shared.dataset, shared.settings, state["k"])
+            return cls(shared, classes, read_priors(state["priors"], classes), votes)
         if classes.shape != state["y"].shape[1:]:
             raise ValueError("the classes do not match their indicators")
         priors = read_priors(state["priors"], classes)

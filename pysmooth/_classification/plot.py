@@ -7,6 +7,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._classification.classes import class_codes
 from pysmooth._data.dataset import Dataset
 from pysmooth._plot.axes import Canvas, distance_from_data, extent, line_grid, mesh, thinned
 
@@ -70,13 +71,11 @@ def plot_classifier(
     ax: "Axes | None",
     run: _core.Run,
 ) -> "Axes":
-    assert dataset.y is not None
-    x = dataset.x
+    x, codes = dataset.x, class_codes(dataset)
     canvas = Canvas(ax, x, dataset.layout)
     # The classes keep their proportions, except that a rare one stays visible.
-    members = [
-        thinned(x[rows], max(round(1500 * rows.mean()), 20)) for rows in dataset.y.T.astype(bool)
-    ]
+    classes = (codes == code for code in range(len(names)))
+    members = [thinned(x[rows], max(round(1500 * rows.mean()), 20)) for rows in classes]
     if x.shape[1] == 1:
         artists = _draw_curves(canvas, x, members, probabilities)
     else:

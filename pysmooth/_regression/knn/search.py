@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -20,18 +21,35 @@ _SMALL_K = 32
 _GROWTH = 1.3
 
 
-def _scored_locations(data: HeldOut) -> Integers:
+def scored_locations(data: HeldOut) -> Integers:
     count, dim = data.locations.x.shape
     limit = _MOST_SCORED if dim <= 3 else _MOST_PRODUCTS / (count * dim)
     limit = min(max(limit, _FEWEST_SCORED), _MOST_SCORED)
     return np.flatnonzero(spread_evenly(count, limit / count))
 
 
-class _Scorer:
+def count_small_k(data: HeldOut, chosen: Integers) -> int:
+    """Every k up to this is scored."""
+    most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
+    return min(most, len(data.x) - 1)
+
+
+class Scorer(Protocol):
+    """Held-out scores at the `chosen` locations."""
+
+    chosen: Integers
+
+    def of_k(self, k: int) -> float: ...
+
+    def of_small_k(self) -> Floats:
+        """The scores of k = 1, 2, and so on."""
+
+
+class _MeanScorer:
     def __init__(self, data: HeldOut, run: _core.Run) -> None:
         self._data, self._run = data, run
         self._means = NeighborMeans(data.locations, *data.pooled)
-        self.chosen = _scored_locations(data)
+        self.chosen = scored_locations(data)
 
     def of_k(self, k: int) -> float:
         data, means, run = self._data, self._means, self._run
@@ -44,10 +62,8 @@ class _Scorer:
         return data.score_rows((y - own * data.y) / np.where(weight > own, weight - own, np.nan))
 
     def of_small_k(self) -> Floats:
-        """The scores of k = 1, 2, and so on."""
         data, chosen = self._data, self.chosen
-        most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
-        most = min(most, len(data.x) - 1)
+        most = count_small_k(data, chosen)
         if not data.by_location:
             return np.array([self.of_k(k) for k in range(1, most + 1)])
         _, at, _, reach, *_ = self._means.held_out_windows(chosen, most, self._run)
@@ -59,9 +75,8 @@ class _Scorer:
         return np.asarray(errors / total / y.shape[1] + data.score_locations(y[chosen], chosen))
 
 
-def choose_k(data: HeldOut, run: _core.Run, tick: Callable[[], object]) -> tuple[int, Curve]:
+def search_k(scorer: Scorer, rows: int, tick: Callable[[], object]) -> tuple[int, Curve]:
     """There must be two rows or more."""
-    scorer = _Scorer(data, run)
     scores = scorer.of_small_k().tolist()
     candidates = list(range(1, len(scores) + 1))
 
@@ -71,9 +86,14 @@ def choose_k(data: HeldOut, run: _core.Run, tick: Callable[[], object]) -> tuple
         return max(k for k, score in zip(candidates, scores, strict=True) if score <= limit)
 
     # A dip by chance must not end the search, so it goes on until the score has clearly risen.
-    last, risen = len(data.x) - 1, 1 + min(0.02, 30 / len(scorer.chosen))
+    last, risen = rows - 1, 1 + min(0.02, 30 / len(scorer.chosen))
     while (k := candidates[-1]) < last and (k < 2 * best() or scores[-1] < risen * min(scores)):
         tick()
         candidates.append(min(math.ceil(_GROWTH * k), last))
         scores.append(scorer.of_k(candidates[-1]))
-    return best(), Curve(np.array(candidates), data.in_units_of_y(np.array(scores)))
+    return best(), Curve(np.array(candidates), np.array(scores))
+
+
+def choose_k(data: HeldOut, run: _core.Run, tick: Callable[[], object]) -> tuple[int, Curve]:
+    k, curve = search_k(_MeanScorer(data, run), len(data.x), tick)
+    return k, Curve(curve.candidates, data.in_units_of_y(curve.scores))
