@@ -101,8 +101,8 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
         `at` and `radius` are as in `count`. Each query's entries are stored by distance, then by
         row, zero distances included; one bare point gives one row, and a missing query an empty
-        one. The cost follows the size of the result, and one too big for memory raises
-        `MemoryError`.
+        one. The indices are int32 where they fit. The cost follows the size of the result, and one
+        too big for memory raises `MemoryError`.
 
         Examples
         --------
@@ -117,11 +117,15 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         counts = self._finder.count(centres, radii, run)
         total = int(counts.sum())
         advice = "use a smaller radius, fewer queries at a time, or count"
-        require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
+        # The rows are briefly held as int32 too.
+        require_memory((_ENTRY_BYTES + 4) * total, f"{total:,} neighbours", advice)
         distances, rows = self._finder.within(centres, radii, counts, run)
         distances = self._shown(distances)
         sizes = queries._replace(single=False).answer(lambda _: counts, 0)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
+        # SciPy's graph routines and scikit-learn refuse wider indices.
+        if max(total, len(sizes), len(self._x)) <= np.iinfo(np.int32).max:
+            rows, offsets = rows.astype(np.int32), offsets.astype(np.int32)
         return csr_array((distances, rows, offsets), shape=(len(sizes), len(self._x)))
 
     def nearest(self, at: Data = None, *, k: int) -> tuple[Floats, Integers]:

@@ -1,5 +1,7 @@
 """scikit-learn estimators. Each keeps the pysmooth fit that it stands for as `fit_`."""
 
+import inspect
+import numbers
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -10,6 +12,9 @@ import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_integer
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats, Reals
+from pysmooth._classification.classes import read_priors
+from pysmooth._data.dataset import read_dataset
+from pysmooth._data.labels import encode_labels
 
 require("sklearn", "sklearn")
 
@@ -51,6 +56,24 @@ def _seed(random_state: Any) -> Any:
     return check_random_state(random_state).randint(2**31 - 1, size=4)
 
 
+def _options(estimator: Any, *functions: Any) -> dict[str, Any]:
+    """The parameters that are options of the functions.
+
+    A subclass's `get_params` lacks those that it fixes in `super().__init__`, and may add some for
+    its own use.
+    """
+    ours: Any = next(cls for cls in type(estimator).__mro__ if cls.__module__ == __name__)
+    taken = {name for f in functions if callable(f) for name in inspect.signature(f).parameters}
+    names = [*ours._get_param_names(), *sorted(taken & estimator.get_params(deep=False).keys())]
+    return {name: getattr(estimator, name) for name in names if hasattr(estimator, name)}
+
+
+def _weights(sample_weight: Data, X: Any) -> Data:
+    """One number stands for every row's weight."""
+    single = isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0
+    return np.full(len(X), sample_weight) if single else sample_weight
+
+
 class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):
     """The parameters of a subclass are the options of its `_function`."""
 
@@ -59,7 +82,7 @@ class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator)
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights, (n,)."""
         X, y = validation.validate_data(self, X, y, multi_output=True, y_numeric=True)
-        options = self.get_params()
+        options, sample_weight = _options(self, type(self)._function), _weights(sample_weight, X)
         if by_mean := isinstance(options.get("fill_value"), str):
             check_choice(options["fill_value"], "fill_value", ("mean",))
             options["fill_value"] = np.nan
@@ -164,7 +187,9 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
     """Predicts the class k with the largest estimate of P(Y = k | X = a).
 
     `estimator`, `priors`, the shapes and the cost are those of `pysmooth.plugin_classifier`. The
-    other parameters go to the estimator, and None leaves one at the estimator's default.
+    other parameters go to the estimator, and None leaves one at the estimator's default. A class
+    whose weights are all zero stays in `classes_`, at probability 0. If only one has weight it is
+    always predicted, and `fit_` is None.
 
     Examples
     --------
@@ -172,6 +197,8 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
     >>> model.predict_proba([[0]])
     array([[0.25, 0.75]])
     """
+
+    fit_: "ps.ClassifierFit | None"
 
     def __init__(
         self,
@@ -202,19 +229,43 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
         """Fit to X, (n, d), and labels y, (n,), with optional weights, (n,)."""
         X, y = validation.validate_data(self, X, y, ensure_min_samples=2)
         multiclass.check_classification_targets(y)
-        options = {name: value for name, value in self.get_params().items() if value is not None}
-        self.fit_ = ps.plugin_classifier(_named(self, X), y, weights=sample_weight, **options)
-        self.classes_ = np.array(self.fit_.classes)
+        given = _options(self, ps.plugin_classifier, getattr(self, "estimator", None))
+        options = {name: value for name, value in given.items() if value is not None}
+        weights = _weights(sample_weight, X)
+        self.classes_, codes = encode_labels(y)
+        policy = options.get("nan_policy", "raise")
+        kept = None if weights is None else read_dataset(X, None, weights, policy).kept
+        present = np.unique(codes if kept is None else codes[kept])
+        if len(present) < len(self.classes_):
+            # Ensembles resample through the weights, and line up their members' classes by place.
+            if "priors" in options and np.shape(list(options["priors"])) != present.shape:
+                priors = read_priors(options["priors"], self.classes_)
+                options["priors"] = None if priors is None else priors[present]
+            if len(present) == 1:
+                self.fit_, self._only = None, int(present[0])
+                return self
+        self.fit_ = ps.plugin_classifier(_named(self, X), y, weights=weights, **options)
         return self
 
     def predict_proba(self, X: Data) -> Floats:
         """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
         X = _queries(self, X)
-        return self.fit_.predict_proba(X)
+        if self.fit_ is not None and len(self.fit_.classes) == len(self.classes_):
+            return self.fit_.predict_proba(X)
+        probabilities = np.zeros((len(X), len(self.classes_)))
+        if self.fit_ is None:
+            probabilities[:, self._only] = 1
+        else:
+            probabilities[:, self.classes_.searchsorted(self.fit_.classes)] = (
+                self.fit_.predict_proba(X)
+            )
+        return probabilities
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest class at each row of X, (m,)."""
         X = _queries(self, X)
+        if self.fit_ is None:
+            return np.repeat(self.classes_[[self._only]], len(X))
         labels: NDArray[Any] = self.fit_.predict(X)
         return labels
 
@@ -249,7 +300,8 @@ class KernelDensity(base.DensityMixin, base.BaseEstimator):
         X = validation.validate_data(
             self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str)
         )
-        self.fit_ = ps.kernel_density(_named(self, X), weights=sample_weight, **self.get_params())
+        options, weights = _options(self, ps.kernel_density), _weights(sample_weight, X)
+        self.fit_ = ps.kernel_density(_named(self, X), weights=weights, **options)
         return self
 
     def score_samples(self, X: Data) -> Floats:

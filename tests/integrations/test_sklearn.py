@@ -2,9 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
+from sklearn.base import clone
+from sklearn.cluster import SpectralClustering
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import (
     check_sample_weight_equivalence_on_dense_data,
     parametrize_with_checks,
@@ -150,3 +155,77 @@ def test_the_fit_knows_the_names_of_the_columns(rng):
     model = pss.LocalPolynomialRegressor(bandwidth={"b": 20, "a": 0.2}).fit(frame, frame["b"])
     assert model.fit_.bandwidth.tolist() == [0.2, 20]
     np.testing.assert_allclose(model.fit_.predict(frame[["b", "a"]]), frame["b"])
+
+
+@pytest.mark.parametrize("estimator", [ps.kernel_regression, ps.kernel_density, ps.knn_regression])
+@pytest.mark.parametrize("priors", [None, [1, 5, 3], {"a": 1, "b": 5, "c": 3}, [1, 3]])
+def test_a_class_without_weight_keeps_its_column(data, estimator, priors):
+    x, labels = data[0], np.array(list("abc"), dtype=object)[np.digitize(data[1], [-0.5, 0.5])]
+    kept = labels != "b"
+    model = pss.PluginClassifier(estimator, priors=priors).fit(x, labels, sample_weight=kept)
+    rest = ps.plugin_classifier(x[kept], labels[kept], estimator, priors=priors and [1, 3])
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    np.testing.assert_allclose(model.predict_proba(x), np.insert(rest.predict_proba(x), 1, 0, 1))
+    np.testing.assert_array_equal(model.predict(x), rest.predict(x))
+
+
+def test_the_only_class_with_weight_is_certain():
+    model = pss.PluginClassifier().fit([[0], [1], [2]], [4, 7, 7], sample_weight=[0, 1, 1])
+    assert model.predict_proba([[0]]).tolist() == [[0, 1]]
+    assert model.predict([[0]]).tolist() == [7]
+    with pytest.raises(ValueError, match="weights is missing"):
+        model.fit([[0], [1], [2]], [4, 7, 7], sample_weight=[np.nan, 1, 1])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_ensembles_survive_a_rare_class(data, classes):
+    x, labels = data[0], np.append(0, 1 + (data[1][1:] > 0) * (classes - 2))
+    member = pss.PluginClassifier(bandwidth=0.1)
+    bagged = BaggingClassifier(member, random_state=0).fit(x, labels)
+    voted = VotingClassifier([("ours", member), ("tree", DecisionTreeClassifier())], voting="soft")
+    for model in bagged, voted.fit(x, labels, sample_weight=1.0 * (labels > 0)):
+        np.testing.assert_allclose(model.predict_proba(x).sum(axis=1), 1)
+        assert model.score(x, labels) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("parent", "fixed"),
+    [
+        (pss.LocalPolynomialRegressor, {"degree": 2, "bandwidth": 0.3}),
+        (pss.NeighborsRegressor, {"k": 3}),
+        (pss.HistogramRegressor, {"bins": 3}),
+        (pss.PluginClassifier, {"estimator": ps.knn_regression, "k": 3}),
+        (pss.KernelDensity, {"kernel": "biweight"}),
+    ],
+)
+def test_subclasses_and_a_scalar_weight(data, parent, fixed):
+    class Child(parent):
+        def __init__(self, note="its own"):
+            super().__init__(**fixed)
+            self.note = note
+
+    x, y = data[0], 1 * (data[1] > 0)
+    method = "score_samples" if parent is pss.KernelDensity else "predict"
+    expected = getattr(parent(**fixed).fit(x, y), method)(x)
+    for weight in None, 3, np.float32(0.5), np.array(2.0):
+        model = clone(Child()).fit(x, y, sample_weight=weight)
+        np.testing.assert_allclose(getattr(model, method)(x), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="negative"):
+        Child().fit(x, y, sample_weight=-1)
+
+
+def test_a_subclass_may_add_an_option_of_the_function():
+    class Shifted(pss.PluginClassifier):
+        def __init__(self, origin=1):
+            super().__init__(ps.histogram_regression, bandwidth=2)
+            self.origin = origin
+
+    assert Shifted().fit([[0], [1]], [0, 1]).predict([[0], [1]]).tolist() == [0, 1]
+
+
+def test_neighbors_within_a_radius_feed_graph_routines(data):
+    graph = ps.NeighborIndex(data[0]).within(radius=0.3)
+    assert graph.indices.dtype == graph.indptr.dtype == np.int32
+    assert minimum_spanning_tree(graph).nnz == 299
+    graph.data = np.exp(-graph.data)
+    assert set(SpectralClustering(2, affinity="precomputed").fit_predict(graph)) == {0, 1}
