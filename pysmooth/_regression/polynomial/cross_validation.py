@@ -84,7 +84,8 @@ def _search_line(
     if data.by_location and count > 3 * _SCREENED:
         starts = _RUN * np.flatnonzero(spread_evenly(count // _RUN, _SCREENED / count))
         screen = counted((starts[:, None] + np.arange(_RUN)).ravel())
-    best, curve = search_length(counted(None), low, high, rows=count, screen=screen)
+    exact = data.textbook and count <= _SCREENED
+    best, curve = search_length(counted(None), low, high, rows=count, screen=screen, converge=exact)
     return best, Curve(curve.candidates, data.in_units_of_y(curve.scores))
 
 
@@ -160,6 +161,8 @@ def choose_bandwidth(
     # candidate. So the global phase does without, and the final one has it.
     rough = model._replace(limit_leverage=dim in _STAGE_SIZES or not model.min_neighbors)
     search = _search_columns(part, lambda: search_on(part, start, rough), steps)
+    if data.textbook and dim <= 4 and part is data:
+        search.converge()
     if part is not data or rough != model:
         fewer, part = part, data.thinned(last_size, run)
         search = search_on(part, carried(search.best, search.best, fewer, part))
