@@ -5,9 +5,6 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// Half of the promised accuracy, for the bounds are of first order.
-constexpr double kTolerance = 5e-10;
-
 Finisher* new_moment_finisher(const Output& output);
 Finisher* new_polynomial_finisher(const Output& output);
 Finisher* new_power_sum_finisher(const Output& output);
@@ -25,6 +22,12 @@ PYSMOOTH_INLINE void scatter(const Tile& tile, Lanes lanes, Vec value, double* o
     return for_each_lane(lanes, [&](int lane) { out[rows[lane] * width] = value[lane]; });
 #pragma GCC unroll 8
   for (int lane = 0; lane < kLanes; ++lane) out[rows[lane] * width] = value[lane];
+}
+
+PYSMOOTH_INLINE void write_accuracy(const Output& output, const Tile& tile, Lanes lanes,
+                                    Index result, Vec error, Vec allowed) {
+  scatter(tile, lanes, error, output.accuracy.errors + result, output.width);
+  scatter(tile, lanes, allowed, output.accuracy.allowed + result, output.width);
 }
 
 // The lanes in which every moment meets the promised accuracy, in units of the radius.

@@ -12,6 +12,11 @@ class MomentFinisher final : public Finisher {
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
     const Lanes sound = lanes & accurate_moments(layout_, tile, moments);
     write(tile, sound, moments.sums.data(), splat(1));
+    for (int c = 0; output_.accuracy.errors && c < layout_.columns; ++c) {
+      const Vec error = fma(splat(kRounding), moments.floors[c], moments.errors[c]);
+      write_accuracy(output_, tile, sound, c, undone(c, error),
+                     undone(c, kTolerance * moments.floors[c]));
+    }
     return lanes & ~sound;
   }
 
@@ -31,6 +36,11 @@ class MomentFinisher final : public Finisher {
   }
 
  private:
+  PYSMOOTH_INLINE Vec undone(int column, Vec value) const {
+    value /= output_.factors[column];
+    return output_.weighted && column > 0 ? value / output_.factors[0] : value;
+  }
+
   // The weights' factor comes as its cube root, so that a huge value can make up for a weight that
   // would underflow alone.
   PYSMOOTH_INLINE void write(const Tile& tile, Lanes lanes, const Vec* sums, Vec root) const {

@@ -1,6 +1,7 @@
 #include "finish/polynomials.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "finish/moments.hpp"
 #include "sums/some_windows.hpp"
@@ -25,6 +26,89 @@ void write_defaults(const Design& design, const Windows& windows, const Solution
   }
 }
 
+// The coefficients and, after them where it is needed, the leverage.
+class InterpolatedFit final : public Interpolation {
+ public:
+  InterpolatedFit(const Sample& sample, const PolynomialOutput& output, bool leave_out,
+                  const Run& run)
+      : Interpolation(output.width + (leave_out || output.solution.leverages ||
+                                      output.solution.high_leverage.flags)),
+        sample_(sample),
+        output_(output),
+        run_(run) {}
+
+  void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
+    const Index count = nodes.count(), terms = output_.width;
+    const Buffer<double> coefficients(count * terms), errors(count * terms, kInfinity),
+        allowed(count * terms, 0), leverages(count);
+    const Buffer<std::int8_t> degrees(count);
+    PolynomialOutput output(
+        output_.design, output_.scale, output_.factors,
+        {output_.solution.order, coefficients.data(), degrees.data(), leverages.data()});
+    output.least_response = output_.least_response;
+    output.accuracy = {errors.data(), allowed.data()};
+    accumulate(sample_, nodes, output, run_);
+    for (Index i = 0; i < count; ++i) {
+      std::copy_n(&coefficients[i * terms], terms, values + i * width);
+      std::copy_n(&errors[i * terms], terms, accuracy.errors + i * width);
+      std::copy_n(&allowed[i * terms], terms, accuracy.allowed + i * width);
+      if (width == terms) continue;
+      // Moments that certify a fit are good enough for its leverage.
+      const Index last = i * width + terms;
+      values[last] = leverages[i];
+      accuracy.errors[last] = 0, accuracy.allowed[last] = kTolerance * leverages[i];
+    }
+  }
+
+  void write(const Windows& windows, Index first, Index count, double* results) const override {
+    const Index terms = output_.width;
+    double* const leverages = results + terms * kBatch;
+    if (windows.leave_out) take_out(windows, first, count, results, leverages);
+    for (Index c = 0; c < terms; ++c)
+      write_batch(windows, first, count, results + c * kBatch, output_.values + c, terms);
+    const Solution& solution = output_.solution;
+    if (solution.leverages) write_batch(windows, first, count, leverages, solution.leverages, 1);
+    const auto [limit, flags] = solution.high_leverage;
+    for (Index i = 0; flags && i < count; ++i) {
+      if (leverages[i] > limit && !std::isnan(results[i])) flags[windows.query(first + i)] = true;
+    }
+  }
+
+ private:
+  // By Sherman and Morrison's formula, where a point's part in its own fit is too small to cancel.
+  void take_out(const Windows& windows, Index first, Index count, double* fits,
+                double* leverages) const {
+    double own[kBatch], gains[kBatch];
+    Row points[kBatch];
+    for (Index i = 0; i < count; ++i) {
+      const Index query = windows.query(first + i);
+      points[i] = windows.own_points ? windows.own_points[query] : query;
+      gains[i] = windows.leave_out[query] ? leverages[i] : 0;
+    }
+    sample_.gather(points, count, 0, own);
+    const double undo = 1 / sample_.factors[0];
+    for (Index i = 0; i < count; ++i) {
+      gains[i] *= undo;
+      const double share = gains[i] * own[i], growth = 1 / (1 - share);
+      leverages[i] *= growth, gains[i] *= growth;
+      for (Index c = 0; c < output_.width; ++c) fits[c * kBatch + i] *= growth;
+      if (!(share < 0.125)) fits[i] = kNaN;
+    }
+    for (Index c = 0; c < output_.width; ++c) {
+      sample_.gather(points, count, 1 + c, own);
+      const double undo_response = 1 / sample_.factors[1 + c], least = output_.least_response;
+      for (Index i = 0; i < count; ++i) {
+        const double part = gains[i] * own[i] * undo_response, rest = fits[c * kBatch + i] -= part;
+        if (!(std::abs(part) <= std::max(least, std::abs(rest)) / 2)) fits[i] = kNaN;
+      }
+    }
+  }
+
+  const Sample& sample_;
+  const PolynomialOutput& output_;
+  const Run& run_;
+};
+
 }  // namespace
 
 PolynomialOutput::PolynomialOutput(const Design& design, const double* scale, const double* factors,
@@ -46,7 +130,12 @@ void fit_polynomials(const Sample& sample, const Design& design, const Windows& 
   PolynomialOutput output(design, sample.space.scale.data(), sample.factors.data(), solution);
   output.least_response = options.least_response;
   write_defaults(design, windows, solution);
-  accumulate(sample, windows, output, run);
+  if (solution.equivalent.polynomials || (windows.leave_out && solution.order > 0)) {
+    accumulate(sample, windows, output, run);
+  } else {
+    accumulate(sample, windows, output, InterpolatedFit(sample, output, windows.leave_out, run),
+               run);
+  }
   if (windows.sizing != Windows::kSpan) return;
 
   const SomeWindows empty(windows, [&](Index query) { return solution.degrees[query] < 0; });

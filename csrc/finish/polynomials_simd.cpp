@@ -127,9 +127,16 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
           max(moments.floors[c], sums[0] * (output_.least_response * output_.factors[c]));
       Vec shift = noise[0] * floor * inverse_weight;
       for (int s = 0; s < size; ++s) shift = fma(abs(beta[s]), noise[s], shift);
-      sound &= at_most(fma(by_noise, shift, by_growth * errors[c]), allowed * floor);
+      Vec error = fma(by_noise, shift, by_growth * errors[c]), most = allowed * floor;
+      sound &= at_most(error, most);
       for (Index m = first_output_ + output; m; m = monomials_.parent[m]) {
-        value *= output_.scale[monomials_.axis[m]];
+        const double scale = output_.scale[monomials_.axis[m]];
+        value *= scale, error *= scale, most *= scale;
+      }
+      if (output_.accuracy.errors) {
+        const double undo = 1 / output_.factors[c];
+        write_accuracy(output_, tile, sound, (c - 1) * outputs_ + output, error * undo,
+                       most * undo);
       }
       write_coefficient(tile, sound, c, output, term < 0 ? splat(kNaN) : value);
     }

@@ -43,8 +43,9 @@ void sum_in_one_pass(const Sample& sample, const Windows& windows, const Output&
 }
 
 // Neighbours with very different radii cannot share work, which makes a mixed pass far slower.
-void sum_by_steps(const Sample& sample, const Windows& windows, const Output& output,
-                  const Run& run) {
+template <class Pass>
+void for_each_step(const Windows& windows, const Pass& pass) {
+  if (windows.sizing != Windows::kStepped || windows.count() < kLeastStep) return pass(windows);
   HashTable radii;
   std::vector<std::vector<Row>> steps;
   for (Index i = 0; i < windows.count(); ++i) {
@@ -54,6 +55,7 @@ void sum_by_steps(const Sample& sample, const Windows& windows, const Output& ou
     steps[step].push_back(query);
   }
   Windows some = windows;
+  some.sizing = Windows::kCommon;
   std::vector<Row> rest;
   for (const std::vector<Row>& step : steps) {
     if (std::ssize(step) < kLeastStep) {
@@ -62,10 +64,11 @@ void sum_by_steps(const Sample& sample, const Windows& windows, const Output& ou
     }
     some.squared_radius = windows.squared_radii[step[0]], some.squared_radii = nullptr;
     some.subset = {step.data(), std::ssize(step)};
-    sum_in_one_pass(sample, some, output, run);
+    pass(some);
   }
-  some = windows, some.subset = {rest.data(), std::ssize(rest)};
-  if (!rest.empty()) sum_in_one_pass(sample, some, output, run);
+  some.squared_radius = windows.squared_radius, some.squared_radii = windows.squared_radii;
+  some.subset = {rest.data(), std::ssize(rest)};
+  if (!rest.empty()) pass(some);
 }
 
 }  // namespace
@@ -74,7 +77,9 @@ Job::Job(const Sample& sample, const Windows& windows, const Output& output)
     : sample(sample),
       windows(windows),
       output(output),
-      route(output.care.always ? kCareful : first_route()),
+      route(output.care.always               ? kCareful
+            : first_route() == kInterpolated ? kCheapest
+                                             : first_route()),
       dim(sample.space.dim),
       columns(sample.columns),
       top_degree(output.layout.top_degree),
@@ -87,8 +92,18 @@ void accumulate(const Sample& sample, const Windows& windows, const Output& outp
   if (windows.count() == 0) return;
   // A subset is a second look at queries that have been checked.
   if (!windows.subset.rows) sample.space.check_range(windows.queries);
-  const bool stepped = windows.sizing == Windows::kStepped && windows.count() >= kLeastStep;
-  (stepped ? sum_by_steps : sum_in_one_pass)(sample, windows, output, run);
+  for_each_step(windows, [&](const Windows& some) { sum_in_one_pass(sample, some, output, run); });
+}
+
+void accumulate(const Sample& sample, const Windows& windows, const Output& output,
+                const Interpolation& interpolation, const Run& run) {
+  if (!windows.subset.rows && windows.sizing == Windows::kStepped)
+    sample.space.check_range(windows.queries);
+  for_each_step(windows, [&](const Windows& some) {
+    Leftovers left;
+    const bool served = interpolate(sample.space, some, interpolation, run, left);
+    accumulate(sample, served ? left.of(some) : some, output, run);
+  });
 }
 
 }  // namespace pysmooth

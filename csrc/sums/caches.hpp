@@ -14,6 +14,7 @@ namespace pysmooth {
 struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
+  Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> expansion;
 };
 

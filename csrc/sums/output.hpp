@@ -5,6 +5,9 @@
 
 namespace pysmooth {
 
+// Half of the promised accuracy, for the bounds are of first order.
+constexpr double kTolerance = 5e-10;
+
 // Where the careful route takes its moments, and how far it looks.
 struct Care {
   enum Centre {
@@ -28,6 +31,11 @@ struct Care {
   bool always = false;
 };
 
+// For each result: a bound on its error, and the error that the promised accuracy allows.
+struct Accuracy {
+  double *errors = nullptr, *allowed = nullptr;
+};
+
 // The base of each finisher's description; see finish/.
 struct Output {
   enum Kind { kMoments, kPolynomials, kPowerSums };
@@ -40,6 +48,8 @@ struct Output {
   Care care = {};
   // Errors may be judged against this size of response where the local size is smaller.
   double least_response = 0;
+  // If not null, these are laid out as `values`, and are written where a result is certified.
+  Accuracy accuracy = {};
 };
 
 }  // namespace pysmooth

@@ -6,7 +6,16 @@
 namespace pysmooth {
 
 // Each route hands the queries that it cannot serve or certify to a later one.
-enum Route { kSeries, kSliding, kProxies, kDirect, kCareful, kRoutes, kCheapest = -1 };
+enum Route {
+  kInterpolated,
+  kSeries,
+  kSliding,
+  kProxies,
+  kDirect,
+  kCareful,
+  kRoutes,
+  kCheapest = -1
+};
 
 // From now on, in the whole process, sums start from this route whatever it costs.
 void start_from(Route route);

@@ -48,6 +48,16 @@ void Sample::gather(const Row* rows, Index count, int column, double* __restrict
   for (Index i = 0; i < count; ++i) out[i] *= values[rows[i] * width] * factor;
 }
 
+void Sample::copy(Index first, Index count, int column, double* __restrict out) const {
+  const Index width = columns - weighted;
+  const double factor = factors[column];
+  if (width == 1 && !weights_ && column >= weighted) {
+    for (Index i = 0; i < count; ++i) out[i] = values_[first + i] * factor;
+  } else {
+    for (Index i = 0; i < count; ++i) out[i] = value(first + i, column);
+  }
+}
+
 SortedValues::SortedValues(const Sample& sample, const Run& run)
     : tree(sample.space.tree(run)),
       columns(sample.columns),

@@ -25,6 +25,8 @@ class Sample {
   PYSMOOTH_INLINE int unit_columns() const { return weighted && !weights_; }
   // As `value`, for several rows, in loops that are nothing but loads and so overlap their misses.
   void gather(const Row* rows, Index count, int column, double* out) const;
+  // The same for consecutive rows.
+  void copy(Index first, Index count, int column, double* out) const;
 
   const Space& space;
   const bool weighted;

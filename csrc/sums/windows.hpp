@@ -46,4 +46,15 @@ struct Windows {
   bool once = false;
 };
 
+// The queries that a route leaves to the later ones.
+struct Leftovers {
+  PYSMOOTH_INLINE Windows of(Windows windows) const {
+    windows.subset = {rows.data(), count};
+    return windows;
+  }
+
+  Buffer<Row> rows;
+  Index count = 0;
+};
+
 }  // namespace pysmooth

@@ -15,7 +15,7 @@ from pysmooth._core import Sample, Space
 from pysmooth._engine.kernels import Kernel
 
 # In the order of csrc/sums/route.hpp.
-ROUTES = ("series", "sliding", "proxies", "direct", "careful")
+ROUTES = ("interpolated", "series", "sliding", "proxies", "direct", "careful")
 _CHEAPEST = -1
 
 

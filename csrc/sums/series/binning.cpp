@@ -1,7 +1,10 @@
 // The counting sort of points into a lattice's cells.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "sums/series/lattice.hpp"
 
@@ -63,6 +66,7 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
   cells.rows = Buffer<Row>(size), cells.offsets = Buffer<double>(size * kDim);
   const int first_column = sample ? sample->unit_columns() : 0,
             columns = sample ? sample->columns : 0;
+  cells.first_column = first_column;
   cells.values = Buffer<double>(size * (columns - first_column));
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
     double* const values = cells.values.data();
@@ -112,6 +116,47 @@ bool bin_points(const Lattice& lattice, const double* x, Index size, const Sampl
   return (lattice.dim == 1   ? bin<1>
           : lattice.dim == 2 ? bin<2>
                              : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
+}
+
+Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed, int columns,
+                             Cells& cells) {
+  constexpr int kOrder = kCondensedOrder;
+  double nodes[kOrder], weights[kOrder][kOrder];
+  for (int i = 0; i < kOrder; ++i) {
+    const double angle = std::numbers::pi * (i + 0.5) / kOrder;
+    nodes[i] = std::cos(angle);
+    for (int k = 0; k < kOrder; ++k) weights[k][i] = std::cos(k * angle) * (k ? 2 : 1) / kOrder;
+  }
+  std::vector<Index> occupied;
+  for (Index i = 0; i < condensed.count; ++i) {
+    const double* magnitudes = &condensed.magnitudes[i * columns];
+    if (*std::max_element(magnitudes, magnitudes + columns) > 0) occupied.push_back(i);
+  }
+  const Index count = std::ssize(occupied), points = count * kOrder;
+  cells.keys = Buffer<CellKey>(count), cells.starts = Buffer<Index>(count + 1, 0);
+  cells.offsets = Buffer<double>(points), cells.values = Buffer<double>(points * columns);
+  Buffer<double> magnitudes(count * columns, 0);
+  // A whole number, and even, so no condensed cell straddles an edge.
+  const double ratio = lattice.width[0] / condensed.width;
+  for (Index i = 0; i < count; ++i) {
+    const double centre = condensed.first + occupied[i] + 0.5, whole = std::round(centre / ratio);
+    const CellKey key = whole - lattice.origin[0];
+    const Index cell = cells.table.insert(key);
+    cells.keys[cell] = key, cells.starts[cell + 1] = (i + 1) * kOrder;
+    for (int node = 0; node < kOrder; ++node)
+      cells.offsets[i * kOrder + node] = (2 * (centre - whole * ratio) + nodes[node]) / ratio;
+    for (int c = 0; c < columns; ++c) {
+      const Index entry = occupied[i] * columns + c;
+      double values[kOrder] = {};
+      for (int k = 0; k < kOrder; ++k) {
+        for (int node = 0; node < kOrder; ++node)
+          values[node] += condensed.moments[entry * kOrder + k] * weights[k][node];
+      }
+      std::copy_n(values, kOrder, &cells.values[c * points + i * kOrder]);
+      magnitudes[cell * columns + c] += condensed.magnitudes[entry];
+    }
+  }
+  return magnitudes;
 }
 
 }  // namespace pysmooth

@@ -46,12 +46,12 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     }
     for (int c = 0; c < sample.columns; ++c) {
       alignas(Vec) double values[kBatch];
-      const Index column = c - sample.unit_columns();
+      const Index column = c - cells.first_column;
       for (Index i = 0; i < count; i += kLanes) {
         const Vec value =
-            column < 0 ? splat(1) : load(&cells.values[column * cells.rows.size() + first + i]);
+            column < 0 ? splat(1) : load(&cells.values[column * cells.points() + first + i]);
         if (column >= 0)
-          __builtin_prefetch(cells.values.data() + column * cells.rows.size() + first + i + kBatch);
+          __builtin_prefetch(cells.values.data() + column * cells.points() + first + i + kBatch);
         store(values + i, select(first_lanes(count - i), value, Vec{}));
       }
       Vec magnitude{};
@@ -91,6 +91,17 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
 constexpr double kGrowth = 3;
 // A translation leaves out the source's highest degrees while they add less than this to a weight.
 constexpr double kNegligibleWeight = 1e-16;
+// The most by which a condensed cell's nodes magnify the error of a weight.
+constexpr double kLebesgue = 2.3;
+
+// The error of interpolating (u / kGrowth)^power K(u) across a condensed cell, over sqrt(K(u)). Its
+// derivative is a sum of Hermite functions, which Cramér's inequality bounds.
+double condensing_error(double half_width, int power) {
+  double error = 2 * 1.09;
+  for (int k = 1; k <= kCondensedOrder; ++k) error *= half_width / 2 / __builtin_sqrt(k);
+  for (int k = 1; k <= power; ++k) error *= __builtin_sqrt(2.0 * (kCondensedOrder + k)) / kGrowth;
+  return error;
+}
 
 }  // namespace
 
@@ -167,7 +178,12 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
         }
         depth = greater(depth, needed);
         bounds.most = greater(bounds.most, most);
-        bounds.error = greater(bounds.error, (edge / 2 + dropped) / unit + 8 * kEpsilon * most);
+        double error = (edge / 2 + dropped) / unit + 8 * kEpsilon * most;
+        if (lattice.condensed > 0) {
+          error = kLebesgue * error + lattice.rounding * most +
+                  condensing_error(lattice.condensed, power) * __builtin_sqrt(weight(near));
+        }
+        bounds.error = greater(bounds.error, error);
         unit *= translations.growth, most *= far / kGrowth;
         for (int i = 0; i < kSquare / kLanes; ++i) values[i] *= u[i] * deviation;
         // Mirroring both cells negates u and every odd polynomial.

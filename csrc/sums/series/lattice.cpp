@@ -25,7 +25,8 @@ double ideal_half_width(int dim, int degree) {
   return dim == 1 ? widest * 0.8 : widest;
 }
 
-bool lay_out(const Job& job, Lattice& lattice) {
+// Sets `condensed` to the width of condensed cells, or to 0 if the points are taken as they are.
+bool lay_out(const Job& job, Lattice& lattice, double& condensed) {
   const Space& space = job.sample.space;
   const double deviation = std::sqrt(job.windows.squared_radius);
   const double cutoff = std::sqrt(2 * (std::log(space.size) + 25 + 1.5 * job.top_degree));
@@ -37,6 +38,11 @@ bool lay_out(const Job& job, Lattice& lattice) {
     const double fraction =
         std::frexp(2 * ideal_half_width(job.dim, job.top_degree) * bandwidth, &exponent);
     lattice.width[j] = std::ldexp(std::floor(fraction * 32), exponent - 5);
+    condensed = job.dim == 1 ? Condensed::width_for(space, bandwidth, job.windows.once) : 0;
+    if (condensed > 0) {
+      lattice.width[j] = std::floor(lattice.width[j] / condensed / 2) * condensed * 2;
+      lattice.condensed = condensed / 2 / bandwidth;
+    }
     lattice.half_width[j] = lattice.width[j] / 2 / bandwidth;
     lattice.reach[j] = std::ceil(cutoff / (2 * lattice.half_width[j]));
     double some[15];
@@ -67,8 +73,16 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
   if (job.windows.once)
     most_cells = std::min(most_cells, 2 * job.windows.count() + space.size / 512);
   if (job.route == kSeries) most_cells = space.size;
-  if (!lay_out(job, expansion.lattice) ||
-      !bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells, run)) {
+  double width;
+  Buffer<double> true_magnitudes;
+  if (!lay_out(job, expansion.lattice, width)) return made;
+  if (width > 0) {
+    const auto condensed = job.sample.caches->condensed.get(
+        width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
+    true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.columns, cells);
+    expansion.lattice.rounding = condensed->rounding;
+  } else if (!bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells,
+                         run)) {
     return std::make_shared<Expansion>();
   }
   const Index count = cells.count(), columns = job.columns,
@@ -100,6 +114,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
                                      place < 0 ? nullptr : &expansion.tensors[place]);
     }
   });
+  if (width > 0) expansion.magnitudes.swap(true_magnitudes);
   expansion.total_magnitudes = Buffer<double>(columns, 0);
   for (Index i = 0; i < count * columns; ++i)
     expansion.total_magnitudes[i % columns] += expansion.magnitudes[i];
@@ -142,7 +157,8 @@ class Choice {
       if (position < margin || position >= (Index{1} << lattice_.bits()) - margin) return false;
       region_size *= lattice_.reach[j];
     }
-    if (job_.route == kSeries) return true;
+    // Condensed points are unsorted, and no saving on a few queries would repay the tree's sort.
+    if (job_.route == kSeries || lattice_.condensed > 0) return true;
     const CellKey region = region_of(lattice_, key);
     double points = 0, cells = 0;
     for (int around = 0; around < (dim == 1 ? 3 : dim == 2 ? 9 : 27); ++around) {
@@ -196,7 +212,7 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
   if (!expansion->usable) return false;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
-  const bool own = windows.queries.own && !windows.subset.rows;
+  const bool own = windows.queries.own && !windows.subset.rows && lattice.condensed == 0;
   const Cells binned = own ? Cells() : bin_queries(lattice, windows, run);
   const Cells& cells = own ? expansion->cells : binned;
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sums/job.hpp"
+#include "sums/series/condensed.hpp"
 #include "tree/hash_table.hpp"
 
 namespace pysmooth {
@@ -30,13 +31,16 @@ struct Lattice {
   double half_width[kMostSeriesAxes];
   // Cells further apart than this on an axis ignore each other.
   int reach[kMostSeriesAxes];
+  // If the points come condensed: the half-width of those cells in bandwidths, and their rounding.
+  double condensed = 0, rounding = 0;
 };
 
 // Points by cell. Those beyond the lattice's range gather in its outermost cells.
 struct Cells {
   PYSMOOTH_INLINE Index count() const { return table.size(); }
+  PYSMOOTH_INLINE Index points() const { return starts[count()]; }
   PYSMOOTH_INLINE const double* offsets_on(int axis) const {
-    return offsets.data() + axis * rows.size();
+    return offsets.data() + axis * points();
   }
 
   HashTable table;
@@ -45,13 +49,18 @@ struct Cells {
   Buffer<Row> rows;
   // From the cell's centre, in half-widths.
   Buffer<double> offsets;
-  // [column][point], for a sample's columns after any that is all ones.
+  // [column][point], for a sample's columns from `first_column`. Those before it are all ones.
   Buffer<double> values;
+  int first_column = 0;
 };
 
 // Returns false as soon as there are more than `most_cells`. Queries have no sample.
 bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
                 Index most_cells, Cells& cells, const Run& run);
+// Replaces each condensed cell by weighted points at its Chebyshev nodes, which have no rows.
+// Returns the magnitudes of the true points, [cell][column].
+Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed, int columns,
+                             Cells& cells);
 
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
 // u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
@@ -98,11 +107,6 @@ struct Expansion {
 struct Piece {
   CellKey key;
   Index begin, end, left_over;
-};
-
-struct Leftovers {
-  Buffer<Row> rows;
-  Index count = 0;
 };
 
 // Answers the queries for which the series is cheapest and certain, and lists the rest. Returns

@@ -1,0 +1,56 @@
+#include "sums/series/condensed.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace pysmooth {
+namespace {
+
+constexpr Index kLeastPoints = 2048, kLeastOccupancy = 16, kPointsPerTask = 1 << 17;
+
+double power_of_two_below(double value) { return std::ldexp(1.0, std::ilogb(value)); }
+
+}  // namespace
+
+double Condensed::width_for(const Space& space, double bandwidth, bool shared) {
+  const double extent = space.high[0] - space.low[0];
+  if (space.size < kLeastPoints || !(extent > 1e-280 && extent < 1e290)) return 0;
+  // Crowded cells would lose digits in their long sums. About 500 cells stay in the nearest caches.
+  const double cells = shared ? space.size / 128 : std::min<Index>(space.size / 128, 512);
+  const double width =
+      power_of_two_below(std::min(bandwidth * kWidestCondensedCell, extent / cells));
+  const bool exact = std::max(-space.low[0], space.high[0]) < 0x1p46 * width;
+  return exact && extent < width * (space.size / kLeastOccupancy) ? width : 0;
+}
+
+Condensed::Condensed(const Sample& sample, double width, const Run& run)
+    : width(width),
+      first(std::floor(sample.space.low[0] / width) - 1),
+      count(std::floor(sample.space.high[0] / width) - first + 1) {
+  struct Part {
+    Buffer<double> moments, magnitudes;
+    Index fullest;
+  };
+  const Index size = sample.space.size, entries = count * sample.columns;
+  const Index piece = std::max(kPointsPerTask, 64 * count);
+  std::vector<Part> parts(ceil_div(size, piece));
+  parallel_ranges(run, size, piece, [&](Index begin, Index end) {
+    Part& part = parts[begin / piece];
+    part.moments = Buffer<double>(entries * kCondensedOrder, 0);
+    part.magnitudes = Buffer<double>(entries, 0);
+    part.fullest = PYSMOOTH_DISPATCH(condense)(sample, *this, begin, end, part.moments.data(),
+                                               part.magnitudes.data());
+  });
+  moments.swap(parts[0].moments), magnitudes.swap(parts[0].magnitudes);
+  Index fullest = 0;
+  for (const Part& part : parts) {
+    for (Index i = 0; i < part.moments.size(); ++i) moments[i] += part.moments[i];
+    for (Index i = 0; i < part.magnitudes.size(); ++i) magnitudes[i] += part.magnitudes[i];
+    fullest = std::max(fullest, part.fullest);
+  }
+  // Equal terms all round the same way, so the error can grow with their number, not its root.
+  rounding = (fullest + parts.size()) * kEpsilon / 8;
+}
+
+}  // namespace pysmooth

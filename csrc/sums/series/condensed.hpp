@@ -1,0 +1,35 @@
+// A sample on one axis, condensed into equal cells that are far narrower than a bandwidth.
+//
+// Across such a cell the Gaussian is a polynomial of low degree, so a few moments stand for all of
+// its points. Taking them needs no reordering of the rows, and they serve every wider bandwidth.
+#pragma once
+
+#include "runtime/dispatch.hpp"
+#include "sums/sample.hpp"
+
+namespace pysmooth {
+
+constexpr int kCondensedOrder = 8;
+// In bandwidths.
+constexpr double kWidestCondensedCell = 0.125;
+
+// Cell i is [first + i, first + i + 1) widths. The width is a power of two, so offsets are exact.
+struct Condensed {
+  // The cell width that suits a bandwidth, or 0 if the points are too thin to gain. With `shared`,
+  // one width serves as many bandwidths as it can.
+  static double width_for(const Space& space, double bandwidth, bool shared);
+  Condensed(const Sample& sample, double width, const Run& run);
+
+  double width, first;
+  Index count;
+  // The sums of values times Chebyshev polynomials, [cell][column][degree], and of absolute values.
+  Buffer<double> moments, magnitudes;
+  // The sums' rounding error, as a share of the magnitudes.
+  double rounding;
+};
+
+// Adds the points [begin, end) to arrays laid out as above. Returns the most that fell in one cell.
+PYSMOOTH_PER_ISA(Index condense(const Sample& sample, const Condensed& cells, Index begin,
+                                Index end, double* moments, double* magnitudes);)
+
+}  // namespace pysmooth
