@@ -2,86 +2,64 @@
 
 Each pair of a chunk of rows and a chunk of queries is one task, whose result is a small summary.
 The summaries of a chunk of queries are added up in a tree, so no task holds more than one chunk
-of rows, and a lost task is simply run again.
+of rows, and a lost task is simply run again. To choose a bandwidth, an earlier pass adds up a
+bounded sketch of the rows in the same way.
 """
 
 import functools
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pysmooth._base.extras import require
 from pysmooth._base.types import Data
 from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.pairing import check_paired
 from pysmooth._local.summary import count_moments
 from pysmooth._regression.base import check_fill_value
 from pysmooth._regression.polynomial.fit import check_options
-from pysmooth._regression.polynomial.moments import (
-    LocalMoments,
-    local_moments,
-    require_given_bandwidth,
-)
+from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
 from pysmooth.dask import _chunks
 from pysmooth.dask._arrays import paired, read_rows
+from pysmooth.dask._density_choice import choose_for_density
+from pysmooth.dask._graph import add_up, check_now, finished, first_pass
+from pysmooth.dask._regression_choice import Choice, choose_for_regression
+from pysmooth.dask._sketch import take_sketch
+from pysmooth.dask._sparse import solve_or_widen, take_counted_moments
 
 if TYPE_CHECKING:
     from dask.array import Array
 
-_da = require("dask.array", "dask")
-
 __all__ = ["count_neighbors", "kernel_density", "local_polynomial"]
 
 
-def _boxed(summarise: Callable[..., Any], names: list[str], *blocks: Any) -> NDArray[np.object_]:
-    box = np.empty((1, 1), dtype=object)
-    box[0, 0] = summarise(**dict(zip(names, blocks, strict=True)))
-    return box
+def _is_automatic(bandwidth: Data) -> bool:
+    if isinstance(bandwidth, str) and bandwidth != "auto":
+        raise ValueError(
+            f'bandwidth must be "auto" or a length for data in chunks; got {bandwidth!r}. For '
+            "another selector, fit a sample of the rows in memory and pass that fit's bandwidth"
+        )
+    return isinstance(bandwidth, str)
 
 
-def _unboxed(finish: Callable[[Any], NDArray[Any]], box: NDArray[np.object_]) -> NDArray[Any]:
-    return finish(box[0])
+def _any_length(x: Any) -> Data:
+    """Stands for the bandwidth while the other arguments are checked."""
+    return np.timedelta64(1, "s") if x.dtype.kind in "mM" else 1.0
 
 
-def _without_rows(array: Any) -> NDArray[Any]:
-    return np.empty((0, *array.shape[1:]), dtype=array.dtype)
+def _logged(choose: Callable[[Any], Any], sketch: Any) -> Any:
+    choice = choose(sketch)
+    bandwidth = choice.windows.bandwidth if isinstance(choice, Choice) else choice
+    logging.getLogger(__name__).info("chose bandwidth %r for %d rows", bandwidth, sketch.rows)
+    return choice
 
 
-def _reduce(
-    summarise: Callable[..., Any],
-    finish: Callable[[Any], NDArray[Any]],
-    by_query: dict[str, Any],
-    by_row: dict[str, Any],
-    dtype: type,
-    tail: tuple[int, ...] = (),
-) -> Any:
-    """Apply `finish` to the sum of what `summarise` makes of each chunk of rows."""
-    if by_row["x"].shape[0] == 0:
-        raise ValueError("x is empty; at least one row is needed")
-    arrays, indexed = by_query | by_row, []
-    # Bad arguments are reported now, not by a task. But only their rows tell what objects are.
-    if by_row["x"].dtype != object:
-        summarise(**{name: _without_rows(array) for name, array in arrays.items()})
-    for name, array in arrays.items():
-        indexed += [array, ("query" if name in by_query else "row", name)[: array.ndim]]
-    summaries = _da.blockwise(
-        functools.partial(_boxed, summarise, list(arrays)),
-        ("query", "row"),
-        *indexed,
-        adjust_chunks={"query": 1, "row": 1},
-        align_arrays=False,
-        concatenate=True,
-        meta=np.empty((0, 0), dtype=object),
-        token="summarise",
-    )
-    return summaries.sum(axis=1, dtype=object, split_every=8).map_blocks(
-        functools.partial(_unboxed, finish),
-        chunks=(by_query["at"].chunks[0], *((size,) for size in tail)),
-        new_axis=list(range(1, 1 + len(tail))),
-        meta=np.empty((0, *tail), dtype=dtype),
-    )
+def _choose(
+    choose: Callable[..., Any], by_row: dict[str, Any], nan_policy: str, **options: Any
+) -> tuple[Any, dict[str, Any]]:
+    conclude = functools.partial(_logged, functools.partial(choose, **options))
+    return first_pass(functools.partial(take_sketch, nan_policy=nan_policy), conclude, by_row)
 
 
 def local_polynomial(
@@ -89,7 +67,7 @@ def local_polynomial(
     y: Data,
     at: Data,
     *,
-    bandwidth: Data,
+    bandwidth: Data = "auto",
     degree: int = 1,
     kernel: str = "gaussian",
     fill_value: float | None = None,
@@ -106,7 +84,10 @@ def local_polynomial(
     ----------
     x, y, weights : Dask arrays of shape (n,) or (n, d), (n,) or (n, r), and (n,).
     at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`.
-    bandwidth : a length, one per column, or a (d, d) matrix B; not a selector.
+    bandwidth : a length, one per column, or a (d, d) matrix B, or "auto". That reads the rows twice:
+        first for a bounded sketch, from which one task chooses about what one machine would. A
+        window with too few rows is then answered by the widened fit to the sketch. The choice is
+        logged to "pysmooth.dask" at level INFO.
     degree, kernel, fill_value, nan_policy : as in `pysmooth.local_polynomial`.
     workers : threads in each task. Dask already runs tasks side by side.
 
@@ -117,20 +98,35 @@ def local_polynomial(
     >>> local_polynomial(x, x**2, [1, 2], bandwidth=0.2, degree=2).compute().round(9)
     array([1., 4.])
     """
+    automatic = _is_automatic(bandwidth)
     rows = read_rows(x, y=y) if weights is None else read_rows(x, y=y, weights=weights)
     dim, tail = rows.layout.width, rows.arrays["y"].shape[1:]
+    options: dict[str, Any] = {"degree": degree, "kernel": kernel, "workers": workers}
+    length = _any_length(rows.arrays["x"]) if automatic else bandwidth
     summarise = functools.partial(
         local_moments,
-        bandwidth=in_matrix_order(bandwidth, rows.layout, "bandwidth"),
-        degree=degree,
-        kernel=kernel,
+        bandwidth=in_matrix_order(length, rows.layout, "bandwidth"),
         nan_policy=nan_policy,
-        workers=workers,
+        **options,
     )
     size = count_moments(dim, check_options(dim, degree, kernel, 0, 0).degree, (*tail, 1)[0])
     queries, single = rows.queries(at, size)
-    finish = functools.partial(LocalMoments.solve, fill_value=check_fill_value(fill_value))
-    result: Array = _reduce(summarise, finish, {"at": queries}, rows.arrays, np.float64, tail)
+    fill = check_fill_value(fill_value)
+    check_now(summarise, rows.arrays | {"at": queries})
+    result: Array
+    if automatic:
+        choice, again = _choose(
+            choose_for_regression, rows.arrays, nan_policy, fill_value=fill, **options
+        )
+        queries = again["x"] if at is None else queries
+        counted = functools.partial(take_counted_moments, nan_policy=nan_policy, **options)
+        sums = add_up(counted, {"at": queries}, again, windows=choice.windows)
+        finish = functools.partial(solve_or_widen, fill_value=fill)
+        result = finished(finish, sums, queries, np.float64, tail, at=queries, choice=choice)
+    else:
+        sums = add_up(summarise, {"at": queries}, rows.arrays)
+        finish = functools.partial(LocalMoments.solve, fill_value=fill)
+        result = finished(finish, sums, queries, np.float64, tail)
     return result[0] if single else result
 
 
@@ -138,7 +134,7 @@ def kernel_density(
     x: Data,
     at: Data,
     *,
-    bandwidth: Data,
+    bandwidth: Data = "auto",
     kernel: str = "gaussian",
     bounds: Data = None,
     weights: Data = None,
@@ -158,21 +154,27 @@ def kernel_density(
     >>> kernel_density(x, [0, 1, 3], bandwidth=0.1, bounds=(0, 2)).compute().round(2)
     array([0.5, 0.5, 0. ])
     """
-    require_given_bandwidth(bandwidth)
+    automatic = _is_automatic(bandwidth)
     rows = read_rows(x) if weights is None else read_rows(x, weights=weights)
     rows.check_zones(bounds, "bounds")
     summarise = functools.partial(
-        _chunks.take_mass,
-        bandwidth=in_matrix_order(bandwidth, rows.layout, "bandwidth"),
-        kernel=kernel,
-        bounds=bounds,
-        nan_policy=nan_policy,
-        workers=workers,
+        _chunks.take_mass, kernel=kernel, bounds=bounds, nan_policy=nan_policy, workers=workers
+    )
+    length = _any_length(rows.arrays["x"]) if automatic else bandwidth
+    given = functools.partial(
+        summarise, bandwidth=in_matrix_order(length, rows.layout, "bandwidth")
     )
     queries, single = rows.queries(at, 1)
-    result: Array = _reduce(
-        summarise, _chunks.Mass.density, {"at": queries}, rows.arrays, np.float64
-    )
+    check_now(given, rows.arrays | {"at": queries})
+    if automatic:
+        chosen, again = _choose(
+            choose_for_density, rows.arrays, nan_policy, kernel=kernel, workers=workers
+        )
+        queries = again["x"] if at is None else queries
+        sums = add_up(summarise, {"at": queries}, again, bandwidth=chosen)
+    else:
+        sums = add_up(given, {"at": queries}, rows.arrays)
+    result: Array = finished(_chunks.Mass.density, sums, queries, np.float64)
     return result[0] if single else result
 
 
@@ -197,5 +199,7 @@ def count_neighbors(x: Data, at: Data, *, radius: Data, workers: int | None = 1)
     else:
         check_paired(**{"x": x} if at is None else {"at": at}, radius=radius)
         by_query["radius"] = paired(radius, "radius", queries, "at")
-    result: Array = _reduce(summarise, _chunks.Counts.total, by_query, rows.arrays, np.int64)
+    check_now(summarise, rows.arrays | by_query)
+    sums = add_up(summarise, by_query, rows.arrays)
+    result: Array = finished(_chunks.Counts.total, sums, queries, np.int64)
     return result[0] if single else result

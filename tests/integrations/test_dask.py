@@ -99,7 +99,8 @@ def test_nothing_is_computed_until_asked():
 @pytest.mark.parametrize(
     ("change", "error", "cause"),
     [
-        ({"bandwidth": "auto"}, TypeError, "every chunk needs the same"),
+        ({"bandwidth": "cv"}, ValueError, 'must be "auto" or a length'),
+        ({"bandwidth": "auto", "nan_policy": "skip"}, ValueError, "nan_policy"),
         ({"bandwidth": -1}, ValueError, "bandwidth must be positive"),
         ({"y": da.ones(9)}, ValueError, "x has 10 rows but y has 9"),
         ({"y": None}, TypeError, "y must be an array"),

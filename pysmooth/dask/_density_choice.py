@@ -1,0 +1,73 @@
+"""A density's bandwidth from a sketch: the default of a sample, carried to all the rows."""
+
+import numpy as np
+
+from pysmooth._base.runtime import make_run
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._densities.fit import kernel_density
+from pysmooth._densities.sheather_jones import sheather_jones
+from pysmooth._tuning.marginal import Marginal
+from pysmooth.dask._pools import Pools
+from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows
+
+# A cell is a point mass if it outweighs each of the cells around it so many times, and holds so
+# many rows, which chance would not put there.
+_MASS_FACTOR, _MASS_ROWS = 5, 50
+
+
+def _point_masses(cells: Pools) -> Flags:
+    """Masses may lie side by side, so the heaviest of the four cells around is passed over."""
+    padded = np.pad(cells.counts, 2, mode="reflect")
+    around = np.sort([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)[-2]
+    return np.asarray((cells.counts > _MASS_FACTOR * around) & (cells.counts >= _MASS_ROWS))
+
+
+def _half_step(marginal: Marginal) -> float:
+    return marginal.step / 2 if marginal.tied else 0.0
+
+
+def _measured_shrinkage(
+    sketch: Sketch, cells: Pools, sample: Sample, least: float, workers: int | None
+) -> float | None:
+    """Sheather and Jones's bandwidth for all the rows over that for the sample, in one column.
+
+    The cells show detail that the sample is too thin for. Point masses are left out of both, since
+    they would pass for the finest detail of all.
+    """
+    places, smooth = cells.x[:, 0], ~_point_masses(cells)
+    kept = smooth[np.searchsorted(places[:-1] / 2 + places[1:] / 2, sample.x[:, 0])]
+    if len(np.unique(sample.x[kept])) < 2:
+        return None
+    full = Marginal(cells.x[smooth], cells.weights[smooth], 0)
+    full.rows = max(sketch.effective_rows * cells.counts[smooth].sum() / sketch.rows, full.rows)
+    part, run = Marginal(sample.x[kept], sample.weights[kept], 0), make_run(workers)
+    # Below their width, the cells themselves would look like detail.
+    of_all = sheather_jones(full, max(least, 2.0**sketch.level), run, lambda: None)
+    of_part = sheather_jones(part, least, run, lambda: None)
+    return of_all / of_part if of_all and of_part else None
+
+
+def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | None) -> Data:
+    sketch = require_rows(sketch)
+    if sketch.whole:
+        return kernel_density(**sketch.whole, kernel=kernel, workers=workers).bandwidth
+    sample, dim = sketch.sample, sketch.layout.width
+    assert sample is not None
+
+    def of_sample(selector: str, kernel: str) -> Floats:
+        weights = sample.weights if np.ptp(sample.weights) else None
+        fit = kernel_density(
+            sample.x, bandwidth=selector, kernel=kernel, weights=weights, workers=workers
+        )
+        return np.atleast_1d(fit.bandwidth)
+
+    chosen = of_sample("auto", "gaussian")
+    marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
+    # More rows tell nothing of what lies between the values of rounded data.
+    least = np.array([_half_step(marginal) for marginal in marginals])
+    factor = sketch.pools and _measured_shrinkage(sketch, sketch.pools, sample, least[0], workers)
+    factor = factor or (marginals[0].rows / sketch.effective_rows) ** (1 / (dim + 4))
+    lengths = np.maximum(chosen * factor, np.minimum(least, chosen))
+    lengths *= of_sample("scott", kernel) / of_sample("scott", "gaussian")
+    return show_bandwidth(showable_bandwidth(lengths, sketch.layout), sketch.layout)

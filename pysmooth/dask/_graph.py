@@ -1,0 +1,103 @@
+"""Task graphs that add up a summary of each chunk of rows."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.extras import require
+
+_da = require("dask.array", "dask")
+_dask = require("dask", "dask")
+_manipulation = require("dask.graph_manipulation", "dask")
+
+
+def _boxed(
+    summarise: Callable[..., Any], names: list[str], *blocks: Any, **shared: Any
+) -> NDArray[np.object_]:
+    box = np.empty((1, 1), dtype=object)
+    box[0, 0] = summarise(**dict(zip(names, blocks, strict=True)), **shared)
+    return box
+
+
+def _unboxed(finish: Callable[..., Any], names: list[str], box: Any, *others: Any) -> Any:
+    return finish(box[0], **dict(zip(names, others, strict=True)))
+
+
+def check_now(summarise: Callable[..., Any], arrays: dict[str, Any]) -> None:
+    """Report bad arguments at the call, not from a task."""
+    if arrays["x"].shape[0] == 0:
+        raise ValueError("x is empty; at least one row is needed")
+    # Only their rows tell what objects are.
+    if arrays["x"].dtype != object:
+        blank = {name: np.empty((0, *a.shape[1:]), dtype=a.dtype) for name, a in arrays.items()}
+        summarise(**blank)
+
+
+def add_up(
+    summarise: Callable[..., Any], by_query: dict[str, Any], by_row: dict[str, Any], **shared: Any
+) -> Any:
+    """For each chunk of queries, the sum of what `summarise` makes of each chunk of rows.
+
+    Every task gets the `shared` keywords, which may be delayed.
+    """
+    arrays, indexed = by_query | by_row, []
+    for name, array in arrays.items():
+        indexed += [array, ("query" if name in by_query else "row", name)[: array.ndim]]
+    summaries = _da.blockwise(
+        functools.partial(_boxed, summarise, list(arrays)),
+        ("query", "row"),
+        *indexed,
+        new_axes=None if by_query else {"query": 1},
+        adjust_chunks={"query": 1, "row": 1},
+        align_arrays=False,
+        concatenate=True,
+        meta=np.empty((0, 0), dtype=object),
+        token="summarise",
+        **shared,
+    )
+    return summaries.sum(axis=1, dtype=object, split_every=8)
+
+
+def finished(
+    finish: Callable[..., NDArray[Any]],
+    sums: Any,
+    queries: Any,
+    dtype: type,
+    tail: tuple[int, ...] = (),
+    **others: Any,
+) -> Any:
+    """The array of what `finish` makes of each sum. `others` are delayed, or chunked by query."""
+    indexed, axes = [], {f"tail{i}": size for i, size in enumerate(tail)}
+    for name, value in others.items():
+        indexed += [value, ("query", name)[: value.ndim] if isinstance(value, _da.Array) else None]
+    return _da.blockwise(
+        functools.partial(_unboxed, finish, list(others)),
+        ("query", *axes),
+        sums,
+        ("query",),
+        *indexed,
+        new_axes=axes,
+        adjust_chunks={"query": queries.chunks[0]},
+        align_arrays=False,
+        concatenate=True,
+        meta=np.empty((0, *tail), dtype=dtype),
+        token="finish",
+    )
+
+
+def first_pass(
+    summarise: Callable[..., Any], conclude: Callable[[Any], Any], by_row: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The delayed conclusion from all chunks, and the rows again, for a pass that depends on it.
+
+    Those rows are made anew once the conclusion is there. If the passes shared their chunks, Dask
+    would keep all of them from the one to the other.
+    """
+    numbers = _da.arange(by_row["x"].numblocks[0], chunks=1)
+    (box,) = add_up(summarise, {}, by_row | {"number": numbers}).to_delayed(optimize_graph=False)
+    conclusion = _dask.delayed(functools.partial(_unboxed, conclude, []), "choose", pure=True)(box)
+    again = _manipulation.bind(by_row, conclusion, seed=conclusion.key, assume_layers=False)
+    return conclusion, again

@@ -1,0 +1,95 @@
+"""A local polynomial's bandwidth from a sketch, by the default fit to rows that stand for all."""
+
+import bisect
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit
+from pysmooth._regression.polynomial.functions import local_polynomial
+from pysmooth.dask._pools import Pools
+from pysmooth.dask._sketch import NoRows, Sketch, capacity, require_rows
+
+
+@dataclass(frozen=True)
+class Windows:
+    """All that a chunk of rows needs of the choice."""
+
+    bandwidth: Data
+    layout: Layout
+    # The bandwidth as `layout` stores it; None if the pilot is the fit to all the rows.
+    lengths: Floats | None
+    min_neighbors: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    windows: Windows
+    pilot: LocalPolynomialFit
+
+
+def _stand_ins(pools: Pools, most: int) -> tuple[Floats, Floats, Floats]:
+    """At most so many rows (x, y, weights) with the pools' weights, means and standard errors.
+
+    One row for each pool would not do, because windows are widened by their number of rows, and
+    the levels of a factor are cross-validated row by row.
+    """
+    limits = range(1, most + 1)
+    limit = bisect.bisect_right(limits, most, key=lambda k: np.minimum(pools.counts, k).sum())
+    copies = np.minimum(pools.counts, limit).astype(np.int64)
+    pool = np.arange(len(copies)).repeat(copies)
+    rank = np.arange(len(pool)) - (copies.cumsum() - copies)[pool]
+    signs = np.where(rank < (copies - copies % 2)[pool], 1 - 2 * (rank % 2), 0)
+    variances = pools.squares / pools.weights[:, None] * (copies / pools.counts)[:, None]
+    deviations = np.sqrt(np.nan_to_num(variances, posinf=0))
+    y = pools.y[pool] + signs[:, None] * deviations[pool]
+    return pools.x[pool], y, (pools.weights / copies)[pool]
+
+
+def _carried(lengths: Floats, x: Floats, share: float, degree: int) -> Floats:
+    """From a share of the rows to all, by the rule that the search in memory has for its subsets.
+
+    A column that is smoothed out stays so and does not slow the rate, and none goes below a
+    quarter of its step.
+    """
+    relevant, carried = lengths < np.ptp(x, axis=0), lengths.copy()
+    factor = share ** (1 / (relevant.sum() + 2 * (degree | 1) + 2))
+    for j in np.flatnonzero(relevant):
+        least = float(np.median(np.diff(np.unique(x[:, j])))) / 4
+        carried[j] = max(lengths[j] * factor, min(least, lengths[j]))
+    return carried
+
+
+def choose_for_regression(
+    sketch: Sketch | NoRows,
+    *,
+    degree: int,
+    kernel: str,
+    fill_value: float | None,
+    workers: int | None,
+) -> Choice:
+    sketch = require_rows(sketch)
+    layout, pools, rows = sketch.layout, sketch.pools, sketch.whole
+    assert pools is not None
+    if rows is None:
+        x, y, weights = _stand_ins(pools, 4 * capacity(layout.width))
+        rows = {"x": x, "y": y} | ({"weights": weights} if np.ptp(weights) else {})
+    pilot = local_polynomial(
+        rows["x"],
+        rows["y"],
+        weights=rows.get("weights"),
+        degree=degree,
+        kernel=kernel,
+        fill_value=fill_value,
+        workers=workers,
+    )
+    if sketch.whole:
+        return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
+    share = pools.counts.sum() / sketch.rows
+    lengths = _carried(np.atleast_1d(pilot.bandwidth), pools.x, share, degree)
+    lengths = showable_bandwidth(lengths, layout)
+    windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)
+    return Choice(windows, pilot)

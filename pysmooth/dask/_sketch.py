@@ -1,0 +1,140 @@
+"""What choosing a bandwidth needs to know of the rows, in a bounded form that adds up."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import read_chunk
+from pysmooth._data.layout import Layout, make_columns
+from pysmooth._data.tables import read_queries
+from pysmooth.dask._pools import FINEST, Pools, at_some_locations, in_cells
+
+# Keeps the sample independent of data that was itself drawn with a small seed.
+_SALT = 0x5EED_0F_5A3B1E
+
+
+def capacity(columns: int) -> int:
+    """The most rows, cells or locations in a sketch. In several columns, this is just above what
+    the search in memory scores."""
+    return 1 << 17 if columns <= 2 else 1 << 15
+
+
+class Sample(NamedTuple):
+    """The rows that drew the lowest random keys."""
+
+    keys: Floats
+    x: Floats
+    weights: Floats
+
+    def lowest(self, most: int) -> "Sample":
+        if len(self.keys) <= most:
+            return self
+        chosen = np.argpartition(self.keys, most)[:most]
+        return Sample(*(field[chosen] for field in self))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Of at least one row. Weights are in units of 2^`log2_unit`, so that no sum overflows."""
+
+    # Dates count from 1970, as chunks share no other origin.
+    layout: Layout
+    rows: int
+    log2_unit: int
+    weight: float
+    squared_weight: float
+    # The arguments as they were given, while the rows are within the capacity.
+    whole: dict[str, NDArray[Any]] | None
+    # Cells of width 2^level in one column, and some of the locations in several.
+    pools: Pools | None
+    level: int
+    # For a density, where repeated rows must stay apart.
+    sample: Sample | None
+
+    @property
+    def effective_rows(self) -> float:
+        return self.weight**2 / self.squared_weight
+
+    def _in_unit(self, log2_unit: int) -> "Sketch":
+        shift, pools, sample = self.log2_unit - log2_unit, self.pools, self.sample
+        return replace(
+            self,
+            log2_unit=log2_unit,
+            weight=np.ldexp(self.weight, shift),
+            squared_weight=np.ldexp(self.squared_weight, 2 * shift),
+            pools=pools and pools.scaled(shift),
+            sample=sample and sample._replace(weights=np.ldexp(sample.weights, shift)),
+        )
+
+    def bounded(self) -> "Sketch":
+        most, pools, level = capacity(self.layout.width), self.pools, self.level
+        if pools and self.layout.width == 1:
+            pools, level = in_cells(pools, most, level)
+        elif pools:
+            pools = at_some_locations(pools, most)
+        whole = self.whole if self.rows <= most else None
+        sample = self.sample and self.sample.lowest(most)
+        return replace(self, whole=whole, pools=pools, level=level, sample=sample)
+
+    def __add__(self, other: "Sketch | NoRows") -> "Sketch":
+        if isinstance(other, NoRows):
+            return self
+        unit = max(self.log2_unit, other.log2_unit)
+        a, b = self._in_unit(unit), other._in_unit(unit)
+        whole = sample = None
+        if a.whole and b.whole:
+            whole = {name: np.concatenate([a.whole[name], b.whole[name]]) for name in a.whole}
+        if a.sample and b.sample:
+            sample = Sample(*map(np.concatenate, zip(a.sample, b.sample, strict=True)))
+        return Sketch(
+            a.layout,
+            a.rows + b.rows,
+            unit,
+            a.weight + b.weight,
+            a.squared_weight + b.squared_weight,
+            whole,
+            a.pools and b.pools and a.pools.joined(b.pools),
+            max(a.level, b.level),
+            sample,
+        ).bounded()
+
+
+class NoRows:
+    """The sketch of a chunk in which no row counts."""
+
+    def __add__(self, other: "Sketch | NoRows") -> "Sketch | NoRows":
+        return other
+
+
+def require_rows(sketch: Sketch | NoRows) -> Sketch:
+    if isinstance(sketch, NoRows):
+        raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+    return sketch
+
+
+def take_sketch(*, number: Integers, nan_policy: str, **given: Data) -> Sketch | NoRows:
+    """`given` is x, and any y and weights, of the chunk with this `number`."""
+    x = given["x"]
+    if len(x) == 0:
+        return NoRows()
+    dataset = read_chunk(x, given.get("y"), given.get("weights"), nan_policy, x)
+    layout, points, rows = dataset.layout, dataset.x, len(dataset.x)
+    if rows == 0:
+        return NoRows()
+    kept = slice(None) if dataset.kept is None else dataset.kept
+    whole = {name: array[kept] for name, array in given.items()}
+    if not layout.numeric:
+        kinds = [type(column) for column in layout.columns]
+        layout = layout._replace(columns=make_columns(kinds, [0] * layout.width), zoned=None)
+        points = read_queries(whole["x"], layout, "x")[0].values
+    weights = np.ones(rows) if dataset.weights is None else dataset.weights
+    pools = sample = None
+    if dataset.y is None:
+        sample = Sample(np.random.default_rng([_SALT, number[0]]).random(rows), points, weights)
+    if dataset.y is not None or layout.width == 1:
+        pools = Pools.of_rows(points, points[:, :0] if dataset.y is None else dataset.y, weights)
+    totals = dataset.log2_weight_unit, weights.sum(), np.square(weights).sum()
+    return Sketch(layout, rows, *totals, whole, pools, FINEST, sample).bounded()

@@ -1,0 +1,75 @@
+"""The default regression over chunks: exact sums, and the pilot fit where a window is sparse.
+
+A bandwidth that was chosen for windows that widen is not safe without the widening, and sums over
+chunks cannot widen, as no chunk knows how many rows the others hold.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import read_chunk
+from pysmooth._data.tables import read_queries
+from pysmooth._neighbors.index import count_neighbors
+from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+from pysmooth.dask._regression_choice import Choice, Windows
+
+# So many of a chunk's rows fill most windows, which spares building a tree of them all.
+_FIRST_COUNTED = 20_000
+
+
+@dataclass(frozen=True)
+class CountedMoments:
+    """Moments, and the rows in each window: at least `min_neighbors`, or else exactly."""
+
+    moments: LocalMoments
+    near: Integers
+
+    def __add__(self, other: "CountedMoments") -> "CountedMoments":
+        return CountedMoments(self.moments + other.moments, self.near + other.near)
+
+
+def _count_near(rows: Data, at: Data, windows: Windows, kernel: str, workers: Any) -> Integers:
+    near = np.zeros(len(at), dtype=np.int64)
+    if windows.lengths is None or len(rows) == 0:
+        return near
+    x, queries = (read_queries(v, windows.layout)[0].values for v in (rows, at))
+    x, queries = (x - x[0]) / windows.lengths, (queries - x[0]) / windows.lengths
+    # The reach within which `min_neighbors` counts rows.
+    radius = 1 + math.sqrt(x.shape[1]) if kernel == "gaussian" else 0.9
+    reached = ((x.min(axis=0) - radius <= queries) & (queries <= x.max(axis=0) + radius)).all(1)
+    for step in sorted({len(x) // _FIRST_COUNTED + 1, 1}, reverse=True):
+        if (unsure := reached & (near < windows.min_neighbors)).any():
+            near[unsure] = count_neighbors(
+                x[::step], queries[unsure], radius=radius, workers=workers
+            )
+    return near
+
+
+def take_counted_moments(
+    x: Data, y: Data, at: Data, *, windows: Windows, weights: Data = None, **options: Any
+) -> CountedMoments:
+    moments = local_moments(x, y, at, bandwidth=windows.bandwidth, weights=weights, **options)
+    kept = read_chunk(x, y, weights, options["nan_policy"], at).kept
+    rows = x if kept is None else x[kept]
+    near = _count_near(rows, at, windows, options["kernel"], options["workers"])
+    return CountedMoments(moments, near)
+
+
+def solve_or_widen(
+    total: CountedMoments, *, at: Data, choice: Choice, fill_value: float | None
+) -> Floats:
+    windows = choice.windows
+    if windows.lengths is None:
+        return np.asarray(choice.pilot.predict(at))
+    if windows.min_neighbors == 0:
+        return total.moments.solve(fill_value=fill_value)
+    # An empty window is sparse too, so this filling never shows.
+    values = total.moments.solve(fill_value=0)
+    if (sparse := total.near < windows.min_neighbors).any():
+        widened = choice.pilot.predict(read_queries(at, windows.layout)[0].values[sparse])
+        values[sparse] = widened.reshape(values[sparse].shape)
+    return values
