@@ -1,31 +1,38 @@
 """Smooth 2e8 generated rows on two worker processes, then again with one killed part-way.
 
 Run from the repository's root, on Linux: .venv/bin/python bench/large_dask.py [ROWS]
+With `auto [ROWS]`, the workers choose the bandwidth. With `closeness [ROWS [SEED]]`, that choice is
+compared with the one made in memory.
 """
 
+import logging
+import logging.handlers
 import math
 import os
 import re
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster
 
+import pysmooth as ps
 import pysmooth.dask
 
 CHUNK, BANDWIDTH, NOISE = 2_000_000, 0.02, 0.3
 AT = np.linspace(0.2, 0.8, 1000)
 
 
-def smooth(rows: int) -> da.Array:
+def smooth(rows: int, bandwidth: float | str = BANDWIDTH) -> da.Array:
     rng = da.random.default_rng(0)
     x = rng.random(rows, chunks=CHUNK)
     y = da.sin(6 * x) + rng.normal(0, NOISE, rows, chunks=CHUNK)
-    return pysmooth.dask.local_polynomial(x, y, AT, bandwidth=BANDWIDTH)
+    return pysmooth.dask.local_polynomial(x, y, AT, bandwidth=bandwidth)
 
 
 def peak_megabytes(process: int) -> float:
@@ -33,10 +40,13 @@ def peak_megabytes(process: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
-def main(rows: int) -> None:
+def two_workers() -> LocalCluster:
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1GB"}
-    cluster = LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
-    with cluster, Client(cluster) as client:
+    return LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
+
+
+def main(rows: int = 200_000_000) -> None:
+    with two_workers() as cluster, Client(cluster) as client:
         start = time.perf_counter()
         whole = smooth(rows).compute()
         seconds = time.perf_counter() - start
@@ -59,5 +69,66 @@ def main(rows: int) -> None:
     assert peak < 1000 and difference == 0
 
 
+def automatic(rows: int = 100_000_000) -> None:
+    with two_workers() as cluster, Client(cluster) as client:
+        for bandwidth in BANDWIDTH, "auto":
+            before = sum(client.run(time.process_time).values())
+            error = smooth(rows, bandwidth).compute() - np.sin(6 * AT)
+            busy = sum(client.run(time.process_time).values()) - before
+            peak = max(map(peak_megabytes, client.run(os.getpid).values()))
+            spilled = client.run(lambda dask_worker: dask_worker.data.cumulative_metrics.copy())
+            written = sum(m.get(("disk-write", "bytes"), 0) for m in spilled.values())
+            print(
+                f"bandwidth {bandwidth}: {busy:.0f} s of processor time, peak {peak:.0f} MB, "
+                f"{written / 1e6:.0f} MB spilled, error {np.sqrt(np.mean(error**2)):.1e}"
+            )
+
+
+def cases(rows: int, rng: np.random.Generator) -> Iterator[tuple[str, Any, Any, Any]]:
+    """A name, x, the true curve (None for a density) and the weights."""
+    u, z, plane = rng.random(rows), rng.normal(size=rows), rng.random((rows, 3))
+    weights = rng.lognormal(size=rows)
+    yield "sine", u, np.sin(6 * u), None
+    yield "faint ripple", u, np.sin(6 * u) + 0.02 * np.sin(900 * u), None
+    yield "lognormal x, weights", np.exp(z), np.sin(2 * z), weights
+    yield "rounded x", z.round(1), np.sin(2 * z.round(1)), None
+    yield "two columns", plane[:, :2], np.sin(6 * plane[:, 0]) * np.cos(4 * plane[:, 1]), None
+    yield "one irrelevant of two", plane[:, :2], np.sin(6 * plane[:, 0]), None
+    mixed = np.column_stack([u, np.floor(20 * plane[:, 0])])
+    yield "one rounded of two", mixed, np.sin(6 * u + mixed[:, 1] / 5), None
+    yield "density: normal, weights", z, None, weights
+    yield "density: Cauchy", rng.standard_cauchy(rows), None, None
+    yield "density: narrow peak", np.where(u < 0.005, 1 + z / 1000, z), None, None
+    yield "density: rounded", z.round(1), None, None
+    yield "density: 10% zeros", np.where(u < 0.1, 0, z), None, None
+    yield "density: three columns", plane, None, None
+
+
+def closeness(rows: int = 1_000_000, seed: int = 0) -> None:
+    log, logger = logging.handlers.BufferingHandler(1000), logging.getLogger("pysmooth.dask")
+    logger.addHandler(log)
+    logger.setLevel(logging.INFO)
+    rng = np.random.default_rng(seed)
+    for name, x, truth, weights in cases(rows, rng):
+        at, errors = x[:2000], ""
+        order = np.argsort(x.reshape(rows, -1)[:, 0])
+        lazy = da.from_array(x[order], (rows // 7, -1)[: x.ndim])
+        options = {"weights": None if weights is None else weights[order]}
+        if truth is None:
+            pysmooth.dask.kernel_density(lazy, at, **options).compute(scheduler="synchronous")
+            expected = ps.kernel_density(x, weights=weights).bandwidth
+        else:
+            y = truth + rng.normal(0, NOISE, rows)
+            curve = pysmooth.dask.local_polynomial(lazy, y[order], at, **options)
+            fit = ps.local_polynomial(x, y, weights=weights)
+            both = curve.compute(scheduler="synchronous"), fit.predict(at)
+            ours, theirs = (np.linalg.norm(values - truth[: len(at)]) for values in both)
+            expected, errors = fit.bandwidth, f", error ratio {ours / theirs:.3f}"
+        ratio = np.round(log.buffer[-1].args[0] / expected, 3)
+        print(f"{name}: bandwidth ratio {ratio}{errors}", flush=True)
+
+
 if __name__ == "__main__":
-    main(int(float(sys.argv[1])) if sys.argv[1:] else 200_000_000)
+    arguments, modes = sys.argv[1:], {"auto": automatic, "closeness": closeness}
+    job = modes[arguments.pop(0)] if arguments and arguments[0] in modes else main
+    job(*(int(float(argument)) for argument in arguments))

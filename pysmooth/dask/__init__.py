@@ -84,7 +84,7 @@ def local_polynomial(
     ----------
     x, y, weights : Dask arrays of shape (n,) or (n, d), (n,) or (n, r), and (n,).
     at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`.
-    bandwidth : a length, one per column, or a (d, d) matrix B, or "auto". That reads the rows twice:
+    bandwidth : a length, one per column, a (d, d) matrix B, or "auto". That reads the rows twice:
         first for a bounded sketch, from which one task chooses about what one machine would. A
         window with too few rows is then answered by the widened fit to the sketch. The choice is
         logged to "pysmooth.dask" at level INFO.
@@ -113,7 +113,6 @@ def local_polynomial(
     queries, single = rows.queries(at, size)
     fill = check_fill_value(fill_value)
     check_now(summarise, rows.arrays | {"at": queries})
-    result: Array
     if automatic:
         choice, again = _choose(
             choose_for_regression, rows.arrays, nan_policy, fill_value=fill, **options
@@ -122,11 +121,11 @@ def local_polynomial(
         counted = functools.partial(take_counted_moments, nan_policy=nan_policy, **options)
         sums = add_up(counted, {"at": queries}, again, windows=choice.windows)
         finish = functools.partial(solve_or_widen, fill_value=fill)
-        result = finished(finish, sums, queries, np.float64, tail, at=queries, choice=choice)
+        others = {"at": queries, "choice": choice}
     else:
         sums = add_up(summarise, {"at": queries}, rows.arrays)
-        finish = functools.partial(LocalMoments.solve, fill_value=fill)
-        result = finished(finish, sums, queries, np.float64, tail)
+        finish, others = functools.partial(LocalMoments.solve, fill_value=fill), {}
+    result: Array = finished(finish, sums, queries, np.float64, tail, **others)
     return result[0] if single else result
 
 

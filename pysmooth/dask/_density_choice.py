@@ -51,7 +51,8 @@ def _measured_shrinkage(
 def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | None) -> Data:
     sketch = require_rows(sketch)
     if sketch.whole:
-        return kernel_density(**sketch.whole, kernel=kernel, workers=workers).bandwidth
+        x, weights = sketch.whole["x"], sketch.whole.get("weights")
+        return kernel_density(x, kernel=kernel, weights=weights, workers=workers).bandwidth
     sample, dim = sketch.sample, sketch.layout.width
     assert sample is not None
 
