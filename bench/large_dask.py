@@ -101,6 +101,7 @@ def cases(rows: int, rng: np.random.Generator) -> Iterator[tuple[str, Any, Any, 
     yield "density: narrow peak", np.where(u < 0.005, 1 + z / 1000, z), None, None
     yield "density: rounded", z.round(1), None, None
     yield "density: 10% zeros", np.where(u < 0.1, 0, z), None, None
+    yield "density: each row 10 times", rng.choice(z[: rows // 10], rows), None, None
     yield "density: three columns", plane, None, None
 
 

@@ -7,13 +7,15 @@ from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._densities.fit import kernel_density
 from pysmooth._densities.sheather_jones import sheather_jones
-from pysmooth._tuning.marginal import Marginal
-from pysmooth.dask._pools import Pools
+from pysmooth._tuning.marginal import Marginal, effective_rows
+from pysmooth.dask._pools import FINEST, Pools
 from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows
 
 # A cell is a point mass if it outweighs each of the cells around it so many times, and holds so
 # many rows, which chance would not put there.
 _MASS_FACTOR, _MASS_ROWS = 5, 50
+# A default this much wider than Sheather and Jones's has taken tied rows for copies of one draw.
+_DISCOUNTED = 1.1
 
 
 def _point_masses(cells: Pools) -> Flags:
@@ -28,7 +30,7 @@ def _half_step(marginal: Marginal) -> float:
 
 
 def _measured_shrinkage(
-    sketch: Sketch, cells: Pools, sample: Sample, least: float, workers: int | None
+    sketch: Sketch, cells: Pools, sample: Sample, chosen: float, least: float, workers: int | None
 ) -> float | None:
     """Sheather and Jones's bandwidth for all the rows over that for the sample, in one column.
 
@@ -45,7 +47,14 @@ def _measured_shrinkage(
     # Below their width, the cells themselves would look like detail.
     of_all = sheather_jones(full, max(least, 2.0**sketch.level), run, lambda: None)
     of_part = sheather_jones(part, least, run, lambda: None)
-    return of_all / of_part if of_all and of_part else None
+    if not (of_all and of_part):
+        return None
+    if chosen > _DISCOUNTED * of_part and smooth.all() and sketch.level == FINEST:
+        # More copies are no more evidence, so only the distinct values count.
+        counts = np.unique(sample.x, return_counts=True)[1].astype(np.float64)
+        draws = effective_rows(len(counts), counts) / effective_rows(len(places), cells.counts)
+        return float(draws ** (1 / 5))
+    return of_all / of_part
 
 
 def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | None) -> Data:
@@ -67,7 +76,8 @@ def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | N
     marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
     # More rows tell nothing of what lies between the values of rounded data.
     least = np.array([_half_step(marginal) for marginal in marginals])
-    factor = sketch.pools and _measured_shrinkage(sketch, sketch.pools, sample, least[0], workers)
+    cells = sketch.pools
+    factor = cells and _measured_shrinkage(sketch, cells, sample, chosen[0], least[0], workers)
     factor = factor or (marginals[0].rows / sketch.effective_rows) ** (1 / (dim + 4))
     lengths = np.maximum(chosen * factor, np.minimum(least, chosen))
     lengths *= of_sample("scott", kernel) / of_sample("scott", "gaussian")

@@ -102,6 +102,16 @@ def test_density(rng, run, case):
 
 
 @pytest.mark.usefixtures("_small_sketch")
+def test_point_masses_and_copies_are_not_detail(rng, run):
+    x = rng.choice(rng.normal(size=1000), 40_000)
+    assert_near(run(psd.kernel_density(chunked(x), 0))[1], ps.kernel_density(x).bandwidth, 1.25)
+    x = rng.normal(size=40_000) * (rng.random(40_000) > 0.1)
+    with pytest.warns(ps.SmoothingWarning, match="point mass"):
+        chosen, fit = run(psd.kernel_density(chunked(x), 0))[1], ps.kernel_density(x)
+    assert_near(chosen, fit.bandwidth, 1.25)
+
+
+@pytest.mark.usefixtures("_small_sketch")
 @pytest.mark.parametrize("columns", [1, 2])
 def test_order_and_chunks_do_not_matter(rng, run, columns):
     x = rng.random((20_000, columns)).round(5 if columns == 1 else 2)
@@ -112,6 +122,19 @@ def test_order_and_chunks_do_not_matter(rng, run, columns):
     rows = rows[rows[:, 0] >= 0]
     _, ordered = run(psd.local_polynomial(rows[:, :-1], rows[:, -1], x[:3]))
     assert_allclose(ordered, shuffled, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("_small_sketch")
+@pytest.mark.parametrize(
+    ("degree", "kernel", "columns"), [(0, "uniform", 1), (3, "tricube", 1), (1, "gaussian", 2)]
+)
+def test_several_responses_are_fitted_as_well_as_in_memory(rng, run, degree, kernel, columns):
+    x = rng.random((30_000, columns))
+    truth = np.column_stack([np.sin(12 * x[:, 0]), np.cos(5 * x.sum(axis=1))])
+    y, options = truth + rng.normal(0, 0.3, truth.shape), {"degree": degree, "kernel": kernel}
+    values, _ = run(psd.local_polynomial(chunked(x), y, chunked(x[:900], 500), **options))
+    expected = ps.local_polynomial(x, y, **options).predict(x[:900])
+    assert np.linalg.norm(values - truth[:900]) < 1.2 * np.linalg.norm(expected - truth[:900])
 
 
 def test_columns_that_are_irrelevant_or_rounded_keep_their_bandwidth():
