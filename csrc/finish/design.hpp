@@ -2,28 +2,30 @@
 #pragma once
 
 #include "sums/monomials.hpp"
-#include "tree/space.hpp"
+#include "tree/axes.hpp"
 
 namespace pysmooth {
 
 struct Design {
   // With every term up to the degree.
   Design(int dim, int degree, int responses);
-  // Without the terms of an axis that is constant over all the points.
+  // Without the terms that no window can determine: those of a dependent axis, and powers too
+  // high for an axis's few levels.
   Design(const Space& space, int degree, int responses);
 
   // The weights' moments up to twice the degree, and each response's up to the degree.
   const MomentLayout layout;
   const int degree;
+  const Axes axes;
   int size = 0;
   // The highest degree that has all its terms.
-  int full_degree = 0;
+  int full_degree;
   // The monomial of each term; the term of each monomial, or -1; the monomial of [term][term] in
   // the lower triangle.
   Buffer<Row> monomial, term, product;
 
  private:
-  Design(int dim, int degree, int responses, const Space* space);
+  Design(int dim, int degree, int responses, Axes axes);
 };
 
 }  // namespace pysmooth

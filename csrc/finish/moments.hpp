@@ -1,6 +1,7 @@
 // The finisher that writes the moments out as they are.
 #pragma once
 
+#include "finish/design.hpp"
 #include "sums/accumulate.hpp"
 
 namespace pysmooth {
@@ -15,6 +16,8 @@ struct MomentOutput : Output {
   double* log2_factors = nullptr;
   // If not null, these get the frames that the careful route chose, [query][axis].
   double *centres = nullptr, *units = nullptr;
+  // If not null, moments about the query will do only where they condition this design well.
+  const Design* design = nullptr;
 };
 
 // Every column's moments up to the degree. `log2_factors` may be null; see above.

@@ -1,6 +1,7 @@
 #include "finish/moments.hpp"
 
 #include "finish/common.hpp"
+#include "finish/normal_equations.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -10,7 +11,8 @@ class MomentFinisher final : public Finisher {
   explicit MomentFinisher(const MomentOutput& output) : output_(output), layout_(output.layout) {}
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
-    const Lanes sound = lanes & accurate_moments(layout_, tile, moments);
+    Lanes sound = lanes & accurate_moments(layout_, tile, moments);
+    if (sound && output_.design) sound &= well_conditioned(*output_.design, moments);
     write(tile, sound, moments.sums.data(), splat(1));
     for (int c = 0; output_.accuracy.errors && c < layout_.columns; ++c) {
       const Vec error = fma(splat(kRounding), moments.floors[c], moments.errors[c]);
@@ -36,6 +38,21 @@ class MomentFinisher final : public Finisher {
   }
 
  private:
+  // The lanes whose errors are negligible in every direction of the normal equations. That stays
+  // so when other moments are added to them.
+  Lanes well_conditioned(const Design& design, const Moments& moments) {
+    scratch_.grow(NormalEquations<0>::space(design.size));
+    Lanes sound = kAllLanes;
+    NormalEquations<0>(
+        design, moments.sums.data(), scratch_.data(), [&](int s, Vec pivot, Vec squares) {
+          Vec error = moments.errors[0];
+          for (int k = 2 * layout_.monomials.degree[design.monomial[s]]; k > 0; --k)
+            error *= moments.growth;
+          sound &= below(max(max(error * (5 / kTolerance), 3e-3 * squares), splat(1e-250)), pivot);
+          return kAllLanes;
+        });
+    return sound;
+  }
   PYSMOOTH_INLINE Vec undone(int column, Vec value) const {
     value /= output_.factors[column];
     return output_.weighted && column > 0 ? value / output_.factors[0] : value;
@@ -56,6 +73,7 @@ class MomentFinisher final : public Finisher {
 
   const MomentOutput& output_;
   const MomentLayout& layout_;
+  Buffer<Vec> scratch_;
 };
 
 }  // namespace

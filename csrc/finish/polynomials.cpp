@@ -78,29 +78,34 @@ class InterpolatedFit final : public Interpolation {
   // By Sherman and Morrison's formula, where a point's part in its own fit is too small to cancel.
   void take_out(const Windows& windows, Index first, Index count, double* fits,
                 double* leverages) const {
-    double own[kBatch], gains[kBatch];
+    double own[kBatch], gains[kBatch], growths[kBatch];
     Row points[kBatch];
-    for (Index i = 0; i < count; ++i) {
+    const bool in_order = !windows.subset.rows && !windows.own_points;
+    for (Index i = 0; !in_order && i < count; ++i) {
       const Index query = windows.query(first + i);
       points[i] = windows.own_points ? windows.own_points[query] : query;
-      gains[i] = windows.leave_out[query] ? leverages[i] : 0;
     }
-    sample_.gather(points, count, 0, own);
-    const double undo = 1 / sample_.factors[0];
+    const auto read = [&](int column) {
+      in_order ? sample_.copy(first, count, column, own)
+               : sample_.gather(points, count, column, own);
+    };
+    const double undo = 1 / sample_.factors[0], least = output_.least_response;
+    for (Index i = 0; i < count; ++i) gains[i] = windows.leave_out[windows.query(first + i)] * undo;
+    read(0);
     for (Index i = 0; i < count; ++i) {
-      gains[i] *= undo;
-      const double share = gains[i] * own[i], growth = 1 / (1 - share);
-      leverages[i] *= growth, gains[i] *= growth;
-      for (Index c = 0; c < output_.width; ++c) fits[c * kBatch + i] *= growth;
-      if (!(share < 0.125)) fits[i] = kNaN;
+      const double share = gains[i] * leverages[i] * own[i];
+      growths[i] = 1 / (1 - share) + (share < 0.125 ? 0 : kNaN);
+      gains[i] *= leverages[i] *= growths[i];
     }
     for (Index c = 0; c < output_.width; ++c) {
-      sample_.gather(points, count, 1 + c, own);
-      const double undo_response = 1 / sample_.factors[1 + c], least = output_.least_response;
+      read(1 + c);
+      const double undo_response = 1 / sample_.factors[1 + c];
+      double* const column = fits + c * kBatch;
       for (Index i = 0; i < count; ++i) {
-        const double part = gains[i] * own[i] * undo_response, rest = fits[c * kBatch + i] -= part;
-        if (!(std::abs(part) <= std::max(least, std::abs(rest)) / 2)) fits[i] = kNaN;
+        const double part = gains[i] * own[i] * undo_response, rest = column[i] * growths[i] - part;
+        column[i] = rest + (2 * std::abs(part) <= least + std::abs(rest) ? 0 : kNaN);
       }
+      for (Index i = 0; c > 0 && i < count; ++i) fits[i] += 0 * column[i];
     }
   }
 
@@ -129,6 +134,7 @@ void fit_polynomials(const Sample& sample, const Design& design, const Windows& 
                      const Solution& solution, const Run& run, FitOptions options) {
   PolynomialOutput output(design, sample.space.scale.data(), sample.factors.data(), solution);
   output.least_response = options.least_response;
+  if (solution.order == 0) output.at = windows.queries.at;
   write_defaults(design, windows, solution);
   if (solution.equivalent.polynomials || (windows.leave_out && solution.order > 0)) {
     accumulate(sample, windows, output, run);

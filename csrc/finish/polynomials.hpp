@@ -23,7 +23,8 @@ struct Solution {
   // They are NaN for a term that was dropped.
   int order = 0;
   double* coefficients = nullptr;
-  // The highest degree fully determined, or -1 where no point has weight.
+  // The highest degree fully determined, or -1 where no point has weight. At order 0 it may count
+  // a term that was too faint to matter, and so was never examined.
   std::int8_t* degrees = nullptr;
   // The rest may be left null. The leverage of a row of weight 1 at the query:
   double* leverages = nullptr;
@@ -44,6 +45,8 @@ struct PolynomialOutput : Output {
   const Design& design;
   const double *const scale, *const factors;
   const Solution solution;
+  // The queries, if terms may be dropped where an axis's other levels have next to no weight.
+  const double* at = nullptr;
 };
 
 struct FitOptions {

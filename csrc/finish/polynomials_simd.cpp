@@ -10,6 +10,8 @@ namespace {
 constexpr double kNegligibleResidual = 1e-10;
 // Moments below this have lost digits to underflow.
 constexpr double kTiny = 1e-280;
+// An axis's spread within this many times its error shows that a window holds one level only.
+constexpr double kFaint = 200;
 
 // From sqrt(x) to 1.07 sqrt(x), read off the bits.
 PYSMOOTH_INLINE Vec rough_sqrt(Vec x) {
@@ -28,21 +30,20 @@ class PolynomialFinisher final : public Finisher {
         outputs_(monomials_.of_degree(solution_.order)),
         needs_leverage_(solution_.leverages || solution_.high_leverage.flags),
         scratch_(NormalEquations<0>::space(design_.size) + 4 * design_.size),
-        kept_(design_.size) {}
+        kept_(design_.size) {
+    for (int j = 0; output.at && j < layout_.dim; ++j) levelled_ |= design_.axes.gaps[j] > 0;
+    if (!levelled_) return;
+    squared_gaps_ = Buffer<double>(design_.size, 0), errors_ = Buffer<Vec>(layout_.columns);
+    for (int s = 1; s < design_.size; ++s) {
+      const Index m = design_.monomial[s];
+      const double gap = design_.axes.gaps[monomials_.axis[m]];
+      squared_gaps_[s] = greater(squared_gaps_[design_.term[monomials_.parent[m]]], gap * gap);
+    }
+  }
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
-    switch (design_.size) {
-      case 1:
-        return certify_fit<1>(tile, lanes, moments);
-      case 2:
-        return certify_fit<2>(tile, lanes, moments);
-      case 3:
-        return certify_fit<3>(tile, lanes, moments);
-      case 4:
-        return certify_fit<4>(tile, lanes, moments);
-      default:
-        return certify_fit<0>(tile, lanes, moments);
-    }
+    const Lanes doubtful = certify_sized(tile, lanes, moments, moments.errors.data(), nullptr);
+    return doubtful && levelled_ ? certify_within_levels(tile, doubtful, moments) : doubtful;
   }
   // Drops the terms that are not determined.
   void write_careful(const Tile& tile, Lanes lanes, const Vec* at, const Frame& frame,
@@ -50,8 +51,26 @@ class PolynomialFinisher final : public Finisher {
   void write_empty(const Tile& tile, Lanes lanes) override;
 
  private:
+  // `errors` stand in for the moments' own. Unless `kept` is null, it has the lanes of each term.
   template <int kSize>
-  Lanes certify_fit(const Tile& tile, Lanes lanes, const Moments& moments);
+  Lanes certify_fit(const Tile& tile, Lanes lanes, const Moments& moments, const Vec* errors,
+                    const Lanes* kept);
+  PYSMOOTH_INLINE Lanes certify_sized(const Tile& tile, Lanes lanes, const Moments& moments,
+                                      const Vec* errors, const Lanes* kept) {
+    switch (design_.size) {
+      case 1:
+        return certify_fit<1>(tile, lanes, moments, errors, kept);
+      case 2:
+        return certify_fit<2>(tile, lanes, moments, errors, kept);
+      case 3:
+        return certify_fit<3>(tile, lanes, moments, errors, kept);
+      case 4:
+        return certify_fit<4>(tile, lanes, moments, errors, kept);
+      default:
+        return certify_fit<0>(tile, lanes, moments, errors, kept);
+    }
+  }
+  Lanes certify_within_levels(const Tile& tile, Lanes lanes, const Moments& moments);
   void write_coefficient(const Tile& tile, Lanes lanes, int column, Index output, Vec value);
   void write_leverage(const Tile& tile, Lanes lanes, Vec leverage);
   void write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, const Frame* frame);
@@ -66,14 +85,19 @@ class PolynomialFinisher final : public Finisher {
   const bool needs_leverage_;
   Buffer<Vec> scratch_;
   Buffer<Lanes> kept_;
+  // Whether an axis has few levels. If so, each term's largest gap between them, and scratch.
+  bool levelled_ = false;
+  Buffer<double> squared_gaps_;
+  Buffer<Vec> errors_;
 };
 
 // With M the moment matrix, b a response's moments, beta = M^-1 b, and z the row of M^-1 that
 // gives an output, the output moves by z (db - dM beta). Here |dM[s][t]| <= noise[s] noise[t].
 template <int kSize>
-Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Moments& moments) {
+Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Moments& moments,
+                                      const Vec* errors, const Lanes* kept) {
   const int size = kSize ? kSize : design_.size, responses = layout_.columns - 1;
-  const Vec *sums = moments.sums.data(), *errors = moments.errors.data();
+  const Vec* sums = moments.sums.data();
   if (moments.compact) {
     if (const Lanes empty = lanes & at_most(abs(sums[0]) + errors[0], Vec{})) {
       write_empty(tile, empty);
@@ -91,10 +115,15 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
           power *= moments.growth;
         const Vec error = fma(errors[0], splat(power * power), kRounding * squares);
         growth[s] = splat(power), noise[s] = rough_sqrt(error);
+        // A term that rests on other levels is faint, but just as faintly tied to the rest.
+        const Vec margin = levelled_ ? select(below(tile.squared_radius, splat(squared_gaps_[s])),
+                                              splat(kFaint / 2), splat(1e5))
+                                     : splat(1e5);
+        const Lanes keep = kept ? kept[s] : kAllLanes;
         // Well clear of the rank rule, which only the careful route applies.
-        sound &= below(max(1e5 * error, splat(kTiny)), pivot) &
-                 below(100 * kNegligibleResidual * squares, pivot);
-        return kAllLanes;
+        sound &= ~keep | (below(max(margin * error, splat(kTiny)), pivot) &
+                          below(100 * kNegligibleResidual * squares, pivot));
+        return keep;
       });
   if (!sound) return lanes;
 
@@ -143,6 +172,39 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
   }
 
   return lanes & ~sound;
+}
+
+// At a level of an axis, that axis's terms are 0 but on the other levels. Where those have next to
+// no weight, the estimate is the same with the terms or without: all that they could change counts
+// as error here. Their weight is at most the axis's second moment over the squared gap.
+Lanes PolynomialFinisher::certify_within_levels(const Tile& tile, Lanes lanes,
+                                                const Moments& moments) {
+  const Axes& axes = design_.axes;
+  const Vec error = moments.errors[0] * (moments.growth * moments.growth);
+  Vec elsewhere{};
+  Lanes any = 0;
+  kept_.fill(kAllLanes);
+  for (int j = 0; j < layout_.dim; ++j) {
+    if (axes.gaps[j] == 0) continue;
+    const Vec spread = abs(moments.sums[monomials_.first_child[1 + j]]);
+    Lanes alone = lanes & at_most(spread, max(kFaint * error, splat(kTiny)));
+    for_each_lane(alone, [&](int lane) {
+      if (!axes.is_level(j, output_.at[Index{tile.rows[lane]} * layout_.dim + j]))
+        alone &= ~(1u << lane);
+    });
+    elsewhere += select(alone, (spread + error) / (axes.gaps[j] * axes.gaps[j]), Vec{});
+    if (const int term = design_.term[1 + j]; term >= 0) kept_[term] &= ~alone, any |= alone;
+  }
+  if (!any) return lanes;
+  for (int s = 1; s < design_.size; ++s) {
+    const Index m = design_.monomial[s];
+    kept_[s] &=
+        kept_[design_.term[monomials_.parent[m]]] & kept_[design_.term[1 + monomials_.axis[m]]];
+  }
+  // They count once in these sums and once in the true fit, and a sample's responses are below 2.
+  for (int c = 0; c < layout_.columns; ++c)
+    errors_[c] = moments.errors[c] + (c ? 4 : 2) * elsewhere;
+  return (lanes & ~any) | certify_sized(tile, any, moments, errors_.data(), kept_.data());
 }
 
 void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec* at,

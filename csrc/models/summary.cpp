@@ -125,8 +125,8 @@ void summarise(const double* x, const double* y, const double* weights, Index ro
                       true,
                       summary.log2_factors,
                       summary.centres};
-  // Moments about the query could not be conditioned again once other chunks have joined them.
-  if (summary.degree > 0) output.care.centre = Care::kMean, output.care.always = true;
+  // Ill-conditioned moments could not be repaired once other chunks have joined them.
+  if (summary.degree > 0) output.care.centre = Care::kMean, output.design = &design;
   std::fill_n(summary.log2_factors, summary.count, 0.0);
   accumulate(
       sample,

@@ -8,8 +8,9 @@ namespace pysmooth {
 // For each query, the sums of weight * K * monomial((x - centre) * unit), alone and times each
 // response, in the layout of a Design. The caller owns the arrays.
 //
-// Each centre is near its window's weighted mean, so the solve is as well conditioned as the data
-// allows. An axis that is constant in a window has that value as its centre, and moments of 0.
+// Each centre is the query where that conditions the solve well, and otherwise near the window's
+// weighted mean. An axis that is constant in a window has that value as its centre, and moments of
+// 0.
 struct Summary {
   Index count;
   int dim, degree, responses;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "neighbors/reach.hpp"
+#include "tree/matrix.hpp"
 
 namespace pysmooth {
 namespace {
@@ -11,6 +12,24 @@ namespace {
 // A Gaussian's weight lies about sqrt(axes) bandwidths out. A compact kernel has none at its edge.
 double squared_cover(Kernel kernel, int axes) {
   return kernel.gaussian() ? std::pow(1 + std::sqrt(axes), 2) : 0.81;
+}
+
+// Whether on one axis a few of the points already show that every query has k of them within the
+// length. It saves the sort that finding each query's neighbours would need.
+bool crowded(const Space& space, Queries queries, Index k, double length) {
+  const double low = space.low[0], extent = space.high[0] - low, half = 0.49 * length;
+  const double wanted = std::ceil(extent / half);
+  if (!(wanted >= 1 && wanted * k < space.size / 16.0 && extent > 1e-290)) return false;
+  const Index cells = wanted, step = std::max<Index>(space.size / (cells * (16 * k + 256)), 1);
+  const Buffer<Index> counts(cells, 0);
+  const double inverse = cells / extent;
+  for (Index i = 0; i < space.size; i += step)
+    ++counts[std::min<Index>((space.x[i] - low) * inverse, cells - 1)];
+  if (*std::min_element(counts.data(), counts.data() + cells) < k) return false;
+  if (queries.own) return true;
+  double least, most;
+  column_bounds(queries.at, queries.count, 1, &least, &most);
+  return low - least <= half && most - space.high[0] <= half;
 }
 
 }  // namespace
@@ -75,6 +94,9 @@ void WindowRule::size(HeldWindows& windows, const Run& run) const {
   }
   if (model.min_neighbors == 0) return;
   const double least = windows.squared_radii ? 0 : windows.squared_radius * cover;
+  if (queries.count == 0 || (space.dim == 1 && crowded(space, queries, model.min_neighbors,
+                                                       std::sqrt(least) / space.scale[0])))
+    return;
   const Buffer<double> squared =
       reach(queries, std::min(model.min_neighbors, locations.rows), least, run);
   widen(windows, [&](Index query) { return squared[query]; });

@@ -18,6 +18,19 @@ PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
   if constexpr (kDim == 1) {
 #pragma GCC unroll 8
     for (int k = 1; k <= kDegree; ++k) sums[k] = fma(weight, u[0], sums[k]), weight *= u[0];
+  } else if constexpr (kDim == 2 && kDegree > 2) {
+    Vec first[kDegree + 1] = {weight}, second[kDegree + 1] = {{}, u[1]};
+#pragma GCC unroll 8
+    for (int k = 1; k <= kDegree; ++k) first[k] = first[k - 1] * u[0];
+#pragma GCC unroll 8
+    for (int k = 2; k <= kDegree; ++k) second[k] = second[k / 2] * second[k - k / 2];
+#pragma GCC unroll 8
+    for (int k = 1; k <= kDegree; ++k) {
+      Vec* const row = sums + k * (k + 1) / 2;
+      row[0] = fma(first[k - 1], u[0], row[0]);
+#pragma GCC unroll 8
+      for (int j = 1; j <= k; ++j) row[j] = fma(first[k - j], second[j], row[j]);
+    }
   } else if constexpr (kDegree > 0) {
     static_assert(kDegree <= 2);
     int next = 1 + kDim;
@@ -106,7 +119,7 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       }
     }
   }
-#pragma GCC unroll 16
+#pragma GCC unroll 32
   for (int m = 0; m < kCount; ++m) {
     const int monomial = m < kFirst ? m : m - kFirst;
     const double power = monomial == 0 ? 1 : monomial <= kDim ? unit : unit * unit;
@@ -123,7 +136,7 @@ auto fused_loop(const Job& job) {
     if constexpr (kDim > 0) {
       if (job.degree(1) == 1) return add_fused<kShape, kUnscaled, kDim, 1, 2>;
     }
-    if constexpr (kDim == 1 && !kUnscaled) {
+    if constexpr ((kDim == 1 || kDim == 2) && !kUnscaled) {
       if (job.degree(1) == 2) return add_fused<kShape, kUnscaled, kDim, 2, 2>;
     }
     return nullptr;
@@ -209,6 +222,8 @@ void DirectSum::add_any(const Tile& tile, const Profile& profile, const Vec* at,
       for (int i = 0; i < kFan; ++i) kernels[i] = max(weights[i] - nearest, Vec{});
       if (profile.shape == kGaussian) {
         profile.weigh<kGaussian>(kernels);
+      } else if (profile.shape == kGeneral) {
+        profile.weigh<kGeneral>(kernels);
       } else {
         for (Vec& k : kernels) k = profile(k);
       }

@@ -42,6 +42,16 @@ struct Profile {
   // Turns a block's squared distances into weights.
   template <Shape kShape>
   PYSMOOTH_INLINE void weigh(Vec (&squared)[kFan]) const {
+    // The tricube is what spans use, and a loop without choices lets the roots overlap.
+    if (kShape == kGeneral && kernel.power == 3 && kernel.exponent == 3) {
+#pragma GCC unroll 8
+      for (Vec& s : squared) {
+        const Vec ratio = s * factor,
+                  base = s < squared_radius ? max(1 - sqrt(ratio) * ratio, Vec{}) : Vec{};
+        s = base * base * base;
+      }
+      return;
+    }
 #pragma GCC unroll 8
     for (Vec& s : squared) s = kShape == kGaussian ? s * factor : times<kShape>(s, splat(1));
     if (kShape == kGaussian) exp2_each<kFan>(squared);

@@ -51,7 +51,9 @@ void Sample::gather(const Row* rows, Index count, int column, double* __restrict
 void Sample::copy(Index first, Index count, int column, double* __restrict out) const {
   const Index width = columns - weighted;
   const double factor = factors[column];
-  if (width == 1 && !weights_ && column >= weighted) {
+  if (column < unit_columns()) {
+    std::fill_n(out, count, 1.0);
+  } else if (width == 1 && !weights_) {
     for (Index i = 0; i < count; ++i) out[i] = values_[first + i] * factor;
   } else {
     for (Index i = 0; i < count; ++i) out[i] = value(first + i, column);

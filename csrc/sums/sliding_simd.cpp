@@ -44,17 +44,21 @@ PYSMOOTH_INLINE Mask locate(const double* x, Index size, Index hint, const Reach
 }
 
 // Turns power sums about one point into those about a point `shift` below it.
+PYSMOOTH_INLINE void shift_in_place(Vec* s, int count, Vec shift) {
+#pragma GCC unroll 16
+  for (int pass = 1; pass < count; ++pass) {
+#pragma GCC unroll 16
+    for (int k = count - 1; k >= pass; --k) s[k] = fma(shift, s[k - 1], s[k]);
+  }
+}
+
 template <int kCount>
 void shift_sums(Vec* sums, int count, Vec shift) {
   Vec registers[kCount + 1];
   Vec* s = kCount ? registers : sums;
   if (kCount) count = kCount;
   for (int k = 0; k < kCount; ++k) s[k] = sums[k];
-#pragma GCC unroll 16
-  for (int pass = 1; pass < count; ++pass) {
-#pragma GCC unroll 16
-    for (int k = count - 1; k >= pass; --k) s[k] = fma(shift, s[k - 1], s[k]);
-  }
+  shift_in_place(s, count, shift);
   for (int k = 0; k < kCount; ++k) sums[k] = s[k];
 }
 constexpr decltype(&shift_sums<0>) kShifts[] = {
@@ -62,31 +66,28 @@ constexpr decltype(&shift_sums<0>) kShifts[] = {
     shift_sums<5>,  shift_sums<6>,  shift_sums<7>,  shift_sums<8>,  shift_sums<9>,
     shift_sums<10>, shift_sums<11>, shift_sums<12>, shift_sums<13>, shift_sums<14>};
 
+// With kPower > 0, the loops are laid out for that kernel and a local line with one response.
+template <int kPower, int kExponent>
 class Sliding {
  public:
   Sliding(const Job& job, const Tree& order, Index begin, Index end)
       : job_(job),
         order_(order),
         tree_(job.sorted->tree),
-        kernel_(job.windows.kernel),
+
         x_(tree_.block(0)),
         at_(order.block(0) + begin),
         begin_(begin),
         count_(end - begin),
-        edge_count_(kernel_.one_sided() ? 3 : 2),
-        terms_(job.moment_count + job.columns * kernel_.degree()),
-        width_(ceil_div(terms_, kLanes) * kLanes),
+        width_(ceil_div(job.moment_count + job.columns * job.windows.kernel.degree(), kLanes) *
+               kLanes),
         squared_radii_(count_),
         rings_(kEdges * (kRing + kLanes) * width_),
         first_window_(2 * width_),
         edges_(kEdges * (count_ + kLanes)),
         powers_(2 * width_, Vec{}),
         fallback_(job),
-        sums_(job),
-        binomial_steps_(kernel_.exponent + 1) {
-    for (int j = 1; j <= kernel_.exponent; ++j)
-      binomial_steps_[j] = -(kernel_.exponent - j + 1.0) / j;
-  }
+        sums_(job) {}
 
   void run() {
     find_edges();
@@ -113,8 +114,22 @@ class Sliding {
   }
 
  private:
+  static constexpr Index kWidth = ceil_div(5 + 2 * kPower * kExponent, kLanes) * kLanes;
+
   Row* edges(int edge) const { return edges_.data() + edge * (count_ + kLanes); }
-  int powers_of(int column) const { return kernel_.degree() + job_.degree(column) + 1; }
+  PYSMOOTH_INLINE int power() const { return kPower ? kPower : job_.windows.kernel.power; }
+  PYSMOOTH_INLINE int exponent() const { return kPower ? kExponent : job_.windows.kernel.exponent; }
+  PYSMOOTH_INLINE int edge_count() const {
+    return 2 + (kPower ? kPower % 2 : job_.windows.kernel.one_sided());
+  }
+  PYSMOOTH_INLINE int columns() const { return kPower ? 2 : job_.columns; }
+  PYSMOOTH_INLINE int degree_of(int column) const {
+    return kPower ? 2 - column : job_.degree(column);
+  }
+  PYSMOOTH_INLINE int powers_of(int column) const {
+    return power() * exponent() + degree_of(column) + 1;
+  }
+  PYSMOOTH_INLINE Index width() const { return kPower ? kWidth : width_; }
 
   // A window is [left, right), and its points from `middle` on are not below the query.
   void find_edges() {
@@ -139,11 +154,18 @@ class Sliding {
           edges(edge)[i + lane] = static_cast<Row>(found[lane]);
         hints[edge] = found[kLanes - 1];
       };
-      // The square keeps the offset's sign, so that one comparison decides.
-      const auto square = [&](Vec x) { return (x - a) * scale * abs((x - a) * scale); };
-      find(kLeft, [&](Vec x) { return -limit <= square(x); });
-      find(kRight, [&](Vec x) { return limit < square(x); });
-      if (edge_count_ == 3) find(kMiddle, [&](Vec x) { return a <= x; });
+      if constexpr (kPower > 0) {
+        // These kernels vanish at the edge, so it need not be exact to the last bit.
+        const Vec radius = sqrt(limit) / scale;
+        find(kLeft, [&](Vec x) { return -radius <= x - a; });
+        find(kRight, [&](Vec x) { return radius < x - a; });
+      } else {
+        // The square keeps the offset's sign, so that one comparison decides.
+        const auto square = [&](Vec x) { return (x - a) * scale * abs((x - a) * scale); };
+        find(kLeft, [&](Vec x) { return -limit <= square(x); });
+        find(kRight, [&](Vec x) { return limit < square(x); });
+      }
+      if (edge_count() == 3) find(kMiddle, [&](Vec x) { return a <= x; });
     }
   }
 
@@ -159,7 +181,7 @@ class Sliding {
     // A step backwards wraps around to a huge one.
     unsigned longest = 0;
     bool fits = largest <= 1.25 * smallest;
-    for (int e = 0; e < edge_count_; ++e) {
+    for (int e = 0; e < edge_count(); ++e) {
       const Row* edge = edges(e) + first;
       for (int i = 0; i < kCount; ++i) longest |= edge[i] - edge[i - 1];
       fits &= edge[kCount - 1] - edges(e)[start] <= kMostTravel;
@@ -177,7 +199,7 @@ class Sliding {
     while (extend<kFan>(first, end, last)) end += kFan;
     while (extend<1>(first, end, last)) ++end;
     if (end - first > kLanes) end -= (end - first) % kLanes;
-    for (int e = 0; e < edge_count_; ++e) low_[e] = edges(e)[first], high_[e] = edges(e)[end - 1];
+    for (int e = 0; e < edge_count(); ++e) low_[e] = edges(e)[first], high_[e] = edges(e)[end - 1];
     return end;
   }
 
@@ -187,27 +209,29 @@ class Sliding {
     return job_.route != kCheapest || core * lesser<Index>(end - first, 16) >= 512;
   }
 
-  // Sets powers_[k] to value x t^power for the points [first, first + kLanes) within [low, high).
+  // Sets or adds to `out`: value x t^power, for a vector of points.
   template <bool kAdd>
-  PYSMOOTH_INLINE void raise(const double* x, const double* values, Lanes lanes) {
+  PYSMOOTH_INLINE void raise(const double* x, const double* values, Lanes lanes, Vec* out) {
     const Vec t = select(lanes, (load(x) - centre_) * unit_, Vec{});
-    Vec* out = powers_.data();
-    for (int c = 0; c < job_.columns; ++c) {
+#pragma GCC unroll 2
+    for (int c = 0; c < columns(); ++c) {
       Vec power = select(lanes, load(values + c * kFan), Vec{});
+#pragma GCC unroll 12
       for (int k = powers_of(c); k > 0; --k, ++out, power *= t) *out = kAdd ? *out + power : power;
     }
   }
   template <bool kAdd>
-  PYSMOOTH_INLINE void raise_points(Index first, Index low, Index high) {
+  PYSMOOTH_INLINE void raise_points(Index first, Index low, Index high, Vec* out) {
     const Lanes lanes = first_lanes(high - first) & ~first_lanes(greater<Index>(low - first, 0));
-    raise<kAdd>(x_ + first, job_.sorted->block(first / kFan) + first % kFan, lanes);
+    raise<kAdd>(x_ + first, job_.sorted->block(first / kFan) + first % kFan, lanes, out);
   }
 
   // Adds the points [low, high), whose nodes of this level are siblings, to powers_.
   void add_range(int level, Index low, Index high) {
     // The smallest nodes' proxies would take longer to make than they save here.
     if (level < greater(job_.proxies->first_level, 2)) {
-      for (Index i = low / kLanes * kLanes; i < high; i += kLanes) raise_points<true>(i, low, high);
+      for (Index i = low / kLanes * kLanes; i < high; i += kLanes)
+        raise_points<true>(i, low, high, powers_.data());
       return;
     }
     const Index span = points_per_node(level);
@@ -217,30 +241,35 @@ class Sliding {
       const Blocks proxy = whole ? job_.proxies->of(level, node).blocks : Blocks{};
       if (!proxy.count) add_range(level - 1, begin, end);
       for (Index i = 0; i < proxy.count * kFan; i += kLanes) {
-        raise<true>(proxy.coordinates + i, proxy.values + i / kFan * job_.columns * kFan + i % kFan,
-                    kAllLanes);
+        raise<true>(proxy.coordinates + i, proxy.values + i / kFan * columns() * kFan + i % kFan,
+                    kAllLanes, powers_.data());
       }
     }
   }
 
   // The power sums over the points from the edge's start up to this one.
   double* passed(int edge, Index point) const {
-    return rings_.data() + (edge * kRing + (point & (kRing - 1))) * width_;
+    return rings_.data() + (edge * kRing + (point & (kRing - 1))) * width();
   }
 
   PYSMOOTH_INLINE void advance(int edge, Index point) {
     for (Index& first = reached_[edge]; first < point; first += kLanes) {
       // The processor does not learn to fetch ahead of masked loads.
-      for (int c = 0; c < job_.columns; ++c)
+      for (int c = 0; c < columns(); ++c)
         __builtin_prefetch(job_.sorted->block(first / kFan + 16) + c * kFan);
-      raise_points<false>(first, low_[edge], high_[edge]);
+      Vec registers[kWidth];
+      Vec* const powers = kPower ? registers : powers_.data();
+#pragma GCC unroll 8
+      for (Index k = powers_of(0) + powers_of(1); kPower && k < kWidth; ++k) powers[k] = Vec{};
+      raise_points<false>(first, low_[edge], high_[edge], powers);
       const double* before = passed(edge, first);
-      double *out = passed(edge, first) + width_, *last = passed(edge, first + kLanes);
-      const Index width = width_;
+      double *out = passed(edge, first) + width(), *last = passed(edge, first + kLanes);
+      const Index width = this->width();
+#pragma GCC unroll 6
       for (Index k = 0; k < width; k += kLanes) {
         Vec rows[kLanes];
 #pragma GCC unroll 8
-        for (int i = 0; i < kLanes; ++i) rows[i] = powers_[k + i];
+        for (int i = 0; i < kLanes; ++i) rows[i] = powers[k + i];
         transpose(rows);
         const Vec base = load(before + k);
 #pragma GCC unroll 8
@@ -264,16 +293,16 @@ class Sliding {
     for (int lane = 0; lane < kLanes; ++lane) {
       const Index place = places[lesser<Index>(lane, last)];
       advance(edge, place);
-      double* copy = rings_.data() + (kEdges * kRing + edge * kLanes + lane) * width_;
-      for (Index k = 0; k < width_; k += kLanes) store(copy + k, load(passed(edge, place) + k));
+      double* copy = rings_.data() + (kEdges * kRing + edge * kLanes + lane) * width();
+      for (Index k = 0; k < width(); k += kLanes) store(copy + k, load(passed(edge, place) + k));
       rows[lane] = copy;
     }
   }
 
   void sum_range(Index low, Index high, double* sums) {
-    for (Index k = 0; k < width_; ++k) powers_[k] = Vec{};
+    for (Index k = 0; k < width(); ++k) powers_[k] = Vec{};
     if (low < high) add_range(tree_.levels - 1, low, high);
-    for (Index k = 0; k < width_; ++k) sums[k] = sum_lanes(powers_[k]);
+    for (Index k = 0; k < width(); ++k) sums[k] = sum_lanes(powers_[k]);
   }
 
   // The sum of absolute values over the blocks [low, high).
@@ -291,18 +320,18 @@ class Sliding {
   void prepare(Index first, Index end) {
     radius_ = __builtin_sqrt(smallest_);
     centre_ = at_[first] / 2 + at_[end - 1] / 2, unit_ = job_.scale[0] / radius_;
-    double *whole = first_window_.data(), *halves = whole + width_;
-    sum_range(low_[kLeft], low_[edge_count_ - 1], whole);
-    if (edge_count_ == 3) {
+    double *whole = first_window_.data(), *halves = whole + width();
+    sum_range(low_[kLeft], low_[edge_count() - 1], whole);
+    if (edge_count() == 3) {
       sum_range(low_[kMiddle], low_[kRight], halves);
-      for (Index k = 0; k < width_; ++k) {
+      for (Index k = 0; k < width(); ++k) {
         const double left = whole[k];
         whole[k] = halves[k] + left, halves[k] -= left;
       }
     }
-    for (int e = 0; e < edge_count_; ++e) {
+    for (int e = 0; e < edge_count(); ++e) {
       reached_[e] = low_[e] / kLanes * kLanes;
-      for (Index k = 0; k < width_; k += kLanes) store(passed(e, reached_[e]) + k, Vec{});
+      for (Index k = 0; k < width(); k += kLanes) store(passed(e, reached_[e]) + k, Vec{});
     }
 
     // No term of a shifted sum exceeds reach^power, and the kernel's coefficients add to
@@ -310,16 +339,17 @@ class Sliding {
     const double span = (at_[end - 1] - at_[first]) * unit_;
     const double reach = __builtin_sqrt(largest_ / smallest_) + span;
     double growth = 1;
-    for (int k = 0; k < kernel_.power; ++k) growth *= reach;
+    for (int k = 0; k < power(); ++k) growth *= reach;
     double error = kRounding / 2;
-    for (int k = 0; k < kernel_.exponent; ++k) error *= 1 + growth;
+    for (int k = 0; k < exponent(); ++k) error *= 1 + growth;
     sums_.moments.growth = reach * radius_;
     const Index quarter = (low_[kRight] - high_[kLeft]) / 4;
     const Index inner_low = high_[kLeft] + quarter, inner_high = low_[kRight] - quarter;
     const double farthest =
         greater(at_[end - 1] - x_[inner_low], x_[inner_high - 1] - at_[first]) * job_.scale[0];
-    const double least = Profile(kernel_, splat(smallest_))(splat(farthest * farthest))[0];
-    for (int c = 0; c < job_.columns; ++c) {
+    const double least =
+        Profile(job_.windows.kernel, splat(smallest_))(splat(farthest * farthest))[0];
+    for (int c = 0; c < columns(); ++c) {
       sums_.error[c] = error * magnitude(c, low_[kLeft] / kFan, ceil_div(high_[kRight], kFan));
       sums_.floor[c] = least * magnitude(c, ceil_div(inner_low, kFan), inner_high / kFan);
     }
@@ -327,11 +357,14 @@ class Sliding {
 
   void sum_tile(const Tile& tile, Index first, Index end) {
     // Moments over the window, and over its right half less its left.
-    Vec *const whole = powers_.data(), *const halves = whole + width_;
-    const bool sided = edge_count_ == 3;
+    Vec registers[2 * kWidth];
+    Vec *const whole = kPower ? registers : powers_.data(), *const halves = whole + width();
+    const bool sided = edge_count() == 3;
     const double* rows[kEdges][kLanes];
-    for (int e = 0; e < edge_count_; ++e) follow(e, first, end, rows[e]);
-    for (Index k = 0, width = width_; k < width; k += kLanes) {
+#pragma GCC unroll 3
+    for (int e = 0; e < edge_count(); ++e) follow(e, first, end, rows[e]);
+#pragma GCC unroll 6
+    for (Index k = 0, width = this->width(); k < width; k += kLanes) {
       Vec sum[kLanes];
 #pragma GCC unroll 8
       for (int i = 0; i < kLanes; ++i) {
@@ -355,47 +388,47 @@ class Sliding {
     Vec step = splat(1);
     if (largest_ > smallest_) {
       const Vec ratio = smallest_ / tile.squared_radius;
-      step = kernel_.power == 2 ? ratio : kernel_.power == 3 ? ratio * sqrt(ratio) : sqrt(ratio);
+      step = power() == 2 ? ratio : power() == 3 ? ratio * sqrt(ratio) : sqrt(ratio);
     }
-    for (int c = 0, start = 0; c < job_.columns; start += powers_of(c++)) {
-      const int degree = job_.degree(c);
+#pragma GCC unroll 2
+    for (int c = 0, start = 0; c < columns(); start += powers_of(c++)) {
+      const int degree = degree_of(c);
       // Up to the last power of the kernel that reads them.
-      const auto shift_for = [&](Vec* sums, int exponent) {
-        const int count = kernel_.power * exponent + degree + 1;
+      const auto shift_for = [&](Vec* sums, int last) __attribute__((always_inline)) {
+        const int count = power() * last + degree + 1;
+        if constexpr (kPower > 0) return shift_in_place(sums, count, shift);
         kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0](sums, count, shift);
       };
       // A one-sided kernel's odd powers read the halves.
-      const int odd = kernel_.exponent % 2;
-      shift_for(whole + start, kernel_.exponent - (sided && odd));
-      if (sided) shift_for(halves + start, kernel_.exponent - !odd);
+      const int odd = exponent() % 2;
+      shift_for(whole + start, exponent() - (sided && odd));
+      if (sided) shift_for(halves + start, exponent() - !odd);
       Vec* moments = &sums_.moments.sums[job_.offset(c)];
       for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
       Vec coefficient = splat(1);
-      for (int j = 1; j <= kernel_.exponent; ++j) {
-        coefficient *= step * binomial_steps_[j];
-        const Vec* sums = (kernel_.power * j % 2 ? halves : whole) + start + kernel_.power * j;
+#pragma GCC unroll 3
+      for (int j = 1; j <= exponent(); ++j) {
+        coefficient *= step * (-(exponent() - j + 1.0) / j);
+        const Vec* sums = (power() * j % 2 ? halves : whole) + start + power() * j;
         for (int k = 0; k <= degree; ++k) moments[k] = fma(coefficient, sums[k], moments[k]);
       }
-      double power = 1;
-      for (int k = 1; k <= degree; ++k) moments[k] *= power *= radius_;
+      double factor = 1;
+      for (int k = 1; k <= degree; ++k) moments[k] *= factor *= radius_;
     }
   }
 
   const Job& job_;
   const Tree &order_, &tree_;
-  const Kernel kernel_;
+
   const double *const x_, *const at_;
   const Index begin_, count_;
-  const int edge_count_;
-  // Power sums for a point, and the room that they take.
-  const Index terms_, width_;
+  // The room that a point's power sums take.
+  const Index width_;
   Buffer<double> squared_radii_, rings_, first_window_;
   Buffer<Row> edges_;
   Buffer<Vec> powers_;
   TreeRoute fallback_;
   Accumulator sums_;
-  // Each coefficient of the kernel over the one before it.
-  Buffer<double> binomial_steps_;
 
   // The current group. Its powers are of t = (x - centre_) * unit_, and its radii are squared.
   Index low_[kEdges], high_[kEdges], reached_[kEdges];
@@ -405,7 +438,13 @@ class Sliding {
 }  // namespace
 
 void sum_by_sliding(const Job& job, const Tree& order, Index begin, Index end) {
-  Sliding(job, order, begin, end).run();
+  const Kernel kernel = job.windows.kernel;
+  const bool line = job.columns == 2 && job.degree(0) == 2 && job.degree(1) == 1;
+  if (line && kernel.power == 2 && kernel.exponent == 1)
+    return Sliding<2, 1>(job, order, begin, end).run();
+  if (line && kernel.power == 3 && kernel.exponent == 3)
+    return Sliding<3, 3>(job, order, begin, end).run();
+  Sliding<0, 0>(job, order, begin, end).run();
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

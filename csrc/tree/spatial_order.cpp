@@ -258,9 +258,10 @@ template <int kDim>
 Buffer<double> order(const double* x, const Row* subset, Index size, int any_dim,
                      const double* scale, const Run& run) {
   const int dim = kDim ? kDim : any_dim;
-  Buffer<double> records(size * (dim + 1)), spare(size * (dim + 1));
+  const bool sorted = kDim == 1 && !subset && std::is_sorted(x, x + size);
+  Buffer<double> records(size * (dim + 1)), spare(sorted ? 0 : size * (dim + 1));
   std::vector<Segment> segments;
-  if (kDim != 1 || subset || size <= kTaskSize ||
+  if (kDim != 1 || subset || sorted || size <= kTaskSize ||
       !Sorter<kDim>(records.data(), spare.data(), dim, scale).deal(x, size, segments)) {
     parallel_ranges(run, size, 1 << 16, [&](Index begin, Index end) {
       const int dim = kDim ? kDim : any_dim;
@@ -270,7 +271,7 @@ Buffer<double> order(const double* x, const Row* subset, Index size, int any_dim
         records[i * (dim + 1) + dim] = static_cast<double>(row);
       }
     });
-    segments.push_back({0, size, false});
+    if (!sorted) segments.push_back({0, size, false});
   }
   while (!segments.empty()) {
     // Many small segments share a task, and so its scratch space.

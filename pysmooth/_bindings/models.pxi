@@ -183,7 +183,9 @@ cdef class LeaveOut:
         count = self.size if chosen is None else len(chosen)
         predictions = empty((count, self.responses))
         leverages = empty(count) if self.unit == ROW else None
-        cdef Results results = Results(integers(chosen), count, floats(predictions), floats(leverages))
+        cdef Results results = Results(
+            integers(chosen), count, floats(predictions), floats(leverages)
+        )
         with nogil:
             if by_span:
                 self.core.get().at_span(size, results, run.core)
@@ -220,7 +222,9 @@ def summarise(summary, int degree, at, x, y, weights, bandwidth, kernel, Run run
     cdef const double* queries = floats(at)
     cdef const double* lengths = floats(bandwidth)
     with nogil:
-        core_summarise(first_x, first_y, first_weight, rows, queries, lengths, profile, out, run.core)
+        core_summarise(
+            first_x, first_y, first_weight, rows, queries, lengths, profile, out, run.core
+        )
 
 
 def merge_summaries(merged, int degree, first, second):

@@ -69,7 +69,9 @@ cdef class Census:
             find_reach(self.core.get()[0], request, run.core)
         return squared
 
-    def rank_errors(self, weights, y, at, own_points, squared_radii, int64_t most, Run run not None):
+    def rank_errors(
+        self, weights, y, at, own_points, squared_radii, int64_t most, Run run not None
+    ):
         errors = np.zeros(most)
         cdef RankRequest request = RankRequest(
             self.space.queries(at), integers(own_points), floats(squared_radii),

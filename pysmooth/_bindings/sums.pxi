@@ -120,7 +120,9 @@ cdef class Sample:
         cdef const double* first_value = floats(values)
         cdef int width = 0 if values is None else values.shape[1]
         with nogil:
-            self.core.reset(new CoreSample(space.core[0], weighted, first_weight, first_value, width))
+            self.core.reset(
+                new CoreSample(space.core[0], weighted, first_weight, first_value, width)
+            )
 
     cdef sum(self, windows, Run run, int degree, log2_factors):
         cdef Windows core = as_windows(windows, self.space)

@@ -106,7 +106,9 @@ cdef class Locations:
         cdef int64_t rows = len(x)
         cdef int dim = x.shape[1]
         with nogil:
-            self.core = new CoreLocations(first, rows, dim, ALWAYS if exact else IF_COMMON, run.core)
+            self.core = new CoreLocations(
+                first, rows, dim, ALWAYS if exact else IF_COMMON, run.core
+            )
         self.row_x = x
 
     def __dealloc__(self):
@@ -152,7 +154,9 @@ cdef class Locations:
         cdef PooledArrays pooled = PooledArrays()
         pooled.core.reset(new CorePooled(self.core[0], floats(weights), floats(y), responses))
         size = self.core.size
-        means = borrow(pooled, pooled.core.get().y, size * responses, FLOAT).reshape(size, responses)
+        means = borrow(
+            pooled, pooled.core.get().y, size * responses, FLOAT
+        ).reshape(size, responses)
         return borrow(pooled, pooled.core.get().weights, size, FLOAT), None if y is None else means
 
 

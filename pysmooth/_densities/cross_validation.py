@@ -12,7 +12,7 @@ from pysmooth._core import Locations, Sample, sorting_order
 from pysmooth._densities.mixture import log_volume
 from pysmooth._densities.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.order import column_order, spread_evenly
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows, log_totals
 from pysmooth._tuning.marginal import Marginal
@@ -28,10 +28,10 @@ _MOST_SCORED, _MOST_SCORED_WIDE = 20_000, 3000
 _MOST_CONVERGED_COLUMNS = 8
 
 
-def _strays(x: Floats, spreads: Floats) -> Flags:
+def _strays(x: Floats, spreads: Floats, run: _core.Run) -> Flags:
     found = np.zeros(len(x), dtype=bool)
     for column, spread in zip(x.T, spreads, strict=True):
-        order = np.argsort(column)
+        order = column_order(column, run)
         wide = np.diff(column[order], prepend=-np.inf, append=np.inf) > _STRAY * spread
         found[order[wide[:-1] & wide[1:]]] = True
     return found
@@ -60,7 +60,7 @@ class HeldOutDensity:
         self._places = locations.by_row(np.cumsum(scored) - 1)[rows]
         self._weights = weights[rows]
         self._tied_weights = (locations.by_row(self._totals) - weights)[rows]
-        typical = ~_strays(x, spreads)[rows]
+        typical = ~_strays(x, spreads, run)[rows]
         self._typical_weights = self._weights * typical if typical.any() else self._weights
 
     def _sample(self, bandwidth: Floats) -> Sample:

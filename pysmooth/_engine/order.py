@@ -23,4 +23,4 @@ def column_order(values: Floats, run: _core.Run) -> Integers:
 def distinct_values(values: Floats, run: _core.Run) -> Floats:
     """As `numpy.unique`, but it can be interrupted."""
     ordered = values[column_order(values, run)]
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1]))

@@ -152,7 +152,7 @@ def test_importing_loads_no_subject_and_no_library_but_numpy():
     loaded = subprocess.check_output([sys.executable, "-c", source], text=True).split()
     # threadpoolctl can limit only the libraries that have registered with it.
     libraries = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
-    assert libraries == {"pysmooth", "threadpoolctl"}
+    assert libraries - {"numpy"} == {"pysmooth", "threadpoolctl"}
     # The old module names that pickles use all stand for the small module `_moved`.
     parts = {name.split(".")[1] for name in loaded if name.startswith("pysmooth.")}
     assert parts == {"_base", "_core", "_moved"}

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "sums/caches.hpp"
@@ -16,7 +17,7 @@ namespace {
 constexpr double kCostOfPair = 14, kCostOfTile = 900, kCostOfTranslation = 30;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;
-constexpr Index kLeastPoints = 128;
+constexpr Index kLeastPoints = 128, kLeastRefused = 256;
 constexpr Index kQueriesPerTask = 1 << 15;
 
 // In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
@@ -26,7 +27,8 @@ double ideal_half_width(int dim, int degree) {
 }
 
 // Sets `condensed` to the width of condensed cells, or to 0 if the points are taken as they are.
-bool lay_out(const Job& job, Lattice& lattice, double& condensed) {
+bool lay_out(const Job& job, double fineness, bool may_condense, Lattice& lattice,
+             double& condensed) {
   const Space& space = job.sample.space;
   const double deviation = std::sqrt(job.windows.squared_radius);
   const double cutoff = std::sqrt(2 * (std::log(space.size) + 25 + 1.5 * job.top_degree));
@@ -36,9 +38,10 @@ bool lay_out(const Job& job, Lattice& lattice, double& condensed) {
     if (!(bandwidth > 1e-290 && bandwidth < 1e290)) return false;
     int exponent;
     const double fraction =
-        std::frexp(2 * ideal_half_width(job.dim, job.top_degree) * bandwidth, &exponent);
+        std::frexp(2 * ideal_half_width(job.dim, job.top_degree) * bandwidth / fineness, &exponent);
     lattice.width[j] = std::ldexp(std::floor(fraction * 32), exponent - 5);
-    condensed = job.dim == 1 ? Condensed::width_for(space, bandwidth, job.windows.once) : 0;
+    condensed =
+        may_condense ? Condensed::width_for(space, bandwidth / fineness, job.windows.once) : 0;
     if (condensed > 0) {
       lattice.width[j] = std::floor(lattice.width[j] / condensed / 2) * condensed * 2;
       lattice.condensed = condensed / 2 / bandwidth;
@@ -62,7 +65,7 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
-std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
+std::shared_ptr<const Expansion> expand(const Job& job, double fineness, const Run& run) {
   auto made = std::make_shared<Expansion>();
   Expansion& expansion = *made;
   const Space& space = job.sample.space;
@@ -75,7 +78,9 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
   if (job.route == kSeries) most_cells = space.size;
   double width;
   Buffer<double> true_magnitudes;
-  if (!lay_out(job, expansion.lattice, width)) return made;
+  expansion.giants = Giants(job.sample);
+  const bool may_condense = job.dim == 1 && expansion.giants.blocks == 0;
+  if (!lay_out(job, fineness, may_condense, expansion.lattice, width)) return made;
   if (width > 0) {
     const auto condensed = job.sample.caches->condensed.get(
         width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
@@ -85,6 +90,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, const Run& run) {
                          run)) {
     return std::make_shared<Expansion>();
   }
+  expansion.giants.remove_from(cells);
   const Index count = cells.count(), columns = job.columns,
               size = expansion.tensor_size() * columns;
   const auto occupancy = [&](Index cell) { return cells.starts[cell + 1] - cells.starts[cell]; };
@@ -195,20 +201,15 @@ class Choice {
   Buffer<double> query_cells_;
 };
 
-}  // namespace
-
-bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
+// As `sum_by_series`, in cells that are narrower by `fineness`. Counts the queries that it tried
+// and could not certify.
+bool sum_on_lattice(const Job& job, double fineness, const Run& run, Leftovers& left,
+                    Index& refused) {
   const Windows& windows = job.windows;
-  const bool forced = job.route == kSeries;
-  if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
-      !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
-      !(forced || (job.route == kCheapest && job.sample.space.size >= kLeastPoints))) {
-    return false;
-  }
-  const auto expansion = windows.once ? expand(job, run)
-                                      : job.sample.caches->expansion.get(
-                                            {windows.squared_radius, 2 * job.top_degree + forced},
-                                            [&] { return expand(job, run); });
+  const auto make = [&] { return expand(job, fineness, run); };
+  const std::pair key(windows.squared_radius, 2 * job.top_degree + (job.route == kSeries));
+  const auto expansion =
+      windows.once || fineness > 1 ? make() : job.sample.caches->expansion.get(key, make);
   if (!expansion->usable) return false;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
@@ -255,6 +256,7 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
                                   starts[task + 1] - starts[task], left.rows.data());
   });
 
+  for (const Piece& piece : pieces) refused += piece.left_over;
   std::copy_if(pieces.begin(), pieces.end(), std::back_inserter(passed),
                [](const Piece& piece) { return piece.left_over > 0; });
   std::sort(passed.begin(), passed.end(),
@@ -264,6 +266,31 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
       left.rows[left.count++] = left.rows[piece.begin + i];
   }
   count_served(kSeries, count - left.count);
+  return true;
+}
+
+}  // namespace
+
+bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
+  const Windows& windows = job.windows;
+  const Index size = job.sample.space.size;
+  Index refused = 0;
+  if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
+      !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
+      !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints)) ||
+      !sum_on_lattice(job, 1, run, left, refused)) {
+    return false;
+  }
+  // Where sums rest on heavy cells far away, narrower cells bound their errors far more tightly.
+  for (double fineness = 2; fineness <= 4 && job.dim < 3 && refused >= kLeastRefused + size / 64;
+       fineness *= 2) {
+    const Windows rest = left.of(windows);
+    const Index before = std::exchange(refused, 0);
+    Leftovers fewer;
+    if (!sum_on_lattice(Job(job.sample, rest, job.output), fineness, run, fewer, refused)) break;
+    left = std::move(fewer);
+    if (2 * refused > before) break;
+  }
   return true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "sums/job.hpp"
 #include "sums/series/condensed.hpp"
+#include "sums/series/giants.hpp"
 #include "tree/hash_table.hpp"
 
 namespace pysmooth {
@@ -91,6 +92,7 @@ struct Expansion {
   bool usable = false;
   Lattice lattice;
   Translations translations;
+  Giants giants;
   Cells cells;
   // [cell][column], and the sum over cells.
   Buffer<double> magnitudes, total_magnitudes;

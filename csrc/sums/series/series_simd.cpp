@@ -1,4 +1,5 @@
 // Translates cells' expansions to a query cell, and evaluates the result at its queries.
+#include "sums/direct.hpp"
 #include "sums/series/cell_polynomials.hpp"
 #include "sums/series/lattice.hpp"
 #include "sums/tile.hpp"
@@ -52,7 +53,8 @@ class Series {
         magnitudes_(job.columns),
         polynomials_(job.moment_count),
         values_(job.moment_count * kTogether),
-        sums_(job) {
+        sums_(job),
+        direct_(job) {
     // A stage has a tensor for each column and each monomial of its axes.
     const Monomials& monomials = job.monomials;
     Buffer<Row> places(job.moment_count);
@@ -134,6 +136,8 @@ class Series {
         trimmed = greater(trimmed, polynomials_.trim(job_.offset(c) + m, allowed * unit) / unit);
       }
       sums_.error[c] = bounds.error + trimmed + translations_.tail * expansion_.total_magnitudes[c];
+      // A giant's weight counts as 0 below 2^-960.
+      if (expansion_.giants.blocks) sums_.error[c] += 0x1p-900;
       sums_.floor[c] = bounds.least;
     }
   }
@@ -158,6 +162,19 @@ class Series {
     }
   }
 
+  void add_giants(const Tile& tile) {
+    const Giants& giants = expansion_.giants;
+    const Blocks blocks{giants.coordinates.data(), giants.values.data(), giants.blocks};
+    Vec at[kDim];
+    for (int j = 0; j < kDim; ++j) {
+      at[j] = from_lanes([&](int lane) {
+        return job_.windows.queries
+            .at[Index{tile.rows[tile.lanes >> lane & 1 ? lane : 0]} * kDim + j];
+      });
+    }
+    direct_.add(tile, at, nullptr, &blocks, 1, sums_.moments.sums.data());
+  }
+
   // Appends to `left_over` the rows that it cannot certify, and returns the new end.
   template <int kTiles>
   Row* serve_tiles(const Cells& queries, Index first, Index end, Row* left_over) {
@@ -179,6 +196,7 @@ class Series {
       const auto doubtful = [&](Lanes some) {
         for (Index m = 0; m < job_.moment_count; ++m)
           sums_.moments.sums[m] = values_[m * kTiles + t];
+        if (expansion_.giants.blocks) add_giants(tile);
         return sums_.finish(tile, some);
       };
       if (const Lanes again = lanes ? doubtful(lanes) : 0) {
@@ -312,6 +330,7 @@ class Series {
   CellPolynomials<kDim> polynomials_;
   Buffer<Vec> values_;
   Accumulator sums_;
+  DirectSum direct_;
   // The current query cell.
   CellKey key_;
   const Bounds* bounds_;

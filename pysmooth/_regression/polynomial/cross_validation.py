@@ -22,9 +22,11 @@ _SCREENED, _RUN = 1 << 15, 16
 _STAGE_SIZES = {2: (6000, 120_000), 3: (3000, 25_000)}
 
 
-def _stage_sizes(dim: int, degree: int) -> tuple[int, int]:
+def _stage_sizes(dim: int, degree: int, locations: int) -> tuple[int, int]:
     if dim in _STAGE_SIZES and degree < 2:
-        return _STAGE_SIZES[dim]
+        first, last = _STAGE_SIZES[dim]
+        # In three columns a score is still quadratic at these sizes, and must not dwarf the fit.
+        return first, last if dim == 2 else min(last, max(3 * first, locations // 4))
     work = 3 * dim + count_terms(dim, 2 * degree)
     size = max(round(2000 * math.sqrt(min(1.0, 96 / work))), 500, 4 * count_terms(dim, degree))
     return size, 4 * size
@@ -153,7 +155,7 @@ def choose_bandwidth(
         factor = _shrinkage(model, int(relevant.sum()), fewer, more)
         return np.maximum(lengths * np.where(relevant, factor, 1), low)
 
-    first_size, last_size = _stage_sizes(dim, model.degree)
+    first_size, last_size = _stage_sizes(dim, model.degree, len(data.locations))
     part = data.thinned(first_size, run)
     steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
     start = spread / model.kernel.deviation(dim)

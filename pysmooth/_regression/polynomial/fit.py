@@ -156,7 +156,9 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         """
 
         def evaluate(points: Floats | None) -> Any:
-            return self._smoother.evaluate(points, 0, run)[1].astype(np.int64)
+            # Estimates alone may skip a column's terms where they are too faint to matter.
+            order = min(self.degree, self._dataset.layout.width - 1, 1)
+            return self._smoother.evaluate(points, order, run)[1].astype(np.int64)
 
         with self._shared.settings.running("local_degree") as run:
             result: Integers = self._dataset.answer(at, evaluate, -1)
