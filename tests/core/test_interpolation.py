@@ -43,12 +43,12 @@ def test_dense_queries_are_interpolated(rng, instruction_set, degree, weighted, 
 def test_gaps_and_tails_fall_back(rng, instruction_set, shape):
     x = make_points(rng, shape, 8000, 1)
     x[x > np.median(x)] += 0.3
-    values, at = rng.normal(size=len(x)), np.linspace(-0.5, 2, 30_000)[:, None]
+    values, at = rng.normal(size=len(x)), np.linspace(-0.5, 2, 60_000)[:, None]
     with forced_route(None) as served:
         sums = ps.kernel_sum(x, at, values=values, bandwidth=0.03)
     assert 0 < served["interpolated"] < len(at)
-    weights = kernel_weights(x, at[::101], 0.03, "gaussian")
-    assert_within(sums[::101], weights @ values, weights @ np.abs(values))
+    weights = kernel_weights(x, at[::201], 0.03, "gaussian")
+    assert_within(sums[::201], weights @ values, weights @ np.abs(values))
 
 
 def test_widened_windows_keep_their_own_radius(rng):
@@ -70,7 +70,15 @@ def test_each_point_is_left_out_of_its_interpolated_fit(rng, instruction_set, ch
     y[0] += giant
     space, model = make_space(x, np.array([0.08])), Model(GAUSSIAN, 1, 0)
     left_out = _core.LeaveOut(
-        _core.Locations(x, run), space, model, w, y[:, None], run, by_location=True
+        _core.Locations(x, run),
+        space,
+        model,
+        w,
+        y[:, None],
+        run,
+        by_location=True,
+        least=0,
+        least_response=0,
     )
     with forced_route(None) as served:
         fitted = left_out.at_radius(space.squared_radius, chosen, run)[0][:, 0]

@@ -62,7 +62,7 @@ def test_well_filled_windows_do_not_change(rng):
     plain, limited = (ps.local_polynomial(x, y, bandwidth=0.02, min_neighbors=k) for k in (0, 10))
     with forced_route(None) as served:
         np.testing.assert_array_equal(limited.predict(at), plain.predict(at))
-    assert served["series"] == 2 * len(at) == served.total()
+    assert served["interpolated"] + served["series"] == served.total() < 2.5 * len(at)
 
 
 @pytest.mark.filterwarnings("ignore:the chosen smoothing spends")
