@@ -27,6 +27,7 @@ if _typing.TYPE_CHECKING:
         lowess,
     )
     from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+    from pysmooth._tables.table import Table
     from pysmooth._tuning.search import Curve
 
 __version__ = "0.1.0"
@@ -45,6 +46,7 @@ __all__ = [
     "Projection",
     "RegressionFit",
     "SmoothingWarning",
+    "Table",
     "count_neighbors",
     "cover",
     "distortion",
@@ -86,6 +88,7 @@ _SUBJECTS = {
     "_regression.polynomial.fit": ("LocalPolynomialFit",),
     "_regression.polynomial.functions": ("kernel_regression", "local_polynomial", "lowess"),
     "_regression.polynomial.moments": ("LocalMoments", "local_moments"),
+    "_tables.table": ("Table",),
     "_tuning.search": ("Curve",),
 }
 

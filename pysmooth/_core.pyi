@@ -237,3 +237,22 @@ def nearest_candidates(
     x: Floats, at: Floats, candidates: Integers, distances: Floats, indices: Integers, run: Run
 ) -> None: ...
 def distortion(x: Floats, z: Floats, run: Run) -> tuple[float, float]: ...
+def evaluate_pieces(
+    low: Floats, high: Floats, coefficients: Floats, owners: Integers, at: Floats, run: Run
+) -> Floats:
+    """(m, r). `coefficients` has an axis for the pieces, the responses and each column."""
+
+class Piecewise:
+    def __init__(
+        self,
+        box: Floats,
+        axes: Integers,
+        children: Integers,
+        cuts: Floats,
+        sizes: Integers,
+        coefficients: Floats,
+        responses: int,
+    ) -> None: ...
+    def evaluate(self, at: Floats, run: Run) -> Floats: ...
+    def at_point(self, at: object, flat: bool) -> Any:
+        """(r,), or a number if `flat`. None unless `at` is one bare point of finite numbers."""

@@ -9,8 +9,8 @@ import numpy as np
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._core import column_bounds
+from pysmooth._data.ends import read_pair, read_pairs
 from pysmooth._data.layout import Layout
-from pysmooth._data.tables import read_queries
 
 # Images are made this many at a time, which bounds memory.
 _BATCH = 1 << 18
@@ -122,40 +122,14 @@ def _count_images(distance: Floats, near: Floats, far: Floats) -> Integers:
     return np.asarray(counts, dtype=np.int64)
 
 
-def _is_sequence(value: Data) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
-def _read_end(end: Data, open_end: float, layout: Layout, j: int) -> float:
-    if end is None or (isinstance(end, float | np.floating) and end == open_end):
-        return open_end
-    table, single = read_queries(end, layout.only(j), "bounds")
-    if not single or table.missing is not None:
-        raise ValueError(f"each end of bounds must be one value, or None; got {describe(end)}")
-    return float(table.values[0, 0])
-
-
 def read_bounds(bounds: Data, layout: Layout, x: Floats) -> Box | None:
     """A box that holds `x`, or None if it has no wall."""
     if bounds is None:
         return None
-    wanted = f"bounds must be (low, high), or a list with one such pair per column ({layout.width})"
-    if not _is_sequence(bounds):
-        raise TypeError(f"{wanted}; got {describe(bounds)}")
-    pairs = bounds if any(map(_is_sequence, bounds)) else [bounds] * layout.width
-    pairs = [(None, None) if pair is None else pair for pair in pairs]
-    if len(pairs) != layout.width or not all(_is_sequence(p) and len(p) == 2 for p in pairs):
-        raise ValueError(f"{wanted}; got {describe(bounds)}")
+    pairs = read_pairs(bounds, layout)
     box = Box(*np.empty((2, layout.width)))
     for j, (pair, least, most) in enumerate(zip(pairs, *column_bounds(x), strict=True)):
-        low, high = (
-            _read_end(pair[0], -math.inf, layout, j),
-            _read_end(pair[1], math.inf, layout, j),
-        )
-        if not low < high:
-            raise ValueError(f"bounds must have low < high; got {describe(pair)}")
-        if any(1e300 < abs(end) < math.inf for end in (low, high)):
-            raise ValueError(f"bounds {describe(pair)} are too large; give None for an open end")
+        low, high = read_pair(pair, layout, j)
         if least < low or most > high:
             outside = np.count_nonzero((x[:, j] < low) | (x[:, j] > high))
             raise ValueError(

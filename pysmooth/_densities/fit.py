@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pysmooth import _core
 from pysmooth._base.arguments import check_choice, check_integer, private_generator
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen, brief
@@ -24,6 +25,8 @@ from pysmooth._engine.kernels import KERNELS, check_kernel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from pysmooth._tables.table import Table
 
 
 @public
@@ -219,6 +222,39 @@ class DensityFit(Frozen, kind="kernel density"):
         require_memory(size, f"{count:,} draws", "draw them in batches")
         points = self._mixture.sample(count, private_generator(rng))
         return self._dataset.layout.show(points)
+
+    def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "Table":
+        """A piecewise polynomial that stands in for `pdf`, and holds no training rows.
+
+        It takes up to three columns and any kernel but the uniform. The cost is a bounded number
+        of queries, some seconds' worth at most. If those do not meet the tolerance, it warns and
+        returns the table that it has reached. Where the density is below the error allowed, the
+        table may be negative.
+
+        Parameters
+        ----------
+        tolerance : the error allowed, as a share of the range of the density inside the bounds.
+        bounds : (low, high) for every column, or one pair per column. None, for all or for one
+            end, means the data's. The table is NaN outside.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0.0], bandwidth=1).tabulate(bounds=(-3, 3))([0, 1, 4]).round(3)
+        array([0.399, 0.242,   nan])
+        """
+        from pysmooth._tables.source import Source
+        from pysmooth._tables.tabulate import tabulate
+
+        mixture, layout = self._mixture, self._dataset.layout
+
+        def evaluate(at: Floats, run: _core.Run) -> Floats:
+            return mixture.pdf(at, run)[:, None] * layout.unit**layout.width
+
+        walls = None if mixture.box is None else np.array(mixture.box)
+        source = Source(
+            self._dataset, self._settings, evaluate, mixture.kernel, mixture.bandwidth, walls=walls
+        )
+        return tabulate(source, tolerance, bounds)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the density on Matplotlib axes, by default those of a new figure, and return them.

@@ -21,6 +21,9 @@ from pysmooth._tuning.search import Curve
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from pysmooth._tables import table
+    from pysmooth._tables.source import Source
+
 
 def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
     if y is None:
@@ -110,6 +113,13 @@ class RegressionFit(Frozen):
         """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
         return None
 
+    def _source(self) -> "Source":
+        """What `tabulate` follows, if this kind of fit is smooth."""
+        raise ValueError(
+            f"tabulate needs a smooth fit, and a {self._kind} fit is made of steps; "
+            "use local_polynomial"
+        )
+
     def _parameters(self) -> dict[str, Any]:
         """What the repr shows."""
         raise NotImplementedError
@@ -135,6 +145,30 @@ class RegressionFit(Frozen):
             self._warn_of_empty(int(empty.sum()), len(values))
             values[empty] = np.nan if fill is None else fill
         return values[:, 0] if self._responses.layout.flat else values
+
+    def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "table.Table":
+        """A piecewise polynomial that stands in for `predict`, and holds no training rows.
+
+        It takes a local polynomial in up to three columns, unless the kernel is uniform or the
+        bandwidth adaptive. The cost is a bounded number of queries, some seconds' worth at most.
+        If those do not meet the tolerance, it warns and returns the table that it has reached.
+
+        Parameters
+        ----------
+        tolerance : the error allowed, as a share of the range of the fit inside the bounds.
+        bounds : (low, high) for every column, or one pair per column. None, for all or for one
+            end, means the data's. The table is NaN outside.
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_polynomial(x, np.sin(x), bandwidth=0.3)
+        >>> bool(abs(fit.tabulate()(2.0) - fit.predict(2.0)) < 2e-6)
+        True
+        """
+        from pysmooth._tables.tabulate import tabulate
+
+        return tabulate(self._source(), tolerance, bounds)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.

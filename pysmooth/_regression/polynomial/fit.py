@@ -20,6 +20,7 @@ from pysmooth._regression.base import RegressionFit, Shared
 if TYPE_CHECKING:
     from pysmooth._local.inference.interval import Interval
     from pysmooth._local.inference.limits import Inference
+    from pysmooth._tables.source import Source
 
 MOST_DEGREE, MOST_TERMS, MOST_ITERATIONS = 5, 252, 1000
 
@@ -87,6 +88,26 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         return self._smoother.evaluate(at, 0, run)[0]
+
+    def _source(self) -> "Source":
+        from pysmooth._tables.source import Source
+
+        dataset, settings, fill, _ = self._shared
+        if isinstance(bandwidth := self._options.bandwidth, LocalBandwidths):
+            raise ValueError(
+                'tabulate needs a smooth fit, and bandwidth="adaptive" makes a jump wherever the '
+                "bandwidth changes; fit with one bandwidth, or a span"
+            )
+
+        def evaluate(at: Floats, run: _core.Run) -> Floats:
+            values = self._predict(at, run)
+            if fill is not None:
+                values[np.isnan(values[:, 0])] = fill
+            return values
+
+        terms = count_terms(dataset.layout.width, self.degree)
+        kernel = KERNELS[self.kernel]
+        return Source(dataset, settings, evaluate, kernel, bandwidth, self.span, terms)
 
     def _effective_df(self, run: _core.Run) -> Any:
         def trace(response: int | None, weights: Floats | None) -> float:

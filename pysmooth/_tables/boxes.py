@@ -1,0 +1,75 @@
+"""A binary tree of boxes as it grows, in the form of csrc/table/piecewise.hpp."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth._base.types import Flags, Floats, Integers
+
+
+class Boxes(NamedTuple):
+    """Some leaves, and the landmarks in them. A box includes both its ends."""
+
+    nodes: Integers
+    low: Floats
+    high: Floats
+    # Each landmark's number, and the position of its box here.
+    marks: Integers
+    owners: Integers
+
+    def only(self, chosen: Flags) -> "Boxes":
+        held = chosen[self.owners]
+        owners = (chosen.cumsum() - 1)[self.owners[held]]
+        return Boxes(
+            self.nodes[chosen], self.low[chosen], self.high[chosen], self.marks[held], owners
+        )
+
+
+class Tree:
+    def __init__(self, box: Floats, landmarks: Floats) -> None:
+        self._landmarks, self._size = landmarks, 1
+        self._splits: list[tuple[Integers, int, Integers, Floats]] = []
+        marks = np.arange(len(landmarks))
+        self.root = Boxes(np.zeros(1, np.int64), box[:1], box[1:], marks, np.zeros_like(marks))
+
+    def cut(self, boxes: Boxes, chosen: Flags, axis: int, cuts: Floats) -> tuple[Boxes, Integers]:
+        """Divide the chosen boxes. It also returns the position that each result came from.
+
+        The lower part ends at the float before the cut, so repeated cuts find a jump exactly.
+        """
+        origins = np.repeat(np.arange(len(chosen)), 1 + chosen)
+        first = np.arange(len(chosen)) + chosen.cumsum() - chosen
+        nodes, low, high = boxes.nodes[origins], boxes.low[origins], boxes.high[origins]
+        lower = first[chosen]
+        children = self._size + 2 * np.arange(len(lower))
+        self._size += 2 * len(lower)
+        self._splits.append((boxes.nodes[chosen], axis, children, cuts[chosen]))
+        nodes[lower], nodes[lower + 1] = children, children + 1
+        high[lower, axis], low[lower + 1, axis] = np.nextafter(cuts[chosen], -np.inf), cuts[chosen]
+        above = chosen[boxes.owners] & (self._landmarks[boxes.marks, axis] >= cuts[boxes.owners])
+        return Boxes(nodes, low, high, boxes.marks, first[boxes.owners] + above), origins
+
+    def halve(self, boxes: Boxes, along: Flags) -> Boxes:
+        """`along` is (boxes, d)."""
+        for axis in range(along.shape[1]):
+            low, high = boxes.low[:, axis], boxes.high[:, axis]
+            middles = np.maximum(low + (high - low) / 2, np.nextafter(low, np.inf))
+            boxes, origins = self.cut(boxes, along[:, axis], axis, middles)
+            along = along[origins]
+        return boxes
+
+    def cut_at_walls(self, boxes: Boxes, walls: Floats) -> Boxes:
+        """Part the inside of a closed box, (2, d), from its outside."""
+        for axis, (low, high) in enumerate(walls.T):
+            for cut in low, np.nextafter(high, np.inf):
+                crossed = (boxes.low[:, axis] < cut) & (cut <= boxes.high[:, axis])
+                boxes = self.cut(boxes, crossed, axis, np.full(len(crossed), cut))[0]
+        return boxes
+
+    def arrays(self) -> tuple[Integers, Integers, Floats]:
+        """Each node's axis, first child and cut."""
+        axes, children = np.full(self._size, -1), np.zeros(self._size, np.int64)
+        cuts = np.zeros(self._size)
+        for nodes, *split in self._splits:
+            axes[nodes], children[nodes], cuts[nodes] = split
+        return axes, children, cuts

@@ -1,0 +1,99 @@
+"""Tensor Chebyshev interpolation on many boxes at once.
+
+Coefficients have an axis for the boxes, one for the responses, and one for each column.
+"""
+
+import numpy as np
+
+from pysmooth._base.types import Flags, Floats, Integers
+
+
+def _product(axes: list[Floats]) -> Floats:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def _shares(steps: Floats, degree: int) -> Floats:
+    return (1 - np.cos(np.pi * steps / max(degree, 1))) / 2
+
+
+def _transform(degree: int) -> Floats:
+    """From values at the nodes, in increasing order, to coefficients."""
+    if degree == 0:
+        return np.ones((1, 1))
+    steps = np.arange(degree + 1)
+    halved = np.where(steps % degree, 1, 0.5)
+    cosines = np.cos(np.pi * (np.outer(steps, degree - steps) % (2 * degree)) / degree)
+    return np.asarray(2 / degree * np.outer(halved, halved) * cosines)
+
+
+def place(shares: Floats, low: Floats, high: Floats) -> Floats:
+    """The points at these shares of each box's sides, box after box, as (boxes × points, d)."""
+    low, high = low[:, None], high[:, None]
+    return np.minimum(low + shares * (high - low), high).reshape(-1, low.shape[-1])
+
+
+class Grid:
+    """Points are given as shares of a box's sides."""
+
+    def __init__(self, degrees: list[int]) -> None:
+        self.shape = tuple(degree + 1 for degree in degrees)
+        # The nodes include the ends, so neither a kink nor a jump can hide next to a wall.
+        self.nodes = _product([_shares(np.arange(p + 1.0), p) for p in degrees])
+        # Midway between the nodes, where the error of interpolation peaks.
+        self.checks = _product([_shares(np.arange(max(p, 1)) + 0.5, p) for p in degrees])
+        self._transforms = [_transform(degree) for degree in degrees]
+
+    def interpolate(self, values: Floats) -> Floats:
+        """From (boxes, r, nodes) finite values."""
+        # Without its level, a constant is exact and a large offset costs no digits.
+        level = values[:, :, :1]
+        result = (values - level).reshape(*values.shape[:2], *self.shape)
+        for transform in self._transforms:
+            # Each axis in turn comes first and leaves last. BLAS's bits could vary with threads.
+            result = np.einsum("brj...,kj->br...k", result, transform, order="C")
+        result.reshape(values.shape)[:, :, :1] += level
+        return result
+
+
+def _by_degree(coefficients: Floats, axis: int) -> Floats:
+    """(boxes, r, degree + 1): the most that the terms of each degree along an axis can add."""
+    others = tuple(j for j in range(2, coefficients.ndim) if j != axis + 2)
+    return np.asarray(np.abs(coefficients).sum(axis=others))
+
+
+def tails(coefficients: Floats) -> Floats:
+    """(boxes, r, d): the size of the last terms along each axis, which estimates the error.
+
+    Two degrees count, since symmetry may cancel one. Their root sum of squares over the other
+    axes is what they typically add; the sum of sizes would overstate a rough fit's error.
+    """
+    result = np.zeros((*coefficients.shape[:2], coefficients.ndim - 2))
+    for axis, size in enumerate(coefficients.shape[2:]):
+        if size > 1:
+            last = coefficients.take([-2, -1], axis=axis + 2).reshape(*result.shape[:2], -1)
+            result[:, :, axis] = np.hypot.reduce(last, axis=2)
+    return result
+
+
+def trim(coefficients: Floats, allowed: Floats) -> Integers:
+    """Zero the highest degrees, changing each response by at most `allowed`. It returns how many
+    are left along each axis, (boxes, d)."""
+    dim = coefficients.ndim - 2
+    sizes = np.empty((len(coefficients), dim), dtype=np.int64)
+    for axis in range(dim):
+        beyond = _by_degree(coefficients, axis)[:, :, :0:-1].cumsum(axis=2)
+        sizes[:, axis] = 1 + (beyond > allowed[:, None] / dim).any(axis=1).sum(axis=1)
+    coefficients[~_kept(coefficients, sizes)] = 0
+    return sizes
+
+
+def _kept(coefficients: Floats, sizes: Integers) -> Flags:
+    kept = np.ones(coefficients.shape, dtype=bool)
+    for axis, degrees in enumerate(np.indices(coefficients.shape[2:], sparse=True)):
+        kept &= degrees < sizes[:, axis].reshape(-1, *[1] * (coefficients.ndim - 1))
+    return kept
+
+
+def pack(coefficients: Floats, sizes: Integers) -> Floats:
+    """What `trim` left, in one flat array."""
+    return coefficients[_kept(coefficients, sizes)]

@@ -1,0 +1,31 @@
+"""What a table needs to know of a fit."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pysmooth import _core
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Floats
+from pysmooth._data.dataset import Dataset
+from pysmooth._engine.kernels import Kernel
+
+
+class Source(NamedTuple):
+    """Exactly one of `bandwidth` and `span` is set."""
+
+    dataset: Dataset
+    settings: Settings
+    # From complete (m, d) points to (m, r) values, which are NaN where no row has weight.
+    evaluate: Callable[[Floats, _core.Run], Floats]
+    kernel: Kernel
+    bandwidth: Floats | None
+    span: float | None = None
+    # Of the local polynomial.
+    terms: int = 1
+    # (2, d): the lowest and highest corner of a box outside which the values drop to zero.
+    walls: Floats | None = None
+
+    @property
+    def analytic(self) -> bool:
+        """Whether the fit is free of kinks, but for windows that `min_neighbors` widens."""
+        return self.kernel.gaussian and self.span is None

@@ -1,0 +1,92 @@
+"""Where a fit may have narrow features, and how many of its queries a table may spend."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth._base.types import Floats, Integers
+from pysmooth._tables.source import Source
+
+# Work is counted in pairs of a query and a row, about 3 ns each. A clock would make the table
+# depend on the machine and the number of threads.
+_MOST_WORK = 2e9
+# The least work of a query, per column. In one column it allows 4 million queries.
+_QUERY_WORK = 500
+# Enough for a few pieces in three columns, whatever they cost.
+_FEWEST_QUERIES = 10_000
+# The side of a cell that gets one landmark, and how far a Gaussian's sums reach, in bandwidths.
+_CELL, _GAUSSIAN_REACH = 0.5, 6
+# A span's window then misses all the landmarks with a chance of exp(−16).
+_PER_WINDOW = 16
+# Landmarks are scattered with this share of the budget, and never take more than the second.
+_SCATTERED_SHARE, _MOST_SHARE = 1 / 512, 1 / 4
+# Odd numbers without a pattern, which mix a cell's coordinates into one key.
+_MIXERS = np.array([1, 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F])
+
+
+class Survey(NamedTuple):
+    # Points in the box at which every piece is checked, however wide it is. A feature much
+    # narrower than a piece could otherwise lie between its nodes.
+    landmarks: Floats
+    # The most queries of the fit.
+    budget: int
+
+
+def _axis_lengths(bandwidth: Floats) -> Floats:
+    """How far one bandwidth goes along each axis."""
+    if bandwidth.ndim == 1:
+        return bandwidth
+    return np.asarray(1 / np.hypot.reduce(np.linalg.inv(bandwidth), axis=0))
+
+
+def _occupied_cells(x: Floats, sides: Floats) -> tuple[Integers, Integers]:
+    """One row of each cell, and the number of rows in it."""
+    cells = np.floor(np.clip((x - x[0]) / sides, -(2.0**62), 2.0**62)).astype(np.int64)
+    keys = cells @ _MIXERS[: x.shape[1]]
+    order = keys.argsort()
+    starts = np.r_[0, 1 + np.flatnonzero(np.diff(keys[order]))]
+    return np.minimum.reduceat(order, starts), np.diff(starts, append=len(x))
+
+
+def _middles_of_gaps(x: Floats, least: float) -> Floats:
+    """In one column, a stretch of empty windows holds one of these, however short it is."""
+    line = np.sort(x, axis=0)
+    wide = np.flatnonzero(np.diff(line[:, 0]) > least)
+    return line[wide] / 2 + line[wide + 1] / 2
+
+
+def _budget(source: Source, neighbors: float) -> int:
+    rows, dim = source.dataset.x.shape
+    if dim == 1 and not (source.kernel.gaussian and source.span is not None):
+        # Series and sliding sums do not visit the rows.
+        neighbors = 0
+    elif source.analytic:
+        # Series take over where the rows are many, at a cost that grows with the moments.
+        neighbors = min(neighbors, _QUERY_WORK * source.terms**2)
+    return max(int(_MOST_WORK / (dim * _QUERY_WORK + min(neighbors, rows))), _FEWEST_QUERIES)
+
+
+def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
+    x, gaussian = source.dataset.x, source.kernel.gaussian
+    rows, dim = x.shape
+    if source.bandwidth is None:
+        assert source.span is not None
+        neighbors = rows * (1 if gaussian else source.span)
+        chosen = rng.choice(rows, min(math.ceil(_PER_WINDOW / source.span), rows), replace=False)
+        marks = [x[chosen]]
+    else:
+        sides = _CELL * _axis_lengths(source.bandwidth)
+        chosen, counts = _occupied_cells(x, sides)
+        cells_in_window = (2 * (_GAUSSIAN_REACH if gaussian else 1) / _CELL) ** dim
+        neighbors = cells_in_window * float(counts @ counts) / rows
+        marks = [x[chosen], _middles_of_gaps(x, sides[0])] if dim == 1 else [x[chosen]]
+    budget = _budget(source, neighbors)
+    scattered = int(_SCATTERED_SHARE * budget)
+    marks.append(x[rng.choice(rows, min(scattered, rows), replace=False)])
+    marks.append(rng.uniform(box[0], box[1], (scattered, dim)))
+    # A row outside the box has most weight at the nearest point inside.
+    landmarks = np.clip(np.concatenate(marks), box[0], box[1])
+    if len(landmarks) > (most := int(_MOST_SHARE * budget)):
+        landmarks = landmarks[rng.choice(len(landmarks), most, replace=False)]
+    return Survey(landmarks, budget)

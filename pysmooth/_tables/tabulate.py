@@ -1,0 +1,70 @@
+"""From a fit and the user's options to a table."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.arguments import check_fraction, describe
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats
+from pysmooth._core import column_bounds
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.ends import read_pair, read_pairs
+from pysmooth._engine.kernels import UNIFORM
+from pysmooth._tables.refine import Outcome, refine
+from pysmooth._tables.source import Source
+from pysmooth._tables.table import Table
+
+_MOST_COLUMNS = 3
+
+
+def _read_box(bounds: Data, dataset: Dataset) -> Floats:
+    """(2, d). An end that is left open is the data's."""
+    box = column_bounds(dataset.x)
+    if bounds is not None:
+        pairs = enumerate(read_pairs(bounds, dataset.layout))
+        ends = np.column_stack([read_pair(pair, dataset.layout, j) for j, pair in pairs])
+        box = np.where(np.isfinite(ends), ends, box)
+    if (box[0] > box[1]).any():
+        raise ValueError(
+            f"an open end of bounds stands for the data's, which leaves {describe(bounds)} empty; "
+            "give both ends"
+        )
+    if (box[1] / 2 - box[0] / 2 > np.finfo(float).max / 2).any():
+        raise ValueError("the table's width overflows; rescale x, or pass narrower bounds")
+    return np.ascontiguousarray(box)
+
+
+def _warn_if_missed(outcome: Outcome, tolerance: float) -> None:
+    if not (missed := outcome.errors > outcome.allowed).any():
+        return
+    opening = f"the table misses tolerance={tolerance:g} after {outcome.queries:,} queries"
+    if np.isinf(outcome.errors).any():
+        warn(
+            f"{opening}: it cannot follow the edge of the empty windows, where the fit turns NaN; "
+            "pass bounds that leave them out, or fit with min_neighbors or a wider bandwidth"
+        )
+        return
+    with np.errstate(over="ignore", divide="ignore"):
+        reached = (outcome.errors[missed] / outcome.ranges[missed]).max()
+    warn(
+        f"{opening}: its error reaches {reached:.1e} of the fit's range. The fit has too many "
+        "kinks or too much detail for that; loosen the tolerance, or narrow the bounds"
+    )
+
+
+def tabulate(source: Source, tolerance: Any, bounds: Data) -> Table:
+    dataset = source.dataset
+    if (width := dataset.layout.width) > _MOST_COLUMNS:
+        raise ValueError(f"tabulate takes up to {_MOST_COLUMNS} columns, and this fit has {width}")
+    if source.kernel == UNIFORM:
+        raise ValueError(
+            "tabulate needs a smooth fit, and the uniform kernel makes a jump wherever a row "
+            "enters the window; fit with another kernel"
+        )
+    tolerance, box = check_fraction(tolerance, "tolerance"), _read_box(bounds, dataset)
+    with source.settings.running("tabulating") as run:
+        outcome = refine(source, box, tolerance, run)
+    _warn_if_missed(outcome, tolerance)
+    flat = dataset.responses is None or dataset.responses.layout.flat
+    return Table(outcome.arrays, dataset.layout, outcome.errors, flat, source.settings.workers)
