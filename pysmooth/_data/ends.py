@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pysmooth._base.arguments import describe
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import read_queries
 

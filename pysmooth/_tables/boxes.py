@@ -7,30 +7,40 @@ import numpy as np
 from pysmooth._base.types import Flags, Floats, Integers
 
 
+class Marks(NamedTuple):
+    """Points at which the fit is known."""
+
+    points: Floats
+    values: Floats
+
+    def only(self, chosen: Flags) -> "Marks":
+        return Marks(self.points[chosen], self.values[chosen])
+
+
 class Boxes(NamedTuple):
-    """Some leaves, and the landmarks in them. A box includes both its ends."""
+    """Some leaves, and the marks in them. A box includes both its ends."""
 
     nodes: Integers
     low: Floats
     high: Floats
-    # Each landmark's number, and the position of its box here.
-    marks: Integers
+    marks: Marks
+    # The position of each mark's box.
     owners: Integers
 
     def only(self, chosen: Flags) -> "Boxes":
         held = chosen[self.owners]
         owners = (chosen.cumsum() - 1)[self.owners[held]]
         return Boxes(
-            self.nodes[chosen], self.low[chosen], self.high[chosen], self.marks[held], owners
+            self.nodes[chosen], self.low[chosen], self.high[chosen], self.marks.only(held), owners
         )
 
 
 class Tree:
-    def __init__(self, box: Floats, landmarks: Floats) -> None:
-        self._landmarks, self._size = landmarks, 1
+    def __init__(self, box: Floats, marks: Marks) -> None:
+        self._size = 1
         self._splits: list[tuple[Integers, int, Integers, Floats]] = []
-        marks = np.arange(len(landmarks))
-        self.root = Boxes(np.zeros(1, np.int64), box[:1], box[1:], marks, np.zeros_like(marks))
+        owners = np.zeros(len(marks.points), np.int64)
+        self.root = Boxes(np.zeros(1, np.int64), box[:1], box[1:], marks, owners)
 
     def cut(self, boxes: Boxes, chosen: Flags, axis: int, cuts: Floats) -> tuple[Boxes, Integers]:
         """Divide the chosen boxes. It also returns the position that each result came from.
@@ -46,7 +56,7 @@ class Tree:
         self._splits.append((boxes.nodes[chosen], axis, children, cuts[chosen]))
         nodes[lower], nodes[lower + 1] = children, children + 1
         high[lower, axis], low[lower + 1, axis] = np.nextafter(cuts[chosen], -np.inf), cuts[chosen]
-        above = chosen[boxes.owners] & (self._landmarks[boxes.marks, axis] >= cuts[boxes.owners])
+        above = chosen[boxes.owners] & (boxes.marks.points[:, axis] >= cuts[boxes.owners])
         return Boxes(nodes, low, high, boxes.marks, first[boxes.owners] + above), origins
 
     def halve(self, boxes: Boxes, along: Flags) -> Boxes:
@@ -73,3 +83,22 @@ class Tree:
         for nodes, *split in self._splits:
             axes[nodes], children[nodes], cuts[nodes] = split
         return axes, children, cuts
+
+    def locate(self, points: Floats) -> Integers:
+        """Each point's leaf, counted in the order of the nodes."""
+        axes, children, cuts = self.arrays()
+        reached, moving = np.zeros(len(points), np.int64), np.arange(len(points))
+        while len(moving := moving[axes[reached[moving]] >= 0]):
+            nodes = reached[moving]
+            reached[moving] = children[nodes] + (points[moving, axes[nodes]] >= cuts[nodes])
+        return np.asarray((axes < 0).cumsum()[reached] - 1)
+
+
+def just_outside(low: Floats, high: Floats) -> Floats:
+    """The float beyond the middle of each face of each box."""
+    faces = []
+    for axis in range(low.shape[1]):
+        for end, outward in (low, -np.inf), (high, np.inf):
+            faces.append(low + (high - low) / 2)
+            faces[-1][:, axis] = np.nextafter(end[:, axis], outward)
+    return np.concatenate(faces)

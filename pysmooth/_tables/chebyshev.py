@@ -40,7 +40,9 @@ class Grid:
         # The nodes include the ends, so neither a kink nor a jump can hide next to a wall.
         self.nodes = _product([_shares(np.arange(p + 1.0), p) for p in degrees])
         # Midway between the nodes, where the error of interpolation peaks.
-        self.checks = _product([_shares(np.arange(max(p, 1)) + 0.5, p) for p in degrees])
+        # One column gives so few of those that kinks could cancel at all of them, so it takes more.
+        step = 1 / 3 if len(degrees) == 1 else 1
+        self.checks = _product([_shares(np.arange(step / 2, max(p, 1), step), p) for p in degrees])
         self._transforms = [_transform(degree) for degree in degrees]
 
     def interpolate(self, values: Floats) -> Floats:

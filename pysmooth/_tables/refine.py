@@ -8,7 +8,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._tables import chebyshev
-from pysmooth._tables.boxes import Boxes, Tree
+from pysmooth._tables.boxes import Boxes, Marks, Tree, just_outside
 from pysmooth._tables.source import Source
 from pysmooth._tables.survey import survey
 
@@ -17,14 +17,19 @@ from pysmooth._tables.survey import survey
 _MARGIN = 0.25
 # Dropping small terms may use this much of that share.
 _TRIMMED = 0.25
+# The last terms overstate the error of a series that converges. Up to this many targets they are
+# left to the checks.
+_TAIL_EXCESS = 2
 # An axis is halved along with the worst one if its tail is at least this share of that one's.
 _ALSO_HALVED = 0.25
 # Relative to the largest value: what interpolation itself rounds, and the range of a constant fit.
 _ROUNDING, _CONSTANT = 2.0**-48, 1e-11
 # Halving reaches adjacent floats in 53 rounds, or about twice as many for a jump next to zero.
 _MOST_ROUNDS = 160
-# The last test takes one fresh point in each piece for this many nodes.
-_NODES_PER_TEST = 4
+# An audit takes one random point in each new piece for this many nodes, and at least the second.
+_NODES_PER_TEST, _FEWEST_TESTS = 4, 8
+# It reopens the pieces whose error passes this many targets, and is repeated at most this often.
+_REOPENED, _MOST_AUDITS = 2, 12
 
 
 class Arrays(NamedTuple):
@@ -40,10 +45,11 @@ class Arrays(NamedTuple):
 
 class Outcome(NamedTuple):
     arrays: Arrays
-    # For each response: the largest error found, the error allowed, and the range of the values.
+    # For each response: the largest error found, the range of the values, and whether that error
+    # is too large to rule out one beyond the tolerance at a point that was not tried.
     errors: Floats
-    allowed: Floats
     ranges: Floats
+    missed: Flags
     queries: int
 
 
@@ -57,6 +63,15 @@ class _Pieces(NamedTuple):
     sizes: Integers
     # (boxes, r): the largest found so far.
     errors: Floats
+
+    def only(self, chosen: Flags | Integers) -> "_Pieces":
+        return _Pieces._make(field[chosen] for field in self)
+
+
+def _joined(parts: list[_Pieces]) -> _Pieces:
+    """In the order of the nodes."""
+    pieces = _Pieces._make(map(np.concatenate, zip(*parts, strict=True)))
+    return pieces.only(pieces.nodes.argsort())
 
 
 def _choose_degree(source: Source, tolerance: float) -> int:
@@ -79,14 +94,14 @@ class _Refiner:
         self.source, self.box, self.tolerance, self.run = source, box, tolerance, run
         # A fixed seed, so that a fit always gives the same table.
         self.rng = np.random.default_rng(0x7AB1E)
-        self.landmarks, self.budget = survey(source, box, self.rng)
+        landmarks, self.budget = survey(source, box, self.rng)
         degree = _choose_degree(source, tolerance)
         self.grid = chebyshev.Grid([degree if low < high else 0 for low, high in box.T])
-        self.tests = -(-len(self.grid.nodes) // _NODES_PER_TEST)
-        responses = 1 if source.dataset.y is None else source.dataset.y.shape[1]
-        self.least, self.most = np.full((2, responses), np.nan)
+        self.tests = max(len(self.grid.nodes) // _NODES_PER_TEST, _FEWEST_TESTS)
+        self.least, self.most = np.full((2, source.responses), np.nan)
         self.queries = 0
-        self.at_landmarks = self.ask(self.landmarks)
+        self.marks = Marks(landmarks, self.ask(landmarks))
+        self.tree = Tree(box, self.marks)
 
     def ask(self, points: Floats) -> Floats:
         values = self.source.evaluate(points, self.run)
@@ -133,31 +148,29 @@ class _Refiner:
         errors = np.where((share > 0) & (share < 1), np.inf, 0)
         return _Pieces(boxes.nodes, boxes.low, boxes.high, coefficients, sizes, errors), tails
 
-    def compare(self, pieces: _Pieces, owners: Integers, points: Floats, exact: Floats) -> Floats:
+    def compare(self, pieces: _Pieces, owners: Integers, marks: Marks) -> Floats:
+        """The marks' errors, to which their pieces' are raised."""
         low, high, coefficients = pieces.low, pieces.high, pieces.coefficients
-        found = _core.evaluate_pieces(low, high, coefficients, owners, points, self.run)
-        return _differences(found, exact)
+        found = _core.evaluate_pieces(low, high, coefficients, owners, marks.points, self.run)
+        errors = _differences(found, marks.values)
+        for worst, column in zip(pieces.errors.T, errors.T, strict=True):
+            np.maximum.at(worst, owners, column)
+        return errors
 
-    def check(self, pieces: _Pieces, chosen: Integers, shares: Floats) -> None:
-        """Raise the chosen pieces' errors to those at these shares of their sides."""
-        if len(chosen):
-            points = chebyshev.place(shares, pieces.low[chosen], pieces.high[chosen])
-            owners = np.repeat(chosen, shares.shape[-2])
-            errors = self.compare(pieces, owners, points, self.ask(points))
-            worst = errors.reshape(len(chosen), shares.shape[-2], -1).max(axis=1)
-            pieces.errors[chosen] = np.maximum(pieces.errors[chosen], worst)
+    def excess(self, errors: Floats) -> Floats:
+        """As multiples of the target, in the worst response."""
+        return np.asarray((errors / self.target).max(axis=1))
 
     def judge(self, boxes: Boxes, pieces: _Pieces, tails: Floats) -> Floats:
-        """Each piece's error as a multiple of the target. Only one that may pass costs queries."""
-
-        def excess() -> Floats:
-            return np.maximum((pieces.errors / self.target).max(axis=1), tails.max(axis=1))
-
-        points, exact = self.landmarks[boxes.marks], self.at_landmarks[boxes.marks]
-        errors = self.compare(pieces, boxes.owners, points, exact)
-        np.maximum.at(pieces.errors, boxes.owners, errors)
-        self.check(pieces, np.flatnonzero(excess() <= 1), self.grid.checks)
-        return excess()
+        """Each piece's excess. Only one that may pass costs queries."""
+        self.compare(pieces, boxes.owners, boxes.marks)
+        estimates = tails.max(axis=1) / _TAIL_EXCESS
+        hopeful = np.flatnonzero(np.maximum(self.excess(pieces.errors), estimates) <= 1)
+        if len(hopeful):
+            points = chebyshev.place(self.grid.checks, boxes.low[hopeful], boxes.high[hopeful])
+            owners = np.repeat(hopeful, len(self.grid.checks))
+            self.compare(pieces, owners, Marks(points, self.ask(points)))
+        return np.maximum(self.excess(pieces.errors), estimates)
 
     def choose_axes(self, boxes: Boxes, tails: Floats, excess: Floats) -> Flags:
         """(boxes, d): where to halve each box that has failed."""
@@ -167,37 +180,68 @@ class _Refiner:
         along: Flags = blind | (tails >= _ALSO_HALVED * worst)
         return along & (boxes.low < boxes.high) & (excess > 1)[:, None]
 
-    def afford(self, along: Flags, excess: Floats, settled: int) -> None:
+    def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
         """Leave whole the boxes whose parts the budget cannot pay for, the best ones first."""
-        each = len(self.grid.nodes) + len(self.grid.checks) + self.tests
-        left = self.budget - self.queries - (settled + len(along)) * self.tests
+        audit = self.tests + 2 * along.shape[1]
+        each = len(self.grid.nodes) + len(self.grid.checks) + audit
+        left = self.budget - self.queries - unaudited * audit
         order = np.argsort(-excess, kind="stable")
         parts = np.where(along.any(axis=1), 2 ** along.sum(axis=1), 0)
         along[order[each * parts[order].cumsum() > left]] = False
 
-    def refine(self) -> Outcome:
-        tree = Tree(self.box, self.landmarks)
-        walls = self.source.walls
-        boxes = tree.root if walls is None else tree.cut_at_walls(tree.root, walls)
+    def settle(self, boxes: Boxes) -> _Pieces:
+        """Pieces that cover the boxes. All of one depth are tried in one batch of queries."""
         settled: list[_Pieces] = []
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             pieces, tails = self.interpolate(boxes)
             excess = self.judge(boxes, pieces, tails)
             along = self.choose_axes(boxes, tails, excess) & (rounds_left > 0)
-            self.afford(along, excess, sum(len(part.nodes) for part in settled))
+            self.afford(along, excess, len(along) + sum(len(part.nodes) for part in settled))
             halved = along.any(axis=1)
-            settled.append(_Pieces._make(field[~halved] for field in pieces))
+            settled.append(pieces.only(~halved))
             if not halved.any():
                 break
-            boxes = tree.halve(boxes.only(halved), along[halved])
-        pieces = _Pieces._make(map(np.concatenate, zip(*settled, strict=True)))
-        count, dim = pieces.low.shape
-        self.check(pieces, np.arange(count), self.rng.random((count, self.tests, dim)))
-        order = pieces.nodes.argsort()
-        sizes = pieces.sizes[order]
-        packed = chebyshev.pack(pieces.coefficients[order], sizes)
-        arrays = Arrays(self.box, *tree.arrays(), sizes, packed)
-        return Outcome(arrays, pieces.errors.max(axis=0), self.allowed, self.ranges, self.queries)
+            boxes = self.tree.halve(boxes.only(halved), along[halved])
+        return _joined(settled)
+
+    def audit(self, pieces: _Pieces, new: _Pieces) -> None:
+        """Test all the leaves at fresh points in and around the new ones, and mark the failures.
+
+        A feature that made one box small may reach into a large neighbour, between its nodes.
+        """
+        count, dim = new.low.shape
+        points = chebyshev.place(self.rng.random((count, self.tests, dim)), new.low, new.high)
+        if dim > 1:
+            around = just_outside(new.low, new.high)
+            inside = ((around >= self.box[0]) & (around <= self.box[1])).all(axis=1)
+            points = np.concatenate([points, around[inside]])
+        fresh = Marks(points, self.ask(points))
+        errors = self.compare(pieces, self.tree.locate(points), fresh)
+        failed = fresh.only(self.excess(errors) > 1)
+        self.marks = Marks._make(map(np.concatenate, zip(self.marks, failed, strict=True)))
+
+    def refine(self) -> Outcome:
+        tree, walls = self.tree, self.source.walls
+        boxes = tree.root if walls is None else tree.cut_at_walls(tree.root, walls)
+        kept: list[_Pieces] = []
+        for audits_left in reversed(range(_MOST_AUDITS)):
+            new = self.settle(boxes)
+            pieces = _joined([*kept, new])
+            self.audit(pieces, new)
+            excess = self.excess(pieces.errors)
+            along = (pieces.low < pieces.high) & (excess > _REOPENED)[:, None] & (audits_left > 0)
+            self.afford(along, excess, 0)
+            if not (reopened := along.any(axis=1)).any():
+                break
+            owners = tree.locate(self.marks.points)
+            leaves = Boxes(pieces.nodes, pieces.low, pieces.high, self.marks, owners)
+            kept = [pieces.only(~reopened)]
+            boxes = tree.halve(leaves.only(reopened), along[reopened])
+        packed = chebyshev.pack(pieces.coefficients, pieces.sizes)
+        arrays = Arrays(self.box, *tree.arrays(), pieces.sizes, packed)
+        errors = pieces.errors.max(axis=0)
+        missed = errors > _REOPENED * _MARGIN * self.allowed
+        return Outcome(arrays, errors, self.ranges, missed, self.queries)
 
 
 def refine(source: Source, box: Floats, tolerance: float, run: _core.Run) -> Outcome:

@@ -20,10 +20,15 @@ class Source(NamedTuple):
     kernel: Kernel
     bandwidth: Floats | None
     span: float | None = None
+    min_neighbors: int = 0
     # Of the local polynomial.
     terms: int = 1
     # (2, d): the lowest and highest corner of a box outside which the values drop to zero.
     walls: Floats | None = None
+
+    @property
+    def responses(self) -> int:
+        return 1 if self.dataset.y is None else self.dataset.y.shape[1]
 
     @property
     def analytic(self) -> bool:

@@ -11,8 +11,10 @@ from pysmooth._tables.source import Source
 # Work is counted in pairs of a query and a row, about 3 ns each. A clock would make the table
 # depend on the machine and the number of threads.
 _MOST_WORK = 2e9
-# The least work of a query, per column. In one column it allows 4 million queries.
-_QUERY_WORK = 500
+# The work of any query, and of each term that it solves for. They allow 4 million at most.
+_QUERY_WORK, _TERM_WORK = 400, 100
+# In several columns: of finding a window's radius, and of a series for each pair of terms.
+_RADIUS_WORK, _SERIES_WORK = 1500, 200
 # Enough for a few pieces in three columns, whatever they cost.
 _FEWEST_QUERIES = 10_000
 # The side of a cell that gets one landmark, and how far a Gaussian's sums reach, in bandwidths.
@@ -20,7 +22,7 @@ _CELL, _GAUSSIAN_REACH = 0.5, 6
 # A span's window then misses all the landmarks with a chance of exp(−16).
 _PER_WINDOW = 16
 # Landmarks are scattered with this share of the budget, and never take more than the second.
-_SCATTERED_SHARE, _MOST_SHARE = 1 / 512, 1 / 4
+_SCATTERED_SHARE, _MOST_SHARE = 1 / 2048, 1 / 4
 # Odd numbers without a pattern, which mix a cell's coordinates into one key.
 _MIXERS = np.array([1, 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F])
 
@@ -49,22 +51,28 @@ def _occupied_cells(x: Floats, sides: Floats) -> tuple[Integers, Integers]:
     return np.minimum.reduceat(order, starts), np.diff(starts, append=len(x))
 
 
-def _middles_of_gaps(x: Floats, least: float) -> Floats:
-    """In one column, a stretch of empty windows holds one of these, however short it is."""
-    line = np.sort(x, axis=0)
-    wide = np.flatnonzero(np.diff(line[:, 0]) > least)
-    return line[wide] / 2 + line[wide + 1] / 2
+def _middles_of_gaps(x: Floats, least: float, min_neighbors: int) -> Floats:
+    """In one column, the peaks of the distance to the nearest row and to the `min_neighbors`-th.
+    A stretch of empty or widened windows holds one of these, however short it is."""
+    line, middles = np.sort(x, axis=0), []
+    for k in {1, max(min_neighbors, 1)}:
+        wide = np.flatnonzero(line[k:, 0] - line[:-k, 0] > least)
+        middles.append(line[wide] / 2 + line[wide + k] / 2)
+    return np.concatenate(middles)
 
 
 def _budget(source: Source, neighbors: float) -> int:
     rows, dim = source.dataset.x.shape
-    if dim == 1 and not (source.kernel.gaussian and source.span is not None):
-        # Series and sliding sums do not visit the rows.
-        neighbors = 0
-    elif source.analytic:
-        # Series take over where the rows are many, at a cost that grows with the moments.
-        neighbors = min(neighbors, _QUERY_WORK * source.terms**2)
-    return max(int(_MOST_WORK / (dim * _QUERY_WORK + min(neighbors, rows))), _FEWEST_QUERIES)
+    work: float = _QUERY_WORK + _TERM_WORK * source.terms * source.responses
+    if dim > 1 and (source.span is not None or source.min_neighbors):
+        work += _RADIUS_WORK
+    if source.analytic:
+        # Series take over where the rows are many.
+        work += min(neighbors, rows, (dim - 1) * _SERIES_WORK * source.terms**2)
+    elif dim > 1 or source.kernel.gaussian:
+        # What is left out here is sliding sums, which do not visit the rows.
+        work += min(neighbors, rows)
+    return max(int(_MOST_WORK / work), _FEWEST_QUERIES)
 
 
 def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
@@ -80,7 +88,9 @@ def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
         chosen, counts = _occupied_cells(x, sides)
         cells_in_window = (2 * (_GAUSSIAN_REACH if gaussian else 1) / _CELL) ** dim
         neighbors = cells_in_window * float(counts @ counts) / rows
-        marks = [x[chosen], _middles_of_gaps(x, sides[0])] if dim == 1 else [x[chosen]]
+        marks = [x[chosen]]
+        if dim == 1:
+            marks.append(_middles_of_gaps(x, sides[0], source.min_neighbors))
     budget = _budget(source, neighbors)
     scattered = int(_SCATTERED_SHARE * budget)
     marks.append(x[rng.choice(rows, min(scattered, rows), replace=False)])

@@ -36,9 +36,9 @@ def _read_box(bounds: Data, dataset: Dataset) -> Floats:
 
 
 def _warn_if_missed(outcome: Outcome, tolerance: float) -> None:
-    if not (missed := outcome.errors > outcome.allowed).any():
+    if not (missed := outcome.missed).any():
         return
-    opening = f"the table misses tolerance={tolerance:g} after {outcome.queries:,} queries"
+    opening = f"the table cannot be held to tolerance={tolerance:g} in {outcome.queries:,} queries"
     if np.isinf(outcome.errors).any():
         warn(
             f"{opening}: it cannot follow the edge of the empty windows, where the fit turns NaN; "
@@ -48,8 +48,8 @@ def _warn_if_missed(outcome: Outcome, tolerance: float) -> None:
     with np.errstate(over="ignore", divide="ignore"):
         reached = (outcome.errors[missed] / outcome.ranges[missed]).max()
     warn(
-        f"{opening}: its error reaches {reached:.1e} of the fit's range. The fit has too many "
-        "kinks or too much detail for that; loosen the tolerance, or narrow the bounds"
+        f"{opening}: errors of {reached:.1e} of the fit's range were found, and there may be "
+        "larger ones; loosen the tolerance, or narrow the bounds"
     )
 
 

@@ -1,6 +1,7 @@
 """Pickles from every released format must open, whole.
 
-Running this file writes the current format's sample. Never rewrite an old one.
+Running this file with a name, as in `format-1-tables`, writes the samples that no file of the
+current format holds yet. Never rewrite an old one.
 `483763f.pickle` was written by that commit, and holds everything else that pickled then.
 """
 
@@ -51,6 +52,12 @@ def samples():
         "classifier": (ps.plugin_classifier(x, labels, priors=[0.3, 0.7]), "predict_proba", AT),
         "bayes": (ps.plugin_classifier(x, labels, ps.kernel_density), "predict_proba", AT),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
+        "table": (
+            ps.local_polynomial(x, np.c_[y, -y], bandwidth=0.3).tabulate(tolerance=1e-3),
+            "__call__",
+            AT,
+        ),
+        "table of dates": (ps.kernel_density(days).tabulate(), "__call__", DATES),
         "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
     } | {
         method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))
@@ -63,8 +70,14 @@ def ask(fit, method, at=None, options=None):
 
 
 def record(fit, *call):
-    shown = {name: getattr(fit, name, None) for name in ("bandwidth", "span", "k", "cv_score")}
+    names = ("bandwidth", "span", "k", "cv_score", "error")
+    shown = {name: getattr(fit, name, None) for name in names}
     return {"pickle": pickle.dumps(fit, 4), "call": call, "result": ask(fit, *call), "shown": shown}
+
+
+def saved_samples(version):
+    files = [*FOLDER.glob(f"format-{version}.pickle"), *FOLDER.glob(f"format-{version}-*.pickle")]
+    return {name: one for file in files for name, one in pickle.loads(file.read_bytes()).items()}
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +87,9 @@ def current():
 
 @pytest.mark.parametrize("version", range(1, frozen.FORMAT_VERSION + 1))
 def test_released_pickles_open_whole(version):
-    for name, saved in pickle.loads((FOLDER / f"format-{version}.pickle").read_bytes()).items():
+    released = saved_samples(version)
+    assert released
+    for name, saved in released.items():
         fit = pickle.loads(saved["pickle"])
         np.testing.assert_allclose(
             ask(fit, *saved["call"]), saved["result"], 1e-9, 1e-12, err_msg=name
@@ -115,7 +130,7 @@ def test_released_estimators_answer_clone_and_fit_again(name):
 
 
 def test_every_kind_has_a_sample_and_round_trips_to_the_bit(current):
-    saved = pickle.loads((FOLDER / f"format-{frozen.FORMAT_VERSION}.pickle").read_bytes())
+    saved = saved_samples(frozen.FORMAT_VERSION)
     assert {pickle.loads(one["pickle"])._kind for one in saved.values()} == set(frozen._KINDS)
     for fit, *call in current.values():
         copy = pickle.loads(pickle.dumps(fit))
@@ -157,5 +172,7 @@ def test_a_damaged_state_is_refused_or_harmless(current):
 
 
 if __name__ == "__main__":
-    with (FOLDER / f"format-{frozen.FORMAT_VERSION}.pickle").open("xb") as file:
-        pickle.dump({name: record(*sample) for name, sample in samples().items()}, file, 4)
+    old = saved_samples(frozen.FORMAT_VERSION)
+    new = {name: record(*sample) for name, sample in samples().items() if name not in old}
+    with (FOLDER / f"{sys.argv[1]}.pickle").open("xb") as file:
+        pickle.dump(new, file, 4)

@@ -77,11 +77,17 @@ METHOD_CALLS = {
     "sample": given(2),
     "score": given(X),
     "score_samples": given(X),
+    "tabulate": given(tolerance=1e-3),
     "transform": given(X),
     "within": given(radius=0.1),
 }
-# Methods that refuse the fit above, whose degree is too low. The same class answers elsewhere.
-REFUSED = {"kernel_regression": {"gradient", "hessian"}, "lowess": {"hessian"}}
+# Methods that refuse the fit above, whose degree is too low or which is not smooth.
+REFUSED = {
+    "histogram_regression": {"tabulate"},
+    "kernel_regression": {"gradient", "hessian"},
+    "knn_regression": {"tabulate"},
+    "lowess": {"hessian"},
+}
 ESTIMATORS = [name for name in CLASSES if name.startswith("pysmooth.sklearn.")]
 
 

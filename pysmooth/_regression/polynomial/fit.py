@@ -106,8 +106,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             return values
 
         terms = count_terms(dataset.layout.width, self.degree)
-        kernel = KERNELS[self.kernel]
-        return Source(dataset, settings, evaluate, kernel, bandwidth, self.span, terms)
+        windows = KERNELS[self.kernel], bandwidth, self.span, self.min_neighbors
+        return Source(dataset, settings, evaluate, *windows, terms)
 
     def _effective_df(self, run: _core.Run) -> Any:
         def trace(response: int | None, weights: Floats | None) -> float:
