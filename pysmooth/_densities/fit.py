@@ -226,8 +226,8 @@ class DensityFit(Frozen, kind="kernel density"):
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "Table":
         """A piecewise polynomial that stands in for `pdf`, and holds no training rows.
 
-        It takes up to three columns and any kernel but the uniform. The cost is a bounded number
-        of queries, some seconds' worth at most. If those do not meet the tolerance, it warns and
+        It takes up to three columns and any kernel but the uniform. The cost is at most 4 million
+        queries, and fewer if they are slow. If those do not meet the tolerance, it warns and
         returns the table that it has reached. Where the density is below the error allowed, the
         table may be negative.
 

@@ -150,7 +150,7 @@ class RegressionFit(Frozen):
         """A piecewise polynomial that stands in for `predict`, and holds no training rows.
 
         It takes a local polynomial in up to three columns, unless the kernel is uniform or the
-        bandwidth adaptive. The cost is a bounded number of queries, some seconds' worth at most.
+        bandwidth adaptive. The cost is at most 4 million queries, and fewer if they are slow.
         If those do not meet the tolerance, it warns and returns the table that it has reached.
 
         Parameters

@@ -80,8 +80,8 @@ class Tree:
         """Each node's axis, first child and cut."""
         axes, children = np.full(self._size, -1), np.zeros(self._size, np.int64)
         cuts = np.zeros(self._size)
-        for nodes, *split in self._splits:
-            axes[nodes], children[nodes], cuts[nodes] = split
+        for nodes, axis, first_children, places in self._splits:
+            axes[nodes], children[nodes], cuts[nodes] = axis, first_children, places
         return axes, children, cuts
 
     def locate(self, points: Floats) -> Integers:

@@ -13,7 +13,7 @@ def _product(axes: list[Floats]) -> Floats:
 
 
 def _shares(steps: Floats, degree: int) -> Floats:
-    return (1 - np.cos(np.pi * steps / max(degree, 1))) / 2
+    return np.asarray((1 - np.cos(np.pi * steps / max(degree, 1))) / 2)
 
 
 def _transform(degree: int) -> Floats:
@@ -91,7 +91,7 @@ def trim(coefficients: Floats, allowed: Floats) -> Integers:
 
 def _kept(coefficients: Floats, sizes: Integers) -> Flags:
     kept = np.ones(coefficients.shape, dtype=bool)
-    for axis, degrees in enumerate(np.indices(coefficients.shape[2:], sparse=True)):
+    for axis, degrees in enumerate(np.ix_(*map(np.arange, coefficients.shape[2:]))):
         kept &= degrees < sizes[:, axis].reshape(-1, *[1] * (coefficients.ndim - 1))
     return kept
 

@@ -26,8 +26,11 @@ _ALSO_HALVED = 0.25
 _ROUNDING, _CONSTANT = 2.0**-48, 1e-11
 # Halving reaches adjacent floats in 53 rounds, or about twice as many for a jump next to zero.
 _MOST_ROUNDS = 160
-# An audit takes one random point in each new piece for this many nodes, and at least the second.
-_NODES_PER_TEST, _FEWEST_TESTS = 4, 8
+# An analytic fit's error spreads over its piece, so of over 200 checks every seventh will do. Seven
+# divides no degree in three columns, so those that are left lie on all the lines of the grid.
+_PLENTY, _THINNING = 200, 7
+# An audit takes one random point in each new piece for this many checks, and at least the second.
+_CHECKS_PER_TEST, _FEWEST_TESTS = 3, 8
 # It reopens the pieces whose error passes this many targets, and is repeated at most this often.
 _REOPENED, _MOST_AUDITS = 2, 12
 
@@ -97,7 +100,9 @@ class _Refiner:
         landmarks, self.budget = survey(source, box, self.rng)
         degree = _choose_degree(source, tolerance)
         self.grid = chebyshev.Grid([degree if low < high else 0 for low, high in box.T])
-        self.tests = max(len(self.grid.nodes) // _NODES_PER_TEST, _FEWEST_TESTS)
+        plenty = source.analytic and not source.min_neighbors and len(self.grid.checks) > _PLENTY
+        self.checks = self.grid.checks[:: _THINNING if plenty else 1]
+        self.tests = max(len(self.checks) // _CHECKS_PER_TEST, _FEWEST_TESTS)
         self.least, self.most = np.full((2, source.responses), np.nan)
         self.queries = 0
         self.marks = Marks(landmarks, self.ask(landmarks))
@@ -113,11 +118,11 @@ class _Refiner:
     @property
     def ranges(self) -> Floats:
         """Of the values seen so far. They only grow, so a piece that has passed stays good."""
-        return np.nan_to_num(self.most - self.least)
+        return np.asarray(np.nan_to_num(self.most - self.least))
 
     @property
     def magnitudes(self) -> Floats:
-        return np.nan_to_num(np.maximum(-self.least, self.most))
+        return np.asarray(np.nan_to_num(np.maximum(-self.least, self.most)))
 
     @property
     def allowed(self) -> Floats:
@@ -167,10 +172,10 @@ class _Refiner:
         estimates = tails.max(axis=1) / _TAIL_EXCESS
         hopeful = np.flatnonzero(np.maximum(self.excess(pieces.errors), estimates) <= 1)
         if len(hopeful):
-            points = chebyshev.place(self.grid.checks, boxes.low[hopeful], boxes.high[hopeful])
-            owners = np.repeat(hopeful, len(self.grid.checks))
+            points = chebyshev.place(self.checks, boxes.low[hopeful], boxes.high[hopeful])
+            owners = np.repeat(hopeful, len(self.checks))
             self.compare(pieces, owners, Marks(points, self.ask(points)))
-        return np.maximum(self.excess(pieces.errors), estimates)
+        return np.asarray(np.maximum(self.excess(pieces.errors), estimates))
 
     def choose_axes(self, boxes: Boxes, tails: Floats, excess: Floats) -> Flags:
         """(boxes, d): where to halve each box that has failed."""
@@ -183,7 +188,7 @@ class _Refiner:
     def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
         """Leave whole the boxes whose parts the budget cannot pay for, the best ones first."""
         audit = self.tests + 2 * along.shape[1]
-        each = len(self.grid.nodes) + len(self.grid.checks) + audit
+        each = len(self.grid.nodes) + len(self.checks) + audit
         left = self.budget - self.queries - unaudited * audit
         order = np.argsort(-excess, kind="stable")
         parts = np.where(along.any(axis=1), 2 ** along.sum(axis=1), 0)
@@ -197,7 +202,7 @@ class _Refiner:
             excess = self.judge(boxes, pieces, tails)
             along = self.choose_axes(boxes, tails, excess) & (rounds_left > 0)
             self.afford(along, excess, len(along) + sum(len(part.nodes) for part in settled))
-            halved = along.any(axis=1)
+            halved = np.asarray(along.any(axis=1))
             settled.append(pieces.only(~halved))
             if not halved.any():
                 break
@@ -231,7 +236,7 @@ class _Refiner:
             excess = self.excess(pieces.errors)
             along = (pieces.low < pieces.high) & (excess > _REOPENED)[:, None] & (audits_left > 0)
             self.afford(along, excess, 0)
-            if not (reopened := along.any(axis=1)).any():
+            if not (reopened := np.asarray(along.any(axis=1))).any():
                 break
             owners = tree.locate(self.marks.points)
             leaves = Boxes(pieces.nodes, pieces.low, pieces.high, self.marks, owners)
