@@ -94,11 +94,9 @@ class Tree:
         return np.asarray((axes < 0).cumsum()[reached] - 1)
 
 
-def just_outside(low: Floats, high: Floats) -> Floats:
-    """The float beyond the middle of each face of each box."""
-    faces = []
-    for axis in range(low.shape[1]):
-        for end, outward in (low, -np.inf), (high, np.inf):
-            faces.append(low + (high - low) / 2)
-            faces[-1][:, axis] = np.nextafter(end[:, axis], outward)
-    return np.concatenate(faces)
+def just_outside(points: Floats, low: Floats, high: Floats) -> Floats:
+    """(m, 3ᵈ − 1, d): beyond each face, edge and corner of a point's box, the nearest float."""
+    dim = points.shape[1]
+    choices = np.stack([points, np.nextafter(low, -np.inf), np.nextafter(high, np.inf)], axis=1)
+    directions = np.indices((3,) * dim).reshape(dim, -1).T[1:]
+    return choices[:, directions, np.arange(dim)]

@@ -56,25 +56,21 @@ class Grid:
         result.reshape(values.shape)[:, :, :1] += level
         return result
 
+    def tails(self, values: Floats) -> Floats:
+        """(boxes, r, d): along each axis, the largest last term on any line of nodes, which
+        estimates the error. Two degrees count, since symmetry may cancel one."""
+        lines = (values - values[:, :, :1]).reshape(*values.shape[:2], *self.shape)
+        result = np.zeros((*values.shape[:2], len(self.shape)))
+        for axis, transform in enumerate(self._transforms):
+            last = np.einsum("...j,kj->...k", np.moveaxis(lines, axis + 2, -1), transform[1:][-2:])
+            result[:, :, axis] = np.abs(last).max(axis=tuple(range(2, last.ndim)), initial=0)
+        return result
+
 
 def _by_degree(coefficients: Floats, axis: int) -> Floats:
     """(boxes, r, degree + 1): the most that the terms of each degree along an axis can add."""
     others = tuple(j for j in range(2, coefficients.ndim) if j != axis + 2)
     return np.asarray(np.abs(coefficients).sum(axis=others))
-
-
-def tails(coefficients: Floats) -> Floats:
-    """(boxes, r, d): the size of the last terms along each axis, which estimates the error.
-
-    Two degrees count, since symmetry may cancel one. Their root sum of squares over the other
-    axes is what they typically add; the sum of sizes would overstate a rough fit's error.
-    """
-    result = np.zeros((*coefficients.shape[:2], coefficients.ndim - 2))
-    for axis, size in enumerate(coefficients.shape[2:]):
-        if size > 1:
-            last = coefficients.take([-2, -1], axis=axis + 2).reshape(*result.shape[:2], -1)
-            result[:, :, axis] = np.hypot.reduce(last, axis=2)
-    return result
 
 
 def trim(coefficients: Floats, allowed: Floats) -> Integers:

@@ -17,9 +17,9 @@ from pysmooth._tables.survey import survey
 _MARGIN = 0.25
 # Dropping small terms may use this much of that share.
 _TRIMMED = 0.25
-# The last terms overstate the error of a series that converges. Up to this many targets they are
-# left to the checks.
-_TAIL_EXCESS = 2
+# The error as a multiple of the last terms. They overstate it where a series converges. Where nodes
+# are over a bandwidth apart, they may see only the foot of a bump.
+_FINE_TAILS, _COARSE_TAILS = 0.5, 8
 # An axis is halved along with the worst one if its tail is at least this share of that one's.
 _ALSO_HALVED = 0.25
 # Relative to the largest value: what interpolation itself rounds, and the range of a constant fit.
@@ -31,6 +31,8 @@ _MOST_ROUNDS = 160
 _PLENTY, _THINNING = 200, 7
 # An audit takes one random point in each new piece for this many checks, and at least the second.
 _CHECKS_PER_TEST, _FEWEST_TESTS = 3, 8
+# It looks around at most this many marks for each piece.
+_SPILLED_MARKS = 4
 # It reopens the pieces whose error passes this many targets, and is repeated at most this often.
 _REOPENED, _MOST_AUDITS = 2, 12
 
@@ -97,7 +99,7 @@ class _Refiner:
         self.source, self.box, self.tolerance, self.run = source, box, tolerance, run
         # A fixed seed, so that a fit always gives the same table.
         self.rng = np.random.default_rng(0x7AB1E)
-        landmarks, self.budget = survey(source, box, self.rng)
+        landmarks, self.lengths, self.budget = survey(source, box, self.rng)
         degree = _choose_degree(source, tolerance)
         self.grid = chebyshev.Grid([degree if low < high else 0 for low, high in box.T])
         plenty = source.analytic and not source.min_neighbors and len(self.grid.checks) > _PLENTY
@@ -135,7 +137,7 @@ class _Refiner:
         return np.maximum(_MARGIN * self.allowed, floor)
 
     def interpolate(self, boxes: Boxes) -> tuple[_Pieces, Floats]:
-        """The pieces, and their tails along each axis as multiples of the target."""
+        """The pieces, and the excess that their tails suggest along each axis."""
         count = len(boxes.nodes)
         values = self.ask(chebyshev.place(self.grid.nodes, boxes.low, boxes.high))
         values = values.reshape(count, len(self.grid.nodes), -1).transpose(0, 2, 1)
@@ -146,7 +148,9 @@ class _Refiner:
             means = np.nansum(values, axis=2) / np.maximum((~empty).sum(axis=2), 1)
             values = np.where(empty, means[:, :, None], values)
         coefficients = self.grid.interpolate(values)
-        tails = (chebyshev.tails(coefficients) / self.target[:, None]).max(axis=1)
+        tails = (self.grid.tails(values) / self.target[:, None]).max(axis=1)
+        coarse = boxes.high - boxes.low > self.lengths * (np.array(self.grid.shape) - 1)
+        tails *= np.where(coarse, _COARSE_TAILS, _FINE_TAILS)
         coefficients[share > 0.5] = 0
         sizes = chebyshev.trim(coefficients, _TRIMMED * self.target)
         coefficients.reshape(values.shape)[share > 0.5, 0] = np.nan
@@ -169,7 +173,7 @@ class _Refiner:
     def judge(self, boxes: Boxes, pieces: _Pieces, tails: Floats) -> Floats:
         """Each piece's excess. Only one that may pass costs queries."""
         self.compare(pieces, boxes.owners, boxes.marks)
-        estimates = tails.max(axis=1) / _TAIL_EXCESS
+        estimates = tails.max(axis=1)
         hopeful = np.flatnonzero(np.maximum(self.excess(pieces.errors), estimates) <= 1)
         if len(hopeful):
             points = chebyshev.place(self.checks, boxes.low[hopeful], boxes.high[hopeful])
@@ -187,7 +191,7 @@ class _Refiner:
 
     def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
         """Leave whole the boxes whose parts the budget cannot pay for, the best ones first."""
-        audit = self.tests + 2 * along.shape[1]
+        audit = self.tests * (1 if along.shape[1] == 1 else 2)
         each = len(self.grid.nodes) + len(self.checks) + audit
         left = self.budget - self.queries - unaudited * audit
         order = np.argsort(-excess, kind="stable")
@@ -209,17 +213,32 @@ class _Refiner:
             boxes = self.tree.halve(boxes.only(halved), along[halved])
         return _joined(settled)
 
-    def audit(self, pieces: _Pieces, new: _Pieces) -> None:
-        """Test all the leaves at fresh points in and around the new ones, and mark the failures.
+    def some(self, points: Floats, most: int) -> Floats:
+        return points if len(points) <= most else self.rng.choice(points, most, replace=False)
 
-        A feature that made one box small may reach into a large neighbour, between its nodes.
-        """
+    def spill(self, pieces: _Pieces, new: _Pieces) -> Floats:
+        """Where a feature that made a new box small would peak in a larger neighbour, whose nodes
+        may be too far apart to see it: next to the box's middle, and next to its marks."""
+        marks = self.some(self.marks.points, _SPILLED_MARKS * len(pieces.nodes))
+        points = np.concatenate([new.low + (new.high - new.low) / 2, marks])
+        owners = self.tree.locate(points)
+        in_new = np.isin(pieces.nodes[owners], new.nodes)
+        points, owners = points[in_new], owners[in_new]
+        around = just_outside(points, pieces.low[owners], pieces.high[owners])
+        owners, around = np.repeat(owners, around.shape[1]), around.reshape(-1, points.shape[1])
+        sides = pieces.high - pieces.low
+        # Sides differ by powers of two, but for rounding and a density's walls.
+        larger = (sides[self.tree.locate(around)] > 1.5 * sides[owners]).any(axis=1)
+        inside = ((around >= self.box[0]) & (around <= self.box[1])).all(axis=1)
+        return self.some(around[larger & inside], self.tests * len(new.nodes))
+
+    def audit(self, pieces: _Pieces, new: _Pieces) -> None:
+        """Test all the leaves at fresh points in and around the new ones, and mark the failures."""
         count, dim = new.low.shape
         points = chebyshev.place(self.rng.random((count, self.tests, dim)), new.low, new.high)
+        # In one column, all that a box shares with its neighbour is a node.
         if dim > 1:
-            around = just_outside(new.low, new.high)
-            inside = ((around >= self.box[0]) & (around <= self.box[1])).all(axis=1)
-            points = np.concatenate([points, around[inside]])
+            points = np.concatenate([points, self.spill(pieces, new)])
         fresh = Marks(points, self.ask(points))
         errors = self.compare(pieces, self.tree.locate(points), fresh)
         failed = fresh.only(self.excess(errors) > 1)

@@ -31,6 +31,8 @@ class Survey(NamedTuple):
     # Points in the box at which every piece is checked, however wide it is. A feature much
     # narrower than a piece could otherwise lie between its nodes.
     landmarks: Floats
+    # A bandwidth along each axis; infinite for a span.
+    lengths: Floats
     # The most queries of the fit.
     budget: int
 
@@ -80,11 +82,12 @@ def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
     rows, dim = x.shape
     if source.bandwidth is None:
         assert source.span is not None
-        neighbors = rows * (1 if gaussian else source.span)
+        lengths, neighbors = np.full(dim, np.inf), rows * (1 if gaussian else source.span)
         chosen = rng.choice(rows, min(math.ceil(_PER_WINDOW / source.span), rows), replace=False)
         marks = [x[chosen]]
     else:
-        sides = _CELL * _axis_lengths(source.bandwidth)
+        lengths = _axis_lengths(source.bandwidth)
+        sides = _CELL * lengths
         chosen, counts = _occupied_cells(x, sides)
         cells_in_window = (2 * (_GAUSSIAN_REACH if gaussian else 1) / _CELL) ** dim
         neighbors = cells_in_window * float(counts @ counts) / rows
@@ -99,4 +102,4 @@ def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
     landmarks = np.clip(np.concatenate(marks), box[0], box[1])
     if len(landmarks) > (most := int(_MOST_SHARE * budget)):
         landmarks = landmarks[rng.choice(len(landmarks), most, replace=False)]
-    return Survey(landmarks, budget)
+    return Survey(landmarks, lengths, budget)

@@ -132,7 +132,7 @@ def test_results_are_of_public_classes(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_fitted_estimators_hold_and_return_public_classes(name):
     estimator = CLASSES[name]().fit(X, LABELS)
-    assert private_classes(estimator, {"gradient", "hessian"}) == set()
+    assert private_classes(estimator, {"gradient", "hessian", "tabulate"}) == set()
 
 
 def test_public_things_name_the_module_that_exports_them():

@@ -89,6 +89,7 @@ def test_one_column_meets_the_default_tolerance(name, shape):
         ),
         (2, "gap", 1e-2, lambda x, y: ps.kernel_density(x, bandwidth=0.2, kernel="biweight")),
         (3, "uniform", 1e-6, lambda x, y: ps.local_polynomial(x, y, bandwidth=0.3)),
+        (3, "skewed", 1e-2, lambda x, y: ps.kernel_density(x, bandwidth=0.15)),
         (3, "uniform", 1e-4, lambda x, y: ps.kernel_density(x, bandwidth=0.2)),
     ],
 )
