@@ -40,7 +40,7 @@ def _race_at_given_bandwidth(dim: int, floor: float) -> Race:
 
 @row("D1")
 def one_column() -> Iterator[Race]:
-    yield _race_at_given_bandwidth(1, floor=2)
+    yield _race_at_given_bandwidth(1, floor=3)
 
 
 @row("D2")

@@ -43,12 +43,12 @@ def fixed_bandwidth(kernel: str, h: float, floor: float) -> Iterator[Race | Limi
 
 @row("A1")
 def gaussian() -> Iterator[Race | Limit]:
-    return fixed_bandwidth("gaussian", 0.02, 1.5)
+    return fixed_bandwidth("gaussian", 0.02, 3)
 
 
 @row("A2")
 def epanechnikov() -> Iterator[Race | Limit]:
-    return fixed_bandwidth("epanechnikov", 0.05, 0.7)
+    return fixed_bandwidth("epanechnikov", 0.05, 1)
 
 
 @row("A3")
@@ -58,7 +58,7 @@ def automatic() -> Iterator[Race]:
     peer, (h, peer_fitted) = best_time(lambda: (h := r2py_kernsmooth.dpill(x, y), binned(x, y, h)))
     (error,) = regression_errors([fitted], x, y, fit.bandwidth, "gaussian", 1)
     (peer_error,) = regression_errors([peer_fitted], x, y, h, "gaussian", 1)
-    yield Race("automatic bandwidth", ours, error, "dpill + locpoly", peer, peer_error, 0.7)
+    yield Race("automatic bandwidth", ours, error, "dpill + locpoly", peer, peer_error, 2)
 
 
 @row("A4")
@@ -93,7 +93,7 @@ def robust_span() -> Iterator[Race]:
     ]
     plain = ps.lowess(x, y, span=0.3, iterations=0).predict(), interpolated(0)
     errors = [np.abs(fitted[SAMPLE] - truth).max() / np.abs(y).mean() for fitted in plain]
-    yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 2)
+    yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 3)
 
 
 def per_call(job: Callable[[], object]) -> float:

@@ -122,7 +122,8 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
 #pragma GCC unroll 32
   for (int m = 0; m < kCount; ++m) {
     const int monomial = m < kFirst ? m : m - kFirst;
-    const double power = monomial == 0 ? 1 : monomial <= kDim ? unit : unit * unit;
+    double power = 1;
+    for (int k = 0; k < 2 * kDegree; ++k) power *= monomial >= monomials_up_to(kDim, k) ? unit : 1;
     moments[m] += (kBare ? sums[m] * profile.factor : sums[m]) * power;
   }
 }
@@ -136,7 +137,7 @@ auto fused_loop(const Job& job) {
     if constexpr (kDim > 0) {
       if (job.degree(1) == 1) return add_fused<kShape, kUnscaled, kDim, 1, 2>;
     }
-    if constexpr ((kDim == 1 || kDim == 2) && !kUnscaled) {
+    if constexpr ((kDim == 1 && !kUnscaled) || kDim == 2) {
       if (job.degree(1) == 2) return add_fused<kShape, kUnscaled, kDim, 2, 2>;
     }
     return nullptr;

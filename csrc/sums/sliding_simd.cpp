@@ -213,12 +213,14 @@ class Sliding {
   template <bool kAdd>
   PYSMOOTH_INLINE void raise(const double* x, const double* values, Lanes lanes, Vec* out) {
     const Vec t = select(lanes, (load(x) - centre_) * unit_, Vec{});
-#pragma GCC unroll 2
-    for (int c = 0; c < columns(); ++c) {
+    const auto column = [&](int c) __attribute__((always_inline)) {
       Vec power = select(lanes, load(values + c * kFan), Vec{});
+      const int count = powers_of(c);
 #pragma GCC unroll 12
-      for (int k = powers_of(c); k > 0; --k, ++out, power *= t) *out = kAdd ? *out + power : power;
-    }
+      for (int k = 0; k < count; ++k, ++out, power *= t) *out = kAdd ? *out + power : power;
+    };
+    if constexpr (kPower > 0) return column(0), column(1);
+    for (int c = 0; c < columns(); ++c) column(c);
   }
   template <bool kAdd>
   PYSMOOTH_INLINE void raise_points(Index first, Index low, Index high, Vec* out) {
@@ -390,31 +392,39 @@ class Sliding {
       const Vec ratio = smallest_ / tile.squared_radius;
       step = power() == 2 ? ratio : power() == 3 ? ratio * sqrt(ratio) : sqrt(ratio);
     }
-#pragma GCC unroll 2
-    for (int c = 0, start = 0; c < columns(); start += powers_of(c++)) {
-      const int degree = degree_of(c);
-      // Up to the last power of the kernel that reads them.
-      const auto shift_for = [&](Vec* sums, int last) __attribute__((always_inline)) {
-        const int count = power() * last + degree + 1;
-        if constexpr (kPower > 0) return shift_in_place(sums, count, shift);
-        kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0](sums, count, shift);
-      };
-      // A one-sided kernel's odd powers read the halves.
-      const int odd = exponent() % 2;
-      shift_for(whole + start, exponent() - (sided && odd));
-      if (sided) shift_for(halves + start, exponent() - !odd);
-      Vec* moments = &sums_.moments.sums[job_.offset(c)];
-      for (int k = 0; k <= degree; ++k) moments[k] = whole[start + k];
-      Vec coefficient = splat(1);
+    if constexpr (kPower > 0) {
+      finish_column(0, whole, halves, shift, step);
+      finish_column(1, whole + powers_of(0), halves + powers_of(0), shift, step);
+    } else {
+      for (int c = 0, start = 0; c < columns(); start += powers_of(c++))
+        finish_column(c, whole + start, halves + start, shift, step);
+    }
+  }
+
+  // From a column's power sums about the group's centre to its moments about each query.
+  PYSMOOTH_INLINE void finish_column(int column, Vec* whole, Vec* halves, Vec shift, Vec step) {
+    const int degree = degree_of(column), odd = exponent() % 2;
+    const bool sided = edge_count() == 3;
+    // Up to the last power of the kernel that reads them. A one-sided one's odd powers read halves.
+    shift_up_to(whole, power() * (exponent() - (sided && odd)) + degree + 1, shift);
+    if (sided) shift_up_to(halves, power() * (exponent() - !odd) + degree + 1, shift);
+    Vec* const moments = &sums_.moments.sums[job_.offset(column)];
+    double factor = 1;
+#pragma GCC unroll 3
+    for (int k = 0; k <= degree; ++k, factor *= radius_) {
+      Vec coefficient = splat(1), moment = whole[k];
 #pragma GCC unroll 3
       for (int j = 1; j <= exponent(); ++j) {
         coefficient *= step * (-(exponent() - j + 1.0) / j);
-        const Vec* sums = (power() * j % 2 ? halves : whole) + start + power() * j;
-        for (int k = 0; k <= degree; ++k) moments[k] = fma(coefficient, sums[k], moments[k]);
+        moment = fma(coefficient, (power() * j % 2 ? halves : whole)[power() * j + k], moment);
       }
-      double factor = 1;
-      for (int k = 1; k <= degree; ++k) moments[k] *= factor *= radius_;
+      moments[k] = moment * factor;
     }
+  }
+
+  PYSMOOTH_INLINE static void shift_up_to(Vec* sums, int count, Vec shift) {
+    if constexpr (kPower > 0) return shift_in_place(sums, count, shift);
+    kShifts[count < Index{sizeof kShifts / sizeof *kShifts} ? count : 0](sums, count, shift);
   }
 
   const Job& job_;

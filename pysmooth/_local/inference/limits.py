@@ -103,7 +103,8 @@ class Inference:
     def _estimates_of_variance(self, smoothed: bool, run: _core.Run) -> list[_Variance]:
         def prepare(noise: Noise) -> _Variance:
             terms = smoothed_variances(noise, self._smoother, run) if smoothed else noise.held_out
-            extra = (noise.blind, noise.squares) if noise.blind.any() else ()
+            # Alone, the few blind units would have to be summed accurately from afar.
+            extra = (noise.squares + noise.blind, noise.squares) if noise.blind.any() else ()
             sizes = map(self._columns, (noise.squares, noise.fourths))
             return _Variance(noise, terms, self._columns(terms, *extra), *sizes)
 
@@ -195,7 +196,7 @@ class Inference:
         for variance in variances:
             sums = fits.power_sums(variance.sums, run)
             if sums.shape[1] > responses:
-                unsupported |= ~(sums[:, -2] <= _BLIND_SHARE * sums[:, -1])
+                unsupported |= ~(sums[:, -2] <= (1 + _BLIND_SHARE) * sums[:, -1])
             error = np.sqrt(sums[:, :responses])
             if variance is variances[0] and self._event_sizes.any():
                 least = _UNSEEN * self._event_sizes * fits.power_sums(variance.squares, run)
