@@ -1,6 +1,6 @@
 """Pickles from every released format must open, whole.
 
-Running this file with a name, as in `format-1-tables`, writes the samples that no file of the
+Running this file with a name, as in `format-2-groups`, writes the samples that no file of the
 current format holds yet. Never rewrite an old one.
 `483763f.pickle` was written by that commit, and holds everything else that pickled then.
 """
@@ -34,7 +34,7 @@ def samples():
     line, y = x[:, 0], np.sin(4 * x[:, 0]) + rng.normal(0, 0.3, 80)
     days = np.datetime64("2024-01-01") + (80 * line).astype("timedelta64[D]")
     gappy, labels = np.where(w < 0.6, np.nan, y), np.where(y > 0.4, "high", "low")
-    matrix = [[0.4, 0.1], [0, 0.5]]
+    matrix, many = [[0.4, 0.1], [0, 0.5]], rng.random((240, 2))
     return {
         "automatic": (ps.local_polynomial(x, gappy, weights=w, nan_policy="omit"), "predict", AT),
         "matrix": (
@@ -51,6 +51,11 @@ def samples():
         "density": (ps.kernel_density(x, weights=w, bounds=[(0, 1), (0, None)]), "logpdf", AT),
         "classifier": (ps.plugin_classifier(x, labels, priors=[0.3, 0.7]), "predict_proba", AT),
         "bayes": (ps.plugin_classifier(x, labels, ps.kernel_density), "predict_proba", AT),
+        "many classes": (
+            ps.plugin_classifier(many, np.arange(240) // 2, ps.knn_regression, k=3),
+            "predict_proba",
+            AT,
+        ),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
         "table": (
             ps.local_polynomial(x, np.c_[y, -y], bandwidth=0.3).tabulate(tolerance=1e-3),
