@@ -12,7 +12,7 @@ from pysmooth._core import Locations
 from pysmooth._data.layout import Layout
 from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference, oversmoothed
 from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
-from pysmooth._densities.ties import Ties, find_ties
+from pysmooth._densities.ties import LEAST_SHARE, Ties, find_ties
 from pysmooth._tuning.marginal import Marginal, effective_rows
 
 _MOST_NAMED = 3
@@ -69,7 +69,8 @@ def _smooth_part(x: Floats, marginal: Marginal, layout: Layout, j: int) -> _Smoo
             kept[ties.edges[place] : ties.edges[place + 1]] = False
         if rest := marginal.some(kept):
             mass = ties.totals[places].sum() / ties.totals.sum()
-            description = _describe(x, marginal, ties, places, layout, j)
+            large = [p for p in places if ties.totals[p] >= LEAST_SHARE * ties.totals.sum()]
+            description = _describe(x, marginal, ties, large, layout, j) if large else None
             return _SmoothPart(rest, find_ties(rest)[0], mass, description)
     return _SmoothPart(marginal, ties)
 

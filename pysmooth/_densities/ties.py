@@ -15,7 +15,7 @@ from pysmooth._tuning.marginal import Marginal
 # With no more distinct values than this, a column is a few levels and has no smooth part.
 _FEW_VALUES = 8
 # The least share of the weight that is reported as a point mass, and the fewest rows.
-_LEAST_SHARE, _FEWEST_ROWS = 0.01, 5
+LEAST_SHARE, _FEWEST_ROWS = 0.01, 5
 # A point mass is compared with so many values on each side. Digit preference makes heaps at every
 # fifth or tenth value, and those then hide each other.
 _AROUND = 10
@@ -118,8 +118,12 @@ class Ties:
 
     def point_masses(self) -> list[int]:
         """The values that hold far more than the density around them explains, heaviest first."""
-        totals = self.totals
-        heavy = np.flatnonzero(totals >= _LEAST_SHARE * totals.sum())
+        totals, least = self.totals, LEAST_SHARE * self.totals.sum()
+        if not self._full_grid:
+            # Among many rows, a far smaller share has enough pairs to pass for copies of them all.
+            own = self._squares.sum()
+            least = min(least, max(math.sqrt(own) / 2, _STRETCH * own / totals.sum()))
+        heavy = np.flatnonzero(totals >= least)
         if len(totals) <= _FEW_VALUES or len(heavy) == 0:
             return []
         if not self._full_grid:
@@ -176,7 +180,7 @@ def _only_light_values(marginal: Marginal) -> bool:
     # A value with twice so many rows would fill one of these stretches.
     stretches = marginal.apart[: (rows - 1) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
     heaviest = 1 / rows if weights is None else weights.max() / weights.sum()
-    return bool(2 * _STRETCH * heaviest < _LEAST_SHARE and stretches.any(axis=1).all())
+    return bool(2 * _STRETCH * heaviest < LEAST_SHARE and stretches.any(axis=1).all())
 
 
 def find_ties(marginal: Marginal) -> tuple[Ties | None, list[int]]:

@@ -63,6 +63,15 @@ def test_a_far_or_small_point_mass_does_not_blur_the_rest(rng):
     assert warned(np.append(x, [0] * 20), "2% of the rows") == pytest.approx(chosen(x))
 
 
+@pytest.mark.parametrize("share", [0.001, 0.003])
+def test_a_tiny_point_mass_among_many_rows_is_not_taken_for_copies(rng, share):
+    x = rng.normal(size=600_000)
+    spiked = np.where(rng.random(len(x)) < share, 0, x)
+    assert ps.kernel_density(spiked).bandwidth == pytest.approx(
+        ps.kernel_density(x).bandwidth, 0.03
+    )
+
+
 def test_point_masses_in_dates_and_in_several_columns(rng):
     x = rng.normal(size=(1500, 2))
     x[:900, 1] = 0
