@@ -53,6 +53,13 @@ def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     return min(times), result
 
 
+def best_times(*jobs: Callable[[], Any], repeats: int = 7) -> list[tuple[float, Any]]:
+    """`best_time` of each, taken in turns so that a slow spell of the machine hits all alike."""
+    rounds = [[best_time(job, 1)[0] for job in jobs] for _ in range(repeats - 1)]
+    last = [best_time(job, 1) for job in jobs]
+    return [(min(time, *(r[i] for r in rounds)), result) for i, (time, result) in enumerate(last)]
+
+
 def make_data(n: int, dim: int = 1, shape: str = "uniform") -> tuple[np.ndarray, np.ndarray]:
     """Unsorted x, and y = sin(6·Σx/√d) plus noise of 0.3."""
     rng = np.random.default_rng(0)

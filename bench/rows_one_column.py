@@ -10,7 +10,7 @@ import numpy as np
 import r2py_kernsmooth
 from exact import SAMPLE, fit_at, regression_errors, weights_at
 from growth import by_shape, by_size
-from harness import Limit, Race, best_time, make_data, row
+from harness import Limit, Race, best_time, best_times, make_data, row
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
@@ -29,9 +29,8 @@ def fixed_bandwidth(kernel: str, h: float, floor: float) -> Iterator[Race | Limi
         return ps.local_polynomial(x, y, bandwidth=h, kernel=kernel).predict()
 
     x, y = make_data(N)
-    ours, fitted = best_time(lambda: job(x, y))
     # The peer has only the Gaussian, so it is timed and judged on that.
-    peer, peer_fitted = best_time(lambda: binned(x, y, 0.02))
+    (ours, fitted), (peer, peer_fitted) = best_times(lambda: job(x, y), lambda: binned(x, y, 0.02))
     (error,) = regression_errors([fitted], x, y, h, kernel, 1)
     (peer_error,) = regression_errors([peer_fitted], x, y, 0.02, "gaussian", 1)
     yield Race(f"{kernel} local linear", ours, error, "binned locpoly", peer, peer_error, floor)
@@ -54,8 +53,10 @@ def epanechnikov() -> Iterator[Race | Limit]:
 @row("A3")
 def automatic() -> Iterator[Race]:
     x, y = make_data(N)
-    ours, (fit, fitted) = best_time(lambda: (fit := ps.local_polynomial(x, y), fit.predict()))
-    peer, (h, peer_fitted) = best_time(lambda: (h := r2py_kernsmooth.dpill(x, y), binned(x, y, h)))
+    (ours, (fit, fitted)), (peer, (h, peer_fitted)) = best_times(
+        lambda: (fit := ps.local_polynomial(x, y), fit.predict()),
+        lambda: (h := r2py_kernsmooth.dpill(x, y), binned(x, y, h)),
+    )
     (error,) = regression_errors([fitted], x, y, fit.bandwidth, "gaussian", 1)
     (peer_error,) = regression_errors([peer_fitted], x, y, h, "gaussian", 1)
     yield Race("automatic bandwidth", ours, error, "dpill + locpoly", peer, peer_error, 2)
@@ -83,8 +84,9 @@ def robust_span() -> Iterator[Race]:
     def interpolated(passes: int) -> np.ndarray:
         return lowess(y, x, frac=0.3, it=passes, delta=0.01, return_sorted=False)
 
-    ours = best_time(lambda: ps.lowess(x, y, span=0.3).predict())[0]
-    peer = best_time(lambda: interpolated(3))[0]
+    (ours, _), (peer, _) = best_times(
+        lambda: ps.lowess(x, y, span=0.3).predict(), lambda: interpolated(3), repeats=3
+    )
     k = 3 * N // 10 - 1
     radii = [np.partition(np.abs(x - a), k)[k] for a in x[SAMPLE]]
     truth = [
@@ -96,9 +98,10 @@ def robust_span() -> Iterator[Race]:
     yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 3)
 
 
-def per_call(job: Callable[[], object]) -> float:
+def per_call(*jobs: Callable[[], object]) -> list[float]:
     """For calls too short to time one at a time."""
-    return best_time(lambda: [job() for _ in range(1000)], 15)[0] / 1000
+    batches = (lambda job=job: [job() for _ in range(200)] for job in jobs)
+    return [time / 200 for time, _ in best_times(*batches, repeats=75)]
 
 
 @row("G1")
@@ -107,8 +110,9 @@ def one_query() -> Iterator[Race | Limit]:
     fit = ps.local_polynomial(x, y, bandwidth=0.02)
     grid = np.linspace(0, 1, 400)
     table, places = fit.predict(grid), itertools.cycle(x[:1000].tolist())
-    ours = per_call(lambda: fit.predict(next(places)))
-    peer = per_call(lambda: np.interp(next(places), grid, table))
+    ours, peer = per_call(
+        lambda: fit.predict(next(places)), lambda: np.interp(next(places), grid, table)
+    )
     answers = [fit.predict(x), np.interp(x, grid, table)]
     error, peer_error = regression_errors(answers, x, y, 0.02, "gaussian", 1)
     yield Race("one query", ours, error, "np.interp on 400 points", peer, peer_error, 0.1)
@@ -117,7 +121,8 @@ def one_query() -> Iterator[Race | Limit]:
         ("default", {}),
     ):
         other = ps.local_polynomial(x, y, **options)
-        yield Limit(f"the {name} fit's", per_call(lambda f=other: f.predict(next(places))) / ours)
+        times = per_call(*(lambda f=f: f.predict(next(places)) for f in (other, fit)))
+        yield Limit(f"the {name} fit's", times[0] / times[1])
 
 
 @row("G2")
@@ -129,7 +134,8 @@ def small_fit() -> Iterator[Race]:
         lambda: np.polyval(np.polyfit(x, y, 1), x),
     )
     truth = [fit_at(x, y, a, weights_at(x, a, 0.1, "gaussian"), 1) for a in x]
-    ours, peer = ((per_call(job), np.abs(job() - truth).max() / np.abs(y).mean()) for job in jobs)
+    errors = (np.abs(job() - truth).max() / np.abs(y).mean() for job in jobs)
+    ours, peer = zip(per_call(*jobs), errors, strict=True)
     yield Race("fit and predict, n = 100", *ours, "np.polyfit", *peer, 0.8)
 
 

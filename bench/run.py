@@ -27,7 +27,7 @@ def judge(result: Race | Limit) -> tuple[str, bool]:
         return (
             f"{result.job}: {result.ours:.3g} s, error {show(result.our_error)} | "
             f"{result.peer_name}: {result.peer:.3g} s, error {show(result.peer_error)} | "
-            f"{ratio:.1f}×{floor}"
+            f"{ratio:.3g}×{floor}"
         ), ratio >= (result.floor or 0)
     text = f"{result.what}: {result.value:.3g}{result.unit}"
     if result.most is not None:

@@ -3,7 +3,7 @@
 // `min_neighbors` can be met by a tight cluster on one side, whose noise a line then extrapolates.
 // That shows in v, the leverage that a row of mean weight would have at the query. With g for its
 // value in an infinite window, a window grows until v <= 1 + 2 g. Since v falls as it grows, that
-// can always be met, and the result is continuous in the query.
+// can always be met, and the result is continuous in the query wherever the rank of the fit is.
 #pragma once
 
 #include "finish/polynomials.hpp"

@@ -14,22 +14,18 @@ double squared_cover(Kernel kernel, int axes) {
   return kernel.gaussian() ? std::pow(1 + std::sqrt(axes), 2) : 0.81;
 }
 
-// Whether on one axis a few of the points already show that every query has k of them within the
-// length. It saves the sort that finding each query's neighbours would need.
-bool crowded(const Space& space, Queries queries, Index k, double length) {
-  const double low = space.low[0], extent = space.high[0] - low, half = 0.49 * length;
-  const double wanted = std::ceil(extent / half);
+// Whether a few of the points on one axis already show that any stretch of twice this length,
+// within their range, holds k of them.
+bool crowded(const Space& space, Index k, double length) {
+  const double low = space.low[0], extent = space.high[0] - low,
+               wanted = std::ceil(extent / length);
   if (!(wanted >= 1 && wanted * k < space.size / 16.0 && extent > 1e-290)) return false;
   const Index cells = wanted, step = std::max<Index>(space.size / (cells * (16 * k + 256)), 1);
   const Buffer<Index> counts(cells, 0);
   const double inverse = cells / extent;
   for (Index i = 0; i < space.size; i += step)
     ++counts[std::min<Index>((space.x[i] - low) * inverse, cells - 1)];
-  if (*std::min_element(counts.data(), counts.data() + cells) < k) return false;
-  if (queries.own) return true;
-  double least, most;
-  column_bounds(queries.at, queries.count, 1, &least, &most);
-  return low - least <= half && most - space.high[0] <= half;
+  return *std::min_element(counts.data(), counts.data() + cells) >= k;
 }
 
 }  // namespace
@@ -76,6 +72,19 @@ Buffer<double> WindowRule::reach(Queries queries, Index k, double at_least, cons
   return squared;
 }
 
+// On a line, this spares a large and evenly spread sample the sort that finding the reach needs.
+bool WindowRule::plainly_filled(Queries queries) const {
+  if (space.dim != 1 || size_.kind != WindowSize::kBandwidth || queries.count == 0) return false;
+  const double half = 0.49 * std::sqrt(space.squared_radius * cover) / space.scale[0];
+  if (!*crowded_.get(
+          0, [&] { return std::make_shared<bool>(crowded(space, model.min_neighbors, half)); }))
+    return false;
+  if (queries.own) return true;
+  double least, most;
+  column_bounds(queries.at, queries.count, 1, &least, &most);
+  return space.low[0] - least <= half && most - space.high[0] <= half;
+}
+
 void WindowRule::size(HeldWindows& windows, const Run& run) const {
   const Queries queries = windows.queries;
   windows.kernel = model.kernel, windows.squared_radius = space.squared_radius;
@@ -92,11 +101,8 @@ void WindowRule::size(HeldWindows& windows, const Run& run) const {
       windows.radii[i] = space.squared(size_.lengths[step]);
     }
   }
-  if (model.min_neighbors == 0) return;
+  if (model.min_neighbors == 0 || plainly_filled(queries)) return;
   const double least = windows.squared_radii ? 0 : windows.squared_radius * cover;
-  if (queries.count == 0 || (space.dim == 1 && crowded(space, queries, model.min_neighbors,
-                                                       std::sqrt(least) / space.scale[0])))
-    return;
   const Buffer<double> squared =
       reach(queries, std::min(model.min_neighbors, locations.rows), least, run);
   widen(windows, [&](Index query) { return squared[query]; });

@@ -74,10 +74,12 @@ class WindowRule {
   const double cover;
 
  private:
+  bool plainly_filled(Queries queries) const;
   void size(HeldWindows& windows, const Run& run) const;
   Buffer<double> reach(Queries queries, Index k, double at_least, const Run& run) const;
 
   const WindowSize size_;
+  Cached<bool> crowded_;
   Cached<Census> census_;
   Cached<HeldWindows> own_;
 };

@@ -8,7 +8,7 @@ namespace {
 // A tile whose queries lie far apart opens the surroundings of each for all. It is split in two
 // once a level has more open nodes than this, for 1, 2 and 3 axes; with more it never is.
 constexpr Index kCrowded[] = {0, 4, 16, 48};
-constexpr Index kMostBlocksPerEntry = 64;
+constexpr Index kMostBlocksPerEntry = 64, kFewPoints = 256;
 // In squared bandwidths. Points are dropped from about 75 on, so few of those within this would be.
 constexpr double kNearlyAll = 128;
 
@@ -339,9 +339,11 @@ bool Neighbourhood::add_proxy(int level, Index node, bool strict) {
   return used_proxies_ = true;
 }
 
-// Where a Gaussian reaches nearly all the points and no node has proxies, a descent saves nothing.
+// Where a Gaussian reaches nearly all the points and they are few or have no proxies, a descent
+// saves nothing.
 bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Accumulator& sums) {
-  if (!job_.windows.kernel.gaussian() || first_proxy_level_ < tree_.levels) return false;
+  const bool proxied = first_proxy_level_ < tree_.levels && tree_.size > kFewPoints;
+  if (!job_.windows.kernel.gaussian() || proxied) return false;
   const Space& space = job_.sample.space;
   double farthest = 0;
   for (int j = 0; j < job_.dim; ++j) {

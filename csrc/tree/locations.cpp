@@ -21,8 +21,9 @@ std::uint64_t digest(const double* row, int dim) {
 bool repeats_often(const double* x, Index size, int dim) {
   // Among s rows drawn from n, of which each has m equals, about m s^2 / 2n pairs are equal.
   const Index draws = std::min<Index>(size, 6 * std::sqrt(size));
-  // Roomy enough never to grow.
-  HashTable rows(2 * draws), locations(2 * draws);
+  // Roomy enough never to grow: a small table keeps more of its slots free.
+  const Index room = draws < 4096 ? 2 * draws : draws;
+  HashTable rows(room), locations(room);
   Buffer<Index> seen(draws, 0);
   Index pairs = 0;
   for (Index i = 0; i < draws; ++i) {

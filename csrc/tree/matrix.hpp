@@ -1,6 +1,7 @@
 // Passes over the row-major matrices that callers hand in.
 #pragma once
 
+#include "runtime/dispatch.hpp"
 #include "runtime/memory.hpp"
 
 namespace pysmooth {
@@ -13,5 +14,10 @@ void column_bounds(const double* x, Index size, int dim, double* low, double* hi
 
 // The mean of the middle two where the count is even. It reorders the values.
 double median(double* values, Index count);
+
+// The loops of the first two. The values are cut into strips, whose i-th entries share bounds.
+PYSMOOTH_PER_ISA(bool copy_finite(const double* values, Index count, double* copy);
+                 void bound_strips(const double* values, Index count, Index width, double* lows,
+                                   double* highs);)
 
 }  // namespace pysmooth

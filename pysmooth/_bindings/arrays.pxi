@@ -18,6 +18,19 @@ cdef extern from "runtime/memory.hpp" nogil:
         int64_t size()
 
 
+cpdef empty_floats(tuple shape):
+    # A large array lies on whole huge pages. Faulting in the small pages at its ends would cost
+    # more than a pass over it.
+    cdef int64_t count = 1, page = 1 << 18, length
+    for length in shape:
+        count *= length
+    if not page <= count < page << 20:
+        return empty(shape)
+    room = empty(count + 2 * page)
+    cdef int64_t start = page - <size_t>floats(room) // sizeof(double) % page
+    return room[start:start + count].reshape(shape)
+
+
 cdef void* address(array, const char* formats, Py_ssize_t item_size) except? NULL:
     # It is valid while the array lives, and NULL for None.
     if array is None:

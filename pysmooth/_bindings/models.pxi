@@ -121,7 +121,7 @@ cdef class Smoother:
 
     def evaluate(self, at, int order, Run run not None):
         cdef Where where = self.where(at)
-        values = empty((where.count, self.responses) + (self.space.core.dim,) * order)
+        values = empty_floats((where.count, self.responses) + (self.space.core.dim,) * order)
         degrees = empty(where.count, SMALL_INTEGER)
         cdef double* out = floats(values)
         cdef int8_t* out_degrees = <int8_t*>octets(degrees)
@@ -181,7 +181,7 @@ cdef class LeaveOut:
 
     cdef tuple solve(self, bint by_span, double size, chosen, Run run):
         count = self.size if chosen is None else len(chosen)
-        predictions = empty((count, self.responses))
+        predictions = empty_floats((count, self.responses))
         leverages = empty(count) if self.unit == ROW else None
         cdef Results results = Results(
             integers(chosen), count, floats(predictions), floats(leverages)

@@ -127,7 +127,7 @@ cdef class Sample:
     cdef sum(self, windows, Run run, int degree, log2_factors):
         cdef Windows core = as_windows(windows, self.space)
         terms = comb(self.space.core.dim + degree, degree)
-        moments = empty((core.queries.count, self.core.get().columns, terms))
+        moments = empty_floats((core.queries.count, self.core.get().columns, terms))
         cdef double* out = floats(moments)
         cdef double* factors = floats(log2_factors)
         with nogil:

@@ -33,7 +33,7 @@ class Table(NamedTuple):
 
 
 def _checked(values: Floats, layout: Layout, name: str, *, copy: bool = False) -> Table:
-    own = np.empty(values.shape) if copy else None
+    own = _core.empty_floats(values.shape) if copy else None
     missing = None if _core.all_finite(values, own) else _find_missing(values, name)
     return Table(values if own is None else own, layout, missing)
 

@@ -57,6 +57,16 @@ def test_the_curve_is_continuous(rng):
     assert fine < coarse / 5
 
 
+@pytest.mark.parametrize("hole", [0, 0.2])
+def test_a_crowded_line_still_widens_in_holes_and_beyond_its_ends(rng, hole):
+    x = rng.random(50_000)
+    x[x > 0.5] += hole
+    options = {"bandwidth": 0.01, "degree": 0, "kernel": "epanechnikov", "min_neighbors": 5}
+    fit = ps.local_polynomial(x, x, **options)
+    for at in (-0.012, 0.6, 1.012 + hole):
+        assert fit.predict(at) == pytest.approx(at, abs=0.11)
+
+
 def test_well_filled_windows_do_not_change(rng):
     x, y, at = rng.random((3, 20_000))
     plain, limited = (ps.local_polynomial(x, y, bandwidth=0.02, min_neighbors=k) for k in (0, 10))
