@@ -79,7 +79,7 @@ class InterpolatedFit final : public Interpolation {
   void take_out(const Windows& windows, Index first, Index count, double* fits,
                 double* leverages) const {
     double own[kBatch], gains[kBatch], growths[kBatch];
-    Row points[kBatch];
+    Row points[kBatch] = {};
     const bool in_order = !windows.subset.rows && !windows.own_points;
     for (Index i = 0; !in_order && i < count; ++i) {
       const Index query = windows.query(first + i);
