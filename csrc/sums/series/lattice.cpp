@@ -76,7 +76,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, const R
   if (job.windows.once)
     most_cells = std::min(most_cells, 2 * job.windows.count() + space.size / 512);
   if (job.route == kSeries) most_cells = space.size;
-  double width;
+  double width = 0;
   Buffer<double> true_magnitudes;
   expansion.giants = Giants(job.sample);
   const bool may_condense = job.dim == 1 && expansion.giants.blocks == 0;
