@@ -364,7 +364,7 @@ class Sliding {
     const bool sided = edge_count() == 3;
     const double* rows[kEdges][kLanes];
 #pragma GCC unroll 3
-    for (int e = 0; e < edge_count(); ++e) follow(e, first, end, rows[e]);
+    for (int e = 0, edges = edge_count(); e < edges; ++e) follow(e, first, end, rows[e]);
 #pragma GCC unroll 6
     for (Index k = 0, width = this->width(); k < width; k += kLanes) {
       Vec sum[kLanes];
@@ -414,7 +414,7 @@ class Sliding {
     for (int k = 0; k <= degree; ++k, factor *= radius_) {
       Vec coefficient = splat(1), moment = whole[k];
 #pragma GCC unroll 3
-      for (int j = 1; j <= exponent(); ++j) {
+      for (int j = 1, last = exponent(); j <= last; ++j) {
         coefficient *= step * (-(exponent() - j + 1.0) / j);
         moment = fma(coefficient, (power() * j % 2 ? halves : whole)[power() * j + k], moment);
       }
