@@ -22,7 +22,8 @@ Design::Design(int dim, int degree, int responses, Axes found)
     const int axis = monomials.axis[m];
     if (m > 0 && (term[monomials.parent[m]] < 0 || axes.dependent[axis] ||
                   monomials.exponent(m, axis) == axes.level_count(axis))) {
-      full_degree = std::min(full_degree, monomials.degree[m] - 1);
+      if (axes.up < 0 || monomials.exponent(m, axes.up) == 0)
+        full_degree = std::min(full_degree, monomials.degree[m] - 1);
       continue;
     }
     term[m] = size, monomial[size++] = m;

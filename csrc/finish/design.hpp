@@ -12,6 +12,7 @@ struct Design {
   // Without the terms that no window can determine: those of a dependent axis, and powers too
   // high for an axis's few levels.
   Design(const Space& space, int degree, int responses);
+  Design(int dim, int degree, int responses, Axes axes);
 
   // The weights' moments up to twice the degree, and each response's up to the degree.
   const MomentLayout layout;
@@ -23,9 +24,6 @@ struct Design {
   // The monomial of each term; the term of each monomial, or -1; the monomial of [term][term] in
   // the lower triangle.
   Buffer<Row> monomial, term, product;
-
- private:
-  Design(int dim, int degree, int responses, Axes axes);
 };
 
 }  // namespace pysmooth

@@ -222,7 +222,8 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
     for (Index rest = m, taken = 0; rest; rest = monomials_.parent[rest]) {
       const int j = monomials_.axis[rest];
       const int divisor = design_.term[monomials_.product(monomials_.parent[rest], taken)];
-      const Vec ulp = kEpsilon / 2 * max(abs(at[j]), abs(frame.centre[j])) * frame.unit[j];
+      const Vec place = max(max(abs(at[j]), abs(frame.centre[j])), splat(design_.axes.grain[j]));
+      const Vec ulp = kEpsilon / 2 * place * frame.unit[j];
       least = max(least, ulp * ulp * sums[design_.product[divisor * size + divisor]]);
       divisors &= kept_[divisor];
       taken = monomials_.times_variable(taken, j);

@@ -1,5 +1,9 @@
 #include "finish/power_sums.hpp"
 
+#include <functional>
+
+#include "finish/copies.hpp"
+#include "sums/images.hpp"
 #include "sums/some_windows.hpp"
 
 namespace pysmooth {
@@ -20,7 +24,7 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
 
   // A power of a kernel is another kernel: of a higher exponent, or a narrower Gaussian.
   Windows raised = windows;
-  raised.kernel.exponent *= powers.kernel;
+  raised.kernel.exponent *= powers.kernel, raised.lambda_power = powers.kernel;
   Buffer<double> radii;
   if (windows.kernel.gaussian()) {
     raised.squared_radius /= powers.kernel;
@@ -30,11 +34,27 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
       raised.squared_radii = radii.data();
     }
   }
-  accumulate(sample, raised, output, run);
+  const auto sum = [&](const Windows& some, const Windows& given) {
+    if (sample.space.periods.size() == 0) return accumulate(sample, some, output, run);
+    const auto overlap = [&](Index query) {
+      return copies_overlap(sample.space, given.kernel, given.squared_radius_of(query));
+    };
+    accumulate(sample, SomeWindows(some, std::not_fn(overlap)), output, run);
+    // A list for slopes reaches far enough for copies that are half a period nearer.
+    Output far = output;
+    far.care.for_slopes = true;
+    gather_windows(
+        sample, SomeWindows(some, overlap), far, given.kernel.gaussian() ? kGaussianOrder : 0, run,
+        [&](const Parts& parts, const Tree& order, Index begin, Index end) {
+          PYSMOOTH_DISPATCH(sum_powers_of_copies)(parts, given, output, order, begin, end);
+        });
+  };
+  sample.space.check_range(windows.queries);
+  sum(raised, windows);
   if (windows.sizing != Windows::kSpan) return;
   SomeWindows tied(windows, [&](Index query) { return equivalent.tied[query]; });
-  tied.kernel = kUniformKernel;
-  accumulate(sample, tied, output, run);
+  tied.kernel = kUniformKernel, tied.lambda_power = powers.kernel;
+  sum(tied, tied);
 }
 
 void weigh_on_line(const Space& space, const Windows& windows, const Equivalent& equivalent,

@@ -25,11 +25,14 @@ HeldWindows LeaveOut::windows_at(const Index* chosen, Index count) const {
   HeldWindows windows;
   windows.kernel = rule_.model.kernel, windows.queries = space.own_points(), windows.once = true;
   if (!chosen) return windows;
-  windows.placed = Buffer<double>(count * space.dim);
+  windows.placed = Buffer<double>(count * (space.dim + space.categories));
+  double* const codes = windows.placed.data() + count * space.dim;
   for (Index i = 0; i < count; ++i) {
     std::copy_n(space.x + chosen[i] * space.dim, space.dim, &windows.placed[i * space.dim]);
+    std::copy_n(space.codes + chosen[i] * space.categories, space.categories,
+                codes + i * space.categories);
   }
-  windows.queries = {windows.placed.data(), count}, windows.own_points = chosen;
+  windows.queries = {windows.placed.data(), count, false, codes}, windows.own_points = chosen;
   return windows;
 }
 

@@ -98,8 +98,39 @@ bool LeverageLimit::may_widen(const Windows& windows) const {
   return in_force_ && !(windows.queries.own && !windows.leave_out && least_weight_ >= mean_weight_);
 }
 
+// Here the moments of all points depend on the query, so each has a window that holds them.
+Buffer<double> LeverageLimit::at_infinity_in_parts(const Windows& windows, const Run& run) const {
+  const Space& space = sample_.space;
+  const Index all = windows.queries.count;
+  const Buffer<double> radii(all), estimates(all * sample_.columns), leverages(all);
+  const Buffer<std::int8_t> degrees(all, 0);
+  for (Index i = 0; i < windows.count(); ++i) {
+    const Index query = windows.query(i);
+    radii[query] = 0;
+    for (int j = 0; j < space.dim; ++j) {
+      const double at = windows.queries.at[query * space.dim + j];
+      const double u = std::max(at - space.low[j], space.high[j] - at) * space.scale[j];
+      radii[query] += 2 * u * u;
+    }
+  }
+  Windows whole = windows;
+  whole.kernel = kUniformKernel, whole.sizing = Windows::kEach, whole.squared_radii = radii.data();
+  // On a cycle an infinite window has infinite weight, if it has any.
+  const bool cycle = space.periods.size();
+  if (!cycle || space.categories)
+    fit_polynomials(sample_, design_, whole,
+                    {0, estimates.data(), degrees.data(), leverages.data()}, run);
+  Buffer<double> least(windows.count());
+  for (Index i = 0; i < windows.count(); ++i) {
+    const Index query = windows.query(i);
+    least[i] = degrees[query] < 0 ? kInfinity : cycle ? 1e-17 : leverages[query] * mean_weight_;
+  }
+  return least;
+}
+
 // g for each of the windows' subset.
 Buffer<double> LeverageLimit::at_infinity(const Windows& windows, const Run& run) const {
+  if (sample_.space.has_parts()) return at_infinity_in_parts(windows, run);
   const auto totals =
       totals_.get(0, [&] { return std::make_shared<Totals>(sample_, design_, run); });
   const Index count = windows.count(), dim = sample_.space.dim;
@@ -130,7 +161,11 @@ void LeverageLimit::solve(HeldWindows& windows, const Solution& solution, const 
   Solution first = solution;
   first.high_leverage = {1 / mean_weight_, flags.data()};
   fit_polynomials(sample_, design_, windows, first, run, options);
-  const SomeWindows suspects(windows, [&](Index query) { return flags[query]; });
+  // Among categories the nearest rows may all be of levels that have no weight.
+  const auto starved = [&](Index query) {
+    return sample_.space.categories && solution.degrees[query] < 0;
+  };
+  const SomeWindows suspects(windows, [&](Index query) { return flags[query] || starved(query); });
   if (suspects.count() == 0) return;
 
   Solution trial = solution;
@@ -144,13 +179,13 @@ void LeverageLimit::solve(HeldWindows& windows, const Solution& solution, const 
     Root root;
   };
   const auto excess = [&](Index query, double limit) {
-    return std::log(trial.leverages[query] * mean_weight_ / limit);
+    return std::log((starved(query) ? 1e300 : trial.leverages[query] * mean_weight_) / limit);
   };
   std::vector<Search> searches;
   for (Index i = 0; i < suspects.count(); ++i) {
     const Row query = suspects.query(i);
     const double limit = 1 + 2 * least[i], over = excess(query, limit);
-    if (over > kPrecision)
+    if (over > kPrecision && windows.squared_radius_of(query) > 0)
       searches.push_back({query, windows.squared_radius_of(query), limit, 1,
                           Root(std::log(least[i] / limit), over)});
   }

@@ -28,6 +28,7 @@ class LeverageLimit {
   struct Totals;
 
   Buffer<double> at_infinity(const Windows& windows, const Run& run) const;
+  Buffer<double> at_infinity_in_parts(const Windows& windows, const Run& run) const;
 
   const Sample& sample_;
   const Design& design_;

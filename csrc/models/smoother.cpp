@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "finish/copies.hpp"
+
 namespace pysmooth {
 
 Smoother::Smoother(const Locations& locations, const Space& space, Model model, WindowSize size,
@@ -114,12 +116,20 @@ void Smoother::leverages(Where where, const RobustPasses* passes, double* levera
   HeldWindows windows = first_windows(where, run);
   const Buffer<double> estimates(windows.queries.count * responses_.pooled.responses);
   const Buffer<std::int8_t> degrees(windows.queries.count);
-  const Solution solution{0, estimates.data(), degrees.data(), leverages};
+  Solution solution{0, estimates.data(), degrees.data(), leverages};
+  // On a cycle a row also weighs through its copies.
+  const Index cyclic = rule.space.periods.size() ? windows.queries.count : 0;
+  const Buffer<double> polynomials(cyclic * design_.layout.other_count),
+      centres(cyclic * rule.space.dim), factors(cyclic);
+  const Buffer<std::uint8_t> tied(cyclic);
+  if (cyclic)
+    solution.equivalent = {polynomials.data(), centres.data(), factors.data(), tied.data()};
   if (passes) {
     passes->solve_last(windows, solution, run);
   } else {
     limit_.solve(windows, solution, run);
   }
+  if (cyclic) add_copies(rule.space, windows, solution.equivalent, design_.degree, leverages);
   if (where.at_rows) rule.locations.spread(leverages, 1);
 }
 

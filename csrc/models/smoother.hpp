@@ -24,7 +24,8 @@ class Smoother {
   Smoother(const Locations& locations, const Space& space, Model model, WindowSize size,
            const double* weights, const double* y, int responses, int iterations, const Run& run);
 
-  // Writes the derivatives of an order up to 2, [query][response][axis]..., with NaN where a term
+  // Writes the derivatives of an order up to 2, [query][response][axis]... (on the sphere
+  // north, east and an "up" of NaN), with NaN where a term
   // was dropped or no point has weight. `degrees` is as in Solution.
   void evaluate(Where where, int order, double* derivatives, std::int8_t* degrees,
                 const Run& run) const;

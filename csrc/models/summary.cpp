@@ -24,6 +24,12 @@ int exponent_of(double value) {
   return exponent;
 }
 
+Design design_of(const Summary& summary) {
+  Axes axes(summary.dim);
+  if (summary.sphere > 0) axes.lie_on_sphere(summary.sphere);
+  return {summary.dim, summary.degree, summary.responses, std::move(axes)};
+}
+
 // The responses in units near their largest.
 Buffer<double> scale_responses(const double* y, Index rows, const Summary& summary) {
   const int responses = summary.responses;
@@ -98,27 +104,30 @@ void clear_summary(const Summary& summary, const double* at) {
 }
 
 void summarise(const double* x, const double* y, const double* weights, Index rows,
-               const double* at, const double* bandwidth, Kernel kernel, const Summary& summary,
-               const Run& run) {
-  clear_summary(summary, at);
-  const int dim = summary.dim;
-  const Buffer<double> bounds(4 * dim), extents(dim), lengths(dim);
-  column_bounds(x, rows, dim, &bounds[0], &bounds[dim]);
-  column_bounds(at, summary.count, dim, &bounds[2 * dim], &bounds[3 * dim]);
-  for (int j = 0; j < dim; ++j) {
+               const double* at, const double* bandwidth, Kernel kernel, Geometry geometry,
+               const Summary& summary, const Run& run) {
+  const int dim = summary.dim, columns = dim - (summary.sphere > 0);
+  const Buffer<double> bounds(4 * dim), extents(dim, 1), lengths(columns);
+  std::copy_n(bandwidth, columns, lengths.data());
+  column_bounds(x, rows, columns, &bounds[0], &bounds[dim]);
+  column_bounds(at, summary.count, columns, &bounds[2 * dim], &bounds[3 * dim]);
+  for (int j = 0; !geometry.roles && j < dim; ++j) {
     extents[j] =
         std::max(bounds[dim + j], bounds[3 * dim + j]) - std::min(bounds[j], bounds[2 * dim + j]);
     lengths[j] = extents[j] > 0 ? std::min(bandwidth[j], extents[j] * kWidest) : bandwidth[j];
   }
-  const Locations locations(x, rows, dim, Locations::kIfCommon, run);
+  const Locations locations(x, rows, columns, Locations::kIfCommon, run);
   const Buffer<double> scaled = scale_responses(y, rows, summary);
   const Pooled pooled(locations, weights, scaled.data(), summary.responses);
-  const Space space(locations.x, locations.size, dim,
-                    Space::Lengths{lengths.data(), kernel.uniform()});
+  const Space space(locations.x, locations.size, columns,
+                    Space::Lengths{lengths.data(), kernel.uniform()}, geometry);
+  Buffer<double> placed;
+  const Queries queries = space.place(at, summary.count, placed);
+  clear_summary(summary, queries.at);
   const Sample sample(space, true, pooled.weights, pooled.y, summary.responses);
   for (int j = 0; j < dim; ++j) summary.units[j] = extents[j] > 0 ? space.scale[j] : kAnyUnit;
 
-  const Design design(dim, summary.degree, summary.responses);
+  const Design design = design_of(summary);
   const Index width = design.layout.count;
   MomentOutput output{{Output::kMoments, design.layout, summary.moments, width},
                       sample.factors.data(),
@@ -128,10 +137,8 @@ void summarise(const double* x, const double* y, const double* weights, Index ro
   // Ill-conditioned moments could not be repaired once other chunks have joined them.
   if (summary.degree > 0) output.care.centre = Care::kMean, output.design = &design;
   std::fill_n(summary.log2_factors, summary.count, 0.0);
-  accumulate(
-      sample,
-      {.kernel = kernel, .queries = {at, summary.count}, .squared_radius = space.squared_radius},
-      output, run);
+  accumulate(sample, {.kernel = kernel, .queries = queries, .squared_radius = space.squared_radius},
+             output, run);
 
   // With totals near 1, the factors alone say which of two summaries outweighs the other.
   for (Index query = 0; query < summary.count; ++query) {
@@ -188,7 +195,7 @@ void merge_summaries(const Summary& first, const Summary& second, const Summary&
 }
 
 void solve_summary(const Summary& summary, const double* at, double* estimates, const Run& run) {
-  const Design design(summary.dim, summary.degree, summary.responses);
+  const Design design = design_of(summary);
   const Buffer<std::int8_t> degrees(summary.count);
   solve_kept({summary.centres, summary.units, summary.moments}, design, {at, summary.count},
              {0, estimates, degrees.data()}, run);

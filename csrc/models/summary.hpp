@@ -20,15 +20,18 @@ struct Summary {
   double *moments, *log2_factors;
   // Each response is in units of 2 to its power here.
   Index* response_exponents;
+  // If not 0, the first three axes are on a sphere of this radius; see sums/gathering.hpp.
+  double sphere = 0;
 };
 
 // Makes it the summary of no rows.
 void clear_summary(const Summary& summary, const double* at);
 
-// Of at least one row, with one bandwidth per axis. `y` is [row][response]; null weights are ones.
+// Of at least one row, with one finite bandwidth per column and no category. Here alone `at` is in
+// the columns of x, not on the axes. `y` is [row][response]; null weights are ones.
 void summarise(const double* x, const double* y, const double* weights, Index rows,
-               const double* at, const double* bandwidth, Kernel kernel, const Summary& summary,
-               const Run& run);
+               const double* at, const double* bandwidth, Kernel kernel, Geometry geometry,
+               const Summary& summary, const Run& run);
 
 // Writes the summary of both sets of rows, about their combined mean.
 void merge_summaries(const Summary& first, const Summary& second, const Summary& merged);

@@ -38,9 +38,9 @@ struct Finder::Counter {
   const Sample sample;
 };
 
-Finder::Finder(const double* x, Index rows, int dim, const Run& run)
-    : locations(x, rows, dim, Locations::kIfCommon, run),
-      space(locations.x, locations.size, dim, Space::kDistances),
+Finder::Finder(const double* x, Index rows, int columns, const Run& run, Geometry geometry)
+    : locations(x, rows, columns, Locations::kIfCommon, run),
+      space(locations.x, locations.size, columns, Space::kDistances, geometry),
       row_x_(x) {}
 
 const Census& Finder::census(const Run& run) const {
@@ -52,12 +52,20 @@ const Finder::Members& Finder::members() const {
   return *members_.get(0, [&] { return std::make_shared<Members>(locations); });
 }
 
+Queries Finder::place(Queries queries, Buffer<double>& storage) const {
+  return queries.own ? queries : space.place(queries.at, queries.count, storage);
+}
+
 // For results that may differ between the rows of one location.
 Queries Finder::as_rows(Queries queries) const {
   return queries.own && locations.merged() ? Queries{row_x_, locations.rows} : queries;
 }
 
-double Finder::squared(double radius) const { return std::min(space.squared(radius), kEverywhere); }
+double Finder::squared(double radius) const {
+  if (space.sphere > 0 && space.dim == 3) radius = chord_of(radius, space.sphere);
+  // Places on a sphere are rounded, and a ball must still hold those on its edge.
+  return std::min(space.squared(radius + 8 * kEpsilon * space.sphere), kEverywhere);
+}
 
 Buffer<double> Finder::squared_radii(Radii radii, Index count) const {
   Buffer<double> values(count);
@@ -66,7 +74,9 @@ Buffer<double> Finder::squared_radii(Radii radii, Index count) const {
 }
 
 void Finder::count(Queries queries, Radii radii, Index* counts, const Run& run) const {
-  Windows windows{.kernel = kUniformKernel, .queries = radii.shared ? queries : as_rows(queries)};
+  Buffer<double> placed;
+  Windows windows{.kernel = kUniformKernel,
+                  .queries = place(radii.shared ? queries : as_rows(queries), placed)};
   const Index size = windows.queries.count;
   Buffer<double> each;
   if (radii.shared) {
@@ -84,7 +94,8 @@ void Finder::count(Queries queries, Radii radii, Index* counts, const Run& run) 
 
 void Finder::within(Queries queries, Radii radii, const Index* offsets, double* distances,
                     Index* rows, const Run& run) const {
-  queries = as_rows(queries);
+  Buffer<double> placed;
+  queries = place(as_rows(queries), placed);
   const Buffer<double> each = squared_radii(radii, queries.count);
   const Members& listed = members();
   find_neighbors(
@@ -95,7 +106,8 @@ void Finder::within(Queries queries, Radii radii, const Index* offsets, double* 
 
 void Finder::nearest(Queries queries, Index k, double* distances, Index* rows,
                      const Run& run) const {
-  Buffer<double> reach;
+  Buffer<double> placed, reach;
+  queries = place(queries, placed);
   if (k > kLongestList) {
     reach = Buffer<double>(queries.count);
     find_reach(census(run), {.queries = queries, .k = k, .squared = reach.data()}, run);

@@ -1,4 +1,4 @@
-// The one index for Euclidean searches, behind both the Python functions and include/pysmooth.h.
+// The one index for exact searches, behind both the Python functions and include/pysmooth.h.
 #pragma once
 
 #include "neighbors/census.hpp"
@@ -9,7 +9,8 @@
 namespace pysmooth {
 
 // It builds what each search needs on first use. Queries may be the space's own points, which
-// here stand for the rows: there is then one result for each row. Lengths are in the units of x.
+// here stand for the rows: there is then one result for each row. Other queries are in the columns
+// of x, and lengths in its units.
 class Finder {
  public:
   // One radius for all queries, or one for each.
@@ -19,7 +20,7 @@ class Finder {
   };
 
   // `x` outlives this object.
-  Finder(const double* x, Index rows, int dim, const Run& run);
+  Finder(const double* x, Index rows, int columns, const Run& run, Geometry geometry = {});
 
   void count(Queries queries, Radii radii, Index* counts, const Run& run) const;
   // Query q fills the outputs from offsets[q] to offsets[q + 1], which differ by its count.
@@ -39,6 +40,7 @@ class Finder {
   struct Counter;
 
   const Members& members() const;
+  Queries place(Queries queries, Buffer<double>& storage) const;
   Queries as_rows(Queries queries) const;
   double squared(double radius) const;
   Buffer<double> squared_radii(Radii radii, Index count) const;

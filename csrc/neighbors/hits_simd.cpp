@@ -28,7 +28,7 @@ struct Gatherer {
 
 void list_nearest(const Space& space, const Tree& tree, const Tree& order, Index begin, Index end,
                   Index k, HitSink& sink) {
-  with_dim(tree.dim, [&]<int kDim> {
+  with_dim(space.metric().loops(tree.dim), [&]<int kDim> {
     TileSearch<kDim> search(space, tree);
     SortedLists<Row> lists(k, tree.rows.data());
     Buffer<Hit> hits(k);
@@ -49,7 +49,7 @@ void list_nearest(const Space& space, const Tree& tree, const Tree& order, Index
 
 void list_within(const Space& space, const Tree& tree, const Tree& order, Index begin, Index end,
                  const double* squared_radii, HitSink& sink) {
-  with_dim(tree.dim, [&]<int kDim> {
+  with_dim(space.metric().loops(tree.dim), [&]<int kDim> {
     TileSearch<kDim> search(space, tree);
     Gatherer gatherer;
     gatherer.rows = tree.rows.data();

@@ -12,7 +12,8 @@ namespace {
 
 class RowWriter final : public HitSink {
  public:
-  RowWriter(const NeighborRequest& request, double scale) : request_(request), unit_(1 / scale) {}
+  RowWriter(const NeighborRequest& request, const Space& space)
+      : request_(request), space_(space), unit_(1 / space.scale[0]) {}
 
   void expect(Index query) const override {
     if (request_.offsets) return __builtin_prefetch(request_.offsets + query);
@@ -42,10 +43,26 @@ class RowWriter final : public HitSink {
       std::fill_n(distances + written, added, std::sqrt(hits[i].squared) * unit_);
       written += added;
     }
+    if (space_.sphere > 0 && space_.dim == 3) to_arcs(query, hits, written, distances);
     if (written < wanted) throw std::logic_error("a search found fewer rows than were counted");
   }
 
  private:
+  void to_arcs(Index query, const Hit* hit, Index count, double* chords) const {
+    const double radius = space_.sphere, *at = request_.queries.at + 3 * query;
+    for (Index i = 0; i < count; ++i) {
+      if (chords[i] < 1.9 * radius) {
+        chords[i] = arc_of(chords[i], radius);
+        continue;
+      }
+      // Near the antipode a chord hardly changes, and the one from there has the digits.
+      while (std::sqrt(hit->squared) * unit_ < chords[i]) ++hit;
+      const double* x = space_.x + 3 * hit->point;
+      const double rest = std::hypot(x[0] + at[0], x[1] + at[1], x[2] + at[2]);
+      chords[i] = std::max(2 * radius * std::atan2(chords[i], rest), i ? chords[i - 1] : 0);
+    }
+  }
+
   // Writes the lowest rows of equally distant points, and returns how many.
   Index write_tied(const Hit* hits, Index count, Index* rows, Index room) {
     tied_.clear();
@@ -64,6 +81,7 @@ class RowWriter final : public HitSink {
   }
 
   const NeighborRequest& request_;
+  const Space& space_;
   const double unit_;
   std::vector<Index> tied_;
 };
@@ -77,7 +95,7 @@ void find_neighbors(const Space& space, const NeighborRequest& request, const Ru
   const QueryOrder queries(space, request.queries, run);
   const Tree& order = queries.tree();
   parallel_ranges(run, order.size, queries_per_task(order), [&](Index begin, Index end) {
-    RowWriter writer(request, space.scale[0]);
+    RowWriter writer(request, space);
     if (request.squared_radii) {
       PYSMOOTH_DISPATCH(list_within)(space, tree, order, begin, end, request.squared_radii, writer);
     } else {

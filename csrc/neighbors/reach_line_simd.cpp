@@ -25,17 +25,55 @@ PYSMOOTH_INLINE Index window_start(const double* x, Index size, Index k, double 
   return low;
 }
 
+// The rows of a cycle, numbered from -size to 2 * size through the copies on either side.
+struct Cycle {
+  // As tree/boxes.hpp measures it.
+  PYSMOOTH_INLINE double offset(Index row) const {
+    return row < 0      ? x[row + size] - (at + period)
+           : row < size ? x[row] - at
+                        : x[row - size] - (at - period);
+  }
+
+  // As `window_start`. Any k consecutive rows are distinct.
+  PYSMOOTH_INLINE Index window_start(Index k, Index guess) const {
+    const auto moves = [&](Index start) { return offset(start + k) < -offset(start); };
+    Index low = -size, high = 2 * size - k;
+    guess = lesser(guess, high);
+    if (guess == low || moves(guess - 1)) {
+      for (low = guess; low < lesser(guess + kFan, high); ++low) {
+        if (!moves(low)) return low;
+      }
+    }
+    while (low < high) {
+      const Index middle = low + (high - low) / 2;
+      moves(middle) ? low = middle + 1 : high = middle;
+    }
+    return low;
+  }
+
+  const double* x;
+  Index size;
+  double period, at;
+};
+
 }  // namespace
 
 void reach_on_line(const Census& census, const ReachRequest& request, const Tree& order,
                    Index begin, Index end) {
   const double* x = census.line();
   const double scale = census.space.scale[0];
-  for (Index i = begin, start = 0; i < end; ++i) {
+  const double period = census.space.periods.size() ? census.space.periods[0] : 0;
+  for (Index i = begin, start = 0, around = 0; i < end; ++i) {
     const double at = order.coordinates[i];
     const Index k = request.rank(census, order.rows[i]);
     start = window_start(x, census.rows, k, at, start);
-    const double u = greater(at - x[start], x[start + k - 1] - at) * scale;
+    double length = greater(at - x[start], x[start + k - 1] - at);
+    const Cycle cycle{x, census.rows, period, at};
+    if (period > 0 && length > lesser(-cycle.offset(-1), cycle.offset(census.rows))) {
+      around = cycle.window_start(k, around);
+      length = greater(-cycle.offset(around), cycle.offset(around + k - 1));
+    }
+    const double u = length * scale;
     request.squared[order.rows[i]] = greater(u * u, request.at_least);
   }
 }

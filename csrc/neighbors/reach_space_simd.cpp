@@ -42,7 +42,7 @@ class Witness {
     for (int part = 0; part < kParts; ++part) {
       const Gap gap =
           gap_to_children<kDim>(&box_[0], &box_[tree.dim], tree.boxes_under(level_, parent_), part,
-                                census_.space.scale.data(), tree.dim);
+                                census_.space.metric(), tree.dim);
       const Index first = tree.node_number(level_, parent_ * kFan + part * kLanes);
       const Lanes enough = at_most(splat(rank), load(&census_.of_node[first]));
       if (enough & at_most(gap.far, splat(at_least_))) return true;
@@ -117,7 +117,7 @@ void reach_by_tiles(const Census& census, const ReachRequest& request, const Tre
 
 void reach_in_space(const Census& census, const ReachRequest& request, const Tree& order,
                     Index begin, Index end) {
-  with_dim(order.dim, [&]<int kDim> {
+  with_dim(census.space.metric().loops(order.dim), [&]<int kDim> {
     if constexpr (kDim != 1) {
       const auto serve = census.counts ? reach_by_tiles<kDim, true> : reach_by_tiles<kDim, false>;
       serve(census, request, order, begin, end);

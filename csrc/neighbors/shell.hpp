@@ -18,14 +18,14 @@ class Shell {
       : at_least_(at_least),
         census_(census),
         tree_(census.tree),
-        scale_(census.space.scale.data()),
+        metric_(census.space.metric()),
         at_(tree_.dim, 0) {}
 
   // For query `position` of `order`, and a rank from 1 to the number of rows.
   double squared_reach(const Tree& order, Index position, Index rank) {
     double step = 0;
     for (int j = 0; j < tree_.dim; ++j) {
-      const double next = order.coordinate(position, j), u = (next - at_[j]) * scale_[j];
+      const double next = order.coordinate(position, j), u = (next - at_[j]) * metric_.scale[j];
       step += u * u, at_[j] = next;
     }
     step = __builtin_sqrt(step);
@@ -54,7 +54,7 @@ class Shell {
       const double* boxes = tree_.boxes_under(level, parents[i]);
       for (int part = 0; part < kParts; ++part) {
         const Gap gap =
-            gap_to_children<kDim>(at_.data(), at_.data(), boxes, part, scale_, tree_.dim);
+            gap_to_children<kDim>(at_.data(), at_.data(), boxes, part, metric_, tree_.dim);
         const Vec rows = rows_of(level, parents[i] * kFan + part * kLanes);
         const Lanes present = below(Vec{}, rows) & at_most(gap.near, splat(high_));
         near_.add(gap.near, rows, present), far_.add(gap.far, rows, present);
@@ -82,7 +82,7 @@ class Shell {
   double search(Index rank, double low, double high, bool narrowing) {
     low_ = low * low * (1 - 1e-12), high_ = high * high * (1 + 1e-12);
     missing_ = rank, inside_ = Vec{}, narrowing_ = narrowing;
-    const Index count = descent_.run<kDim>(tree_, scale_, at_.data(), at_.data(), *this);
+    const Index count = descent_.run<kDim>(tree_, metric_, at_.data(), at_.data(), *this);
     if (count < 0) return kNaN;
     if ((work_ += count + 64) > 1 << 16) work_ = 0, checkpoint();
     near_.start(count * kFan);
@@ -92,7 +92,7 @@ class Shell {
       const Index block = descent_.blocks()[i];
       for (int part = 0; part < kParts; ++part) {
         const Vec squared =
-            squared_distances<kDim>(at_.data(), tree_.block(block), part, scale_, tree_.dim);
+            squared_distances<kDim>(at_.data(), tree_.block(block), part, metric_, tree_.dim);
         const Vec rows = load(&census_.of_point[block * kFan + part * kLanes]);
         inside += squared < lowest ? rows : Vec{};
         near_.add(squared, rows, at_most(lowest, squared) & at_most(squared, highest));
@@ -105,7 +105,7 @@ class Shell {
   const double at_least_;
   const Census& census_;
   const Tree& tree_;
-  const double* const scale_;
+  const Metric metric_;
   Buffer<double> at_;
   // The last query's reach, its recent mean change, and the gap between the bounds that narrowing
   // last arrived at.

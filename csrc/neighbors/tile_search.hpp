@@ -13,7 +13,7 @@ template <int kDim>
 class TileSearch {
  public:
   TileSearch(const Space& space, const Tree& tree)
-      : tree_(tree), scale_(space.scale.data()), at_(tree.dim), by_lane_(kLanes * tree.dim) {}
+      : tree_(tree), metric_(space.metric()), at_(tree.dim), by_lane_(kLanes * tree.dim) {}
 
   // Takes the queries from `first` up to `end` or a whole tile, and returns their lanes.
   PYSMOOTH_INLINE Lanes load_tile(const Tree& order, Index first, Index end) {
@@ -50,7 +50,7 @@ class TileSearch {
       for (int lane = 0; lane < kLanes; ++lane) rows[lane] = splat(kNaN);
       for_each_lane(lanes, [&](int lane) {
         rows[lane] =
-            gap_to_children<kDim>(query(lane), query(lane), boxes, part, scale_, dim()).near;
+            gap_to_children<kDim>(query(lane), query(lane), boxes, part, metric_, dim()).near;
         reached |= at_most(rows[lane], splat(collector.bound[lane]));
         total += rows[lane];
       });
@@ -105,7 +105,7 @@ class TileSearch {
       unsigned near = 0;
       for_each_lane(lanes, [&](int lane) {
         for (int part = 0; part < kParts; ++part) {
-          const Vec squared = squared_distances<kDim>(query(lane), block, part, scale_, dim());
+          const Vec squared = squared_distances<kDim>(query(lane), block, part, metric_, dim());
           near |= at_most(squared, splat(collector.bound[lane])) << part * kLanes;
         }
       });
@@ -114,7 +114,7 @@ class TileSearch {
     Vec squared[kFan];
     unsigned hits = 0;
     for_each_lane(points, [&](int i) {
-      squared[i] = squared_distance<kDim>(at_.data(), block, i, scale_, dim());
+      squared[i] = squared_distance<kDim>(at_.data(), block, i, metric_, dim());
       hits |= ((lanes & at_most(squared[i], collector.bound)) != 0) << i;
     });
     for_each_lane(hits, [&](int i) {
@@ -123,7 +123,7 @@ class TileSearch {
   }
 
   const Tree& tree_;
-  const double* const scale_;
+  const Metric metric_;
   // The tile by column, and by query.
   Buffer<Vec> at_;
   Buffer<double> by_lane_;

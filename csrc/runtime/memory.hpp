@@ -5,6 +5,8 @@
 #include <cstdint>
 
 #define PYSMOOTH_INLINE inline __attribute__((always_inline))
+// The same for a lambda.
+#define PYSMOOTH_INLINED __attribute__((always_inline))
 
 namespace pysmooth {
 

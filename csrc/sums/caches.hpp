@@ -10,12 +10,15 @@
 
 namespace pysmooth {
 
+class Strata;
+
 // No result may depend on whether something is here already.
 struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> expansion;
+  Cached<Strata, int> strata;
 };
 
 }  // namespace pysmooth

@@ -1,6 +1,7 @@
 // Adds up kernel weight x value x monomial over blocks of points. For *_simd.cpp files only.
 #pragma once
 
+#include "sums/monomial_sums.hpp"
 #include "sums/profile.hpp"
 #include "sums/tile.hpp"
 
@@ -10,22 +11,21 @@ class DirectSum {
  public:
   explicit DirectSum(const Job& job);
 
-  // Adds to `moments`: about the queries `at`, or in the careful route's `frame` if there is one,
-  // where a lane that leaves itself out skips the point at distance 0.
-  void add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list, Index count,
-           Vec* moments);
+  // Adds to `moments`, which are about the queries `at`.
+  void add(const Tile& tile, const Vec* at, const Blocks* list, Index count, Vec* moments);
 
  private:
   using Loop = void (*)(const Job&, const Profile&, const Vec*, const Blocks*, Index, Vec*);
 
   bool is_unscaled(const Tile& tile) const;
-  void add_any(const Tile& tile, const Profile& profile, const Vec* at, const Frame* frame,
-               const Blocks* list, Index count, Vec* moments);
+  void add_any(const Profile& profile, const Vec* at, const Blocks* list, Index count,
+               Vec* moments);
 
   const Job& job_;
   // For common shapes, a loop that keeps every sum in a register.
   Loop fused_, unscaled_;
-  Buffer<Vec> offsets_, products_, partial_;
+  MonomialSums sums_;
+  Buffer<Vec> offsets_;
 };
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -3,10 +3,6 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// Partial sums restart after this many entries of a list, which bounds their rounding error and
-// the time between chances to interrupt.
-constexpr Index kEntriesPerRound = 64;
-
 constexpr int monomials_up_to(int dim, int degree) {
   return degree <= 0 ? degree + 1 : monomials_up_to(dim, degree - 1) * (dim + degree) / degree;
 }
@@ -153,17 +149,28 @@ auto fused_loop(const Job& job) {
                                : fused_loop<kGeneral, kUnscaled>(job);
 }
 
-PYSMOOTH_INLINE Vec dot(const Vec* a, const Vec* b) {
-  Vec even = a[0] * b[0], odd = a[1] * b[1];
-#pragma GCC unroll 8
-  for (int i = 2; i < kFan; i += 2)
-    even = fma(a[i], b[i], even), odd = fma(a[i + 1], b[i + 1], odd);
-  return even + odd;
+// A uniform ball's totals, where distances are not straight.
+void add_by_metric(const Job& job, const Profile& profile, const Vec* at, const Blocks* list,
+                   Index count, Vec* moments) {
+  for (const Blocks* entry = list; entry < list + count; ++entry) {
+    const double *x = entry->coordinates, *v = entry->values;
+    for (Index b = entry->count; b > 0; --b, x += job.dim * kFan) {
+      Vec squared[kFan];
+      for (int i = 0; i < kFan; ++i)
+        squared[i] = squared_distance<0>(at, x, i, job.metric, job.dim);
+      for (int c = 0; c < job.columns; ++c, v += kFan)
+        add_inside<1>(squared, profile.squared_radius, v, moments + c);
+    }
+  }
 }
 
 }  // namespace
 
-DirectSum::DirectSum(const Job& job) : job_(job), fused_(fused_loop<false>(job)) {
+DirectSum::DirectSum(const Job& job) : job_(job), fused_(fused_loop<false>(job)), sums_(job) {
+  if (!job.metric.straight()) {
+    fused_ = unscaled_ = add_by_metric;
+    return;
+  }
   const double unit = job.scale[0];
   bool shared =
       unit > 0x1p-100 && unit < 0x1p100 && __builtin_bit_cast(std::uint64_t, unit) << 12 == 0;
@@ -179,83 +186,43 @@ PYSMOOTH_INLINE bool DirectSum::is_unscaled(const Tile& tile) const {
                        below(tile.squared_radius, 0x1p100 * squared_unit)) == kAllLanes;
 }
 
-void DirectSum::add(const Tile& tile, const Vec* at, const Frame* frame, const Blocks* list,
-                    Index count, Vec* moments) {
+void DirectSum::add(const Tile& tile, const Vec* at, const Blocks* list, Index count,
+                    Vec* moments) {
   const Profile profile(job_.windows.kernel, tile.squared_radius);
-  const Loop fused = frame ? nullptr : is_unscaled(tile) ? unscaled_ : fused_;
+  const Loop fused = is_unscaled(tile) ? unscaled_ : fused_;
   for (Index first = 0; first < count; first += kEntriesPerRound) {
     const Index entries = lesser(kEntriesPerRound, count - first);
     if (fused) {
       fused(job_, profile, at, list + first, entries, moments);
     } else {
-      add_any(tile, profile, at, frame, list + first, entries, moments);
+      add_any(profile, at, list + first, entries, moments);
     }
     if (first / kEntriesPerRound % 8 == 7) checkpoint();
   }
 }
 
-void DirectSum::add_any(const Tile& tile, const Profile& profile, const Vec* at, const Frame* frame,
-                        const Blocks* list, Index count, Vec* moments) {
-  const Monomials& monomials = job_.monomials;
-  const int dim = job_.dim, columns = job_.columns;
-  offsets_.grow(dim * kFan), partial_.grow(job_.moment_count);
-  products_.grow(greater<Index>(1, monomials.up_to(job_.top_degree - 1)) * kFan);
-  Vec *const u = offsets_.data(), *const products = products_.data();
-  for (Index m = 0; m < job_.moment_count; ++m) partial_[m] = Vec{};
-  const Vec nearest = frame ? frame->nearest : Vec{};
-  const Vec closest = select(frame ? tile.leave_out : 0, Vec{}, splat(-1));
-
+void DirectSum::add_any(const Profile& profile, const Vec* at, const Blocks* list, Index count,
+                        Vec* moments) {
+  const int dim = job_.dim;
+  offsets_.grow(dim * kFan), sums_.start();
+  Vec* const u = offsets_.data();
   for (const Blocks* entry = list; entry < list + count; ++entry) {
     const double *x = entry->coordinates, *v = entry->values;
     if (job_.moment_count * entry->count > 1 << 14) checkpoint();
-    for (Index b = entry->count; b > 0; --b, x += dim * kFan, v += columns * kFan) {
+    for (Index b = entry->count; b > 0; --b, x += dim * kFan, v += job_.columns * kFan) {
       Vec weights[kFan] = {};
       for (int j = 0; j < dim; ++j) {
 #pragma GCC unroll 8
         for (int i = 0; i < kFan; ++i) {
-          const Vec w = (x[j * kFan + i] - at[j]) * job_.scale[j];
+          const Vec w = u[j * kFan + i] = (x[j * kFan + i] - at[j]) * job_.scale[j];
           weights[i] += w * w;
-          u[j * kFan + i] = frame ? (x[j * kFan + i] - frame->centre[j]) * frame->unit[j] : w;
         }
       }
-      // A point nearer than `nearest` has no values, but its weight must stay finite.
-      Vec kernels[kFan];
-      for (int i = 0; i < kFan; ++i) kernels[i] = max(weights[i] - nearest, Vec{});
-      if (profile.shape == kGaussian) {
-        profile.weigh<kGaussian>(kernels);
-      } else if (profile.shape == kGeneral) {
-        profile.weigh<kGeneral>(kernels);
-      } else {
-        for (Vec& k : kernels) k = profile(k);
-      }
-      for (int i = 0; i < kFan; ++i) weights[i] = weights[i] > closest ? kernels[i] : Vec{};
-
-      for (int c = 0; c < columns; ++c) {
-        Vec* const sums = &partial_[job_.offset(c)];
-        const Index parents = monomials.up_to(job_.degree(c) - 1);
-        Vec total{};
-#pragma GCC unroll 8
-        for (int i = 0; i < kFan; ++i) total += products[i] = weights[i] * v[c * kFan + i];
-        sums[0] += total;
-        // Weights come first in each product, so a point without weight adds 0 however far it is.
-        for (Index m = 0, child = 1; m < parents; ++m) {
-          Vec parent[kFan];
-#pragma GCC unroll 8
-          for (int i = 0; i < kFan; ++i) parent[i] = products[m * kFan + i];
-          const Vec *factor = u + monomials.axis[m] * kFan, *const end = u + dim * kFan;
-          for (; factor < end && child < parents; factor += kFan, ++child) {
-            total = Vec{};
-#pragma GCC unroll 8
-            for (int i = 0; i < kFan; ++i)
-              total += products[child * kFan + i] = parent[i] * factor[i];
-            sums[child] += total;
-          }
-          for (; factor < end; factor += kFan, ++child) sums[child] += dot(parent, factor);
-        }
-      }
+      profile.weigh_any(weights);
+      sums_.add(weights, u, v);
     }
   }
-  for (Index m = 0; m < job_.moment_count; ++m) moments[m] += partial_[m];
+  sums_.flush(moments);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "sums/images.hpp"
 #include "sums/route.hpp"
 #include "tree/matrix.hpp"
 
@@ -109,6 +110,10 @@ bool interpolate(const Space& space, const Windows& windows, const Interpolation
   const Index count = windows.count();
   const bool forced = first_route() == kInterpolated;
   QueryCells grid;
+  // Nodes have no levels, and a point can be taken out of its own fit only if its copies are far.
+  if (space.categories ||
+      (windows.leave_out && copies_overlap(space, windows.kernel, windows.squared_radius)))
+    return false;
   if (space.dim != 1 || !windows.kernel.gaussian() || windows.sizing != Windows::kCommon ||
       !(forced ? count > 0 : first_route() == kCheapest && count >= kLeastQueries) ||
       !lay_out(space, windows, count / 2 + (forced << 16), grid)) {

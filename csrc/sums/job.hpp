@@ -24,12 +24,20 @@ struct Job {
   // From the above, for the inner loops.
   const int dim, columns, top_degree;
   const double* const scale;
+  const Metric metric;
   const Monomials& monomials;
   const Index moment_count;
   // Set once a query needs the tree.
   const SortedValues* sorted = nullptr;
   const Proxies* proxies = nullptr;
 };
+
+// Sums the windows as balls of straight offsets, whatever the space's geometry.
+void sum_in_one_pass(const Sample& sample, const Windows& windows, const Output& output,
+                     const Run& run);
+
+// Shares out the queries of `order` among tasks.
+Index queries_per_sum(const Tree& order);
 
 // Both answer the queries [begin, end) of `order`; the second needs one axis and a compact kernel.
 PYSMOOTH_PER_ISA(void sum_by_tree(const Job& job, const Tree& order, Index begin, Index end);

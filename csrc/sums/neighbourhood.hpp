@@ -11,15 +11,17 @@ class Neighbourhood {
 
   // Starts `sums`, with the bounds on what is left out or approximated. A `strict` list is as good
   // as all the points, even for an ill-conditioned fit. Returns false if the lanes lie so far
-  // apart that they are better served in two groups.
-  bool collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Accumulator& sums);
+  // apart that they are better served in two groups. `own` is where the points lie that leave
+  // themselves out, if not at the queries.
+  bool collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Tally& sums,
+               const Vec* own = nullptr);
 
   PYSMOOTH_INLINE const Blocks* list() const { return list_.data(); }
   PYSMOOTH_INLINE Index size() const { return size_; }
   // Whether any whole node was summed through its moments.
   PYSMOOTH_INLINE bool used_proxies() const { return used_proxies_; }
-  // The axis on which the lanes spread most, and a value below which some but not all of them lie.
-  int widest_axis(double& middle) const;
+  // After a refusal: those lanes that lie lower on the axis where they spread most.
+  Lanes lower_lanes(Lanes lanes, const Vec* at) const;
 
  private:
   template <int kDim>
@@ -31,7 +33,7 @@ class Neighbourhood {
   template <int kDim>
   struct Bell;
 
-  bool take_all(const Tile& tile, Lanes lanes, Accumulator& sums);
+  bool take_all(const Tile& tile, Lanes lanes, Tally& sums);
   void add_blocks(Index first, Index count);
   bool add_proxy(int level, Index node, bool strict);
 
@@ -39,7 +41,9 @@ class Neighbourhood {
   const Tree& tree_;
   const int first_proxy_level_;
   Descent descent_;
+  // Around the queries, and around `own_`.
   Buffer<double> box_;
+  const Vec* own_ = nullptr;
   Buffer<Vec> per_column_;
   Buffer<Blocks> list_;
   Index size_ = 0;

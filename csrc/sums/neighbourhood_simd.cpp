@@ -49,10 +49,20 @@ struct Neighbourhood::Visitor {
     if (kDim > 0) return near;
     const double* boxes = sorted.tree.boxes_under(level, first / kFan);
     for_each_lane(children, [&](int child) {
-      const Vec gaps = gap_to_child<kDim>(at, boxes, first % kFan + child, job.scale, job.dim);
+      const Vec gaps = gap_to_child<kDim>(at, boxes, first % kFan + child, job.metric, job.dim);
       near = select(1u << child, splat(min_lanes(select(lanes, gaps, splat(kInfinity)))), near);
     });
     return near;
+  }
+
+  // The children that cannot hold a point that leaves itself out.
+  PYSMOOTH_INLINE Lanes clear_of_own(int level, Index first, Gap gap) const {
+    if (owner.own_) {
+      gap = gap_to_children<kDim>(high + job.dim, high + 2 * job.dim,
+                                  sorted.tree.boxes_under(level, first / kFan),
+                                  first % kFan / kLanes, job.scale, job.dim);
+    }
+    return below(Vec{}, gap.near);
   }
 
   // For a compact kernel: the children that some lane's ball may reach.
@@ -112,7 +122,7 @@ struct Neighbourhood::Totals : Visitor<kDim> {
     return this->reached(level, node, children & ~whole, gap);
   }
 
-  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
+  PYSMOOTH_INLINE void conclude(Tally& sums) const {
     this->owner.used_proxies_ = taken;
     sums.moments.growth = __builtin_sqrt(this->largest);
     for (int c = 0; c < columns; ++c) {
@@ -153,7 +163,8 @@ struct Neighbourhood::Ball : Visitor<kDim> {
     }
     const Vec most = Profile(kernel, largest)(gap.near), least = Profile(kernel, smallest)(gap.far);
     if (this->strict) inside &= at_most(most, 8 * least);
-    if (kernel.one_sided() || (this->strict && this->leave_out)) inside &= below(Vec{}, gap.near);
+    if (kernel.one_sided()) inside &= below(Vec{}, gap.near);
+    if (this->strict && this->leave_out) inside &= this->clear_of_own(level, node, gap);
     inside = this->take_proxies(level, node, inside);
     for (int c = 0; c < this->job.columns; ++c) {
       const Vec magnitude = select(inside, load(this->sorted.magnitudes(c, level) + node), Vec{});
@@ -162,7 +173,7 @@ struct Neighbourhood::Ball : Visitor<kDim> {
     return hit & ~inside;
   }
 
-  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
+  PYSMOOTH_INLINE void conclude(Tally& sums) const {
     sums.moments.growth = __builtin_sqrt(this->largest);
     for (int c = 0; c < this->job.columns; ++c) {
       sums.error[c] = kRounding * sum_lanes(first[c]), sums.floor[c] = sum_lanes(second[c]);
@@ -215,8 +226,8 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         const Gap gap =
             gap_to_children<kDim>(this->low, this->high, boxes, part, job.scale, job.dim);
         const Lanes touching = at_most(gap.near, Vec{});
-        const Vec least =
-            select(this->leave_out ? touching : 0, splat(-kInfinity), gap.far * fastest);
+        const Lanes usable = this->leave_out ? this->clear_of_own(level, first, gap) : kAllLanes;
+        const Vec least = select(usable, gap.far * fastest, splat(-kInfinity));
         for (int c = 0; c < job.columns; ++c) {
           floors[c] =
               max(floors[c], rough_log2(load(this->sorted.magnitudes(c, level) + first)) + least);
@@ -244,7 +255,11 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     for (int i = 0; i < kFan; ++i) {
       const Vec squared =
           squared_distance<kDim>(this->at, this->sorted.tree.block(block), i, job.scale, job.dim);
-      const Vec weight = squared > closest ? squared * factors : splat(-kInfinity);
+      const Vec from_own = this->owner.own_ ? squared_distance<kDim>(this->owner.own_,
+                                                                     this->sorted.tree.block(block),
+                                                                     i, job.scale, job.dim)
+                                            : squared;
+      const Vec weight = from_own > closest ? squared * factors : splat(-kInfinity);
       for (int c = 0; c < job.columns; ++c) {
         const Vec size = rough_log2(abs(splat(this->sorted.block(block)[c * kFan + i])));
         by_lane[c] = max(by_lane[c], weight + size);
@@ -286,13 +301,13 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         width * width * (inverse / 16) * (gap.far * inverse + 8 + 2 * job.top_degree);
     const Vec share = this->strict ? Vec{} : min(excess + gap.near * slope, splat(8));
     Lanes smooth = kept & at_most(hardness, exp2((kProxyError + 43 - 2 - share) / 8));
-    if (this->strict && this->leave_out) smooth &= below(Vec{}, gap.near);
+    if (this->strict && this->leave_out) smooth &= this->clear_of_own(level, node, gap);
     smooth = this->take_proxies(level, node, smooth);
     approximated += count_lanes(smooth);
     return kept & ~smooth;
   }
 
-  PYSMOOTH_INLINE void conclude(Accumulator& sums) const {
+  PYSMOOTH_INLINE void conclude(Tally& sums) const {
     const double floor = floors[0][0];
     sums.moments.growth = __builtin_sqrt(lesser(floor + negligible, negligible) / slowest);
     const double share =
@@ -319,7 +334,7 @@ Neighbourhood::Neighbourhood(const Job& job)
     : job_(job),
       tree_(job.sorted->tree),
       first_proxy_level_(job.proxies ? job.proxies->first_level : kMostLevels),
-      box_(2 * job.dim),
+      box_(4 * job.dim),
       per_column_(2 * job.columns) {}
 
 void Neighbourhood::add_blocks(Index first, Index count) {
@@ -341,7 +356,7 @@ bool Neighbourhood::add_proxy(int level, Index node, bool strict) {
 
 // Where a Gaussian reaches nearly all the points and they are few or have no proxies, a descent
 // saves nothing.
-bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Accumulator& sums) {
+bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Tally& sums) {
   const bool proxied = first_proxy_level_ < tree_.levels && tree_.size > kFewPoints;
   if (!job_.windows.kernel.gaussian() || proxied) return false;
   const Space& space = job_.sample.space;
@@ -364,15 +379,17 @@ bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Accumulator& sums) {
   return true;
 }
 
-bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict,
-                            Accumulator& sums) {
-  size_ = 0, used_proxies_ = false;
+bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool strict, Tally& sums,
+                            const Vec* own) {
+  size_ = 0, used_proxies_ = false, own_ = own;
+  if (own) enclose_lanes(own, lanes, job_.dim, &box_[2 * job_.dim], &box_[3 * job_.dim]);
   enclose_lanes(at, lanes, job_.dim, &box_[0], &box_[job_.dim]);
   sums.moments.sums.fill(Vec{}), per_column_.fill(Vec{});
   if (!strict && take_all(tile, lanes, sums)) return true;
-  const Index blocks = with_dim(job_.dim, [&]<int kDim>() {
+  const Index blocks = with_dim(job_.metric.loops(job_.dim), [&]<int kDim>() {
     const auto descend = [&](auto visitor) {
-      const Index count = descent_.run<kDim>(tree_, job_.scale, visitor.low, visitor.high, visitor);
+      const Index count =
+          descent_.run<kDim>(tree_, job_.metric, visitor.low, visitor.high, visitor);
       visitor.conclude(sums);
       return count;
     };
@@ -394,15 +411,15 @@ bool Neighbourhood::collect(const Tile& tile, Lanes lanes, const Vec* at, bool s
   return true;
 }
 
-int Neighbourhood::widest_axis(double& middle) const {
+Lanes Neighbourhood::lower_lanes(Lanes lanes, const Vec* at) const {
   const double *low = &box_[0], *high = &box_[job_.dim];
   int axis = 0;
   for (int j = 1; j < job_.dim; ++j) {
     if ((high[j] - low[j]) * job_.scale[j] > (high[axis] - low[axis]) * job_.scale[axis]) axis = j;
   }
-  middle = low[axis] / 2 + high[axis] / 2;
+  double middle = low[axis] / 2 + high[axis] / 2;
   if (!(middle > low[axis])) middle = high[axis];
-  return axis;
+  return lanes & below(at[axis], splat(middle));
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -38,7 +38,7 @@ struct Accuracy {
 
 // The base of each finisher's description; see finish/.
 struct Output {
-  enum Kind { kMoments, kPolynomials, kPowerSums };
+  enum Kind { kMoments, kPolynomials, kPowerSums, kPart };
 
   const Kind kind;
   const MomentLayout& layout;
@@ -50,6 +50,8 @@ struct Output {
   double least_response = 0;
   // If not null, these are laid out as `values`, and are written where a result is certified.
   Accuracy accuracy = {};
+  // If not null, a query that no route can certify is flagged here, not taken carefully.
+  std::uint8_t* refused = nullptr;
 };
 
 }  // namespace pysmooth

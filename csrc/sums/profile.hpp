@@ -57,6 +57,12 @@ struct Profile {
     if (kShape == kGaussian) exp2_each<kFan>(squared);
   }
 
+  PYSMOOTH_INLINE void weigh_any(Vec (&squared)[kFan]) const {
+    if (shape == kGaussian) return weigh<kGaussian>(squared);
+    if (shape == kGeneral) return weigh<kGeneral>(squared);
+    for (Vec& s : squared) s = (*this)(s);
+  }
+
   PYSMOOTH_INLINE Vec operator()(Vec squared) const {
     if (shape == kGaussian) return times<kGaussian>(squared, splat(1));
     // Not `times`: GCC 12 fails on a choice between vectors whose comparison a caller also made.

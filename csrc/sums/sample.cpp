@@ -33,6 +33,34 @@ Sample::Sample(const Space& space, bool weighted, const double* weights, const d
   caches = new Caches;
 }
 
+Sample::Sample(const Sample& whole, const Space& space, const Row* points,
+               const double* multipliers)
+    : space(space),
+      weighted(whole.weighted),
+      columns(whole.columns),
+      factors(columns),
+      weights_(nullptr),
+      values_(whole.values_) {
+  std::copy_n(whole.factors.data(), columns, factors.data());
+  const Index size = space.size, width = columns - weighted;
+  const auto point = [&](Index i) { return points ? points[i] : i; };
+  if (weighted) {
+    own_weights_ = Buffer<double>(size), weights_ = own_weights_.data();
+    for (Index i = 0; i < size; ++i)
+      own_weights_[i] = multipliers[i] * (whole.weights_ ? whole.weights_[point(i)] : 1);
+  }
+  if (points || !weighted) {
+    own_values_ = Buffer<double>(size * width), values_ = own_values_.data();
+    for (Index i = 0; i < size; ++i) {
+      for (Index c = 0; c < width; ++c) {
+        own_values_[i * width + c] =
+            whole.values_[point(i) * width + c] * (weighted ? 1 : multipliers[i]);
+      }
+    }
+  }
+  caches = new Caches;
+}
+
 Sample::~Sample() { delete caches; }
 
 void Sample::gather(const Row* rows, Index count, int column, double* __restrict out) const {

@@ -12,6 +12,9 @@ class Sample {
   // `weights` may be null for ones. `values` is row-major. Both outlive this object.
   Sample(const Space& space, bool weighted, const double* weights, const double* values,
          int value_columns);
+  // The given points of another sample, or all if that is null, each times its multiplier. They
+  // are the points of `space`, and keep their factors.
+  Sample(const Sample& whole, const Space& space, const Row* points, const double* multipliers);
   ~Sample();
   Sample(const Sample&) = delete;
 
@@ -39,6 +42,7 @@ class Sample {
  private:
   const double* weights_;
   const double* values_;
+  Buffer<double> own_weights_, own_values_;
 };
 
 // A sample's values in the order of its tree.

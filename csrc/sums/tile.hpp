@@ -7,6 +7,12 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
+// The lanes whose radius leaves no point any weight.
+PYSMOOTH_INLINE Lanes empty_lanes(const Tile& tile, Kernel kernel) {
+  return tile.lanes & ~(kernel.uniform() ? at_most(Vec{}, tile.squared_radius)
+                                         : below(splat(1e-300), tile.squared_radius));
+}
+
 // Takes the first `count` of `rows`, up to kLanes.
 PYSMOOTH_INLINE Tile start_tile(const Job& job, const Row* rows, Index count) {
   const Windows& windows = job.windows;
@@ -28,16 +34,21 @@ PYSMOOTH_INLINE Tile start_tile(const Job& job, const Row* rows, Index count) {
 }
 
 // A route's sums over all points, with bounds that hold for every lane and often for many tiles.
-class Accumulator {
- public:
-  PYSMOOTH_INLINE explicit Accumulator(const Job& job)
-      : moments(job.output.layout),
-        error(job.columns),
-        floor(job.columns),
-        finisher(job.output),
-        job_(job) {
+struct Tally {
+  PYSMOOTH_INLINE explicit Tally(const Job& job)
+      : moments(job.output.layout), error(job.columns), floor(job.columns) {
     moments.compact = !job.windows.kernel.gaussian();
   }
+
+  // The route sets the moments' sums and growth, and the others for each column.
+  Moments moments;
+  Buffer<double> error, floor;
+};
+
+class Accumulator : public Tally {
+ public:
+  PYSMOOTH_INLINE explicit Accumulator(const Job& job)
+      : Tally(job), finisher(job.output), job_(job) {}
 
   // Takes out the points that leave themselves out. Returns the lanes that the finisher refuses.
   PYSMOOTH_INLINE Lanes finish(const Tile& tile, Lanes lanes) {
@@ -58,9 +69,6 @@ class Accumulator {
     return finisher->certify(tile, lanes, moments);
   }
 
-  // The route sets the moments' sums and growth, and these for each column.
-  Moments moments;
-  Buffer<double> error, floor;
   const OwnFinisher finisher;
 
  private:

@@ -44,6 +44,8 @@ struct Windows {
   Subset subset = {};
   // Whether this radius will not be asked for again, so that these queries must repay any set-up.
   bool once = false;
+  // Each category's lambda is raised to this power, for sums of a power of the weights.
+  int lambda_power = 1;
 };
 
 // The queries that a route leaves to the later ones.

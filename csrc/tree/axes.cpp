@@ -13,6 +13,11 @@ namespace {
 
 constexpr Index kMostLevelsOfAxis = 256;
 
+// Offsets along any other axis are not differences of its values, so those say nothing of them.
+bool is_line(const Space& space, int axis) {
+  return !(space.sphere > 0 && axis < 3) && !(space.periods.size() && space.periods[axis] > 0);
+}
+
 // Empty if there are too many.
 std::vector<double> levels_of(const Space& space, int axis) {
   HashTable seen(std::min(space.size, kMostLevelsOfAxis));
@@ -60,6 +65,7 @@ void find_dependent(const Space& space, bool* dependent) {
   const Index dim = space.dim, count = std::min(space.size, 4 * dim + 128);
   std::vector<Combination> basis;
   for (int axis = 0; axis < dim; ++axis) {
+    if (!is_line(space, axis)) continue;
     dependent[axis] = space.low[axis] == space.high[axis];
     if (dependent[axis]) continue;
     Combination rest{std::vector<double>(dim), std::vector<double>(count)};
@@ -84,14 +90,17 @@ void find_dependent(const Space& space, bool* dependent) {
 }  // namespace
 
 Axes::Axes(const Space& space) : Axes(space.dim) {
+  for (int j = 0; j < space.periods.size(); ++j) grain[j] = space.periods[j];
+  if (space.sphere > 0) lie_on_sphere(space.sphere);
   if (space.dim == 1) {
-    dependent[0] = space.varying_axes == 0;
+    dependent[0] = space.varying_axes == 0 && is_line(space, 0);
     return;
   }
   find_dependent(space, dependent.data());
   std::vector<double> all;
   for (int j = 0; j < space.dim; ++j) {
-    const std::vector<double> some = levels_of(space, j);
+    const std::vector<double> some =
+        is_line(space, j) ? levels_of(space, j) : std::vector<double>();
     all.insert(all.end(), some.begin(), some.end());
     starts[j + 1] = std::ssize(all);
     if (some.size() < 2 || 4 * std::ssize(some) > space.size) continue;

@@ -12,28 +12,59 @@ namespace pysmooth::PYSMOOTH_ISA {
 // The vectors that hold one value for each child of a node or point of a block.
 constexpr int kParts = kFan / kLanes;
 
-// From one query per lane to point `i` of a block.
-template <int kDim>
-PYSMOOTH_INLINE Vec squared_distance(const Vec* at, const double* block, int i, const double* scale,
-                                     int dim) {
+// The least of a length measured from a query's copies, which are a period apart. Points and
+// queries lie within one period, so three copies are enough.
+template <class Length>
+PYSMOOTH_INLINE Vec nearest_copy(double period, const Length& from_shifted) {
+  return min(from_shifted(0.0), min(from_shifted(period), from_shifted(-period)));
+}
+
+// Adds up the squares of `along(axis)`, which is not yet scaled.
+template <int kDim, class Along>
+PYSMOOTH_INLINE Vec sum_squares(const Metric& metric, int dim, const Along& along) {
   Vec sum{};
   for (int j = 0; j < (kDim ? kDim : dim); ++j) {
-    const Vec u = (block[j * kFan + i] - at[j]) * scale[j];
+    const Vec u = along(j) * metric.scale[j];
     sum = j ? sum + u * u : u * u;
+    if (kDim > 0 || j != 2 || metric.arc_radius == 0) continue;
+    const Vec chord = sqrt(sum);
+    sum = from_lanes([&](int lane) { return arc_of(chord[lane], metric.arc_radius); });
+    sum *= sum;
   }
   return sum;
+}
+
+// The squared length of `offset(axis, shift)`, which is from the query moved by `shift`. Adding
+// -0.0 changes no number, so it compiles to nothing.
+template <int kDim, class Offset>
+PYSMOOTH_INLINE Vec measure(const Metric& metric, int dim, const Offset& offset) {
+  if (kDim > 0 || metric.straight()) {
+    return sum_squares<kDim>(Metric(metric.scale), dim,
+                             [&](int j) PYSMOOTH_INLINED { return offset(j, -0.0); });
+  }
+  return sum_squares<0>(metric, dim, [&](int j) PYSMOOTH_INLINED {
+    if (!metric.periods || metric.periods[j] == 0) return offset(j, -0.0);
+    return nearest_copy(metric.periods[j],
+                        [&](double shift) PYSMOOTH_INLINED { return abs(offset(j, shift)); });
+  });
+}
+
+// From one query per lane to point `i` of a block.
+template <int kDim>
+PYSMOOTH_INLINE Vec squared_distance(const Vec* at, const double* block, int i,
+                                     const Metric& metric, int dim) {
+  return measure<kDim>(metric, dim, [&](int j, double shift) PYSMOOTH_INLINED {
+    return block[j * kFan + i] - (at[j] + shift);
+  });
 }
 
 // From one query to the points of a block, one per lane.
 template <int kDim>
 PYSMOOTH_INLINE Vec squared_distances(const double* at, const double* block, int part,
-                                      const double* scale, int dim) {
-  Vec sum{};
-  for (int j = 0; j < (kDim ? kDim : dim); ++j) {
-    const Vec u = (load(block + j * kFan + part * kLanes) - at[j]) * scale[j];
-    sum = j ? sum + u * u : u * u;
-  }
-  return sum;
+                                      const Metric& metric, int dim) {
+  return measure<kDim>(metric, dim, [&](int j, double shift) PYSMOOTH_INLINED {
+    return load(block + j * kFan + part * kLanes) - (at[j] + shift);
+  });
 }
 
 // The least and greatest squared distance between two boxes.
@@ -44,12 +75,26 @@ struct Gap {
 // From the box [low, high] to the children of a node, one per lane.
 template <int kDim>
 PYSMOOTH_INLINE Gap gap_to_children(const double* low, const double* high, const double* boxes,
-                                    int part, const double* scale, int dim) {
+                                    int part, const Metric& metric, int dim) {
+  const auto above = [&](int j, double shift) PYSMOOTH_INLINED {
+    return load(boxes + j * 2 * kFan + part * kLanes) - (high[j] + shift);
+  };
+  const auto below = [&](int j, double shift) PYSMOOTH_INLINED {
+    return (low[j] + shift) - load(boxes + (j * 2 + 1) * kFan + part * kLanes);
+  };
+  if (kDim == 0 && !metric.straight()) {
+    return {measure<0>(metric, dim,
+                       [&](int j, double s)
+                           PYSMOOTH_INLINED { return max(max(above(j, s), below(j, s)), Vec{}); }),
+            measure<0>(metric, dim, [&](int j, double s) PYSMOOTH_INLINED {
+              return min(above(j, s), below(j, s));
+            })};
+  }
   Gap gap{};
   for (int j = 0; j < (kDim ? kDim : dim); ++j) {
-    const double* side = boxes + j * 2 * kFan + part * kLanes;
-    const Vec above = load(side) - high[j], below = low[j] - load(side + kFan);
-    const Vec near = max(max(above, below), Vec{}) * scale[j], far = min(above, below) * scale[j];
+    const Vec over = above(j, -0.0), under = below(j, -0.0);
+    const Vec near = max(max(over, under), Vec{}) * metric.scale[j],
+              far = min(over, under) * metric.scale[j];
     gap = j ? Gap{gap.near + near * near, gap.far + far * far} : Gap{near * near, far * far};
   }
   return gap;
@@ -57,15 +102,13 @@ PYSMOOTH_INLINE Gap gap_to_children(const double* low, const double* high, const
 
 // The least squared distance from one query per lane to one child of a node.
 template <int kDim>
-PYSMOOTH_INLINE Vec gap_to_child(const Vec* at, const double* boxes, int child, const double* scale,
-                                 int dim) {
-  Vec sum{};
-  for (int j = 0; j < (kDim ? kDim : dim); ++j) {
+PYSMOOTH_INLINE Vec gap_to_child(const Vec* at, const double* boxes, int child,
+                                 const Metric& metric, int dim) {
+  return measure<kDim>(metric, dim, [&](int j, double shift) PYSMOOTH_INLINED {
     const double* side = boxes + j * 2 * kFan + child;
-    const Vec u = (min(max(at[j], splat(side[0])), splat(side[kFan])) - at[j]) * scale[j];
-    sum = j ? sum + u * u : u * u;
-  }
-  return sum;
+    const Vec from = at[j] + shift;
+    return min(max(from, splat(side[0])), splat(side[kFan])) - from;
+  });
 }
 
 // Reads the points [first, first + kLanes) of a tree, one per lane; `first` is a multiple of
@@ -90,7 +133,7 @@ PYSMOOTH_INLINE void enclose_lanes(const Vec* at, Lanes lanes, int dim, double* 
 class Descent {
  public:
   template <int kDim, class Visitor>
-  PYSMOOTH_INLINE Index run(const Tree& tree, const double* scale, const double* low,
+  PYSMOOTH_INLINE Index run(const Tree& tree, const Metric metric, const double* low,
                             const double* high, Visitor& visitor) {
     current_.grow(1);
     current_[0] = 0;
@@ -110,7 +153,7 @@ class Descent {
 #pragma GCC unroll 4
           for (int part = 0; part < kParts; ++part) {
             gaps[i][part] = gap_to_children<kDim>(low, high, boxes + parents[i] * stride, part,
-                                                  scale, tree.dim);
+                                                  metric, tree.dim);
           }
         }
         for (Index i = 0; i < batch; ++i) {

@@ -61,7 +61,7 @@ Index group_rows(const double* x, Index size, int dim, Index* of_row, Index* fir
 
 Locations::Locations(const double* row_x, Index rows, int dim, Merging merging, const Run& run)
     : rows(rows), dim(dim), x(row_x), size(rows) {
-  if (merging == kIfCommon && !repeats_often(x, rows, dim)) return;
+  if (merging == kNever || (merging == kIfCommon && !repeats_often(x, rows, dim))) return;
   Buffer<Index> numbers(rows), first_row(rows);
   size = group_rows(x, rows, dim, numbers.data(), first_row.data(), run);
   if (!merged()) return;

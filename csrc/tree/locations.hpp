@@ -9,7 +9,7 @@ namespace pysmooth {
 class Locations {
  public:
   // Grouping costs a pass of hashing, so kIfCommon does it only where a fixed sample shows ties.
-  enum Merging { kIfCommon, kAlways };
+  enum Merging { kIfCommon, kAlways, kNever };
 
   // `row_x` is row-major, and outlives this object.
   Locations(const double* row_x, Index rows, int dim, Merging merging, const Run& run);

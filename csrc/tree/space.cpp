@@ -12,6 +12,16 @@
 namespace pysmooth {
 namespace {
 
+// Under a bandwidth of so many times an axis's range, every kernel is flat to rounding.
+constexpr double kFlat = 0x1p54;
+
+int count_axes(int columns, Geometry geometry) {
+  int axes = columns;
+  for (int j = 0; geometry.roles && j < columns; ++j)
+    axes += (geometry.roles[j] == kLatitude) - (geometry.roles[j] >= kCategory);
+  return std::max(axes, 1);
+}
+
 // Evenly spaced values of one axis: at most `most` of them.
 std::vector<double> some_values(const Space& space, int axis, Index most) {
   std::vector<double> values;
@@ -67,34 +77,97 @@ struct Space::Caches {
   Cached<Tree> tree;
 };
 
-Space::Space(const double* x, Index size, int dim)
-    : x(x),
+Space::Space(const double* rows, Index size, int columns, Geometry geometry,
+             const double* bandwidth)
+    : x(rows),
       size(size >= 1 && size <= kMostRows
                ? size
                : throw std::invalid_argument("x must have 1 to 2e9 rows")),
-      dim(dim),
+      dim(count_axes(columns, geometry)),
       scale(dim),
       low(dim),
       high(dim),
-      caches_(new Caches) {}
+      columns(columns),
+      caches_(new Caches) {
+  if (!geometry.roles) return;
+  roles_ = Buffer<std::uint8_t>(columns), places_ = Buffer<int>(columns, -1);
+  std::copy_n(geometry.roles, columns, roles_.data());
+  lambdas = Buffer<double>(columns), ordered = Buffer<bool>(columns);
+  bool moved = false;
+  for (int j = 0, axis = 3 * std::count(geometry.roles, geometry.roles + columns, kLatitude);
+       j < columns; ++j) {
+    const double length = geometry.sizes[j];
+    if (roles_[j] >= kCategory) {
+      lambdas[categories] = length, ordered[categories] = roles_[j] == kOrdered;
+      places_[j] = categories++;
+    } else if (roles_[j] >= kLatitude) {
+      places_[j] = 0, sphere = length;
+    } else if (roles_[j] == kCycle && bandwidth && std::isinf(bandwidth[j])) {
+      // All its copies weigh alike, so nothing is left of the column but a constant axis.
+      ++axis, moved = true;
+    } else {
+      places_[j] = axis++;
+      if (roles_[j] == kLine) continue;
+      if (periods.size() == 0) periods = Buffer<double>(dim, 0);
+      periods[places_[j]] = length;
+    }
+  }
+  if (!moved && sphere == 0 && categories == 0) {
+    roles_ = {}, places_ = {};
+    return;
+  }
+  const Queries placed = place(rows, size, placed_);
+  x = placed.at, codes = placed.codes;
+}
 
-Space::Space(const double* x, Index size, int dim, Lengths lengths) : Space(x, size, dim) {
+Space::Space(const double* x, Index size, int columns, Lengths lengths, Geometry geometry)
+    : Space(x, size, columns, geometry, lengths.bandwidth) {
   measure();
-  const double* bandwidth = lengths.bandwidth;
+  // Until the scales are known, they hold each axis's bandwidth.
+  double* const bandwidth = scale.data();
+  scale.fill(1);
+  for (int j = 0; j < columns; ++j) {
+    const int axis = places_.size() ? places_[j] : j, role = roles_.size() ? roles_[j] : 0;
+    if (axis < 0 || role > kLatitude) continue;
+    double length = lengths.bandwidth[j];
+    if (role == kLatitude) {
+      // The coordinates are rounded, and a closed ball must still hold the points on its edge.
+      const double slack = lengths.closed ? 8 * kEpsilon * sphere : 0;
+      std::fill_n(bandwidth, 3,
+                  std::isinf(length) ? kFlat * sphere : chord_of(length, sphere) + slack);
+      continue;
+    }
+    if (std::isinf(length)) {
+      const double extent = high[axis] / 2 - low[axis] / 2;
+      length = extent > 0 ? std::min(kFlat * extent, 1e308) : 1e308;
+    }
+    bandwidth[axis] = length;
+  }
   if (std::count(bandwidth, bandwidth + dim, bandwidth[0]) == dim) {
     share_scale(bandwidth[0]);
     return;
   }
   for (int j = 0; j < dim; ++j) {
-    scale[j] = 1 / std::max(bandwidth[j], 1e-308);
-    if (lengths.closed ? scale[j] * bandwidth[j] > 1 : scale[j] * bandwidth[j] < 1) {
+    const double length = bandwidth[j];
+    scale[j] = 1 / std::max(length, 1e-308);
+    if (lengths.closed ? scale[j] * length > 1 : scale[j] * length < 1) {
       scale[j] = std::nextafter(scale[j], lengths.closed ? 0 : kInfinity);
     }
   }
   check_range({high.data(), 1});
 }
 
-Space::Space(const double* rows, Index size, int dim, Whitening inverse) : Space(rows, size, dim) {
+Space::Space(const Space& whole, const Row* points, Index count)
+    : Space(nullptr, count, whole.dim, {}, nullptr) {
+  placed_ = Buffer<double>(count * dim), x = placed_.data();
+  for (Index i = 0; i < count; ++i)
+    std::copy_n(whole.x + Index{points[i]} * dim, dim, &placed_[i * dim]);
+  measure();
+  std::copy_n(whole.scale.data(), dim, scale.data());
+}
+
+Space::Space(const double* rows, Index size, int dim, Whitening inverse)
+    : Space(rows, size, dim, {}, nullptr) {
   whitening = Buffer<double>(Index{dim} * dim), origin_ = Buffer<double>(dim);
   std::copy_n(inverse.matrix, whitening.size(), whitening.data());
   // Rotating about a point among the data keeps the digits that a large offset would cost.
@@ -102,12 +175,14 @@ Space::Space(const double* rows, Index size, int dim, Whitening inverse) : Space
     std::vector<double> some = some_values(*this, j, 1024);
     origin_[j] = median(some.data(), some.size());
   }
-  x = place(rows, size, whitened_).at;
+  x = place(rows, size, placed_).at;
   measure();
   share_scale(1);
 }
 
-Space::Space(const double* x, Index size, int dim, Purpose purpose) : Space(x, size, dim) {
+Space::Space(const double* x, Index size, int columns, Purpose purpose, Geometry geometry)
+    : Space(x, size, columns, geometry, nullptr) {
+  for_distances = purpose == kDistances;
   measure();
   const double extent = half_extent(*this);
   if (purpose == kSpans) {
@@ -126,7 +201,10 @@ Space::~Space() { delete caches_; }
 
 void Space::measure() {
   column_bounds(x, size, dim, low.data(), high.data());
-  for (int j = 0; j < dim; ++j) varying_axes += low[j] < high[j];
+  int on_sphere = 0;
+  for (int j = 0; j < dim; ++j)
+    (sphere > 0 && j < 3 ? on_sphere : varying_axes) += low[j] < high[j];
+  varying_axes += on_sphere ? 2 : 0;
 }
 
 void Space::share_scale(double length) {
@@ -144,9 +222,26 @@ const Tree& Space::tree(const Run& run) const {
       0, [&] { return std::make_shared<Tree>(x, nullptr, size, dim, scale.data(), run); });
 }
 
-Queries Space::own_points() const { return {x, size, true}; }
+Queries Space::own_points() const { return {x, size, true, codes}; }
 
 Queries Space::place(const double* at, Index count, Buffer<double>& storage) const {
+  if (roles_.size()) {
+    storage = Buffer<double>(count * (dim + categories), 0);
+    double* const levels = storage.data() + count * dim;
+    const Index longitude = std::find(&roles_[0], &roles_[0] + columns, kLongitude) - &roles_[0];
+    for (Index i = 0; i < count; ++i, at += columns) {
+      for (int j = 0; j < columns; ++j) {
+        if (roles_[j] >= kCategory) {
+          levels[i * categories + places_[j]] = at[j];
+        } else if (roles_[j] == kLatitude) {
+          place_on_sphere(at[j], at[longitude], sphere, &storage[i * dim]);
+        } else if (roles_[j] != kLongitude && places_[j] >= 0) {
+          storage[i * dim + places_[j]] = at[j];
+        }
+      }
+    }
+    return {storage.data(), count, false, categories ? levels : nullptr};
+  }
   if (whitening.size() == 0) return {at, count};
   storage = Buffer<double>(count * dim);
   for (Index i = 0; i < count; ++i) {
@@ -171,7 +266,8 @@ void Space::check_range(Queries queries) const {
     least = &bounds[0], most = &bounds[dim];
   }
   for (int j = 0; j < dim; ++j) {
-    if (!(std::max(high[j] - least[j], most[j] - low[j]) * scale[j] < 1e150)) {
+    const double period = periods.size() ? periods[j] : 0;
+    if (!(std::max({high[j] - least[j], most[j] - low[j], period}) * scale[j] < 1e150)) {
       throw std::invalid_argument(
           "squared distances would overflow: some points lie more than 1e150 bandwidths (or "
           "typical distances) apart; remove the extreme values or use a larger bandwidth");

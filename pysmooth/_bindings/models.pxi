@@ -68,11 +68,12 @@ cdef extern from "models/summary.hpp" nogil:
         double* moments
         double* log2_factors
         int64_t* response_exponents
+        double sphere
 
     void core_clear_summary "pysmooth::clear_summary"(const Summary&, const double*) except +
     void core_summarise "pysmooth::summarise"(
         const double*, const double*, const double*, int64_t, const double*, const double*, Kernel,
-        const Summary&, const CoreRun&,
+        Geometry, const Summary&, const CoreRun&,
     ) except +
     void core_merge_summaries "pysmooth::merge_summaries"(
         const Summary&, const Summary&, const Summary&
@@ -153,8 +154,8 @@ cdef class Smoother:
             windows = self.core.get().windows(where, run.core)
         radii = borrow(self, windows.squared_radii, windows.queries.count, FLOAT)
         radii = radii if radii is None or at is None else radii.copy()
-        sizing = <int>windows.sizing
-        return self.model.kernel, self.space.place(at), windows.squared_radius, radii, sizing
+        sized = windows.squared_radius, radii, <int>windows.sizing
+        return self.model.kernel, self.space.place(at), *sized, None, None, self.space.codes_of(at)
 
 
 cdef class LeaveOut:
@@ -200,11 +201,12 @@ cdef class LeaveOut:
         return self.solve(True, span, chosen, run)
 
 
-cdef Summary as_summary(arrays, int degree) except *:
+cdef Summary as_summary(arrays, int degree, geometry=None) except *:
     centres, units, moments, log2_factors, exponents = arrays
     return Summary(
         len(centres), len(units), degree, len(exponents), floats(centres), floats(units),
         floats(moments), floats(log2_factors), integers(exponents),
+        0 if geometry is None else geometry.radius,
     )
 
 
@@ -212,8 +214,11 @@ def clear_summary(summary, int degree, at):
     core_clear_summary(as_summary(summary, degree), floats(at))
 
 
-def summarise(summary, int degree, at, x, y, weights, bandwidth, kernel, Run run not None):
-    cdef Summary out = as_summary(summary, degree)
+def summarise(
+    summary, int degree, at, x, y, weights, bandwidth, kernel, geometry, Run run not None
+):
+    cdef Summary out = as_summary(summary, degree, geometry)
+    cdef Geometry roles = as_geometry(geometry)
     cdef Kernel profile = Kernel(kernel[0], kernel[1])
     cdef int64_t rows = len(x)
     cdef const double* first_x = floats(x)
@@ -223,7 +228,7 @@ def summarise(summary, int degree, at, x, y, weights, bandwidth, kernel, Run run
     cdef const double* lengths = floats(bandwidth)
     with nogil:
         core_summarise(
-            first_x, first_y, first_weight, rows, queries, lengths, profile, out, run.core
+            first_x, first_y, first_weight, rows, queries, lengths, profile, roles, out, run.core
         )
 
 
@@ -234,8 +239,8 @@ def merge_summaries(merged, int degree, first, second):
         core_merge_summaries(one, other, out)
 
 
-def solve_summary(summary, int degree, at, Run run not None):
-    cdef Summary core = as_summary(summary, degree)
+def solve_summary(summary, int degree, at, geometry, Run run not None):
+    cdef Summary core = as_summary(summary, degree, geometry)
     estimates = empty((core.count, core.responses))
     cdef const double* queries = floats(at)
     cdef double* out = floats(estimates)

@@ -20,7 +20,7 @@ cdef extern from "neighbors/finder.hpp" nogil:
         bint shared
 
     cdef cppclass CoreFinder "pysmooth::Finder":
-        CoreFinder(const double*, int64_t, int, const CoreRun&) except +
+        CoreFinder(const double*, int64_t, int, const CoreRun&, Geometry) except +
         void count(Queries, Radii, int64_t*, const CoreRun&) except +
         void within(Queries, Radii, const int64_t*, double*, int64_t*, const CoreRun&) except +
         void nearest(Queries, int64_t, double*, int64_t*, const CoreRun&) except +
@@ -86,18 +86,19 @@ cdef class Finder:
     cdef unique_ptr[CoreFinder] core
     cdef object x
 
-    def __init__(self, x, Run run not None):
+    def __init__(self, x, geometry, Run run not None):
         self.x = x
+        cdef Geometry roles = as_geometry(geometry)
         cdef const double* first = floats(x)
         cdef int64_t rows = len(x)
         cdef int dim = x.shape[1]
         with nogil:
-            self.core.reset(new CoreFinder(first, rows, dim, run.core))
+            self.core.reset(new CoreFinder(first, rows, dim, run.core, roles))
 
     cdef Queries queries(self, at) except *:
         if at is None:
             return self.core.get().space.own_points()
-        return Queries(floats(at), len(at), False)
+        return Queries(floats(at), len(at), False, NULL)
 
     def count(self, at, radius, Run run not None):
         counts = empty(len(self.x if at is None else at), INTEGER)

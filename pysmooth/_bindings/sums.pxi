@@ -39,7 +39,7 @@ cdef extern from "finish/moments.hpp" nogil:
         const CoreSample&, const Windows&, int, double*, double*, const CoreRun&
     ) except +
 
-cdef extern from "finish/power_sums.hpp" nogil:
+cdef extern from "finish/copies.hpp" nogil:
     cdef cppclass Design "pysmooth::Design":
         Design(const CoreSpace&, int, int) except +
 
@@ -69,6 +69,9 @@ cdef extern from "finish/power_sums.hpp" nogil:
     void sum_powers "pysmooth::sum_powers"(
         const CoreSample&, const Windows&, const Equivalent&, int, Powers, double*, const CoreRun&
     ) except +
+    void add_copies "pysmooth::add_copies"(
+        const CoreSpace&, const Windows&, const Equivalent&, int, double*
+    ) except +
     void core_weigh_on_line "pysmooth::weigh_on_line"(
         const CoreSpace&, const Windows&, const Equivalent&, int, const double*, int64_t, double*
     )
@@ -95,9 +98,13 @@ def served_by(int route):
 
 cdef Windows as_windows(windows, Space space) except *:
     # It points into the tuple's arrays.
-    (power, exponent), at, squared_radius, squared_radii, sizing, leave_out, own_points = windows
+    kernel, at, squared_radius, squared_radii, sizing, leave_out, own_points, codes = windows
     cdef Windows core
-    core.kernel, core.queries = Kernel(power, exponent), space.queries(at)
+    core.kernel, core.queries = Kernel(kernel[0], kernel[1]), space.queries(at)
+    if at is not None and space.core.categories:
+        if codes is None:
+            raise RuntimeError("queries among categories need their codes")
+        core.queries.codes = floats(codes)
     core.sizing, core.squared_radius = <Sizing><int>sizing, squared_radius
     core.squared_radii = floats(squared_radii)
     core.leave_out, core.own_points = octets(leave_out), integers(own_points)
@@ -168,6 +175,10 @@ cdef class Sample:
         cdef FitOptions options
         solution.leverages, solution.equivalent = floats(leverages), as_equivalent(equivalent)
         coefficients, degrees = self.fit(windows, run, degree, solution, options)
+        add_copies(
+            self.space.core[0], as_windows(windows, self.space), solution.equivalent, degree,
+            solution.leverages,
+        )
         return coefficients[:, :, 0], degrees, leverages, equivalent
 
     def power_sums(

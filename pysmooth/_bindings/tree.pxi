@@ -15,6 +15,7 @@ cdef extern from "tree/locations.hpp" nogil:
     cdef enum Merging "pysmooth::Locations::Merging":
         IF_COMMON "pysmooth::Locations::kIfCommon"
         ALWAYS "pysmooth::Locations::kAlways"
+        NEVER "pysmooth::Locations::kNever"
 
     cdef cppclass CoreLocations "pysmooth::Locations":
         CoreLocations(const double*, int64_t, int, Merging, const CoreRun&) except +
@@ -35,6 +36,13 @@ cdef extern from "tree/space.hpp" nogil:
         const double* at
         int64_t count
         bint own
+        const double* codes
+
+    cdef struct Geometry "pysmooth::Geometry":
+        const uint8_t* roles
+        const double* sizes
+
+    void core_wrap "pysmooth::wrap"(const double*, int64_t, double, double*)
 
     cdef struct Lengths "pysmooth::Space::Lengths":
         const double* bandwidth
@@ -48,15 +56,16 @@ cdef extern from "tree/space.hpp" nogil:
         SPANS "pysmooth::Space::kSpans"
 
     cdef cppclass CoreSpace "pysmooth::Space":
-        CoreSpace(const double*, int64_t, int, Lengths) except +
+        CoreSpace(const double*, int64_t, int, Lengths, Geometry) except +
         CoreSpace(const double*, int64_t, int, Whitening) except +
-        CoreSpace(const double*, int64_t, int, Purpose) except +
+        CoreSpace(const double*, int64_t, int, Purpose, Geometry) except +
         Queries own_points()
         Queries place(const double*, int64_t, Buffer[double]&) except +
         double squared(double)
         const double* x
+        const double* codes
         int64_t size
-        int dim
+        int dim, columns, categories
         double squared_radius
         Buffer[double] scale, whitening
 
@@ -82,6 +91,23 @@ def column_bounds(x):
     return bounds
 
 
+def wrap(values, double period):
+    wrapped = empty_floats(values.shape)
+    cdef const double* first = floats(values)
+    cdef double* out = floats(wrapped)
+    cdef int64_t count = values.size
+    with nogil:
+        core_wrap(first, count, period, out)
+    return wrapped
+
+
+cdef Geometry as_geometry(geometry) except *:
+    # It points into the tuple's arrays.
+    if geometry is None:
+        return Geometry(NULL, NULL)
+    return Geometry(octets(geometry[0]), floats(geometry[1]))
+
+
 def sorting_order(x, Run run not None):
     cdef int64_t size = len(x)
     cdef int dim = x.shape[1]
@@ -101,14 +127,13 @@ cdef class Locations:
     cdef CoreLocations* core
     cdef object row_x
 
-    def __init__(self, x, Run run not None, *, bint exact=False):
+    def __init__(self, x, Run run not None, *, bint exact=False, bint merge=True):
         cdef const double* first = floats(x)
         cdef int64_t rows = len(x)
         cdef int dim = x.shape[1]
+        cdef Merging merging = (ALWAYS if exact else IF_COMMON) if merge else NEVER
         with nogil:
-            self.core = new CoreLocations(
-                first, rows, dim, ALWAYS if exact else IF_COMMON, run.core
-            )
+            self.core = new CoreLocations(first, rows, dim, merging, run.core)
         self.row_x = x
 
     def __dealloc__(self):
@@ -163,30 +188,38 @@ cdef class Locations:
 cdef class Space:
     cdef CoreSpace* core
     cdef object given_x
+    cdef readonly object geometry
 
     def __dealloc__(self):
         del self.core
 
     @staticmethod
-    def of_lengths(x, bandwidth, bint closed=False):
-        return new_space(x, Lengths(floats(bandwidth), closed))
+    def of_lengths(x, bandwidth, bint closed=False, geometry=None):
+        return new_space(x, Lengths(floats(bandwidth), closed), geometry)
 
     @staticmethod
     def of_whitening(x, matrix):
-        return new_space(x, Whitening(floats(matrix)))
+        return new_space(x, Whitening(floats(matrix)), None)
 
     @staticmethod
-    def for_distances(x):
-        return new_space(x, <Purpose>DISTANCES)
+    def for_distances(x, geometry):
+        return new_space(x, <Purpose>DISTANCES, geometry)
 
     @staticmethod
-    def for_spans(x):
-        return new_space(x, <Purpose>SPANS)
+    def for_spans(x, geometry):
+        return new_space(x, <Purpose>SPANS, geometry)
 
     @property
     def x(self):
         size, dim = self.core.size, self.core.dim
         return borrow(self, self.core.x, size * dim, FLOAT).reshape(size, dim)
+
+    @property
+    def codes(self):
+        size, width = self.core.size, self.core.categories
+        if width == 0:
+            return None
+        return borrow(self, self.core.codes, size * width, FLOAT).reshape(size, width)
 
     @property
     def scale(self):
@@ -200,14 +233,27 @@ cdef class Space:
         return self.core.squared(length)
 
     def place(self, at):
-        if at is None or self.core.whitening.size() == 0:
+        if at is None:
             return at
         cdef Buffer[double] storage
-        self.core.place(floats(at), len(at), storage)
-        return borrow(None, storage.data(), at.size, FLOAT).reshape(at.shape).copy()
+        count, dim = len(at), self.core.dim
+        if self.core.place(floats(at), count, storage).at == floats(at) and count:
+            return at
+        if count == 0:
+            return empty((0, dim))
+        return borrow(None, storage.data(), count * dim, FLOAT).reshape(count, dim).copy()
+
+    def codes_of(self, at):
+        if at is None or self.core.categories == 0:
+            return None
+        return at.take(self.geometry.categories, axis=1)
 
     cdef Queries queries(self, at) except *:
-        return self.core.own_points() if at is None else Queries(floats(at), len(at), False)
+        if at is None:
+            return self.core.own_points()
+        if at.shape[1] != self.core.dim:
+            raise RuntimeError("queries must be placed on the axes of their space")
+        return Queries(floats(at), len(at), False, NULL)
 
 
 ctypedef fused Metric:
@@ -216,12 +262,16 @@ ctypedef fused Metric:
     Purpose
 
 
-cdef Space new_space(x, Metric metric):
+cdef Space new_space(x, Metric metric, geometry):
     cdef Space space = Space.__new__(Space)
     cdef const double* first = floats(x)
     cdef int64_t size = len(x)
     cdef int dim = x.shape[1]
+    cdef Geometry roles = as_geometry(geometry)
     with nogil:
-        space.core = new CoreSpace(first, size, dim, metric)
-    space.given_x = x
+        if Metric is Whitening:
+            space.core = new CoreSpace(first, size, dim, metric)
+        else:
+            space.core = new CoreSpace(first, size, dim, metric, roles)
+    space.given_x, space.geometry = x, geometry
     return space

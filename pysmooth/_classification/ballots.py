@@ -8,6 +8,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Finder, Locations, Space
+from pysmooth._data.geometry import Geometry
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.wide_search import blocked_nearest
 
@@ -39,7 +40,12 @@ class Ballots:
     """A ballot is the rows of one class at one location. They are in the order of their classes."""
 
     def __init__(
-        self, locations: Locations, codes: Integers, weights: Floats | None, run: _core.Run
+        self,
+        locations: Locations,
+        geometry: Geometry | None,
+        codes: Integers,
+        weights: Floats | None,
+        run: _core.Run,
     ) -> None:
         self._count = count = len(locations)
         keys = codes * count + locations.by_row(np.arange(count))
@@ -51,10 +57,10 @@ class Ballots:
         self.classes = int(self.codes[-1]) + 1
         self._x = locations.x[self.locations]
         # Powers of two, which keep squares within a float's range.
-        self._scale = Space.for_distances(self._x).scale.copy()
+        self._scale = Space.for_distances(self._x, None).scale.copy()
         self._columns = np.ascontiguousarray(self._x.T)
-        self._cross_over = CrossOver(self._x, reused=True)
-        self._finder = Finder(self._x, run)
+        self._cross_over = CrossOver(self._x, geometry, reused=True)
+        self._finder, self._straight = Finder(self._x, geometry, run), geometry is None
 
     def weight_of(self, codes: Integers, locations: Integers) -> Floats:
         """The weight that each of these classes has at its location."""
@@ -82,10 +88,12 @@ class Ballots:
                 pending, min(len(pending) * width // BATCH_ENTRIES + 1, len(pending))
             ):
                 if by_blocks:
-                    ballots = blocked_nearest(self._x, at[queries], width, run)[1]
+                    lengths, ballots = blocked_nearest(self._x, at[queries], width, run)
                 else:
-                    ballots = self._finder.nearest(at[queries], width, run)[1]
-                squared = self._squared_distances(at[queries], ballots)
+                    lengths, ballots = self._finder.nearest(at[queries], width, run)
+                squared = (
+                    self._squared_distances(at[queries], ballots) if self._straight else lengths**2
+                )
                 if (squared[:, 1:] < squared[:, :-1]).any():
                     # Squares that differ in their last bits can have the same root.
                     order = squared.argsort(axis=1, kind="stable")
@@ -138,7 +146,8 @@ class Ballots:
     def probabilities(self, at: Floats, k: int, own: Integers | None, run: _core.Run) -> Floats:
         """(m, classes): each class's share of the weight in the k nearest rows. `own` is as in
         `lists`."""
-        if _LIST_COST * min(k, len(self._x)) < len(self.of_row) * (1 + self._x.shape[1] / 2):
+        short = _LIST_COST * min(k, len(self._x)) < len(self.of_row) * (1 + self._x.shape[1] / 2)
+        if short or not self._straight:
             votes = self._votes_by_lists(at, k, own, run)
         else:
             votes = self._votes_by_passes(at, k, own)

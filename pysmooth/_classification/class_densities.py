@@ -5,14 +5,20 @@ from typing import Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_choice
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._classification.classes import class_shares
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
+from pysmooth._data.lengths import (
+    read_bandwidth,
+    read_selector,
+    require_finite,
+    show_bandwidth,
+    showable_bandwidth,
+)
 from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
@@ -27,21 +33,39 @@ from pysmooth._tuning.held_out import HeldOut
 _MOST_FAVOUR = 1e3
 
 
-def _select(selector: str, dataset: Dataset, kernel: str, settings: Settings) -> Floats:
+def _telling_columns(dataset: Dataset) -> Integers:
+    """A constant column says nothing of the classes, unless it is half of a place."""
+    columns, geometry = varying_columns(dataset.x), dataset.layout.geometry
+    if geometry is not None and np.isin(geometry.sphere, columns).any():
+        return np.union1d(columns, geometry.sphere)
+    return columns
+
+
+def _select(
+    selector: str, given: Floats, dataset: Dataset, kernel: str, settings: Settings
+) -> Floats:
     """The bandwidth along a constant column is never used."""
-    lengths, columns = np.ones(dataset.layout.width), varying_columns(dataset.x)
-    if len(columns) == 0:
+    lengths, columns = np.where(np.isnan(given), 1, given), _telling_columns(dataset)
+    if not np.isnan(given := given[columns]).any():
         return lengths
-    x, weights = dataset.x.take(columns, axis=1), dataset.weights
+    x, weights, layout = (
+        dataset.x.take(columns, axis=1),
+        dataset.weights,
+        dataset.layout.some(columns.tolist()),
+    )
     if selector in ("auto", "cv"):
         # At a shared bandwidth, Bayes' rule gives the kernel average of the indicators.
         assert dataset.y is not None
         with settings.searching("choosing the bandwidth") as (run, tick):
-            data = HeldOut(x, dataset.y, weights, run, textbook=selector == "cv")
-            lengths[columns] = choose_bandwidth(data, Model(KERNELS[kernel], 0, 0), run, tick)[0]
+            data = HeldOut(
+                x, dataset.y, weights, run, textbook=selector == "cv", geometry=layout.geometry
+            )
+            lengths[columns] = choose_bandwidth(
+                data, Model(KERNELS[kernel], 0, 0), run, tick, given=given
+            )[0]
     else:
         lengths[columns] = select_density_bandwidth(
-            selector, x, weights, dataset.layout, KERNELS[kernel], settings
+            selector, x, weights, layout, KERNELS[kernel], settings
         )
     return showable_bandwidth(lengths, dataset.layout)
 
@@ -70,7 +94,7 @@ class ClassDensities:
     ) -> None:
         assert dataset.y is not None
         self._dataset, self._kernel, self._bandwidth, self._box = dataset, kernel, bandwidth, box
-        self._columns = columns = varying_columns(dataset.x)
+        self._columns = columns = _telling_columns(dataset)
         shares = class_shares(dataset)
         self._log_shares = np.log(shares)
         self._mixtures: list[Mixture] = []
@@ -78,6 +102,8 @@ class ClassDensities:
             return
         self._x = x = dataset.x.take(columns, axis=1)
         lengths, weights = _restricted(self._bandwidth, columns), dataset.weights
+        layout = dataset.layout.some(columns.tolist())
+        geometry, self._levels = layout.geometry, Levels(x, layout)
         if box is not None:
             box = Box(box.low[columns], box.high[columns])
             box = box if len(box.walled_axes()) else None
@@ -85,12 +111,14 @@ class ClassDensities:
         with settings.running("fitting") as run:
             if box is None and favour.max() <= _MOST_FAVOUR * favour.min():
                 self._locations = Locations(x, run)
-                space = make_space(self._locations.x, lengths, KERNELS[kernel])
+                space = make_space(self._locations.x, lengths, KERNELS[kernel], geometry)
+                weights = self._levels.normalised(x, weights, lengths)
                 self._sample = Sample(space, *self._locations.pool(weights, dataset.y))
                 return
             for rows in dataset.y.T > 0:
                 own = None if weights is None else weights[rows]
-                self._mixtures.append(Mixture(x[rows], own, KERNELS[kernel], lengths, box, run))
+                parts = KERNELS[kernel], lengths, box, run, geometry, self._levels
+                self._mixtures.append(Mixture(x[rows], own, *parts))
 
     def logs(self, at: Floats | None, run: _core.Run) -> Floats:
         """(m, classes) log densities, short of a constant that the classes share."""
@@ -104,6 +132,8 @@ class ClassDensities:
         )
         # The scale is left out, since adding a far query's huge logarithm would round away digits.
         totals = self._sample.scaled_totals(windows, run)[0]
+        if at is not None:
+            totals[self._levels.unseen(points)] = 0
         with np.errstate(divide="ignore"):
             logs: Floats = np.log(np.maximum(totals[:, 1:], 0)) - self._log_shares
         return self._locations.by_row(logs) if at is None else logs
@@ -137,9 +167,8 @@ def fit_class_densities(
 ) -> ClassDensities:
     """The last three are the user's options for `kernel_density`."""
     kernel, box = check_kernel(kernel), read_bounds(bounds, dataset.layout, dataset.x)
-    if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
-        lengths = _select(selector, dataset, kernel, settings)
-    else:
-        lengths = read_bandwidth(bandwidth, dataset.layout)
+    selector, lengths = read_selector(bandwidth, dataset.layout, DENSITY_SELECTORS)
+    require_finite(lengths, dataset.layout)
+    if selector is not None:
+        lengths = _select(selector, lengths, dataset, kernel, settings)
     return ClassDensities(dataset, settings, priors, kernel, lengths, box)

@@ -10,20 +10,26 @@ from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset, check_same_rows, read_dataset
 from pysmooth._data.frames import as_mapping
+from pysmooth._data.geometry.description import Description
 from pysmooth._data.labels import encode_labels
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers
 
 
 def read_labelled(
-    x: Data, labels: Data, weights: Data, nan_policy: Any, most_indicators: float
+    x: Data,
+    labels: Data,
+    weights: Data,
+    nan_policy: Any,
+    most_indicators: float,
+    description: Description,
 ) -> tuple[Dataset, NDArray[Any]]:
     """Data whose responses are the indicators of the classes, and the classes.
 
     Beyond `most_indicators` classes, the one response is each row's code: its class's place among
     them. A label that only deleted rows have is no class.
     """
-    unlabelled = read_dataset(x, None, weights, nan_policy)
+    unlabelled = read_dataset(x, None, weights, nan_policy, description)
     classes, codes = encode_labels(labels)
     check_paired(x=x, labels=labels, weights=weights)
     check_same_rows(len(unlabelled.table.values), len(codes), "labels")

@@ -19,6 +19,7 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
 from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
+from pysmooth._data.geometry.description import Description
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
@@ -94,7 +95,7 @@ def plugin_classifier(
     nan_policy : "raise" or "omit", for rows with a missing value or label.
     workers : the number of threads, which never changes the result.
     progress : whether to show a bar on long work.
-    options : the estimator's, such as `bandwidth`, `degree` or `k`. "auto" and "cv" minimise the
+    options : the estimator's, such as `bandwidth`, `k` or `period`. "auto" and "cv" minimise the
         held-out Brier score, also for densities, whose other selectors apply to all rows together.
         A `fill_value` would be the same for every class, so it only silences the warning where no
         point has weight.
@@ -122,7 +123,10 @@ def plugin_classifier(
     options = _with_defaults(estimator, options)
     settings = check_settings(workers, progress)
     most = MOST_INDICATORS if estimator is knn_regression else math.inf
-    dataset, classes = read_labelled(x, labels, weights, nan_policy, most)
+    # An estimator takes the options that its signature has.
+    described = {name: options.pop(name) for name in Description._fields if name in options}
+    description = Description(**described, with_categories="categorical" in described)
+    dataset, classes = read_labelled(x, labels, weights, nan_policy, most, description)
     given = read_priors(priors, classes)
     if len(classes) > most:
         votes = fit_votes(dataset, settings, **options)

@@ -58,7 +58,7 @@ class VoteScorer:
     def __init__(self, data: HeldOut, run: _core.Run) -> None:
         self._data, self._run, self.chosen = data, run, scored_locations(data)
         codes = (data.y[:, 0] * data.unit).astype(np.int64)
-        self._ballots = ballots = Ballots(data.locations, codes, data.weights, run)
+        self._ballots = ballots = Ballots(data.locations, data.geometry, codes, data.weights, run)
         self._totals = np.bincount(ballots.locations, ballots.weights).astype(np.float64)
         shares = ballots.weights / self._totals[ballots.locations]
         # Each location's squared shares of the classes, added up.

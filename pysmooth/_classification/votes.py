@@ -33,7 +33,9 @@ class NeighborVotes:
         self._x, self._k = dataset.x, check_k(k, len(dataset.x))
         with settings.running("fitting") as run:
             locations = Locations(dataset.x, run)
-            self._ballots = Ballots(locations, class_codes(dataset), dataset.weights, run)
+            self._ballots = Ballots(
+                locations, dataset.layout.geometry, class_codes(dataset), dataset.weights, run
+            )
 
     def batches(self, at: Floats | None) -> Iterator[Floats]:
         """The queries, in at least one part, each with few enough probabilities to hold at once."""
@@ -52,8 +54,7 @@ class NeighborVotes:
 def fit_votes(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborVotes:
     if isinstance(k, str):
         check_choice(k, "k", ("auto",))
-        assert dataset.y is not None
         with settings.searching("choosing k") as (run, tick), np.errstate(under="ignore"):
-            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
+            data = HeldOut.of(dataset, run, textbook=False)
             k = search_k(VoteScorer(data, run), len(data.x), tick)[0]
     return NeighborVotes(dataset, settings, k)

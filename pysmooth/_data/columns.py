@@ -3,6 +3,7 @@
 The core sees only floats. A new kind is a subclass of `Column`, and an entry in `KINDS`.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,8 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.types import Floats
+from pysmooth._core import wrap
+from pysmooth._data.geometry import Role
 
 _SECOND, _NANOSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "ns")
+# Where the cycles of dates start, in seconds from 1970.
+MONDAY = 4 * 86_400
+# By metric, in the unit of its lengths.
+RADII = {"earth": 6371.0088, "sphere": 180 / math.pi}
 
 
 @dataclass(frozen=True)
@@ -25,12 +32,29 @@ class Column:
     unit: float = 1.0
     # What is stored as zero.
     origin: int = 0
+    # If not 0, values are stored modulo this.
+    period: float = 0.0
+
+    @property
+    def role(self) -> tuple[Role, float]:
+        """With its size; see `Geometry`."""
+        return Role.CYCLE if self.period else Role.LINE, self.period
+
+    def wrapped(self, stored: Floats) -> Floats:
+        return wrap(np.ascontiguousarray(stored), self.period) if self.period else stored
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
-        return values
+        if self.period and np.isinf(values).any():
+            # The reader reports it.
+            return values
+        return self.wrapped(values)
+
+    def holds(self, stored: Floats) -> bool:
+        """Whether `store` could have given these values, none of which is missing."""
+        return not self.period or bool(((stored >= 0) & (stored < self.period)).all())
 
     def show(self, stored: Floats) -> NDArray[Any]:
-        return stored
+        return self.wrapped(stored)
 
     def show_lengths(self, stored: Floats) -> NDArray[Any]:
         return stored
@@ -59,12 +83,26 @@ class Durations(Column):
         return self._joined(whole, values - whole)
 
     def _joined(self, seconds: NDArray[Any], rest: NDArray[Any]) -> Floats:
+        if self.period:
+            return self._phases(seconds, rest)
         # Whole seconds come apart from the rest, since nanoseconds overflow in 292 years.
         stored: Floats = seconds / _SECOND * 1e9 + rest / _NANOSECOND
         return stored if self.unit == 1e9 else stored / 1e9
 
+    def _phases(self, seconds: NDArray[Any], rest: NDArray[Any]) -> Floats:
+        """In whole nanoseconds, so that the same time on every day is one location."""
+        period = max(round(self.period * (1e9 / self.unit)), 1)
+        # After so many seconds, the cycle and the second start together again.
+        together = period // math.gcd(period, 10**9)
+        kind = np.int64 if max(together * 10**9, period) < 2**62 else object
+        ticks = seconds.astype(np.int64).astype(kind) % together * 10**9
+        ticks += rest.astype("timedelta64[ns]").astype(np.int64)
+        phases = (ticks % period).astype(np.float64) / (1e9 / self.unit)
+        return self.wrapped(np.where(np.isnat(seconds), np.nan, phases))
+
     def show(self, stored: Floats) -> NDArray[Any]:
         """What is not finite becomes NaT."""
+        stored = self.wrapped(stored)
         known = np.isfinite(stored)
         # The origin shares in the choice of a resolution that can hold every date.
         largest = abs(self.origin) * self.unit + np.abs(stored[known]).max(initial=0)
@@ -80,8 +118,10 @@ class Durations(Column):
         return counts.astype(np.int64).astype(f"timedelta64[{resolution}]")
 
     def showable_length(self, stored: float) -> float:
+        if stored == math.inf:
+            return stored
         shown = self.show_lengths(np.array([max(stored, self.unit / 1e9)]))
-        return float(Durations.store(self, shown, "bandwidth")[0])
+        return float(Durations(self.unit).store(shown, "bandwidth")[0])
 
 
 @dataclass(frozen=True)
@@ -89,6 +129,8 @@ class Dates(Durations):
     """Stored as durations since `origin`, a whole second near the data, counted from 1970."""
 
     kind: ClassVar[str] = "dates"
+    # With a period: the wall clock that they wrap on; see `geometry.clocks.find_zone`.
+    zone: str | None = None
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
         whole = values.astype("datetime64[s]")
@@ -99,7 +141,76 @@ class Dates(Durations):
         return dates
 
 
-KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (Column, Durations, Dates)}
+@dataclass(frozen=True)
+class Latitudes(Column):
+    """In degrees. Their lengths are along a great circle, in the unit of its radius."""
+
+    kind: ClassVar[str] = "latitudes"
+    radius: float = RADII["earth"]
+
+    @property
+    def role(self) -> tuple[Role, float]:
+        return Role.LATITUDE, self.radius
+
+    def store(self, values: NDArray[Any], name: str) -> Floats:
+        if (wrong := (np.abs(values) > 90) & np.isfinite(values)).any():
+            raise ValueError(
+                f"{name} is a latitude, and must lie from −90 to 90; row {wrong.argmax()} has "
+                f"{values[wrong.argmax()]:g}. The order is latitude then longitude, in degrees"
+            )
+        return values
+
+    def holds(self, stored: Floats) -> bool:
+        return bool((np.abs(stored) <= 90).all())
+
+
+@dataclass(frozen=True)
+class Longitudes(Column):
+    """In degrees, and stored from −180 up to 180."""
+
+    kind: ClassVar[str] = "longitudes"
+    radius: float = RADII["earth"]
+
+    @property
+    def role(self) -> tuple[Role, float]:
+        return Role.LONGITUDE, self.radius
+
+    def store(self, values: NDArray[Any], name: str) -> Floats:
+        if not (outside := ((values < -180) | (values >= 180)) & np.isfinite(values)).any():
+            return values
+        stored, turned = values.copy(), wrap(values[outside], 360)
+        stored[outside] = turned - 360 * (turned >= 180)
+        return stored
+
+
+@dataclass(frozen=True)
+class Categories(Column):
+    """Stored as places among the `levels`, and −1 for any other; see `geometry.categories`."""
+
+    kind: ClassVar[str] = "categories"
+    levels: tuple[Any, ...] = ()
+    ordered: bool = False
+    # λ, where no bandwidth gives it: in a fit by span.
+    pooling: float = 1.0
+
+    @property
+    def role(self) -> tuple[Role, float]:
+        return Role.ORDERED if self.ordered else Role.CATEGORY, self.pooling
+
+    def holds(self, stored: Floats) -> bool:
+        return bool(np.isin(stored, np.arange(len(self.levels))).all())
+
+    def show(self, stored: Floats) -> NDArray[Any]:
+        levels = np.fromiter(self.levels, dtype=object)
+        if {*map(type, self.levels)} in ({str}, {int}, {float}, {bool}):
+            levels = np.array(self.levels)
+        shown: NDArray[Any] = levels[stored.astype(np.intp)]
+        return shown
+
+
+KINDS: dict[str, type[Column]] = {
+    kind.kind: kind for kind in (Column, Durations, Dates, Latitudes, Longitudes, Categories)
+}
 
 
 def kind_of(values: NDArray[Any]) -> type[Column]:

@@ -1,5 +1,6 @@
 """An estimator's checked data, and the way from a user's queries to results in their shape."""
 
+import copy
 import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.geometry.description import LINES, Description
 from pysmooth._data.layout import Layout, restore_layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rounding import find_constants, without_noise
 from pysmooth._data.tables import (
     Table,
     read_numbers,
-    read_queries,
+    read_shaped,
     read_table,
     require_complete,
     with_kinds_of,
@@ -68,11 +70,17 @@ class Dataset:
 
     def read_at(self, at: Data) -> "Queries":
         """The user's queries, which lose the same noise as the rows did."""
-        table, single = read_queries(at, self.layout)
+        table, single, shape = read_shaped(at, self.layout)
         if self._constants:
             exact = [constant for constant in self._constants if constant.exact]
             table = table._replace(values=without_noise(table.values, exact))
-        return Queries(table, single)
+        return Queries(table, single, shape)
+
+    def with_lambdas(self, bandwidth: Floats) -> "Dataset":
+        dataset = copy.copy(self)
+        dataset.layout = self.layout.with_lambdas(bandwidth)
+        dataset.table = self.table._replace(layout=dataset.layout)
+        return dataset
 
     def labelled(self, indicators: Table) -> "Dataset":
         dataset = Dataset(self.table, indicators, self._given_weights)
@@ -118,6 +126,7 @@ class Dataset:
             "x_kinds": layout.kinds,
             "x_origins": layout.origins,
             "x_zoned": layout.zoned,
+            "x_details": layout.details,
             "y": None if responses is None else responses.values,
             "y_flat": responses is not None and responses.layout.flat,
             "y_names": None if responses is None else responses.layout.names,
@@ -129,7 +138,11 @@ class Dataset:
         # Not `without_noise`: the stored bandwidth was chosen for these very values.
         stored = _read_whole(state["x"], state["y"], state["weights"], "omit")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
-        table = stored.table._replace(layout=restore_layout(stored.layout.width, *described))
+        layout = restore_layout(stored.layout.width, *described, state.get("x_details"))
+        table = stored.table._replace(layout=layout)
+        for column, values in zip(layout.columns, table.values.T, strict=True):
+            if column.role[0] and not column.holds(values[~np.isnan(values)]):
+                raise ValueError(f"x does not hold the {column.kind} that it describes")
         if (responses := stored.responses) is not None:
             y = responses.layout
             layout = restore_layout(y.width, state["y_flat"], state["y_names"], y.kinds, y.origins)
@@ -141,6 +154,8 @@ class Queries(NamedTuple):
     table: Table
     # One bare point was given, so the result has no leading axis.
     single: bool
+    # The leading axes of the result, if it has several.
+    shape: tuple[int, ...] | None = None
 
     def answer(self, evaluate: Callable[[Floats], NDArray[Any]], blank: float = np.nan) -> Any:
         values, _, missing = self.table
@@ -150,11 +165,17 @@ class Queries(NamedTuple):
             known = evaluate(values[~missing])
             result = np.full((len(values), *known.shape[1:]), blank, dtype=known.dtype)
             result[~missing] = known
+        return self.shaped(result)
+
+    def shaped(self, result: NDArray[Any]) -> Any:
+        """A result with one leading entry for each query, in the shape of the queries."""
+        if self.shape is not None:
+            return result.reshape(self.shape + result.shape[1:])
         return result[0] if self.single else result
 
 
 def read_at(at: Data, layout: Layout) -> Queries:
-    return Queries(*read_queries(at, layout))
+    return Queries(*read_shaped(at, layout))
 
 
 def check_same_rows(rows: int, other_rows: int, name: str) -> None:
@@ -162,8 +183,8 @@ def check_same_rows(rows: int, other_rows: int, name: str) -> None:
         raise ValueError(f"x has {rows} rows but {name} has {other_rows}; they must match")
 
 
-def read_points(x: Data, *, copy: bool = True) -> Table:
-    table = read_table(x, "x", copy=copy)
+def read_points(x: Data, description: Description = LINES, *, copy: bool = True) -> Table:
+    table = read_table(x, "x", copy=copy, description=description)
     if len(table.values) == 0:
         raise ValueError("x is empty; at least one row is needed")
     return table
@@ -202,19 +223,25 @@ def _read_rows(x: Data, table: Table, y: Data, weights: Data, nan_policy: Any) -
     return dataset
 
 
-def _read_whole(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
-    dataset = _read_rows(x, read_points(x), y, weights, nan_policy)
+def _read_whole(
+    x: Data, y: Data, weights: Data, nan_policy: Any, description: Description = LINES
+) -> Dataset:
+    dataset = _read_rows(x, read_points(x, description), y, weights, nan_policy)
     if len(dataset.x) == 0:
         raise ValueError("no row is left: each has a missing value or a weight of zero")
     return dataset
 
 
-def read_dataset(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+def read_dataset(
+    x: Data, y: Data, weights: Data, nan_policy: Any, description: Description = LINES
+) -> Dataset:
     """Check an estimator's data. `y` is None for a density."""
-    return _read_whole(x, y, weights, nan_policy).without_noise()
+    return _read_whole(x, y, weights, nan_policy, description).without_noise()
 
 
-def read_chunk(x: Data, y: Data, weights: Data, nan_policy: Any, at: Data) -> Dataset:
+def read_chunk(
+    x: Data, y: Data, weights: Data, nan_policy: Any, at: Data, description: Description = LINES
+) -> Dataset:
     """As `read_dataset`, but no row need count. The queries tell what a blank column holds."""
-    table = read_table(x, "x")
+    table = read_table(x, "x", description=description)
     return _read_rows(x, table._replace(layout=with_kinds_of(at, table)), y, weights, nan_policy)

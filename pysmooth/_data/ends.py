@@ -6,6 +6,7 @@ import numpy as np
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data
+from pysmooth._data.geometry import Role, refuse
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import read_queries
 
@@ -17,6 +18,7 @@ def _is_sequence(value: Data) -> bool:
 def _read_end(end: Data, open_end: float, layout: Layout, j: int) -> float:
     if end is None or (isinstance(end, float | np.floating) and end == open_end):
         return open_end
+    refuse(layout.only(j).geometry, f"bounds on {layout.label(j)}", "give None for that column")
     table, single = read_queries(end, layout.only(j), "bounds")
     if not single or table.missing is not None:
         raise ValueError(f"each end of bounds must be one value, or None; got {describe(end)}")
@@ -28,7 +30,10 @@ def read_pairs(bounds: Data, layout: Layout) -> list[Data]:
     wanted = f"bounds must be (low, high), or a list with one such pair per column ({layout.width})"
     if not _is_sequence(bounds):
         raise TypeError(f"{wanted}; got {describe(bounds)}")
-    pairs = bounds if any(map(_is_sequence, bounds)) else [bounds] * layout.width
+    # One pair is for all the columns that can have ends, if there are any.
+    lines = [column.role[0] == Role.LINE for column in layout.columns]
+    shared = [bounds if line or not any(lines) else None for line in lines]
+    pairs = bounds if any(map(_is_sequence, bounds)) else shared
     pairs = [(None, None) if pair is None else pair for pair in pairs]
     if len(pairs) != layout.width or not all(_is_sequence(p) and len(p) == 2 for p in pairs):
         raise ValueError(f"{wanted}; got {describe(bounds)}")

@@ -1,19 +1,23 @@
 """The columns of x taken together, so that queries can be read and results shown like them."""
 
+import dataclasses
+import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.columns import KINDS, Column
+from pysmooth._data.columns import KINDS, RADII, Categories, Column, Durations
+from pysmooth._data.geometry import Geometry
 
 
 def make_columns(kinds: Sequence[type[Column]], origins: Iterable[int]) -> tuple[Column, ...]:
     """Times are stored as nanoseconds, so that regular samples are whole numbers and fall exactly
     on edges. Beside a column of numbers they are seconds, as distances there mix the two."""
-    unit = 1.0 if Column in kinds else 1e9
+    timed = [issubclass(kind, Durations) for kind in kinds if kind is not Categories]
+    unit = 1e9 if timed and all(timed) else 1.0
     return tuple(kind(unit, origin) for kind, origin in zip(kinds, origins, strict=True))
 
 
@@ -42,6 +46,43 @@ class Layout(NamedTuple):
         return self.columns.count(NUMBERS) == len(self.columns)
 
     @property
+    def timed(self) -> bool:
+        return any(isinstance(column, Durations) for column in self.columns)
+
+    @property
+    def geometry(self) -> Geometry | None:
+        if self.numeric:
+            return None
+        return Geometry.of(*zip(*(column.role for column in self.columns), strict=True))
+
+    @property
+    def categories(self) -> dict[int, Categories]:
+        return {j: c for j, c in enumerate(self.columns) if isinstance(c, Categories)}
+
+    @property
+    def dim(self) -> int:
+        """The number of columns along which there are lengths."""
+        return self.width if self.numeric else self.width - len(self.categories)
+
+    def label(self, j: int) -> str:
+        """What messages call a column."""
+        if self.names:
+            return f"column {self.names[j]!r} of x"
+        return "x" if self.width == 1 else f"column {j} of x"
+
+    def with_origins(self, origins: Iterable[int]) -> "Layout":
+        """A cycle keeps its own."""
+        pairs = zip(self.columns, origins, strict=True)
+        moved = (c if c.period else dataclasses.replace(c, origin=origin) for c, origin in pairs)
+        return self._replace(columns=tuple(moved))
+
+    def with_lambdas(self, bandwidth: Floats) -> "Layout":
+        columns = list(self.columns)
+        for j, column in self.categories.items():
+            columns[j] = dataclasses.replace(column, pooling=float(bandwidth[j]))
+        return self._replace(columns=tuple(columns))
+
+    @property
     def unit(self) -> float:
         """See `Column`. All columns have the same."""
         return self.columns[0].unit
@@ -49,7 +90,17 @@ class Layout(NamedTuple):
     @property
     def as_stored(self) -> "Layout":
         """For reading values that are in their stored form already, as in a pickle."""
-        return self._replace(columns=(NUMBERS,) * self.width)
+        stored = (
+            Column(period=c.period)
+            if isinstance(c, Durations)
+            else dataclasses.replace(c, unit=1.0)
+            for c in self.columns
+        )
+        return self._replace(columns=tuple(stored))
+
+    def some(self, chosen: Sequence[int]) -> "Layout":
+        names = self.names and tuple(self.names[j] for j in chosen)
+        return self._replace(names=names, columns=tuple(self.columns[j] for j in chosen))
 
     def only(self, j: int) -> "Layout":
         return Layout(True, None, self.columns[j : j + 1], self.zoned)
@@ -59,7 +110,7 @@ class Layout(NamedTuple):
         if self.numeric:
             return points[:, 0] if self.flat else points
         shown = [column.show(values) for column, values in zip(self.columns, points.T, strict=True)]
-        if len(set(self.kinds)) > 1:
+        if len({values.dtype.kind for values in shown}) > 1:
             shown = [np.fromiter(values, dtype=object) for values in shown]
         return shown[0] if self.flat else np.column_stack(shown)
 
@@ -67,13 +118,48 @@ class Layout(NamedTuple):
     def origins(self) -> tuple[int, ...]:
         return tuple(column.origin for column in self.columns)
 
+    @property
+    def details(self) -> tuple[dict[str, Any], ...] | None:
+        """What a pickle holds of each column beside its kind and origin; None if all are lines."""
+        if self.geometry is None:
+            return None
+        return tuple({k: getattr(c, k) for k in _DETAILS if hasattr(c, k)} for c in self.columns)
+
+
+# Each with the test of a sound value.
+_DETAILS: dict[str, Callable[[Any], Any]] = {
+    "period": lambda period: isinstance(period, float) and 0 <= period < math.inf,
+    "zone": lambda zone: isinstance(zone, str | None),
+    "radius": lambda radius: radius in RADII.values(),
+    "levels": lambda levels: isinstance(levels, tuple),
+    "ordered": lambda ordered: isinstance(ordered, bool),
+    "pooling": lambda pooling: isinstance(pooling, float) and 0 <= pooling <= 1,
+}
+
+
+def _with_details(column: Column, details: dict[str, Any]) -> Column:
+    if not all(_DETAILS[key](value) for key, value in details.items()):
+        raise ValueError(f"a column of {column.kind} cannot have {details}")
+    return dataclasses.replace(column, **details)
+
 
 def restore_layout(
-    width: int, flat: Any, names: Any, kinds: Any, origins: Any, zoned: Any = None
+    width: int,
+    flat: Any,
+    names: Any,
+    kinds: Any,
+    origins: Any,
+    zoned: Any = None,
+    details: Any = None,
 ) -> Layout:
     """Check a pickled layout."""
     labels = None if names is None else tuple(map(str, names))
     columns = make_columns([KINDS[kind] for kind in kinds], map(operator.index, origins))
+    if details is not None:
+        columns = tuple(_with_details(*pair) for pair in zip(columns, details, strict=True))
+    on_sphere = [kind for kind in kinds if kind in ("latitudes", "longitudes")]
+    if on_sphere not in ([], ["latitudes", "longitudes"]):
+        raise ValueError("a latitude needs its longitude")
     if {len(columns), len(columns if labels is None else labels), 1 if flat else width} != {width}:
         raise ValueError("the description of the columns does not match the data")
     return Layout(bool(flat), labels, columns, None if zoned is None else bool(zoned))

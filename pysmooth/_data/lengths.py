@@ -1,14 +1,19 @@
 """Reads and shows lengths along the columns of x: bandwidths, radii and the sides of cells."""
 
 import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pysmooth._base.arguments import describe
+from pysmooth._base.arguments import check_choice, describe
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.columns import kind_of
+from pysmooth._core import all_finite
+from pysmooth._data.columns import Categories, kind_of
 from pysmooth._data.frames import in_matrix_order
+from pysmooth._data.geometry import refuse
+from pysmooth._data.geometry.description import find_column
 from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
 
@@ -39,33 +44,177 @@ def _check_kinds(kinds: NDArray[np.str_], layout: Layout, name: str) -> None:
         )
 
 
-def read_bandwidth(value: Data, layout: Layout, name: str = "bandwidth") -> Floats:
-    """One positive length per column, or an invertible matrix that is not diagonal."""
+def _is_auto(entry: Data) -> bool:
+    return isinstance(entry, str) and entry == "auto"
+
+
+def _by_column(value: Data, layout: Layout, name: str) -> Data:
+    """A dict, or one length beside categories, as a list. Categories that it leaves out are
+    searched, and a latitude and a longitude stand for each other."""
+    categories, geometry = layout.categories, layout.geometry
+    if isinstance(value, Mapping) and not any(map(np.ndim, value.values())):
+        by_name = layout.names is not None and set(map(str, value)) - set(layout.names) == set()
+        if geometry is None and layout.names and (not by_name or len(value) == layout.width):
+            return dict(value)
+        entries = {find_column(key, layout.names, layout.width, name): value[key] for key in value}
+        pair = [] if geometry is None else geometry.sphere.tolist()
+        entries = dict.fromkeys(categories, "auto") | entries
+        entries = {j: entries[k] for j in pair for k in pair if k in entries} | entries
+        if absent := [layout.label(j) for j in range(layout.width) if j not in entries]:
+            raise ValueError(f'{name} lacks {" and ".join(absent)}; give a length, or "auto"')
+        return [entries[j] for j in range(layout.width)]
+    if (
+        0 < len(categories) < layout.width
+        and not isinstance(value, list | tuple)
+        and not np.ndim(value)
+    ):
+        return ["auto" if j in categories else value for j in range(layout.width)]
+    return value
+
+
+def _check_matrix(matrix: Floats, layout: Layout, name: str) -> None:
+    refuse(layout.geometry, f"a {name} matrix", "give one length per column")
+    sizes = np.abs(matrix).max(axis=1, keepdims=True)
+    if not (np.isfinite(matrix).all() and sizes.all()) or np.linalg.cond(matrix / sizes) > 1e12:
+        raise ValueError(f"a {name} matrix must be finite and invertible; got {matrix.tolist()}")
+
+
+def _check_geometry(lengths: Floats, layout: Layout, name: str) -> None:
+    """NaN passes."""
+    if (geometry := layout.geometry) is None:
+        return
+    for j in geometry.categories:
+        if lengths[j] < 0 or lengths[j] > 1:
+            raise ValueError(
+                f"the {name} of {layout.label(j)}, which holds categories, is the weight λ of "
+                f"other levels and must lie in [0, 1]; got {lengths[j]:g}"
+            )
+    if len(pair := geometry.sphere):
+        (first, second), half = lengths[pair], math.pi * geometry.radius
+        both = " and ".join(layout.label(j) for j in pair)
+        if not np.array_equal(first, second, equal_nan=True):
+            raise ValueError(f"{both} share one {name} on the sphere; got {first:g} and {second:g}")
+        if half * (1 + 1e-9) < first < math.inf:
+            raise ValueError(
+                f"the {name} of {both} must be at most half the circumference, {half:.7g}; got "
+                f"{first:g}"
+            )
+
+
+def read_partly(value: Data, layout: Layout, name: str = "bandwidth") -> Floats:
+    """One entry per column, or an invertible matrix that is not diagonal. An entry is a positive
+    length, infinity, a category's λ, or NaN if it is to be searched."""
     dim = layout.width
-    if isinstance(value, float) and 0 < value < math.inf and layout.numeric:
+    if isinstance(value, float) and value > 0 and layout.numeric:
         return np.array([value] * dim)
     if value is None or isinstance(value, str | bool | np.bool_):
         raise TypeError(f"{name} must be a number, or one per column; got {describe(value)}")
-    lengths, kinds = _read_lengths(in_matrix_order(value, layout, name), name, layout)
+    entries, searched = in_matrix_order(_by_column(value, layout, name), layout, name), []
+    objects = getattr(entries, "dtype", None) == np.dtype(object) and np.ndim(entries) == 1
+    if objects or isinstance(entries, list | tuple):
+        for entry in entries:
+            if isinstance(entry, str) and not _is_auto(entry):
+                raise TypeError(f'an entry of {name} must be a length or "auto"; got {entry!r}')
+        searched = [j for j, entry in enumerate(entries) if _is_auto(entry)]
+        entries = [math.inf if _is_auto(entry) else entry for entry in entries]
+    lengths, kinds = _read_lengths(entries, name, layout)
     if lengths.shape not in ((), (dim,), (dim, dim)):
         raise ValueError(
             f"{name} must be a number, or have shape ({dim},) or ({dim}, {dim}) as x has {dim} "
             f"column{'s' * (dim > 1)}; got shape {lengths.shape}"
         )
-    _check_kinds(kinds, layout, name)
+    expected = np.array([column.length_kind for column in layout.columns])
+    _check_kinds(
+        np.where(lengths == math.inf, expected, kinds) if np.isinf(lengths).any() else kinds,
+        layout,
+        name,
+    )
     if lengths.ndim == 2 and np.count_nonzero(lengths) > np.count_nonzero(lengths.diagonal()):
-        sizes = np.abs(lengths).max(axis=1, keepdims=True)
-        if not (np.isfinite(lengths).all() and sizes.all()) or (
-            np.linalg.cond(lengths / sizes) > 1e12
-        ):
-            raise ValueError(
-                f"a {name} matrix must be finite and invertible; got {lengths.tolist()}"
-            )
+        _check_matrix(lengths, layout, name)
         return lengths
-    lengths = np.full(dim, lengths.diagonal() if lengths.ndim == 2 else lengths)
-    if not all(0 < length < math.inf for length in lengths.tolist()):
-        raise ValueError(f"{name} must be positive and finite; got {describe(value)}")
+    lengths, categories = (
+        np.full(dim, lengths.diagonal() if lengths.ndim == 2 else lengths),
+        layout.categories,
+    )
+    for j, length in enumerate(lengths.tolist()):
+        if math.isnan(length) or (length <= 0 and j not in categories):
+            raise ValueError(f"{name} must be positive; got {describe(value)}")
+        if j in categories and length == math.inf:
+            lengths[j] = 1
+    lengths[searched] = np.nan
+    _check_geometry(lengths, layout, name)
     return lengths
+
+
+def read_bandwidth(
+    value: Data, layout: Layout, name: str = "bandwidth", *, infinite: bool = False
+) -> Floats:
+    """As `read_partly`, where nothing is searched."""
+    lengths = read_partly(value, layout, name)
+    if not all_finite(lengths):
+        if (unknown := np.isnan(lengths)).any():
+            j = int(unknown.argmax())
+            what = "λ" if j in layout.categories else "length"
+            raise ValueError(
+                f"{name} needs a {what} for {layout.label(j)}, as nothing is searched here"
+            )
+        if not infinite:
+            require_finite(lengths, layout, name)
+    return lengths
+
+
+def read_selector(value: Data, layout: Layout, choices: Iterable[str]) -> tuple[str | None, Floats]:
+    """The selector, or None if there is nothing to search, and the entries as in `read_partly`."""
+    if isinstance(value, str):
+        return check_choice(value, "bandwidth", tuple(choices)), np.full(layout.width, np.nan)
+    lengths = read_partly(value, layout)
+    return None if all_finite(lengths) or not np.isnan(lengths).any() else "auto", lengths
+
+
+def require_finite(lengths: Floats, layout: Layout, name: str = "bandwidth") -> None:
+    if (endless := np.isinf(lengths)).any():
+        raise ValueError(
+            f"{name} must be positive and finite here; got inf for {layout.label(int(endless.argmax()))}"
+        )
+
+
+def _read_lambdas(value: Data, layout: Layout) -> Floats | None:
+    """A dict of categories alone, as a bandwidth whose other entries are 1; None for anything else.
+    "auto" leaves them all to a search."""
+    if _is_auto(value):
+        return np.array([np.nan if isinstance(c, Categories) else 1.0 for c in layout.columns])
+    if not isinstance(value, Mapping):
+        return None
+    entries = {
+        find_column(key, layout.names, layout.width, "bandwidth"): value[key] for key in value
+    }
+    if not entries.keys() <= (categories := layout.categories).keys():
+        return None
+    lengths = [entries.get(j, "auto") if j in categories else math.inf for j in range(layout.width)]
+    return np.minimum(read_partly(lengths, layout), 1)
+
+
+def read_window_size(
+    bandwidth: Data, span: Any, layout: Layout, choices: Iterable[str]
+) -> tuple[str | None, Floats]:
+    """As `read_selector`, for an estimator that also takes a span. With one the selector is "auto",
+    and only the entries of categories count."""
+    if span is None:
+        return read_selector(bandwidth, layout, choices)
+    if isinstance(bandwidth, str):
+        check_choice(bandwidth, "bandwidth", tuple(choices))
+    if (lambdas := _read_lambdas(bandwidth, layout)) is None:
+        but = ", but for a dict of the categories' λ" * bool(layout.categories)
+        raise ValueError(
+            f"give span or bandwidth, not both{but}; got bandwidth={describe(bandwidth)}"
+        )
+    return "auto", lambdas
+
+
+def show_lambdas(layout: Layout) -> dict[Any, float] | None:
+    """Those of a fit by span, as `read_window_size` would take them back."""
+    keys = layout.names or range(layout.width)
+    return {keys[j]: column.pooling for j, column in layout.categories.items()} or None
 
 
 def read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floats:
@@ -91,11 +240,12 @@ def read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floa
 
 def show_bandwidth(bandwidth: Floats, layout: Layout) -> Data:
     """A bandwidth as a fit shows it, and as `read_bandwidth` would take it back."""
-    if layout.numeric:
+    if layout.numeric or not layout.timed:
         return float(bandwidth[0]) if layout.width == 1 else bandwidth.copy()
     if bandwidth.ndim == 2:
         return layout.columns[0].show_lengths(bandwidth)
-    shown = (column.show_lengths(bandwidth[[j]])[0] for j, column in enumerate(layout.columns))
+    pairs = zip(layout.columns, bandwidth, strict=True)
+    shown = (h if h == math.inf else column.show_lengths(h[None])[0] for column, h in pairs)
     lengths = [float(length) if isinstance(length, float) else length for length in shown]
     return lengths[0] if layout.width == 1 else np.array(lengths, dtype=object)
 

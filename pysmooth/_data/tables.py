@@ -1,5 +1,6 @@
 """The one reader of arrays, lists and data frames: everything becomes a float64 matrix."""
 
+import dataclasses
 import functools
 import math
 from typing import Any, NamedTuple
@@ -10,9 +11,26 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.columns import Column, Dates, choose_origin, kind_of
+from pysmooth._data.columns import (
+    Categories,
+    Column,
+    Dates,
+    Durations,
+    Latitudes,
+    Longitudes,
+    choose_origin,
+    kind_of,
+)
 from pysmooth._data.containers import as_frame, in_memory
 from pysmooth._data.frames import align_rows, frame_columns, in_column_order
+from pysmooth._data.geometry.categories import read_categories, store_categories
+from pysmooth._data.geometry.clocks import on_wall_clock
+from pysmooth._data.geometry.description import (
+    LINES,
+    Description,
+    describe_columns,
+    named_categories,
+)
 from pysmooth._data.layout import NUMBERS, Layout, make_columns
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rounding import warn_of_lost_digits
@@ -60,6 +78,19 @@ class Source(NamedTuple):
     # Whether it lacked an axis: it is data of shape (n,), or one bare query.
     bare: bool = False
     names: tuple[str, ...] | None = None
+    # The leading axes of queries that had several.
+    shape: tuple[int, ...] | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.arrays) if isinstance(self.arrays, list) else int(self.arrays.shape[1])
+
+    def columns(self) -> tuple[list[NDArray[Any]], list[Data]]:
+        """Each as an array, and in the container that may know its levels or its time zone."""
+        if isinstance(self.arrays, list):
+            return self.arrays, self.given
+        arrays = list(self.arrays.T)
+        return arrays, [self.given] if self.width == 1 and self.shape is None else arrays
 
 
 def _of_columns(columns: list[Data], name: str, names: tuple[str, ...] | None = None) -> Source:
@@ -69,41 +100,109 @@ def _of_columns(columns: list[Data], name: str, names: tuple[str, ...] | None = 
     return Source(arrays, columns, names=names)
 
 
+def _labels(name: str, width: int) -> list[str]:
+    return [name] if width == 1 else [f"column {j} of {name}" for j in range(width)]
+
+
 def typed_columns(source: _Source, name: str) -> list[tuple[NDArray[Any], str]]:
     """Each column, with what messages call it."""
     arrays = source if isinstance(source, list) else list(source.T)
-    labels = [name] if len(arrays) == 1 else [f"column {j} of {name}" for j in range(len(arrays))]
+    labels = _labels(name, len(arrays))
     return [(as_typed(array, label), label) for array, label in zip(arrays, labels, strict=True)]
 
 
-def _assemble(source: _Source, name: str, like: Layout | None) -> tuple[Floats, tuple[Column, ...]]:
-    """Store the values in the columns of `like`, or in columns that suit them."""
-    width = len(source) if isinstance(source, list) else source.shape[1]
-    if like is not None and width != like.width:
-        raise ValueError(f"{name} has {width} columns, but x has {like.width}")
-    if (rows := len(source[0] if isinstance(source, list) and source else source)) > MOST_ROWS:
-        raise ValueError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}")
-    if width == 0:
+def _check_size(source: Source, name: str) -> None:
+    if source.width == 0:
         raise ValueError(f"{name} has no columns")
-    numeric = like is None or like.numeric
-    if numeric and not isinstance(source, list) and source.dtype.kind in "biuf":
-        values = as_floats(source, name)
-        return values if values.flags.aligned else values.copy(), (NUMBERS,) * width
-    typed = typed_columns(source, name)
-    kinds = [kind_of(array) for array, _ in typed]
-    origins = (choose_origin(array) for array, _ in typed)
-    columns = make_columns(kinds, origins) if like is None else like.columns
-    values = np.full((rows, width), np.nan)
-    for j, ((array, label), kind, column) in enumerate(zip(typed, kinds, columns, strict=True)):
-        if kind is type(column):
-            values[:, j] = column.store(as_floats(array, label) if kind is Column else array, label)
-            if array.dtype == "m8[ns]":
-                # Unlike dates, durations are not counted from near the data.
-                ticks = array[~np.isnat(array)].view(np.int64)
-                warn_of_lost_digits(ticks, ticks.astype(np.float64), label)
-        elif not np.isnan(array).all():
+    arrays = source.arrays
+    if (rows := len(arrays[0] if isinstance(arrays, list) else arrays)) > MOST_ROWS:
+        raise ValueError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}")
+
+
+def _as_numbers(source: Source, name: str) -> Floats | None:
+    """The whole matrix at once, if it is one of numbers."""
+    if isinstance(source.arrays, list) or source.arrays.dtype.kind not in "biuf":
+        return None
+    values = as_floats(source.arrays, name)
+    return values if values.flags.aligned else values.copy()
+
+
+def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floats:
+    """A typed array of the column's own kind."""
+    if not isinstance(column, Durations):
+        return column.store(as_floats(array, label), label)
+    if array.dtype == "m8[ns]":
+        # Unlike dates, durations are not counted from near the data.
+        ticks = array[~np.isnat(array)].view(np.int64)
+        warn_of_lost_digits(ticks, ticks.astype(np.float64), label)
+    if isinstance(column, Dates) and column.zone is not None:
+        # Results within the first period have no zone, and must be taken back as they are.
+        since = Dates(column.unit, column.origin).store(array, label)
+        if is_zoned(given) or ((since < 0) | (since > column.period)).any():
+            array = on_wall_clock(array, given, column.zone)
+    return column.store(array, label)
+
+
+def _joined(columns: list[Floats]) -> Floats:
+    return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _assemble_rows(source: Source, name: str, description: Description) -> tuple[Floats, Layout]:
+    """Store the values in columns that suit them."""
+    _check_size(source, name)
+    layout = Layout(source.bare, source.names, (NUMBERS,) * source.width)
+    if description.silent and (numbers := _as_numbers(source, name)) is not None:
+        return numbers, layout
+    (arrays, given), labels = source.columns(), _labels(name, source.width)
+    named, found = named_categories(description, source.names, source.width), {}
+    for j in range(source.width if description.with_categories else 0):
+        if read := read_categories(arrays[j], given[j], layout.label(j), named=j in named):
+            found[j] = read
+    typed = [found[j][1] if j in found else as_typed(a, labels[j]) for j, a in enumerate(arrays)]
+    kinds = [Categories if j in found else kind_of(array) for j, array in enumerate(typed)]
+    columns = list(make_columns(kinds, map(choose_origin, typed)))
+    for j, (column, _) in found.items():
+        columns[j] = dataclasses.replace(column, unit=columns[j].unit)
+    zoned = is_zoned(source.given) if Dates in kinds else None
+    layout = layout._replace(columns=tuple(columns), zoned=zoned)
+    if not description.silent:
+        layout = describe_columns(layout, description, given)
+    stored = [
+        array
+        if j in found
+        else _store(
+            column, array, given[j], layout.label(j) if isinstance(column, Latitudes) else labels[j]
+        )
+        for j, (column, array) in enumerate(zip(layout.columns, typed, strict=True))
+    ]
+    if "latitudes" in layout.kinds:
+        # A pole is one location.
+        latitude, longitude = map(layout.kinds.index, (Latitudes.kind, Longitudes.kind))
+        if (polar := (np.abs(stored[latitude]) == 90) & np.isfinite(stored[longitude])).any():
+            stored[longitude] = np.where(polar, 0, stored[longitude])
+    return _joined(stored), layout
+
+
+def _assemble_like(source: Source, name: str, like: Layout) -> Floats:
+    if source.width != like.width:
+        raise ValueError(f"{name} has {source.width} columns, but x has {like.width}")
+    _check_size(source, name)
+    if like.numeric and (numbers := _as_numbers(source, name)) is not None:
+        return numbers
+    stored = []
+    parts = zip(like.columns, *source.columns(), _labels(name, like.width), strict=True)
+    for j, (column, array, given, label) in enumerate(parts):
+        if isinstance(column, Categories):
+            stored.append(store_categories(column, array, given, label))
+            continue
+        kind = kind_of(array := as_typed(array, label))
+        if kind is (type(column) if isinstance(column, Durations) else Column):
+            stored.append(_store(column, array, given, label))
+        elif np.isnan(array).all():
+            stored.append(np.full(len(array), np.nan))
+        else:
             raise TypeError(f"{name} holds {kind.kind} in column {j}, where x holds {column.kind}")
-    return values, columns
+    return _joined(stored)
 
 
 def _is_clean(value: Data) -> bool:
@@ -142,18 +241,18 @@ def table_source(value: Data, name: str) -> Source:
     )
 
 
-def read_table(value: Data, name: str, *, copy: bool = True) -> Table:
+def read_table(
+    value: Data, name: str, *, copy: bool = True, description: Description = LINES
+) -> Table:
     """Read (n,) or (n, d) data. With `copy=False` the result may share the caller's memory."""
-    if _is_clean(value):
+    if _is_clean(value) and description.silent:
         flat = value.ndim == 1
         values = value[:, None] if flat else value
         return _checked(values, _layout_of_numbers(flat, values.shape[1]), name, copy=copy)
-    source, given, flat, names = table_source(value, name)
-    values, columns = _assemble(source, name, None)
-    zoned = is_zoned(given) if Dates in map(type, columns) else None
-    borrowed = values is source or not values.flags.owndata
-    layout = Layout(flat, names, columns, zoned)
-    return _checked(values, layout, name, copy=copy and borrowed)
+    source = table_source(value, name)
+    values, layout = _assemble_rows(source, name, description)
+    borrowed = copy and np.may_share_memory(values, source.columns()[0][0])
+    return _checked(values, layout, name, copy=borrowed)
 
 
 def read_numbers(value: Data, name: str, *, copy: bool = True) -> Table:
@@ -178,27 +277,41 @@ def query_source(value: Data, like: Layout, name: str) -> Source:
             return _of_columns(ordered, name)
         value = align_rows(ordered, None if like.flat else like.names, name)[0]
     array = as_array(value, name)
-    if array.ndim == 2:
+    if array.ndim == 2 and (like.width > 1 or array.shape[1] == 1):
         return Source(array, value)
+    if array.ndim >= 2 and like.width in (1, array.shape[-1]):
+        shape = array.shape[:-1] if array.shape[-1] == like.width else array.shape
+        return Source(array.reshape(-1, like.width), value, shape=shape)
     if array.shape == (0,):
         return Source(array.reshape(0, like.width), value)
-    if array.ndim > 2 or not (like.width == 1 or array.shape == (like.width,)):
+    if not (like.width == 1 or array.shape == (like.width,)):
         raise ValueError(
-            f"{name} must have shape (m, {like.width}), as x has {like.width} "
-            f"column{'s' * (like.width > 1)}, or be one point; got {array.shape}"
+            f"{name} must have shape (m, {like.width}) or (..., {like.width}), as x has "
+            f"{like.width} columns, or be one point; got {array.shape}"
         )
     return Source(array.reshape(-1, like.width), value, array.ndim == (0 if like.width == 1 else 1))
 
 
-def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:
-    """Read points in the columns of `like`. The flag says that one bare point was given."""
+def read_shaped(
+    value: Data, like: Layout, name: str = "at"
+) -> tuple[Table, bool, tuple[int, ...] | None]:
+    """Read points in the columns of `like`: also whether one bare point was given, and their
+    leading axes if they had several."""
     if isinstance(value, float) and like.columns == (NUMBERS,) and math.isfinite(value):
-        return Table(np.array(value, ndmin=2), like, None), True
-    source, given, single, _ = query_source(value, like, name)
-    values = _assemble(source, name, like)[0]
+        return Table(np.array(value, ndmin=2), like, None), True, None
+    source = query_source(value, like, name)
+    values = _assemble_like(source, name, like)
     if like.zoned is not None:
-        check_same_zones(like.zoned, is_zoned(given), name)
-    return _checked(values, like, name), single
+        check_same_zones(like.zoned, is_zoned(source.given), name)
+    return _checked(values, like, name), source.bare, source.shape
+
+
+def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:
+    """As `read_shaped`, where only a list of points makes sense."""
+    table, single, shape = read_shaped(value, like, name)
+    if shape is not None:
+        raise ValueError(f"{name} must have shape (m, {like.width}); got leading axes {shape}")
+    return table, single
 
 
 def with_kinds_of(at: Data, table: Table) -> Layout:
@@ -214,7 +327,10 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
         kind_of(array) if empty and column == NUMBERS else type(column)
         for (array, _), column, empty in zip(asked, like.columns, np.ravel(blank), strict=True)
     ]
-    return like._replace(columns=make_columns(kinds, like.origins))
+    if kinds == list(map(type, like.columns)):
+        return like
+    made = zip(make_columns(kinds, like.origins), like.columns, strict=True)
+    return like._replace(columns=tuple(new if old.role[0] == 0 else old for new, old in made))
 
 
 def require_complete(table: Table, name: str, advice: str = "remove those rows") -> Floats:

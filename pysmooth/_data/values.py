@@ -34,7 +34,8 @@ def as_floats(values: NDArray[Any], name: str) -> Floats:
 def _text_error(item: object, name: str) -> TypeError:
     return TypeError(
         f"{name} must hold real numbers, dates or durations; got text (found {describe(item)}): "
-        "parse dates with numpy.datetime64 or pandas.to_datetime, and encode categories"
+        "parse dates with numpy.datetime64 or pandas.to_datetime. Only the kernel estimators take "
+        "categories, as whole columns of x"
     )
 
 

@@ -9,14 +9,19 @@ from pysmooth import _core
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, sorting_order
-from pysmooth._densities.mixture import log_volume
+from pysmooth._data.geometry import Geometry
+from pysmooth._data.layout import Layout
+from pysmooth._densities.levels import Levels
+from pysmooth._densities.lines import Lines
+from pysmooth._densities.mixture import GAUSSIAN_REACH, log_volume
 from pysmooth._densities.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import column_order, spread_evenly
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows, log_totals
-from pysmooth._tuning.marginal import Marginal
+from pysmooth._tuning.marginal import effective_rows
 from pysmooth._tuning.search import ColumnSearch, search_length
+from pysmooth._tuning.unknowns import Unknowns
 
 # A value this many spreads from every other would set the likelihood's bandwidth by itself.
 _STRAY = 3.0
@@ -37,34 +42,63 @@ def _strays(x: Floats, spreads: Floats, run: _core.Run) -> Flags:
     return found
 
 
+def _log_own(bandwidth: Floats, geometry: Geometry | None) -> float:
+    """The log of a row's kernel weight at its own location, which its copies add to."""
+    if geometry is None:
+        return 0.0
+    total = 0.0
+    for j in geometry.cycles:
+        step = min(geometry.sizes[j] / bandwidth[j], GAUSSIAN_REACH)
+        copies = step * np.arange(1, GAUSSIAN_REACH / step + 1)
+        total += math.log1p(2 * np.exp(-np.square(copies) / 2).sum())
+    return total
+
+
 class HeldOutDensity:
     """Scores of the densities that leave out one row each. Lower is better.
 
     Densities are per cell of sides `spreads`, so that no score depends on the units.
     """
 
-    def __init__(self, x: Floats, weights: Floats | None, spreads: Floats, run: _core.Run) -> None:
-        order = sorting_order(x, run)
+    def __init__(
+        self,
+        x: Floats,
+        weights: Floats | None,
+        layout: Layout,
+        spreads: Floats,
+        strays: Flags,
+        run: _core.Run,
+    ) -> None:
+        """`spreads` are those of the measured columns."""
+        order, self._geometry = sorting_order(x, run), layout.geometry
+        self._levels = Levels(x, layout)
         x, weights = x[order], np.ones(len(x)) if weights is None else weights[order]
-        self._spreads, self._run = spreads, run
+        self._log_cell, self._run = float(np.log(spreads).sum()), run
         self._locations = locations = Locations(x, run, exact=True)
         self._totals = locations.total(weights)
         # In one column a single space serves every bandwidth.
-        self._on_line = self._sample(spreads) if x.shape[1] == 1 else None
-        most = {1: math.inf, 2: _MOST_SCORED}.get(x.shape[1], _MOST_SCORED_WIDE)
+        self._on_line = self._sample(spreads) if x.shape[1] == layout.dim == 1 else None
+        most = (
+            math.inf if x.shape[1] == 1 else _MOST_SCORED if layout.dim <= 2 else _MOST_SCORED_WIDE
+        )
         scored = spread_evenly(len(locations), most / len(locations))
         self._chosen = None if scored.all() else np.flatnonzero(scored)
         self.count = int(scored.sum())
 
         rows = locations.by_row(scored)
         self._places = locations.by_row(np.cumsum(scored) - 1)[rows]
-        self._weights = weights[rows]
+        self._weights, self._scored = weights[rows], x[rows]
         self._tied_weights = (locations.by_row(self._totals) - weights)[rows]
-        typical = ~_strays(x, spreads, run)[rows]
+        typical = ~strays[order][rows]
         self._typical_weights = self._weights * typical if typical.any() else self._weights
 
     def _sample(self, bandwidth: Floats) -> Sample:
-        return Sample(make_space(self._locations.x, bandwidth), self._totals, None)
+        x = self._locations.x
+        space = make_space(x, bandwidth, GAUSSIAN, self._geometry)
+        return Sample(space, self._levels.normalised(x, self._totals, bandwidth), None)
+
+    def _log_volume(self, bandwidth: Floats) -> float:
+        return log_volume(GAUSSIAN, bandwidth, self._geometry) - self._log_cell
 
     def _log_sums(self, bandwidth: Floats) -> Floats:
         """At each scored row, the log of the sum over the other locations."""
@@ -81,9 +115,11 @@ class HeldOutDensity:
     def _log_held_out(self, bandwidth: Floats) -> Floats:
         logs = self._log_sums(bandwidth)
         if self._locations.index is not None:
+            tied = self._levels.normalised(self._scored, self._tied_weights, bandwidth)
+            assert tied is not None
             with np.errstate(divide="ignore"):
-                logs = np.logaddexp(logs, np.log(self._tied_weights))
-        return logs - log_volume(GAUSSIAN, bandwidth / self._spreads)
+                logs = np.logaddexp(logs, np.log(tied) + _log_own(bandwidth, self._geometry))
+        return logs - self._log_volume(bandwidth)
 
     def likelihood(self, bandwidth: Floats) -> float:
         """−Σ pᵢ·log f₋ᵢ(xᵢ) over the rows that are not strays, less a constant."""
@@ -93,7 +129,7 @@ class HeldOutDensity:
     def least_squares(self, bandwidth: Floats, rows: float) -> float:
         """∫f² − 2·Σ pᵢ·f₋ᵢ(xᵢ), on a scale that keeps its order and cannot overflow."""
         wider = math.sqrt(2) * bandwidth
-        own = np.log(self._weights) - log_volume(GAUSSIAN, wider / self._spreads)
+        own = np.log(self._weights) + _log_own(wider, self._geometry) - self._log_volume(wider)
         square = np.logaddexp(self._log_held_out(wider), own)
         held_out = self._log_held_out(bandwidth) + math.log(2 * rows / (rows - 1))
         top = max(square.max(), held_out.max())
@@ -126,22 +162,20 @@ def _search_column(
 
 
 def cross_validate(
-    x: Floats,
-    weights: Floats | None,
-    marginals: list[Marginal],
-    run: _core.Run,
-    tick: Callable[[], object],
-    *,
-    likelihood: bool,
+    lines: Lines, given: Floats, run: _core.Run, tick: Callable[[], object], *, likelihood: bool
 ) -> Floats:
+    """The entries of `given` that are NaN are searched."""
+    x, weights, layout, marginals = lines.rows, lines.weights, lines.whole, lines.marginals
     spreads = np.array([marginal.spread() for marginal in marginals])
     high = np.minimum([2 * marginal.extent for marginal in marginals], _WIDEST * spreads)
     low = np.minimum([marginal.step / 2 for marginal in marginals], high / 2)
-    rows, dim = marginals[0].rows, len(marginals)
-    if dim == 1 and not likelihood:
+    rows, dim = effective_rows(len(x), weights), len(marginals)
+    ranges = lines.as_ranges(low, spreads * rows ** (-1 / (dim + 4)), high)
+    unknowns = Unknowns(ranges, layout.geometry, GAUSSIAN, len(x), given)
+    if layout.width == dim == 1 and not likelihood:
         pairs, count = PairSums(marginals[0], spreads[0], run), len(x)
     else:
-        held_out = HeldOutDensity(x, weights, spreads, run)
+        held_out = HeldOutDensity(x, weights, layout, spreads, _strays(lines.x, spreads, run), run)
         count = held_out.count
 
     def score(bandwidth: Floats) -> float:
@@ -151,22 +185,23 @@ def cross_validate(
         if dim > 1:
             return held_out.least_squares(bandwidth, rows)
         length = float(bandwidth[0] / spreads[0])
-        others = rows * pairs.mean(0, length) - 1 / (length * math.sqrt(2 * math.pi))
+        own = math.exp(_log_own(bandwidth, layout.geometry)) / (length * math.sqrt(2 * math.pi))
+        others = rows * pairs.mean(0, length) - own
         return pairs.mean(0, math.sqrt(2) * length) - 2 * others / (rows - 1)
 
-    unit = 1.0 if likelihood else None
-    if dim == 1:
+    unit, low, high = 1.0 if likelihood else None, unknowns.low, unknowns.high
+    if layout.width == dim == 1:
         best = np.array([_search_column(score, low[0], high[0], count, unit)])
     else:
-        search = ColumnSearch(score, spreads * rows ** (-1 / (dim + 4)), low, high)
+        search = ColumnSearch(unknowns.scoring(score), unknowns.start, low, high)
         search.explore(count, unit)
-        search.refine((0.5, 0.25, 0.125) if dim <= 4 else (0.5,), count, unit)
-        if dim <= _MOST_CONVERGED_COLUMNS:
+        search.refine((0.5, 0.25, 0.125) if len(low) <= 4 else (0.5,), count, unit)
+        if len(low) <= _MOST_CONVERGED_COLUMNS:
             search.converge()
         best = search.best
-    if (best <= low * (1 + 1e-9)).any():
+    if ((best <= low * (1 + 1e-9)) & ~unknowns.lambdas).any():
         warn(
             "cross-validation stopped at its lower limit, half the typical step between values, "
             'which suggests rounded or repeated data; bandwidth="auto" suits those better'
         )
-    return best
+    return unknowns.bandwidth(best)

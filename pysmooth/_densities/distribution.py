@@ -1,5 +1,6 @@
 """The distribution function of a kernel density in one column, and its inverse."""
 
+import functools
 import math
 
 import numpy as np
@@ -105,15 +106,19 @@ class _Tail:
                 masses += (own + opposite).sum(axis=0)
         return np.append(near, masses)
 
-    def invert(self, shares: Floats, run: _core.Run) -> Floats:
-        """Newton's method within a bracket, for all of the ascending shares at once."""
+    def _start(self, shares: Floats) -> tuple[Floats, Floats]:
+        """A guess at each quantile, and the two ends of a bracket."""
         # No mass moves further than the kernel's reach, so the data's quantiles give a bracket.
         # Between two points they take the one that is lower in the user's direction.
         ranks = self._own.levels.searchsorted(shares, side="left" if self._sign > 0 else "right")
         roots = self._own.x[ranks]
         bracket = np.clip([roots - self._reach, roots + self._reach], self.low, self.high)
         roots[shares == 0] = self.low if self._mixture.kernel.gaussian else bracket[0, shares == 0]
-        todo = np.flatnonzero(shares > 0)
+        return roots, bracket
+
+    def invert(self, shares: Floats, run: _core.Run) -> Floats:
+        """Newton's method within a bracket, for all of the ascending shares at once."""
+        (roots, bracket), todo = self._start(shares), np.flatnonzero(shares > 0)
         (below, above), misses = bracket, np.array([-shares, 1 - shares])
         for step in range(_MOST_STEPS):
             if len(todo) == 0:
@@ -141,6 +146,34 @@ class _Tail:
         return roots
 
 
+class _Turn(_Tail):
+    """The mass on a cycle from 0 up to each point or, with `sign` −1, from its end down."""
+
+    def __init__(
+        self, mixture: Mixture, sign: int, own: _Side, opposite: _Side, period: float
+    ) -> None:
+        super().__init__(mixture, sign, own, opposite)
+        self.low, self.high = sorted((0, sign * period))
+        reach = self._bandwidth * (GAUSSIAN_REACH if mixture.kernel.gaussian else 1)
+        # Wrapped, a Gaussian as wide as two periods is flat to 1e-34.
+        self._flat = mixture.kernel.gaussian and self._bandwidth > 2 * period
+        self._shifts = period * np.arange(1, 0 if self._flat else reach / period + 2)
+
+    def mass(self, at: Floats, run: _core.Run) -> Floats:
+        if self._flat:
+            return (at - self.low) / (self.high - self.low)
+        ends = np.append(self.low, at)
+        masses = self._own.mass(ends, run)
+        for shift in self._shifts:
+            masses += self._own.mass(ends - shift, run)
+            masses -= self._opposite.mass(-(ends + shift), run, descending=True)
+        return np.maximum(masses[1:] - masses[0], 0)
+
+    def _start(self, shares: Floats) -> tuple[Floats, Floats]:
+        ends = np.array([[self.low], [self.high]], dtype=np.float64)
+        return self.low + shares * (self.high - self.low), ends.repeat(len(shares), axis=1)
+
+
 class Distribution:
     """Each half of the range is served by its own tail, so that neither loses digits."""
 
@@ -155,7 +188,9 @@ class Distribution:
             # The density makes the same images, and refuses if there are too many.
             mixture.pdf(x[:1, None], run)
         sides = _Side(mixture, x, weights, run), _Side(mixture, -x[::-1], weights[::-1].copy(), run)
-        self._lower, self._upper = _Tail(mixture, 1, *sides), _Tail(mixture, -1, *sides[::-1])
+        self._period = 0.0 if mixture.geometry is None else float(mixture.geometry.sizes[0])
+        tail = functools.partial(_Turn, period=self._period) if self._period else _Tail
+        self._lower, self._upper = tail(mixture, 1, *sides), tail(mixture, -1, *sides[::-1])
         self._median = float(self._lower.invert(np.array([0.5]), run)[0])
 
     def cdf(self, at: Floats, run: _core.Run) -> Floats:
@@ -174,4 +209,4 @@ class Distribution:
         points = np.empty(len(shares))
         points[lower] = self._lower.invert(shares[lower], run)
         points[upper] = -self._upper.invert(1 - shares[upper], run)
-        return points
+        return np.minimum(points, np.nextafter(self._period, 0)) if self._period else points

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_choice, check_integer, private_generator
+from pysmooth._base.arguments import check_integer, private_generator
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.memory import require_memory
@@ -14,11 +14,20 @@ from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import Dataset, Queries, read_dataset
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
+from pysmooth._data.dataset import Dataset, Queries, read_at, read_dataset
+from pysmooth._data.geometry import refuse
+from pysmooth._data.geometry.description import Description
+from pysmooth._data.lengths import (
+    read_bandwidth,
+    read_selector,
+    require_finite,
+    show_bandwidth,
+    showable_bandwidth,
+)
 from pysmooth._data.tables import read_numbers
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.distribution import Distribution
+from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
@@ -36,6 +45,9 @@ def kernel_density(
     bandwidth: Data = "auto",
     kernel: str = "gaussian",
     bounds: Data = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -71,6 +83,10 @@ def kernel_density(
     bounds : (low, high) for every column, or one pair per column; either end may be None. The
         density is summed over the query's repeated mirror images, so that the mass inside is 1.
         Selectors ignore the bounds.
+    period, metric, categorical : as in `local_polynomial`. The density integrates to 1 over one
+        period, over the sphere (per km² or square degree) and over the levels, among which each
+        row's factors are scaled to sum to 1. An entry of `bandwidth` may be "auto", and λ is chosen
+        by the leave-one-out likelihood.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -94,16 +110,14 @@ def kernel_density(
     (array([0.4, 0.2]), array([-2.,  2.]))
     """
     settings, kernel = check_settings(workers, progress), check_kernel(kernel)
-    dataset = read_dataset(x, None, weights, nan_policy)
+    dataset = read_dataset(x, None, weights, nan_policy, Description(period, metric, categorical))
     box = read_bounds(bounds, dataset.layout, dataset.x)
-    if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", DENSITY_SELECTORS)
-        chosen = select_density_bandwidth(
-            selector, dataset.x, dataset.weights, dataset.layout, KERNELS[kernel], settings
-        )
+    selector, lengths = read_selector(bandwidth, dataset.layout, DENSITY_SELECTORS)
+    require_finite(lengths, dataset.layout)
+    if selector is not None:
+        rows = dataset.x, dataset.weights, dataset.layout
+        chosen = select_density_bandwidth(selector, *rows, KERNELS[kernel], settings, lengths)
         lengths = showable_bandwidth(chosen, dataset.layout)
-    else:
-        lengths = read_bandwidth(bandwidth, dataset.layout)
     return DensityFit(dataset, kernel, lengths, box, settings)
 
 
@@ -116,9 +130,11 @@ class DensityFit(Frozen, kind="kernel density"):
     ) -> None:
         self._dataset, self._settings = dataset, settings
         self._kernel, self._bandwidth = kernel, bandwidth
+        x, geometry = dataset.x, dataset.layout.geometry
+        levels = geometry and Levels(x, dataset.layout)
         with settings.running("fitting") as run:
             self._mixture = Mixture(
-                dataset.x, dataset.weights, KERNELS[kernel], bandwidth, box, run
+                x, dataset.weights, KERNELS[kernel], bandwidth, box, run, geometry, levels
             )
 
     def pdf(self, at: Data = None) -> Floats:
@@ -149,7 +165,7 @@ class DensityFit(Frozen, kind="kernel density"):
         with self._settings.running("logpdf") as run:
             result: Floats = self._dataset.answer(at, lambda at: self._mixture.logpdf(at, run))
         layout = self._dataset.layout
-        result += layout.width * math.log(layout.unit)
+        result += layout.dim * math.log(layout.unit)
         return result
 
     @cached
@@ -159,9 +175,12 @@ class DensityFit(Frozen, kind="kernel density"):
     def _require_one_column(self, name: str) -> None:
         if (width := self._dataset.layout.width) > 1:
             raise ValueError(f"{name} needs a density of one column; this one has {width}")
+        refuse(self._dataset.layout.geometry, name, "add up pdf over the levels", but=["period"])
 
     def cdf(self, at: Data) -> Floats:
         """The integral of `pdf` up to each query, (m,), for one column.
+
+        On a cycle it counts from 0, and is 1 at the period itself.
 
         The mass of either tail is within 1e-9 of its own size, as far as a float can show it. The
         first call sorts the data; each costs O(m·log(n + m)).
@@ -180,6 +199,13 @@ class DensityFit(Frozen, kind="kernel density"):
 
         with self._settings.running("cdf") as run:
             result: Floats = self._dataset.answer(at, evaluate)
+        layout = self._dataset.layout
+        if at is not None and (period := layout.columns[0].period):
+            # Wrapped, the end of the cycle is its start.
+            line = type(column := layout.columns[0])(column.unit, column.origin)
+            unwrapped = layout._replace(columns=(line,))
+            ends = read_at(at, unwrapped).answer(lambda points: points[:, 0] == period, False)
+            result = np.where(ends, 1.0, result)[()]
         return result
 
     def ppf(self, q: Data) -> Any:
@@ -249,7 +275,7 @@ class DensityFit(Frozen, kind="kernel density"):
         mixture, layout = self._mixture, self._dataset.layout
 
         def evaluate(at: Floats, run: _core.Run) -> Floats:
-            return mixture.pdf(at, run)[:, None] * layout.unit**layout.width
+            return mixture.pdf(at, run)[:, None] * layout.unit**layout.dim
 
         walls = None if mixture.box is None else np.array(mixture.box)
         source = Source(

@@ -7,6 +7,7 @@ from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import check_same_rows, read_at, read_points
+from pysmooth._data.geometry.description import Description
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
@@ -23,6 +24,9 @@ def kernel_sum(
     values: Data = None,
     bandwidth: Data,
     kernel: str = "gaussian",
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     workers: int | None = None,
 ) -> Floats:
     """Σᵢ K(‖B⁻¹(xᵢ − a)‖)·valuesᵢ at each query a, with K(0) = 1.
@@ -39,6 +43,7 @@ def kernel_sum(
         Gaussian, and the radius of every other kernel.
     kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
         "tricube".
+    period, metric, categorical : as in `local_polynomial`. Each category needs its λ.
     workers : the number of threads, which never changes the result.
 
     Returns
@@ -51,9 +56,10 @@ def kernel_sum(
     array([20., 30.])
     """
     profile, run = KERNELS[check_kernel(kernel)], make_run(workers)
-    table = read_points(x, copy=False)
+    table = read_points(x, Description(period, metric, categorical), copy=False)
     locations = Locations(require_complete(table, "x"), run)
-    space = make_space(locations.x, read_bandwidth(bandwidth, table.layout), profile)
+    lengths = read_bandwidth(bandwidth, table.layout, infinite=True)
+    space = make_space(locations.x, lengths, profile, table.layout.geometry)
     if values is None:
         sample, flat = Sample(space, *locations.pool(None)), True
     else:

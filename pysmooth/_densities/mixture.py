@@ -8,7 +8,10 @@ from pysmooth import _core
 from pysmooth._base.arguments import draw_normals
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
+from pysmooth._data.geometry import Geometry
+from pysmooth._densities import sphere
 from pysmooth._densities.bounds import Box
+from pysmooth._densities.levels import Levels
 from pysmooth._engine.kernels import Kernel
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows, log_totals
@@ -23,8 +26,21 @@ _MIRRORED_AT_ONCE = 1 << 16
 _MOST_MIRRORED_AXES = 5
 
 
-def log_volume(kernel: Kernel, bandwidth: Floats) -> float:
+def _straightened(bandwidth: Floats, geometry: Geometry) -> Floats:
+    """With chords on the sphere, and without categories."""
+    lengths = bandwidth.copy()
+    for j in geometry.sphere:
+        lengths[j] = sphere.chord(lengths[j], geometry.radius)
+    return lengths[geometry.measured]
+
+
+def log_volume(kernel: Kernel, bandwidth: Floats, geometry: Geometry | None = None) -> float:
     """log ∫ K(‖B⁻¹v‖) dv, by which a mean of kernel weights is divided to make a density."""
+    if geometry is not None:
+        lengths, share = _straightened(bandwidth, geometry), 1.0
+        if kernel.gaussian and len(pair := geometry.sphere):
+            share = sphere.gaussian_share(bandwidth[pair[0]], geometry.radius)
+        return log_volume(kernel, lengths) + math.log(share) if len(lengths) else 0.0
     size = np.log(bandwidth).sum() if bandwidth.ndim == 1 else np.linalg.slogdet(bandwidth)[1]
     return kernel.log_integral(len(bandwidth)) + float(size)
 
@@ -40,7 +56,11 @@ class Mixture:
         bandwidth: Floats,
         box: Box | None,
         run: _core.Run,
+        geometry: Geometry | None = None,
+        levels: Levels | None = None,
     ) -> None:
+        """`levels` come with categories."""
+        self.geometry, self._levels = geometry, levels
         if box is not None and kernel.gaussian and bandwidth.ndim == 1:
             bandwidth = np.minimum(bandwidth, _FLAT * (box.high - box.low))
         if (widest := np.abs(bandwidth).max()) > 1e300:
@@ -48,23 +68,25 @@ class Mixture:
         self.kernel, self.bandwidth, self.box = kernel, bandwidth, box
         self.locations = Locations(x, run)
         self.weights = self.locations.pool(weights)[0]
-        self._space = make_space(self.locations.x, bandwidth, kernel)
-        self._sample = Sample(self._space, self.weights, None)
+        self._space = make_space(self.locations.x, bandwidth, kernel, geometry)
+        spread = levels and levels.normalised(self.locations.x, self.weights, bandwidth)
+        self._sample = Sample(self._space, self.weights if spread is None else spread, None)
         self._log_weight = math.log(len(x) if weights is None else weights.sum())
-        self._log_divisor = self._log_weight + log_volume(kernel, bandwidth)
+        self._log_divisor = self._log_weight + log_volume(kernel, bandwidth, geometry)
 
     def _log_sums(self, at: Floats | None, run: _core.Run) -> Floats:
-        return log_totals(self._sample, Windows.of_bandwidth(self.kernel, self._space, at), run)[
-            :, 0
-        ]
+        windows = Windows.of_bandwidth(self.kernel, self._space, at)
+        return log_totals(self._sample, windows, run)[:, 0]
 
     def _add_images(self, box: Box, at: Floats, log_sums: Floats, run: _core.Run) -> None:
         diagonal = self.bandwidth.ndim == 1
         lengths = self.bandwidth if diagonal else np.hypot.reduce(self.bandwidth, axis=1)
         reach = np.full((len(at), 1 + len(lengths)), 1 + 1e-9)
         if self.kernel.gaussian:
-            # Beyond this, all the weight together is negligible beside the query's own sum.
-            reach[:] = np.sqrt(2 * (self._log_weight - log_sums) + GAUSSIAN_REACH**2)[:, None]
+            # Beyond this, all the weight together is negligible beside the query's own sum. The
+            # copies on a cycle can make that the larger, and a level without rows can make it 0.
+            excess = np.where(log_sums > -np.inf, np.maximum(self._log_weight - log_sums, 0), 0)
+            reach[:] = np.sqrt(2 * excess + GAUSSIAN_REACH**2)[:, None]
             if diagonal:
                 # The query itself is within one width of every point.
                 with np.errstate(over="ignore"):
@@ -97,7 +119,7 @@ class Mixture:
     def _bounded_log_sums(self, box: Box, at: Floats | None, run: _core.Run) -> Floats:
         # The sums without images also refuse queries whose squared distances would overflow.
         points, result = self.locations.x if at is None else at, self._log_sums(at, run)
-        separable = self.kernel.gaussian and self.bandwidth.ndim == 1
+        separable = self.kernel.gaussian and self.bandwidth.ndim == 1 and self.geometry is None
         if separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES:
             return self._log_sums_by_axis(box, points)
         for start in range(0, len(points), _MIRRORED_AT_ONCE):
@@ -113,6 +135,8 @@ class Mixture:
             return result
         result = self._log_sums(at, run) if box is None else self._bounded_log_sums(box, at, run)
         result -= self._log_divisor
+        if self._levels and at is not None:
+            result[self._levels.unseen(at)] = -np.inf
         return self.locations.by_row(result) if at is None else result
 
     def pdf(self, at: Floats | None, run: _core.Run) -> Floats:
@@ -123,19 +147,46 @@ class Mixture:
         windows = Windows.of_bandwidth(self.kernel, self._space, at)
         result = self._sample.moments(windows, run)[:, 0, 0]
         result *= math.exp(-self._log_divisor)
+        if self._levels and at is not None:
+            result[self._levels.unseen(at)] = 0
         return self.locations.by_row(result) if at is None else result
 
+    def _steps(self, count: int, dim: int, rng: "np.random.Generator") -> Floats:
+        """Draws from the kernel, in bandwidths."""
+        steps, kernel = draw_normals(rng, (count, dim)), self.kernel
+        if not kernel.gaussian and dim:
+            # The radius has density ∝ r^(d − 1)·K(r), so r^power has a beta distribution.
+            radii = rng.beta(dim / kernel.power, kernel.exponent + 1, count)
+            steps *= (radii ** (1 / kernel.power) / np.linalg.norm(steps, axis=1))[:, None]
+        return steps
+
+    def _move(self, centres: Floats, geometry: Geometry, rng: "np.random.Generator") -> None:
+        steps, lengths = np.zeros(centres.shape), _straightened(self.bandwidth, geometry)
+        steps[:, geometry.measured] = self._steps(len(centres), len(lengths), rng) * lengths
+        if len(pair := geometry.sphere):
+            flat, arc = steps[:, pair], self.bandwidth[pair[0]]
+            if self.kernel.gaussian:
+                # The same quantiles among the chords that the sphere has.
+                squares = np.square(flat / sphere.chord(arc, geometry.radius)).sum(axis=1)
+                share = sphere.gaussian_share(arc, geometry.radius)
+                flat *= np.sqrt(-2 * np.log1p(share * np.expm1(-squares / 2)) / squares)[:, None]
+            steps[:, pair], centres[:, pair] = (
+                0,
+                sphere.moved(centres[:, pair], flat, geometry.radius),
+            )
+        centres += steps
+        if self._levels:
+            self._levels.redraw(centres, self.bandwidth, rng)
+
     def sample(self, count: int, rng: "np.random.Generator") -> Floats:
-        x, kernel = self.locations.x, self.kernel
+        """Cycles are not yet wrapped."""
+        x = self.locations.x
         shares = None if self.weights is None else self.weights / self.weights.sum()
         centres = x.take(rng.choice(len(x), count, p=shares), axis=0)
-        steps = draw_normals(rng, centres.shape)
-        if not kernel.gaussian:
-            # The radius has density ∝ r^(d − 1)·K(r), so r^power has a beta distribution.
-            radii = rng.beta(x.shape[1] / kernel.power, kernel.exponent + 1, count)
-            steps *= (radii ** (1 / kernel.power) / np.linalg.norm(steps, axis=1))[:, None]
-        if self.bandwidth.ndim == 1:
-            centres += steps * self.bandwidth
+        if self.geometry is not None:
+            self._move(centres, self.geometry, rng)
+        elif self.bandwidth.ndim == 1:
+            centres += self._steps(*centres.shape, rng) * self.bandwidth
         else:
-            centres += np.einsum("ij,kj->ik", steps, self.bandwidth)
+            centres += np.einsum("ij,kj->ik", self._steps(*centres.shape, rng), self.bandwidth)
         return centres if self.box is None else self.box.fold(centres)

@@ -7,6 +7,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
+from pysmooth._data.geometry import Geometry, Role
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.space import unscaled_space
 from pysmooth._engine.sums import Windows
@@ -34,9 +35,12 @@ def _node_weights(powers: Floats, nodes: Floats) -> Floats:
 class _Cloud:
     """Points with weights of either sign, which stand for the data at bandwidths from `least`."""
 
-    def __init__(self, x: Floats, weights: Floats, least: float) -> None:
-        self.x, self.weights, self.least = x, weights, least
-        self.sample = Sample(unscaled_space(x[:, None]), None, weights[:, None], weighted=False)
+    def __init__(self, x: Floats, weights: Floats, least: float, period: float) -> None:
+        self.x, self.weights, self.least, self.period = x, weights, least, period
+        space = unscaled_space(
+            x[:, None], Geometry.of([Role.CYCLE if period else Role.LINE], [period])
+        )
+        self.sample = Sample(space, None, weights[:, None], weighted=False)
 
     def condensed(self, width: float) -> "_Cloud":
         """Replace the points of each crowded cell by nodes, if that halves their number. The points
@@ -58,7 +62,7 @@ class _Cloud:
         x = width * (cells[starts[crowded], None] + (nodes + 1) / 2)
         sparse = np.repeat(~crowded, counts)
         weights = np.append(_node_weights(powers, nodes), self.weights[sparse])
-        return _Cloud(np.append(x, self.x[sparse]), weights, width)
+        return _Cloud(np.append(x, self.x[sparse]), weights, width, self.period)
 
 
 class PairSums:
@@ -75,7 +79,7 @@ class PairSums:
         weights = locations.pool(marginal.weights)[0]
         weights = np.ones(len(locations)) if weights is None else weights
         self._run, self._total = run, float(weights.sum())
-        self._exact = self._latest = _Cloud(locations.x[:, 0], weights, 0.0)
+        self._exact = self._latest = _Cloud(locations.x[:, 0], weights, 0.0, marginal.period / unit)
 
     def mean(self, order: int, bandwidth: float) -> float:
         """For an even order of derivative. Each point is paired with itself too."""

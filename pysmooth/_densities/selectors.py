@@ -1,6 +1,5 @@
 """The table of bandwidth selectors for densities. They work on checked arrays."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -10,17 +9,17 @@ from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
+from pysmooth._data.geometry import refuse
 from pysmooth._data.layout import Layout
 from pysmooth._densities.automatic import automatic_bandwidth
 from pysmooth._densities.cross_validation import cross_validate
+from pysmooth._densities.lines import Lines
 from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference
 from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._engine.kernels import GAUSSIAN, Kernel
 from pysmooth._tuning.marginal import Marginal
 
 Tick = Callable[[], object]
-# From the rows, their weights and their columns to one Gaussian bandwidth per column.
-Selector = Callable[[Floats, Floats | None, list[Marginal], _core.Run, Tick], Floats]
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
@@ -38,9 +37,7 @@ def equal_smoothing(kernel: Kernel, dim: int) -> float:
     return math.exp(_log_canonical_bandwidth(kernel, dim) - _log_canonical_bandwidth(GAUSSIAN, dim))
 
 
-def _sheather_jones(
-    x: Floats, weights: Floats | None, marginals: list[Marginal], run: _core.Run, tick: Tick
-) -> Floats:
+def _sheather_jones(marginals: list[Marginal], run: _core.Run, tick: Tick) -> Floats:
     if len(marginals) > 1:
         raise ValueError(
             f'bandwidth="sheather-jones" needs one column, and x has {len(marginals)}; use "scott" '
@@ -57,14 +54,21 @@ def _sheather_jones(
     return np.array([root])
 
 
-_NAMED: dict[str, Selector] = {
-    "silverman": lambda x, weights, marginals, run, tick: normal_reference(marginals, SILVERMAN),
-    "scott": lambda x, weights, marginals, run, tick: normal_reference(marginals),
-    "sheather-jones": _sheather_jones,
-    "cv": functools.partial(cross_validate, likelihood=True),
-    "lscv": functools.partial(cross_validate, likelihood=False),
+def _automatic(lines: Lines, run: _core.Run, tick: Tick) -> Floats:
+    if "latitudes" in lines.layout.kinds:
+        # On the map, values that tie are no longer the user's, nor are their steps.
+        return normal_reference(lines.marginals)
+    return automatic_bandwidth(lines.x, lines.weights, lines.marginals, lines.layout, run, tick)
+
+
+# Each gives one Gaussian bandwidth per measured column.
+_RULES: dict[str, Callable[[Lines, _core.Run, Tick], Floats]] = {
+    "auto": _automatic,
+    "silverman": lambda lines, run, tick: normal_reference(lines.marginals, SILVERMAN),
+    "scott": lambda lines, run, tick: normal_reference(lines.marginals),
+    "sheather-jones": lambda lines, run, tick: _sheather_jones(lines.marginals, run, tick),
 }
-DENSITY_SELECTORS = ("auto", *_NAMED)
+DENSITY_SELECTORS = (*_RULES, "cv", "lscv")
 
 
 def select_density_bandwidth(
@@ -74,13 +78,26 @@ def select_density_bandwidth(
     layout: Layout,
     kernel: Kernel,
     settings: Settings,
+    given: Floats | None = None,
 ) -> Floats:
-    """One bandwidth per column of (n, d) finite points with positive weights. The layout
-    serves to quote their values."""
-    marginals = [Marginal(x, weights, column) for column in range(x.shape[1])]
+    """One entry per column of (n, d) finite points with positive weights. Those of `given` that
+    are not NaN are held. A rule leaves each λ to the likelihood."""
+    if selector == "lscv":
+        refuse(layout.geometry, 'bandwidth="lscv"', 'use "cv"', but=["period"])
+    given = np.full(layout.width, np.nan) if given is None else given
+    lines, factors = (
+        Lines(x, weights, layout),
+        np.full(layout.width, equal_smoothing(kernel, layout.dim or 1)),
+    )
+    factors[list(layout.categories)] = 1
+    gaussian = given / factors
     with settings.searching("choosing the bandwidth") as (run, tick):
-        if selector == "auto":
-            gaussian = automatic_bandwidth(x, weights, marginals, layout, run, tick)
-        else:
-            gaussian = _NAMED[selector](x, weights, marginals, run, tick)
-    return gaussian * equal_smoothing(kernel, x.shape[1])
+        if selector in _RULES and np.isnan(np.delete(given, list(layout.categories))).any():
+            ruled = lines.as_bandwidth(_RULES[selector](lines, run, tick))
+            gaussian = np.where(np.isnan(gaussian), ruled, gaussian)
+        if np.isnan(gaussian).any():
+            gaussian = cross_validate(lines, gaussian, run, tick, likelihood=selector != "lscv")
+    chosen = np.where(np.isnan(given), gaussian * factors, given)
+    if (geometry := layout.geometry) is not None:
+        chosen[geometry.sphere] = np.minimum(chosen[geometry.sphere], math.pi * geometry.radius)
+    return chosen

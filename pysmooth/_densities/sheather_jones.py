@@ -43,6 +43,9 @@ def sheather_jones(
     while abs(here - start) < math.log(1e5):
         if step < 0 and unit * math.exp(here) <= least:
             return least
+        if step > 0 and 0 < marginal.period / 2 <= unit * math.exp(here):
+            # On a cycle, an even density has no root, and is flat from here on.
+            return marginal.period / 2
         if excess(here + step) * step <= 0:
             return max(unit * math.exp(brentq(excess, here, here + step, xtol=1e-10)), least)
         here += step

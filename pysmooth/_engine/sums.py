@@ -48,11 +48,13 @@ class Windows(NamedTuple):
     sizing: int = Sizing.COMMON
     leave_out: Flags | None = None
     own_points: Integers | None = None
+    # The queries' levels, if the space has categories and `at` is given.
+    codes: Floats | None = None
 
     @classmethod
     def of_bandwidth(cls, kernel: Kernel, space: Space, at: Floats | None) -> "Windows":
         """`at` is in the coordinates of x."""
-        return cls(kernel, space.place(at), space.squared_radius)
+        return cls(kernel, space.place(at), space.squared_radius, codes=space.codes_of(at))
 
     @classmethod
     def each(cls, kernel: Kernel, at: Floats | None, squared_radii: Floats) -> "Windows":
@@ -68,8 +70,10 @@ class Windows(NamedTuple):
         return np.asarray(lengths[:, None] / space.scale)
 
     def some(self, chosen: Integers, space: Space) -> "Windows":
+        codes = space.codes if self.at is None else self.codes
         return self._replace(
             at=self.queries(space)[chosen],
+            codes=None if codes is None else codes[chosen],
             squared_radii=None if self.squared_radii is None else self.squared_radii[chosen],
             leave_out=None if self.leave_out is None else self.leave_out[chosen],
             own_points=chosen if self.own_points is None else self.own_points[chosen],

@@ -43,8 +43,11 @@ def make_smoother(
     locations, steps = Locations(dataset.x, run), None
     if isinstance(bandwidth, LocalBandwidths):
         steps, bandwidth = (bandwidth.borders, bandwidth.steps), bandwidth.typical
-    x = locations.x
-    space = Space.for_spans(x) if bandwidth is None else make_space(x, bandwidth, model.kernel)
+    x, geometry = locations.x, dataset.layout.geometry
+    if bandwidth is None:
+        space = Space.for_spans(x, geometry)
+    else:
+        space = make_space(x, bandwidth, model.kernel, geometry)
     return Smoother(
         locations, space, model, dataset.weights, dataset.y, run, iterations, span, steps
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._data.geometry import Geometry
 from pysmooth._neighbors.wide_search import blocked_nearest
 
 # In so few columns the tree always does well.
@@ -17,9 +18,9 @@ _PROBES, _PROBED_NEIGHBORS = 32, 64
 
 
 class CrossOver:
-    def __init__(self, x: Floats, *, reused: bool) -> None:
+    def __init__(self, x: Floats, geometry: Geometry | None, *, reused: bool) -> None:
         """A tree that is `reused` is taken to repay its building."""
-        self._x, self._reused = x, reused
+        self._x, self._straight, self._reused = x, geometry is None, reused
         self._dimension: float | None = None
 
     def _local_dimension(self, run: _core.Run) -> float:
@@ -38,7 +39,7 @@ class CrossOver:
 
     def favours_blocks(self, queries: int, run: _core.Run) -> bool:
         rows, columns = self._x.shape
-        if columns <= _FEW_COLUMNS:
+        if columns <= _FEW_COLUMNS or not self._straight:
             return False
         blocks = queries * rows * (0.12 + 0.014 * columns)
         building = 0 if self._reused else 25 * rows * columns

@@ -14,6 +14,8 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import Finder
 from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
+from pysmooth._data.geometry import refuse
+from pysmooth._data.geometry.description import for_distances
 from pysmooth._data.lengths import read_radius
 from pysmooth._data.pairing import Rows, check_paired, rows_of
 from pysmooth._data.tables import Table, require_complete
@@ -36,7 +38,7 @@ def check_k(k: Any, rows: int) -> int:
 
 @public
 class NeighborIndex(Frozen, kind="neighbor index"):
-    """The rows of `x`, indexed once for any number of exact Euclidean searches.
+    """The rows of `x`, indexed once for any number of exact searches.
 
     The squared distance is Σⱼ(xⱼ − aⱼ)², added in column order, and a ball includes its edge.
     Along dates and durations a radius is a duration, and distances are in seconds. The first
@@ -46,6 +48,8 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     Parameters
     ----------
     x : (n,) or (n, d), without missing values.
+    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
+        its nearest copy, and a distance on the sphere is along a great circle.
     workers : the number of threads, which never changes a result.
 
     Examples
@@ -59,14 +63,16 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     _rows: Rows | None = None
 
     @own_error_state
-    def __init__(self, x: Data, *, workers: int | None = None) -> None:
-        self._hold(read_points(x), workers, reused=True)
+    def __init__(
+        self, x: Data, *, period: Data = None, metric: str = "euclidean", workers: int | None = None
+    ) -> None:
+        self._hold(read_points(x, for_distances(period, metric)), workers, reused=True)
         self._rows = rows_of(x)
 
     def _hold(self, table: Table, workers: int | None, *, reused: bool) -> None:
         self._table, self._workers = table, check_workers(workers)
         self._x = require_complete(table, "x")
-        self._cross_over = CrossOver(self._x, reused=reused)
+        self._cross_over = CrossOver(self._x, table.layout.geometry, reused=reused)
 
     @classmethod
     def _of(cls, table: Table, workers: int | None, *, reused: bool = False) -> Self:
@@ -77,13 +83,15 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
     @cached
     def _finder(self) -> Finder:
-        return Finder(self._x, make_run(self._workers))
+        return Finder(self._x, self._table.layout.geometry, make_run(self._workers))
 
     def _read_balls(self, at: Data, radius: Data) -> tuple[Queries, Floats | None, Floats]:
         """The queries, and the centres and radii of those that are complete."""
         layout = self._table.layout
         queries = Queries(self._table, False) if at is None else read_at(at, layout)
         values, _, missing = queries.table
+        if queries.shape is not None and np.shape(radius) == queries.shape:
+            radius, at = np.ravel(radius), values
         radii = read_radius(radius, layout, len(values))
         if radii.ndim:
             check_paired(**{"x": self._rows} if at is None else {"at": at}, radius=radius)
@@ -129,7 +137,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         require_memory((_ENTRY_BYTES + 4) * total, f"{total:,} neighbours", advice)
         distances, rows = self._finder.within(centres, radii, counts, run)
         distances = self._shown(distances)
-        sizes = queries._replace(single=False).answer(lambda _: counts, 0)
+        sizes = queries._replace(single=False, shape=None).answer(lambda _: counts, 0)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         # SciPy's graph routines and scikit-learn refuse wider indices.
         if max(total, len(sizes), len(self._x)) <= np.iinfo(np.int32).max:
@@ -154,6 +162,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         advice = "use a smaller k, or fewer queries at a time"
         require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
         if projection is not None:
+            refuse(self._table.layout.geometry, "projection", "leave out the projection")
             return projected_nearest(x, x if at is None else at, k, projection, candidates, run)
         if candidates is not None:
             raise ValueError("candidates needs a projection; without one the search is exact")
@@ -191,7 +200,13 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
 @public
 def count_neighbors(
-    x: Data, at: Data = None, *, radius: Data, workers: int | None = None
+    x: Data,
+    at: Data = None,
+    *,
+    radius: Data,
+    period: Data = None,
+    metric: str = "euclidean",
+    workers: int | None = None,
 ) -> Integers:
     """#{i : Σⱼ(xᵢⱼ − aⱼ)² ≤ radius²} for each query a.
 
@@ -203,6 +218,8 @@ def count_neighbors(
     x : (n,) or (n, d)
     at : (m, d), one point, or None for the rows of `x`, each of which then counts itself.
     radius : from 0 to infinity, or one for each query; a duration along dates.
+    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
+        its nearest copy, and a distance on the sphere is along a great circle.
     workers : the number of threads, which never changes the result.
 
     Returns
@@ -216,7 +233,8 @@ def count_neighbors(
     """
     if at is None and not isinstance(radius, float | int):
         check_paired(x=x, radius=radius)
-    return NeighborIndex._of(read_points(x, copy=False), workers).count(at, radius=radius)
+    table = read_points(x, for_distances(period, metric), copy=False)
+    return NeighborIndex._of(table, workers).count(at, radius=radius)
 
 
 @public
@@ -227,6 +245,8 @@ def nearest_neighbors(
     k: int,
     projection: Any = None,
     candidates: int | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
     workers: int | None = None,
 ) -> tuple[Floats, Integers]:
     """The k rows with the least Σⱼ(xᵢⱼ − aⱼ)² for each query a, ties going to the lower row.
@@ -241,6 +261,8 @@ def nearest_neighbors(
     projection : from `random_projection`. It makes the search approximate: `candidates` rows are
         found in the projected space, and ranked by their true distance.
     candidates : at least k; 100 + 10·k by default.
+    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
+        its nearest copy, and a distance on the sphere is along a great circle.
     workers : the number of threads, which never changes an exact result.
 
     Returns
@@ -255,12 +277,19 @@ def nearest_neighbors(
     array([[1, 2],
            [3, 2]])
     """
-    index = NeighborIndex._of(read_points(x, copy=False), workers)
+    index = NeighborIndex._of(read_points(x, for_distances(period, metric), copy=False), workers)
     return index._nearest(at, k, projection, candidates)
 
 
 @public
-def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
+def cover(
+    x: Data,
+    *,
+    radius: Data,
+    period: Data = None,
+    metric: str = "euclidean",
+    workers: int | None = None,
+) -> Integers:
     """A maximal packing: rows more than `radius` apart, with every row within `radius` of one.
 
     Rows are taken in order, each unless an earlier choice lies within `radius`, so sorting `x`
@@ -271,6 +300,8 @@ def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
     ----------
     x : (n,) or (n, d)
     radius : from 0, which picks the first row at each location, to infinity; a duration for dates.
+    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
+        its nearest copy, and a distance on the sphere is along a great circle.
     workers : the number of threads that build the index.
 
     Returns
@@ -282,6 +313,8 @@ def cover(x: Data, *, radius: Data, workers: int | None = None) -> Integers:
     >>> ps.cover([0, 1, 2, 3, 7], radius=1)
     array([0, 2, 4])
     """
-    table, run = read_points(x, copy=False), make_run(workers)
+    table, run = read_points(x, for_distances(period, metric), copy=False), make_run(workers)
     length = read_radius(radius, table.layout)
-    return Finder(require_complete(table, "x"), run).cover(float(length), run)
+    return Finder(require_complete(table, "x"), table.layout.geometry, run).cover(
+        float(length), run
+    )

@@ -11,6 +11,7 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.columns import Dates, Durations
 from pysmooth._data.layout import Layout
+from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import make_space
 
@@ -52,7 +53,7 @@ def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
     steps = [np.diff(np.unique(column)) for column in thinned(x, 5000).T]
     gaps = np.array([np.median(step) if len(step) else np.inf for step in steps])
     lengths = np.clip(0.8 * gaps, max(0.07, 1.5 / math.sqrt(len(x))) * (high - low), high - low)
-    space = make_space(x, lengths)
+    space = make_space(x, lengths, GAUSSIAN, None)
     return np.asarray(
         np.sqrt(_core.Census(space, None, run).reach(points, 1, run) / space.squared_radius)
     )

@@ -13,6 +13,7 @@ from pysmooth._base.runtime import check_workers, warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset, read_dataset
+from pysmooth._data.geometry.description import LINES, Description
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import Table
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
     from pysmooth._tables.source import Source
 
 
-def read_regression_data(x: Data, y: Data, weights: Data, nan_policy: Any) -> Dataset:
+def read_regression_data(
+    x: Data, y: Data, weights: Data, nan_policy: Any, description: Description = LINES
+) -> Dataset:
     if y is None:
         raise TypeError("y must be an array of responses; got None")
-    return read_dataset(x, y, weights, nan_policy)
+    return read_dataset(x, y, weights, nan_policy, description)
 
 
 def check_fill_value(value: Any) -> float | None:
@@ -51,7 +54,7 @@ def summable(y: Floats) -> tuple[Floats, Floats]:
 
 def show_curve(curve: Curve, layout: Layout) -> Curve:
     candidates = curve.candidates
-    if not layout.numeric:
+    if layout.timed:
         shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]
         return Curve(np.array(shown), curve.scores)
     return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)

@@ -103,6 +103,7 @@ class Table(Frozen, kind="table"):
             "x_kinds": layout.kinds,
             "x_origins": layout.origins,
             "x_zoned": layout.zoned,
+            "x_details": layout.details,
             "y_flat": self._flat,
             "workers": self._workers,
         }
@@ -124,5 +125,5 @@ class Table(Frozen, kind="table"):
         if errors.ndim != 1 or not (errors >= 0).all() or (flat and len(errors) != 1):
             raise ValueError("there must be one error for each response")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
-        layout = restore_layout(arrays.box.shape[1], *described)
+        layout = restore_layout(arrays.box.shape[1], *described, state.get("x_details"))
         return cls(arrays, layout, errors, flat, check_workers(state["workers"]))

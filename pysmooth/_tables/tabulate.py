@@ -10,6 +10,7 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.ends import read_pair, read_pairs
+from pysmooth._data.geometry import refuse
 from pysmooth._engine.kernels import UNIFORM
 from pysmooth._tables.refine import Outcome, refine
 from pysmooth._tables.source import Source
@@ -19,11 +20,13 @@ _MOST_COLUMNS = 3
 
 
 def _read_box(bounds: Data, dataset: Dataset) -> Floats:
-    """(2, d). An end that is left open is the data's."""
-    box = column_bounds(dataset.x)
+    """(2, d). An end that is left open is the data's, or a cycle's."""
+    box, layout = column_bounds(dataset.x), dataset.layout
+    for j, column in enumerate(layout.columns):
+        box[:, j] = (0, column.period) if column.period else box[:, j]
     if bounds is not None:
-        pairs = enumerate(read_pairs(bounds, dataset.layout))
-        ends = np.column_stack([read_pair(pair, dataset.layout, j) for j, pair in pairs])
+        pairs = enumerate(read_pairs(bounds, layout))
+        ends = np.column_stack([read_pair(pair, layout, j) for j, pair in pairs])
         box = np.where(np.isfinite(ends), ends, box)
     if (box[0] > box[1]).any():
         raise ValueError(
@@ -57,6 +60,7 @@ def tabulate(source: Source, tolerance: Any, bounds: Data) -> Table:
     dataset = source.dataset
     if (width := dataset.layout.width) > _MOST_COLUMNS:
         raise ValueError(f"tabulate takes up to {_MOST_COLUMNS} columns, and this fit has {width}")
+    refuse(dataset.layout.geometry, "tabulate", "predict on a grid instead", but=["period"])
     if source.kernel == UNIFORM:
         raise ValueError(
             "tabulate needs a smooth fit, and the uniform kernel makes a jump wherever a row "

@@ -8,6 +8,8 @@ from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, column_bounds, sorting_order
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry import Geometry
 from pysmooth._engine.order import distinct_values, spread_evenly
 from pysmooth._engine.space import varying_columns
 
@@ -28,8 +30,16 @@ class HeldOut:
     """
 
     def __init__(
-        self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run, *, textbook: bool
+        self,
+        x: Floats,
+        y: Floats,
+        weights: Floats | None,
+        run: _core.Run,
+        *,
+        textbook: bool,
+        geometry: Geometry | None,
     ) -> None:
+        self.geometry = geometry
         order = sorting_order(x, run)
         self.x, self.y = x.take(order, axis=0), y.take(order, axis=0)
         self.weights = None if weights is None else weights[order]
@@ -44,10 +54,20 @@ class HeldOut:
         self.varying_columns = len(varying_columns(self.locations.x))
         # Fewer locations than columns are repeated records, not the levels of a factor.
         levels = self.varying_columns <= len(self.locations) <= FEW_LOCATIONS
+        if tied and geometry is not None and len(geometry.categories):
+            # Then a whole location is most of what λ could tell apart.
+            measured = self.locations.x.take(geometry.measured, axis=1)
+            levels = not measured.size or len(Locations(measured, run, exact=True)) <= FEW_LOCATIONS
         self.by_location = not tied or not (textbook or levels)
         self._mean = np.average(self.y, axis=0, weights=self.weights)
         # What predictions' errors may be judged against.
         self.typical_response = float(np.abs(self.y[:: len(y) // 4096 + 1]).mean(axis=0).min())
+
+    @classmethod
+    def of(cls, dataset: Dataset, run: _core.Run, *, textbook: bool) -> "HeldOut":
+        assert dataset.y is not None
+        rows = dataset.x, dataset.y, dataset.weights
+        return cls(*rows, run, textbook=textbook, geometry=dataset.layout.geometry)
 
     def thinned(self, locations: int, run: _core.Run) -> "HeldOut":
         """About so many of the locations, with all their rows. A larger choice holds a smaller."""
@@ -56,7 +76,14 @@ class HeldOut:
         chosen = spread_evenly(len(self.locations), locations / len(self.locations))
         rows = self.locations.by_row(chosen)
         weights = None if self.weights is None else self.weights[rows]
-        return HeldOut(self.x[rows], self.y[rows] * self.unit, weights, run, textbook=self.textbook)
+        return HeldOut(
+            self.x[rows],
+            self.y[rows] * self.unit,
+            weights,
+            run,
+            textbook=self.textbook,
+            geometry=self.geometry,
+        )
 
     def _mean_square(self, predictions: Floats, y: Floats, weights: Floats | None) -> float:
         if not self.textbook:

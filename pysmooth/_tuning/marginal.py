@@ -21,7 +21,9 @@ def effective_rows(rows: int, weights: Floats | None) -> float:
 class Marginal:
     """A column in ascending order, as `offsets` from its `middle` value."""
 
-    def __init__(self, x: Floats, weights: Floats | None, column: int) -> None:
+    def __init__(self, x: Floats, weights: Floats | None, column: int, period: float = 0) -> None:
+        """With a period, the column is a cycle that has been cut open."""
+        self.period = period
         values = x[:, column]
         if weights is None:
             values = np.sort(values)

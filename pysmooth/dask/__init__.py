@@ -56,10 +56,16 @@ def _logged(choose: Callable[[Any], Any], sketch: Any) -> Any:
 
 
 def _choose(
-    choose: Callable[..., Any], by_row: dict[str, Any], nan_policy: str, **options: Any
+    choose: Callable[..., Any],
+    by_row: dict[str, Any],
+    nan_policy: str,
+    described: dict[str, Any],
+    **options: Any,
 ) -> tuple[Any, dict[str, Any]]:
-    conclude = functools.partial(_logged, functools.partial(choose, **options))
-    return first_pass(functools.partial(take_sketch, nan_policy=nan_policy), conclude, by_row)
+    conclude = functools.partial(_logged, functools.partial(choose, described=described, **options))
+    return first_pass(
+        functools.partial(take_sketch, nan_policy=nan_policy, **described), conclude, by_row
+    )
 
 
 def local_polynomial(
@@ -71,6 +77,8 @@ def local_polynomial(
     degree: int = 1,
     kernel: str = "gaussian",
     fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = 1,
@@ -88,7 +96,7 @@ def local_polynomial(
         first for a bounded sketch, from which one task chooses about what one machine would. A
         window with too few rows is then answered by the widened fit to the sketch. The choice is
         logged to "pysmooth.dask" at level INFO.
-    degree, kernel, fill_value, nan_policy : as in `pysmooth.local_polynomial`.
+    degree, kernel, fill_value, period, metric, nan_policy : as in `pysmooth.local_polynomial`.
     workers : threads in each task. Dask already runs tasks side by side.
 
     Examples
@@ -102,23 +110,31 @@ def local_polynomial(
     rows = read_rows(x, y=y) if weights is None else read_rows(x, y=y, weights=weights)
     dim, tail = rows.layout.width, rows.arrays["y"].shape[1:]
     options: dict[str, Any] = {"degree": degree, "kernel": kernel, "workers": workers}
+    described = rows.describe(period, metric)
     length = _any_length(rows.arrays["x"]) if automatic else bandwidth
     summarise = functools.partial(
         local_moments,
         bandwidth=in_matrix_order(length, rows.layout, "bandwidth"),
         nan_policy=nan_policy,
+        **described,
         **options,
     )
-    size = count_moments(dim, check_options(dim, degree, kernel, 0, 0).degree, (*tail, 1)[0])
+    size = count_moments(
+        dim + (metric != "euclidean"),
+        check_options(dim, degree, kernel, 0, 0).degree,
+        (*tail, 1)[0],
+    )
     queries, single = rows.queries(at, size)
     fill = check_fill_value(fill_value)
     check_now(summarise, rows.arrays | {"at": queries})
     if automatic:
         choice, again = _choose(
-            choose_for_regression, rows.arrays, nan_policy, fill_value=fill, **options
+            choose_for_regression, rows.arrays, nan_policy, described, fill_value=fill, **options
         )
         queries = again["x"] if at is None else queries
-        counted = functools.partial(take_counted_moments, nan_policy=nan_policy, **options)
+        counted = functools.partial(
+            take_counted_moments, nan_policy=nan_policy, **described, **options
+        )
         sums = add_up(counted, {"at": queries}, again, windows=choice.windows)
         finish = functools.partial(solve_or_widen, fill_value=fill)
         others = {"at": queries, "choice": choice}
@@ -136,6 +152,8 @@ def kernel_density(
     bandwidth: Data = "auto",
     kernel: str = "gaussian",
     bounds: Data = None,
+    period: Data = None,
+    metric: str = "euclidean",
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = 1,
@@ -156,8 +174,14 @@ def kernel_density(
     automatic = _is_automatic(bandwidth)
     rows = read_rows(x) if weights is None else read_rows(x, weights=weights)
     rows.check_zones(bounds, "bounds")
+    described = rows.describe(period, metric)
     summarise = functools.partial(
-        _chunks.take_mass, kernel=kernel, bounds=bounds, nan_policy=nan_policy, workers=workers
+        _chunks.take_mass,
+        kernel=kernel,
+        bounds=bounds,
+        nan_policy=nan_policy,
+        workers=workers,
+        **described,
     )
     length = _any_length(rows.arrays["x"]) if automatic else bandwidth
     given = functools.partial(
@@ -167,7 +191,7 @@ def kernel_density(
     check_now(given, rows.arrays | {"at": queries})
     if automatic:
         chosen, again = _choose(
-            choose_for_density, rows.arrays, nan_policy, kernel=kernel, workers=workers
+            choose_for_density, rows.arrays, nan_policy, described, kernel=kernel, workers=workers
         )
         queries = again["x"] if at is None else queries
         sums = add_up(summarise, {"at": queries}, again, bandwidth=chosen)
@@ -177,7 +201,15 @@ def kernel_density(
     return result[0] if single else result
 
 
-def count_neighbors(x: Data, at: Data, *, radius: Data, workers: int | None = 1) -> "Array":
+def count_neighbors(
+    x: Data,
+    at: Data,
+    *,
+    radius: Data,
+    period: Data = None,
+    metric: str = "euclidean",
+    workers: int | None = 1,
+) -> "Array":
     """`pysmooth.count_neighbors(x, at, ...)`, as a lazy (m,) array of int64.
 
     At a, that is #{i : ‖xᵢ − a‖ ≤ radius}, or −1 if a is missing. The cost is one count for each
@@ -192,7 +224,10 @@ def count_neighbors(x: Data, at: Data, *, radius: Data, workers: int | None = 1)
     """
     rows = read_rows(x)
     queries, single = rows.queries(at, 1)
-    by_query, summarise = {"at": queries}, functools.partial(_chunks.take_counts, workers=workers)
+    by_query, summarise = (
+        {"at": queries},
+        functools.partial(_chunks.take_counts, workers=workers, **rows.describe(period, metric)),
+    )
     if np.ndim(radius) == 0:
         summarise = functools.partial(summarise, radius=radius)
     else:

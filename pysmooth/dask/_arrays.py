@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
+from pysmooth._data.frames import as_mapping
+from pysmooth._data.geometry.description import Description, describe_columns, periods_by_column
 from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Source, query_source, table_source, typed_columns
@@ -107,6 +109,22 @@ class Rows:
     def check_zones(self, value: Data, name: str) -> None:
         check_same_zones(self.layout.zoned, is_zoned(value), name)
 
+    def describe(self, period: Data, metric: Any) -> dict[str, Any]:
+        """Both options, as a chunk without names can take them."""
+        layout = self.layout
+        if period is not None and layout.zoned:
+            raise ValueError(
+                "period cannot be combined with a time zone in chunks, which hold none; give x and "
+                "at as their wall clock shows them, as with tz_localize(None)"
+            )
+        if self.arrays["x"].dtype.kind == "f":
+            # The names may show that the latitude and the longitude are swapped.
+            describe_columns(layout, Description(metric=metric), [])
+        if period is not None and as_mapping(period) is not None:
+            periods = periods_by_column(period, layout)
+            period = [periods.get(j) for j in range(layout.width)]
+        return {"period": period, "metric": metric}
+
     def queries(self, at: Data, numbers_per_query: int) -> tuple[Any, bool]:
         """The queries as chunked rows, and whether one bare point was given.
 
@@ -123,6 +141,10 @@ class Rows:
                 queries = queries.map_blocks(check, meta=queries._meta)
             return queries, single
         source = query_source(at, layout, "at")
+        if source.shape is not None:
+            raise ValueError(
+                f"at must have shape (m, {layout.width}) for data in chunks; reshape it"
+            )
         matrix, zoned = _as_matrix(source, "at").copy(), is_zoned(source.given)
         check_same_zones(layout.zoned, zoned, "at")
         if x.dtype == object and zoned is not None:

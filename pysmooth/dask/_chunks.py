@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pysmooth._base.progress import check_settings
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import read_at, read_chunk
+from pysmooth._data.geometry.description import for_distances
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._densities.bounds import read_bounds
 from pysmooth._densities.fit import DensityFit
@@ -43,9 +45,11 @@ def take_mass(
     bounds: Data,
     nan_policy: str,
     workers: int | None,
+    period: Data,
+    metric: str,
     weights: Data = None,
 ) -> Mass:
-    dataset = read_chunk(x, None, weights, nan_policy, at)
+    dataset = read_chunk(x, None, weights, nan_policy, at, for_distances(period, metric))
     layout, settings = dataset.layout, check_settings(workers, False)
     options = check_kernel(kernel), read_bandwidth(bandwidth, layout)
     box = read_bounds(bounds, layout, dataset.x)
@@ -73,9 +77,9 @@ class Counts:
         return np.maximum(self.near, -1)
 
 
-def take_counts(x: Data, at: Data, *, radius: Data, workers: int | None) -> Counts:
+def take_counts(x: Data, at: Data, **options: Any) -> Counts:
     if len(x):
-        return Counts(len(x), count_neighbors(x, at, radius=radius, workers=workers))
+        return Counts(len(x), count_neighbors(x, at, **options))
     # One stand-in row has the arguments checked all the same.
-    near = count_neighbors(np.zeros((1, *x.shape[1:]), x.dtype), at, radius=radius, workers=workers)
+    near = count_neighbors(np.zeros((1, *x.shape[1:]), x.dtype), at, **options)
     return Counts(0, np.minimum(near, 0))

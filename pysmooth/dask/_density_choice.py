@@ -1,5 +1,7 @@
 """A density's bandwidth from a sketch: the default of a sample, carried to all the rows."""
 
+from typing import Any
+
 import numpy as np
 
 from pysmooth._base.runtime import make_run
@@ -41,9 +43,10 @@ def _measured_shrinkage(
     kept = smooth[np.searchsorted(places[:-1] / 2 + places[1:] / 2, sample.x[:, 0])]
     if len(np.unique(sample.x[kept])) < 2:
         return None
-    full = Marginal(cells.x[smooth], cells.weights[smooth], 0)
+    period = sketch.layout.columns[0].period
+    full = Marginal(cells.x[smooth], cells.weights[smooth], 0, period)
     full.rows = max(sketch.effective_rows * cells.counts[smooth].sum() / sketch.rows, full.rows)
-    part, run = Marginal(sample.x[kept], sample.weights[kept], 0), make_run(workers)
+    part, run = Marginal(sample.x[kept], sample.weights[kept], 0, period), make_run(workers)
     # Below their width, the cells themselves would look like detail.
     of_all = sheather_jones(full, max(least, 2.0**sketch.level), run, lambda: None)
     of_part = sheather_jones(part, least, run, lambda: None)
@@ -57,18 +60,27 @@ def _measured_shrinkage(
     return of_all / of_part
 
 
-def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | None) -> Data:
+def choose_for_density(
+    sketch: Sketch | NoRows, *, kernel: str, workers: int | None, described: dict[str, Any]
+) -> Data:
     sketch = require_rows(sketch)
     if sketch.whole:
         x, weights = sketch.whole["x"], sketch.whole.get("weights")
-        return kernel_density(x, kernel=kernel, weights=weights, workers=workers).bandwidth
+        return kernel_density(
+            x, kernel=kernel, weights=weights, workers=workers, **described
+        ).bandwidth
     sample, dim = sketch.sample, sketch.layout.width
     assert sample is not None
 
     def of_sample(selector: str, kernel: str) -> Floats:
         weights = sample.weights if np.ptp(sample.weights) else None
         fit = kernel_density(
-            sample.x, bandwidth=selector, kernel=kernel, weights=weights, workers=workers
+            sample.x,
+            bandwidth=selector,
+            kernel=kernel,
+            weights=weights,
+            workers=workers,
+            **sketch.as_stored(described),
         )
         return np.atleast_1d(fit.bandwidth)
 
@@ -76,6 +88,9 @@ def choose_for_density(sketch: Sketch | NoRows, *, kernel: str, workers: int | N
     marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
     # More rows tell nothing of what lies between the values of rounded data.
     least = np.array([_half_step(marginal) for marginal in marginals])
+    if (geometry := sketch.layout.geometry) is not None:
+        # Steps in degrees are no lengths.
+        least[geometry.sphere] = 0
     cells = sketch.pools
     factor = cells and _measured_shrinkage(sketch, cells, sample, chosen[0], least[0], workers)
     factor = factor or (marginals[0].rows / sketch.effective_rows) ** (1 / (dim + 4))

@@ -2,6 +2,7 @@
 
 import bisect
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,17 +50,20 @@ def _stand_ins(pools: Pools, most: int) -> tuple[Floats, Floats, Floats]:
     return pools.x[pool], y, (pools.weights / copies)[pool]
 
 
-def _carried(lengths: Floats, x: Floats, share: float, degree: int) -> Floats:
+def _carried(lengths: Floats, x: Floats, layout: Layout, share: float, degree: int) -> Floats:
     """From a share of the rows to all, by the rule that the search in memory has for its subsets.
 
     A column that is smoothed out stays so and does not slow the rate, and none goes below a
     quarter of its step.
     """
     relevant, carried = lengths < np.ptp(x, axis=0), lengths.copy()
+    pair = [] if (geometry := layout.geometry) is None else geometry.sphere.tolist()
+    relevant[pair] = True
     factor = share ** (1 / (relevant.sum() + 2 * (degree | 1) + 2))
     for j in np.flatnonzero(relevant):
         least = float(np.median(np.diff(np.unique(x[:, j])))) / 4
         carried[j] = max(lengths[j] * factor, min(least, lengths[j]))
+    carried[pair] = lengths[pair] * factor
     return carried
 
 
@@ -70,6 +74,7 @@ def choose_for_regression(
     kernel: str,
     fill_value: float | None,
     workers: int | None,
+    described: dict[str, Any],
 ) -> Choice:
     sketch = require_rows(sketch)
     layout, pools, rows = sketch.layout, sketch.pools, sketch.whole
@@ -85,11 +90,12 @@ def choose_for_regression(
         kernel=kernel,
         fill_value=fill_value,
         workers=workers,
+        **described if sketch.whole else sketch.as_stored(described),
     )
     if sketch.whole:
         return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
     share = pools.counts.sum() / sketch.rows
-    lengths = _carried(np.atleast_1d(pilot.bandwidth), pools.x, share, degree)
+    lengths = _carried(np.atleast_1d(pilot.bandwidth), pools.x, layout, share, degree)
     lengths = showable_bandwidth(lengths, layout)
     windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)
     return Choice(windows, pilot)

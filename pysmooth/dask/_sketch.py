@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import read_chunk
-from pysmooth._data.layout import Layout, make_columns
+from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.layout import Layout
 from pysmooth._data.tables import read_queries
 from pysmooth.dask._pools import FINEST, Pools, at_some_locations, in_cells
 
@@ -57,6 +58,10 @@ class Sketch:
     @property
     def effective_rows(self) -> float:
         return self.weight**2 / self.squared_weight
+
+    def as_stored(self, described: dict[str, Any]) -> dict[str, Any]:
+        """`period` and `metric`, for the rows as the sketch stores them."""
+        return described | {"period": [column.period or None for column in self.layout.columns]}
 
     def _in_unit(self, log2_unit: int) -> "Sketch":
         shift, pools, sample = self.log2_unit - log2_unit, self.pools, self.sample
@@ -115,20 +120,23 @@ def require_rows(sketch: Sketch | NoRows) -> Sketch:
     return sketch
 
 
-def take_sketch(*, number: Integers, nan_policy: str, **given: Data) -> Sketch | NoRows:
+def take_sketch(
+    *, number: Integers, nan_policy: str, period: Data, metric: str, **given: Data
+) -> Sketch | NoRows:
     """`given` is x, and any y and weights, of the chunk with this `number`."""
     x = given["x"]
     if len(x) == 0:
         return NoRows()
-    dataset = read_chunk(x, given.get("y"), given.get("weights"), nan_policy, x)
+    dataset = read_chunk(
+        x, given.get("y"), given.get("weights"), nan_policy, x, for_distances(period, metric)
+    )
     layout, points, rows = dataset.layout, dataset.x, len(dataset.x)
     if rows == 0:
         return NoRows()
     kept = slice(None) if dataset.kept is None else dataset.kept
     whole = {name: array[kept] for name, array in given.items()}
-    if not layout.numeric:
-        kinds = [type(column) for column in layout.columns]
-        layout = layout._replace(columns=make_columns(kinds, [0] * layout.width), zoned=None)
+    if layout.timed:
+        layout = layout.with_origins([0] * layout.width)._replace(zoned=None)
         points = read_queries(whole["x"], layout, "x")[0].values
     weights = np.ones(rows) if dataset.weights is None else dataset.weights
     pools = sample = None

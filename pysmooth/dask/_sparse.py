@@ -10,10 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._core import Sample, column_bounds
 from pysmooth._data.dataset import read_chunk
 from pysmooth._data.tables import read_queries
-from pysmooth._neighbors.index import count_neighbors
+from pysmooth._engine import sums
+from pysmooth._engine.kernels import KERNELS, UNIFORM
+from pysmooth._engine.space import make_space
 from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
 from pysmooth.dask._regression_choice import Choice, Windows
 
@@ -37,14 +41,23 @@ def _count_near(rows: Data, at: Data, windows: Windows, kernel: str, workers: An
     if windows.lengths is None or len(rows) == 0:
         return near
     x, queries = (read_queries(v, windows.layout)[0].values for v in (rows, at))
-    x, queries = (x - x[0]) / windows.lengths, (queries - x[0]) / windows.lengths
+    kernel_shape, geometry = KERNELS[kernel], windows.layout.geometry
     # The reach within which `min_neighbors` counts rows.
-    radius = 1 + math.sqrt(x.shape[1]) if kernel == "gaussian" else 0.9
-    reached = ((x.min(axis=0) - radius <= queries) & (queries <= x.max(axis=0) + radius)).all(1)
+    radius = 1 + math.sqrt(x.shape[1]) if kernel_shape.gaussian else 0.9
+    reached, (low, high) = np.ones(len(at), dtype=bool), column_bounds(x)
+    if geometry is None:
+        margin = radius * windows.lengths
+        reached = ((low - margin <= queries) & (queries <= high + margin)).all(axis=1)
     for step in sorted({len(x) // _FIRST_COUNTED + 1, 1}, reverse=True):
         if (unsure := reached & (near < windows.min_neighbors)).any():
-            near[unsure] = count_neighbors(
-                x[::step], queries[unsure], radius=radius, workers=workers
+            space = make_space(
+                np.ascontiguousarray(x[::step]), windows.lengths, kernel_shape, geometry
+            )
+            balls = sums.Windows(
+                UNIFORM, space.place(queries[unsure]), space.squared_radius * radius**2
+            )
+            near[unsure] = np.rint(
+                Sample(space, None, None).moments(balls, make_run(workers))[:, 0, 0]
             )
     return near
 

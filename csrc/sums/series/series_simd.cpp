@@ -172,7 +172,7 @@ class Series {
             .at[Index{tile.rows[tile.lanes >> lane & 1 ? lane : 0]} * kDim + j];
       });
     }
-    direct_.add(tile, at, nullptr, &blocks, 1, sums_.moments.sums.data());
+    direct_.add(tile, at, &blocks, 1, sums_.moments.sums.data());
   }
 
   // Appends to `left_over` the rows that it cannot certify, and returns the new end.

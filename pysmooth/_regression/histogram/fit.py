@@ -199,7 +199,7 @@ def fit_histogram(
     else:
         assert dataset.y is not None
         with settings.searching("choosing the cells") as (run, tick):
-            data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=selector == "cv")
+            data = HeldOut.of(dataset, run, textbook=selector == "cv")
             sides, curve = choose_sides(data, corner, run, tick)
         sides, curve = showable_bandwidth(sides, layout), show_curve(curve, layout)
     grid = Grid.of_sides(bounds, sides, corner)

@@ -11,6 +11,7 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._core import Locations
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry.description import for_distances
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._neighbors.wide_search import blocked_nearest
@@ -31,12 +32,14 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         super().__init__(shared)
         dataset = self._dataset
         self._k = check_k(k, len(dataset.x))
-        self._cross_over = CrossOver(dataset.x, reused=True)
+        self._cross_over = CrossOver(dataset.x, dataset.layout.geometry, reused=True)
         self._scaled_y, self._unit = summable(self._y)
         with shared.settings.running("fitting") as run:
             self._locations = Locations(dataset.x, run)
         self._means = NeighborMeans(
-            self._locations, *self._locations.pool(dataset.weights, self._scaled_y)
+            self._locations,
+            dataset.layout.geometry,
+            *self._locations.pool(dataset.weights, self._scaled_y),
         )
 
     def _by_balls(self, at: Floats | None, run: _core.Run) -> Floats:
@@ -93,6 +96,8 @@ def knn_regression(
     y: Data,
     *,
     k: int | str = "auto",
+    period: Data = None,
+    metric: str = "euclidean",
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -102,7 +107,7 @@ def knn_regression(
 
     The estimate is Σ sᵢwᵢyᵢ / Σ sᵢwᵢ, where sᵢ is 1 for a row nearer than the k-th, and rows tied
     at the k-th distance share the remaining places equally. So the order of rows never matters.
-    Distances are Euclidean, on the unscaled columns. With one column a query costs O(1) whatever k
+    Distances are on the unscaled columns. With one column a query costs O(1) whatever k
     is; memory never depends on k.
 
     Parameters
@@ -113,6 +118,8 @@ def knn_regression(
         location (one row, if there are 12 locations or fewer). It scores every small k, then
         steps of 30% while larger ones may help. On large data it predicts at a fixed subset of
         the locations, from all the rows.
+    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
+        its nearest copy, and a distance on the sphere is along a great circle.
     weights : (n,), not negative. They weigh the average; each row counts once towards k, and a zero
         deletes it.
     nan_policy : "raise" or "omit", for rows with a missing value.
@@ -129,7 +136,8 @@ def knn_regression(
     array([ 5., 15.])
     """
     settings = check_settings(workers, progress)
-    return fit_neighbors(read_regression_data(x, y, weights, nan_policy), settings, k=k)
+    dataset = read_regression_data(x, y, weights, nan_policy, for_distances(period, metric))
+    return fit_neighbors(dataset, settings, k=k)
 
 
 def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsFit:
@@ -138,8 +146,7 @@ def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsF
         check_choice(k, "k", ("auto",))
         k = 1
         if len(dataset.x) > 1:
-            assert dataset.y is not None
             with settings.searching("choosing k") as (run, tick):
-                data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
+                data = HeldOut.of(dataset, run, textbook=False)
                 k, curve = choose_k(data, run, tick)
     return NeighborsFit(Shared(dataset, settings, None, curve), k)

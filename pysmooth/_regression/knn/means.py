@@ -7,6 +7,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Census, Locations, Sample, Space
+from pysmooth._data.geometry import Geometry
 from pysmooth._engine.kernels import UNIFORM
 from pysmooth._engine.sums import Windows
 
@@ -25,9 +26,11 @@ class NeighborMeans:
     """Two uniform balls, with and without the k-th distance, give the sums at any k in O(1) memory
     per query. The weights and `y` are by location, and `y` must be small enough to add up."""
 
-    def __init__(self, locations: Locations, weights: Floats | None, y: Floats) -> None:
+    def __init__(
+        self, locations: Locations, geometry: Geometry | None, weights: Floats | None, y: Floats
+    ) -> None:
         self._locations = locations
-        self.space = Space.for_distances(locations.x)
+        self.space = Space.for_distances(locations.x, geometry)
         counts = np.ones(len(y)) if locations.counts is None else locations.counts.astype(float)
         weights = counts if weights is None else weights
         # Where weights only count rows, one column serves as both.
@@ -50,6 +53,7 @@ class NeighborMeans:
         return windows._replace(leave_out=np.ones(len(chosen), dtype=bool), own_points=chosen)
 
     def windows(self, at: Floats | None, k: int, run: _core.Run) -> Windows:
+        at = self.space.place(at)
         return Windows.each(UNIFORM, at, self.census(run).reach(at, k, run))
 
     def _open_sums(self, windows: Windows, run: _core.Run) -> Floats:

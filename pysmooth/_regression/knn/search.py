@@ -48,7 +48,7 @@ class Scorer(Protocol):
 class _MeanScorer:
     def __init__(self, data: HeldOut, run: _core.Run) -> None:
         self._data, self._run = data, run
-        self._means = NeighborMeans(data.locations, *data.pooled)
+        self._means = NeighborMeans(data.locations, data.geometry, *data.pooled)
         self.chosen = scored_locations(data)
 
     def of_k(self, k: int) -> float:

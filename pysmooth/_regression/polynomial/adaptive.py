@@ -14,7 +14,8 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Sample
 from pysmooth._data.dataset import Dataset
-from pysmooth._engine.kernels import KERNELS
+from pysmooth._data.geometry import refuse
+from pysmooth._engine.kernels import GAUSSIAN, KERNELS
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows
 from pysmooth._local.inference.equivalent import LocalFits
@@ -90,7 +91,7 @@ def _last_agreeing(
 ) -> Integers:
     """For each location, the last candidate whose interval meets those of all before it."""
     locations, (totals, y) = data.locations, data.pooled
-    space = make_space(locations.x, candidates[len(candidates) // 2, None])
+    space = make_space(locations.x, candidates[len(candidates) // 2, None], GAUSSIAN, None)
     squares = locations.pool(None if data.weights is None else data.weights**2)[0]
     squares = np.ones(len(y)) if squares is None else squares
     variances = squares if totals is None else np.maximum(squares, 1e-300) / totals / totals
@@ -128,9 +129,9 @@ def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) 
         raise ValueError(
             f'bandwidth="adaptive" needs one column, and x has {dataset.layout.width}; use "auto"'
         )
-    assert dataset.y is not None
+    refuse(dataset.layout.geometry, 'bandwidth="adaptive"', 'use "auto"')
     with settings.searching("adapting the bandwidth") as (run, tick):
-        data = HeldOut(dataset.x, dataset.y, dataset.weights, run, textbook=False)
+        data = HeldOut.of(dataset, run, textbook=False)
         x = data.locations.x[:, 0]
         if len(x) == 1:
             return np.ones(1)

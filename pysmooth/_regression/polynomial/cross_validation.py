@@ -8,18 +8,22 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Space
+from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import make_space
+from pysmooth._engine.space import count_axes, make_space
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.smoother import Model
 from pysmooth._tuning.held_out import HeldOut
 from pysmooth._tuning.search import ColumnSearch, Curve, search_length
+from pysmooth._tuning.unknowns import Unknowns
 
 # In one column, octaves are screened at about this many locations, in runs that fill whole tiles.
 _SCREENED, _RUN = 1 << 15, 16
 # In several, these many locations serve the global phase and then the final one. They are set so
 # that a search takes seconds: beyond three columns a score's cost is quadratic.
 _STAGE_SIZES = {2: (6000, 120_000), 3: (3000, 25_000)}
+# In several columns a span's cost is quadratic, so it is scored on this many.
+_SPAN_LOCATIONS = 5000
 
 
 def _stage_sizes(dim: int, degree: int, locations: int) -> tuple[int, int]:
@@ -121,14 +125,28 @@ def _search_columns(
 
 
 def choose_bandwidth(
-    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
+    data: HeldOut,
+    model: Model,
+    run: _core.Run,
+    tick: Callable[[], object],
+    *,
+    given: Floats | None = None,
 ) -> tuple[Floats, Curve]:
-    """One bandwidth per column, and the candidates that were scored last."""
-    low, spread, high = data.length_range()
-    dim = max(data.varying_columns, 1)
-    if dim == 1:
+    """One bandwidth per column, and the candidates that were scored last. The entries of `given`
+    that are not NaN are held."""
+    ranges, geometry, width = data.length_range(), data.geometry, data.x.shape[1]
+    dim = max(count_axes(data.locations.x, geometry), 1)
+    starts = ranges[0], ranges[1] / model.kernel.deviation(dim), ranges[2]
+    unknowns = Unknowns(starts, geometry, model.kernel, len(data.x), given)
+    low, high = unknowns.low, unknowns.high
+    if (
+        dim == 1
+        and len(low) == width
+        and not unknowns.lambdas.any()
+        and (geometry is None or width == 1)
+    ):
         column = int(np.argmax(high > low))
-        space = make_space(data.locations.x, np.full(len(low), spread[column]))
+        space = make_space(data.locations.x, np.full(width, ranges[1][column]), GAUSSIAN, geometry)
         scorer = Scorer(data, model, space, run)
         best, curve = _search_line(
             data,
@@ -137,28 +155,32 @@ def choose_bandwidth(
             high[column],
             tick,
         )
-        candidates = curve.candidates[:, None].repeat(len(low), axis=1)
-        return np.full(len(low), best), Curve(candidates, curve.scores)
+        candidates = curve.candidates[:, None].repeat(width, axis=1)
+        return np.full(width, best), Curve(candidates, curve.scores)
 
     def search_on(part: HeldOut, start: Floats, model: Model = model) -> ColumnSearch:
         def score(bandwidth: Floats) -> float:
             tick()
-            space = make_space(part.locations.x, bandwidth, model.kernel)
+            space = make_space(part.locations.x, bandwidth, model.kernel, geometry)
             radius = space.squared_radius
             return Scorer(part, model, space, run, radius).of_radius(radius)
 
-        return ColumnSearch(score, start, low, high)
+        return ColumnSearch(unknowns.scoring(score), start, low, high)
 
     def carried(lengths: Floats, best: Floats, fewer: HeldOut, more: HeldOut) -> Floats:
         # A column that is smoothed out stays so, and does not slow the rate.
         relevant = best < high / 2
-        factor = _shrinkage(model, int(relevant.sum()), fewer, more)
-        return np.maximum(lengths * np.where(relevant, factor, 1), low)
+        axes = unknowns.count_columns(relevant & ~unknowns.lambdas)
+        factor = _shrinkage(model, axes, fewer, more)
+        # Other levels add bias as a length's square does.
+        return np.maximum(lengths * np.where(relevant, factor ** (1 + unknowns.lambdas), 1), low)
 
+    start = unknowns.start
+    # A score costs as much as in so many plain columns.
+    dim = max(dim + (geometry is not None and geometry.radius > 0), 2)
     first_size, last_size = _stage_sizes(dim, model.degree, len(data.locations))
     part = data.thinned(first_size, run)
     steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
-    start = spread / model.kernel.deviation(dim)
     # In many columns, limiting the leverage takes several solves at nearly every query of a poor
     # candidate. So the global phase does without, and the final one has it.
     rough = model._replace(limit_leverage=dim in _STAGE_SIZES or not model.min_neighbors)
@@ -176,18 +198,49 @@ def choose_bandwidth(
     candidates = carried(curve.candidates, search.best, part, data)
     # A candidate that was passed over, as no better than chance, must not pose as the best.
     kept = curve.scores >= search.best_score
-    return carried(search.best, search.best, part, data), Curve(
-        candidates[kept], part.in_units_of_y(curve.scores[kept])
+    return unknowns.bandwidth(carried(search.best, search.best, part, data)), Curve(
+        unknowns.bandwidth(candidates[kept]), part.in_units_of_y(curve.scores[kept])
     )
 
 
+def choose_lambdas(
+    data: HeldOut,
+    model: Model,
+    span: float | None,
+    given: Floats,
+    run: _core.Run,
+    tick: Callable[[], object],
+) -> tuple[Floats, Curve]:
+    """The categories' entries of `given` that are NaN, at a span or at the best for a first guess."""
+    geometry, part = data.geometry, data.thinned(_SPAN_LOCATIONS, run)
+    assert geometry is not None
+    unknowns = Unknowns(data.length_range(), geometry, model.kernel, len(data.x), given)
+    share = (
+        span or choose_span(part, model, run, tick, lambdas=unknowns.bandwidth(unknowns.start))[0]
+    )
+
+    def score(lambdas: Floats) -> float:
+        tick()
+        space = Space.for_spans(part.locations.x, geometry.with_lambdas(lambdas))
+        return Scorer(part, model, space, run).of_span(share)
+
+    search = ColumnSearch(unknowns.scoring(score), unknowns.start, unknowns.low, unknowns.high)
+    search.explore(len(part.locations))
+    search.refine((0.5,), len(part.locations))
+    # At one span, the rows of a query's own level grow in step with all, and λ gives way to them.
+    factor = np.where(search.best < unknowns.high / 2, len(part.x) / len(data.x), 1)
+    curve = search.curve()
+    shown = Curve(curve.candidates * factor, part.in_units_of_y(curve.scores))
+    return unknowns.bandwidth(search.best * factor), shown
+
+
 def choose_span(
-    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object]
+    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object], *, lambdas: Floats
 ) -> tuple[float, Curve]:
-    dim = max(data.varying_columns, 1)
-    # In several columns a span's cost is quadratic.
-    part = data if data.x.shape[1] == 1 else data.thinned(5000, run)
-    scorer = Scorer(part, model, Space.for_spans(part.locations.x), run)
+    dim, geometry = max(count_axes(data.locations.x, data.geometry), 1), data.geometry
+    part = data if data.x.shape[1] == 1 else data.thinned(_SPAN_LOCATIONS, run)
+    space = Space.for_spans(part.locations.x, geometry and geometry.with_lambdas(lambdas))
+    scorer = Scorer(part, model, space, run)
     low = min((count_terms(dim, model.degree) + 2) / len(part.x), 1.0)
     best, curve = _search_line(part, scorer.of_span, low, 1.0, tick)
     factor = 1.0 if best == 1 else _shrinkage(model, dim, part, data) ** dim

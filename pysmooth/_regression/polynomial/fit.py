@@ -10,7 +10,8 @@ from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth
+from pysmooth._data.geometry import Geometry
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
@@ -58,6 +59,16 @@ def check_options(
         check_integer(min_neighbors, "min_neighbors", low=0),
         check_integer(iterations, "iterations", low=0, high=MOST_ITERATIONS),
     )
+
+
+def _along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
+    """From (m, r, axis, ...) to the columns of x, with NaN along a category."""
+    axes = np.full(len(geometry.roles), -1)
+    axes[geometry.measured] = geometry.axes
+    for place in range(2, derivatives.ndim):
+        blank = np.full_like(derivatives.take([0], axis=place), np.nan)
+        derivatives = np.concatenate([derivatives, blank], axis=place).take(axes, axis=place)
+    return derivatives
 
 
 @public
@@ -132,6 +143,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         def evaluate(points: Floats | None) -> Floats:
             values, degrees = self._smoother.evaluate(points, order, run)
             self._warn_of_empty(int(np.count_nonzero(degrees < 0)), len(degrees))
+            if (geometry := layout.geometry) is not None:
+                values = _along_columns(values, geometry)
             if layout.unit != 1:
                 values *= layout.unit**order
             values = values.reshape(values.shape[:2]) if layout.flat else values
@@ -143,6 +156,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
 
     def gradient(self, at: Data = None) -> Floats:
         """The local polynomial's first derivatives, (m, d), per second along dates.
+
+        On the sphere they are north then east, per km or degree, and along a category NaN.
 
         There is no d axis if x was (n,), and an r axis after m for several responses. A term that
         the data near a query cannot determine gives NaN.
@@ -259,12 +274,13 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
 
     @property
     def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix; one per row if adaptive; None
-        with a span."""
+        """A length for one column, else one per column or the matrix; one per row if adaptive. With
+        a span: a dict of the categories' λ, or None."""
         bandwidth = self._options.bandwidth
         if isinstance(bandwidth, LocalBandwidths):
             return bandwidth.show(self._dataset.table.values, self._dataset.layout)
-        return None if bandwidth is None else show_bandwidth(bandwidth, self._dataset.layout)
+        layout = self._dataset.layout
+        return show_lambdas(layout) if bandwidth is None else show_bandwidth(bandwidth, layout)
 
     @property
     def span(self) -> float | None:
@@ -309,12 +325,12 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         shared = Shared.from_state(state)
         layout = shared.dataset.layout
         given = (state[key] for key in ("degree", "kernel", "min_neighbors", "iterations"))
-        options = check_options(layout.width, *given)
+        options = check_options(layout.dim, *given)
         if state["span"] is not None:
             span = check_fraction(state["span"], "span", include_one=True)
             return cls(shared, options.sized(None, span))
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
             return cls(shared, options.sized(local, None))
-        bandwidth = read_bandwidth(state["bandwidth"], layout.as_stored)
+        bandwidth = read_bandwidth(state["bandwidth"], layout.as_stored, infinite=True)
         return cls(shared, options.sized(bandwidth, None))

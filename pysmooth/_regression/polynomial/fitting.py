@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pysmooth._base.arguments import check_choice, check_fraction, describe
+from pysmooth._base.arguments import check_choice, check_fraction
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Integers
+from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.lengths import read_bandwidth, showable_bandwidth
+from pysmooth._data.lengths import read_window_size, showable_bandwidth
 from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import varying_columns
+from pysmooth._engine.space import count_axes
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._regression.base import Shared, check_fill_value, show_curve
@@ -32,32 +32,32 @@ def fit_local_polynomial(
     iterations: Any = 0,
     fill_value: Any = None,
 ) -> LocalPolynomialFit:
-    fill, selector = check_fill_value(fill_value), None
-    if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", (*SELECTORS, "adaptive"))
+    fill, layout = check_fill_value(fill_value), dataset.layout
+    selector, given = read_window_size(bandwidth, span, layout, (*SELECTORS, "adaptive"))
     if kernel is None:
         kernel = "gaussian" if span is None else "tricube"
     given_neighbors = 0 if min_neighbors is None else min_neighbors
-    options = check_options(dataset.layout.width, degree, kernel, given_neighbors, iterations)
-    if span is not None and selector != "auto":
-        raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(bandwidth)}")
+    options = check_options(layout.dim, degree, kernel, given_neighbors, iterations)
     if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
-        terms = count_terms(len(varying_columns(dataset.x)), options.degree)
+        terms = count_terms(count_axes(dataset.x, layout.geometry), options.degree)
         options = options._replace(min_neighbors=5 * terms)
 
-    chosen, curve = _with_windows(options, bandwidth, span, dataset, settings)
-    fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
+    def fit_as_chosen_on(rows: Dataset) -> LocalPolynomialFit:
+        chosen, lambdas, curve = _with_windows(options, selector, given, span, rows, settings)
+        whole = dataset if lambdas is None else dataset.with_lambdas(lambdas)
+        return LocalPolynomialFit(Shared(whole, settings, fill, curve), chosen)
+
+    fit = fit_as_chosen_on(dataset)
     # Classes that do not overlap have no noise, so a fit may rightly follow them closely, and a
     # rare class is no outlier.
-    automatic = selector == "auto" and curve is not None and not dataset.of_classes
+    automatic = selector == "auto" and fit._shared.curve is not None and not dataset.of_classes
     if automatic and options.iterations:
         # The outliers that the passes reject would otherwise decide a squared error.
         kept = np.ones(len(dataset.x), dtype=bool)
         for passes in fit._passes:
             kept &= passes.weights is None or passes.weights > 0
         if 0.5 <= kept.mean() < 1:
-            chosen, curve = _with_windows(options, bandwidth, span, dataset.some(kept), settings)
-            fit = LocalPolynomialFit(Shared(dataset, settings, fill, curve), chosen)
+            fit = fit_as_chosen_on(dataset.some(kept))
     if options.iterations:
         _warn_of_passes(fit, len(dataset.x))
     if automatic:
@@ -74,25 +74,32 @@ def fit_lowess(
 
 
 def _with_windows(
-    options: Options, bandwidth: Data, span: Any, dataset: Dataset, settings: Settings
-) -> tuple[Options, Curve | None]:
-    """Read or choose the span or bandwidth."""
+    options: Options,
+    selector: str | None,
+    given: Floats,
+    span: Any,
+    dataset: Dataset,
+    settings: Settings,
+) -> tuple[Options, Floats | None, Curve | None]:
+    """Read or choose the span or bandwidth. A span among categories comes with their λ."""
     layout, curve = dataset.layout, None
     if span is not None:
         if isinstance(span, str):
             check_choice(span, "span", ("auto",))
-            span, curve = select_span(dataset, options.model, settings)
-        return options.sized(None, check_fraction(span, "span", include_one=True)), curve
-    if not isinstance(bandwidth, str):
-        return options.sized(read_bandwidth(bandwidth, layout), None), None
-    if bandwidth == "adaptive":
+        span = None if isinstance(span, str) else check_fraction(span, "span", include_one=True)
+        if span is None or (layout.dim < layout.width and np.isnan(given).any()):
+            span, given, curve = select_span(dataset, options.model, settings, span, given)
+        return options.sized(None, span), given if layout.dim < layout.width else None, curve
+    if selector is None:
+        return options.sized(given, None), None, None
+    if selector == "adaptive":
         from pysmooth._regression.polynomial.adaptive import choose_local_bandwidths
 
         lengths = choose_local_bandwidths(dataset, options.model, settings)
-        return options.sized(LocalBandwidths(dataset.x, lengths), None), None
-    chosen, curve = SELECTORS[bandwidth](dataset, options.model, settings)
+        return options.sized(LocalBandwidths(dataset.x, lengths), None), None, None
+    chosen, curve = SELECTORS[selector](dataset, options.model, settings, given)
     options = options.sized(showable_bandwidth(chosen, layout), None)
-    return options, curve and show_curve(curve, layout)
+    return options, None, curve and show_curve(curve, layout)
 
 
 def _some_rows(rows: int) -> Integers:
@@ -124,7 +131,7 @@ def _warn_of_passes(fit: LocalPolynomialFit, rows: int) -> None:
 
 def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
     # A handful of rows cannot help spending a quarter of themselves on one polynomial.
-    least = 2 * count_terms(len(varying_columns(fit._smoother.space.x)), fit.degree)
+    least = 2 * count_terms(count_axes(fit._dataset.x, fit._dataset.layout.geometry), fit.degree)
     if (spent := rows * fit._leverages(_some_rows(rows)).mean()) > max(rows / 4, least):
         warn(
             f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "

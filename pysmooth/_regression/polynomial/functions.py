@@ -3,6 +3,7 @@
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data
+from pysmooth._data.geometry.description import Description
 from pysmooth._regression.base import read_regression_data
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
@@ -20,6 +21,9 @@ def local_polynomial(
     min_neighbors: int | None = None,
     iterations: int = 0,
     fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -33,12 +37,14 @@ def local_polynomial(
 
     Parameters
     ----------
-    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
     y : (n,) or (n, r). Several responses share one pass and one bandwidth.
     degree : 0 to 5, cross terms included, up to 252 terms. A term that the points near a query
         cannot determine is dropped there; see `local_degree`.
     bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
-        the standard deviation of the Gaussian and the radius of every other kernel.
+        the standard deviation of the Gaussian and the radius of every other kernel. Those per
+        column may be a dict by name, and each may be "auto" or `inf`. A category's is λ in [0, 1],
+        the factor for a row of another level, and is searched unless it is given.
 
         - "auto" cross-validates, leaving out all rows at the query's location (one row, if there
           are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
@@ -52,7 +58,7 @@ def local_polynomial(
         The first two search from a quarter of the typical step between values to twice the range.
         With several columns and many rows they score a fixed subset of the rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
-        Distances are on the unscaled columns, as in loess.
+        Distances are on the unscaled columns, as in loess. `bandwidth` may then be a dict of λ.
     kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
         "triweight" or "tricube" (the default with `span`).
     min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
@@ -61,6 +67,11 @@ def local_polynomial(
         `bandwidth="auto"`, no span and a degree of 1 or more; otherwise 0.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    period : the length of a cycle (a duration for dates); one per column with None for the others;
+        or a dict by name. The fit is that to the data repeated at every multiple of it.
+    metric : "earth" or "sphere" if the first two columns of numbers are latitude and longitude in
+        degrees. They share one bandwidth, in km or in degrees along a great circle.
+    categorical : names or positions of columns to read as categories, beside those of text.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -85,7 +96,7 @@ def local_polynomial(
     """
     settings = check_settings(workers, progress)
     return fit_local_polynomial(
-        read_regression_data(x, y, weights, nan_policy),
+        read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
         settings,
         degree=degree,
         bandwidth=bandwidth,
@@ -107,6 +118,9 @@ def kernel_regression(
     kernel: str | None = None,
     min_neighbors: int | None = None,
     fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -131,6 +145,9 @@ def kernel_regression(
         kernel=kernel,
         min_neighbors=min_neighbors,
         fill_value=fill_value,
+        period=period,
+        metric=metric,
+        categorical=categorical,
         weights=weights,
         nan_policy=nan_policy,
         workers=workers,
@@ -145,6 +162,9 @@ def lowess(
     *,
     span: float | str = 2 / 3,
     iterations: int = 3,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -174,5 +194,7 @@ def lowess(
     array([40.])
     """
     settings = check_settings(workers, progress)
-    dataset = read_regression_data(x, y, weights, nan_policy)
+    dataset = read_regression_data(
+        x, y, weights, nan_policy, Description(period, metric, categorical)
+    )
     return fit_lowess(dataset, settings, span=span, iterations=iterations)

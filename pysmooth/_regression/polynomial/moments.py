@@ -14,11 +14,13 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.columns import Dates
 from pysmooth._data.dataset import Queries, read_at, read_chunk
-from pysmooth._data.layout import Layout, make_columns, restore_layout
+from pysmooth._data.geometry import Geometry
+from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.layout import Layout, restore_layout
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.tables import read_queries, read_table
 from pysmooth._engine.kernels import KERNELS
-from pysmooth._engine.space import make_space
+from pysmooth._engine.space import check_turns, make_space
 from pysmooth._local.summary import Summary
 from pysmooth._regression.base import check_fill_value, warn_of_empty
 from pysmooth._regression.polynomial.fit import check_options
@@ -31,12 +33,20 @@ class _Problem(NamedTuple):
     kinds: tuple[str, ...]
     origins: tuple[int, ...]
     at: Floats
-    single: bool
+    # True for one bare point; or the leading axes, if there were several.
+    single: bool | tuple[int, ...]
     y_shape: tuple[int, ...]
     y_names: tuple[str, ...] | None
     bandwidth: Floats
     degree: int
     kernel: str
+    # As in `Layout`.
+    details: tuple[dict[str, Any], ...] | None
+
+    @property
+    def geometry(self) -> Geometry | None:
+        described = self.columns, self.kinds, self.origins, None, self.details
+        return restore_layout(len(self.kinds), False, *described).geometry
 
     def require_same(self, other: "_Problem") -> None:
         mine: Any
@@ -60,6 +70,7 @@ _PROBLEM_KEYS = (
     "bandwidth",
     "degree",
     "kernel",
+    "details",
 )
 _SUMMARY_KEYS = ("centres", "units", "moments", "log2_factors", "response_exponents")
 _DESCRIPTIONS = (
@@ -71,6 +82,7 @@ _DESCRIPTIONS = (
     "bandwidth",
     "degree",
     "kernel",
+    "period or metric",
 )
 
 
@@ -84,15 +96,22 @@ def require_given_bandwidth(bandwidth: Data) -> None:
 
 def _with_origins_of(at: Data, layout: Layout) -> Layout:
     """Count dates from near the queries, which unlike the rows are the same for every chunk."""
-    kinds = [type(column) for column in layout.columns]
-    from_1970 = layout._replace(columns=make_columns(kinds, [0] * layout.width))
+    from_1970 = layout.with_origins([0] * layout.width)
     origins = [
         int(np.median(known) / layout.unit)
-        if kind is Dates and len(known := values[~np.isnan(values)])
+        if isinstance(column, Dates) and len(known := values[~np.isnan(values)])
         else 0
-        for values, kind in zip(read_queries(at, from_1970)[0].values.T, kinds, strict=True)
+        for values, column in zip(
+            read_at(at, from_1970).table.values.T, layout.columns, strict=True
+        )
     ]
-    return layout._replace(columns=make_columns(kinds, origins))
+    return layout.with_origins(origins)
+
+
+def _on_axes(points: Floats, geometry: Geometry | None) -> Floats:
+    if geometry is None:
+        return points
+    return _core.Space.for_distances(np.zeros((1, points.shape[1])), geometry).place(points)
 
 
 @public
@@ -137,14 +156,15 @@ class LocalMoments(Frozen, kind="local moments"):
         if self._rows == 0:
             raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
         values = _core.solve_summary(
-            self._summary, problem.degree, self._placed, make_run(self._workers)
+            self._summary, problem.degree, self._placed, problem.geometry, make_run(self._workers)
         )
         empty = np.isnan(values[:, 0])
         if fill is None:
             warn_of_empty(int(empty.sum()), len(values))
         else:
             values[empty] = fill
-        queries = Queries(read_table(problem.at, "at", copy=False), problem.single)
+        shape = problem.single if isinstance(problem.single, tuple) else None
+        queries = Queries(read_table(problem.at, "at", copy=False), problem.single is True, shape)
         result: Floats = queries.answer(lambda _: values.reshape(len(values), *problem.y_shape))
         return result
 
@@ -161,15 +181,15 @@ class LocalMoments(Frozen, kind="local moments"):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        problem = _Problem(*(state[name] for name in _PROBLEM_KEYS))
+        problem = _Problem._make(({"details": None} | state)[name] for name in _PROBLEM_KEYS)
         table = read_table(problem.at, "at", copy=False)
         restore_layout(table.layout.width, False, *problem[:3])
-        problem = problem._replace(
-            at=table.values, single=bool(problem.single), y_shape=tuple(problem.y_shape)
-        )
+        single = problem.single if isinstance(problem.single, tuple) else bool(problem.single)
+        problem = problem._replace(at=table.values, single=single, y_shape=tuple(problem.y_shape))
         check_options(table.layout.width, problem.degree, problem.kernel, 0, 0)
         (responses,) = problem.y_shape or (1,)
         complete = table.values if table.missing is None else table.values[~table.missing]
+        complete = _on_axes(complete, problem.geometry)
         blank = Summary.blank(complete, problem.degree, check_integer(responses, "y_shape", low=1))
         arrays: dict[str, Any] = {}
         for name, like in zip((*_SUMMARY_KEYS, "placed"), (*blank, complete), strict=True):
@@ -191,6 +211,8 @@ def local_moments(
     bandwidth: Data,
     degree: int = 1,
     kernel: str = "gaussian",
+    period: Data = None,
+    metric: str = "euclidean",
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -208,7 +230,7 @@ def local_moments(
     x, y : (n,) or (n, d), and (n,) or (n, r). A chunk may be empty.
     at : (m, d) or one point; the same for every chunk.
     bandwidth : a length, one per column, or a (d, d) matrix B; not a selector.
-    degree, kernel, nan_policy, workers, progress : as in `local_polynomial`.
+    degree, kernel, period, metric, nan_policy, workers, progress : as in `local_polynomial`.
     weights : (n,), on one scale across the chunks. Rows without weights count as 1.
 
     Returns
@@ -228,37 +250,43 @@ def local_moments(
         if value is None:
             raise TypeError(f"{name} must be an array; got None")
     require_given_bandwidth(bandwidth)
-    dataset = read_chunk(x, y, weights, nan_policy, at)
+    dataset = read_chunk(x, y, weights, nan_policy, at, for_distances(period, metric))
     assert dataset.responses is not None and dataset.y is not None
     layout, points, described = dataset.layout, dataset.x, dataset.responses.layout
     options = check_options(layout.width, degree, kernel, 0, 0)
     lengths = read_bandwidth(bandwidth, layout)
-    if not layout.numeric:
+    if layout.timed:
         layout = _with_origins_of(at, layout)
         points = read_queries(x, layout, "x")[0].values
         points = points if dataset.kept is None else points[dataset.kept]
-    (values, _, missing), single = read_at(at, layout)
+    (values, _, missing), single, shape = read_at(at, layout)
     problem = _Problem(
         None if layout.flat else layout.names,
         layout.kinds,
         layout.origins,
         values.copy(),
-        single,
+        single if shape is None else shape,
         () if described.flat else (described.width,),
         None if described.flat else described.names,
         lengths,
         options.degree,
         options.kernel,
+        layout.details,
     )
     placed = problem.at if missing is None else values[~missing]
     if lengths.ndim == 2 and len(placed):
         # Whitened about the queries, so that every chunk has the same coordinates.
-        frame = make_space(placed, lengths)
+        frame = make_space(placed, lengths, KERNELS[options.kernel], None)
         points, placed, lengths = frame.place(points), frame.place(placed), np.ones(layout.width)
-    summary = Summary.blank(placed, options.degree, described.width)
+    geometry = layout.geometry
+    on_axes = _on_axes(placed, geometry)
+    summary = Summary.blank(on_axes, options.degree, described.width)
     if len(points) and len(placed):
         rows, kernel_shape = (points, dataset.y, dataset.weights), KERNELS[options.kernel]
+        check_turns(lengths, kernel_shape, geometry)
         with settings.running("summing") as run:
-            _core.summarise(summary, options.degree, placed, *rows, lengths, kernel_shape, run)
+            _core.summarise(
+                summary, options.degree, placed, *rows, lengths, kernel_shape, geometry, run
+            )
         summary.log2_factors[:] += dataset.log2_weight_unit
-    return LocalMoments(problem, placed, summary, len(points), settings.workers)
+    return LocalMoments(problem, on_axes, summary, len(points), settings.workers)

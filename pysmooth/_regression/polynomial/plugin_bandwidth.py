@@ -14,6 +14,7 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry import refuse
 from pysmooth._densities.selectors import equal_smoothing
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import column_order
@@ -140,6 +141,7 @@ def _gaussian_bandwidth(data: _Trimmed) -> float:
 
 def plugin_bandwidth(dataset: Dataset, model: Model, settings: Settings) -> tuple[Floats, None]:
     assert dataset.y is not None
+    refuse(dataset.layout.geometry, 'bandwidth="plugin"', 'use "auto" or "cv"')
     if dataset.x.shape[1] > 1 or dataset.y.shape[1] > 1 or model.degree != 1:
         _refuse(
             f"needs one column, one response and degree 1; got {dataset.x.shape[1]}, "

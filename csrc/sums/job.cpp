@@ -1,0 +1,63 @@
+#include <algorithm>
+
+#include "sums/caches.hpp"
+#include "sums/tree_job.hpp"
+
+namespace pysmooth {
+
+Job::Job(const Sample& sample, const Windows& windows, const Output& output)
+    : sample(sample),
+      windows(windows),
+      output(output),
+      route(output.care.always               ? kCareful
+            : first_route() == kInterpolated ? kCheapest
+                                             : first_route()),
+      dim(sample.space.dim),
+      columns(sample.columns),
+      top_degree(output.layout.top_degree),
+      scale(sample.space.scale.data()),
+      metric(sample.space.for_distances ? sample.space.metric() : Metric(scale)),
+      monomials(output.layout.monomials),
+      moment_count(output.layout.count) {}
+
+TreeJob::TreeJob(const Job& job, int order, const Run& run) : Job(job) {
+  sorted_ =
+      sample.caches->sorted.get(0, [&] { return std::make_shared<SortedValues>(sample, run); });
+  sorted = sorted_.get();
+  if (order == 0) return;
+  proxies_ = sample.caches->proxies.get(
+      order, [&] { return std::make_shared<Proxies>(sample.space, *sorted, order); });
+  proxies = proxies_.get();
+}
+
+int proxy_order(const Job& job) {
+  const Kernel kernel = job.windows.kernel;
+  // A box's inside may hold places that are farther than any of its points, if lengths bend.
+  if (job.route == kDirect || (job.dim > 1 && kernel.one_sided()) || !job.metric.straight())
+    return 0;
+  return kernel.gaussian() ? kGaussianOrder : kernel.degree() + job.top_degree + 1;
+}
+
+// Few queries can each be long, so they too are shared out; the pieces depend on nothing else.
+Index queries_per_sum(const Tree& order) {
+  return std::clamp<Index>(order.size / 16 / kFan * kFan, order.dim == 1 ? 256 : 32, 2048);
+}
+
+void sum_in_one_pass(const Sample& sample, const Windows& windows, const Output& output,
+                     const Run& run) {
+  const Job plain(sample, windows, output);
+  const bool gaussian = windows.kernel.gaussian();
+  Leftovers left;
+  const bool expanded = gaussian && sum_by_series(plain, run, left);
+  if (expanded && left.count == 0) return;
+
+  const TreeJob job(plain, proxy_order(plain), run);
+  const bool sliding = job.metric.loops(job.dim) == 1 && !gaussian && job.route <= kSliding;
+  const auto serve = sliding ? PYSMOOTH_DISPATCH(sum_by_sliding) : PYSMOOTH_DISPATCH(sum_by_tree);
+  const QueryOrder order(sample.space, windows.queries, run,
+                         expanded ? Subset{left.rows.data(), left.count} : windows.subset);
+  parallel_ranges(run, order.tree().size, queries_per_sum(order.tree()),
+                  [&](Index begin, Index end) { serve(job, order.tree(), begin, end); });
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,136 @@
+"""Tells categories from other columns, and reads their levels."""
+
+import dataclasses
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.arguments import describe
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.columns import Categories
+from pysmooth._data.containers import PLAIN, as_series, is_instance
+from pysmooth._data.labels import encode_labels
+from pysmooth._data.values import is_missing
+
+# As spreadsheets write them: with signs of currency, separators, an exponent or a percentage.
+_NUMBER = re.compile(r"\(?[-+−]?[$€£¥]?\s?[-+−]?[.,]?\d[\d,.'_\s]*(e[-+]?\d+)?\s?[%$€£]?\)?", re.I)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{1,4}}[-/.](\d\d?|{_MONTH})[-/.]\d{{1,4}}|\d{{4}}-[01]\d$|\d\d?:\d\d"
+    rf"|\d\d? {_MONTH},? \d{{4}}|{_MONTH} \d\d?,? \d{{4}})",
+    re.I,
+)
+# Text with more distinct values than this share of its rows is taken for an identifier.
+_NEARLY_ALL = 0.9
+_JUDGED = 1000
+
+
+def _declared(given: Data) -> tuple[bool, list[Any] | None]:
+    """Whether its container calls a column categorical, and its levels if they are ordered."""
+    if isinstance(given, PLAIN):
+        return False, None
+    dtype = getattr(given, "dtype", None)
+    if is_instance(dtype, "pandas", "CategoricalDtype"):
+        return True, list(dtype.categories) if dtype.ordered else None  # type: ignore[union-attr]
+    if is_instance(dtype, "polars", "Enum"):
+        return True, dtype.categories.to_list()  # type: ignore[union-attr]
+    if is_instance(dtype, "pandas", "ArrowDtype"):
+        given = getattr(given, "array", given).__arrow_array__()
+    if is_instance(getattr(given, "type", None), "pyarrow", "DictionaryType"):
+        whole = given.combine_chunks() if hasattr(given, "chunks") else given
+        return True, whole.dictionary.drop_null().to_pylist() if given.type.ordered else None
+    return False, None
+
+
+def _as_level(value: Any) -> Any:
+    """In a form that equal values share, whatever held them."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if type(value) is datetime.date:
+        return datetime.datetime.combine(value, datetime.time())
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _encode(array: NDArray[Any], given: Data, label: str) -> tuple[list[Any], Integers]:
+    try:
+        # Only a series still has its integers exactly, and its time zone.
+        exact = array.dtype.kind in "fM" and as_series(given, label) is not None
+        found, codes = encode_labels(given if exact else array)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{label} cannot be read as categories: {error}") from None
+    return [_as_level(level) for level in found], codes
+
+
+def _check_text(levels: list[Any], rows: int, label: str) -> None:
+    some = [
+        str(v, "latin1") if isinstance(v, bytes) else v
+        for v in levels[:: len(levels) // _JUDGED + 1]
+    ]
+    named = "if it does hold categories, name it in categorical"
+    for pattern, what, advice in (
+        (_DATE.match, "dates", "parse it with numpy.datetime64 or pandas.to_datetime"),
+        (_NUMBER.fullmatch, "numbers", "convert it to numbers"),
+    ):
+        alike = [text for text in some if pattern(text.strip())]
+        if 2 * len(alike) > len(some):
+            raise TypeError(
+                f"{label} holds text that reads as {what} (found {describe(alike[0])}); {advice} "
+                f"or, {named}"
+            )
+    if len(levels) > max(_NEARLY_ALL * rows, 1):
+        raise TypeError(
+            f"{label} holds text that is nearly all distinct ({len(levels)} values in {rows} rows, "
+            f"such as {describe(some[0])}), like an identifier; drop it or, {named}"
+        )
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | bytes)
+
+
+def holds_categories(array: NDArray[Any], given: Data) -> bool:
+    if array.dtype.kind != "O":
+        return array.dtype.kind in "SUT" and len(array) > 0
+    first = next((item for item in array if not is_missing(item)), None)
+    plain = isinstance(first, PLAIN) and not isinstance(first, tuple)
+    return _is_text(first) or (not plain and _declared(given)[0])
+
+
+def read_categories(
+    array: NDArray[Any], given: Data, label: str, *, named: bool
+) -> tuple[Categories, Floats] | None:
+    """The column and its stored values; None if it holds numbers, dates or durations."""
+    if not (named or holds_categories(array, given)):
+        return None
+    declared, order = _declared(given)
+    if not named and array.dtype.kind == "O" and not declared:
+        kinds = {type(item) for item in set(array.tolist()) if not is_missing(item)}
+        if not all(issubclass(kind, str | bytes) for kind in kinds):
+            # Text among numbers, which the reader of numbers reports.
+            return None
+    levels, codes = _encode(array, given, label)
+    if not named and levels and _is_text(levels[0]):
+        _check_text(levels, int(np.count_nonzero(codes >= 0)), label)
+    column = Categories(levels=tuple(levels))
+    if order is not None:
+        column = dataclasses.replace(column, levels=tuple(map(_as_level, order)), ordered=True)
+    return column, _stored(column, levels, codes)
+
+
+def _stored(column: Categories, levels: list[Any], codes: Integers) -> Floats:
+    places = {level: place for place, level in enumerate(column.levels)}
+    return np.array([*(places.get(level, -1) for level in levels), np.nan])[codes]
+
+
+def store_categories(column: Categories, array: NDArray[Any], given: Data, label: str) -> Floats:
+    """Queries among a column's levels."""
+    levels, codes = _encode(array, given, label)
+    if levels and column.levels and _is_text(levels[0]) != _is_text(column.levels[0]):
+        raise TypeError(
+            f"{label} holds {describe(levels[0])}, where x holds categories such as "
+            f"{describe(column.levels[0])}"
+        )
+    return _stored(column, levels, codes)

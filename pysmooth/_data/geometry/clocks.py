@@ -1,0 +1,71 @@
+"""Dates on the wall clock, by which days and weeks repeat."""
+
+import datetime
+import re
+import zoneinfo
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth._base.types import Data
+from pysmooth._data.containers import as_series
+from pysmooth._data.values import as_array
+from pysmooth._data.zones import is_zoned
+
+_DAY = 86_400
+# Python's dates end a little beyond these seconds from 1970.
+_FIRST, _LAST = -62_135_000_000, 253_402_000_000
+
+
+def _objects(given: Data) -> list[Any]:
+    series = as_series(given, "a column")
+    return as_array(given, "a column").ravel().tolist() if series is None else series.to_list()
+
+
+def _zone_named(name: str) -> datetime.tzinfo | None:
+    if fixed := re.fullmatch(r"(?:UTC)?([-+])(\d\d):?(\d\d)", name):
+        minutes = int(fixed[1] + "1") * (60 * int(fixed[2]) + int(fixed[3]))
+        return datetime.timezone(datetime.timedelta(minutes=minutes))
+    try:
+        return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+def find_zone(given: Data) -> str | None:
+    """The name of a column's time zone: None without one, and "" if no one name gives it."""
+    if not is_zoned(given):
+        return None
+    series = as_series(given, "a column")
+    names = {getattr(getattr(series, "dtype", None), "time_zone", None)} - {None}
+    names = names or {str(item.tzinfo) for item in _objects(given) if getattr(item, "tzinfo", None)}
+    name = str(names.pop()) if len(names) == 1 else ""
+    return name if name and _zone_named(name) else ""
+
+
+def _offsets(zone: datetime.tzinfo, seconds: NDArray[np.int64]) -> NDArray[np.int64]:
+    distinct, places = np.unique(np.clip(seconds, _FIRST, _LAST), return_inverse=True)
+    start = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+    moments = ((start + datetime.timedelta(seconds=s)).astimezone(zone) for s in distinct.tolist())
+    return np.array([_offset(moment) for moment in moments], dtype=np.int64)[places]
+
+
+def _offset(item: Any) -> int:
+    offset = item.utcoffset() if getattr(item, "tzinfo", None) else None
+    return 0 if offset is None else int(offset.total_seconds())
+
+
+def on_wall_clock(dates: NDArray[Any], given: Data, zone: str) -> NDArray[Any]:
+    """Dates in UTC as the clocks of a zone show them or, for "", as each one's own does."""
+    if (clock := _zone_named(zone) if zone else None) is None:
+        offsets = np.array([_offset(item) for item in _objects(given)], dtype=np.int64)
+    else:
+        seconds = dates.astype("datetime64[s]").astype(np.int64)
+        # Clocks change on few days, and only there need each date be looked up.
+        days, day = np.unique(np.where(np.isnat(dates), 0, seconds // _DAY), return_inverse=True)
+        before, after = (_offsets(clock, _DAY * (days + step)) for step in (0, 1))
+        offsets, changing = before[day], (before != after)[day]
+        offsets[changing] = _offsets(clock, seconds[changing])
+    result: NDArray[Any] = dates + offsets.astype("timedelta64[s]")
+    return result

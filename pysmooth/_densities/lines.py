@@ -1,0 +1,59 @@
+"""A density's columns laid out straight, so that the rules for lines can choose their lengths."""
+
+import math
+
+import numpy as np
+
+from pysmooth._base.types import Floats
+from pysmooth._data.layout import Layout
+from pysmooth._densities.sphere import flattened
+from pysmooth._tuning.marginal import Marginal
+
+
+def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
+    """With those below some value moved up by a period, so that their variance is least. That does
+    not depend on where the cycle starts."""
+    order = np.argsort(values)
+    turns = values[order] / period
+    shares = (
+        np.full(len(turns), 1 / len(turns)) if weights is None else weights[order] / weights.sum()
+    )
+    turns -= np.einsum("i,i->", shares, turns)
+    moved = np.cumsum(shares) - shares
+    change = 2 * (np.cumsum(shares * turns) - shares * turns) + moved * (1 - moved)
+    return np.where(values < values[order[change.argmin()]], values + period, values)
+
+
+class Lines:
+    """`x`, `layout` and `marginals` are of the measured columns; `rows` and `whole` of all."""
+
+    def __init__(self, rows: Floats, weights: Floats | None, whole: Layout) -> None:
+        self.rows, self.weights, self.whole = rows, weights, whole
+        self.x, self.layout, self._columns = rows, whole, np.arange(whole.width)
+        if (geometry := whole.geometry) is not None:
+            x = rows.copy()
+            for j in geometry.cycles:
+                x[:, j] = _cut_open(x[:, j], weights, geometry.sizes[j])
+            if len(pair := geometry.sphere):
+                x[:, pair] = flattened(x[:, pair], weights, geometry.radius)
+            self._columns = geometry.measured
+            self.x, self.layout = x.take(self._columns, axis=1), whole.some(self._columns.tolist())
+        periods = [column.period for column in self.layout.columns]
+        self.marginals = [Marginal(self.x, weights, j, period) for j, period in enumerate(periods)]
+
+    def as_bandwidth(self, lengths: Floats) -> Floats:
+        """With one length for the sphere, and NaN for each category."""
+        bandwidth = np.full(self.whole.width, np.nan)
+        bandwidth[self._columns] = lengths
+        if (geometry := self.whole.geometry) is not None and len(pair := geometry.sphere):
+            bandwidth[pair] = min(math.sqrt(bandwidth[pair].prod()), math.pi * geometry.radius)
+        return bandwidth
+
+    def as_ranges(self, low: Floats, start: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+        """As `Unknowns` takes them."""
+        ranges = np.ones((3, self.whole.width))
+        ranges[:, self._columns] = low, start, high
+        if (geometry := self.whole.geometry) is not None:
+            ranges[2, geometry.categories] += np.ptp(self.rows[:, geometry.categories], axis=0)
+            ranges[:, geometry.sphere] /= geometry.radius * math.pi / 180 or 1
+        return ranges[0], ranges[1], ranges[2]

@@ -1,0 +1,60 @@
+"""What a density needs on the sphere. Lengths are in the units of its radius.
+
+By chords from one point, a sphere has the areas of a flat disc whose radius is its diameter. So a
+kernel's integral and its draws are those of the plane, cut off at the antipode.
+"""
+
+import math
+
+import numpy as np
+
+from pysmooth._base.types import Floats
+
+
+def chord(arc: float, radius: float) -> float:
+    return 2 * radius * math.sin(arc / (2 * radius))
+
+
+def gaussian_share(arc: float, radius: float) -> float:
+    """Of a flat Gaussian of this bandwidth: what lies short of the antipode."""
+    return -math.expm1(-2 * min(radius / chord(arc, radius), 1e100) ** 2)
+
+
+def _frames(places: Floats) -> Floats:
+    """Up, north and east at each (latitude, longitude), as (3, n, 3)."""
+    (sin_lat, sin_lon), (cos_lat, cos_lon) = (f(np.radians(places.T)) for f in (np.sin, np.cos))
+    return np.array(
+        [
+            [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat],
+            [-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat],
+            [-sin_lon, cos_lon, 0 * sin_lon],
+        ]
+    ).transpose(0, 2, 1)
+
+
+def moved(places: Floats, steps: Floats, radius: float) -> Floats:
+    """The places after steps north and east, whose lengths are chords."""
+    half_sines = np.minimum(np.hypot(*steps.T) / (2 * radius), 1)
+    along = steps.T * np.sqrt(1 - half_sines**2) / radius
+    x, y, z = np.einsum("kn,knj->jn", np.vstack([1 - 2 * half_sines**2, along]), _frames(places))
+    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+
+
+def flattened(places: Floats, weights: Floats | None, radius: float) -> Floats:
+    """On a map that keeps distances from their centre, turned so that its columns vary alike. It
+    does not depend on where the poles and the date line are."""
+    points = _frames(places)[0]
+    centre = np.average(points, axis=0, weights=weights)
+    # Points all over the sphere have no centre, and then any will do.
+    centre = centre / np.linalg.norm(centre) if np.linalg.norm(centre) > 1e-8 else points[0]
+    across = np.einsum("nj,kj->nk", points - points[0], plane := np.linalg.svd(centre[None])[2][1:])
+    across += plane @ points[0]
+    sines = np.hypot(*across.T)
+    arcs = radius * np.arctan2(sines, np.einsum("nj,j->n", points, centre))
+    flat = (
+        np.where(sines[:, None] > 0, across, [1, 0]) * (arcs / np.where(sines, sines, 1))[:, None]
+    )
+    main = np.linalg.eigh(
+        np.einsum("ni,nj,n->ij", flat, flat, np.ones(len(flat)) if weights is None else weights)
+    )[1]
+    return np.asarray(np.einsum("ni,ij->nj", flat, main @ [[1, 1], [1, -1]]) / math.sqrt(2))

@@ -1,0 +1,51 @@
+"""X as scikit-learn checks it or, where its columns are more than numbers, as it was given."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import validation
+
+from pysmooth._base.types import Data
+from pysmooth._data.containers import NamedColumns, as_frame, is_sparse
+from pysmooth._data.geometry.categories import holds_categories
+from pysmooth._data.tables import table_source
+
+
+class Columns:
+    """Mixed into the estimators that have these parameters. One that was pickled without them finds
+    their defaults here."""
+
+    period: Data = None
+    metric: Any = "euclidean"
+    categorical: Data = None
+    # Whether X went to pysmooth as it was given.
+    _as_given = False
+
+
+def _has_categories(X: Data) -> bool:
+    if is_sparse(X) or (as_frame(X, "X") is None and np.asarray(X).dtype.kind not in "OSUT"):
+        return False
+    return np.ndim(X) == 2 and any(map(holds_categories, *table_source(X, "X").columns()))
+
+
+def named(estimator: Any, X: Any) -> Any:
+    names = getattr(estimator, "feature_names_in_", None)
+    return X if names is None else NamedColumns.of_matrix(names, X)
+
+
+def training_data(estimator: Any, X: Data, y: Data = "no_validation", **options: Any) -> Any:
+    """X with its names, and y if that is given."""
+    described = (getattr(estimator, name, None) is not None for name in ("period", "categorical"))
+    estimator._as_given = np.ndim(X) == 2 if any(described) else _has_categories(X)
+    if estimator._as_given:
+        return validation.validate_data(estimator, X, y, skip_check_array=True)
+    checked = validation.validate_data(estimator, X, y, **options)
+    if isinstance(checked, tuple):
+        return named(estimator, checked[0]), checked[1]
+    return named(estimator, checked)
+
+
+def queries(estimator: Any, X: Data, **options: Any) -> Any:
+    validation.check_is_fitted(estimator)
+    as_given = getattr(estimator, "_as_given", False)
+    return validation.validate_data(estimator, X, reset=False, skip_check_array=as_given, **options)
