@@ -75,7 +75,7 @@ def cost_by_k() -> Iterator[Limit]:
     """A step between neighbouring figures means that a cross-over constant is off."""
     for dim, ks in ((2, (36, 37, 64, 65)), (3, (60, 61, 64, 65)), (8, (64, 65, 180, 181))):
         x = make_data(20_000, dim)[0]
-        census = Census(Space.for_distances(x), None, run := make_run(1))
+        census = Census(Space.for_distances(x, None), None, run := make_run(1))
         for k in ks:
             reach = best_time(partial(census.reach, None, k, run))[0]
             yield Limit(f"{dim}-D, k = {k}, k-th distance", 1e6 * reach / len(x), " µs a query")

@@ -117,13 +117,13 @@ void summarise(const double* x, const double* y, const double* weights, Index ro
     lengths[j] = extents[j] > 0 ? std::min(bandwidth[j], extents[j] * kWidest) : bandwidth[j];
   }
   const Locations locations(x, rows, columns, Locations::kIfCommon, run);
-  const Buffer<double> scaled = scale_responses(y, rows, summary);
-  const Pooled pooled(locations, weights, scaled.data(), summary.responses);
   const Space space(locations.x, locations.size, columns,
                     Space::Lengths{lengths.data(), kernel.uniform()}, geometry);
   Buffer<double> placed;
   const Queries queries = space.place(at, summary.count, placed);
   clear_summary(summary, queries.at);
+  const Buffer<double> scaled = scale_responses(y, rows, summary);
+  const Pooled pooled(locations, weights, scaled.data(), summary.responses);
   const Sample sample(space, true, pooled.weights, pooled.y, summary.responses);
   for (int j = 0; j < dim; ++j) summary.units[j] = extents[j] > 0 ? space.scale[j] : kAnyUnit;
 

@@ -9,6 +9,9 @@ cdef extern from "sums/kernel.hpp" nogil:
     const NamedKernel* kKernels "pysmooth::kKernels"
     const int kKernelCount "pysmooth::kKernelCount"
 
+cdef extern from "sums/images.hpp" nogil:
+    bint copies_overlap "pysmooth::copies_overlap"(const CoreSpace&, Kernel, double)
+
 cdef extern from "sums/route.hpp" nogil:
     cdef enum Route "pysmooth::Route":
         pass

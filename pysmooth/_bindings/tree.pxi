@@ -187,7 +187,7 @@ cdef class Locations:
 
 cdef class Space:
     cdef CoreSpace* core
-    cdef object given_x
+    cdef object given_x, lengths
     cdef readonly object geometry
 
     def __dealloc__(self):
@@ -195,7 +195,15 @@ cdef class Space:
 
     @staticmethod
     def of_lengths(x, bandwidth, bint closed=False, geometry=None):
-        return new_space(x, Lengths(floats(bandwidth), closed), geometry)
+        space = new_space(x, Lengths(floats(bandwidth), closed), geometry)
+        space.lengths = bandwidth, closed
+        return space
+
+    def on(self, x):
+        return Space.of_lengths(x, *self.lengths, self.geometry)
+
+    def overlaps(self, kernel, double squared_radius):
+        return copies_overlap(self.core[0], Kernel(kernel[0], kernel[1]), squared_radius)
 
     @staticmethod
     def of_whitening(x, matrix):

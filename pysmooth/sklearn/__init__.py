@@ -13,14 +13,16 @@ from pysmooth._base.arguments import check_choice, check_integer
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats, Reals
 from pysmooth._classification.classes import read_priors
-from pysmooth._data.containers import NamedColumns
 from pysmooth._data.dataset import read_dataset
+from pysmooth._data.geometry.description import Description
 from pysmooth._data.labels import encode_labels
 
 require("sklearn", "sklearn")
 
 from sklearn import base  # noqa: E402
 from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
+
+from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data  # noqa: E402
 
 __all__ = [
     "HistogramRegressor",
@@ -30,16 +32,6 @@ __all__ = [
     "PluginClassifier",
     "RandomProjection",
 ]
-
-
-def _queries(estimator: Any, X: Data, **options: Any) -> Any:
-    validation.check_is_fitted(estimator)
-    return validation.validate_data(estimator, X, reset=False, **options)
-
-
-def _named(estimator: Any, X: Any) -> Any:
-    names = getattr(estimator, "feature_names_in_", None)
-    return X if names is None else NamedColumns.of_matrix(names, X)
 
 
 def _seed(random_state: Any) -> Any:
@@ -61,7 +53,7 @@ def _options(estimator: Any, *functions: Any) -> dict[str, Any]:
 def _weights(sample_weight: Data, X: Any) -> Data:
     """One number stands for every row's weight."""
     single = isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0
-    return np.full(len(X), sample_weight) if single else sample_weight
+    return np.full(count_rows(X), sample_weight) if single else sample_weight
 
 
 class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):
@@ -71,24 +63,26 @@ class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights, (n,)."""
-        X, y = validation.validate_data(self, X, y, multi_output=True, y_numeric=True)
+        X, y = training_data(self, X, y, multi_output=True, y_numeric=True)
         options, sample_weight = _options(self, type(self)._function), _weights(sample_weight, X)
         if by_mean := isinstance(options.get("fill_value"), str):
             check_choice(options["fill_value"], "fill_value", ("mean",))
             options["fill_value"] = np.nan
-        self.fit_ = type(self)._function(_named(self, X), y, weights=sample_weight, **options)
+        self.fit_ = type(self)._function(X, y, weights=sample_weight, **options)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float).ravel()
-        self._fill = np.average(y, axis=0, weights=weights) if by_mean else np.nan
+        self._fill = (
+            np.average(np.asarray(y, dtype=float), axis=0, weights=weights) if by_mean else np.nan
+        )
         return self
 
     def predict(self, X: Data) -> Floats:
         """The estimate at each row of X: (m,), or (m, r) for several responses."""
-        X = _queries(self, X)
+        X = queries(self, X)
         values = self.fit_.predict(X)
         return np.where(np.isnan(values), self._fill, values)
 
 
-class LocalPolynomialRegressor(_Regressor):
+class LocalPolynomialRegressor(Columns, _Regressor):
     """Predicts P(0) at a, for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))².
 
     The parameters, shapes and cost are those of `pysmooth.local_polynomial`. So that every fold
@@ -113,8 +107,12 @@ class LocalPolynomialRegressor(_Regressor):
         min_neighbors: int | None = None,
         iterations: int = 0,
         fill_value: float | str | None = "mean",
+        period: Data = None,
+        metric: str = "euclidean",
+        categorical: Data = None,
         workers: int | None = None,
     ) -> None:
+        self.period, self.metric, self.categorical = period, metric, categorical
         self.degree = degree
         self.bandwidth = bandwidth
         self.span = span
@@ -125,7 +123,7 @@ class LocalPolynomialRegressor(_Regressor):
         self.workers = workers
 
 
-class NeighborsRegressor(_Regressor):
+class NeighborsRegressor(Columns, _Regressor):
     """Predicts Σ wᵢyᵢ / Σ wᵢ over the k nearest rows; rows tied for the last places share them.
 
     The parameters, shapes and cost are those of `pysmooth.knn_regression`.
@@ -138,7 +136,15 @@ class NeighborsRegressor(_Regressor):
 
     _function = ps.knn_regression
 
-    def __init__(self, *, k: int | str = "auto", workers: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        k: int | str = "auto",
+        period: Data = None,
+        metric: str = "euclidean",
+        workers: int | None = None,
+    ) -> None:
+        self.period, self.metric = period, metric
         self.k = k
         self.workers = workers
 
@@ -173,7 +179,7 @@ class HistogramRegressor(_Regressor):
         self.workers = workers
 
 
-class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
+class PluginClassifier(Columns, base.ClassifierMixin, base.BaseEstimator):
     """Predicts the class k with the largest estimate of P(Y = k | X = a).
 
     `estimator`, `priors`, the shapes and the cost are those of `pysmooth.plugin_classifier`. The
@@ -189,6 +195,7 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
     """
 
     fit_: "ps.ClassifierFit | None"
+    metric: str | None = None
 
     def __init__(
         self,
@@ -202,8 +209,12 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
         min_neighbors: int | None = None,
         k: int | str | None = None,
         bins: Data = None,
+        period: Data = None,
+        metric: str | None = None,
+        categorical: Data = None,
         workers: int | None = None,
     ) -> None:
+        self.period, self.metric, self.categorical = period, metric, categorical
         self.estimator = estimator
         self.priors = priors
         self.bandwidth = bandwidth
@@ -217,14 +228,15 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), and labels y, (n,), with optional weights, (n,)."""
-        X, y = validation.validate_data(self, X, y, ensure_min_samples=2)
+        X, y = training_data(self, X, y, ensure_min_samples=2)
         multiclass.check_classification_targets(y)
         given = _options(self, ps.plugin_classifier, getattr(self, "estimator", None))
         options = {name: value for name, value in given.items() if value is not None}
         weights = _weights(sample_weight, X)
         self.classes_, codes = encode_labels(y)
         policy = options.get("nan_policy", "raise")
-        kept = None if weights is None else read_dataset(X, None, weights, policy).kept
+        columns = Description(categorical=self.categorical)
+        kept = None if weights is None else read_dataset(X, None, weights, policy, columns).kept
         present = np.unique(codes if kept is None else codes[kept])
         if len(present) < len(self.classes_):
             # Ensembles resample through the weights, and line up their members' classes by place.
@@ -234,12 +246,12 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
             if len(present) == 1:
                 self.fit_, self._only = None, int(present[0])
                 return self
-        self.fit_ = ps.plugin_classifier(_named(self, X), y, weights=weights, **options)
+        self.fit_ = ps.plugin_classifier(X, y, weights=weights, **options)
         return self
 
     def predict_proba(self, X: Data) -> Floats:
         """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
-        X = _queries(self, X)
+        X = queries(self, X)
         if self.fit_ is not None and len(self.fit_.classes) == len(self.classes_):
             return self.fit_.predict_proba(X)
         probabilities = np.zeros((len(X), len(self.classes_)))
@@ -253,14 +265,14 @@ class PluginClassifier(base.ClassifierMixin, base.BaseEstimator):
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest class at each row of X, (m,)."""
-        X = _queries(self, X)
+        X = queries(self, X)
         if self.fit_ is None:
             return np.repeat(self.classes_[[self._only]], len(X))
         labels: NDArray[Any] = self.fit_.predict(X)
         return labels
 
 
-class KernelDensity(base.DensityMixin, base.BaseEstimator):
+class KernelDensity(Columns, base.DensityMixin, base.BaseEstimator):
     """Estimates the density f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
 
     The parameters, shapes and cost are those of `pysmooth.kernel_density`.
@@ -277,8 +289,12 @@ class KernelDensity(base.DensityMixin, base.BaseEstimator):
         bandwidth: Data = "auto",
         kernel: str = "gaussian",
         bounds: Data = None,
+        period: Data = None,
+        metric: str = "euclidean",
+        categorical: Data = None,
         workers: int | None = None,
     ) -> None:
+        self.period, self.metric, self.categorical = period, metric, categorical
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.bounds = bounds
@@ -287,16 +303,14 @@ class KernelDensity(base.DensityMixin, base.BaseEstimator):
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), with optional weights, (n,). y is ignored."""
         # A selector needs a spread to measure.
-        X = validation.validate_data(
-            self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str)
-        )
+        X = training_data(self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str))
         options, weights = _options(self, ps.kernel_density), _weights(sample_weight, X)
-        self.fit_ = ps.kernel_density(_named(self, X), weights=weights, **options)
+        self.fit_ = ps.kernel_density(X, weights=weights, **options)
         return self
 
     def score_samples(self, X: Data) -> Floats:
         """log f at each row of X, (m,)."""
-        X = _queries(self, X)
+        X = queries(self, X)
         return self.fit_.logpdf(X)
 
     def score(self, X: Data, y: Data = None) -> float:
@@ -357,7 +371,7 @@ class RandomProjection(
 
     def transform(self, X: Data) -> Reals:
         """X @ M, which is float32 if X is."""
-        X = _queries(self, X, accept_sparse="csr")
+        X = queries(self, X, accept_sparse="csr")
         return self.fit_.transform(X)
 
     def inverse_transform(self, X: Data) -> Reals:

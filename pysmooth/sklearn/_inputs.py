@@ -28,7 +28,11 @@ def _has_categories(X: Data) -> bool:
     return np.ndim(X) == 2 and any(map(holds_categories, *table_source(X, "X").columns()))
 
 
-def named(estimator: Any, X: Any) -> Any:
+def count_rows(X: Any) -> int:
+    return len(X.column(X.labels[0]) if isinstance(X, NamedColumns) else X)
+
+
+def _named(estimator: Any, X: Any) -> Any:
     names = getattr(estimator, "feature_names_in_", None)
     return X if names is None else NamedColumns.of_matrix(names, X)
 
@@ -41,8 +45,8 @@ def training_data(estimator: Any, X: Data, y: Data = "no_validation", **options:
         return validation.validate_data(estimator, X, y, skip_check_array=True)
     checked = validation.validate_data(estimator, X, y, **options)
     if isinstance(checked, tuple):
-        return named(estimator, checked[0]), checked[1]
-    return named(estimator, checked)
+        return _named(estimator, checked[0]), checked[1]
+    return _named(estimator, checked)
 
 
 def queries(estimator: Any, X: Data, **options: Any) -> Any:

@@ -63,7 +63,7 @@ def test_scores_equal_the_regressions(rng, monkeypatch, shape, weighted):
     monkeypatch.setattr("pysmooth._regression.knn.search._MOST_LISTED", 0)
     monkeypatch.setattr("pysmooth._regression.knn.search._MOST_SCORED", 200)
     expected = ps.knn_regression(x, np.eye(10)[labels], weights=weights).cv_curve
-    data = HeldOut(x, labels[:, None] * 1.0, weights, make_run(1), textbook=False)
+    data = HeldOut(x, labels[:, None] * 1.0, weights, make_run(1), textbook=False, geometry=None)
     for cost in (0, 10**9):
         monkeypatch.setattr(ballots, "_LIST_COST", cost)
         scorer = VoteScorer(data, make_run(1))

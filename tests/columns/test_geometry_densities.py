@@ -19,7 +19,8 @@ def gauss_nodes(low, high, count):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("bandwidth", [4.0, 100.0, 1000.0])
 def test_a_cycle_has_mass_one_and_counts_from_zero(kernel, bandwidth, rng):
-    winds = np.degrees(rng.vonmises(0, 3, 200))
+    # On the grid below, so that the midpoint rule is exact across the jumps of the uniform kernel.
+    winds = np.degrees(rng.vonmises(0, 3, 200)).round(2)
     fit = ps.kernel_density(winds, bandwidth=bandwidth, kernel=kernel, period=360)
     grid = np.linspace(0, 360, 36_001)
     masses = np.append(0, np.cumsum(fit.pdf(grid[:-1] + 0.005)) / 100)

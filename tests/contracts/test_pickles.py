@@ -35,6 +35,7 @@ def samples():
     days = np.datetime64("2024-01-01") + (80 * line).astype("timedelta64[D]")
     gappy, labels = np.where(w < 0.6, np.nan, y), np.where(y > 0.4, "high", "low")
     matrix, many = [[0.4, 0.1], [0, 0.5]], rng.random((240, 2))
+    rows = [[a, b] for a, b in zip(line.tolist(), labels.tolist(), strict=True)]
     return {
         "automatic": (ps.local_polynomial(x, gappy, weights=w, nan_policy="omit"), "predict", AT),
         "matrix": (
@@ -63,6 +64,12 @@ def samples():
             AT,
         ),
         "table of dates": (ps.kernel_density(days).tabulate(), "__call__", DATES),
+        "cycle": (ps.local_polynomial(days, y, period=np.timedelta64(7, "D")), "predict", DATES),
+        "places": (ps.kernel_density(80 * x, metric="earth"), "logpdf", 80 * AT),
+        "places by neighbors": (ps.NeighborIndex(x, metric="sphere"), "count", AT, {"radius": 0.2}),
+        "categories": (ps.local_polynomial(rows, y), "predict", rows[:2]),
+        "categories by span": (ps.lowess(rows, y), "predict", rows[:2]),
+        "moments on a cycle": (ps.local_moments(x, y, AT, bandwidth=0.3, period=1), "solve"),
         "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
     } | {
         method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))

@@ -68,7 +68,7 @@ def test_each_point_is_left_out_of_its_interpolated_fit(rng, instruction_set, ch
     x, run = rng.random((12_000, 1)), make_run(1)
     y, w = 3 + noisy_sine(rng, x), rng.uniform(0.5, 2, len(x))
     y[0] += giant
-    space, model = make_space(x, np.array([0.08])), Model(GAUSSIAN, 1, 0)
+    space, model = make_space(x, np.array([0.08]), GAUSSIAN, None), Model(GAUSSIAN, 1, 0)
     left_out = _core.LeaveOut(
         _core.Locations(x, run),
         space,

@@ -41,7 +41,7 @@ def test_reach_equals_the_definition(rng, instruction_set, n, dim, shape, merged
 @pytest.mark.parametrize("dim", [1, 2, 3])
 def test_some_points_leave_themselves_out_as_all_do(rng, dim):
     space, counts, run = (
-        Space.for_distances(rng.random((4000, dim))),
+        Space.for_distances(rng.random((4000, dim)), None),
         rng.integers(1, 9, 4000),
         make_run(1),
     )

@@ -76,7 +76,7 @@ def test_ties_fall_as_in_the_definition(instruction_set, grid, radius, k):
 @pytest.mark.parametrize(("rank", "blocks"), [(2, False), (12, True)])
 def test_the_route_follows_the_filled_dimension_and_changes_nothing(rng, monkeypatch, rank, blocks):
     x = (rng.normal(size=(30_000, rank)) @ rng.normal(size=(rank, 12))).round(2)
-    assert CrossOver(x, reused=True).favours_blocks(100, make_run(1)) == blocks
+    assert CrossOver(x, None, reused=True).favours_blocks(100, make_run(1)) == blocks
     expected = ps.NeighborIndex(x).nearest(x[:100], k=5)
     monkeypatch.setattr(CrossOver, "favours_blocks", lambda *_: not blocks)
     assert_array_equal(ps.NeighborIndex(x).nearest(x[:100], k=5), expected)

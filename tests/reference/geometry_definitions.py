@@ -158,7 +158,7 @@ CASES = {
     "cycle": (Columns((24,)), [1.1]),
     "wide cycle": (Columns((24,)), [19.0]),
     "cycle and line": (Columns((None, 7.3)), [0.9, 1.3]),
-    "torus": (Columns((360, 1)), [95.0, 0.3]),
+    "torus": (Columns((36, 10)), [9.5, 3.0]),
     "earth": (Columns(("lat", "lon")), [3500.0, 3500.0]),
     "whole sphere": (Columns(("lat", "lon"), 180 / np.pi), [170.0, 170.0]),
     "place and cycle": (Columns(("lat", "lon", 12)), [6000.0, 6000.0, 4.0]),

@@ -19,13 +19,13 @@ class Role(enum.IntEnum):
 class Geometry(NamedTuple):
     """By column, as the core takes it. None stands for columns that are all lines."""
 
-    roles: NDArray[np.uint8]
+    roles: NDArray[np.int8]
     # A cycle's period, the sphere's radius, or a category's λ; 0 for a line.
     sizes: Floats
 
     @classmethod
     def of(cls, roles: Sequence[int], sizes: Sequence[float]) -> "Geometry | None":
-        return cls(np.array(roles, np.uint8), np.array(sizes, np.float64)) if any(roles) else None
+        return cls(np.array(roles, np.int8), np.array(sizes, np.float64)) if any(roles) else None
 
     @property
     def cycles(self) -> Integers:

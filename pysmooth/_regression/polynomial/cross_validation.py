@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Space
 from pysmooth._engine.kernels import GAUSSIAN
@@ -43,7 +44,7 @@ class Scorer:
         self, data: HeldOut, model: Model, space: Space, run: _core.Run, least: float = 0.0
     ) -> None:
         """`least` is the smallest squared radius that will be asked for."""
-        self._data, self._run = data, run
+        self._data, self._model, self._space, self._run = data, model, space, run
         self._left_out = _core.LeaveOut(
             data.locations,
             space,
@@ -55,7 +56,28 @@ class Scorer:
             least_response=data.typical_response,
         )
 
+    @cached
+    def _by_single_rows(self) -> _core.LeaveOut:
+        """A leverage takes a tied row out of its window, but not the row's copies on a cycle."""
+        data, run = self._data, self._run
+        rows, space = _core.Locations(data.x, run, merge=False), self._space.on(data.x)
+        typical = data.typical_response
+        return _core.LeaveOut(
+            rows,
+            space,
+            self._model,
+            data.weights,
+            data.y,
+            run,
+            by_location=True,
+            least=0,
+            least_response=typical,
+        )
+
     def of_radius(self, squared_radius: float, chosen: Integers | None = None) -> float:
+        if not self._data.by_location and self._space.overlaps(self._model.kernel, squared_radius):
+            fitted, _ = self._by_single_rows.at_radius(squared_radius, None, self._run)
+            return self._data.score_rows(fitted)
         return self._score(*self._left_out.at_radius(squared_radius, chosen, self._run), chosen)
 
     def of_span(self, span: float, chosen: Integers | None = None) -> float:
