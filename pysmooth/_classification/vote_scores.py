@@ -114,7 +114,7 @@ class VoteScorer:
         data, ballots, run = self._data, self._ballots, self._run
         shares = np.zeros((len(self._totals), ballots.classes))
         shares[ballots.locations, ballots.codes] = ballots.weights / self._totals[ballots.locations]
-        means = NeighborMeans(data.locations, self._totals, shares)
+        means = NeighborMeans(data.locations, data.geometry, self._totals, shares)
         total, votes, own = means.totals(means.windows(None, k + 1, run), k, run, spare=1)
         places, codes = ballots.locations[ballots.of_row], ballots.codes[ballots.of_row]
         votes = votes / total

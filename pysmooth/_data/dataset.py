@@ -138,7 +138,7 @@ class Dataset:
         # Not `without_noise`: the stored bandwidth was chosen for these very values.
         stored = _read_whole(state["x"], state["y"], state["weights"], "omit")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
-        layout = restore_layout(stored.layout.width, *described, state.get("x_details"))
+        layout = restore_layout(stored.layout.width, *described, details=state.get("x_details"))
         table = stored.table._replace(layout=layout)
         for column, values in zip(layout.columns, table.values.T, strict=True):
             if column.role[0] and not column.holds(values[~np.isnan(values)]):

@@ -32,7 +32,7 @@ def read_pairs(bounds: Data, layout: Layout) -> list[Data]:
         raise TypeError(f"{wanted}; got {describe(bounds)}")
     # One pair is for all the columns that can have ends, if there are any.
     lines = [column.role[0] == Role.LINE for column in layout.columns]
-    shared = [bounds if line or not any(lines) else None for line in lines]
+    shared: Data = [bounds if line or not any(lines) else None for line in lines]
     pairs = bounds if any(map(_is_sequence, bounds)) else shared
     pairs = [(None, None) if pair is None else pair for pair in pairs]
     if len(pairs) != layout.width or not all(_is_sequence(p) and len(p) == 2 for p in pairs):

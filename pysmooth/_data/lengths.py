@@ -173,9 +173,8 @@ def read_selector(value: Data, layout: Layout, choices: Iterable[str]) -> tuple[
 
 def require_finite(lengths: Floats, layout: Layout, name: str = "bandwidth") -> None:
     if (endless := np.isinf(lengths)).any():
-        raise ValueError(
-            f"{name} must be positive and finite here; got inf for {layout.label(int(endless.argmax()))}"
-        )
+        label = layout.label(int(endless.argmax()))
+        raise ValueError(f"{name} must be positive and finite here; got inf for {label}")
 
 
 def _read_lambdas(value: Data, layout: Layout) -> Floats | None:

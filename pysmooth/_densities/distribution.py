@@ -167,7 +167,7 @@ class _Turn(_Tail):
         for shift in self._shifts:
             masses += self._own.mass(ends - shift, run)
             masses -= self._opposite.mass(-(ends + shift), run, descending=True)
-        return np.maximum(masses[1:] - masses[0], 0)
+        return np.asarray(np.maximum(masses[1:] - masses[0], 0))
 
     def _start(self, shares: Floats) -> tuple[Floats, Floats]:
         ends = np.array([[self.low], [self.high]], dtype=np.float64)

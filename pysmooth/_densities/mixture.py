@@ -69,8 +69,10 @@ class Mixture:
         self.locations = Locations(x, run)
         self.weights = self.locations.pool(weights)[0]
         self._space = make_space(self.locations.x, bandwidth, kernel, geometry)
-        spread = levels and levels.normalised(self.locations.x, self.weights, bandwidth)
-        self._sample = Sample(self._space, self.weights if spread is None else spread, None)
+        spread = self.weights
+        if levels is not None:
+            spread = levels.normalised(self.locations.x, spread, bandwidth)
+        self._sample = Sample(self._space, spread, None)
         self._log_weight = math.log(len(x) if weights is None else weights.sum())
         self._log_divisor = self._log_weight + log_volume(kernel, bandwidth, geometry)
 
@@ -186,7 +188,7 @@ class Mixture:
         if self.geometry is not None:
             self._move(centres, self.geometry, rng)
         elif self.bandwidth.ndim == 1:
-            centres += self._steps(*centres.shape, rng) * self.bandwidth
+            centres += self._steps(count, x.shape[1], rng) * self.bandwidth
         else:
-            centres += np.einsum("ij,kj->ik", self._steps(*centres.shape, rng), self.bandwidth)
+            centres += np.einsum("ij,kj->ik", self._steps(count, x.shape[1], rng), self.bandwidth)
         return centres if self.box is None else self.box.fold(centres)

@@ -20,7 +20,7 @@ def check_turns(bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) ->
         1e12 if kernel.gaussian else _MOST_PERIODS
     ):
         raise ValueError(
-            f"the bandwidth is {most:.3g} periods, far more than a cycle can show; use a smaller one"
+            f"the bandwidth is {most:.3g} periods, which shows nothing of the cycle; narrow it"
         )
 
 

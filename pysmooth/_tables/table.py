@@ -125,5 +125,5 @@ class Table(Frozen, kind="table"):
         if errors.ndim != 1 or not (errors >= 0).all() or (flat and len(errors) != 1):
             raise ValueError("there must be one error for each response")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
-        layout = restore_layout(arrays.box.shape[1], *described, state.get("x_details"))
+        layout = restore_layout(arrays.box.shape[1], *described, details=state.get("x_details"))
         return cls(arrays, layout, errors, flat, check_workers(state["workers"]))

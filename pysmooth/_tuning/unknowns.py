@@ -34,7 +34,7 @@ class Unknowns:
         if geometry is not None:
             lambdas = geometry.roles >= Role.CATEGORY
             varying = bounds[0] < bounds[2]
-            bounds[:, lambdas & varying] = [[_LEAST_POOL / rows], [_FIRST_LAMBDA], [1]]
+            bounds[:, lambdas & varying] = np.c_[[_LEAST_POOL / rows, _FIRST_LAMBDA, 1.0]]
             for j in geometry.cycles:
                 # A kernel this wide leaves under 1% of any wave.
                 bounds[2, j] = (

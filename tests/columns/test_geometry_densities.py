@@ -110,7 +110,7 @@ def test_selectors_do_not_see_the_date_line_or_the_poles(selector, rng):
     polar = np.degrees(np.c_[np.arcsin(x), np.arctan2(y, z)])
     fits = (
         ps.kernel_density(p, bandwidth=selector, metric="sphere")
-        for p in (places, places + [0, 180], polar)
+        for p in (places, np.add(places, [0, 180]), polar)
     )
     chosen = np.array([fit.bandwidth for fit in fits])
     np.testing.assert_allclose(chosen, chosen[0, 0], 5e-3)

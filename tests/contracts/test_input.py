@@ -138,7 +138,7 @@ def test_numbers_and_dates_do_not_mix():
 
 
 def test_text_gets_advice_and_durations_read_naturally():
-    with pytest.raises(TypeError, match=r"column 1 of x .* parse dates"):
+    with pytest.raises(TypeError, match=r"column 'day' of x .* dates .* parse it"):
         fitted(pd.DataFrame({"a": X, "day": DAYS.astype(str)}))
     assert "bandwidth=3 days" in repr(
         ps.local_polynomial(DAYS, Y, bandwidth=np.timedelta64(72, "h"))

@@ -67,7 +67,7 @@ def samples():
         "cycle": (ps.local_polynomial(days, y, period=np.timedelta64(7, "D")), "predict", DATES),
         "places": (ps.kernel_density(80 * x, metric="earth"), "logpdf", 80 * AT),
         "places by neighbors": (ps.NeighborIndex(x, metric="sphere"), "count", AT, {"radius": 0.2}),
-        "categories": (ps.local_polynomial(rows, y), "predict", rows[:2]),
+        "categories": (ps.kernel_regression(rows, y, bandwidth=0.2), "predict", rows[:2]),
         "categories by span": (ps.lowess(rows, y), "predict", rows[:2]),
         "moments on a cycle": (ps.local_moments(x, y, AT, bandwidth=0.3, period=1), "solve"),
         "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),

@@ -64,7 +64,7 @@ def test_fits_equal_the_definition(rng, dim, degree, kernel, shape):
     expected, sizes, conditions = least_squares(x, y, at, weights, degree)
     sound = conditions < 300
     assert sound.sum() >= 10
-    space = make_space(x, np.full(dim, bandwidth), GAUSSIAN, None)
+    space = make_space(x, np.full(dim, bandwidth), kernels.GAUSSIAN, None)
     windows = Windows(kernels.KERNELS[kernel], at, space.squared_radius)
     for _ in every_way():
         sample = Sample(space, w, y[:, None])
@@ -148,7 +148,7 @@ def test_the_direct_loop_with_and_without_its_scale(rng, instruction_set, kernel
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
 def test_equivalent_kernels_rebuild_the_fit_and_its_sums_of_powers(rng, kernel):
     x, y, w = rng.random((2000, 1)), rng.normal(size=2000), rng.uniform(1, 9, 2000)
-    space, run = make_space(x, np.array([0.07]), GAUSSIAN, None), make_run(1)
+    space, run = make_space(x, np.array([0.07]), kernels.GAUSSIAN, None), make_run(1)
     at = np.array([[0.5], [0.0], [1.06], [1.5]])
     windows = Windows(kernels.KERNELS[kernel], at, space.squared_radius)
     for _ in every_way():

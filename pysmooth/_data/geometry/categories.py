@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import re
+import sys
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def _declared(given: Data) -> tuple[bool, list[Any] | None]:
     if is_instance(dtype, "polars", "Enum"):
         return True, dtype.categories.to_list()  # type: ignore[union-attr]
     if is_instance(dtype, "pandas", "ArrowDtype"):
-        given = getattr(given, "array", given).__arrow_array__()
+        given = sys.modules["pyarrow"].array(given)
     if is_instance(getattr(given, "type", None), "pyarrow", "DictionaryType"):
         whole = given.combine_chunks() if hasattr(given, "chunks") else given
         return True, whole.dictionary.drop_null().to_pylist() if given.type.ordered else None

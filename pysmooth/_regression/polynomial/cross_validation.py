@@ -195,7 +195,8 @@ def choose_bandwidth(
         axes = unknowns.count_columns(relevant & ~unknowns.lambdas)
         factor = _shrinkage(model, axes, fewer, more)
         # Other levels add bias as a length's square does.
-        return np.maximum(lengths * np.where(relevant, factor ** (1 + unknowns.lambdas), 1), low)
+        factors = np.where(relevant, np.where(unknowns.lambdas, factor**2, factor), 1)
+        return np.asarray(np.maximum(lengths * factors, low))
 
     start = unknowns.start
     # A score costs as much as in so many plain columns.
@@ -233,7 +234,7 @@ def choose_lambdas(
     run: _core.Run,
     tick: Callable[[], object],
 ) -> tuple[Floats, Curve]:
-    """The categories' entries of `given` that are NaN, at a span or at the best for a first guess."""
+    """The categories' entries of `given` that are NaN, at a span or, if None, at a first guess."""
     geometry, part = data.geometry, data.thinned(_SPAN_LOCATIONS, run)
     assert geometry is not None
     unknowns = Unknowns(data.length_range(), geometry, model.kernel, len(data.x), given)

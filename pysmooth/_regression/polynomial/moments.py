@@ -45,8 +45,8 @@ class _Problem(NamedTuple):
 
     @property
     def geometry(self) -> Geometry | None:
-        described = self.columns, self.kinds, self.origins, None, self.details
-        return restore_layout(len(self.kinds), False, *described).geometry
+        described = self.columns, self.kinds, self.origins
+        return restore_layout(len(self.kinds), False, *described, details=self.details).geometry
 
     def require_same(self, other: "_Problem") -> None:
         mine: Any
