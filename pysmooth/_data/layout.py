@@ -150,6 +150,7 @@ def restore_layout(
     kinds: Any,
     origins: Any,
     zoned: Any = None,
+    *,
     details: Any = None,
 ) -> Layout:
     """Check a pickled layout."""

@@ -37,7 +37,7 @@ def moved(places: Floats, steps: Floats, radius: float) -> Floats:
     half_sines = np.minimum(np.hypot(*steps.T) / (2 * radius), 1)
     along = steps.T * np.sqrt(1 - half_sines**2) / radius
     x, y, z = np.einsum("kn,knj->jn", np.vstack([1 - 2 * half_sines**2, along]), _frames(places))
-    return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]) * (180 / math.pi)
+    return np.asarray(np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]).T)
 
 
 def flattened(places: Floats, weights: Floats | None, radius: float) -> Floats:
