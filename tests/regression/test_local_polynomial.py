@@ -182,7 +182,7 @@ def test_a_fit_owns_its_data_and_cannot_change(rng):
         ({"x": np.r_[np.nan, 1:10]}, ValueError, "x is missing.*nan_policy"),
         ({"y": np.r_[np.inf, 1:10], "nan_policy": "omit"}, ValueError, "y is infinite"),
         ({"x": list("abcdefghij")}, TypeError, "x holds text"),
-        ({"x": np.arange(10) * 1j}, TypeError, "x holds text"),
+        ({"x": np.arange(10) * 1j}, TypeError, "x must hold real numbers"),
         ({"x": np.zeros((10, 2, 2))}, ValueError, "x must have shape"),
         ({"bandwidth": 0}, ValueError, "bandwidth must be positive"),
         ({"bandwidth": -1}, ValueError, "bandwidth must be positive"),
