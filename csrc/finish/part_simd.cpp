@@ -29,10 +29,13 @@ class PartFinisher final : public Finisher {
         highest_(lowest_ + layout_.columns),
         floors_(highest_ + layout_.columns),
         total_(layout_),
-        tail_(4 * space_.size * __builtin_exp(-output.cut / 2)) {}
+        tail_(4 * space_.size * __builtin_exp(-output.cut / 2)),
+        alone_(!output.carried.first && output.factor == 1 && output.cut == 0 && !output.rotation &&
+               !output.windows.leave_out) {}
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
     if (output_.parts) return carry(tile, lanes, moments), 0;
+    if (alone_) return whole_->certify(tile, lanes, moments);
     take(moments, splat(output_.factor));
     if (output_.windows.leave_out) take_out(tile, tile.rows, splat(output_.factor), nullptr);
     if (output_.carried.first) add_carried(tile, lanes);
@@ -194,6 +197,8 @@ class PartFinisher final : public Finisher {
   Moments total_;
   Buffer<Vec> scratch_;
   const double tail_;
+  // Whether the main part is the whole as it stands.
+  const bool alone_;
 };
 
 }  // namespace

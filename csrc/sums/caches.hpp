@@ -11,6 +11,7 @@
 namespace pysmooth {
 
 class Strata;
+class Unrolled;
 
 // No result may depend on whether something is here already.
 struct Sample::Caches {
@@ -19,6 +20,7 @@ struct Sample::Caches {
   Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> expansion;
   Cached<Strata, int> strata;
+  Cached<Unrolled, double> unrolled;
 };
 
 }  // namespace pysmooth

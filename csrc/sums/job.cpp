@@ -43,21 +43,24 @@ Index queries_per_sum(const Tree& order) {
   return std::clamp<Index>(order.size / 16 / kFan * kFan, order.dim == 1 ? 256 : 32, 2048);
 }
 
+void sum_in_order(const Job& plain, const Tree& order, const Run& run) {
+  const TreeJob job(plain, proxy_order(plain), run);
+  const bool sliding =
+      job.metric.loops(job.dim) == 1 && !job.windows.kernel.gaussian() && job.route <= kSliding;
+  const auto serve = sliding ? PYSMOOTH_DISPATCH(sum_by_sliding) : PYSMOOTH_DISPATCH(sum_by_tree);
+  parallel_ranges(run, order.size, queries_per_sum(order),
+                  [&](Index begin, Index end) { serve(job, order, begin, end); });
+}
+
 void sum_in_one_pass(const Sample& sample, const Windows& windows, const Output& output,
                      const Run& run) {
-  const Job plain(sample, windows, output);
-  const bool gaussian = windows.kernel.gaussian();
+  const Job job(sample, windows, output);
   Leftovers left;
-  const bool expanded = gaussian && sum_by_series(plain, run, left);
+  const bool expanded = windows.kernel.gaussian() && sum_by_series(job, run, left);
   if (expanded && left.count == 0) return;
-
-  const TreeJob job(plain, proxy_order(plain), run);
-  const bool sliding = job.metric.loops(job.dim) == 1 && !gaussian && job.route <= kSliding;
-  const auto serve = sliding ? PYSMOOTH_DISPATCH(sum_by_sliding) : PYSMOOTH_DISPATCH(sum_by_tree);
   const QueryOrder order(sample.space, windows.queries, run,
                          expanded ? Subset{left.rows.data(), left.count} : windows.subset);
-  parallel_ranges(run, order.tree().size, queries_per_sum(order.tree()),
-                  [&](Index begin, Index end) { serve(job, order.tree(), begin, end); });
+  sum_in_order(job, order.tree(), run);
 }
 
 }  // namespace pysmooth

@@ -11,6 +11,7 @@
 #include "sums/some_windows.hpp"
 #include "sums/strata.hpp"
 #include "sums/tree_job.hpp"
+#include "sums/unrolled.hpp"
 
 namespace pysmooth {
 namespace {
@@ -57,16 +58,32 @@ void for_each_stratum(const Sample& sample, const Windows& windows, const Run& r
   }
 }
 
+// For main parts that have no others.
+PartOutput main_output(const Sample& sample, const Windows& windows, const Output& whole,
+                       std::uint8_t* refused) {
+  return {{Output::kPart,
+           whole.layout,
+           whole.values,
+           whole.width,
+           whole.care,
+           whole.least_response,
+           {},
+           refused},
+          whole,
+          sample,
+          windows,
+          {}};
+}
+
 // Gathers queries that share their main view, and sums all their other parts first.
 class Batch {
  public:
-  Batch(const Sample& sample, const Windows& windows, const Output& output, std::uint8_t* refused,
-        const Run& run)
-      : sample_(sample),
-        space_(sample.space),
-        windows_(windows),
+  // If `expanded`, the series has had its turn.
+  Batch(const PartOutput& output, bool expanded, const Run& run)
+      : space_(output.sample.space),
+        windows_(output.windows),
         output_(output),
-        refused_(refused),
+        expanded_(expanded),
         run_(run),
         images_(space_),
         cut_(2 * (std::log(space_.size) + 27 + 2 * output.layout.top_degree)),
@@ -138,17 +155,19 @@ class Batch {
     });
   }
 
+  void sum_plainly(const Sample& sample, const Windows& windows, const Output& output) const {
+    if (!expanded_) return sum_in_one_pass(sample, windows, output, run_);
+    const QueryOrder order(sample.space, windows.queries, run_, windows.subset);
+    sum_in_order(Job(sample, windows, output), order.tree(), run_);
+  }
+
   void sum() {
     const MomentLayout& layout = output_.layout;
     const Index count = std::ssize(owners_), dim = space_.dim;
     const Buffer<double> sums(count * Carried::width(layout));
-    PartOutput output{
-        {Output::kPart, layout, output_.values, 0, output_.care, output_.least_response},
-        output_,
-        sample_,
-        windows_,
-        {count, owners_.data(), factors_.data(), shifts_.data(), sums.data(),
-         count ? first_.data() : nullptr}};
+    PartOutput output = output_;
+    output.carried = {count,          owners_.data(), factors_.data(),
+                      shifts_.data(), sums.data(),    count ? first_.data() : nullptr};
     Windows plain = windows_;
     plain.leave_out = nullptr, plain.own_points = nullptr;
     // Both passes on the main view then share its expansion, which is dear in several axes.
@@ -167,38 +186,24 @@ class Batch {
       moved.queries = {at.data(), size}, moved.subset = {};
       moved.squared_radii = windows_.squared_radii ? radii.data() : nullptr;
       output.parts = pass.parts.data();
-      sum_in_one_pass(pass.view.sample, moved, output, run_);
+      sum_plainly(pass.view.sample, moved, output);
     }
 
-    PartOutput total{{Output::kPart,
-                      layout,
-                      output_.values,
-                      output_.width,
-                      output_.care,
-                      output_.least_response,
-                      {},
-                      refused_},
-                     output_,
-                     sample_,
-                     windows_,
-                     output.carried,
-                     nullptr,
-                     main_->factor,
-                     space_.periods.size() && windows_.kernel.gaussian() ? cut_ : 0,
-                     rotation_ ? &*rotation_ : nullptr};
+    output.parts = nullptr, output.factor = main_->factor;
+    output.cut = space_.periods.size() && windows_.kernel.gaussian() ? cut_ : 0;
+    output.rotation = rotation_ ? &*rotation_ : nullptr;
     if (!queries_.empty()) plain.subset = {queries_.data(), std::ssize(queries_)};
     plain.queries.own &= !main_->points;
-    sum_in_one_pass(main_->sample, plain, total, run_);
+    sum_plainly(main_->sample, plain, output);
     queries_.clear(), owners_.clear(), factors_.clear(), shifts_.clear();
     passes_.clear(), places_.clear();
     summed_ = true, unlisted_ = false;
   }
 
-  const Sample& sample_;
   const Space& space_;
   const Windows& windows_;
-  const Output& output_;
-  std::uint8_t* const refused_;
+  const PartOutput& output_;
+  const bool expanded_;
   const Run& run_;
   Images images_;
   const double cut_;
@@ -239,12 +244,22 @@ void run_gathering(const Sample& sample, const Windows& windows, const Output& o
   });
 }
 
-void sum_in_parts(const Sample& sample, const Windows& windows, const Output& output,
-                  const Run& run) {
-  const Job job(sample, windows, output);
+void sum_in_parts(const Sample& sample, const Windows& all, const Output& output, const Run& run) {
+  const Space& space = sample.space;
+  const Job job(sample, all, output);
+  // A lattice can close on itself, and then costs no more than on a line.
+  Leftovers left;
+  const bool closed = all.kernel.gaussian() && space.dim > 1 && space.sphere == 0 &&
+                      !space.categories &&
+                      !(all.leave_out && copies_overlap(space, all.kernel, all.squared_radius)) &&
+                      sum_by_series(job, run, left, true);
+  if (closed && left.count == 0) return;
+  const Windows windows = closed ? left.of(all) : all;
+
   const Buffer<std::uint8_t> refused(windows.queries.count, job.route == kCareful);
-  if (job.route != kCareful) {
-    Batch batch(sample, windows, output, refused.data(), run);
+  const PartOutput total = main_output(sample, windows, output, refused.data());
+  if (job.route != kCareful && !sum_unrolled(sample, windows, total, run)) {
+    Batch batch(total, closed, run);
     for_each_stratum(sample, windows, run, [&](const Views& views, const Windows& some, bool last) {
       batch.add(views, some);
       if (last) batch.finish();

@@ -44,17 +44,18 @@ Sample::Sample(const Sample& whole, const Space& space, const Row* points,
   std::copy_n(whole.factors.data(), columns, factors.data());
   const Index size = space.size, width = columns - weighted;
   const auto point = [&](Index i) { return points ? points[i] : i; };
-  if (weighted) {
+  const auto multiplier = [&](Index i) { return multipliers ? multipliers[i] : 1; };
+  if (weighted && (multipliers || whole.weights_)) {
     own_weights_ = Buffer<double>(size), weights_ = own_weights_.data();
     for (Index i = 0; i < size; ++i)
-      own_weights_[i] = multipliers[i] * (whole.weights_ ? whole.weights_[point(i)] : 1);
+      own_weights_[i] = multiplier(i) * (whole.weights_ ? whole.weights_[point(i)] : 1);
   }
   if (points || !weighted) {
     own_values_ = Buffer<double>(size * width), values_ = own_values_.data();
     for (Index i = 0; i < size; ++i) {
       for (Index c = 0; c < width; ++c) {
         own_values_[i * width + c] =
-            whole.values_[point(i) * width + c] * (weighted ? 1 : multipliers[i]);
+            whole.values_[point(i) * width + c] * (weighted ? 1 : multiplier(i));
       }
     }
   }

@@ -17,6 +17,9 @@ class TreeJob : public Job {
   std::shared_ptr<const Proxies> proxies_;
 };
 
+// Answers the queries of `order` by the sliding route or from the tree.
+void sum_in_order(const Job& job, const Tree& order, const Run& run);
+
 // The order of the proxies that sum the job's moments, or 0 if there are none.
 int proxy_order(const Job& job);
 

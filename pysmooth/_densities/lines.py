@@ -13,15 +13,16 @@ from pysmooth._tuning.marginal import Marginal
 def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
     """With those below some value moved up by a period, so that their variance is least. That does
     not depend on where the cycle starts."""
-    order = np.argsort(values)
-    turns = values[order] / period
-    shares = (
-        np.full(len(turns), 1 / len(turns)) if weights is None else weights[order] / weights.sum()
-    )
+    if weights is None:
+        ordered, shares = np.sort(values), np.full(len(values), 1 / len(values))
+    else:
+        order = np.argsort(values)
+        ordered, shares = values[order], weights[order] / weights.sum()
+    turns = ordered / period
     turns -= np.einsum("i,i->", shares, turns)
     moved = np.cumsum(shares) - shares
     change = 2 * (np.cumsum(shares * turns) - shares * turns) + moved * (1 - moved)
-    return np.where(values < values[order[change.argmin()]], values + period, values)
+    return np.where(values < ordered[change.argmin()], values + period, values)
 
 
 class Lines:

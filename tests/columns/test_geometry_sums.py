@@ -66,6 +66,18 @@ def test_many_rows_stay_on_the_fast_routes(case, rng):
     assert_within(fitted[:4], expected[:, 0], sizes)
 
 
+@pytest.mark.parametrize("case", ["cycle", "cycle and line", "torus"])
+def test_a_cycle_of_many_queries_needs_no_images(case, instruction_set, rng):
+    columns, bandwidth = CASES[case]
+    x, y, at = data(rng, columns, 400, 200)
+    route, kernel = ("sliding", "biweight") if case == "cycle" else ("series", "gaussian")
+    at[:3] = np.nextafter(0, [[-1], [0], [1]]) * 1e300
+    with forced_route(route) as served:
+        check_fit(columns, x, y, at[:20], bandwidth, kernel, 1)
+    assert served[route] >= 15
+    assert served.total() < 25
+
+
 @pytest.mark.filterwarnings("ignore:.*no point with weight")
 @pytest.mark.parametrize("case", CASES)
 def test_derivatives_follow_the_columns(case, rng):

@@ -34,7 +34,8 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
       for (Index i = 0; i < batch; ++i) {
         CellKey key = 0;
         for (int j = 0; j < kDim; ++j) {
-          const double whole = x[(start + i) * kDim + j] * inverse[j] + kRounder - kRounder;
+          double whole = x[(start + i) * kDim + j] * inverse[j] + kRounder - kRounder;
+          if (kDim > 1) whole = whole == lattice.turn[j] ? 0 : whole;
           const double position = lesser(greater(whole - lattice.origin[j], 0.0), last);
           key =
               key << lattice.bits() | (__builtin_bit_cast(CellKey, position + 0x1p52) << 12 >> 12);

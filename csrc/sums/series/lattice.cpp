@@ -18,7 +18,7 @@ constexpr double kCostOfPair = 14, kCostOfTile = 900, kCostOfTranslation = 30;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
-constexpr Index kQueriesPerTask = 1 << 15;
+constexpr Index kQueriesPerTask = 1 << 15, kMostCellsInTurn = 1024;
 
 // In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
 double ideal_half_width(int dim, int degree) {
@@ -27,7 +27,7 @@ double ideal_half_width(int dim, int degree) {
 }
 
 // Sets `condensed` to the width of condensed cells, or to 0 if the points are taken as they are.
-bool lay_out(const Job& job, double fineness, bool may_condense, Lattice& lattice,
+bool lay_out(const Job& job, double fineness, bool wrap, bool may_condense, Lattice& lattice,
              double& condensed) {
   const Space& space = job.sample.space;
   const double deviation = std::sqrt(job.windows.squared_radius);
@@ -45,6 +45,11 @@ bool lay_out(const Job& job, double fineness, bool may_condense, Lattice& lattic
     if (condensed > 0) {
       lattice.width[j] = std::floor(lattice.width[j] / condensed / 2) * condensed * 2;
       lattice.condensed = condensed / 2 / bandwidth;
+    }
+    if (wrap && space.periods[j] > 0) {
+      const double cells = std::ceil(space.periods[j] / lattice.width[j]);
+      if (!(cells >= 3 && cells <= kMostCellsInTurn)) return false;
+      lattice.turn[j] = cells, lattice.width[j] = space.periods[j] / cells;
     }
     lattice.half_width[j] = lattice.width[j] / 2 / bandwidth;
     lattice.reach[j] = std::ceil(cutoff / (2 * lattice.half_width[j]));
@@ -65,7 +70,8 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
-std::shared_ptr<const Expansion> expand(const Job& job, double fineness, const Run& run) {
+std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap,
+                                        const Run& run) {
   auto made = std::make_shared<Expansion>();
   Expansion& expansion = *made;
   const Space& space = job.sample.space;
@@ -80,7 +86,8 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, const R
   Buffer<double> true_magnitudes;
   expansion.giants = Giants(job.sample);
   const bool may_condense = job.dim == 1 && expansion.giants.blocks == 0;
-  if (!lay_out(job, fineness, may_condense, expansion.lattice, width)) return made;
+  if (wrap && expansion.giants.blocks) return made;
+  if (!lay_out(job, fineness, wrap, may_condense, expansion.lattice, width)) return made;
   if (width > 0) {
     const auto condensed = job.sample.caches->condensed.get(
         width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
@@ -125,6 +132,8 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, const R
   for (Index i = 0; i < count * columns; ++i)
     expansion.total_magnitudes[i % columns] += expansion.magnitudes[i];
   PYSMOOTH_DISPATCH(tabulate)(job, expansion.lattice, expansion.translations);
+  // A point may have several copies just beyond the reach.
+  for (int j = 0; wrap && j < job.dim; ++j) expansion.translations.tail *= 4;
   expansion.usable = true;
   return made;
 }
@@ -203,11 +212,12 @@ class Choice {
 
 // As `sum_by_series`, in cells that are narrower by `fineness`. Counts the queries that it tried
 // and could not certify.
-bool sum_on_lattice(const Job& job, double fineness, const Run& run, Leftovers& left,
+bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, Leftovers& left,
                     Index& refused) {
   const Windows& windows = job.windows;
-  const auto make = [&] { return expand(job, fineness, run); };
-  const std::pair key(windows.squared_radius, 2 * job.top_degree + (job.route == kSeries));
+  const auto make = [&] { return expand(job, fineness, wrap, run); };
+  const std::pair key(windows.squared_radius,
+                      4 * job.top_degree + 2 * wrap + (job.route == kSeries));
   const auto expansion =
       windows.once || fineness > 1 ? make() : job.sample.caches->expansion.get(key, make);
   if (!expansion->usable) return false;
@@ -271,14 +281,14 @@ bool sum_on_lattice(const Job& job, double fineness, const Run& run, Leftovers& 
 
 }  // namespace
 
-bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
+bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   const Windows& windows = job.windows;
   const Index size = job.sample.space.size;
   Index refused = 0;
   if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
       !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
       !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints)) ||
-      !sum_on_lattice(job, 1, run, left, refused)) {
+      !sum_on_lattice(job, 1, wrap, run, left, refused)) {
     return false;
   }
   // Where sums rest on heavy cells far away, narrower cells bound their errors far more tightly.
@@ -287,7 +297,8 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left) {
     const Windows rest = left.of(windows);
     const Index before = std::exchange(refused, 0);
     Leftovers fewer;
-    if (!sum_on_lattice(Job(job.sample, rest, job.output), fineness, run, fewer, refused)) break;
+    if (!sum_on_lattice(Job(job.sample, rest, job.output), fineness, wrap, run, fewer, refused))
+      break;
     left = std::move(fewer);
     if (2 * refused > before) break;
   }

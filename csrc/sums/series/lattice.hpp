@@ -24,7 +24,20 @@ struct Lattice {
     return key / stride(axis) & ((CellKey{1} << bits()) - 1);
   }
 
+  // The cell that holds the points of which this one has copies.
+  PYSMOOTH_INLINE CellKey wrapped(CellKey key) const {
+    for (int j = 0; j < dim; ++j) {
+      if (turn[j] == 0) continue;
+      const Index whole = position(key, j) + static_cast<Index>(origin[j]);
+      key -= (whole - (whole % turn[j] + turn[j]) % turn[j]) * stride(j);
+    }
+    return key;
+  }
+
   int dim;
+  // Where the lattice closes on itself: the cells in one period. Otherwise 0. Its centres are then
+  // rounded as the period is, so they are few.
+  Index turn[kMostSeriesAxes] = {};
   double width[kMostSeriesAxes];
   // The number of widths from zero to position 0.
   double origin[kMostSeriesAxes];
@@ -112,8 +125,8 @@ struct Piece {
 };
 
 // Answers the queries for which the series is cheapest and certain, and lists the rest. Returns
-// false if it answered none.
-bool sum_by_series(const Job& job, const Run& run, Leftovers& left);
+// false if it answered none. With `wrap` it sums every copy along the cycles of several axes.
+bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap = false);
 
 PYSMOOTH_PER_ISA(
     // Writes a cell's magnitudes and, unless `tensors` is null, its coefficients.

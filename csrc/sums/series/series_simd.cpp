@@ -243,7 +243,7 @@ class Series {
   }
 
   View expanded(CellKey key, int side) {
-    const Index cell = expansion_.cells.table.find(key);
+    const Index cell = expansion_.cells.table.find(kDim > 1 ? lattice_.wrapped(key) : key);
     if (cell < 0) return {};
     double* data = room(0, entries_[side]);
     Bounds* bounds = bounds_in(0, data);
