@@ -1,7 +1,8 @@
 """Rows H5, H8 and P: categories and places against their peers, and a cycle against a line."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,10 +62,18 @@ def nearest_on_earth() -> Iterator[Race]:
     yield Race("10 nearest on the Earth", ours, next(errors), "BallTree†", peer, next(errors), 100)
 
 
+def fitted(
+    estimator: Callable[..., Any], x: np.ndarray, y: np.ndarray, **options: Any
+) -> np.ndarray:
+    if estimator is ps.kernel_density:
+        return estimator(x, **options).pdf()
+    return estimator(x, y, **options).predict()
+
+
 @row("P1")
 def cycles() -> Iterator[Limit]:
     """The first column is the cycle, and the response has one wave along it."""
-    fit, density = ps.local_polynomial, lambda x, y, **options: ps.kernel_density(x, **options)
+    fit, density = ps.local_polynomial, ps.kernel_density
     jobs = {
         "Gaussian local linear": (10**6, 1, fit, {"bandwidth": 0.02}),
         "Epanechnikov": (10**6, 1, fit, {"bandwidth": 0.05, "kernel": "epanechnikov"}),
@@ -78,12 +87,7 @@ def cycles() -> Iterator[Limit]:
         x = (rng := np.random.default_rng(0)).random((n, dim))
         y = np.sin(2 * np.pi * x[:, 0] + 3 * x[:, 1:].sum(axis=1)) + rng.normal(0, 0.3, n)
 
-        def job(
-            period: list[int | None] | None, call=functools.partial(estimator, x, y, **options)
-        ):
-            made = call(period=period)
-            return made.pdf() if isinstance(made, ps.DensityFit) else made.predict()
-
         periods = None, [1] + [None] * (dim - 1)
-        (line, _), (cycle, _) = best_times(*(functools.partial(job, p) for p in periods), repeats=3)
+        calls = (functools.partial(fitted, estimator, x, y, period=p, **options) for p in periods)
+        (line, _), (cycle, _) = best_times(*calls, repeats=3)
         yield Limit(f"{name}, with a period", cycle / line, most=1.5)
