@@ -24,7 +24,7 @@ using Views = std::vector<Strata::View>;
 // Calls body(views, some windows, last) for the queries of each stratum. Those of one family come
 // together, and `last` marks its end.
 template <class Body>
-void for_each_stratum(const Sample& sample, const Windows& windows, const Run& run,
+void for_each_stratum(const Sample& sample, const Windows& windows, bool pooled, const Run& run,
                       const Body& body) {
   const Index count = windows.count(), categories = sample.space.categories;
   if (categories == 0) return body(Views{{sample, nullptr, 1, nullptr}}, windows, true);
@@ -48,11 +48,12 @@ void for_each_stratum(const Sample& sample, const Windows& windows, const Run& r
     parallel_for(run.serial(), 1, [](Index) {});
     std::optional<Strata::View> shared;
     for (const Index s : members) {
-      const Views views = strata->views(asked.x + s * categories, shared ? &*shared : nullptr);
+      const Views views =
+          strata->views(asked.x + s * categories, pooled, shared ? &*shared : nullptr);
       if (!shared) shared.emplace(views[0]);
       Windows some = windows;
       some.subset = {queries[s].data(), std::ssize(queries[s])};
-      some.queries.own &= !views[0].points;
+      some.queries.own &= &views[0].sample.space == &sample.space;
       body(views, some, s == members.back());
     }
   }
@@ -193,7 +194,7 @@ class Batch {
     output.cut = space_.periods.size() && windows_.kernel.gaussian() ? cut_ : 0;
     output.rotation = rotation_ ? &*rotation_ : nullptr;
     if (!queries_.empty()) plain.subset = {queries_.data(), std::ssize(queries_)};
-    plain.queries.own &= !main_->points;
+    plain.queries.own &= &main_->sample.space == &space_;
     sum_plainly(main_->sample, plain, output);
     queries_.clear(), owners_.clear(), factors_.clear(), shifts_.clear();
     passes_.clear(), places_.clear();
@@ -229,7 +230,7 @@ void run_gathering(const Sample& sample, const Windows& windows, const Output& o
                    void (*serve)(const void*, const Parts&, const Tree&, Index, Index),
                    const void* closure) {
   if (windows.count() == 0) return;
-  for_each_stratum(sample, windows, run, [&](const Views& views, const Windows& some, bool) {
+  for_each_stratum(sample, windows, false, run, [&](const Views& views, const Windows& some, bool) {
     std::deque<TreeJob> jobs;
     std::vector<Part> list;
     for (const Strata::View& view : views) {
@@ -260,10 +261,11 @@ void sum_in_parts(const Sample& sample, const Windows& all, const Output& output
   const PartOutput total = main_output(sample, windows, output, refused.data());
   if (job.route != kCareful && !sum_unrolled(sample, windows, total, run)) {
     Batch batch(total, closed, run);
-    for_each_stratum(sample, windows, run, [&](const Views& views, const Windows& some, bool last) {
-      batch.add(views, some);
-      if (last) batch.finish();
-    });
+    for_each_stratum(sample, windows, true, run,
+                     [&](const Views& views, const Windows& some, bool last) {
+                       batch.add(views, some);
+                       if (last) batch.finish();
+                     });
   }
   const SomeWindows rest(windows, [&](Index query) { return refused[query]; });
   gather_windows(sample, rest, output, proxy_order(job), run,

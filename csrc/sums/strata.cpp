@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 
 namespace pysmooth {
@@ -15,13 +16,45 @@ constexpr double kAny = -2;
 
 }  // namespace
 
-struct Strata::Made {
-  Made(const Sample& whole, std::shared_ptr<const Space> some, const Row* points,
-       const double* multipliers)
-      : space(std::move(some)), sample(whole, space ? *space : whole.space, points, multipliers) {}
+// The distinct places among a group's points.
+struct Strata::Pools {
+  explicit Pools(const Space& all) : locations(all.x, all.size, all.dim, Locations::kIfCommon, {}) {
+    if (!locations.merged()) return;
+    std::vector<Row> first(locations.size);
+    for (Index i = all.size - 1; i >= 0; --i) first[locations.of_row[i]] = i;
+    space.emplace(all, first.data(), locations.size);
+  }
 
-  const std::shared_ptr<const Space> space;
-  const Sample sample;
+  const Locations locations;
+  std::optional<Space> space;
+};
+
+struct Strata::Made {
+  Made(const Sample& whole, const Space& space, const Row* points, const double* multipliers) {
+    sample.emplace(whole, space, points, multipliers);
+  }
+
+  Made(const Sample& whole, const Pools& pools, const Row* points, const double* multipliers)
+      : weights(pools.space->size, 0),
+        values(pools.space->size * (whole.columns - whole.weighted), 0) {
+    const int first = whole.weighted, width = whole.columns - first;
+    for (Index i = 0; i < pools.locations.rows; ++i) {
+      const Index point = points ? points[i] : i, place = pools.locations.of_row[i];
+      if (first) weights[place] += multipliers[i] * whole.value(point, 0);
+      for (int c = 0; c < width; ++c)
+        values[place * width + c] += multipliers[i] * whole.value(point, first + c);
+    }
+    // The totals are scaled already. Responses go back to their units, which a bound may be in.
+    for (Index i = 0; first && i < values.size(); ++i) {
+      const double weight = weights[i / width];
+      values[i] = weight > 0 ? values[i] / weight / whole.factors[1 + i % width] : 0;
+    }
+    sample.emplace(*pools.space, first, weights.data(), values.data(), width);
+    for (int c = 0; c < whole.columns; ++c) sample->factors[c] = first && c ? whole.factors[c] : 1;
+  }
+
+  Buffer<double> weights, values;
+  std::optional<Sample> sample;
 };
 
 Strata::Strata(const Sample& sample, int power, const Run& run)
@@ -85,46 +118,60 @@ Strata::Key Strata::key(const double* codes, unsigned same, bool weighted) const
   return key;
 }
 
-// A null group is all the points.
-std::shared_ptr<const Strata::Made> Strata::made(const Group* group, const double* codes,
-                                                 unsigned same) const {
-  const Key name = key(codes, same, true);
+Buffer<double> Strata::multipliers(const Group& group, const double* codes) const {
+  const Space& whole = sample_.space;
+  const Row* points = group.points.empty() ? nullptr : group.points.data();
+  Buffer<double> factors(points ? std::ssize(group.points) : whole.size, &group != &nobody_);
+  for (int k = 0; k < strata_.dim; ++k) {
+    if (uses_[k] != kWeighted) continue;
+    const bool graded = whole.ordered[k] && codes[k] >= 0;
+    std::vector<double> powers{1, lambdas_[k]};
+    for (Index i = 0; i < factors.size(); ++i) {
+      const double apart =
+          std::abs(whole.codes[(points ? points[i] : i) * strata_.dim + k] - codes[k]);
+      const std::size_t steps = graded ? apart : apart > 0;
+      while (powers.size() <= steps) powers.push_back(std::pow(lambdas_[k], powers.size()));
+      factors[i] *= powers[steps];
+    }
+  }
+  return factors;
+}
+
+std::shared_ptr<const Strata::Made> Strata::made(const Group& group, const double* codes,
+                                                 unsigned same, bool pooled) const {
+  Key name = key(codes, same, true);
+  name.push_back(pooled);
   {
     std::lock_guard lock(cache_mutex());
     if (const auto found = kept_.find(name); found != kept_.end()) return found->second;
   }
   const Space& whole = sample_.space;
-  const Row* points = group ? group->points.data() : nullptr;
-  const Index size = group ? std::ssize(group->points) : whole.size;
-  const Buffer<double> multipliers(size, group != &nobody_);
-  for (int k = 0; k < strata_.dim; ++k) {
-    if (uses_[k] != kWeighted) continue;
-    const bool graded = whole.ordered[k] && codes[k] >= 0;
-    std::vector<double> powers{1, lambdas_[k]};
-    for (Index i = 0; i < size; ++i) {
-      const double apart =
-          std::abs(whole.codes[(points ? points[i] : i) * strata_.dim + k] - codes[k]);
-      const std::size_t steps = graded ? apart : apart > 0;
-      while (powers.size() <= steps) powers.push_back(std::pow(lambdas_[k], powers.size()));
-      multipliers[i] *= powers[steps];
-    }
-  }
-  const auto space = [&] { return std::make_shared<Space>(whole, points, size); };
-  const auto view = std::make_shared<const Made>(
-      sample_, group ? group->space.get(0, space) : nullptr, points, multipliers.data());
+  const Row* points = group.points.empty() ? nullptr : group.points.data();
+  const auto some = [&] {
+    return std::make_shared<Space>(whole, points, std::ssize(group.points));
+  };
+  // The group keeps both for as long as any view lasts.
+  const Space& space = points ? *group.space.get(0, some) : whole;
+  const Pools* pools =
+      pooled ? group.pools.get(0, [&] { return std::make_shared<Pools>(space); }).get() : nullptr;
+  const Buffer<double> factors = multipliers(group, codes);
+  const auto view = pools && pools->space
+                        ? std::make_shared<const Made>(sample_, *pools, points, factors.data())
+                        : std::make_shared<const Made>(sample_, space, points, factors.data());
   // Later queries find it again, as far as memory stays linear.
+  const Index size = view->sample->space.size;
   std::lock_guard lock(cache_mutex());
   if (held_ + size < 8 * whole.size + (1 << 20) && kept_.emplace(name, view).second)
     held_ += size + 64;
   return view;
 }
 
-std::vector<Strata::View> Strata::views(const double* codes, const View* first) const {
+std::vector<Strata::View> Strata::views(const double* codes, bool pooled, const View* first) const {
   std::vector<View> views;
   if (first) views.push_back(*first);
   const bool apart = std::count(uses_.begin(), uses_.end(), kApart);
   for (unsigned same = views.size(); same < 1u << split_.size(); ++same) {
-    const Group* group = nullptr;
+    const Group* group = &everybody_;
     if (apart || same) {
       const auto found = groups_.find(key(codes, same, false));
       if (found == groups_.end() && same) continue;
@@ -133,8 +180,9 @@ std::vector<Strata::View> Strata::views(const double* codes, const View* first) 
     double factor = 1;
     for (std::size_t i = 0; i < split_.size(); ++i)
       factor *= same >> i & 1 ? 1 - lambdas_[split_[i]] : lambdas_[split_[i]];
-    const auto view = made(group, codes, same);
-    views.push_back({view->sample, group ? group->points.data() : nullptr, factor, view});
+    const auto view = made(*group, codes, same, pooled);
+    views.push_back(
+        {*view->sample, group == &everybody_ ? nullptr : group->points.data(), factor, view});
   }
   return views;
 }

@@ -31,17 +31,21 @@ class Strata {
   Strata(const Sample& sample, int power, const Run& run);
 
   // The views that add up to the weights for a query with these codes. The first is the same for
-  // all queries that have the same `family`, so it may be given, and there is always one.
-  std::vector<View> views(const double* codes, const View* first) const;
+  // all queries that have the same `family`, so it may be given, and there is always one. If
+  // `pooled`, points that differ only in their levels may be one, and `points` means nothing.
+  std::vector<View> views(const double* codes, bool pooled, const View* first) const;
   Key family(const double* codes) const { return key(codes, 0, true); }
 
  private:
   enum Use { kIgnored, kApart, kSplit, kWeighted };
+  struct Pools;
+  struct Made;
   struct Group {
+    // Empty for all of them.
     std::vector<Row> points;
     Cached<Space> space;
+    Cached<Pools> pools;
   };
-  struct Made;
 
   // The codes of the categories that keep levels apart, of the split ones in the bit set `same`,
   // and perhaps of the weighted ones.
@@ -50,7 +54,9 @@ class Strata {
   Index stratum_of(Index point) const { return strata_.merged() ? strata_.of_row[point] : point; }
   Index count_combinations(Use use, int only = -1) const;
   void plan();
-  std::shared_ptr<const Made> made(const Group* group, const double* codes, unsigned same) const;
+  std::shared_ptr<const Made> made(const Group& group, const double* codes, unsigned same,
+                                   bool pooled) const;
+  Buffer<double> multipliers(const Group& group, const double* codes) const;
 
   const Sample& sample_;
   const Locations strata_;
@@ -59,7 +65,8 @@ class Strata {
   std::vector<int> split_;
   std::map<Key, Group> groups_;
   // One point, which gets no weight, for a query that has none of its own level.
-  const Group nobody_{{0}, {}};
+  const Group nobody_{{0}, {}, {}};
+  const Group everybody_;
   // Under `cache_mutex`: the views that are kept, and their points in all.
   mutable std::map<Key, std::shared_ptr<const Made>> kept_;
   mutable Index held_ = 0;

@@ -160,6 +160,7 @@ def test_many_levels_and_unseen_ones(levels, share, rng):
     columns = Columns((None, "category", "category"))
     x, y, at = data(rng, columns, 1500, 30, levels)
     x[:, 2] %= 3
+    x[:, 0] = x[:, 0].round(1 if levels == 40 else 9)
     at[:, 2] %= 4
     at[:3, 1] = -7
     expected, sizes = columns.sums(x, at, np.c_[y, abs(y)], [0.5, share, 0.3], "gaussian").T
