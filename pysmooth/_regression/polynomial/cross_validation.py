@@ -84,14 +84,9 @@ class Scorer:
         return self._score(*self._left_out.at_span(span, chosen, self._run), chosen)
 
     def _score(self, fitted: Floats, leverages: Floats | None, chosen: Integers | None) -> float:
-        data, by_row = self._data, self._data.locations.by_row
         if leverages is None:
-            return data.score_locations(fitted, chosen)
-        # A row that stayed in its window is taken out through its leverage.
-        own = (by_row(leverages) if data.weights is None else by_row(leverages) * data.weights)[
-            :, None
-        ]
-        return data.score_rows((by_row(fitted) - own * data.y) / np.maximum(1 - own, 1e-15))
+            return self._data.score_locations(fitted, chosen)
+        return self._data.score_kept_in(fitted, leverages)
 
 
 def _search_line(

@@ -1,0 +1,72 @@
+// The rows and the score of cross-validation, for every regression estimator.
+#pragma once
+
+#include "tree/locations.hpp"
+
+namespace pysmooth {
+
+// With so few locations, a score that leaves out whole ones does not depend on the bandwidth.
+constexpr Index kFewLocations = 12;
+
+// Row-major arrays of rows. Null weights are ones.
+struct Observations {
+  const double *x, *y, *weights;
+  Index rows;
+  int dim, responses;
+};
+
+// A copy sorted by x, so that no choice depends on the order of rows.
+struct SortedRows {
+  SortedRows(const Observations& given, const Run& run);
+
+  // `y` is divided by `unit`, a power of two, so that squares cannot overflow.
+  Buffer<double> x, y, weights;
+  double unit = 1;
+  // Of each response, in units.
+  Buffer<double> lowest, highest;
+  bool tied = false;
+};
+
+// The rule of "auto" leaves out every row at the query's location, unless there are few locations,
+// and clips predictions to the range of y. The `textbook` rule leaves out one row. Under both, a
+// NaN prediction (an empty window) counts as the mean of y. On pure noise that would make the
+// narrowest windows win, so "auto" refuses a candidate that leaves most of them empty.
+class HeldOut {
+ public:
+  HeldOut(const Observations& given, bool textbook, const Run& run);
+
+  // Scores are weighted mean squared errors, in squared units. Predictions are [entry][response].
+  // For the `chosen` locations or, if that is null, for all.
+  double score_locations(const double* predictions, const Index* chosen, Index count) const;
+  double score_rows(const double* predictions) const;
+  // For fits at the locations in which the rows there stayed, with the leverage of a row of weight
+  // 1. Each row is taken out of its fit through that.
+  double score_kept_in(const double* fitted, const double* leverages) const;
+
+  // For one column: a quarter of the typical step between distinct values, a robust spread, and
+  // twice the range. All are 1 for a constant column.
+  struct LengthRange {
+    double low, spread, high;
+  };
+  LengthRange length_range(int column, const Run& run) const;
+
+  const SortedRows sorted;
+  const Locations locations;
+  const Pooled pooled;
+  const bool textbook;
+  int varying_columns = 0;
+  // Whether whole locations are left out.
+  bool by_location = true;
+  // What predictions' errors may be judged against.
+  double typical_response = kInfinity;
+
+ private:
+  double mean_square(const double* predictions, const double* y, const double* weights,
+                     Index count) const;
+  double mean_response(int response) const;
+
+  // The part of the score that comes from rows differing at one location.
+  double within_ = 0;
+};
+
+}  // namespace pysmooth
