@@ -31,6 +31,8 @@ from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 
 
 @public
+@groupable
 def kernel_density(
     x: Data,
     *,
@@ -48,11 +51,12 @@ def kernel_density(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> "DensityFit":
+) -> "DensityFit | GroupedFit[DensityFit]":
     """Estimate a density as f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
 
     Results are within 1e-9 of that definition, relatively, far tails included. With one column, or
@@ -87,6 +91,8 @@ def kernel_density(
         period, over the sphere (per km² or square degree) and over the levels, among which each
         row's factors are scaled to sum to 1. An entry of `bandwidth` may be "auto", and λ is chosen
         by the leave-one-out likelihood.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -111,6 +117,13 @@ def kernel_density(
     """
     settings, kernel = check_settings(workers, progress), check_kernel(kernel)
     dataset = read_dataset(x, None, weights, nan_policy, Description(period, metric, categorical))
+    fit = by_group(fit_density, by, x, nan_policy)
+    return fit(dataset, settings, bandwidth=bandwidth, kernel=kernel, bounds=bounds)
+
+
+def fit_density(
+    dataset: Dataset, settings: Settings, *, bandwidth: Data, kernel: str, bounds: Data
+) -> "DensityFit":
     box = read_bounds(bounds, dataset.layout, dataset.x)
     selector, lengths = read_selector(bandwidth, dataset.layout, DENSITY_SELECTORS)
     require_finite(lengths, dataset.layout)
@@ -124,6 +137,9 @@ def kernel_density(
 @public
 class DensityFit(Frozen, kind="kernel density"):
     """What `kernel_density` returns. It owns its data, pickles, and may be queried from threads."""
+
+    # See `pysmooth._groups.members`.
+    _stacked_by_group = ("ppf", "sample")
 
     def __init__(
         self, dataset: Dataset, kernel: str, bandwidth: Floats, box: Box | None, settings: Settings
@@ -199,13 +215,16 @@ class DensityFit(Frozen, kind="kernel density"):
 
         with self._settings.running("cdf") as run:
             result: Floats = self._dataset.answer(at, evaluate)
+        return self._finish_cdf(at, result)
+
+    def _finish_cdf(self, at: Data, result: Floats) -> Floats:
         layout = self._dataset.layout
         if at is not None and (period := layout.columns[0].period):
             # Wrapped, the end of the cycle is its start.
             line = type(column := layout.columns[0])(column.unit, column.origin)
             unwrapped = layout._replace(columns=(line,))
             ends = read_at(at, unwrapped).answer(lambda points: points[:, 0] == period, False)
-            result = np.where(ends, 1.0, result)[()]
+            result = np.where(ends & ~np.isnan(result), 1.0, result)[()]
         return result
 
     def ppf(self, q: Data) -> Any:

@@ -116,6 +116,12 @@ class Canvas:
         filled.set(edgecolor="face", linewidth=0.2)
         return filled
 
+    def contour_lines(self, points: Floats, values: Floats, **style: Any) -> Any:
+        """The same as lines, which can be overlaid."""
+        across, up = self.shown(points[:_MESH], 0), self.shown(points[::_MESH], 1)
+        grid = values.reshape(_MESH, _MESH)
+        return self.ax.contour(across, up, grid, linewidths=1.3, linestyles="-", **style)
+
     def clip(self, artist: Any, points: Floats, distances: Floats) -> None:
         """Hide what lies beyond a distance of 1. A mask would leave a ragged edge."""
         outline = self.contours(points, distances, levels=[-1, 1])

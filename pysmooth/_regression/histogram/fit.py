@@ -17,6 +17,8 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import read_queries
 from pysmooth._engine.cells import Cells, Grid
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 from pysmooth._regression.base import (
     RegressionFit,
     Shared,
@@ -120,6 +122,7 @@ class HistogramFit(RegressionFit, kind="histogram"):
 
 
 @public
+@groupable
 def histogram_regression(
     x: Data,
     y: Data,
@@ -128,11 +131,12 @@ def histogram_regression(
     bins: Data = None,
     origin: Data = None,
     fill_value: float | None = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> HistogramFit:
+) -> HistogramFit | GroupedFit[HistogramFit]:
     """Average the responses in the query's cell of a regular grid.
 
     The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the
@@ -150,6 +154,8 @@ def histogram_regression(
         as NumPy's do, with the last one closed.
     origin : a corner of a cell; each column's minimum by default. Not with `bins`.
     fill_value : the prediction in an empty cell. By default NaN, with a warning.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -168,7 +174,7 @@ def histogram_regression(
     """
     settings = check_settings(workers, progress)
     dataset = read_regression_data(x, y, weights, nan_policy)
-    return fit_histogram(
+    return by_group(fit_histogram, by, x, nan_policy)(
         dataset, settings, bandwidth=bandwidth, bins=bins, origin=origin, fill_value=fill_value
     )
 

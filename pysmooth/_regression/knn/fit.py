@@ -12,6 +12,8 @@ from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._core import Locations
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import for_distances
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._neighbors.wide_search import blocked_nearest
@@ -91,6 +93,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
 
 
 @public
+@groupable
 def knn_regression(
     x: Data,
     y: Data,
@@ -98,11 +101,12 @@ def knn_regression(
     k: int | str = "auto",
     period: Data = None,
     metric: str = "euclidean",
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> NeighborsFit:
+) -> NeighborsFit | GroupedFit[NeighborsFit]:
     """Average the responses of the k rows nearest to each query.
 
     The estimate is Σ sᵢwᵢyᵢ / Σ sᵢwᵢ, where sᵢ is 1 for a row nearer than the k-th, and rows tied
@@ -120,6 +124,8 @@ def knn_regression(
         the locations, from all the rows.
     period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
         its nearest copy, and a distance on the sphere is along a great circle.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. They weigh the average; each row counts once towards k, and a zero
         deletes it.
     nan_policy : "raise" or "omit", for rows with a missing value.
@@ -137,7 +143,7 @@ def knn_regression(
     """
     settings = check_settings(workers, progress)
     dataset = read_regression_data(x, y, weights, nan_policy, for_distances(period, metric))
-    return fit_neighbors(dataset, settings, k=k)
+    return by_group(fit_neighbors, by, x, nan_policy)(dataset, settings, k=k)
 
 
 def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsFit:

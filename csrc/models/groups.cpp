@@ -1,0 +1,192 @@
+#include "models/groups.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <stdexcept>
+#include <thread>
+
+#include "models/leave_out.hpp"
+
+namespace pysmooth {
+namespace {
+
+// Calls body(group, run) on threads, and fail(group) where that returns false or refuses its input.
+// The loops within a group run on its thread alone, and still hear an interrupt.
+template <class Body, class Fail>
+void for_each_group(Index count, const Run& run, const Body& body, const Fail& fail) {
+  struct Relay {
+    const Run& run;
+    const Index count;
+    const std::thread::id caller = std::this_thread::get_id();
+    std::atomic<Index> done{0};
+    std::atomic<bool> stopped{false};
+  } relay{run, count};
+  const auto poll = [](void* context, double) -> int {
+    Relay& relay = *static_cast<Relay*>(context);
+    if (!relay.stopped && relay.run.poll && std::this_thread::get_id() == relay.caller) {
+      const double share = static_cast<double>(relay.done) / relay.count;
+      relay.stopped = relay.run.poll(relay.run.context, share);
+    }
+    return relay.stopped;
+  };
+  const Run outer{run.workers, poll, &relay};
+  parallel_for(outer, count, [&](Index group) {
+    try {
+      if (!body(group, outer.serial())) fail(group);
+    } catch (const std::invalid_argument&) {
+      fail(group);
+    }
+    ++relay.done;
+  });
+}
+
+// Whether two values differ by so little that a single fit might take them as one.
+bool barely_differ(double a, double b) {
+  return a != b && std::abs(a - b) <= 16 * kEpsilon * std::abs(a);
+}
+
+Space space_of(const Locations& locations, Kernel kernel, const double* bandwidth) {
+  if (!bandwidth) return Space(locations.x, locations.size, locations.dim, Space::kSpans);
+  return Space(locations.x, locations.size, locations.dim,
+               Space::Lengths{bandwidth, kernel.uniform()});
+}
+
+Searched cross_validate(const Observations& rows, Model model, bool by_span, bool textbook,
+                        const Run& run) {
+  const HeldOut data(rows, textbook, run);
+  const Index count = data.locations.size;
+  // The narrowest span holds two rows more than a polynomial has terms.
+  const auto [low, spread, high] =
+      by_span ? HeldOut::LengthRange{std::min((model.degree + 3.0) / rows.rows, 1.0), 1, 1}
+              : data.length_range(0, run);
+  const Space space = space_of(data.locations, {}, by_span ? nullptr : &spread);
+  const LeaveOut left_out(data.locations, space, model, data.pooled.weights, data.pooled.y,
+                          rows.responses, data.by_location ? LeaveOut::kLocation : LeaveOut::kRow,
+                          0, data.typical_response, run);
+  const Buffer<double> fitted(count * rows.responses), leverages(count);
+  const LeaveOut::Results results{nullptr, count, fitted.data(),
+                                  data.by_location ? nullptr : leverages.data()};
+  const auto score = [&](double size) {
+    by_span ? left_out.at_span(size, results, run)
+            : left_out.at_radius(space.squared(size), results, run);
+    return data.by_location ? data.score_locations(fitted.data(), nullptr, count)
+                            : data.score_kept_in(fitted.data(), leverages.data());
+  };
+  // The first few octaves mostly lie below the narrowest window, and so share one score.
+  const double narrowest = by_span ? 0 : 0.99 * left_out.narrowest();
+  double of_narrowest = kNaN;
+  const auto remembered = [&](double size) {
+    if (!(space.squared(size) < narrowest)) return score(size);
+    return std::isnan(of_narrowest) ? of_narrowest = score(size) : of_narrowest;
+  };
+  Searched searched = search_length({.score = remembered,
+                                     .low = low,
+                                     .high = high,
+                                     .rows = static_cast<double>(count),
+                                     .converge = textbook});
+  for (double& value : searched.scores) value = value * data.sorted.unit * data.sorted.unit;
+  return searched;
+}
+
+}  // namespace
+
+struct GroupSmoothers::Fit {
+  Fit(const GroupSmoothers& all, Index group, const Run& run)
+      : rows(all.rows_of(group)),
+        locations(rows.x, rows.rows, rows.dim, Locations::kIfCommon, run),
+        space(space_of(locations, all.model_.model.kernel,
+                       all.model_.by_span ? nullptr : all.size_of(group))),
+        smoother(
+            locations, space, all.model_of(group),
+            all.model_.by_span ? WindowSize{WindowSize::kSpan, *all.size_of(group)} : WindowSize{},
+            rows.weights, rows.y, rows.responses, all.model_.iterations, run) {}
+
+  void evaluate(Smoother::Where where, double* estimates, const Run& run) const {
+    const Buffer<std::int8_t> degrees(where.count);
+    smoother.evaluate(where, 0, estimates, degrees.data(), run);
+  }
+
+  // The test is a little wider than a single fit's, so that rounding cannot hide a warning.
+  bool may_overfit(const Run& run) const {
+    const Buffer<double> leverages(rows.rows);
+    smoother.leverages({true, nullptr, rows.rows}, nullptr, leverages.data(), run);
+    double spent = 0;
+    for (Index row = 0; row < rows.rows; ++row)
+      spent += leverages[row] * (rows.weights ? rows.weights[row] : 1);
+    const int terms = 1 + space.varying_axes * smoother.rule.model.degree;
+    return !(spent < 0.999 * std::max(rows.rows / 4.0, 2.0 * terms));
+  }
+
+  const Observations rows;
+  const Locations locations;
+  const Space space;
+  const Smoother smoother;
+};
+
+Observations GroupSmoothers::rows_of(Index group) const {
+  const Index first = starts_[group];
+  return {data_.x + first * data_.dim,
+          data_.y + first * data_.responses,
+          data_.weights ? data_.weights + first : nullptr,
+          starts_[group + 1] - first,
+          data_.dim,
+          data_.responses};
+}
+
+Model GroupSmoothers::model_of(Index group) const {
+  Model model = model_.model;
+  model.min_neighbors = std::min(min_neighbors_[group], starts_[group + 1] - starts_[group]);
+  return model;
+}
+
+std::vector<Searched> GroupSmoothers::search(bool textbook, const Run& run) {
+  std::vector<Searched> searches(count_);
+  const auto search_one = [&](Index group, const Run& run) {
+    if (std::isnan(*size_of(group))) return false;
+    searches[group] =
+        cross_validate(rows_of(group), model_of(group), model_.by_span, textbook, run);
+    *size_of(group) = searches[group].best;
+    return true;
+  };
+  for_each_group(count_, run, search_one, [&](Index group) { *size_of(group) = kNaN; });
+  return searches;
+}
+
+void GroupSmoothers::fit(bool doubt_overfits, double* fitted, const Run& run) {
+  const auto fit_one = [&](Index group, const Run& run) {
+    if (std::isnan(*size_of(group))) return false;
+    const Fit fit(*this, group, run);
+    for (int j = 0; j < data_.dim; ++j) {
+      if (barely_differ(fit.space.low[j], fit.space.high[j])) return false;
+    }
+    for (int c = 0; model_.iterations && c < data_.responses; ++c) {
+      if (fit.smoother.passes(c).ran_dry || fit.smoother.passes(c).most_empty) return false;
+    }
+    if (doubt_overfits && fit.may_overfit(run)) return false;
+    fit.evaluate({true, nullptr, fit.rows.rows}, fitted + starts_[group] * data_.responses, run);
+    return true;
+  };
+  for_each_group(count_, run, fit_one, [&](Index group) { *size_of(group) = kNaN; });
+}
+
+void GroupSmoothers::predict(Asked asked, double* estimates, std::uint8_t* served,
+                             const Run& run) const {
+  const auto predict_one = [&](Index group, const Run& run) {
+    if (!served[group] || std::isnan(*size_of(group))) return false;
+    const Index count = asked.starts[group + 1] - asked.starts[group];
+    if (count == 0) return true;
+    const double* const at = asked.at + asked.firsts[group] * data_.dim;
+    const Fit fit(*this, group, run);
+    for (int j = 0; j < data_.dim; ++j) {
+      for (Index i = 0; fit.space.low[j] == fit.space.high[j] && i < count; ++i) {
+        if (barely_differ(fit.space.low[j], at[i * data_.dim + j])) return false;
+      }
+    }
+    fit.evaluate({false, at, count}, estimates + asked.starts[group] * data_.responses, run);
+    return true;
+  };
+  for_each_group(count_, run, predict_one, [&](Index group) { served[group] = false; });
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,66 @@
+// A local polynomial for each of many small groups of rows. Each group is one task of the loop.
+//
+// This serves the ordinary groups. One on which a single fit would throw, or might warn, is only
+// marked, and the caller fits it singly to learn why.
+#pragma once
+
+#include <vector>
+
+#include "models/smoother.hpp"
+#include "tuning/held_out.hpp"
+#include "tuning/line_search.hpp"
+
+namespace pysmooth {
+
+struct GroupModel {
+  Model model;
+  int iterations;
+  bool by_span;
+};
+
+// Everything given outlives this object.
+class GroupSmoothers {
+ public:
+  // Group g has the rows from starts[g] up to starts[g + 1]. Its windows have the size sizes[g]: a
+  // span, or a bandwidth for each column. A size of NaN marks a group that is not served.
+  GroupSmoothers(Observations data, const Index* starts, Index count, GroupModel model,
+                 const Index* min_neighbors, double* sizes)
+      : data_(data),
+        starts_(starts),
+        count_(count),
+        model_(model),
+        min_neighbors_(min_neighbors),
+        sizes_(sizes) {}
+
+  // For one column: sets each size by cross-validation, and returns the searches, with scores in
+  // the units of y.
+  std::vector<Searched> search(bool textbook, const Run& run);
+  // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
+  // With `doubt_overfits`, those include any that spends about a quarter of its rows.
+  void fit(bool doubt_overfits, double* fitted, const Run& run);
+
+  // Group g's queries are the rows of `at` from firsts[g] on, and its results go from the row
+  // starts[g] of the estimates up to starts[g + 1].
+  struct Asked {
+    const double* at;
+    const Index *firsts, *starts;
+  };
+  // Only the groups flagged in `served` are tried, and the flag is cleared where that fails.
+  void predict(Asked asked, double* estimates, std::uint8_t* served, const Run& run) const;
+
+ private:
+  struct Fit;
+
+  Observations rows_of(Index group) const;
+  Model model_of(Index group) const;
+  double* size_of(Index group) const { return sizes_ + group * (model_.by_span ? 1 : data_.dim); }
+
+  const Observations data_;
+  const Index* const starts_;
+  const Index count_;
+  const GroupModel model_;
+  const Index* const min_neighbors_;
+  double* const sizes_;
+};
+
+}  // namespace pysmooth

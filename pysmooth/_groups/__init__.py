@@ -1,0 +1,1 @@
+"""`by=`: a separate fit for each label, for any estimator."""
