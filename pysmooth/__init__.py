@@ -12,6 +12,8 @@ if _typing.TYPE_CHECKING:
     from pysmooth._classification.fit import ClassifierFit, plugin_classifier
     from pysmooth._densities.fit import DensityFit, kernel_density
     from pysmooth._densities.kernel_sum import kernel_sum
+    from pysmooth._groups.failed import FailedFit
+    from pysmooth._groups.fit import GroupedFit
     from pysmooth._local.inference.interval import Interval
     from pysmooth._neighbors.index import NeighborIndex, count_neighbors, cover, nearest_neighbors
     from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
@@ -37,6 +39,8 @@ __all__ = [
     "Curve",
     "DensityFit",
     "Distortion",
+    "FailedFit",
+    "GroupedFit",
     "HistogramFit",
     "Interval",
     "LocalMoments",
@@ -77,6 +81,8 @@ _SUBJECTS = {
     "_classification.fit": ("ClassifierFit", "plugin_classifier"),
     "_densities.fit": ("DensityFit", "kernel_density"),
     "_densities.kernel_sum": ("kernel_sum",),
+    "_groups.failed": ("FailedFit",),
+    "_groups.fit": ("GroupedFit",),
     "_local.inference.interval": ("Interval",),
     "_neighbors.index": ("NeighborIndex", "count_neighbors", "cover", "nearest_neighbors"),
     "_projections.distortion": ("Distortion", "distortion", "jl_dimension"),

@@ -271,3 +271,67 @@ class Piecewise:
     def evaluate(self, at: Floats, run: Run) -> Floats: ...
     def at_point(self, at: object, flat: bool) -> Any:
         """(r,), or a number if `flat`. None unless `at` is one bare point of finite numbers."""
+
+# Searches: csrc/tuning/.
+
+CONVERGED: float
+FEW_LOCATIONS: int
+
+def beats(score: float, other: float) -> bool: ...
+
+class Line:
+    def __init__(self, score: Callable[[float], float]) -> None: ...
+    def visit(self, place: float) -> float: ...
+    def best(self) -> tuple[float, float]:
+        """Its place and its score."""
+    def descend(self, grid: list[float], start: int) -> None: ...
+    def polish(self, place: float, precision: float, steps: int) -> None: ...
+
+def search_length(
+    score: Callable[[float], float],
+    low: float,
+    high: float,
+    rows: float,
+    unit: float | None,
+    screen: Callable[[float], float] | None,
+    converge: bool,
+) -> tuple[float, Floats, Floats]:
+    """The best length, all the lengths, and their scores."""
+
+class HeldOut:
+    def __init__(
+        self, x: Floats, y: Floats, weights: Floats | None, run: Run, textbook: bool
+    ) -> None: ...
+    def rows(self) -> tuple[Floats, Floats | None, Floats]:
+        """The sorted x, weights and y."""
+    def locations(self) -> Locations: ...
+    def pooled(self) -> tuple[Floats | None, Floats]: ...
+    def rule(self) -> tuple[float, int, bool, float]:
+        """`unit`, `varying_columns`, `by_location` and `typical_response`."""
+    def score_locations(self, predictions: Floats, chosen: Integers | None) -> float: ...
+    def score_rows(self, predictions: Floats) -> float: ...
+    def score_kept_in(self, fitted: Floats, leverages: Floats) -> float: ...
+    def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
+
+class GroupSmoothers:
+    """`search` and `fit` write into `sizes`, and `predict` into `served`."""
+
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        weights: Floats | None,
+        starts: Integers,
+        kernel: tuple[int, int],
+        degree: int,
+        min_neighbors: Integers,
+        iterations: int,
+        by_span: bool,
+        sizes: Floats,
+    ) -> None: ...
+    def search(self, textbook: bool, run: Run) -> tuple[Integers, Floats]:
+        """Where each group's candidates start, and all candidates beside their scores."""
+    def fit(self, doubt_overfits: bool, run: Run) -> Floats: ...
+    def predict(
+        self, at: Floats, firsts: Integers, starts: Integers, served: Flags, run: Run
+    ) -> Floats: ...

@@ -62,6 +62,11 @@ void LeaveOut::at_span(double span, const Results& results, const Run& run) cons
   solve(windows, results, run);
 }
 
+double LeaveOut::narrowest() const {
+  if (reach_.size() == 0) return 0;
+  return *std::min_element(reach_.data(), reach_.data() + reach_.size()) / rule_.cover;
+}
+
 void LeaveOut::solve(HeldWindows& windows, const Results& results, const Run& run) const {
   const Index count = windows.queries.count;
   const auto location = [&](Index query) { return results.chosen ? results.chosen[query] : query; };

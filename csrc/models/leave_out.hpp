@@ -30,6 +30,8 @@ class LeaveOut {
   };
   void at_radius(double squared_radius, const Results& results, const Run& run) const;
   void at_span(double span, const Results& results, const Run& run) const;
+  // Below this squared radius `min_neighbors` widens every window, so all give the same results.
+  double narrowest() const;
 
  private:
   HeldWindows windows_at(const Index* chosen, Index count) const;

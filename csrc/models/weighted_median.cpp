@@ -53,6 +53,13 @@ void narrow(Index count, const Get& get, Key least, Key most, Middle& middle) {
 }  // namespace
 
 double weighted_median(const double* values, const double* weights, Index count) {
+  if (!weights && count <= kFew) {
+    Key keys[kFew], *const upper = keys + count / 2;
+    for (Index i = 0; i < count; ++i) keys[i] = std::bit_cast<Key>(values[i]);
+    std::nth_element(keys, upper, keys + count);
+    const Key lower = count % 2 ? *upper : *std::max_element(keys, upper);
+    return std::bit_cast<double>(lower) / 2 + std::bit_cast<double>(*upper) / 2;
+  }
   const double half = (weights ? std::reduce(weights, weights + count) : count) / 2;
   Middle middle{{}, half * (1 - kSlack), half * (1 + kSlack)};
   std::vector<Item>& items = middle.items;

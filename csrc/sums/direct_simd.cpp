@@ -71,6 +71,8 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
                                               shared_profile.squared_radius * (1 / (unit * unit)))
                                     : shared_profile;
   constexpr bool kBare = kUnscaled && kShape == kParabolic;
+  const bool tricube = profile.kernel.power == 3 && profile.kernel.exponent == 3;
+  const Vec inverse_radius = kShape == kGeneral && kDim == 1 ? sqrt(profile.factor) : Vec{};
   const int dim = kDim ? kDim : job.dim;
   Vec sums[kCount] = {}, at[kDim + 1], scale[kDim + 1], u[kDim + 1];
   for (int j = 0; j < kDim; ++j) at[j] = shared_at[j], scale[j] = splat(job.scale[j]);
@@ -103,7 +105,17 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
         add_inside<kColumns>(squared, profile.squared_radius, v, sums);
         continue;
       }
-      if (!kBare) profile.weigh<kShape>(squared);
+      if (kShape == kGeneral && kDim == 1 && tricube) {
+        // On a line a distance needs no root.
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) {
+          const Vec cube = squared[i] * profile.factor * (abs(offset(i, 0)) * inverse_radius);
+          const Vec base = squared[i] < profile.squared_radius ? max(1 - cube, Vec{}) : Vec{};
+          squared[i] = base * base * base;
+        }
+      } else if (!kBare) {
+        profile.weigh<kShape>(squared);
+      }
 #pragma GCC unroll 8
       for (int i = 0; kBare && i < kFan; ++i)
         squared[i] = max(profile.squared_radius - squared[i], Vec{});

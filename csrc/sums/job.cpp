@@ -45,8 +45,10 @@ Index queries_per_sum(const Tree& order) {
 
 void sum_in_order(const Job& plain, const Tree& order, const Run& run) {
   const TreeJob job(plain, proxy_order(plain), run);
-  const bool sliding =
-      job.metric.loops(job.dim) == 1 && !job.windows.kernel.gaussian() && job.route <= kSliding;
+  // Among so few points and queries, power sums cost more to set up than they save.
+  const bool tiny = job.route == kCheapest && std::max(job.sample.space.size, order.size) <= 128;
+  const bool sliding = job.metric.loops(job.dim) == 1 && !job.windows.kernel.gaussian() &&
+                       job.route <= kSliding && !tiny;
   const auto serve = sliding ? PYSMOOTH_DISPATCH(sum_by_sliding) : PYSMOOTH_DISPATCH(sum_by_tree);
   parallel_ranges(run, order.size, queries_per_sum(order),
                   [&](Index begin, Index end) { serve(job, order, begin, end); });

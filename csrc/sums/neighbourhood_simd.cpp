@@ -367,9 +367,11 @@ bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Tally& sums) {
     farthest += u * u;
   }
   const double smallest = min_lanes(select(lanes, tile.squared_radius, splat(kInfinity)));
-  if (!(farthest <= kNearlyAll * smallest)) return false;
+  // With `least_response` a certificate needs no floors, so then a tiny tree never repays one.
+  const bool tiny = tree_.size <= kFewPoints / 2 && job_.output.least_response > 0;
+  if (!(farthest <= (tiny ? 32 : 1) * kNearlyAll * smallest)) return false;
   add_blocks(0, tree_.nodes(0));
-  const double least = exp2(splat(kHalfLog2E * farthest / smallest))[0];
+  const double least = tiny ? 0 : exp2(splat(kHalfLog2E * farthest / smallest))[0];
   sums.moments.growth = __builtin_sqrt(farthest);
   for (int c = 0; c < job_.columns; ++c) {
     const double* top = job_.sorted->magnitudes(c, tree_.levels - 1);

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pysmooth import _core
@@ -47,6 +47,10 @@ class Settings(NamedTuple):
         with _bar(label, bar_format="{desc}: {n} candidates, {elapsed}") as bar:
             # The clock keeps running through a long candidate.
             yield make_run(self.workers, lambda _: bar.update(0)), bar.update
+
+    def each(self, groups: list[int], label: str) -> Iterable[int]:
+        """For a loop over groups."""
+        return _bar(label, iterable=groups, unit=" groups") if self.progress else groups
 
 
 def _bar(label: str, **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """Threads, instruction sets and warnings."""
 
 import contextlib
+import contextvars
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,8 +21,14 @@ class SmoothingWarning(UserWarning):
     """A result was computed, but part of it is missing or doubtful."""
 
 
+# While this holds a list, warnings go there instead. Python's own filters are not per thread.
+HELD_WARNINGS = contextvars.ContextVar[list[str] | None]("held warnings", default=None)
+
+
 def warn(message: str) -> None:
     """Issue a SmoothingWarning that points at the user's call."""
+    if (held := HELD_WARNINGS.get()) is not None:
+        return held.append(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("pysmooth."):
         frame, level = frame.f_back, level + 1

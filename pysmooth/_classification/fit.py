@@ -38,7 +38,7 @@ _REGRESSIONS: dict[Callable[..., Any], Callable[..., RegressionFit]] = {
     knn_regression: fit_neighbors,
     histogram_regression: fit_histogram,
 }
-_ESTIMATORS = (*_REGRESSIONS, kernel_density)
+_ESTIMATORS: tuple[Callable[..., Any], ...] = (*_REGRESSIONS, kernel_density)
 # The options that the classifier applies itself.
 _COMMON = {"weights", "nan_policy", "workers", "progress"}
 # Probabilities closer than this are a tie that rounding has split.
@@ -51,6 +51,7 @@ def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"estimator must be one of {names}; got {describe(estimator)}")
     parameters = inspect.signature(estimator).parameters.values()
     allowed = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    del allowed["by"]
     if unknown := [name for name in options if name not in allowed]:
         raise TypeError(
             f"{estimator.__name__} has no option {unknown[0]!r}; it takes {', '.join(allowed)}"

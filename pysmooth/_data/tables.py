@@ -297,6 +297,9 @@ def read_shaped(
 ) -> tuple[Table, bool, tuple[int, ...] | None]:
     """Read points in the columns of `like`: also whether one bare point was given, and their
     leading axes if they had several."""
+    if isinstance(value, Table):
+        # Read already, once for all groups.
+        return value, False, None
     if isinstance(value, float) and like.columns == (NUMBERS,) and math.isfinite(value):
         return Table(np.array(value, ndmin=2), like, None), True, None
     source = query_source(value, like, name)

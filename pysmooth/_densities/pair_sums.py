@@ -1,5 +1,6 @@
 """Sums of a Gaussian's derivatives over all pairs of points in one column."""
 
+import functools
 import math
 
 import numpy as np
@@ -15,6 +16,13 @@ from pysmooth._tuning.marginal import Marginal
 
 # Across one bandwidth, so many nodes interpolate the sixth derivative to 1e-13 of its size.
 _NODES = 16
+# Fewer points are summed sooner than they are condensed.
+_FEW_POINTS = 256
+
+
+@functools.cache
+def _hermite(order: int) -> Floats:
+    return np.asarray(np.polynomial.hermite_e.herme2poly([0] * order + [1]))
 
 
 def _node_weights(powers: Floats, nodes: Floats) -> Floats:
@@ -83,14 +91,15 @@ class PairSums:
 
     def mean(self, order: int, bandwidth: float) -> float:
         """For an even order of derivative. Each point is paired with itself too."""
-        if not self._latest.least <= bandwidth <= 256 * self._latest.least:
+        stale = not self._latest.least <= bandwidth <= 256 * self._latest.least
+        if stale and len(self._exact.x) > _FEW_POINTS:
             # Finer than is needed now, since a search soon asks for less.
             self._latest = self._exact.condensed(2.0 ** math.floor(math.log2(bandwidth / 8)))
         cloud = self._latest
         moments = cloud.sample.moments(
             Windows(GAUSSIAN, None, bandwidth**2), self._run, degree=order
         )
-        hermite = np.polynomial.hermite_e.herme2poly([0] * order + [1])
+        hermite = _hermite(order)
         heights = np.einsum("ij,j->i", moments[:, 0], hermite / bandwidth ** np.arange(order + 1))
         mean = float((heights * cloud.weights).sum()) / self._total**2
         return mean / (bandwidth ** (order + 1) * math.sqrt(2 * math.pi))

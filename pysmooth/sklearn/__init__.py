@@ -305,7 +305,7 @@ class KernelDensity(Columns, base.DensityMixin, base.BaseEstimator):
         # A selector needs a spread to measure.
         X = training_data(self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str))
         options, weights = _options(self, ps.kernel_density), _weights(sample_weight, X)
-        self.fit_ = ps.kernel_density(X, weights=weights, **options)
+        self.fit_: ps.DensityFit = ps.kernel_density(X, weights=weights, **options)
         return self
 
     def score_samples(self, X: Data) -> Floats:

@@ -36,7 +36,12 @@ def samples():
     gappy, labels = np.where(w < 0.6, np.nan, y), np.where(y > 0.4, "high", "low")
     matrix, many = [[0.4, 0.1], [0, 0.5]], rng.random((240, 2))
     rows = [[a, b] for a, b in zip(line.tolist(), labels.tolist(), strict=True)]
+    with warnings.catch_warnings(action="ignore"):
+        lopsided = ps.kernel_density(line, by=np.append(np.arange(79) % 2, 2))
     return {
+        "groups": (ps.local_polynomial(line, y, by=np.c_[w > 1, x[:, 1] > 0.5]), "predict", LINE),
+        "groups of densities": (lopsided, "pdf", LINE),
+        "failed group": (lopsided[2], "pdf", LINE),
         "automatic": (ps.local_polynomial(x, gappy, weights=w, nan_policy="omit"), "predict", AT),
         "matrix": (
             ps.local_polynomial(x, np.c_[y, -y], degree=2, bandwidth=matrix),

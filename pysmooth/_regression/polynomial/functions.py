@@ -4,12 +4,16 @@ from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data
 from pysmooth._data.geometry.description import Description
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 from pysmooth._regression.base import read_regression_data
+from pysmooth._regression.polynomial.batch import PolynomialBatch
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
 
 
 @public
+@groupable
 def local_polynomial(
     x: Data,
     y: Data,
@@ -24,11 +28,12 @@ def local_polynomial(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> LocalPolynomialFit:
+) -> LocalPolynomialFit | GroupedFit[LocalPolynomialFit]:
     """Fit a polynomial around each query by weighted least squares.
 
     The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))². It
@@ -72,6 +77,8 @@ def local_polynomial(
     metric : "earth" or "sphere" if the first two columns of numbers are latitude and longitude in
         degrees. They share one bandwidth, in km or in degrees along a great circle.
     categorical : names or positions of columns to read as categories, beside those of text.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -95,7 +102,7 @@ def local_polynomial(
     array([ 1., -1.])
     """
     settings = check_settings(workers, progress)
-    return fit_local_polynomial(
+    return by_group(fit_local_polynomial, by, x, nan_policy, batch=PolynomialBatch)(
         read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
         settings,
         degree=degree,
@@ -109,6 +116,7 @@ def local_polynomial(
 
 
 @public
+@groupable
 def kernel_regression(
     x: Data,
     y: Data,
@@ -121,11 +129,12 @@ def kernel_regression(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> LocalPolynomialFit:
+) -> LocalPolynomialFit | GroupedFit[LocalPolynomialFit]:
     """The Nadaraya-Watson estimate Σ wᵢKᵢyᵢ / Σ wᵢKᵢ, which never leaves the range of y.
 
     This is `local_polynomial` of degree 0, with the same arguments, shapes and cost.
@@ -148,6 +157,7 @@ def kernel_regression(
         period=period,
         metric=metric,
         categorical=categorical,
+        by=by,
         weights=weights,
         nan_policy=nan_policy,
         workers=workers,
@@ -156,6 +166,7 @@ def kernel_regression(
 
 
 @public
+@groupable
 def lowess(
     x: Data,
     y: Data,
@@ -165,11 +176,12 @@ def lowess(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> LocalPolynomialFit:
+) -> LocalPolynomialFit | GroupedFit[LocalPolynomialFit]:
     """Cleveland's robust local lines, with tricube weights on the nearest `span` of the rows.
 
     This is `local_polynomial` of degree 1, with the same arguments and shapes. It equals R's
@@ -197,4 +209,5 @@ def lowess(
     dataset = read_regression_data(
         x, y, weights, nan_policy, Description(period, metric, categorical)
     )
-    return fit_lowess(dataset, settings, span=span, iterations=iterations)
+    fit = by_group(fit_lowess, by, x, nan_policy, batch=PolynomialBatch)
+    return fit(dataset, settings, span=span, iterations=iterations)
