@@ -9,7 +9,8 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._classification.classes import class_codes
 from pysmooth._data.dataset import Dataset
-from pysmooth._plot.axes import Canvas, distance_from_data, extent, line_grid, mesh, thinned
+from pysmooth._plot.axes import Canvas, colors, distance_from_data, line_grid, mesh, thinned
+from pysmooth._plot.levels import draw_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,19 +22,12 @@ Probabilities = Callable[[Floats], Floats]
 _MOST_IN_LEGEND = 20
 
 
-def _colors(count: int) -> list[Any]:
-    from matplotlib import colormaps, rcParams
-
-    cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
-    return list(cycle if count <= len(cycle) else colormaps["turbo"](np.linspace(0, 1, count)))
-
-
 def _draw_curves(
     canvas: Canvas, x: Floats, members: list[Floats], probabilities: Probabilities
 ) -> list[Any]:
-    ax, grid = canvas.ax, line_grid(x, *extent(x)[:, 0])
+    ax, grid = canvas.ax, line_grid(x, *canvas.view(x)[:, 0])
     lines, rug_height = [], min(0.04, 0.25 / len(members))
-    curves = zip(probabilities(grid).T, members, _colors(len(members)), strict=False)
+    curves = zip(probabilities(grid).T, members, colors(len(members)), strict=False)
     for place, (curve, rows, color) in enumerate(curves):
         lines += ax.plot(canvas.shown(grid), curve, lw=1.8, color=color)
         top = -0.02 - place * rug_height
@@ -46,13 +40,13 @@ def _draw_curves(
 def _draw_regions(
     canvas: Canvas, x: Floats, members: list[Floats], probabilities: Probabilities, run: _core.Run
 ) -> list[Any]:
-    low, high = extent(x)
-    points = mesh(np.array([low - (high - low) / 25, high + (high - low) / 25]))
+    low, high = canvas.view(x)
+    points = mesh(canvas.held(np.array([low - (high - low) / 25, high + (high - low) / 25])))
     values, distances = probabilities(points), distance_from_data(x, points, run)
     second, first = np.partition(values, -2, axis=1)[:, -2:].T
     winners = np.where(np.isnan(first), -1, values.argmax(axis=1))
     size, dots = np.clip(3000 / sum(map(len, members)), 4, 14), []
-    for place, (rows, color) in enumerate(zip(members, _colors(len(members)), strict=False)):
+    for place, (rows, color) in enumerate(zip(members, colors(len(members)), strict=False)):
         if (wins := winners == place).any():
             # The lead over the best rival crosses 0 between mesh points, so edges come out smooth.
             lead = np.where(wins, first - second + 1e-9, values[:, place] - first - 1e-9)
@@ -73,6 +67,11 @@ def plot_classifier(
 ) -> "Axes":
     x, codes = dataset.x, class_codes(dataset)
     canvas = Canvas(ax, x, dataset.layout)
+    x = canvas.charted(x)
+    if dataset.layout.categories:
+        draw_levels(canvas, dataset, lambda at: (probabilities(at), None), names, data=False)
+        canvas.label(1, "probability")
+        return canvas.ax
     # The classes keep their proportions, except that a rare one stays visible.
     classes = (codes == code for code in range(len(names)))
     members = [thinned(x[rows], max(round(1500 * rows.mean()), 20)) for rows in classes]

@@ -48,7 +48,7 @@ def _show(value: float, layout: Layout) -> str:
 def _describe(
     x: Floats, marginal: Marginal, ties: Ties, places: list[int], layout: Layout, j: int
 ) -> str:
-    name = "x" if layout.width == 1 else f"column {layout.names[j] if layout.names else j!r} of x"
+    name = "x" if layout.flat else layout.label(j)
     whole, named = "rows" if marginal.weights is None else "weight", []
     for place in places[:_MOST_NAMED]:
         # Adding the offset to the middle value would not give the user's value back exactly.

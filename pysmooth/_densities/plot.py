@@ -10,7 +10,8 @@ from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
 from pysmooth._densities.mixture import Mixture
-from pysmooth._plot.axes import Canvas, line_grid, mesh, thinned
+from pysmooth._plot.axes import Canvas, density_label, line_grid, mesh, thinned
+from pysmooth._plot.levels import draw_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +25,9 @@ def _view(x: Floats, mixture: Mixture) -> Floats:
     lengths = mixture.bandwidth
     lengths = lengths if lengths.ndim == 1 else np.linalg.norm(lengths, axis=1)
     margins = lengths * (3 if mixture.kernel.gaussian else 1.05)
+    if (geometry := mixture.geometry) is not None and geometry.radius:
+        margins *= 180 / math.pi / geometry.radius
+        margins[1] /= max(math.cos(math.radians(min(np.abs(x[:, 0]).max() + margins[0], 90))), 0.01)
     low, high = np.quantile(thinned(x, 20_000), [0.01, 0.99], axis=0, method="nearest")
     slack = 2 * (high - low) + 3 * margins
     near = x[((low - slack <= x) & (x <= high + slack)).all(axis=1)]
@@ -47,8 +51,20 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
 def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _core.Run) -> "Axes":
     x, layout = dataset.x, dataset.layout
     canvas = Canvas(ax, x, layout)
-    ax, view = canvas.ax, _view(x, mixture)
-    label = "density" if layout.numeric else "density (per second)"
+    ax, x, label = canvas.ax, canvas.charted(x), density_label(layout)
+    if layout.categories:
+        scale = layout.unit**layout.dim
+        draw_levels(
+            canvas,
+            dataset,
+            lambda at: (mixture.pdf(at, run)[:, None] * scale, None),
+            [label],
+            data=False,
+        )
+        canvas.label(1, label)
+        ax.set_ylim(bottom=0)
+        return ax
+    view = canvas.held(_view(x, mixture))
     inside = x[((view[0] <= x) & (x <= view[1])).all(axis=1)]
     if layout.width == 2:
         from matplotlib.ticker import MaxNLocator

@@ -7,9 +7,10 @@ import numpy as np
 from pysmooth._base.extras import require
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Floats
+from pysmooth._data.geometry import refuse
 from pysmooth._groups.fit import GroupedFit, asking
 from pysmooth._groups.notes import Notes, holding_warnings, show_label
-from pysmooth._plot.axes import Canvas, distance_from_data, extent, mesh
+from pysmooth._plot.axes import Canvas, density_label, distance_from_data, mesh
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +36,8 @@ class _Picture:
         self.groups: list[int] = np.flatnonzero(fits._sound).tolist()
         dataset = self.split.dataset
         self.density = dataset.responses is None
+        advice = "plot single groups, as in fit[label].plot()"
+        refuse(dataset.layout.geometry, "a plot with by", advice, but=["period", "metric"])
         if dataset.layout.width == 2 and len(self.groups) > _MOST_IN_FULL:
             raise ValueError(
                 f"contours can overlay {_MOST_IN_FULL} groups, and there are {len(self.groups)}; "
@@ -48,7 +51,8 @@ class _Picture:
 
     def views(self, rows: list[Floats]) -> list[Floats]:
         margin = self.density * _MARGIN * np.array([[-1], [1]])
-        return [bounds + margin * (bounds[1] - bounds[0]) for bounds in map(extent, rows)]
+        views = map(self.canvas.view, rows)
+        return [self.canvas.held(view + margin * (view[1] - view[0])) for view in views]
 
     def values(self, grids: list[Floats]) -> Floats:
         """[group][point][response]. An empty window shows as a gap, so it needs no warning."""
@@ -91,13 +95,19 @@ class _Picture:
                 lines[0].set_label(self.text(group))
         responses = self.split.dataset.responses
         names = responses and responses.layout.width == 1 and responses.layout.names
-        per = "" if self.split.dataset.layout.numeric else " (per second)"
-        self.canvas.label(1, f"density{per}" if self.density else names[0] if names else "y")
+        self.canvas.label(
+            1,
+            density_label(self.split.dataset.layout)
+            if self.density
+            else names[0]
+            if names
+            else "y",
+        )
 
     def draw_contours(self) -> None:
         from matplotlib.ticker import MaxNLocator
 
-        rows = [self.split.part(group).x for group in self.groups]
+        rows = [self.canvas.charted(self.split.part(group).x) for group in self.groups]
         grids = [mesh(view) for view in self.views(rows)]
         surfaces, run = self.values(grids), make_run(self.fits._settings.workers)
         if surfaces.shape[2] > 1:

@@ -4,12 +4,13 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
-from pysmooth._data.columns import Dates, Durations
+from pysmooth._data.columns import RADII, Dates, Durations, Longitudes
 from pysmooth._data.layout import Layout
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import spread_evenly
@@ -22,7 +23,7 @@ _TIME_UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0
 _MESH = 160
 
 
-def thinned(x: Floats, most: int) -> Floats:
+def thinned(x: NDArray[Any], most: int) -> NDArray[Any]:
     """About `most` of the rows, the same ones every time."""
     return x if len(x) <= most else x[spread_evenly(len(x), most / len(x))]
 
@@ -59,38 +60,118 @@ def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
     )
 
 
+def density_label(layout: Layout) -> str:
+    radius = 0 if (geometry := layout.geometry) is None else geometry.radius
+    units = ["km²" if radius == RADII["earth"] else "square degree"] * bool(radius)
+    units += ["second"] * layout.timed
+    return (
+        f"density (per {' and '.join(units)})"
+        if units
+        else "density"
+        if layout.dim
+        else "probability"
+    )
+
+
+def colors(count: int) -> list[Any]:
+    """At least so many."""
+    from matplotlib import colormaps, rcParams
+
+    cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
+    return list(cycle if count <= len(cycle) else colormaps["turbo"](np.linspace(0, 1, count)))
+
+
+def _western_edge(longitudes: Floats) -> float:
+    """The date line, unless the places leave a far wider gap elsewhere."""
+    ordered = np.sort(longitudes)
+    gaps = np.diff(ordered, prepend=ordered[-1] - 360)
+    return float(ordered[gaps.argmax()]) if gaps.max() > gaps[0] + 45 else -180.0
+
+
+def _start_of_cycle(column: Durations) -> str:
+    seconds = column.period / column.unit
+    if not (isinstance(column, Dates) and seconds):
+        return ""
+    starts = {_TIME_UNITS["days"]: "midnight", 7 * _TIME_UNITS["days"]: "Monday"}
+    return f" from {starts[seconds]}" if seconds in starts else " into the cycle"
+
+
 class Canvas:
     """Matplotlib axes, on which the columns of x appear as the user gave them."""
 
     def __init__(self, ax: "Axes | None", x: Floats, layout: Layout) -> None:
-        if layout.width > 2:
-            raise ValueError(f"plot needs one or two columns, and x has {layout.width}")
+        if layout.dim > 2 - bool(layout.categories):
+            beside = " beside categories" * bool(layout.categories)
+            most = "one column" if beside else "one or two columns"
+            raise ValueError(f"plot needs {most}{beside}, and x has {layout.dim}")
         if ax is None:
             ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
-            if layout.width == 1:
+            if layout.dim < 2:
                 ax.spines[["top", "right"]].set_visible(False)
         elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
             raise TypeError(f"ax must be one Matplotlib Axes or None; got a {type(ax).__name__}")
         self.ax: Axes = ax
-        self._columns = layout.columns
+        self._columns, self._on_map = layout.columns, "latitudes" in layout.kinds
+        # The column along each axis. A map has its longitude across.
+        measured = [j for j in range(layout.width) if j not in layout.categories]
+        self._along = measured[::-1] if self._on_map else measured
         # How many seconds an axis counts as one, where it shows times.
         self._seconds = [1.0] * layout.width
-        names = layout.names or (("x",) if layout.width == 1 else ("x[:, 0]", "x[:, 1]"))
-        longest = np.abs(column_bounds(x)).max(axis=0) / layout.unit
-        for j, (name, column) in enumerate(zip(names, layout.columns, strict=True)):
-            if isinstance(column, Dates):
-                dates, axis = require("matplotlib.dates", "plot"), (ax.xaxis, ax.yaxis)[j]
-                axis.axis_date()
-                axis.set_major_locator(ticks := dates.AutoDateLocator(minticks=4, maxticks=9))
-                axis.set_major_formatter(dates.ConciseDateFormatter(ticks))
-                self._seconds[j] = _TIME_UNITS["days"]
-            elif isinstance(column, Durations):
-                unit = next((u for u, size in _TIME_UNITS.items() if longest[j] >= 3 * size), "ms")
-                name, self._seconds[j] = f"{name} ({unit})", _TIME_UNITS[unit]
-            elif layout.width == 2:
-                # A colour bar takes room that the default ticks count on.
-                ax.locator_params("xy"[j], nbins=6)
-            self.label(j, name)
+        names = layout.names or (
+            ["x"] if layout.width == 1 else [f"x[:, {j}]" for j in range(layout.width)]
+        )
+        self.level_names = ", ".join(names[j] for j in layout.categories)
+        self._west = _western_edge(x[:, 1]) if self._on_map else -180.0
+        longest = np.abs(self.view(x)).max(axis=0) / layout.unit
+        for axis, j in enumerate(self._along):
+            self._set_axis(axis, names[j], float(longest[j]))
+        if self._on_map:
+            # Degrees of longitude shrink towards the poles.
+            middle = np.clip(self.view(x)[:, 0].mean(), -75, 75)
+            ax.set_aspect(1 / math.cos(math.radians(middle)))
+
+    def _set_axis(self, place: int, name: str, longest: float) -> None:
+        axis, j = (self.ax.xaxis, self.ax.yaxis)[place], self._along[place]
+        column, ticker = self._columns[j], require("matplotlib.ticker", "plot")
+        if isinstance(column, Dates) and not column.period:
+            dates = require("matplotlib.dates", "plot")
+            axis.axis_date()
+            axis.set_major_locator(ticks := dates.AutoDateLocator(minticks=4, maxticks=9))
+            axis.set_major_formatter(dates.ConciseDateFormatter(ticks))
+            self._seconds[j] = _TIME_UNITS["days"]
+        elif isinstance(column, Durations):
+            unit = next((u for u, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
+            name, self._seconds[j] = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
+        elif len(self._along) == 2:
+            # A colour bar takes room that the default ticks count on.
+            self.ax.locator_params("xy"[place], nbins=6)
+        if isinstance(column, Longitudes):
+            axis.set_major_formatter(lambda east, _: f"{east - 360 * (east > 180):g}")
+        period = column.period / column.unit / self._seconds[j]
+        if period and period % 12 == 0:
+            axis.set_major_locator(ticker.MultipleLocator(period / (8 if period % 8 == 0 else 6)))
+        self.label(place, name)
+
+    def charted(self, x: Floats) -> Floats:
+        """Rows as the picture places them: on a map, in one piece across the date line."""
+        if not self._on_map:
+            return x
+        return np.column_stack([x[:, 0], x[:, 1] + 360 * (x[:, 1] < self._west)])
+
+    def view(self, x: Floats) -> Floats:
+        """As `extent`, of the charted rows."""
+        return self.held(extent(self.charted(x)))
+
+    def held(self, bounds: Floats) -> Floats:
+        """A view that shows each cycle whole, and the globe at most once."""
+        bounds = bounds.copy()
+        for j, column in enumerate(self._columns):
+            if column.period:
+                bounds[:, j] = 0, column.period
+        if self._on_map:
+            middle = bounds[:, 1].mean()
+            bounds = np.clip(bounds, [-90, middle - 180], [90, middle + 180])
+        return bounds
 
     def label(self, j: int, text: str) -> None:
         """Name axis j, unless it has a name."""
@@ -98,29 +179,32 @@ class Canvas:
         if not axis.get_label_text():
             axis.set_label_text(text)
 
-    def shown(self, points: Floats, j: int = 0) -> Floats:
-        """Column j of some points, in the coordinates of its axis."""
-        column = self._columns[j]
+    def shown(self, points: Floats, axis: int = 0) -> Floats:
+        """Where some charted points lie along an axis."""
+        column = self._columns[j := self._along[axis]]
         values = points[:, j] / column.unit / self._seconds[j]
-        if isinstance(column, Dates):
-            values += require("matplotlib.dates", "plot").date2num(
-                np.datetime64(column.origin, "s")
-            )
+        if isinstance(column, Dates) and not column.period:
+            start = np.datetime64(column.origin, "s")
+            values += require("matplotlib.dates", "plot").date2num(start)
         return values
+
+    def _on_mesh(self, points: Floats, values: Floats) -> list[Floats]:
+        parts = self.shown(points, 0), self.shown(points, 1), values
+        across, up, grid = (part.reshape(_MESH, _MESH) for part in parts)
+        return [across[:, 0], up[0], grid.T] if self._on_map else [across[0], up[:, 0], grid]
 
     def contours(self, points: Floats, values: Floats, **style: Any) -> Any:
         """Fill the contours of values on a `mesh`."""
-        across, up = self.shown(points[:_MESH], 0), self.shown(points[::_MESH], 1)
-        filled = self.ax.contourf(across, up, values.reshape(_MESH, _MESH), **style)
+        filled = self.ax.contourf(*self._on_mesh(points, values), **style)
         # Without edges, vector formats show hairlines between the levels.
         filled.set(edgecolor="face", linewidth=0.2)
         return filled
 
     def contour_lines(self, points: Floats, values: Floats, **style: Any) -> Any:
         """The same as lines, which can be overlaid."""
-        across, up = self.shown(points[:_MESH], 0), self.shown(points[::_MESH], 1)
-        grid = values.reshape(_MESH, _MESH)
-        return self.ax.contour(across, up, grid, linewidths=1.3, linestyles="-", **style)
+        return self.ax.contour(
+            *self._on_mesh(points, values), linewidths=1.3, linestyles="-", **style
+        )
 
     def clip(self, artist: Any, points: Floats, distances: Floats) -> None:
         """Hide what lies beyond a distance of 1. A mask would leave a ragged edge."""

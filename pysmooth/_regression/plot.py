@@ -8,6 +8,7 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._plot.axes import Canvas, distance_from_data, extent, line_grid, mesh
+from pysmooth._plot.levels import draw_levels
 from pysmooth._regression.base import RegressionFit
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def _dots(dataset: Dataset, y: Floats, bins: Integers) -> tuple[Floats, Floats, 
 
 def _draw_curves(fit: RegressionFit, canvas: Canvas, names: list[str], run: _core.Run) -> None:
     ax, x = canvas.ax, fit._dataset.x
-    low, high = extent(x)[:, 0]
+    low, high = canvas.view(x)[:, 0]
     grid, bins = line_grid(x, low, high), _bins_of(x, low, high)
     curves, band = fit._predict(grid, run), fit._band(grid, run)
     places, heights, areas, steady = _dots(fit._dataset, fit._y, bins)
@@ -72,8 +73,8 @@ def _draw_curves(fit: RegressionFit, canvas: Canvas, names: list[str], run: _cor
 
 
 def _draw_surface(fit: RegressionFit, canvas: Canvas, name: str, run: _core.Run) -> None:
-    x, y = fit._dataset.x, fit._y
-    points = mesh(extent(x))
+    x, y = canvas.charted(fit._dataset.x), fit._y
+    points = mesh(canvas.view(x))
     distances = distance_from_data(x, points, run)
     values = np.full(len(points), np.nan)
     # A little past the outline, so that the colours reach it.
@@ -95,13 +96,22 @@ def _draw_surface(fit: RegressionFit, canvas: Canvas, name: str, run: _core.Run)
 
 def plot_regression(fit: RegressionFit, ax: "Axes | None") -> "Axes":
     layout, count = fit._dataset.layout, fit._y.shape[1]
-    if layout.width == 2 and count > 1:
+    if layout.dim == 2 and count > 1:
         raise ValueError(f"contours show one response, and y has {count}; fit each to plot it")
     names = fit._responses.layout.names
     labels = list(names or (["y"] if count == 1 else [f"y[:, {c}]" for c in range(count)]))
     canvas = Canvas(ax, fit._dataset.x, layout)
     with fit._shared.settings.running("plotting") as run:
-        if layout.width == 1:
+        if layout.categories:
+            draw_levels(
+                canvas,
+                fit._dataset,
+                lambda at: (fit._predict(at, run), fit._band(at, run)),
+                labels,
+                data=True,
+            )
+            canvas.label(1, labels[0] if count == 1 else "y")
+        elif layout.width == 1:
             _draw_curves(fit, canvas, labels, run)
         else:
             _draw_surface(fit, canvas, labels[0], run)

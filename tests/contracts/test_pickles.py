@@ -112,7 +112,7 @@ def test_released_pickles_open_whole(version):
             ask(fit, *saved["call"]), saved["result"], 1e-9, 1e-12, err_msg=name
         )
         for attribute, value in saved["shown"].items():
-            np.testing.assert_array_equal(getattr(fit, attribute, None), value)
+            np.testing.assert_equal(getattr(fit, attribute, None), value)
 
 
 @pytest.mark.parametrize("name", RELEASED["results"])

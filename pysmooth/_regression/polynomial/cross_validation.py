@@ -199,8 +199,8 @@ def choose_bandwidth(
     first_size, last_size = _stage_sizes(dim, model.degree, len(data.locations))
     part = data.thinned(first_size, run)
     steps = (0.5, 0.25, 0.125, 0.0625) if dim <= 4 and part is data else (0.5,)
-    # In many columns or categories, limiting the leverage takes several solves at nearly every query
-    # of a poor candidate. So the global phase does without, and the final one has it.
+    # In many columns or categories, limiting the leverage takes several solves at nearly every
+    # query of a poor candidate. So the global phase does without, and the final one has it.
     few = dim in _STAGE_SIZES and (geometry is None or len(geometry.categories) < 2)
     rough = model._replace(limit_leverage=few or not model.min_neighbors)
     search = _search_columns(part, lambda: search_on(part, start, rough), steps)
