@@ -144,7 +144,7 @@ class Canvas:
             name, self._seconds[j] = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
         elif len(self._along) == 2:
             # A colour bar takes room that the default ticks count on.
-            self.ax.locator_params("xy"[place], nbins=6)
+            self.ax.locator_params("y" if place else "x", nbins=6)
         if isinstance(column, Longitudes):
             axis.set_major_formatter(lambda east, _: f"{east - 360 * (east > 180):g}")
         period = column.period / column.unit / self._seconds[j]
