@@ -28,7 +28,8 @@ struct Solution {
   std::int8_t* degrees = nullptr;
   // The rest may be left null. The leverage of a row of weight 1 at the query:
   double* leverages = nullptr;
-  // For order 0 only.
+  // Above order 0, each query has a polynomial for each coefficient, which it gives in the scaled
+  // units of the space.
   Equivalent equivalent = {};
   // Flags that are set where the leverage is above a limit, which spares the others a store.
   struct {

@@ -73,7 +73,8 @@ class PolynomialFinisher final : public Finisher {
   Lanes certify_within_levels(const Tile& tile, Lanes lanes, const Moments& moments);
   void write_coefficient(const Tile& tile, Lanes lanes, int column, Index output, Vec value);
   void write_leverage(const Tile& tile, Lanes lanes, Vec leverage);
-  void write_equivalent(const Tile& tile, Lanes lanes, const Vec* z, const Frame* frame);
+  void write_equivalent(const Tile& tile, Lanes lanes, Index output, const Vec* z,
+                        const Frame* frame);
 
   const PolynomialOutput& output_;
   const Solution& solution_;
@@ -145,7 +146,7 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
       by_growth = fma(abs(z[s]), growth[s], by_growth);
     }
     if (needs_leverage_ && solution_.order == 0) write_leverage(tile, sound, z[0]);
-    if (solution_.equivalent.polynomials) write_equivalent(tile, sound, z, nullptr);
+    if (solution_.equivalent.polynomials) write_equivalent(tile, sound, output, z, nullptr);
     for (int c = 1; c <= responses; ++c) {
       const Vec* response = sums + layout_.offset(c);
       Vec value{};
@@ -260,7 +261,7 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
     if (needs_leverage_ && wanted == 0)
       write_leverage(tile, lanes, leverage * exp2(min(-frame.log2_factor, splat(500))));
     if (output < 0) continue;
-    if (solution_.equivalent.polynomials) write_equivalent(tile, lanes, z, &frame);
+    if (solution_.equivalent.polynomials) write_equivalent(tile, lanes, output, z, &frame);
     const Lanes determined = design_.term[wanted] < 0 ? 0 : kept_[design_.term[wanted]];
     for (int c = 1; c < layout_.columns; ++c) {
       Vec value{};
@@ -285,8 +286,9 @@ void PolynomialFinisher::write_empty(const Tile& tile, Lanes lanes) {
     for (Index i = 0; i < output_.width; ++i) out[i] = kNaN;
     solution_.degrees[row] = -1;
     if (solution_.leverages) solution_.leverages[row] = 0;
-    for (Index m = 0; solution_.equivalent.polynomials && m < layout_.other_count; ++m)
-      solution_.equivalent.polynomials[row * layout_.other_count + m] = 0;
+    const Index width = outputs_ * layout_.other_count;
+    for (Index m = 0; solution_.equivalent.polynomials && m < width; ++m)
+      solution_.equivalent.polynomials[row * width + m] = 0;
   });
 }
 
@@ -306,7 +308,7 @@ PYSMOOTH_INLINE void PolynomialFinisher::write_leverage(const Tile& tile, Lanes 
   }
 }
 
-void PolynomialFinisher::write_equivalent(const Tile& tile, Lanes lanes, const Vec* z,
+void PolynomialFinisher::write_equivalent(const Tile& tile, Lanes lanes, Index output, const Vec* z,
                                           const Frame* frame) {
   const Index width = layout_.other_count;
   for (Index m = 0; m < width; ++m) {
@@ -315,7 +317,12 @@ void PolynomialFinisher::write_equivalent(const Tile& tile, Lanes lanes, const V
     for (Index rest = m; frame && rest; rest = monomials_.parent[rest]) {
       value *= frame->unit[monomials_.axis[rest]] / output_.scale[monomials_.axis[rest]];
     }
-    scatter(tile, lanes, value, solution_.equivalent.polynomials + m, width);
+    // The careful route's coefficient is in the units of x.
+    for (Index rest = first_output_ + output; frame && rest; rest = monomials_.parent[rest]) {
+      value /= output_.scale[monomials_.axis[rest]];
+    }
+    scatter(tile, lanes, value, solution_.equivalent.polynomials + output * width + m,
+            outputs_ * width);
   }
   if (!frame) return;
   scatter(tile, lanes, frame->log2_factor, solution_.equivalent.log2_factors, 1);

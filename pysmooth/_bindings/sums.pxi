@@ -170,19 +170,21 @@ cdef class Sample:
         solution.order, options.least_response = order, least_response
         return self.fit(windows, run, degree, solution, options)
 
-    def solve_with_equivalent(self, windows, Run run not None, *, int degree):
+    def solve_with_equivalent(self, windows, Run run not None, *, int degree, int order=0):
         count, dim = self.space.queries(windows.at).count, self.space.core.dim
-        leverages, polynomials = empty(count), empty((count, comb(dim + degree, degree)))
+        width = comb(dim - 1 + order, order) * comb(dim + degree, degree)
+        leverages, polynomials = empty(count), empty((count, width))
         equivalent = polynomials, empty((count, dim)), empty(count), empty(count, bool)
         cdef Solution solution
         cdef FitOptions options
         solution.leverages, solution.equivalent = floats(leverages), as_equivalent(equivalent)
+        solution.order = order
         coefficients, degrees = self.fit(windows, run, degree, solution, options)
         add_copies(
             self.space.core[0], as_windows(windows, self.space), solution.equivalent, degree,
             solution.leverages,
         )
-        return coefficients[:, :, 0], degrees, leverages, equivalent
+        return coefficients if order else coefficients[:, :, 0], degrees, leverages, equivalent
 
     def power_sums(
         self, windows, equivalent, int degree, int of_kernel, int of_polynomial, Run run not None
