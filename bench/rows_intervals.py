@@ -1,4 +1,4 @@
-"""Row E1: confidence intervals."""
+"""Rows E1 and E2: confidence intervals, for independent rows and for dependent ones."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 from exact import fit_at, weights_at
 from harness import Limit, Race, best_time, make_data, row
 from nprobust import lprobust
+from scipy.signal import lfilter
 
 import pysmooth as ps
 
@@ -45,3 +46,29 @@ def intervals() -> Iterator[Race | Limit]:
         yield Limit(f"{kernel} intervals over predictions, n = 1e6", pointwise / predicting)
         band = best_time(lambda: fit().interval(simultaneous=True))[0]
         yield Limit(f"{kernel} band over predictions, n = 1e6", band / predicting)
+
+
+@row("E2")
+def dependent_rows() -> Iterator[Limit]:
+    """Each fit with its intervals at all rows, over the same on independent rows."""
+    rng, n = np.random.default_rng(0), 10**6
+    clusters, noise = rng.integers(n // 10, size=n), rng.normal(0, 0.3, n)
+    offsets, serial = rng.normal(0, 0.3, n // 10)[clusters], lfilter([0.75**0.5], [1, -0.5], noise)
+
+    def seconds(x: np.ndarray, errors: np.ndarray, **options: object) -> float:
+        y = np.sin(6 * x.sum(axis=1)) + errors
+        return best_time(lambda: ps.local_polynomial(x, y, workers=1, **options).interval())[0]
+
+    times, line, plane = np.sort(rng.random((n, 1)), axis=0), rng.random((n, 1)), rng.random((n, 2))
+    for name, options in ("default", {}), ("h = 0.02", {"bandwidth": 0.02}):
+        ratio = seconds(times, serial, noise="serial", **options) / seconds(times, noise, **options)
+        yield Limit(f"serial over independent, {name}, n = 1e6", ratio, most=3)
+    for name, x, options in [
+        ("default", line, {}),
+        ("h = 0.02", line, {"bandwidth": 0.02}),
+        ("2 columns, h = 0.05", plane, {"bandwidth": 0.05}),
+    ]:
+        clustered = seconds(x, noise + offsets, clusters=clusters, **options)
+        yield Limit(
+            f"clusters over none, {name}, n = 1e6", clustered / seconds(x, noise, **options), most=3
+        )

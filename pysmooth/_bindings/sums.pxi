@@ -180,11 +180,13 @@ cdef class Sample:
         solution.leverages, solution.equivalent = floats(leverages), as_equivalent(equivalent)
         solution.order = order
         coefficients, degrees = self.fit(windows, run, degree, solution, options)
+        if order:
+            return coefficients, degrees, leverages, equivalent
         add_copies(
             self.space.core[0], as_windows(windows, self.space), solution.equivalent, degree,
             solution.leverages,
         )
-        return coefficients if order else coefficients[:, :, 0], degrees, leverages, equivalent
+        return coefficients[:, :, 0], degrees, leverages, equivalent
 
     def power_sums(
         self, windows, equivalent, int degree, int of_kernel, int of_polynomial, Run run not None

@@ -1,11 +1,12 @@
 """What all regression fits have in common."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_real
+from pysmooth._base.arguments import check_fraction, check_real
 from pysmooth._base.frozen import Frozen, brief, read_only
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
@@ -17,11 +18,14 @@ from pysmooth._data.geometry.description import LINES, Description
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import Table
+from pysmooth._local.dependence.assumption import DEFAULT, Assumption
 from pysmooth._tuning.search import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from pysmooth._local.inference.interval import PredictionInterval
+    from pysmooth._regression.prediction import NewErrors
     from pysmooth._tables import table
     from pysmooth._tables.source import Source
 
@@ -98,6 +102,9 @@ class RegressionFit(Frozen):
     _dataset: Dataset
     _responses: Table
     _y: Floats
+    _assumption: Assumption = DEFAULT
+    # One for each response, made by the first call of `prediction_interval`.
+    _new_errors: "Sequence[NewErrors]" = ()
 
     def __init__(self, shared: Shared) -> None:
         data = shared.dataset
@@ -111,6 +118,16 @@ class RegressionFit(Frozen):
 
     def _effective_df(self, run: _core.Run) -> Any:
         raise NotImplementedError
+
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        """(n, r): each row's error in a fit without it, over the root of 1 + that fit's
+        `_uncertainty`. It is NaN where there is no such fit."""
+        raise NotImplementedError
+
+    def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
+        """About the estimate's variance at each query, over the noise's. Where it is the same
+        everywhere it may be left at 0."""
+        return np.zeros(len(at))
 
     def _band(self, at: Floats, run: _core.Run) -> Floats | None:
         """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
@@ -148,6 +165,56 @@ class RegressionFit(Frozen):
             self._warn_of_empty(int(empty.sum()), len(values))
             values[empty] = np.nan if fill is None else fill
         return values[:, 0] if self._responses.layout.flat else values
+
+    def prediction_interval(self, at: Data = None, *, level: float = 0.95) -> "PredictionInterval":
+        """Limits that hold the response of a new row at each query, with the chance `level`.
+
+        They follow noise that is skewed or changes with x. Each row's held-out error is divided by
+        the errors' smoothed size there. The limits are `predict(at)` plus the size at the query
+        times quantiles of those ratios, which are local too once each tail holds 40 rows. They
+        widen where the estimate is uncertain, and with `clusters` they are for a new cluster.
+
+        `lower` and `upper` have the shape of `predict(at)`. Where no point has weight, or no row
+        leaves a residual, they are NaN with a warning, whatever `fill_value` is. A call costs one
+        or two default `kernel_regression` fits of up to 50,000 rows for each response.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(1, 3, 5000)
+        >>> y, new = x * rng.exponential(size=(2, 5000))
+        >>> limits = ps.local_polynomial(x, y).prediction_interval(level=0.8)
+        >>> np.mean([new < limits.lower, new > limits.upper], axis=1).round(1)
+        array([0.1, 0.1])
+        """
+        from pysmooth._local.inference.interval import PredictionInterval
+        from pysmooth._regression.prediction import NewErrors
+
+        tail, dataset = (1 - check_fraction(level, "level")) / 2, self._dataset
+        settings, counts = self._shared.settings, np.zeros(2, dtype=np.int64)
+
+        def evaluate(points: Floats | None) -> Floats:
+            at = dataset.x if points is None else points
+            limits = np.stack([part(at) for part in parts], axis=1)
+            limits *= np.sqrt(1 + self._uncertainty(at, run))[:, None, None]
+            limits += self._predict(points, run)[:, :, None]
+            counts[:] += np.isnan(limits).any(axis=(1, 2)).sum(), len(limits)
+            return limits[:, 0] if self._responses.layout.flat else limits
+
+        with settings.running("prediction intervals") as run, np.errstate(all="ignore"):
+            self._new_errors = self._new_errors or [
+                NewErrors(dataset, column, self._assumption, settings, run)
+                for column in self._held_out_residuals(run).T
+            ]
+            parts = [errors.limits(tail, run) for errors in self._new_errors]
+            limits = dataset.answer(at, evaluate)
+        if counts[0]:
+            warn(
+                f"{counts[0]} of {counts[1]} prediction intervals are NaN: no point has weight "
+                "there, or the fit passes through the rows and leaves no residual; smooth more"
+            )
+        lower, upper = np.moveaxis(limits, -1, 0)
+        return PredictionInterval(lower.copy(), upper.copy())
 
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "table.Table":
         """A piecewise polynomial that stands in for `predict`, and holds no training rows.
@@ -213,7 +280,8 @@ class RegressionFit(Frozen):
 
     @property
     def cv_score(self) -> float | None:
-        """The search's lowest weighted mean squared held-out residual, or None."""
+        """The search's lowest weighted mean squared held-out residual, or None. For serial noise
+        it includes the correction for the correlation."""
         return None if self._shared.curve is None else float(self._shared.curve.scores.min())
 
     def __repr__(self) -> str:

@@ -53,6 +53,8 @@ def test_intervals_equal_their_definition(seed, kernel, shape, size, weighted, r
     x = make_points(rng, shape, 200, dim)
     y, at = np.sin(5 * x.sum(axis=1)) + rng.exponential(0.3, 200), x[:20] + 0.003
     weights = rng.uniform(0.1, 3, 200) if weighted else None
+    if seed % 2:
+        y += 0.3 * np.sin(1e4 * x.sum(axis=1))
     h = rng.uniform(0.4, 0.5, dim) * dim / (3 if kernel == "gaussian" else 1)
     with forced_route(route):
         fit = ps.local_polynomial(x, y, degree=degree, kernel=kernel, bandwidth=h, weights=weights)
@@ -267,3 +269,65 @@ def test_a_window_without_events_allows_a_few(rng, usual, event, kernel, simulta
     rows = 1 / (smoother_matrix(x, [0.2, 0.3], 0.04, kernel, 2)[0] ** 2).sum(axis=1)
     allowed = (limits.upper - limits.center) * rows / abs(event - usual)
     assert (allowed > 3).all() and (allowed < 7).all()
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    kernel=st.sampled_from(["gaussian", "epanechnikov", "tricube"]),
+    size=st.sampled_from([(1, 1, 1), (1, 2, 1), (1, 2, 2), (2, 1, 1), (2, 2, 2)]),
+    slanted=st.booleans(),
+    route=st.sampled_from([None, *ROUTES]),
+)
+def test_derivatives_equal_their_definition(seed, kernel, size, slanted, route):
+    rng, (dim, degree, order) = np.random.default_rng(seed), size
+    x, weights = rng.random((200, dim)) * [3, 40][:dim], rng.uniform(0.1, 3, 200)
+    y, at = np.sin(x[:, 0]) + rng.exponential(0.3, 200), x[:10] + 0.003
+    h = np.array([1.5, 20])[:dim] * dim / (3 if kernel == "gaussian" else 1)
+    h = h[:, None] * np.array([[1, -0.3], [0.2, 1]])[:dim, :dim] if slanted else h
+    with forced_route(route):
+        fit = ps.local_polynomial(x, y, degree=degree, kernel=kernel, bandwidth=h, weights=weights)
+        limits = fields(fit.interval(at, derivative=order))
+    for along in np.ndindex((dim,) * order):
+        expected = pointwise(x, y, at, h, kernel, order + 1, weights, along=along)
+        center, error, _, upper = limits[:, :, *along]
+        assert_allclose([center, error, upper - center], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("x", [GRID, GRID[:, None], np.c_[GRID, np.cos(99 * GRID)]])
+@pytest.mark.parametrize("responses", [(), (3,)])
+def test_derivatives_are_shaped_like_gradient_and_hessian(rng, x, responses):
+    fit = ps.local_polynomial(x, rng.normal(size=(41, *responses)), degree=2, bandwidth=1)
+    for at in None, x[3], x[:0]:
+        assert fit.interval(at, derivative=1).lower.shape == fit.gradient(at).shape
+        assert fit.interval(at, derivative=2).lower.shape == fit.hessian(at).shape
+
+
+def test_derivatives_that_cannot_be_had(rng):
+    x, y = sample(rng)
+    fit = ps.local_polynomial(np.c_[x, 0 * x], y, bandwidth=0.1)
+    with pytest.warns(ps.SmoothingWarning, match="1 of 1 intervals are NaN"):
+        limits = fields(fit.interval([0.5, 0], derivative=1))
+    alone = ps.local_polynomial(x, y, bandwidth=0.1).interval(0.5, derivative=1)
+    assert_allclose(limits, np.c_[fields(alone), [np.nan] * 4], rtol=1e-7)
+    with pytest.raises(ValueError, match="derivative=2 needs degree 2 or more"):
+        fit.interval(derivative=2)
+    with pytest.raises(ValueError, match="derivative must be from 0 to 2"):
+        fit.interval(derivative=3)
+
+
+def test_independent_ties_do_not_inflate_an_error_but_an_effect_does(rng):
+    x = np.r_[np.zeros(5000), rng.random(500)]
+    y = peak(x) + rng.normal(0, 0.5, 5500)
+    errors = [
+        ps.local_polynomial(x, y + shift * (x == 0), noise=noise).interval(0).standard_error
+        for shift, noise in [(0, "auto"), (2, "independent"), (2, "auto")]
+    ]
+    assert_allclose(errors[:2], 0.5 / 5000**0.5, rtol=0.05)
+    assert errors[2] > 0.5
+
+
+def test_a_point_mass_does_not_decide_the_bandwidth(rng):
+    x, y = sample(rng, 500)
+    rest = ps.local_polynomial(np.r_[0, x], np.r_[0.2, y]).bandwidth
+    fit = ps.local_polynomial(np.r_[np.zeros(5000), x], np.r_[np.tile([0, 0.4], 2500), y])
+    assert_allclose(fit.bandwidth, rest, rtol=0.02)

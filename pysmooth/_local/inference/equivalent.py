@@ -59,6 +59,11 @@ class LocalFits(NamedTuple):
     def queries(self) -> Floats:
         return self.windows.queries(self.space)
 
+    @property
+    def kernels(self) -> tuple[Windows, Any, int]:
+        """As `EquivalentKernels` in csrc/dependence/ordered_rows.hpp."""
+        return self.windows, self.equivalent, self.degree
+
     def power_sums(
         self, values: Sample, run: _core.Run, power: int = 2, *, of_polynomial: int | None = None
     ) -> Floats:

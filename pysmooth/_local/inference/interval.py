@@ -1,4 +1,4 @@
-"""The result of `interval`."""
+"""The results of `interval` and `prediction_interval`."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from pysmooth._base.types import Floats
 @public
 @dataclass(frozen=True, eq=False)
 class Interval:
-    """Confidence limits for the regression function. Each field has the shape of `predict(at)`.
+    """Confidence limits for the regression function. Each field has the shape of `predict(at)`,
+    or for a derivative that of `gradient(at)` or `hessian(at)`.
 
     `center` is the bias-corrected estimate. The other three are NaN where the data cannot support
     an interval.
@@ -17,5 +18,14 @@ class Interval:
 
     center: Floats
     standard_error: Floats
+    lower: Floats
+    upper: Floats
+
+
+@public
+@dataclass(frozen=True, eq=False)
+class PredictionInterval:
+    """Limits for the response of a new row. Each field has the shape of `predict(at)`."""
+
     lower: Floats
     upper: Floats

@@ -1,6 +1,5 @@
 """Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,11 @@ from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
 from pysmooth._data.dataset import Dataset
 from pysmooth._engine.sums import Windows, count_terms
+from pysmooth._local.dependence.anchors import AnchoredVariances, Anchors
+from pysmooth._local.dependence.assumption import Assumption
+from pysmooth._local.dependence.variances import Dependence, find_dependence
 from pysmooth._local.inference.critical_values import critical_values, tube_tail
+from pysmooth._local.inference.derivatives import Derivatives
 from pysmooth._local.inference.equivalent import LocalFits, in_chunks
 from pysmooth._local.inference.interval import Interval
 from pysmooth._local.inference.noise import (
@@ -41,6 +44,9 @@ _ROUNDING = 1e-13
 # A window of 1/Σw² rows may lack events by chance, so its standard error is at least that of the
 # square of this many. At 95% that allows 3.9 events, as Wilson's interval does.
 _UNSEEN = 2
+# One heavy location would leave a variance by locations a single degree of freedom. But its
+# held-out residual holds the error of its neighbours' fit too, so it is seldom that far too small.
+_LEAST_POOLED_FREEDOM = 8
 
 
 class _Variance(NamedTuple):
@@ -57,15 +63,22 @@ class _Variance(NamedTuple):
 
 
 class Inference:
-    """The fit of one degree more, for responses that share their weights."""
+    """A fit of a higher degree than the smoother's, for responses that share their weights."""
 
     def __init__(
-        self, smoother: Smoother, y: Floats, weights: Floats | None, passes: Passes, run: _core.Run
+        self,
+        smoother: Smoother,
+        degree: int,
+        y: Floats,
+        weights: Floats | None,
+        passes: Passes,
+        assumption: Assumption,
+        run: _core.Run,
     ) -> None:
         """`weights` are those given, before the robustness passes."""
         self._smoother, self._space = smoother, smoother.space
         self._given_weights, self._passes = weights, passes
-        self._degree: int = smoother.model.degree + 1
+        self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
@@ -87,8 +100,23 @@ class Inference:
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals -= locations.by_row(fitted / self._units)
         self.lopsided = passes.done > 0 and is_lopsided(residuals[:, 0], np.asarray(passes.weights))
-        leverages = locations.by_row(leverages)
-        self._noises = measure_noise(locations, residuals, leverages, passes.weights, run)
+        self._noises = measure_noise(
+            locations,
+            residuals,
+            locations.by_row(leverages),
+            passes.weights,
+            assumption.ties_share,
+            run,
+        )
+        self._dependence: Dependence | None = find_dependence(
+            smoother, assumption, y, self._units, residuals, passes.weights, run
+        )
+        self._anchors = None
+        if self._dependence and not self._dependence.exact:
+            whole = leverages if self._totals is None else leverages * self._totals
+            self._anchors = Anchors(smoother, whole, self._dependence.density, run)
+        # By the order of the derivatives.
+        self._anchored: dict[int, list[AnchoredVariances]] = {}
         self._variances: dict[bool, list[_Variance]] = {}
 
     def _chunks(
@@ -182,29 +210,86 @@ class Inference:
         share = np.clip(totals[:, 1:] / totals[:, :1], 0, 1)
         return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(1 + self._passes.done)))
 
-    def _limits(
-        self, fits: LocalFits, tails: Floats, simultaneous: bool, run: _core.Run
+    def _norms(self, fits: LocalFits, run: _core.Run) -> Floats:
+        """Σw² over the rows, as (queries, 1)."""
+        return fits.power_sums(self._estimates_of_variance(False, run)[0].squares, run)
+
+    def _at_anchors(self, derivatives: Derivatives, run: _core.Run) -> list[AnchoredVariances]:
+        """One for each derivative."""
+        anchors, dependence = self._anchors, self._dependence
+        assert anchors and dependence
+        if derivatives.order not in self._anchored:
+            tables = np.empty((len(derivatives.factors), 3, len(anchors.x), len(self._units)))
+            for chunk, windows in self._chunks(anchors.x, self._width(derivatives), run):
+                solved = derivatives.solve(self._sample, self._degree, windows, run)
+                for table, fits in zip(tables, solved, strict=True):
+                    table[2, chunk] = norms = self._norms(fits, run)
+                    table[0, chunk], table[1, chunk] = dependence.variances(fits, norms, run)
+            self._anchored[derivatives.order] = [AnchoredVariances.of(anchors, *t) for t in tables]
+        return self._anchored[derivatives.order]
+
+    def _dependent(
+        self, fits: LocalFits, derivatives: Derivatives, i: int, run: _core.Run
     ) -> tuple[Floats, Floats]:
-        """The standard errors and half-widths, NaN where there is no support."""
-        responses = len(self._units)
-        errors, widths = np.zeros((2, len(fits.degrees), responses))
-        unsupported: Flags = fits.degrees < 0
-        unsupported[self._displaced(fits, run)] = True
-        variances = self._estimates_of_variance(simultaneous, run)
-        leverages = fits.leverages * self._noises[0].heaviest
-        of_rows = None if simultaneous else self._freedom(fits, leverages, variances[0], run)
+        """The variances and degrees of freedom of the i-th derivative, as (queries, responses)."""
+        assert self._dependence
+        if self._anchors is None:
+            return self._dependence.variances(fits, self._norms(fits, run), run)
+        return self._at_anchors(derivatives, run)[i].at(fits.queries, self._norms(fits, run), run)
+
+    def _estimates(
+        self, fits: LocalFits, leverages: Floats, simultaneous: bool, run: _core.Run
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For rows and then, if they count, for locations: the variances, their degrees of freedom
+        and the skewness."""
+        responses, variances = len(self._units), self._estimates_of_variance(simultaneous, run)
         for variance in variances:
             sums = fits.power_sums(variance.sums, run)
             if sums.shape[1] > responses:
-                unsupported |= ~(sums[:, -2] <= (1 + _BLIND_SHARE) * sums[:, -1])
-            error = np.sqrt(sums[:, :responses])
-            if variance is variances[0] and self._event_sizes.any():
-                least = _UNSEEN * self._event_sizes * fits.power_sums(variance.squares, run)
-                np.maximum(error, least, out=error)
+                sums[~(sums[:, -2] <= (1 + _BLIND_SHARE) * sums[:, -1])] = np.nan
+            if simultaneous:
+                freedom = self._pooled_freedom(fits, variance, run)
+            elif variance is variances[0]:
+                freedom = self._freedom(fits, leverages, variance, run)
+            else:
+                of_locations = fits.leverages * variance.noise.heaviest
+                least = np.minimum(freedom, _LEAST_POOLED_FREEDOM)
+                freedom = np.maximum(self._freedom(fits, of_locations, variance, run), least)
+            yield sums[:, :responses], freedom[:, None], variance.noise.skewness
+
+    def _limits(
+        self,
+        fits: LocalFits,
+        derivatives: Derivatives,
+        i: int,
+        tails: Floats,
+        simultaneous: bool,
+        run: _core.Run,
+    ) -> tuple[Floats, Floats]:
+        """The i-th derivative's standard errors and half-widths, NaN where there is no support."""
+        errors, widths = np.zeros((2, len(fits.degrees), len(self._units)))
+        unsupported: Flags = fits.degrees < 0
+        unsupported[self._displaced(fits, run)] = True
+        rows, dependence = self._noises[0], self._dependence
+        leverages = fits.leverages * rows.heaviest
+        if dependence is None:
+            estimates = list(self._estimates(fits, leverages, simultaneous, run))
+        else:
+            dependent = *self._dependent(fits, derivatives, i, run), rows.skewness
+            estimates = [dependent]
+            if not dependence.responses.all() or len(self._noises) > 1 or rows.blind.any():
+                others = list(self._estimates(fits, leverages, simultaneous, run))
+                estimates = _merged(dependence, dependent, others)
+        for k, (variances, freedom, skewness) in enumerate(estimates):
+            error = np.sqrt(variances)
+            if k == 0 and self._event_sizes.any():
+                norms = self._norms(fits, run)
+                if derivatives.order:
+                    norms = np.sqrt(norms * leverages[:, None])
+                np.maximum(error, _UNSEEN * self._event_sizes * norms, out=error)
             np.maximum(errors, error, out=errors)
-            freedom = self._pooled_freedom(fits, variance, run) if of_rows is None else of_rows
             for c, tail in enumerate(tails):
-                error[:, c] *= critical_values(tail, freedom, variance.noise.skewness[c])
+                error[:, c] *= critical_values(tail, freedom[:, c % freedom.shape[1]], skewness[c])
             np.maximum(widths, error, out=widths)
         sizes = np.abs(fits.estimates / self._units) + self._typical
         sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
@@ -214,31 +299,56 @@ class Inference:
             factors *= self._feedback(fits, run)
         return errors * factors, widths * factors
 
+    def _width(self, derivatives: Derivatives) -> int:
+        """About how many numbers a query needs at once."""
+        terms = count_terms(self._space.x.shape[1], self._degree)
+        return (4 * len(self._units) + terms) * len(derivatives.factors)
+
     def prepare(
-        self, tail: float, extent: tuple[float, float] | None, run: _core.Run
+        self, tail: float, extent: tuple[float, float] | None, run: _core.Run, order: int = 0
     ) -> Callable[[Floats | None], Floats]:
         """A function from queries (None for the locations) to their centres, standard errors and
-        half-widths, as (3, m, r). With an `extent`, the limits hold over all of it at once."""
-        tails = np.full(len(self._units), tail)
+        half-widths, as (3, m, r × dᵒʳᵈᵉʳ). With an `extent`, the limits hold over all of it at
+        once."""
+        tails, derivatives = np.full(len(self._units), tail), Derivatives(self._smoother, order)
+
+        def solve(windows: Windows) -> Iterator[LocalFits]:
+            return derivatives.solve(self._sample, self._degree, windows, run)
+
         if extent is not None:
             terms = np.max([v.terms for v in self._estimates_of_variance(True, run)], axis=0)
-            solve = functools.partial(self._solve, run=run)
-            lengths = tube_lengths(self._smoother, solve, terms, extent, run)
+            lengths = tube_lengths(self._smoother, lambda w: next(solve(w)), terms, extent, run)
             tails = np.array([tube_tail(length, tail) for length in lengths])
 
         def evaluate(at: Floats | None) -> Floats:
-            space = self._space
-            result = np.empty((3, len(space.x if at is None else at), len(tails)))
-            width = 4 * len(tails) + count_terms(space.x.shape[1], self._degree)
-            for chunk, windows in self._chunks(at, width, run):
-                fits = self._solve(windows, run)
-                result[0, chunk] = fits.estimates
-                with np.errstate(all="ignore"):
-                    limits = self._limits(fits, tails, extent is not None, run)
-                result[1, chunk], result[2, chunk] = limits
-            return result
+            count = len(self._space.x if at is None else at)
+            result = np.empty((3, count, len(tails), len(derivatives.factors)))
+            for chunk, windows in self._chunks(at, self._width(derivatives), run):
+                for i, fits in enumerate(solve(windows)):
+                    with np.errstate(all="ignore"):
+                        limits = self._limits(fits, derivatives, i, tails, extent is not None, run)
+                    for part, values in zip(result, (fits.estimates, *limits), strict=True):
+                        part[chunk, :, i] = values
+            if order:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    result = (result * derivatives.factors)[..., derivatives.entries]
+            return result.reshape(3, count, len(tails) * len(derivatives.entries))
 
         return evaluate
+
+
+def _merged(
+    dependence: Dependence,
+    dependent: tuple[Floats, Floats, Floats],
+    others: list[tuple[Floats, Floats, Floats]],
+) -> list[tuple[Floats, Floats, Floats]]:
+    """The dependent variance takes the place of the rows' own, which stays NaN where it was."""
+    (of_rows, freedom, skewness), *pooled = others
+    served = dependence.responses
+    variances = np.where(served, dependent[0] + 0 * of_rows, of_rows)
+    if dependence.includes_ties:
+        pooled = [(part[0] * ~served, part[1], part[2]) for part in pooled]
+    return [(variances, np.where(served, dependent[1], freedom), skewness), *pooled]
 
 
 def find_interval(
@@ -247,6 +357,7 @@ def find_interval(
     at: Data,
     level: float,
     simultaneous: bool,
+    order: int,
     run: _core.Run,
 ) -> Interval:
     """`inferences` cover the responses in order."""
@@ -256,7 +367,7 @@ def find_interval(
     extent = None
     if simultaneous and count:
         extent = float(np.nanmin(asked.values)), float(np.nanmax(asked.values))
-    parts = [inference.prepare(1 - level, extent, run) for inference in inferences]
+    parts = [inference.prepare(1 - level, extent, run, order) for inference in inferences]
     lacking = 0
 
     def evaluate(points: Floats | None) -> Floats:
@@ -267,14 +378,20 @@ def find_interval(
             values = inferences[0]._smoother.locations.by_row(values)
         lacking += int(np.isnan(values[:, :, 1]).any(axis=1).sum())
         assert dataset.responses is not None
-        return values[:, 0] if dataset.responses.layout.flat else values
+        layout, responses = dataset.layout, dataset.responses.layout
+        if order:
+            values = values * layout.unit**order
+        axes = () if layout.flat else (layout.width,) * order
+        return values.reshape(
+            len(values), *(() if responses.flat else (responses.width,)), *axes, 3
+        )
 
     values = dataset.answer(None, evaluate) if queries is None else queries.answer(evaluate)
     if lacking:
         warn(
             f"{lacking} of {count} intervals are NaN: too few rows have weight there, or the fit "
-            "passes through them and leaves no residual; widen the bandwidth or span, or set "
-            "min_neighbors"
+            "passes through them and leaves no residual, or they are of one cluster; widen the "
+            "bandwidth or span, or set min_neighbors"
         )
     if any(inference.lopsided for inference in inferences):
         warn(

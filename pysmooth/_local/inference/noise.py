@@ -4,18 +4,24 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pysmooth import _core
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, Smoother
 from pysmooth._engine.kernels import KERNELS, UNIFORM
 from pysmooth._engine.sums import Windows
+from pysmooth._local.ties import distinct_locations
 from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
 _LEAST_FREEDOM = 1e-6
 # A value that this share of the rows hold, and so many of them, is no coincidence.
 _REPEATED, _FEWEST_REPEATS = 0.05, 5
+# Tied rows are taken to share an effect if chance alone would scatter their locations as much less
+# often than this. A false alarm costs little, except at a location that has over half the leverage
+# in its own fit: the variance there becomes that of the fit without it.
+_CHANCE, _CHANCE_IF_HEAVY, _HEAVY = 0.2, 0.01, 0.5
 
 
 class Noise(NamedTuple):
@@ -42,12 +48,12 @@ _BY_LOCATION = Noise._fields[:-2]
 
 
 def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> Noise:
-    """Overwrites the residuals."""
     freedom = 1 - (leverages if weights is None else leverages * weights)
     blind = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
-    freedom[blind], residuals[blind] = 1, 0
+    freedom[blind] = 1
     squares = np.ones(len(freedom)) if weights is None else weights * weights
-    residuals *= np.sqrt(squares / freedom)[:, None]
+    residuals = residuals * np.sqrt(squares / freedom)[:, None]
+    residuals[blind] = 0
     unbiased = residuals * residuals
     cubes = np.einsum("ij,ij->j", unbiased, residuals)
     skewness = cubes * len(freedom) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
@@ -67,13 +73,22 @@ def _mapped(noise: Noise, change: Callable[[Floats], Floats]) -> Noise:
     return noise._replace(**fields)
 
 
-def _distinct(locations: Locations, run: _core.Run) -> Locations:
-    """`locations` merges rows only if ties are common; here every tie counts."""
-    if locations.index is not None:
-        return locations
-    # Sorting one column rules ties out several times faster than grouping the rows.
-    first = np.sort(locations.x[:, 0])
-    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
+def _chance_of_scatter(by_row: Noise, pooled: Noise, distinct: Locations) -> Floats:
+    """For each response, how often independent rows would make their locations stray as far.
+
+    At a location of m rows, the squared sum of the residuals over their sum of squares has a mean
+    of 1 and a variance of 2(m − 1)/(m + 2). A weighted sum of those is about a scaled χ².
+    """
+    squares, within = distinct.total(by_row.squares), distinct.total(by_row.unbiased)
+    others = (pooled.squares / np.maximum(squares, 1e-300) - 1)[:, None]
+    telling = (others > 1e-9) & (within > 0) & (pooled.blind == 0)[:, None]
+    others = others * telling
+    shares = np.sqrt(others)
+    mean = shares.sum(axis=0)
+    total = (shares * pooled.unbiased / np.where(telling, within, 1)).sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        unit = (others * others / (others + 3)).sum(axis=0) / mean
+        return np.where(mean > 0, special.chdtrc(mean / unit, total / unit), 1)
 
 
 def measure_noise(
@@ -81,31 +96,40 @@ def measure_noise(
     residuals: Floats,
     leverages: Floats,
     weights: Floats | None,
+    ties_share: bool,
     run: _core.Run,
 ) -> list[Noise]:
-    """The noise with rows as the units and, if tied rows may share an effect, with locations.
+    """The noise with rows as the units and, if tied rows show a shared effect, with locations.
 
     The arguments have one entry per row; `leverages` are those of a row of weight 1.
     """
-    distinct = _distinct(locations, run)
-    pooled = None
-    if distinct.index is not None and len(distinct) > FEW_LOCATIONS:
-        totals, means = distinct.pool(weights, residuals)
-        shared = np.empty(len(distinct))
-        shared[distinct.index] = leverages
-        pooled = _of_units(means.copy(), shared, totals)
-    by_row = _mapped(_of_units(residuals, leverages, weights), locations.total)
-    if pooled is None:
+    distinct = distinct_locations(locations, run) if ties_share else locations
+    of_rows = _of_units(residuals, leverages, weights)
+    by_row = _mapped(of_rows, locations.total)
+    if not ties_share or distinct.index is None or len(distinct) <= FEW_LOCATIONS:
+        return [by_row]
+    totals, means = distinct.pool(weights, residuals)
+    shared = np.empty(len(distinct))
+    shared[distinct.index] = leverages
+    pooled = _of_units(means, shared, totals)
+    assert totals is not None
+    levels = np.where(shared * totals > _HEAVY, _CHANCE_IF_HEAVY, _CHANCE)
+    shown: Flags = _chance_of_scatter(of_rows, pooled, distinct) < levels[:, None]
+    # A location that the fit passes through says nothing of shared effects, but its rows still
+    # show their own scatter.
+    shown &= (pooled.blind == 0)[:, None]
+    if not shown.any():
         return [by_row]
     if distinct is not locations:
         # Rare ties were not merged, so each of their rows takes an equal share.
         counts = np.asarray(distinct.counts)
         pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / counts).T))
-    # A location that the fit passes through says nothing of shared effects, but its rows still
-    # show their own scatter.
-    through = pooled.blind > 0
+        shown = distinct.by_row(shown)
     for name in _BY_LOCATION:
-        getattr(pooled, name)[through] = getattr(by_row, name)[through]
+        part = getattr(pooled, name)
+        np.copyto(
+            part, getattr(by_row, name), where=~(shown if part.ndim > 1 else shown.any(axis=1))
+        )
     return [by_row, pooled]
 
 

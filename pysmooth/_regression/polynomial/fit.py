@@ -7,15 +7,19 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_flag, check_fraction, check_integer
+from pysmooth._base.cached import cached
 from pysmooth._base.public import public
-from pysmooth._base.runtime import make_run
+from pysmooth._base.runtime import make_run, warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.geometry import Geometry
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.sums import count_terms
+from pysmooth._local.dependence.assumption import DEFAULT, Assumption, obstacle_to_serial
+from pysmooth._local.dependence.evidence import looks_serial
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._local.smoother import Model, Passes, make_smoother
+from pysmooth._local.ties import distinct_locations
 from pysmooth._regression.base import RegressionFit, Shared
 
 if TYPE_CHECKING:
@@ -75,12 +79,11 @@ def _along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
 class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
     """What `local_polynomial`, `kernel_regression` and `lowess` return."""
 
-    # Made by the first call of `interval`.
-    _inferences: "Sequence[Inference]" = ()
+    _options: Options
 
-    def __init__(self, shared: Shared, options: Options) -> None:
+    def __init__(self, shared: Shared, options: Options, assumption: Assumption = DEFAULT) -> None:
         super().__init__(shared)
-        self._options = options
+        vars(self).update(_options=options, _assumption=assumption)
         with shared.settings.running("fitting") as run:
             self._smoother = make_smoother(
                 shared.dataset,
@@ -128,6 +131,17 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         traces = [trace(c, passes.weights) for c, passes in enumerate(self._passes)]
         traces = traces or [trace(None, self._dataset.weights)]
         return traces[0] if len(traces) == 1 else np.array(traces)
+
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        from pysmooth._local.held_out_rows import held_out_residuals
+
+        passes = [part.weights for part in self._passes]
+        weights, clusters = self._dataset.weights, self._assumption.clusters
+        return held_out_residuals(self._smoother, self._y, weights, passes, clusters, run)
+
+    def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
+        weights = self._dataset.weights
+        return self._smoother.leverages(at, run) * (1 if weights is None else weights.mean())
 
     def _leverages(self, rows: Integers) -> Floats:
         """Of some rows, before any robustness pass."""
@@ -200,41 +214,84 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             result: Integers = self._dataset.answer(at, evaluate, -1)
         return result
 
-    def _infer(self, run: _core.Run) -> "Sequence[Inference]":
+    @cached
+    def _inferences(self) -> "dict[int, Sequence[Inference]]":
+        """By degree, as `interval` has needed them."""
+        return {}
+
+    def _infer(self, run: _core.Run, order: int = 0) -> "Sequence[Inference]":
         from pysmooth._local.inference.limits import Inference
 
-        if not self._inferences:
-            smoother, weights = self._smoother, self._dataset.weights
-            self._inferences = [
-                Inference(smoother, self._y[:, [c]].copy(), weights, passes, run)
-                for c, passes in enumerate(self._passes)
-            ] or [Inference(smoother, self._y, weights, Passes(0, weights), run)]
-        return self._inferences
+        # A derivative's leading bias comes from the term two degrees above it.
+        degree = max(self.degree + 1, order + 2 if order else 0)
+        if degree not in self._inferences:
+            weights = self._dataset.weights
+            parts = [(self._y[:, [c]].copy(), passes) for c, passes in enumerate(self._passes)]
+            self._inferences[degree] = [
+                Inference(self._smoother, degree, y, weights, passes, self._assumption, run)
+                for y, passes in parts or [(self._y, Passes(0, weights))]
+            ]
+        return self._inferences[degree]
 
-    def _band(self, at: Floats, run: _core.Run) -> Floats:
+    @cached
+    def _looks_serial(self) -> bool:
+        (kind, clusters), dataset = self._assumption, self._dataset
+        if kind != "auto" or dataset.of_classes or obstacle_to_serial(dataset, clusters):
+            return False
+        return looks_serial(self._smoother.locations, self._y, dataset.weights)
+
+    def _warn_if_serial(self, harm: str) -> None:
+        if self._looks_serial:
+            warn(
+                f"the noise is clearly correlated in the order of x, so {harm}; for a time series "
+                'pass noise="serial", or pass noise="tied" to keep this result'
+            )
+
+    def _obstacle_to_interval(self, order: int) -> str | None:
+        if (geometry := self._dataset.layout.geometry) is None:
+            return None
+        # csrc/dependence/row_weights.hpp weighs single rows by their straight offsets.
+        if self._assumption.clusters is not None:
+            return "interval does not combine clusters with period, metric or categories"
+        if order and (geometry.radius > 0 or len(geometry.categories)):
+            return "interval does not combine derivative with metric or categories"
+        return None
+
+    def _band(self, at: Floats, run: _core.Run) -> Floats | None:
+        if self._obstacle_to_interval(0):
+            return None
         parts = [inference.prepare(0.05, None, run)(at) for inference in self._infer(run)]
         center, _, width = np.dstack(parts)
         return np.array([center - width, center + width])
 
     def interval(
-        self, at: Data = None, *, level: float = 0.95, simultaneous: bool = False
+        self,
+        at: Data = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        derivative: int = 0,
     ) -> "Interval":
         """Confidence limits for the regression function, corrected for smoothing bias.
 
         The `center` is Σwᵢyᵢ, the fit of one degree more in the same window, so it differs from
         `predict`. With that fit's residuals rᵢ and leverages Lᵢ, the squared `standard_error` is
-        Σwᵢ²rᵢ²/(1 − Lᵢ)², or the same sum over locations if that is larger, as when tied rows share
-        an effect. `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
+        Σwᵢ²rᵢ²/(1 − Lᵢ)². `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
         freedom, and a little further under skewed noise. Each has the shape of `predict(at)`.
+
+        The fit's `noise` and `clusters` change the standard error. Where tied rows show a shared
+        effect, it is at least the same sum over locations. With clusters the sum is over those, and
+        for serial noise it is wᵀΣw for a fitted covariance Σ. Beyond 5,000 rows these two are found
+        at several places in each window and interpolated.
 
         Where y repeats one value, as events and counts do, a window in which no row departs from it
         still allows about four that do. After robustness passes the limits are for the centre of
         the rows that were kept, which under skewed noise is near the median and not the mean; a
         warning says so.
 
-        The noise may be unequal and skewed, but not serially correlated. Where the data cannot
-        support an interval it is NaN, with a warning, whatever `fill_value` is. The first call fits
-        at every row; after that a query costs a few times what `predict` does. Memory is O(n + m).
+        Where the data cannot support an interval it is NaN, with a warning, whatever `fill_value`
+        is. The first call fits at every row; after that a query costs a few times what `predict`
+        does. Memory is O(n + m).
 
         Parameters
         ----------
@@ -242,6 +299,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         level : the chance that the limits hold, in (0, 1).
         simultaneous : for one column, make them hold over the whole range of `at` at once, by the
             tube formula on a smoothed variance.
+        derivative : 1 or 2 for limits on `gradient` or `hessian`, in their shapes and units. The
+            centre is then from a fit of at least two degrees more than the derivative.
 
         References
         ----------
@@ -269,8 +328,27 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             raise ValueError(
                 f"simultaneous=True needs one column, and x has {dataset.layout.width}"
             )
+        order = check_integer(derivative, "derivative", low=0, high=2)
+        if self.degree < order:
+            raise ValueError(
+                f"derivative={order} needs degree {order} or more; this fit has {self.degree}"
+            )
+        if obstacle := self._obstacle_to_interval(order):
+            raise ValueError(obstacle)
         with self._shared.settings.running("intervals") as run:
-            return find_interval(self._infer(run), dataset, at, level, simultaneous, run)
+            inferences = self._infer(run, order)
+            limits = find_interval(inferences, dataset, at, level, simultaneous, order, run)
+        self._warn_if_serial("these limits are too narrow")
+        return limits
+
+    @property
+    def noise(self) -> str:
+        """What the fit assumes of its noise: "independent", "tied" or "serial"."""
+        if self._assumption.kind != "auto":
+            return self._assumption.kind
+        run = make_run(self._shared.settings.workers)
+        tied = distinct_locations(self._smoother.locations, run).index is not None
+        return "tied" if tied else "independent"
 
     @property
     def bandwidth(self) -> Any:
@@ -308,7 +386,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
 
     def _state(self) -> dict[str, Any]:
         options = self._options
-        state = self._shared.state() | {
+        state = self._shared.state() | self._assumption.state()
+        state |= {
             "degree": options.degree,
             "kernel": options.kernel,
             "min_neighbors": options.min_neighbors,
@@ -326,11 +405,12 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         layout = shared.dataset.layout
         given = (state[key] for key in ("degree", "kernel", "min_neighbors", "iterations"))
         options = check_options(layout.dim, *given)
+        assumption = Assumption.from_state(state, shared.dataset)
         if state["span"] is not None:
             span = check_fraction(state["span"], "span", include_one=True)
-            return cls(shared, options.sized(None, span))
+            return cls(shared, options.sized(None, span), assumption)
         if "local_bandwidths" in state:
             local = LocalBandwidths(shared.dataset.x, state["local_bandwidths"])
-            return cls(shared, options.sized(local, None))
+            return cls(shared, options.sized(local, None), assumption)
         bandwidth = read_bandwidth(state["bandwidth"], layout.as_stored, infinite=True)
-        return cls(shared, options.sized(bandwidth, None))
+        return cls(shared, options.sized(bandwidth, None), assumption)

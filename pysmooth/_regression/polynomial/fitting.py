@@ -13,6 +13,7 @@ from pysmooth._data.lengths import read_window_size, showable_bandwidth
 from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import count_axes
 from pysmooth._engine.sums import count_terms
+from pysmooth._local.dependence.assumption import Assumption, read_assumption
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._regression.base import Shared, check_fill_value, show_curve
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
@@ -31,7 +32,11 @@ def fit_local_polynomial(
     min_neighbors: Any = None,
     iterations: Any = 0,
     fill_value: Any = None,
+    noise: Any = "auto",
+    clusters: Data = None,
 ) -> LocalPolynomialFit:
+    """`clusters` has a label for each input row. Those that are missing must not count."""
+    assumption = read_assumption(dataset, noise, clusters)
     fill, layout = check_fill_value(fill_value), dataset.layout
     selector, given = read_window_size(bandwidth, span, layout, (*SELECTORS, "adaptive"))
     if kernel is None:
@@ -42,14 +47,15 @@ def fit_local_polynomial(
         terms = count_terms(count_axes(dataset.x, layout.geometry), options.degree)
         options = options._replace(min_neighbors=5 * terms)
 
-    def fit_as_chosen_on(rows: Dataset) -> LocalPolynomialFit:
-        chosen, lambdas, curve = _with_windows(options, selector, given, span, rows, settings)
+    def fit_as_chosen_on(rows: Dataset, assumed: Assumption) -> LocalPolynomialFit:
+        chosen, lambdas, curve = _with_windows(
+            options, selector, given, span, rows, assumed, settings
+        )
         whole = dataset if lambdas is None else dataset.with_lambdas(lambdas)
-        return LocalPolynomialFit(Shared(whole, settings, fill, curve), chosen)
+        return LocalPolynomialFit(Shared(whole, settings, fill, curve), chosen, assumption)
 
-    fit = fit_as_chosen_on(dataset)
-    # Classes that do not overlap have no noise, so a fit may rightly follow them closely, and a
-    # rare class is no outlier.
+    fit = fit_as_chosen_on(dataset, assumption)
+    # A rare class is no outlier.
     automatic = selector == "auto" and fit._shared.curve is not None and not dataset.of_classes
     if automatic and options.iterations:
         # The outliers that the passes reject would otherwise decide a squared error.
@@ -57,20 +63,20 @@ def fit_local_polynomial(
         for passes in fit._passes:
             kept &= passes.weights is None or passes.weights > 0
         if 0.5 <= kept.mean() < 1:
-            fit = fit_as_chosen_on(dataset.some(kept))
+            fit = fit_as_chosen_on(dataset.some(kept), assumption.some(kept))
     if options.iterations:
         _warn_of_passes(fit, len(dataset.x))
     if automatic:
-        _warn_of_overfitting(fit, len(dataset.x))
+        fit._warn_if_serial("the chosen smoothing follows it")
     return fit
 
 
 def fit_lowess(
-    dataset: Dataset, settings: Settings, *, span: Any, iterations: Any
+    dataset: Dataset, settings: Settings, *, span: Any, **options: Any
 ) -> LocalPolynomialFit:
     if span is None:
         raise TypeError('span must be a number in (0, 1] or "auto"; got None')
-    return fit_local_polynomial(dataset, settings, degree=1, span=span, iterations=iterations)
+    return fit_local_polynomial(dataset, settings, degree=1, span=span, **options)
 
 
 def _with_windows(
@@ -79,6 +85,7 @@ def _with_windows(
     given: Floats,
     span: Any,
     dataset: Dataset,
+    assumption: Assumption,
     settings: Settings,
 ) -> tuple[Options, Floats | None, Curve | None]:
     """Read or choose the span or bandwidth. A span among categories comes with their λ."""
@@ -88,7 +95,9 @@ def _with_windows(
             check_choice(span, "span", ("auto",))
         span = None if isinstance(span, str) else check_fraction(span, "span", include_one=True)
         if span is None or (layout.dim < layout.width and np.isnan(given).any()):
-            span, given, curve = select_span(dataset, options.model, settings, span, given)
+            span, given, curve = select_span(
+                dataset, options.model, assumption, settings, span, given
+            )
         return options.sized(None, span), given if layout.dim < layout.width else None, curve
     if selector is None:
         return options.sized(given, None), None, None
@@ -97,7 +106,7 @@ def _with_windows(
 
         lengths = choose_local_bandwidths(dataset, options.model, settings)
         return options.sized(LocalBandwidths(dataset.x, lengths), None), None, None
-    chosen, curve = SELECTORS[selector](dataset, options.model, settings, given)
+    chosen, curve = SELECTORS[selector](dataset, options.model, assumption, settings, given)
     options = options.sized(showable_bandwidth(chosen, layout), None)
     return options, None, curve and show_curve(curve, layout)
 
@@ -127,13 +136,3 @@ def _warn_of_passes(fit: LocalPolynomialFit, rows: int) -> None:
             )
     for fault in dict.fromkeys(faults):
         warn(fault)
-
-
-def _warn_of_overfitting(fit: LocalPolynomialFit, rows: int) -> None:
-    # A handful of rows cannot help spending a quarter of themselves on one polynomial.
-    least = 2 * count_terms(count_axes(fit._dataset.x, fit._dataset.layout.geometry), fit.degree)
-    if (spent := rows * fit._leverages(_some_rows(rows)).mean()) > max(rows / 4, least):
-        warn(
-            f"the chosen smoothing spends about {spent:.0f} degrees of freedom on {rows} rows, "
-            "which suggests serially correlated noise or none; consider choosing it yourself"
-        )

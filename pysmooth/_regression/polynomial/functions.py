@@ -6,6 +6,7 @@ from pysmooth._base.types import Data
 from pysmooth._data.geometry.description import Description
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
+from pysmooth._local.dependence.clusters import read_clusters
 from pysmooth._regression.base import read_regression_data
 from pysmooth._regression.polynomial.batch import PolynomialBatch
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
@@ -28,6 +29,8 @@ def local_polynomial(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
+    clusters: Data = None,
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -77,6 +80,16 @@ def local_polynomial(
     metric : "earth" or "sphere" if the first two columns of numbers are latitude and longitude in
         degrees. They share one bandwidth, in km or in degrees along a great circle.
     categorical : names or positions of columns to read as categories, beside those of text.
+    noise : how the rows' errors depend on each other.
+
+        - "independent": not at all, tied rows included.
+        - "tied": rows at one location share as much of an effect as the data shows.
+        - "serial": they are correlated in the order of one column, as in a time series. This
+          governs `interval`, `bandwidth="auto"` and `span="auto"`; named selectors ignore it.
+        - "auto": "serial" for one column of dates without `period` or `clusters`, and otherwise
+          "tied". It then warns if the noise along one column is clearly correlated.
+    clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
+        "auto" and "cv" hold out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -86,8 +99,8 @@ def local_polynomial(
 
     Returns
     -------
-    An immutable fit with `predict`, `interval`, `plot`, `gradient`, `hessian`, `local_degree`,
-    `residuals`, `effective_df`, `cv_score` and `cv_curve`.
+    An immutable fit with `predict`, `interval`, `prediction_interval`, `plot`, `gradient`,
+    `hessian`, `local_degree`, `residuals`, `effective_df`, `noise`, `cv_score` and `cv_curve`.
 
     References
     ----------
@@ -102,8 +115,15 @@ def local_polynomial(
     array([ 1., -1.])
     """
     settings = check_settings(workers, progress)
-    return by_group(fit_local_polynomial, by, x, nan_policy, batch=PolynomialBatch)(
-        read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
+    dataset = read_regression_data(
+        x, y, weights, nan_policy, Description(period, metric, categorical)
+    )
+    dataset, clusters = read_clusters(dataset, clusters, nan_policy, x=x, y=y, weights=weights)
+    fit = by_group(
+        fit_local_polynomial, by, x, nan_policy, per_row=("clusters",), batch=PolynomialBatch
+    )
+    return fit(
+        dataset,
         settings,
         degree=degree,
         bandwidth=bandwidth,
@@ -112,6 +132,8 @@ def local_polynomial(
         min_neighbors=min_neighbors,
         iterations=iterations,
         fill_value=fill_value,
+        noise=noise,
+        clusters=clusters,
     )
 
 
@@ -129,6 +151,8 @@ def kernel_regression(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
+    clusters: Data = None,
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -157,6 +181,8 @@ def kernel_regression(
         period=period,
         metric=metric,
         categorical=categorical,
+        noise=noise,
+        clusters=clusters,
         by=by,
         weights=weights,
         nan_policy=nan_policy,
@@ -176,6 +202,8 @@ def lowess(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
+    clusters: Data = None,
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -209,5 +237,6 @@ def lowess(
     dataset = read_regression_data(
         x, y, weights, nan_policy, Description(period, metric, categorical)
     )
-    fit = by_group(fit_lowess, by, x, nan_policy, batch=PolynomialBatch)
-    return fit(dataset, settings, span=span, iterations=iterations)
+    dataset, clusters = read_clusters(dataset, clusters, nan_policy, x=x, y=y, weights=weights)
+    fit = by_group(fit_lowess, by, x, nan_policy, per_row=("clusters",), batch=PolynomialBatch)
+    return fit(dataset, settings, span=span, iterations=iterations, noise=noise, clusters=clusters)

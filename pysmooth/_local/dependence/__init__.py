@@ -1,0 +1,1 @@
+"""Rows that depend on each other: clusters, and noise that is correlated along one column."""

@@ -1,0 +1,187 @@
+"""Tells serially correlated noise from a smooth signal, by their spectra.
+
+The j-th cosine coefficient of a series of n values has a variance of about f(πj/n) + B/j⁶, where f
+is the noise's spectrum and the second part stands for the signal. Whittle's likelihood fits both.
+bench/interval_coverage.py measures the constants.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth._base.types import Floats
+
+# A quadratic has been removed, and with it the coefficients before this one.
+FIRST = 3
+# Each model's free parameters among: the innovations' log variance, two partial autocorrelations,
+# a moving-average term, and log B. The models are white noise, AR(1), AR(2), ARMA(1, 1) and
+# ARMA(2, 1).
+_FREE = np.array(
+    [[1, 0, 0, 0, 1], [1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [1, 1, 0, 1, 1], [1, 1, 1, 1, 1]], float
+)
+# What each parameter must gain in twice the log-likelihood. A moving average can nearly cancel an
+# autoregression, and the pair then mimics a rough signal, so it costs more.
+_PRICES = np.array([0, 4, 4, 8, 0])
+# Coefficients are averaged in bins of this relative width.
+_BIN_WIDTH = 0.06
+_MOST_STEPS = 30
+
+
+class Spectrum(NamedTuple):
+    """The noise e[i] = first·e[i − 1] + second·e[i − 2] + u[i] + moving·u[i − 1]."""
+
+    # Of u.
+    innovation_variance: float
+    first: float
+    second: float
+    moving: float
+    # B, the size of the signal.
+    signal: float
+    # The degrees of freedom of the estimate of f at low frequencies.
+    freedom: float
+    # Twice the log-likelihood gained over white noise.
+    evidence: float
+
+    @property
+    def white(self) -> bool:
+        return self.first == self.second == self.moving == 0
+
+    @property
+    def long_run_variance(self) -> float:
+        """f(0), which is n times the variance of the mean of a long run of n."""
+        return self.innovation_variance * ((1 + self.moving) / (1 - self.first - self.second)) ** 2
+
+    def first_covariances(self) -> tuple[float, float]:
+        """The variance of e, and its correlation at lag 1."""
+        a, b, m = self.first, self.second, self.moving
+        # Those of the autoregression alone, at lags 0, 1 and 2.
+        variance = (1 - b) / (1 + b) / ((1 - b) ** 2 - a * a)
+        one = a / (1 - b)
+        two = a * one + b
+        total = 1 + m * m + 2 * m * one
+        lagged = (1 + m * m) * one + m * (1 + two)
+        return self.innovation_variance * variance * total, lagged / total
+
+    def correlations(self, count: int) -> Floats:
+        """At lags from 0, up to `count` of them or until they have died away."""
+        values = np.array([1.0, self.first_covariances()[1]])
+        # `jump` carries two neighbouring correlations over as many lags as are known.
+        step = np.array([[0, 1], [self.second, self.first]])
+        pairs, jump = values[:, None], step
+        while pairs.shape[1] < count and np.abs(pairs[:, -1]).max() > 1e-9:
+            pairs, jump = np.hstack([pairs, jump @ pairs]), jump @ jump
+        return pairs[0, :count]
+
+    def of_coefficients(self, j: Floats, length: int) -> Floats:
+        """The variances of some cosine coefficients of the series, signal included."""
+        turn = np.exp(-1j * np.pi / length * j)
+        gain = np.abs((1 + self.moving * turn) / (1 - (self.first + self.second * turn) * turn))
+        return np.asarray(self.innovation_variance * gain**2 + self.signal * j**-6.0)
+
+
+class _Whittle:
+    """The likelihood of many trials at once, each a row of parameters as in `_FREE`."""
+
+    def __init__(self, squares: Floats, length: int, most_per_bin: float) -> None:
+        count = math.ceil(math.log(length / FIRST) / _BIN_WIDTH)
+        ends = np.unique(np.rint(FIRST * (length / FIRST) ** (np.arange(count + 1) / count)))
+        sizes = np.diff(ends)
+        self.means = np.add.reduceat(squares, ends[:-1].astype(np.int64)) / sizes
+        self.counts, self.j = np.minimum(sizes, most_per_bin), ends[:-1] + (sizes - 1) / 2
+        angles = np.pi / length * self.j
+        self._cos, self._sin = np.cos([angles, 2 * angles]), np.sin([angles, 2 * angles])
+        self._decay = self.j**-6.0
+        # Noise that stays correlated over more than a twentieth of the series counts as signal.
+        self._most = max(math.exp(-20 / length), 0.8)
+        # Beside white noise, a hundredth will do: a spike in the signal has just that spectrum.
+        self._most_with_moving = min(max(math.exp(-100 / length), 0.8), 0.95)
+
+    def bounds(self, free: Floats) -> Floats:
+        """The largest sizes of the partial autocorrelations and the moving-average term."""
+        bounds = np.full((len(free), 3), 0.9)
+        bounds[:, 0] = np.where(free[:, 3], self._most_with_moving, self._most)
+        return bounds
+
+    def evaluate(self, trials: Floats, bounds: Floats) -> tuple[Floats, ...]:
+        """Minus twice the log-likelihoods; and by bin, the share of the variance that is noise, the
+        slopes of log f along the parameters, and the variance."""
+        squashed = np.tanh(trials[:, 1:4])
+        k, b, m = (bounds * squashed).T[:, :, None]
+        a, cos, sin = k * (1 - b), self._cos, self._sin
+        real, imaginary = 1 - a * cos[0] - b * cos[1], a * sin[0] + b * sin[1]
+        inverse, numerator = 1 / (real * real + imaginary * imaginary), 1 + m * (m + 2 * cos[0])
+        noise = np.exp(trials[:, :1]) * numerator * inverse
+        total = noise + np.exp(trials[:, 4:]) * self._decay
+        by_a, by_b = 2 * inverse * (real * cos[:, None] - imaginary * sin[:, None])
+        slopes = np.ones((len(trials), 5, len(self.j)))
+        slopes[:, 1], slopes[:, 2] = by_a * (1 - b), by_b - k * by_a
+        slopes[:, 3] = 2 * (m + cos[0]) / numerator
+        slopes[:, 1:4] *= (bounds * (1 - squashed * squashed))[:, :, None]
+        slopes[:, 4] = 0
+        return (np.log(total) + self.means / total) @ self.counts, noise / total, slopes, total
+
+    def starts(self, models: int) -> tuple[Floats, Floats]:
+        """Each model with a faint, a middling and a strong signal."""
+        high = self.j > self.j[-1] / 4
+        level = math.log(np.average(self.means[high], weights=self.counts[high]))
+        needed = np.log(self.means / self._decay)
+        signals = np.array([needed[0], needed[: len(needed) // 4].max(), needed[~high].max()])
+        free = _FREE[:models].repeat(len(signals), axis=0)
+        trials = np.zeros(free.shape)
+        trials[:, 0], trials[:, 4] = level, np.tile(signals, models)
+        trials[:, 1] = 0.3 * free[:, 1] + free[:, 3]
+        trials[:, 3] = -0.5 * free[:, 3]
+        return trials, free
+
+
+def fit_spectrum(squares: Floats, *, as_test: bool = False) -> Spectrum:
+    """From all the squared cosine coefficients of a series whose values are at most about 1.
+
+    A smoother works at low frequencies, and the far more numerous high ones must not decide f
+    there. So a bin counts for only so many coefficients, except `as_test` of AR(1) against white
+    noise.
+    """
+    most_per_bin = math.inf if as_test else min(max(len(squares) / 50, 10), 200)
+    whittle = _Whittle(np.maximum(squares, 1e-60), len(squares), most_per_bin)
+    trials, free = whittle.starts(2 if as_test else len(_FREE))
+    bounds, damping = whittle.bounds(free), np.full(len(free), 1.0)
+
+    def scored(trials: Floats) -> list[Floats]:
+        losses, shares, slopes, totals = whittle.evaluate(trials, bounds)
+        lowest = slopes[:, :, 0] * free
+        slopes *= shares[:, None]
+        slopes[:, 4] = 1 - shares
+        slopes *= free[:, :, None]
+        weighted = slopes * whittle.counts
+        pulls = np.einsum("tpb,tb->tp", weighted, whittle.means / totals - 1)
+        return [trials, losses, pulls, weighted @ slopes.transpose(0, 2, 1), lowest]
+
+    # Fisher's scoring, with Levenberg's damping.
+    state = scored(trials)
+    for _ in range(_MOST_STEPS):
+        trials, losses, pulls, information, _ = state
+        damped = information + damping[:, None, None] * np.eye(5)
+        steps = np.linalg.solve(damped, pulls[:, :, None])[:, :, 0]
+        if (steps * pulls).sum(axis=1).max() < 0.03:
+            break
+        steps /= np.maximum(np.abs(steps / [2, 1, 1, 1, 4]).max(axis=1, keepdims=True), 1)
+        tried = scored(trials + steps)
+        better = tried[1] < losses
+        damping = np.where(better, np.maximum(damping / 3, 0.05), damping * 8)
+        for kept, new in zip(state, tried, strict=True):
+            kept[better] = new[better]
+
+    trials, losses, _, information, lowest = state
+    best = int(np.argmin(losses + free @ _PRICES))
+    k, second, moving = bounds[best] * np.tanh(trials[best, 1:4])
+    spread = lowest[best] @ np.linalg.solve(information[best] + 0.1 * np.eye(5), lowest[best])
+    return Spectrum(
+        math.exp(trials[best, 0]),
+        k * (1 - second),
+        second,
+        moving,
+        math.exp(trials[best, 4]),
+        1 / spread,
+        losses[free[:, 1] == 0].min() - losses[best],
+    )

@@ -1,0 +1,21 @@
+"""Rows that lie at the same place."""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._core import Locations
+
+
+def is_ascending(x: Floats) -> bool:
+    """Whether the first column rises at every row."""
+    return bool(x[0, 0] <= x[-1, 0] and (x[1:, 0] > x[:-1, 0]).all())
+
+
+def distinct_locations(locations: Locations, run: _core.Run) -> Locations:
+    """`locations` merges rows only if ties are common; here every tie counts."""
+    if locations.index is not None or is_ascending(locations.x):
+        return locations
+    # Sorting one column rules ties out several times faster than grouping the rows.
+    first = np.sort(locations.x[:, 0])
+    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
