@@ -41,7 +41,7 @@ class Anchors:
             marks = np.floor(totals * max(min(density, _MOST_IN_SPACE), fewest / totals[-1]))
             self.x = x[np.diff(marks, prepend=-1) > 0]
         self._placed = self._space.place(self.x) * self._space.scale
-        self._finder = Finder(self._placed, run) if x.shape[1] > 1 else None
+        self._finder = Finder(self._placed, None, run) if x.shape[1] > 1 else None
 
     def interpolate(self, values: Floats, queries: Floats, run: _core.Run) -> Floats:
         """From (anchors, columns) to queries in the coordinates of the space, continuously."""
