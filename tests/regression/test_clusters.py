@@ -200,3 +200,14 @@ def test_cycles_and_categories(rng):
     assert np.isfinite(fit.prediction_interval().upper).all()
     with pytest.raises(ValueError, match="does not combine derivative with metric or categories"):
         fit.interval(derivative=1)
+
+
+def test_groups_keep_their_own_clusters_noise_and_point_masses(rng):
+    x, y, clusters = subjects(rng, 700)
+    by = np.arange(700) < 300
+    x[:150], days = 0, np.datetime64("2024-01-01") + np.arange(700)
+    for rows, options in (x, {"clusters": clusters}), (x, {}), (days, {}):
+        grouped = ps.local_polynomial(rows, y, by=by, **options)[True]
+        alone = ps.local_polynomial(rows[by], y[by], **{k: v[by] for k, v in options.items()})
+        assert grouped.noise == alone.noise
+        assert_allclose(grouped.interval().upper, alone.interval().upper, rtol=1e-6)

@@ -24,7 +24,7 @@ from pysmooth._tuning.search import Curve
 # Fills the NaN entries of a bandwidth. It gives that, and the candidates if it cross-validated.
 Selector = Callable[[Dataset, Model, Assumption, Settings, Floats], tuple[Floats, Curve | None]]
 # A location is a point mass if it has this share of the rows, and so many times the usual number.
-_MASS_SHARE, _MASS_RATIO = 0.25, 100
+MASS_SHARE, MASS_RATIO = 0.25, 100
 
 
 def _without_masses(data: HeldOut) -> Floats | None:
@@ -34,10 +34,10 @@ def _without_masses(data: HeldOut) -> Floats | None:
     one squared error, and the choice a matter of chance.
     """
     counts = data.locations.counts
-    if counts is None or not data.by_location or counts.max() < _MASS_SHARE * len(data.x):
+    if counts is None or not data.by_location or counts.max() < MASS_SHARE * len(data.x):
         return None
     usual = np.median(counts)
-    masses = counts >= max(_MASS_SHARE * len(data.x), _MASS_RATIO * usual)
+    masses = counts >= max(MASS_SHARE * len(data.x), MASS_RATIO * usual)
     factors = data.locations.by_row(np.where(masses, usual / counts, 1))
     return factors * (1 if data.weights is None else data.weights) if masses.any() else None
 
