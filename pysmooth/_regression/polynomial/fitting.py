@@ -72,11 +72,19 @@ def fit_local_polynomial(
 
 
 def fit_lowess(
-    dataset: Dataset, settings: Settings, *, span: Any, **options: Any
+    dataset: Dataset, settings: Settings, *, span: Any, iterations: Any, noise: Any, clusters: Data
 ) -> LocalPolynomialFit:
     if span is None:
         raise TypeError('span must be a number in (0, 1] or "auto"; got None')
-    return fit_local_polynomial(dataset, settings, degree=1, span=span, **options)
+    return fit_local_polynomial(
+        dataset,
+        settings,
+        degree=1,
+        span=span,
+        iterations=iterations,
+        noise=noise,
+        clusters=clusters,
+    )
 
 
 def _with_windows(
