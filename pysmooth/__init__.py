@@ -14,7 +14,7 @@ if _typing.TYPE_CHECKING:
     from pysmooth._densities.kernel_sum import kernel_sum
     from pysmooth._groups.failed import FailedFit
     from pysmooth._groups.fit import GroupedFit
-    from pysmooth._local.inference.interval import Interval
+    from pysmooth._local.inference.interval import Interval, PredictionInterval
     from pysmooth._neighbors.index import NeighborIndex, count_neighbors, cover, nearest_neighbors
     from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
     from pysmooth._projections.projection import Projection, random_projection
@@ -47,6 +47,7 @@ __all__ = [
     "LocalPolynomialFit",
     "NeighborIndex",
     "NeighborsFit",
+    "PredictionInterval",
     "Projection",
     "RegressionFit",
     "SmoothingWarning",
@@ -83,7 +84,7 @@ _SUBJECTS = {
     "_densities.kernel_sum": ("kernel_sum",),
     "_groups.failed": ("FailedFit",),
     "_groups.fit": ("GroupedFit",),
-    "_local.inference.interval": ("Interval",),
+    "_local.inference.interval": ("Interval", "PredictionInterval"),
     "_neighbors.index": ("NeighborIndex", "count_neighbors", "cover", "nearest_neighbors"),
     "_projections.distortion": ("Distortion", "distortion", "jl_dimension"),
     "_projections.projection": ("Projection", "random_projection"),

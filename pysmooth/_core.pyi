@@ -65,6 +65,7 @@ class Locations:
     def pool(self, weights: Floats | None) -> tuple[Floats | None, None]: ...
 
 class Space:
+    geometry: Any
     x: Floats
     codes: Floats | None
     scale: Floats
@@ -148,9 +149,10 @@ class Sample:
     ) -> tuple[Floats, _Degrees]:
         """The coefficients, (queries, responses, monomials of that order), and the degrees."""
     def solve_with_equivalent(
-        self, windows: _Windows, run: Run, *, degree: int
+        self, windows: _Windows, run: Run, *, degree: int, order: int = 0
     ) -> tuple[Floats, _Degrees, Floats, _Equivalent]:
-        """The estimates, (queries, responses), degrees, leverages and equivalent kernels."""
+        """The estimates, (queries, responses), degrees, leverages and equivalent kernels. Above
+        order 0, the coefficients as in `solve`, and a kernel for each."""
     def power_sums(
         self,
         windows: _Windows,
@@ -164,6 +166,22 @@ class Sample:
 def weigh_on_line(
     space: Space, windows: _Windows, equivalent: _Equivalent, degree: int, x: Floats
 ) -> Floats: ...
+
+class OrderedRows:
+    """`x` is in the coordinates of the space."""
+
+    def __init__(self, space: Space, x: Floats, reach: float, run: Run) -> None: ...
+    def sum_clusters(
+        self,
+        fits: tuple[_Windows, _Equivalent, int],
+        clusters: Integers,
+        values: Floats,
+        norms: Floats,
+        run: Run,
+    ) -> Floats: ...
+    def sum_series(
+        self, fits: tuple[_Windows, _Equivalent, int], sizes: Floats, recursions: Floats, run: Run
+    ) -> Floats: ...
 
 class Smoother:
     """`at` is None for the rows, or in `windows` for the locations."""

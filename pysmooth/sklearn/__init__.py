@@ -63,8 +63,12 @@ class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights, (n,)."""
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Data, y: Data, sample_weight: Data, **by_row: Data) -> Self:
         X, y = training_data(self, X, y, multi_output=True, y_numeric=True)
-        options, sample_weight = _options(self, type(self)._function), _weights(sample_weight, X)
+        options = _options(self, type(self)._function) | by_row
+        sample_weight = _weights(sample_weight, X)
         if by_mean := isinstance(options.get("fill_value"), str):
             check_choice(options["fill_value"], "fill_value", ("mean",))
             options["fill_value"] = np.nan
@@ -96,6 +100,8 @@ class LocalPolynomialRegressor(Columns, _Regressor):
     """
 
     _function = ps.local_polynomial
+    # For an estimator that was pickled without it.
+    noise = "auto"
 
     def __init__(
         self,
@@ -106,6 +112,7 @@ class LocalPolynomialRegressor(Columns, _Regressor):
         kernel: str | None = None,
         min_neighbors: int | None = None,
         iterations: int = 0,
+        noise: str = "auto",
         fill_value: float | str | None = "mean",
         period: Data = None,
         metric: str = "euclidean",
@@ -119,8 +126,14 @@ class LocalPolynomialRegressor(Columns, _Regressor):
         self.kernel = kernel
         self.min_neighbors = min_neighbors
         self.iterations = iterations
+        self.noise = noise
         self.fill_value = fill_value
         self.workers = workers
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, clusters: Data = None) -> Self:
+        """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights and cluster labels, (n,).
+        The labels go with the rows, so a search over parameters splits them along with X."""
+        return self._fit(X, y, sample_weight, clusters=clusters)
 
 
 class NeighborsRegressor(Columns, _Regressor):

@@ -50,6 +50,8 @@ def samples():
         ),
         "dates": (ps.kernel_regression(days, y, kernel="biweight", fill_value=0), "predict", DATES),
         "adaptive": (ps.local_polynomial(line, y, bandwidth="adaptive"), "predict", LINE),
+        "serial": (ps.local_polynomial(days, y + np.sin(40 * line)), "predict", DATES),
+        "clusters": (ps.local_polynomial(line, y, clusters=np.arange(80) % 8), "predict", LINE),
         "lowess": (ps.lowess(line, y), "predict", LINE),
         "neighbors": (ps.knn_regression(x, y), "predict", AT),
         "cells": (ps.histogram_regression(line, y), "predict", LINE),

@@ -229,3 +229,13 @@ def test_neighbors_within_a_radius_feed_graph_routines(data):
     assert minimum_spanning_tree(graph).nnz == 299
     graph.data = np.exp(-graph.data)
     assert set(SpectralClustering(2, affinity="precomputed").fit_predict(graph)) == {0, 1}
+
+
+def test_noise_and_clusters_reach_the_fit(rng):
+    x, y, clusters = rng.random((90, 1)), rng.normal(size=90), np.arange(90) % 9
+    estimator = pss.LocalPolynomialRegressor().fit(x, y, clusters=clusters)
+    assert estimator.fit_.cv_score == ps.local_polynomial(x, y, clusters=clusters).cv_score
+    assert pss.LocalPolynomialRegressor(noise="serial").fit(x, y).fit_.noise == "serial"
+    # As in a pickle from before there was such a parameter.
+    del estimator.noise
+    assert estimator.get_params()["noise"] == "auto"

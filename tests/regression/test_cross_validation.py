@@ -127,10 +127,9 @@ def test_degenerate_data_gives_its_mean(x, y, options):
     np.testing.assert_allclose(ps.local_polynomial(x, y, **options).predict(), 5)
 
 
-def test_noise_free_data_warns():
+def test_noise_free_data_is_followed_without_a_warning():
     x = np.linspace(0, 1, 200)
-    with pytest.warns(ps.SmoothingWarning, match="serially correlated"):
-        ps.kernel_regression(x, np.sin(20 * x))
+    assert ps.kernel_regression(x, np.sin(20 * x)).effective_df > 50
 
 
 @pytest.mark.parametrize("dim", [1, 2])

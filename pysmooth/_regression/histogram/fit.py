@@ -19,6 +19,7 @@ from pysmooth._data.tables import read_queries
 from pysmooth._engine.cells import Cells, Grid
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
+from pysmooth._local.held_out_rows import without_own_share
 from pysmooth._regression.base import (
     RegressionFit,
     Shared,
@@ -90,6 +91,15 @@ class HistogramFit(RegressionFit, kind="histogram"):
     def _effective_df(self, run: _core.Run) -> float:
         # The leverages in each occupied cell add up to 1.
         return float(np.count_nonzero(self._cells.totals[:, 0]))
+
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        x, weights = self._dataset.x, self._dataset.weights
+        shares = self._uncertainty(x, run) * (1 if weights is None else weights / weights.mean())
+        return without_own_share(self._y - self._predict(None, run), shares)
+
+    def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
+        totals = self._cells.totals[:, 0]
+        return np.asarray(totals.sum() / len(self._y) / totals[self._cells.locate(at, run)])
 
     @property
     def bandwidth(self) -> Any:

@@ -76,6 +76,13 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         own = self._locations.pool(self._dataset.weights)[0]
         return float(np.sum(totals.own_share * (1 if own is None else own) / totals.weight[:, 0]))
 
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        k, weights = min(self._k, len(self._y) - 1), self._dataset.weights
+        totals = self._means.totals(self._means.windows(None, k + 1, run), k, run, spare=1)
+        weight, y, share = map(self._locations.by_row, totals)
+        own = (share if weights is None else share * weights)[:, None]
+        return np.asarray(self._y - (y - own * self._scaled_y) / (weight - own) * self._unit)
+
     @property
     def k(self) -> int:
         """The number of neighbours."""

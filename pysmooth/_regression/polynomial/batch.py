@@ -20,12 +20,13 @@ from pysmooth._groups.split import Runs, Split
 from pysmooth._regression.base import warn_of_empty
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.fitting import fit_local_polynomial
+from pysmooth._regression.polynomial.selectors import MASS_RATIO, MASS_SHARE
 from pysmooth._tuning.search import finite_part
 
 # The options that the loop follows, and those that it allows at a value that changes nothing in it.
 # Any other sends all groups to single fits.
 _FOLLOWED = {"degree", "bandwidth", "span", "kernel", "min_neighbors", "iterations", "fill_value"}
-_NEUTRAL: dict[str, Any] = {}
+_NEUTRAL: dict[str, Any] = {"noise": "auto", "clusters": None}
 # Beyond these, a group's own fit has little overhead and its own threads, and keeps its sums for
 # later queries. Up to here single fits search on, and judge overfitting by, all their rows.
 _MOST_ROWS, _MOST_QUERIES = 2000, 20_000
@@ -98,6 +99,11 @@ class PolynomialBatch(Batch):
             changes = np.append([0, 0], (x[1:] != x[:-1]).cumsum())
             constant = changes[starts[1:]] <= changes[np.minimum(starts[:-1] + 1, len(x))]
             self._min_neighbors[constant] //= self._example.degree + 1
+        for group in np.flatnonzero(np.diff(self._rows.starts) > MASS_RATIO):
+            # A single fit's search discounts a point mass.
+            x = self._x[slice(*self._rows.starts[group : group + 2]), 0]
+            if np.unique(x, return_counts=True)[1].max() >= max(MASS_RATIO, MASS_SHARE * len(x)):
+                self._sizes[group] = np.nan
         with self._settings.running("searching") as run:
             self._curves = self._core.search(textbook, run)
 

@@ -148,6 +148,7 @@ def choose_bandwidth(
     tick: Callable[[], object],
     *,
     given: Floats | None = None,
+    make_scorer: Callable[..., Scorer] = Scorer,
 ) -> tuple[Floats, Curve]:
     """One bandwidth per column, and the candidates that were scored last. The entries of `given`
     that are not NaN are held."""
@@ -164,7 +165,7 @@ def choose_bandwidth(
     ):
         column = int(np.argmax(high > low))
         space = make_space(data.locations.x, np.full(width, ranges[1][column]), GAUSSIAN, geometry)
-        scorer = Scorer(data, model, space, run)
+        scorer = make_scorer(data, model, space, run)
         best, curve = _search_line(
             data,
             lambda length, chosen: scorer.of_radius(space.squared(length), chosen),
@@ -180,7 +181,7 @@ def choose_bandwidth(
             tick()
             space = make_space(part.locations.x, bandwidth, model.kernel, geometry)
             radius = space.squared_radius
-            return Scorer(part, model, space, run, radius).of_radius(radius)
+            return make_scorer(part, model, space, run, radius).of_radius(radius)
 
         return ColumnSearch(unknowns.scoring(score), start, low, high)
 
@@ -229,19 +230,29 @@ def choose_lambdas(
     given: Floats,
     run: _core.Run,
     tick: Callable[[], object],
+    *,
+    make_scorer: Callable[..., Scorer] = Scorer,
 ) -> tuple[Floats, Curve]:
     """The categories' entries of `given` that are NaN, at a span or, if None, at a first guess."""
     geometry, part = data.geometry, data.thinned(_SPAN_LOCATIONS, run)
     assert geometry is not None
     unknowns = Unknowns(data.length_range(), geometry, model.kernel, len(data.x), given)
     share = (
-        span or choose_span(part, model, run, tick, lambdas=unknowns.bandwidth(unknowns.start))[0]
+        span
+        or choose_span(
+            part,
+            model,
+            run,
+            tick,
+            lambdas=unknowns.bandwidth(unknowns.start),
+            make_scorer=make_scorer,
+        )[0]
     )
 
     def score(lambdas: Floats) -> float:
         tick()
         space = Space.for_spans(part.locations.x, geometry.with_lambdas(lambdas))
-        return Scorer(part, model, space, run).of_span(share)
+        return make_scorer(part, model, space, run).of_span(share)
 
     search = ColumnSearch(unknowns.scoring(score), unknowns.start, unknowns.low, unknowns.high)
     search.explore(len(part.locations))
@@ -254,12 +265,18 @@ def choose_lambdas(
 
 
 def choose_span(
-    data: HeldOut, model: Model, run: _core.Run, tick: Callable[[], object], *, lambdas: Floats
+    data: HeldOut,
+    model: Model,
+    run: _core.Run,
+    tick: Callable[[], object],
+    *,
+    lambdas: Floats,
+    make_scorer: Callable[..., Scorer] = Scorer,
 ) -> tuple[float, Curve]:
     dim, geometry = max(count_axes(data.locations.x, data.geometry), 1), data.geometry
     part = data if data.x.shape[1] == 1 else data.thinned(_SPAN_LOCATIONS, run)
     space = Space.for_spans(part.locations.x, geometry and geometry.with_lambdas(lambdas))
-    scorer = Scorer(part, model, space, run)
+    scorer = make_scorer(part, model, space, run)
     low = min((count_terms(dim, model.degree) + 2) / len(part.x), 1.0)
     best, curve = _search_line(part, scorer.of_span, low, 1.0, tick)
     factor = 1.0 if best == 1 else _shrinkage(model, dim, part, data) ** dim
