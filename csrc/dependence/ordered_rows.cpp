@@ -6,6 +6,8 @@
 #include <numbers>
 #include <vector>
 
+#include "sums/images.hpp"
+
 namespace pysmooth {
 namespace {
 
@@ -14,8 +16,9 @@ class NearbyRows {
  public:
   NearbyRows(const Tree& tree, const double* scale) : tree_(tree), scale_(scale) {}
 
-  void add_ball(const double* centre, double squared_radius) {
-    balls_.push_back({centre, squared_radius});
+  void add_ball(const double* at, const double* shift, double squared_radius) {
+    balls_.push_back({{at, at + tree_.dim}, squared_radius});
+    for (int j = 0; j < tree_.dim; ++j) balls_.back().centre[j] += shift[j];
   }
 
   const std::vector<Row>& ascending() {
@@ -37,7 +40,7 @@ class NearbyRows {
 
  private:
   struct Ball {
-    const double* centre;
+    std::vector<double> centre;
     double squared_radius;
   };
   enum Overlap { kNone, kPart, kAll };
@@ -79,10 +82,11 @@ class NearbyRows {
 
 }  // namespace
 
-OrderedRows::OrderedRows(const Space& space, const double* x, Index count, double reach,
-                         const Run& run)
+OrderedRows::OrderedRows(const Space& space, const double* x, const double* codes, Index count,
+                         double reach, const Run& run)
     : space_(space),
       x_(x),
+      codes_(codes),
       reach_(reach),
       tree_(x, nullptr, count, space.dim, space.scale.data(), run) {}
 
@@ -95,16 +99,21 @@ void OrderedRows::visit(const EquivalentKernels& kernels, const Run& run, const 
   parallel_ranges(run, windows.queries.count, kFan, [&](Index begin, Index end) {
     const Row* queries = &order.tree().rows[begin];
     NearbyRows nearby(tree_, space_.scale.data());
+    Images images(space_);
     for (Index i = 0; i < end - begin; ++i) {
       // Far from the data, a Gaussian's weights are relative to the nearest point's.
       const double nearest = -2 * std::numbers::ln2 * kernels.equivalent.log2_factors[queries[i]];
       const double factor = windows.kernel.gaussian() ? reach_ * reach_ + nearest : 1;
-      nearby.add_ball(windows.queries.at + Index{queries[i]} * space_.dim,
-                      windows.squared_radius_of(queries[i]) * factor * (1 + 1e-9));
+      const double *at = windows.queries.at + Index{queries[i]} * space_.dim,
+                   squared_radius = windows.squared_radius_of(queries[i]);
+      images.for_each(at, at, {windows.kernel, squared_radius, std::min(factor, 200.0), true},
+                      [&](const double* shift, double) {
+                        nearby.add_ball(at, shift, squared_radius * factor * (1 + 1e-9));
+                      });
     }
     const std::vector<Row>& rows = nearby.ascending();
-    body(
-        Visit{space_, x_, kernels, monomials, queries, rows.data(), end - begin, std::ssize(rows)});
+    body(Visit{space_, x_, codes_, kernels, monomials, queries, rows.data(), end - begin,
+               std::ssize(rows)});
   });
 }
 

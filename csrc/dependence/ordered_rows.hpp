@@ -47,7 +47,7 @@ struct SeriesSums {
 // Nearby queries, and in ascending order the rows that may have weight at any of them.
 struct Visit {
   const Space& space;
-  const double* x;
+  const double *x, *codes;
   const EquivalentKernels& kernels;
   const Monomials& monomials;
   const Row *queries, *rows;
@@ -56,9 +56,10 @@ struct Visit {
 
 class OrderedRows {
  public:
-  // `x` is in the coordinates of the space, and both outlive this object. A Gaussian counts at
-  // least until its weight has fallen as it does in `reach` radii.
-  OrderedRows(const Space& space, const double* x, Index count, double reach, const Run& run);
+  // `x` is on the axes of the space, `codes` is null without categories, and all outlive this
+  // object. A Gaussian counts at least until its weight has fallen as it does in `reach` radii.
+  OrderedRows(const Space& space, const double* x, const double* codes, Index count, double reach,
+              const Run& run);
 
   void sum(const EquivalentKernels& kernels, const ClusterSums& sums, const Run& run) const;
   void sum(const EquivalentKernels& kernels, const SeriesSums& sums, const Run& run) const;
@@ -68,7 +69,7 @@ class OrderedRows {
   void visit(const EquivalentKernels& kernels, const Run& run, const Body& body) const;
 
   const Space& space_;
-  const double* x_;
+  const double *x_, *codes_;
   const double reach_;
   const Tree tree_;
 };

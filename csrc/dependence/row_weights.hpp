@@ -3,7 +3,9 @@
 
 #include "dependence/ordered_rows.hpp"
 #include "finish/common.hpp"
+#include "sums/images.hpp"
 #include "sums/profile.hpp"
+#include "sums/tangent.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
@@ -33,6 +35,16 @@ class RowWeights {
       polynomial_[m] = gather(tile, equivalent.polynomials + m, terms_);
     log2_factor_ = gather(tile, equivalent.log2_factors, 1);
     for_each_lane(tile.lanes, [&](int lane) { tied_ |= equivalent.tied[tile.rows[lane]] << lane; });
+    if (visit.space.sphere > 0) tangent_ = Tangent(at_.data(), visit.space.sphere);
+    const Buffer<double> box(2 * dim_);
+    for (int j = 0; j < dim_; ++j) box[j] = min_lanes(at_[j]), box[dim_ + j] = max_lanes(at_[j]);
+    const Images::Reach reach{profile_.kernel, max_lanes(profile_.squared_radius), 80, true};
+    Images(visit.space)
+        .for_each(&box[0], &box[dim_], reach, [&](const double* shift, double factor) {
+          images_.grow(image_end_ + dim_ + 1);
+          for (int j = 0; j < dim_; ++j) images_[image_end_++] = shift[j];
+          images_[image_end_++] = factor;
+        });
   }
 
   // Calls body(row, w) for the visit's rows in order.
@@ -43,8 +55,13 @@ class RowWeights {
       const Index count = lesser<Index>(kFan, visit_.row_count - first);
       Index rows[kFan];
       for (int i = 0; i < kFan; ++i) rows[i] = visit_.rows[first + (i < count ? i : 0)];
-      Vec weights[kFan];
-      weigh(rows, weights);
+      Vec weights[kFan] = {};
+      for (Index image = 0; image < image_end_; image += dim_ + 1) {
+        Vec of_image[kFan];
+        weigh(rows, &images_[image], of_image);
+        for (int i = 0; i < kFan; ++i) weights[i] += of_image[i] * images_[image + dim_];
+      }
+      if (visit_.codes) weigh_levels(rows, weights);
       for (Index i = 0; i < count; ++i) body(rows[i], weights[i]);
     }
   }
@@ -52,11 +69,25 @@ class RowWeights {
   const Tile tile;
 
  private:
-  PYSMOOTH_INLINE void weigh(const Index* rows, Vec (&weights)[kFan]) {
+  void weigh_levels(const Index* rows, Vec* weights) const {
+    const Space& space = visit_.space;
+    for (int k = 0; k < space.categories; ++k) {
+      const Vec own = gather(tile, visit_.kernels.windows.queries.codes + k, space.categories);
+      const Vec most =
+          space.ordered[k] ? select(below(own, Vec{}), splat(1), splat(kInfinity)) : splat(1);
+      for (int i = 0; i < kFan; ++i) {
+        Vec steps = min(abs(own - visit_.codes[rows[i] * space.categories + k]), most);
+        for (; const Lanes apart = below(Vec{}, steps); steps -= 1)
+          weights[i] *= select(apart, splat(space.lambdas[k]), splat(1));
+      }
+    }
+  }
+
+  PYSMOOTH_INLINE void weigh(const Index* rows, const double* shift, Vec (&weights)[kFan]) {
     Vec squared[kFan] = {};
     for (int j = 0; j < dim_; ++j) {
       const double scale = visit_.space.scale[j];
-      const Vec at = at_[j], centre = centre_[j];
+      const Vec at = at_[j] + shift[j], centre = centre_[j] + shift[j];
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) {
         const double x = visit_.x[rows[i] * dim_ + j];
@@ -64,6 +95,14 @@ class RowWeights {
         squared[i] += u * u;
         offsets_[j * kFan + i] = (x - centre) * scale;
       }
+    }
+    for (int i = 0; visit_.space.sphere > 0 && i < kFan; ++i) {
+      const double* x = visit_.x + rows[i] * dim_;
+      for (int j = 0; j < 2; ++j) {
+        const Vec along = tangent_.along(j, x[0] - at_[0], x[1] - at_[1], x[2] - at_[2]);
+        offsets_[j * kFan + i] = (along - (centre_[j] - at_[j])) * visit_.space.scale[j];
+      }
+      offsets_[2 * kFan + i] = Vec{};
     }
     apply_kernel(squared);
     for (Vec& weight : weights) weight = polynomial_[0];
@@ -97,6 +136,10 @@ class RowWeights {
   const Profile profile_;
   Buffer<Vec> at_, centre_, polynomial_, offsets_, powers_;
   Vec log2_factor_;
+  Tangent tangent_{};
+  // The shift along each axis and then the factor, for each image. On a line there is one.
+  Buffer<double> images_;
+  Index image_end_ = 0;
   // The lanes whose kernel is the uniform one; see Equivalent.
   Lanes tied_ = 0;
 };

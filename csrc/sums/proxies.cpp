@@ -9,7 +9,9 @@ namespace pysmooth {
 
 Proxies::Proxies(const Space& space, const SortedValues& sorted, int order)
     : first_level(1), sorted_(sorted), tree_(sorted.tree), order_(order) {
-  const int axes = space.varying_axes;
+  // Not `varying_axes`, which counts a sphere as two.
+  int axes = 0;
+  for (int j = 0; j < space.dim; ++j) axes += space.low[j] < space.high[j];
   if (axes > kMostProxyAxes || order > kMostProxyOrder) {
     first_level = kMostLevels;
     return;

@@ -21,7 +21,9 @@ cdef extern from "dependence/ordered_rows.hpp" nogil:
         double* results
 
     cdef cppclass CoreOrderedRows "pysmooth::OrderedRows":
-        CoreOrderedRows(const CoreSpace&, const double*, int64_t, double, const CoreRun&) except +
+        CoreOrderedRows(
+            const CoreSpace&, const double*, const double*, int64_t, double, const CoreRun&
+        ) except +
         void sum(const EquivalentKernels&, const ClusterSums&, const CoreRun&) except +
         void sum(const EquivalentKernels&, const SeriesSums&, const CoreRun&) except +
 
@@ -29,14 +31,17 @@ cdef extern from "dependence/ordered_rows.hpp" nogil:
 cdef class OrderedRows:
     cdef unique_ptr[CoreOrderedRows] core
     cdef Space space
-    cdef object x
+    cdef object x, codes
 
     def __init__(self, Space space not None, x, double reach, Run run not None):
-        self.space, self.x = space, x
-        cdef const double* first = floats(x)
+        self.space, self.x, self.codes = space, space.place(x), space.codes_of(x)
+        cdef const double* first = floats(self.x)
+        cdef const double* codes = floats(self.codes)
         cdef int64_t count = len(x)
         with nogil:
-            self.core.reset(new CoreOrderedRows(space.core[0], first, count, reach, run.core))
+            self.core.reset(
+                new CoreOrderedRows(space.core[0], first, codes, count, reach, run.core)
+            )
 
     cdef EquivalentKernels kernels(self, fits) except *:
         windows, equivalent, degree = fits

@@ -102,7 +102,9 @@ class Durations(Column):
 
     def show(self, stored: Floats) -> NDArray[Any]:
         """What is not finite becomes NaT."""
-        stored = self.wrapped(stored)
+        if self.period:
+            # Rounding to whole nanoseconds must not reach the next turn.
+            stored = np.minimum(self.wrapped(stored), self.period - self.unit / 1e9)
         known = np.isfinite(stored)
         # The origin shares in the choice of a resolution that can hold every date.
         largest = abs(self.origin) * self.unit + np.abs(stored[known]).max(initial=0)

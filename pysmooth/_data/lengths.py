@@ -93,7 +93,8 @@ def _check_geometry(lengths: Floats, layout: Layout, name: str) -> None:
         (first, second), half = lengths[pair], math.pi * geometry.radius
         both = " and ".join(layout.label(j) for j in pair)
         if not np.array_equal(first, second, equal_nan=True):
-            raise ValueError(f"{both} share one {name} on the sphere; got {first:g} and {second:g}")
+            got = f"{first:g} and {second:g}".replace("nan", '"auto"')
+            raise ValueError(f"{both} share one {name} on the sphere; got {got}")
         if half * (1 + 1e-9) < first < math.inf:
             raise ValueError(
                 f"the {name} of {both} must be at most half the circumference, {half:.7g}; got "

@@ -28,6 +28,7 @@ from pysmooth._data.geometry.clocks import on_wall_clock
 from pysmooth._data.geometry.description import (
     LINES,
     Description,
+    check_place_names,
     describe_columns,
     named_categories,
 )
@@ -270,6 +271,9 @@ def query_source(value: Data, like: Layout, name: str) -> Source:
         if (frame := as_frame(value, name)) is not None:
             by_name = like.names is not None and not (like.flat and len(frame.labels) == 1)
             wanted = like.names if by_name and like.names else frame.names
+            if not by_name and len(wanted) == like.width and "latitudes" in like.kinds:
+                pair = [like.kinds.index(kind.kind) for kind in (Latitudes, Longitudes)]
+                check_place_names(wanted, pair, name)
             return _of_columns(frame_columns(frame, name, wanted), name)
         if (ordered := in_column_order(value, like, name)) is not value and np.ndim(ordered[0]):
             labels = (f"column {label!r} of {name}" for label in like.names or ())

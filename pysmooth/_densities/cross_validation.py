@@ -193,7 +193,7 @@ def cross_validate(
     if layout.width == dim == 1:
         best = np.array([_search_column(score, low[0], high[0], count, unit)])
     else:
-        search = ColumnSearch(unknowns.scoring(score), unknowns.start, low, high)
+        search = ColumnSearch(unknowns.scoring(score), unknowns.start, low, high, unknowns.lambdas)
         search.explore(count, unit)
         search.refine((0.5, 0.25, 0.125) if len(low) <= 4 else (0.5,), count, unit)
         if len(low) <= _MOST_CONVERGED_COLUMNS:

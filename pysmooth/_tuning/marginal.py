@@ -33,8 +33,10 @@ class Marginal:
         self.rows = effective_rows(len(x), weights)
         self.extent = float(values[-1]) - float(values[0])
         name = "x" if x.shape[1] == 1 else f"column {column} of x"
-        if self.extent == 0 or self.rows < 1 + 1e-9:
-            cause = f"{name} is constant" if self.extent == 0 else "one row has all the weight"
+        # Wrapping turns the rounding of large values into differences.
+        constant = self.extent <= 1e-10 * period
+        if constant or self.rows < 1 + 1e-9:
+            cause = f"{name} is constant" if constant else "one row has all the weight"
             raise ValueError(f"{cause}, so no bandwidth can be chosen; give bandwidth as a length")
         if not 1e-290 < self.extent < 1e300:
             raise ValueError(

@@ -57,9 +57,16 @@ class ColumnSearch:
     """One length per column, in [low, high], by searches along one direction at a time."""
 
     def __init__(
-        self, score: Callable[[Floats], float], start: Floats, low: Floats, high: Floats
+        self,
+        score: Callable[[Floats], float],
+        start: Floats,
+        low: Floats,
+        high: Floats,
+        lambdas: Flags | None = None,
     ) -> None:
+        """`lambdas` marks the entries that are no lengths, and so share no common factor."""
         self._score, self._low, self._high = score, low, high
+        self._lengths = (low < high) if lambdas is None else (low < high) & ~lambdas
         self._seen: dict[bytes, float] = {}
         self._candidates: list[Floats] = []
         self.best = np.clip(start, low, high)
@@ -102,7 +109,7 @@ class ColumnSearch:
             self.best, self.best_score = lengths(place), score
 
     def _relevant(self) -> Flags:
-        return (self._low < self._high) & (self.best < self._high)
+        return self._lengths & (self.best < self._high)
 
     def rescale(self, step: float) -> None:
         """Adjust the common factor of the columns that are not smoothed out."""
@@ -110,7 +117,10 @@ class ColumnSearch:
 
     def scale_together(self) -> None:
         """Search the common factor of all columns over its whole range."""
-        self._move(self._low < self._high, 1, [*range(-8, 5), math.inf])
+        # Each λ goes first, or narrow windows would win merely by holding fewer of the other levels.
+        for column in np.flatnonzero((self._low < self._high) & ~self._lengths):
+            self._move(np.arange(len(self.best)) == column, 1, [-6, -3, math.inf])
+        self._move(self._lengths, 1, [*range(-8, 5), math.inf])
 
     def explore(self, rows: int, unit: float | None = None) -> None:
         """The global phase: the common factor, then each column over its whole range."""

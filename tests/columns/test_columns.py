@@ -116,6 +116,7 @@ PLACES = pd.DataFrame({"lat": [10.0, 20, 30], "lon": [100.0, 110, 120], "kind": 
             "column 0 of x is a latitude",
         ),
         (PLACES[["lat", "kind"]], {"metric": "sphere"}, ValueError, "two columns of numbers"),
+        (PLACES.assign(h=1)[["lat", "h", "lon"]], {"metric": "earth"}, ValueError, "'lat' and 'h'"),
         (PLACES, {"metric": "mars"}, ValueError, "metric"),
         (PLACES, {"metric": "earth", "bandwidth": [5, 6, 1]}, ValueError, "share one bandwidth"),
         (PLACES, {"metric": "sphere", "bandwidth": 181}, ValueError, "half the circumference"),
@@ -155,6 +156,22 @@ PLACES = pd.DataFrame({"lat": [10.0, 20, 30], "lon": [100.0, 110, 120], "kind": 
 def test_errors_name_the_column(x, options, error, message):
     with pytest.raises(error, match=message):
         ps.kernel_regression(x, [1, 2, 3], **options)
+
+
+def test_swapped_queries_and_a_constant_cycle_are_refused():
+    with pytest.raises(ValueError, match="in at the first two columns"):
+        ps.nearest_neighbors([[1, 2]], PLACES[["lon", "lat"]], k=1, metric="earth")
+    with pytest.raises(ValueError, match="constant"):
+        ps.kernel_density(np.arange(200) * 0.1, period=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_for_all_entries_is_as_good_as_one_with_lambda_held(seed):
+    rng = np.random.default_rng(seed)
+    x = np.c_[rng.uniform(0, 24, 200), rng.normal(size=200), rng.integers(3, size=200)]
+    y = np.sin(x[:, 0] * np.pi / 12) + (x[:, 2] == 0) + rng.normal(0, 0.3, 200)
+    held = ps.local_polynomial(x, y, bandwidth=["auto", "auto", 0.005], categorical=2)
+    assert ps.local_polynomial(x, y, categorical=2).cv_score < 1.03 * held.cv_score
 
 
 def test_codes_are_not_taken_for_unseen_levels():

@@ -15,6 +15,7 @@ from pysmooth._data.geometry.description import Description
 from pysmooth._engine.kernels import KERNELS as SHAPES
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import ROUTES, Windows, forced_route
+from pysmooth._local.dependence.variances import ClusterSandwich
 from pysmooth._local.inference.equivalent import LocalFits
 
 
@@ -141,6 +142,30 @@ def test_leverages_and_squared_weights_count_a_row_once(case, kernel, instructio
     np.testing.assert_allclose(fits.leverages, weights.diagonal(), 1e-8)
     squares = fits.power_sums(Sample(space, None, values, weighted=False), run)
     np.testing.assert_allclose(squares, weights**2 @ values, 1e-8)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+@pytest.mark.parametrize("case", CASES)
+def test_the_sandwich_of_clusters_weighs_each_row_once(case, kernel, instruction_set, rng):
+    columns, bandwidth = CASES[case]
+    x, y, _ = data(rng, columns, 600)
+    dataset = read_dataset(columns.given(x), None, None, "raise", Description(**columns.options()))
+    space, run, clusters = space_of(columns, x, bandwidth, kernel), make_run(1), np.arange(600) % 40
+    windows = Windows.of_bandwidth(SHAPES[kernel], space, dataset.x[:5])
+    fits = LocalFits.solve(Sample(space, None, np.c_[y]), 1, windows, run)
+    lengths, members = columns.lengths(bandwidth), np.eye(40)[clusters]
+    weights = np.array([columns.equivalent(x, a, lengths, kernel, 1)[0] for a in x[:5]])
+    norms = np.square(weights).sum(axis=1, keepdims=True)
+    expected = np.square((weights * y) @ members / (1 - weights**2 @ members / norms)).sum(axis=1)
+    sandwich = ClusterSandwich(space, dataset.x, clusters, None, np.c_[y], run)
+    np.testing.assert_allclose(sandwich.variances(fits, norms, run)[0][:, 0], expected, 1e-8)
+
+
+def test_a_place_and_a_line_are_too_many_axes_for_proxies(rng):
+    columns = Columns(("lat", "lon", None))
+    x, y, at = data(rng, columns, 5000, 4)
+    check_fit(columns, x / [9, 9, 1], y, at / [9, 9, 1], [20_000, 20_000, 50], "epanechnikov", 1)
+    check_fit(columns, x / [9, 9, 1], y, at / [9, 9, 1], [20_000, 20_000, 50], "uniform", 1)
 
 
 def test_effective_df_counts_the_copies_of_a_row(rng):

@@ -121,6 +121,18 @@ def _says(name: str, *words: str) -> bool:
     return any(part in words or part.endswith(words[-1]) for part in parts)
 
 
+def check_place_names(names: tuple[str, ...], pair: list[int], name: str) -> None:
+    """Refuses names by which these two columns are not the latitude and then the longitude."""
+    latitude, longitude = ("lat", "latitude"), ("lon", "long", "lng", "longitude")
+    for j, right, wrong in zip(pair, (latitude, longitude), (longitude, latitude), strict=True):
+        elsewhere = any(other.lower() in right for other in names)
+        if not _says(names[j], *right) and (elsewhere or _says(names[j], *wrong)):
+            raise ValueError(
+                f"this metric takes latitude then longitude, but in {name} the first two columns of "
+                f"numbers are {names[pair[0]]!r} and {names[pair[1]]!r}; reorder them"
+            )
+
+
 def _with_sphere(layout: Layout, metric: str) -> Layout:
     pair = [j for j, column in enumerate(layout.columns) if type(column) is Column][:2]
     if len(pair) < 2:
@@ -129,14 +141,7 @@ def _with_sphere(layout: Layout, metric: str) -> Layout:
             f"{', '.join(layout.kinds)}"
         )
     if layout.names:
-        first, second = (layout.names[j] for j in pair)
-        latitude, longitude = ("lat", "latitude"), ("lon", "long", "lng", "longitude")
-        for name, right, wrong in (first, latitude, longitude), (second, longitude, latitude):
-            if _says(name, *wrong) and not _says(name, *right):
-                raise ValueError(
-                    f"metric={metric!r} takes latitude then longitude, but the first two columns "
-                    f"of numbers are {first!r} and {second!r}; reorder them"
-                )
+        check_place_names(layout.names, pair, "x")
     columns = list(layout.columns)
     for j, kind in zip(pair, (Latitudes, Longitudes), strict=True):
         columns[j] = kind(radius=RADII[metric])

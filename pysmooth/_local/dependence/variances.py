@@ -43,7 +43,7 @@ class Dependence(Protocol):
 
 def _ordered_rows(space: Space, x: Floats, run: _core.Run) -> OrderedRows:
     reach = _EXACT_REACH if len(x) <= MOST_EXACT else _ROUGH_REACH
-    return OrderedRows(space, space.place(x), reach, run)
+    return OrderedRows(space, x, reach, run)
 
 
 class ClusterSandwich:
@@ -65,7 +65,9 @@ class ClusterSandwich:
         run: _core.Run,
     ) -> None:
         """The arrays have an entry for each row, and `weights` are those that the fits used."""
-        self.exact, self.responses = len(x) <= MOST_EXACT, np.ones(residuals.shape[1], dtype=bool)
+        # Between levels there is nothing to interpolate.
+        self.exact = len(x) <= MOST_EXACT or space.codes is not None
+        self.responses = np.ones(residuals.shape[1], dtype=bool)
         values = np.empty((len(x), 1 + residuals.shape[1]))
         values[:, 0] = 1 if weights is None else weights
         np.multiply(residuals, values[:, :1], out=values[:, 1:])

@@ -183,7 +183,7 @@ def choose_bandwidth(
             radius = space.squared_radius
             return make_scorer(part, model, space, run, radius).of_radius(radius)
 
-        return ColumnSearch(unknowns.scoring(score), start, low, high)
+        return ColumnSearch(unknowns.scoring(score), start, low, high, unknowns.lambdas)
 
     def carried(lengths: Floats, best: Floats, fewer: HeldOut, more: HeldOut) -> Floats:
         # A column that is smoothed out stays so, and does not slow the rate.

@@ -11,7 +11,7 @@ from pysmooth._base.cached import cached
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run, warn
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.geometry import Geometry
+from pysmooth._data.geometry import Geometry, refuse
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.sums import count_terms
@@ -247,19 +247,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
                 'pass noise="serial", or pass noise="tied" to keep this result'
             )
 
-    def _obstacle_to_interval(self, order: int) -> str | None:
-        if (geometry := self._dataset.layout.geometry) is None:
-            return None
-        # csrc/dependence/row_weights.hpp weighs single rows by their straight offsets.
-        if self._assumption.clusters is not None:
-            return "interval does not combine clusters with period, metric or categories"
-        if order and (geometry.radius > 0 or len(geometry.categories)):
-            return "interval does not combine derivative with metric or categories"
-        return None
-
     def _band(self, at: Floats, run: _core.Run) -> Floats | None:
-        if self._obstacle_to_interval(0):
-            return None
         parts = [inference.prepare(0.05, None, run)(at) for inference in self._infer(run)]
         center, _, width = np.dstack(parts)
         return np.array([center - width, center + width])
@@ -333,8 +321,8 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             raise ValueError(
                 f"derivative={order} needs degree {order} or more; this fit has {self.degree}"
             )
-        if obstacle := self._obstacle_to_interval(order):
-            raise ValueError(obstacle)
+        if order:
+            refuse(dataset.layout.geometry, "derivative", "use gradient or hessian", but=["period"])
         with self._shared.settings.running("intervals") as run:
             inferences = self._infer(run, order)
             limits = find_interval(inferences, dataset, at, level, simultaneous, order, run)

@@ -49,6 +49,8 @@ class _Problem(NamedTuple):
         return restore_layout(len(self.kinds), False, *described, details=self.details).geometry
 
     def require_same(self, other: "_Problem") -> None:
+        if self.details != other.details:
+            raise ValueError("cannot add local moments that differ in period or metric")
         mine: Any
         theirs: Any
         for name, mine, theirs in zip(_DESCRIPTIONS, self, other, strict=True):
