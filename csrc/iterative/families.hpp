@@ -1,0 +1,91 @@
+// The families of a local likelihood. For *_simd.cpp files only.
+//
+// A point has two values, a and b, which add up over rows. Its likelihood is concave in the link
+// eta, and greatest at eta = log(b / a). So a keeps eta from rising and b keeps it from falling.
+#pragma once
+
+#include "iterative/likelihood.hpp"
+#include "runtime/simd.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+// The first derivative of a log-likelihood, and minus the second.
+struct Derivatives {
+  Vec score, curvature;
+};
+
+PYSMOOTH_INLINE Vec exp(Vec x) { return exp2(min(x * (-2 * kHalfLog2E), splat(1000))); }
+
+// x log(x / expected), given the logarithm of what is expected.
+PYSMOOTH_INLINE double divergence(double x, double log_expected) {
+  return x > 0 ? x * (__builtin_log(x) - log_expected) : 0;
+}
+
+// a is the failures and b the successes.
+struct Binomial {
+  // Whether a point's derivatives are at most its size, however far eta goes.
+  static constexpr bool kBounded = true;
+
+  PYSMOOTH_INLINE static Vec size(Vec a, Vec b) { return a + b; }
+  PYSMOOTH_INLINE static Vec mean(Vec eta) { return derivatives(-eta, Vec{}, splat(1)).score; }
+  PYSMOOTH_INLINE static Vec mean_slope(Vec eta) { return information(eta, splat(1)); }
+  // The expected curvature.
+  PYSMOOTH_INLINE static Vec information(Vec eta, Vec size) {
+    return derivatives(eta, size, Vec{}).curvature;
+  }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
+    const Vec odds = exp(-abs(eta)), large = 1 / (1 + odds), small = odds * large;
+    const Mask likely = eta > 0;
+    return {b * (likely ? small : large) - a * (likely ? large : small), (a + b) * small * large};
+  }
+  PYSMOOTH_INLINE static double deviance(double eta, double a, double b) {
+    const double base = __builtin_log(a + b) - __builtin_log1p(__builtin_exp(-__builtin_fabs(eta)));
+    return 2 * (divergence(b, base + lesser(eta, 0.0)) + divergence(a, base - greater(eta, 0.0)));
+  }
+};
+
+struct LogLink {
+  static constexpr bool kBounded = false;
+
+  PYSMOOTH_INLINE static Vec size(Vec a, Vec) { return a; }
+  PYSMOOTH_INLINE static Vec mean(Vec eta) { return exp(eta); }
+  PYSMOOTH_INLINE static Vec mean_slope(Vec eta) { return exp(eta); }
+};
+
+// a is the exposure and b the count.
+struct Poisson : LogLink {
+  PYSMOOTH_INLINE static Vec information(Vec eta, Vec size) { return size * exp(eta); }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
+    const Vec expected = a * exp(eta);
+    return {b - expected, expected};
+  }
+  PYSMOOTH_INLINE static double deviance(double eta, double a, double b) {
+    return 2 * (divergence(b, __builtin_log(a) + eta) - b + a * __builtin_exp(eta));
+  }
+};
+
+// a is the weight and b the weight times y. This is the Poisson with the two exchanged.
+struct Gamma : LogLink {
+  PYSMOOTH_INLINE static Vec information(Vec, Vec size) { return size; }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
+    const Vec ratio = b * exp(-eta);
+    return {ratio - a, ratio};
+  }
+  PYSMOOTH_INLINE static double deviance(double eta, double a, double b) {
+    return Poisson::deviance(-eta, b, a);
+  }
+};
+
+template <class Body>
+PYSMOOTH_INLINE void with_family(Family family, const Body& body) {
+  switch (family) {
+    case kBinomial:
+      return body(Binomial{});
+    case kPoisson:
+      return body(Poisson{});
+    case kGamma:
+      return body(Gamma{});
+  }
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,182 @@
+#include "iterative/models.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "neighbors/reach.hpp"
+
+namespace pysmooth {
+namespace {
+
+constexpr Index kRowsPerTask = 1 << 15;
+
+Buffer<double> pool(const Locations& locations, const double* values, int columns) {
+  if (!locations.merged()) return {};
+  Buffer<double> totals(locations.size * columns);
+  locations.total(values, columns, totals.data());
+  return totals;
+}
+
+std::shared_ptr<const Design> design_of(const Cached<Design>& designs, const Space& space,
+                                        int degree) {
+  return designs.get(degree, [&] { return std::make_shared<Design>(space, degree, 0); });
+}
+
+// The link is analytic in the query wherever the degree was not lowered.
+class InterpolatedLikelihood final : public Interpolation {
+ public:
+  InterpolatedLikelihood(const LikelihoodPass& pass, const Run& run)
+      : Interpolation(pass.width), pass_(pass), run_(run) {}
+
+  void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
+    const Buffer<std::int8_t> degrees(nodes.count());
+    LikelihoodPass pass = pass_;
+    pass.results = values, pass.degrees = degrees.data();
+    serve_windows(pass, nodes, PYSMOOTH_DISPATCH(maximise_likelihoods), run_);
+    // An error in the link is a relative one in the mean. Variances need far fewer digits.
+    const bool rough = pass.extra == LikelihoodPass::kRoughLeverage;
+    const double tolerance = rough ? 1e-4 : kTolerance;
+    for (Index i = 0; i < nodes.count() * width; ++i) {
+      if (degrees[i / width] != pass.design.full_degree || !std::isfinite(values[i])) continue;
+      accuracy.allowed[i] = i % width == 0 ? tolerance
+                            : pass.extra == LikelihoodPass::kGradient
+                                ? tolerance / std::sqrt(nodes.squared_radius)
+                                : (rough ? 1e-2 : 1e-8) * values[i];
+      accuracy.errors[i] = accuracy.allowed[i] / 16;
+    }
+  }
+
+  void write(const Windows& windows, Index first, Index count, double* results) const override {
+    for (Index c = 0; c < width; ++c)
+      write_batch(windows, first, count, results + c * kBatch, pass_.results + c, width);
+  }
+
+ private:
+  const LikelihoodPass& pass_;
+  const Run& run_;
+};
+
+}  // namespace
+
+LocalLikelihood::LocalLikelihood(const Smoother& smoother, Family family, const double* values,
+                                 int columns, const Index* labels,
+                                 std::vector<const Smoother*> outcomes)
+    : smoother_(smoother),
+      family_(family),
+      outcomes_(std::move(outcomes)),
+      totals_(pool(smoother.rule.locations, values, columns)),
+      sample_(smoother.rule.space, false, nullptr, totals_.size() ? totals_.data() : values,
+              columns) {
+  if (labels) rows_.emplace(smoother.rule.locations, values, columns, labels);
+}
+
+Index LocalLikelihood::width(LikelihoodPass::Extra extra) const {
+  if (extra == LikelihoodPass::kGradient) return 1 + sample_.space.dim;
+  return extra == LikelihoodPass::kNothing             ? 1
+         : extra == LikelihoodPass::kVariance && rows_ ? 4
+                                                       : 2;
+}
+
+HeldWindows LocalLikelihood::windows(Smoother::Where where, const Run& run) const {
+  HeldWindows windows = smoother_.windows(where, run);
+  const WindowRule& rule = smoother_.rule;
+  const Index count = windows.queries.count;
+  for (const Smoother* outcome : outcomes_) {
+    const WindowRule& own = outcome->rule;
+    Buffer<double> placed;
+    const Queries queries =
+        own.space.place(where.at_rows ? rule.locations.x : where.at, count, placed);
+    own.space.check_range(queries);
+    // The two scales differ by a power of two, if at all.
+    const double ratio = std::pow(rule.space.scale[0] / own.space.scale[0], 2);
+    const Buffer<double> reach(count);
+    find_reach(
+        own.census(run),
+        {.queries = queries,
+         .k = std::min(rule.model.min_neighbors, own.locations.rows),
+         .at_least = windows.squared_radii ? 0 : windows.squared_radius * rule.cover / ratio / 2,
+         .squared = reach.data()},
+        run);
+    rule.widen(windows, [&](Index query) { return reach[query] * ratio; });
+  }
+  return windows;
+}
+
+// By the chain rule. A dropped term adds nothing to the others, and stays NaN itself.
+void LocalLikelihood::to_columns(double* gradient, double* scratch) const {
+  const Space& space = sample_.space;
+  for (int j = 0; j < space.dim; ++j) scratch[j] = gradient[j] *= space.scale[j];
+  for (int j = 0; space.whitening.size() && j < space.dim; ++j) {
+    gradient[j] *= 0;
+    for (int k = 0; k < space.dim; ++k) {
+      if (!std::isnan(scratch[k])) gradient[j] += scratch[k] * space.whitening[k * space.dim + j];
+    }
+  }
+}
+
+void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra extra,
+                               double* results, const Run& run) const {
+  const HeldWindows all = windows(question.where, run);
+  const auto design = design_of(designs_, sample_.space, question.degree);
+  const bool by_row = rows_ && (question.left_out || extra == LikelihoodPass::kVariance);
+  const LikelihoodPass pass{
+      {sample_, *design, by_row ? &*rows_ : nullptr, question.left_out, question.degrees},
+      family_,
+      extra,
+      results,
+      width(extra)};
+  std::fill_n(question.degrees, all.queries.count, design->full_degree);
+  Leftovers left;
+  const bool served = !question.left_out &&
+                      interpolate(sample_.space, all, InterpolatedLikelihood(pass, run), run, left);
+  serve_windows(pass, served ? left.of(all) : Windows(all), PYSMOOTH_DISPATCH(maximise_likelihoods),
+                run);
+  const Buffer<double> scratch(pass.width);
+  for (Index i = 0; extra == LikelihoodPass::kGradient && i < all.queries.count; ++i)
+    to_columns(results + i * pass.width + 1, scratch.data());
+  if (!question.where.at_rows) return;
+  smoother_.rule.locations.spread(results, pass.width);
+  smoother_.rule.locations.spread(question.degrees, 1);
+}
+
+LocalQuantile::LocalQuantile(const Smoother& smoother, const double* values, const double* weights,
+                             const Index* labels)
+    : smoother_(smoother),
+      pooled_(smoother.rule.locations, weights, nullptr, 0),
+      sample_(smoother.rule.space, true, pooled_.weights, nullptr, 0),
+      rows_(smoother.rule.locations, values, 2, labels) {}
+
+void LocalQuantile::evaluate(const Question& question, const double* levels, Index count,
+                             double* results, QuantileError* errors, double critical,
+                             const Run& run) const {
+  const auto design = design_of(designs_, sample_.space, question.degree);
+  const QuantilePass pass{{sample_, *design, &rows_, question.left_out, question.degrees},
+                          levels,
+                          count,
+                          results,
+                          errors,
+                          critical};
+  serve_windows(pass, smoother_.windows(question.where, run),
+                PYSMOOTH_DISPATCH(minimise_check_losses), run);
+  if (!question.where.at_rows) return;
+  const Locations& locations = smoother_.rule.locations;
+  locations.spread(results, count), locations.spread(question.degrees, 1);
+  if (errors) locations.spread(errors, count);
+}
+
+void invert_links(Family family, bool slopes, const double* links, Index count, double* out,
+                  const Run& run) {
+  parallel_ranges(run, count, kRowsPerTask, [&](Index begin, Index end) {
+    PYSMOOTH_DISPATCH(invert_links)(family, slopes, links + begin, end - begin, out + begin);
+  });
+}
+
+void judge_rows(Family family, const double* links, const double* values, Index count, double* out,
+                const Run& run) {
+  parallel_ranges(run, count, kRowsPerTask, [&](Index begin, Index end) {
+    PYSMOOTH_DISPATCH(judge_rows)(family, links + begin, values + 2 * begin, end - begin,
+                                  out + kJudgements * begin);
+  });
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,72 @@
+// The compiled local likelihood and local quantile fits. Each takes its points and windows from a
+// Smoother. Everything given outlives them, and several threads may ask at once.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "iterative/likelihood.hpp"
+#include "iterative/quantile.hpp"
+#include "models/smoother.hpp"
+
+namespace pysmooth {
+
+struct Question {
+  Smoother::Where where;
+  // It may differ from the one that sized the windows.
+  int degree;
+  // As in Pass. With these, `where` must be a matrix.
+  const Index* left_out;
+  std::int8_t* degrees;
+};
+
+class LocalLikelihood {
+ public:
+  // `values` is [row][column], as LikelihoodPass has them, and `labels` may be null. Windows are
+  // widened to hold `min_neighbors` rows of each of the `outcomes` too, which share their metric.
+  LocalLikelihood(const Smoother& smoother, Family family, const double* values, int columns,
+                  const Index* labels, std::vector<const Smoother*> outcomes);
+
+  Index width(LikelihoodPass::Extra extra) const;
+  // Writes [query][width]. A gradient is along the columns of x.
+  void evaluate(const Question& question, LikelihoodPass::Extra extra, double* results,
+                const Run& run) const;
+
+ private:
+  HeldWindows windows(Smoother::Where where, const Run& run) const;
+  void to_columns(double* gradient, double* scratch) const;
+
+  const Smoother& smoother_;
+  const Family family_;
+  const std::vector<const Smoother*> outcomes_;
+  const Buffer<double> totals_;
+  const Sample sample_;
+  std::optional<RowTable> rows_;
+  Cached<Design> designs_;
+};
+
+class LocalQuantile {
+ public:
+  // `values` is as QuantilePass has them, and `weights` is its first column, or null for ones.
+  LocalQuantile(const Smoother& smoother, const double* values, const double* weights,
+                const Index* labels);
+
+  // The other arguments are as in QuantilePass.
+  void evaluate(const Question& question, const double* levels, Index count, double* results,
+                QuantileError* errors, double critical, const Run& run) const;
+
+ private:
+  const Smoother& smoother_;
+  const Pooled pooled_;
+  const Sample sample_;
+  const RowTable rows_;
+  Cached<Design> designs_;
+};
+
+// As in iterative/likelihood.hpp.
+void invert_links(Family family, bool slopes, const double* links, Index count, double* out,
+                  const Run& run);
+void judge_rows(Family family, const double* links, const double* values, Index count, double* out,
+                const Run& run);
+
+}  // namespace pysmooth

@@ -1,0 +1,49 @@
+// Newton's method on one window's likelihood. For *_simd.cpp files only.
+#pragma once
+
+#include "iterative/likelihood.hpp"
+#include "iterative/window.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+class Newton {
+ public:
+  enum Outcome { kConverged, kTooSteep, kFailed };
+  struct Limits {
+    int passes;
+    // The least share of a term's squares that its pivot must have.
+    double pivot;
+    // The most that `steepness` may reach; infinite if the window holds no proxies.
+    double steepness;
+  };
+
+  // It has converged once a step moves the link by less than `tolerance`. What remains after that
+  // step is of the order of its square.
+  Newton(Window& window, Family family, double tolerance);
+
+  // Moves `beta`, in the kept among the first `count` terms. The window's moments are left as those
+  // of the curvature before the last step.
+  Outcome maximise(int count, Limits limits);
+  // A bound on the polynomial's slope along any axis near the centre, in the space's scale.
+  double steepness() const;
+
+  // Sets `scores` and `weights`, the curvatures, at these coefficients.
+  void differentiate(const double* at, int count);
+  // Sets `weights` to the information at `beta`: of the points, or of the given sizes.
+  void inform(int count, const double* sizes = nullptr);
+  PYSMOOTH_INLINE double* scores() const { return columns_[0]; }
+  PYSMOOTH_INLINE double* weights() const { return columns_[1]; }
+
+  Buffer<double> beta;
+
+ private:
+  double length(const double* change, int count) const;
+
+  Window& window_;
+  const Family family_;
+  const double tolerance_;
+  Columns columns_;
+  Buffer<double> gradient_, step_, trial_;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,123 @@
+#include "iterative/newton.hpp"
+
+#include "iterative/families.hpp"
+#include "iterative/separation.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// No step moves the link by more than this, as a root mean square under the curvature.
+constexpr double kLongestStep = 4;
+// How far from the centre, in radii, the polynomial's slope bears on the proxies' accuracy.
+constexpr double kSteepWithin = 4;
+
+PYSMOOTH_INLINE double dot(const double* a, const double* b, int count) {
+  double sum = 0;
+  for (int t = 0; t < count; ++t) sum += a[t] * b[t];
+  return sum;
+}
+
+}  // namespace
+
+Newton::Newton(Window& window, Family family, double tolerance)
+    : beta(window.design.size, 0),
+      window_(window),
+      family_(family),
+      tolerance_(tolerance),
+      gradient_(beta.size(), 0),
+      step_(beta.size(), 0),
+      trial_(beta.size(), 0) {}
+
+void Newton::differentiate(const double* at, int count) {
+  columns_.resize(2, window_.padded);
+  const double *const a = window_.values[1], *const b = window_.values[2];
+  double *const score = scores(), *const curvature = weights();
+  const Index size = window_.padded;
+  // The links come first, which keeps the longer loop's chains short enough to overlap.
+  for (Index i = 0; i < size; i += kLanes) store(score + i, window_.polynomial(at, count, i));
+  with_family(family_, [&]<class F>(F) {
+    for (Index i = 0; i < size; i += kLanes) {
+      const Derivatives found = F::derivatives(load(score + i), load(a + i), load(b + i));
+      store(score + i, found.score), store(curvature + i, found.curvature);
+    }
+  });
+}
+
+void Newton::inform(int count, const double* sizes) {
+  columns_.resize(2, window_.padded);
+  with_family(family_, [&]<class F>(F) {
+    for (Index i = 0; i < window_.padded; i += kLanes) {
+      const Vec size = sizes ? load(sizes + i)
+                             : F::size(load(window_.values[1] + i), load(window_.values[2] + i));
+      store(weights() + i, F::information(window_.polynomial(beta.data(), count, i), size));
+    }
+  });
+}
+
+double Newton::steepness() const {
+  const Design& design = window_.design;
+  const Monomials& monomials = design.layout.monomials;
+  double sum = 0;
+  for (int t = 1; t < design.size; ++t) {
+    double size = __builtin_fabs(beta[t]) * window_.degree_of(t), unit = 0;
+    for (int k = 1; k < window_.degree_of(t); ++k) size *= kSteepWithin;
+    for (Index m = design.monomial[t]; m; m = monomials.parent[m])
+      unit = greater(unit, window_.unit[monomials.axis[m]]);
+    sum += size * unit;
+  }
+  return sum;
+}
+
+// A bound on how much the link changes at the query, and among the points that decide it.
+double Newton::length(const double* change, int count) const {
+  const Design& design = window_.design;
+  double sum = 0;
+  for (int t = 0; t < count; ++t) {
+    if (change[t] == 0) continue;
+    const double squares = window_.moments[design.product[t * design.size + t]][0];
+    const double typical = __builtin_sqrt(greater(1.0, squares / window_.moments[0][0]));
+    sum += __builtin_fabs(change[t]) * greater(typical, __builtin_fabs(window_.query[t]));
+  }
+  return sum;
+}
+
+Newton::Outcome Newton::maximise(int count, Limits limits) {
+  const bool proxied = limits.steepness < kInfinity;
+  const auto evaluate = [&](const double* at) {
+    if (window_.padded * count > 1 << 14) checkpoint();
+    differentiate(at, count), window_.project(scores(), count, gradient_.data());
+    --limits.passes;
+  };
+  evaluate(beta.data());
+  for (int steps = 0; limits.passes > 0; ++steps) {
+    window_.cross(weights(), count);
+    for (int t = 0; t < count; ++t) step_[t] = gradient_[t];
+    if (!(window_.solve(count, step_.data()) > limits.pivot)) return kFailed;
+    const double change = length(step_.data(), count);
+    // A link in the hundreds has rounding errors to match.
+    if (change <= tolerance_ * greater(1.0, length(beta.data(), count) / 64)) {
+      for (int t = 0; t < count; ++t) beta[t] += step_[t];
+      return kConverged;
+    }
+    if (!proxied && steps >= 4 && steps % 2 == 0 &&
+        (separates(window_, beta.data(), count) || separates(window_, step_.data(), count))) {
+      return kFailed;
+    }
+    const double rise = dot(gradient_.data(), step_.data(), count);
+    const double typical = __builtin_sqrt(__builtin_fabs(rise) / window_.moments[0][0]);
+    // The likelihood is concave, so it has risen if it still rises at the end of the step. A short
+    // step may pass the top by a little, as Newton's full steps do near the maximum.
+    for (double share = lesser(1.0, kLongestStep / typical);; share /= 2) {
+      for (int t = 0; t < count; ++t) trial_[t] = beta[t] + share * step_[t];
+      evaluate(trial_.data());
+      const double slope = dot(gradient_.data(), step_.data(), count);
+      if (slope >= (share * typical <= 1 ? -rise / 4 : 0) || change < 1e-4) break;
+      if (limits.passes <= 0) return kFailed;
+    }
+    for (int t = 0; t < count; ++t) beta[t] = trial_[t];
+    if (proxied && steepness() > limits.steepness) return kTooSteep;
+  }
+  return kFailed;
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,32 @@
+// A pass that minimises each window's check loss. Its rows are [weight, y], with |y| at most 2.
+#pragma once
+
+#include "iterative/pass.hpp"
+
+namespace pysmooth {
+
+// What a quantile's interval is made from.
+struct QuantileError {
+  // The standard error of the weighted share of the rows that lie under the true curve, with its
+  // degrees of freedom. It allows for clusters where rows have labels.
+  double share, freedom;
+  // How far the residuals' quantile moves for each unit of that share, downwards and upwards.
+  double sparsities[2];
+  // How many rows of equal weight the window is worth.
+  double rows;
+};
+
+struct QuantilePass : Pass {
+  const double* levels;
+  Index count;
+  // Both are [query][level], and the second may be null.
+  double* results;
+  QuantileError* errors;
+  // Sparsities are taken over so many standard errors.
+  double critical;
+};
+
+PYSMOOTH_PER_ISA(void minimise_check_losses(const Pass& pass, const Job& job, const Tree& order,
+                                            Index begin, Index end);)
+
+}  // namespace pysmooth

@@ -1,0 +1,290 @@
+// After Portnoy and Koenker: only the rows near a guess can change sides, so the simplex method
+// gets those, and the others as two sums. The sides are verified afterwards.
+#include "iterative/quantile.hpp"
+
+#include "iterative/collector.hpp"
+#include "iterative/simplex.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// A row with less than this share of the window's weight counts as none.
+constexpr double kFaintest = 0x1p-50;
+// Residuals are moved by up to this share of their parts, which breaks ties in y. Within the second
+// share, a row may lie on the wrong side.
+constexpr double kJitter = 0x1p-46, kSlack = 0x1p-38;
+// Residuals whose parts are all 0 are moved by up to this.
+constexpr double kLeastJitter = 1e-200;
+// Rows for each term that the simplex method gets at the least, and rows that a band is set from.
+constexpr Index kLeastRows = 24, kProbes = 128;
+// How often it may start again from all the rows.
+constexpr int kMostAttempts = 8;
+// How much of the way to 0 or 1 a sparsity may look.
+constexpr double kFarthestShare = 0.9;
+
+// In (-1, 1), without a pattern that a polynomial could follow.
+PYSMOOTH_INLINE Vec scatter_of(Vec numbers) {
+  const Vec once = numbers * 0.6180339887498949, part = once - (once + kRounder - kRounder);
+  const Vec twice = (part + 2) * part * 7919.37;
+  return 1.99 * (twice - (twice + kRounder - kRounder)) + 1e-3;
+}
+
+class Minimiser {
+ public:
+  Minimiser(const QuantilePass& pass, const Job& job)
+      : pass_(pass),
+        collector_(pass, job),
+        window_(collector_.window),
+        simplex_(pass.design.size),
+        terms_(pass.design.size),
+        beta_(pass.design.size),
+        scratch_(2 * pass.design.size),
+        magnitudes_(pass.design.size),
+        shares_(pass.count, 0.125) {}
+
+  void serve(const Tile& tile, const Tree& order, Index first) {
+    collector_.for_each(tile, tile.lanes, order, first, {.faintest = kFaintest},
+                        [&](int lane) { answer(tile.rows[lane]); });
+    count_served(kDirect, count_lanes(tile.lanes));
+  }
+
+ private:
+  struct Residual {
+    Vec value, parts;
+  };
+
+  void answer(Index query);
+  void prepare();
+  bool minimise(double level, double& share);
+  void find_residuals(int attempt);
+  double band_of(double share) const;
+  Index screen(double band);
+  bool verify(Index chosen);
+  QuantileError find_error(double level);
+  double residual_at(double level);
+
+  // The level is taken out first, so that an offset in y does not count among the parts.
+  PYSMOOTH_INLINE Residual residual(Index i) const {
+    const Vec rest = load(window_.values[2] + i) - beta_[0];
+    Residual found{rest, abs(rest)};
+    for (int k = 1; k < count_; ++k) {
+      const Vec part = beta_[terms_[k]] * load(window_.terms[terms_[k]] + i);
+      found.value -= part, found.parts += abs(part);
+    }
+    return found;
+  }
+  PYSMOOTH_INLINE double* residuals() const { return columns_[0]; }
+  // How far a change of the coefficients can move the fit at each row.
+  PYSMOOTH_INLINE double* levers() const { return columns_[1]; }
+
+  const QuantilePass& pass_;
+  Collector collector_;
+  Window& window_;
+  Simplex simplex_;
+  // The terms that are kept.
+  Buffer<int> terms_;
+  int count_ = 0;
+  Buffer<double> beta_, scratch_, magnitudes_;
+  // For each level: the share of the rows that its last band held.
+  Buffer<double> shares_;
+  Columns columns_;
+  Buffer<Row> chosen_, on_fit_;
+  Index on_fit_count_ = 0;
+};
+
+void Minimiser::answer(Index query) {
+  double* const results = pass_.results + query * pass_.count;
+  if (window_.size > 0) prepare();
+  std::int8_t degree = window_.size > 0 ? window_.full_degree(pass_.design.size) : kEmptyWindow;
+  for (Index l = 0; l < pass_.count; ++l) {
+    const double level = pass_.levels[l];
+    QuantileError* const error = pass_.errors ? pass_.errors + query * pass_.count + l : nullptr;
+    results[l] = kNaN;
+    if (error) *error = {kNaN, kNaN, {kNaN, kNaN}, kNaN};
+    if (window_.size == 0) continue;
+    if (!window_.recall(beta_.data(), l)) beta_.fill(0), shares_[l] = 1;
+    if (!minimise(level, shares_[l])) {
+      degree = kUnsolvedWindow, window_.forget(l);
+      continue;
+    }
+    window_.remember(beta_.data(), l);
+    results[l] = window_.at_query(beta_.data());
+    if (error) *error = find_error(level);
+  }
+  pass_.degrees[query] = degree;
+}
+
+void Minimiser::prepare() {
+  const double* const weights = window_.values[1];
+  window_.cross(weights, pass_.design.size), window_.find_rank();
+  columns_.resize(3, window_.padded);
+  chosen_.grow(window_.padded + kLanes), on_fit_.grow(window_.padded + kLanes);
+  for (Index i = 0; i < window_.padded; i += kLanes) store(levers() + i, splat(1));
+  count_ = 1, terms_[0] = 0, magnitudes_[0] = window_.moments[0][0];
+  for (int t = 1; t < pass_.design.size; ++t) {
+    if (!window_.kept[t]) continue;
+    Vec total{};
+    for (Index i = 0; i < window_.padded; i += kLanes) {
+      const Vec size = abs(load(window_.terms[t] + i));
+      total = fma(size, load(weights + i), total), store(levers() + i, load(levers() + i) + size);
+    }
+    magnitudes_[count_] = sum_lanes(total), terms_[count_++] = t;
+  }
+}
+
+// Also lists the rows that the polynomial passes through.
+void Minimiser::find_residuals(int attempt) {
+  Row* out = on_fit_.data();
+  const double blur = 8 * kEpsilon * __builtin_fabs(beta_[0]);
+  Vec numbers = lane_numbers() + (1.0 + 1009 * attempt);
+  for (Index i = 0; i < window_.padded; i += kLanes, numbers += kLanes) {
+    const auto [value, parts] = residual(i);
+    const Vec moved =
+        fma(scatter_of(numbers), fma(parts, splat(kJitter), splat(kLeastJitter)), value);
+    store(residuals() + i, moved != 0 ? moved : splat(kLeastJitter));
+    out = append_lanes(out, i,
+                       at_most(abs(value), kJitter * parts + blur) & first_lanes(window_.size - i));
+  }
+  on_fit_count_ = out - on_fit_.data();
+}
+
+// The distance from the fit, in levers, within which about this share of the rows lie.
+double Minimiser::band_of(double share) const {
+  // The few nearest of the probes are kept in order. For a small share, there are more probes.
+  constexpr int kMost = 32;
+  double nearest[kMost + 1];
+  const Index probes = lesser<Index>(window_.size, greater<Index>(kProbes, 12 / share));
+  const int rank = lesser<Index>(kMost, share * probes + 1);
+  for (int k = 0; k < rank; ++k) nearest[k] = kInfinity;
+  for (Index p = 0, step = window_.size / probes; p < probes; ++p) {
+    const double distance = __builtin_fabs(residuals()[p * step]) / levers()[p * step];
+    int k = rank - 1;
+    if (distance >= nearest[k]) continue;
+    for (; k > 0 && nearest[k - 1] > distance; --k) nearest[k] = nearest[k - 1];
+    nearest[k] = distance;
+  }
+  return nearest[rank - 1];
+}
+
+// Poses the problem of the rows within the band, and returns their number.
+Index Minimiser::screen(double band) {
+  const double* const weights = window_.values[1];
+  double* const outside = columns_[2];
+  Row* out = chosen_.data();
+  for (Index i = 0; i < window_.padded; i += kLanes) {
+    const Mask inside = abs(load(residuals() + i)) <= band * load(levers() + i);
+    store(outside + i, inside ? Vec{} : load(weights + i));
+    out = append_lanes(out, i, lanes_of(inside) & first_lanes(window_.size - i));
+  }
+  const Index size = out - chosen_.data();
+  simplex_.resize(count_, size);
+  const auto copy = [&](const double* from, double* to) {
+    for (Index c = 0; c < size; ++c) to[c] = from[chosen_[c]];
+  };
+  copy(weights, simplex_.weights()), copy(residuals(), simplex_.residuals());
+  for (int k = 0; k < count_; ++k) {
+    const double* const x = window_.terms[terms_[k]];
+    if (k > 0) copy(x, simplex_.term(k));
+    Vec over{}, under{};
+    for (Index i = 0; size < window_.size && i < window_.padded; i += kLanes) {
+      const Vec part = k ? load(outside + i) * load(x + i) : load(outside + i);
+      const Mask positive = load(residuals() + i) > 0;
+      over += positive ? part : Vec{}, under += positive ? Vec{} : part;
+    }
+    simplex_.above[k] = sum_lanes(over), simplex_.below[k] = sum_lanes(under);
+    simplex_.query[k] = window_.query[terms_[k]], simplex_.magnitudes[k] = magnitudes_[k];
+  }
+  // The last query's basis is often this one's too. Among many ties it cannot be told apart.
+  for (Index f = 0, c = 0; on_fit_count_ <= 2 * count_ && f < on_fit_count_; ++f) {
+    while (c < size && chosen_[c] < on_fit_[f]) ++c;
+    if (c < size && chosen_[c] == on_fit_[f]) simplex_.adopt(c);
+  }
+  return size;
+}
+
+// Moves to the simplex method's vertex, and says whether each row lies on the side it assumed.
+bool Minimiser::verify(Index chosen) {
+  double *const values = scratch_.data(), *const found = values + count_;
+  for (int k = 0; k < count_; ++k) values[k] = window_.values[2][chosen_[simplex_.basis[k]]];
+  simplex_.interpolate(values, found);
+  for (int k = 0; k < count_; ++k) beta_[terms_[k]] = found[k];
+  for (Index c = 0; c < chosen; ++c) residuals()[chosen_[c]] = simplex_.residuals()[c];
+  double blur = 8 * kEpsilon * __builtin_fabs(beta_[0]);
+  for (int k = 1; k < count_; ++k) blur += kSlack * __builtin_fabs(found[k]);
+  Lanes wrong = 0;
+  for (Index i = 0; i < window_.padded; i += kLanes) {
+    const auto [value, parts] = residual(i);
+    const Vec side = load(residuals() + i);
+    const Vec astray = side > 0 ? -value : side < 0 ? value : abs(value);
+    wrong |= ~at_most(astray, kSlack * parts + blur) & first_lanes(window_.size - i);
+  }
+  return !wrong;
+}
+
+bool Minimiser::minimise(double level, double& share) {
+  for (int t = 1; t < pass_.design.size; ++t) beta_[t] = window_.kept[t] ? beta_[t] : 0;
+  share = greater(share, 1.0 * kLeastRows * count_ / window_.size);
+  for (int attempt = 0, whole = 0; whole < kMostAttempts; ++attempt, share *= 3) {
+    find_residuals(attempt);
+    const Index chosen = screen(share < 0.25 ? band_of(share) : kInfinity);
+    const bool complete = chosen == window_.size;
+    whole += complete;
+    if (simplex_.solve(level, complete) != Simplex::kSolved || !verify(chosen)) continue;
+    share = lesser(share * 0.9, 0.2);
+    return true;
+  }
+  return false;
+}
+
+// The weighted quantile of the residuals, without those that the fit has made 0.
+double Minimiser::residual_at(double level) {
+  simplex_.resize(1, window_.size);
+  for (Index i = 0; i < window_.size; ++i) {
+    simplex_.weights()[i] = window_.values[1][i], simplex_.residuals()[i] = residuals()[i];
+  }
+  simplex_.above[0] = simplex_.below[0] = 0;
+  if (simplex_.solve(level, true) != Simplex::kSolved) return kNaN;
+  const Index row = simplex_.basis[0];
+  return residual(row / kLanes * kLanes).value[row % kLanes];
+}
+
+// As in Woodruff's interval, the error of a share is carried over by the residuals' own quantiles.
+QuantileError Minimiser::find_error(double level) {
+  const int size = pass_.design.size;
+  double *const z = scratch_.data(), *const scores = columns_[2];
+  const double* const weights = window_.values[1];
+  for (int t = 0; t < size; ++t) z[t] = window_.query[t];
+  window_.solve(size, z);
+  Vec squares{}, plain_squares{};
+  for (Index i = 0; i < window_.padded; i += kLanes) {
+    const Vec side = load(residuals() + i), weight = load(weights + i);
+    const Vec share = weight * window_.polynomial(z, size, i), plain = weight / magnitudes_[0];
+    squares = fma(share, share, squares), plain_squares = fma(plain, plain, plain_squares);
+    store(scores + i, side > 0 ? level * weight : side < 0 ? (level - 1) * weight : Vec{});
+  }
+  Sandwich found{level * (1 - level) * sum_lanes(squares), kInfinity};
+  if (pass_.rows->labels) {
+    const Sandwich clustered = window_.sandwich(z, size, scores, weights);
+    found = {greater(found.variance, clustered.variance), clustered.freedom};
+  }
+  QuantileError error{
+      __builtin_sqrt(found.variance), found.freedom, {}, 1 / sum_lanes(plain_squares)};
+  for (int side = 0; side < 2; ++side) {
+    const double room = side ? 1 - level : level;
+    const double step =
+        lesser(pass_.critical * error.share, kFarthestShare * room) * (2 * side - 1);
+    error.sparsities[side] = greater(0.0, residual_at(level + step) / step);
+  }
+  return error;
+}
+
+}  // namespace
+
+void minimise_check_losses(const Pass& pass, const Job& job, const Tree& order, Index begin,
+                           Index end) {
+  Minimiser minimiser(static_cast<const QuantilePass&>(pass), job);
+  for (Index first = begin; first < end; first += kLanes)
+    minimiser.serve(start_tile(job, &order.rows[first], end - first), order, first);
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,116 @@
+// One query's weighted points with the terms of its polynomial, and sums over them. For *_simd.cpp
+// files only. Lanes are points here, so that each query can take its own number of steps.
+#pragma once
+
+#include "finish/normal_equations.hpp"
+#include "iterative/pass.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+// Arrays of equal length, with room for whole vectors.
+class Columns {
+ public:
+  // What they held is lost.
+  PYSMOOTH_INLINE void resize(int columns, Index size) {
+    // An odd number of cache lines keeps the columns out of each other's cache sets.
+    stride_ = ((ceil_div(size, kFan) + 1) | 1) * kFan;
+    if (storage_.size() < columns * stride_) storage_ = Buffer<double>(columns * stride_ * 5 / 4);
+  }
+  PYSMOOTH_INLINE double* operator[](Index column) const {
+    return storage_.data() + column * stride_;
+  }
+
+ private:
+  Buffer<double> storage_;
+  Index stride_ = 0;
+};
+
+// The variance of a sum over clusters, and Satterthwaite's degrees of freedom for it.
+struct Sandwich {
+  double variance, freedom;
+};
+
+// A term is a monomial of (offset - centre) * unit, where the offset is from the query in the
+// space's scale. The centre is the heaviest point, so that its ties add exactly 0 to every slope.
+class Window {
+ public:
+  explicit Window(const Pass& pass);
+
+  PYSMOOTH_INLINE int degree_of(int term) const {
+    return design.layout.monomials.degree[design.monomial[term]];
+  }
+  // The terms up to a degree come first.
+  int terms_up_to(int degree) const;
+
+  // Takes offsets from `offsets`, and makes the terms of them.
+  void make_terms();
+
+  // The polynomial of the first `count` terms at the vector of points from i, and at the query.
+  PYSMOOTH_INLINE Vec polynomial(const double* beta, int count, Index i) const {
+    Vec sum = splat(beta[0]);
+    for (int t = 1; t < count; ++t) sum = fma(splat(beta[t]), load(terms[t] + i), sum);
+    return sum;
+  }
+  double at_query(const double* beta) const;
+  // Its derivative there along an axis, in the space's scale.
+  double slope(const double* beta, int axis);
+
+  // The sum of weight times each of the first `count` terms.
+  void project(const double* weights, int count, double* sums) const;
+  // The sums of weight times their products, into `moments`.
+  void cross(const double* weights, int count);
+  // Applies the rank rule to `moments`, which must be of all terms, and sets `kept`.
+  void find_rank();
+  // The highest degree that has all its terms among the first `count`.
+  int full_degree(int count) const;
+  // Solves with `moments`, in place, for the kept among the first `count` terms. Returns the least
+  // of their pivots, each as a share of its term's squares.
+  double solve(int count, double* right);
+  // The least pivot of the last solve, as a share of the total weight.
+  double least_pivot = 0;
+
+  // Of the sum of scores[i] * z(i), where z is a polynomial whose sum under `weights` is 1.
+  Sandwich sandwich(const double* z, int count, const double* scores, const double* weights);
+
+  // Keeps a polynomial, and gives it back about the present window as a place to start from.
+  void remember(const double* beta, Index slot = 0);
+  bool recall(double* beta, Index slot = 0);
+  PYSMOOTH_INLINE void forget(Index slot = 0) { *memory(slot) = 0; }
+
+  const Design& design;
+  const int dim;
+  // `padded` is a whole number of vectors. The points past `size` have zeros everywhere.
+  Index size = 0, padded = 0;
+  // [0] the kernel's weights, and then the values. Those that are the sample's include the kernel.
+  Columns values;
+  // Term 0 is all ones, and is not stored.
+  Columns offsets, terms;
+  Buffer<Row> labels;
+  // By axis. `place` is the query's, `reach` is the farthest point's distance from the centre, and
+  // within `blur` offsets differ by rounding alone.
+  Buffer<double> place, centre, unit, reach, blur;
+  // The terms at the query.
+  Buffer<double> query;
+  double radius = 0;
+  // The kernel's weight at the query, on the scale of the points'.
+  double peak = 1;
+  // Laid out for NormalEquations, and alike in every lane.
+  Buffer<Vec> moments;
+  Buffer<bool> kept;
+
+ private:
+  template <int kSize>
+  void cross_few(const double* weights);
+  void cross_many(const double* weights, int count);
+  template <int kSize>
+  double solve_sized(int count, double* right);
+  // Whether the slot is in use; the coefficients; the centre; the units.
+  double* memory(Index slot);
+
+  const Index label_count_;
+  Buffer<Vec> scratch_;
+  Buffer<double> slopes_, by_label_;
+  Buffer<double> memories_;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,1 @@
+"""What local likelihood and local quantiles share: each solves a window by iteration."""

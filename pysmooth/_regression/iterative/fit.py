@@ -1,0 +1,133 @@
+"""What a local likelihood and a local quantile fit have in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_fraction
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth
+from pysmooth._engine.sums import count_terms
+from pysmooth._local.inference.interval import Interval
+from pysmooth._regression.base import RegressionFit, Shared
+from pysmooth._regression.polynomial.fit import MOST_TERMS, Options, check_options
+
+
+def options_from_state(state: dict[str, Any], layout: Layout) -> Options:
+    given = (state[key] for key in ("degree", "kernel", "min_neighbors"))
+    options = check_options(layout.width, *given, iterations=0)  # type: ignore[misc]
+    if state["span"] is not None:
+        return options.sized(None, check_fraction(state["span"], "span", include_one=True))
+    return options.sized(read_bandwidth(state["bandwidth"], layout.as_stored), None)
+
+
+class IterativeFit(RegressionFit):
+    def __init__(self, shared: Shared, options: Options) -> None:
+        super().__init__(shared)
+        self._options = options
+
+    def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
+        raise NotImplementedError
+
+    def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        """The fields of an `Interval`, (m, r, ..., 4)."""
+        raise NotImplementedError
+
+    def _answer(self, at: Data, label: str, find: Callable[[Floats | None, _core.Run], Any]) -> Any:
+        """`find` gives (m, r, ...), and the r axis goes if y had none."""
+
+        def evaluate(points: Floats | None) -> Any:
+            values = find(points, run)
+            return values[:, 0] if self._responses.layout.flat else values
+
+        with self._shared.settings.running(label) as run, np.errstate(all="ignore"):
+            return self._dataset.answer(at, evaluate)
+
+    @property
+    def _center_degree(self) -> int:
+        """One more than the fit's, unless that makes too many terms."""
+        more = self.degree + 1
+        return more - (count_terms(self._dataset.layout.width, more) > MOST_TERMS)
+
+    def _interval(self, at: Data, level: float, advice: str) -> Interval:
+        tail, counts = 1 - check_fraction(level, "level"), np.zeros(2, dtype=np.int64)
+
+        def find(points: Floats | None, run: _core.Run) -> Floats:
+            limits = self._limits(points, tail, run)
+            counts[:] += np.isnan(limits).any(axis=tuple(range(1, limits.ndim))).sum(), len(limits)
+            return limits
+
+        fields = np.moveaxis(self._answer(at, "intervals", find), -1, 0)
+        if counts[0]:
+            warn(f"{counts[0]} of {counts[1]} intervals are NaN: {advice}")
+        return Interval(*(field.copy() for field in fields))
+
+    def local_degree(self, at: Data = None) -> Integers:
+        """The highest degree fitted in full at each query; -1 where it is empty or missing.
+
+        Examples
+        --------
+        >>> x, y = [0, 1, 2, 10, 11, 12], [0, 1, 0, 0, 1, 1]
+        >>> fit = ps.local_likelihood(x, y, family="binomial", bandwidth=3, kernel="uniform")
+        >>> fit.local_degree([1, 6, 11])
+        array([ 1, -1,  0])
+        """
+
+        def evaluate(points: Floats | None) -> Integers:
+            return np.maximum(self._degrees(points, run), -1).astype(np.int64)
+
+        with self._shared.settings.running("local_degree") as run:
+            result: Integers = self._dataset.answer(at, evaluate, -1)
+        return result
+
+    @property
+    def cv_score(self) -> float | None:
+        """The search's lowest weighted mean held-out deviance or check loss, or None."""
+        return super().cv_score
+
+    @property
+    def bandwidth(self) -> Any:
+        """A length for one column, else one per column or the matrix; None with a span."""
+        bandwidth = self._options.bandwidth
+        if not isinstance(bandwidth, np.ndarray):
+            return None
+        return show_bandwidth(bandwidth, self._dataset.layout)
+
+    @property
+    def span(self) -> float | None:
+        """The share of the rows in each window; None with a bandwidth."""
+        return self._options.span
+
+    @property
+    def degree(self) -> int:
+        """The degree of the local polynomial."""
+        return self._options.degree
+
+    @property
+    def kernel(self) -> str:
+        """The kernel's name."""
+        return self._options.kernel
+
+    @property
+    def min_neighbors(self) -> int:
+        """The fewest rows that a window is widened to hold."""
+        return self._options.min_neighbors
+
+    def _parameters(self) -> dict[str, Any]:
+        size = {"bandwidth": self.bandwidth} if self.span is None else {"span": self.span}
+        return {"degree": self.degree, "kernel": self.kernel} | size
+
+    def _state(self) -> dict[str, Any]:
+        options = self._options
+        return self._shared.state() | {
+            "degree": options.degree,
+            "kernel": options.kernel,
+            "min_neighbors": options.min_neighbors,
+            "bandwidth": options.bandwidth,
+            "span": options.span,
+        }

@@ -1,0 +1,87 @@
+"""Confidence limits for a local likelihood."""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._local.inference.critical_values import critical_values
+from pysmooth._local.smoother import Model
+from pysmooth._regression.iterative.rows import Rows
+from pysmooth._regression.likelihood.model import Extra, Likelihood, judge
+from pysmooth._regression.polynomial.fit import Options
+
+# The dispersion at a query is estimated from at least so many rows near it.
+_DISPERSION_ROWS = 60
+
+
+class Dispersion:
+    """How many times the model's variance the residuals show, near each query."""
+
+    def __init__(self, model: Likelihood, rows: Rows, options: Options, run: _core.Run) -> None:
+        self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
+        if model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9:
+            # One trial has the variance that its mean gives it.
+            return
+        links, factors = model.evaluate(None, run, Extra.LEVERAGE)[0].T
+        scores, _, information, _ = judge(model.family, links, model.values, run)
+        leverages = factors * information * (1 if rows.weights is None else rows.weights)
+        left = np.clip(1 - leverages, 0, 1)
+        # A residual keeps between 1 − leverage of its variance and the square of that.
+        unit = max(information.max(), 1e-300)
+        parts = np.column_stack([(scores / np.sqrt(unit)) ** 2, information / unit * left**1.3])
+        wide = Model(options.model.kernel, 0, _DISPERSION_ROWS)
+        self._smoother = rows.smoother(options, run, np.nan_to_num(parts, posinf=1e300), wide)
+        self.freedom = min(left.sum(), _DISPERSION_ROWS)
+
+    def at(self, at: Floats | None, run: _core.Run) -> Floats | float:
+        if self._smoother is None:
+            return 1.0
+        squares, expected = self._smoother.evaluate(at, 0, run)[0].T
+        ratios: Floats = np.maximum(squares, 0) / expected
+        if self._counts:
+            return np.fmax(ratios, 1)
+        return ratios if self.freedom >= 1 else np.nan
+
+
+def _rare_limit(links: Floats, variances: Floats, critical: Floats) -> Floats:
+    """The upper limit of the link where events are few.
+
+    With m events in an exposure n, the plain limit of the rate is m·exp(z/√m)/n. That falls with m
+    down to z²/4 events and then rises without end, so for fewer it is held at its least value.
+    """
+    inverse_exposure = np.log(variances) + np.where(np.isinf(links), 0, links)
+    few = np.isinf(links) | (critical**2 * variances > 4)
+    held = inverse_exposure + np.log(critical**2 / 4) + 2
+    return np.where(few, held, links + critical * np.sqrt(variances))
+
+
+def find_limits(
+    model: Likelihood,
+    dispersion: Dispersion,
+    at: Floats | None,
+    degree: int,
+    tail: float,
+    run: _core.Run,
+) -> Floats:
+    """The fields of an `Interval`, (m, 4), in the core's unit of the mean."""
+    family, results = model.family, model.evaluate(at, run, Extra.VARIANCE, degree)[0]
+    links, variances = results[:, 0].copy(), results[:, 1]
+    if results.shape[1] > 2:
+        # Few clusters can agree by chance, so counts keep at least the model's variance.
+        clustered = results[:, 2]
+        variances = np.fmax(variances, clustered) if family.counts else clustered
+        freedom = np.where(np.isinf(links), np.inf, results[:, 3])
+    else:
+        variances = variances * dispersion.at(at, run)
+        freedom = np.full(len(links), dispersion.freedom)
+    variances = np.where(freedom > 1e-6, variances, np.nan) if results.shape[1] > 2 else variances
+    critical = critical_values(tail, np.fmax(freedom, 1), 0)
+    errors = np.sqrt(variances)
+    lower, upper = links - critical * errors, links + critical * errors
+    if family.counts:
+        rare = (links <= 0) | (not family.bounded)
+        upper = np.where(rare, _rare_limit(links, variances, critical), upper)
+        lower = np.where(rare, lower, -_rare_limit(-links, variances, critical))
+    center, lower, upper = (_core.invert_links(family.code, v, run) for v in (links, lower, upper))
+    errors *= _core.invert_links(family.code, links, run, slopes=True)
+    return np.column_stack([center, errors, lower, upper])

@@ -1,0 +1,128 @@
+"""The held-out deviance of a candidate bandwidth or span."""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.space import varying_columns
+from pysmooth._engine.sums import count_terms
+from pysmooth._regression.iterative.rows import Rows
+from pysmooth._regression.iterative.search import Trial
+from pysmooth._regression.likelihood.families import Family
+from pysmooth._regression.likelihood.model import (
+    Extra,
+    Likelihood,
+    distinct_responses,
+    judge,
+    weighted,
+)
+from pysmooth._regression.polynomial.fit import Options
+from pysmooth._tuning.held_out import FEW_LOCATIONS
+
+# In one and two columns, the rows are pooled into about so many cells, which keeps every event. In
+# more, and with clusters, a search takes so many of the rows. Each makes it last about a second.
+_CELLS, _ROWS = {1: 4096, 2: 2025}, 1500
+
+
+def _pooled(rows: Rows, starts: Integers) -> Rows:
+    """Runs of rows as one each, at the place of their middle row."""
+    middles = (starts + np.append(starts[1:], len(rows.x))) // 2
+    weights = np.ones(len(rows.x)) if rows.weights is None else rows.weights
+    totals = np.add.reduceat(weights, starts)
+    values = np.add.reduceat(weighted(rows), starts) / totals[:, None, None]
+    return Rows(rows.layout, rows.x[middles], values, totals, None)
+
+
+def _in_cells(rows: Rows, columns: Integers, run: _core.Run) -> Rows:
+    """Strips of equally many locations along one column, each cut alike along the next."""
+    count, side = len(rows.x), round(_CELLS[len(columns)] ** (1 / len(columns)))
+    cells = np.arange(count) * side // count
+    if len(columns) == 2:
+        rows = rows.take(np.lexsort((rows.x[:, columns[1]], cells)))
+        cells = np.arange(count) * side**2 // count
+    starts = np.flatnonzero(np.diff(cells, prepend=-1))
+    pooled = _pooled(rows, starts)
+    if len(columns) == 2:
+        # A middle row along one column lies anywhere across its strip.
+        first = rows.x[:, columns[0]]
+        order = np.lexsort((first, cells))
+        pooled.x[:, columns[0]] = first[order[(starts + np.append(starts[1:], count)) // 2]]
+    return pooled.in_order(run)
+
+
+def _reduced(rows: Rows, options: Options, run: _core.Run) -> tuple[Rows, float]:
+    """The rows that are held out one at a time, and the share of the information in them."""
+    columns = varying_columns(rows.x)
+    if rows.clusters is not None:
+        share = min(_ROWS / len(rows.x), 1)
+        # Whole clusters keep their part in the noise; but where they are few, all are needed.
+        whole = share * (count := rows.clusters.max() + 1) >= 100
+        chosen = spread_evenly(count if whole else len(rows.x), share)
+        return rows.take(chosen[rows.clusters] if whole else chosen), share
+    locations = rows.locations()
+    if FEW_LOCATIONS <= locations[-1] < len(rows.x) - 1:
+        rows = _pooled(rows, np.flatnonzero(np.diff(locations, prepend=-1)))
+    if len(columns) in _CELLS and locations[-1] >= FEW_LOCATIONS:
+        many = len(rows.x) > _CELLS[len(columns)]
+        return _in_cells(rows, columns, run) if many else rows, 1.0
+    if locations[-1] < FEW_LOCATIONS:
+        return rows, 1.0
+    terms = count_terms(len(columns), options.degree)
+    size = max(_ROWS * min(1, math.sqrt(8 / terms)), 8 * terms)
+    share = min(size / len(rows.x), 1)
+    return rows.take(spread_evenly(len(rows.x), share)), share
+
+
+def _held_out_links(model: Likelihood, rows: Rows, values: Floats, run: _core.Run) -> Floats:
+    """NaN where no other row has weight."""
+    if rows.clusters is not None:
+        return model.evaluate(rows.x, run, left_out=rows.clusters)[0][:, 0]
+    links, factors = model.evaluate(None, run, Extra.ROUGH_LEVERAGE)[0].T
+    scores, curvatures, _, _ = judge(model.family, links, values, run)
+    # One step of Newton's method takes a row out of its own fit.
+    moved = links - factors * scores / np.maximum(1 - factors * curvatures, 1e-9)
+    alone = factors * values.sum(axis=1) > 1 - 1e-9
+    return np.where(np.isinf(links), np.where(alone, np.nan, links), moved)
+
+
+def begin_trial(given: Rows, family: Family, options: Options, run: _core.Run) -> Trial:
+    given = given._replace(values=given.values[:, : distinct_responses(given, family)])
+    rows, share = _reduced(given.in_order(run), options, run)
+    values = weighted(rows)
+    total = len(rows.x) if rows.weights is None else rows.weights.sum()
+
+    def mean_deviance(some: Rows, links: Floats, response: int) -> float:
+        deviances = judge(family, links, some.values[:, response], run)[3]
+        return float(np.average(deviances, weights=some.weights))
+
+    def saturated(some: Rows) -> float:
+        """How much better each row's own mean fits it than the mean of all does."""
+        links = (np.full(len(some.x), link) for link in overall)
+        return sum(mean_deviance(some, link, c) for c, link in enumerate(links)) / len(overall)
+
+    a, b = np.maximum(values.sum(axis=0), 1e-300 * total).T
+    overall = np.log(b) - np.log(a)
+    # A row that its neighbours rule out costs as much as one event in a hundred times the rows.
+    own = np.log(rows.values[..., 1]) - np.log(rows.values[..., 0])
+    own = np.where(np.isfinite(own), own, overall)
+    margin = math.log(100 * len(given.x))
+    lowest = np.minimum(own.min(axis=0), overall) - margin
+    highest = np.maximum(own.max(axis=0), overall) + margin
+    # The deviance within the cells, which no candidate changes.
+    within = saturated(given) - saturated(rows) if share == 1 else 0.0
+
+    def score(candidate: Options) -> float:
+        smoother, result = rows.smoother(candidate, run), 0.0
+        for c in range(len(overall)):
+            model = Likelihood(rows, c, family, candidate, smoother, run)
+            links = _held_out_links(model, rows, values[:, c], run)
+            if (empty := np.isnan(links)).mean() > 0.5 and len(links) > 1:
+                return math.inf
+            links = np.where(empty, overall[c], np.clip(links, lowest[c], highest[c]))
+            result += mean_deviance(rows, links, c) / len(overall)
+        return result + within
+
+    return Trial(rows, share, score)

@@ -1,0 +1,1 @@
+"""Local quantiles."""

@@ -1,0 +1,124 @@
+"""Local quantiles: the public function."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.public import public
+from pysmooth._base.types import Data, Floats
+from pysmooth._core import Run
+from pysmooth._data.dataset import Dataset
+from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
+from pysmooth._regression.iterative.rows import Rows
+from pysmooth._regression.iterative.search import Trial, check_window_options, with_windows
+from pysmooth._regression.quantile.fit import LocalQuantileFit
+from pysmooth._regression.quantile.model import read_levels
+from pysmooth._regression.quantile.search import begin_trial
+
+# A window is widened until it expects so many rows beyond the most extreme quantile.
+_ROWS_BEYOND = 2
+
+
+@public
+def local_quantile(
+    x: Data,
+    y: Data,
+    *,
+    q: Data = 0.5,
+    degree: int = 1,
+    bandwidth: Data = "auto",
+    span: float | str | None = None,
+    kernel: str | None = None,
+    min_neighbors: int | None = None,
+    fill_value: float | None = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalQuantileFit:
+    """Smooth the median or other quantiles of y, by a polynomial around each query.
+
+    The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ρ(yᵢ − P(xᵢ − a)),
+    where ρ(r) is q·r for a positive r and (q − 1)·r otherwise. It is an exact vertex of that linear
+    programme; where several are optimal, the lowest at a. A query costs a few passes over its
+    neighbours, so on large data predict on a grid rather than at every row.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share one bandwidth.
+    q : a level in (0, 1), or a sequence of them. Results then gain a last axis in that order, share
+        one bandwidth, and are sorted at each query so that the curves never cross.
+    degree : 0 to 5, as in `local_polynomial`; see `local_degree`.
+    bandwidth : as in `local_polynomial`, or "auto", which minimises the held-out check loss.
+    span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
+    kernel : as in `local_polynomial`.
+    min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
+        per term or enough to expect two rows beyond the most extreme level; otherwise 0.
+    fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `predict`, `interval`, `plot`, `local_degree`, `residuals`, `cv_score` and
+    `cv_curve`. Its `effective_df` is that of least squares in the same windows.
+
+    References
+    ----------
+    Yu and Jones (1998), Local linear quantile regression, JASA 93. Portnoy and Koenker (1997), The
+    Gaussian hare and the Laplacian tortoise, Statistical Science 12.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 2, 5000)
+    >>> fit = ps.local_quantile(x, x * rng.random(5000), q=[0.1, 0.5, 0.9])
+    >>> fit.predict(1.0).round(1)
+    array([0.1, 0.5, 0.9])
+    """
+    settings, levels = check_settings(workers, progress), read_levels(q)
+    return fit_local_quantile(
+        read_regression_data(x, y, weights, nan_policy),
+        settings,
+        q=levels,
+        degree=degree,
+        bandwidth=bandwidth,
+        span=span,
+        kernel=kernel,
+        min_neighbors=min_neighbors,
+        fill_value=fill_value,
+    )
+
+
+def fit_local_quantile(
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    q: Floats,
+    degree: Any,
+    bandwidth: Data,
+    span: Any,
+    kernel: Any,
+    min_neighbors: Any,
+    fill_value: Any,
+) -> LocalQuantileFit:
+    fill, clusters = check_fill_value(fill_value), None
+    # Less a rounding error, so that 0.9 needs as many as 0.1.
+    tail = max(float(np.minimum(q, 1 - q).min()), _ROWS_BEYOND / len(dataset.x))
+    least = math.ceil(_ROWS_BEYOND / tail - 1e-6)
+    options = check_window_options(
+        dataset, degree, bandwidth, span, kernel, min_neighbors, least_neighbors=least
+    )
+
+    def begin(run: Run) -> Trial:
+        assert dataset.y is not None
+        rows = Rows(dataset.layout, dataset.x, dataset.y, dataset.weights, clusters)
+        return begin_trial(rows, np.unique(q), options, run)
+
+    chosen, curve = with_windows(options, bandwidth, span, dataset, settings, begin)
+    return LocalQuantileFit(Shared(dataset, settings, fill, curve), chosen, q, clusters)
