@@ -19,6 +19,9 @@ from pysmooth._regression.polynomial.fit import Options, check_options
 from pysmooth._tuning.held_out import HeldOut
 from pysmooth._tuning.search import ColumnSearch, Curve, search_length
 
+# Each candidate is dear, so a length is searched as coarsely as on data of this size.
+_AS_IF_ROWS = 100_000
+
 
 class Trial(NamedTuple):
     """How a model scores candidates."""
@@ -27,8 +30,6 @@ class Trial(NamedTuple):
     rows: Rows
     share: float
     score: Callable[[Options], float]
-    # What a candidate's length is multiplied by, so that the best for the score suits the fit.
-    factor: float = 1.0
 
 
 def check_window_options(
@@ -59,7 +60,7 @@ def _choose_span(trial: Trial, options: Options, dim: int, factor: float) -> tup
     rows = len(trial.rows.x)
     low = min(2 * (count_terms(dim, options.degree) + 2) / rows, 1.0)
     best, curve = search_length(
-        lambda span: trial.score(options.sized(None, span)), low, 1.0, rows=rows
+        lambda span: trial.score(options.sized(None, span)), low, 1.0, rows=_AS_IF_ROWS
     )
     factor = 1.0 if best == 1 else factor**dim
     return min(best * factor, 1.0), Curve(curve.candidates * factor, curve.scores)
@@ -79,7 +80,7 @@ def _choose_bandwidth(
         # Below this, nearly every window is widened to its fewest rows.
         least = min(max(low[column] * options.min_neighbors / 4, low[column]), spread[column])
         length, curve = search_length(
-            lambda length: score(np.full(len(low), length)), least, high[column], rows=len(x)
+            lambda length: score(np.full(len(low), length)), least, high[column], rows=_AS_IF_ROWS
         )
         best = np.full(len(low), length)
         candidates, scores = curve.candidates[:, None].repeat(len(low), axis=1), curve.scores
@@ -124,7 +125,7 @@ def with_windows(
 
         trial, dim = silent._replace(score=score), max(len(varying_columns(silent.rows.x)), 1)
         # How the best bandwidth of a smooth function falls with the number of rows.
-        factor = trial.factor * trial.share ** (1 / (dim + 2 * (options.degree | 1) + 2))
+        factor = trial.share ** (1 / (dim + 2 * (options.degree | 1) + 2))
         if span is not None:
             span, curve = _choose_span(trial, options, dim, factor)
             return options.sized(None, span), curve

@@ -73,7 +73,7 @@ def find_limits(
         freedom = np.where(np.isinf(links), np.inf, results[:, 3])
     else:
         variances = variances * dispersion.at(at, run)
-        freedom = np.full(len(links), dispersion.freedom)
+        freedom = np.full(len(links), float(dispersion.freedom))
     variances = np.where(freedom > 1e-6, variances, np.nan) if results.shape[1] > 2 else variances
     critical = critical_values(tail, np.fmax(freedom, 1), 0)
     errors = np.sqrt(variances)

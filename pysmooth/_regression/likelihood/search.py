@@ -24,7 +24,7 @@ from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # In one and two columns, the rows are pooled into about so many cells, which keeps every event. In
 # more, and with clusters, a search takes so many of the rows. Each makes it last about a second.
-_CELLS, _ROWS = {1: 4096, 2: 2025}, 1500
+_CELLS, _ROWS = {1: 2048, 2: 1600}, 1500
 
 
 def _pooled(rows: Rows, starts: Integers) -> Rows:

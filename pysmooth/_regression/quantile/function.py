@@ -17,8 +17,9 @@ from pysmooth._regression.quantile.fit import LocalQuantileFit
 from pysmooth._regression.quantile.model import read_levels
 from pysmooth._regression.quantile.search import begin_trial
 
-# A window is widened until it expects so many rows beyond the most extreme quantile.
-_ROWS_BEYOND = 2
+# A window is widened until it expects so many rows beyond the most extreme quantile. More would
+# blur small data; see bench/quantile_accuracy.py.
+_ROWS_BEYOND = 1
 
 
 @public
@@ -56,7 +57,7 @@ def local_quantile(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
-        per term or enough to expect two rows beyond the most extreme level; otherwise 0.
+        per term or enough to expect one row beyond the most extreme level; otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
