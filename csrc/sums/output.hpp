@@ -52,6 +52,8 @@ struct Output {
   Accuracy accuracy = {};
   // If not null, a query that no route can certify is flagged here, not taken carefully.
   std::uint8_t* refused = nullptr;
+  // For `gather_windows`: a multiple of 8, or 0 for as many as a sum takes.
+  Index queries_per_task = 0;
 };
 
 }  // namespace pysmooth
