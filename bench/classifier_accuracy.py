@@ -49,6 +49,7 @@ ESTIMATORS = {
     "knn_regression": plug_in(ps.knn_regression),
     "histogram_regression": plug_in(ps.histogram_regression),
     "local_polynomial": plug_in(ps.local_polynomial),
+    "local_likelihood": plug_in(ps.local_likelihood),
     "lowess": plug_in(functools.partial(ps.lowess, iterations=0)),
 }
 

@@ -18,12 +18,15 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
 from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
+from pysmooth._classification.doubt import find_doubt, with_doubt
 from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
 from pysmooth._data.geometry.description import Description
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
 from pysmooth._regression.knn.fit import fit_neighbors, knn_regression
+from pysmooth._regression.likelihood.function import fit_local_likelihood, local_likelihood
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
 from pysmooth._regression.polynomial.functions import kernel_regression, local_polynomial, lowess
 
@@ -35,6 +38,7 @@ _REGRESSIONS: dict[Callable[..., Any], Callable[..., RegressionFit]] = {
     kernel_regression: functools.partial(fit_local_polynomial, degree=0),
     local_polynomial: fit_local_polynomial,
     lowess: fit_lowess,
+    local_likelihood: functools.partial(fit_local_likelihood, family="binomial"),
     knn_regression: fit_neighbors,
     histogram_regression: fit_histogram,
 }
@@ -52,6 +56,12 @@ def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
     parameters = inspect.signature(estimator).parameters.values()
     allowed = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
     del allowed["by"]
+    if estimator is local_likelihood:
+        # Each row is one trial of each class.
+        if not isinstance(family := options.get("family", "binomial"), str) or family != "binomial":
+            raise ValueError(f'plugin_classifier implies family="binomial"; got {describe(family)}')
+        options = {name: value for name, value in options.items() if name != "family"}
+        del allowed["family"], allowed["trials"], allowed["exposure"]
     if unknown := [name for name in options if name not in allowed]:
         raise TypeError(
             f"{estimator.__name__} has no option {unknown[0]!r}; it takes {', '.join(allowed)}"
@@ -82,14 +92,19 @@ def plugin_classifier(
     class, all in one pass, and memory is O(n·classes). With `knn_regression` it is O(n): beyond 100
     classes, the k neighbours vote instead, with the same result.
 
+    A kernel average or density with `bandwidth="auto"` can be far too sure of itself. Where the
+    held-out rows show that, or hold too few errors to tell, a small share of each probability is
+    spread evenly over the classes. That changes no prediction; the fit's repr shows it as `doubt`.
+
     Parameters
     ----------
     x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
     labels : (n,) values that sort, such as strings, integers or booleans, of two classes or more.
-    estimator : `kernel_regression`, `local_polynomial`, `lowess`, `knn_regression`,
-        `histogram_regression` or `kernel_density`. Densities share one bandwidth and ignore
-        constant columns; with bounds or extreme priors they take one pass per class. Give
-        `lowess` `iterations=0`, or it discounts the locally rarer class as outliers.
+    estimator : `kernel_regression`, `local_polynomial`, `lowess`, `local_likelihood`,
+        `knn_regression`, `histogram_regression` or `kernel_density`. Densities share one bandwidth
+        and ignore constant columns; with bounds or extreme priors they take one pass per class.
+        Give `lowess` `iterations=0`, or it discounts the locally rarer class as outliers.
+        `local_likelihood` is a local logistic regression of each class against the rest.
     priors : one number per class, in the order of `classes` or keyed by label, to replace the
         observed shares. Only their ratios matter, and selectors ignore them.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -132,11 +147,21 @@ def plugin_classifier(
     if len(classes) > most:
         votes = fit_votes(dataset, settings, **options)
         return ClassifierFit(Shared(dataset, settings), classes, given, votes)
+    automatic = isinstance(bandwidth := options.get("bandwidth"), str) and bandwidth == "auto"
     if estimator is kernel_density:
         densities = fit_class_densities(dataset, settings, given, **options)
-        return ClassifierFit(Shared(dataset, settings), classes, given, densities)
-    fit = _REGRESSIONS[estimator](dataset, settings, **options)
-    return ClassifierFit(fit._shared, classes, given, fit)
+        doubt = (
+            find_doubt(dataset, settings, densities._kernel, densities._bandwidth)
+            if automatic
+            else 0.0
+        )
+        return ClassifierFit(Shared(dataset, settings), classes, given, densities, doubt)
+    fit, doubt = _REGRESSIONS[estimator](dataset, settings, **options), 0.0
+    if automatic and estimator is kernel_regression and isinstance(fit, LocalPolynomialFit):
+        lengths = fit._options.bandwidth
+        if isinstance(lengths, np.ndarray):
+            doubt = find_doubt(dataset, settings, fit.kernel, lengths, fit.min_neighbors)
+    return ClassifierFit(fit._shared, classes, given, fit, doubt)
 
 
 @public
@@ -149,8 +174,9 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         classes: NDArray[Any],
         priors: Floats | None,
         estimate: RegressionFit | ClassDensities | NeighborVotes,
+        doubt: float = 0.0,
     ) -> None:
-        self._shared, self._dataset = shared, shared.dataset
+        self._shared, self._dataset, self._doubt = shared, shared.dataset, doubt
         self._classes, self._given_priors, self._estimate = classes, priors, estimate
         self._shares = self._priors = class_shares(shared.dataset)
         if priors is not None:
@@ -159,6 +185,10 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
 
     def _scores(self, at: Floats | None, run: _core.Run) -> Floats:
         """Proportional to the probabilities; zeros or NaN where no point has weight."""
+        scores = self._estimated(at, run)
+        return with_doubt(scores, self._doubt, self._priors > 0) if self._doubt else scores
+
+    def _estimated(self, at: Floats | None, run: _core.Run) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             if isinstance(self._estimate, ClassDensities):
                 logs = self._estimate.logs(at, run) + np.log(self._priors)
@@ -287,11 +317,14 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
     def __repr__(self) -> str:
         rows, columns = self._dataset.x.shape
         shown = {"n": rows, "d": columns, "classes": len(self._classes)}
-        pairs = (shown | {"estimator": self._estimate._kind} | self._estimate._parameters()).items()
+        doubt = {"doubt": self._doubt} if self._doubt else {}
+        pairs = (
+            shown | {"estimator": self._estimate._kind} | self._estimate._parameters() | doubt
+        ).items()
         return f"ClassifierFit({', '.join(f'{name}={brief(value)}' for name, value in pairs)})"
 
     def _state(self) -> dict[str, Any]:
-        own = {"classes": self._classes, "priors": self._given_priors}
+        own = {"classes": self._classes, "priors": self._given_priors, "doubt": self._doubt}
         estimate = {"estimator": self._estimate._kind} | self._estimate._state()
         state = self._shared.state() | estimate | own
         if isinstance(self._estimate, NeighborVotes):
@@ -317,12 +350,14 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
             return cls(shared, classes, read_priors(state["priors"], classes), votes)
         if classes.shape != state["y"].shape[1:]:
             raise ValueError("the classes do not match their indicators")
-        priors = read_priors(state["priors"], classes)
+        priors, doubt = read_priors(state["priors"], classes), float(state.get("doubt", 0))
+        if not 0 <= doubt < 1:
+            raise ValueError(f"the doubt must lie in [0, 1); got {doubt}")
         if state["estimator"] == ClassDensities._kind:
             shared = Shared.from_state(state)
             densities = ClassDensities.from_state(shared.dataset, shared.settings, priors, state)
-            return cls(shared, classes, priors, densities)
+            return cls(shared, classes, priors, densities, doubt)
         fit = restore(state["estimator"], FORMAT_VERSION, state)
         if not isinstance(fit, RegressionFit):
             raise ValueError(f"{state['estimator']!r} is no regression")
-        return cls(fit._shared, classes, priors, fit)
+        return cls(fit._shared, classes, priors, fit, doubt)

@@ -1,0 +1,76 @@
+"""Tempers a kernel average whose bandwidth was chosen by the Brier score.
+
+That score barely punishes a confident mistake, and a narrow kernel gives probabilities of 1e-100.
+So a share of each probability, the doubt, is spread evenly over the classes, which keeps their order.
+"""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Flags, Floats
+from pysmooth._data.dataset import Dataset
+from pysmooth._engine.kernels import KERNELS
+from pysmooth._engine.order import spread_evenly
+from pysmooth._engine.space import make_space
+from pysmooth._local.smoother import Model
+from pysmooth._tuning.held_out import HeldOut
+
+# About so many locations are predicted from all the others.
+_SCORED = 4000
+# So many held-out errors show how sure a classifier may be. It is then left as it is, unless doubt
+# gains this much log-likelihood. See bench/classifier_accuracy.py.
+_ENOUGH_ERRORS, _LEAST_GAIN = 10, 2.0
+
+
+def with_doubt(scores: Floats, doubt: float, possible: Flags) -> Floats:
+    """`scores` is (m, classes), on any scale. A class that is not `possible` gets nothing."""
+    with np.errstate(under="ignore"):
+        even = scores.sum(axis=1, keepdims=True) * (doubt * possible / possible.sum())
+        return np.asarray((1 - doubt) * scores + even)
+
+
+def find_doubt(
+    dataset: Dataset, settings: Settings, kernel: str, bandwidth: Floats, min_neighbors: int = 0
+) -> float:
+    """That with the least held-out log loss, if one more row than was seen had a wrong label."""
+    with settings.running("calibrating") as run:
+        data = HeldOut.of(dataset, run, textbook=False)
+        if not data.by_location or len(data.locations) < 2:
+            return 0.0
+        model, (weights, shares) = Model(KERNELS[kernel], 0, min_neighbors), data.pooled
+        space = make_space(data.locations.x, bandwidth, model.kernel, data.geometry)
+        chosen = np.flatnonzero(spread_evenly(len(shares), _SCORED / len(shares)))
+        left_out = _core.LeaveOut(
+            data.locations,
+            space,
+            model,
+            weights,
+            shares,
+            run,
+            by_location=True,
+            least=0,
+            least_response=1,
+        )
+        predicted = left_out.at_radius(space.squared_radius, chosen, run)[0]
+    rows, classes = data.y.shape
+    # Each chosen location's rows of each class, with weights of mean 1.
+    counts = shares[chosen]
+    if weights is not None:
+        counts = counts * (weights[chosen] * rows / weights.sum())[:, None]
+    seen = ~np.isnan(predicted[:, 0])
+    counts, predicted = counts[seen], np.clip(predicted[seen], 1e-300, 1)
+    wrong = (counts.sum(axis=1, keepdims=True) - counts) / (classes - 1)
+
+    def loss(doubt: float, labels: Floats) -> float:
+        return -float(np.vdot(labels, np.log((1 - doubt) * predicted + doubt / classes)))
+
+    with np.errstate(under="ignore"):
+        candidates = np.geomspace(0.25 / rows, 0.5, 25)
+        supposed = counts + wrong / rows
+        doubt = float(min(candidates, key=lambda doubt: loss(doubt, supposed)))
+        errors = (
+            counts.sum() - np.take_along_axis(counts, predicted.argmax(axis=1)[:, None], 1).sum()
+        )
+        needless = errors >= _ENOUGH_ERRORS and loss(0, counts) < loss(doubt, counts) + _LEAST_GAIN
+    return 0.0 if needless or not seen.any() else doubt
