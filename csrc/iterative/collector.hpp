@@ -1,66 +1,99 @@
-// From the tree's traversal to one Window at a time. For *_simd.cpp files only.
+// From a tile's gathered points to one Window at a time. For *_simd.cpp files only.
 #pragma once
 
 #include "iterative/window.hpp"
-#include "sums/neighbourhood.hpp"
+#include "sums/gathering.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 
 struct Detail {
-  // Whether to look as far as a Gaussian can matter to a slope; see Neighbourhood.
-  bool strict = false;
+  // Whether to look as far as a Gaussian can matter to a slope; see Care.
+  bool far = false;
   // A point is left out if it has less than this share of the window's sum in every column.
   double faintest = 0;
   // The widest that a proxy's node may be from its middle, in the space's scale.
   double widest = 0;
 };
 
+// Parts whose detail can be changed between tiles.
+class OwnParts {
+ public:
+  explicit OwnParts(const Parts& shared);
+  OwnParts(const OwnParts&) = delete;
+
+  void set(Detail detail);
+  PYSMOOTH_INLINE Parts parts() const { return {whole_, list_.data(), int(list_.size())}; }
+
+ private:
+  const Sample& whole_;
+  Output output_;
+  Buffer<double> widths_;
+  Buffer<Part> list_;
+  // A list of the jobs, which is freed even if the constructor throws.
+  struct Held;
+  struct Owner {
+    Held* held = nullptr;
+    ~Owner();
+  } owner_;
+};
+
 class Collector {
  public:
-  Collector(const Pass& pass, const Job& job);
+  Collector(const Pass& pass, const Parts& parts);
 
   // Calls body(lane) with `window` made for each of the given lanes of the tile that starts at
   // query `first` of `order`. Its size is 0 where no point has weight.
   template <class Body>
   PYSMOOTH_INLINE void for_each(const Tile& tile, Lanes lanes, const Tree& order, Index first,
                                 Detail detail, const Body& body) {
+    const Lanes empty = lanes & empty_lanes(tile, job_.windows.kernel);
+    window.size = 0, widest = 0;
+    for_each_lane(empty, body);
+    if (lanes == empty) return;
     load_points(order, first, at_.data());
-    while (lanes) {
-      const Lanes some = collect(tile, lanes, detail);
-      for_each_lane(some, [&](int lane) { extract(tile, lane), body(lane); });
-      lanes &= ~some;
-    }
+    parts_.set(detail);
+    gathering_.for_each_group(tile, lanes & ~empty, at_.data(), [&](Lanes some) {
+      collect(tile, some, detail.widest);
+      for_each_lane(some, [&](int lane) { extract(tile, lane, detail.faintest), body(lane); });
+    });
   }
+
+  // Sets the window's `own`.
+  void find_own();
 
   Window window;
   // How wide the window's proxies may be, as in Detail; 0 if it has none.
   double widest = 0;
 
  private:
-  Lanes collect(const Tile& tile, Lanes lanes, Detail detail);
-  void list_points(const Neighbourhood& found, const Tile& tile);
-  void list_rows(const Tile& tile);
-  void weigh(double faintest);
-  void extract(const Tile& tile, int lane);
+  void collect(const Tile& tile, Lanes lanes, double allowed);
+  Vec list_points();
+  void list_rows(const Tile& tile, Lanes lanes);
+  Index weigh(int lane, double faintest);
+  void extract(const Tile& tile, int lane, double faintest);
+
+  // An entry is a point or one of its rows. Each lane has its kernel's weights and its offsets.
+  PYSMOOTH_INLINE double* kernels(int lane) const { return by_lane_[lane * (1 + job_.dim)]; }
+  PYSMOOTH_INLINE double* offsets(int lane, int axis) const {
+    return by_lane_[lane * (1 + job_.dim) + 1 + axis];
+  }
 
   const Pass& pass_;
   const Job& job_;
-  const Job without_proxies_;
-  Neighbourhood neighbourhood_, exact_neighbourhood_;
-  Accumulator bounds_;
+  const Space& space_;
   const int columns_;
-  Buffer<double> factors_;
-  Buffer<Vec> at_, cuts_;
-  // The tile's points: their offsets, [point][axis], and their locations, or -1.
-  Index points_ = 0;
-  Buffer<Vec> offsets_;
-  Buffer<Row> numbers_;
-  // An entry is a point, or one of its rows. Its values are [entry][column].
+  OwnParts parts_;
+  Gathering gathering_;
+  Images images_;
+  Frame frame_;
+  Buffer<Vec> at_;
+  Buffer<double> cuts_, scratch_;
   Index entries_ = 0;
-  Buffer<Vec> kernels_, spare_kernels_;
-  Buffer<double> values_;
-  Buffer<Row> point_of_, labels_, chosen_;
-  Vec heaviest_{}, peak_{};
+  Columns by_lane_, spare_, values_;
+  // Each entry's location, or -1; then its row.
+  Buffer<Row> points_, rows_;
+  bool proxied_ = false;
+  int lane_ = 0;
   Index work_ = 0;
 };
 

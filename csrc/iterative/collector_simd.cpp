@@ -1,205 +1,250 @@
 #include "iterative/collector.hpp"
 
-#include "sums/profile.hpp"
-
 namespace pysmooth::PYSMOOTH_ISA {
-namespace {
 
-PYSMOOTH_INLINE Job without_proxies(Job job) {
-  job.proxies = nullptr;
-  return job;
+struct OwnParts::Held {
+  Job job;
+  Proxies* view;
+  Held* next;
+};
+
+OwnParts::Owner::~Owner() {
+  while (Held* const first = held) held = first->next, delete first->view, delete first;
 }
 
-}  // namespace
+OwnParts::OwnParts(const Parts& shared)
+    : whole_(shared.whole),
+      output_(shared.list[0].job->output),
+      widths_(whole_.space.dim),
+      list_(shared.count) {
+  for (int p = 0; p < shared.count; ++p) {
+    const Job& given = *shared.list[p].job;
+    Held* const held = new Held{Job(given.sample, given.windows, output_), nullptr, owner_.held};
+    owner_.held = held;
+    if (given.proxies) held->view = new Proxies(*given.proxies, widths_.data());
+    held->job.sorted = given.sorted, held->job.proxies = held->view;
+    list_[p] = shared.list[p], list_[p].job = &held->job;
+  }
+}
 
-Collector::Collector(const Pass& pass, const Job& job)
+void OwnParts::set(Detail detail) {
+  output_.care.for_slopes = detail.far;
+  for (int j = 0; j < widths_.size(); ++j)
+    widths_[j] = detail.widest > 0 ? 2 * detail.widest / whole_.space.scale[j] : -1;
+}
+
+Collector::Collector(const Pass& pass, const Parts& parts)
     : window(pass),
       pass_(pass),
-      job_(job),
-      without_proxies_(without_proxies(job)),
-      neighbourhood_(job),
-      exact_neighbourhood_(without_proxies_),
-      bounds_(job),
-      columns_(pass.rows ? pass.rows->columns : job.columns),
-      factors_(job.columns),
-      at_(job.dim),
-      cuts_(job.columns) {
-  for (int c = 0; c < job.columns; ++c) factors_[c] = 1 / job.sample.factors[c];
-}
+      job_(*parts.list[0].job),
+      space_(parts.whole.space),
+      columns_(pass.rows ? pass.rows->columns : job_.columns),
+      parts_(parts),
+      gathering_(parts_.parts()),
+      images_(space_),
+      frame_(job_.dim),
+      at_(job_.dim),
+      cuts_(job_.columns),
+      scratch_(2 * job_.dim) {}
 
-// Returns the lanes that it has served, which are at least one.
-Lanes Collector::collect(const Tile& tile, Lanes lanes, Detail detail) {
-  const Kernel kernel = job_.windows.kernel;
-  points_ = entries_ = 0, widest = 0;
-  const Lanes open = kernel.uniform() ? at_most(Vec{}, tile.squared_radius)
-                                      : below(splat(1e-300), tile.squared_radius);
-  if (lanes & ~open) return lanes & ~open;
-  const double radius = __builtin_sqrt(max_lanes(select(lanes, tile.squared_radius, Vec{})));
+void Collector::collect(const Tile& tile, Lanes lanes, double allowed) {
+  for (int j = 0; j < job_.dim; ++j)
+    frame_.centre[j] = at_[j], frame_.unit[j] = splat(job_.scale[j]);
+  frame_.nearest = frame_.log2_factor = Vec{};
+  const bool gaussian = job_.windows.kernel.gaussian();
+  // Far from the points, weights are taken relative to the nearest one's, or they would underflow.
+  if (lanes & below(list_points(), splat(gaussian ? 0x1p-32 : 0)))
+    gathering_.find_nearest(frame_, false), list_points();
+  if (pass_.rows) list_rows(tile, lanes);
   double extent = 0;
-  for (int j = 0; j < job_.dim; ++j) {
-    const Space& space = job_.sample.space;
-    extent = greater(extent, (space.high[j] - space.low[j]) * job_.scale[j] / 2);
-  }
-  const double natural = lesser(extent, kernel.gaussian() ? radius / 2 : radius);
-  Neighbourhood& found = detail.widest >= natural ? neighbourhood_ : exact_neighbourhood_;
-  while (!found.collect(tile, lanes, at_.data(), detail.strict, bounds_)) {
-    double middle;
-    const int axis = found.widest_axis(middle);
-    lanes &= below(at_[axis], splat(middle));
-  }
-  if (found.used_proxies()) widest = natural;
-  list_points(found, tile);
-  if (pass_.rows) list_rows(tile);
-  weigh(detail.faintest);
-  return lanes;
+  for (int j = 0; j < job_.dim; ++j)
+    extent = greater(extent, (space_.high[j] / 2 - space_.low[j] / 2) * job_.scale[j]);
+  // The traversal itself keeps a Gaussian's proxies within half a radius.
+  const double radius = __builtin_sqrt(max_lanes(select(lanes, tile.squared_radius, Vec{})));
+  widest = proxied_ ? lesser(lesser(allowed, extent), gaussian ? radius / 2 : radius) : 0;
 }
 
-void Collector::list_points(const Neighbourhood& found, const Tile& tile) {
+// Returns each lane's largest weight.
+Vec Collector::list_points() {
   const int dim = job_.dim, columns = job_.columns;
-  const Tree& tree = job_.sorted->tree;
-  Index total = 0;
-  for (Index e = 0; e < found.size(); ++e) total += found.list()[e].count * kFan;
-  offsets_.grow(total * dim), kernels_.grow(total), values_.grow(total * columns);
-  if (pass_.rows) numbers_.grow(total);
-  Vec nearest = splat(kInfinity);
-  for (Index e = 0; e < found.size(); ++e) {
-    const Blocks entry = found.list()[e];
-    const double *x = entry.coordinates, *v = entry.values;
-    for (Index b = 0; b < entry.count; ++b, x += dim * kFan, v += columns * kFan) {
-      for (int i = 0; i < kFan; ++i, ++points_) {
-        Vec squared{};
-        for (int j = 0; j < dim; ++j) {
-          const Vec u = offsets_[points_ * dim + j] = (x[j * kFan + i] - at_[j]) * job_.scale[j];
-          squared += u * u;
-        }
-        kernels_[points_] = squared, nearest = min(nearest, squared);
-        if (pass_.rows) {
-          const Index position = (x - tree.block(0)) / dim + i;
-          numbers_[points_] = position < tree.size ? tree.rows[position] : -1;
-          continue;
-        }
-        for (int c = 0; c < columns; ++c)
-          values_[points_ * columns + c] = v[c * kFan + i] * factors_[c];
+  const Index total = gathering_.blocks() * kFan;
+  by_lane_.resize(kLanes * (1 + dim), total), values_.resize(columns_, total);
+  if (pass_.rows) points_.grow(total);
+  entries_ = 0, proxied_ = false;
+  Vec most{};
+  gathering_.visit(frame_, [&](const Weighed& block) PYSMOOTH_INLINED {
+    for (int field = 0; field <= dim; ++field) {
+      const Vec* const from = field ? block.offsets + (field - 1) * kFan : block.weights;
+      for (int first = 0; first < kFan; first += kLanes) {
+        Vec square[kLanes];
+        for (int i = 0; i < kLanes; ++i) square[i] = from[first + i];
+        for (int i = 0; field == 0 && i < kLanes; ++i) most = max(most, square[i]);
+        transpose(square);
+        for (int lane = 0; lane < kLanes; ++lane)
+          store(by_lane_[lane * (1 + dim) + field] + entries_ + first, square[lane]);
       }
     }
-  }
-  entries_ = points_;
-  const Profile profile(job_.windows.kernel, tile.squared_radius);
-  if (profile.shape != kGaussian) {
-    for (Index i = 0; i < points_; ++i) kernels_[i] = profile(kernels_[i]);
-    peak_ = splat(1);
-    return;
-  }
-  // Weights are relative to the nearest point's, so that far from the data they do not underflow.
-  peak_ = exp2(min(-nearest * profile.factor, splat(500)));
-  for (Index first = 0; first < points_; first += kFan) {
-    Vec block[kFan];
-    for (int i = 0; i < kFan; ++i) block[i] = kernels_[first + i] - nearest;
-    profile.weigh<kGaussian>(block);
-    for (int i = 0; i < kFan; ++i) kernels_[first + i] = block[i];
-  }
+    for (int c = 0; c < columns; ++c) {
+      const double undo = 1 / pass_.sample.factors[c];
+      for (int i = 0; i < kFan; i += kLanes)
+        store(values_[c] + entries_ + i, load(block.values + c * kFan + i) * undo);
+    }
+    for (int i = 0; pass_.rows && i < kFan; ++i) points_[entries_ + i] = block.point(i);
+    entries_ += kFan, proxied_ |= !block.rows;
+  });
+  return most;
 }
 
 // Replaces each point by its rows.
-void Collector::list_rows(const Tile& tile) {
-  const RowTable& rows = *pass_.rows;
-  const bool pooled = rows.starts.size() > 0;
-  Index total = pooled ? 0 : points_;
-  for (Index i = 0; pooled && i < points_; ++i) {
-    if (numbers_[i] >= 0) total += rows.starts[numbers_[i] + 1] - rows.starts[numbers_[i]];
+void Collector::list_rows(const Tile& tile, Lanes lanes) {
+  const RowTable& table = *pass_.rows;
+  const int fields = 1 + job_.dim;
+  // The factor for a point's level may be in its values, and must then pass to its rows.
+  for (Index i = 0; i < entries_; ++i) {
+    int c = 0;
+    while (c < job_.columns && values_[c][i] == 0) ++c;
+    if (c < job_.columns && !space_.categories) continue;
+    const double factor = c == job_.columns ? 0
+                                            : values_[c][i] * pass_.sample.factors[c] /
+                                                  pass_.sample.value(points_[i], c);
+    for (int lane = 0; lane < kLanes; ++lane) kernels(lane)[i] *= factor;
   }
-  spare_kernels_.grow(total), values_.grow(total * columns_), point_of_.grow(total);
-  if (rows.labels) labels_.grow(total);
-  const Vec left_out = from_lanes([&](int lane) -> double {
-    return pass_.left_out && tile.lanes >> lane & 1 ? pass_.left_out[tile.rows[lane]] : -1;
-  });
-  entries_ = 0;
-  for (Index i = 0; i < points_; ++i) {
-    const Index point = numbers_[i];
-    if (point < 0) continue;
-    const Index end = pooled ? rows.starts[point + 1] : point + 1;
-    for (Index k = pooled ? rows.starts[point] : point; k < end; ++k, ++entries_) {
-      const Index row = pooled ? rows.members[k] : k;
-      for (int c = 0; c < columns_; ++c)
-        values_[entries_ * columns_ + c] = rows.values[row * columns_ + c];
-      point_of_[entries_] = i, spare_kernels_[entries_] = kernels_[i];
-      if (!rows.labels) continue;
-      labels_[entries_] = rows.labels[row];
-      spare_kernels_[entries_] = left_out == labels_[entries_] + 0.0 ? Vec{} : kernels_[i];
+  if (table.starts.size() == 0) {
+    rows_.swap(points_);
+  } else {
+    Index total = 0;
+    for (Index i = 0; i < entries_; ++i)
+      total += table.starts[points_[i] + 1] - table.starts[points_[i]];
+    const Index padded = ceil_div(total, kFan) * kFan;
+    spare_.resize(kLanes * fields, padded), rows_.grow(padded);
+    Index next = 0;
+    for (Index i = 0; i < entries_; ++i) {
+      const Index start = table.starts[points_[i]], count = table.starts[points_[i] + 1] - start;
+      for (Index k = 0; k < count; ++k) rows_[next + k] = table.members[start + k];
+      // Whole vectors overrun into the next point's rows, or into the columns' spare room.
+      for (int field = 0; field < kLanes * fields; ++field) {
+        for (Index k = 0; k < count; k += kLanes)
+          store(spare_[field] + next + k, splat(by_lane_[field][i]));
+      }
+      next += count;
     }
+    for (; next < padded; ++next) {
+      rows_[next] = 0;
+      for (int field = 0; field < kLanes * fields; ++field) spare_[field][next] = 0;
+    }
+    by_lane_.swap(spare_), entries_ = padded;
+    values_.resize(columns_, padded);
   }
-  kernels_.swap(spare_kernels_);
+  // Loops of nothing but loads overlap their misses.
+  const Row* const rows = rows_.data();
+  for (Index c = 0, count = entries_, stride = columns_; c < stride; ++c) {
+    double* __restrict const out = values_[c];
+    const double* const from = table.values + c;
+    for (Index i = 0; i < count; ++i) out[i] = from[rows[i] * stride];
+  }
+  for_each_lane(pass_.left_out ? lanes : 0, [&](int lane) {
+    const Index label = pass_.left_out[tile.rows[lane]], *const labels = table.labels;
+    double* const weights = kernels(lane);
+    for (Index i = 0, count = entries_; i < count; ++i) weights[i] *= labels[rows[i]] != label;
+  });
 }
 
-// Finds each lane's heaviest entry, and takes the weight from its faintest.
-void Collector::weigh(double faintest) {
-  const int columns = job_.columns;
-  Vec most{};
-  heaviest_ = Vec{};
-  for (int c = 0; c < columns; ++c) {
-    Vec total{}, number{};
-    for (Index i = 0; i < entries_; ++i, number += 1) {
-      const Vec weight = kernels_[i] * __builtin_fabs(values_[i * columns_ + c]);
-      heaviest_ = weight > most ? number : heaviest_;
+// Sets the least weight that counts in each column, and returns the heaviest entry.
+Index Collector::weigh(int lane, double faintest) {
+  const double* const weights = kernels(lane);
+  Vec most{}, where{};
+  for (int c = 0; c < job_.columns; ++c) {
+    const double* const values = values_[c];
+    Vec total{}, numbers = lane_numbers();
+    for (Index i = 0; i < entries_; i += kLanes, numbers += kLanes) {
+      const Vec weight = load(weights + i) * abs(load(values + i));
+      where = weight > most ? numbers : where;
       total += weight, most = max(most, weight);
     }
-    cuts_[c] = total * faintest;
+    cuts_[c] = sum_lanes(total) * faintest;
   }
-  for (Index i = 0; i < entries_; ++i) {
-    Mask counts{};
-    for (int c = 0; c < columns; ++c)
-      counts |= kernels_[i] * __builtin_fabs(values_[i * columns_ + c]) > cuts_[c];
-    kernels_[i] = (Vec)((Mask)kernels_[i] & counts);
-  }
+  return min_lanes(most == max_lanes(most) ? where : splat(kInfinity));
 }
 
-void Collector::extract(const Tile& tile, int lane) {
-  const int dim = job_.dim;
-  const double* const kernels = reinterpret_cast<const double*>(kernels_.data()) + lane;
-  const double* const offsets = reinterpret_cast<const double*>(offsets_.data()) + lane;
-  chosen_.grow(entries_ + 1);
-  Row* const chosen = chosen_.data();
-  Index size = 0;
-  for (Index i = 0; i < entries_; ++i) chosen[size] = i, size += kernels[i * kLanes] > 0;
-  window.size = size, window.padded = ceil_div(size, kLanes) * kLanes;
+void Collector::extract(const Tile& tile, int lane, double faintest) {
+  const int dim = job_.dim, weighed = job_.columns;
   if ((work_ += (entries_ + 64) * window.design.size) > 1 << 16) work_ = 0, checkpoint();
+  const Index heaviest = weigh(lane, faintest);
+  const bool named = pass_.rows && (pass_.rows->labels || window.repeats);
+  window.values.resize(1 + columns_, entries_), window.offsets.resize(dim, entries_);
+  if (named) window.rows.grow(entries_);
+  const double* const weights = kernels(lane);
+  // Nearly all the entries that count come in long runs, which are copied as such.
+  Index size = 0;
+  const auto copy = [&](Index begin, Index end) {
+    const auto each = [&](double* out, const auto& value) {
+      for (Index i = begin; i < end; i += kLanes) store(out + size + (i - begin), value(i));
+    };
+    each(window.values[0], [&](Index i) { return load(weights + i); });
+    for (int c = 0; c < columns_; ++c) {
+      const double* const from = values_[c];
+      each(window.values[1 + c], [&](Index i) {
+        return c < weighed ? load(from + i) * load(weights + i) : load(from + i);
+      });
+    }
+    for (int j = 0; j < dim; ++j) {
+      const double* const from = offsets(lane, j);
+      each(window.offsets[j], [&](Index i) { return load(from + i); });
+    }
+    for (Index i = begin; named && i < end; ++i) window.rows[size + i - begin] = rows_[i];
+    size += end - begin;
+  };
+  Index start = 0;
+  for (Index first = 0; first < entries_; first += kLanes) {
+    Lanes counts = 0;
+    for (int c = 0; c < weighed; ++c)
+      counts |= below(splat(cuts_[c]), load(weights + first) * abs(load(values_[c] + first)));
+    if (counts == kAllLanes) continue;
+    if (counts == 0 && start == first) {
+      start += kLanes;
+      continue;
+    }
+    for_each_lane(kAllLanes & ~counts, [&](int i) {
+      if (start < first + i) copy(start, first + i);
+      start = first + i + 1;
+    });
+  }
+  if (start < entries_) copy(start, entries_);
+  window.size = size, window.padded = ceil_div(size, kLanes) * kLanes;
   if (size == 0) return;
 
-  window.values.resize(1 + columns_, window.padded), window.offsets.resize(dim, window.padded);
-  double* const weights = window.values[0];
-  for (Index i = 0; i < size; ++i) weights[i] = kernels[Index{chosen[i]} * kLanes];
-  for (int c = 0; c < columns_; ++c) {
-    double* const out = window.values[1 + c];
-    const double* const from = values_.data() + c;
-    const Index stride = columns_;
-    if (c < job_.columns) {
-      for (Index i = 0; i < size; ++i) out[i] = from[chosen[i] * stride] * weights[i];
-    } else {
-      for (Index i = 0; i < size; ++i) out[i] = from[chosen[i] * stride];
-    }
-  }
-  for (int c = 0; c <= columns_; ++c) {
-    for (Index i = size; i < window.padded; ++i) window.values[c][i] = 0;
-  }
-  Index heaviest = heaviest_[lane];
-  if (pass_.rows) {
-    if (pass_.rows->labels) window.labels.grow(size);
-    for (Index i = 0; pass_.rows->labels && i < size; ++i) window.labels[i] = labels_[chosen[i]];
-    heaviest = point_of_[heaviest];
-    for (Index i = 0; i < size; ++i) chosen[i] = point_of_[chosen[i]];
-  }
+  for (int c = 0; c <= columns_; ++c) store(window.values[c] + size, Vec{});
   for (int j = 0; j < dim; ++j) {
-    const double* const from = offsets + j * kLanes;
-    double* const out = window.offsets[j];
-    const Index stride = dim * kLanes;
-    for (Index i = 0; i < size; ++i) out[i] = from[chosen[i] * stride];
-    window.centre[j] = from[heaviest * stride];
-    window.place[j] = at_[j][lane] * job_.scale[j];
-    window.blur[j] = kEpsilon * __builtin_fabs(window.place[j] + window.centre[j]);
+    const double place = at_[j][lane] * job_.scale[j];
+    window.centre[j] = offsets(lane, j)[heaviest];
+    // On the sphere the axes turn with the query, and a neighbour's polynomial goes along.
+    window.place[j] = space_.sphere > 0 && j < 3 ? 0 : place;
+    window.blur[j] = kEpsilon * greater(__builtin_fabs(place + window.centre[j]),
+                                        window.design.axes.grain[j] * job_.scale[j]);
   }
   window.radius = greater(__builtin_sqrt(tile.squared_radius[lane]), 1e-150);
-  window.peak = peak_[lane];
+  lane_ = lane;
   window.make_terms();
+}
+
+void Collector::find_own() {
+  const int dim = job_.dim;
+  const Kernel kernel = job_.windows.kernel;
+  const double peak = exp2(min(-frame_.log2_factor, splat(500)))[lane_];
+  const double squared_radius = window.radius * window.radius;
+  double *const at = scratch_.data(), *const offset = at + dim;
+  for (int t = 0; t < window.design.size; ++t) window.own[t] = peak * window.query[t];
+  if (!copies_overlap(space_, kernel, squared_radius)) return;
+  window.own.fill(0);
+  for (int j = 0; j < dim; ++j) at[j] = at_[j][lane_];
+  const Profile profile(kernel, splat(squared_radius));
+  images_.for_each(at, at, {kernel, squared_radius, 100, true},
+                   [&](const double* shift, double factor) {
+                     double squared = 0;
+                     for (int j = 0; j < dim; ++j)
+                       offset[j] = -shift[j] * job_.scale[j], squared += offset[j] * offset[j];
+                     window.add_own(offset, peak * factor * profile(splat(squared))[0]);
+                   });
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

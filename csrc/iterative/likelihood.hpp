@@ -34,7 +34,7 @@ struct LikelihoodPass : Pass {
 // The score, curvature, information and deviance.
 constexpr int kJudgements = 4;
 
-PYSMOOTH_PER_ISA(void maximise_likelihoods(const Pass& pass, const Job& job, const Tree& order,
+PYSMOOTH_PER_ISA(void maximise_likelihoods(const Pass& pass, const Parts& parts, const Tree& order,
                                            Index begin, Index end);
                  // Writes the means, or their derivatives by the links.
                  void invert_links(Family family, bool slopes, const double* links, Index count,

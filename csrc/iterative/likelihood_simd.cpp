@@ -26,21 +26,21 @@ constexpr int kMostRounds = 5;
 
 class Maximiser {
  public:
-  Maximiser(const LikelihoodPass& pass, const Job& job)
+  Maximiser(const LikelihoodPass& pass, const Parts& parts)
       : pass_(pass),
-        job_(job),
-        collector_(pass, job),
+        job_(*parts.list[0].job),
+        collector_(pass, parts),
         window_(collector_.window),
         newton_(window_, pass.family, pass.extra == LikelihoodPass::kRoughLeverage ? 2e-3 : 1e-6),
-        gaussian_(job.windows.kernel.gaussian()),
+        gaussian_(job_.windows.kernel.gaussian()),
         z_(pass.design.size) {}
   ~Maximiser() { count_served(kProxies, proxied_), count_served(kDirect, direct_); }
 
   void serve(const Tile& tile, const Tree& order, Index first) {
     detail_ = enough_;
     for (Lanes lanes = tile.lanes, round = 0; lanes; ++round) {
-      if (round == kMostRounds) detail_ = {.strict = gaussian_};
-      detail_.faintest = detail_.strict ? kFaintest : gaussian_ ? kFaint : 0;
+      if (round == kMostRounds) detail_ = {.far = gaussian_};
+      detail_.faintest = detail_.far ? kFaintest : gaussian_ ? kFaint : 0;
       needed_ = detail_;
       collector_.for_each(tile, lanes, order, first, detail_, [&](int lane) {
         if (answer(tile.rows[lane])) lanes &= ~(1u << lane);
@@ -55,11 +55,12 @@ class Maximiser {
   bool is_accurate(double total_size);
   bool lower_to_unseparated(int& degree);
   void write(double* results);
+  double variance(int count, const double* informations);
   void write_infinite(double link, double* results);
 
-  PYSMOOTH_INLINE bool sees_all() const { return detail_.strict || !gaussian_; }
+  PYSMOOTH_INLINE bool sees_all() const { return detail_.far || !gaussian_; }
   // Both return false, for the window is then not answered yet.
-  PYSMOOTH_INLINE bool ask_to_see_all() { return needed_.strict = true, false; }
+  PYSMOOTH_INLINE bool ask_to_see_all() { return needed_.far = true, false; }
   PYSMOOTH_INLINE bool ask_for_narrower(double widest) {
     return needed_.widest = lesser(needed_.widest, widest), false;
   }
@@ -99,7 +100,7 @@ bool Maximiser::answer(Index query) {
 
 // On one axis separation is a matter of counting, which spares Newton's method a long failure.
 bool Maximiser::lower_to_unseparated(int& degree) {
-  if (degree == 0 || job_.dim != 1) return true;
+  if (degree == 0 || job_.dim != 1 || pass_.sample.space.has_parts()) return true;
   // A proxy's points stop a little short of its node's sides.
   const double margin = collector_.widest / 64 + 4 * window_.blur[0] + 1e-15 * window_.reach[0];
   Vec lows = splat(kInfinity), highs = -lows;
@@ -122,6 +123,13 @@ bool Maximiser::find_maximum() {
   int degree = pass_.design.degree;
   if (!lower_to_unseparated(degree)) return false;
   const bool proxied = collector_.widest > 0;
+  const int counted = degree;
+  // What separated the last window's outcomes often separates these too. Its slot is its degree.
+  while (!proxied && degree > 0 && window_.recall(newton_.beta.data(), degree, 1e6) &&
+         separates(window_, newton_.beta.data(), window_.terms_up_to(degree))) {
+    if (!sees_all()) return ask_to_see_all();
+    --degree;
+  }
   const double steepest = proxied ? 4 * kMostChange / collector_.widest : kInfinity;
   double total_size = 0;
   with_family(pass_.family, [&]<class F>(F) { total_size = F::size(splat(a_), splat(b_))[0]; });
@@ -145,7 +153,8 @@ bool Maximiser::find_maximum() {
   }
 
   window_.forget(), newton_.beta.fill(0);
-  newton_.inform(1), window_.cross(newton_.weights(), design.size), window_.find_rank();
+  if (degree > 0)
+    newton_.inform(1), window_.cross(newton_.weights(), design.size), window_.find_rank();
   for (int t = 0; t < design.size; ++t) varying -= window_.kept[t];
   if (varying > 0 && !sees_all()) return ask_to_see_all();
   if (varying > 0 && proxied) return ask_for_narrower(0);
@@ -155,11 +164,13 @@ bool Maximiser::find_maximum() {
     if (count_ == 1) {
       // That is the maximum already.
       newton_.inform(1), window_.cross(newton_.weights(), 1);
-      enough_ = {.strict = gaussian_ && design.size > 1, .widest = kInfinity};
+      enough_ = {.far = gaussian_ && design.size > 1,
+                 .widest = counted > 0 && design.size > 1 ? 0 : kInfinity};
       return true;
     }
     const Newton::Outcome outcome = newton_.maximise(count_, {kColdPasses, 1e-13, steepest});
     if (outcome == Newton::kConverged) return is_accurate(total_size);
+    if (outcome == Newton::kSeparated) window_.remember(newton_.beta.data(), degree);
     if (outcome == Newton::kTooSteep)
       return ask_for_narrower(kMostChange / 4 / newton_.steepness());
     if (!sees_all()) return ask_to_see_all();
@@ -187,7 +198,7 @@ bool Maximiser::is_accurate(double total_size) {
                             ? 0
                             : (rough ? 2 : 1) * kMostChange / newton_.steepness();
   // The next window is asked for a little more, so that it seldom has to ask again.
-  enough_ = {.strict = gaussian_ && growth > kMostGrowth - 1, .widest = 0.8 * widest};
+  enough_ = {.far = gaussian_ && growth > kMostGrowth - 1, .widest = 0.8 * widest};
   if (!sees_all() && !(growth <= kMostGrowth)) return ask_to_see_all();
   return collector_.widest <= widest || ask_for_narrower(enough_.widest);
 }
@@ -209,7 +220,8 @@ void Maximiser::write(double* results) {
   for (int t = 0; t < count_; ++t) z_[t] = window_.query[t];
   window_.solve(count_, z_.data());
   if (pass_.extra != LikelihoodPass::kVariance) {
-    results[1] = window_.at_query(z_.data()) * window_.peak;
+    collector_.find_own(), results[1] = 0;
+    for (int t = 0; t < count_; ++t) results[1] += z_[t] * window_.own[t];
     return;
   }
   if (pass_.width > 2) {
@@ -218,33 +230,41 @@ void Maximiser::write(double* results) {
     results[2] = found.variance, results[3] = found.freedom;
   }
   if (job_.columns > 2) newton_.inform(count_, window_.values[3]);
-  Vec variance{};
+  results[1] = variance(count_, newton_.weights());
+}
+
+// That of the sum of the kernel times `z_` times a row's score, whose own variance is given with
+// the kernel in it. A proxy's may be negative.
+double Maximiser::variance(int count, const double* informations) {
+  Vec sum{};
+  double* const parts = newton_.scores();
   for (Index i = 0; i < window_.padded; i += kLanes) {
-    const Vec z = window_.polynomial(z_.data(), count_, i);
-    variance = fma(z * load(window_.values[0] + i), z * load(newton_.weights() + i), variance);
+    const Vec z = window_.polynomial(z_.data(), count, i);
+    const Vec kernel = load(window_.values[0] + i), information = load(informations + i);
+    sum = fma(z * kernel, z * information, sum);
+    if (window_.repeats) store(parts + i, z * sqrt(kernel) * sqrt(information));
   }
-  results[1] = sum_lanes(variance);
+  return window_.repeats ? window_.squares_by_row(parts) : sum_lanes(sum);
 }
 
 void Maximiser::write_infinite(double link, double* results) {
   results[0] = link;
   if (pass_.extra == LikelihoodPass::kNothing || pass_.extra == LikelihoodPass::kGradient) return;
-  results[1] = pass_.extra == LikelihoodPass::kRoughLeverage ? window_.peak / (a_ + b_) : 0;
+  collector_.find_own();
+  results[1] = pass_.extra == LikelihoodPass::kRoughLeverage ? window_.own[0] / (a_ + b_) : 0;
   if (pass_.extra != LikelihoodPass::kVariance) return;
   const double* const sizes = window_.values[job_.columns > 2 ? 3 : link > 0 ? 2 : 1];
-  Vec squares{};
-  for (Index i = 0; i < window_.padded; i += kLanes)
-    squares = fma(load(window_.values[0] + i), load(sizes + i), squares);
-  results[1] = sum_lanes(squares) / (a_ + b_) / (a_ + b_);
+  newton_.make_room(), z_[0] = 1 / (a_ + b_);
+  results[1] = variance(1, sizes);
 }
 
 }  // namespace
 
-void maximise_likelihoods(const Pass& pass, const Job& job, const Tree& order, Index begin,
+void maximise_likelihoods(const Pass& pass, const Parts& parts, const Tree& order, Index begin,
                           Index end) {
-  Maximiser maximiser(static_cast<const LikelihoodPass&>(pass), job);
+  Maximiser maximiser(static_cast<const LikelihoodPass&>(pass), parts);
   for (Index first = begin; first < end; first += kLanes)
-    maximiser.serve(start_tile(job, &order.rows[first], end - first), order, first);
+    maximiser.serve(start_tile(*parts.list[0].job, &order.rows[first], end - first), order, first);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

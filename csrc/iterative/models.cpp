@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "neighbors/reach.hpp"
+#include "sums/images.hpp"
 
 namespace pysmooth {
 namespace {
@@ -20,6 +21,14 @@ Buffer<double> pool(const Locations& locations, const double* values, int column
 std::shared_ptr<const Design> design_of(const Cached<Design>& designs, const Space& space,
                                         int degree) {
   return designs.get(degree, [&] { return std::make_shared<Design>(space, degree, 0); });
+}
+
+// Whether a row's weight may be a sum of several parts, whose square no sum over points gives.
+bool repeats(const Space& space, const Windows& windows) {
+  double widest = 0;
+  for (Index i = 0; space.periods.size() && i < windows.queries.count; ++i)
+    widest = std::max(widest, windows.squared_radius_of(i));
+  return space.categories || copies_overlap(space, windows.kernel, widest);
 }
 
 // The link is analytic in the query wherever the degree was not lowered.
@@ -66,15 +75,15 @@ LocalLikelihood::LocalLikelihood(const Smoother& smoother, Family family, const 
       outcomes_(std::move(outcomes)),
       totals_(pool(smoother.rule.locations, values, columns)),
       sample_(smoother.rule.space, false, nullptr, totals_.size() ? totals_.data() : values,
-              columns) {
-  if (labels) rows_.emplace(smoother.rule.locations, values, columns, labels);
-}
+              columns),
+      values_(values),
+      labels_(labels) {}
 
 Index LocalLikelihood::width(LikelihoodPass::Extra extra) const {
   if (extra == LikelihoodPass::kGradient) return 1 + sample_.space.dim;
-  return extra == LikelihoodPass::kNothing             ? 1
-         : extra == LikelihoodPass::kVariance && rows_ ? 4
-                                                       : 2;
+  return extra == LikelihoodPass::kNothing               ? 1
+         : extra == LikelihoodPass::kVariance && labels_ ? 4
+                                                         : 2;
 }
 
 HeldWindows LocalLikelihood::windows(Smoother::Where where, const Run& run) const {
@@ -88,7 +97,9 @@ HeldWindows LocalLikelihood::windows(Smoother::Where where, const Run& run) cons
         own.space.place(where.at_rows ? rule.locations.x : where.at, count, placed);
     own.space.check_range(queries);
     // The two scales differ by a power of two, if at all.
-    const double ratio = std::pow(rule.space.scale[0] / own.space.scale[0], 2);
+    const double ratio = windows.sizing == Windows::kSpan
+                             ? std::pow(rule.space.scale[0] / own.space.scale[0], 2)
+                             : rule.space.squared_radius / own.space.squared_radius;
     const Buffer<double> reach(count);
     find_reach(
         own.census(run),
@@ -118,13 +129,19 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
                                double* results, const Run& run) const {
   const HeldWindows all = windows(question.where, run);
   const auto design = design_of(designs_, sample_.space, question.degree);
-  const bool by_row = rows_ && (question.left_out || extra == LikelihoodPass::kVariance);
-  const LikelihoodPass pass{
-      {sample_, *design, by_row ? &*rows_ : nullptr, question.left_out, question.degrees},
-      family_,
-      extra,
-      results,
-      width(extra)};
+  std::shared_ptr<const RowTable> rows;
+  if (question.left_out ||
+      (extra == LikelihoodPass::kVariance && (labels_ || repeats(sample_.space, all)))) {
+    rows = rows_.get(0, [&] {
+      return std::make_shared<RowTable>(smoother_.rule.locations, values_, sample_.columns,
+                                        labels_);
+    });
+  }
+  const LikelihoodPass pass{{sample_, *design, rows.get(), question.left_out, question.degrees},
+                            family_,
+                            extra,
+                            results,
+                            width(extra)};
   std::fill_n(question.degrees, all.queries.count, design->full_degree);
   Leftovers left;
   const bool served = !question.left_out &&

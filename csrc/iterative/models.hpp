@@ -2,7 +2,6 @@
 // Smoother. Everything given outlives them, and several threads may ask at once.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "iterative/likelihood.hpp"
@@ -41,7 +40,9 @@ class LocalLikelihood {
   const std::vector<const Smoother*> outcomes_;
   const Buffer<double> totals_;
   const Sample sample_;
-  std::optional<RowTable> rows_;
+  const double* const values_;
+  const Index* const labels_;
+  Cached<RowTable> rows_;
   Cached<Design> designs_;
 };
 

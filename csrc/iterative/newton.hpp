@@ -8,7 +8,7 @@ namespace pysmooth::PYSMOOTH_ISA {
 
 class Newton {
  public:
-  enum Outcome { kConverged, kTooSteep, kFailed };
+  enum Outcome { kConverged, kTooSteep, kSeparated, kFailed };
   struct Limits {
     int passes;
     // The least share of a term's squares that its pivot must have.
@@ -22,7 +22,7 @@ class Newton {
   Newton(Window& window, Family family, double tolerance);
 
   // Moves `beta`, in the kept among the first `count` terms. The window's moments are left as those
-  // of the curvature before the last step.
+  // of the curvature before the last step. With kSeparated, `beta` separates the outcomes.
   Outcome maximise(int count, Limits limits);
   // A bound on the polynomial's slope along any axis near the centre, in the space's scale.
   double steepness() const;
@@ -31,6 +31,7 @@ class Newton {
   void differentiate(const double* at, int count);
   // Sets `weights` to the information at `beta`: of the points, or of the given sizes.
   void inform(int count, const double* sizes = nullptr);
+  PYSMOOTH_INLINE void make_room() { columns_.resize(2, window_.padded); }
   PYSMOOTH_INLINE double* scores() const { return columns_[0]; }
   PYSMOOTH_INLINE double* weights() const { return columns_[1]; }
 

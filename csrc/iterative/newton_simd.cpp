@@ -29,7 +29,7 @@ Newton::Newton(Window& window, Family family, double tolerance)
       trial_(beta.size(), 0) {}
 
 void Newton::differentiate(const double* at, int count) {
-  columns_.resize(2, window_.padded);
+  make_room();
   const double *const a = window_.values[1], *const b = window_.values[2];
   double *const score = scores(), *const curvature = weights();
   const Index size = window_.padded;
@@ -44,7 +44,7 @@ void Newton::differentiate(const double* at, int count) {
 }
 
 void Newton::inform(int count, const double* sizes) {
-  columns_.resize(2, window_.padded);
+  make_room();
   with_family(family_, [&]<class F>(F) {
     for (Index i = 0; i < window_.padded; i += kLanes) {
       const Vec size = sizes ? load(sizes + i)
@@ -99,9 +99,12 @@ Newton::Outcome Newton::maximise(int count, Limits limits) {
       for (int t = 0; t < count; ++t) beta[t] += step_[t];
       return kConverged;
     }
-    if (!proxied && steps >= 4 && steps % 2 == 0 &&
-        (separates(window_, beta.data(), count) || separates(window_, step_.data(), count))) {
-      return kFailed;
+    if (!proxied && steps >= 4 && steps % 2 == 0) {
+      if (separates(window_, beta.data(), count)) return kSeparated;
+      if (separates(window_, step_.data(), count)) {
+        for (int t = 0; t < count; ++t) beta[t] = step_[t];
+        return kSeparated;
+      }
     }
     const double rise = dot(gradient_.data(), step_.data(), count);
     const double typical = __builtin_sqrt(__builtin_fabs(rise) / window_.moments[0][0]);

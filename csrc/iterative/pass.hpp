@@ -2,7 +2,7 @@
 #pragma once
 
 #include "finish/design.hpp"
-#include "sums/job.hpp"
+#include "sums/parts.hpp"
 #include "tree/locations.hpp"
 
 namespace pysmooth {
@@ -14,6 +14,7 @@ struct RowTable {
   RowTable(const Locations& locations, const double* values, int columns, const Index* labels);
 
   const double* const values;
+  const Index count;
   const int columns;
   const Index* const labels;
   Index label_count = 0;
@@ -36,7 +37,8 @@ struct Pass {
 constexpr std::int8_t kEmptyWindow = -1, kUnsolvedWindow = -2;
 
 // Answers the queries [begin, end) of `order`.
-using Serve = void (*)(const Pass& pass, const Job& job, const Tree& order, Index begin, Index end);
+using Serve = void (*)(const Pass& pass, const Parts& parts, const Tree& order, Index begin,
+                       Index end);
 
 // Neighbouring queries go to one task, so that each can start from the solution before it.
 void serve_windows(const Pass& pass, const Windows& windows, Serve serve, const Run& run);

@@ -1,4 +1,5 @@
-// A pass that minimises each window's check loss. Its rows are [weight, y], with |y| at most 2.
+// A pass that minimises each window's check loss. Its rows are [weight, y], with y scaled to about
+// 1e120.
 #pragma once
 
 #include "iterative/pass.hpp"
@@ -26,7 +27,7 @@ struct QuantilePass : Pass {
   double critical;
 };
 
-PYSMOOTH_PER_ISA(void minimise_check_losses(const Pass& pass, const Job& job, const Tree& order,
+PYSMOOTH_PER_ISA(void minimise_check_losses(const Pass& pass, const Parts& parts, const Tree& order,
                                             Index begin, Index end);)
 
 }  // namespace pysmooth

@@ -31,9 +31,9 @@ PYSMOOTH_INLINE Vec scatter_of(Vec numbers) {
 
 class Minimiser {
  public:
-  Minimiser(const QuantilePass& pass, const Job& job)
+  Minimiser(const QuantilePass& pass, const Parts& parts)
       : pass_(pass),
-        collector_(pass, job),
+        collector_(pass, parts),
         window_(collector_.window),
         simplex_(pass.design.size),
         terms_(pass.design.size),
@@ -255,20 +255,23 @@ QuantileError Minimiser::find_error(double level) {
   const double* const weights = window_.values[1];
   for (int t = 0; t < size; ++t) z[t] = window_.query[t];
   window_.solve(size, z);
-  Vec squares{}, plain_squares{};
-  for (Index i = 0; i < window_.padded; i += kLanes) {
-    const Vec side = load(residuals() + i), weight = load(weights + i);
-    const Vec share = weight * window_.polynomial(z, size, i), plain = weight / magnitudes_[0];
-    squares = fma(share, share, squares), plain_squares = fma(plain, plain, plain_squares);
-    store(scores + i, side > 0 ? level * weight : side < 0 ? (level - 1) * weight : Vec{});
-  }
-  Sandwich found{level * (1 - level) * sum_lanes(squares), kInfinity};
+  const auto squares_of = [&](const auto& part) {
+    for (Index i = 0; i < window_.padded; i += kLanes)
+      store(scores + i, load(weights + i) * part(i));
+    return window_.squares_by_row(scores);
+  };
+  const double rows = 1 / squares_of([&](Index) { return splat(1 / magnitudes_[0]); });
+  const double squares = squares_of([&](Index i) { return window_.polynomial(z, size, i); });
+  Sandwich found{level * (1 - level) * squares, kInfinity};
   if (pass_.rows->labels) {
+    for (Index i = 0; i < window_.padded; i += kLanes) {
+      const Vec side = load(residuals() + i), weight = load(weights + i);
+      store(scores + i, side > 0 ? level * weight : side < 0 ? (level - 1) * weight : Vec{});
+    }
     const Sandwich clustered = window_.sandwich(z, size, scores, weights);
     found = {greater(found.variance, clustered.variance), clustered.freedom};
   }
-  QuantileError error{
-      __builtin_sqrt(found.variance), found.freedom, {}, 1 / sum_lanes(plain_squares)};
+  QuantileError error{__builtin_sqrt(found.variance), found.freedom, {}, rows};
   for (int side = 0; side < 2; ++side) {
     const double room = side ? 1 - level : level;
     const double step =
@@ -280,11 +283,11 @@ QuantileError Minimiser::find_error(double level) {
 
 }  // namespace
 
-void minimise_check_losses(const Pass& pass, const Job& job, const Tree& order, Index begin,
+void minimise_check_losses(const Pass& pass, const Parts& parts, const Tree& order, Index begin,
                            Index end) {
-  Minimiser minimiser(static_cast<const QuantilePass&>(pass), job);
+  Minimiser minimiser(static_cast<const QuantilePass&>(pass), parts);
   for (Index first = begin; first < end; first += kLanes)
-    minimiser.serve(start_tile(job, &order.rows[first], end - first), order, first);
+    minimiser.serve(start_tile(*parts.list[0].job, &order.rows[first], end - first), order, first);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

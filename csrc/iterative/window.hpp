@@ -7,7 +7,7 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// Arrays of equal length, with room for whole vectors.
+// Arrays of equal length, with room for a vector past their end.
 class Columns {
  public:
   // What they held is lost.
@@ -18,6 +18,10 @@ class Columns {
   }
   PYSMOOTH_INLINE double* operator[](Index column) const {
     return storage_.data() + column * stride_;
+  }
+  PYSMOOTH_INLINE void swap(Columns& other) {
+    const Index stride = stride_;
+    storage_.swap(other.storage_), stride_ = other.stride_, other.stride_ = stride;
   }
 
  private:
@@ -69,12 +73,17 @@ class Window {
   // The least pivot of the last solve, as a share of the total weight.
   double least_pivot = 0;
 
+  // Adds a copy to `own`.
+  void add_own(const double* offset, double weight);
+  // The sum over rows of the square of each one's total.
+  double squares_by_row(const double* parts);
   // Of the sum of scores[i] * z(i), where z is a polynomial whose sum under `weights` is 1.
   Sandwich sandwich(const double* z, int count, const double* scores, const double* weights);
 
-  // Keeps a polynomial, and gives it back about the present window as a place to start from.
+  // Keeps a polynomial, and gives it back about the present window as a place to start from,
+  // unless that has moved by more than `farthest` units.
   void remember(const double* beta, Index slot = 0);
-  bool recall(double* beta, Index slot = 0);
+  bool recall(double* beta, Index slot = 0, double farthest = 4);
   PYSMOOTH_INLINE void forget(Index slot = 0) { *memory(slot) = 0; }
 
   const Design& design;
@@ -85,15 +94,16 @@ class Window {
   Columns values;
   // Term 0 is all ones, and is not stored.
   Columns offsets, terms;
-  Buffer<Row> labels;
+  // Whether a row may be here several times, as a copy on a cycle or in several parts.
+  const bool repeats;
+  // If the pass lists rows, and they may repeat or have labels: each point's.
+  Buffer<Row> rows;
   // By axis. `place` is the query's, `reach` is the farthest point's distance from the centre, and
   // within `blur` offsets differ by rounding alone.
   Buffer<double> place, centre, unit, reach, blur;
-  // The terms at the query.
-  Buffer<double> query;
+  // The terms at the query; and their weighted sum over the copies of a row there.
+  Buffer<double> query, own;
   double radius = 0;
-  // The kernel's weight at the query, on the scale of the points'.
-  double peak = 1;
   // Laid out for NormalEquations, and alike in every lane.
   Buffer<Vec> moments;
   Buffer<bool> kept;
@@ -107,9 +117,9 @@ class Window {
   // Whether the slot is in use; the coefficients; the centre; the units.
   double* memory(Index slot);
 
-  const Index label_count_;
+  const RowTable* const table_;
   Buffer<Vec> scratch_;
-  Buffer<double> slopes_, by_label_;
+  Buffer<double> slopes_, by_label_, by_row_;
   Buffer<double> memories_;
 };
 

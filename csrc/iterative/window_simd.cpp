@@ -14,15 +14,17 @@ constexpr Index kChunk = 256;
 Window::Window(const Pass& pass)
     : design(pass.design),
       dim(design.layout.dim),
+      repeats(pass.rows && (pass.sample.space.categories || pass.sample.space.periods.size())),
       place(dim),
       centre(dim),
       unit(dim),
       reach(dim),
       blur(dim),
       query(design.size, 1),
+      own(design.size),
       moments(design.layout.first_count, Vec{}),
       kept(design.size, true),
-      label_count_(pass.rows ? pass.rows->label_count : 0),
+      table_(pass.rows),
       scratch_(NormalEquations<0>::space(design.size) + design.size),
       slopes_(design.size, 0) {}
 
@@ -212,20 +214,44 @@ double Window::solve(int count, double* right) {
   return solve_sized<0>(count, right);
 }
 
+void Window::add_own(const double* offset, double weight) {
+  const Monomials& monomials = design.layout.monomials;
+  for (int t = 0; t < design.size; ++t) {
+    double term = weight;
+    for (Index m = design.monomial[t]; m; m = monomials.parent[m]) {
+      const int j = monomials.axis[m];
+      term *= (offset[j] - centre[j]) * unit[j];
+    }
+    own[t] += term;
+  }
+}
+
+double Window::squares_by_row(const double* parts) {
+  Vec squares{};
+  for (Index i = 0; !repeats && i < padded; i += kLanes)
+    squares = fma(load(parts + i), load(parts + i), squares);
+  double sum = sum_lanes(squares);
+  if (!repeats) return sum;
+  if (by_row_.size() == 0) by_row_ = Buffer<double>(table_->count, 0);
+  for (Index i = 0; i < size; ++i) by_row_[rows[i]] += parts[i];
+  for (Index i = 0; i < size; ++i) sum += by_row_[rows[i]] * by_row_[rows[i]], by_row_[rows[i]] = 0;
+  return sum;
+}
+
 // Each cluster's square is divided by what its own part in the fit leaves of it.
 Sandwich Window::sandwich(const double* z, int count, const double* scores, const double* weights) {
-  if (by_label_.size() == 0) by_label_ = Buffer<double>(2 * label_count_, 0);
+  if (by_label_.size() == 0) by_label_ = Buffer<double>(2 * table_->label_count, 0);
   for (Index i = 0; i < padded; i += kLanes) {
     const Vec value = polynomial(z, count, i);
     const Vec score = value * load(scores + i), share = value * load(weights + i);
     for (int lane = 0; lane < kLanes && i + lane < size; ++lane) {
-      double* const sums = &by_label_[2 * Index{labels[i + lane]}];
+      double* const sums = &by_label_[2 * table_->labels[rows[i + lane]]];
       sums[0] += score[lane], sums[1] += share[lane];
     }
   }
   double variance = 0, second = 0, fourth = 0;
   for (Index i = 0; i < size; ++i) {
-    double* const sums = &by_label_[2 * Index{labels[i]}];
+    double* const sums = &by_label_[2 * table_->labels[rows[i]]];
     const double square = sums[1] * sums[1];
     variance += sums[0] * sums[0] / greater(1 - __builtin_fabs(sums[1]), 0.05);
     second += square, fourth += square * square;
@@ -249,7 +275,7 @@ void Window::remember(const double* beta, Index slot) {
 }
 
 // Horner's scheme along one axis at a time moves the centre.
-bool Window::recall(double* beta, Index slot) {
+bool Window::recall(double* beta, Index slot, double farthest) {
   const double *const last = memory(slot), *const last_centre = last + 1 + design.size;
   const double* const last_unit = last_centre + dim;
   if (!*last) return false;
@@ -257,7 +283,7 @@ bool Window::recall(double* beta, Index slot) {
   for (int t = 0; t < design.size; ++t) beta[t] = last[1 + t];
   for (int j = 0; j < dim; ++j) {
     const double shift = (place[j] + centre[j] - last_centre[j]) * last_unit[j];
-    if (!(__builtin_fabs(shift) < 4)) return false;
+    if (!(__builtin_fabs(shift) < farthest)) return false;
     if (design.degree == 1 && design.term[1 + j] >= 0) beta[0] += shift * beta[design.term[1 + j]];
     for (int least = 0; design.degree > 1 && least < design.degree; ++least) {
       for (int t = terms_up_to(design.degree - 1) - 1; t >= 0; --t) {
@@ -272,7 +298,7 @@ bool Window::recall(double* beta, Index slot) {
       const int j = monomials.axis[m];
       beta[t] *= unit[j] > 0 ? last_unit[j] / unit[j] : 0;
     }
-    if (!(__builtin_fabs(beta[t]) < 1e100)) return false;
+    if (!(__builtin_fabs(beta[t]) < 1e250)) return false;
   }
   return true;
 }

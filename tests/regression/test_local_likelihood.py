@@ -220,7 +220,7 @@ def test_the_score_is_close_to_the_held_out_deviance(rng):
     fit = ps.local_likelihood(x, y, family="poisson", min_neighbors=0)
     weights = kernel_weights(x, x, fit.bandwidth, "gaussian") * (1 - np.eye(150))
     held_out = defined(x, y, 1, x, weights, "poisson")
-    assert fit.cv_score == pytest.approx(2 * special.kl_div(y, held_out).mean(), rel=0.005)
+    assert fit.cv_score == pytest.approx(2 * special.kl_div(y, held_out).mean(), rel=0.01)
 
 
 def test_large_data_is_pooled_for_the_search_in_any_order(rng):

@@ -11,7 +11,7 @@ from pysmooth._base.arguments import check_fraction
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.layout import Layout
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import RegressionFit, Shared
@@ -20,10 +20,10 @@ from pysmooth._regression.polynomial.fit import MOST_TERMS, Options, check_optio
 
 def options_from_state(state: dict[str, Any], layout: Layout) -> Options:
     given = (state[key] for key in ("degree", "kernel", "min_neighbors"))
-    options = check_options(layout.width, *given, iterations=0)  # type: ignore[misc]
+    options = check_options(layout.dim, *given, iterations=0)  # type: ignore[misc]
     if state["span"] is not None:
         return options.sized(None, check_fraction(state["span"], "span", include_one=True))
-    return options.sized(read_bandwidth(state["bandwidth"], layout.as_stored), None)
+    return options.sized(read_bandwidth(state["bandwidth"], layout.as_stored, infinite=True), None)
 
 
 class IterativeFit(RegressionFit):
@@ -52,7 +52,7 @@ class IterativeFit(RegressionFit):
     def _center_degree(self) -> int:
         """One more than the fit's, unless that makes too many terms."""
         more = self.degree + 1
-        return more - (count_terms(self._dataset.layout.width, more) > MOST_TERMS)
+        return more - (count_terms(self._dataset.layout.dim, more) > MOST_TERMS)
 
     def _interval(self, at: Data, level: float, advice: str) -> Interval:
         tail, counts = 1 - check_fraction(level, "level"), np.zeros(2, dtype=np.int64)
@@ -92,10 +92,11 @@ class IterativeFit(RegressionFit):
 
     @property
     def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix; None with a span."""
+        """A length for one column, else one per column or the matrix. With a span: a dict of the
+        categories' λ, or None."""
         bandwidth = self._options.bandwidth
         if not isinstance(bandwidth, np.ndarray):
-            return None
+            return show_lambdas(self._dataset.layout)
         return show_bandwidth(bandwidth, self._dataset.layout)
 
     @property

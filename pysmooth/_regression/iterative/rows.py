@@ -11,6 +11,7 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.tables import Table, read_numbers
 from pysmooth._local.smoother import Model, make_smoother
 from pysmooth._regression.polynomial.fit import Options
+from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 
 class Rows(NamedTuple):
@@ -38,6 +39,12 @@ class Rows(NamedTuple):
     def locations(self) -> Integers:
         """Each row's number among the distinct places. The rows must be in order."""
         return np.append(0, np.cumsum((self.x[1:] != self.x[:-1]).any(axis=1)))
+
+    def has_few_locations(self, run: _core.Run) -> bool:
+        """Then a score that holds out whole ones says little, and rows are held out instead."""
+        geometry = self.layout.geometry
+        x = self.x if geometry is None else self.x[:, geometry.measured]
+        return not x.size or len(_core.Locations(x.copy(), run, exact=True)) <= FEW_LOCATIONS
 
     def smoother(
         self, options: Options, run: _core.Run, y: Floats | None = None, model: Model | None = None

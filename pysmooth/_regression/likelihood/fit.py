@@ -24,7 +24,7 @@ from pysmooth._regression.likelihood.model import (
     make_rows,
     weighted,
 )
-from pysmooth._regression.polynomial.fit import Options
+from pysmooth._regression.polynomial.fit import Options, _along_columns
 
 if TYPE_CHECKING:
     from pysmooth._regression.likelihood.limits import Dispersion
@@ -119,6 +119,8 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
         """The local curve's first derivatives on the scale of `predict`, (m, d), per second along
         dates.
 
+        On the sphere they are north then east, per km or degree, and along a category NaN.
+
         There is no d axis if x was (n,), and an r axis after m for several responses. A term that
         was dropped, as where the degree was lowered to 0, gives NaN.
 
@@ -136,6 +138,8 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
             results = self._links(points, run, Extra.GRADIENT)
             self._warn_of_empty(int(np.isnan(results[:, 0, 0]).sum()), len(results))
             slopes = self._means(results[..., 0], run, slopes=True)[..., None] * results[..., 1:]
+            if layout.geometry is not None:
+                slopes = _along_columns(slopes, layout.geometry)
             slopes *= layout.unit
             return slopes[..., 0] if layout.flat else slopes
 

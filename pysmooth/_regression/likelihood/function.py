@@ -7,8 +7,9 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Run
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry.description import Description
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
-from pysmooth._regression.iterative.search import Trial, check_window_options, with_windows
+from pysmooth._regression.iterative.search import Trial, read_request, settle
 from pysmooth._regression.likelihood.families import (
     FAMILIES,
     check_family,
@@ -38,6 +39,9 @@ def local_likelihood(
     kernel: str | None = None,
     min_neighbors: int | None = None,
     fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -53,7 +57,7 @@ def local_likelihood(
 
     Parameters
     ----------
-    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
     y : (n,) or (n, r). Several responses share one bandwidth.
     family : "binomial" (logit link), for 0 or 1 or successes out of `trials`; "poisson" (log), for
         counts over `exposure`; or "gamma" (log), for positive amounts. `predict` is the
@@ -67,6 +71,7 @@ def local_likelihood(
         binomial, also rows with a failure. By default five per term, and at least 10, with
         `bandwidth="auto"` and no span; otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -91,7 +96,9 @@ def local_likelihood(
     array([5., 1.])
     """
     settings, family = check_settings(workers, progress), check_family(family)
-    dataset = read_regression_data(x, y, weights, nan_policy)
+    dataset = read_regression_data(
+        x, y, weights, nan_policy, Description(period, metric, categorical)
+    )
     sizes = read_sizes(dataset, family, x, y, nan_policy, trials=trials, exposure=exposure)
     assert dataset.responses is not None
     check_responses(dataset.responses.values, sizes, family)
@@ -124,14 +131,14 @@ def fit_local_likelihood(
 ) -> LocalLikelihoodFit:
     """The responses are per unit of `sizes`, which has an entry for each input row."""
     fill, clusters = check_fill_value(fill_value), None
-    options = check_window_options(
+    request = read_request(
         dataset, degree, bandwidth, span, kernel, min_neighbors, least_neighbors=_LEAST_NEIGHBORS
     )
 
     def begin(run: Run) -> Trial:
         rows = make_rows(dataset, of_kept(sizes, dataset), FAMILIES[family], clusters)[0]
-        return begin_trial(rows, FAMILIES[family], options, run)
+        return begin_trial(rows, FAMILIES[family], request.options, run)
 
-    chosen, curve = with_windows(options, bandwidth, span, dataset, settings, begin)
-    shared = Shared(dataset, settings, fill, curve)
+    whole, chosen, curve = settle(request, dataset, settings, begin)
+    shared = Shared(whole, settings, fill, curve)
     return LocalLikelihoodFit(shared, chosen, family, sizes, clusters)

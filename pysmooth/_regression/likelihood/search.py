@@ -20,11 +20,12 @@ from pysmooth._regression.likelihood.model import (
     weighted,
 )
 from pysmooth._regression.polynomial.fit import Options
-from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # In one and two columns, the rows are pooled into about so many cells, which keeps every event. In
 # more, and with clusters, a search takes so many of the rows. Each makes it last about a second.
 _CELLS, _ROWS = {1: 2048, 2: 1600}, 1500
+# With more combinations of levels than this, each would have too few cells.
+_MOST_STRATA = 32
 
 
 def _pooled(rows: Rows, starts: Integers) -> Rows:
@@ -36,13 +37,15 @@ def _pooled(rows: Rows, starts: Integers) -> Rows:
     return Rows(rows.layout, rows.x[middles], values, totals, None)
 
 
-def _in_cells(rows: Rows, columns: Integers, run: _core.Run) -> Rows:
-    """Strips of equally many locations along one column, each cut alike along the next."""
-    count, side = len(rows.x), round(_CELLS[len(columns)] ** (1 / len(columns)))
-    cells = np.arange(count) * side // count
+def _in_cells(rows: Rows, columns: Integers, strata: Integers, run: _core.Run) -> Rows:
+    """Strips of equally many rows along one column, each cut alike along any other."""
+    count = len(rows.x)
+    side = round(_CELLS[len(columns)] ** (1 / len(columns)))
+    order = np.lexsort((rows.x[:, columns[0]], strata))
+    rows, cells = rows.take(order), np.arange(count) * side // count + strata[order]
     if len(columns) == 2:
         rows = rows.take(np.lexsort((rows.x[:, columns[1]], cells)))
-        cells = np.arange(count) * side**2 // count
+        cells += np.arange(count) * side**2 // count
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
     pooled = _pooled(rows, starts)
     if len(columns) == 2:
@@ -55,21 +58,23 @@ def _in_cells(rows: Rows, columns: Integers, run: _core.Run) -> Rows:
 
 def _reduced(rows: Rows, options: Options, run: _core.Run) -> tuple[Rows, float]:
     """The rows that are held out one at a time, and the share of the information in them."""
-    columns = varying_columns(rows.x)
     if rows.clusters is not None:
         share = min(_ROWS / len(rows.x), 1)
         # Whole clusters keep their part in the noise; but where they are few, all are needed.
         whole = share * (count := rows.clusters.max() + 1) >= 100
         chosen = spread_evenly(count if whole else len(rows.x), share)
         return rows.take(chosen[rows.clusters] if whole else chosen), share
-    locations = rows.locations()
-    if FEW_LOCATIONS <= locations[-1] < len(rows.x) - 1:
-        rows = _pooled(rows, np.flatnonzero(np.diff(locations, prepend=-1)))
-    if len(columns) in _CELLS and locations[-1] >= FEW_LOCATIONS:
-        many = len(rows.x) > _CELLS[len(columns)]
-        return _in_cells(rows, columns, run) if many else rows, 1.0
-    if locations[-1] < FEW_LOCATIONS:
+    if rows.has_few_locations(run):
         return rows, 1.0
+    if (locations := rows.locations())[-1] < len(rows.x) - 1:
+        rows = _pooled(rows, np.flatnonzero(np.diff(locations, prepend=-1)))
+    varying, categories = varying_columns(rows.x), list(rows.layout.categories)
+    columns, strata = np.setdiff1d(varying, categories), np.zeros(len(rows.x), dtype=np.int64)
+    if categories and len(columns) == 1:
+        strata = np.unique(rows.x[:, categories], axis=0, return_inverse=True)[1].ravel()
+    if (len(columns) == 1 and strata.max() < _MOST_STRATA) or len(columns) == len(varying) == 2:
+        many = len(rows.x) > _CELLS[len(columns)]
+        return _in_cells(rows, columns, strata, run) if many else rows, 1.0
     terms = count_terms(len(columns), options.degree)
     size = max(_ROWS * min(1, math.sqrt(8 / terms)), 8 * terms)
     share = min(size / len(rows.x), 1)
@@ -114,7 +119,7 @@ def begin_trial(given: Rows, family: Family, options: Options, run: _core.Run) -
     # The deviance within the cells, which no candidate changes.
     within = saturated(given) - saturated(rows) if share == 1 else 0.0
 
-    def score(candidate: Options) -> float:
+    def score(rows: Rows, candidate: Options) -> float:
         smoother, result = rows.smoother(candidate, run), 0.0
         for c in range(len(overall)):
             model = Likelihood(rows, c, family, candidate, smoother, run)

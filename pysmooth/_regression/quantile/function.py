@@ -10,9 +10,10 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Run
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry.description import Description
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.rows import Rows
-from pysmooth._regression.iterative.search import Trial, check_window_options, with_windows
+from pysmooth._regression.iterative.search import Trial, read_request, settle
 from pysmooth._regression.quantile.fit import LocalQuantileFit
 from pysmooth._regression.quantile.model import read_levels
 from pysmooth._regression.quantile.search import begin_trial
@@ -34,6 +35,9 @@ def local_quantile(
     kernel: str | None = None,
     min_neighbors: int | None = None,
     fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
@@ -48,7 +52,7 @@ def local_quantile(
 
     Parameters
     ----------
-    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
     y : (n,) or (n, r). Several responses share one bandwidth.
     q : a level in (0, 1), or a sequence of them. Results then gain a last axis in that order, share
         one bandwidth, and are sorted at each query so that the curves never cross.
@@ -59,6 +63,7 @@ def local_quantile(
     min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
         per term or enough to expect one row beyond the most extreme level; otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -84,7 +89,7 @@ def local_quantile(
     """
     settings, levels = check_settings(workers, progress), read_levels(q)
     return fit_local_quantile(
-        read_regression_data(x, y, weights, nan_policy),
+        read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
         settings,
         q=levels,
         degree=degree,
@@ -112,14 +117,14 @@ def fit_local_quantile(
     # Less a rounding error, so that 0.9 needs as many as 0.1.
     tail = max(float(np.minimum(q, 1 - q).min()), _ROWS_BEYOND / len(dataset.x))
     least = math.ceil(_ROWS_BEYOND / tail - 1e-6)
-    options = check_window_options(
+    request = read_request(
         dataset, degree, bandwidth, span, kernel, min_neighbors, least_neighbors=least
     )
 
     def begin(run: Run) -> Trial:
         assert dataset.y is not None
         rows = Rows(dataset.layout, dataset.x, dataset.y, dataset.weights, clusters)
-        return begin_trial(rows, np.unique(q), options, run)
+        return begin_trial(rows, np.unique(q), request.options, run)
 
-    chosen, curve = with_windows(options, bandwidth, span, dataset, settings, begin)
-    return LocalQuantileFit(Shared(dataset, settings, fill, curve), chosen, q, clusters)
+    whole, chosen, curve = settle(request, dataset, settings, begin)
+    return LocalQuantileFit(Shared(whole, settings, fill, curve), chosen, q, clusters)

@@ -32,8 +32,8 @@ def rearranged(values: Floats, levels: Floats) -> Floats:
 class Quantiles:
     def __init__(self, rows: Rows, response: int, smoother: _core.Smoother) -> None:
         y = rows.values[:, response]
-        # A power of two, so that no residual overflows and none is rounded.
-        self._unit = math.ldexp(1.0, max(math.frexp(np.abs(y).max())[1] - 1, -1020))
+        # A power of two, which leaves room for residuals far above and far below the largest y.
+        self._unit = math.ldexp(1.0, max(math.frexp(np.abs(y).max())[1] - 400, -1020))
         values = np.ones((len(y), 2))
         with np.errstate(under="ignore"):
             values[:, 1] = y / self._unit

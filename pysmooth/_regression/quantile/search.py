@@ -12,7 +12,6 @@ from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Trial
 from pysmooth._regression.polynomial.fit import Options
 from pysmooth._regression.quantile.model import Quantiles, rearranged
-from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # Up to so many rows are each predicted from the others. Beyond, a search takes that many of them,
 # or on a line the second number, in folds. Each makes it last about a second.
@@ -21,12 +20,12 @@ _ROWS, _ROWS_ON_LINE, _FOLDS = 1200, 50_000, 5
 _LEVELS = 5
 
 
-def _units_held_out(rows: Rows) -> Integers:
+def _units_held_out(rows: Rows, run: _core.Run) -> Integers:
     """Each row's cluster, or location, or where locations are few its place among folds."""
     if rows.clusters is not None:
         return rows.clusters
-    locations = rows.locations()
-    return locations if locations[-1] >= FEW_LOCATIONS else np.arange(len(rows.x)) % (4 * _FOLDS)
+    few = rows.has_few_locations(run)
+    return np.arange(len(rows.x)) % (4 * _FOLDS) if few else rows.locations()
 
 
 def _knots(x: Floats, options: Options) -> Floats:
@@ -50,13 +49,13 @@ def _knots(x: Floats, options: Options) -> Floats:
 def begin_trial(given: Rows, levels: Floats, options: Options, run: _core.Run) -> Trial:
     levels = np.sort(levels)
     levels = levels[np.unique(np.linspace(0, len(levels) - 1, _LEVELS).round().astype(np.int64))]
-    rows, width = given.in_order(run), given.x.shape[1]
-    on_line = width == 1 and len(rows.x) > _ROWS
+    rows, width = given.in_order(run), given.layout.dim
+    on_line = width == given.layout.width == 1 and len(rows.x) > _ROWS
     terms = count_terms(width, options.degree)
     size = _ROWS_ON_LINE if on_line else max(_ROWS * min(1, math.sqrt(4 / terms)), 8 * terms)
     share = min(size / len(rows.x), 1)
     rows = rows.take(spread_evenly(len(rows.x), share))
-    labels = _units_held_out(rows)
+    labels = _units_held_out(rows, run)
     if on_line := on_line and labels.max() >= _FOLDS:
         labels, share = labels % _FOLDS, share * (1 - 1 / _FOLDS)
     # Rows with one label at one place have one prediction.
@@ -78,7 +77,7 @@ def begin_trial(given: Rows, levels: Floats, options: Options, run: _core.Run) -
                 predictions[mine, k] = np.interp(rows.x[mine, 0], knots, curve)
         return predictions
 
-    def score(candidate: Options) -> float:
+    def score(rows: Rows, candidate: Options) -> float:
         smoother, total = rows.smoother(candidate, run), 0.0
         for c, y in enumerate(rows.values.T):
             predictions = rearranged(predict(Quantiles(rows, c, smoother), candidate), levels)
