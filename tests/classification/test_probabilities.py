@@ -39,6 +39,7 @@ def test_the_default_is_not_sure_of_its_mistakes():
     assert np.mean(losses) < 0.25
 
 
+@pytest.mark.filterwarnings("ignore:the chosen smoothing spends")
 @pytest.mark.parametrize("estimator", [ps.kernel_regression, ps.kernel_density])
 @pytest.mark.parametrize("priors", [None, [1e-9, 1, 1], [0, 1, 2]])
 def test_doubt_changes_no_prediction(rng, estimator, priors):
