@@ -15,7 +15,7 @@ from pysmooth._base.types import Data, Floats
 from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data
 
 
-class _IterativeRegressor(Columns, base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):
+class _IterativeRegressor(Columns, base.RegressorMixin, base.BaseEstimator):
     """Each option of `_function` that it has as an attribute is passed on."""
 
     _function: ClassVar[Callable[..., Any]]
@@ -25,8 +25,9 @@ class _IterativeRegressor(Columns, base.MultiOutputMixin, base.RegressorMixin, b
         raise NotImplementedError
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to X, (n, d), and y, (n,) or (n, r), with optional weights, (n,)."""
-        X, y = training_data(self, X, y, multi_output=True, y_numeric=True)
+        """Fit to X, (n, d), and y, (n,), with optional weights, (n,)."""
+        several = isinstance(self, base.MultiOutputMixin)
+        X, y = training_data(self, X, y, multi_output=several, y_numeric=True)
         function = type(self)._function
         names = [name for name in inspect.signature(function).parameters if hasattr(self, name)]
         options = {name: getattr(self, name) for name in names}
@@ -94,7 +95,7 @@ class LocalLikelihoodRegressor(_IterativeRegressor):
 
 
 @exported_by("pysmooth.sklearn")
-class LocalQuantileRegressor(_IterativeRegressor):
+class LocalQuantileRegressor(base.MultiOutputMixin, _IterativeRegressor):
     """Predicts the quantile `q` of y, one number in (0, 1), by a local polynomial.
 
     The parameters, shapes and cost are those of `pysmooth.local_quantile`. So that every fold can

@@ -15,7 +15,7 @@ from pysmooth._regression.quantile.model import Quantiles, rearranged
 
 # Up to so many rows are each predicted from the others. Beyond, a search takes that many of them,
 # or on a line the second number, in folds. Each makes it last about a second.
-_ROWS, _ROWS_ON_LINE, _FOLDS = 1200, 50_000, 5
+_ROWS, _ROWS_ON_LINE, _FOLDS = 1200, 20_000, 5
 # At most so many levels are scored.
 _LEVELS = 5
 
