@@ -174,8 +174,8 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
         `standard_error` are on the scale of `predict`, and all four have its shape.
 
         The variance is multiplied by the dispersion that the residuals near the query show: always
-        for the gamma, and for counts where it exceeds 1. A window with less than one event gets an
-        upper limit of about seven events. Where the data cannot support an interval it is NaN, with
+        for the gamma, and for counts where it exceeds 1. A window without events gets an upper
+        limit of about seven. Where the data cannot support an interval it is NaN, with
         a warning. Unless y is 0 or 1, the first call fits at every row.
 
         Parameters

@@ -12,6 +12,9 @@ from pysmooth._regression.polynomial.fit import Options
 
 # The dispersion at a query is estimated from at least so many rows near it.
 _DISPERSION_ROWS = 60
+# Far from any event the plain upper limit grows without end. It is kept within so much, on the link
+# scale, of a local constant's.
+_ROOM_FOR_SLOPES = 1.5
 
 
 class Dispersion:
@@ -43,16 +46,37 @@ class Dispersion:
         return ratios if self.freedom >= 1 else np.nan
 
 
-def _rare_limit(links: Floats, variances: Floats, critical: Floats) -> Floats:
-    """The upper limit of the link where events are few.
+def _on_link_scale(
+    model: Likelihood,
+    dispersion: Dispersion,
+    at: Floats | None,
+    degree: int,
+    tail: float,
+    run: _core.Run,
+) -> tuple[Floats, Floats, Floats]:
+    """The links, their standard errors, and how many of those the limits lie away."""
+    results = model.evaluate(at, run, Extra.VARIANCE, degree)[0]
+    links, variances = results[:, 0].copy(), results[:, 1]
+    if results.shape[1] > 2:
+        # Few clusters can agree by chance, so counts keep at least the model's variance.
+        variances = np.fmax(variances, results[:, 2]) if model.family.counts else results[:, 2]
+        freedom = np.where(np.isinf(links), np.inf, results[:, 3])
+        variances = np.where(freedom > 1e-6, variances, np.nan)
+    else:
+        variances = variances * dispersion.at(at, run)
+        freedom = np.full(len(links), float(dispersion.freedom))
+    return links, np.sqrt(variances), critical_values(tail, np.fmax(freedom, 1), 0)
+
+
+def _upper_of_few(links: Floats, errors: Floats, critical: Floats) -> Floats:
+    """The upper limit of a local constant, which may rest on few events or none.
 
     With m events in an exposure n, the plain limit of the rate is m·exp(z/√m)/n. That falls with m
     down to z²/4 events and then rises without end, so for fewer it is held at its least value.
     """
-    inverse_exposure = np.log(variances) + np.where(np.isinf(links), 0, links)
-    few = np.isinf(links) | (critical**2 * variances > 4)
-    held = inverse_exposure + np.log(critical**2 / 4) + 2
-    return np.where(few, held, links + critical * np.sqrt(variances))
+    widths, finite = critical * errors, np.isfinite(links)
+    held = np.where(finite, links, 0) + 2 * np.log(widths / 2) + 2
+    return np.where(finite & (widths <= 2), links + widths, held)
 
 
 def find_limits(
@@ -64,24 +88,20 @@ def find_limits(
     run: _core.Run,
 ) -> Floats:
     """The fields of an `Interval`, (m, 4), in the core's unit of the mean."""
-    family, results = model.family, model.evaluate(at, run, Extra.VARIANCE, degree)[0]
-    links, variances = results[:, 0].copy(), results[:, 1]
-    if results.shape[1] > 2:
-        # Few clusters can agree by chance, so counts keep at least the model's variance.
-        clustered = results[:, 2]
-        variances = np.fmax(variances, clustered) if family.counts else clustered
-        freedom = np.where(np.isinf(links), np.inf, results[:, 3])
-    else:
-        variances = variances * dispersion.at(at, run)
-        freedom = np.full(len(links), float(dispersion.freedom))
-    variances = np.where(freedom > 1e-6, variances, np.nan) if results.shape[1] > 2 else variances
-    critical = critical_values(tail, np.fmax(freedom, 1), 0)
-    errors = np.sqrt(variances)
+    family = model.family
+    links, errors, critical = _on_link_scale(model, dispersion, at, degree, tail, run)
     lower, upper = links - critical * errors, links + critical * errors
-    if family.counts:
-        rare = (links <= 0) | (not family.bounded)
-        upper = np.where(rare, _rare_limit(links, variances, critical), upper)
-        lower = np.where(rare, lower, -_rare_limit(-links, variances, critical))
+    if family.counts and (vague := np.isinf(links) | (critical * errors > 2)).any():
+        level, *spread = _on_link_scale(model, dispersion, at, 0, tail, run)
+        # For the binomial, failures may be the rare outcome.
+        signs = np.where((level > 0) & family.bounded, -1, 1)
+        bound = _upper_of_few(signs * level, *spread)
+        capped = np.clip(
+            bound + _ROOM_FOR_SLOPES, signs * links + 2, signs * links + critical * errors
+        )
+        limits = signs * np.where(np.isinf(links), bound, capped)
+        upper = np.where(vague & (signs > 0), limits, upper)
+        lower = np.where(vague & (signs < 0), limits, lower)
     center, lower, upper = (_core.invert_links(family.code, v, run) for v in (links, lower, upper))
     errors *= _core.invert_links(family.code, links, run, slopes=True)
     return np.column_stack([center, errors, lower, upper])
