@@ -24,7 +24,7 @@ def test_local_likelihood_fits_each_class_against_the_rest(rng, classes, options
 
 def test_the_family_is_implied():
     data = [0, 1, 2], list("aba"), ps.local_likelihood
-    with pytest.raises(ValueError, match='implies family="binomial"; got .poisson'):
+    with pytest.raises(ValueError, match=r'implies family="binomial"; got .poisson'):
         ps.plugin_classifier(*data, family="poisson")
     with pytest.raises(TypeError, match="no option 'trials'"):
         ps.plugin_classifier(*data, trials=3)

@@ -88,7 +88,7 @@ def local_programme(x, y, at, weights, q, degree):
 
 
 def lowest_vertex(x, y, a, weights, q, degree):
-    """Of all polynomials through as many rows as they have terms: the lowest with the least loss."""
+    """Of the polynomials through as many rows as they have terms, the lowest of least loss."""
     terms, _, rows = design_about(x, a, weights, degree)
     bases = np.array(list(itertools.combinations(range(len(rows)), terms.shape[1])))
     bases = bases[np.linalg.cond(terms[bases]) < 1e9]

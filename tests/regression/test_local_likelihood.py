@@ -283,6 +283,12 @@ def test_two_outcomes_that_exclude_each_other_mirror(rng):
     assert_allclose(both.effective_df, second.effective_df)
 
 
+def test_a_table_follows_the_fit(rng):
+    x, at = rng.random(300), np.linspace(0.05, 0.95, 50)
+    fit = ps.local_likelihood(x, rng.poisson(9 * x), family="poisson", bandwidth=0.1)
+    assert_allclose(fit.tabulate()(at), fit.predict(at), atol=1e-5)
+
+
 @pytest.mark.threaded
 def test_threads_change_no_bit(rng):
     x = rng.random((1500, 2))

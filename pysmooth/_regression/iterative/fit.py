@@ -38,6 +38,12 @@ class IterativeFit(RegressionFit):
         """The fields of an `Interval`, (m, r, ..., 4)."""
         raise NotImplementedError
 
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        raise ValueError(
+            f"prediction_interval is not built for a {self._kind} fit; for the range of a new row, "
+            "use local_quantile with two levels, such as q=[0.025, 0.975]"
+        )
+
     def _answer(self, at: Data, label: str, find: Callable[[Floats | None, _core.Run], Any]) -> Any:
         """`find` gives (m, r, ...), and the r axis goes if y had none."""
 

@@ -25,7 +25,7 @@ class Rows(NamedTuple):
 
     def take(self, chosen: Any) -> "Rows":
         weights, clusters = (a if a is None else a[chosen] for a in (self.weights, self.clusters))
-        return Rows(self.layout, self.x[chosen], self.values[chosen], weights, clusters)  # type: ignore[arg-type]
+        return Rows(self.layout, self.x[chosen], self.values[chosen], weights, clusters)
 
     def in_order(self, run: _core.Run) -> "Rows":
         """Sorted by x and then by all else, so that no choice depends on the order of the rows."""
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
         if (rows.x[1:] != rows.x[:-1]).any(axis=1).all():
             return rows
         rest = [a for a in (rows.weights, rows.clusters) if a is not None]
-        keys = np.column_stack([rows.x, rows.values.reshape(len(rows.x), -1), *rest])
+        keys: Any = np.column_stack([rows.x, rows.values.reshape(len(rows.x), -1), *rest])
         return rows.take(_core.sorting_order(keys, run))
 
     def locations(self) -> Integers:

@@ -52,9 +52,9 @@ def read_request(
     kernel: Any,
     min_neighbors: Any,
     *,
-    least_neighbors: int,
+    neighbors: Callable[[int], int],
 ) -> Request:
-    """A search for lengths brings a `min_neighbors` of five per term, or of `least_neighbors`."""
+    """A search for lengths brings a `min_neighbors` of `neighbors(terms)`."""
     layout = dataset.layout
     selector, lengths = read_window_size(bandwidth, span, layout, ("auto",))
     if kernel is None:
@@ -68,7 +68,7 @@ def read_request(
         return Request(options, lengths, check_fraction(span, "span", include_one=True))
     if selector and min_neighbors is None:
         terms = count_terms(count_axes(dataset.x, layout.geometry), options.degree)
-        options = options._replace(min_neighbors=max(5 * terms, least_neighbors))
+        options = options._replace(min_neighbors=neighbors(terms))
     return Request(options, lengths, None)
 
 
@@ -142,7 +142,7 @@ def _sized(request: Request) -> Options:
 def settle(
     request: Request, dataset: Dataset, settings: Settings, begin: Callable[[_core.Run], Trial]
 ) -> tuple[Dataset, Options, Curve | None]:
-    """The data with a span's λ, the options with their span or bandwidth, and any search's curve."""
+    """The data with a span's λ, the options with their size, and any search's curve."""
     curve = None
     if np.isnan(request.lengths).any() or math.isnan(request.span or 0):
         label = f"choosing the {'bandwidth' if request.span is None else 'span'}"

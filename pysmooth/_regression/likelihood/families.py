@@ -1,4 +1,4 @@
-"""The families, and how their responses are read. csrc/iterative/families.hpp has their formulas."""
+"""The families and their responses. csrc/iterative/families.hpp has the formulas."""
 
 import numbers
 from collections.abc import Callable

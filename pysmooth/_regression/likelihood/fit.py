@@ -12,6 +12,7 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset, check_same_rows
 from pysmooth._data.tables import read_numbers
+from pysmooth._engine.sums import count_terms
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import Shared
 from pysmooth._regression.iterative.fit import IterativeFit, options_from_state
@@ -85,10 +86,20 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
         return np.minimum.reduce([model.evaluate(at, run)[1] for model in self._models])  # type: ignore[no-any-return]
 
     def _source(self) -> "Source":
-        raise ValueError(
-            "tabulate is not built for local_likelihood, whose fit jumps wherever its degree is "
-            "lowered; predict on a grid instead"
-        )
+        from pysmooth._tables.source import Source
+
+        dataset, settings, fill, _ = self._shared
+        model, bandwidth = self._options.model, self._options.bandwidth
+
+        def evaluate(at: Floats, run: _core.Run) -> Floats:
+            values = self._predict(at, run)
+            return values if fill is None else np.where(np.isnan(values), fill, values)
+
+        lengths = bandwidth if isinstance(bandwidth, np.ndarray) else None
+        windows = model.kernel, lengths, self.span, self.min_neighbors
+        # A query costs what several solves of these terms do.
+        terms = 4 * count_terms(dataset.layout.dim, self.degree)
+        return Source(dataset, settings, evaluate, *windows, terms)
 
     def _judged(self, links: Floats, run: _core.Run) -> Floats:
         """(4, n, r), as `judge` gives."""
@@ -158,7 +169,8 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
             for model, dispersion in zip(self._models, self._dispersions, strict=True)
         ]
         if len(parts) < len(self._units):
-            parts.append([1, 0, 1, 1] + [-1, 1, -1, -1] * parts[0][:, [0, 1, 3, 2]])
+            center, error, lower, upper = parts[0].T
+            parts.append(np.column_stack([1 - center, error, 1 - upper, 1 - lower]))
         return np.stack(parts, axis=1) * self._units[:, None]
 
     def _band(self, at: Floats, run: _core.Run) -> Floats:

@@ -22,7 +22,7 @@ from pysmooth._regression.likelihood.model import make_rows
 from pysmooth._regression.likelihood.search import begin_trial
 
 # With fewer rows of an outcome, a window's link is too noisy for its interval to hold.
-_LEAST_NEIGHBORS = 10
+_NEIGHBORS = 10
 
 
 @public
@@ -68,8 +68,8 @@ def local_likelihood(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`, but it counts rows with an event and, for the
-        binomial, also rows with a failure. By default five per term, and at least 10, with
-        `bandwidth="auto"` and no span; otherwise 0.
+        binomial, also rows with a failure. By default 10 with `bandwidth="auto"` and no span;
+        otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -80,7 +80,7 @@ def local_likelihood(
     Returns
     -------
     An immutable fit with `predict`, `interval`, `plot`, `gradient`, `local_degree`, `residuals`,
-    `deviance`, `effective_df`, `cv_score` and `cv_curve`.
+    `deviance`, `effective_df`, `tabulate`, `cv_score` and `cv_curve`.
 
     References
     ----------
@@ -132,7 +132,7 @@ def fit_local_likelihood(
     """The responses are per unit of `sizes`, which has an entry for each input row."""
     fill, clusters = check_fill_value(fill_value), None
     request = read_request(
-        dataset, degree, bandwidth, span, kernel, min_neighbors, least_neighbors=_LEAST_NEIGHBORS
+        dataset, degree, bandwidth, span, kernel, min_neighbors, neighbors=lambda _: _NEIGHBORS
     )
 
     def begin(run: Run) -> Trial:

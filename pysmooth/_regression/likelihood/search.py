@@ -78,7 +78,9 @@ def _reduced(rows: Rows, options: Options, run: _core.Run) -> tuple[Rows, float]
     terms = count_terms(len(columns), options.degree)
     size = max(_ROWS * min(1, math.sqrt(8 / terms)), 8 * terms)
     share = min(size / len(rows.x), 1)
-    return rows.take(spread_evenly(len(rows.x), share)), share
+    rows = rows.take(spread_evenly(len(rows.x), share))
+    # In many columns a row can outweigh all its neighbours, and must be left out in earnest.
+    return rows._replace(clusters=np.arange(len(rows.x))) if len(columns) > 2 else rows, share
 
 
 def _held_out_links(model: Likelihood, rows: Rows, values: Floats, run: _core.Run) -> Floats:

@@ -118,7 +118,13 @@ def fit_local_quantile(
     tail = max(float(np.minimum(q, 1 - q).min()), _ROWS_BEYOND / len(dataset.x))
     least = math.ceil(_ROWS_BEYOND / tail - 1e-6)
     request = read_request(
-        dataset, degree, bandwidth, span, kernel, min_neighbors, least_neighbors=least
+        dataset,
+        degree,
+        bandwidth,
+        span,
+        kernel,
+        min_neighbors,
+        neighbors=lambda terms: max(5 * terms, least),
     )
 
     def begin(run: Run) -> Trial:
