@@ -2,8 +2,8 @@
 
 python bench/likelihood_coverage.py [--repeats 200] [WORD]
 
-Each repeat draws 500 uniform rows, chooses the bandwidth afresh and asks for limits at 21 even points
-of [0, 1]. A NaN interval counts as a miss. A word picks the cases whose names hold it.
+Each repeat draws 500 uniform rows, chooses the bandwidth afresh and asks for limits at 21 even
+points of [0, 1]. A NaN interval counts as a miss. A word picks the cases whose names hold it.
 """
 
 import argparse

@@ -1,7 +1,8 @@
 """Tempers a kernel average whose bandwidth was chosen by the Brier score.
 
 That score barely punishes a confident mistake, and a narrow kernel gives probabilities of 1e-100.
-So a share of each probability, the doubt, is spread evenly over the classes, which keeps their order.
+So a share of each probability, the doubt, is spread evenly over the classes. That keeps their
+order.
 """
 
 import numpy as np

@@ -1,10 +1,11 @@
-"""Local likelihood and quantiles on cycles, on the sphere and among categories."""
+"""Local likelihood and quantiles on cycles, on the sphere among categories and by group."""
 
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.geometry_definitions import CASES
 from reference.iterative_definitions import design_about, local_glm, local_programme
@@ -92,3 +93,27 @@ def test_a_column_of_infinite_bandwidth_leaves_the_events_counted_alike(rng):
     options = {"family": "binomial", "min_neighbors": 12}
     fits = [ps.local_likelihood(x, y, bandwidth=[h, 0.01], **options) for h in (np.inf, 1e9)]
     assert_allclose(fits[0].predict(at), fits[1].predict(at), rtol=1e-7)
+
+
+def test_each_group_gets_its_own_fit_and_exposure(rng):
+    x, by, exposure = rng.random(160), rng.choice(["a", "b"], 160), rng.uniform(1, 9, 160)
+    y, at, b = rng.poisson(exposure), [0.2, 0.7, 0.9], by == "b"
+    rates = ps.local_likelihood(x, y, family="poisson", exposure=exposure, by=by)
+    alone = ps.local_likelihood(x[b], y[b], family="poisson", exposure=exposure[b])
+    assert_array_equal(rates.predict()[b], alone.predict())
+    assert_array_equal(rates.interval(at).upper[1], alone.interval(at).upper)
+    charts = pickle.loads(pickle.dumps(ps.local_quantile(x, y, q=[0.2, 0.8], by=by)))
+    assert_array_equal(
+        charts.predict(at)[1], ps.local_quantile(x[b], y[b], q=[0.2, 0.8]).predict(at)
+    )
+    assert charts.residuals.shape == (160, 2)
+    for fits in rates, charts:
+        assert fits.plot(Figure().subplots()).get_legend_handles_labels()[1] == ["a", "b"]
+
+
+@pytest.mark.parametrize(("q", "curves"), [(0.5, 2), ([0.5], 2), ([0.1, 0.9], 4)])
+def test_quantiles_are_drawn_for_each_level_over_the_whole_cycle(rng, q, curves):
+    x = pd.DataFrame({"hour": rng.uniform(3, 20, 80), "kind": rng.choice(["a", "b"], 80)})
+    fit = ps.local_quantile(x, rng.normal(size=80), q=q, bandwidth=[4, 0.5], period={"hour": 24})
+    drawn = [line.get_xdata() for line in fit.plot(Figure().subplots()).lines]
+    assert sum(len(hours) > 0 and np.ptp(hours) > 23 for hours in drawn) == curves

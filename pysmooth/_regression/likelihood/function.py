@@ -8,6 +8,8 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._core import Run
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import Description
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.search import Trial, read_request, settle
 from pysmooth._regression.likelihood.families import (
@@ -26,6 +28,7 @@ _NEIGHBORS = 10
 
 
 @public
+@groupable
 def local_likelihood(
     x: Data,
     y: Data,
@@ -42,11 +45,12 @@ def local_likelihood(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> LocalLikelihoodFit:
+) -> LocalLikelihoodFit | GroupedFit[LocalLikelihoodFit]:
     """Smooth a probability, a rate or a positive mean, by a polynomial on the link scale.
 
     The estimate at a is g⁻¹(P(0)), for the P that maximises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ℓ(yᵢ, P(xᵢ − a)),
@@ -72,6 +76,8 @@ def local_likelihood(
         otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -102,7 +108,7 @@ def local_likelihood(
     sizes = read_sizes(dataset, family, x, y, nan_policy, trials=trials, exposure=exposure)
     assert dataset.responses is not None
     check_responses(dataset.responses.values, sizes, family)
-    return fit_local_likelihood(
+    return by_group(fit_local_likelihood, by, x, nan_policy, per_row=("sizes",))(
         per_unit(dataset, sizes, family),
         settings,
         family=family,

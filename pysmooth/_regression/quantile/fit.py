@@ -107,6 +107,13 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
         fields = center, error, center - width * downwards, center + width * upwards
         return np.stack(fields, axis=-1)[:, :, self._level_of]
 
+    def _band(self, at: Floats, run: _core.Run) -> Floats:
+        """Of the lowest level, as in `_predict`."""
+        with np.errstate(all="ignore"):
+            limits = self._limits(at, 0.05, run)
+        lowest = limits[:, :, self._q.argmin()] if self._q.ndim else limits
+        return np.moveaxis(lowest[..., 2:], -1, 0)
+
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.
 

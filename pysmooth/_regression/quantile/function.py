@@ -11,6 +11,8 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._core import Run
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import Description
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Trial, read_request, settle
@@ -24,6 +26,7 @@ _ROWS_BEYOND = 1
 
 
 @public
+@groupable
 def local_quantile(
     x: Data,
     y: Data,
@@ -38,11 +41,12 @@ def local_quantile(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
     workers: int | None = None,
     progress: bool = False,
-) -> LocalQuantileFit:
+) -> LocalQuantileFit | GroupedFit[LocalQuantileFit]:
     """Smooth the median or other quantiles of y, by a polynomial around each query.
 
     The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ρ(yᵢ − P(xᵢ − a)),
@@ -64,6 +68,8 @@ def local_quantile(
         per term or enough to expect one row beyond the most extreme level; otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
@@ -88,7 +94,7 @@ def local_quantile(
     array([0.1, 0.5, 0.9])
     """
     settings, levels = check_settings(workers, progress), read_levels(q)
-    return fit_local_quantile(
+    return by_group(fit_local_quantile, by, x, nan_policy)(
         read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
         settings,
         q=levels,
