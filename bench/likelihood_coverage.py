@@ -79,6 +79,20 @@ def quantiles(q: float, noise: Any, spread: Curve) -> Case:
     return Case(lambda x: wave(x) + spread(x) * noise.ppf(q), fit)
 
 
+def subjects(count: int, estimator: str) -> Case:
+    """Each has an effect on all its rows, of mean 1 for the Poisson and of median 0 otherwise."""
+
+    def fit(rng: np.random.Generator, x: np.ndarray) -> Any:
+        labels = np.arange(len(x)) % count
+        if estimator == "poisson":
+            y = rng.poisson(np.exp(wave(x) + 1) * rng.gamma(4, 1 / 4, count)[labels])
+            return ps.local_likelihood(x, y, family="poisson", clusters=labels, workers=1)
+        y = wave(x) + rng.normal(0, 0.4, count)[labels] + rng.normal(0, 0.4, len(x))
+        return ps.local_quantile(x, y, clusters=labels, workers=1)
+
+    return Case((lambda x: np.exp(wave(x) + 1)) if estimator == "poisson" else wave, fit)
+
+
 CASES = {
     "binomial, logit 6x − 5.5": binary(lambda x: 6 * x - 5.5),
     "binomial, logit 2 sin 2πx − 2.5": binary(lambda x: 2 * wave(x) - 2.5),
@@ -86,10 +100,12 @@ CASES = {
     "poisson, log rate sin 2πx + 1": counts(lambda x: wave(x) + 1),
     "poisson, log rate 3x − 4": counts(lambda x: 3 * x - 4),
     "poisson, over-dispersed": counts(lambda x: 1.5 * wave(x) + 1.5, shape=2),
+    "poisson, 15 clusters": subjects(15, "poisson"),
     "gamma, shape 2": amounts(lambda x: 2 + 0 * x),
     "gamma, shape from 1 to 9": amounts(lambda x: 1 + 8 * x),
     "median, normal noise": quantiles(0.5, stats.norm(), lambda x: 0.5 + 0 * x),
     "median, Cauchy noise": quantiles(0.5, stats.cauchy(), lambda x: 0.3 + 0 * x),
+    "median, 50 clusters": subjects(50, "median"),
     "quantile 0.9, noise that triples": quantiles(0.9, stats.norm(), lambda x: 0.25 + x / 2),
     "quantile 0.25, exponential noise": quantiles(0.25, stats.expon(), lambda x: 0.5 + 0 * x),
 }

@@ -14,6 +14,7 @@ from scipy import special
 import pysmooth as ps
 from pysmooth import _core
 from pysmooth._engine.sums import ROUTES
+from pysmooth._regression.likelihood import search
 
 SIZES = {"binomial": "trials", "poisson": "exposure"}
 
@@ -166,14 +167,15 @@ def test_windows_without_events_or_rows():
 
 @pytest.mark.parametrize("family", MEANS)
 def test_an_infinite_window_is_a_plain_glm(rng, family):
-    from statsmodels import api as sm
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
 
     x, w = rng.random(200), rng.integers(1, 4, 200)
     y, size, options = draw(rng, family, x - 0.5)
     fit = ps.local_likelihood(x, y, bandwidth=1e7, weights=w, **options)
-    kinds = {"binomial": sm.families.Binomial(), "poisson": sm.families.Poisson()}
-    kind = kinds.get(family, sm.families.Gamma(sm.families.links.Log()))
-    glm = sm.GLM(y / size, sm.add_constant(x), kind, var_weights=w * size).fit(tol=1e-13)
+    kinds = {"binomial": families.Binomial(), "poisson": families.Poisson()}
+    kind = kinds.get(family, families.Gamma(families.links.Log()))
+    glm = GLM(y / size, np.c_[np.ones(200), x], kind, var_weights=w * size).fit(tol=1e-13)
     assert_allclose(fit.predict(), glm.fittedvalues, rtol=1e-7)
     assert_allclose(fit.residuals, y / size - glm.fittedvalues, atol=1e-7)
     assert_allclose([fit.deviance, fit.effective_df], [glm.deviance, 2], rtol=1e-8)
@@ -223,7 +225,8 @@ def test_the_score_is_close_to_the_held_out_deviance(rng):
     assert fit.cv_score == pytest.approx(2 * special.kl_div(y, held_out).mean(), rel=0.01)
 
 
-def test_large_data_is_pooled_for_the_search_in_any_order(rng):
+def test_large_data_is_pooled_for_the_search_in_any_order(rng, monkeypatch):
+    monkeypatch.setitem(search._CELLS, 2, 400)
     x = rng.random((2500, 2)).round(2)
     y = rng.random(2500) < special.expit(3 * np.sin(7 * x[:, 0]) - 1)
     fit, order = ps.local_likelihood(x, y, family="binomial", degree=0), rng.permutation(2500)

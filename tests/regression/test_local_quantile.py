@@ -140,7 +140,10 @@ def test_the_search_follows_the_curve_and_can_be_passed_back(rng, rows, size):
     x, at = rng.random(rows), np.linspace(0.05, 0.95, 30)
     y = np.sin(9 * x) + rng.exponential(0.3, rows)
     fit = ps.local_quantile(x, y, q=0.75, **size)
-    assert np.abs(fit.predict(at) - np.sin(9 * at) - 0.3 * np.log(4)).mean() < 2 / np.sqrt(rows)
+    given = [ps.local_quantile(x, y, q=0.75, bandwidth=h) for h in np.geomspace(0.01, 0.08, 7)]
+    truth = np.sin(9 * at) + 0.3 * np.log(4)
+    errors = [np.abs(each.predict(at) - truth).mean() for each in (fit, *given)]
+    assert errors[0] < 1.3 * min(errors[1:])
     chosen = {"span": fit.span} if size else {"bandwidth": fit.bandwidth}
     again = ps.local_quantile(x, y, q=0.75, min_neighbors=fit.min_neighbors, **chosen)
     assert_array_equal(again.predict(at), fit.predict(at))

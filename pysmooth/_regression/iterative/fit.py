@@ -10,9 +10,11 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_fraction
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import Dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.sums import count_terms
+from pysmooth._local.dependence.clusters import number_clusters
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.polynomial.fit import MOST_TERMS, Options, check_options
@@ -24,6 +26,11 @@ def options_from_state(state: dict[str, Any], layout: Layout) -> Options:
     if state["span"] is not None:
         return options.sized(None, check_fraction(state["span"], "span", include_one=True))
     return options.sized(read_bandwidth(state["bandwidth"], layout.as_stored, infinite=True), None)
+
+
+def clusters_from_state(state: dict[str, Any], dataset: Dataset) -> Integers | None:
+    clusters = state["clusters"]
+    return None if clusters is None else number_clusters(clusters, len(dataset.x))
 
 
 class IterativeFit(RegressionFit):

@@ -15,7 +15,7 @@ from pysmooth._data.tables import read_numbers
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import Shared
-from pysmooth._regression.iterative.fit import IterativeFit, options_from_state
+from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state, options_from_state
 from pysmooth._regression.likelihood.families import FAMILIES, check_family, check_responses
 from pysmooth._regression.likelihood.model import (
     Extra,
@@ -187,8 +187,8 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
 
         The variance is multiplied by the dispersion that the residuals near the query show: always
         for the gamma, and for counts where it exceeds 1. A window without events gets an upper
-        limit of about seven. Where the data cannot support an interval it is NaN, with
-        a warning. Unless y is 0 or 1, the first call fits at every row.
+        limit of about seven. With `clusters` the variance is their sandwich instead. Where the data cannot support an
+        interval it is NaN, with a warning. Unless y is 0 or 1, the first call fits at every row.
 
         Parameters
         ----------
@@ -225,4 +225,10 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
             check_same_rows(len(dataset.table.values), len(sizes), "sizes")
             if not ((of_kept(sizes, dataset) > 0) & (of_kept(sizes, dataset) < math.inf)).all():
                 raise ValueError("a row that counts has no trials or exposure")
-        return cls(shared, options_from_state(state, dataset.layout), family, sizes, None)
+        return cls(
+            shared,
+            options_from_state(state, dataset.layout),
+            family,
+            sizes,
+            clusters_from_state(state, dataset),
+        )

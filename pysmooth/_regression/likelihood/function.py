@@ -10,6 +10,7 @@ from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import Description
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
+from pysmooth._local.dependence.clusters import number_clusters, read_clusters
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.search import Trial, read_request, settle
 from pysmooth._regression.likelihood.families import (
@@ -45,6 +46,7 @@ def local_likelihood(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    clusters: Data = None,
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -76,6 +78,8 @@ def local_likelihood(
         otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
+        "auto" holds out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -105,10 +109,11 @@ def local_likelihood(
     dataset = read_regression_data(
         x, y, weights, nan_policy, Description(period, metric, categorical)
     )
+    dataset, clusters = read_clusters(dataset, clusters, nan_policy, x=x, y=y, weights=weights)
     sizes = read_sizes(dataset, family, x, y, nan_policy, trials=trials, exposure=exposure)
     assert dataset.responses is not None
     check_responses(dataset.responses.values, sizes, family)
-    return by_group(fit_local_likelihood, by, x, nan_policy, per_row=("sizes",))(
+    return by_group(fit_local_likelihood, by, x, nan_policy, per_row=("sizes", "clusters"))(
         per_unit(dataset, sizes, family),
         settings,
         family=family,
@@ -119,6 +124,7 @@ def local_likelihood(
         kernel=kernel,
         min_neighbors=min_neighbors,
         fill_value=fill_value,
+        clusters=clusters,
     )
 
 
@@ -134,9 +140,12 @@ def fit_local_likelihood(
     kernel: Any,
     min_neighbors: Any,
     fill_value: Any,
+    clusters: Data,
 ) -> LocalLikelihoodFit:
     """The responses are per unit of `sizes`, which has an entry for each input row."""
-    fill, clusters = check_fill_value(fill_value), None
+    fill = check_fill_value(fill_value)
+    if clusters is not None:
+        clusters = number_clusters(clusters, len(dataset.table.values), dataset.kept)
     request = read_request(
         dataset, degree, bandwidth, span, kernel, min_neighbors, neighbors=lambda _: _NEIGHBORS
     )

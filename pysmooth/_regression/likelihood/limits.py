@@ -22,13 +22,17 @@ class Dispersion:
 
     def __init__(self, model: Likelihood, rows: Rows, options: Options, run: _core.Run) -> None:
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
-        if model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9:
-            # One trial has the variance that its mean gives it.
+        # One trial has the variance that its mean gives it, and clusters show their own.
+        single = model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9
+        if single or rows.clusters is not None:
             return
         links, factors = model.evaluate(None, run, Extra.LEVERAGE)[0].T
         scores, _, information, _ = judge(model.family, links, model.values, run)
         leverages = factors * information * (1 if rows.weights is None else rows.weights)
         left = np.clip(1 - leverages, 0, 1)
+        if self._counts and left.sum() < 1:
+            # The fit passes through the rows, which leaves only the model's variance.
+            return
         # A residual keeps between 1 − leverage of its variance and the square of that.
         unit = max(information.max(), 1e-300)
         parts = np.column_stack([(scores / np.sqrt(unit)) ** 2, information / unit * left**1.3])
@@ -40,7 +44,7 @@ class Dispersion:
         if self._smoother is None:
             return 1.0
         squares, expected = self._smoother.evaluate(at, 0, run)[0].T
-        ratios: Floats = np.maximum(squares, 0) / expected
+        ratios: Floats = np.maximum(squares, 0) / np.where(expected > 0, expected, np.nan)
         if self._counts:
             return np.fmax(ratios, 1)
         return ratios if self.freedom >= 1 else np.nan

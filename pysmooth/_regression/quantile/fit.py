@@ -12,7 +12,7 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import Shared
-from pysmooth._regression.iterative.fit import IterativeFit, options_from_state
+from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state, options_from_state
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.polynomial.fit import Options
 from pysmooth._regression.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
@@ -174,4 +174,6 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         shared = Shared.from_state(state)
         options = options_from_state(state, shared.dataset.layout)
-        return cls(shared, options, read_levels(state["q"]), None)
+        return cls(
+            shared, options, read_levels(state["q"]), clusters_from_state(state, shared.dataset)
+        )

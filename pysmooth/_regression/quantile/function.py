@@ -13,6 +13,7 @@ from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import Description
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
+from pysmooth._local.dependence.clusters import number_clusters, read_clusters
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Trial, read_request, settle
@@ -20,9 +21,10 @@ from pysmooth._regression.quantile.fit import LocalQuantileFit
 from pysmooth._regression.quantile.model import read_levels
 from pysmooth._regression.quantile.search import begin_trial
 
-# A window is widened until it expects so many rows beyond the most extreme quantile. More would
-# blur small data; see bench/quantile_accuracy.py.
-_ROWS_BEYOND = 1
+# A window is widened until it expects the first number of rows beyond the most extreme quantile, or
+# the second if that takes at most this share of all. With fewer, new rows fall beyond the outer
+# curves too often, and more would blur small data; see bench/quantile_accuracy.py.
+_ROWS_BEYOND, _MOST_SHARE = (1, 1.5), 1 / 6
 
 
 @public
@@ -41,6 +43,7 @@ def local_quantile(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    clusters: Data = None,
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -65,9 +68,11 @@ def local_quantile(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
-        per term or enough to expect one row beyond the most extreme level; otherwise 0.
+        per term or enough to expect 1 to 1.5 rows beyond the most extreme level; otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
+        "auto" holds out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -94,8 +99,12 @@ def local_quantile(
     array([0.1, 0.5, 0.9])
     """
     settings, levels = check_settings(workers, progress), read_levels(q)
-    return by_group(fit_local_quantile, by, x, nan_policy)(
-        read_regression_data(x, y, weights, nan_policy, Description(period, metric, categorical)),
+    dataset = read_regression_data(
+        x, y, weights, nan_policy, Description(period, metric, categorical)
+    )
+    dataset, clusters = read_clusters(dataset, clusters, nan_policy, x=x, y=y, weights=weights)
+    return by_group(fit_local_quantile, by, x, nan_policy, per_row=("clusters",))(
+        dataset,
         settings,
         q=levels,
         degree=degree,
@@ -104,6 +113,7 @@ def local_quantile(
         kernel=kernel,
         min_neighbors=min_neighbors,
         fill_value=fill_value,
+        clusters=clusters,
     )
 
 
@@ -118,11 +128,15 @@ def fit_local_quantile(
     kernel: Any,
     min_neighbors: Any,
     fill_value: Any,
+    clusters: Data,
 ) -> LocalQuantileFit:
-    fill, clusters = check_fill_value(fill_value), None
+    fill = check_fill_value(fill_value)
+    if clusters is not None:
+        clusters = number_clusters(clusters, len(dataset.table.values), dataset.kept)
+    count = len(dataset.x)
+    fewest, most = np.divide(_ROWS_BEYOND, max(np.minimum(q, 1 - q).min(), 1 / count))
     # Less a rounding error, so that 0.9 needs as many as 0.1.
-    tail = max(float(np.minimum(q, 1 - q).min()), _ROWS_BEYOND / len(dataset.x))
-    least = math.ceil(_ROWS_BEYOND / tail - 1e-6)
+    least = math.ceil(np.clip(_MOST_SHARE * count, fewest, most) - 1e-6)
     request = read_request(
         dataset,
         degree,
