@@ -186,9 +186,10 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
         `standard_error` are on the scale of `predict`, and all four have its shape.
 
         The variance is multiplied by the dispersion that the residuals near the query show: always
-        for the gamma, and for counts where it exceeds 1. A window without events gets an upper
-        limit of about seven. With `clusters` the variance is their sandwich instead. Where the data cannot support an
-        interval it is NaN, with a warning. Unless y is 0 or 1, the first call fits at every row.
+        for the gamma, and for counts where it exceeds 1. With `clusters` it is their sandwich
+        instead. A window without events gets an upper limit of about seven. Where the data cannot
+        support an interval it is NaN, with a warning. Unless y is 0 or 1 or has clusters, the first
+        call fits at every row.
 
         Parameters
         ----------

@@ -121,7 +121,14 @@ def begin_trial(given: Rows, family: Family, options: Options, run: _core.Run) -
     # The deviance within the cells, which no candidate changes.
     within = saturated(given) - saturated(rows) if share == 1 else 0.0
 
+    neighbors = options.min_neighbors
+    if share == 1:
+        # A cell stands for several rows of the rarer outcome, and `min_neighbors` counts those.
+        cells, before = (np.count_nonzero(some.values, axis=0).ravel() for some in (rows, given))
+        neighbors = math.ceil(neighbors * np.max(cells / np.maximum(before, 1)))
+
     def score(rows: Rows, candidate: Options) -> float:
+        candidate = candidate._replace(min_neighbors=neighbors)
         smoother, result = rows.smoother(candidate, run), 0.0
         for c in range(len(overall)):
             model = Likelihood(rows, c, family, candidate, smoother, run)
