@@ -22,6 +22,8 @@ if _typing.TYPE_CHECKING:
     from pysmooth._regression.base import RegressionFit
     from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
     from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
+    from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
+    from pysmooth._regression.likelihood.function import local_likelihood
     from pysmooth._regression.polynomial.fit import LocalPolynomialFit
     from pysmooth._regression.polynomial.functions import (
         kernel_regression,
@@ -29,6 +31,8 @@ if _typing.TYPE_CHECKING:
         lowess,
     )
     from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+    from pysmooth._regression.quantile.fit import LocalQuantileFit
+    from pysmooth._regression.quantile.function import local_quantile
     from pysmooth._tables.table import Table
     from pysmooth._tuning.search import Curve
 
@@ -43,8 +47,10 @@ __all__ = [
     "GroupedFit",
     "HistogramFit",
     "Interval",
+    "LocalLikelihoodFit",
     "LocalMoments",
     "LocalPolynomialFit",
+    "LocalQuantileFit",
     "NeighborIndex",
     "NeighborsFit",
     "PredictionInterval",
@@ -63,8 +69,10 @@ __all__ = [
     "kernel_regression",
     "kernel_sum",
     "knn_regression",
+    "local_likelihood",
     "local_moments",
     "local_polynomial",
+    "local_quantile",
     "lowess",
     "nearest_neighbors",
     "plugin_classifier",
@@ -92,9 +100,13 @@ _SUBJECTS = {
     "_regression.base": ("RegressionFit",),
     "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
     "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
+    "_regression.likelihood.fit": ("LocalLikelihoodFit",),
+    "_regression.likelihood.function": ("local_likelihood",),
     "_regression.polynomial.fit": ("LocalPolynomialFit",),
     "_regression.polynomial.functions": ("kernel_regression", "local_polynomial", "lowess"),
     "_regression.polynomial.moments": ("LocalMoments", "local_moments"),
+    "_regression.quantile.fit": ("LocalQuantileFit",),
+    "_regression.quantile.function": ("local_quantile",),
     "_tables.table": ("Table",),
     "_tuning.search": ("Curve",),
 }

@@ -208,6 +208,36 @@ class Smoother:
     def passes(self, response: int) -> tuple[int, Floats | None, bool, int]: ...
     def windows(self, at: Floats | None, run: Run) -> _Windows: ...
 
+class LocalLikelihood:
+    def __init__(
+        self,
+        smoother: Smoother,
+        family: int,
+        values: Floats,
+        labels: Integers | None,
+        outcomes: tuple[Smoother, ...],
+    ) -> None: ...
+    def evaluate(
+        self, at: Floats | None, degree: int, extra: int, run: Run, left_out: Integers | None = None
+    ) -> tuple[Floats, _Degrees]: ...
+
+class LocalQuantile:
+    def __init__(
+        self, smoother: Smoother, values: Floats, weights: Floats | None, labels: Integers | None
+    ) -> None: ...
+    def evaluate(
+        self,
+        at: Floats | None,
+        degree: int,
+        levels: Floats,
+        run: Run,
+        left_out: Integers | None = None,
+        critical: float | None = None,
+    ) -> tuple[Floats, _Degrees, Any]: ...
+
+def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> Floats: ...
+def judge_rows(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...
+
 class LeaveOut:
     def __init__(
         self,

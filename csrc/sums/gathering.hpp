@@ -46,6 +46,13 @@ class Gathering {
     body(lanes);
   }
 
+  PYSMOOTH_INLINE Index blocks() const {
+    Index count = 0;
+    for (Index e = 0; segment_count_ && e < segments_[segment_count_ - 1].end; ++e)
+      count += list_[e].count;
+    return count;
+  }
+
   // Sets the frame's `nearest` and `log2_factor`, and with `move` centres it on that point. On the
   // sphere a centre is written as the query's coordinates plus its offsets north and east.
   void find_nearest(Frame& frame, bool move) const;

@@ -46,6 +46,7 @@ class Images {
 
   PYSMOOTH_INLINE explicit Images(const Space& space)
       : space_(space), shift_(space.dim, 0), digits_(space.periods.size()) {}
+  PYSMOOTH_INLINE ~Images() = default;
 
   // Calls body(shift, factor) for the images of the box [low, high] along some of the axes. The
   // shift is by axis, and is added to the query.

@@ -239,8 +239,9 @@ void run_gathering(const Sample& sample, const Windows& windows, const Output& o
     }
     const Parts parts{sample, list.data(), static_cast<int>(list.size())};
     const QueryOrder order(sample.space, some.queries, run, some.subset);
+    const Index asked = output.queries_per_task;
     parallel_ranges(
-        run, order.tree().size, queries_per_sum(order.tree()),
+        run, order.tree().size, asked ? asked : queries_per_sum(order.tree()),
         [&](Index begin, Index end) { serve(closure, parts, order.tree(), begin, end); });
   });
 }

@@ -22,6 +22,21 @@ Proxies::Proxies(const Space& space, const SortedValues& sorted, int order)
   for (int k = 0; k < order; ++k) chebyshev_[k] = std::cos(std::numbers::pi * (k + 0.5) / order);
 }
 
+Proxies::Proxies(const Proxies& all, const double* widths)
+    : first_level(all.first_level),
+      sorted_(all.sorted_),
+      tree_(all.tree_),
+      order_(all.order_),
+      all_(&all),
+      widths_(widths) {}
+
+const Proxy& Proxies::in_view(int level, Index node) const {
+  for (int j = 0; j < tree_.dim; ++j) {
+    if (tree_.high(level, node, j) - tree_.low(level, node, j) > widths_[j]) return none_;
+  }
+  return all_->of(level, node);
+}
+
 Proxies::~Proxies() {
   for (Index i = 0; i < slots_.size(); ++i) delete slots_[i];
 }

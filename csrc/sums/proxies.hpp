@@ -35,10 +35,13 @@ struct ProxyGrid {
 class Proxies {
  public:
   Proxies(const Space& space, const SortedValues& sorted, int order);
+  // A view of `all` in which a node that is wider than `widths`, by axis, has no proxy.
+  Proxies(const Proxies& all, const double* widths);
   ~Proxies();
 
   // Made on first use, from any thread.
   PYSMOOTH_INLINE const Proxy& of(int level, Index node) const {
+    if (all_) return in_view(level, node);
     const Proxy* made = __atomic_load_n(&slot(level, node), __ATOMIC_ACQUIRE);
     return made ? *made : make(level, node);
   }
@@ -50,6 +53,7 @@ class Proxies {
   PYSMOOTH_INLINE Proxy*& slot(int level, Index node) const {
     return slots_[tree_.node_number(level, node) - tree_.node_number(first_level, 0)];
   }
+  const Proxy& in_view(int level, Index node) const;
   const Proxy& make(int level, Index node) const;
   bool lay_out(int level, Index node, ProxyGrid& grid, double (*places)[kMostProxyOrder]) const;
   void fill(int level, Index node, Proxy& proxy) const;
@@ -59,6 +63,9 @@ class Proxies {
   const int order_;
   double chebyshev_[kMostProxyOrder];
   Buffer<Proxy*> slots_;
+  const Proxies* all_ = nullptr;
+  const double* widths_ = nullptr;
+  const Proxy none_;
 };
 
 // Writes the grid's weights, [column][point], for the given points.

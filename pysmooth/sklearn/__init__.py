@@ -23,11 +23,17 @@ from sklearn import base  # noqa: E402
 from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
 
 from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data  # noqa: E402
+from pysmooth.sklearn._iterative import (  # noqa: E402
+    LocalLikelihoodRegressor,
+    LocalQuantileRegressor,
+)
 
 __all__ = [
     "HistogramRegressor",
     "KernelDensity",
+    "LocalLikelihoodRegressor",
     "LocalPolynomialRegressor",
+    "LocalQuantileRegressor",
     "NeighborsRegressor",
     "PluginClassifier",
     "RandomProjection",

@@ -64,6 +64,15 @@ def samples():
             "predict_proba",
             AT,
         ),
+        "likelihood": (
+            ps.local_likelihood(
+                line, w > 1, family="poisson", exposure=w, clusters=np.arange(80) % 9
+            ),
+            "predict",
+            LINE,
+        ),
+        "quantiles": (ps.local_quantile(x, y, q=[0.9, 0.2], weights=w), "predict", AT),
+        "doubt": (ps.plugin_classifier(line, line > 0.5), "predict_proba", LINE),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
         "table": (
             ps.local_polynomial(x, np.c_[y, -y], bandwidth=0.3).tabulate(tolerance=1e-3),

@@ -37,8 +37,10 @@ CALLS = {
     "kernel_regression": given(X, Y),
     "kernel_sum": given(X, bandwidth=0.1),
     "knn_regression": given(X, Y),
+    "local_likelihood": given(X, LABELS, family="binomial"),
     "local_moments": given(X, Y, X, bandwidth=0.1),
     "local_polynomial": given(X, Y, degree=2),
+    "local_quantile": given(X, Y),
     "lowess": given(X, Y),
     "nearest_neighbors": given(X, k=2),
     "plugin_classifier": given(X, LABELS),
@@ -86,6 +88,8 @@ REFUSED = {
     "histogram_regression": {"tabulate"},
     "kernel_regression": {"gradient", "hessian"},
     "knn_regression": {"tabulate"},
+    "local_likelihood": {"prediction_interval"},
+    "local_quantile": {"prediction_interval", "tabulate"},
     "lowess": {"hessian"},
 }
 ESTIMATORS = [name for name in CLASSES if name.startswith("pysmooth.sklearn.")]
@@ -132,7 +136,8 @@ def test_results_are_of_public_classes(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_fitted_estimators_hold_and_return_public_classes(name):
     estimator = CLASSES[name]().fit(X, LABELS)
-    assert private_classes(estimator, {"gradient", "hessian", "tabulate"}) == set()
+    skipped = {"gradient", "hessian", "prediction_interval", "tabulate"}
+    assert private_classes(estimator, skipped) == set()
 
 
 def test_public_things_name_the_module_that_exports_them():
