@@ -43,7 +43,7 @@ def time_peer() -> tuple[float, float]:
 
 def race(job: str, estimator: Callable[..., Any], floor: float) -> Race:
     frame = make_frame()
-    # Among so many groups, a few look overfitted by chance.
+    # Among so many groups, a few draw a warning by chance.
     with warnings.catch_warnings(action="ignore", category=ps.SmoothingWarning):
         ours, fitted = best_time(lambda: estimator(frame.x, frame.y, by=frame.by).predict())
     return Race(job, ours, error(fitted), PEER, *time_peer(), floor)

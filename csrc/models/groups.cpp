@@ -107,17 +107,6 @@ struct GroupSmoothers::Fit {
     smoother.evaluate(where, 0, estimates, degrees.data(), run);
   }
 
-  // The test is a little wider than a single fit's, so that rounding cannot hide a warning.
-  bool may_overfit(const Run& run) const {
-    const Buffer<double> leverages(rows.rows);
-    smoother.leverages({true, nullptr, rows.rows}, nullptr, leverages.data(), run);
-    double spent = 0;
-    for (Index row = 0; row < rows.rows; ++row)
-      spent += leverages[row] * (rows.weights ? rows.weights[row] : 1);
-    const int terms = 1 + space.varying_axes * smoother.rule.model.degree;
-    return !(spent < 0.999 * std::max(rows.rows / 4.0, 2.0 * terms));
-  }
-
   const Observations rows;
   const Locations locations;
   const Space space;
@@ -153,7 +142,7 @@ std::vector<Searched> GroupSmoothers::search(bool textbook, const Run& run) {
   return searches;
 }
 
-void GroupSmoothers::fit(bool doubt_overfits, double* fitted, const Run& run) {
+void GroupSmoothers::fit(double* fitted, const Run& run) {
   const auto fit_one = [&](Index group, const Run& run) {
     if (std::isnan(*size_of(group))) return false;
     const Fit fit(*this, group, run);
@@ -163,7 +152,6 @@ void GroupSmoothers::fit(bool doubt_overfits, double* fitted, const Run& run) {
     for (int c = 0; model_.iterations && c < data_.responses; ++c) {
       if (fit.smoother.passes(c).ran_dry || fit.smoother.passes(c).most_empty) return false;
     }
-    if (doubt_overfits && fit.may_overfit(run)) return false;
     fit.evaluate({true, nullptr, fit.rows.rows}, fitted + starts_[group] * data_.responses, run);
     return true;
   };

@@ -36,8 +36,7 @@ class GroupSmoothers {
   // the units of y.
   std::vector<Searched> search(bool textbook, const Run& run);
   // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
-  // With `doubt_overfits`, those include any that spends about a quarter of its rows.
-  void fit(bool doubt_overfits, double* fitted, const Run& run);
+  void fit(double* fitted, const Run& run);
 
   // Group g's queries are the rows of `at` from firsts[g] on, and its results go from the row
   // starts[g] of the estimates up to starts[g + 1].

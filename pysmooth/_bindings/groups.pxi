@@ -14,7 +14,7 @@ cdef extern from "models/groups.hpp" nogil:
             Observations, const int64_t*, int64_t, GroupModel, const int64_t*, double*
         ) except +
         vector[Searched] search(bint, const CoreRun&) except +
-        void fit(bint, double*, const CoreRun&) except +
+        void fit(double*, const CoreRun&) except +
         void predict(Asked, double*, uint8_t*, const CoreRun&) except +
 
 
@@ -51,11 +51,11 @@ cdef class GroupSmoothers:
                 out += 2
         return starts, curves
 
-    def fit(self, bint doubt_overfits, Run run not None):
+    def fit(self, Run run not None):
         fitted = np.full(self.shape, np.nan)
         cdef double* out = floats(fitted)
         with nogil:
-            self.core.get().fit(doubt_overfits, out, run.core)
+            self.core.get().fit(out, run.core)
         return fitted
 
     def predict(self, at, firsts, starts, served, Run run not None):

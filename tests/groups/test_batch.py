@@ -156,4 +156,4 @@ def test_an_interrupt_stops_the_loop_within_a_group(workers, rng):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        loop.fit(False, _core.Run(workers, interrupt))
+        loop.fit(_core.Run(workers, interrupt))

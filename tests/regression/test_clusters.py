@@ -189,8 +189,8 @@ def test_cycles_and_categories(rng):
     x, y, clusters = subjects(rng)
     fit = ps.local_polynomial(x, y, period=1, clusters=clusters)
     assert np.isfinite(fit.prediction_interval(GRID).upper).all()
-    with pytest.raises(ValueError, match="does not combine clusters with period"):
-        fit.interval()
+    at_start, at_end = fit.interval([0, 1]).standard_error
+    assert at_start == at_end > 0
     with pytest.raises(ValueError, match='noise="serial" does not combine with period'):
         ps.local_polynomial(x, y, period=1, noise="serial")
     tiled = ps.local_polynomial(np.r_[x - 1, x, x + 1], np.tile(y, 3), bandwidth=0.04, noise="tied")
@@ -198,7 +198,7 @@ def test_cycles_and_categories(rng):
     assert_allclose(slopes.standard_error, tiled.interval(GRID, derivative=1).standard_error)
     fit = ps.local_polynomial(np.c_[x, clusters % 2], y, categorical=[1])
     assert np.isfinite(fit.prediction_interval().upper).all()
-    with pytest.raises(ValueError, match="does not combine derivative with metric or categories"):
+    with pytest.raises(ValueError, match="derivative cannot be combined with categories"):
         fit.interval(derivative=1)
 
 

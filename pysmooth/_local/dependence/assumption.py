@@ -47,10 +47,10 @@ def obstacle_to_serial(dataset: Dataset, clusters: Integers | None) -> str | Non
     """What keeps the rows from being one series, as the end of a sentence; None if nothing does."""
     if clusters is not None:
         return "does not combine with clusters, which already allow any correlation within one"
+    if (geometry := dataset.layout.geometry) is not None:
+        return f"does not combine with {' or '.join(geometry.options())}: the rows have no order"
     if dataset.layout.width > 1:
         return f"needs one column, and x has {dataset.layout.width}"
-    if dataset.layout.geometry is not None:
-        return "does not combine with period or categories, which give the rows no order"
     return None
 
 

@@ -25,7 +25,7 @@ from pysmooth._regression.likelihood.model import (
     make_rows,
     weighted,
 )
-from pysmooth._regression.polynomial.fit import Options, _along_columns
+from pysmooth._regression.polynomial.fit import Options, along_columns
 
 if TYPE_CHECKING:
     from pysmooth._regression.likelihood.limits import Dispersion
@@ -150,7 +150,7 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
             self._warn_of_empty(int(np.isnan(results[:, 0, 0]).sum()), len(results))
             slopes = self._means(results[..., 0], run, slopes=True)[..., None] * results[..., 1:]
             if layout.geometry is not None:
-                slopes = _along_columns(slopes, layout.geometry)
+                slopes = along_columns(slopes, layout.geometry)
             slopes *= layout.unit
             return slopes[..., 0] if layout.flat else slopes
 

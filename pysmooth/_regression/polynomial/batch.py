@@ -17,6 +17,7 @@ from pysmooth._engine.kernels import KERNELS
 from pysmooth._groups.batch import Batch
 from pysmooth._groups.notes import Notes
 from pysmooth._groups.split import Runs, Split
+from pysmooth._local.dependence.evidence import looks_serial
 from pysmooth._regression.base import warn_of_empty
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.fitting import fit_local_polynomial
@@ -28,7 +29,7 @@ from pysmooth._tuning.search import finite_part
 _FOLLOWED = {"degree", "bandwidth", "span", "kernel", "min_neighbors", "iterations", "fill_value"}
 _NEUTRAL: dict[str, Any] = {"noise": "auto", "clusters": None}
 # Beyond these, a group's own fit has little overhead and its own threads, and keeps its sums for
-# later queries. Up to here single fits search on, and judge overfitting by, all their rows.
+# later queries. Up to here single fits search on all their rows.
 _MOST_ROWS, _MOST_QUERIES = 2000, 20_000
 
 
@@ -72,11 +73,12 @@ class PolynomialBatch(Batch):
             places = (dataset.kept.cumsum() - 1)[self._rows.order]
         counts = np.diff(self._rows.starts)
         sizes[(counts == 0) | (counts > _MOST_ROWS)] = np.nan
-        self._x = dataset.x.take(places, axis=0)
+        self._x, self._y = dataset.x.take(places, axis=0), dataset.y.take(places, axis=0)
+        self._weights = None if dataset.weights is None else dataset.weights[places]
         self._core = _core.GroupSmoothers(
             self._x,
-            dataset.y.take(places, axis=0),
-            None if dataset.weights is None else dataset.weights[places],
+            self._y,
+            self._weights,
             self._rows.starts,
             KERNELS[example.kernel],
             example.degree,
@@ -86,10 +88,20 @@ class PolynomialBatch(Batch):
             sizes,
         )
 
-    def _fit(self, *, doubt_overfits: bool = False) -> Self:
+    def _fit(self) -> Self:
         with self._settings.running("fitting") as run:
-            self._fitted = self._core.fit(doubt_overfits, run)
+            self._fitted = self._core.fit(run)
         self.served = ~np.isnan(self._sizes[:, 0])
+        return self
+
+    def _without_serial(self) -> Self:
+        """A group whose noise looks serial is left to a single fit, which warns of it."""
+        run, starts = _core.Run(1), self._rows.starts.tolist()
+        for group in np.flatnonzero(self.served).tolist():
+            rows = slice(starts[group], starts[group + 1])
+            weights = None if self._weights is None else self._weights[rows]
+            locations = _core.Locations(self._x[rows], run)
+            self.served[group] = not looks_serial(locations, self._y[rows], weights)
         return self
 
     def _search(self, *, textbook: bool, default_neighbors: bool) -> None:
@@ -131,7 +143,7 @@ class PolynomialBatch(Batch):
         batch._search(
             textbook=given == "cv", default_neighbors=options.get("min_neighbors") is None
         )
-        return batch._fit(doubt_overfits=given == "auto")
+        return batch._fit()._without_serial() if given == "auto" else batch._fit()
 
     def single(self, group: int) -> LocalPolynomialFit:
         example, part, size = self._example, self._split.part(group), self._sizes[group]

@@ -65,7 +65,7 @@ def check_options(
     )
 
 
-def _along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
+def along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
     """From (m, r, axis, ...) to the columns of x, with NaN along a category."""
     axes = np.full(len(geometry.roles), -1)
     axes[geometry.measured] = geometry.axes
@@ -158,7 +158,7 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             values, degrees = self._smoother.evaluate(points, order, run)
             self._warn_of_empty(int(np.count_nonzero(degrees < 0)), len(degrees))
             if (geometry := layout.geometry) is not None:
-                values = _along_columns(values, geometry)
+                values = along_columns(values, geometry)
             if layout.unit != 1:
                 values *= layout.unit**order
             values = values.reshape(values.shape[:2]) if layout.flat else values
