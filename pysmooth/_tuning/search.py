@@ -117,7 +117,7 @@ class ColumnSearch:
 
     def scale_together(self) -> None:
         """Search the common factor of all columns over its whole range."""
-        # Each λ goes first, or narrow windows would win merely by holding fewer of the other levels.
+        # Each λ goes first, or narrow windows would win by holding fewer of the other levels.
         for column in np.flatnonzero((self._low < self._high) & ~self._lengths):
             self._move(np.arange(len(self.best)) == column, 1, [-6, -3, math.inf])
         self._move(self._lengths, 1, [*range(-8, 5), math.inf])

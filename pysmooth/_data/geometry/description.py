@@ -128,7 +128,7 @@ def check_place_names(names: tuple[str, ...], pair: list[int], name: str) -> Non
         elsewhere = any(other.lower() in right for other in names)
         if not _says(names[j], *right) and (elsewhere or _says(names[j], *wrong)):
             raise ValueError(
-                f"this metric takes latitude then longitude, but in {name} the first two columns of "
+                f"the metric takes latitude then longitude, but in {name} the first two columns of "
                 f"numbers are {names[pair[0]]!r} and {names[pair[1]]!r}; reorder them"
             )
 

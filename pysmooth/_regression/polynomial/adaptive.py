@@ -125,11 +125,11 @@ def _last_agreeing(
 
 def choose_local_bandwidths(dataset: Dataset, model: Model, settings: Settings) -> Floats:
     """A bandwidth for each distinct value of x, in increasing order of x."""
+    refuse(dataset.layout.geometry, 'bandwidth="adaptive"', 'use "auto"')
     if dataset.layout.width != 1:
         raise ValueError(
             f'bandwidth="adaptive" needs one column, and x has {dataset.layout.width}; use "auto"'
         )
-    refuse(dataset.layout.geometry, 'bandwidth="adaptive"', 'use "auto"')
     with settings.searching("adapting the bandwidth") as (run, tick):
         data = HeldOut.of(dataset, run, textbook=False)
         x = data.locations.x[:, 0]
