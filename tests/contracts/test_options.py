@@ -41,7 +41,7 @@ def result(name, options):
     if name not in ("lowess", "knn_regression") and "span" not in options:
         last = 0.5 if "categorical" in options else 2
         sized = {"bandwidth": [40, 40, 25, last]} | options
-    elif "categorical" in options and "span" in options:
+    elif {"categorical", "span"} <= options.keys() and name != "lowess":
         sized = {"bandwidth": {3: 0.5}} | options
     else:
         sized = options
