@@ -98,6 +98,27 @@ def test_derivatives_follow_the_columns(case, rng):
     assert (fit.local_degree(columns.given(at))[sound] == 2).all()
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_limits_of_derivatives_follow_the_columns(order, rng):
+    # On a small patch of the equator, with its levels apart, a fit is that of a plane.
+    flat, y = rng.uniform(0, 1e-3, (900, 3)), rng.normal(size=(900, 2))
+    x, at = np.c_[np.arange(900) % 2, flat], np.array([[0, 4e-4, 5e-4, 6e-4]])
+    options = {"degree": 2, "noise": "independent"}
+    fit = ps.local_polynomial(
+        x, y, bandwidth=[0, 3e-4, 3e-4, 4e-4], metric="sphere", categorical=0, **options
+    )
+    plane = ps.local_polynomial(flat[::2], y[::2], bandwidth=[3e-4, 3e-4, 4e-4], **options)
+    found, expected = (
+        fit.interval(at, derivative=order),
+        plane.interval(at[:, 1:], derivative=order),
+    )
+    assert np.isnan(found.upper[:, :, 0]).all()
+    assert np.isnan(found.upper[..., 0]).all()
+    measured = (..., *[slice(1, None)] * order)
+    np.testing.assert_allclose(found.center[measured], expected.center, 1e-4)
+    np.testing.assert_allclose(found.standard_error[measured], expected.standard_error, 1e-4)
+
+
 def space_of(columns, x, bandwidth, kernel):
     description = Description(**columns.options())
     dataset = read_dataset(columns.given(x), None, None, "raise", description)

@@ -98,7 +98,6 @@ def test_a_pair_that_is_not_built_names_both(this, other):
             "adaptive",
             "lscv",
             "serial",
-            "derivative",
             "tabulate",
             "projection",
         )
@@ -108,7 +107,6 @@ def test_a_pair_that_is_not_built_names_both(this, other):
         "matrix": lambda: ps.kernel_density(x, bandwidth=[[1, 0.1], [0, 1]], **options),
         "lscv": lambda: ps.kernel_density(x, bandwidth="lscv", **options),
         "serial": lambda: ps.local_polynomial(x, Y, noise="serial", **options),
-        "derivative": lambda: ps.local_polynomial(x, Y, **options).interval(derivative=1),
         "tabulate": lambda: ps.local_polynomial(x, Y, **options).tabulate(),
         "projection": lambda: ps.nearest_neighbors(
             x, k=1, projection=ps.random_projection(width, 1), **options

@@ -198,8 +198,6 @@ def test_cycles_and_categories(rng):
     assert_allclose(slopes.standard_error, tiled.interval(GRID, derivative=1).standard_error)
     fit = ps.local_polynomial(np.c_[x, clusters % 2], y, categorical=[1])
     assert np.isfinite(fit.prediction_interval().upper).all()
-    with pytest.raises(ValueError, match="derivative cannot be combined with categories"):
-        fit.interval(derivative=1)
 
 
 def test_groups_keep_their_own_clusters_noise_and_point_masses(rng):

@@ -41,10 +41,13 @@ class Derivatives:
         jacobian, axes = jacobian / sizes, range(len(scale))
         # In the order of csrc/sums/monomials.hpp.
         monomials = list(itertools.combinations_with_replacement(axes, order))
-        number = {monomial: i for i, monomial in enumerate(monomials)}
-        self.entries = np.array(
-            [number[tuple(sorted(entry))] for entry in itertools.product(axes, repeat=order)]
-        )
+        # Of the columns that have lengths. Nothing changes along the sphere's "up".
+        geometry = smoother.space.geometry
+        along = axes if geometry is None else geometry.axes.tolist()
+        entries = [
+            monomials.index(tuple(sorted(e))) for e in itertools.product(along, repeat=order)
+        ]
+        self._wanted, self.entries = np.unique(entries, return_inverse=True)
         first, last = np.array(monomials).T[[0, -1]]
         # By the chain rule, [derivative][coefficient].
         self._mixing = jacobian[np.ix_(first, first)].T
@@ -55,6 +58,7 @@ class Derivatives:
             # Where these leave the floats, so do the derivatives.
             with np.errstate(over="ignore"):
                 self.factors, self._scales = self.factors * sizes[last], self._scales * scale[last]
+        self.factors = self.factors[self._wanted]
 
     def solve(
         self, sample: Sample, degree: int, windows: Windows, run: _core.Run
@@ -68,7 +72,7 @@ class Derivatives:
             coefficients /= self._scales
         count = len(self._mixing)
         polynomials = polynomials.reshape(len(degrees), count, polynomials.shape[1] // count)
-        for i, mixing in enumerate(self._mixing):
+        for i, mixing in zip(self._wanted, self._mixing[self._wanted], strict=True):
             used = np.flatnonzero(mixing)
             # A dropped term adds nothing to the others, and stays NaN itself.
             estimates = np.einsum(

@@ -1,5 +1,6 @@
 """Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -381,6 +382,14 @@ def find_interval(
         layout, responses = dataset.layout, dataset.responses.layout
         if order:
             values = values * layout.unit**order
+            if layout.dim < layout.width:
+                measured = [j not in layout.categories for j in range(layout.width)]
+                entries = np.all(list(itertools.product(measured, repeat=order)), axis=1)
+                known, values = (
+                    values,
+                    np.full((len(values), responses.width * len(entries), 3), np.nan),
+                )
+                values[:, np.tile(entries, responses.width)] = known
         axes = () if layout.flat else (layout.width,) * order
         return values.reshape(
             len(values), *(() if responses.flat else (responses.width,)), *axes, 3

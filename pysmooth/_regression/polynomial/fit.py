@@ -11,7 +11,7 @@ from pysmooth._base.cached import cached
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run, warn
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.geometry import Geometry, refuse
+from pysmooth._data.geometry import Geometry
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.sums import count_terms
@@ -321,8 +321,10 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
             raise ValueError(
                 f"derivative={order} needs degree {order} or more; this fit has {self.degree}"
             )
-        if order:
-            refuse(dataset.layout.geometry, "derivative", "use gradient or hessian", but=["period"])
+        if order and dataset.layout.dim == 0:
+            raise ValueError(
+                "derivative needs a column of numbers or times, and x is all categories"
+            )
         with self._shared.settings.running("intervals") as run:
             inferences = self._infer(run, order)
             limits = find_interval(inferences, dataset, at, level, simultaneous, order, run)
