@@ -13,6 +13,7 @@ from reference.definitions import KERNELS
 
 import pysmooth as ps
 import pysmooth.dask as psd
+from pysmooth._data.dataset import read_points
 from pysmooth.dask import _regression_choice, _sketch
 
 CAPACITY = 4096
@@ -139,7 +140,8 @@ def test_several_responses_are_fitted_as_well_as_in_memory(rng, run, degree, ker
 
 def test_columns_that_are_irrelevant_or_rounded_keep_their_bandwidth():
     x = np.column_stack([np.linspace(0, 1, 100)] * 2 + [np.arange(100) % 2])
-    carried = _regression_choice._carried(np.array([0.1, 2, 0.25]), x, 2.0**-6, 1)
+    layout = read_points(x).layout
+    carried = _regression_choice._carried(np.array([0.1, 2, 0.25]), x, layout, 2.0**-6, 1)
     assert_allclose(carried, [0.05, 2, 0.25])
 
 
