@@ -4,6 +4,7 @@ A bandwidth that was chosen for windows that widen is not safe without the widen
 chunks cannot widen, as no chunk knows how many rows the others hold.
 """
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,8 @@ def _count_near(rows: Data, at: Data, windows: Windows, kernel: str, workers: An
     near = np.zeros(len(at), dtype=np.int64)
     if windows.lengths is None or len(rows) == 0:
         return near
+    # Arrays that came over the network may be unaligned, which the core refuses. Copies are not.
+    windows = copy.deepcopy(windows)
     x, queries = (read_queries(v, windows.layout)[0].values for v in (rows, at))
     kernel_shape, geometry = KERNELS[kernel], windows.layout.geometry
     # The reach within which `min_neighbors` counts rows.

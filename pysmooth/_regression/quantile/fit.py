@@ -35,7 +35,8 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
     ) -> None:
         super().__init__(shared, options)
         dataset, self._q = shared.dataset, q
-        self._levels, self._level_of = np.unique(q, return_inverse=True)
+        self._levels = np.unique(q)
+        self._level_of = np.searchsorted(self._levels, q)
         self._rows = rows = Rows(dataset.layout, dataset.x, self._y, dataset.weights, clusters)
         with shared.settings.running("fitting") as run:
             smoother = rows.smoother(options, run)
