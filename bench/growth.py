@@ -40,9 +40,13 @@ def by_size(statement: str, dim: int, small_time: float) -> Iterator[Limit]:
 
     large_time = time_on(lambda x, y: eval(statement, {"ps": ps, "x": x, "y": y}), 10**7, dim)
     yield Limit("n × 10", large_time / small_time, most=20)
-    code = _MEMORY.format(n=10**7, dim=dim, statement=statement)
-    peak = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    yield Limit("extra memory", float(peak), " bytes per point", most=150)
+    yield Limit("extra memory", extra_memory(statement, 10**7, dim), " bytes per point", most=150)
+
+
+def extra_memory(statement: str, n: int, dim: int) -> float:
+    """Its peak in a fresh process, in bytes for each point."""
+    code = _MEMORY.format(n=n, dim=dim, statement=statement)
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent))
 
 
 def by_threads(job: Callable[[int], Any]) -> Limit:

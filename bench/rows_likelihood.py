@@ -9,37 +9,18 @@ from typing import Any
 import numpy as np
 from growth import by_threads
 from harness import Limit, Race, best_time, make_data, row
+from peers_in_r import in_r
 from scipy import optimize, special
 
 import pysmooth as ps
 
 H, LEVEL, GRID = 0.02, 0.9, np.linspace(0, 1, 200)
-# R times itself, so that neither its start nor the files count.
-SCRIPT = """
-suppressMessages(library({package}))
-files <- commandArgs(TRUE)
-data <- matrix(readBin(files[1], "double", 2 * {rows}), ncol = 2, byrow = TRUE)
-x <- data[, 1]; y <- data[, 2]
-seconds <- system.time(values <- {call})[["elapsed"]]
-writeBin(c(seconds, as.vector(values)), files[2])
-"""
 # Its Gaussian kernel has a standard deviation of h / 2.5.
 LOCFIT = f"""predict(locfit.raw(x, y, family = "binomial", deg = 1, kern = "gauss",
                                 alpha = c(0, {2.5 * H}), maxk = 1000), x)"""
 # Its points are evenly spaced over the range of x, and each costs the same.
 LPRQ_POINTS = 20
 LPRQ = f"lprq(x, y, h = {H}, tau = {LEVEL}, m = {LPRQ_POINTS})$fv"
-
-
-def in_r(package: str, call: str, x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-    """The seconds that one call takes, and its values."""
-    with tempfile.TemporaryDirectory() as folder:
-        script, data, result = (Path(folder, name) for name in ("job.R", "data", "result"))
-        script.write_text(SCRIPT.format(package=package, rows=len(x), call=call))
-        np.column_stack([x, y]).tofile(data)
-        subprocess.run(["Rscript", script, data, result], check=True)
-        output = np.fromfile(result)
-    return output[0], output[1:]
 
 
 def window(x: np.ndarray, y: np.ndarray, a: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -19,6 +19,8 @@ if _typing.TYPE_CHECKING:
     from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
     from pysmooth._projections.projection import Projection, random_projection
     from pysmooth._projections.subspace import gram_schmidt, project, random_subspace, sample_sphere
+    from pysmooth._regression.additive.fit import AdditiveFit, Coefficient
+    from pysmooth._regression.additive.function import additive_model
     from pysmooth._regression.base import RegressionFit
     from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
     from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
@@ -33,13 +35,17 @@ if _typing.TYPE_CHECKING:
     from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
     from pysmooth._regression.quantile.fit import LocalQuantileFit
     from pysmooth._regression.quantile.function import local_quantile
+    from pysmooth._regression.varying.fit import VaryingCoefficientsFit
+    from pysmooth._regression.varying.function import varying_coefficients
     from pysmooth._tables.table import Table
     from pysmooth._tuning.search import Curve
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AdditiveFit",
     "ClassifierFit",
+    "Coefficient",
     "Curve",
     "DensityFit",
     "Distortion",
@@ -58,6 +64,8 @@ __all__ = [
     "RegressionFit",
     "SmoothingWarning",
     "Table",
+    "VaryingCoefficientsFit",
+    "additive_model",
     "count_neighbors",
     "cover",
     "distortion",
@@ -82,6 +90,7 @@ __all__ = [
     "sample_sphere",
     "show_config",
     "theory",
+    "varying_coefficients",
 ]
 
 # Each subject is loaded on first use, so that a program pays only for those that it calls.
@@ -97,6 +106,8 @@ _SUBJECTS = {
     "_projections.distortion": ("Distortion", "distortion", "jl_dimension"),
     "_projections.projection": ("Projection", "random_projection"),
     "_projections.subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
+    "_regression.additive.fit": ("AdditiveFit", "Coefficient"),
+    "_regression.additive.function": ("additive_model",),
     "_regression.base": ("RegressionFit",),
     "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
     "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
@@ -107,6 +118,8 @@ _SUBJECTS = {
     "_regression.polynomial.moments": ("LocalMoments", "local_moments"),
     "_regression.quantile.fit": ("LocalQuantileFit",),
     "_regression.quantile.function": ("local_quantile",),
+    "_regression.varying.fit": ("VaryingCoefficientsFit",),
+    "_regression.varying.function": ("varying_coefficients",),
     "_tables.table": ("Table",),
     "_tuning.search": ("Curve",),
 }

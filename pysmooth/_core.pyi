@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, overload
 
 import numpy as np
@@ -234,6 +234,56 @@ class LocalQuantile:
         left_out: Integers | None = None,
         critical: float | None = None,
     ) -> tuple[Floats, _Degrees, Any]: ...
+
+class Bases:
+    rows: int
+    width: int
+    # Each is (values, starts, steps, width).
+    def __init__(self, bases: Sequence[tuple[Floats, Integers | None, Integers, int]]) -> None: ...
+    def cross(self, weights: Floats | None, run: Run) -> Floats: ...
+    def project(self, y: Floats, weights: Floats | None) -> Floats: ...
+    def combine(self, coefficients: Floats) -> Floats: ...
+    def forms(self, matrix: Floats, run: Run) -> Floats: ...
+
+class LeastSquares:
+    kept: Flags
+    def __init__(
+        self, bases: Bases, weights: Floats | None, run: Run, wanted: Flags | None = None
+    ) -> None: ...
+
+# A term is (locations, space, windows, degree, own, curve), and its curve is overwritten. The
+# results are whether it converged, the coefficients, the fitted values, and for each term its
+# partial residuals and its own coefficients.
+def backfit(
+    joint: LeastSquares,
+    terms: Sequence[tuple[Locations, Space, tuple[Any, ...], int, LeastSquares, Floats]],
+    weights: Floats | None,
+    y: Floats,
+    tolerance: float,
+    run: Run,
+) -> tuple[bool, Floats, Floats, list[tuple[Floats, Floats]]]: ...
+
+class VaryingCoefficients:
+    def __init__(
+        self,
+        smoother: Smoother,
+        values: Floats,
+        centres: Floats | None,
+        weights: Floats | None,
+        labels: Integers | None,
+    ) -> None: ...
+    # The coefficients and variances, (m, p), and the predictions and leverages; None for those that
+    # were not asked for. The rows always get the last two, and other queries predictions with `z`.
+    def evaluate(
+        self,
+        at: Floats | None,
+        run: Run,
+        *,
+        z: Floats | None = None,
+        variances: bool = False,
+        residuals: Floats | None = None,
+        left_out: Integers | None = None,
+    ) -> tuple[Floats, Any, Any, Any]: ...
 
 def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> Floats: ...
 def judge_rows(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...

@@ -7,6 +7,7 @@ OwnFinisher::OwnFinisher(const Output& output)
     : finisher_(output.kind == Output::kMoments       ? new_moment_finisher(output)
                 : output.kind == Output::kPolynomials ? new_polynomial_finisher(output)
                 : output.kind == Output::kPart        ? new_part_finisher(output)
+                : output.kind == Output::kVarying     ? new_varying_finisher(output)
                                                       : new_power_sum_finisher(output)) {}
 
 }  // namespace pysmooth::PYSMOOTH_ISA

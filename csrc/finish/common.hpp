@@ -9,6 +9,7 @@ Finisher* new_moment_finisher(const Output& output);
 Finisher* new_polynomial_finisher(const Output& output);
 Finisher* new_power_sum_finisher(const Output& output);
 Finisher* new_part_finisher(const Output& output);
+Finisher* new_varying_finisher(const Output& output);
 
 // Each lane's entry from its query's row of a matrix.
 PYSMOOTH_INLINE Vec gather(const Tile& tile, const double* matrix, Index width) {

@@ -14,8 +14,9 @@ class NormalEquations {
 
   // `keep(term, pivot, squares)` gives the lanes that keep a term. `pivot` is the weighted sum of
   // squares of its residual on the earlier terms, and `squares` that of the term itself.
-  template <class Keep>
-  PYSMOOTH_INLINE NormalEquations(const Design& design, const Vec* moments, Vec* scratch,
+  // `design` needs only the `size` and `product` of a Design.
+  template <class Terms, class Keep>
+  PYSMOOTH_INLINE NormalEquations(const Terms& design, const Vec* moments, Vec* scratch,
                                   const Keep& keep)
       : size_(design.size), inverses_(scratch), lower_(scratch + 2 * size()) {
     const int n = size();

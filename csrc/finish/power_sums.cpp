@@ -8,6 +8,19 @@
 
 namespace pysmooth {
 
+Windows raised_windows(const Windows& windows, int power, Buffer<double>& radii) {
+  Windows raised = windows;
+  raised.kernel.exponent *= power, raised.lambda_power = power;
+  if (!windows.kernel.gaussian()) return raised;
+  raised.squared_radius /= power;
+  if (windows.squared_radii) {
+    radii = Buffer<double>(windows.queries.count);
+    for (Index i = 0; i < radii.size(); ++i) radii[i] = windows.squared_radii[i] / power;
+    raised.squared_radii = radii.data();
+  }
+  return raised;
+}
+
 void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& equivalent,
                 int degree, Powers powers, double* sums, const Run& run) {
   const int dim = sample.space.dim, raised_degree = powers.polynomial * degree;
@@ -22,18 +35,8 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
                         &again};
   output.care.centre = Care::kGiven, output.care.centres = equivalent.centres;
 
-  // A power of a kernel is another kernel: of a higher exponent, or a narrower Gaussian.
-  Windows raised = windows;
-  raised.kernel.exponent *= powers.kernel, raised.lambda_power = powers.kernel;
   Buffer<double> radii;
-  if (windows.kernel.gaussian()) {
-    raised.squared_radius /= powers.kernel;
-    if (windows.squared_radii) {
-      radii = Buffer<double>(windows.queries.count);
-      for (Index i = 0; i < radii.size(); ++i) radii[i] = windows.squared_radii[i] / powers.kernel;
-      raised.squared_radii = radii.data();
-    }
-  }
+  const Windows raised = raised_windows(windows, powers.kernel, radii);
   const auto sum = [&](const Windows& some, const Windows& given) {
     if (sample.space.periods.size() == 0) return accumulate(sample, some, output, run);
     const auto overlap = [&](Index query) {

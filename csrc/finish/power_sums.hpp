@@ -26,6 +26,10 @@ struct PowerSumOutput : Output {
   const Design *squaring, *squaring_again;
 };
 
+// A power of a kernel is another kernel: of a higher exponent, or a narrower Gaussian. The result
+// may point into `radii`.
+Windows raised_windows(const Windows& windows, int power, Buffer<double>& radii);
+
 // For a sample that is not weighted, and whose values are not negative. `equivalent` is from a fit
 // of this degree in these windows.
 void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& equivalent,

@@ -38,7 +38,7 @@ struct Accuracy {
 
 // The base of each finisher's description; see finish/.
 struct Output {
-  enum Kind { kMoments, kPolynomials, kPowerSums, kPart };
+  enum Kind { kMoments, kPolynomials, kPowerSums, kPart, kVarying };
 
   const Kind kind;
   const MomentLayout& layout;

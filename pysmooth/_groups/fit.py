@@ -191,6 +191,9 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
                 raise ValueError("by labels the queries, so it needs at; the rows have their own")
             return self._at_rows(name, ask)
         queries = read_at(at, self._split.dataset.layout)
+        if join := getattr(self._example, f"_join_{name}", None):
+            # Its other arguments have an entry for each query, and travel as further columns.
+            queries, ask = join(at, queries, *arguments, **options), asking(name)
         table = queries.table
         present = slice(None) if table.missing is None else ~table.missing
         points = table.values[present]
@@ -251,12 +254,12 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     def __dir__(self) -> Iterable[str]:
         return {*super().__dir__(), *public_members(type(self._example))}
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None) -> Any:
         """Overlay the groups on Matplotlib axes, by default those of a new figure, with a legend.
 
         In one column, up to 10 groups are each drawn as their own `plot` would, in one colour. More
         get only their curves, along a scale of colours. Two columns give contour lines, for up to
-        10 groups.
+        10 groups. Fits that draw several panels are overlaid in each, and `ax` is as for them.
 
         Examples
         --------

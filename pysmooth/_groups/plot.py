@@ -1,5 +1,6 @@
 """Pictures of groups, overlaid. They use the fits' public methods, so any estimator has them."""
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -126,7 +127,16 @@ class _Picture:
             self.ax.plot([], [], color=f"C{i}", label=self.text(self.groups[i]))
 
 
-def plot_groups(fits: GroupedFit[Any], ax: "Axes | None") -> "Axes":
+def plot_groups(fits: GroupedFit[Any], ax: "Axes | None") -> Any:
+    if together := getattr(fits._example, "_plot_together", None):
+        # A fit that draws several panels overlays its own kind.
+        if (count := int(fits._sound.sum())) > _MOST_IN_FULL:
+            raise ValueError(
+                f"panels can overlay {_MOST_IN_FULL} groups, and there are {count}; plot single "
+                "ones, as in fit[label].plot()"
+            )
+        sound = itertools.compress(fits, fits._sound)
+        return together({show_label(label, str): fits[label] for label in sound}, ax)
     picture = _Picture(fits, ax)
     if fits._split.dataset.layout.width == 2:
         picture.draw_contours()

@@ -87,7 +87,11 @@ def draw_levels(
             ax.plot([], [], "k", ls=_DASHES[c % len(_DASHES)])[0] for c in range(len(names))
         ]
         labels += names
-    legend = ax.legend(handles, [" "] * len(handles), title=canvas.level_names, frameon=False)
+    name_lines(ax, labels, handles, canvas.level_names)
+
+
+def name_lines(ax: Any, labels: list[Any], handles: list[Any], title: str | None = None) -> None:
+    legend = ax.legend(handles, [" "] * len(handles), title=title, frameon=False)
     # Labels are data: Matplotlib would hide "_other", and read "$10-$20" as a formula.
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
+        text.set(text=str(label), parse_math=False)

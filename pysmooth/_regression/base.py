@@ -38,6 +38,12 @@ def read_regression_data(
     return read_dataset(x, y, weights, nan_policy, description)
 
 
+def require_one_response(dataset: Dataset, estimator: str) -> None:
+    assert dataset.y is not None
+    if (count := dataset.y.shape[1]) > 1:
+        raise ValueError(f"{estimator} takes one response, and y has {count} columns; fit each")
+
+
 def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
 
@@ -129,6 +135,10 @@ class RegressionFit(Frozen):
         everywhere it may be left at 0."""
         return np.zeros(len(at))
 
+    def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats | None:
+        """Numbers along which the noise changes, (m, 1), if those are not the queries themselves."""
+        return None
+
     def _band(self, at: Floats, run: _core.Run) -> Floats | None:
         """The lower and upper 95% limits, (2, m, r), if this kind of fit has intervals."""
         return None
@@ -195,17 +205,25 @@ class RegressionFit(Frozen):
 
         def evaluate(points: Floats | None) -> Floats:
             at = dataset.x if points is None else points
-            limits = np.stack([part(at) for part in parts], axis=1)
+            places = self._noise_places(points, run)
+            limits = np.stack([part(at if places is None else places) for part in parts], axis=1)
             limits *= np.sqrt(1 + self._uncertainty(at, run))[:, None, None]
             limits += self._predict(points, run)[:, :, None]
             counts[:] += np.isnan(limits).any(axis=(1, 2)).sum(), len(limits)
             return limits[:, 0] if self._responses.layout.flat else limits
 
         with settings.running("prediction intervals") as run, np.errstate(all="ignore"):
-            self._new_errors = self._new_errors or [
-                NewErrors(dataset, column, self._assumption, settings, run)
-                for column in self._held_out_residuals(run).T
-            ]
+            if not self._new_errors:
+                residuals, places = self._held_out_residuals(run), self._noise_places(None, run)
+                rows = (
+                    dataset
+                    if places is None
+                    else read_dataset(places, None, dataset.weights, "raise")
+                )
+                self._new_errors = [
+                    NewErrors(rows, column, self._assumption, settings, run)
+                    for column in residuals.T
+                ]
             parts = [errors.limits(tail, run) for errors in self._new_errors]
             limits = dataset.answer(at, evaluate)
         if counts[0]:

@@ -7,7 +7,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.dataset import Dataset
-from pysmooth._plot.axes import Canvas, distance_from_data, extent, line_grid, mesh
+from pysmooth._plot.axes import Canvas, line_grid
+from pysmooth._plot.curves import draw_surface
 from pysmooth._plot.levels import draw_levels
 from pysmooth._regression.base import RegressionFit
 
@@ -72,28 +73,6 @@ def _draw_curves(fit: RegressionFit, canvas: Canvas, names: list[str], run: _cor
         ax.legend(frameon=False)
 
 
-def _draw_surface(fit: RegressionFit, canvas: Canvas, name: str, run: _core.Run) -> None:
-    x, y = canvas.charted(fit._dataset.x), fit._y
-    points = mesh(canvas.view(x))
-    distances = distance_from_data(x, points, run)
-    values = np.full(len(points), np.nan)
-    # A little past the outline, so that the colours reach it.
-    values[distances < 1.2] = fit._predict(points[distances < 1.2], run)[:, 0]
-    if np.isfinite(values).any():
-        # Extrapolation must not use up the colours.
-        close = np.append(values[distances < 0.25], fit._predict(x[:1], run))
-        low, high = extent(np.clip(close[np.isfinite(close), None], y.min(), y.max()))[:, 0]
-        from matplotlib.ticker import MaxNLocator
-
-        levels = MaxNLocator(14).tick_values(low, high)
-        below, above = np.nanmin(values) < levels[0], np.nanmax(values) > levels[-1]
-        extend = ("neither", "min", "max", "both")[below + 2 * above]
-        filled = canvas.contours(points, values, levels=levels, extend=extend)
-        canvas.clip(filled, points, distances)
-        canvas.colorbar(filled, name)
-    canvas.dots(x, color="white", edgecolors="0.15", linewidths=0.3, alpha=0.8)
-
-
 def plot_regression(fit: RegressionFit, ax: "Axes | None") -> "Axes":
     layout, count = fit._dataset.layout, fit._y.shape[1]
     if layout.dim == 2 and count > 1:
@@ -114,5 +93,8 @@ def plot_regression(fit: RegressionFit, ax: "Axes | None") -> "Axes":
         elif layout.width == 1:
             _draw_curves(fit, canvas, labels, run)
         else:
-            _draw_surface(fit, canvas, labels[0], run)
+            x, plausible = fit._dataset.x, (fit._y.min(), fit._y.max())
+            draw_surface(
+                canvas, x, lambda at: fit._predict(at, run)[:, 0], labels[0], run, plausible
+            )
     return canvas.ax

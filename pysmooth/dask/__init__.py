@@ -18,8 +18,8 @@ from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.pairing import check_paired
 from pysmooth._local.summary import count_moments
 from pysmooth._regression.base import check_fill_value
-from pysmooth._regression.polynomial.fit import check_options
 from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+from pysmooth._regression.windowed import check_options
 from pysmooth.dask import _chunks
 from pysmooth.dask._arrays import paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density

@@ -22,6 +22,7 @@ require("sklearn", "sklearn")
 from sklearn import base  # noqa: E402
 from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
 
+from pysmooth.sklearn._additive import AdditiveRegressor  # noqa: E402
 from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data  # noqa: E402
 from pysmooth.sklearn._iterative import (  # noqa: E402
     LocalLikelihoodRegressor,
@@ -29,6 +30,7 @@ from pysmooth.sklearn._iterative import (  # noqa: E402
 )
 
 __all__ = [
+    "AdditiveRegressor",
     "HistogramRegressor",
     "KernelDensity",
     "LocalLikelihoodRegressor",

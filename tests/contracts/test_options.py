@@ -38,6 +38,8 @@ VALUES = {
 
 def result(name, options):
     """Numbers that show whether an option had its effect."""
+    if name == "additive_model":
+        return ps.additive_model(X, Y, bandwidth=25, **options).interval(X[:3]).upper
     if name not in ("lowess", "knn_regression") and "span" not in options:
         last = 0.5 if "categorical" in options else 2
         sized = {"bandwidth": [40, 40, 25, last]} | options
@@ -59,6 +61,8 @@ def result(name, options):
             return function(X, radius=15, **options)
         case "NeighborIndex":
             return function(X, **options).count(radius=15)
+        case "varying_coefficients":
+            return function(X, Y, np.sin(ROWS), **sized).standard_errors(X[:3])
         case "knn_regression" | "histogram_regression":
             return function(X, Y, **sized).predict()
     fit = function(X, Y, **sized, **({"family": "poisson"} if name == "local_likelihood" else {}))

@@ -72,6 +72,18 @@ def samples():
             LINE,
         ),
         "quantiles": (ps.local_quantile(x, y, q=[0.9, 0.2], weights=w), "predict", AT),
+        "additive": (
+            ps.additive_model(
+                np.c_[x, w > 1],
+                w > y + 1,
+                family="binomial",
+                clusters=np.arange(80) % 9,
+                bandwidth=0.3,
+            ),
+            "effects",
+        ),
+        "additive pair": (ps.additive_model(rows, y, interactions=[(0, 1)]), "predict", rows[:2]),
+        "varying": (ps.varying_coefficients(x, y, w, span="aicc"), "standard_errors", AT),
         "doubt": (ps.plugin_classifier(line, line > 0.5), "predict_proba", LINE),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
         "table": (

@@ -26,6 +26,7 @@ def given(*arguments, **options):
 # Arguments for every public function, and for every class that users call themselves.
 CALLS = {
     "NeighborIndex": given(X),
+    "additive_model": given(np.c_[X, LABELS], Y),
     "count_neighbors": given(X, radius=0.1),
     "cover": given(X, radius=0.1),
     "distortion": given(WIDE, WIDE[:, :3]),
@@ -49,6 +50,7 @@ CALLS = {
     "random_subspace": given(3, 2, rng=0),
     "sample_sphere": given(3, 2, rng=0),
     "show_config": given(),
+    "varying_coefficients": given(X, Y, LABELS, bandwidth=1),
     "dask.count_neighbors": given(X, X, radius=0.1),
     "dask.kernel_density": given(X, X, bandwidth=0.1),
     "dask.local_polynomial": given(X, Y, X, bandwidth=0.1),
@@ -83,14 +85,16 @@ METHOD_CALLS = {
     "transform": given(X),
     "within": given(radius=0.1),
 }
-# Methods that refuse the fit above, whose degree is too low or which is not smooth.
+# Methods that refuse the fit above or the arguments above, as where its degree is too low.
 REFUSED = {
+    "additive_model": {"predict", "tabulate"},
     "histogram_regression": {"tabulate"},
     "kernel_regression": {"gradient", "hessian"},
     "knn_regression": {"tabulate"},
     "local_likelihood": {"prediction_interval"},
     "local_quantile": {"prediction_interval", "tabulate"},
     "lowess": {"hessian"},
+    "varying_coefficients": {"predict", "prediction_interval", "tabulate"},
 }
 ESTIMATORS = [name for name in CLASSES if name.startswith("pysmooth.sklearn.")]
 

@@ -11,21 +11,11 @@ from pysmooth._base.arguments import check_fraction
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.layout import Layout
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.dependence.clusters import number_clusters
 from pysmooth._local.inference.interval import Interval
-from pysmooth._regression.base import RegressionFit, Shared
-from pysmooth._regression.polynomial.fit import MOST_TERMS, Options, check_options
-
-
-def options_from_state(state: dict[str, Any], layout: Layout) -> Options:
-    given = (state[key] for key in ("degree", "kernel", "min_neighbors"))
-    options = check_options(layout.dim, *given, iterations=0)  # type: ignore[misc]
-    if state["span"] is not None:
-        return options.sized(None, check_fraction(state["span"], "span", include_one=True))
-    return options.sized(read_bandwidth(state["bandwidth"], layout.as_stored, infinite=True), None)
+from pysmooth._regression.base import Shared
+from pysmooth._regression.windowed import MOST_TERMS, Options, WindowedFit
 
 
 def clusters_from_state(state: dict[str, Any], dataset: Dataset) -> Integers | None:
@@ -33,7 +23,7 @@ def clusters_from_state(state: dict[str, Any], dataset: Dataset) -> Integers | N
     return None if clusters is None else number_clusters(clusters, len(dataset.x))
 
 
-class IterativeFit(RegressionFit):
+class IterativeFit(WindowedFit):
     def __init__(self, shared: Shared, options: Options) -> None:
         super().__init__(shared)
         self._options = options
@@ -102,46 +92,3 @@ class IterativeFit(RegressionFit):
     def cv_score(self) -> float | None:
         """The search's lowest weighted mean held-out deviance or check loss, or None."""
         return super().cv_score
-
-    @property
-    def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix. With a span: a dict of the
-        categories' λ, or None."""
-        bandwidth = self._options.bandwidth
-        if not isinstance(bandwidth, np.ndarray):
-            return show_lambdas(self._dataset.layout)
-        return show_bandwidth(bandwidth, self._dataset.layout)
-
-    @property
-    def span(self) -> float | None:
-        """The share of the rows in each window; None with a bandwidth."""
-        return self._options.span
-
-    @property
-    def degree(self) -> int:
-        """The degree of the local polynomial."""
-        return self._options.degree
-
-    @property
-    def kernel(self) -> str:
-        """The kernel's name."""
-        return self._options.kernel
-
-    @property
-    def min_neighbors(self) -> int:
-        """The fewest rows that a window is widened to hold."""
-        return self._options.min_neighbors
-
-    def _parameters(self) -> dict[str, Any]:
-        size = {"bandwidth": self.bandwidth} if self.span is None else {"span": self.span}
-        return {"degree": self.degree, "kernel": self.kernel} | size
-
-    def _state(self) -> dict[str, Any]:
-        options = self._options
-        return self._shared.state() | {
-            "degree": options.degree,
-            "kernel": options.kernel,
-            "min_neighbors": options.min_neighbors,
-            "bandwidth": options.bandwidth,
-            "span": options.span,
-        }

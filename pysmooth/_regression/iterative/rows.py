@@ -10,7 +10,7 @@ from pysmooth._data.dataset import Dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import Table, read_numbers
 from pysmooth._local.smoother import Model, make_smoother
-from pysmooth._regression.polynomial.fit import Options
+from pysmooth._regression.windowed import Options
 from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 

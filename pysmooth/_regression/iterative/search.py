@@ -16,7 +16,7 @@ from pysmooth._engine.space import count_axes
 from pysmooth._engine.sums import count_terms
 from pysmooth._regression.base import show_curve
 from pysmooth._regression.iterative.rows import Rows
-from pysmooth._regression.polynomial.fit import Options, check_options
+from pysmooth._regression.windowed import Options, check_options
 from pysmooth._tuning.held_out import HeldOut
 from pysmooth._tuning.search import ColumnSearch, Curve, search_length
 from pysmooth._tuning.unknowns import Unknowns

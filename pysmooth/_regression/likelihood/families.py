@@ -46,7 +46,8 @@ def read_sizes(
     dataset: Dataset, family: str, x: Data, y: Data, nan_policy: Any, **given: Data
 ) -> Floats | None:
     """The trials or exposure of each input row, which is NaN where it is missing."""
-    wanted, rows = FAMILIES[family].size_name, len(dataset.table.values)
+    wanted = FAMILIES[family].size_name if family in FAMILIES else None
+    rows = len(dataset.table.values)
     for name, value in given.items():
         if value is not None and name != wanted:
             owner = next(key for key, other in FAMILIES.items() if other.size_name == name)

@@ -15,7 +15,7 @@ from pysmooth._data.tables import read_numbers
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import Shared
-from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state, options_from_state
+from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state
 from pysmooth._regression.likelihood.families import FAMILIES, check_family, check_responses
 from pysmooth._regression.likelihood.model import (
     Extra,
@@ -25,7 +25,8 @@ from pysmooth._regression.likelihood.model import (
     make_rows,
     weighted,
 )
-from pysmooth._regression.polynomial.fit import Options, along_columns
+from pysmooth._regression.polynomial.fit import along_columns
+from pysmooth._regression.windowed import Options, options_from_state
 
 if TYPE_CHECKING:
     from pysmooth._regression.likelihood.limits import Dispersion
@@ -34,6 +35,16 @@ if TYPE_CHECKING:
 
 def of_kept(values: Any, dataset: Dataset) -> Any:
     return values if values is None or dataset.kept is None else values[dataset.kept]
+
+
+def sizes_from_state(state: dict[str, Any], dataset: Dataset) -> Floats | None:
+    if state["sizes"] is None:
+        return None
+    sizes = read_numbers(state["sizes"], "sizes").values[:, 0]
+    check_same_rows(len(dataset.table.values), len(sizes), "sizes")
+    if not ((of_kept(sizes, dataset) > 0) & (of_kept(sizes, dataset) < math.inf)).all():
+        raise ValueError("a row that counts has no trials or exposure")
+    return sizes
 
 
 @public
@@ -217,19 +228,14 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        shared, family, sizes = Shared.from_state(state), check_family(state["family"]), None
+        shared, family = Shared.from_state(state), check_family(state["family"])
         dataset = shared.dataset
         assert dataset.y is not None
         check_responses(dataset.y, None, family)
-        if state["sizes"] is not None:
-            sizes = read_numbers(state["sizes"], "sizes").values[:, 0]
-            check_same_rows(len(dataset.table.values), len(sizes), "sizes")
-            if not ((of_kept(sizes, dataset) > 0) & (of_kept(sizes, dataset) < math.inf)).all():
-                raise ValueError("a row that counts has no trials or exposure")
         return cls(
             shared,
             options_from_state(state, dataset.layout),
             family,
-            sizes,
+            sizes_from_state(state, dataset),
             clusters_from_state(state, dataset),
         )

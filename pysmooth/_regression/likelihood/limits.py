@@ -8,7 +8,7 @@ from pysmooth._local.inference.critical_values import critical_values
 from pysmooth._local.smoother import Model
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.likelihood.model import Extra, Likelihood, judge
-from pysmooth._regression.polynomial.fit import Options
+from pysmooth._regression.windowed import Options
 
 # The dispersion at a query is estimated from at least so many rows near it.
 _DISPERSION_ROWS = 60

@@ -11,7 +11,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.likelihood.families import Family
-from pysmooth._regression.polynomial.fit import Options
+from pysmooth._regression.windowed import Options
 
 
 class Extra(enum.IntEnum):

@@ -19,7 +19,7 @@ from pysmooth._regression.likelihood.model import (
     judge,
     weighted,
 )
-from pysmooth._regression.polynomial.fit import Options
+from pysmooth._regression.windowed import Options
 
 # In one and two columns, the rows are pooled into about so many cells, which keeps every event. In
 # more, and with clusters, a search takes so many of the rows. Each makes it last about a second.

@@ -1,7 +1,7 @@
 """A fitted local polynomial."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,57 +12,21 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run, warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.geometry import Geometry
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth, show_lambdas
-from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._data.lengths import read_bandwidth
+from pysmooth._engine.kernels import KERNELS
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.dependence.assumption import DEFAULT, Assumption, obstacle_to_serial
 from pysmooth._local.dependence.evidence import looks_serial
 from pysmooth._local.local_bandwidths import LocalBandwidths
-from pysmooth._local.smoother import Model, Passes, make_smoother
+from pysmooth._local.smoother import Passes, make_smoother
 from pysmooth._local.ties import distinct_locations
-from pysmooth._regression.base import RegressionFit, Shared
+from pysmooth._regression.base import Shared
+from pysmooth._regression.windowed import Options, WindowedFit, check_options
 
 if TYPE_CHECKING:
     from pysmooth._local.inference.interval import Interval
     from pysmooth._local.inference.limits import Inference
     from pysmooth._tables.source import Source
-
-MOST_DEGREE, MOST_TERMS, MOST_ITERATIONS = 5, 252, 1000
-
-
-class Options(NamedTuple):
-    """Exactly one of `bandwidth` and `span` is set."""
-
-    degree: int
-    kernel: str
-    min_neighbors: int
-    iterations: int
-    bandwidth: Floats | LocalBandwidths | None = None
-    span: float | None = None
-
-    def sized(self, bandwidth: Floats | LocalBandwidths | None, span: float | None) -> "Options":
-        return Options(*self[:4], bandwidth, span)
-
-    @property
-    def model(self) -> Model:
-        return Model(KERNELS[self.kernel], self.degree, self.min_neighbors)
-
-
-def check_options(
-    dim: int, degree: Any, kernel: Any, min_neighbors: Any, iterations: Any
-) -> Options:
-    degree = check_integer(degree, "degree", low=0, high=MOST_DEGREE)
-    if (terms := count_terms(dim, degree)) > MOST_TERMS:
-        raise ValueError(
-            f"degree {degree} in {dim} columns makes {terms} terms, and the limit is {MOST_TERMS}; "
-            "lower the degree or use fewer columns"
-        )
-    return Options(
-        degree,
-        check_kernel(kernel),
-        check_integer(min_neighbors, "min_neighbors", low=0),
-        check_integer(iterations, "iterations", low=0, high=MOST_ITERATIONS),
-    )
 
 
 def along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
@@ -76,10 +40,8 @@ def along_columns(derivatives: Floats, geometry: Geometry) -> Floats:
 
 
 @public
-class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
+class LocalPolynomialFit(WindowedFit, kind="local polynomial"):
     """What `local_polynomial`, `kernel_regression` and `lowess` return."""
-
-    _options: Options
 
     def __init__(self, shared: Shared, options: Options, assumption: Assumption = DEFAULT) -> None:
         super().__init__(shared)
@@ -340,51 +302,9 @@ class LocalPolynomialFit(RegressionFit, kind="local polynomial"):
         tied = distinct_locations(self._smoother.locations, run).index is not None
         return "tied" if tied else "independent"
 
-    @property
-    def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix; one per row if adaptive. With
-        a span: a dict of the categories' λ, or None."""
-        bandwidth = self._options.bandwidth
-        if isinstance(bandwidth, LocalBandwidths):
-            return bandwidth.show(self._dataset.table.values, self._dataset.layout)
-        layout = self._dataset.layout
-        return show_lambdas(layout) if bandwidth is None else show_bandwidth(bandwidth, layout)
-
-    @property
-    def span(self) -> float | None:
-        """The share of the rows in each window; None with a bandwidth."""
-        return self._options.span
-
-    @property
-    def degree(self) -> int:
-        """The degree of the local polynomial."""
-        return self._options.degree
-
-    @property
-    def kernel(self) -> str:
-        """The kernel's name."""
-        return self._options.kernel
-
-    @property
-    def min_neighbors(self) -> int:
-        """The fewest rows that a window is widened to hold."""
-        return self._options.min_neighbors
-
-    def _parameters(self) -> dict[str, Any]:
-        size = {"bandwidth": self.bandwidth} if self.span is None else {"span": self.span}
-        return {"degree": self.degree, "kernel": self.kernel} | size
-
     def _state(self) -> dict[str, Any]:
-        options = self._options
-        state = self._shared.state() | self._assumption.state()
-        state |= {
-            "degree": options.degree,
-            "kernel": options.kernel,
-            "min_neighbors": options.min_neighbors,
-            "iterations": options.iterations,
-            "bandwidth": options.bandwidth,
-            "span": options.span,
-        }
+        state = super()._state() | self._assumption.state()
+        state["iterations"] = self._options.iterations
         if isinstance(local := self._options.bandwidth, LocalBandwidths):
             state |= {"bandwidth": None, "local_bandwidths": local.lengths}
         return state

@@ -16,8 +16,9 @@ from pysmooth._engine.sums import count_terms
 from pysmooth._local.dependence.assumption import Assumption, read_assumption
 from pysmooth._local.local_bandwidths import LocalBandwidths
 from pysmooth._regression.base import Shared, check_fill_value, show_curve
-from pysmooth._regression.polynomial.fit import LocalPolynomialFit, Options, check_options
+from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
+from pysmooth._regression.windowed import Options, check_options
 from pysmooth._tuning.search import Curve
 
 

@@ -23,7 +23,7 @@ from pysmooth._engine.kernels import KERNELS
 from pysmooth._engine.space import check_turns, make_space
 from pysmooth._local.summary import Summary
 from pysmooth._regression.base import check_fill_value, warn_of_empty
-from pysmooth._regression.polynomial.fit import check_options
+from pysmooth._regression.windowed import check_options
 
 
 class _Problem(NamedTuple):

@@ -12,10 +12,10 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.base import Shared
-from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state, options_from_state
+from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state
 from pysmooth._regression.iterative.rows import Rows
-from pysmooth._regression.polynomial.fit import Options
 from pysmooth._regression.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._regression.windowed import Options, options_from_state
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

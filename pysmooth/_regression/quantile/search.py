@@ -10,8 +10,8 @@ from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.sums import count_terms
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Trial
-from pysmooth._regression.polynomial.fit import Options
 from pysmooth._regression.quantile.model import Quantiles, rearranged
+from pysmooth._regression.windowed import Options
 
 # Up to so many rows are each predicted from the others. Beyond, a search takes that many of them,
 # or on a line the second number, in folds. Each makes it last about a second.

@@ -1,0 +1,30 @@
+"""Runs one call of an R package on some rows. R times itself, so neither its start nor files count."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+SCRIPT = """
+suppressMessages(library({package}))
+files <- commandArgs(TRUE)
+data <- as.data.frame(matrix(readBin(files[1], "double", {size}), ncol = {width}, byrow = TRUE))
+names(data)[{width}] <- "y"
+x <- data[, 1]; y <- data$y
+seconds <- system.time(values <- {call})[["elapsed"]]
+writeBin(c(seconds, as.vector(values)), files[2])
+"""
+
+
+def in_r(package: str, call: str, x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """The seconds that it takes, and its values. It sees `x` and `y`, and the frame `data`, whose
+    columns are V1, V2 and so on, and y."""
+    rows = np.column_stack([x, y]).astype(float)
+    with tempfile.TemporaryDirectory() as folder:
+        script, data, result = (Path(folder, name) for name in ("job.R", "data", "result"))
+        script.write_text(SCRIPT.format(package=package, size=rows.size, width=rows.shape[1], call=call))
+        rows.tofile(data)
+        subprocess.run(["Rscript", script, data, result], check=True)
+        output = np.fromfile(result)
+    return output[0], output[1:]

@@ -1,0 +1,182 @@
+// Varying coefficients from moments, wherever those are well clear of the rank rule.
+#include "finish/common.hpp"
+#include "finish/normal_equations.hpp"
+#include "varying/question.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// Sums below this have lost digits to underflow.
+constexpr double kTiny = 1e-280;
+
+class VaryingFinisher final : public Finisher {
+ public:
+  explicit VaryingFinisher(const VaryingOutput& output)
+      : output_(output),
+        wanted_(output.wanted),
+        design_(output.design),
+        regressors_(wanted_.regressors),
+        size_(regressors_ * design_.size),
+        matrix_(size_ * size_),
+        norms_(size_),
+        beta_(size_),
+        inverse_(regressors_ * size_),
+        probe_(regressors_),
+        scratch_(NormalEquations<0>::space(size_)) {}
+
+  Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
+    read_matrix(moments);
+    return lanes & ~(output_.squared ? write_variances(tile, lanes) : solve(tile, lanes, moments));
+  }
+  void write_careful(const Tile& tile, Lanes lanes, const Vec*, const Frame&, const Vec*) override {
+    write_empty(tile, lanes);
+  }
+  void write_empty(const Tile& tile, Lanes lanes) override {
+    for_each_lane(lanes, [&](int lane) { output_.refused[tile.rows[lane]] = true; });
+  }
+
+ private:
+  struct Entry {
+    Vec value, error;
+  };
+
+  // The sum of the product of two regressors, or y, and a monomial.
+  PYSMOOTH_INLINE Entry entry(const Moments& moments, int k, int l, Index monomial) const {
+    const int column = product_column(greater(k, l), lesser(k, l), wanted_.centres);
+    const double undo = 1 / (output_.factors[0] * (column ? output_.factors[column] : 1));
+    double growth = undo;
+    for (int d = output_.layout.monomials.degree[monomial]; d > 0; --d) growth *= moments.growth;
+    return {moments.sums[output_.layout.offset(column) + monomial] * undo,
+            moments.errors[column] * growth};
+  }
+  // Raises `noise_` to an error's share of the product of two norms.
+  PYSMOOTH_INLINE void allow_for(Vec error, Vec product) {
+    noise_ = max(noise_, min(error / product, splat(1)));
+  }
+  void read_matrix(const Moments& moments);
+  Lanes solve(const Tile& tile, Lanes lanes, const Moments& moments);
+  void write_probes(const Tile& tile, Lanes lanes);
+  Lanes write_variances(const Tile& tile, Lanes lanes);
+
+  const VaryingOutput& output_;
+  const Wanted& wanted_;
+  const Design& design_;
+  const int regressors_, size_;
+  // Entry [s][t] of the matrix is off by at most noise_ * norms_[s] * norms_[t].
+  Buffer<Vec> matrix_, norms_;
+  Vec noise_{};
+  // The solution, and the rows of the matrix's inverse for the regressors themselves.
+  Buffer<Vec> beta_, inverse_;
+  Buffer<Vec> probe_, scratch_;
+};
+
+void VaryingFinisher::read_matrix(const Moments& moments) {
+  noise_ = Vec{};
+  for (int s = 0; s < size_; ++s) {
+    for (int t = s; t >= 0; --t) {
+      const Index monomial = design_.product[s / regressors_ * design_.size + t / regressors_];
+      const auto [value, error] = entry(moments, s % regressors_, t % regressors_, monomial);
+      if (t == s) norms_[s] = sqrt(max(value, splat(kTiny)));
+      matrix_[s * size_ + t] = value;
+      allow_for(error, norms_[s] * norms_[t]);
+    }
+  }
+}
+
+// With u a row of the inverse, a coefficient moves by u (db - dM beta). It is judged against its
+// own size or, where it is small, that of y over that of its regressor.
+Lanes VaryingFinisher::solve(const Tile& tile, Lanes sound, const Moments& moments) {
+  const int count = regressors_;
+  const auto [squares, squares_error] = entry(moments, count, count, 0);
+  const Vec response = sqrt(max(squares - squares_error, splat(kTiny)));
+  for (int s = 0; s < size_; ++s) {
+    const auto [value, error] = entry(moments, count, s % count, design_.monomial[s / count]);
+    beta_[s] = value, allow_for(error, norms_[s] * response);
+  }
+  const Vec noise = noise_ + kRounding, margin = max(1e5 * noise, splat(1e-8));
+  const NormalEquations<0> equations(SquareMatrix{size_}, matrix_.data(), scratch_.data(),
+                                     [&](int, Vec pivot, Vec diagonal) {
+                                       sound &= below(max(margin * diagonal, splat(kTiny)), pivot);
+                                       return kAllLanes;
+                                     });
+  if (!sound) return 0;
+  equations.solve(beta_.data());
+  Vec spread = response;
+  for (int s = 0; s < size_; ++s) spread = fma(abs(beta_[s]), norms_[s], spread);
+  for (int k = 0; k < count; ++k) {
+    Vec *const u = &inverse_[k * size_], gain{};
+    for (int s = 0; s < size_; ++s) u[s] = splat(s == k);
+    equations.solve(u);
+    for (int s = 0; s < size_; ++s) gain = fma(abs(u[s]), norms_[s], gain);
+    sound &= at_most(noise * gain * spread, kTolerance * max(abs(beta_[k]), response / norms_[k]));
+    sound &= at_most(noise * gain * gain, kTolerance * u[k]);
+  }
+  write_probes(tile, sound);
+
+  if (const double* const centres = wanted_.centres) {
+    beta_[0] += centres[count];
+    for (int k = 1; k < count; ++k) {
+      beta_[0] -= centres[k] * beta_[k];
+      for (int s = 0; s < size_; ++s) inverse_[s] -= centres[k] * inverse_[k * size_ + s];
+    }
+  }
+  for (int k = 0; k < count; ++k) scatter(tile, sound, beta_[k], wanted_.coefficients + k, count);
+  for (int s = 0; output_.equivalents && s < count * size_; ++s)
+    scatter(tile, sound, inverse_[s], output_.equivalents + s, count * size_);
+  return sound;
+}
+
+void VaryingFinisher::write_probes(const Tile& tile, Lanes lanes) {
+  const Probes& probes = wanted_.probes;
+  for (Index i = 0;; ++i) {
+    Index numbers[kLanes] = {};
+    for_each_lane(lanes, [&](int lane) {
+      if (i >= probes.count(tile.rows[lane])) return void(lanes &= ~(1u << lane));
+      numbers[lane] = probes.number(tile.rows[lane], i);
+    });
+    if (!lanes) return;
+    Vec prediction{}, leverage{};
+    for (int k = 0; k < regressors_; ++k) {
+      probe_[k] = from_lanes([&](int lane) { return probes.z[numbers[lane] * probes.stride + k]; });
+      prediction = fma(probe_[k], beta_[k], prediction);
+    }
+    if (wanted_.centres) prediction += wanted_.centres[regressors_];
+    for_each_lane(lanes, [&](int lane) { probes.predictions[numbers[lane]] = prediction[lane]; });
+    if (!probes.leverages) continue;
+    for (int s = 0; s < (output_.copies ? size_ : regressors_); ++s) {
+      Vec weight{}, own = probe_[s % regressors_];
+      for (int k = 0; k < regressors_; ++k)
+        weight = fma(probe_[k], inverse_[k * size_ + s], weight);
+      if (output_.copies) own *= gather(tile, output_.copies + s / regressors_, design_.size);
+      leverage = fma(weight, own, leverage);
+    }
+    for_each_lane(lanes, [&](int lane) { probes.leverages[numbers[lane]] = leverage[lane]; });
+  }
+}
+
+Lanes VaryingFinisher::write_variances(const Tile& tile, Lanes sound) {
+  Vec* const u = beta_.data();
+  for (int k = 0; k < regressors_; ++k) {
+    Vec variance{}, gain{};
+    for (int s = 0; s < size_; ++s) {
+      u[s] = gather(tile, output_.equivalents + k * size_ + s, regressors_ * size_);
+      Vec before{};
+      for (int t = 0; t < s; ++t) before = fma(matrix_[s * size_ + t], u[t], before);
+      variance = fma(u[s], fma(matrix_[s * size_ + s], u[s], before + before), variance);
+      gain = fma(abs(u[s]), norms_[s], gain);
+      sound &= below(splat(kTiny), matrix_[s * size_ + s]);
+    }
+    // A standard error has half the relative error of its square.
+    sound &= at_most((noise_ + kRounding) * gain * gain, 2 * kTolerance * variance);
+    scatter(tile, sound, variance, wanted_.variances + k, regressors_);
+  }
+  return sound;
+}
+
+}  // namespace
+
+Finisher* new_varying_finisher(const Output& output) {
+  return new VaryingFinisher(static_cast<const VaryingOutput&>(output));
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

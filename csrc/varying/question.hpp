@@ -1,0 +1,82 @@
+// What is asked of varying coefficients, and its two ways to an answer.
+//
+// The normal equations have a term for each regressor times each term of the local polynomial:
+// term t * regressors + k is regressor k times local term t. A finisher solves them from moments.
+// What it cannot certify is solved from the window's rows.
+#pragma once
+
+#include "iterative/pass.hpp"
+
+namespace pysmooth {
+
+// Values of the regressors at which to predict. A query may have several, as a location has rows.
+struct Probes {
+  PYSMOOTH_INLINE Index count(Index query) const {
+    return !z ? 0 : starts ? starts[query + 1] - starts[query] : 1;
+  }
+  PYSMOOTH_INLINE Index number(Index query, Index i) const {
+    return starts ? members[starts[query] + i] : query;
+  }
+
+  // [probe][stride], less the centres; null if there are none.
+  const double* z = nullptr;
+  Index stride = 0;
+  // As in RowTable. If these are null, each query has one.
+  const Row *starts = nullptr, *members = nullptr;
+  // Whether to give NaN where a prediction would rest on a coefficient that is not determined.
+  bool strict = false;
+  // By probe. The leverage is that of a row of weight 1, and may be null.
+  double *predictions = nullptr, *leverages = nullptr;
+};
+
+struct Wanted {
+  int regressors;
+  // What was subtracted from each regressor and then from y. It is null without an intercept, which
+  // is otherwise regressor 0.
+  const double* centres;
+  // [query][regressor]. Variances may be null. Without `residuals` they are for noise whose
+  // variance is the inverse of a row's weight; with them, by row, they are the clusters' sandwich.
+  double *coefficients, *variances;
+  const double* residuals;
+  Probes probes;
+};
+
+// Its sample has a column for each product of two of the regressors and y, in the order of
+// `product_column`.
+struct VaryingOutput : Output {
+  const Design& design;
+  const Wanted wanted;
+  const double* factors;
+  // The weighted sum of each local term over a row's copies on a cycle, [query][term]; or null.
+  const double* copies;
+  // If variances are wanted: the polynomials in the terms by which the rows weigh in each
+  // coefficient, [query][regressor][term].
+  double* equivalents;
+  // Whether the kernel is squared, in a second pass that turns those into variances.
+  bool squared = false;
+};
+
+// For k >= l. Column 0 is the weights, which are the intercept's square too.
+PYSMOOTH_INLINE int product_column(int k, int l, bool intercept) {
+  return k * (k + 1) / 2 + l + !intercept;
+}
+
+// Its rows hold the weight, the regressors and y.
+struct VaryingPass : Pass {
+  Wanted wanted;
+};
+
+// For NormalEquations, where the moments are the matrix itself.
+struct SquareMatrix {
+  struct Itself {
+    PYSMOOTH_INLINE Index operator[](Index place) const { return place; }
+  };
+
+  int size;
+  Itself product = {};
+};
+
+PYSMOOTH_PER_ISA(void solve_from_rows(const Pass& pass, const Parts& parts, const Tree& order,
+                                      Index begin, Index end);)
+
+}  // namespace pysmooth

@@ -1,0 +1,103 @@
+"""The windows of a smooth term at one bandwidth, and local polynomials in them."""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._data.geometry import Geometry
+from pysmooth._engine.kernels import GAUSSIAN
+from pysmooth._engine.space import make_space
+from pysmooth._engine.sums import Windows, count_terms
+from pysmooth._local.smoother import Model
+from pysmooth._regression.additive.terms import Term
+
+# A window holds so many rows for each term of its polynomial, as in the default local polynomial.
+_ROWS_PER_TERM = 5
+# And so many rows of each outcome, as in the default local likelihood.
+_ROWS_PER_OUTCOME = 10
+
+
+def window_model(term: Term, degree: int) -> Model:
+    return Model(GAUSSIAN, degree, _ROWS_PER_TERM * count_terms(term.layout.dim, degree))
+
+
+def is_flat(bandwidth: Floats | None, term: Term) -> bool:
+    """Whether every row weighs alike in every window, which leaves only the parametric part."""
+    if bandwidth is None:
+        return True
+    categories = term.layout.categories
+    return all(h == (1 if j in categories else np.inf) for j, h in enumerate(bandwidth))
+
+
+def window_sizer(
+    locations: _core.Locations,
+    weights: Floats | None,
+    bandwidth: Floats,
+    geometry: Geometry | None,
+    model: Model,
+    run: _core.Run,
+) -> _core.Smoother:
+    """A fit that serves only to size the windows."""
+    space = make_space(locations.x, bandwidth, GAUSSIAN, geometry)
+    return _core.Smoother(locations, space, model, weights, np.ones((locations.rows, 1)), run)
+
+
+class TermWindows:
+    """They depend on the rows' given weights alone, so they stay put while a likelihood is scored."""
+
+    def __init__(
+        self,
+        term: Term,
+        locations: _core.Locations,
+        outcomes: list[_core.Locations],
+        weights: Floats | None,
+        bandwidth: Floats,
+        degree: int,
+        run: _core.Run,
+    ) -> None:
+        """`outcomes` are the places of the rows with an event, and of those with a failure."""
+        self.locations, self.bandwidth, self.degree = locations, bandwidth, degree
+        geometry, model = term.layout.geometry, window_model(term, degree)
+        self._all = window_sizer(locations, weights, bandwidth, geometry, model, run)
+        counting = Model(GAUSSIAN, 0, _ROWS_PER_OUTCOME, limit_leverage=False)
+        self._outcomes = [
+            window_sizer(some, None, bandwidth, geometry, counting, run) for some in outcomes
+        ]
+        self.space = self._all.space
+        self.own = self.at(None, run)
+
+    def at(self, points: Floats | None, run: _core.Run) -> Windows:
+        """None stands for the locations."""
+        windows = Windows(*self._all.windows(points, run))
+        for outcome in self._outcomes:
+            other = Windows(*outcome.windows(self.locations.x if points is None else points, run))
+            if other.squared_radii is not None:
+                own = (
+                    windows.squared_radius
+                    if windows.squared_radii is None
+                    else windows.squared_radii
+                )
+                radii = other.squared_radii * (windows.squared_radius / other.squared_radius)
+                windows = windows._replace(squared_radii=np.maximum(own, radii))
+        return windows
+
+
+class LocalFit:
+    """The local polynomials of some responses, on points that may only stand in for the rows."""
+
+    def __init__(
+        self, windows: TermWindows, space: _core.Space, weights: Floats | None, y: Floats
+    ) -> None:
+        self._windows, self._sample = windows, _core.Sample(space, weights, y)
+        # Errors are judged against this, and not only against a window's own responses.
+        self._typical = float(np.sqrt(np.average(y * y, axis=0, weights=weights).min()))
+
+    def __call__(self, points: Floats, run: _core.Run) -> Floats:
+        """(m, responses)."""
+        sized, space = self._windows.at(points, run), self._sample.space
+        windows = Windows.of_bandwidth(GAUSSIAN, space, points)
+        if sized.squared_radii is not None:
+            ratio = space.squared_radius / sized.squared_radius
+            windows = windows._replace(squared_radii=sized.squared_radii * ratio)
+        options = {"degree": self._windows.degree, "least_response": self._typical}
+        return self._sample.solve(windows, run, **options)[0][:, :, 0]  # type: ignore[arg-type]

@@ -1,0 +1,189 @@
+"""An additive model's rows and terms, and its solution at given bandwidths by local scoring.
+
+csrc/additive/backfitting.hpp gives the equations. For a likelihood they are solved again and again,
+with the weights and working responses of the last solution.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.memory import require_memory
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._data.dataset import Dataset
+from pysmooth._regression.additive.bases import Basis, Parametric
+from pysmooth._regression.additive.curves import TermWindows, is_flat
+from pysmooth._regression.additive.response import Response, Working
+from pysmooth._regression.additive.terms import Term
+from pysmooth._regression.likelihood.fit import of_kept
+
+# They are solved as one dense system, which takes seconds at this size.
+MOST_COEFFICIENTS = 4000
+# Of the effects, as a share of what least squares alone leaves of y.
+TOLERANCE = 1e-9
+_MOST_STEPS = 100
+
+
+class Curve(NamedTuple):
+    """What a smooth term adds to its parametric part, by row."""
+
+    values: Floats
+    partial_residuals: Floats
+    # What was taken out of their local polynomial: the intercept, and the term's own coefficients.
+    taken: Floats
+
+
+class Solution(NamedTuple):
+    working: Working
+    links: Floats
+    # The intercept, and each term's in its `place`.
+    coefficients: Floats
+    # By term, in the order of the sweep.
+    curves: dict[int, Curve]
+    converged: bool
+    # Which coefficients were still running off to infinity.
+    running: Flags | None = None
+
+    @property
+    def residuals(self) -> Floats:
+        return self.working.y - self.links
+
+
+class AdditiveModel:
+    def __init__(
+        self,
+        dataset: Dataset,
+        terms: list[Term],
+        degree: int,
+        family: str,
+        sizes: Floats | None,
+        clusters: Integers | None,
+        run: _core.Run,
+    ) -> None:
+        """The responses are per unit of `sizes`, which has an entry for each input row."""
+        self.terms, self.degree, self.family, self.sizes = terms, degree, family, sizes
+        self.clusters, self.rows = clusters, len(dataset.x)
+        self.response = Response(dataset, family, of_kept(sizes, dataset))
+        self.x = [term.take(dataset.x) for term in terms]
+        self.parametric = [Parametric(*pair, degree) for pair in zip(terms, self.x, strict=True)]
+        self._check_size()
+        ones, weights = Basis.of_ones(self.rows), dataset.weights
+        own = [part.bases(x) for part, x in zip(self.parametric, self.x, strict=True)]
+        self.own = [_core.Bases([ones, *bases]) for bases in own]
+        # Smooth terms come first: a linear term that repeats a part of one has no coefficient.
+        self.order = sorted(range(len(terms)), key=lambda j: not terms[j].smooth)
+        self.bases = [ones, *(basis for j in self.order for basis in own[j])]
+        ends = 1 + np.cumsum([self.parametric[j].width for j in self.order])
+        last = dict(zip(self.order, ends.tolist(), strict=True))
+        self.places = [np.arange(last[j] - p.width, last[j]) for j, p in enumerate(self.parametric)]
+        self._joint = _core.Bases(self.bases)
+        self._fitted_joint = _core.LeastSquares(self._joint, weights, run)
+        self._fitted_own = [_core.LeastSquares(bases, weights, run) for bases in self.own]
+        self.kept: Flags = self._fitted_joint.kept
+        # By term, for the intercept and its own columns: whether they differ from each other.
+        self.own_kept: list[Flags] = [fitted.kept for fitted in self._fitted_own]
+        self._locations: dict[int, tuple[_core.Locations, list[_core.Locations]]] = {}
+        self._outcomes = self._find_outcomes(dataset)
+
+    def _check_size(self) -> None:
+        widths = [part.width for part in self.parametric]
+        if sum(widths) > MOST_COEFFICIENTS:
+            raise ValueError(
+                f"the terms have {sum(widths):,} coefficients, {max(widths):,} of them in "
+                f"{self.terms[np.argmax(widths)].name!r}, and the limit is {MOST_COEFFICIENTS:,}; "
+                "merge rare levels, or pass such labels as clusters"
+            )
+        smooth = sum(term.smooth for term in self.terms)
+        size = 8 * self.rows * (2 * len(self.terms) + smooth * (self.degree + 24))
+        require_memory(size, f"{len(self.terms):,} terms of {self.rows:,} rows", "use fewer")
+
+    def _find_outcomes(self, dataset: Dataset) -> list[Flags]:
+        """The rows with an event, and those with a failure, unless all have."""
+        family, y = self.response.family, dataset.y
+        if family is None or not family.counts or y is None:
+            return []
+        return [rows for rows in [y[:, 0] > 0, y[:, 0] < 1][: 1 + family.bounded] if not rows.all()]
+
+    def windows(self, j: int, bandwidth: Floats | None, run: _core.Run) -> TermWindows | None:
+        """None if the term has only its parametric part."""
+        if bandwidth is None or is_flat(bandwidth, self.terms[j]):
+            return None
+        if j not in self._locations:
+            outcomes = [_core.Locations(self.x[j][rows], run) for rows in self._outcomes]
+            self._locations[j] = _core.Locations(self.x[j], run), outcomes
+        weights = self.response.weights
+        return TermWindows(self.terms[j], *self._locations[j], weights, bandwidth, self.degree, run)
+
+    def _backfit(
+        self,
+        windows: dict[int, TermWindows],
+        working: Working,
+        start: Solution | None,
+        tolerance: float,
+        run: _core.Run,
+    ) -> Solution:
+        joint, own = self._fitted_joint, {j: self._fitted_own[j] for j in windows}
+        if self.response.family is not None:
+            joint = _core.LeastSquares(self._joint, working.weights, run, joint.kept)
+            own = {
+                j: _core.LeastSquares(self.own[j], working.weights, run, own[j].kept) for j in own
+            }
+        known = {} if start is None else start.curves
+        curves = {j: known[j].values.copy() if j in known else np.zeros(self.rows) for j in windows}
+        terms = [
+            (w.locations, w.space, w.own, w.degree, own[j], curves[j]) for j, w in windows.items()
+        ]
+        converged, coefficients, links, found = _core.backfit(
+            joint, terms, working.weights, working.y, tolerance, run
+        )
+        by_term = {j: Curve(curves[j], *one) for j, one in zip(windows, found, strict=True)}
+        return Solution(working, links, coefficients, by_term, converged)
+
+    def solve(
+        self,
+        windows: list[TermWindows | None],
+        run: _core.Run,
+        start: Solution | None = None,
+        tolerance: float = TOLERANCE,
+    ) -> Solution:
+        # In an order that the data sets, so that the columns' own leaves no trace.
+        order = sorted(range(len(windows)), key=lambda j: self.x[j][:64].tobytes())
+        smooth = {j: one for j in order if (one := windows[j]) is not None}
+        response = self.response
+        links = np.full(self.rows, response.overall)
+        working = response.working(links, run)
+        if response.family is None:
+            return self._backfit(smooth, working, start, tolerance, run)
+        null_deviance, usual = (
+            working.deviance,
+            np.linalg.norm(response.weighted(response.usual_information)),
+        )
+        if (
+            start is not None
+            and (warm := response.working(start.links, run)).deviance < null_deviance
+        ):
+            links, working = start.links, warm
+        most = response.weighted(np.ones(self.rows))
+        changes, damping = [math.inf], 1.0
+        for _ in range(_MOST_STEPS):
+            # Early steps need not be solved closely, as their weights are still wrong.
+            found = self._backfit(
+                smooth, working, start, min(max(0.03 * changes[-1], tolerance), 0.01), run
+            )
+            step, before, start = found.links - links, start or found, found
+            # On the scale of the mean, where a link that runs off to infinity comes to rest.
+            changes.append(float(np.linalg.norm(np.minimum(most, working.weights) * step) / usual))  # type: ignore[arg-type]
+            if changes[-1] <= 10 * tolerance:
+                running = np.abs(found.coefficients - before.coefficients) > 0.1
+                return found._replace(running=running)
+            if len(changes) > 4 and min(changes[-3:]) >= changes[-4]:
+                damping = max(damping / 2, 1 / 16)
+            # The solution maximises no likelihood, so only a step that is plainly too long is cut.
+            worst = min(2 * working.deviance + 1e-3 * null_deviance, 1.001 * null_deviance)
+            for share in damping / 2.0 ** np.arange(40):
+                if (trial := response.working(links + share * step, run)).deviance <= worst:
+                    break
+            links, working = links + share * step, trial
+        return found._replace(converged=False)

@@ -1,0 +1,292 @@
+"""A fit of varying coefficients."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_flag
+from pysmooth._base.memory import require_memory
+from pysmooth._base.public import public
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import Queries, check_same_rows
+from pysmooth._data.layout import Layout, restore_layout
+from pysmooth._data.pairing import check_paired
+from pysmooth._data.tables import Table, read_numbers, read_shaped
+from pysmooth._engine.sums import count_terms
+from pysmooth._regression.base import Shared
+from pysmooth._regression.iterative.fit import clusters_from_state
+from pysmooth._regression.iterative.rows import Rows
+from pysmooth._regression.likelihood.fit import of_kept
+from pysmooth._regression.varying.regressors import Regressors, regressor_names
+from pysmooth._regression.varying.search import corrected_akaike
+from pysmooth._regression.windowed import Options, WindowedFit, options_from_state
+
+if TYPE_CHECKING:
+    from pysmooth._tables.source import Source
+
+
+class _AtRows(NamedTuple):
+    """In the core's unit of y."""
+
+    fitted: Floats
+    residuals: Floats
+    trace: float
+    # With the weights as the core has them.
+    squares: float
+
+
+@public
+class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
+    """What `varying_coefficients` returns."""
+
+    # Made by the first call that needs it.
+    _found_at_rows: _AtRows | None = None
+
+    def __init__(
+        self,
+        shared: Shared,
+        options: Options,
+        z: Table,
+        regressors: Regressors,
+        clusters: Integers | None,
+    ) -> None:
+        """`z` has every input row."""
+        super().__init__(shared)
+        self._options, self._z, self._regressors, self._clusters = options, z, regressors, clusters
+        dataset = shared.dataset
+        rows = Rows(dataset.layout, dataset.x, regressors.values, dataset.weights, clusters)
+        with shared.settings.running("fitting") as run:
+            self._core = regressors.compile(rows.smoother(options, run), *rows[2:])
+
+    def _keep(self, fitted: Floats, leverages: Floats) -> _AtRows:
+        weights = 1 if self._dataset.weights is None else self._dataset.weights
+        residuals = self._regressors.targets(self._regressors.values) - fitted
+        sums = (float(np.sum(weights * part)) for part in (leverages, residuals * residuals))
+        self._found_at_rows = _AtRows(fitted, residuals, *sums)
+        return self._found_at_rows
+
+    def _at_rows(self, run: _core.Run) -> _AtRows:
+        return self._found_at_rows or self._keep(*self._core.evaluate(None, run)[2:])
+
+    def _coefficients(self, at: Floats | None, run: _core.Run) -> Floats:
+        coefficients, _, fitted, leverages = self._core.evaluate(at, run)
+        if at is None:
+            self._keep(fitted, leverages)
+        return self._regressors.show(coefficients)
+
+    def _standard_errors(self, at: Floats | None, run: _core.Run) -> Floats:
+        if self._clusters is not None:
+            residuals = self._at_rows(run).residuals
+            variances = self._core.evaluate(at, run, variances=True, residuals=residuals)[1]
+            return self._regressors.show(np.sqrt(variances))
+        count, rows = len(self.names), len(self._dataset.x)
+        terms = count * count_terms(self._dataset.layout.width + 1, self.degree)
+        size = 8 * (rows if at is None else len(at)) * count * terms
+        require_memory(size, "these standard errors", "ask for fewer at a time")
+        _, variances, fitted, leverages = self._core.evaluate(at, run, variances=True)
+        found = self._keep(fitted, leverages) if at is None else self._at_rows(run)
+        variances *= found.squares / (rows - found.trace) if found.trace < rows - 1e-6 else np.nan
+        return self._regressors.show(np.sqrt(variances, out=variances))
+
+    def _by_regressor(
+        self, at: Data, what: str, find: Callable[[Floats | None, _core.Run], Floats], why: str = ""
+    ) -> Floats:
+        counts = np.zeros(len(self.names) + 1, dtype=np.int64)
+
+        def evaluate(points: Floats | None) -> Floats:
+            values = find(points, run)
+            counts[:] += [*np.isnan(values).sum(axis=0), len(values)]
+            return values
+
+        with self._shared.settings.running(what) as run:
+            result: Floats = self._dataset.answer(at, evaluate)
+        # The fit has warned of the regressors that no window determines.
+        lacking = zip(self.names, counts[:-1] * self._regressors.kept, strict=True)
+        if named := ", ".join(f"{name!r} at {count}" for name, count in lacking if count):
+            warn(
+                f"{what} are NaN for {named} of {counts[-1]} queries, whose windows cannot "
+                f"determine them: the regressor is constant there or repeats others{why}, or no "
+                "row has weight; widen the bandwidth or span"
+            )
+        return result
+
+    def coefficients(self, at: Data = None) -> Floats:
+        """The coefficients at each query, (m, p), in the order of `names`.
+
+        `at` is (m, d), one point, or None for the rows of x. A coefficient is NaN, with a warning,
+        where the window's rows cannot tell its regressor from the earlier ones, which then take
+        its part.
+
+        Examples
+        --------
+        >>> x, z = np.random.default_rng(0).random((2, 200))
+        >>> ps.varying_coefficients(x, 1 + x * z, z, degree=1).coefficients([0.2, 0.7]).round(6)
+        array([[1. , 0.2],
+               [1. , 0.7]])
+        """
+        return self._by_regressor(at, "coefficients", self._coefficients)
+
+    def standard_errors(self, at: Data = None) -> Floats:
+        """Those of `coefficients(at)`, for independent noise with σ² = RSS / (n − `effective_df`).
+
+        A row's variance is σ² over its weight. With `clusters` they are a sandwich that allows any
+        correlation within one, and each query costs a pass over its window's rows. They do not
+        include the smoothing's bias.
+
+        Examples
+        --------
+        >>> x, z, noise = np.random.default_rng(0).normal(size=(3, 10_000))
+        >>> ps.varying_coefficients(x, z + noise, z, bandwidth=np.inf).standard_errors(0).round(3)
+        array([0.01, 0.01])
+        """
+        why = ", one cluster has nearly all the weight" * (self._clusters is not None)
+        return self._by_regressor(at, "standard errors", self._standard_errors, why)
+
+    def _join_predict(self, at: Data, queries: Queries, z: Data = None) -> Queries:
+        """The queries with z as further columns."""
+        if z is None:
+            raise TypeError("predict needs z with at: the regressors at each query")
+        check_paired(at=at, z=z)
+        places, given = queries.table, read_shaped(z, self._z.layout, "z")[0]
+        if len(given.values) != len(places.values):
+            raise ValueError(
+                f"at has {len(places.values)} queries but z has {len(given.values)}; they must match"
+            )
+        joined = read_numbers(np.hstack([places.values, given.values]), "at", copy=False)
+        return queries._replace(table=joined)
+
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        """A query has its regressors after its place."""
+        if at is None:
+            return self._regressors.y_unit * self._at_rows(run).fitted[:, None]
+        places, z = np.hsplit(at, [self._dataset.layout.width])
+        stored = self._regressors.store(z) if len(at) else np.empty((0, 1))
+        found = self._core.evaluate(np.ascontiguousarray(places), run, z=stored)[2]
+        return np.asarray(self._regressors.y_unit * found[:, None])
+
+    def _warn_of_empty(self, count: int, total: int) -> None:
+        if count:
+            warn(
+                f"{count} of {total} predictions are NaN: no row has weight there, or z needs a "
+                "coefficient that the window cannot determine; widen the bandwidth or span"
+            )
+
+    def predict(self, at: Data = None, z: Data = None) -> Floats:
+        """The estimate at each query with its regressors `z`, or with neither at the rows: (m,).
+
+        It is NaN, with a warning, where it would rest on a coefficient that the window cannot
+        determine. Without `at`, `z` stands in for the rows' own.
+
+        Examples
+        --------
+        >>> x, z = np.random.default_rng(0).random((2, 200))
+        >>> ps.varying_coefficients(x, 1 + x * z, z, degree=1).predict([0.2, 0.7], [10, 10]).round(6)
+        array([3., 8.])
+        """
+        dataset = self._dataset
+        with self._shared.settings.running("predicting") as run:
+            if at is None and z is None and dataset.kept is None:
+                return self._filled(None, run)
+            if at is None:
+                queries = self._join_predict(
+                    None, Queries(dataset.table, False), self._z if z is None else z
+                )
+            elif isinstance(at, Table) and z is None:
+                # Joined already, once for all groups.
+                queries = Queries(at, False)
+            else:
+                queries = self._join_predict(at, dataset.read_at(at), z)
+            result: Floats = queries.answer(lambda points: self._filled(points, run))
+        return result
+
+    def _effective_df(self, run: _core.Run) -> float:
+        return self._at_rows(run).trace
+
+    def _held_out_residuals(self, run: _core.Run) -> Floats:
+        raise ValueError("prediction_interval is not built for varying_coefficients")
+
+    def _source(self) -> "Source":
+        raise ValueError("tabulate is not built for varying_coefficients")
+
+    @property
+    def aicc(self) -> float:
+        """The corrected Akaike criterion, n·log(2π·RSS/n) + n·(n + df)/(n − 2 − df), where df is
+        `effective_df` and the weights have a mean of 1."""
+        with self._shared.settings.running("fitting") as run:
+            found, rows, weights = self._at_rows(run), len(self._dataset.x), self._dataset.weights
+        squares = found.squares / (1 if weights is None else weights.mean())
+        return corrected_akaike(squares, found.trace, rows) + 2 * rows * math.log(
+            self._regressors.y_unit
+        )
+
+    @property
+    def cv_score(self) -> float | None:
+        """The search's lowest weighted mean squared held-out residual or AICc, or None."""
+        return super().cv_score
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the coefficients: "intercept", and then the columns of z, or "z0" and so on."""
+        return regressor_names(self._z.layout, self._regressors.intercept)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw a panel for each coefficient, and return their Matplotlib axes as a flat array.
+
+        One column gives curves within two standard errors, and two give maps near the data. `ax`
+        holds axes for each coefficient, by default those of a new figure. It needs the extra
+        `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x, z, noise = np.random.default_rng(0).random((3, 200))
+        >>> panels = ps.varying_coefficients(x, x * z + noise, z).plot(Figure().subplots(1, 2))
+        >>> [panel.get_ylabel() for panel in panels]
+        ['intercept', 'z0']
+        """
+        return self._plot_together({None: self}, ax)
+
+    @staticmethod
+    def _plot_together(fits: dict[Any, "VaryingCoefficientsFit"], ax: Any) -> Any:
+        from pysmooth._regression.varying.plot import plot_coefficients
+
+        return plot_coefficients(fits, ax)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"p": len(self.names)} | super()._parameters()
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            "z": self._z.values,
+            "z_flat": self._z.layout.flat,
+            "z_names": self._z.layout.names,
+            "intercept": self._regressors.intercept,
+            "clusters": self._clusters,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        shared, z = Shared.from_state(state), read_numbers(state["z"], "z")
+        dataset, own = shared.dataset, z.layout
+        check_same_rows(len(dataset.table.values), len(z.values), "z")
+        assert dataset.y is not None
+        if np.isnan(counted := of_kept(z.values, dataset)).any() or dataset.y.shape[1] != 1:
+            raise ValueError("the regressors do not match the rows")
+        layout: Layout = restore_layout(
+            own.width, state["z_flat"], state["z_names"], own.kinds, own.origins
+        )
+        intercept = check_flag(state["intercept"], "intercept")
+        with shared.settings.running("fitting") as run:
+            regressors = Regressors(counted, dataset.y[:, 0], dataset.weights, intercept, run)
+        options = options_from_state(state, dataset.layout)
+        return cls(
+            shared,
+            options,
+            z._replace(layout=layout),
+            regressors,
+            clusters_from_state(state, dataset),
+        )

@@ -1,0 +1,95 @@
+"""Reads z, and brings it and y to where their products keep their digits."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.dataset import Dataset, check_same_rows
+from pysmooth._data.layout import Layout
+from pysmooth._data.pairing import check_paired
+from pysmooth._data.tables import Table, read_numbers, require_complete
+from pysmooth._regression.additive.bases import Basis, power_of_two_above, standardise
+
+
+def read_regressors(
+    dataset: Dataset, z: Data, x: Data, y: Data, nan_policy: Any
+) -> tuple[Dataset, Table]:
+    """The data, in which a row with a missing regressor does not count, and z for each input row."""
+    if z is None:
+        raise TypeError("z must be an array of regressors; got None")
+    check_paired(x=x, y=y, z=z)
+    table = read_numbers(z, "z")
+    check_same_rows(len(dataset.table.values), len(table.values), "z")
+    if table.missing is None:
+        return dataset, table
+    if nan_policy == "raise":
+        require_complete(table, "z", 'pass nan_policy="omit" to leave those rows out')
+    assert dataset.responses is not None
+    blanked = np.where(table.missing[:, None], np.nan, dataset.responses.values)
+    responses = read_numbers(blanked, "y", copy=False)._replace(layout=dataset.responses.layout)
+    dataset = Dataset(dataset.table, responses, dataset._given_weights)
+    if len(dataset.x) == 0:
+        raise ValueError("no row is left: each has a missing value or a weight of zero")
+    return dataset.without_noise(), table
+
+
+def regressor_names(layout: Layout, intercept: bool) -> tuple[str, ...]:
+    names = layout.names or tuple(f"z{k}" for k in range(layout.width))
+    return ("intercept",) * intercept + names
+
+
+class Regressors:
+    """The intercept, if there is one, and the columns of z that all the rows together determine."""
+
+    def __init__(
+        self, z: Floats, y: Floats, weights: Floats | None, intercept: bool, run: _core.Run
+    ) -> None:
+        self.intercept, columns = intercept, [*z.T, y]
+        scales = [
+            standardise(c) if intercept else (0.0, power_of_two_above(np.abs(c).max() / 2))
+            for c in columns
+        ]
+        self._centres, self._units = np.array([(0.0, 1.0)] * intercept + scales).T
+        columns = [np.ones(len(y))] * intercept + columns
+        parts = zip(columns, self._centres, self._units, strict=True)
+        stored = np.array([column / unit - centre / unit for column, centre, unit in parts])
+        # Found once, this keeps a repeated or constant column from slowing every window.
+        self.kept: Flags = _core.LeastSquares(
+            _core.Bases([Basis.dense(stored[:-1])]), weights, run
+        ).kept
+        if not self.kept.any():
+            raise ValueError("z is all zeros, and intercept=False leaves nothing else to fit")
+        self._used = np.append(self.kept, True)
+        self.y_unit = float(self._units[-1])
+        # Each row's regressors and y, as the core takes them.
+        self.values = stored[self._used].T
+
+    def compile(
+        self, smoother: _core.Smoother, values: Floats, weights: Floats | None, labels: Any
+    ) -> _core.VaryingCoefficients:
+        """For all the rows' `values`, or some."""
+        rows = np.empty((len(values), 1 + values.shape[1]))
+        rows[:, 0], rows[:, 1:] = 1 if weights is None else weights, values
+        centres = (self._centres / self._units)[self._used] if self.intercept else None
+        return _core.VaryingCoefficients(smoother, rows, centres, weights, labels)
+
+    def targets(self, values: Floats) -> Floats:
+        """The responses of some rows, in the unit of the core's predictions."""
+        return np.asarray(values[:, -1] + self._centres[-1] / self.y_unit)
+
+    def store(self, z: Floats) -> Floats:
+        """New rows of z, as the core takes them."""
+        whole = np.column_stack([np.ones(len(z))] * self.intercept + [z])
+        stored = whole / self._units[:-1] - self._centres[:-1] / self._units[:-1]
+        return np.ascontiguousarray(stored[:, self.kept])
+
+    def show(self, coefficients: Floats) -> Floats:
+        """From the core's, or their standard errors, to one for each regressor. It may use them up."""
+        coefficients *= self.y_unit / self._units[:-1][self.kept]
+        if self.kept.all():
+            return coefficients
+        shown = np.full((len(coefficients), len(self.kept)), np.nan)
+        shown[:, self.kept] = coefficients
+        return shown
