@@ -23,7 +23,9 @@ def in_r(package: str, call: str, x: np.ndarray, y: np.ndarray) -> tuple[float, 
     rows = np.column_stack([x, y]).astype(float)
     with tempfile.TemporaryDirectory() as folder:
         script, data, result = (Path(folder, name) for name in ("job.R", "data", "result"))
-        script.write_text(SCRIPT.format(package=package, size=rows.size, width=rows.shape[1], call=call))
+        script.write_text(
+            SCRIPT.format(package=package, size=rows.size, width=rows.shape[1], call=call)
+        )
         rows.tofile(data)
         subprocess.run(["Rscript", script, data, result], check=True)
         output = np.fromfile(result)

@@ -1,9 +1,6 @@
 """Rows H1 and H2: local likelihood and quantiles. They need Rscript, with locfit and quantreg."""
 
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np

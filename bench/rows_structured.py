@@ -33,13 +33,23 @@ def geographic() -> Iterator[Race | Limit]:
         return found.params, found.bse
 
     x, y, z = places(10**4)
-    (ours, found), (peer, theirs) = best_time(lambda: weighted_regression(x, y, z)), best_time(with_mgwr, 1)
-    design, roots = np.c_[np.ones(len(z)), z], np.exp(-np.square((x - x[:20, None]) / H).sum(axis=2) / 4)
+    (ours, found), (peer, theirs) = (
+        best_time(lambda: weighted_regression(x, y, z)),
+        best_time(with_mgwr, 1),
+    )
+    design, roots = (
+        np.c_[np.ones(len(z)), z],
+        np.exp(-np.square((x - x[:20, None]) / H).sum(axis=2) / 4),
+    )
     truth = np.array([np.linalg.lstsq(design * r[:, None], y * r, rcond=None)[0] for r in roots])
     errors = [np.abs(one[0][:20] - truth).max() for one in (found, theirs)]
     yield Race("3 regressors in 2-D, n = 1e4", ours, errors[0], "mgwr", peer, errors[1], 80)
-    yield Limit("standard errors against mgwr's", np.abs(found[1] / theirs[1] - 1).max(), "", most=1e-9)
-    times = [best_time(lambda d=d: weighted_regression(*d), 2)[0] for d in map(places, (10**5, 10**6))]
+    yield Limit(
+        "standard errors against mgwr's", np.abs(found[1] / theirs[1] - 1).max(), "", most=1e-9
+    )
+    times = [
+        best_time(lambda d=d: weighted_regression(*d), 2)[0] for d in map(places, (10**5, 10**6))
+    ]
     yield Limit("n = 1e6", times[1], " s")
     yield Limit("n × 10", times[1] / times[0], most=15)
     job = "ps.varying_coefficients(x, y, np.sin(np.outer(y, [9, 19, 29])), bandwidth=0.05).standard_errors()"
@@ -53,7 +63,11 @@ def additive() -> Iterator[Race | Limit]:
     x, y, truth = eight_columns(np.random.default_rng(0), 10**5)
     ours, found = best_time(lambda: ps.additive_model(x, y).predict())
     peer, theirs = min((in_r("mgcv", BAM, x, y) for _ in range(3)), key=lambda result: result[0])
-    yield Race("8 columns, n = 1e5", ours, error(found, truth), "mgcv's bam", peer, error(theirs, truth), 1)
+    yield Race(
+        "8 columns, n = 1e5", ours, error(found, truth), "mgcv's bam", peer, error(theirs, truth), 1
+    )
     yield Limit("with its summary", best_time(lambda: ps.additive_model(x, y).summary())[0], " s")
     x, y, _ = eight_columns(np.random.default_rng(0), 10**6)
-    yield Limit("n × 10", best_time(lambda: ps.additive_model(x, y).predict(), 1)[0] / ours, most=15)
+    yield Limit(
+        "n × 10", best_time(lambda: ps.additive_model(x, y).predict(), 1)[0] / ours, most=15
+    )

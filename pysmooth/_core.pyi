@@ -272,18 +272,22 @@ class VaryingCoefficients:
         weights: Floats | None,
         labels: Integers | None,
     ) -> None: ...
-    # The coefficients and variances, (m, p), and the predictions and leverages; None for those that
-    # were not asked for. The rows always get the last two, and other queries predictions with `z`.
-    def evaluate(
+    # The numbers that `keep` keeps for each query.
+    equivalent_width: int
+    # The coefficients, (m, p); predictions at the rows or with `z`; leverages at the rows; and with
+    # `keep` what `variances` needs unless it has `residuals`. The others are None.
+    def solve(
         self,
         at: Floats | None,
         run: Run,
         *,
         z: Floats | None = None,
-        variances: bool = False,
-        residuals: Floats | None = None,
         left_out: Integers | None = None,
+        keep: bool = False,
     ) -> tuple[Floats, Any, Any, Any]: ...
+    def variances(
+        self, at: Floats | None, run: Run, *, kept: Any = ..., residuals: Floats | None = None
+    ) -> Floats: ...
 
 def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> Floats: ...
 def judge_rows(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...

@@ -26,7 +26,8 @@ class VaryingFinisher final : public Finisher {
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
     read_matrix(moments);
-    return lanes & ~(output_.squared ? write_variances(tile, lanes) : solve(tile, lanes, moments));
+    return lanes &
+           ~(wanted_.variances ? write_variances(tile, lanes) : solve(tile, lanes, moments));
   }
   void write_careful(const Tile& tile, Lanes lanes, const Vec*, const Frame&, const Vec*) override {
     write_empty(tile, lanes);

@@ -2,6 +2,8 @@
 // Everything given outlives it, and several threads may ask at once.
 #pragma once
 
+#include <optional>
+
 #include "models/smoother.hpp"
 #include "varying/question.hpp"
 
@@ -14,29 +16,46 @@ class VaryingCoefficients {
   VaryingCoefficients(const Smoother& smoother, const double* values, int regressors,
                       const double* centres, const double* weights, const Index* labels);
 
-  // See Wanted, Probes and Pass. At the rows, they are the probes, and `z` is not read.
-  struct Request {
-    Smoother::Where where;
-    const double *z, *residuals;
-    const Index* left_out;
-    double *coefficients, *variances, *predictions, *leverages;
+  // What `solve` leaves for `find_variances`: VaryingOutput's equivalents, and for each query
+  // whether it was solved from its rows, and so has none. At the rows, queries are locations.
+  struct Solved {
+    double* equivalents;
+    std::uint8_t* refused;
   };
-  void evaluate(const Request& request, const Run& run) const;
+  // Writes [query][regressor]. `z` and the two results for it are as in Probes; at the rows, those
+  // are the probes. `left_out` is as in Pass. It may be null, as may the equivalents.
+  void solve(Smoother::Where where, const double* z, const Index* left_out, double* coefficients,
+             double* predictions, double* leverages, Solved solved, const Run& run) const;
+  // As in Wanted. With `residuals`, nothing need have been solved.
+  void find_variances(Smoother::Where where, Solved solved, const double* residuals,
+                      double* variances, const Run& run) const;
 
  private:
+  // The sums of some of the products.
+  struct Products {
+    // Of the first `count` among the regressors and y.
+    Products(const VaryingCoefficients& model, int count);
+
+    const MomentLayout layout;
+    Buffer<double> means;
+    std::optional<Sample> sample;
+  };
+
   Buffer<double> sum_copies(const Windows& windows) const;
-  void solve_from_moments(const Windows& windows, const Wanted& wanted, std::uint8_t* refused,
-                          const Run& run) const;
+  void sum(const Windows& windows, const Wanted& wanted, const double* copies, Solved solved,
+           const Run& run) const;
+  void take_rows(const Windows& windows, const Wanted& wanted, const Index* left_out,
+                 const std::uint8_t* refused, const Run& run) const;
 
   const Smoother& smoother_;
   const int regressors_;
   const double* const centres_;
   const RowTable rows_;
   const Design design_;
-  const MomentLayout layout_;
   const Pooled pooled_;
-  const Buffer<double> means_;
-  const Sample weights_, products_;
+  const Sample weights_;
+  // With y's, for the coefficients; and without, for their variances.
+  Cached<Products> with_y_, without_y_;
 };
 
 }  // namespace pysmooth

@@ -34,8 +34,9 @@ struct Wanted {
   // What was subtracted from each regressor and then from y. It is null without an intercept, which
   // is otherwise regressor 0.
   const double* centres;
-  // [query][regressor]. Variances may be null. Without `residuals` they are for noise whose
-  // variance is the inverse of a row's weight; with them, by row, they are the clusters' sandwich.
+  // [query][regressor], and one of the two is null. Without `residuals`, variances are for noise
+  // whose variance is the inverse of a row's weight; with them, by row, they are the clusters'
+  // sandwich.
   double *coefficients, *variances;
   const double* residuals;
   Probes probes;
@@ -49,11 +50,10 @@ struct VaryingOutput : Output {
   const double* factors;
   // The weighted sum of each local term over a row's copies on a cycle, [query][term]; or null.
   const double* copies;
-  // If variances are wanted: the polynomials in the terms by which the rows weigh in each
-  // coefficient, [query][regressor][term].
+  // The polynomials in the terms by which the rows weigh in each coefficient,
+  // [query][regressor][term]. A pass for coefficients writes them unless this is null, and one for
+  // variances, whose kernel is squared, reads them.
   double* equivalents;
-  // Whether the kernel is squared, in a second pass that turns those into variances.
-  bool squared = false;
 };
 
 // For k >= l. Column 0 is the weights, which are the intercept's square too.

@@ -181,12 +181,9 @@ void RowSolver::write_probe(const Equations& equations, Index number) {
 
 void RowSolver::serve(Index query) {
   const Probes& probes = wanted_.probes;
-  double* const coefficients = wanted_.coefficients + query * regressors_;
-  double* const variances = wanted_.variances ? wanted_.variances + query * regressors_ : nullptr;
-  for (int k = 0; k < regressors_; ++k) {
-    coefficients[k] = kNaN;
-    if (variances) variances[k] = kNaN;
-  }
+  double* const results =
+      (wanted_.variances ? wanted_.variances : wanted_.coefficients) + query * regressors_;
+  for (int k = 0; k < regressors_; ++k) results[k] = kNaN;
   pass_.degrees[query] = window_.size ? pass_.design.degree : kEmptyWindow;
   for (Index i = 0; window_.size == 0 && i < probes.count(query); ++i) {
     probes.predictions[probes.number(query, i)] = kNaN;
@@ -200,7 +197,7 @@ void RowSolver::serve(Index query) {
       [&](int s, Vec pivot, Vec squares) { return keep(s, pivot[0], squares[0]) ? kAllLanes : 0; });
   beta_.fill(0);
   // The second pass, on the residuals, mends what the normal equations lose.
-  for (int pass = 0; pass < 2; ++pass) {
+  for (int pass = 0; pass < 2 && wanted_.coefficients; ++pass) {
     for (int s = 0; s < size_; ++s) solution_[s] = weighted_product(columns_[s], spare(0));
     solve(equations, solution_.data());
     for (int s = 0; s < size_; ++s) beta_[s] += solution_[s];
@@ -216,8 +213,8 @@ void RowSolver::serve(Index query) {
                                                          : centres ? -(centres[l] + origin_[l])
                                                                    : 0);
     }
-    coefficients[k] = value() + (centres ? origin_[regressors_] + centres[regressors_] : 0);
-    if (variances) variances[k] = variance(equations);
+    const double base = centres ? origin_[regressors_] + centres[regressors_] : 0;
+    results[k] = wanted_.variances ? variance(equations) : value() + base;
   }
   if (probes.leverages) collector_.find_own();
   for (Index i = 0; i < probes.count(query); ++i) write_probe(equations, probes.number(query, i));

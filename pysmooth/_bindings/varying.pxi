@@ -1,19 +1,16 @@
 cdef extern from "varying/model.hpp" nogil:
-    cdef struct VaryingRequest "pysmooth::VaryingCoefficients::Request":
-        Where where
-        const double* z
-        const double* residuals
-        const int64_t* left_out
-        double* coefficients
-        double* variances
-        double* predictions
-        double* leverages
+    cdef struct Solved "pysmooth::VaryingCoefficients::Solved":
+        double* equivalents
+        uint8_t* refused
 
     cdef cppclass CoreVaryingCoefficients "pysmooth::VaryingCoefficients":
         CoreVaryingCoefficients(
             const CoreSmoother&, const double*, int, const double*, const double*, const int64_t*
         ) except +
-        void evaluate(const VaryingRequest&, const CoreRun&) except +
+        void solve(
+            Where, const double*, const int64_t*, double*, double*, double*, Solved, const CoreRun&
+        ) except +
+        void find_variances(Where, Solved, const double*, double*, const CoreRun&) except +
 
 
 cdef class VaryingCoefficients:
@@ -21,10 +18,15 @@ cdef class VaryingCoefficients:
     cdef Smoother smoother
     cdef object held
     cdef int regressors
+    cdef readonly int64_t equivalent_width
 
     def __init__(self, Smoother smoother not None, values, centres, weights, labels):
         self.smoother, self.held = smoother, (values, centres, weights, labels)
         self.regressors = values.shape[1] - 2
+        degree = smoother.model[1]
+        self.equivalent_width = (
+            self.regressors * self.regressors * comb(smoother.space.core.dim + degree, degree)
+        )
         cdef const double* first_value = floats(values)
         cdef const double* first_centre = floats(centres)
         cdef const double* first_weight = floats(weights)
@@ -35,18 +37,31 @@ cdef class VaryingCoefficients:
                 first_label,
             ))
 
-    def evaluate(
-        self, at, Run run not None, *, z=None, bint variances=False, residuals=None, left_out=None
-    ):
+    def solve(self, at, Run run not None, *, z=None, left_out=None, bint keep=False):
         cdef Where where = self.smoother.where(at)
         coefficients = empty_floats((where.count, self.regressors))
-        squares = empty_floats((where.count, self.regressors)) if variances else None
         predictions = empty(where.count) if at is None or z is not None else None
         leverages = empty(where.count) if at is None else None
-        cdef VaryingRequest request = VaryingRequest(
-            where, floats(z), floats(residuals), integers(left_out), floats(coefficients),
-            floats(squares), floats(predictions), floats(leverages),
-        )
+        equivalents = np.zeros((where.count, self.equivalent_width)) if keep else None
+        refused = empty(where.count, bool)
+        cdef Solved solved = Solved(floats(equivalents), octets(refused))
+        cdef const double* first_z = floats(z)
+        cdef const int64_t* labels = integers(left_out)
+        cdef double* out = floats(coefficients)
+        cdef double* out_predictions = floats(predictions)
+        cdef double* out_leverages = floats(leverages)
         with nogil:
-            self.core.get().evaluate(request, run.core)
-        return coefficients, squares, predictions, leverages
+            self.core.get().solve(
+                where, first_z, labels, out, out_predictions, out_leverages, solved, run.core
+            )
+        return coefficients, predictions, leverages, (equivalents, refused) if keep else None
+
+    def variances(self, at, Run run not None, *, kept=(None, None), residuals=None):
+        cdef Where where = self.smoother.where(at)
+        variances = empty_floats((where.count, self.regressors))
+        cdef Solved solved = Solved(floats(kept[0]), octets(kept[1]))
+        cdef const double* first_residual = floats(residuals)
+        cdef double* out = floats(variances)
+        with nogil:
+            self.core.get().find_variances(where, solved, first_residual, out, run.core)
+        return variances

@@ -16,7 +16,6 @@ from pysmooth._data.dataset import Queries, check_same_rows
 from pysmooth._data.layout import Layout, restore_layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Table, read_numbers, read_shaped
-from pysmooth._engine.sums import count_terms
 from pysmooth._regression.base import Shared
 from pysmooth._regression.iterative.fit import clusters_from_state
 from pysmooth._regression.iterative.rows import Rows
@@ -28,6 +27,9 @@ from pysmooth._regression.windowed import Options, WindowedFit, options_from_sta
 if TYPE_CHECKING:
     from pysmooth._tables.source import Source
 
+# Keeping so many numbers saves the standard errors at the rows a pass.
+_MOST_KEPT = 1 << 25
+
 
 class _AtRows(NamedTuple):
     """In the core's unit of y."""
@@ -37,6 +39,9 @@ class _AtRows(NamedTuple):
     trace: float
     # With the weights as the core has them.
     squares: float
+    coefficients: Floats
+    # What the core needs for standard errors, if that is worth its room.
+    kept: Any
 
 
 @public
@@ -62,33 +67,31 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         with shared.settings.running("fitting") as run:
             self._core = regressors.compile(rows.smoother(options, run), *rows[2:])
 
-    def _keep(self, fitted: Floats, leverages: Floats) -> _AtRows:
-        weights = 1 if self._dataset.weights is None else self._dataset.weights
-        residuals = self._regressors.targets(self._regressors.values) - fitted
-        sums = (float(np.sum(weights * part)) for part in (leverages, residuals * residuals))
-        self._found_at_rows = _AtRows(fitted, residuals, *sums)
+    def _at_rows(self, run: _core.Run) -> _AtRows:
+        if self._found_at_rows is None:
+            small = len(self._dataset.x) * self._core.equivalent_width <= _MOST_KEPT
+            keep = small and self._clusters is None
+            coefficients, fitted, leverages, kept = self._core.solve(None, run, keep=keep)
+            weights = 1 if self._dataset.weights is None else self._dataset.weights
+            residuals = self._regressors.targets(self._regressors.values) - fitted
+            trace, squares = (float(np.sum(weights * v)) for v in (leverages, residuals**2))
+            self._found_at_rows = _AtRows(fitted, residuals, trace, squares, coefficients, kept)
         return self._found_at_rows
 
-    def _at_rows(self, run: _core.Run) -> _AtRows:
-        return self._found_at_rows or self._keep(*self._core.evaluate(None, run)[2:])
-
     def _coefficients(self, at: Floats | None, run: _core.Run) -> Floats:
-        coefficients, _, fitted, leverages = self._core.evaluate(at, run)
-        if at is None:
-            self._keep(fitted, leverages)
-        return self._regressors.show(coefficients)
+        found = self._at_rows(run).coefficients if at is None else self._core.solve(at, run)[0]
+        return self._regressors.show(found)
 
     def _standard_errors(self, at: Floats | None, run: _core.Run) -> Floats:
+        found, rows = self._at_rows(run), len(self._dataset.x)
         if self._clusters is not None:
-            residuals = self._at_rows(run).residuals
-            variances = self._core.evaluate(at, run, variances=True, residuals=residuals)[1]
+            variances = self._core.variances(at, run, residuals=found.residuals)
             return self._regressors.show(np.sqrt(variances))
-        count, rows = len(self.names), len(self._dataset.x)
-        terms = count * count_terms(self._dataset.layout.width + 1, self.degree)
-        size = 8 * (rows if at is None else len(at)) * count * terms
-        require_memory(size, "these standard errors", "ask for fewer at a time")
-        _, variances, fitted, leverages = self._core.evaluate(at, run, variances=True)
-        found = self._keep(fitted, leverages) if at is None else self._at_rows(run)
+        if at is not None or (kept := found.kept) is None:
+            size = 8 * (rows if at is None else len(at)) * self._core.equivalent_width
+            require_memory(size, "these standard errors", "ask for fewer at a time")
+            kept = self._core.solve(at, run, keep=True)[3]
+        variances = self._core.variances(at, run, kept=kept)
         variances *= found.squares / (rows - found.trace) if found.trace < rows - 1e-6 else np.nan
         return self._regressors.show(np.sqrt(variances, out=variances))
 
@@ -165,7 +168,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
             return self._regressors.y_unit * self._at_rows(run).fitted[:, None]
         places, z = np.hsplit(at, [self._dataset.layout.width])
         stored = self._regressors.store(z) if len(at) else np.empty((0, 1))
-        found = self._core.evaluate(np.ascontiguousarray(places), run, z=stored)[2]
+        found = self._core.solve(np.ascontiguousarray(places), run, z=stored)[1]
         return np.asarray(self._regressors.y_unit * found[:, None])
 
     def _warn_of_empty(self, count: int, total: int) -> None:

@@ -86,8 +86,8 @@ class Regressors:
         return np.ascontiguousarray(stored[:, self.kept])
 
     def show(self, coefficients: Floats) -> Floats:
-        """From the core's, or their standard errors, to one for each regressor. It may use them up."""
-        coefficients *= self.y_unit / self._units[:-1][self.kept]
+        """From the core's, or their standard errors, to one for each regressor."""
+        coefficients = coefficients * (self.y_unit / self._units[:-1][self.kept])
         if self.kept.all():
             return coefficients
         shown = np.full((len(coefficients), len(self.kept)), np.nan)

@@ -55,12 +55,12 @@ def begin_trial(regressors: Regressors, given: Rows, request: Request, run: _cor
     def score(rows: Rows, candidate: Options) -> float:
         model = _compiled(regressors, rows, candidate, run)
         if rows.clusters is None:
-            _, _, fitted, leverages = model.evaluate(None, run)
+            _, fitted, leverages, _ = model.solve(None, run)
             left = 1 - leverages * weights
             errors = np.where(left > 1e-6, (y - fitted) / left, np.nan)
         else:
             z = np.ascontiguousarray(rows.values[:, :-1])
-            errors = y - model.evaluate(rows.x, run, z=z, left_out=rows.clusters)[2]
+            errors = y - model.solve(rows.x, run, z=z, left_out=rows.clusters)[1]
         if (unknown := np.isnan(errors)).mean() > 0.5:
             return math.inf
         return float(np.average(np.where(unknown, alone, errors) ** 2, weights=rows.weights))
@@ -110,9 +110,7 @@ def minimise_aicc(
     def score(size: float) -> float:
         if (size := round(size) if by_span else size) not in scores:
             tick()
-            _, _, fitted, leverages = _compiled(regressors, rows, sized(size), run).evaluate(
-                None, run
-            )
+            _, fitted, leverages, _ = _compiled(regressors, rows, sized(size), run).solve(None, run)
             squares = count * float(np.average(np.square(y - fitted), weights=weights))
             scores[size] = corrected_akaike(squares, float((leverages * weights).sum()), count)
         # On the scale of a mean square, which the search expects.
