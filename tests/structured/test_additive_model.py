@@ -14,6 +14,7 @@ from reference.structured_definitions import backfitting, smoother_matrix, worki
 from scipy import special
 
 import pysmooth as ps
+from pysmooth import _core
 from pysmooth._regression.additive import model as additive
 from pysmooth.sklearn import AdditiveRegressor
 
@@ -101,13 +102,28 @@ def test_standard_errors_follow_the_weights_of_the_rows(rng, family):
         variances = max(dispersion, 1) * unit
     errors = [one.standard_error for one in fit.linear.values()]
     assert_allclose(errors, np.sqrt(solver[3:] ** 2 @ variances), 0.01)
-    twice = first @ (2 * np.eye(160) - hat)
-    limits = fit.interval(term="a")
-    assert_allclose(limits.standard_error, np.sqrt(twice**2 @ variances), 0.03)
-    assert (np.abs(limits.center - twice @ example.z) < 0.2 * limits.standard_error).all()
-    limits, twice = fit.interval(), hat @ (2 * np.eye(160) - hat)
-    widths = LINKS[family](limits.upper) - LINKS[family](limits.lower)
-    assert_allclose(widths, 2 * 1.976 * np.sqrt(twice**2 @ variances), 0.04)
+    covariance, x = fit._covariance(_core.Run()), fit._model.x
+    found = covariance.of_effect(0, x[0], _core.Run())
+    assert_allclose(np.sqrt(found) * fit._model.response.unit, np.sqrt(first**2 @ variances), 0.03)
+    found = covariance.of_link(x, _core.Run())
+    assert_allclose(np.sqrt(found) * fit._model.response.unit, np.sqrt(hat**2 @ variances), 0.03)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_intervals_are_centred_on_a_narrower_fit(rng, family):
+    x = rng.random((300, 2))
+    y, _ = respond(rng, family, x.sum(axis=1))
+    fit = ps.additive_model(x, y, family=family, bandwidth=[0.1, np.inf])
+    narrow = ps.additive_model(x, y, family=family, bandwidth=[0.07, x[:, 1].std() / 2])
+    limits, effect = fit.interval(level=0.9), fit.interval(term="x1", level=0.9)
+    assert_allclose(limits.center, narrow.predict(), atol=1e-6)
+    assert_allclose(effect.center, narrow.effects()[:, 1], atol=1e-6)
+    critical = -special.stdtrit(300 - narrow.effective_df, 0.05)
+    assert_allclose(effect.upper - effect.center, critical * effect.standard_error, 1e-5)
+    errors = limits.standard_error / (limits.center if family == "poisson" else 1)
+    assert_allclose(
+        LINKS[family](limits.center) - LINKS[family](limits.lower), critical * errors, 1e-5
+    )
 
 
 @pytest.mark.parametrize("kinds", [(None, None), (None, "category")])

@@ -15,7 +15,6 @@ from scipy import linalg, sparse
 from scipy.interpolate import BSpline
 
 from pysmooth import _core
-from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.space import make_space
@@ -118,6 +117,33 @@ def _find_smoother(
     return _Smoother(whitening, fit, matrix, means)
 
 
+def _between_clusters(
+    bases: list[Basis], influence: Floats, clusters: Integers, weights: Floats, scores: Floats
+) -> Floats:
+    """The sum over clusters of the products of their sums of scores.
+
+    A fit follows a cluster's mean by that mean's leverage, so the mean residual is enlarged to what
+    it would be without the cluster, as in the jackknife.
+    """
+    places = clusters, np.arange(len(clusters))
+    by_score, by_weight = (
+        sparse.hstack(
+            [sparse.csr_array((values, places)) @ as_sparse([one]) for one in bases], "csr"
+        )
+        for values in (scores, weights)
+    )
+    totals = np.bincount(clusters, weights)
+    means, products = np.bincount(clusters, scores) / totals, np.zeros_like(influence)
+    for start in range(0, len(totals), step := max(_BATCH // len(influence), 1)):
+        some = slice(start, start + step)
+        columns = by_weight[some].toarray()
+        leverages = np.einsum("ij,ij->i", by_weight[some] @ influence, columns) / totals[some]
+        growth = 1 / np.clip(1 - leverages, 0.2, 1) - 1
+        sums = by_score[some].toarray() + (growth * means[some])[:, None] * columns
+        products += sums.T @ sums
+    return products
+
+
 class Covariance:
     def __init__(
         self,
@@ -152,15 +178,13 @@ class Covariance:
         self.effective_df = float(hat.trace())
         # By term, beyond its parametric part.
         self.curve_df = {j: float(hat.diagonal()[s].sum()) for j, s in self._spans.items()}
-        leverages = columns.forms(_symmetric(whitening @ inverse @ whitening.T), run)
+        influence = whitening @ (inverse + inverse.T) @ whitening.T / 2
+        leverages = columns.forms(influence, run)
         self.leverages = np.clip(leverages if weights is None else leverages * weights, 0, 1)
-        noise = whitening.T @ self._noise(bases, columns, solution, run) @ whitening
-        self.of_coefficients = np.einsum("ij,ij->i", parameters[:count] @ noise, parameters[:count])
-        self._plain, self._gram = parameters, gram
-        # Fitting the residuals again, and adding that, removes most of the smoothing's bias.
-        self._shift = parameters @ (whitening.T @ columns.project(solution.residuals, weights))
-        twice = 2 * parameters - parameters @ gram @ inverse
-        self._matrix = twice @ noise @ twice.T
+        noise = whitening.T @ self._noise(bases, columns, influence, solution, run) @ whitening
+        # The parameters' covariance, and what it would be if a row of weight 1 had a variance of 1.
+        self.matrix = parameters @ noise @ parameters.T
+        self._unit_matrix = parameters @ gram @ parameters.T
 
     def _check_size(self, splines: dict[int, _Splines]) -> None:
         widths = {j: part.width for j, part in enumerate(self._model.parametric)}
@@ -200,7 +224,12 @@ class Covariance:
         return inverse, parameters
 
     def _noise(
-        self, bases: list[Basis], columns: _core.Bases, solution: Solution, run: _core.Run
+        self,
+        bases: list[Basis],
+        columns: _core.Bases,
+        influence: Floats,
+        solution: Solution,
+        run: _core.Run,
     ) -> Floats:
         """The covariance of the columns' weighted products with the working responses."""
         model, response = self._model, self._model.response
@@ -222,60 +251,43 @@ class Covariance:
         shrunk = self.dispersion * self.leverages * variances
         if model.clusters is None:
             return columns.cross(scores * scores + shrunk, run)
-        count = int(model.clusters.max()) + 1
-        self.freedom = min(self.freedom, count - 1)
-        rows = sparse.csr_array((scores, (model.clusters, np.arange(model.rows))))
-        sums = sparse.hstack([rows @ as_sparse([basis]) for basis in bases], format="csr")
-        between = np.zeros((columns.width, columns.width))
-        for start in range(0, count, step := max(_BATCH // columns.width, 1)):
-            some = sums[start : start + step].toarray()
-            between += some.T @ some
-        return np.asarray(between * (count / (count - 1)) + columns.cross(shrunk, run))
+        self.freedom = min(self.freedom, int(model.clusters.max()))
+        between = _between_clusters(bases, influence, model.clusters, weights, scores)
+        return between + columns.cross(shrunk, run)
 
-    @cached
-    def _unit_matrix(self) -> Floats:
-        """The parameters' covariance, as they are, where a row of weight 1 has a variance of 1."""
-        return np.asarray(self._plain @ self._gram @ self._plain.T)
-
-    def _evaluate(
-        self, terms: list[int], x: list[Floats], matrix: Floats, shift: Floats, run: _core.Run
+    def _variances(
+        self, terms: list[int], x: list[Floats], matrix: Floats, run: _core.Run
     ) -> Floats:
-        """The product with `shift` and the quadratic form, (m, 2), of the weights that some terms
-        give the intercept, their coefficients and their curves' parameters, in that order."""
-        model, results = self._model, np.empty((len(x[0]), 2))
+        """Of the intercept plus some terms. `matrix` is the covariance of the intercept, their
+        coefficients and their curves' parameters, in that order."""
+        model, results = self._model, np.empty(len(x[0]))
         for start in range(0, len(results), step := max(_BATCH // len(matrix), 1)):
             some = {j: one[start : start + step] for j, one in zip(terms, x, strict=True)}
-            rows = len(some[terms[0]])
+            out = results[start : start + step]
             bases = [basis for j in terms for basis in model.parametric[j].bases(some[j])]
-            first = as_sparse([Basis.of_ones(rows), *bases])
-            curves = (self._smoothers[j].fit(some[j], run) for j in terms if j in self._smoothers)
-            rest, count = np.hstack([np.empty((rows, 0)), *curves]), first.shape[1]
-            product = first @ matrix[:count] + rest @ matrix[count:]
-            results[start : start + step, 0] = first @ shift[:count] + rest @ shift[count:]
-            results[start : start + step, 1] = np.ravel(
-                first.multiply(product[:, :count]).sum(axis=1)
+            first = as_sparse([Basis.of_ones(len(out)), *bases])
+            curves = (
+                self._smoothers[j].fit(some[j], run) for j in sorted(some.keys() & self._smoothers)
             )
-            results[start : start + step, 1] += np.einsum("ij,ij->i", rest, product[:, count:])
-        return results
+            rest, count = np.hstack([np.empty((len(out), 0)), *curves]), first.shape[1]
+            product = first @ matrix[:count] + rest @ matrix[count:]
+            out[:] = np.ravel(first.multiply(product[:, :count]).sum(axis=1))
+            out += np.einsum("ij,ij->i", rest, product[:, count:])
+        return np.maximum(results, 0)
 
     def of_link(self, x: list[Floats], run: _core.Run, *, unit: bool = False) -> Floats:
-        """The correction for bias, and the variance with it, (m, 2). `x` is by term. With `unit` it
-        is the fit's own variance, over that of a row of weight 1."""
-        order = self._model.order
-        matrix = self._unit_matrix if unit else self._matrix
-        return self._evaluate(order, [x[j] for j in order], matrix, self._shift, run)
+        """Its variance at each query, or with `unit` that over a row of weight 1's. `x` is by term."""
+        order, matrix = self._model.order, self._unit_matrix if unit else self.matrix
+        return self._variances(order, [x[j] for j in order], matrix, run)
 
     def of_effect(self, j: int, x: Floats, run: _core.Run) -> Floats:
-        """The same for one term, less its mean over the rows."""
+        """The variance of one term, less its mean over the rows."""
         model, places = self._model, self._places[j]
         sums = model.own[j].project(np.ones(model.rows), model.response.weights)
         means = np.append(
             sums[1:] / sums[0], self._smoothers[j].means if j in self._smoothers else []
         )
         centring = np.vstack([-means, np.eye(len(means))])
-        matrix = centring @ self._matrix[np.ix_(places, places)] @ centring.T
-        return self._evaluate([j], [x], matrix, centring @ self._shift[places], run)
-
-
-def _symmetric(matrix: Floats) -> Floats:
-    return np.ascontiguousarray((matrix + matrix.T) / 2)
+        return self._variances(
+            [j], [x], centring @ self.matrix[np.ix_(places, places)] @ centring.T, run
+        )

@@ -29,6 +29,17 @@ def is_flat(bandwidth: Floats | None, term: Term) -> bool:
     return all(h == (1 if j in categories else np.inf) for j, h in enumerate(bandwidth))
 
 
+def narrowed(bandwidth: Floats, term: Term, x: Floats) -> Floats:
+    """For the centre of an interval. A local quadratic then has a quarter of the bias. The cap is
+    for a bend that was too faint for the search, and yet is as large as a standard error."""
+    sizes = np.abs(x).max(axis=0) + 1e-300
+    spreads = (x / sizes).std(axis=0) * sizes
+    lengths = np.minimum(0.7 * bandwidth, np.where(spreads > 0, spreads / 2, np.inf))
+    categories = list(term.layout.categories)
+    lengths[categories] = bandwidth[categories]
+    return lengths
+
+
 def window_sizer(
     locations: _core.Locations,
     weights: Floats | None,

@@ -16,7 +16,7 @@ from pysmooth._data.tables import read_numbers
 from pysmooth._local.dependence.assumption import Assumption
 from pysmooth._local.inference.interval import Interval
 from pysmooth._regression.additive.bases import Basis
-from pysmooth._regression.additive.curves import LocalFit
+from pysmooth._regression.additive.curves import LocalFit, narrowed
 from pysmooth._regression.additive.model import AdditiveModel
 from pysmooth._regression.additive.response import FAMILY_NAMES
 from pysmooth._regression.additive.terms import find_term, make_term
@@ -45,6 +45,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     # Made by the first calls that need them.
     _found_covariance: "Covariance | None" = None
+    _centre: "AdditiveFit | None" = None
     _size_model: "AdditiveFit | None" = None
 
     def __init__(
@@ -137,8 +138,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
         model, weights = self._model, self._model.response.weights
         x = [term.take(at) for term in model.terms]
-        variances = self._covariance(run).of_link(x, run, unit=True)[:, 1]
-        return np.maximum(variances, 0) * (1 if weights is None else weights.mean())
+        variances = self._covariance(run).of_link(x, run, unit=True)
+        return variances * (1 if weights is None else weights.mean())
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats:
         """A local mean in many columns is slow and vague, so the errors are ordered along one: an
@@ -185,23 +186,34 @@ class AdditiveFit(RegressionFit, kind="additive"):
             )
         return result * self._model.response.unit
 
+    def _undersmoothed(self) -> "AdditiveFit":
+        """The fit that intervals are centred on, whose bias is small beside its standard error."""
+        if self._centre is None:
+            model, narrower = self._model, []
+            for term, x, bandwidth in zip(model.terms, model.x, self._bandwidths, strict=True):
+                narrower.append(None if bandwidth is None else narrowed(bandwidth, term, x))
+            self._centre = AdditiveFit(self._shared, model, narrower)
+        return self._centre
+
     def _limits(self, j: int | None, x: list[Floats], tail: float, run: _core.Run) -> Floats:
         """The fields of an `Interval`, (m, 4), for a term or for the mean. `x` is by term."""
         from scipy import special
 
-        covariance, response = self._covariance(run), self._model.response
-        terms = range(len(self.terms)) if j is None else [j]
-        found = covariance.of_link(x, run) if j is None else covariance.of_effect(j, x[0], run)
-        centres, errors = found[:, 0], np.sqrt(np.maximum(found[:, 1], 0))
+        fit, response = self._undersmoothed(), self._model.response
+        covariance, terms = fit._covariance(run), range(len(self.terms)) if j is None else [j]
+        errors = np.sqrt(
+            covariance.of_link(x, run) if j is None else covariance.of_effect(j, x[0], run)
+        )
+        centres = np.zeros(len(errors))
         for k, one in zip(terms, x, strict=True):
-            centres += self._effect(k, one, run)
+            centres += fit._effect(k, one, run)
             errors[self._model.parametric[k].unseen(one)] = np.nan
         margins = -special.stdtrit(covariance.freedom, tail / 2) * errors
         if j is not None:
             return response.unit * np.column_stack(
                 [centres, errors, centres - margins, centres + margins]
             )
-        centres += self._intercept
+        centres += fit._intercept
         middle, lower, upper = (response.means(centres + by, run) for by in (0, -margins, margins))
         return np.column_stack(
             [middle, errors * response.means(centres, run, slopes=True), lower, upper]
@@ -210,9 +222,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def interval(self, at: Data = None, *, term: Any = None, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the mean or for one effect, corrected for smoothing bias.
 
-        The `center` adds the fit to the residuals. Standard errors allow for the other terms, and
-        for `clusters`. They follow noise of unequal size under the Gaussian and the gamma, and
-        widen for over-dispersed counts. They take the bandwidths as given.
+        The `center` is the fit at 0.7 times each bandwidth, and at most half its column's standard
+        deviation. Standard errors allow for the other terms, and for `clusters`. They follow noise
+        of unequal size under the Gaussian and the gamma, and widen for over-dispersed counts.
 
         Parameters
         ----------
@@ -240,7 +252,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
             )
 
         with self._shared.settings.running("intervals") as run, np.errstate(all="ignore"):
-            self._warn_if_saturated(run)
+            self._undersmoothed()._warn_if_saturated(run)
             fields = np.moveaxis(self._dataset.answer(at, evaluate), -1, 0)
         return Interval(*(field.copy() for field in fields))
 
@@ -259,7 +271,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
             first = int(part.seen.argmax())
             names = [f"{term.name}[{level}]" for level in term.layout.categories[0].levels]
             names, places = names[:first] + names[first + 1 :], np.delete(places, first)
-        errors = np.sqrt(np.maximum(self._covariance(run).of_coefficients[places], 0))
+        errors = np.sqrt(np.maximum(self._covariance(run).matrix.diagonal()[places], 0))
         both = np.column_stack([self._solution.coefficients[places], errors]) * unit
         both[~model.kept[places]] = np.nan
         return {name: Coefficient(*row) for name, row in zip(names, both.tolist(), strict=True)}
