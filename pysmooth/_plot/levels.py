@@ -39,7 +39,7 @@ def _draw_points(canvas: Canvas, dataset: Dataset, evaluate: Evaluate, names: li
         (dots,) = canvas.ax.plot(places, values[:, c], "o", label=name)
         if limits is not None:
             canvas.ax.vlines(places, *limits[:, :, c], color=dots.get_color())
-    long = sum(map(len, labels)) > 50
+    long = sum(map(len, labels)) > 50 or len(labels) > 12
     canvas.ax.set_xticks(range(len(codes)), labels, parse_math=False, rotation=90 * long)
     canvas.ax.set_xlim(-0.5, len(codes) - 0.5)
     canvas.label(0, canvas.level_names)

@@ -114,7 +114,7 @@ def test_intervals_are_centred_on_a_narrower_fit(rng, family):
     x = rng.random((300, 2))
     y, _ = respond(rng, family, x.sum(axis=1))
     fit = ps.additive_model(x, y, family=family, bandwidth=[0.1, np.inf])
-    narrow = ps.additive_model(x, y, family=family, bandwidth=[0.07, x[:, 1].std() / 2])
+    narrow = ps.additive_model(x, y, family=family, bandwidth=[0.065, x[:, 1].std() / 2])
     limits, effect = fit.interval(level=0.9), fit.interval(term="x1", level=0.9)
     assert_allclose(limits.center, narrow.predict(), atol=1e-6)
     assert_allclose(effect.center, narrow.effects()[:, 1], atol=1e-6)

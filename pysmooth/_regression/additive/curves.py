@@ -1,9 +1,11 @@
 """The windows of a smooth term at one bandwidth, and local polynomials in them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.geometry import Geometry
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.space import make_space
@@ -13,6 +15,9 @@ from pysmooth._regression.additive.terms import Term
 
 # A window holds so many rows for each term of its polynomial, as in the default local polynomial.
 _ROWS_PER_TERM = 5
+# Tied rows count as at most so many. However many there are, a polynomial through a few values would
+# swing between them, and would take over any level of a category that one of them goes with.
+_MOST_TIED = 3
 # And so many rows of each outcome, as in the default local likelihood.
 _ROWS_PER_OUTCOME = 10
 
@@ -30,14 +35,45 @@ def is_flat(bandwidth: Floats | None, term: Term) -> bool:
 
 
 def narrowed(bandwidth: Floats, term: Term, x: Floats) -> Floats:
-    """For the centre of an interval. A local quadratic then has a quarter of the bias. The cap is
+    """For the centre of an interval. A local quadratic then has a fifth of the bias. The cap is
     for a bend that was too faint for the search, and yet is as large as a standard error."""
     sizes = np.abs(x).max(axis=0) + 1e-300
     spreads = (x / sizes).std(axis=0) * sizes
-    lengths = np.minimum(0.7 * bandwidth, np.where(spreads > 0, spreads / 2, np.inf))
+    lengths = np.minimum(0.65 * bandwidth, np.where(spreads > 0, spreads / 2, np.inf))
     categories = list(term.layout.categories)
     lengths[categories] = bandwidth[categories]
     return lengths
+
+
+def counted_rows(x: Floats, counts: Integers, run: _core.Run) -> _core.Locations:
+    """Distinct places, with as many of their rows as count towards filling a window."""
+    return _core.Locations(x.repeat(np.minimum(counts, _MOST_TIED), axis=0), run, exact=True)
+
+
+class Sites(NamedTuple):
+    """Where a term's rows are, whatever its bandwidth."""
+
+    locations: _core.Locations
+    # The same with only the rows that count, and their weights.
+    counted: _core.Locations
+    weights: Floats | None
+    # Of the rows with an event, and of those with a failure.
+    outcomes: list[_core.Locations]
+
+    @classmethod
+    def of(
+        cls, x: Floats, weights: Floats | None, outcomes: list[Flags], run: _core.Run
+    ) -> "Sites":
+        counted = locations = _core.Locations(x, run, exact=True)
+        if (counts := locations.counts) is not None:
+            counted = counted_rows(locations.x, counts, run)
+            if weights is not None:
+                weights = counted.by_row(
+                    np.bincount(locations.by_row(np.arange(len(counts))), weights) / counts
+                )
+        return cls(
+            locations, counted, weights, [_core.Locations(x[rows], run) for rows in outcomes]
+        )
 
 
 def window_sizer(
@@ -57,22 +93,14 @@ class TermWindows:
     """They depend on the rows' given weights alone, so they stay put while a likelihood is scored."""
 
     def __init__(
-        self,
-        term: Term,
-        locations: _core.Locations,
-        outcomes: list[_core.Locations],
-        weights: Floats | None,
-        bandwidth: Floats,
-        degree: int,
-        run: _core.Run,
+        self, term: Term, sites: Sites, bandwidth: Floats, degree: int, run: _core.Run
     ) -> None:
-        """`outcomes` are the places of the rows with an event, and of those with a failure."""
-        self.locations, self.bandwidth, self.degree = locations, bandwidth, degree
+        self.locations, self.bandwidth, self.degree = sites.locations, bandwidth, degree
         geometry, model = term.layout.geometry, window_model(term, degree)
-        self._all = window_sizer(locations, weights, bandwidth, geometry, model, run)
+        self._all = window_sizer(sites.counted, sites.weights, bandwidth, geometry, model, run)
         counting = Model(GAUSSIAN, 0, _ROWS_PER_OUTCOME, limit_leverage=False)
         self._outcomes = [
-            window_sizer(some, None, bandwidth, geometry, counting, run) for some in outcomes
+            window_sizer(some, None, bandwidth, geometry, counting, run) for some in sites.outcomes
         ]
         self.space = self._all.space
         self.own = self.at(None, run)

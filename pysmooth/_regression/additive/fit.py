@@ -222,7 +222,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def interval(self, at: Data = None, *, term: Any = None, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the mean or for one effect, corrected for smoothing bias.
 
-        The `center` is the fit at 0.7 times each bandwidth, and at most half its column's standard
+        The `center` is the fit at 0.65 times each bandwidth, and at most half its column's standard
         deviation. Standard errors allow for the other terms, and for `clusters`. They follow noise
         of unequal size under the Gaussian and the gamma, and widen for over-dispersed counts.
 

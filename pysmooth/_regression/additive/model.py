@@ -14,7 +14,7 @@ from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._regression.additive.bases import Basis, Parametric
-from pysmooth._regression.additive.curves import TermWindows, is_flat
+from pysmooth._regression.additive.curves import Sites, TermWindows, is_flat
 from pysmooth._regression.additive.response import Response, Working
 from pysmooth._regression.additive.terms import Term
 from pysmooth._regression.likelihood.fit import of_kept
@@ -84,7 +84,7 @@ class AdditiveModel:
         self.kept: Flags = self._fitted_joint.kept
         # By term, for the intercept and its own columns: whether they differ from each other.
         self.own_kept: list[Flags] = [fitted.kept for fitted in self._fitted_own]
-        self._locations: dict[int, tuple[_core.Locations, list[_core.Locations]]] = {}
+        self._sites: dict[int, Sites] = {}
         self._outcomes = self._find_outcomes(dataset)
 
     def _check_size(self) -> None:
@@ -110,11 +110,9 @@ class AdditiveModel:
         """None if the term has only its parametric part."""
         if bandwidth is None or is_flat(bandwidth, self.terms[j]):
             return None
-        if j not in self._locations:
-            outcomes = [_core.Locations(self.x[j][rows], run) for rows in self._outcomes]
-            self._locations[j] = _core.Locations(self.x[j], run), outcomes
-        weights = self.response.weights
-        return TermWindows(self.terms[j], *self._locations[j], weights, bandwidth, self.degree, run)
+        if j not in self._sites:
+            self._sites[j] = Sites.of(self.x[j], self.response.weights, self._outcomes, run)
+        return TermWindows(self.terms[j], self._sites[j], bandwidth, self.degree, run)
 
     def _backfit(
         self,

@@ -14,8 +14,9 @@ from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.sums import Windows
 from pysmooth._regression.additive.cells import Cells, cuts
-from pysmooth._regression.additive.curves import is_flat, window_model, window_sizer
+from pysmooth._regression.additive.curves import counted_rows, is_flat, window_model, window_sizer
 from pysmooth._regression.additive.model import AdditiveModel, Solution
+from pysmooth._tuning.held_out import FEW_LOCATIONS
 from pysmooth._tuning.search import ColumnSearch
 from pysmooth._tuning.unknowns import Unknowns
 
@@ -24,7 +25,7 @@ from pysmooth._tuning.unknowns import Unknowns
 _MOST_STRETCHES = {1: 400, 2: 32}
 # Each degree of freedom counts so many times, as plain cross-validation now and then follows the
 # noise (Kim and Gu 2004). bench/additive_accuracy.py measures the result.
-_COST = 1.4
+_COST = 1.25
 _FOLDS, _MOST_ROUNDS = 5, 8
 # In octaves: a bandwidth that would move less has settled.
 _SETTLED = 0.15
@@ -64,9 +65,7 @@ class TermSearch:
         self._unknowns = Unknowns(tuple(ranges), layout.geometry, GAUSSIAN, model.rows, given)  # type: ignore[arg-type]
         self._widest = np.where(np.isnan(given), ranges[2], np.inf)
         self._cells = Cells(model.x[j], edges)
-        # With as many rows as it takes for the windows to be widened as the fit's are.
-        copies = np.minimum(self._cells.counts, self._rule.min_neighbors)
-        self._locations = _core.Locations(self._cells.x.repeat(copies, axis=0), run, exact=True)
+        self._locations = counted_rows(self._cells.x, self._cells.counts, run)
         self._windows: dict[bytes, tuple[_core.Space, Windows]] = {}
         self._best, self._parametric = self._unknowns.start, float(model.own_kept[j].sum())
         # What the term spends beyond its parametric part.
@@ -137,16 +136,27 @@ class TermSearch:
             tick()
             fit, leverages = self._smooth(bandwidth := self._bandwidth(unknowns), totals, means)
             df = dfs[unknowns.tobytes()] = float(leverages.sum())
-            squares = scatter + float((totals * np.square(means - fit)).sum())
+            misses = totals * np.square(means - fit)
             if (left := 1 - _COST * (others + df) / model.rows) <= 0:
                 return math.inf
             if held_out:
                 return scatter + held_out(bandwidth)
             # Generalised cross-validation or, where the dispersion is known, Mallows' criterion.
-            return (
+            squares = scatter + float(misses.sum())
+            by_rows = (
                 squares + 2 * _COST * df * mean_weight
                 if model.response.binary
                 else squares / left**2
+            )
+            if len(means) <= FEW_LOCATIONS:
+                return by_rows
+            # Tied rows often share more than their place, and only holding them all out shows that.
+            by_cells = scatter + float((misses / np.square(np.maximum(1 - leverages, 0.05))).sum())
+            return max(
+                by_rows,
+                by_cells
+                if model.response.binary
+                else by_cells / (1 - _COST * others / model.rows) ** 2,
             )
 
         low, high = self._unknowns.low, self._unknowns.high
