@@ -20,7 +20,7 @@ BAM = f"fitted(bam(y ~ {SMOOTHS}, data = data, discrete = TRUE))"
 
 
 def eight_columns(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x, y and the truth: three functions of Gu and Wahba (1991), a wave, a line and three zeros."""
+    """x, y and the truth: three functions of Gu and Wahba (1991), a wave and a line."""
     x = (rng.random((n, 8)) + rng.random((n, 1)) / 2) / 1.5
     a, b, c, d, e = x.T[:5]
     truth = 2 * np.sin(np.pi * a) + np.exp(2 * b) + np.sin(12 * d) + e

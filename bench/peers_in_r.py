@@ -1,4 +1,4 @@
-"""Runs one call of an R package on some rows. R times itself, so neither its start nor files count."""
+"""Runs one call of an R package. R times itself, so that neither its start nor the files count."""
 
 import subprocess
 import tempfile

@@ -52,7 +52,8 @@ def geographic() -> Iterator[Race | Limit]:
     ]
     yield Limit("n = 1e6", times[1], " s")
     yield Limit("n × 10", times[1] / times[0], most=15)
-    job = "ps.varying_coefficients(x, y, np.sin(np.outer(y, [9, 19, 29])), bandwidth=0.05).standard_errors()"
+    regressors = "np.sin(np.outer(y, [9, 19, 29]))"
+    job = f"ps.varying_coefficients(x, y, {regressors}, bandwidth={H}).standard_errors()"
     for n in 10**5, 10**6:
         yield Limit(f"extra memory, n = {n:.0e}", extra_memory(job, n, 2), " bytes per point")
 

@@ -136,7 +136,7 @@ class RegressionFit(Frozen):
         return np.zeros(len(at))
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats | None:
-        """Numbers along which the noise changes, (m, 1), if those are not the queries themselves."""
+        """Numbers along which the noise changes, (m, 1), if not the queries themselves."""
         return None
 
     def _band(self, at: Floats, run: _core.Run) -> Floats | None:

@@ -45,7 +45,7 @@ def backfitting(smoothers, polynomials, linear, weights):
     """The matrices from y to the parametric part's coefficients and to each curve.
 
     A curve is its smoother's fit to the partial residuals, less that fit's projection on the
-    intercept and the term's polynomial. The coefficients are least squares on what the curves leave.
+    intercept and the term's polynomial. The coefficients fit what the curves leave.
     """
     n, count = len(weights), len(smoothers)
     ones, eye = np.ones((n, 1)), np.eye(n)

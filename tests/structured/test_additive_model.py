@@ -155,7 +155,9 @@ def test_linear_terms_alone_are_a_glm(rng, family):
     theirs = getattr(sm.families, family.title())(*[log] * (family == "gamma"))
     model = sm.GLM(y, sm.add_constant(x), theirs)
     expected = model.fit(tol=1e-12, cov_type="cluster", cov_kwds={"groups": labels})
-    fit = ps.additive_model(x + [1e9, 0], y, linear=[0, 1], family=family, clusters=labels)
+    fit = ps.additive_model(
+        x + np.array([1e9, 0]), y, linear=[0, 1], family=family, clusters=labels
+    )
     estimates, errors = np.transpose(list(fit.linear.values()))
     assert_allclose(estimates, expected.params[1:], 1e-5)
     assert_allclose(errors, expected.bse[1:], 0.06)
@@ -249,10 +251,19 @@ def test_failing_to_converge_warns(rng, monkeypatch):
 
 def test_the_search_holds_out_whole_clusters(rng):
     labels = np.repeat(np.arange(60), 10)
-    x = np.c_[rng.random(60)[labels], rng.random(600)]
+    x = np.c_[rng.random(60)[labels] + rng.normal(0, 1e-3, 600), rng.random(600)]
     y = x[:, 0] + np.sin(6 * x[:, 1]) + rng.normal(size=60)[labels] + rng.normal(0, 0.2, 600)
     assert ps.additive_model(x, y, clusters=labels).effective_df < 15
     assert ps.additive_model(x, y).effective_df > 25
+
+
+def test_tied_rows_that_share_an_effect_do_not_make_a_curve_rough(rng):
+    places = rng.integers(80, size=4000)
+    x = np.c_[np.append(rng.random(79), 5)[places], rng.random(4000)]
+    y = x[:, 1] + rng.normal(size=80)[places] + rng.normal(size=4000)
+    fit = ps.additive_model(x, y)
+    between = np.c_[np.linspace(0, 5, 200), np.zeros(200)]
+    assert fit.effective_df < 15 and np.abs(fit.effects(between)).max() < 4
 
 
 def test_prediction_intervals_follow_the_noise(rng):
@@ -261,7 +272,7 @@ def test_prediction_intervals_follow_the_noise(rng):
     limits = ps.additive_model(x, y).prediction_interval(level=0.9)
     inside = (limits.lower < new) & (new < limits.upper)
     assert_allclose([inside[x[:, 1] < 0.3].mean(), inside[x[:, 1] > 0.7].mean()], 0.9, atol=0.03)
-    with pytest.raises(ValueError, match="prediction_interval.*family"):
+    with pytest.raises(ValueError, match=r"prediction_interval.*family"):
         ps.additive_model(x[:99], y[:99] + 2, family="gamma").prediction_interval()
 
 

@@ -197,7 +197,7 @@ def test_frames_dates_missing_rows_and_groups(rng):
     assert_array_equal(pickle.loads(pickle.dumps(fits)).standard_errors(), fits.standard_errors())
     assert [text.get_text() for text in fits.plot()[0].get_legend().get_texts()] == ["0", "1"]
     plt.close("all")
-    with pytest.raises(ValueError, match="z has 1 missing|z.*missing"):
+    with pytest.raises(ValueError, match=r"z.*missing"):
         ps.varying_coefficients(days, y, frame)
 
 

@@ -221,7 +221,7 @@ class Covariance:
             places = np.arange(span.start, span.stop) - first.shape[1] + count
             parameters[taken[j][0]] -= taken[j][1] @ parameters[places]
             self._places[j] = np.append(model.places[j], places)
-        return inverse, parameters
+        return np.asarray(inverse, np.float64), parameters
 
     def _noise(
         self,
@@ -276,7 +276,7 @@ class Covariance:
         return np.maximum(results, 0)
 
     def of_link(self, x: list[Floats], run: _core.Run, *, unit: bool = False) -> Floats:
-        """Its variance at each query, or with `unit` that over a row of weight 1's. `x` is by term."""
+        """Its variance, or with `unit` that over a row of weight 1's. `x` is by term."""
         order, matrix = self._model.order, self._unit_matrix if unit else self.matrix
         return self._variances(order, [x[j] for j in order], matrix, run)
 

@@ -15,8 +15,8 @@ from pysmooth._regression.additive.terms import Term
 
 # A window holds so many rows for each term of its polynomial, as in the default local polynomial.
 _ROWS_PER_TERM = 5
-# Tied rows count as at most so many. However many there are, a polynomial through a few values would
-# swing between them, and would take over any level of a category that one of them goes with.
+# Tied rows count as at most so many. However many there are, a polynomial through a few values
+# would swing between them, and take over any level of a category that one of them goes with.
 _MOST_TIED = 3
 # And so many rows of each outcome, as in the default local likelihood.
 _ROWS_PER_OUTCOME = 10
@@ -90,7 +90,7 @@ def window_sizer(
 
 
 class TermWindows:
-    """They depend on the rows' given weights alone, so they stay put while a likelihood is scored."""
+    """They depend on the rows' given weights alone, so they stay put during scoring."""
 
     def __init__(
         self, term: Term, sites: Sites, bandwidth: Floats, degree: int, run: _core.Run

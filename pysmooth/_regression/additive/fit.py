@@ -293,7 +293,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         Examples
         --------
         >>> x = np.random.default_rng(0).random((200, 2))
-        >>> print(ps.additive_model(x, np.sin(x.sum(axis=1)), linear=[1]).summary())  # doctest: +ELLIPSIS
+        >>> fit = ps.additive_model(x, np.sin(x.sum(axis=1)), linear=[1])
+        >>> print(fit.summary())  # doctest: +ELLIPSIS
         Additive model: gaussian, 200 rows, ...
         """
         from pysmooth._regression.additive.summary import summarise

@@ -50,10 +50,10 @@ def additive_model(
 
     A smooth effect is the Gaussian local polynomial of what the other terms leave of y. Its global
     polynomial is fitted together with the linear terms, by least squares. Each window is widened to
-    hold five rows for each term of its polynomial and, for counts, ten rows of each outcome; up to
-    three tied rows count towards the first. The
-    equations are solved to about 1e-8 of y's spread, in O(n) time for each term. The result does
-    not depend on the order of the columns beyond that, unless they repeat each other.
+    hold five rows for each term of its polynomial, of which at most three are tied at one value,
+    and for counts ten rows of each outcome. The equations are solved to about 1e-8 of y's spread,
+    in O(n) time for each term. The result does not depend on the order of the columns beyond that,
+    unless they repeat each other.
 
     Parameters
     ----------
@@ -65,9 +65,9 @@ def additive_model(
         number with a category gives a curve for each level. A column may be in one pair.
     family : "gaussian", or as in `local_likelihood`: "binomial", "poisson" or "gamma".
     degree : of the local polynomials, 0 to 5.
-    bandwidth : "auto", by which each term chooses its own; one length for all smooth terms; an entry
-        for each column; or a dict by term or column, where any left out is "auto". Infinity leaves
-        one polynomial.
+    bandwidth : "auto", by which each term chooses its own; one length for all smooth terms; an
+        entry for each column; or a dict by term or column, where any left out is "auto". Infinity
+        leaves one polynomial.
     period, categorical : what the columns of x mean, as in `local_polynomial`.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" holds out whole clusters, and standard errors allow any correlation within one.
@@ -81,8 +81,8 @@ def additive_model(
 
     Returns
     -------
-    An immutable fit with `predict`, `effects`, `interval`, `linear`, `summary` and `plot`. A warning
-    names any effect that the rows cannot determine, and tells if the equations did not converge.
+    An immutable fit with `predict`, `effects`, `interval`, `linear`, `summary` and `plot`. A
+    warning names any effect that the rows cannot determine, or a failure to converge.
 
     References
     ----------
@@ -126,7 +126,7 @@ def additive_model(
 
 
 def _fit_and_warn(
-    dataset: Dataset, settings: Settings, *, clusters: Data, **options: Any
+    dataset: Dataset, settings: Settings, /, *, clusters: Data, **options: Any
 ) -> AdditiveFit:
     if clusters is not None:
         clusters = number_clusters(clusters, len(dataset.table.values), dataset.kept)

@@ -157,7 +157,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         places, given = queries.table, read_shaped(z, self._z.layout, "z")[0]
         if len(given.values) != len(places.values):
             raise ValueError(
-                f"at has {len(places.values)} queries but z has {len(given.values)}; they must match"
+                f"at has {len(places.values)} queries but z has {len(given.values)}; "
+                "they must match"
             )
         joined = read_numbers(np.hstack([places.values, given.values]), "at", copy=False)
         return queries._replace(table=joined)
@@ -187,7 +188,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         Examples
         --------
         >>> x, z = np.random.default_rng(0).random((2, 200))
-        >>> ps.varying_coefficients(x, 1 + x * z, z, degree=1).predict([0.2, 0.7], [10, 10]).round(6)
+        >>> fit = ps.varying_coefficients(x, 1 + x * z, z, degree=1)
+        >>> fit.predict([0.2, 0.7], [10, 10]).round(6)
         array([3., 8.])
         """
         dataset = self._dataset

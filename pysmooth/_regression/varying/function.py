@@ -75,7 +75,7 @@ def varying_coefficients(
     degree : of each coefficient's local polynomial, 0 to 5.
     bandwidth : as in `local_polynomial`; "auto", a length for each column with the least held-out
         error; or "aicc", one length for all with the lowest `aicc`.
-    span : instead of a bandwidth, the share of the rows in each window, in (0, 1], "auto" or "aicc".
+    span : instead of a bandwidth, the share of the rows in each window, "auto" or "aicc".
     kernel : as in `local_polynomial`. mgwr's "bisquare" is "biweight".
     min_neighbors : as in `local_polynomial`. By default five for each term of the regression with
         `bandwidth="auto"` and no span; otherwise 0.
@@ -144,7 +144,7 @@ def _asks_for_aicc(bandwidth: Data, span: Any, dataset: Dataset, clusters: Data)
     refuse(dataset.layout.geometry, what, 'use "auto"', but=["period", "metric"])
     if clusters is not None:
         raise ValueError(
-            f'{what} cannot be combined with clusters, as it takes rows to be independent; use "auto"'
+            f'{what} cannot be combined with clusters, as it counts every row; use "auto"'
         )
     return True
 

@@ -16,7 +16,7 @@ from pysmooth._regression.additive.bases import Basis, power_of_two_above, stand
 def read_regressors(
     dataset: Dataset, z: Data, x: Data, y: Data, nan_policy: Any
 ) -> tuple[Dataset, Table]:
-    """The data, in which a row with a missing regressor does not count, and z for each input row."""
+    """The data, where a row with a missing regressor does not count, and z by input row."""
     if z is None:
         raise TypeError("z must be an array of regressors; got None")
     check_paired(x=x, y=y, z=z)
@@ -88,8 +88,6 @@ class Regressors:
     def show(self, coefficients: Floats) -> Floats:
         """From the core's, or their standard errors, to one for each regressor."""
         coefficients = coefficients * (self.y_unit / self._units[:-1][self.kept])
-        if self.kept.all():
-            return coefficients
         shown = np.full((len(coefficients), len(self.kept)), np.nan)
         shown[:, self.kept] = coefficients
         return shown

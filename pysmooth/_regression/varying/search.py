@@ -21,12 +21,12 @@ from pysmooth._tuning.unknowns import Unknowns
 # A held-out search takes about so many of the rows: where a fit's cost is linear in their number,
 # and where it is quadratic.
 _ROWS, _FEW_ROWS = 20_000, 3000
-# The criterion is jagged in the number of neighbours, so this many on each side of the best are tried.
+# The criterion is jagged in the number of neighbours, so this many around the best are tried.
 _NEAR = 25
 
 
 def corrected_akaike(squares: float, trace: float, rows: int) -> float:
-    """Of Hurvich, Simonoff and Tsai (1998), as Fotheringham, Brunsdon and Charlton (2002) write it."""
+    """Of Hurvich, Simonoff and Tsai (1998), with the constants that mgwr includes."""
     if not trace < rows - 2:
         return math.inf
     fit = math.log(2 * math.pi * squares / rows) if squares else -math.inf
@@ -72,9 +72,7 @@ def _common_lengths(rows: Rows, options: Options, run: _core.Run) -> tuple[float
     """The least and the greatest that are searched."""
     layout, count = rows.layout, len(rows.x)
     if len({column.length_kind for column in layout.columns}) > 1:
-        raise ValueError(
-            'bandwidth="aicc" chooses one length, and none serves both times and numbers; use "auto"'
-        )
+        raise ValueError('bandwidth="aicc" needs one length for both times and numbers; use "auto"')
     places = HeldOut(
         rows.x, np.ones((count, 1)), None, run, textbook=False, geometry=layout.geometry
     )
