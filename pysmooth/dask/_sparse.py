@@ -38,11 +38,11 @@ class CountedMoments:
 
 
 def _count_near(rows: Data, at: Data, windows: Windows, kernel: str, workers: Any) -> Integers:
+    # Arrays that came over the network may be unaligned, which the core refuses. Copies are not.
+    windows = copy.deepcopy(windows)
     near = np.zeros(len(at), dtype=np.int64)
     if windows.lengths is None or len(rows) == 0:
         return near
-    # Arrays that came over the network may be unaligned, which the core refuses. Copies are not.
-    windows = copy.deepcopy(windows)
     x, queries = (read_queries(v, windows.layout)[0].values for v in (rows, at))
     kernel_shape, geometry = KERNELS[kernel], windows.layout.geometry
     # The reach within which `min_neighbors` counts rows.
