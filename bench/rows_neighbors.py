@@ -1,11 +1,14 @@
-"""Rows C1, C2 and C4, and the sweeps behind the searches' cross-over constants."""
+"""Rows C1, C2, C4, C5 and H10, and the sweeps behind the searches' cross-over constants."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 from unittest import mock
 
 import numpy as np
 from harness import SHAPES, Limit, Race, best_time, make_data, row
+from scipy import sparse
+from scipy.spatial.distance import cdist
 
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
@@ -97,6 +100,53 @@ def tree_or_blocks() -> Iterator[Limit]:
             with mock.patch.object(CrossOver, "favours_blocks", return_value=blocks):
                 forced.append(nearest_time(x))
         yield Limit(f"rank {rank} in {dim}-D, over the faster route", nearest_time(x) / min(forced))
+
+
+def race_metric(x: Any, queries: int, metric: str, floor: float, share: int = 1) -> Race:
+    """The peer answers one in `share` of the queries, by the fastest algorithm that applies."""
+    from sklearn.neighbors import NearestNeighbors
+
+    rows, dim = x.shape
+    at = x[:queries]
+    ours, (distances, _) = best_time(lambda: ps.nearest_neighbors(x, at, k=K, metric=metric))
+    peers = []
+    for algorithm in ["brute"] + ["kd_tree"] * (metric != "cosine" and dim <= 16):
+        model = NearestNeighbors(n_neighbors=K, metric=metric, algorithm=algorithm)
+        building = best_time(partial(model.fit, x))[0]
+        querying, (found, _) = best_time(partial(model.kneighbors, at[: queries // share]))
+        peers.append((building + share * querying, algorithm, found))
+    time, algorithm, found = min(peers, key=lambda peer: peer[0])
+
+    def error(result: np.ndarray) -> float:
+        if sparse.issparse(x):
+            lengths = np.sqrt(x.multiply(x).sum(axis=1))
+            exact = 1 - x @ x[:1].toarray()[0] / (lengths * lengths[0])
+        else:
+            exact = cdist(x[:1], x, metric.replace("manhattan", "cityblock"))[0]
+        return float(np.abs(result[0] - np.sort(exact)[:K]).max())
+
+    job = f"{metric}, {K} nearest of {queries:,} in {rows:,} × {dim:,}, {x.dtype}"
+    peer = f"scikit-learn's {algorithm}" + f" (1 in {share} queries, scaled)" * (share > 1)
+    return Race(job, ours, error(distances), peer, time, error(found), floor)
+
+
+@row("C5")
+def other_metrics() -> Iterator[Race]:
+    for metric in ("manhattan", "chebyshev", "cosine"):
+        for dim in (2, 4, 8):
+            yield race_metric(make_data(50_000, dim)[0], 50_000, metric, 3, share=50)
+        for dim, dtype in ((32, np.float64), (384, np.float32)):
+            x = np.random.default_rng(0).normal(size=(10_000, dim)).astype(dtype)
+            yield race_metric(x, 1000, metric, 1, share=1 if metric == "cosine" else 4)
+
+
+@row("H10")
+def sparse_cosine() -> Iterator[Race]:
+    rng, rows, width, entries = np.random.default_rng(0), 20_000, 50_000, 100
+    columns = np.concatenate([rng.choice(width, entries, replace=False) for _ in range(rows)])
+    starts = np.arange(rows + 1) * entries
+    x = sparse.csr_array((rng.random(rows * entries), columns, starts), shape=(rows, width))
+    yield race_metric(x, rows, "cosine", 5, share=10)
 
 
 @row("C4")

@@ -8,7 +8,7 @@
 #include <Python.h>
 #include <stdint.h>
 
-#define PYSMOOTH_API_VERSION 1
+#define PYSMOOTH_API_VERSION 2
 #define PYSMOOTH_API_CAPSULE "pysmooth._core._api"
 
 typedef struct pysmooth_index pysmooth_index;
@@ -23,6 +23,13 @@ typedef enum {
   PYSMOOTH_TRICUBE
 } pysmooth_kernel;
 
+typedef enum {
+  PYSMOOTH_EUCLIDEAN,
+  PYSMOOTH_MANHATTAN,
+  PYSMOOTH_CHEBYSHEV,
+  PYSMOOTH_COSINE
+} pysmooth_metric;
+
 typedef struct {
   int version;
   pysmooth_index* (*index_new)(const double*, const double*, int64_t, int);
@@ -30,6 +37,8 @@ typedef struct {
   int (*count)(const pysmooth_index*, const double*, int64_t, double, int64_t*, int);
   int (*nearest)(const pysmooth_index*, const double*, int64_t, int64_t, double*, int64_t*, int);
   int (*kernel_sum)(const pysmooth_index*, const double*, int64_t, double, int, double*, int);
+  /* From version 2. */
+  pysmooth_index* (*index_with_metric)(const double*, const double*, int64_t, int, int);
 } pysmooth_api;
 
 static const pysmooth_api* pysmooth_table = NULL;
@@ -56,6 +65,13 @@ static inline int pysmooth_is_imported(void) {
 static inline pysmooth_index* pysmooth_index_new(const double* x, const double* values, int64_t n,
                                                  int dim) {
   return pysmooth_is_imported() ? pysmooth_table->index_new(x, values, n, dim) : NULL;
+}
+
+static inline pysmooth_index* pysmooth_index_with_metric(const double* x, const double* values,
+                                                         int64_t n, int dim,
+                                                         pysmooth_metric metric) {
+  if (!pysmooth_is_imported()) return NULL;
+  return pysmooth_table->index_with_metric(x, values, n, dim, metric);
 }
 
 static inline void pysmooth_index_free(pysmooth_index* index) {

@@ -21,9 +21,20 @@ cdef extern from "pysmooth.h" nogil:
         TRIWEIGHT "PYSMOOTH_TRIWEIGHT"
         TRICUBE "PYSMOOTH_TRICUBE"
 
+    ctypedef enum Metric "pysmooth_metric":
+        EUCLIDEAN "PYSMOOTH_EUCLIDEAN"
+        MANHATTAN "PYSMOOTH_MANHATTAN"
+        CHEBYSHEV "PYSMOOTH_CHEBYSHEV"
+        COSINE "PYSMOOTH_COSINE"
+
     # Copies `x`, (n, dim), and `values`, (n,) or NULL for ones, which kernel_sum adds up.
     Index* index_new "pysmooth_index_new"(
         const double* x, const double* values, int64_t n, int dim
+    ) except NULL
+
+    # The same, with the metric of `count` and `nearest`. kernel_sum needs EUCLIDEAN.
+    Index* index_with_metric "pysmooth_index_with_metric"(
+        const double* x, const double* values, int64_t n, int dim, Metric metric
     ) except NULL
 
     # NULL is allowed.

@@ -26,6 +26,11 @@ Buffer<double> checked_copy(const double* x, Index size, int dim) {
   return copy;
 }
 
+Norm checked_norm(int metric) {
+  require(metric >= kEuclidean && metric <= kCosine, "metric must be a pysmooth.Metric");
+  return static_cast<Norm>(metric);
+}
+
 Buffer<double> checked_totals(const Locations& locations, const double* values) {
   Buffer<double> totals(locations.size);
   locations.total(values ? values : Buffer<double>(locations.rows, 1).data(), 1, totals.data());
@@ -36,9 +41,9 @@ Buffer<double> checked_totals(const Locations& locations, const double* values) 
 
 }  // namespace
 
-PointIndex::PointIndex(const double* x, const double* values, Index size, int dim)
+PointIndex::PointIndex(const double* x, const double* values, Index size, int dim, int metric)
     : x_(checked_copy(x, size, dim)),
-      finder_(x_.data(), size, dim, Run()),
+      finder_(x_.data(), size, dim, Run(), {.norm = checked_norm(metric)}),
       totals_(checked_totals(finder_.locations, values)),
       sample_(finder_.space, false, nullptr, totals_.data(), 1) {
   // Callers expect the tree to be built here, and not by their first query.
@@ -67,6 +72,7 @@ void PointIndex::nearest(const double* at, Index queries, Index k, double* dista
 
 void PointIndex::kernel_sum(const double* at, Index queries, double bandwidth, int kernel,
                             double* sums, int workers) const {
+  require(finder_.space.norm == kEuclidean, "kernel_sum needs an index with the Euclidean metric");
   require(kernel >= 0 && kernel < kKernelCount, "kernel must be a pysmooth.Kernel");
   require(bandwidth > 0 && bandwidth < kInfinity, "bandwidth must be positive and finite");
   const Windows windows{.kernel = kKernels[kernel].kernel,

@@ -7,7 +7,8 @@ namespace pysmooth {
 
 class PointIndex {
  public:
-  PointIndex(const double* x, const double* values, Index size, int dim);
+  // `metric` is a pysmooth_metric.
+  PointIndex(const double* x, const double* values, Index size, int dim, int metric = kEuclidean);
 
   void count(const double* at, Index queries, double radius, Index* counts, int workers) const;
   void nearest(const double* at, Index queries, Index k, double* distances, Index* rows,

@@ -42,6 +42,8 @@ struct CellGrid {
 PYSMOOTH_PER_ISA(void measure_grid(CellGrid& grid);
                  void cell_keys(const CellGrid& grid, const double* x, Index count,
                                 std::uint64_t* keys);
+                 // Along each column, counted from the origin.
+                 void cell_numbers(const CellGrid& grid, const double* point, double* numbers);
                  bool same_cell(const CellGrid& grid, const double* a, const double* b);)
 
 }  // namespace pysmooth

@@ -96,6 +96,10 @@ void cell_keys(const CellGrid& grid, const double* x, Index count, std::uint64_t
   }
 }
 
+void cell_numbers(const CellGrid& grid, const double* point, double* numbers) {
+  for (int j = 0; j < grid.dim; ++j) numbers[j] = cell_of(grid, j, splat(point[j]))[0];
+}
+
 bool same_cell(const CellGrid& grid, const double* a, const double* b) {
   for (int j = 0; j < grid.dim; ++j) {
     if (const Vec cells = cells_of_two(grid, j, a[j], b[j]); cells[0] != cells[1]) return false;

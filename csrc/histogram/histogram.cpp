@@ -66,6 +66,13 @@ void Histogram::take_totals(double* totals) {
   totals_ = {};
 }
 
+void Histogram::place(const double* at, Index count, double* numbers, const Run& run) const {
+  parallel_ranges(run, count, 1 << 15, [&](Index begin, Index end) {
+    for (Index i = begin * grid_.dim; i < end * grid_.dim; i += grid_.dim)
+      PYSMOOTH_DISPATCH(cell_numbers)(grid_, at + i, numbers + i);
+  });
+}
+
 void Histogram::locate(const double* at, Index count, Index* cells, const Run& run) const {
   for_batches(at, count, run, [&](const std::uint64_t* keys, Index first, Index size) {
     for (Index i = 0; i < size; ++i) {

@@ -19,6 +19,8 @@ class Histogram {
   void take_totals(double* totals);
   // Each query's cell, or -1 if it has no number.
   void locate(const double* at, Index count, Index* cells, const Run& run) const;
+  // For each query, the number of its cell along each column, counted from the origin.
+  void place(const double* at, Index count, double* numbers, const Run& run) const;
 
  private:
   // Kahan's sum, since one cell may hold all the rows.

@@ -39,8 +39,11 @@ struct Finder::Counter {
 };
 
 Finder::Finder(const double* x, Index rows, int columns, const Run& run, Geometry geometry)
-    : locations(x, rows, columns, Locations::kIfCommon, run),
-      space(locations.x, locations.size, columns, Space::kDistances, geometry),
+    : directions_(geometry.norm == kCosine ? unit_rows(x, rows, columns) : Buffer<double>()),
+      locations(directions_.size() ? directions_.data() : x, rows, columns, Locations::kIfCommon,
+                run),
+      space(locations.x, locations.size, columns, Space::kDistances,
+            {geometry.roles, geometry.sizes, geometry.norm, true}),
       row_x_(x) {}
 
 const Census& Finder::census(const Run& run) const {

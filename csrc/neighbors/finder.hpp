@@ -32,6 +32,11 @@ class Finder {
 
   const Census& census(const Run& run) const;
 
+ private:
+  // Under kCosine the rows at unit length, so that those of one direction are one location.
+  const Buffer<double> directions_;
+
+ public:
   const Locations locations;
   const Space space;
 

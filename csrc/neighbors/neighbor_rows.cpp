@@ -30,17 +30,18 @@ class RowWriter final : public HitSink {
     const Index wanted = request_.offsets ? request_.offsets[query + 1] - first : request_.k;
     double* const distances = request_.distances + first;
     Index* const rows = request_.rows + first;
+    const Norm norm = space_.norm;
     Index written = 0;
     if (!request_.members) {
       for (const Index size = std::min(count, wanted); written < size; ++written) {
-        distances[written] = std::sqrt(hits[written].squared) * unit_;
+        distances[written] = distance_of(norm, hits[written].squared, unit_);
         rows[written] = hits[written].point;
       }
     }
     for (Index i = 0, end; request_.members && i < count && written < wanted; i = end) {
       for (end = i + 1; end < count && hits[end].squared == hits[i].squared;) ++end;
       const Index added = write_tied(hits + i, end - i, rows + written, wanted - written);
-      std::fill_n(distances + written, added, std::sqrt(hits[i].squared) * unit_);
+      std::fill_n(distances + written, added, distance_of(norm, hits[i].squared, unit_));
       written += added;
     }
     if (space_.sphere > 0 && space_.dim == 3) to_arcs(query, hits, written, distances);
@@ -87,6 +88,15 @@ class RowWriter final : public HitSink {
 };
 
 }  // namespace
+
+void drop_own_rows(Index queries, Index k, double* distances, Index* rows) {
+  for (Index query = 0, to = 0; query < queries; ++query) {
+    for (Index from = query * (k + 1); to < (query + 1) * k; ++from, ++to) {
+      from += rows[from] == query;
+      distances[to] = distances[from], rows[to] = rows[from];
+    }
+  }
+}
 
 void find_neighbors(const Space& space, const NeighborRequest& request, const Run& run) {
   if (request.queries.count == 0) return;

@@ -22,4 +22,8 @@ struct NeighborRequest {
 
 void find_neighbors(const Space& space, const NeighborRequest& request, const Run& run);
 
+// From k + 1 neighbours of each row to the k that are not the row itself, in place. A row with
+// many earlier copies may not be among its own, and then loses its last.
+void drop_own_rows(Index queries, Index k, double* distances, Index* rows);
+
 }  // namespace pysmooth

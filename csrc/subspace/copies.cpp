@@ -12,31 +12,39 @@ std::uint64_t mix(std::uint64_t value) {
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
 }
 
-std::uint64_t hash_row(const double* row, Index dim) {
+template <class Word>
+Word word_at(const char* place) {
+  Word word;
+  std::memcpy(&word, place, sizeof word);
+  return word;
+}
+
+// The size is a multiple of 4 bytes.
+std::uint64_t hash_row(const char* row, Index size) {
   // Independent chains hide the latency of the multiplication.
   std::uint64_t chains[4] = {1, 2, 3, 4}, hash = 0;
   Index j = 0;
-  for (; j + 4 <= dim; j += 4) {
+  for (; j + 32 <= size; j += 32) {
     for (int c = 0; c < 4; ++c)
-      chains[c] = mix(chains[c] ^ std::bit_cast<std::uint64_t>(row[j + c]));
+      chains[c] = mix(chains[c] ^ word_at<std::uint64_t>(row + j + 8 * c));
   }
   for (const std::uint64_t chain : chains) hash = mix(hash ^ chain);
-  for (; j < dim; ++j) hash = mix(hash ^ std::bit_cast<std::uint64_t>(row[j]));
+  for (; j < size; j += 4) hash = mix(hash ^ word_at<std::uint32_t>(row + j));
   return mix(hash);
 }
 
 }  // namespace
 
 std::vector<Index> first_copies(const Run& run, const WideRows& x) {
-  const Index piece = ceil_div(1 << 18, x.dim);
+  const Index piece = ceil_div(1 << 18, x.dim), size = x.dim * x.entry_size();
   const Buffer<std::uint64_t> hashes(x.count);
   parallel_ranges(run, x.count, piece, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) hashes[i] = hash_row(x[i], x.dim);
+    for (Index i = begin; i < end; ++i) hashes[i] = hash_row(x.stored(i), size);
   });
   const std::uint64_t mask = std::bit_ceil<std::uint64_t>(2 * x.count) - 1;
   const Buffer<Index> table(mask + 1, -1);
   const auto same = [&](Index a, Index b) {
-    return hashes[a] == hashes[b] && !std::memcmp(x[a], x[b], x.dim * sizeof(double));
+    return hashes[a] == hashes[b] && !std::memcmp(x.stored(a), x.stored(b), size);
   };
   std::vector<Index> first(x.count);
   parallel_ranges(Run{1, run.poll, run.context}, x.count, piece, [&](Index begin, Index end) {

@@ -53,13 +53,13 @@ PYSMOOTH_INLINE Index place_in_strip(std::size_t column) {
   return column / kChunk * kChunk * kStrip + column % kChunk;
 }
 
-// Returns the squared norm.
-PYSMOOTH_INLINE double pack_row(const ScreenFrame frame, const double* row, const double* next,
-                                Index dim, float* packed) {
+// Returns the squared norm, and meanwhile fetches the stored row `next`.
+PYSMOOTH_INLINE double pack_row(const ScreenFrame frame, const double* row, const char* next,
+                                Index entry_size, Index dim, float* packed) {
   Vec squares = {};
   Index j = 0;
   for (; j + kLanes <= dim; j += kLanes) {
-    __builtin_prefetch(next + j, 0, 2);
+    __builtin_prefetch(next + j * entry_size, 0, 2);
     const Vec v = (load(row + j) - load(frame.centre + j)) * frame.scale;
     squares = fma(v, v, squares);
     store_floats(packed + place_in_strip(j), __builtin_convertvector(v, HalfFloats));
@@ -103,12 +103,14 @@ PYSMOOTH_INLINE void score_registers(const float* queries, const float* rows, co
 void pack_tile(const ScreenFrame& frame, const WideRows& x, const Index* rows, int count,
                float* tile, float* norms) {
   const Index dim = x.dim;
+  const Buffer<double> room = x.plain() ? Buffer<double>() : Buffer<double>(dim);
   for (int r = 0; r < ceil_div(count, kStrip) * kStrip; ++r) {
     float* packed = tile + r / kStrip * strip_size(dim) + r % kStrip * kChunk;
     norms[r] = kInfinity;
     if (r < count) {
-      const double norm =
-          pack_row(frame, x[rows[r]], x[rows[lesser(r + 4, count - 1)]], dim, packed);
+      const double* point = read_row(x, rows[r], room.data());
+      const char* next = x.stored(rows[lesser(r + 4, count - 1)]);
+      const double norm = pack_row(frame, point, next, x.entry_size(), dim, packed);
       norms[r] = norm <= kFarNorm ? norm * (1 - frame.error) : kFarScore;
       if (norm <= kFarNorm) continue;
     }

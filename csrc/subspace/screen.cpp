@@ -12,7 +12,7 @@ constexpr double kUnderflow = 0x1p-100;
 
 // A sum of dim + 1 floats errs by 1.07 (dim + 1) 2^-24 times the sum of their sizes, up to
 // kMostColumns, and that sum is at most 2 (|a|^2 + |b|^2). The rest covers the rounding of the
-// inputs to floats, and all that happens in doubles.
+// inputs to floats, and all that happens in doubles, `round_cosine` included.
 double score_error(Index dim) { return 2.2 * (dim + 8) * 0x1p-24; }
 
 double median(std::vector<double>& values) {
@@ -31,7 +31,9 @@ double choose_scale(const WideRows& x, const WideRows& at, std::span<const Index
     if (reach > 0) reaches.push_back(reach);
   };
   for (Index i = 0; i < kSample; ++i) measure(at[queries[i * queries.size() / kSample]]);
-  for (Index i = 0; i < kSample / 2; ++i) measure(x[i * x.count / (kSample / 2)]);
+  const Buffer<double> room(x.dim);
+  for (Index i = 0; i < kSample / 2; ++i)
+    measure(PYSMOOTH_DISPATCH(read_row)(x, i * x.count / (kSample / 2), room.data()));
   return reaches.empty() ? 1 : std::ldexp(1, -std::clamp(std::ilogb(median(reaches)), -250, 250));
 }
 

@@ -23,7 +23,7 @@ class Screen {
   // With more columns, single precision bounds nothing.
   static constexpr Index kMostColumns = 1 << 20;
 
-  // `centre` must outlive the screen.
+  // `at` is plain, and `centre` must outlive the screen.
   Screen(const WideRows& x, const WideRows& at, std::span<const Index> queries,
          const double* centre);
 

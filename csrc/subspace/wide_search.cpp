@@ -21,6 +21,13 @@ struct Search {
   Index* indices;
 };
 
+// Steps of this length, modulo the count, reach every tile once and spread out evenly.
+Index scattering_step(Index tiles) {
+  Index step = 0.618 * tiles;
+  while (std::gcd(step, tiles) != 1) ++step;
+  return step;
+}
+
 // The k nearest of the rows measured so far, by exact distance.
 class Nearest {
  public:
@@ -41,23 +48,31 @@ class Nearest {
       for (Index i = 0; i < count; ++i) {
         if (squares[i] <= kth_) found_.emplace_back(squares[i], rows[first + i]);
       }
-      if (std::ssize(found_) >= (first + count < std::ssize(rows) ? 2 * k : k)) {
-        std::ranges::nth_element(found_, found_.begin() + k - 1);
-        found_.resize(k);
-        kth_ = found_.back().first;
-      }
+      if (std::ssize(found_) >= (first + count < std::ssize(rows) ? 2 * k : k)) keep_nearest();
     }
+  }
+
+  // For a row that was measured elsewhere.
+  void offer(double squared_distance, Index row) {
+    found_.emplace_back(squared_distance, row);
+    if (std::ssize(found_) >= 2 * search_.k) keep_nearest();
   }
 
   void write() {
     std::ranges::sort(found_);
     for (Index i = 0, k = search_.k; i < k; ++i) {
-      search_.distances[query_ * k + i] = std::sqrt(found_[i].first);
+      search_.distances[query_ * k + i] = distance_of(search_.x.norm, found_[i].first);
       search_.indices[query_ * k + i] = found_[i].second;
     }
   }
 
  private:
+  void keep_nearest() {
+    std::ranges::nth_element(found_, found_.begin() + search_.k - 1);
+    found_.resize(search_.k);
+    kth_ = found_.back().first;
+  }
+
   const Search& search_;
   const Index query_;
   std::vector<std::pair<double, Index>> found_;
@@ -96,9 +111,7 @@ class Scan {
   // Writes the results, and returns the queries that were put off for want of a nearer centre.
   std::vector<Index> finish() {
     // Sorted rows would improve on the list at every step, so tiles come in a scattered order.
-    const Index tiles = ceil_div(rows_.size(), kTile);
-    Index step = 0.618 * tiles;
-    while (std::gcd(step, tiles) != 1) ++step;
+    const Index tiles = ceil_div(rows_.size(), kTile), step = scattering_step(tiles);
     for (Index i = 0, tile = 0; i < tiles && open_; ++i, tile = (tile + step) % tiles) {
       const auto rest = rows_.subspan(tile * kTile);
       visit(rest.first(lesser<Index>(kTile, rest.size())));
@@ -229,6 +242,61 @@ void search_group(const Search& search, std::span<const Index> rows, std::vector
   }
 }
 
+// No product bounds a Manhattan or Chebyshev distance tightly, so every pair is measured.
+void search_all_pairs(const Search& search, std::span<const Index> rows) {
+  const Index dim = search.x.dim, queries = search.at.count;
+  const Index padded = ceil_div(queries, kPairQueries) * kPairQueries;
+  // No distance is within the limit of a place that holds no query.
+  const Buffer<double> panels(padded * dim, 0), limits(padded, -1), room(kPairRows * dim);
+  std::vector<Nearest> nearest;
+  for (Index q = 0; q < queries; ++q) {
+    nearest.emplace_back(search, q), limits[q] = kInfinity;
+    double* const packed = &panels[(q - q % kPairQueries) * dim + q % kPairQueries];
+    for (Index j = 0; j < dim; ++j) packed[j * kPairQueries] = search.at[q][j];
+  }
+  // Sorted rows would improve on the lists at every step, so tiles come in a scattered order.
+  const Index tiles = ceil_div(rows.size(), kPairRows), step = scattering_step(tiles);
+  for (Index i = 0, tile = 0; i < tiles; ++i, tile = (tile + step) % tiles) {
+    checkpoint();
+    const auto rest = rows.subspan(tile * kPairRows);
+    const int count = lesser<Index>(kPairRows, rest.size());
+    const double* points[kPairRows];
+    for (int r = 0; r < count; ++r)
+      points[r] = PYSMOOTH_DISPATCH(read_row)(search.x, rest[r], &room[r * dim]);
+    for (Index first = 0; first < padded; first += kPairQueries) {
+      Pair pairs[kPairQueries * kPairRows];
+      const int found = PYSMOOTH_DISPATCH(measure_pairs)(search.x.norm, &panels[first * dim],
+                                                         &limits[first], points, count, dim, pairs);
+      for (const Pair& pair : std::span(pairs, found)) {
+        const Index q = first + pair.query;
+        nearest[q].offer(pair.squared, rest[pair.row]);
+        limits[q] = nearest[q].kth_squared_distance();
+      }
+    }
+  }
+  for (Nearest& one : nearest) checkpoint(), one.write();
+}
+
+// The queries [begin, end) as plain rows, which lie in `room` if the stored ones are not.
+WideRows plain_queries(WideRows at, Norm norm, Index begin, Index end, Buffer<double>& room) {
+  const Index count = end - begin, dim = at.dim;
+  at.count = count, at.norm = norm;
+  if (at.singles) {
+    at.singles += begin * dim;
+  } else {
+    at.values += begin * dim;
+  }
+  if (at.plain()) return {at.values, count, dim};
+  room = Buffer<double>(count * dim);
+  const Buffer<UnitScale> units(count);
+  at.units = units.data();
+  for (Index q = 0; q < count; ++q) {
+    if (norm == kCosine) units[q] = require_direction(PYSMOOTH_DISPATCH(unit_scale)(at, q));
+    PYSMOOTH_DISPATCH(read_row)(at, q, &room[q * dim]);
+  }
+  return {room.data(), count, dim};
+}
+
 // Ties go to the lower row, so only the first k copies of a point can be anyone's neighbours.
 std::vector<Index> eligible_rows(const Run& run, const Search& search) {
   std::vector<Index> rows(search.x.count);
@@ -247,24 +315,38 @@ std::vector<Index> eligible_rows(const Run& run, const Search& search) {
 
 }  // namespace
 
+void find_unit_scales(const Run& run, const WideRows& x, UnitScale* units) {
+  parallel_ranges(run, x.count, ceil_div(1 << 18, x.dim), [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row)
+      units[row] = require_direction(PYSMOOTH_DISPATCH(unit_scale)(x, row));
+  });
+}
+
 void wide_nearest(const Run& run, const WideRows& x, const WideRows& at, Index k, double* distances,
                   Index* indices) {
   const Search search{x, at, k, distances, indices};
   const std::vector<Index> rows = eligible_rows(run, search);
   const Index size = screen_group_size(at.count, x.dim, run.workers);
   parallel_ranges(run, at.count, size, [&](Index begin, Index end) {
+    Buffer<double> room;
+    const Search some{x, plain_queries(at, x.norm, begin, end, room), k, distances + begin * k,
+                      indices + begin * k};
+    if ((x.norm == kManhattan || x.norm == kChebyshev) && end - begin > kDirectQueries)
+      return search_all_pairs(some, rows);
     std::vector<Index> group(end - begin);
-    std::iota(group.begin(), group.end(), begin);
-    search_group(search, rows, std::move(group));
+    std::iota(group.begin(), group.end(), 0);
+    search_group(some, rows, std::move(group));
   });
 }
 
 void nearest_candidates(const Run& run, const WideRows& x, const WideRows& at,
                         const Index* candidates, Index width, Index k, double* distances,
                         Index* indices) {
-  const Search search{x, at, k, distances, indices};
   parallel_for(run, at.count, [&](Index query) {
-    search_directly(search, query, {candidates + query * width, static_cast<std::size_t>(width)});
+    Buffer<double> room;
+    const Search search{x, plain_queries(at, x.norm, query, query + 1, room), k,
+                        distances + query * k, indices + query * k};
+    search_directly(search, 0, {candidates + query * width, static_cast<std::size_t>(width)});
   });
 }
 

@@ -6,8 +6,11 @@
 
 namespace pysmooth {
 
+// Fills `units` for a search by kCosine. Throws std::invalid_argument for a row of zeros.
+void find_unit_scales(const Run& run, const WideRows& x, UnitScale* units);
+
 // Both fill (at.count, k) arrays, nearest first and ties by lower row. A distance whose square
-// overflows is infinite.
+// overflows is infinite. The norm is x's.
 void wide_nearest(const Run& run, const WideRows& x, const WideRows& at, Index k, double* distances,
                   Index* indices);
 

@@ -34,6 +34,17 @@ PYSMOOTH_INLINE Vec sum_squares(const Metric& metric, int dim, const Along& alon
   return sum;
 }
 
+// The square of the sum, or of the largest, of the sizes of `along(axis)`.
+template <class Along>
+PYSMOOTH_INLINE Vec square_sizes(const Metric& metric, int dim, const Along& along) {
+  Vec total{};
+  for (int j = 0; j < dim; ++j) {
+    const Vec u = abs(along(j) * metric.scale[j]);
+    total = metric.norm == kChebyshev ? max(total, u) : total + u;
+  }
+  return total * total;
+}
+
 // The squared length of `offset(axis, shift)`, which is from the query moved by `shift`. Adding
 // -0.0 changes no number, so it compiles to nothing.
 template <int kDim, class Offset>
@@ -42,11 +53,16 @@ PYSMOOTH_INLINE Vec measure(const Metric& metric, int dim, const Offset& offset)
     return sum_squares<kDim>(Metric(metric.scale), dim,
                              [&](int j) PYSMOOTH_INLINED { return offset(j, -0.0); });
   }
-  return sum_squares<0>(metric, dim, [&](int j) PYSMOOTH_INLINED {
+  const auto along = [&](int j) PYSMOOTH_INLINED {
     if (!metric.periods || metric.periods[j] == 0) return offset(j, -0.0);
     return nearest_copy(metric.periods[j],
                         [&](double shift) PYSMOOTH_INLINED { return abs(offset(j, shift)); });
-  });
+  };
+  if (metric.norm == kManhattan || metric.norm == kChebyshev)
+    return square_sizes(metric, dim, along);
+  const Vec sum = sum_squares<0>(metric, dim, along);
+  // As `round_cosine`.
+  return metric.norm == kCosine ? (Vec)(((Bits)sum + (kCosineNoise + 1) / 2) & ~kCosineNoise) : sum;
 }
 
 // From one query per lane to point `i` of a block.

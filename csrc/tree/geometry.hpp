@@ -1,7 +1,7 @@
 // What the columns of x mean, where they are not all straight lines.
 #pragma once
 
-#include "runtime/memory.hpp"
+#include "tree/norm.hpp"
 
 namespace pysmooth {
 
@@ -18,11 +18,16 @@ enum Role : std::uint8_t {
   kOrdered,
 };
 
-// Both are by column. Without roles, all are lines.
+// The arrays are by column. Without roles, all are lines.
 struct Geometry {
   const std::uint8_t* roles = nullptr;
   // A cycle's period, the sphere's radius, or the factor lambda for a row of another level.
   const double* sizes = nullptr;
+  // Only a space for distances has one. No other than kEuclidean goes with a sphere, and kCosine
+  // goes with lines alone.
+  Norm norm = kEuclidean;
+  // Under kCosine: whether the points have unit length already, though queries do not.
+  bool unit_points = false;
 };
 
 // The straight length that spans an arc of a great circle, and the reverse.

@@ -180,9 +180,11 @@ Space::Space(const double* rows, Index size, int dim, Whitening inverse)
   share_scale(1);
 }
 
-Space::Space(const double* x, Index size, int columns, Purpose purpose, Geometry geometry)
-    : Space(x, size, columns, geometry, nullptr) {
+Space::Space(const double* rows, Index size, int columns, Purpose purpose, Geometry geometry)
+    : Space(rows, size, columns, geometry, nullptr) {
   for_distances = purpose == kDistances;
+  if (for_distances) norm = geometry.norm;
+  if (norm == kCosine && !geometry.unit_points) x = place(rows, size, placed_).at;
   measure();
   const double extent = half_extent(*this);
   if (purpose == kSpans) {
@@ -215,7 +217,7 @@ void Space::share_scale(double length) {
   check_range({high.data(), 1});
 }
 
-double Space::squared(double length) const { return length * scale[0] * (length * scale[0]); }
+double Space::squared(double length) const { return squared_of(norm, length, scale[0]); }
 
 const Tree& Space::tree(const Run& run) const {
   return *caches_->tree.get(
@@ -225,6 +227,10 @@ const Tree& Space::tree(const Run& run) const {
 Queries Space::own_points() const { return {x, size, true, codes}; }
 
 Queries Space::place(const double* at, Index count, Buffer<double>& storage) const {
+  if (norm == kCosine) {
+    storage = unit_rows(at, count, dim);
+    return {storage.data(), count};
+  }
   if (roles_.size()) {
     storage = Buffer<double>(count * (dim + categories), 0);
     double* const levels = storage.data() + count * dim;
@@ -265,9 +271,10 @@ void Space::check_range(Queries queries) const {
     column_bounds(queries.at, queries.count, dim, &bounds[0], &bounds[dim]);
     least = &bounds[0], most = &bounds[dim];
   }
+  const double farthest = norm == kManhattan ? 1e150 / dim : 1e150;
   for (int j = 0; j < dim; ++j) {
     const double period = periods.size() ? periods[j] : 0;
-    if (!(std::max({high[j] - least[j], most[j] - low[j], period}) * scale[j] < 1e150)) {
+    if (!(std::max({high[j] - least[j], most[j] - low[j], period}) * scale[j] < farthest)) {
       throw std::invalid_argument(
           "squared distances would overflow: some points lie more than 1e150 bandwidths (or "
           "typical distances) apart; remove the extreme values or use a larger bandwidth");

@@ -22,7 +22,9 @@ struct Queries {
 // How distances are measured; see tree/boxes.hpp.
 struct Metric {
   PYSMOOTH_INLINE Metric(const double* scale) : scale(scale) {}
-  PYSMOOTH_INLINE bool straight() const { return !periods && arc_radius == 0; }
+  PYSMOOTH_INLINE bool straight() const {
+    return !periods && arc_radius == 0 && norm == kEuclidean;
+  }
   // For `with_dim`: only the loops for any number of axes measure anything but straight lines.
   PYSMOOTH_INLINE int loops(int dim) const { return straight() ? dim : 0; }
 
@@ -31,6 +33,7 @@ struct Metric {
   const double* periods = nullptr;
   // If not 0, the first three axes count by their arc on a sphere of this scaled radius.
   double arc_radius = 0;
+  Norm norm = kEuclidean;
 };
 
 // Some of the queries, by number. The default is all of them.
@@ -85,6 +88,8 @@ class Space {
     metric.periods = periods.data();
     // Alone, chords rank as their arcs do.
     if (for_distances && dim > 3) metric.arc_radius = sphere * scale[0];
+    // Along one axis all norms agree.
+    if (dim > 1) metric.norm = norm;
     return metric;
   }
   // Whether a window is more than one ball of straight offsets; see sums/parts.hpp.
@@ -105,6 +110,7 @@ class Space {
   const int columns;
   // Whether sums follow `metric`, and so take each point once.
   bool for_distances = false;
+  Norm norm = kEuclidean;
   // By axis, with 0 for a line; empty if all are.
   Buffer<double> periods;
   // The sphere's radius, or 0.

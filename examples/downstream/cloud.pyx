@@ -13,13 +13,23 @@ cdef class Cloud:
     cdef pysmooth.Index* index
     cdef int dim
 
-    def __cinit__(self, const double[:, ::1] x not None, const double[::1] values=None):
+    def __cinit__(
+        self,
+        const double[:, ::1] x not None,
+        const double[::1] values=None,
+        pysmooth.Metric metric=pysmooth.EUCLIDEAN,
+    ):
         if values is not None and values.shape[0] != x.shape[0]:
             raise ValueError("values must have one entry for each row of x")
         cdef const double* first = <const double*>NULL if values is None else &values[0]
         self.dim = x.shape[1]
         with nogil:
-            self.index = pysmooth.index_new(&x[0, 0], first, x.shape[0], self.dim)
+            if metric == pysmooth.EUCLIDEAN:
+                self.index = pysmooth.index_new(&x[0, 0], first, x.shape[0], self.dim)
+            else:
+                self.index = pysmooth.index_with_metric(
+                    &x[0, 0], first, x.shape[0], self.dim, metric
+                )
 
     def __dealloc__(self):
         pysmooth.index_free(self.index)

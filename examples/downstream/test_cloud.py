@@ -26,6 +26,16 @@ def test_it_equals_the_python_interface(dim, decimals, unit):
         np.testing.assert_allclose(cloud.kernel_sum(at, length, number), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize(("number", "metric"), [(1, "manhattan"), (2, "chebyshev"), (3, "cosine")])
+def test_the_other_metrics(number, metric):
+    x = np.random.default_rng(0).normal(size=(2000, 3))
+    cloud, index = Cloud(x, metric=number), ps.NeighborIndex(x, metric=metric)
+    np.testing.assert_array_equal(cloud.count(x[:99], 0.3), index.count(x[:99], radius=0.3))
+    np.testing.assert_array_equal(cloud.nearest(x[:99], 5), index.nearest(x[:99], k=5))
+    with pytest.raises(ValueError, match="Euclidean"):
+        cloud.kernel_sum(x, 1)
+
+
 def test_threads_share_an_index():
     x = np.random.default_rng(0).random((20_000, 2))
     cloud = Cloud(x)
@@ -42,6 +52,9 @@ def test_bad_input_raises():
         "x must not hold NaN": lambda: Cloud(x + np.nan),
         "values": lambda: Cloud(x, np.full(3, np.inf)),
         "at must not hold NaN": lambda: cloud.count(x + np.inf, 1),
+        "metric": lambda: Cloud(x, metric=4),
+        "all zeros": lambda: Cloud(x, metric=3),
+        "no direction": lambda: Cloud(x + 1, metric=3).count(x, 1),
         "radius": lambda: cloud.count(x, -1),
         "k must be": lambda: cloud.nearest(x, 4),
         "bandwidth": lambda: cloud.kernel_sum(x, 0),

@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 
 cdef extern from "api/point_index.hpp" nogil:
     cdef cppclass PointIndex "pysmooth::PointIndex":
-        PointIndex(const double*, const double*, int64_t, int) except +
+        PointIndex(const double*, const double*, int64_t, int, int) except +
         void count(const double*, int64_t, double, int64_t*, int) except +
         void nearest(const double*, int64_t, int64_t, double*, int64_t*, int) except +
         void kernel_sum(const double*, int64_t, double, int, double*, int) except +
@@ -26,6 +26,9 @@ cdef extern from "pysmooth.h" nogil:
         int (*kernel_sum)(
             const Handle*, const double*, int64_t, double, int, double*, int
         ) except -1 nogil
+        Handle* (*index_with_metric)(
+            const double*, const double*, int64_t, int, int
+        ) except NULL nogil
 
 
 cdef PointIndex* opened(const Handle* index) except NULL nogil:
@@ -38,7 +41,13 @@ cdef PointIndex* opened(const Handle* index) except NULL nogil:
 cdef Handle* api_index_new(
     const double* x, const double* values, int64_t n, int dim
 ) except NULL nogil:
-    return <Handle*>new PointIndex(x, values, n, dim)
+    return api_index_with_metric(x, values, n, dim, EUCLIDEAN)
+
+
+cdef Handle* api_index_with_metric(
+    const double* x, const double* values, int64_t n, int dim, int metric
+) except NULL nogil:
+    return <Handle*>new PointIndex(x, values, n, dim, metric)
 
 
 cdef void api_index_free(Handle* index) noexcept nogil:
@@ -80,6 +89,7 @@ cdef int api_kernel_sum(
 
 
 cdef pysmooth_api api_table = pysmooth_api(
-    PYSMOOTH_API_VERSION, api_index_new, api_index_free, api_count, api_nearest, api_kernel_sum
+    PYSMOOTH_API_VERSION, api_index_new, api_index_free, api_count, api_nearest, api_kernel_sum,
+    api_index_with_metric,
 )
 _api = PyCapsule_New(&api_table, PYSMOOTH_API_CAPSULE, NULL)

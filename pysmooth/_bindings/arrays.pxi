@@ -49,6 +49,16 @@ cdef inline double* floats(array) except? NULL:
     return <double*>address(array, "d", 8)
 
 
+cdef void find_reals(array, const double** doubles, const float** singles) except *:
+    # Sets the one that has the array's precision, and the other to NULL.
+    doubles[0] = NULL
+    singles[0] = NULL
+    if array.itemsize == 4:
+        singles[0] = <float*>address(array, "f", 4)
+    else:
+        doubles[0] = floats(array)
+
+
 cdef inline int64_t* integers(array) except? NULL:
     return <int64_t*>address(array, "lq", 8)
 

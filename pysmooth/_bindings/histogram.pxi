@@ -10,6 +10,25 @@ cdef extern from "histogram/histogram.hpp" nogil:
         int64_t cells()
         void take_totals(double*)
         void locate(const double*, int64_t, int64_t*, const CoreRun&) except +
+        void place(const double*, int64_t, double*, const CoreRun&) except +
+
+cdef extern from "histogram/edges.hpp" nogil:
+    void core_number_by_edges "pysmooth::number_by_edges"(
+        const double*, int64_t, int64_t, const double*, int64_t, double*, const CoreRun&
+    ) except +
+
+
+def number_by_edges(x, edges, Run run not None):
+    numbers = empty_floats(x.shape)
+    cdef const double* values = floats(x)
+    cdef double* out = floats(numbers)
+    cdef const double* first
+    cdef int64_t count = len(x), dim = x.shape[1], size, j
+    for j in range(dim):
+        first, size = floats(edges[j]), len(edges[j])
+        with nogil:
+            core_number_by_edges(values + j, count, dim, first, size, out + j, run.core)
+    return numbers
 
 
 cdef class Histogram:
@@ -50,3 +69,12 @@ cdef class Histogram:
     ):
         with nogil:
             self.core.locate(&at[0, 0], at.shape[0], &cells[0], run.core)
+
+    def place(self, at, Run run not None):
+        numbers = empty(at.shape)
+        cdef const double* first = floats(at)
+        cdef double* out = floats(numbers)
+        cdef int64_t count = len(at)
+        with nogil:
+            self.core.place(first, count, out, run.core)
+        return numbers

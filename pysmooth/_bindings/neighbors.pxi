@@ -28,6 +28,9 @@ cdef extern from "neighbors/finder.hpp" nogil:
         CoreLocations locations
         CoreSpace space
 
+cdef extern from "neighbors/neighbor_rows.hpp" nogil:
+    void core_drop_own_rows "pysmooth::drop_own_rows"(int64_t, int64_t, double*, int64_t*)
+
 cdef extern from "neighbors/rank_errors.hpp" nogil:
     cdef struct RankRequest "pysmooth::RankRequest":
         Queries queries
@@ -138,3 +141,12 @@ cdef class Finder:
         with nogil:
             count = self.core.get().cover(radius, out, run.core)
         return chosen[:count].copy()
+
+
+def drop_own_rows(distances, rows):
+    cdef int64_t queries = len(rows), k = rows.shape[1] - 1
+    cdef double* lengths = floats(distances)
+    cdef int64_t* numbers = integers(rows)
+    with nogil:
+        core_drop_own_rows(queries, k, lengths, numbers)
+    return tuple([part.reshape(-1)[:queries * k].reshape(queries, k) for part in (distances, rows)])

@@ -1,5 +1,6 @@
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
+from libc.stdint cimport uint64_t
 
 cdef extern from "subspace/gram_schmidt.hpp" nogil:
     ctypedef void* Syrk "pysmooth::Blas::Syrk"
@@ -28,11 +29,36 @@ cdef extern from "subspace/hadamard.hpp" nogil:
     void apply_hadamard "pysmooth::apply_hadamard"[Real](
         const CoreRun&, const Hadamard&, bint, const Real*, int64_t, Real*) except +
 
+cdef extern from "subspace/sparse_map.hpp" nogil:
+    cdef struct SparseMap "pysmooth::SparseMap":
+        uint64_t seed
+        int64_t k, blocks
+
+    cdef struct MappedRows "pysmooth::MappedRows":
+        const double* values
+        const float* singles
+        int64_t count, dim
+        const int64_t* starts
+        const int64_t* columns
+
+    void apply_sparse_map "pysmooth::apply_sparse_map"(
+        const CoreRun&, const SparseMap&, const MappedRows&, void*) except +
+    void core_sparse_map_entries "pysmooth::sparse_map_entries"(
+        const SparseMap&, int64_t, int64_t, int64_t*, double*) except +
+
 cdef extern from "subspace/wide_search.hpp" nogil:
+    cdef cppclass UnitScale "pysmooth::UnitScale":
+        pass
+
     cdef struct WideRows "pysmooth::WideRows":
         const double* values
         int64_t count, dim
+        const float* singles
+        Norm norm
+        const UnitScale* units
 
+    void find_unit_scales "pysmooth::find_unit_scales"(
+        const CoreRun&, const WideRows&, UnitScale*) except +
     void core_wide_nearest "pysmooth::wide_nearest"(
         const CoreRun&, const WideRows&, const WideRows&, int64_t, double*, int64_t*) except +
     void core_nearest_candidates "pysmooth::nearest_candidates"(
@@ -96,31 +122,59 @@ def hadamard(
         apply_hadamard(run.core, rotation, transposed, &rows[0, 0], rows.shape[0], &result[0, 0])
 
 
-def wide_nearest(
-    const double[:, ::1] x,
-    const double[:, ::1] at,
-    double[:, ::1] distances,
-    int64_t[:, ::1] indices,
-    Run run not None,
-):
+def map_sparsely(drawn, values, starts, columns, result, Run run not None):
+    cdef SparseMap sparse_map = SparseMap(drawn[0], drawn[1], drawn[2])
+    cdef MappedRows rows
+    rows.count, rows.dim = len(result), values.shape[values.ndim - 1]
+    rows.starts, rows.columns = integers(starts), integers(columns)
+    find_reals(values, &rows.values, &rows.singles)
+    cdef void* out = address(result, "fd", values.itemsize)
     with nogil:
-        core_wide_nearest(
-            run.core, wide_rows(x), wide_rows(at), indices.shape[1], &distances[0, 0],
-            &indices[0, 0])
+        apply_sparse_map(run.core, sparse_map, rows, out)
 
 
-def nearest_candidates(
-    const double[:, ::1] x,
-    const double[:, ::1] at,
-    const int64_t[:, ::1] candidates,
-    double[:, ::1] distances,
-    int64_t[:, ::1] indices,
-    Run run not None,
-):
+def sparse_map_entries(drawn, int64_t first, int64_t count):
+    cdef SparseMap sparse_map = SparseMap(drawn[0], drawn[1], drawn[2])
+    places, values = empty(count * sparse_map.blocks, INTEGER), empty(count * sparse_map.blocks)
+    core_sparse_map_entries(sparse_map, first, count, integers(places), floats(values))
+    return values, places
+
+
+cdef WideRows stored_rows(x) except *:
+    cdef WideRows rows
+    rows.count, rows.dim = x.shape
+    find_reals(x, &rows.values, &rows.singles)
+    return rows
+
+
+def unit_scales(x, Run run not None):
+    cdef WideRows rows = stored_rows(x)
+    units = empty((rows.count, 2))
+    cdef UnitScale* out = <UnitScale*>floats(units)
     with nogil:
-        core_nearest_candidates(
-            run.core, wide_rows(x), wide_rows(at), &candidates[0, 0], candidates.shape[1],
-            indices.shape[1], &distances[0, 0], &indices[0, 0])
+        find_unit_scales(run.core, rows, out)
+    return units
+
+
+def wide_nearest(x, at, distances, indices, Run run not None, int norm=0, units=None):
+    cdef WideRows rows = stored_rows(x), queries = stored_rows(at)
+    rows.norm, rows.units = <Norm>norm, <UnitScale*>floats(units)
+    cdef int64_t k = indices.shape[1]
+    cdef double* lengths = floats(distances)
+    cdef int64_t* numbers = integers(indices)
+    with nogil:
+        core_wide_nearest(run.core, rows, queries, k, lengths, numbers)
+
+
+def nearest_candidates(x, at, candidates, distances, indices, Run run not None, int norm, units):
+    cdef WideRows rows = stored_rows(x), queries = stored_rows(at)
+    rows.norm, rows.units = <Norm>norm, <UnitScale*>floats(units)
+    cdef const int64_t* listed = integers(candidates)
+    cdef int64_t width = candidates.shape[1], k = indices.shape[1]
+    cdef double* lengths = floats(distances)
+    cdef int64_t* numbers = integers(indices)
+    with nogil:
+        core_nearest_candidates(run.core, rows, queries, listed, width, k, lengths, numbers)
 
 
 def distortion(const double[:, ::1] x, const double[:, ::1] z, Run run not None):

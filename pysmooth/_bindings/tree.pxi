@@ -38,9 +38,13 @@ cdef extern from "tree/space.hpp" nogil:
         bint own
         const double* codes
 
+    cdef enum Norm "pysmooth::Norm":
+        EUCLIDEAN "pysmooth::kEuclidean"
+
     cdef struct Geometry "pysmooth::Geometry":
         const uint8_t* roles
         const double* sizes
+        Norm norm
 
     void core_wrap "pysmooth::wrap"(const double*, int64_t, double, double*)
 
@@ -104,8 +108,8 @@ def wrap(values, double period):
 cdef Geometry as_geometry(geometry) except *:
     # It points into the tuple's arrays.
     if geometry is None:
-        return Geometry(NULL, NULL)
-    return Geometry(octets(geometry[0]), floats(geometry[1]))
+        return Geometry(NULL, NULL, EUCLIDEAN)
+    return Geometry(octets(geometry[0]), floats(geometry[1]), <Norm><int>geometry[2])
 
 
 def sorting_order(x, Run run not None):

@@ -10,7 +10,6 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Finder, Locations, Space
 from pysmooth._data.geometry import Geometry
 from pysmooth._neighbors.cross_over import CrossOver
-from pysmooth._neighbors.wide_search import blocked_nearest
 
 # About so many neighbours or probabilities are held at a time.
 BATCH_ENTRIES = 1 << 17
@@ -88,7 +87,7 @@ class Ballots:
                 pending, min(len(pending) * width // BATCH_ENTRIES + 1, len(pending))
             ):
                 if by_blocks:
-                    lengths, ballots = blocked_nearest(self._x, at[queries], width, run)
+                    lengths, ballots = self._cross_over.by_blocks(at[queries], width, run)
                 else:
                     lengths, ballots = self._finder.nearest(at[queries], width, run)
                 squared = (

@@ -20,6 +20,7 @@ from pysmooth._classification.class_densities import ClassDensities, fit_class_d
 from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
 from pysmooth._classification.doubt import find_doubt, with_doubt
 from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
+from pysmooth._data.containers import is_sparse
 from pysmooth._data.geometry.description import Description
 from pysmooth._densities.fit import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
@@ -89,8 +90,8 @@ def plugin_classifier(
     With a regression, η̂ₖ(a) is its fit to the indicator of class k, clipped to [0, 1], and the
     probabilities are proportional to η̂ₖ(a)·πₖ/sₖ, for priors π and observed shares s. With
     densities they are proportional to πₖ·p̂ₖ(a). The cost is the estimator's with one response per
-    class, all in one pass, and memory is O(n·classes). With `knn_regression` it is O(n): beyond 100
-    classes, the k neighbours vote instead, with the same result.
+    class, all in one pass, and memory is O(n·classes). With `knn_regression` on dense rows it is
+    O(n): beyond 100 classes, the k neighbours vote instead, with the same result.
 
     A kernel average or density with `bandwidth="auto"` can be far too sure of itself. Where the
     held-out rows show that, or hold too few errors to tell, a small share of each probability is
@@ -138,10 +139,13 @@ def plugin_classifier(
         estimator = estimator.func
     options = _with_defaults(estimator, options)
     settings = check_settings(workers, progress)
-    most = MOST_INDICATORS if estimator is knn_regression else math.inf
+    by_neighbors = estimator is knn_regression
+    most = MOST_INDICATORS if by_neighbors and not is_sparse(x) else math.inf
     # An estimator takes the options that its signature has.
     described = {name: options.pop(name) for name in Description._fields if name in options}
-    description = Description(**described, with_categories="categorical" in described)
+    description = Description(
+        **described, with_categories="categorical" in described, of_neighbors=by_neighbors
+    )
     dataset, classes = read_labelled(x, labels, weights, nan_policy, most, description)
     given = read_priors(priors, classes)
     if len(classes) > most:

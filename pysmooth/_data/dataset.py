@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.geometry.description import LINES, Description
+from pysmooth._data.geometry import NORMS
+from pysmooth._data.geometry.description import LINES, Description, for_neighbors
 from pysmooth._data.layout import Layout, restore_layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rounding import find_constants, without_noise
+from pysmooth._data.sparse import stored_rows
 from pysmooth._data.tables import (
     Table,
     read_numbers,
@@ -119,8 +121,10 @@ class Dataset:
     def state(self) -> dict[str, Any]:
         """What a pickle holds; `from_state` reads it back."""
         layout, responses = self.layout, self.responses
+        x: Any = self.table.values
         return {
-            "x": self.table.values,
+            **(x.state() if layout.sparse_width else {"x": x}),
+            "x_norm": layout.norm.name.lower(),
             "x_flat": layout.flat,
             "x_names": layout.names,
             "x_kinds": layout.kinds,
@@ -134,14 +138,17 @@ class Dataset:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Dataset":
+    def from_state(cls, state: dict[str, Any], *, with_singles: bool = False) -> "Dataset":
+        norm = check_choice(state.get("x_norm", "euclidean"), "x_norm", NORMS)
+        description = for_neighbors(None, norm, with_singles=with_singles)
         # Not `without_noise`: the stored bandwidth was chosen for these very values.
-        stored = _read_whole(state["x"], state["y"], state["weights"], "omit")
+        stored = _read_whole(stored_rows(state), state["y"], state["weights"], "omit", description)
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
         layout = restore_layout(stored.layout.width, *described, details=state.get("x_details"))
+        layout = layout._replace(norm=stored.layout.norm, sparse_width=stored.layout.sparse_width)
         table = stored.table._replace(layout=layout)
-        for column, values in zip(layout.columns, table.values.T, strict=True):
-            if column.role[0] and not column.holds(values[~np.isnan(values)]):
+        for j, column in enumerate(layout.columns):
+            if column.role[0] and not column.holds(table.values[~np.isnan(table.values[:, j]), j]):
                 raise ValueError(f"x does not hold the {column.kind} that it describes")
         if (responses := stored.responses) is not None:
             y = responses.layout

@@ -10,7 +10,7 @@ import numpy as np
 
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.columns import KINDS, RADII, Categories, Column, Durations
-from pysmooth._data.geometry import Geometry
+from pysmooth._data.geometry import Geometry, Norm
 
 
 def make_columns(kinds: Sequence[type[Column]], origins: Iterable[int]) -> tuple[Column, ...]:
@@ -31,6 +31,9 @@ class Layout(NamedTuple):
     columns: tuple[Column, ...]
     # Whether dates have a time zone; None if there are none, or their type could not have one.
     zoned: bool | None = None
+    norm: Norm = Norm.EUCLIDEAN
+    # If not 0, x is `SparseRows` of so many columns, for all of which the one above stands.
+    sparse_width: int = 0
 
     @property
     def width(self) -> int:
@@ -51,9 +54,13 @@ class Layout(NamedTuple):
 
     @property
     def geometry(self) -> Geometry | None:
-        if self.numeric:
-            return None
-        return Geometry.of(*zip(*(column.role for column in self.columns), strict=True))
+        geometry = None
+        if not self.numeric:
+            geometry = Geometry.of(*zip(*(column.role for column in self.columns), strict=True))
+        if not self.norm:
+            return geometry
+        lines = Geometry(np.zeros(self.width, np.int8), np.zeros(self.width))
+        return (geometry or lines)._replace(norm=self.norm)
 
     @property
     def categories(self) -> dict[int, Categories]:
@@ -121,7 +128,7 @@ class Layout(NamedTuple):
     @property
     def details(self) -> tuple[dict[str, Any], ...] | None:
         """What a pickle holds of each column beside its kind and origin; None if all are lines."""
-        if self.geometry is None:
+        if self.numeric or self.geometry is None:
             return None
         return tuple({k: getattr(c, k) for k in _DETAILS if hasattr(c, k)} for c in self.columns)
 

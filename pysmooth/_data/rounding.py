@@ -61,8 +61,8 @@ class Constant(NamedTuple):
 
 
 def find_constants(x: Floats, layout: Layout) -> list[Constant]:
-    """Among the columns of numbers, in complete rows."""
-    if len(x) == 0:
+    """Among the columns of numbers, in complete rows of dense float64."""
+    if len(x) == 0 or layout.sparse_width or x.itemsize != 8:
         return []
     # Two rows clear nearly every column, which spares a pass over the data.
     for first, last in zip(x[0].tolist(), x[-1].tolist(), strict=True):

@@ -1,4 +1,7 @@
-"""The one reader of arrays, lists and data frames: everything becomes a float64 matrix."""
+"""The one reader of arrays, lists and data frames: everything becomes a float64 matrix.
+
+Only searches for neighbours may ask to keep rows sparse, or in float32.
+"""
 
 import dataclasses
 import functools
@@ -21,8 +24,9 @@ from pysmooth._data.columns import (
     choose_origin,
     kind_of,
 )
-from pysmooth._data.containers import as_frame, in_memory
+from pysmooth._data.containers import as_frame, in_memory, is_sparse
 from pysmooth._data.frames import align_rows, frame_columns, in_column_order
+from pysmooth._data.geometry import Norm
 from pysmooth._data.geometry.categories import read_categories, store_categories
 from pysmooth._data.geometry.clocks import on_wall_clock
 from pysmooth._data.geometry.description import (
@@ -31,10 +35,12 @@ from pysmooth._data.geometry.description import (
     check_place_names,
     describe_columns,
     named_categories,
+    split_norm,
 )
 from pysmooth._data.layout import NUMBERS, Layout, make_columns
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rounding import warn_of_lost_digits
+from pysmooth._data.sparse import SparseRows
 from pysmooth._data.values import as_array, as_floats, as_typed
 from pysmooth._data.zones import check_same_zones, is_zoned
 
@@ -58,12 +64,41 @@ def _checked(values: Floats, layout: Layout, name: str, *, copy: bool = False) -
 
 
 def _find_missing(values: Floats, name: str) -> Flags:
-    if (infinite := np.isinf(values).any(axis=1)).any():
+    _refuse_infinite(np.isinf(values).any(axis=1), name)
+    return np.asarray(np.isnan(values).any(axis=1))
+
+
+def _refuse_infinite(infinite: Any, name: str) -> None:
+    if infinite.any():
         raise ValueError(
             f"{name} is infinite in {infinite.sum()} of its rows (the first is row "
             f"{infinite.argmax()}); remove them, or make them NaN"
         )
-    return np.asarray(np.isnan(values).any(axis=1))
+
+
+def _with_directions(table: Table, name: str) -> Table:
+    """The table itself, unless the cosine distance meets a row of zeros."""
+    if table.layout.norm != Norm.COSINE:
+        return table
+    rows: Any = table.values
+    # The first column spares most dense data a pass over the rest.
+    if table.layout.sparse_width or not rows[:, 0].all():
+        zero = np.diff(rows.starts) == 0 if table.layout.sparse_width else ~rows.any(axis=1)
+        if zero.any():
+            raise ValueError(
+                f"{name} is all zeros in {zero.sum()} of its rows (the first is row "
+                f"{zero.argmax()}), which have no direction for metric='cosine'; remove them"
+            )
+    return table
+
+
+def _sparse_table(value: Data, name: str, norm: Norm) -> Table:
+    rows: Any = SparseRows.read(value, name)
+    _check_shape(len(rows), rows.shape[1], name)
+    _refuse_infinite(rows.rows_with(np.isinf(rows.values)), name)
+    missing = rows.rows_with(np.isnan(rows.values))
+    layout = Layout(False, None, (NUMBERS,), norm=norm, sparse_width=rows.shape[1])
+    return _with_directions(Table(rows, layout, missing if missing.any() else None), name)
 
 
 # A matrix, or its columns.
@@ -113,10 +148,14 @@ def typed_columns(source: _Source, name: str) -> list[tuple[NDArray[Any], str]]:
 
 
 def _check_size(source: Source, name: str) -> None:
-    if source.width == 0:
+    arrays, width = source.arrays, source.width
+    _check_shape(len(arrays[0] if width and isinstance(arrays, list) else arrays), width, name)
+
+
+def _check_shape(rows: int, columns: int, name: str) -> None:
+    if columns == 0:
         raise ValueError(f"{name} has no columns")
-    arrays = source.arrays
-    if (rows := len(arrays[0] if isinstance(arrays, list) else arrays)) > MOST_ROWS:
+    if rows > MOST_ROWS:
         raise ValueError(f"{name} has {rows:,} rows, and the limit is {MOST_ROWS:,}")
 
 
@@ -242,10 +281,46 @@ def table_source(value: Data, name: str) -> Source:
     )
 
 
+def _is_finite_singles(value: Data) -> bool:
+    return (
+        type(value) in (np.ndarray, np.memmap)
+        and value.dtype == np.float32
+        and value.ndim == 2
+        and value.size > 0
+        and math.isfinite(value.min())
+        and math.isfinite(value.max())
+    )
+
+
+def _read_for_neighbors(value: Data, name: str, copy: bool, description: Description) -> Table:
+    norm, columns = split_norm(description)
+    if is_sparse(value):
+        if not columns.silent or norm in (Norm.MANHATTAN, Norm.CHEBYSHEV):
+            other = f"metric={description.metric!r}" if columns.period is None else "period"
+            raise ValueError(
+                f"sparse rows cannot be combined with {other}; they take the plain 'euclidean' and "
+                f"'cosine' metrics, so use one of those or pass {name}.toarray()"
+            )
+        return _sparse_table(value.reshape(-1, 1) if value.ndim == 1 else value, name, norm)
+    if description.with_singles and columns.silent and _is_finite_singles(value):
+        _check_shape(len(value), value.shape[1], name)
+        rows = np.array(value, order="C") if copy else np.require(value, None, ["C", "A", "E"])
+        table = Table(rows, _layout_of_numbers(False, rows.shape[1]), None)
+    else:
+        table = read_table(value, name, copy=copy, description=columns)
+    if not norm:
+        return table
+    if norm == Norm.COSINE and table.layout.timed:
+        raise TypeError(f"metric='cosine' needs columns of numbers, but {name} holds times")
+    return _with_directions(table._replace(layout=table.layout._replace(norm=norm)), name)
+
+
 def read_table(
     value: Data, name: str, *, copy: bool = True, description: Description = LINES
 ) -> Table:
     """Read (n,) or (n, d) data. With `copy=False` the result may share the caller's memory."""
+    if description.of_neighbors:
+        return _read_for_neighbors(value, name, copy, description)
     if _is_clean(value) and description.silent:
         flat = value.ndim == 1
         values = value[:, None] if flat else value
@@ -296,6 +371,18 @@ def query_source(value: Data, like: Layout, name: str) -> Source:
     return Source(array.reshape(-1, like.width), value, array.ndim == (0 if like.width == 1 else 1))
 
 
+def _read_like_sparse(
+    value: Data, like: Layout, name: str
+) -> tuple[Table, bool, tuple[int, ...] | None]:
+    width, given = like.sparse_width, np.shape(value)
+    if (given or (1,))[-1] != width and (is_sparse(value) or (width > 1 and given != (0,))):
+        raise ValueError(f"{name} must have {width} columns, as x has; got shape {given}")
+    if is_sparse(value):
+        return _sparse_table(value, name, like.norm), value.ndim == 1, None
+    table, single, shape = read_shaped(value, _layout_of_numbers(False, width), name)
+    return _sparse_table(table.values, name, like.norm), single, shape
+
+
 def read_shaped(
     value: Data, like: Layout, name: str = "at"
 ) -> tuple[Table, bool, tuple[int, ...] | None]:
@@ -304,13 +391,15 @@ def read_shaped(
     if isinstance(value, Table):
         # Read already, once for all groups.
         return value, False, None
+    if like.sparse_width:
+        return _read_like_sparse(value, like, name)
     if isinstance(value, float) and like.columns == (NUMBERS,) and math.isfinite(value):
         return Table(np.array(value, ndmin=2), like, None), True, None
     source = query_source(value, like, name)
     values = _assemble_like(source, name, like)
     if like.zoned is not None:
         check_same_zones(like.zoned, is_zoned(source.given), name)
-    return _checked(values, like, name), source.bare, source.shape
+    return _with_directions(_checked(values, like, name), name), source.bare, source.shape
 
 
 def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bool]:

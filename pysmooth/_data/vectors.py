@@ -6,6 +6,7 @@ import numpy as np
 
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.containers import is_sparse
+from pysmooth._data.sparse import as_csr, is_single_precision
 from pysmooth._data.tables import read_numbers, require_complete, table_source
 
 
@@ -19,19 +20,6 @@ def magnitude(values: Floats, axis: int | None = None) -> Any:
     return np.maximum(values.max(axis=axis), -values.min(axis=axis))
 
 
-def _is_single_precision(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize == 4
-
-
-def _read_sparse(value: Data, name: str) -> Any:
-    from scipy.sparse import csr_array
-
-    if value.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers; got dtype {value.dtype}")
-    rows = value.reshape(1, -1) if value.ndim == 1 else value
-    return csr_array(rows, dtype=np.float32 if _is_single_precision(value.dtype) else np.float64)
-
-
 def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any, bool]:
     """Rows of `width` entries as a C-ordered or CSR array, and whether one bare vector was given.
 
@@ -39,7 +27,7 @@ def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any
     is not into its result, where `check_mapped` finds it without a pass over the wider input.
     """
     if is_sparse(value):
-        rows, flat = _read_sparse(value, name), value.ndim == 1
+        rows, flat = as_csr(value, name), value.ndim == 1
     elif type(value) is np.ndarray and value.dtype.char in "fd" and value.ndim == 2:
         rows, flat = np.require(value, value.dtype.char, ["C", "A"]), False
     else:
@@ -47,7 +35,7 @@ def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any
         rows, flat = require_complete(table, name), table.layout.flat
         arrays = table_source(value, name).arrays
         dtypes = {array.dtype for array in (arrays if isinstance(arrays, list) else [arrays])}
-        if _is_single_precision(np.result_type(*dtypes)):
+        if is_single_precision(np.result_type(*dtypes)):
             rows = rows.astype(np.float32)
     bare = flat and width > 1
     shape = (rows.shape[0] * rows.shape[1],) if flat else rows.shape

@@ -1,10 +1,12 @@
-"""Regular grids, and totals over their occupied cells."""
+"""Grids, and totals over their occupied cells."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Floats, Integers
 
 
@@ -17,6 +19,13 @@ class Grid(NamedTuple):
     high: Floats
     # If given, the cells divide [low, high] as NumPy's bins do.
     bins: Integers | None = None
+    # If given, each column's own edges. The rest is then the grid of the cells' numbers.
+    edges: tuple[Floats, ...] | None = None
+
+    @classmethod
+    def of_edges(cls, edges: Sequence[Floats]) -> "Grid":
+        last = np.array([len(column) - 2.0 for column in edges])
+        return cls(0 * last, np.ones(len(last)), 0 * last, last, None, tuple(edges))
 
     @classmethod
     def of_sides(cls, bounds: Floats, sides: Floats, origin: Floats) -> "Grid":
@@ -46,6 +55,24 @@ class Grid(NamedTuple):
             )
         return cls(low, sides, low, high, bins)
 
+    def edges_at(self, j: int, numbers: Floats) -> Floats:
+        """The lower edges of these cells of column j."""
+        if self.edges is not None:
+            return self.edges[j][numbers.astype(np.int64)]
+        with np.errstate(over="ignore"):
+            edges: Floats = numbers * self.sides[j] + self.origin[j]
+        return edges if self.bins is None else np.where(numbers < self.bins[j], edges, self.high[j])
+
+    def bin_edges(self, j: int) -> Floats:
+        assert self.bins is not None
+        count = int(self.bins[j]) + 1
+        require_memory(32 * count, f"{count:,} edges", "use fewer bins")
+        return self.edges_at(j, np.arange(count, dtype=np.float64))
+
+
+def _on_grid(grid: Grid, points: Floats, run: _core.Run) -> Floats:
+    return points if grid.edges is None else _core.number_by_edges(points, grid.edges, run)
+
 
 class Cells:
     """`totals` has a row for each numbered cell, and a last one of zeros for all the others. Its
@@ -54,6 +81,11 @@ class Cells:
     def __init__(
         self, grid: Grid, x: Floats, y: Floats, weights: Floats | None, run: _core.Run
     ) -> None:
+        self._grid, x = grid, _on_grid(grid, x, run)
+        if grid.edges is not None and x.min() < 0:
+            if not (inside := (x >= 0).all(axis=1)).any():
+                raise ValueError("no row of x lies within the edges in bins")
+            x, y, weights = x[inside], y[inside], None if weights is None else weights[inside]
         binned = grid.bins is not None
         bins = np.zeros(x.shape[1]) if grid.bins is None else grid.bins.astype(np.float64)
         axes = np.column_stack([grid.origin, grid.sides, grid.low, grid.high, bins])
@@ -64,5 +96,14 @@ class Cells:
     def locate(self, at: Floats, run: _core.Run) -> Integers:
         """Each query's row of `totals`."""
         cells = np.empty(len(at), dtype=np.int64)
-        self._histogram.locate(at, cells, run)
+        self._histogram.locate(_on_grid(self._grid, at, run), cells, run)
         return cells
+
+    def edges_around(self, at: Floats, run: _core.Run) -> tuple[Floats, Floats]:
+        """The lower and upper corner of the cell of each query, all of which are in one."""
+        numbers = self._histogram.place(_on_grid(self._grid, at, run), run).T
+        lower, upper = (
+            np.column_stack([self._grid.edges_at(j, n + step) for j, n in enumerate(numbers)])
+            for step in (0, 1)
+        )
+        return lower, upper

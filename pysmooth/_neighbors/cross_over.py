@@ -8,20 +8,37 @@ nanoseconds.
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats
-from pysmooth._data.geometry import Geometry
-from pysmooth._neighbors.wide_search import blocked_nearest
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.geometry import Geometry, Norm
+from pysmooth._neighbors.wide_search import blocked_nearest, unit_scales
 
 # In so few columns the tree always does well.
 _FEW_COLUMNS = 7
 _PROBES, _PROBED_NEIGHBORS = 32, 64
+# What blocks spend on a pair for each column, and how often the tree's cost doubles with each
+# dimension that the data fill.
+_COSTS = {
+    Norm.EUCLIDEAN: (0.014, 0.6),
+    Norm.COSINE: (0.014, 0.6),
+    Norm.MANHATTAN: (0.06, 0.8),
+    Norm.CHEBYSHEV: (0.06, 0.5),
+}
 
 
 class CrossOver:
     def __init__(self, x: Floats, geometry: Geometry | None, *, reused: bool) -> None:
         """A tree that is `reused` is taken to repay its building."""
-        self._x, self._straight, self._reused = x, geometry is None, reused
+        self._x, self._reused = x, reused
+        self._straight = geometry is None or not geometry.roles.any()
+        self._norm = Norm.EUCLIDEAN if geometry is None else geometry.norm
         self._dimension: float | None = None
+        self._units: Floats | None = None
+
+    def by_blocks(self, at: Floats, k: int, run: _core.Run) -> tuple[Floats, Integers]:
+        """The distances and rows of the k nearest, where `favours_blocks`."""
+        if self._units is None:
+            self._units = unit_scales(self._x, self._norm, run)
+        return blocked_nearest(self._x, at, k, run, self._norm, self._units)
 
     def _local_dimension(self, run: _core.Run) -> float:
         """Hill's estimate of d, where the rows within r of a point number about rᵈ."""
@@ -29,9 +46,11 @@ class CrossOver:
             x = self._x
             probes = np.ascontiguousarray(x[:: len(x) // _PROBES + 1])
             try:
-                distances = blocked_nearest(x, probes, min(_PROBED_NEIGHBORS, len(x)), run)[0]
+                distances = self.by_blocks(probes, min(_PROBED_NEIGHBORS, len(x)), run)[0]
             except ValueError:  # Squares overflow, which the tree avoids by scaling.
                 return 0.0
+            if self._norm == Norm.COSINE:
+                distances = np.sqrt(distances)
             ratios = distances[:, 1:] / np.maximum(distances[:, -1:], 1e-300)
             spread = -np.log(np.maximum(ratios, 0.01)).mean()
             self._dimension = 1 / max(float(spread), 1 / x.shape[1])
@@ -41,11 +60,14 @@ class CrossOver:
         rows, columns = self._x.shape
         if columns <= _FEW_COLUMNS or not self._straight:
             return False
-        blocks = queries * rows * (0.12 + 0.014 * columns)
+        per_column, per_dimension = _COSTS[self._norm]
+        blocks = queries * rows * (0.12 + per_column * columns)
         building = 0 if self._reused else 25 * rows * columns
         # Queries as dense as the rows share much of their way through the tree.
         sharing = 1 + 3 * min(queries / rows, 1)
         # The time that the tree may spend on each query and column and still win. It spends about
-        # 100 ns however low the local dimension is, and 2^0.6 times as much for each one more.
+        # 100 ns however low the local dimension is, and a fixed factor more for each further one.
         budget = sharing * (blocks - building) / max(queries * columns, 1)
-        return budget <= 100 or bool(np.log2(budget / 100) < 0.6 * self._local_dimension(run))
+        return budget <= 100 or bool(
+            np.log2(budget / 100) < per_dimension * self._local_dimension(run)
+        )

@@ -1,26 +1,28 @@
 """Neighbour counts, searches and covers: the public interface."""
 
+import math
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_integer
+from pysmooth._base.arguments import check_flag, check_integer
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._core import Finder
+from pysmooth._core import Finder, SparseFinder
+from pysmooth._data.containers import is_sparse
 from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
-from pysmooth._data.geometry import refuse
-from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.geometry import Norm, refuse
+from pysmooth._data.geometry.description import for_neighbors
 from pysmooth._data.lengths import read_radius
 from pysmooth._data.pairing import Rows, check_paired, rows_of
 from pysmooth._data.tables import Table, require_complete
 from pysmooth._neighbors.cross_over import CrossOver
-from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
+from pysmooth._neighbors.wide_search import projected_nearest
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,20 +38,33 @@ def check_k(k: Any, rows: int) -> int:
     return count
 
 
+def _read_rows(x: Data, period: Data, metric: Any, *, copy: bool) -> Table:
+    return read_points(x, for_neighbors(period, metric, with_singles=True), copy=copy)
+
+
+def _check_exclusion(exclude_self: Any, at: Data) -> bool:
+    if check_flag(exclude_self, "exclude_self") and at is not None:
+        raise ValueError("exclude_self cannot be combined with at, as a query is no row of x")
+    return bool(exclude_self)
+
+
 @public
 class NeighborIndex(Frozen, kind="neighbor index"):
     """The rows of `x`, indexed once for any number of exact searches.
 
-    The squared distance is Σⱼ(xⱼ − aⱼ)², added in column order, and a ball includes its edge.
-    Along dates and durations a radius is a duration, and distances are in seconds. The first
+    The squared Euclidean distance is Σⱼ(xⱼ − aⱼ)², added in column order, and a ball includes its
+    edge. Along dates and durations a radius is a duration, and distances are in seconds. The first
     search builds the index, in O(n log n) time and O(n) memory. It owns its data, pickles, and may
     be queried from several threads.
 
     Parameters
     ----------
-    x : (n,) or (n, d), without missing values.
-    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
-        its nearest copy, and a distance on the sphere is along a great circle.
+    x : (n,) or (n, d), without missing values. SciPy sparse rows stay sparse, and an array of
+        float32 stays so, though distances are computed in float64.
+    period : cycles, as in `local_polynomial`. A row counts once, at its nearest copy.
+    metric : "euclidean"; "manhattan", Σⱼ|xⱼ − aⱼ|; "chebyshev", maxⱼ|xⱼ − aⱼ|; "cosine", 1 − cos of
+        the angle, to 12 digits, for rows that are not all zeros; or "earth" and "sphere", along a
+        great circle, as in `local_polynomial`. Sparse rows take "euclidean" and "cosine".
     workers : the number of threads, which never changes a result.
 
     Examples
@@ -66,7 +81,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     def __init__(
         self, x: Data, *, period: Data = None, metric: str = "euclidean", workers: int | None = None
     ) -> None:
-        self._hold(read_points(x, for_distances(period, metric)), workers, reused=True)
+        self._hold(_read_rows(x, period, metric, copy=True), workers, reused=True)
         self._rows = rows_of(x)
 
     def _hold(self, table: Table, workers: int | None, *, reused: bool) -> None:
@@ -82,13 +97,22 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         return index
 
     @cached
-    def _finder(self) -> Finder:
-        return Finder(self._x, self._table.layout.geometry, make_run(self._workers))
+    def _finder(self) -> Finder | SparseFinder:
+        layout, run = self._table.layout, make_run(self._workers)
+        if layout.sparse_width:
+            return SparseFinder(self._x, layout.norm, run)
+        return Finder(self._x.astype(float, copy=False), layout.geometry, run)
+
+    def _read_at(self, at: Data) -> Queries:
+        if is_sparse(at) and not self._table.layout.sparse_width:
+            require_memory(8 * math.prod(at.shape), "dense queries", "make x sparse too")
+            at = at.toarray()
+        return read_at(at, self._table.layout)
 
     def _read_balls(self, at: Data, radius: Data) -> tuple[Queries, Floats | None, Floats]:
         """The queries, and the centres and radii of those that are complete."""
         layout = self._table.layout
-        queries = Queries(self._table, False) if at is None else read_at(at, layout)
+        queries = Queries(self._table, False) if at is None else self._read_at(at)
         values, _, missing = queries.table
         if queries.shape is not None and np.shape(radius) == queries.shape:
             radius, at = np.ravel(radius), values
@@ -99,7 +123,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
             values, radii = values[~missing], radii[~missing] if radii.ndim else radii
         return queries, None if at is None else values, radii
 
-    def count(self, at: Data = None, *, radius: Data) -> Integers:
+    def count(self, at: Data = None, *, radius: Data, exclude_self: bool = False) -> Integers:
         """#{i : ‖xᵢ − a‖ ≤ radius} for each query a, as `count_neighbors` gives it.
 
         Examples
@@ -107,15 +131,20 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         >>> ps.NeighborIndex([0, 1, 2, 5]).count([1, 4], radius=1)
         array([3, 1])
         """
+        others = _check_exclusion(exclude_self, at)
         queries, centres, radii = self._read_balls(at, radius)
         counts = self._finder.count(centres, radii, make_run(self._workers))
+        if others:
+            counts -= 1
         result: Integers = queries.answer(lambda _: counts, -1)
         return result
 
-    def within(self, at: Data = None, *, radius: Data) -> "csr_array[np.float64]":
+    def within(
+        self, at: Data = None, *, radius: Data, exclude_self: bool = False
+    ) -> "csr_array[np.float64]":
         """The distances ‖xᵢ − a‖ ≤ radius, as a SciPy CSR array of shape (m, n).
 
-        `at` and `radius` are as in `count`. Each query's entries are stored by distance, then by
+        The arguments are as in `count`. Each query's entries are stored by distance, then by
         row, zero distances included; one bare point gives one row, and a missing query an empty
         one. The indices are int32 where they fit. The cost follows the size of the result, and one
         too big for memory raises `MemoryError`.
@@ -128,6 +157,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         """
         from scipy.sparse import csr_array
 
+        others = _check_exclusion(exclude_self, at)
         queries, centres, radii = self._read_balls(at, radius)
         run = make_run(self._workers)
         counts = self._finder.count(centres, radii, run)
@@ -136,6 +166,9 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         # The rows are briefly held as int32 too.
         require_memory((_ENTRY_BYTES + 4) * total, f"{total:,} neighbours", advice)
         distances, rows = self._finder.within(centres, radii, counts, run)
+        if others:
+            kept = rows != np.arange(len(counts)).repeat(counts)
+            distances, rows, counts = distances[kept], rows[kept], counts - 1
         distances = self._shown(distances)
         sizes = queries._replace(single=False, shape=None).answer(lambda _: counts, 0)
         offsets = np.concatenate([[0], np.cumsum(sizes)])
@@ -144,7 +177,9 @@ class NeighborIndex(Frozen, kind="neighbor index"):
             rows, offsets = rows.astype(np.int32), offsets.astype(np.int32)
         return csr_array((distances, rows, offsets), shape=(len(sizes), len(self._x)))
 
-    def nearest(self, at: Data = None, *, k: int) -> tuple[Floats, Integers]:
+    def nearest(
+        self, at: Data = None, *, k: int, exclude_self: bool = False
+    ) -> tuple[Floats, Integers]:
         """Each query's k nearest rows, as `nearest_neighbors` gives them.
 
         Examples
@@ -152,32 +187,44 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         >>> ps.NeighborIndex([0, 1, 2, 5]).nearest([4], k=2)
         (array([[1., 2.]]), array([[3, 2]]))
         """
-        return self._nearest(at, k, None, None)
+        return self._nearest(at, k, exclude_self, None, None)
 
     def _search(
         self, at: Floats | None, k: int, projection: Any, candidates: Any, run: _core.Run
     ) -> tuple[Floats, Integers]:
-        x = self._x
+        x, layout = self._x, self._table.layout
         total = k * len(x if at is None else at)
         advice = "use a smaller k, or fewer queries at a time"
         require_memory(_ENTRY_BYTES * total, f"{total:,} neighbours", advice)
         if projection is not None:
-            refuse(self._table.layout.geometry, "projection", "leave out the projection")
-            return projected_nearest(x, x if at is None else at, k, projection, candidates, run)
+            if layout.sparse_width:
+                raise ValueError("projection cannot be combined with sparse rows; leave it out")
+            if layout.norm != Norm.COSINE:
+                refuse(layout.geometry, "projection", "leave out the projection")
+            queries = x if at is None else at
+            return projected_nearest(x, queries, k, projection, candidates, run, layout.norm)
         if candidates is not None:
             raise ValueError("candidates needs a projection; without one the search is exact")
-        if self._cross_over.favours_blocks(total // k, run):
-            return blocked_nearest(x, x if at is None else at, k, run)
+        if not layout.sparse_width and self._cross_over.favours_blocks(total // k, run):
+            return self._cross_over.by_blocks(x if at is None else at, k, run)
         return self._finder.nearest(at, k, run)
 
     def _nearest(
-        self, at: Data, k: Any, projection: Any, candidates: Any
+        self, at: Data, k: Any, exclude_self: Any, projection: Any, candidates: Any
     ) -> tuple[Floats, Integers]:
-        options = check_k(k, len(self._x)), projection, candidates, make_run(self._workers)
+        k, others = check_k(k, len(self._x)), _check_exclusion(exclude_self, at)
+        if others and k == len(self._x):
+            raise ValueError(f"with exclude_self, k must be below the number of rows, which is {k}")
+        if others and candidates is not None:
+            # The row itself takes one of their places.
+            candidates = check_integer(candidates, "candidates", low=k) + 1
+        options = k + others, projection, candidates, make_run(self._workers)
         if at is None:
             distances, rows = self._search(None, *options)
+            if others:
+                distances, rows = _core.drop_own_rows(distances, rows)
             return self._shown(distances), rows
-        queries = read_at(at, self._table.layout)
+        queries = self._read_at(at)
         values, _, missing = queries.table
         distances, rows = self._search(values if missing is None else values[~missing], *options)
         distances = self._shown(distances)
@@ -195,7 +242,9 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return cls._of(Dataset.from_state(state).table, state["workers"], reused=True)
+        return cls._of(
+            Dataset.from_state(state, with_singles=True).table, state["workers"], reused=True
+        )
 
 
 @public
@@ -204,22 +253,23 @@ def count_neighbors(
     at: Data = None,
     *,
     radius: Data,
+    exclude_self: bool = False,
     period: Data = None,
     metric: str = "euclidean",
     workers: int | None = None,
 ) -> Integers:
-    """#{i : Σⱼ(xᵢⱼ − aⱼ)² ≤ radius²} for each query a.
+    """The number of rows within `radius` of each query a: by default, Σⱼ(xᵢⱼ − aⱼ)² ≤ radius².
 
     Cells wholly inside a ball are counted at once, so a query costs O(1) in one column and
     follows the ball's surface, not its volume, in a few.
 
     Parameters
     ----------
-    x : (n,) or (n, d)
+    x : (n,) or (n, d), dense or SciPy sparse.
     at : (m, d), one point, or None for the rows of `x`, each of which then counts itself.
     radius : from 0 to infinity, or one for each query; a duration along dates.
-    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
-        its nearest copy, and a distance on the sphere is along a great circle.
+    exclude_self : with `at=None`, whether each row leaves itself out. Its duplicates stay.
+    period, metric : as in `NeighborIndex`.
     workers : the number of threads, which never changes the result.
 
     Returns
@@ -233,8 +283,8 @@ def count_neighbors(
     """
     if at is None and not isinstance(radius, float | int):
         check_paired(x=x, radius=radius)
-    table = read_points(x, for_distances(period, metric), copy=False)
-    return NeighborIndex._of(table, workers).count(at, radius=radius)
+    table = _read_rows(x, period, metric, copy=False)
+    return NeighborIndex._of(table, workers).count(at, radius=radius, exclude_self=exclude_self)
 
 
 @public
@@ -243,26 +293,29 @@ def nearest_neighbors(
     at: Data = None,
     *,
     k: int,
+    exclude_self: bool = False,
     projection: Any = None,
     candidates: int | None = None,
     period: Data = None,
     metric: str = "euclidean",
     workers: int | None = None,
 ) -> tuple[Floats, Integers]:
-    """The k rows with the least Σⱼ(xᵢⱼ − aⱼ)² for each query a, ties going to the lower row.
+    """The k rows nearest to each query, ties going to the lower row.
 
-    A query costs about O(k + log n) in a few columns, and tends to O(n·d) in many.
+    A query costs about O(k + log n) in a few columns, and tends to O(n·d) in many. Among sparse
+    rows it costs O(n), plus the entries of x in the query's own columns.
 
     Parameters
     ----------
-    x : (n,) or (n, d). Distances along dates and durations are in seconds.
+    x : (n,) or (n, d), dense or SciPy sparse. Distances along dates and durations are in seconds.
     at : (m, d), one point, or None for the rows of `x`, each of which is its own neighbour.
     k : from 1 to n.
+    exclude_self : with `at=None`, whether each row leaves itself out. Its duplicates stay.
     projection : from `random_projection`. It makes the search approximate: `candidates` rows are
-        found in the projected space, and ranked by their true distance.
+        found in the projected space, and ranked by their true distance. It takes dense rows, and
+        the Euclidean or cosine metric.
     candidates : at least k; 100 + 10·k by default.
-    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
-        its nearest copy, and a distance on the sphere is along a great circle.
+    period, metric : as in `NeighborIndex`.
     workers : the number of threads, which never changes an exact result.
 
     Returns
@@ -277,8 +330,8 @@ def nearest_neighbors(
     array([[1, 2],
            [3, 2]])
     """
-    index = NeighborIndex._of(read_points(x, for_distances(period, metric), copy=False), workers)
-    return index._nearest(at, k, projection, candidates)
+    index = NeighborIndex._of(_read_rows(x, period, metric, copy=False), workers)
+    return index._nearest(at, k, exclude_self, projection, candidates)
 
 
 @public
@@ -298,10 +351,9 @@ def cover(
 
     Parameters
     ----------
-    x : (n,) or (n, d)
+    x : (n,) or (n, d), dense or SciPy sparse.
     radius : from 0, which picks the first row at each location, to infinity; a duration for dates.
-    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
-        its nearest copy, and a distance on the sphere is along a great circle.
+    period, metric : as in `NeighborIndex`.
     workers : the number of threads that build the index.
 
     Returns
@@ -313,8 +365,6 @@ def cover(
     >>> ps.cover([0, 1, 2, 3, 7], radius=1)
     array([0, 2, 4])
     """
-    table, run = read_points(x, for_distances(period, metric), copy=False), make_run(workers)
-    length = read_radius(radius, table.layout)
-    return Finder(require_complete(table, "x"), table.layout.geometry, run).cover(
-        float(length), run
-    )
+    table, run = _read_rows(x, period, metric, copy=False), make_run(workers)
+    length = float(read_radius(radius, table.layout))
+    return NeighborIndex._of(table, workers)._finder.cover(length, run)

@@ -1,6 +1,6 @@
 """Nearest neighbours among many columns: exactly, or through a random projection.
 
-Both searches take finite, C-ordered float64 matrices of one width, and 1 ≤ k ≤ len(x). They return
+Both searches take finite, C-ordered float matrices of one width, and 1 ≤ k ≤ len(x). They return
 (m, k) distances and row indices, nearest first and ties by lower row.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.arguments import check_integer, describe
 from pysmooth._base.types import Floats, Integers
+from pysmooth._data.geometry import Norm
 from pysmooth._data.vectors import check_mapped, magnitude
 from pysmooth._projections.projection import Projection
 
@@ -25,13 +26,16 @@ _BATCH_ENTRIES = 2**21
 _Search = Callable[[Floats, Floats, Floats, Integers], None]
 
 
-def _search_in_range(search: _Search, x: Floats, at: Floats, k: int) -> tuple[Floats, Integers]:
+def _search_in_range(
+    search: _Search, x: Floats, at: Floats, k: int, norm: Norm
+) -> tuple[Floats, Integers]:
     """Run a search, and see to it that no result rests on squares that left a float's range."""
     distances, indices = np.empty((len(at), k)), np.empty((len(at), k), dtype=np.int64)
     if not len(at):
         return distances, indices
     # The first row spares ordinary data a pass over the rest.
-    if magnitude(x[0]) < _TINY and 0 < (size := max(magnitude(x), magnitude(at))) < _TINY:
+    suspect = norm != Norm.COSINE and float(magnitude(x[0])) < _TINY
+    if suspect and 0 < (size := max(float(magnitude(x)), float(magnitude(at)))) < _TINY:
         exponent = math.frexp(size)[1]
         search(np.ldexp(x, -exponent), np.ldexp(at, -exponent), distances, indices)
         return np.ldexp(distances, exponent), indices
@@ -44,28 +48,53 @@ def _search_in_range(search: _Search, x: Floats, at: Floats, k: int) -> tuple[Fl
     return distances, indices
 
 
-def blocked_nearest(x: Floats, at: Floats, k: int, run: _core.Run) -> tuple[Floats, Integers]:
-    """The exact search, in O(n·m·dim) time and O(n + m·k) extra memory."""
-    return _search_in_range(partial(_core.wide_nearest, run=run), x, at, k)
+def unit_scales(x: Floats, norm: Norm, run: _core.Run) -> Floats | None:
+    """What a search by the cosine divides and multiplies each row by; None for any other."""
+    return _core.unit_scales(x, run) if norm == Norm.COSINE else None
+
+
+def blocked_nearest(
+    x: Floats,
+    at: Floats,
+    k: int,
+    run: _core.Run,
+    norm: Norm = Norm.EUCLIDEAN,
+    units: Floats | None = None,
+) -> tuple[Floats, Integers]:
+    """The exact search, in O(n·m·dim) time and O(n + m·k) extra memory. `units` are x's
+    `unit_scales`."""
+    search = partial(_core.wide_nearest, run=run, norm=norm, units=units)
+    return _search_in_range(search, x, at, k, norm)
+
+
+def _points(rows: Floats, norm: Norm, run: _core.Run) -> Floats:
+    """In float64, and for the cosine at unit length."""
+    units = unit_scales(np.ascontiguousarray(rows), norm, run)
+    return rows.astype(float, copy=False) if units is None else rows / units[:, :1] * units[:, 1:]
 
 
 def _project(
-    projection: Projection, rows: Floats, name: str, origin: Floats | None, run: _core.Run
+    projection: Projection,
+    rows: Floats,
+    name: str,
+    norm: Norm,
+    origin: Floats | None,
+    run: _core.Run,
 ) -> Floats:
     result = np.empty((len(rows), projection.k))
     step = max(_BATCH_ENTRIES // projection.dim, 1) * run.workers
     with np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, len(rows), step):
-            part = rows[start : start + step]
+            part = _points(rows[start : start + step], norm, run)
             part = part if origin is None else part - origin
             result[start : start + step] = projection._map.forward(part, run)
     check_mapped(result, rows, name)
     return result
 
 
-def _far_origin(x: Floats) -> Floats | None:
+def _far_origin(x: Floats, norm: Norm, run: _core.Run) -> Floats | None:
     """A point among the rows, if they lie so far from zero that projecting would blur them."""
-    sample = x[:: max(len(x) // 16, 1)]
+    sample = _points(x[:: max(len(x) // 16, 1)], norm, run)
     origin: Floats = np.sort(sample, axis=0)[len(sample) // 2]
     with np.errstate(over="ignore"):
         spread = np.median(magnitude(sample - origin, axis=1))
@@ -73,7 +102,13 @@ def _far_origin(x: Floats) -> Floats | None:
 
 
 def projected_nearest(
-    x: Floats, at: Floats, k: int, projection: Any, candidates: Any, run: _core.Run
+    x: Floats,
+    at: Floats,
+    k: int,
+    projection: Any,
+    candidates: Any,
+    run: _core.Run,
+    norm: Norm = Norm.EUCLIDEAN,
 ) -> tuple[Floats, Integers]:
     """The k nearest, by true distance, of each query's `candidates` nearest after projecting."""
     if not isinstance(projection, Projection):
@@ -84,19 +119,22 @@ def projected_nearest(
     width = 100 + 10 * k if candidates is None else check_integer(candidates, "candidates", low=1)
     if width < k:
         raise ValueError(f"candidates must be at least k, which is {k}; got {width}")
+    units = unit_scales(x, norm, run)
     if width >= len(x):
-        return blocked_nearest(x, at, k, run)
+        return blocked_nearest(x, at, k, run, norm, units)
 
     def search(points: Floats, queries: Floats, distances: Floats, indices: Integers) -> None:
-        origin = _far_origin(points)
-        images = _project(projection, points, "x", origin, run)
-        targets = images if queries is points else _project(projection, queries, "at", origin, run)
+        origin = _far_origin(points, norm, run)
+        images = _project(projection, points, "x", norm, origin, run)
+        targets = (
+            images if queries is points else _project(projection, queries, "at", norm, origin, run)
+        )
         step = max(_BATCH_ENTRIES // width, 256) * run.workers
         for start in range(0, len(queries), step):
             part = slice(start, start + step)
             rows = blocked_nearest(images, targets[part], width, run)[1]
             _core.nearest_candidates(
-                points, queries[part], rows, distances[part], indices[part], run
+                points, queries[part], rows, distances[part], indices[part], run, norm, units
             )
 
-    return _search_in_range(search, x, at, k)
+    return _search_in_range(search, x, at, k, norm)

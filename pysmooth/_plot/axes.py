@@ -100,6 +100,8 @@ class Canvas:
     """Matplotlib axes, on which the columns of x appear as the user gave them."""
 
     def __init__(self, ax: "Axes | None", x: Floats, layout: Layout) -> None:
+        if layout.sparse_width:
+            raise ValueError("plot cannot be combined with sparse rows; make x dense")
         if layout.dim > 2 - bool(layout.categories):
             beside = " beside categories" * bool(layout.categories)
             most = "one column" if beside else "one or two columns"

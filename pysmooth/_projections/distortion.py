@@ -61,7 +61,8 @@ def jl_dimension(n: int, eps: float, *, dim: int | None = None, failure: float =
         Every squared distance is to stay within a factor of 1 ± eps.
     dim : int, optional
         Give it for the "orthonormal" method; the result is then at most dim. Leave it out for
-        "gaussian" and "unit". For "hadamard" the orthonormal k is a good guide, but no proof.
+        "gaussian" and "unit". The first is a good guide for "hadamard" and the second for "sparse",
+        but no proof.
     failure : float in (0, 1)
         The probability allowed that some pair falls outside.
 

@@ -14,6 +14,7 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Reals
 from pysmooth._data.vectors import check_mapped, read_vectors
 from pysmooth._projections.linear_maps import HadamardMap, MatrixMap
+from pysmooth._projections.sparse_map import SparseMap
 from pysmooth._projections.subspace import (
     check_size,
     check_subspace_size,
@@ -21,7 +22,7 @@ from pysmooth._projections.subspace import (
     sample_sphere,
 )
 
-METHODS = ("orthonormal", "unit", "gaussian", "hadamard")
+METHODS = ("orthonormal", "unit", "gaussian", "hadamard", "sparse")
 
 
 @public
@@ -29,7 +30,7 @@ class Projection(Frozen, kind="projection"):
     """A random linear map from `dim` to `k` coordinates, made by `random_projection`."""
 
     def __init__(
-        self, method: str, linear_map: MatrixMap | HadamardMap, workers: int | None
+        self, method: str, linear_map: MatrixMap | HadamardMap | SparseMap, workers: int | None
     ) -> None:
         self._method, self._map, self._workers = method, linear_map, workers
 
@@ -52,7 +53,7 @@ class Projection(Frozen, kind="projection"):
     def matrix(self) -> Reals:
         """The read-only (dim, k) matrix M for which `transform(x)` is x @ M.
 
-        A Hadamard projection stores none, and builds it at each access in O(k·dim·log dim).
+        A Hadamard or sparse projection stores none, and builds it, dense, at each access.
 
         Examples
         --------
@@ -70,7 +71,7 @@ class Projection(Frozen, kind="projection"):
         """Project rows: x @ matrix.
 
         A row costs O(dim·k), or O(k) for each stored entry if it is sparse. With the Hadamard
-        method it costs O(dim·log dim) either way.
+        method it costs O(dim·log dim) either way, and with the sparse one O(√k) for each entry.
 
         Parameters
         ----------
@@ -93,7 +94,8 @@ class Projection(Frozen, kind="projection"):
         """The shortest rows that project to z: z @ pinv(matrix).
 
         If k exceeds dim there may be no such row, and the least-squares one is returned. The cost
-        is that of `transform`, plus O(dim·k²) at the first call for "unit" and "gaussian".
+        is that of `transform`, plus O(dim·k²) at the first call for "unit" and "gaussian", and
+        O(dim·k + k³) for "sparse".
 
         Parameters
         ----------
@@ -130,12 +132,12 @@ class Projection(Frozen, kind="projection"):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         method = check_choice(state["method"], "method", METHODS)
-        linear_map = (
-            HadamardMap.from_state(state)
-            if method == "hadamard"
-            else MatrixMap.from_state(state, orthogonal=method == "orthonormal")
-        )
-        return cls(method, linear_map, check_workers(state["workers"]))
+        workers = check_workers(state["workers"])
+        if method == "hadamard":
+            return cls(method, HadamardMap.from_state(state), workers)
+        if method == "sparse":
+            return cls(method, SparseMap.from_state(state), workers)
+        return cls(method, MatrixMap.from_state(state, orthogonal=method == "orthonormal"), workers)
 
 
 @public
@@ -157,10 +159,13 @@ def random_projection(
         - "hadamard": two rounds of random signs and fast Hadamard transforms, then k of the
           coordinates times √(dim/k). Its columns are orthogonal for any dim. O(dim) to draw and
           to store. It measures like "orthonormal", but `jl_dimension` proves nothing about it.
+        - "sparse": ⌈2√k⌉ entries of one size and random signs for each input column, after Kane
+          and Nelson (2014). They follow from a seed, so it is O(1) to draw and to store at any dim.
+          It distorts one-hot rows less than "gaussian" does, but that too is measured, not proved.
     rng : optional
         Anything `numpy.random.default_rng` takes.
     workers : int, optional
-        Threads for the Hadamard transform. The other methods follow BLAS's own setting.
+        Threads for the Hadamard and sparse methods. The others follow BLAS's own setting.
 
     Returns
     -------
@@ -180,6 +185,8 @@ def random_projection(
     if method == "hadamard":
         rotation = HadamardMap.draw(*check_subspace_size(dim, k), private_generator(rng))
         return Projection(method, rotation, workers)
+    if method == "sparse":
+        return Projection(method, SparseMap.draw(dim, k, private_generator(rng)), workers)
     check_size(dim, k, f"a projection with dim={dim} and k={k}")
     if method == "orthonormal":
         matrix = random_subspace(dim, k, rng=rng)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import validation
+from sklearn.utils import get_tags, validation
 
 from pysmooth._base.types import Data
 from pysmooth._data.containers import NamedColumns, as_frame, is_sparse
@@ -29,6 +29,8 @@ def _has_categories(X: Data) -> bool:
 
 
 def count_rows(X: Any) -> int:
+    if is_sparse(X):
+        return int(X.shape[0])
     return len(X.column(X.labels[0]) if isinstance(X, NamedColumns) else X)
 
 
@@ -37,10 +39,16 @@ def _named(estimator: Any, X: Any) -> Any:
     return X if names is None else NamedColumns.of_matrix(names, X)
 
 
+def _sparse_option(estimator: Any, X: Data) -> dict[str, Any]:
+    takes = is_sparse(X) and get_tags(estimator).input_tags.sparse
+    return {"accept_sparse": "csr"} if takes else {}
+
+
 def training_data(estimator: Any, X: Data, y: Data = "no_validation", **options: Any) -> Any:
     """X with its names, and y if that is given."""
     described = (getattr(estimator, name, None) is not None for name in ("period", "categorical"))
     estimator._as_given = np.ndim(X) == 2 if any(described) else _has_categories(X)
+    options |= _sparse_option(estimator, X)
     if estimator._as_given:
         return validation.validate_data(estimator, X, y, skip_check_array=True)
     checked = validation.validate_data(estimator, X, y, **options)
@@ -51,5 +59,6 @@ def training_data(estimator: Any, X: Data, y: Data = "no_validation", **options:
 
 def queries(estimator: Any, X: Data, **options: Any) -> Any:
     validation.check_is_fitted(estimator)
+    options |= _sparse_option(estimator, X)
     as_given = getattr(estimator, "_as_given", False)
     return validation.validate_data(estimator, X, reset=False, skip_check_array=as_given, **options)

@@ -23,7 +23,8 @@ ESTIMATORS = [getattr(pss, name)() for name in pss.__all__]
 
 def expected_failures(estimator):
     if isinstance(estimator, pss.NeighborsRegressor):
-        return {"check_sample_weight_equivalence_on_dense_data": "k counts rows"}
+        checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+        return dict.fromkeys(checks, "k counts rows")
     return {}
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import pysmooth as ps
 
-METHODS = ["orthonormal", "unit", "gaussian", "hadamard"]
+METHODS = ["orthonormal", "unit", "gaussian", "hadamard", "sparse"]
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -177,6 +177,6 @@ def test_bad_options_are_explained():
         with pytest.raises(ValueError, match="k must be at most dim"):
             ps.random_projection(5, 6, method=method)
     with pytest.raises(ValueError, match="method must be one of"):
-        ps.random_projection(5, 2, method="sparse")
+        ps.random_projection(5, 2, method="fourier")
     with pytest.raises(ValueError, match="k must be at least 1"):
         ps.random_projection(5, 0)

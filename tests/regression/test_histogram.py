@@ -105,7 +105,7 @@ def test_dates():
     [
         ({"bins": 0}, ValueError, "bins must be from 1"),
         ({"bins": 2.5}, TypeError, "bins must be an integer"),
-        ({"bins": [0, 1, 2]}, ValueError, "not a list of edges"),
+        ({"bins": [0, 1, 2]}, ValueError, "for each of the 2 columns"),
         ({"bins": 2**55}, ValueError, "use fewer bins"),
         ({"bins": 2, "bandwidth": 1}, ValueError, "no bandwidth or origin"),
         ({"bins": 2, "origin": 0}, ValueError, "no bandwidth or origin"),

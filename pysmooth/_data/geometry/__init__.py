@@ -1,4 +1,4 @@
-"""Columns that are not straight lines: cycles, places on a sphere and categories."""
+"""Whatever is not a straight Euclidean line: cycles, places, categories and other norms."""
 
 import enum
 from collections.abc import Sequence
@@ -16,12 +16,24 @@ class Role(enum.IntEnum):
     LINE, CYCLE, LATITUDE, LONGITUDE, CATEGORY, ORDERED = range(6)
 
 
+class Norm(enum.IntEnum):
+    """In the order of csrc/tree/norm.hpp."""
+
+    EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
+
+
+# By the name of their metric.
+NORMS = {norm.name.lower(): norm for norm in Norm}
+
+
 class Geometry(NamedTuple):
-    """By column, as the core takes it. None stands for columns that are all lines."""
+    """By column, as the core takes it. None stands for lines alone, with the Euclidean norm."""
 
     roles: NDArray[np.int8]
     # A cycle's period, the sphere's radius, or a category's λ; 0 for a line.
     sizes: Floats
+    # Only searches for neighbours follow it. Kernels are always Euclidean.
+    norm: Norm = Norm.EUCLIDEAN
 
     @classmethod
     def of(cls, roles: Sequence[int], sizes: Sequence[float]) -> "Geometry | None":
@@ -68,7 +80,7 @@ class Geometry(NamedTuple):
     def options(self) -> list[str]:
         """What the user asked for, as messages name it."""
         asked = {"period": self.cycles, "metric": self.sphere, "categories": self.categories}
-        return [name for name, columns in asked.items() if len(columns)]
+        return [name for name in asked if len(asked[name]) or (name == "metric" and self.norm)]
 
 
 def refuse(geometry: Geometry | None, what: str, advice: str, *, but: Sequence[str] = ()) -> None:

@@ -22,6 +22,7 @@ from pysmooth._data.columns import (
     kind_of,
 )
 from pysmooth._data.frames import as_mapping
+from pysmooth._data.geometry import NORMS, Norm
 from pysmooth._data.geometry.clocks import find_zone
 from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
@@ -35,6 +36,10 @@ class Description(NamedTuple):
     categorical: Data = None
     # Whether the estimator takes categories at all.
     with_categories: bool = True
+    # Whether it only looks for neighbours, and so takes every norm, and sparse rows.
+    of_neighbors: bool = False
+    # Whether an array of float32 may stay so.
+    with_singles: bool = False
 
     @property
     def silent(self) -> bool:
@@ -52,6 +57,19 @@ LINES = Description(with_categories=False)
 def for_distances(period: Data, metric: Any) -> Description:
     """For an estimator without categories."""
     return Description(period, metric, with_categories=False)
+
+
+def for_neighbors(period: Data, metric: Any, *, with_singles: bool = False) -> Description:
+    return Description(period, metric, None, False, True, with_singles)
+
+
+def split_norm(description: Description) -> tuple[Norm, Description]:
+    """For neighbours: the norm, and what is left to say of the columns."""
+    metric = check_choice(description.metric, "metric", (*NORMS, *RADII))
+    norm = NORMS.get(metric, Norm.EUCLIDEAN)
+    if norm == Norm.COSINE and description.period is not None:
+        raise ValueError("metric='cosine' cannot be combined with period: a cycle has no origin")
+    return norm, description._replace(metric="euclidean" if norm else metric, of_neighbors=False)
 
 
 def find_column(key: Any, names: tuple[str, ...] | None, width: int, option: str) -> int:
@@ -150,7 +168,13 @@ def _with_sphere(layout: Layout, metric: str) -> Layout:
 
 def describe_columns(layout: Layout, description: Description, given: list[Data]) -> Layout:
     """With the metric and the periods. `given` is each column in its own container."""
-    metric = check_choice(description.metric, "metric", ("euclidean", *RADII))
+    metrics = ("euclidean", *RADII)
+    if isinstance(description.metric, str) and NORMS.get(description.metric):
+        raise ValueError(
+            f"this estimator cannot use metric={description.metric!r}, which is for the neighbour "
+            f"functions and knn_regression, in memory; it takes {', '.join(map(repr, metrics))}"
+        )
+    metric = check_choice(description.metric, "metric", metrics)
     if metric in RADII:
         layout = _with_sphere(layout, metric)
     if description.period is None:

@@ -5,14 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_choice, check_integer, describe
+from pysmooth._base.arguments import check_choice, describe
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.frames import in_column_order
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import read_queries
@@ -28,19 +27,10 @@ from pysmooth._regression.base import (
     show_curve,
     summable,
 )
+from pysmooth._regression.histogram.bins import read_bins
 from pysmooth._regression.histogram.search import choose_sides
+from pysmooth._regression.histogram.table import HistogramCells, list_cells
 from pysmooth._tuning.held_out import HeldOut
-
-
-def _read_bins(value: Any, layout: Layout) -> Integers:
-    counts = np.array(in_column_order(value, layout, "bins"), dtype=object)
-    if counts.shape not in ((), (layout.width,)):
-        raise ValueError(
-            f"bins must be a count, or one for each of the {layout.width} columns of x (not a list "
-            f"of edges); got shape {counts.shape}"
-        )
-    each = np.broadcast_to(counts, layout.width)
-    return np.array([check_integer(count, "bins", low=1, high=2**62) for count in each])
 
 
 def _read_sides(value: Data, layout: Layout) -> Floats:
@@ -103,10 +93,32 @@ class HistogramFit(RegressionFit, kind="histogram"):
 
     @property
     def bandwidth(self) -> Any:
-        """The side of a cell: a length for one column, else one per column."""
-        return show_bandwidth(self._grid.sides, self._dataset.layout)
+        """The side of a cell: a length for one column, else one per column. None if `bins` gave
+        edges."""
+        grid = self._grid
+        return show_bandwidth(grid.sides, self._dataset.layout) if grid.edges is None else None
+
+    def cells(self) -> HistogramCells:
+        """Each occupied cell's edges, number of rows, mean and standard deviation.
+
+        Cells are in order of their lower edges, by the first column and then the next. The standard
+        deviation is √(Σ wᵢ(yᵢ − mean)² / Σ wᵢ), so it is 0 for one row. The cost is O(n·d).
+
+        Examples
+        --------
+        >>> fit = ps.histogram_regression([0, 1, 5, 9], [10, 20, 40, 80], bins=[0, 2, 3, 8])
+        >>> cells = fit.cells()
+        >>> cells.lower, cells.upper, cells.count
+        (array([0., 3.]), array([2., 8.]), array([2, 1]))
+        >>> cells.mean, cells.std
+        (array([15., 40.]), array([5., 0.]))
+        """
+        with self._shared.settings.running("listing cells") as run:
+            return list_cells(self._cells, self._dataset, *summable(self._y), run)
 
     def _parameters(self) -> dict[str, Any]:
+        if self._grid.edges is not None:
+            return {"bins": [len(edges) - 1 for edges in self._grid.edges]}
         return {"bandwidth": self.bandwidth}
 
     def _state(self) -> dict[str, Any]:
@@ -114,7 +126,7 @@ class HistogramFit(RegressionFit, kind="histogram"):
         return self._shared.state() | {
             "bandwidth": grid.sides,
             "origin": grid.origin,
-            "bins": grid.bins,
+            "bins": grid.bins if grid.edges is None else grid.edges,
         }
 
     @classmethod
@@ -122,7 +134,7 @@ class HistogramFit(RegressionFit, kind="histogram"):
         shared = Shared.from_state(state)
         layout, bounds = shared.dataset.layout, column_bounds(shared.dataset.x)
         if state["bins"] is not None:
-            return cls(shared, Grid.of_bins(bounds, _read_bins(state["bins"], layout)))
+            return cls(shared, read_bins(state["bins"], layout.as_stored, bounds))
         stored = layout.as_stored
         sides, origin = (
             _read_sides(state["bandwidth"], stored),
@@ -147,7 +159,7 @@ def histogram_regression(
     workers: int | None = None,
     progress: bool = False,
 ) -> HistogramFit | GroupedFit[HistogramFit]:
-    """Average the responses in the query's cell of a regular grid.
+    """Average the responses in the query's cell of a grid.
 
     The estimate is Σ wᵢyᵢ / Σ wᵢ over the rows with the same ⌊(x − origin) / bandwidth⌋ as the
     query in every column. A value within rounding of an edge lies on it, so 4.3 opens a cell of
@@ -160,8 +172,9 @@ def histogram_regression(
     bandwidth : the side of a cell, one per column, or a selector: "auto" or "cv", with the rules
         of `local_polynomial`. On large data they score a fixed subset of the rows, and scale the
         result by the rate n^(−1/(d + 2)).
-    bins : instead of a bandwidth, a number of cells or one per column. They divide the range of x
-        as NumPy's do, with the last one closed.
+    bins : instead of a bandwidth, a number of cells, which divide the range of x as NumPy's do; or
+        rising edges, which may be dates or infinite; or either for each column. The last cell is
+        closed. Rows and queries outside the edges are in no cell.
     origin : a corner of a cell; each column's minimum by default. Not with `bins`.
     fill_value : the prediction in an empty cell. By default NaN, with a warning.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
@@ -173,8 +186,8 @@ def histogram_regression(
 
     Returns
     -------
-    An immutable fit with `predict`, `bandwidth`, `residuals`, `effective_df`, `cv_score` and
-    `cv_curve`.
+    An immutable fit with `predict`, `cells`, `bandwidth`, `residuals`, `effective_df`, `cv_score`
+    and `cv_curve`.
 
     Examples
     --------
@@ -205,8 +218,8 @@ def fit_histogram(
         selector = check_choice(bandwidth, "bandwidth", ("auto", "cv"))
     if bins is not None:
         if selector != "auto" or origin is not None:
-            raise ValueError("bins divides the range of x, so give no bandwidth or origin with it")
-        grid = Grid.of_bins(bounds, _read_bins(bins, layout))
+            raise ValueError("bins sets the cells, so give no bandwidth or origin with it")
+        grid = read_bins(bins, layout, bounds)
         return HistogramFit(Shared(dataset, settings, fill), grid)
 
     corner, curve = bounds[0] if origin is None else _read_origin(origin, layout), None

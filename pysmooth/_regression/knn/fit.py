@@ -11,15 +11,15 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._core import Locations
 from pysmooth._data.dataset import Dataset
-from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.geometry.description import for_neighbors
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.index import check_k
-from pysmooth._neighbors.wide_search import blocked_nearest
 from pysmooth._regression.base import RegressionFit, Shared, read_regression_data, summable
 from pysmooth._regression.knn.means import NeighborMeans
 from pysmooth._regression.knn.search import choose_k
+from pysmooth._regression.knn.sparse import SparseMeans, choose_sparse_k
 from pysmooth._tuning.held_out import HeldOut
 
 # The most neighbours' responses held at a time, and the largest k worth listing.
@@ -30,14 +30,20 @@ _BATCH_ENTRIES, _MOST_LISTED = 1 << 22, 256
 class NeighborsFit(RegressionFit, kind="nearest neighbors"):
     """What `knn_regression` returns."""
 
+    # It answers in place of all else, if the rows are sparse.
+    _sparse: SparseMeans | None = None
+
     def __init__(self, shared: Shared, k: Any) -> None:
         super().__init__(shared)
         dataset = self._dataset
         self._k = check_k(k, len(dataset.x))
-        self._cross_over = CrossOver(dataset.x, dataset.layout.geometry, reused=True)
         self._scaled_y, self._unit = summable(self._y)
         with shared.settings.running("fitting") as run:
+            if dataset.layout.sparse_width:
+                self._sparse = SparseMeans(dataset, self._scaled_y, run)
+                return
             self._locations = Locations(dataset.x, run)
+        self._cross_over = CrossOver(dataset.x, dataset.layout.geometry, reused=True)
         self._means = NeighborMeans(
             self._locations,
             dataset.layout.geometry,
@@ -50,13 +56,15 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
 
     def _by_lists(self, at: Floats, run: _core.Run) -> tuple[Floats, Flags]:
         """Averages of listed neighbours, and where a tie with the next may have spoilt them."""
-        distances, rows = blocked_nearest(self._dataset.x, at, self._k + 1, run)
+        distances, rows = self._cross_over.by_blocks(at, self._k + 1, run)
         rows, weights = rows[:, :-1], self._dataset.weights
         shares = np.ones(rows.shape) if weights is None else weights[rows]
         means = np.einsum("ik,ikr->ir", shares, self._scaled_y[rows]) / shares.sum(1, keepdims=True)
         return means, distances[:, -1] <= distances[:, -2] * (1 + 1e-9)
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        if self._sparse:
+            return self._sparse.means(at, np.array([self._k]), run)[:, 0] * self._unit
         queries, responses = self._locations.x if at is None else at, self._y.shape[1]
         listable = self._k < min(len(self._y), _MOST_LISTED)
         if not (listable and self._cross_over.favours_blocks(len(queries), run)):
@@ -72,11 +80,17 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         return self._locations.by_row(means) if at is None else means
 
     def _effective_df(self, run: _core.Run) -> float:
+        if self._sparse:
+            return self._sparse.effective_df(self._k, run)
         totals = self._means.totals(self._means.windows(None, self._k, run), self._k, run)
         own = self._locations.pool(self._dataset.weights)[0]
         return float(np.sum(totals.own_share * (1 if own is None else own) / totals.weight[:, 0]))
 
     def _held_out_residuals(self, run: _core.Run) -> Floats:
+        if self._sparse:
+            raise ValueError(
+                "prediction_interval cannot be combined with sparse rows; make x dense"
+            )
         k, weights = min(self._k, len(self._y) - 1), self._dataset.weights
         totals = self._means.totals(self._means.windows(None, k + 1, run), k, run, spare=1)
         weight, y, share = map(self._locations.by_row, totals)
@@ -123,14 +137,15 @@ def knn_regression(
 
     Parameters
     ----------
-    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame.
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame. SciPy sparse
+        rows stay sparse, and their fit has no `plot` or `prediction_interval`.
     y : (n,) or (n, r). Several responses share one search and one k.
     k : from 1 to n, or "auto", which cross-validates by leaving out all rows at the query's
         location (one row, if there are 12 locations or fewer). It scores every small k, then
         steps of 30% while larger ones may help. On large data it predicts at a fixed subset of
         the locations, from all the rows.
-    period, metric : cycles and places on a sphere, as in `local_polynomial`. A row counts once, at
-        its nearest copy, and a distance on the sphere is along a great circle.
+    period, metric : as in `NeighborIndex`, which adds the cosine, Manhattan and Chebyshev distances
+        to cycles and places on a sphere.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
     weights : (n,), not negative. They weigh the average; each row counts once towards k, and a zero
@@ -149,7 +164,7 @@ def knn_regression(
     array([ 5., 15.])
     """
     settings = check_settings(workers, progress)
-    dataset = read_regression_data(x, y, weights, nan_policy, for_distances(period, metric))
+    dataset = read_regression_data(x, y, weights, nan_policy, for_neighbors(period, metric))
     return by_group(fit_neighbors, by, x, nan_policy)(dataset, settings, k=k)
 
 
@@ -160,6 +175,8 @@ def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsF
         k = 1
         if len(dataset.x) > 1:
             with settings.searching("choosing k") as (run, tick):
-                data = HeldOut.of(dataset, run, textbook=False)
-                k, curve = choose_k(data, run, tick)
+                if dataset.layout.sparse_width:
+                    k, curve = choose_sparse_k(dataset, run, tick)
+                else:
+                    k, curve = choose_k(HeldOut.of(dataset, run, textbook=False), run, tick)
     return NeighborsFit(Shared(dataset, settings, None, curve), k)

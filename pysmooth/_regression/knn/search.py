@@ -21,8 +21,9 @@ _SMALL_K = 32
 _GROWTH = 1.3
 
 
-def scored_locations(data: HeldOut) -> Integers:
-    count, dim = data.locations.x.shape
+def scored_locations(data: HeldOut, columns: int | None = None) -> Integers:
+    """`columns` says what a distance costs, if the data's own do not."""
+    count, dim = len(data.locations), columns or data.x.shape[1]
     limit = _MOST_SCORED if dim <= 3 else _MOST_PRODUCTS / (count * dim)
     limit = min(max(limit, _FEWEST_SCORED), _MOST_SCORED)
     return np.flatnonzero(spread_evenly(count, limit / count))

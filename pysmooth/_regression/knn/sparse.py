@@ -1,0 +1,84 @@
+"""Averages over the k nearest among sparse rows, and the held-out scores that choose k."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.sparse import SparseRows
+from pysmooth._regression.knn.search import count_small_k, scored_locations, search_k
+from pysmooth._tuning.held_out import FEW_LOCATIONS, HeldOut
+from pysmooth._tuning.search import Curve
+
+# A pair of sparse rows counts as a pair of dense ones with so many columns, when the number of
+# scored rows is set. Large k, whose neighbours must be sorted, take most of a search's time.
+_AS_COLUMNS = 50
+# About so many sums are held at a time.
+_BATCH_ENTRIES = 1 << 22
+
+
+class SparseMeans:
+    def __init__(self, dataset: Dataset, y: Floats, run: _core.Run) -> None:
+        """`y` must be small enough to add up."""
+        self._finder = _core.SparseFinder(dataset.x, dataset.layout.norm, run)
+        self._weights = np.ones(len(y)) if dataset.weights is None else dataset.weights
+        self._values = np.column_stack([self._weights, self._weights[:, None] * y])
+
+    def means(
+        self,
+        at: Data,
+        ks: Integers,
+        run: _core.Run,
+        left_out: tuple[Integers, Integers, Integers] | tuple[None, None, None] = (None,) * 3,
+    ) -> Floats:
+        """(m, len(ks), r). `left_out` is as in csrc/neighbors/sparse_finder.hpp."""
+        queries = SparseRows.read(at, "at") if isinstance(at, np.ndarray) else at
+        sums = self._finder.add_up(queries, self._values, ks, run, left_out)
+        return sums[:, :, 1:-1] / sums[:, :, :1]
+
+    def effective_df(self, k: int, run: _core.Run) -> float:
+        sums = self._finder.add_up(None, self._values, np.array([k]), run)[:, 0]
+        return float(np.sum(sums[:, -1] * self._weights / sums[:, 0]))
+
+
+class _SparseScorer:
+    """`HeldOut` sees each row as one number: the first row of those that are left out with it."""
+
+    def __init__(self, dataset: Dataset, run: _core.Run) -> None:
+        self._x = cast("SparseRows", dataset.x)
+        assert dataset.y is not None
+        self._labels, self._run = self._x.first_copies(), run
+        if len(np.unique(self._labels)) <= FEW_LOCATIONS:
+            self._labels = np.arange(len(self._x))
+        labels = self._labels[:, None].astype(np.float64)
+        self.data = HeldOut(labels, dataset.y, dataset.weights, run, textbook=False, geometry=None)
+        self.chosen = scored_locations(self.data, _AS_COLUMNS)
+        self._own = self.data.locations.x[self.chosen, 0].astype(np.int64)
+        self._own_counts = np.bincount(self._labels)[self._own]
+        self._queries = self._x[self._own]
+        self._means = SparseMeans(dataset, dataset.y / self.data.unit, run)
+
+    def _scores(self, ks: Integers) -> Floats:
+        left_out, scores = (self._labels, self._own, self._own_counts), []
+        step = _BATCH_ENTRIES // (len(self._own) * self.data.y.shape[1]) + 1
+        for start in range(0, len(ks), step):
+            means = self._means.means(self._queries, ks[start : start + step], self._run, left_out)
+            scores += [self.data.score_locations(one, self.chosen) for one in means.swapaxes(0, 1)]
+        return np.array(scores)
+
+    def of_k(self, k: int) -> float:
+        return float(self._scores(np.array([k]))[0])
+
+    def of_small_k(self) -> Floats:
+        return self._scores(np.arange(count_small_k(self.data, self.chosen)) + 1)
+
+
+def choose_sparse_k(
+    dataset: Dataset, run: _core.Run, tick: Callable[[], object]
+) -> tuple[int, Curve]:
+    scorer = _SparseScorer(dataset, run)
+    k, curve = search_k(scorer, len(dataset.x), tick)
+    return k, Curve(curve.candidates, scorer.data.in_units_of_y(curve.scores))
