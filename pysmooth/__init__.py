@@ -21,6 +21,7 @@ if _typing.TYPE_CHECKING:
     from pysmooth._projections.subspace import gram_schmidt, project, random_subspace, sample_sphere
     from pysmooth._regression.base import RegressionFit
     from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
+    from pysmooth._regression.histogram.table import HistogramCells
     from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
     from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
     from pysmooth._regression.likelihood.function import local_likelihood
@@ -45,6 +46,7 @@ __all__ = [
     "Distortion",
     "FailedFit",
     "GroupedFit",
+    "HistogramCells",
     "HistogramFit",
     "Interval",
     "LocalLikelihoodFit",
@@ -99,6 +101,7 @@ _SUBJECTS = {
     "_projections.subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
     "_regression.base": ("RegressionFit",),
     "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
+    "_regression.histogram.table": ("HistogramCells",),
     "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
     "_regression.likelihood.fit": ("LocalLikelihoodFit",),
     "_regression.likelihood.function": ("local_likelihood",),

@@ -13,9 +13,11 @@ from pysmooth._base.arguments import check_choice, check_integer
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data, Floats, Reals
 from pysmooth._classification.classes import read_priors
+from pysmooth._data.containers import is_sparse
 from pysmooth._data.dataset import read_dataset
 from pysmooth._data.geometry.description import Description
 from pysmooth._data.labels import encode_labels
+from pysmooth._projections.projection import METHODS
 
 require("sklearn", "sklearn")
 
@@ -27,6 +29,7 @@ from pysmooth.sklearn._iterative import (  # noqa: E402
     LocalLikelihoodRegressor,
     LocalQuantileRegressor,
 )
+from pysmooth.sklearn._neighbors import NeighborsTransformer  # noqa: E402
 
 __all__ = [
     "HistogramRegressor",
@@ -35,9 +38,13 @@ __all__ = [
     "LocalPolynomialRegressor",
     "LocalQuantileRegressor",
     "NeighborsRegressor",
+    "NeighborsTransformer",
     "PluginClassifier",
     "RandomProjection",
 ]
+
+# In bytes: the largest matrix that RandomProjection draws unasked for sparse rows.
+_LARGEST_MATRIX = 256 << 20
 
 
 def _seed(random_state: Any) -> Any:
@@ -166,6 +173,17 @@ class NeighborsRegressor(Columns, _Regressor):
         self.period, self.metric = period, metric
         self.k = k
         self.workers = workers
+
+    def predict(self, X: Data) -> Floats:
+        """The estimate at each dense or sparse row of X: (m,), or (m, r) for several responses."""
+        validation.check_is_fitted(self)
+        mixed = is_sparse(X) and not self.fit_._dataset.layout.sparse_width
+        return super().predict(X.toarray() if mixed else X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class HistogramRegressor(_Regressor):
@@ -352,6 +370,9 @@ class RandomProjection(
     `n_components="auto"`, `pysmooth.jl_dimension` picks the fewest components that keep all squared
     distances among the fitted rows within 1 ± `eps`, with probability 0.99.
 
+    `method="auto"` is "orthonormal", unless X is sparse and that matrix would pass 256 MiB. Then it
+    is "sparse", provided that this too has fewer components than X has columns.
+
     Examples
     --------
     >>> RandomProjection(eps=0.5, random_state=0).fit_transform(np.eye(30, 1000)).shape
@@ -363,7 +384,7 @@ class RandomProjection(
         n_components: int | str = "auto",
         *,
         eps: float = 0.1,
-        method: str = "orthonormal",
+        method: str = "auto",
         random_state: Any = None,
         workers: int | None = None,
     ) -> None:
@@ -373,24 +394,35 @@ class RandomProjection(
         self.random_state = random_state
         self.workers = workers
 
+    def _components(self, method: str, rows: int, dim: int) -> int:
+        if not isinstance(self.n_components, str):
+            return check_integer(self.n_components, "n_components", low=1)
+        check_choice(self.n_components, "n_components", ("auto",))
+        orthogonal = method in ("orthonormal", "hadamard")
+        return ps.jl_dimension(max(rows, 2), self.eps, dim=dim if orthogonal else None)
+
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Draw the projection. Only the shape of X matters, and y is ignored."""
+        """Draw the projection. Only X's shape and whether it is sparse matter; y is ignored."""
         rows, dim = validation.validate_data(self, X, accept_sparse="csr").shape
-        if isinstance(self.n_components, str):
-            check_choice(self.n_components, "n_components", ("auto",))
-            orthogonal = self.method in ("orthonormal", "hadamard")
-            k = ps.jl_dimension(max(rows, 2), self.eps, dim=dim if orthogonal else None)
-        else:
-            k = check_integer(self.n_components, "n_components", low=1)
+        method = check_choice(self.method, "method", ("auto", *METHODS))
+        if method == "auto":
+            # jl_dimension refuses a dim far beyond any matrix, which is large at any k.
+            large = is_sparse(X) and (
+                8 * dim > _LARGEST_MATRIX
+                or 8 * dim * self._components("orthonormal", rows, dim) > _LARGEST_MATRIX
+            )
+            sparse = large and self._components("sparse", rows, dim) < dim
+            method = "sparse" if sparse else "orthonormal"
+        k = self._components(method, rows, dim)
         self.fit_ = ps.random_projection(
-            dim, k, method=self.method, rng=_seed(self.random_state), workers=self.workers
+            dim, k, method=method, rng=_seed(self.random_state), workers=self.workers
         )
         self.n_components_ = self._n_features_out = k
         return self
 
     def transform(self, X: Data) -> Reals:
         """X @ M, which is float32 if X is."""
-        X = queries(self, X, accept_sparse="csr")
+        X = queries(self, X)
         return self.fit_.transform(X)
 
     def inverse_transform(self, X: Data) -> Reals:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import pysmooth as ps
@@ -74,6 +75,16 @@ def samples():
         "quantiles": (ps.local_quantile(x, y, q=[0.9, 0.2], weights=w), "predict", AT),
         "doubt": (ps.plugin_classifier(line, line > 0.5), "predict_proba", LINE),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
+        "index of singles": (
+            ps.NeighborIndex(np.float32(x), metric="cosine"),
+            "nearest",
+            AT,
+            {"k": 3},
+        ),
+        "sparse index": (ps.NeighborIndex(csr_array(x.round(1))), "nearest", AT, {"k": 3}),
+        "neighbors by a norm": (ps.knn_regression(x, y, metric="manhattan"), "predict", AT),
+        "sparse neighbors": (ps.knn_regression(csr_array(x), y, metric="cosine"), "predict", AT),
+        "edges": (ps.histogram_regression(x, y, bins=[[0, 0.5, 0.9], 2]), "predict", AT),
         "table": (
             ps.local_polynomial(x, np.c_[y, -y], bandwidth=0.3).tabulate(tolerance=1e-3),
             "__call__",
@@ -89,7 +100,7 @@ def samples():
         "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
     } | {
         method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))
-        for method in ("orthonormal", "unit", "gaussian", "hadamard")
+        for method in ("orthonormal", "unit", "gaussian", "hadamard", "sparse")
     }
 
 
