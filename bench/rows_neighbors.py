@@ -1,5 +1,6 @@
 """Rows C1, C2, C4, C5 and H10, and the sweeps behind the searches' cross-over constants."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from scipy.spatial.distance import cdist
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
 from pysmooth._core import Census, Space
+from pysmooth._data.geometry import NORMS
 from pysmooth._neighbors.cross_over import CrossOver
 
 K = 10
@@ -58,8 +60,8 @@ def race_nearest(n: int, dim: int, floor: float) -> Race:
     return Race(job, ours, distance_error(x, distances), peer, time, error, floor)
 
 
-def nearest_time(x: np.ndarray, k: int = K, workers: int = 1) -> float:
-    return best_time(lambda: ps.nearest_neighbors(x, k=k, workers=workers))[0]
+def nearest_time(x: np.ndarray, k: int = K, workers: int = 1, metric: str = "euclidean") -> float:
+    return best_time(lambda: ps.nearest_neighbors(x, k=k, metric=metric, workers=workers))[0]
 
 
 @row("C1")
@@ -93,13 +95,16 @@ def nearest_in_eight_columns() -> Iterator[Race]:
 @row("C2d")
 def tree_or_blocks() -> Iterator[Limit]:
     rng = np.random.default_rng(0)
-    for rank, dim in ((8, 8), (12, 12), (3, 16), (6, 16), (3, 64)):
-        x = rng.normal(size=(40_000, rank)) @ rng.normal(size=(rank, dim))
+    shapes = ((8, 8), (12, 12), (3, 16), (6, 16), (3, 64))
+    for metric, (rank, dim) in itertools.product(NORMS, shapes):
+        rows = 40_000 if metric == "euclidean" else 16_000
+        x = rng.normal(size=(rows, rank)) @ rng.normal(size=(rank, dim))
         forced = []
         for blocks in (False, True):
             with mock.patch.object(CrossOver, "favours_blocks", return_value=blocks):
-                forced.append(nearest_time(x))
-        yield Limit(f"rank {rank} in {dim}-D, over the faster route", nearest_time(x) / min(forced))
+                forced.append(nearest_time(x, metric=metric))
+        what = f"{metric}, rank {rank} in {dim}-D, over the faster route"
+        yield Limit(what, nearest_time(x, metric=metric) / min(forced))
 
 
 def race_metric(x: Any, queries: int, metric: str, floor: float, share: int = 1) -> Race:

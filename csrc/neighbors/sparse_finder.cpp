@@ -1,6 +1,7 @@
 #include "neighbors/sparse_finder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -86,50 +87,63 @@ class SparseFinder::Search {
     query_.read(at, query, finder_.norm_);
     own_ = query_.squared_length();
     exact_ = finder_.whole_ && query_.is_whole(own_);
+    find_lists();
     std::fill_n(products_.data(), products_.size(), 0.0);
-    // All the lists are found first, so that their cache misses overlap.
-    lists_.clear();
-    for (Index i = 0; i < query_.size(); ++i) {
-      const Index list = finder_.columns_.find(query_.columns[i]);
-      if (list < 0) continue;
-      const Index* bounds = &finder_.list_starts_[list];
-      lists_.push_back({bounds[0], bounds[1], query_.values[i]});
-      __builtin_prefetch(finder_.list_rows_.data() + bounds[0]);
-      __builtin_prefetch(finder_.list_values_.data() + bounds[0]);
-    }
     const Row* const rows = finder_.list_rows_.data();
     const double* const values = finder_.list_values_.data();
     double* const products = products_.data();
-    for (const auto [begin, end, value] : lists_) {
+    // Most lists are too short for the processor to notice that they are read in order.
+    constexpr Index kListsAhead = 4, kEntriesAhead = 96;
+    for (Index next = 0; next < std::ssize(lists_) + kListsAhead; ++next) {
+      if (next < std::ssize(lists_)) {
+        const Index begin = lists_[next].begin;
+        const Index last = std::min(lists_[next].end, begin + kEntriesAhead) - 1;
+        for (Index i = begin; i < last + 8; i += 8) {
+          __builtin_prefetch(rows + std::min(i, last));
+          __builtin_prefetch(values + std::min(i, last));
+        }
+      }
+      if (next < kListsAhead) continue;
+      const auto [begin, end, value] = lists_[next - kListsAhead];
       for (Index i = begin; i < end; ++i) products[rows[i]] += value * values[i];
     }
   }
 
   // In order of rows. Unless `measured`, a distance may be only a bound within the radius.
   std::span<Hit> within(double squared_radius, bool measured) {
-    const double limit = squared_radius * (1 + 4 * kCosineNoise * kEpsilon) + kUnderflow;
-    const Index count = PYSMOOTH_DISPATCH(rows_within)(scan(-1), limit, rows_.data());
-    hits_.grow(count);
-    Index kept = 0;
-    for (const Row row : std::span(rows_.data(), count)) {
-      const auto [low, high] = bounds(row);
-      const bool settled = low == high || (!measured && high <= squared_radius);
-      hits_[kept] = {settled ? high : measure(row), row};
-      kept += hits_[kept].squared <= squared_radius;
-    }
-    return {hits_.data(), static_cast<std::size_t>(kept)};
+    hits_.clear();
+    collect(0, products_.size(), std::min(squared_radius, kEverywhere), measured);
+    return hits_;
   }
 
-  // Hits that include all up to the distance of the k-th nearest row, with those k first, sorted.
-  std::span<Hit> nearest(Index k) {
+  // The k nearest rows in order, and after them some that tie with the last; with `all_ties`, all.
+  std::span<Hit> nearest(Index k, bool all_ties) {
     // With four groups for each row wanted, few of those rows share a group.
-    least_.resize(std::min(ceil_div(4 * k, kScanBlock) * kScanBlock, products_.size()));
-    PYSMOOTH_DISPATCH(least_bounds)(scan(1), least_.size(), least_.data());
-    std::ranges::nth_element(least_, least_.begin() + k - 1);
-    const std::span<Hit> hits = within(rounded(std::max(least_[k - 1], 0.0) + kUnderflow), true);
-    if (std::ssize(hits) < k) throw std::logic_error("a sparse search found too few rows");
-    std::ranges::partial_sort(hits, hits.begin() + k, precedes);
-    return hits;
+    const Index size = products_.size();
+    squares_.resize(std::min(ceil_div(4 * k, kScanBlock) * kScanBlock, size));
+    PYSMOOTH_DISPATCH(least_bounds)(scan(1, 0, size), squares_.size(), squares_.data());
+    double limit = rounded(std::max(kth_square(k), 0.0) + kUnderflow);
+    hits_.clear();
+    // All rows that share no column with the query may tie. A later row loses such a tie, so once
+    // there are plenty of hits, the rest of the scan looks only for nearer ones.
+    constexpr Index kPiece = 16 * kScanBlock;
+    for (Index first = 0, plenty = 4 * k; first < size && limit >= 0; first += kPiece) {
+      collect(first, std::min(kPiece, size - first), limit, true);
+      if (all_ties || std::ssize(hits_) < plenty) continue;
+      const double reach = keep_nearest(k);
+      limit = reach > 0 ? step_from(reach, -2) : -1, plenty = 2 * hits_.size();
+    }
+    if (std::ssize(hits_) < k) throw std::logic_error("a sparse search found too few rows");
+    const double reach = keep_nearest(k);
+    // Those at the reach are in order of rows already.
+    tied_.clear();
+    std::erase_if(hits_, [&](const Hit& hit) {
+      if (hit.squared == reach) tied_.push_back(hit);
+      return hit.squared == reach;
+    });
+    std::ranges::sort(hits_, precedes);
+    hits_.insert(hits_.end(), tied_.begin(), tied_.end());
+    return hits_;
   }
 
  private:
@@ -138,10 +152,55 @@ class SparseFinder::Search {
     double value;
   };
 
+  // In steps that each go through all the query's columns, so that their cache misses overlap.
+  void find_lists() {
+    lists_.clear();
+    for (Index i = 0; i < query_.size(); ++i) finder_.columns_.prefetch(query_.columns[i]);
+    for (Index i = 0; i < query_.size(); ++i) {
+      const Index number = finder_.columns_.find(query_.columns[i]);
+      if (number >= 0) lists_.push_back({number, number + 1, query_.values[i]});
+    }
+    for (List& list : lists_)
+      list.begin = finder_.list_starts_[list.begin], list.end = finder_.list_starts_[list.end];
+  }
+
+  // Adds the hits among some of the rows, in their order.
+  void collect(Index first, Index size, double squared_radius, bool measured) {
+    const double limit = step_from(squared_radius, 1) + kUnderflow;
+    const Index count = PYSMOOTH_DISPATCH(rows_within)(scan(-1, first, size), limit, rows_.data());
+    for (const Row place : std::span(rows_.data(), count)) {
+      const auto [low, high] = bounds(first + place);
+      const bool settled = low == high || (!measured && high <= squared_radius);
+      const double squared = settled ? high : measure(first + place);
+      if (squared <= squared_radius) hits_.push_back({squared, first + place});
+    }
+  }
+
+  double kth_square(Index k) {
+    std::ranges::nth_element(squares_, squares_.begin() + k - 1);
+    return squares_[k - 1];
+  }
+
+  // Drops the hits beyond the k-th least squared distance, which it returns.
+  double keep_nearest(Index k) {
+    squares_.resize(hits_.size());
+    std::ranges::transform(hits_, squares_.begin(), &Hit::squared);
+    const double reach = kth_square(k);
+    std::erase_if(hits_, [&](const Hit& hit) { return hit.squared > reach; });
+    return reach;
+  }
+
   // For upper bounds if `side` is 1, and lower ones if it is -1.
-  SparseScan scan(int side) const {
-    return {finder_.squared_lengths_.data(), products_.data(), products_.size(), own_,
-            1 + side * relative_error(query_.size() + finder_.most_entries_)};
+  SparseScan scan(int side, Index first, Index size) const {
+    const double error = exact_ ? 0 : relative_error(query_.size() + finder_.most_entries_);
+    return {&finder_.squared_lengths_[first], &products_[first], size, own_, 1 + side * error};
+  }
+
+  // Moves by halves of the step between the values that a squared distance can take. Half of one
+  // ulp counts as none.
+  double step_from(double squared, int halves) const {
+    const Index step = finder_.norm_ == kCosine ? kCosineNoise + 1 : 1;
+    return std::bit_cast<double>(std::bit_cast<Index>(squared) + halves * step / 2);
   }
 
   double rounded(double squared) const {
@@ -170,9 +229,9 @@ class SparseFinder::Search {
   Index measured_ = 0;
   Buffer<double> products_;
   Buffer<Row> rows_;
-  Buffer<Hit> hits_;
+  std::vector<Hit> hits_, tied_;
   std::vector<List> lists_;
-  std::vector<double> least_;
+  std::vector<double> squares_;
 };
 
 SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run)
@@ -255,7 +314,7 @@ void SparseFinder::nearest(const SparseRows& at, Index k, double* distances, Ind
                            const Run& run) const {
   for_each_query(at, run, [&](Search& search, Index query) {
     Index place = query * k;
-    for (const Hit& hit : search.nearest(k).first(k))
+    for (const Hit& hit : search.nearest(k, false).first(k))
       distances[place] = distance_of(norm_, hit.squared), rows[place++] = hit.point;
   });
 }
@@ -279,15 +338,12 @@ void SparseFinder::add_up(const SparseRows& at, const Totals& totals, const Run&
   for_each_query(at, run, [&](Search& search, Index query) {
     const Index left_out = totals.labels ? totals.own_counts[query] : 0;
     const Index rank = std::min(totals.ks[totals.k_count - 1] + left_out, x_.count);
-    const std::span<Hit> found = search.nearest(rank);
-    const double reach = found[rank - 1].squared;
-    // What stays is in order of distance, since all beyond the rank tie with the last within it.
+    const std::span<Hit> found = search.nearest(rank, true);
+    const auto is_own = [&](const Hit& one) {
+      return totals.labels && totals.labels[one.point] == totals.own_labels[query];
+    };
     const Hit* hit = found.data();
-    const Hit* const end =
-        std::remove_if(found.data(), found.data() + found.size(), [&](const Hit& one) {
-          return one.squared > reach ||
-                 (totals.labels && totals.labels[one.point] == totals.own_labels[query]);
-        });
+    const Hit* const end = std::remove_if(found.data(), found.data() + found.size(), is_own);
     std::vector<double> nearer(columns), tied(columns);
     Index nearer_rows = 0, tied_rows = 0;
     double distance = 0;

@@ -70,6 +70,13 @@ class Dataset:
         table = self.table._replace(values=without_noise(self.table.values, self._constants))
         return Dataset(table, self.responses, self._given_weights)
 
+    def widened(self) -> "Dataset":
+        """With x in float64, if it was kept in float32."""
+        if self.layout.sparse_width or self.x.itemsize == 8:
+            return self
+        table = self.table._replace(values=self.table.values.astype(np.float64))
+        return Dataset(table, self.responses, self._given_weights)
+
     def read_at(self, at: Data) -> "Queries":
         """The user's queries, which lose the same noise as the rows did."""
         table, single, shape = read_shaped(at, self.layout)

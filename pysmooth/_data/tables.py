@@ -374,7 +374,8 @@ def query_source(value: Data, like: Layout, name: str) -> Source:
 def _read_like_sparse(
     value: Data, like: Layout, name: str
 ) -> tuple[Table, bool, tuple[int, ...] | None]:
-    width, given = like.sparse_width, np.shape(value)
+    width = like.sparse_width
+    given = as_array(value, name).shape if isinstance(value, list | tuple) else np.shape(value)
     if (given or (1,))[-1] != width and (is_sparse(value) or (width > 1 and given != (0,))):
         raise ValueError(f"{name} must have {width} columns, as x has; got shape {given}")
     if is_sparse(value):

@@ -13,15 +13,15 @@ from pysmooth._data.geometry import Geometry, Norm
 from pysmooth._neighbors.wide_search import blocked_nearest, unit_scales
 
 # In so few columns the tree always does well.
-_FEW_COLUMNS = 7
+FEW_COLUMNS = 7
 _PROBES, _PROBED_NEIGHBORS = 32, 64
 # What blocks spend on a pair for each column, and how often the tree's cost doubles with each
 # dimension that the data fill.
 _COSTS = {
     Norm.EUCLIDEAN: (0.014, 0.6),
-    Norm.COSINE: (0.014, 0.6),
-    Norm.MANHATTAN: (0.06, 0.8),
-    Norm.CHEBYSHEV: (0.06, 0.5),
+    Norm.COSINE: (0.014, 0.72),
+    Norm.MANHATTAN: (0.08, 0.68),
+    Norm.CHEBYSHEV: (0.08, 0.5),
 }
 
 
@@ -58,7 +58,7 @@ class CrossOver:
 
     def favours_blocks(self, queries: int, run: _core.Run) -> bool:
         rows, columns = self._x.shape
-        if columns <= _FEW_COLUMNS or not self._straight:
+        if columns <= FEW_COLUMNS or not self._straight:
             return False
         per_column, per_dimension = _COSTS[self._norm]
         blocks = queries * rows * (0.12 + per_column * columns)

@@ -82,16 +82,15 @@ class Shared(NamedTuple):
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Shared":
+    def from_state(cls, state: dict[str, Any], *, with_singles: bool = False) -> "Shared":
         if state["y"] is None:
             raise ValueError("it has no responses")
         curve = None
         if state["cv_scores"] is not None:
             curve = Curve(np.array(state["cv_candidates"]), np.array(state["cv_scores"], float))
         settings = Settings(check_workers(state["workers"]), bool(state["progress"]))
-        return cls(
-            Dataset.from_state(state), settings, check_fill_value(state["fill_value"]), curve
-        )
+        dataset = Dataset.from_state(state, with_singles=with_singles)
+        return cls(dataset, settings, check_fill_value(state["fill_value"]), curve)
 
 
 @public
@@ -190,7 +189,7 @@ class RegressionFit(Frozen):
         from pysmooth._local.inference.interval import PredictionInterval
         from pysmooth._regression.prediction import NewErrors
 
-        tail, dataset = (1 - check_fraction(level, "level")) / 2, self._dataset
+        tail, dataset = (1 - check_fraction(level, "level")) / 2, self._dataset.widened()
         settings, counts = self._shared.settings, np.zeros(2, dtype=np.int64)
 
         def evaluate(points: Floats | None) -> Floats:

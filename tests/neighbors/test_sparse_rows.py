@@ -44,6 +44,19 @@ def test_ties_fall_as_in_the_definition(metric, grid, unit, radius, k):
 
 
 @both_metrics
+@pytest.mark.parametrize("kind", ["real", "counts"])
+def test_nearer_rows_are_found_after_a_flood_of_ties(rng, instruction_set, metric, kind):
+    x = np.zeros((1700, 300))
+    for _ in range(2):
+        x[np.arange(1700), rng.integers(300, size=1700)] = (
+            1 if kind == "counts" else rng.random(1700)
+        )
+    x[:600:3] = x[0]
+    at = x[[0, *range(1680, 1700)]]
+    check_index(sparse.csr_array(x), at, metric, distances_by(metric, x, at), (2, 15, 40), ())
+
+
+@both_metrics
 def test_any_format_and_either_kind_of_query(rng, metric):
     x = make_sparse(rng, "counts", 40, 30)
     expected = ps.nearest_neighbors(x, x[:6], k=5, metric=metric)

@@ -89,6 +89,28 @@ def test_dense_fits_plot_and_give_prediction_intervals(rng, metric):
     assert fit.plot(Figure().subplots()).collections
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("blocks", [False, True])
+def test_float32_rows_stay_so_and_change_nothing(rng, monkeypatch, metric, blocks):
+    monkeypatch.setattr(CrossOver, "favours_blocks", lambda *_: blocks)
+    x, y = rng.normal(size=(90, 40)).astype(np.float32), rng.normal(size=90)
+    x[:10] = x[10:20]
+    narrow, wide = (ps.knn_regression(rows, y, metric=metric) for rows in (x, x.astype(float)))
+    narrow = pickle.loads(pickle.dumps(narrow))
+    assert len(pickle.dumps(narrow)) < 0.6 * len(pickle.dumps(wide))
+    assert (narrow.k, narrow.effective_df) == (wide.k, wide.effective_df)
+    assert_array_equal(narrow.predict(), wide.predict())
+    assert_array_equal(narrow.predict(x[:5] + 1), wide.predict(x[:5] + 1))
+    if blocks and metric == "cosine":
+        assert_array_equal(narrow.prediction_interval().upper, wide.prediction_interval().upper)
+
+
+def test_a_few_repeated_records_are_left_out_as_dense_ones_are(rng):
+    x, y = make_sparse(rng, "real", 5, 60).repeat(6, axis=0), rng.normal(size=30)
+    curves = (ps.knn_regression(rows, y).cv_curve.scores for rows in (x, sparse.csr_array(x)))
+    assert_allclose(*curves)
+
+
 def test_sparse_fits_refuse_what_needs_coordinates():
     fit = ps.knn_regression(sparse.csr_array(np.eye(4, 2)), range(4), k=2)
     assert repr(fit) == "NeighborsFit(n=4, d=2, k=2)"

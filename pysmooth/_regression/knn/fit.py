@@ -14,10 +14,10 @@ from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry.description import for_neighbors
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
-from pysmooth._neighbors.cross_over import CrossOver
+from pysmooth._neighbors.cross_over import FEW_COLUMNS, CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._regression.base import RegressionFit, Shared, read_regression_data, summable
-from pysmooth._regression.knn.means import NeighborMeans
+from pysmooth._regression.knn.means import NeighborMeans, Totals
 from pysmooth._regression.knn.search import choose_k
 from pysmooth._regression.knn.sparse import SparseMeans, choose_sparse_k
 from pysmooth._tuning.held_out import HeldOut
@@ -32,6 +32,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
 
     # It answers in place of all else, if the rows are sparse.
     _sparse: SparseMeans | None = None
+    _made_means: NeighborMeans | None = None
 
     def __init__(self, shared: Shared, k: Any) -> None:
         super().__init__(shared)
@@ -42,16 +43,25 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
             if dataset.layout.sparse_width:
                 self._sparse = SparseMeans(dataset, self._scaled_y, run)
                 return
-            self._locations = Locations(dataset.x, run)
+            # Rows in float32 are widened only if a query needs the tree.
+            if dataset.x.itemsize == 8:
+                self._means(run)
         self._cross_over = CrossOver(dataset.x, dataset.layout.geometry, reused=True)
-        self._means = NeighborMeans(
-            self._locations,
-            dataset.layout.geometry,
-            *self._locations.pool(dataset.weights, self._scaled_y),
-        )
+
+    def _means(self, run: _core.Run) -> NeighborMeans:
+        if self._made_means is None:
+            dataset = self._dataset
+            locations = Locations(dataset.x.astype(float, copy=False), run)
+            pooled = locations.pool(dataset.weights, self._scaled_y)
+            self._made_means = NeighborMeans(locations, dataset.layout.geometry, *pooled)
+        return self._made_means
+
+    def _totals(self, at: Floats | None, k: int, run: _core.Run, spare: int = 0) -> Totals:
+        means = self._means(run)
+        return means.totals(means.windows(at, k + spare, run), k, run, spare=spare)
 
     def _by_balls(self, at: Floats | None, run: _core.Run) -> Floats:
-        totals = self._means.totals(self._means.windows(at, self._k, run), self._k, run)
+        totals = self._totals(at, self._k, run)
         return totals.y / totals.weight
 
     def _by_lists(self, at: Floats, run: _core.Run) -> tuple[Floats, Flags]:
@@ -65,25 +75,30 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         if self._sparse:
             return self._sparse.means(at, np.array([self._k]), run)[:, 0] * self._unit
-        queries, responses = self._locations.x if at is None else at, self._y.shape[1]
+        queries, responses = self._dataset.x if at is None else at, self._y.shape[1]
+        # The rows at one location are asked about once, unless that would widen them.
+        pooled = at is None and queries.itemsize == 8
+        if pooled:
+            queries = self._means(run).locations.x
         listable = self._k < min(len(self._y), _MOST_LISTED)
         if not (listable and self._cross_over.favours_blocks(len(queries), run)):
-            means = self._by_balls(at, run)
+            means, pooled = self._by_balls(at, run), at is None
         else:
             means, tied = np.empty((len(queries), responses)), np.empty(len(queries), dtype=bool)
             step = _BATCH_ENTRIES // (self._k * responses) + 1
             for start in range(0, len(queries), step):
                 part = slice(start, start + step)
                 means[part], tied[part] = self._by_lists(queries[part], run)
-            means[tied] = self._by_balls(queries[tied], run)
+            if tied.any():
+                means[tied] = self._by_balls(queries[tied].astype(float, copy=False), run)
         means *= self._unit
-        return self._locations.by_row(means) if at is None else means
+        return self._means(run).locations.by_row(means) if pooled else means
 
     def _effective_df(self, run: _core.Run) -> float:
         if self._sparse:
             return self._sparse.effective_df(self._k, run)
-        totals = self._means.totals(self._means.windows(None, self._k, run), self._k, run)
-        own = self._locations.pool(self._dataset.weights)[0]
+        totals = self._totals(None, self._k, run)
+        own = self._means(run).locations.pool(self._dataset.weights)[0]
         return float(np.sum(totals.own_share * (1 if own is None else own) / totals.weight[:, 0]))
 
     def _held_out_residuals(self, run: _core.Run) -> Floats:
@@ -92,8 +107,8 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
                 "prediction_interval cannot be combined with sparse rows; make x dense"
             )
         k, weights = min(self._k, len(self._y) - 1), self._dataset.weights
-        totals = self._means.totals(self._means.windows(None, k + 1, run), k, run, spare=1)
-        weight, y, share = map(self._locations.by_row, totals)
+        totals = self._totals(None, k, run, spare=1)
+        weight, y, share = map(self._means(run).locations.by_row, totals)
         own = (share if weights is None else share * weights)[:, None]
         return np.asarray(self._y - (y - own * self._scaled_y) / (weight - own) * self._unit)
 
@@ -110,7 +125,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(Shared.from_state(state), state["k"])
+        return cls(Shared.from_state(state, with_singles=True), state["k"])
 
 
 @public
@@ -164,7 +179,10 @@ def knn_regression(
     array([ 5., 15.])
     """
     settings = check_settings(workers, progress)
-    dataset = read_regression_data(x, y, weights, nan_policy, for_neighbors(period, metric))
+    # In few columns every query needs the tree, which holds float64.
+    wide = isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[1] > FEW_COLUMNS
+    description = for_neighbors(period, metric, with_singles=wide)
+    dataset = read_regression_data(x, y, weights, nan_policy, description)
     return by_group(fit_neighbors, by, x, nan_policy)(dataset, settings, k=k)
 
 
@@ -178,5 +196,7 @@ def fit_neighbors(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborsF
                 if dataset.layout.sparse_width:
                     k, curve = choose_sparse_k(dataset, run, tick)
                 else:
-                    k, curve = choose_k(HeldOut.of(dataset, run, textbook=False), run, tick)
+                    k, curve = choose_k(
+                        HeldOut.of(dataset.widened(), run, textbook=False), run, tick
+                    )
     return NeighborsFit(Shared(dataset, settings, None, curve), k)

@@ -29,7 +29,7 @@ class NeighborMeans:
     def __init__(
         self, locations: Locations, geometry: Geometry | None, weights: Floats | None, y: Floats
     ) -> None:
-        self._locations = locations
+        self.locations = locations
         self.space = Space.for_distances(locations.x, geometry)
         counts = np.ones(len(y)) if locations.counts is None else locations.counts.astype(float)
         weights = counts if weights is None else weights
@@ -42,7 +42,7 @@ class NeighborMeans:
 
     def census(self, run: _core.Run) -> Census:
         """Made on first use, since it needs the tree and a search among many columns may not."""
-        self._census = self._census or Census(self.space, self._locations.counts, run)
+        self._census = self._census or Census(self.space, self.locations.counts, run)
         return self._census
 
     def held_out_windows(self, chosen: Integers, k: int, run: _core.Run) -> Windows:

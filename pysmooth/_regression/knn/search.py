@@ -35,6 +35,11 @@ def count_small_k(data: HeldOut, chosen: Integers) -> int:
     return min(most, len(data.x) - 1)
 
 
+def next_k(k: int, rows: int) -> int:
+    """The candidate after this one, beyond the small ones."""
+    return min(math.ceil(_GROWTH * k), rows - 1)
+
+
 class Scorer(Protocol):
     """Held-out scores at the `chosen` locations."""
 
@@ -90,7 +95,7 @@ def search_k(scorer: Scorer, rows: int, tick: Callable[[], object]) -> tuple[int
     last, risen = rows - 1, 1 + min(0.02, 30 / len(scorer.chosen))
     while (k := candidates[-1]) < last and (k < 2 * best() or scores[-1] < risen * min(scores)):
         tick()
-        candidates.append(min(math.ceil(_GROWTH * k), last))
+        candidates.append(next_k(k, rows))
         scores.append(scorer.of_k(candidates[-1]))
     return best(), Curve(np.array(candidates), np.array(scores))
 

@@ -1,5 +1,6 @@
 """Averages over the k nearest among sparse rows, and the held-out scores that choose k."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import cast
 
@@ -9,13 +10,15 @@ from pysmooth import _core
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.sparse import SparseRows
-from pysmooth._regression.knn.search import count_small_k, scored_locations, search_k
+from pysmooth._regression.knn.search import count_small_k, next_k, scored_locations, search_k
 from pysmooth._tuning.held_out import FEW_LOCATIONS, HeldOut
 from pysmooth._tuning.search import Curve
 
 # A pair of sparse rows counts as a pair of dense ones with so many columns, when the number of
 # scored rows is set. Large k, whose neighbours must be sorted, take most of a search's time.
 _AS_COLUMNS = 50
+# One search serves all k up to its own, so it is made for so many candidates.
+_AT_ONCE = 6
 # About so many sums are held at a time.
 _BATCH_ENTRIES = 1 << 22
 
@@ -44,6 +47,16 @@ class SparseMeans:
         return float(np.sum(sums[:, -1] * self._weights / sums[:, 0]))
 
 
+def _are_levels(x: SparseRows, distinct: Integers) -> bool:
+    """The rule of csrc/tuning/held_out.cpp for leaving out single rows, and not whole locations."""
+    if len(distinct) > FEW_LOCATIONS:
+        return False
+    rows = x[distinct]
+    counts = Counter(zip(rows.columns.tolist(), rows.values.tolist(), strict=True))
+    varying = {column for (column, _), count in counts.items() if count < len(distinct)}
+    return len(varying) <= len(distinct)
+
+
 class _SparseScorer:
     """`HeldOut` sees each row as one number: the first row of those that are left out with it."""
 
@@ -51,7 +64,7 @@ class _SparseScorer:
         self._x = cast("SparseRows", dataset.x)
         assert dataset.y is not None
         self._labels, self._run = self._x.first_copies(), run
-        if len(np.unique(self._labels)) <= FEW_LOCATIONS:
+        if _are_levels(self._x, np.unique(self._labels)):
             self._labels = np.arange(len(self._x))
         labels = self._labels[:, None].astype(np.float64)
         self.data = HeldOut(labels, dataset.y, dataset.weights, run, textbook=False, geometry=None)
@@ -60,6 +73,7 @@ class _SparseScorer:
         self._own_counts = np.bincount(self._labels)[self._own]
         self._queries = self._x[self._own]
         self._means = SparseMeans(dataset, dataset.y / self.data.unit, run)
+        self._known: dict[int, float] = {}
 
     def _scores(self, ks: Integers) -> Floats:
         left_out, scores = (self._labels, self._own, self._own_counts), []
@@ -70,7 +84,12 @@ class _SparseScorer:
         return np.array(scores)
 
     def of_k(self, k: int) -> float:
-        return float(self._scores(np.array([k]))[0])
+        if k not in self._known:
+            ks = [k]
+            while len(ks) < _AT_ONCE and ks[-1] < len(self._x) - 1:
+                ks.append(next_k(ks[-1], len(self._x)))
+            self._known = dict(zip(ks, self._scores(np.array(ks)).tolist(), strict=True))
+        return self._known[k]
 
     def of_small_k(self) -> Floats:
         return self._scores(np.arange(count_small_k(self.data, self.chosen)) + 1)
