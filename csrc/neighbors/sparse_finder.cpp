@@ -147,6 +147,9 @@ class SparseFinder::Search {
   }
 
  private:
+  struct Bounds {
+    double low, high;
+  };
   struct List {
     Index begin, end;
     double value;
@@ -208,7 +211,7 @@ class SparseFinder::Search {
   }
 
   // They are equal for whole numbers and for most cosines, which spares measuring the many ties.
-  std::pair<double, double> bounds(Index row) const {
+  Bounds bounds(Index row) const {
     const Index entries = query_.size() + finder_.x_.starts[row + 1] - finder_.x_.starts[row];
     const double lengths = finder_.squared_lengths_[row] + own_;
     const double estimate = lengths - 2 * products_[row];

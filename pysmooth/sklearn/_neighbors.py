@@ -126,24 +126,29 @@ class NeighborsTransformer(
         """The distances and rows, each (m, n_neighbors), nearest first. Without X, those of each
         fitted row among the others."""
         validation.check_is_fitted(self)
+        if X is not None:
+            X = validation.validate_data(self, X, reset=False, **_INPUT)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        if check_integer(k, "n_neighbors", low=1) > (most := self.n_samples_fit_ - (X is None)):
+        found = self._search(X, k, exclude_self=X is None)
+        return found if check_flag(return_distance, "return_distance") else found[1]
+
+    def _search(self, X: Data, k: int, *, exclude_self: bool = False) -> tuple[Floats, Integers]:
+        if check_integer(k, "n_neighbors", low=1) > (most := self.n_samples_fit_ - exclude_self):
             raise ValueError(
                 f"{k} neighbours are wanted of each row, but only {most} can be had from "
                 f"n_samples = {self.n_samples_fit_}; use a smaller n_neighbors"
             )
-        if X is not None:
-            X = validation.validate_data(self, X, reset=False, **_INPUT)
-        found = self.fit_.nearest(X, k=k, exclude_self=X is None)
-        return found if check_flag(return_distance, "return_distance") else found[1]
+        return self.fit_.nearest(X, k=k, exclude_self=exclude_self)
 
     def kneighbors_graph(
         self, X: Data = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """`kneighbors` as a CSR matrix, (m, n), of ones or of distances, nearest first."""
-        weighted = check_choice(mode, "mode", _MODES) == "distance"
-        distances, rows = self.kneighbors(X, n_neighbors)
-        values = distances.ravel() if weighted else np.ones(rows.size)
+        check_choice(mode, "mode", _MODES)
+        return self._graph(mode, *self.kneighbors(X, n_neighbors))
+
+    def _graph(self, mode: str, distances: Any, rows: Any) -> Any:
+        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
         # SciPy's graph routines refuse wider indices than they need.
         kind = np.int32 if max(rows.size, self.n_samples_fit_) < 2**31 else np.int64
         starts = np.arange(0, rows.size + 1, rows.shape[1], dtype=kind)
@@ -156,7 +161,16 @@ class NeighborsTransformer(
     def transform(self, X: Data) -> Any:
         """The graph from the rows of X, (m, d), as a CSR matrix, (m, n)."""
         validation.check_is_fitted(self)
-        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+        return self._transform(validation.validate_data(self, X, reset=False, **_INPUT))
+
+    def fit_transform(self, X: Data, y: Data = None) -> Any:
+        """`fit`, then `transform` of the same rows, which are not read again."""
+        return self.fit(X)._transform(None)
+
+    def _transform(self, X: Data) -> Any:
+        return self._graph(
+            self.mode, *self._search(X, self.n_neighbors + (self.mode == "distance"))
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
