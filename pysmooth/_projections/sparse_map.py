@@ -29,8 +29,8 @@ class SparseMap:
     @classmethod
     def draw(cls, dim: int, k: int, generator: "np.random.Generator") -> Self:
         # Two one-hot rows then share four coordinates on average, and the tails of their distortion
-        # are below a Gaussian map's down to 1e-15. With half as many, only down to 1e-8.
-        # bench/projection_failures.py measures the outcome.
+        # are below a Gaussian map's down to 1e-15. With half as many entries, that holds only down
+        # to 1e-8. bench/projection_failures.py measures the outcome.
         blocks = min(math.isqrt(4 * k - 1) + 1, k)
         return cls(dim, k, blocks, int(generator.integers(2**64, dtype=np.uint64)))
 
