@@ -71,6 +71,7 @@ METHOD_CALLS = {
     "cdf": given(X),
     "count": given(radius=0.1),
     "fit": given(X, LABELS),
+    "fit_transform": given(X),
     "inverse_transform": given(X),
     "nearest": given(k=2),
     "ppf": given(0.5),
