@@ -23,6 +23,7 @@ if _typing.TYPE_CHECKING:
     from pysmooth._regression.additive.function import additive_model
     from pysmooth._regression.base import RegressionFit
     from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
+    from pysmooth._regression.histogram.table import HistogramCells
     from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
     from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
     from pysmooth._regression.likelihood.function import local_likelihood
@@ -51,6 +52,7 @@ __all__ = [
     "Distortion",
     "FailedFit",
     "GroupedFit",
+    "HistogramCells",
     "HistogramFit",
     "Interval",
     "LocalLikelihoodFit",
@@ -110,6 +112,7 @@ _SUBJECTS = {
     "_regression.additive.function": ("additive_model",),
     "_regression.base": ("RegressionFit",),
     "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
+    "_regression.histogram.table": ("HistogramCells",),
     "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
     "_regression.likelihood.fit": ("LocalLikelihoodFit",),
     "_regression.likelihood.function": ("local_likelihood",),

@@ -210,9 +210,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
             errors[self._model.parametric[k].unseen(one)] = np.nan
         margins = -special.stdtrit(covariance.freedom, tail / 2) * errors
         if j is not None:
-            return response.unit * np.column_stack(
-                [centres, errors, centres - margins, centres + margins]
-            )
+            fields = centres, errors, centres - margins, centres + margins
+            return np.column_stack([response.unit * field for field in fields])
         centres += fit._intercept
         middle, lower, upper = (response.means(centres + by, run) for by in (0, -margins, margins))
         return np.column_stack(

@@ -21,8 +21,9 @@ _SMALL_K = 32
 _GROWTH = 1.3
 
 
-def scored_locations(data: HeldOut) -> Integers:
-    count, dim = data.locations.x.shape
+def scored_locations(data: HeldOut, columns: int | None = None) -> Integers:
+    """`columns` says what a distance costs, if the data's own do not."""
+    count, dim = len(data.locations), columns or data.x.shape[1]
     limit = _MOST_SCORED if dim <= 3 else _MOST_PRODUCTS / (count * dim)
     limit = min(max(limit, _FEWEST_SCORED), _MOST_SCORED)
     return np.flatnonzero(spread_evenly(count, limit / count))
@@ -32,6 +33,11 @@ def count_small_k(data: HeldOut, chosen: Integers) -> int:
     """Every k up to this is scored."""
     most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
     return min(most, len(data.x) - 1)
+
+
+def next_k(k: int, rows: int) -> int:
+    """The candidate after this one, beyond the small ones."""
+    return min(math.ceil(_GROWTH * k), rows - 1)
 
 
 class Scorer(Protocol):
@@ -89,7 +95,7 @@ def search_k(scorer: Scorer, rows: int, tick: Callable[[], object]) -> tuple[int
     last, risen = rows - 1, 1 + min(0.02, 30 / len(scorer.chosen))
     while (k := candidates[-1]) < last and (k < 2 * best() or scores[-1] < risen * min(scores)):
         tick()
-        candidates.append(min(math.ceil(_GROWTH * k), last))
+        candidates.append(next_k(k, rows))
         scores.append(scorer.of_k(candidates[-1]))
     return best(), Curve(np.array(candidates), np.array(scores))
 
