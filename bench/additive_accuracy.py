@@ -95,6 +95,19 @@ def coverage(repeats: int = 200) -> None:
     print("peak, growth, zero, slope, mean")
     for case in COVERAGE_CASES:
         print(case, coverage_of(np.random.default_rng(1), *case, repeats).round(3), flush=True)
+    untuned_coverage(repeats)
+
+
+def untuned_coverage(repeats: int = 200) -> None:
+    """Of the mean and of the fifth column's slope, among the eight columns."""
+    rng, covered = np.random.default_rng(2), []
+    for _ in range(repeats):
+        x, y, truth = eight_columns(rng, 2000)
+        fit = ps.additive_model(x, y, linear=[4])
+        limits, (slope, spread) = fit.interval(x[:200]), fit.linear["x4"]
+        inside = (limits.lower <= truth[:200]) & (truth[:200] <= limits.upper)
+        covered.append([abs(slope - 1) < 1.96 * spread, inside.mean()])
+    print("eight columns: slope, mean", np.mean(covered, axis=0).round(3))
 
 
 def _held_out(x: Any, y: np.ndarray, formula: str, **options: Any) -> tuple[float, float]:

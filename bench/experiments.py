@@ -1,6 +1,6 @@
 """Reproduce the theory by experiment: print the tables of docs/theory.md and draw its figures.
 
-python bench/experiments.py [trade-off] [regression] [low-noise] [irrelevant] [--output FOLDER]
+python bench/experiments.py [trade-off] [regression] [additive] [low-noise] [irrelevant]
 
 The exit status is 1 if a slope misses its tolerance.
 """
@@ -64,6 +64,18 @@ def regression(figure: Figure) -> bool:
     return max(misses) <= REGRESSION_TOLERANCE
 
 
+def additive(figure: Figure) -> bool:
+    sizes, misses, ax = [2**11, 2**13, 2**15, 2**17], [], figure.subplots()
+    for is_additive, dim in (False, 8), (True, 8), (True, 3), (True, 1):
+        errors = simulations.additive_errors(is_additive, dim, sizes, repeats=40 // dim + 5)
+        exponent = theory.regression_exponent(1 if is_additive else dim, smoothness=2)
+        name = f"{'additive' if is_additive else 'full'}, d = {dim}"
+        seen = draw_rate(ax, name, sizes, errors, exponent)
+        misses += [abs(seen + exponent)] * is_additive
+    ax.set_ylabel("mean squared error")
+    return max(misses) <= REGRESSION_TOLERANCE
+
+
 def low_noise(figure: Figure) -> bool:
     sizes, misses, ax = [2**power for power in range(9, 16)], [], figure.subplots()
     for margin, smoothness in simulations.LOW_NOISE_CASES:
@@ -95,6 +107,7 @@ def irrelevant(figure: Figure) -> bool:
 EXPERIMENTS = {
     "trade-off": trade_off,
     "regression": regression,
+    "additive": additive,
     "low-noise": low_noise,
     "irrelevant": irrelevant,
 }

@@ -156,3 +156,17 @@ def risks_of_rules(boundary: str, irrelevant: int, n: int, repeats: int) -> np.n
         for j, rule in enumerate(RULES.values()):
             risks[repeat, j] = theory.excess_risk(eta[n:], rule(x, labels).predict(points[n:]))
     return risks.mean(axis=0)
+
+
+def additive_errors(additive: bool, dim: int, sizes: Sequence[int], repeats: int) -> np.ndarray:
+    """The mean squared error of Gaussian local lines on a sum of waves: as an additive model at the
+    rate bandwidth of one column, or in all the columns at once at that of `dim`."""
+    rng, errors = np.random.default_rng(0), np.zeros(len(sizes))
+    at = rng.uniform(0.2, 0.8, (200, dim))
+    for i, n in enumerate(sizes):
+        bandwidth = 0.25 * theory.rate_bandwidth(n, 1 if additive else dim, smoothness=2)
+        estimator = ps.additive_model if additive else ps.local_polynomial
+        for _ in range(repeats):
+            fit = estimator(*draw_regression(rng, waves, n, dim), degree=1, bandwidth=bandwidth)
+            errors[i] += np.mean((fit.predict(at) - waves(at)) ** 2) / repeats
+    return errors
