@@ -20,7 +20,7 @@ from pysmooth._data.lengths import (
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
-from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.space import make_space, varying_columns
 from pysmooth._engine.sums import Windows

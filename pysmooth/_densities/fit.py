@@ -29,7 +29,7 @@ from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
-from pysmooth._densities.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_density_bandwidth
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable

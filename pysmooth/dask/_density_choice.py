@@ -8,7 +8,7 @@ from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._densities.fit import kernel_density
-from pysmooth._densities.sheather_jones import sheather_jones
+from pysmooth._densities.selection.sheather_jones import sheather_jones
 from pysmooth._tuning.marginal import Marginal, effective_rows
 from pysmooth.dask._pools import FINEST, Pools
 from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows

@@ -15,7 +15,7 @@ from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry import refuse
-from pysmooth._densities.selectors import equal_smoothing
+from pysmooth._densities.selection.selectors import equal_smoothing
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import column_order
 from pysmooth._engine.space import unscaled_space

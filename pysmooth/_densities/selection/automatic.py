@@ -10,9 +10,9 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations
 from pysmooth._data.layout import Layout
-from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference, oversmoothed
-from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
-from pysmooth._densities.ties import LEAST_SHARE, Ties, find_ties
+from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference, oversmoothed
+from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
+from pysmooth._densities.selection.ties import LEAST_SHARE, Ties, find_ties
 from pysmooth._tuning.marginal import Marginal, effective_rows
 
 _MOST_NAMED = 3

@@ -12,9 +12,9 @@ from pysmooth._core import Locations, Sample, sorting_order
 from pysmooth._data.geometry import Geometry
 from pysmooth._data.layout import Layout
 from pysmooth._densities.levels import Levels
-from pysmooth._densities.lines import Lines
+from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.mixture import GAUSSIAN_REACH, log_volume
-from pysmooth._densities.pair_sums import PairSums
+from pysmooth._densities.selection.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import column_order, spread_evenly
 from pysmooth._engine.space import make_space

@@ -11,11 +11,11 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
 from pysmooth._data.geometry import refuse
 from pysmooth._data.layout import Layout
-from pysmooth._densities.automatic import automatic_bandwidth
-from pysmooth._densities.cross_validation import cross_validate
-from pysmooth._densities.lines import Lines
-from pysmooth._densities.rules import SILVERMAN, half_step, normal_reference
-from pysmooth._densities.sheather_jones import NO_ROOT, sheather_jones
+from pysmooth._densities.selection.automatic import automatic_bandwidth
+from pysmooth._densities.selection.cross_validation import cross_validate
+from pysmooth._densities.selection.lines import Lines
+from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference
+from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._engine.kernels import GAUSSIAN, Kernel
 from pysmooth._tuning.marginal import Marginal
 

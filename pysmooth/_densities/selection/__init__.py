@@ -1,0 +1,1 @@
+"""Choosing a density's bandwidth and the shape of its kernel."""
