@@ -140,8 +140,8 @@ class Sample:
     def __init__(
         self, space: Space, weights: Floats | None, values: Floats | None, *, weighted: bool = True
     ) -> None: ...
-    def moments(self, windows: _Windows, run: Run, *, degree: int = 0) -> Floats:
-        """(queries, columns, monomials)."""
+    def moments(self, windows: _Windows, run: Run, *, degree: int = 0, least: float = 0) -> Floats:
+        """(queries, columns, monomials). A lone column's sum is judged as at least `least`."""
     def scaled_totals(self, windows: _Windows, run: Run) -> tuple[Floats, Floats]:
         """(queries, columns), short of a factor 2^p for each query so that none underflows; p."""
     def solve(

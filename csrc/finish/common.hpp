@@ -31,15 +31,17 @@ PYSMOOTH_INLINE void write_accuracy(const Output& output, const Tile& tile, Lane
   scatter(tile, lanes, allowed, output.accuracy.allowed + result, output.width);
 }
 
-// The lanes in which every moment meets the promised accuracy, in units of the radius.
+// The lanes in which every moment meets the promised accuracy, in units of the radius. A sum below
+// `least` is judged as if it were that large.
 PYSMOOTH_INLINE Lanes accurate_moments(const MomentLayout& layout, const Tile& tile,
-                                       const Moments& moments) {
+                                       const Moments& moments, double least = 0) {
   Lanes sound = kAllLanes;
   for (int c = 0; c < layout.columns; ++c) {
     Vec error = moments.errors[c];
     for (int k = 0; k < layout.degree(c); ++k)
       error *= max(moments.growth / sqrt(tile.squared_radius), splat(1));
-    sound &= at_most(error, kTolerance * moments.floors[c]);
+    sound &= at_most(error, kTolerance * moments.floors[c]) |
+             (least > 0 ? at_most(error, splat(kTolerance * least)) : 0);
   }
   return sound;
 }

@@ -17,7 +17,7 @@ class InterpolatedSums final : public Interpolation {
 
   void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
     MomentOutput output = output_of(sample_, output_.layout, values);
-    output.accuracy = accuracy;
+    output.accuracy = accuracy, output.least_response = output_.least_response;
     accumulate(sample_, nodes, output, run_);
   }
 
@@ -35,11 +35,12 @@ class InterpolatedSums final : public Interpolation {
 }  // namespace
 
 void sum_moments(const Sample& sample, const Windows& windows, int degree, double* moments,
-                 double* log2_factors, const Run& run) {
+                 double* log2_factors, const Run& run, double least) {
   for (Index i = 0; log2_factors && i < windows.count(); ++i) log2_factors[windows.query(i)] = 0;
   const MomentLayout layout(sample.space.dim, sample.columns, degree, degree);
   MomentOutput output = output_of(sample, layout, moments);
   output.log2_factors = log2_factors;
+  if (sample.columns == 1) output.least_response = least;
   if (degree > 0 || windows.leave_out) return accumulate(sample, windows, output, run);
   accumulate(sample, windows, output, InterpolatedSums(sample, output, run), run);
 }

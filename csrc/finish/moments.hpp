@@ -20,8 +20,10 @@ struct MomentOutput : Output {
   const Design* design = nullptr;
 };
 
-// Every column's moments up to the degree. `log2_factors` may be null; see above.
+// Every column's moments up to the degree. `log2_factors` may be null; see above. For a sample of
+// one column, errors may be judged against `least` where the sum is smaller, which spares the
+// search for far points when the sum is only one term of a larger one.
 void sum_moments(const Sample& sample, const Windows& windows, int degree, double* moments,
-                 double* log2_factors, const Run& run);
+                 double* log2_factors, const Run& run, double least = 0);
 
 }  // namespace pysmooth

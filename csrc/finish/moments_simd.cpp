@@ -11,13 +11,14 @@ class MomentFinisher final : public Finisher {
   explicit MomentFinisher(const MomentOutput& output) : output_(output), layout_(output.layout) {}
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
-    Lanes sound = lanes & accurate_moments(layout_, tile, moments);
+    const double least = output_.least_response * output_.factors[0];
+    Lanes sound = lanes & accurate_moments(layout_, tile, moments, least);
     if (sound && output_.design) sound &= well_conditioned(*output_.design, moments);
     write(tile, sound, moments.sums.data(), splat(1));
     for (int c = 0; output_.accuracy.errors && c < layout_.columns; ++c) {
       const Vec error = fma(splat(kRounding), moments.floors[c], moments.errors[c]);
       write_accuracy(output_, tile, sound, c, undone(c, error),
-                     undone(c, kTolerance * moments.floors[c]));
+                     undone(c, kTolerance * max(moments.floors[c], splat(least))));
     }
     return lanes & ~sound;
   }

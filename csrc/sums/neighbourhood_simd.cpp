@@ -241,9 +241,9 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     for (int c = 0; c < job.columns; ++c) {
       const double measured = min_lanes(select(this->lanes, by_lane[c], splat(kInfinity)));
       floors[c] = splat(greater(max_lanes(floors[c]), measured));
-      if (c == 0 || least_response == 0) continue;
-      floors[c] =
-          max(floors[c], floors[0] + rough_log2(splat(least_response * job.sample.factors[c])));
+      if (least_response == 0 || (c == 0 && job.columns > 1)) continue;
+      const Vec least = rough_log2(splat(least_response * job.sample.factors[c]));
+      floors[c] = max(floors[c], c == 0 ? least : floors[0] + least);
     }
     return true;
   }

@@ -46,7 +46,7 @@ struct Output {
   double* const values;
   const Index width;
   Care care = {};
-  // Errors may be judged against this size of response where the local size is smaller.
+  // Errors may be judged against this size of response (without one, of sum) where it is larger.
   double least_response = 0;
   // If not null, these are laid out as `values`, and are written where a result is certified.
   Accuracy accuracy = {};

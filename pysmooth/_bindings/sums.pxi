@@ -39,7 +39,7 @@ cdef extern from "finish/moments.hpp" nogil:
         int columns
 
     void sum_moments "pysmooth::sum_moments"(
-        const CoreSample&, const Windows&, int, double*, double*, const CoreRun&
+        const CoreSample&, const Windows&, int, double*, double*, const CoreRun&, double
     ) except +
 
 cdef extern from "finish/copies.hpp" nogil:
@@ -134,18 +134,18 @@ cdef class Sample:
                 new CoreSample(space.core[0], weighted, first_weight, first_value, width)
             )
 
-    cdef sum(self, windows, Run run, int degree, log2_factors):
+    cdef sum(self, windows, Run run, int degree, log2_factors, double least=0):
         cdef Windows core = as_windows(windows, self.space)
         terms = comb(self.space.core.dim + degree, degree)
         moments = empty_floats((core.queries.count, self.core.get().columns, terms))
         cdef double* out = floats(moments)
         cdef double* factors = floats(log2_factors)
         with nogil:
-            sum_moments(self.core.get()[0], core, degree, out, factors, run.core)
+            sum_moments(self.core.get()[0], core, degree, out, factors, run.core, least)
         return moments
 
-    def moments(self, windows, Run run not None, *, int degree=0):
-        return self.sum(windows, run, degree, None)
+    def moments(self, windows, Run run not None, *, int degree=0, double least=0):
+        return self.sum(windows, run, degree, None, least)
 
     def scaled_totals(self, windows, Run run not None):
         log2_factors = empty(self.space.queries(windows.at).count)
