@@ -1,9 +1,13 @@
-"""Densities: a given bandwidth in one and two columns, the default call, and the distribution."""
+"""Densities: given bandwidths, the default and adaptive calls, and the distribution.
+
+Row H9 needs Rscript, with ks.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Race, best_time, make_data, row
+from harness import Limit, Race, best_time, best_times, make_data, row
+from rows_likelihood import in_r
 
 import pysmooth as ps
 
@@ -98,3 +102,41 @@ def plugin_bandwidth() -> Iterator[Race]:
     fine = dpill(x, y, gridsize=20_001, truncate=False)
     errors = abs(bandwidth / fine - 1), abs(theirs / fine - 1)
     yield Race('bandwidth="plugin"', ours, errors[0], "KernSmooth dpill", peer, errors[1])
+
+
+def _correlated(rows: int, dim: int = 2) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.sqrt(0.1) * rng.normal(size=(rows, dim)) + np.sqrt(0.9) * rng.normal(size=(rows, 1))
+
+
+@row("H9")
+def default_in_two_columns() -> Iterator[Race]:
+    """Each side chooses its own matrix, and its error is against the definition at that one."""
+    x = _correlated(100_000)
+
+    def error(values: np.ndarray, covariance: np.ndarray) -> float:
+        root = np.linalg.cholesky(covariance)
+        return _error(values * np.linalg.det(root), np.linalg.solve(root, x.T).T, 1.0)
+
+    def default() -> tuple[np.ndarray, np.ndarray]:
+        fit = ps.kernel_density(x)
+        return fit.pdf(), fit.correlation * np.outer(fit.bandwidth, fit.bandwidth)
+
+    ours, result = best_time(default)
+    call = "{H <- Hpi(data); c(H, predict(kde(data, H, binned = TRUE), x = data))}"
+    peer, values = min((in_r("ks", call, *x.T) for _ in range(3)), key=lambda pair: pair[0])
+    theirs = error(values[4:], values[:4].reshape(2, 2))
+    yield Race("default 2-D density", ours, error(*result), "ks Hpi, binned kde", peer, theirs, 1)
+
+
+@row("D6")
+def adaptive() -> Iterator[Limit]:
+    for dim in 1, 2:
+        x = _correlated(ROWS, dim)
+        (fixed, _), (adapted, _) = best_times(
+            lambda x=x: ps.kernel_density(x).pdf(),
+            lambda x=x: ps.kernel_density(x, bandwidth="adaptive").pdf(),
+            repeats=3,
+        )
+        yield Limit(f"the default density, {dim}-D normal", fixed, "s", most=3)
+        yield Limit("adaptive over that", adapted / fixed, most=10)

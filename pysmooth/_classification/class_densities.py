@@ -18,9 +18,11 @@ from pysmooth._data.lengths import (
     showable_bandwidth,
 )
 from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.correlation import shadow
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
-from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._densities.selection.lines import Lines
+from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_kernel
 from pysmooth._engine.kernels import KERNELS, check_kernel
 from pysmooth._engine.space import make_space, varying_columns
 from pysmooth._engine.sums import Windows
@@ -64,18 +66,9 @@ def _select(
                 data, Model(KERNELS[kernel], 0, 0), run, tick, given=given
             )[0]
     else:
-        lengths[columns] = select_density_bandwidth(
-            selector, x, weights, layout, KERNELS[kernel], settings
-        )
+        lines = Lines(x, weights, layout)
+        lengths[columns] = select_kernel(selector, lines, KERNELS[kernel], settings).lengths
     return showable_bandwidth(lengths, dataset.layout)
-
-
-def _restricted(bandwidth: Floats, columns: Integers) -> Floats:
-    """The bandwidth of the kernel's shadow on some columns."""
-    if bandwidth.ndim == 1 or len(columns) == len(bandwidth):
-        return bandwidth[columns]
-    triangle: Floats = np.linalg.qr(bandwidth[columns].T)[1].T
-    return np.abs(triangle[0]) if len(columns) == 1 else triangle
 
 
 class ClassDensities:
@@ -101,12 +94,10 @@ class ClassDensities:
         if len(columns) == 0:
             return
         self._x = x = dataset.x.take(columns, axis=1)
-        lengths, weights = _restricted(self._bandwidth, columns), dataset.weights
+        lengths, weights = shadow(self._bandwidth, columns), dataset.weights
         layout = dataset.layout.some(columns.tolist())
         geometry, self._levels = layout.geometry, Levels(x, layout)
-        if box is not None:
-            box = Box(box.low[columns], box.high[columns])
-            box = box if len(box.walled_axes()) else None
+        box = box and box.only(columns)
         favour = np.ones(1) if priors is None else priors / priors.max() / shares
         with settings.running("fitting") as run:
             if box is None and favour.max() <= _MOST_FAVOUR * favour.min():

@@ -21,7 +21,7 @@ from pysmooth._classification.classes import class_shares, decode_labels, read_l
 from pysmooth._classification.doubt import find_doubt, with_doubt
 from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
 from pysmooth._data.geometry.description import Description
-from pysmooth._densities.fit import kernel_density
+from pysmooth._densities.function import kernel_density
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
 from pysmooth._regression.knn.fit import fit_neighbors, knn_regression
@@ -62,6 +62,11 @@ def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f'plugin_classifier implies family="binomial"; got {describe(family)}')
         options = {name: value for name, value in options.items() if name != "family"}
         del allowed["family"], allowed["trials"], allowed["exposure"]
+    if estimator is kernel_density:
+        for name, advice in ("correlation", "a bandwidth matrix"), ("counts", "weights"):
+            if name in options:
+                raise TypeError(f"plugin_classifier cannot be combined with {name}; give {advice}")
+            del allowed[name]
     if unknown := [name for name in options if name not in allowed]:
         raise TypeError(
             f"{estimator.__name__} has no option {unknown[0]!r}; it takes {', '.join(allowed)}"

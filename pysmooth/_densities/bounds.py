@@ -21,6 +21,11 @@ class Images(NamedTuple):
     # Which query each is an image of.
     owners: Integers
     points: Floats
+    # (m, d): the axes along which each is reversed.
+    flipped: Flags
+
+    def some(self, chosen: Flags | Integers | slice) -> "Images":
+        return Images(self.owners[chosen], self.points[chosen], self.flipped[chosen])
 
 
 def _mirror(values: Floats, cells: Data, low: float, high: float) -> Floats:
@@ -39,6 +44,10 @@ class Box(NamedTuple):
 
     def walled_axes(self) -> Integers:
         return np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
+
+    def only(self, axes: Integers) -> "Box | None":
+        box = Box(self.low[axes], self.high[axes])
+        return box if len(box.walled_axes()) else None
 
     def images_along(self, axis: int, values: Floats, distance: float) -> list[Floats]:
         """The other images on one axis that can be within `distance` of being as near to a point
@@ -71,13 +80,15 @@ class Box(NamedTuple):
         """
         walled, made = self.walled_axes(), np.zeros(len(at), dtype=np.int64)
         # Images so far, the axes done, their squared reach left, and which have been reflected.
-        pending = [(Images(np.arange(len(at)), at), 0, reach[:, 0] ** 2, np.zeros(len(at), bool))]
+        images = Images(np.arange(len(at)), at, np.zeros(at.shape, dtype=bool))
+        pending = [(images, 0, reach[:, 0] ** 2, np.zeros(len(at), bool))]
         while pending:
-            (owners, points), done, room, moved = pending.pop()
+            images, done, room, moved = pending.pop()
+            owners, points, flipped = images
             if done == len(walled):
                 made += np.bincount(owners, minlength=len(at))
                 _check_count(made.max())
-                yield Images(owners[moved], points[moved])
+                yield images.some(moved)
                 continue
             axis = walled[done]
             low, high, values = float(self.low[axis]), float(self.high[axis]), points[:, axis]
@@ -87,19 +98,19 @@ class Box(NamedTuple):
             counts = down + up + 1
             if counts.sum() > _BATCH and len(counts) > 1:
                 for half in (slice(len(counts) // 2), slice(len(counts) // 2, None)):
-                    part = Images(owners[half], points[half])
-                    pending.append((part, done, room[half], moved[half]))
+                    pending.append((images.some(half), done, room[half], moved[half]))
                 continue
             source = np.repeat(np.arange(len(counts)), counts)
             cells = np.arange(len(source)) - (np.cumsum(counts) - counts + down)[source]
-            points = points.take(source, axis=0)
+            points, flipped = points.take(source, axis=0), flipped.take(source, axis=0)
+            flipped[:, axis] = cells & 1
             points[:, axis] = values = _mirror(points[:, axis], cells, low, high)
             room = room[source]
             if radial:
                 beyond = np.maximum(np.maximum(low - values, values - high), 0) / lengths[axis]
                 room = np.maximum(room - beyond * beyond, 0)
             moved = moved[source] | (cells != 0)
-            pending.append((Images(owners[source], points), done + 1, room, moved))
+            pending.append((Images(owners[source], points, flipped), done + 1, room, moved))
 
 
 def _check_count(images: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
+from pysmooth._densities.blend import Blend
 from pysmooth._densities.mixture import GAUSSIAN_REACH, Mixture
 from pysmooth._engine.order import column_order
 
@@ -106,7 +107,7 @@ class _Tail:
                 masses += (own + opposite).sum(axis=0)
         return np.append(near, masses)
 
-    def _start(self, shares: Floats) -> tuple[Floats, Floats]:
+    def start(self, shares: Floats) -> tuple[Floats, Floats]:
         """A guess at each quantile, and the two ends of a bracket."""
         # No mass moves further than the kernel's reach, so the data's quantiles give a bracket.
         # Between two points they take the one that is lower in the user's direction.
@@ -114,6 +115,76 @@ class _Tail:
         roots = self._own.x[ranks]
         bracket = np.clip([roots - self._reach, roots + self._reach], self.low, self.high)
         roots[shares == 0] = self.low if self._mixture.kernel.gaussian else bracket[0, shares == 0]
+        return roots, bracket
+
+
+class _Turn(_Tail):
+    """The mass on a cycle from 0 up to each point or, with `sign` −1, from its end down."""
+
+    def __init__(
+        self, mixture: Mixture, sign: int, own: _Side, opposite: _Side, period: float
+    ) -> None:
+        super().__init__(mixture, sign, own, opposite)
+        self.low, self.high = sorted((0, sign * period))
+        reach = self._bandwidth * (GAUSSIAN_REACH if mixture.kernel.gaussian else 1)
+        # Wrapped, a Gaussian as wide as two periods is flat to 1e-34.
+        self._flat = mixture.kernel.gaussian and self._bandwidth > 2 * period
+        self._shifts = period * np.arange(1, 0 if self._flat else reach / period + 2)
+
+    def mass(self, at: Floats, run: _core.Run) -> Floats:
+        if self._flat:
+            return (at - self.low) / (self.high - self.low)
+        ends = np.append(self.low, at)
+        masses = self._own.mass(ends, run)
+        for shift in self._shifts:
+            masses += self._own.mass(ends - shift, run)
+            masses -= self._opposite.mass(-(ends + shift), run, descending=True)
+        return np.asarray(np.maximum(masses[1:] - masses[0], 0))
+
+    def start(self, shares: Floats) -> tuple[Floats, Floats]:
+        ends = np.array([[self.low], [self.high]], dtype=np.float64)
+        return self.low + shares * (self.high - self.low), ends.repeat(len(shares), axis=1)
+
+
+def _tails(mixture: Mixture, period: float, run: _core.Run) -> tuple[_Tail, _Tail]:
+    x, weights = mixture.locations.x[:, 0], mixture.weights
+    if weights is None:
+        x, weights = np.sort(x), np.ones(len(x))
+    else:
+        order = column_order(x, run)
+        x, weights = x[order], weights[order]
+    if mixture.box is not None:
+        # The density makes the same images, and refuses if there are too many.
+        mixture.pdf(x[:1, None], run)
+    sides = _Side(mixture, x, weights, run), _Side(mixture, -x[::-1], weights[::-1].copy(), run)
+    tail = functools.partial(_Turn, period=period) if period else _Tail
+    return tail(mixture, 1, *sides), tail(mixture, -1, *sides[::-1])
+
+
+class _Half:
+    """The tails of all the parts of a blend, on one side."""
+
+    def __init__(self, blend: Blend, sign: int, tails: tuple[_Tail, ...]) -> None:
+        self._blend, self._sign, self._tails = blend, sign, tails
+        self.low, self.high = tails[0].low, tails[0].high
+
+    def mass(self, at: Floats, run: _core.Run) -> Floats:
+        masses = np.zeros(len(at))
+        for share, tail in zip(self._blend.shares, self._tails, strict=True):
+            masses += share * tail.mass(at, run)
+        return masses
+
+    def _pdf(self, at: Floats, run: _core.Run) -> Floats:
+        return self._blend.pdf(self._sign * at[:, None], run)
+
+    def _start(self, shares: Floats) -> tuple[Floats, Floats]:
+        """A quantile lies between the least and the greatest of the parts' own."""
+        heaviest = int(self._blend.shares.argmax())
+        roots, bracket = self._tails[heaviest].start(shares)
+        for tail in self._tails[:heaviest] + self._tails[heaviest + 1 :]:
+            others, ends = tail.start(shares)
+            roots = np.where(shares > 0, roots, np.minimum(roots, others))
+            bracket = np.array([np.minimum(bracket[0], ends[0]), np.maximum(bracket[1], ends[1])])
         return roots, bracket
 
     def invert(self, shares: Floats, run: _core.Run) -> Floats:
@@ -146,51 +217,13 @@ class _Tail:
         return roots
 
 
-class _Turn(_Tail):
-    """The mass on a cycle from 0 up to each point or, with `sign` −1, from its end down."""
-
-    def __init__(
-        self, mixture: Mixture, sign: int, own: _Side, opposite: _Side, period: float
-    ) -> None:
-        super().__init__(mixture, sign, own, opposite)
-        self.low, self.high = sorted((0, sign * period))
-        reach = self._bandwidth * (GAUSSIAN_REACH if mixture.kernel.gaussian else 1)
-        # Wrapped, a Gaussian as wide as two periods is flat to 1e-34.
-        self._flat = mixture.kernel.gaussian and self._bandwidth > 2 * period
-        self._shifts = period * np.arange(1, 0 if self._flat else reach / period + 2)
-
-    def mass(self, at: Floats, run: _core.Run) -> Floats:
-        if self._flat:
-            return (at - self.low) / (self.high - self.low)
-        ends = np.append(self.low, at)
-        masses = self._own.mass(ends, run)
-        for shift in self._shifts:
-            masses += self._own.mass(ends - shift, run)
-            masses -= self._opposite.mass(-(ends + shift), run, descending=True)
-        return np.asarray(np.maximum(masses[1:] - masses[0], 0))
-
-    def _start(self, shares: Floats) -> tuple[Floats, Floats]:
-        ends = np.array([[self.low], [self.high]], dtype=np.float64)
-        return self.low + shares * (self.high - self.low), ends.repeat(len(shares), axis=1)
-
-
 class Distribution:
     """Each half of the range is served by its own tail, so that neither loses digits."""
 
-    def __init__(self, mixture: Mixture, run: _core.Run) -> None:
-        x, weights = mixture.locations.x[:, 0], mixture.weights
-        if weights is None:
-            x, weights = np.sort(x), np.ones(len(x))
-        else:
-            order = column_order(x, run)
-            x, weights = x[order], weights[order]
-        if mixture.box is not None:
-            # The density makes the same images, and refuses if there are too many.
-            mixture.pdf(x[:1, None], run)
-        sides = _Side(mixture, x, weights, run), _Side(mixture, -x[::-1], weights[::-1].copy(), run)
-        self._period = 0.0 if mixture.geometry is None else float(mixture.geometry.sizes[0])
-        tail = functools.partial(_Turn, period=self._period) if self._period else _Tail
-        self._lower, self._upper = tail(mixture, 1, *sides), tail(mixture, -1, *sides[::-1])
+    def __init__(self, blend: Blend, run: _core.Run) -> None:
+        self._period = 0.0 if blend.geometry is None else float(blend.geometry.sizes[0])
+        lower, upper = zip(*(_tails(part, self._period, run) for part in blend.parts), strict=True)
+        self._lower, self._upper = _Half(blend, 1, lower), _Half(blend, -1, upper)
         self._median = float(self._lower.invert(np.array([0.5]), run)[0])
 
     def cdf(self, at: Floats, run: _core.Run) -> Floats:

@@ -1,38 +1,36 @@
-"""Kernel density estimation: the public function and its fit."""
+"""What `kernel_density` returns."""
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_integer, private_generator
+from pysmooth._base.arguments import check_fraction, check_integer, private_generator
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.memory import require_memory
-from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import Dataset, Queries, read_at, read_dataset
+from pysmooth._data.dataset import Dataset, Queries, read_at
 from pysmooth._data.geometry import refuse
-from pysmooth._data.geometry.description import Description
-from pysmooth._data.lengths import (
-    read_bandwidth,
-    read_selector,
-    require_finite,
-    show_bandwidth,
-    showable_bandwidth,
-)
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._data.tables import read_numbers
+from pysmooth._densities.answers import fewer_columns
+from pysmooth._densities.answers.contours import Contours
+from pysmooth._densities.answers.modes import find_modes
+from pysmooth._densities.answers.profile import Profile
+from pysmooth._densities.blend import Blend, Widths
 from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.distribution import Distribution
-from pysmooth._densities.levels import Levels
-from pysmooth._densities.mixture import Mixture
-from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_density_bandwidth
+from pysmooth._densities.mixture import SLOPES
+from pysmooth._densities.selection.adaptive import read_steps
 from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._groups.fit import GroupedFit
-from pysmooth._groups.hook import by_group, groupable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,98 +38,18 @@ if TYPE_CHECKING:
     from pysmooth._tables.table import Table
 
 
-@public
-@groupable
-def kernel_density(
-    x: Data,
-    *,
-    bandwidth: Data = "auto",
-    kernel: str = "gaussian",
-    bounds: Data = None,
-    period: Data = None,
-    metric: str = "euclidean",
-    categorical: Data = None,
-    by: Data = None,
-    weights: Data = None,
-    nan_policy: str = "raise",
-    workers: int | None = None,
-    progress: bool = False,
-) -> "DensityFit | GroupedFit[DensityFit]":
-    """Estimate a density as f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
-
-    Results are within 1e-9 of that definition, relatively, far tails included. With one column, or
-    a Gaussian kernel in up to three, m queries cost O(n + m) whatever the bandwidth.
-
-    Parameters
-    ----------
-    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame. Along dates and
-        durations the density is per second.
-    bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
-        the standard deviation of the Gaussian and the radius of every other kernel.
-
-        - "auto" is "sheather-jones" for one column and "scott" for more, and never below half the
-          step of rounded data. It counts the copies of a draw once, as in a resample, and chooses
-          without a point mass, of which it warns.
-        - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
-          standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
-        - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
-        - "cv" maximises the leave-one-out likelihood, not scoring rows that lie over 3s from every
-          other. "lscv" minimises the estimated integrated squared error. Both search globally from
-          half the typical step between values; with several columns and many rows they score a
-          fixed subset of the rows.
-
-        With weights, n is Kish's effective size (Σw)²/Σw². Every selector chooses for the Gaussian,
-        and its choice is scaled to smooth equally with another kernel.
-    kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
-        "tricube".
-    bounds : (low, high) for every column, or one pair per column; either end may be None. The
-        density is summed over the query's repeated mirror images, so that the mass inside is 1.
-        Selectors ignore the bounds.
-    period, metric, categorical : as in `local_polynomial`. The density integrates to 1 over one
-        period, over the sphere (per km² or square degree) and over the levels, among which each
-        row's factors are scaled to sum to 1. An entry of `bandwidth` may be "auto", and λ is chosen
-        by the leave-one-out likelihood.
-    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
-        result is a `GroupedFit`.
-    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
-    nan_policy : "raise" or "omit", for rows with a missing value.
-    workers : the number of threads, which never changes the result.
-    progress : whether to show a bar on long work.
-
-    Returns
-    -------
-    An immutable fit with `pdf`, `logpdf`, `sample` and `bandwidth`, and for one column `cdf` and
-    `ppf`.
-
-    References
-    ----------
-    Silverman (1986), Density Estimation for Statistics and Data Analysis.
-    Sheather and Jones (1991), A reliable data-based bandwidth selection method for kernel density
-    estimation, JRSS B 53.
-
-    Examples
-    --------
-    >>> fit = ps.kernel_density(np.random.default_rng(0).normal(size=100_000))
-    >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
-    (array([0.4, 0.2]), array([-2.,  2.]))
-    """
-    settings, kernel = check_settings(workers, progress), check_kernel(kernel)
-    dataset = read_dataset(x, None, weights, nan_policy, Description(period, metric, categorical))
-    fit = by_group(fit_density, by, x, nan_policy)
-    return fit(dataset, settings, bandwidth=bandwidth, kernel=kernel, bounds=bounds)
+def _read_shares(shares: Data, name: str) -> Queries:
+    single = np.ndim(shares) == 0
+    table = read_numbers(np.reshape(shares, 1) if single else shares, name)
+    if table.layout.width > 1:
+        raise ValueError(f"{name} must be a number or have shape (m,); got {table.values.shape}")
+    return Queries(table, single)
 
 
-def fit_density(
-    dataset: Dataset, settings: Settings, *, bandwidth: Data, kernel: str, bounds: Data
-) -> "DensityFit":
-    box = read_bounds(bounds, dataset.layout, dataset.x)
-    selector, lengths = read_selector(bandwidth, dataset.layout, DENSITY_SELECTORS)
-    require_finite(lengths, dataset.layout)
-    if selector is not None:
-        rows = dataset.x, dataset.weights, dataset.layout
-        chosen = select_density_bandwidth(selector, *rows, KERNELS[kernel], settings, lengths)
-        lengths = showable_bandwidth(chosen, dataset.layout)
-    return DensityFit(dataset, kernel, lengths, box, settings)
+def _unwrapped(layout: Layout) -> Layout:
+    """One cycle as a line, on which its end is not its start."""
+    column = layout.columns[0]
+    return layout._replace(columns=(type(column)(column.unit, column.origin),))
 
 
 @public
@@ -139,19 +57,15 @@ class DensityFit(Frozen, kind="kernel density"):
     """What `kernel_density` returns. It owns its data, pickles, and may be queried from threads."""
 
     # See `pysmooth._groups.members`.
-    _stacked_by_group = ("ppf", "sample")
+    _stacked_by_group = ("height", "ppf", "sample")
 
     def __init__(
-        self, dataset: Dataset, kernel: str, bandwidth: Floats, box: Box | None, settings: Settings
+        self, dataset: Dataset, kernel: str, widths: Widths, box: Box | None, settings: Settings
     ) -> None:
         self._dataset, self._settings = dataset, settings
-        self._kernel, self._bandwidth = kernel, bandwidth
-        x, geometry = dataset.x, dataset.layout.geometry
-        levels = geometry and Levels(x, dataset.layout)
+        self._kernel, self._widths = kernel, widths
         with settings.running("fitting") as run:
-            self._mixture = Mixture(
-                x, dataset.weights, KERNELS[kernel], bandwidth, box, run, geometry, levels
-            )
+            self._blend = Blend(dataset, KERNELS[kernel], widths, box, run)
 
     def pdf(self, at: Data = None) -> Floats:
         """The density at each query, (m,); 0 outside the bounds. Along times it is per second.
@@ -167,7 +81,7 @@ class DensityFit(Frozen, kind="kernel density"):
         if self._dataset.layout.unit != 1:
             return np.exp(self.logpdf(at))
         with self._settings.running("pdf") as run:
-            result: Floats = self._dataset.answer(at, lambda at: self._mixture.pdf(at, run))
+            result: Floats = self._dataset.answer(at, lambda at: self._blend.pdf(at, run))
         return result
 
     def logpdf(self, at: Data = None) -> Floats:
@@ -179,14 +93,14 @@ class DensityFit(Frozen, kind="kernel density"):
         array([-5000.919])
         """
         with self._settings.running("logpdf") as run:
-            result: Floats = self._dataset.answer(at, lambda at: self._mixture.logpdf(at, run))
+            result: Floats = self._dataset.answer(at, lambda at: self._blend.logpdf(at, run))
         layout = self._dataset.layout
         result += layout.dim * math.log(layout.unit)
         return result
 
     @cached
     def _distribution(self) -> Distribution:
-        return Distribution(self._mixture, make_run(self._settings.workers))
+        return Distribution(self._blend, make_run(self._settings.workers))
 
     def _require_one_column(self, name: str) -> None:
         if (width := self._dataset.layout.width) > 1:
@@ -220,10 +134,9 @@ class DensityFit(Frozen, kind="kernel density"):
     def _finish_cdf(self, at: Data, result: Floats) -> Floats:
         layout = self._dataset.layout
         if at is not None and (period := layout.columns[0].period):
-            # Wrapped, the end of the cycle is its start.
-            line = type(column := layout.columns[0])(column.unit, column.origin)
-            unwrapped = layout._replace(columns=(line,))
-            ends = read_at(at, unwrapped).answer(lambda points: points[:, 0] == period, False)
+            ends = read_at(at, _unwrapped(layout)).answer(
+                lambda points: points[:, 0] == period, False
+            )
             result = np.where(ends & ~np.isnan(result), 1.0, result)[()]
         return result
 
@@ -239,10 +152,7 @@ class DensityFit(Frozen, kind="kernel density"):
         array([-1.96,  0.  ,   inf])
         """
         self._require_one_column("ppf")
-        single = np.ndim(q) == 0
-        table = read_numbers(np.reshape(q, 1) if single else q, "q")
-        if table.layout.width > 1:
-            raise ValueError(f"q must be a number or have shape (m,); got {table.values.shape}")
+        table, single, _ = _read_shares(q, "q")
         if (wrong := (table.values < 0) | (table.values > 1)).any():
             raise ValueError(f"q must lie in [0, 1]; got {table.values[wrong][0]}")
         with self._settings.running("ppf") as run:
@@ -266,8 +176,147 @@ class DensityFit(Frozen, kind="kernel density"):
         # The centres, the steps and their product are held at once.
         size = 3 * 8 * count * self._dataset.layout.width
         require_memory(size, f"{count:,} draws", "draw them in batches")
-        points = self._mixture.sample(count, private_generator(rng))
+        points = self._blend.sample(count, private_generator(rng))
         return self._dataset.layout.show(points)
+
+    @cached
+    def _profile(self) -> Profile:
+        return Profile(self._blend, self._distribution, make_run(self._settings.workers))
+
+    @cached
+    def _contours(self) -> Contours:
+        with self._settings.running("height") as run:
+            return Contours(self._blend, run)
+
+    def height(self, mass: Data) -> Any:
+        """The height above which the density holds a share `mass` of its mass; one, or (m,).
+
+        So `pdf(at) >= height(0.95)` marks the smallest region with 95% of the mass. The share is
+        right within 1e-3. Where the density is flat at that height, the region holds more.
+
+        One column is integrated on a grid. For more, the first call evaluates `pdf` at the rows and
+        at up to 4 million fixed draws, so that 1e-3 is four standard errors; later calls are free.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0.0], bandwidth=1).height([0.5, 0.95]).round(3)
+        array([0.318, 0.058])
+        """
+        masses, layout = _read_shares(mass, "mass"), self._dataset.layout
+        if (wrong := (masses.table.values <= 0) | (masses.table.values >= 1)).any():
+            raise ValueError(f"mass must lie in (0, 1); got {masses.table.values[wrong][0]}")
+        source = self._profile if layout.width == layout.dim == 1 else self._contours
+        with self._settings.running("height") as run:
+            logs = masses.answer(lambda shares: source.log_heights(shares[:, 0], run))
+        with np.errstate(over="ignore"):
+            return np.exp(logs + layout.dim * math.log(layout.unit))
+
+    def region(self, mass: float) -> Any:
+        """For one column, the (k, 2) ascending intervals on which `pdf` is at least `height(mass)`.
+
+        They are the shortest that hold this share of the mass. Dates give dates. On a cycle, one
+        that passes 0 comes as two, of which the last ends at the period itself.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0, 10], bandwidth=1).region(0.95).round(2)
+        array([[-1.96,  1.96],
+               [ 8.04, 11.96]])
+        """
+        self._require_one_column("region")
+        share = check_fraction(mass[()] if isinstance(mass, np.ndarray) else mass, "mass")
+        with self._settings.running("region") as run:
+            ends = self._profile.region(share, run)
+        return _unwrapped(self._dataset.layout).columns[0].show(ends.ravel()).reshape(-1, 2)
+
+    def _require_kernel(self, name: str, kernels: Iterable[str]) -> None:
+        if self._kernel not in kernels:
+            raise ValueError(
+                f"{name} cannot be combined with kernel={self._kernel!r}; fit with "
+                f"{' or '.join(map(repr, kernels))}"
+            )
+
+    def gradient(self, at: Data = None) -> Floats:
+        """The first derivatives of `pdf`, (m, d), with no d axis if x was (n,).
+
+        They are per second along dates, north then east on the sphere, NaN along a category, and 0
+        outside the bounds. The error is within 1e-9 of the density over the bandwidth. The kernel
+        must be the Gaussian, Epanechnikov's, the biweight or the triweight.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0.0], bandwidth=1).gradient([-1, 0, 2]).round(3)
+        array([ 0.242,  0.   , -0.108])
+        """
+        self._require_kernel("gradient", SLOPES)
+        layout = self._dataset.layout
+
+        def evaluate(points: Floats | None) -> Floats:
+            slopes = self._blend.gradient(points, (layout.dim + 1) * math.log(layout.unit), run)
+            return slopes[:, 0] if layout.flat else slopes
+
+        with self._settings.running("gradient") as run:
+            result: Floats = self._dataset.answer(at, evaluate)
+        return result
+
+    def modes(self) -> Any:
+        """The local maxima of `pdf`, highest first: (k,) if x was (n,), and otherwise (k, d).
+
+        They are found by Newton's method from points half a bandwidth apart all over the rows, at
+        the cost of some dozens of calls of `gradient` there. Maxima within a fiftieth of a
+        bandwidth count as one, and a flat density has none. An isolated row is a mode too, so
+        compare `pdf` at the modes with `height(0.95)` to keep those that matter.
+
+        Examples
+        --------
+        >>> ps.kernel_density([1, 2, 10], bandwidth=1).modes().round(3)
+        array([ 1.5, 10. ])
+        """
+        self._require_kernel("modes", SLOPES)
+        layout = self._dataset.layout
+        refuse(
+            layout.geometry, "modes", "take the conditional of a level", but=["period", "metric"]
+        )
+        with self._settings.running("modes") as run:
+            return layout.show(find_modes(self._blend, run))
+
+    def _model(self, name: str) -> fewer_columns.Model:
+        self._require_kernel(name, ["gaussian"])
+        return fewer_columns.Model(self._dataset, self._widths, self._blend.box)
+
+    def _of_model(self, model: fewer_columns.Model) -> "DensityFit":
+        return DensityFit(model.dataset, self._kernel, model.widths, model.box, self._settings)
+
+    def marginal(self, columns: Data) -> "DensityFit":
+        """The density of some columns, by name or position, with the others integrated out.
+
+        It keeps this fit's smoothing, so it is exactly that integral, and smoother than a new fit
+        to those columns. The kernel must be the Gaussian.
+
+        Examples
+        --------
+        >>> ps.kernel_density([[0, 5]], bandwidth=[1, 2]).marginal(1).ppf([0.5, 0.975]).round(2)
+        array([5.  , 8.92])
+        """
+        return self._of_model(fewer_columns.marginal(self._model("marginal"), columns))
+
+    def conditional(self, values: Data) -> "DensityFit":
+        """The density of the other columns, given a dict from column name or position to value.
+
+        It is exactly `pdf` over the `marginal` density of those values. Its rows are these rows,
+        weighted by their kernels there, and moved along the kernel's correlation. The kernel must
+        be the Gaussian.
+
+        Examples
+        --------
+        >>> fit = ps.kernel_density([[0, 0]], bandwidth=1, correlation=[[1, 0.6], [0.6, 1]])
+        >>> given = fit.conditional({0: 2.0})
+        >>> given.modes().round(3), round(given.bandwidth, 3)
+        (array([1.2]), 0.8)
+        """
+        with self._settings.running("conditional") as run:
+            model = fewer_columns.conditional(self._model("conditional"), values, run)
+        return self._of_model(model)
 
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "Table":
         """A piecewise polynomial that stands in for `pdf`, and holds no training rows.
@@ -291,15 +340,13 @@ class DensityFit(Frozen, kind="kernel density"):
         from pysmooth._tables.source import Source
         from pysmooth._tables.tabulate import tabulate
 
-        mixture, layout = self._mixture, self._dataset.layout
+        blend, layout = self._blend, self._dataset.layout
 
         def evaluate(at: Floats, run: _core.Run) -> Floats:
-            return mixture.pdf(at, run)[:, None] * layout.unit**layout.dim
+            return blend.pdf(at, run)[:, None] * layout.unit**layout.dim
 
-        walls = None if mixture.box is None else np.array(mixture.box)
-        source = Source(
-            self._dataset, self._settings, evaluate, mixture.kernel, mixture.bandwidth, walls=walls
-        )
+        walls, finest = None if blend.box is None else np.array(blend.box), blend.parts[0].bandwidth
+        source = Source(self._dataset, self._settings, evaluate, blend.kernel, finest, walls=walls)
         return tabulate(source, tolerance, bounds)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -318,25 +365,51 @@ class DensityFit(Frozen, kind="kernel density"):
         from pysmooth._densities.plot import plot_density
 
         with self._settings.running("plotting") as run:
-            return plot_density(self._dataset, self._mixture, ax, run)
+            return plot_density(self._dataset, self._blend, ax, run)
 
     @property
     def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix."""
-        return show_bandwidth(self._bandwidth, self._dataset.layout)
+        """A length for one column, else one per column or the matrix. With `correlation` it
+        reproduces the fit.
+
+        An adaptive fit has one for each input row, (n,) or (n, d), which cannot be passed back. It
+        is NaN for a row that does not count.
+        """
+        widths, layout, kept = self._widths, self._dataset.layout, self._dataset.kept
+        if widths.steps is None:
+            return show_bandwidth(widths.bandwidth, layout)
+        steps, places = np.unique(widths.steps, return_inverse=True)
+        shown = [show_bandwidth(widths.at_step(step, layout), layout) for step in steps.tolist()]
+        lengths = np.array(shown)[places]
+        if kept is None:
+            return lengths
+        blank = "NaT" if lengths.dtype.kind == "m" else np.nan
+        result = np.full((len(kept), *lengths.shape[1:]), blank, dtype=lengths.dtype)
+        result[kept] = lengths
+        return result
+
+    @property
+    def correlation(self) -> Floats:
+        """The kernel's, (d, d). It is the identity beside a bandwidth matrix, which has its own."""
+        correlation = self._widths.correlation
+        return np.eye(self._dataset.layout.width) if correlation is None else correlation.copy()
 
     def __repr__(self) -> str:
-        rows, columns = self._dataset.x.shape
+        (rows, columns), widths = self._dataset.x.shape, self._widths
         return (
             f"DensityFit(n={rows}, d={columns}, kernel={self._kernel!r}, "
-            f"bandwidth={brief(self.bandwidth)}{', bounded' * (self._mixture.box is not None)})"
+            f"bandwidth={brief(self.bandwidth if widths.steps is None else 'adaptive')}"
+            f"{', correlated' * (widths.correlation is not None)}"
+            f"{', bounded' * (self._blend.box is not None)})"
         )
 
     def _state(self) -> dict[str, Any]:
-        box = self._mixture.box
+        box = self._blend.box
         return self._dataset.state() | {
             "kernel": self._kernel,
-            "bandwidth": self._bandwidth,
+            "bandwidth": self._widths.bandwidth,
+            "correlation": self._widths.correlation,
+            "steps": self._widths.steps,
             "bounds": None if box is None else np.column_stack(box),
             "workers": self._settings.workers,
             "progress": self._settings.progress,
@@ -346,10 +419,16 @@ class DensityFit(Frozen, kind="kernel density"):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         dataset = Dataset.from_state(state)
         stored = dataset.layout.as_stored
+        bandwidth, steps = read_bandwidth(state["bandwidth"], stored), state.get("steps")
+        correlation = read_fixed_correlation(state.get("correlation"), stored, bandwidth)
+        if steps is not None and bandwidth.ndim == 2:
+            raise ValueError("an adaptive density has no bandwidth matrix")
         return cls(
             dataset,
             check_kernel(state["kernel"]),
-            read_bandwidth(state["bandwidth"], stored),
+            Widths(
+                bandwidth, correlation, None if steps is None else read_steps(steps, len(dataset.x))
+            ),
             read_bounds(state["bounds"], stored, dataset.x),
             Settings(check_workers(state["workers"]), bool(state["progress"])),
         )

@@ -1,19 +1,20 @@
 """A kernel density on checked arrays: a mixture with one component at each location."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import draw_normals
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, Sample
 from pysmooth._data.geometry import Geometry
 from pysmooth._densities import sphere
-from pysmooth._densities.bounds import Box
+from pysmooth._densities.bounds import Box, Images
 from pysmooth._densities.levels import Levels
-from pysmooth._engine.kernels import Kernel
-from pysmooth._engine.space import make_space
+from pysmooth._engine.kernels import KERNELS, Kernel
+from pysmooth._engine.space import make_space, whitening
 from pysmooth._engine.sums import Windows, log_totals
 
 # A Gaussian's weight this many bandwidths away is below rounding.
@@ -24,6 +25,14 @@ _FLAT = 3.0
 _MIRRORED_AT_ONCE = 1 << 16
 # With walls on more axes, a query has more images than its pairs cost when summed axis by axis.
 _MOST_MIRRORED_AXES = 5
+# The kernels whose gradient is the offset times a multiple of another kernel, with that one.
+SLOPES = {
+    "gaussian": (1, "gaussian"),
+    "epanechnikov": (2, "uniform"),
+    "biweight": (4, "epanechnikov"),
+    "triweight": (6, "biweight"),
+}
+_SLOPES = {KERNELS[name]: (factor, KERNELS[other]) for name, (factor, other) in SLOPES.items()}
 
 
 def _straightened(bandwidth: Floats, geometry: Geometry) -> Floats:
@@ -80,7 +89,8 @@ class Mixture:
         windows = Windows.of_bandwidth(self.kernel, self._space, at)
         return log_totals(self._sample, windows, run)[:, 0]
 
-    def _add_images(self, box: Box, at: Floats, log_sums: Floats, run: _core.Run) -> None:
+    def _images(self, box: Box, at: Floats, log_sums: Floats) -> Iterator[Images]:
+        """Those that matter beside the queries' own sums."""
         diagonal = self.bandwidth.ndim == 1
         lengths = self.bandwidth if diagonal else np.hypot.reduce(self.bandwidth, axis=1)
         reach = np.full((len(at), 1 + len(lengths)), 1 + 1e-9)
@@ -94,8 +104,7 @@ class Mixture:
                 with np.errstate(over="ignore"):
                     widths = (box.high - box.low) / lengths
                 np.minimum(reach[:, 1:], widths + GAUSSIAN_REACH, out=reach[:, 1:])
-        for owners, points in box.images(at, reach, lengths, radial=diagonal):
-            np.logaddexp.at(log_sums, owners, self._log_sums(points, run))
+        return box.images(at, reach, lengths, radial=diagonal)
 
     def _log_sums_by_axis(self, box: Box, at: Floats) -> Floats:
         """A Gaussian is a product over the axes, and so is its sum over all images."""
@@ -126,8 +135,57 @@ class Mixture:
             return self._log_sums_by_axis(box, points)
         for start in range(0, len(points), _MIRRORED_AT_ONCE):
             part = slice(start, start + _MIRRORED_AT_ONCE)
-            self._add_images(box, points[part], result[part], run)
+            for owners, images, _ in self._images(box, points[part], result[part]):
+                np.logaddexp.at(result[part], owners, self._log_sums(images, run))
         return result
+
+    def _plain_sums(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
+        space, windows = self._space, Windows.of_bandwidth(self.kernel, self._space, at)
+        if not slopes:
+            return self._sample.moments(windows, run, least=least)[:, 0]
+        factor, other = _SLOPES[self.kernel]
+        moments = self._sample.moments(windows._replace(kernel=other), run, degree=1, least=least)
+        result = np.zeros((len(at), 1 + at.shape[1]))
+        result[:, 0] = (moments if other.gaussian else self._sample.moments(windows, run))[:, 0, 0]
+        along_axes = moments[:, 0, 1:] * (space.scale * (factor / space.squared_radius))
+        if self.geometry is not None:
+            result[:, 1 + self.geometry.measured] = along_axes[:, self.geometry.axes]
+        elif self.bandwidth.ndim == 2:
+            result[:, 1:] = np.einsum("ij,jk->ik", along_axes, whitening(self.bandwidth))
+        else:
+            result[:, 1:] = along_axes
+        return result
+
+    def scaled(
+        self, at: Floats, log_factor: float, least: float, slopes: bool, run: _core.Run
+    ) -> Floats:
+        """The density and, with `slopes`, its gradient beside it, times exp(`log_factor`). Errors
+        are judged against `least` where the result is smaller. The queries are within the bounds.
+        """
+        factor, box = math.exp(log_factor - self._log_divisor), self.box
+        walled = 0 if box is None else len(box.walled_axes())
+        # Each of a query's nearest images has its share of the error.
+        least = least and min(least / max(factor, 1e-300), 1e300) / 3**walled
+        result = self._plain_sums(at, least, slopes, run)
+        for start in range(0, len(at) if walled else 0, _MIRRORED_AT_ONCE):
+            assert box is not None
+            part = slice(start, start + _MIRRORED_AT_ONCE)
+            with np.errstate(divide="ignore"):
+                log_sums = np.log(np.maximum(result[part, 0], least))
+            for owners, images, flipped in self._images(box, at[part], log_sums):
+                sums = self._plain_sums(images, least, slopes, run)
+                if slopes:
+                    sums[:, 1:] *= 1 - 2 * flipped
+                for column, values in zip(result[part].T, sums.T, strict=True):
+                    column += np.bincount(owners, values, len(column))
+        result *= factor
+        return result
+
+    def shares_within(self, at: Floats, stretch: float, run: _core.Run) -> Floats:
+        """The mean weight of the rows in windows so many times as wide, without mirror images."""
+        windows = Windows.of_bandwidth(self.kernel, self._space, at)
+        windows = windows._replace(squared_radius=windows.squared_radius * stretch**2)
+        return self._sample.moments(windows, run)[:, 0, 0] / math.exp(self._log_weight)
 
     def logpdf(self, at: Floats | None, run: _core.Run) -> Floats:
         box = self.box
@@ -181,10 +239,13 @@ class Mixture:
             self._levels.redraw(centres, self.bandwidth, rng)
 
     def sample(self, count: int, rng: "np.random.Generator") -> Floats:
-        """Cycles are not yet wrapped."""
-        x = self.locations.x
         shares = None if self.weights is None else self.weights / self.weights.sum()
-        centres = x.take(rng.choice(len(x), count, p=shares), axis=0)
+        return self.scattered(rng.choice(len(self.locations), count, p=shares), rng)
+
+    def scattered(self, chosen: Integers, rng: "np.random.Generator") -> Floats:
+        """A draw from the kernel at each chosen location. Cycles are not yet wrapped."""
+        x, count = self.locations.x, len(chosen)
+        centres = x.take(chosen, axis=0)
         if self.geometry is not None:
             self._move(centres, self.geometry, rng)
         elif self.bandwidth.ndim == 1:

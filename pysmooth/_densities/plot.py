@@ -9,7 +9,7 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
-from pysmooth._densities.mixture import Mixture
+from pysmooth._densities.blend import Blend
 from pysmooth._plot.axes import Canvas, density_label, line_grid, mesh, thinned
 from pysmooth._plot.levels import draw_levels
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MOST_TICKS, _BINS = 500, 60
 
 
-def _view(x: Floats, mixture: Mixture) -> Floats:
+def _view(x: Floats, mixture: Blend) -> Floats:
     """The data and the kernel's reach, short of strays that would squeeze the rest into a spike."""
     lengths = mixture.bandwidth
     lengths = lengths if lengths.ndim == 1 else np.linalg.norm(lengths, axis=1)
@@ -48,7 +48,7 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
     return masses / (width / dataset.layout.unit) / total, edges
 
 
-def plot_density(dataset: Dataset, mixture: Mixture, ax: "Axes | None", run: _core.Run) -> "Axes":
+def plot_density(dataset: Dataset, mixture: Blend, ax: "Axes | None", run: _core.Run) -> "Axes":
     x, layout = dataset.x, dataset.layout
     canvas = Canvas(ax, x, layout)
     ax, x, label = canvas.ax, canvas.charted(x), density_label(layout)

@@ -32,6 +32,16 @@ def _frames(places: Floats) -> Floats:
     ).transpose(0, 2, 1)
 
 
+def unit_vectors(places: Floats) -> Floats:
+    return np.asarray(_frames(places)[0])
+
+
+def carried(vectors: Floats, places: Floats, nearby: Floats) -> Floats:
+    """Vectors north and east at some places, as they point at `nearby` ones."""
+    in_space = np.einsum("nk,knj->nj", vectors, _frames(places)[1:])
+    return np.asarray(np.einsum("nj,knj->nk", in_space, _frames(nearby)[1:]))
+
+
 def moved(places: Floats, steps: Floats, radius: float) -> Floats:
     """The places after steps north and east, whose lengths are chords."""
     half_sines = np.minimum(np.hypot(*steps.T) / (2 * radius), 1)
@@ -43,7 +53,7 @@ def moved(places: Floats, steps: Floats, radius: float) -> Floats:
 def flattened(places: Floats, weights: Floats | None, radius: float) -> Floats:
     """On a map that keeps distances from their centre, turned so that its columns vary alike. It
     does not depend on where the poles and the date line are."""
-    points = _frames(places)[0]
+    points = unit_vectors(places)
     centre = np.average(points, axis=0, weights=weights)
     # Points all over the sphere have no centre, and then any will do.
     centre = centre / np.linalg.norm(centre) if np.linalg.norm(centre) > 1e-8 else points[0]

@@ -24,6 +24,13 @@ def check_turns(bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) ->
         )
 
 
+def whitening(bandwidth: Floats) -> Floats:
+    """What takes offsets to the axes of a matrix bandwidth's space."""
+    # The triangular factor gives the same distances, and keeps the order of the columns that the
+    # rank rule depends on.
+    return np.tril(np.linalg.inv(np.linalg.qr(bandwidth.T)[1].T))
+
+
 def make_space(x: Floats, bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) -> Space:
     """For one length per column, or a matrix. Only the uniform kernel has weight on its edge."""
     if geometry is not None:
@@ -31,10 +38,7 @@ def make_space(x: Floats, bandwidth: Floats, kernel: Kernel, geometry: Geometry 
         check_turns(bandwidth, kernel, geometry)
     if bandwidth.ndim == 1:
         return Space.of_lengths(x, bandwidth, kernel == UNIFORM, geometry)
-    # The triangular factor gives the same distances, and keeps the order of the columns that the
-    # rank rule depends on.
-    triangle = np.linalg.qr(bandwidth.T)[1].T
-    space = Space.of_whitening(x, np.tril(np.linalg.inv(triangle)))
+    space = Space.of_whitening(x, whitening(bandwidth))
     if np.median(np.abs(space.x[:: len(x) // 1024 + 1]), axis=0).max() > 1e6:
         warn(
             "x spans over a million bandwidths, so a matrix bandwidth loses digits; "

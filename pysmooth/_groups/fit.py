@@ -58,7 +58,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
       each input row, in input order, as in `residuals`. With it, a leading axis of groups. With
       `at` and `by=`, a label for each query or one for all, a value for each query; NaN for an
       unknown label.
-    - `ppf` and `sample`: a leading axis of groups. The groups' draws are independent.
+    - `ppf`, `height` and `sample`: a leading axis of groups. The groups' draws are independent.
     - Any other method or property, such as `bandwidth`: a dict by label.
 
     A group on which the estimator raised holds a `FailedFit`, and gives NaN.

@@ -13,24 +13,40 @@ _INFLATED = 20.0
 _CACHED = 1 << 15
 
 
-def effective_rows(rows: int, weights: Floats | None) -> float:
+def squared_weights(weights: Floats, counts: Floats | None) -> Floats:
+    """Summed over the `counts` rows that share each weight equally."""
+    return np.square(weights) if counts is None else np.square(weights) / counts
+
+
+def effective_rows(rows: int, weights: Floats | None, counts: Floats | None = None) -> float:
     """Kish's effective sample size."""
-    return rows if weights is None else float(weights.sum() ** 2 / np.square(weights).sum())
+    if weights is None:
+        return rows
+    return float(weights.sum() ** 2 / squared_weights(weights, counts).sum())
 
 
 class Marginal:
     """A column in ascending order, as `offsets` from its `middle` value."""
 
-    def __init__(self, x: Floats, weights: Floats | None, column: int, period: float = 0) -> None:
-        """With a period, the column is a cycle that has been cut open."""
-        self.period = period
+    def __init__(
+        self,
+        x: Floats,
+        weights: Floats | None,
+        column: int,
+        period: float = 0,
+        counts: Floats | None = None,
+    ) -> None:
+        """With a period, the column is a cycle that has been cut open. With counts, each entry
+        stands for so many rows, and its weight is that of all of them."""
+        self.period, self.counts = period, counts
         values = x[:, column]
         if weights is None:
             values = np.sort(values)
         else:
             order = np.argsort(values)
             values, weights = values[order], weights[order]
-        self.rows = effective_rows(len(x), weights)
+            self.counts = None if counts is None else counts[order]
+        self.rows = effective_rows(len(x), weights, self.counts)
         self.extent = float(values[-1]) - float(values[0])
         name = "x" if x.shape[1] == 1 else f"column {column} of x"
         # Wrapping turns the rounding of large values into differences.
@@ -66,7 +82,9 @@ class Marginal:
         weights = None if self.weights is None else self.weights[kept]
         if weights is not None:
             weights /= weights.max()
-        part.rows, part.extent = effective_rows(len(values), weights), float(values[-1] - values[0])
+        part.counts = None if self.counts is None else self.counts[kept]
+        part.rows = effective_rows(len(values), weights, part.counts)
+        part.extent = float(values[-1] - values[0])
         if part.rows < 2 or part.extent <= 1e-290:
             return None
         part._hold(values, weights)
@@ -127,7 +145,7 @@ class Marginal:
 
     @property
     def tied(self) -> bool:
-        return not self.apart.all()
+        return self.counts is not None or not self.apart.all()
 
     @property
     def step(self) -> float:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data
 from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.pairing import check_paired
@@ -50,8 +51,13 @@ def _any_length(x: Any) -> Data:
 
 def _logged(choose: Callable[[Any], Any], sketch: Any) -> Any:
     choice = choose(sketch)
-    bandwidth = choice.windows.bandwidth if isinstance(choice, Choice) else choice
-    logging.getLogger(__name__).info("chose bandwidth %r for %d rows", bandwidth, sketch.rows)
+    log, message = logging.getLogger(__name__).info, "chose bandwidth %r for %d rows"
+    if isinstance(choice, Choice):
+        log(message, choice.windows.bandwidth, sketch.rows)
+    elif choice.correlation is None:
+        log(message, choice.bandwidth, sketch.rows)
+    else:
+        log(f"{message}, with correlation %r", choice.bandwidth, sketch.rows, choice.correlation)
     return choice
 
 
@@ -150,6 +156,7 @@ def kernel_density(
     at: Data,
     *,
     bandwidth: Data = "auto",
+    correlation: Data = None,
     kernel: str = "gaussian",
     bounds: Data = None,
     period: Data = None,
@@ -161,8 +168,8 @@ def kernel_density(
     """`pysmooth.kernel_density(x, ...).pdf(at)`, as a lazy (m,) array.
 
     At a, that is Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K). The cost is one density for each
-    pair of a chunk of rows and a chunk of queries. `bounds` is as in `pysmooth.kernel_density`, and
-    the other arguments as in this module's `local_polynomial`.
+    pair of a chunk of rows and a chunk of queries. `correlation` and `bounds` are as in
+    `pysmooth.kernel_density`, and the other arguments as in this module's `local_polynomial`.
 
     Examples
     --------
@@ -183,18 +190,24 @@ def kernel_density(
         workers=workers,
         **described,
     )
-    length = _any_length(rows.arrays["x"]) if automatic else bandwidth
-    given = functools.partial(
-        summarise, bandwidth=in_matrix_order(length, rows.layout, "bandwidth")
+    wanted = _chunks.Smoothing(
+        in_matrix_order(bandwidth, rows.layout, "bandwidth"),
+        in_matrix_order(correlation, rows.layout, "correlation"),
     )
+    if shaped := isinstance(correlation, str):
+        check_choice(correlation, "correlation", ("auto",))
+    known = _chunks.Smoothing(
+        _any_length(rows.arrays["x"]) if automatic else wanted.bandwidth,
+        None if shaped else wanted.correlation,
+    )
+    given = functools.partial(summarise, smoothing=known)
     queries, single = rows.queries(at, 1)
     check_now(given, rows.arrays | {"at": queries})
-    if automatic:
-        chosen, again = _choose(
-            choose_for_density, rows.arrays, nan_policy, described, kernel=kernel, workers=workers
-        )
+    if automatic or shaped:
+        options = {"wanted": wanted, "kernel": kernel, "bounds": bounds, "workers": workers}
+        chosen, again = _choose(choose_for_density, rows.arrays, nan_policy, described, **options)
         queries = again["x"] if at is None else queries
-        sums = add_up(summarise, {"at": queries}, again, bandwidth=chosen)
+        sums = add_up(summarise, {"at": queries}, again, smoothing=chosen)
     else:
         sums = add_up(given, {"at": queries}, rows.arrays)
     result: Array = finished(_chunks.Mass.density, sums, queries, np.float64)

@@ -11,7 +11,9 @@ from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.dataset import read_at, read_chunk
 from pysmooth._data.geometry.description import for_distances
 from pysmooth._data.lengths import read_bandwidth
+from pysmooth._densities.blend import Widths
 from pysmooth._densities.bounds import read_bounds
+from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.fit import DensityFit
 from pysmooth._engine.kernels import check_kernel
 from pysmooth._neighbors.index import count_neighbors
@@ -36,11 +38,19 @@ class Mass:
         return np.exp(self.log_sums - self.log_weight)
 
 
+@dataclass(frozen=True)
+class Smoothing:
+    """A density's options, as a user would give them."""
+
+    bandwidth: Data
+    correlation: Data
+
+
 def take_mass(
     x: Data,
     at: Data,
     *,
-    bandwidth: Data,
+    smoothing: Smoothing,
     kernel: str,
     bounds: Data,
     nan_policy: str,
@@ -51,7 +61,9 @@ def take_mass(
 ) -> Mass:
     dataset = read_chunk(x, None, weights, nan_policy, at, for_distances(period, metric))
     layout, settings = dataset.layout, check_settings(workers, False)
-    options = check_kernel(kernel), read_bandwidth(bandwidth, layout)
+    lengths = read_bandwidth(smoothing.bandwidth, layout)
+    correlation = read_fixed_correlation(smoothing.correlation, layout, lengths)
+    options = check_kernel(kernel), Widths(lengths, correlation)
     box = read_bounds(bounds, layout, dataset.x)
     if len(dataset.x) == 0:
         return Mass(-math.inf, read_at(at, layout).answer(lambda a: np.full(len(a), -np.inf)))

@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._base.types import Data, Flags
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
-from pysmooth._densities.fit import kernel_density
+from pysmooth._densities.bounds import read_bounds
+from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix, tidied
+from pysmooth._densities.function import kernel_density
+from pysmooth._densities.selection.selectors import equal_smoothing
 from pysmooth._densities.selection.sheather_jones import sheather_jones
+from pysmooth._engine.kernels import KERNELS
 from pysmooth._tuning.marginal import Marginal, effective_rows
+from pysmooth.dask._chunks import Smoothing
 from pysmooth.dask._pools import FINEST, Pools
 from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows
 
@@ -61,30 +66,33 @@ def _measured_shrinkage(
 
 
 def choose_for_density(
-    sketch: Sketch | NoRows, *, kernel: str, workers: int | None, described: dict[str, Any]
-) -> Data:
+    sketch: Sketch | NoRows,
+    *,
+    wanted: Smoothing,
+    kernel: str,
+    bounds: Data,
+    workers: int | None,
+    described: dict[str, Any],
+) -> Smoothing:
+    """One of the `wanted` options is "auto", or both."""
     sketch = require_rows(sketch)
-    if sketch.whole:
-        x, weights = sketch.whole["x"], sketch.whole.get("weights")
-        return kernel_density(
-            x, kernel=kernel, weights=weights, workers=workers, **described
-        ).bandwidth
     sample, dim = sketch.sample, sketch.layout.width
     assert sample is not None
-
-    def of_sample(selector: str, kernel: str) -> Floats:
-        weights = sample.weights if np.ptp(sample.weights) else None
+    options: dict[str, Any] = {"correlation": wanted.correlation, "workers": workers}
+    if wanted.correlation is None and read_bounds(bounds, sketch.layout, sample.x):
+        # That is all that bounds change in the choice.
+        options["correlation"] = np.eye(dim)
+    if sketch.whole:
+        x, weights = sketch.whole["x"], sketch.whole.get("weights")
         fit = kernel_density(
-            sample.x,
-            bandwidth=selector,
-            kernel=kernel,
-            weights=weights,
-            workers=workers,
-            **sketch.as_stored(described),
+            x, bandwidth=wanted.bandwidth, kernel=kernel, weights=weights, **options, **described
         )
-        return np.atleast_1d(fit.bandwidth)
-
-    chosen = of_sample("auto", "gaussian")
+        return Smoothing(fit.bandwidth, tidied(fit.correlation))
+    weights = sample.weights if np.ptp(sample.weights) else None
+    fit = kernel_density(sample.x, weights=weights, **options, **sketch.as_stored(described))
+    chosen, correlation = np.atleast_1d(fit.bandwidth), tidied(fit.correlation)
+    if not isinstance(wanted.bandwidth, str):
+        return Smoothing(wanted.bandwidth, correlation)
     marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
     # More rows tell nothing of what lies between the values of rounded data.
     least = np.array([_half_step(marginal) for marginal in marginals])
@@ -94,6 +102,13 @@ def choose_for_density(
     cells = sketch.pools
     factor = cells and _measured_shrinkage(sketch, cells, sample, chosen[0], least[0], workers)
     factor = factor or (marginals[0].rows / sketch.effective_rows) ** (1 / (dim + 4))
-    lengths = np.maximum(chosen * factor, np.minimum(least, chosen))
-    lengths *= of_sample("scott", kernel) / of_sample("scott", "gaussian")
-    return show_bandwidth(showable_bandwidth(lengths, sketch.layout), sketch.layout)
+    least = np.minimum(least, chosen)
+    lengths = np.maximum(chosen * factor, least)
+    if correlation is not None and not np.ndim(wanted.correlation):
+        matrix = at_least(kernel_matrix(chosen * factor, correlation), least)
+        lengths, correlation = split_matrix(matrix)
+    lengths *= equal_smoothing(KERNELS[kernel], dim)
+    if geometry is not None:
+        lengths[geometry.sphere] = np.minimum(lengths[geometry.sphere], np.pi * geometry.radius)
+    shown = show_bandwidth(showable_bandwidth(lengths, sketch.layout), sketch.layout)
+    return Smoothing(shown, correlation)

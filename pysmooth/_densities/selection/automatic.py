@@ -1,4 +1,4 @@
-"""The default bandwidth of a density: a textbook rule, on the rows that are evidence for it."""
+"""The rows that are evidence for a density's default bandwidth, and a textbook rule on them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,9 +7,10 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations
 from pysmooth._data.layout import Layout
+from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference, oversmoothed
 from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._densities.selection.ties import LEAST_SHARE, Ties, find_ties
@@ -23,6 +24,8 @@ _MOST_POOLED = 20_000
 # Among fewer draws than this, the few with the most copies can sway Sheather-Jones, so its choice
 # is kept within this factor of that for the distinct values. See bench/default_density.py.
 _FEW_DRAWS, _SWAY = 5000, 1.4
+# A column has heaps if its values have this many times the copies that whole rows have.
+_HEAPED = 1.5
 
 
 class _SmoothPart(NamedTuple):
@@ -34,6 +37,8 @@ class _SmoothPart(NamedTuple):
     # The share of the weight that was left out, and where.
     mass: float = 0.0
     description: str | None = None
+    # The lowest and highest offset of each, in the whole column.
+    places: tuple[tuple[float, float], ...] = ()
 
 
 def _show(value: float, layout: Layout) -> str:
@@ -71,7 +76,9 @@ def _smooth_part(x: Floats, marginal: Marginal, layout: Layout, j: int) -> _Smoo
             mass = ties.totals[places].sum() / ties.totals.sum()
             large = [p for p in places if ties.totals[p] >= LEAST_SHARE * ties.totals.sum()]
             description = _describe(x, marginal, ties, large, layout, j) if large else None
-            return _SmoothPart(rest, find_ties(rest)[0], mass, description)
+            offsets, edges = marginal.offsets, ties.edges
+            ends = tuple((offsets[edges[p]], offsets[edges[p + 1] - 1]) for p in places)
+            return _SmoothPart(rest, find_ties(rest)[0], mass, description, ends)
     return _SmoothPart(marginal, ties)
 
 
@@ -101,36 +108,73 @@ def _steadied(
     return min(max(bandwidth, root / _SWAY), root * _SWAY)
 
 
-def automatic_bandwidth(
-    x: Floats,
-    weights: Floats | None,
-    marginals: list[Marginal],
-    layout: Layout,
-    run: _core.Run,
-    tick: Callable[[], object],
-) -> Floats:
-    """Sheather-Jones or Scott, without point masses, and counting the copies of a draw once."""
-    parts = [_smooth_part(x, marginal, layout, j) for j, marginal in enumerate(marginals)]
-    if masses := [part.description for part in parts if part.description]:
-        warn(
-            f"{'; '.join(masses)}. A point mass has no density and shows as a peak, so the "
-            "bandwidth was chosen for the other rows; consider modelling it apart"
-        )
-    # Rounding can hide copies from a column, so the one that shows the most is believed, as far as
-    # whole rows repeat.
-    copies, j = max((part.ties.copies() if part.ties else 1, j) for j, part in enumerate(parts))
-    if copies > 1 and len(parts) > 1:
-        copies = min(copies, _copies_of_rows(x, weights, marginals[j], j, run))
-    smooth = [part.marginal.discounted(copies) for part in parts]
-    least = [half_step(part) for part in smooth]
-    if len(smooth) == 1:
-        if parts[0].mass >= _LARGE_MASS:
-            # A mass at the edge of a long tail is common, and there Sheather-Jones fills the tail
-            # with bumps. A far mass inflates Silverman's rule, hence the cap.
-            rough = normal_reference(marginals, SILVERMAN)[0]
-            least[0] = max(least[0], min(rough, oversmoothed(smooth[0])))
-        if (root := sheather_jones(smooth[0], least[0], run, tick)) is not None:
-            steady = _steadied(root, parts[0], run, tick) if copies > 1 else root
-            return np.array([max(steady, least[0])])
-        warn(f"{NO_ROOT}, so Scott's rule chose the bandwidth")
-    return np.maximum(normal_reference(smooth), least)
+class Evidence:
+    """The measured columns without their point masses, and with the copies of a draw as one row."""
+
+    def __init__(self, lines: Lines, run: _core.Run) -> None:
+        x, marginals = lines.x, lines.marginals
+        self.lines = lines
+        # On the map of a sphere, values that tie are no longer the user's, nor are their steps.
+        mapped = "latitudes" in lines.layout.kinds
+        self._parts = parts = [
+            _SmoothPart(marginal, None) if mapped else _smooth_part(x, marginal, lines.layout, j)
+            for j, marginal in enumerate(marginals)
+        ]
+        self._column_copies = [part.ties.copies() if part.ties else 1 for part in parts]
+        # Rounding can hide copies from a column, so the one that shows the most is believed, as far
+        # as whole rows repeat.
+        copies, j = max((copies, j) for j, copies in enumerate(self._column_copies))
+        # So many rows look like one draw, and so many are taken as one. They differ by the counts.
+        self.seeming_copies = self.copies = copies
+        if copies > 1 and (len(parts) > 1 or lines.counts is not None):
+            repeats = _copies_of_rows(x, lines.weights, marginals[j], j, run)
+            counted = marginals[j].rows / effective_rows(len(x), lines.weights)
+            self.seeming_copies, self.copies = min(copies, repeats * counted), min(copies, repeats)
+        self.smooth = [part.marginal.discounted(self.copies) for part in parts]
+        self.half_steps = np.array([0.0 if mapped else half_step(part) for part in self.smooth])
+
+    @property
+    def draws(self) -> float:
+        return min(part.rows for part in self.smooth)
+
+    def warn_of_masses(self) -> None:
+        if masses := [part.description for part in self._parts if part.description]:
+            warn(
+                f"{'; '.join(masses)}. A point mass has no density and shows as a peak, so the "
+                "bandwidth was chosen for the other rows; consider modelling it apart"
+            )
+
+    def clear_of_masses(self) -> Flags:
+        """The rows that lie on a point mass in no column."""
+        clear, lines = np.ones(len(self.lines.x), dtype=bool), self.lines
+        for values, marginal, part in zip(lines.x.T, lines.marginals, self._parts, strict=True):
+            for low, high in part.places:
+                offsets = values - marginal.middle
+                clear &= (offsets < low) | (offsets > high)
+        return clear
+
+    def narrowest(self, run: _core.Run, tick: Callable[[], object]) -> Floats:
+        """Below these, a kernel would show how each column was recorded: its steps, or its heaps at
+        round numbers. Heaps are copies within a column that whole rows do not have."""
+        least, rule = self.half_steps.copy(), normal_reference(self.smooth)
+        for j, (part, copies) in enumerate(zip(self._parts, self._column_copies, strict=True)):
+            if copies > _HEAPED * self.seeming_copies:
+                root = sheather_jones(part.marginal.discounted(copies), least[j], run, tick)
+                least[j] = max(least[j], min(root or 0, rule[j]))
+        return least
+
+    def rule(self, run: _core.Run, tick: Callable[[], object]) -> Floats:
+        """Sheather-Jones in one column, and otherwise Scott."""
+        smooth, least, part = self.smooth, self.half_steps.copy(), self._parts[0]
+        if len(smooth) == 1:
+            if part.mass >= _LARGE_MASS:
+                # A mass at the edge of a long tail is common, and there Sheather-Jones fills the
+                # tail with bumps. A far mass inflates Silverman's rule, hence the cap.
+                rough = normal_reference(self.lines.marginals, SILVERMAN)[0]
+                least[0] = max(least[0], min(rough, oversmoothed(smooth[0])))
+            if (root := sheather_jones(smooth[0], least[0], run, tick)) is not None:
+                if self.copies > 1 and self.lines.counts is None:
+                    root = _steadied(root, part, run, tick)
+                return np.array([max(root, least[0])])
+            warn(f"{NO_ROOT}, so Scott's rule chose the bandwidth")
+        return np.maximum(normal_reference(smooth), least)

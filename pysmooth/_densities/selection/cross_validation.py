@@ -10,10 +10,10 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, sorting_order
 from pysmooth._data.geometry import Geometry
-from pysmooth._data.layout import Layout
+from pysmooth._densities.correlation import kernel_matrix
 from pysmooth._densities.levels import Levels
-from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.mixture import GAUSSIAN_REACH, log_volume
+from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.pair_sums import PairSums
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import column_order, spread_evenly
@@ -61,15 +61,11 @@ class HeldOutDensity:
     """
 
     def __init__(
-        self,
-        x: Floats,
-        weights: Floats | None,
-        layout: Layout,
-        spreads: Floats,
-        strays: Flags,
-        run: _core.Run,
+        self, lines: Lines, spreads: Floats, correlation: Floats | None, run: _core.Run
     ) -> None:
         """`spreads` are those of the measured columns."""
+        x, weights, layout, counts = lines.rows, lines.weights, lines.whole, lines.counts
+        strays, self._correlation = _strays(lines.x, spreads, run), correlation
         order, self._geometry = sorting_order(x, run), layout.geometry
         self._levels = Levels(x, layout)
         x, weights = x[order], np.ones(len(x)) if weights is None else weights[order]
@@ -88,17 +84,23 @@ class HeldOutDensity:
         rows = locations.by_row(scored)
         self._places = locations.by_row(np.cumsum(scored) - 1)[rows]
         self._weights, self._scored = weights[rows], x[rows]
-        self._tied_weights = (locations.by_row(self._totals) - weights)[rows]
+        # Of the rows that a count stands for, one is held out.
+        self._held_weights = self._weights
+        if counts is not None:
+            self._held_weights, strays = self._weights / counts[order][rows], strays & (counts == 1)
+        self._tied = locations.index is not None or counts is not None
+        self._tied_weights = locations.by_row(self._totals)[rows] - self._held_weights
         typical = ~strays[order][rows]
         self._typical_weights = self._weights * typical if typical.any() else self._weights
 
     def _sample(self, bandwidth: Floats) -> Sample:
         x = self._locations.x
-        space = make_space(x, bandwidth, GAUSSIAN, self._geometry)
+        space = make_space(x, kernel_matrix(bandwidth, self._correlation), GAUSSIAN, self._geometry)
         return Sample(space, self._levels.normalised(x, self._totals, bandwidth), None)
 
     def _log_volume(self, bandwidth: Floats) -> float:
-        return log_volume(GAUSSIAN, bandwidth, self._geometry) - self._log_cell
+        matrix = kernel_matrix(bandwidth, self._correlation)
+        return log_volume(GAUSSIAN, matrix, self._geometry) - self._log_cell
 
     def _log_sums(self, bandwidth: Floats) -> Floats:
         """At each scored row, the log of the sum over the other locations."""
@@ -114,7 +116,7 @@ class HeldOutDensity:
 
     def _log_held_out(self, bandwidth: Floats) -> Floats:
         logs = self._log_sums(bandwidth)
-        if self._locations.index is not None:
+        if self._tied:
             tied = self._levels.normalised(self._scored, self._tied_weights, bandwidth)
             assert tied is not None
             with np.errstate(divide="ignore"):
@@ -129,7 +131,7 @@ class HeldOutDensity:
     def least_squares(self, bandwidth: Floats, rows: float) -> float:
         """∫f² − 2·Σ pᵢ·f₋ᵢ(xᵢ), on a scale that keeps its order and cannot overflow."""
         wider = math.sqrt(2) * bandwidth
-        own = np.log(self._weights) + _log_own(wider, self._geometry) - self._log_volume(wider)
+        own = np.log(self._held_weights) + _log_own(wider, self._geometry) - self._log_volume(wider)
         square = np.logaddexp(self._log_held_out(wider), own)
         held_out = self._log_held_out(bandwidth) + math.log(2 * rows / (rows - 1))
         top = max(square.max(), held_out.max())
@@ -162,20 +164,26 @@ def _search_column(
 
 
 def cross_validate(
-    lines: Lines, given: Floats, run: _core.Run, tick: Callable[[], object], *, likelihood: bool
+    lines: Lines,
+    given: Floats,
+    correlation: Floats | None,
+    run: _core.Run,
+    tick: Callable[[], object],
+    *,
+    likelihood: bool,
 ) -> Floats:
     """The entries of `given` that are NaN are searched."""
     x, weights, layout, marginals = lines.rows, lines.weights, lines.whole, lines.marginals
     spreads = np.array([marginal.spread() for marginal in marginals])
     high = np.minimum([2 * marginal.extent for marginal in marginals], _WIDEST * spreads)
     low = np.minimum([marginal.step / 2 for marginal in marginals], high / 2)
-    rows, dim = effective_rows(len(x), weights), len(marginals)
+    rows, dim = effective_rows(len(x), weights, lines.counts), len(marginals)
     ranges = lines.as_ranges(low, spreads * rows ** (-1 / (dim + 4)), high)
     unknowns = Unknowns(ranges, layout.geometry, GAUSSIAN, len(x), given)
     if layout.width == dim == 1 and not likelihood:
         pairs, count = PairSums(marginals[0], spreads[0], run), len(x)
     else:
-        held_out = HeldOutDensity(x, weights, layout, spreads, _strays(lines.x, spreads, run), run)
+        held_out = HeldOutDensity(lines, spreads, correlation, run)
         count = held_out.count
 
     def score(bandwidth: Floats) -> float:

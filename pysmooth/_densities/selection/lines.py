@@ -28,8 +28,11 @@ def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
 class Lines:
     """`x`, `layout` and `marginals` are of the measured columns; `rows` and `whole` of all."""
 
-    def __init__(self, rows: Floats, weights: Floats | None, whole: Layout) -> None:
-        self.rows, self.weights, self.whole = rows, weights, whole
+    def __init__(
+        self, rows: Floats, weights: Floats | None, whole: Layout, counts: Floats | None = None
+    ) -> None:
+        """The weight of a row with a count is that of all the rows that it stands for."""
+        self.rows, self.weights, self.whole, self.counts = rows, weights, whole, counts
         self.x, self.layout, self._columns = rows, whole, np.arange(whole.width)
         if (geometry := whole.geometry) is not None:
             x = rows.copy()
@@ -39,8 +42,10 @@ class Lines:
                 x[:, pair] = flattened(x[:, pair], weights, geometry.radius)
             self._columns = geometry.measured
             self.x, self.layout = x.take(self._columns, axis=1), whole.some(self._columns.tolist())
-        periods = [column.period for column in self.layout.columns]
-        self.marginals = [Marginal(self.x, weights, j, period) for j, period in enumerate(periods)]
+        self.marginals = [
+            Marginal(self.x, weights, j, column.period, counts)
+            for j, column in enumerate(self.layout.columns)
+        ]
 
     def as_bandwidth(self, lengths: Floats) -> Floats:
         """With one length for the sphere, and NaN for each category."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
 from pysmooth._data.geometry import refuse
-from pysmooth._data.layout import Layout
-from pysmooth._densities.selection.automatic import automatic_bandwidth
+from pysmooth._densities.selection.automatic import Evidence
 from pysmooth._densities.selection.cross_validation import cross_validate
 from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference
+from pysmooth._densities.selection.shape import search_shape
 from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._engine.kernels import GAUSSIAN, Kernel
 from pysmooth._tuning.marginal import Marginal
@@ -54,50 +55,64 @@ def _sheather_jones(marginals: list[Marginal], run: _core.Run, tick: Tick) -> Fl
     return np.array([root])
 
 
-def _automatic(lines: Lines, run: _core.Run, tick: Tick) -> Floats:
-    if "latitudes" in lines.layout.kinds:
-        # On the map, values that tie are no longer the user's, nor are their steps.
-        return normal_reference(lines.marginals)
-    return automatic_bandwidth(lines.x, lines.weights, lines.marginals, lines.layout, run, tick)
-
-
 # Each gives one Gaussian bandwidth per measured column.
 _RULES: dict[str, Callable[[Lines, _core.Run, Tick], Floats]] = {
-    "auto": _automatic,
     "silverman": lambda lines, run, tick: normal_reference(lines.marginals, SILVERMAN),
     "scott": lambda lines, run, tick: normal_reference(lines.marginals),
     "sheather-jones": lambda lines, run, tick: _sheather_jones(lines.marginals, run, tick),
 }
-DENSITY_SELECTORS = (*_RULES, "cv", "lscv")
+DENSITY_SELECTORS = ("auto", *_RULES, "cv", "lscv")
 
 
-def select_density_bandwidth(
-    selector: str,
-    x: Floats,
-    weights: Floats | None,
-    layout: Layout,
+class Choice(NamedTuple):
+    # One entry per column.
+    lengths: Floats
+    # None for the identity.
+    correlation: Floats | None
+    # If the default chose anything: what it went by.
+    evidence: Evidence | None
+
+
+def select_kernel(
+    selector: str | None,
+    lines: Lines,
     kernel: Kernel,
     settings: Settings,
     given: Floats | None = None,
-) -> Floats:
-    """One entry per column of (n, d) finite points with positive weights. Those of `given` that
-    are not NaN are held. A rule leaves each λ to the likelihood."""
+    correlation: Floats | str | None = None,
+) -> Choice:
+    """The entries of `given` that are not NaN are held, and so is a correlation other than "auto".
+    A rule leaves each λ to the likelihood."""
+    layout = lines.whole
     if selector == "lscv":
         refuse(layout.geometry, 'bandwidth="lscv"', 'use "cv"', but=["period"])
     given = np.full(layout.width, np.nan) if given is None else given
-    lines, factors = (
-        Lines(x, weights, layout),
-        np.full(layout.width, equal_smoothing(kernel, layout.dim or 1)),
-    )
+    factors = np.full(layout.width, equal_smoothing(kernel, layout.dim or 1))
     factors[list(layout.categories)] = 1
-    gaussian = given / factors
+    gaussian, evidence, ruled = given / factors, None, None
+    wanted = np.isnan(np.delete(given, list(layout.categories))).any()
     with settings.searching("choosing the bandwidth") as (run, tick):
-        if selector in _RULES and np.isnan(np.delete(given, list(layout.categories))).any():
-            ruled = lines.as_bandwidth(_RULES[selector](lines, run, tick))
-            gaussian = np.where(np.isnan(gaussian), ruled, gaussian)
+        if (automatic := selector == "auto" and wanted) or isinstance(correlation, str):
+            evidence = Evidence(lines, run)
+            if automatic:
+                evidence.warn_of_masses()
+            searched = automatic and np.isnan(given).all() and layout.geometry is None
+            if isinstance(correlation, str) or (searched and layout.width > 1):
+                shaped, correlation = search_shape(evidence, correlation, run, tick)
+                ruled = shaped if searched else None
+            if automatic and ruled is None:
+                ruled = evidence.rule(run, tick)
+        assert not isinstance(correlation, str)
+        if selector in _RULES and wanted:
+            ruled = _RULES[selector](lines, run, tick)
+        if ruled is not None:
+            gaussian = np.where(np.isnan(gaussian), lines.as_bandwidth(ruled), gaussian)
         if np.isnan(gaussian).any():
-            gaussian = cross_validate(lines, gaussian, run, tick, likelihood=selector != "lscv")
+            likelihood = selector != "lscv"
+            gaussian = cross_validate(
+                lines, gaussian, correlation, run, tick, likelihood=likelihood
+            )
     chosen = np.where(np.isnan(given), gaussian * factors, given)
     if (geometry := layout.geometry) is not None:
         chosen[geometry.sphere] = np.minimum(chosen[geometry.sphere], math.pi * geometry.radius)
-    return chosen
+    return Choice(chosen, correlation, evidence)

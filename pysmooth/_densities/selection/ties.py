@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from pysmooth._base.types import Flags, Floats, Integers
-from pysmooth._tuning.marginal import Marginal
+from pysmooth._tuning.marginal import Marginal, squared_weights
 
 # With no more distinct values than this, a column is a few levels and has no smooth part.
 _FEW_VALUES = 8
@@ -68,12 +68,15 @@ class Ties:
         self._offsets = marginal.offsets
         # Value i has the marginal's rows from edges[i] up to edges[i + 1].
         self.edges: Integers = np.flatnonzero(np.concatenate([[True], marginal.apart, [True]]))
-        self._rows = np.diff(self.edges)
+        self._rows: Floats = np.diff(self.edges).astype(np.float64)
+        if marginal.counts is not None:
+            self._rows = np.add.reduceat(marginal.counts, self.edges[:-1])
         if marginal.weights is None:
-            self.totals = self._squares = self._rows.astype(np.float64)
+            self.totals = self._squares = self._rows
         else:
             self.totals = np.add.reduceat(marginal.weights, self.edges[:-1])
-            self._squares = np.add.reduceat(np.square(marginal.weights), self.edges[:-1])
+            squares = squared_weights(marginal.weights, marginal.counts)
+            self._squares = np.add.reduceat(squares, self.edges[:-1])
         some = _sample_of_runs(len(self.totals) - 1)
         gaps = self._gaps(some)
         # By the lighter end of each gap, so that a point mass has no say.

@@ -1,0 +1,152 @@
+"""Marginal and conditional densities. Under the Gaussian, each is a kernel density again."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import describe
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.columns import Dates, Durations
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.frames import as_mapping
+from pysmooth._data.geometry.description import find_column
+from pysmooth._data.layout import Layout, make_columns
+from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._data.tables import Table, read_shaped
+from pysmooth._densities.blend import Widths
+from pysmooth._densities.bounds import Box
+from pysmooth._densities.correlation import kernel_matrix, shadow, split_matrix, tidied, triangle
+from pysmooth._densities.counts import by_input_row, reweighted
+from pysmooth._densities.levels import Levels
+from pysmooth._densities.mixture import Mixture
+from pysmooth._engine.kernels import GAUSSIAN
+
+
+class Model(NamedTuple):
+    dataset: Dataset
+    widths: Widths
+    box: Box | None
+
+
+def _find_columns(keys: Iterable[Any], layout: Layout, name: str) -> Integers:
+    columns = [find_column(key, layout.names, layout.width, name) for key in keys]
+    if not columns:
+        raise ValueError(f"{name} needs at least one column")
+    if len(set(columns)) < len(columns):
+        twice = next(j for j in columns if columns.count(j) > 1)
+        raise ValueError(f"{name} names {layout.label(twice)} twice")
+    pair = [] if layout.geometry is None else layout.geometry.sphere.tolist()
+    if (places := [j for j in columns if j in pair]) and len(places) == 1:
+        raise ValueError(f"with metric, {name} takes the latitude and the longitude, or neither")
+    return np.array(columns)
+
+
+def _restricted(
+    model: Model, columns: Integers, values: Floats, weights: Floats | None, widths: Widths
+) -> Model:
+    """`values` and `weights` are of all input rows. The values and `widths` are of the columns."""
+    layout, box = model.dataset.layout.some(columns.tolist()), model.box and model.box.only(columns)
+    # Times are stored in another unit once no column of numbers is beside them.
+    unit = make_columns([type(column) for column in layout.columns], layout.origins)[0].unit
+    factors = np.array([unit / c.unit if isinstance(c, Durations) else 1 for c in layout.columns])
+    pairs = zip(layout.columns, factors.tolist(), strict=True)
+    kinds = tuple(dataclasses.replace(c, unit=unit, period=c.period * f) for c, f in pairs)
+    zoned = layout.zoned if any(isinstance(column, Dates) for column in kinds) else None
+    layout, values = Layout(len(kinds) == 1, layout.names, kinds, zoned), values * factors
+    for j, column in enumerate(kinds):
+        values[:, j] = column.wrapped(values[:, j])
+    missing = np.isnan(values).any(axis=1)
+    table = Table(np.ascontiguousarray(values), layout, missing if missing.any() else None)
+    dataset, bandwidth = reweighted(table, weights), (widths.bandwidth.T * factors).T
+    if bandwidth.ndim == 1:
+        bandwidth = showable_bandwidth(bandwidth, layout)
+    if (steps := widths.steps) is not None and dataset.kept is not None:
+        steps = steps[dataset.kept if (kept := model.dataset.kept) is None else dataset.kept[kept]]
+    widths = Widths(np.ascontiguousarray(bandwidth), widths.correlation, steps)
+    return Model(dataset, widths, box and Box(box.low * factors, box.high * factors))
+
+
+def marginal(model: Model, keys: Data) -> Model:
+    dataset, (bandwidth, correlation, steps) = model.dataset, model.widths
+    listed = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else keys
+    columns = _find_columns(listed, dataset.layout, "marginal")
+    kinds = [dataset.layout.kinds[j] for j in columns]
+    if "latitudes" in kinds and kinds.index("latitudes") > kinds.index("longitudes"):
+        raise ValueError("with metric, marginal takes the latitude before the longitude")
+    if correlation is not None:
+        correlation = tidied(correlation[np.ix_(columns, columns)])
+    widths = Widths(shadow(bandwidth, columns), correlation, steps)
+    values, weights = dataset.table.values[:, columns], by_input_row(dataset, dataset.weights)
+    return _restricted(model, columns, values, weights, widths)
+
+
+def _read_values(values: Data, layout: Layout) -> tuple[Integers, Floats]:
+    """The columns in ascending order, and one point in them."""
+    if (entries := as_mapping(values)) is None:
+        raise TypeError(f"conditional takes a dict from column to value; got {describe(values)}")
+    keys = list(entries.keys())
+    columns = _find_columns(keys, layout, "conditional")
+    if len(columns) == layout.width:
+        raise ValueError("conditional must leave a column; for the density at a point, use pdf")
+    point = np.empty((1, layout.width))
+    for j, key in zip(columns.tolist(), keys, strict=True):
+        name = f"the value for {layout.label(j)}"
+        if np.ndim(entries[key]):
+            raise ValueError(f"{name} must be a single one; got {describe(entries[key])}")
+        alone = layout.only(j)
+        if not isinstance(layout.columns[j], Dates):
+            alone = alone._replace(zoned=None)
+        if (table := read_shaped([entries[key]], alone, name)[0]).missing is not None:
+            raise ValueError(f"{name} is missing")
+        point[0, j] = table.values[0, 0]
+    columns = np.sort(columns)
+    return columns, point.take(columns, axis=1)
+
+
+def _log_kernels(model: Model, given: Integers, point: Floats, run: _core.Run) -> Floats:
+    """Each row's own density at the point, in the given columns."""
+    dataset, widths, box = model.dataset, model.widths, model.box and model.box.only(given)
+    x, layout = dataset.x.take(given, axis=1), dataset.layout.some(given.tolist())
+    levels, logs = Levels(x, layout), np.full(len(x), -np.inf)
+    if levels.unseen(point)[0] or (box and not box.holds(point)[0]):
+        return logs
+    for step, rows in widths.classes():
+        matrix = kernel_matrix(widths.at_step(step, dataset.layout), widths.correlation)
+        # A kernel is symmetric, so one at the point gives every row's.
+        mixture = Mixture(point, None, GAUSSIAN, shadow(matrix, given), box, run, layout.geometry)
+        logs[rows] = mixture.logpdf(x[rows], run)
+    factors = levels.normalised(x, dataset.weights, widths.bandwidth[given])
+    return logs if factors is None else logs + np.log(factors)
+
+
+def conditional(model: Model, values: Data, run: _core.Run) -> Model:
+    dataset, widths = model.dataset, model.widths
+    given, point = _read_values(values, dataset.layout)
+    rest = np.setdiff1d(np.arange(dataset.layout.width), given)
+    matrix = kernel_matrix(widths.bandwidth, widths.correlation)
+    if matrix.ndim == 2 and model.box is not None:
+        raise ValueError(
+            "conditional cannot be combined with bounds and a correlation or a bandwidth matrix; "
+            "give one length per column"
+        )
+    logs = _log_kernels(model, given, point, run)
+    if logs.max() == -np.inf:
+        raise ValueError(
+            f"the density is 0 at {describe(values)}, outside the bounds or at a level without "
+            "rows, so it has no conditional there"
+        )
+    weights, table = np.exp(logs - logs.max()), dataset.table.values
+    if any(j in dataset.layout.categories for j in rest):
+        # The levels that a density covers are those of the rows with any weight.
+        weights = np.maximum(weights, 1e-300)
+    centres, bandwidth, correlation = table[:, rest], matrix[rest], None
+    if matrix.ndim == 2:
+        count, root = len(given), triangle(matrix[np.append(given, rest)])
+        slopes = np.linalg.solve(root[:count, :count].T, root[count:, :count].T)
+        centres += np.einsum("ij,jk->ik", point - table[:, given], slopes)
+        bandwidth, correlation = split_matrix(root[count:, count:])
+    widths = Widths(bandwidth, correlation, widths.steps)
+    return _restricted(model, rest, centres, by_input_row(dataset, weights), widths)

@@ -1,0 +1,170 @@
+"""The local maxima of a density, by Newton's method from all over its rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._core import Finder
+from pysmooth._densities import sphere
+from pysmooth._densities.blend import Blend
+
+# In bandwidths: the distance between starting points, the longest step, the distance within which
+# climbers count as one, and the spacing of the differences that give the curvature.
+_APART, _STRIDE, _MERGED, _NUDGE = 0.5, 0.5, 0.02, 1e-4
+# A maximum is higher by this much, in its logarithm, than places `_MERGED` away.
+_STANDS_OUT = 1e-12
+_CONVERGED = 1e-10
+# Each maximum has a start nearby, so a climber that needs more steps would only repeat another.
+_MOST_STEPS = 60
+# So many entries of Hessians are held at once.
+_ENTRIES = 1 << 21
+
+
+class _Climbers(NamedTuple):
+    points: Floats
+    # The logarithm of the density.
+    heights: Floats
+    # In the narrowest bandwidth: that of the kernels nearby, and the longest step that is trusted.
+    scales: Floats
+    radii: Floats
+
+    def some(self, chosen: Flags | Integers | slice) -> "_Climbers":
+        return _Climbers(*(field[chosen] for field in self))
+
+    @classmethod
+    def joined(cls, groups: "list[_Climbers]") -> "_Climbers":
+        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+class _Landscape:
+    """The log-density, on axes along which the narrowest kernel is round and 1 wide."""
+
+    def __init__(self, blend: Blend, run: _core.Run) -> None:
+        self._blend, self._run, self._geometry = blend, run, blend.geometry
+        matrix, self._origin = blend.parts[0].bandwidth, blend.parts[0].locations.x[0]
+        if matrix.ndim == 1:
+            # Steps must be short beside a cycle or the bounds, however wide the kernel is.
+            spans = np.full(len(matrix), np.inf) if blend.box is None else np.ptp(blend.box, axis=0)
+            if (geometry := blend.geometry) is not None:
+                spans[geometry.cycles] = geometry.sizes[geometry.cycles]
+                spans[geometry.sphere] = 2 * geometry.radius
+            matrix = np.diag(np.minimum(matrix, spans / 4))
+        self._matrix, self.dim = matrix, len(matrix)
+        self._pair = np.arange(0) if blend.geometry is None else blend.geometry.sphere
+
+    def _shifted(self, points: Floats, steps: Floats) -> Floats:
+        offsets = np.einsum("ij,kj->ik", steps, self._matrix)
+        moved: Floats = points + offsets
+        if self._geometry is not None and len(pair := self._pair):
+            moved[:, pair] = sphere.moved(points[:, pair], offsets[:, pair], self._geometry.radius)
+        return self._blend.wrapped(moved)
+
+    def moved(self, points: Floats, steps: Floats) -> Floats:
+        """Beyond a wall lies the density's mirror image, so a maximum on one is like any other."""
+        moved, box = self._shifted(points, steps), self._blend.box
+        return moved if box is None else box.fold(moved)
+
+    def heights(self, points: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self._blend.scaled(points, False, self._run)[:, 0])
+
+    def derivatives(self, climbers: _Climbers) -> tuple[Floats, Floats, Floats]:
+        """The gradient, and the eigenvalues and vectors of the Hessian."""
+        dim, nudges = self.dim, _NUDGE * climbers.scales[:, None, None]
+        centres = climbers.points.repeat(1 + dim, axis=0)
+        points = self._shifted(centres, (nudges * np.eye(1 + dim, dim, -1)).reshape(-1, dim))
+        sums = self._blend.scaled(points, True, self._run)
+        slopes = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        if len(pair := self._pair):
+            slopes[:, pair] = sphere.carried(slopes[:, pair], points[:, pair], centres[:, pair])
+        slopes = np.einsum("ij,jk->ik", slopes, self._matrix).reshape(-1, 1 + dim, dim)
+        hessians = (slopes[:, 1:] - slopes[:, :1]) / nudges
+        bends, axes = np.linalg.eigh((hessians + hessians.transpose(0, 2, 1)) / 2)
+        return slopes[:, 0], bends, axes
+
+    def spaced(self, points: Floats, distance: float) -> Integers:
+        """The points that are over so far from every earlier one that is chosen."""
+        if len(points) == 0:
+            return np.arange(0)
+        columns = np.einsum("ij,kj->ki", points - self._origin, np.linalg.inv(self._matrix))
+        placed = [*columns]
+        if (geometry := self._geometry) is not None:
+            placed = [columns[j] for j in np.flatnonzero(geometry.roles == 0)]
+            for j in geometry.cycles:
+                radius = geometry.sizes[j] / self._matrix[j, j] / (2 * math.pi)
+                placed += [radius * f(columns[j] / radius) for f in (np.cos, np.sin)]
+            for j in self._pair[:1]:
+                radius = geometry.radius / self._matrix[j, j]
+                placed += [*radius * sphere.unit_vectors(points[:, self._pair]).T]
+        return Finder(np.column_stack(placed), None, self._run).cover(distance, self._run)
+
+    def distinct(self, climbers: _Climbers) -> _Climbers:
+        """Highest first."""
+        climbers = climbers.some(np.argsort(-climbers.heights, kind="stable"))
+        return climbers.some(self.spaced(climbers.points, _MERGED))
+
+
+def _starts(land: _Landscape, blend: Blend) -> _Climbers:
+    groups = []
+    for part, stretch in zip(blend.parts, blend.stretches.tolist(), strict=True):
+        points, apart = part.locations.x, _APART * stretch
+        # A compact kernel's bandwidth is its whole reach, and its detail is finer.
+        apart *= part.kernel.deviation(land.dim)
+        points = points[land.spaced(points, apart)]
+        if land.dim == 1:
+            # A maximum lies within a bandwidth of a row, but perhaps with none on its slopes.
+            steps = np.tile(np.arange(-8, 9) * apart / 4, len(points))[:, None]
+            points = land.moved(points.repeat(17, axis=0), steps)
+            points, apart = points[land.spaced(points, apart / 5)], apart / 4
+        sizes = np.full(len(points), stretch), np.full(len(points), apart)
+        groups.append(_Climbers(points, np.empty(len(points)), *sizes))
+    starts = _Climbers.joined(groups)
+    starts = starts._replace(heights=land.heights(starts.points))
+    return starts.some(starts.heights > -np.inf)
+
+
+def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]:
+    """One step. Those that go on, and those that have come to a maximum."""
+    points, heights, scales, radii = climbers
+    slopes, bends, axes = land.derivatives(climbers)
+    scales = 1 / np.sqrt(np.maximum(-bends[:, 0], scales**-2))
+    # Taking every bend as downward leads uphill from a saddle too.
+    along = np.einsum("ijk,ij->ik", axes, slopes) / np.maximum(
+        np.abs(bends), 1e-14 / scales[:, None] ** 2
+    )
+    wanted = np.linalg.norm(along, axis=1)
+    lengths = np.minimum(wanted, radii)
+    steps = np.einsum("ijk,ik->ij", axes, along) * (lengths / np.maximum(wanted, 1e-300))[:, None]
+    tried = land.moved(points, steps)
+    reached = land.heights(tried)
+    # So close to the top, rounding hides the gain of a step that the gradient still shows.
+    better = reached > heights - _STANDS_OUT * (lengths < _NUDGE * scales)
+    stalled = (reached <= heights) & (lengths < _NUDGE * scales)
+    radii = np.where(better, np.minimum(2 * radii, _STRIDE * scales), lengths / 4)
+    points, heights = np.where(better[:, None], tried, points), np.where(better, reached, heights)
+    climbers = _Climbers(points, heights, scales, radii)
+    done = stalled | (lengths < _CONVERGED * scales)
+    ended, dim = climbers.some(done), land.dim
+    # A flat top has no curvature to tell it by, so the heights around it decide.
+    steps = _MERGED * ended.scales[:, None, None] * axes[done].transpose(0, 2, 1)
+    steps = np.concatenate([steps, -steps], axis=1).reshape(-1, dim)
+    around = land.heights(land.moved(ended.points.repeat(2 * dim, axis=0), steps))
+    peaks = around.reshape(-1, 2 * dim).max(axis=1) < ended.heights - _STANDS_OUT
+    return climbers.some(~done), ended.some(peaks)
+
+
+def find_modes(blend: Blend, run: _core.Run) -> Floats:
+    """(k, d), highest first."""
+    land = _Landscape(blend, run)
+    climbers, batch = _starts(land, blend), _ENTRIES // land.dim**2 + 1
+    found = [climbers.some(slice(0))]
+    for _ in range(_MOST_STEPS):
+        if (count := len(climbers.points)) == 0:
+            break
+        results = [_climb(land, climbers.some(slice(i, i + batch))) for i in range(0, count, batch)]
+        climbers = land.distinct(_Climbers.joined([going for going, _ in results]))
+        found += [peaks for _, peaks in results]
+    return land.distinct(_Climbers.joined(found)).points

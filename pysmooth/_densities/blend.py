@@ -1,0 +1,198 @@
+"""A density whose rows differ in bandwidth, as one mixture for each bandwidth."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._core import Locations
+from pysmooth._data.dataset import Dataset
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._densities.bounds import Box
+from pysmooth._densities.correlation import kernel_matrix
+from pysmooth._densities.levels import Levels
+from pysmooth._densities.mixture import Mixture, log_volume
+from pysmooth._engine.kernels import Kernel
+
+STEPS_PER_OCTAVE = 4
+# So many queries show how high the density is at the others, and fewer than the second are summed
+# without regard to that.
+_PROBES, _FEW_QUERIES = 32, 256
+# Each pass settles the queries down to this share of the highest density that is left.
+_DEPTH, _MOST_PASSES = 1 / 32, 8
+# With more columns each pair is summed, however small its part in the total.
+_MOST_EXPANDED_COLUMNS = 3
+
+
+class Widths(NamedTuple):
+    """The size and shape of each row's kernel."""
+
+    # One entry per column, or a matrix.
+    bandwidth: Floats
+    # None for the identity.
+    correlation: Floats | None = None
+    # By how many steps each row that counts widens the bandwidth; None if they share it.
+    steps: Integers | None = None
+
+    def at_step(self, step: int, layout: Layout) -> Floats:
+        if self.steps is None:
+            return self.bandwidth
+        lengths = self.bandwidth * 2 ** (step / STEPS_PER_OCTAVE)
+        if (geometry := layout.geometry) is not None:
+            lengths[geometry.categories] = self.bandwidth[geometry.categories]
+            pair = geometry.sphere
+            lengths[pair] = np.minimum(lengths[pair], math.pi * geometry.radius)
+        return showable_bandwidth(lengths, layout)
+
+    def classes(self) -> list[tuple[int, Integers | slice]]:
+        """Each step that occurs, in ascending order, with its rows."""
+        if self.steps is None:
+            return [(0, slice(None))]
+        lowest, order = (
+            int(self.steps.min()),
+            np.argsort(self.steps.astype(np.int16), kind="stable"),
+        )
+        runs = np.split(order, np.bincount(self.steps - lowest).cumsum()[:-1])
+        return [(lowest + i, rows) for i, rows in enumerate(runs) if len(rows)]
+
+
+class Blend:
+    """Queries are complete (m, d) points, or None for the rows that count.
+
+    The `parts` ascend in width. Each is a density, and has one of the `shares` of the weight.
+    """
+
+    def __init__(
+        self, dataset: Dataset, kernel: Kernel, widths: Widths, box: Box | None, run: _core.Run
+    ) -> None:
+        x, weights, layout = dataset.x, dataset.weights, dataset.layout
+        self.kernel, self.box, self.geometry = kernel, box, layout.geometry
+        self._x, self._levels = x, self.geometry and Levels(x, layout)
+        self.parts: list[Mixture] = []
+        totals, steps = [], []
+        for step, rows in widths.classes():
+            matrix = kernel_matrix(widths.at_step(step, layout), widths.correlation)
+            some = x if isinstance(rows, slice) else x.take(rows, axis=0)
+            own = None if weights is None else weights[rows]
+            self.parts.append(
+                Mixture(some, own, kernel, matrix, box, run, self.geometry, self._levels)
+            )
+            totals.append(len(some) if own is None else own.sum())
+            steps.append(step)
+        self.shares = np.array(totals) / sum(totals)
+        self._steps = steps
+
+    @property
+    def stretches(self) -> Floats:
+        """Each part's width over the first's."""
+        return np.exp2((np.array(self._steps) - self._steps[0]) / STEPS_PER_OCTAVE)
+
+    @property
+    def bandwidth(self) -> Floats:
+        """That of the heaviest part."""
+        return self.parts[self.shares.argmax()].bandwidth
+
+    @property
+    def log_volume(self) -> float:
+        return log_volume(self.kernel, self.bandwidth, self.geometry)
+
+    def wrapped(self, points: Floats) -> Floats:
+        """In place."""
+        for j in [] if self.geometry is None else self.geometry.cycles:
+            assert self.geometry is not None
+            points[:, j] = _core.wrap(np.ascontiguousarray(points[:, j]), self.geometry.sizes[j])
+        return points
+
+    def _sum(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
+        total = np.zeros((len(at), 1 + slopes * at.shape[1]))
+        for share, part in zip(self.shares, self.parts, strict=True):
+            log_factor = self.log_volume + math.log(max(share, 5e-324))
+            total += part.scaled(at, log_factor, least / len(self.parts), slopes, run)
+        return total
+
+    def _settle(self, at: Floats, slopes: bool, run: _core.Run) -> tuple[Floats, Integers]:
+        """As `scaled`, but for some queries that are left.
+
+        Most queries lie far out in the tail of some part, where relative accuracy is dear and adds
+        nothing to the total's. So errors are judged against a guess that the total is high, and the
+        queries at which it is not are taken again with a lower one.
+        """
+        result, left = np.zeros((len(at), 1 + slopes * at.shape[1])), np.arange(len(at))
+        helps = self.kernel.gaussian and len(self.parts) > 1
+        for _ in range(_MOST_PASSES * (helps and at.shape[1] <= _MOST_EXPANDED_COLUMNS)):
+            if len(at) < _FEW_QUERIES:
+                break
+            probes = np.ascontiguousarray(at[:: len(at) // _PROBES])
+            if (least := _DEPTH * self._sum(probes, 0, False, run).max()) < 1e-200:
+                break
+            sums = self._sum(at, least / 2, slopes, run)
+            if len(left) == len(result):
+                result = sums
+            else:
+                result[left] = sums
+            low = np.flatnonzero(sums[:, 0] < least)
+            at, left = at.take(low, axis=0), left[low]
+        return result, left
+
+    def scaled(self, at: Floats, slopes: bool, run: _core.Run) -> Floats:
+        """The density at queries within the bounds and, with `slopes`, its gradient beside it,
+        times exp(`log_volume`) so that neither overflows."""
+        result, left = self._settle(at, slopes, run)
+        result[left] = self._sum(at.take(left, axis=0), 0, slopes, run)
+        return result
+
+    def _inside(self, at: Floats) -> Integers | None:
+        """The queries that may have any density; None if all may."""
+        inside = np.ones(1, dtype=bool) if self.box is None else self.box.holds(at)
+        if self._levels:
+            inside = inside & ~self._levels.unseen(at)
+        return None if inside.all() else np.flatnonzero(inside)
+
+    def logpdf(self, at: Floats | None, run: _core.Run) -> Floats:
+        if len(self.parts) == 1:
+            return self.parts[0].logpdf(at, run)
+        if at is None:
+            locations = Locations(self._x, run)
+            return locations.by_row(self.logpdf(locations.x, run))
+        if (inside := self._inside(at)) is not None:
+            result = np.full(len(at), -np.inf)
+            result[inside] = self.logpdf(at[inside], run)
+            return result
+        sums, left = self._settle(at, False, run)
+        sums[left] = 1
+        result, rest = np.log(sums[:, 0]) - self.log_volume, at.take(left, axis=0)
+        logs = np.full(len(left), -np.inf)
+        for share, part in zip(self.shares, self.parts, strict=True):
+            np.logaddexp(logs, part.logpdf(rest, run) + math.log(max(share, 5e-324)), out=logs)
+        result[left] = logs
+        return result
+
+    def pdf(self, at: Floats | None, run: _core.Run) -> Floats:
+        if len(self.parts) == 1:
+            return self.parts[0].pdf(at, run)
+        with np.errstate(over="ignore"):
+            return np.exp(self.logpdf(at, run))
+
+    def gradient(self, at: Floats | None, log_factor: float, run: _core.Run) -> Floats:
+        """Times exp(`log_factor`). It is 0 outside the bounds, and NaN along a category."""
+        at = self._x if at is None else at
+        result, inside = np.zeros(at.shape), self._inside(at)
+        rows = slice(None) if inside is None else inside
+        # In two factors, either of which is a float wherever the result is.
+        root = math.exp(min((log_factor - self.log_volume) / 2, 709))
+        with np.errstate(over="ignore"):
+            result[rows] = self.scaled(at[rows], True, run)[:, 1:] * root * root
+        if self.geometry is not None:
+            result[:, self.geometry.categories] = np.nan
+        return result
+
+    def sample(self, count: int, rng: "np.random.Generator") -> Floats:
+        """Cycles are not yet wrapped."""
+        if len(self.parts) == 1:
+            return self.parts[0].sample(count, rng)
+        counts = rng.multinomial(count, self.shares).tolist()
+        draws = [part.sample(some, rng) for part, some in zip(self.parts, counts, strict=True)]
+        return np.concatenate(draws).take(rng.permutation(count), axis=0)

@@ -1,0 +1,173 @@
+"""`kernel_density`: its options, and the choices that it makes for them."""
+
+import numpy as np
+
+from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.public import public
+from pysmooth._base.types import Data, Floats
+from pysmooth._data.dataset import Dataset, read_dataset
+from pysmooth._data.geometry.description import Description
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import read_selector, require_finite, showable_bandwidth
+from pysmooth._data.pairing import check_paired
+from pysmooth._densities.blend import Widths
+from pysmooth._densities.bounds import Box, read_bounds
+from pysmooth._densities.correlation import read_correlation, refuse_with_matrix
+from pysmooth._densities.counts import of_kept_rows, with_counts
+from pysmooth._densities.fit import DensityFit
+from pysmooth._densities.selection.adaptive import adaptive_widths
+from pysmooth._densities.selection.lines import Lines
+from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_kernel
+from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._engine.space import varying_columns
+from pysmooth._groups.fit import GroupedFit
+from pysmooth._groups.hook import by_group, groupable
+
+
+@public
+@groupable
+def kernel_density(
+    x: Data,
+    *,
+    bandwidth: Data = "auto",
+    correlation: Data = None,
+    kernel: str = "gaussian",
+    bounds: Data = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
+    by: Data = None,
+    weights: Data = None,
+    counts: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> DensityFit | GroupedFit[DensityFit]:
+    """Estimate a density as f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
+
+    Results are within 1e-9 of that definition, relatively, far tails included. With one column, or
+    a Gaussian kernel in up to three, m queries cost O(n + m) whatever the bandwidth.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates or durations; an array, list or data frame. Along dates and
+        durations the density is per second.
+    bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
+        the standard deviation of the Gaussian and the radius of every other kernel.
+
+        - "auto" is "sheather-jones" for one column. For more, it starts from the best kernel for
+          normal rows, and follows clusters and ridges as far as held-out rows gain by it; beside
+          `period`, `metric` or categories it is "scott". It is never below half the step of rounded
+          data, counts the copies of a draw once, as in a resample, and chooses without a point
+          mass, of which it warns.
+        - "adaptive" gives each row its own: that of "auto" over the square root of the density
+          there, relative to its geometric mean, in quarter octaves. Use it for long tails.
+        - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
+          standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
+        - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
+        - "cv" maximises the leave-one-out likelihood, not scoring rows that lie over 3s from every
+          other. "lscv" minimises the estimated integrated squared error. Both search globally from
+          half the typical step between values; with several columns and many rows they score a
+          fixed subset of the rows.
+
+        With weights, n is Kish's effective size (Σw)²/Σw². Every selector chooses for the Gaussian,
+        and its choice is scaled to smooth equally with another kernel.
+    correlation : the kernel's, as a (d, d) correlation matrix R or "auto". Then BBᵀ is R times the
+        outer product of the lengths in `bandwidth`. None means "auto" if `bandwidth` is "auto" or
+        "adaptive" and there are no bounds, cycles, places or categories, and else the identity.
+    kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
+        "tricube".
+    bounds : (low, high) for every column, or one pair per column; either end may be None. The
+        density is summed over the query's repeated mirror images, so that the mass inside is 1.
+        Selectors ignore the bounds.
+    period, metric, categorical : as in `local_polynomial`. The density integrates to 1 over one
+        period, over the sphere (per km² or square degree) and over the levels, among which each
+        row's factors are scaled to sum to 1. An entry of `bandwidth` may be "auto", and λ is chosen
+        by the leave-one-out likelihood.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    counts : (n,) whole numbers, as in a frequency table. Each row stands for that many independent
+        rows, in the selectors too.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `pdf`, `logpdf`, `gradient`, `sample`, `height`, `modes`, `marginal` and
+    `conditional`, and for one column `cdf`, `ppf` and `region`. Its `bandwidth` and `correlation`
+    together reproduce it, unless it is adaptive.
+
+    References
+    ----------
+    Silverman (1986), Density Estimation for Statistics and Data Analysis.
+    Sheather and Jones (1991), A reliable data-based bandwidth selection method for kernel density
+    estimation, JRSS B 53.
+    Abramson (1982), On bandwidth variation in kernel estimates: a square root law, Annals of
+    Statistics 10.
+
+    Examples
+    --------
+    >>> fit = ps.kernel_density(np.random.default_rng(0).normal(size=100_000))
+    >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
+    (array([0.4, 0.2]), array([-2.,  2.]))
+    """
+    settings, kernel = check_settings(workers, progress), check_kernel(kernel)
+    dataset = read_dataset(x, None, weights, nan_policy, Description(period, metric, categorical))
+    if counts is not None:
+        check_paired(x=x, weights=weights, by=by, counts=counts)
+        dataset, counts = with_counts(dataset, counts, nan_policy)
+    fit = by_group(fit_density, by, x, nan_policy, per_row=("counts",))
+    return fit(
+        dataset,
+        settings,
+        bandwidth=bandwidth,
+        correlation=correlation,
+        kernel=kernel,
+        bounds=bounds,
+        counts=counts,
+    )
+
+
+def wanted_correlation(
+    correlation: Data, bandwidth: Data, layout: Layout, box: Box | None
+) -> Floats | str | None:
+    """A matrix, "auto", or None for the identity."""
+    if correlation is not None:
+        return read_correlation(correlation, layout)
+    chosen = isinstance(bandwidth, str) and bandwidth in ("auto", "adaptive")
+    return "auto" if chosen and layout.width > 1 and not (layout.geometry or box) else None
+
+
+def fit_density(
+    dataset: Dataset,
+    settings: Settings,
+    *,
+    bandwidth: Data,
+    correlation: Data,
+    kernel: str,
+    bounds: Data,
+    counts: Floats | None,
+) -> DensityFit:
+    """The dataset's weights include the `counts`."""
+    layout, box = dataset.layout, read_bounds(bounds, dataset.layout, dataset.x)
+    selector, lengths = read_selector(bandwidth, layout, (*DENSITY_SELECTORS, "adaptive"))
+    require_finite(lengths, layout)
+    shape = wanted_correlation(correlation, bandwidth, layout, box)
+    refuse_with_matrix(shape, lengths)
+    if selector is None and not isinstance(shape, str):
+        return DensityFit(dataset, kernel, Widths(lengths, shape), box, settings)
+    if selector is None and len(varying := varying_columns(dataset.x)) < layout.width:
+        label = layout.label(int(np.setdiff1d(np.arange(layout.width), varying)[0]))
+        raise ValueError(f"{label} is constant, so no correlation can be chosen; leave that out")
+    if (adaptive := selector == "adaptive") and layout.dim == 0:
+        raise ValueError('bandwidth="adaptive" needs a column beside the categories; use "auto"')
+    lines = Lines(dataset.x, dataset.weights, layout, of_kept_rows(dataset, counts))
+    rule = "auto" if adaptive else selector
+    choice = select_kernel(rule, lines, KERNELS[kernel], settings, lengths, shape)
+    widths = Widths(showable_bandwidth(choice.lengths, layout), choice.correlation)
+    if adaptive:
+        with settings.running("adapting the bandwidth") as run:
+            widths = adaptive_widths(dataset, choice, KERNELS[kernel], box, run)
+    return DensityFit(dataset, kernel, widths, box, settings)

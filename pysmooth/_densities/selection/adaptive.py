@@ -1,0 +1,98 @@
+"""A bandwidth for each row, by Abramson's (1982) square-root law."""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.dataset import Dataset
+from pysmooth._densities.blend import STEPS_PER_OCTAVE, Widths
+from pysmooth._densities.bounds import Box
+from pysmooth._densities.correlation import kernel_matrix
+from pysmooth._densities.levels import Levels
+from pysmooth._densities.mixture import Mixture, log_volume
+from pysmooth._densities.selection.selectors import Choice, equal_smoothing
+from pysmooth._engine.kernels import GAUSSIAN, Kernel
+
+# The pilot's window is widened until its weights add up to so many rows, the row's own included.
+# Otherwise all isolated rows would have one pilot density, however far out they lie.
+_FEWEST_ROWS = 4.0
+# In octaves: the most by which a row's bandwidth falls below the typical one, and exceeds it.
+_NARROWEST, _WIDEST = -2, 30
+# Each step that occurs costs a pass over the queries. From so many octaves on, where rows are few,
+# only every second step is used, and then only every fourth.
+_COARSER = (1.5, 3)
+
+
+def _octaves_to_fill(
+    pilot: Mixture, x: Floats, shares: Floats, least: float, run: _core.Run
+) -> Floats:
+    """How far the windows that hold only these `shares` must widen to hold the `least`."""
+    octaves, left = np.full(len(x), float(_WIDEST)), np.arange(len(x))
+    for octave in range(1, _WIDEST + 1):
+        wider = pilot.shares_within(x.take(left, axis=0), 2.0**octave, run)
+        full = wider >= least
+        between = np.log(least / shares[full]) / np.log(wider[full] / shares[full])
+        octaves[left[full]] = octave - 1 + between
+        if len(left := left[~full]) == 0:
+            break
+        shares = np.maximum(wider[~full], 1e-300)
+    return octaves
+
+
+def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
+    """In octaves: where the kernel spans every bounded column or cycle, and widening is idle."""
+    spans = np.full(len(lengths), np.inf) if box is None else box.high - box.low
+    if (geometry := dataset.layout.geometry) is not None:
+        spans[geometry.cycles] = geometry.sizes[geometry.cycles]
+        spans[geometry.sphere] = math.pi * geometry.radius
+        spans, lengths = spans[geometry.measured], lengths[geometry.measured]
+    # A kernel that is many times one column's span has too many images to sum.
+    ratios = np.log2(spans) - np.log2(lengths)
+    return float(np.clip(min(ratios.max() - 1, ratios.min() + 1), 0, _WIDEST))
+
+
+def adaptive_widths(
+    dataset: Dataset, choice: Choice, kernel: Kernel, box: Box | None, run: _core.Run
+) -> Widths:
+    """The chosen lengths are those of a row whose pilot density is the geometric mean of all."""
+    assert choice.evidence is not None
+    x, layout, geometry = dataset.x, dataset.layout, dataset.layout.geometry
+    measured = np.arange(layout.width) if geometry is None else geometry.measured
+    lengths = choice.lengths.copy()
+    lengths[measured] /= equal_smoothing(kernel, layout.dim)
+    matrix, levels = kernel_matrix(lengths, choice.correlation), geometry and Levels(x, layout)
+    pilot = Mixture(x, dataset.weights, GAUSSIAN, matrix, box, run, geometry, levels)
+    logs = pilot.logpdf(None, run) + log_volume(GAUSSIAN, pilot.bandwidth, geometry)
+    ceiling = _ceiling(lengths, dataset, box)
+    # A level that is rare, and kept apart by its λ, could never fill a window.
+    least = min(_FEWEST_ROWS / choice.evidence.draws, 0.5)
+    if len(sparse := np.flatnonzero(logs < math.log(least))) and not layout.categories:
+        shares = np.maximum(np.exp(logs[sparse]), 1e-300)
+        octaves = _octaves_to_fill(pilot, x.take(sparse, axis=0), shares, least, run)
+        # Beyond two columns, the law would widen a kernel faster than its window had to.
+        logs[sparse] = math.log(least) - min(layout.dim, 2) * math.log(2) * octaves
+    octaves = (np.average(logs, weights=dataset.weights) - logs) / (2 * math.log(2))
+
+    narrowest = np.zeros(layout.width)
+    narrowest[measured] = choice.evidence.half_steps
+    if matrix.ndim == 2:
+        rounding = np.linalg.norm(np.linalg.inv(matrix) * narrowest, 2)
+    else:
+        rounding = (narrowest[measured] / lengths[measured]).max()
+    lowest = min(math.log2(max(rounding, 2.0**_NARROWEST)), 0)
+    strides = 1 + (octaves > _COARSER[0]) + 2 * (octaves > _COARSER[1])
+    steps: Integers = np.rint(octaves * STEPS_PER_OCTAVE / strides).astype(np.int64) * strides
+    limits = math.ceil(lowest * STEPS_PER_OCTAVE), math.floor(ceiling * STEPS_PER_OCTAVE)
+    return Widths(choice.lengths, choice.correlation, np.clip(steps, *limits))
+
+
+def read_steps(steps: object, rows: int) -> Integers:
+    """Check those of a pickle."""
+    array = np.array(steps)
+    if array.dtype.kind != "i" or array.shape != (rows,):
+        raise ValueError("the steps do not match the rows")
+    if np.abs(array.astype(np.float64)).max() > _WIDEST * STEPS_PER_OCTAVE:
+        raise ValueError("a step is out of range")
+    return array.astype(np.int64)

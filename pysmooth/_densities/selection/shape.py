@@ -1,0 +1,219 @@
+"""The default kernel in several columns.
+
+It starts from the best kernel for normal rows, and follows the data's local structure from there
+for as long as held-out locations gain by it. The result replaces the start only if that gain is
+convincing. bench/density_shapes.py checks the constants.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._core import Line
+from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix
+from pysmooth._densities.selection.automatic import Evidence
+from pysmooth._densities.selection.reference import (
+    NoShapeError,
+    normal_factor,
+    normal_shape,
+    warn_of,
+)
+from pysmooth._densities.selection.trials import Places, Trial, Trials
+from pysmooth._tuning.marginal import effective_rows
+from pysmooth._tuning.search import MOST_SEARCHED_COLUMNS
+
+# So many locations give the covariance, and so many the shape. As many are then held out from all
+# the others, to find detail that the few were too thin to show.
+_FOR_COVARIANCE, _SCORED = 20_000, 2000
+# Beyond three columns each pair costs its own time, so at most so many are summed over.
+_MOST_SUMMED = 50_000
+# Windows in more columns hold too few rows to have a shape, so only their size is searched.
+_MOST_SHAPED_COLUMNS = 12
+# In spreads. A narrower kernel would lose digits when it is turned, and farther rows tell nothing.
+_FINEST, _FARTHEST = 1e-5, 1e7
+# Values that differ by less than this many spreads are equal but for rounding.
+_GRAIN = 2.0**-32
+# In log-density per row: a round that gains less is the last.
+_SETTLED, _MOST_ROUNDS = 0.004, 6
+# In octaves: the changes of size that one round tries, and how far all may widen the start.
+_SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1], 1.0
+# By chance alone, a robust spread may be this much below a normal column's deviation.
+_CHANCE = 1.15
+
+
+def _log2_size(matrix: Floats) -> float:
+    return float(np.linalg.slogdet(matrix)[1]) / (len(matrix) * math.log(2))
+
+
+class _Kernels:
+    """Those that the search may choose: no narrower than `least`, and of a `root`'s correlation."""
+
+    def __init__(self, least: Floats, root: Floats | None) -> None:
+        self._least, self._root = least, root
+        self.parameters = len(least) if root is not None else math.comb(len(least) + 1, 2)
+
+    def nearest(self, matrix: Floats) -> Floats:
+        if self._root is None:
+            return at_least(matrix, self._least)
+        # The scales whose Gaussian is likeliest under the other one minimise a·Ma − 2·Σ log a over
+        # their inverses a, one at a time and then all together.
+        lengths, inverse = np.linalg.norm(matrix, axis=1), np.linalg.inv(self._root)
+        rows, scales = matrix / lengths[:, None], np.ones(len(matrix))
+        form = (inverse.T @ inverse) * (rows @ rows.T)
+        for _ in range(20):
+            before = scales.copy()
+            for j, row in enumerate(form):
+                rest = row @ scales - row[j] * scales[j]
+                scales[j] = (math.sqrt(rest**2 + 4 * row[j]) - rest) / (2 * row[j])
+            scales *= math.sqrt(len(scales) / (scales @ form @ scales))
+            if np.abs(scales / before - 1).max() < 1e-3:
+                break
+        return np.asarray(np.maximum(lengths / scales, self._least)[:, None] * self._root)
+
+
+class _Search:
+    def __init__(self, trials: Trials, kernels: _Kernels, start: Floats, widest: float) -> None:
+        self._trials, self._kernels, self._widest = trials, kernels, widest
+        self.start = self.best = trials.attempt(kernels.nearest(start))
+
+    def _along(self, path: Callable[[float], Floats], grid: list[float], *probes: float) -> None:
+        """Moves to the best place on a path that is at the present kernel at 0."""
+        tried: dict[float, Trial] = {0.0: self.best}
+
+        def score(place: float) -> float:
+            if place not in tried:
+                tried[place] = self._trials.attempt(self._kernels.nearest(path(place)))
+            return -tried[place].score
+
+        line = Line(score)
+        for place in (0.0, *probes):
+            line.visit(place)
+        line.descend(grid, grid.index(line.best()[0]))
+        if line.best()[0] != 0 or self.best is not self.start:
+            line.polish(line.best()[0], 0.05, steps=1)
+        if (found := tried[line.best()[0]]).score > self.best.score + 1e-9:
+            self.best = found
+
+    def resize(self, *probes: float) -> None:
+        matrix = self.best.matrix
+        room = self._widest - _log2_size(matrix)
+        grid = sorted({min(octaves, max(room, 0.0)) for octaves in _SIZES})
+        self._along(lambda octaves: matrix * 2.0**octaves, grid, *probes)
+
+    def reshape(self, *, boldly: bool) -> None:
+        """Stretches the kernel at constant volume.
+
+        In a normal cluster of variance v, in squared bandwidths, a window has the variance
+        v/(1 + v). Undoing that gives the cluster's shape at once, however far apart the clusters
+        are. Otherwise the step follows the likelihood's gradient, as the EM algorithm does.
+        """
+        matrix, central, second = self._trials.local_moments(self.best.matrix)
+        values, axes = np.linalg.eigh(central if boldly else second)
+        values = np.clip(values, 1e-12, 0.97 if boldly else np.inf)
+        logs = np.log(values / (1 - values) if boldly else values) / 2
+        logs -= logs.mean()
+        if (largest := np.abs(logs).max()) < 1e-3:
+            return
+        if not boldly:
+            logs *= 0.15 / largest
+        grid = [0, 0.5, 1] if boldly else [0, 1, 2, 4, 8]
+        self._along(lambda step: matrix @ (axes * np.exp(step * logs)), grid, 1)
+
+    def convinced(self, parameters: int) -> bool:
+        return self._trials.convinces(self.best, self.start, parameters)
+
+    def run(self) -> bool:
+        """Whether it found a kernel that is convincingly better than the start."""
+        shaped, boldly = len(self.start.matrix) <= _MOST_SHAPED_COLUMNS, True
+        for count in range(_MOST_ROUNDS if shaped else 1):
+            before = self.best.score
+            if shaped:
+                self.reshape(boldly=boldly)
+            self.resize(*([-3] if count == 0 else []))
+            if not self.convinced(1):
+                break
+            if self.best.score - before < _SETTLED:
+                if not boldly:
+                    break
+                boldly = False
+        return self.convinced(self._kernels.parameters if shaped else 1)
+
+
+def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[Places, float]:
+    """The rows off the point masses, and how many independent ones they look like."""
+    lines, (rows, dim) = evidence.lines, evidence.lines.x.shape
+    if rows <= dim:
+        raise NoShapeError(
+            f"x has {dim} columns and only {rows} rows, too few to show its shape. Each row is one "
+            "point: for chains by draws, or a column per point, pass x.ravel() or x.T"
+            if rows < dim
+            else ""
+        )
+    if dim > MOST_SEARCHED_COLUMNS:
+        raise NoShapeError
+    with np.errstate(over="ignore"):
+        x = (lines.x - [part.middle for part in evidence.smooth]) / spreads
+    kept, weights, counts = evidence.clear_of_masses(), lines.weights, lines.counts
+    for column in x.T:
+        kept &= np.abs(column) < _FARTHEST
+    if not kept.all():
+        x = x.compress(kept, axis=0)
+        weights, counts = (None if v is None else v[kept] for v in (weights, counts))
+    if len(x) <= dim:
+        raise NoShapeError
+    if weights is not None:
+        weights = np.maximum(weights / weights.max(), 1e-100)
+    places = Places.of_rows(np.rint(x / _GRAIN) * _GRAIN + 0.0, weights, run)
+    return places, max(effective_rows(len(x), weights, counts) / evidence.seeming_copies, 2)
+
+
+def _search(
+    evidence: Evidence, root: Floats | None, run: _core.Run, tick: Callable[[], object]
+) -> Floats:
+    spreads = np.array([part.spread() for part in evidence.smooth])
+    dim, half_steps = len(spreads), evidence.half_steps / spreads
+    places, rows = _standardised(evidence, spreads, run)
+    shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, evidence.lines.layout)
+    # Long tails inflate even that covariance beyond the spread of the bulk.
+    shape *= min(1, _CHANCE / math.exp(np.log(np.linalg.norm(shape, axis=1)).mean()))
+    kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), root)
+
+    def begin(some: Places, unit: Floats) -> tuple[_Search, float]:
+        factor = normal_factor(1 / (1 / rows + some.noise), dim)
+        widest = _log2_size(kernels.nearest(shape * factor)) + _WIDEST
+        trials = Trials(some, _SCORED, half_steps, run, tick)
+        return _Search(trials, kernels, unit * factor, widest), factor
+
+    # Kernels are carried from one number of rows to another as the normal one would be.
+    search, factor = begin(places.thinned(_SCORED), shape)
+    unit = search.best.matrix / factor if search.run() else shape
+    if len(places.x) > 2 * _SCORED:
+        search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED), unit)
+        search.resize(-3)
+        if search.convinced(1):
+            unit = search.best.matrix / factor
+    return spreads[:, None] * kernels.nearest(unit * normal_factor(evidence.draws, dim))
+
+
+def search_shape(
+    evidence: Evidence, correlation: Floats | str | None, run: _core.Run, tick: Callable[[], object]
+) -> tuple[Floats | None, Floats | None]:
+    """The Gaussian's lengths, or None if the rows show no shape, and its correlation, which is held
+    unless it is "auto". The columns are lines."""
+    dim = evidence.lines.layout.width
+    if isinstance(correlation, str):
+        try:
+            return split_matrix(_search(evidence, None, run, tick))
+        except NoShapeError as error:
+            warn_of(error)
+            return None, None
+    if dim > MOST_SEARCHED_COLUMNS:
+        return None, correlation
+    root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
+    try:
+        return split_matrix(_search(evidence, root, run, tick))[0], correlation
+    except NoShapeError:
+        return None, correlation

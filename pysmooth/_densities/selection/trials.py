@@ -1,0 +1,127 @@
+"""Gaussian kernels of any shape, tried on locations that are held out in turn."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._core import Locations, Sample, Space, sorting_order
+from pysmooth._engine.kernels import GAUSSIAN
+from pysmooth._engine.space import whitening
+from pysmooth._engine.sums import Windows, log_totals
+
+# A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
+# the bandwidth. Beyond about this loss, it grows only as log r. See bench/density_shapes.py.
+_SOFTENED = 12.0
+# A kernel must gain so many standard errors to replace a simpler choice.
+_CONVINCING = 2.0
+# Keeps the subsets independent of data that was itself drawn with a small seed.
+_SEED = 0x5A3B1E_0F_5EED
+
+
+class Places(NamedTuple):
+    """Distinct locations, in an order that does not depend on that of the rows."""
+
+    x: Floats
+    # They sum to about 1.
+    shares: Floats
+    # Those of the highest priority make a fair sample by weight.
+    priorities: Floats
+    # The variance that sampling has added to an estimate, as the inverse of a number of rows.
+    noise: float = 0.0
+
+    @classmethod
+    def of_rows(cls, x: Floats, weights: Floats | None, run: _core.Run) -> "Places":
+        order = sorting_order(x, run)
+        locations = Locations(x.take(order, axis=0), run, exact=True)
+        totals = locations.total(np.ones(len(x)) if weights is None else weights[order])
+        shares = totals / totals.sum()
+        draws = 1 - np.random.default_rng(_SEED).random(len(shares))
+        return cls(locations.x, shares, shares / draws)
+
+    def _threshold(self, most: int) -> float:
+        if len(self.x) <= most:
+            return 0.0
+        return float(np.partition(self.priorities, -most - 1)[-most - 1])
+
+    def first(self, most: int) -> Integers:
+        return np.flatnonzero(self.priorities > self._threshold(most))
+
+    def thinned(self, most: int) -> "Places":
+        """By priority sampling (Duffield, Lund and Thorup, 2007), which keeps the heavy ones."""
+        if len(self.x) <= most:
+            return self
+        threshold = self._threshold(most)
+        kept = np.flatnonzero(self.priorities > threshold)
+        noise = self.noise + float((self.shares * np.maximum(threshold - self.shares, 0)).sum())
+        shares = np.maximum(self.shares[kept], threshold)
+        return Places(self.x.take(kept, axis=0), shares, self.priorities[kept], noise)
+
+
+class Trial(NamedTuple):
+    matrix: Floats
+    # The log-density at each scored location, and their mean, short of a constant.
+    scores: Floats
+    score: float
+
+
+class Trials:
+    def __init__(
+        self,
+        places: Places,
+        most_scored: int,
+        half_steps: Floats,
+        run: _core.Run,
+        tick: Callable[[], object],
+    ) -> None:
+        """No kernel that is tried may be narrower than the `half_steps` of rounded columns."""
+        self._places, self._run, self._tick = places, run, tick
+        self._chosen = places.first(most_scored)
+        shares = places.thinned(most_scored).shares
+        self._shares, self._log_own = shares / shares.sum(), np.log(places.shares[self._chosen])
+        with np.errstate(divide="ignore"):
+            self._log_cell = float(np.log(2 * half_steps).sum())
+
+    def _held_out(self, matrix: Floats) -> tuple[Sample, Windows]:
+        self._tick()
+        x = self._places.x
+        space = Space.of_whitening(x, whitening(matrix))
+        windows = Windows(GAUSSIAN, None, space.squared_radius, leave_out=np.ones(len(x), bool))
+        if len(self._chosen) < len(x):
+            windows = windows.some(self._chosen, space)
+        return Sample(space, self._places.shares, None), windows
+
+    def attempt(self, matrix: Floats) -> Trial:
+        logs = log_totals(*self._held_out(matrix), self._run)[:, 0]
+        loss = np.maximum(self._log_own - logs, 0)
+        logs = np.maximum(logs, self._log_own) - _SOFTENED * np.log1p(loss / _SOFTENED)
+        log_volume = GAUSSIAN.log_integral(len(matrix)) + np.linalg.slogdet(matrix)[1]
+        # On a grid a location leaves with its whole cell, over which the kernel then has no mass.
+        logs -= log_volume + math.log1p(-math.exp(self._log_cell - log_volume))
+        return Trial(matrix, logs, float((self._shares * logs).sum()))
+
+    def convinces(self, trial: Trial, simpler: Trial, parameters: int) -> bool:
+        """Whether the gain is more than chance, and than fitting so many parameters, would give."""
+        gain = trial.score - simpler.score
+        error = math.sqrt(np.square(self._shares * (trial.scores - simpler.scores - gain)).sum())
+        return bool(gain > max(_CONVINCING * error, parameters * np.square(self._shares).sum()))
+
+    def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+        """A matrix for the same kernel and, on its axes, the mean second moments of the windows:
+        about their own means, and about their queries."""
+        sample, windows = self._held_out(matrix)
+        moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], len(matrix)
+        filled = moments[:, 0] > 1e-200
+        totals, moments = moments[filled, 0], moments[filled] / moments[filled, :1]
+        loss = np.maximum(self._log_own[filled] - np.log(totals), 0)
+        shares = self._shares[filled] / (1 + loss / _SOFTENED)
+        shares /= shares.sum() or 1
+        means, second = moments[:, 1 : 1 + dim], np.empty((dim, dim))
+        rows, columns = np.triu_indices(dim)
+        second[rows, columns] = np.einsum("i,ij->j", shares, moments[:, 1 + dim :])
+        second[columns, rows] = second[rows, columns]
+        central = second - np.einsum("i,ij,ik->jk", shares, means, means)
+        return np.linalg.inv(whitening(matrix)), central, second
