@@ -10,7 +10,8 @@ if _typing.TYPE_CHECKING:
     from pysmooth import theory
     from pysmooth._base.include import get_include
     from pysmooth._classification.fit import ClassifierFit, plugin_classifier
-    from pysmooth._densities.fit import DensityFit, kernel_density
+    from pysmooth._densities.fit import DensityFit
+    from pysmooth._densities.function import kernel_density
     from pysmooth._densities.kernel_sum import kernel_sum
     from pysmooth._groups.failed import FailedFit
     from pysmooth._groups.fit import GroupedFit
@@ -88,7 +89,8 @@ __all__ = [
 _SUBJECTS = {
     "_base.include": ("get_include",),
     "_classification.fit": ("ClassifierFit", "plugin_classifier"),
-    "_densities.fit": ("DensityFit", "kernel_density"),
+    "_densities.fit": ("DensityFit",),
+    "_densities.function": ("kernel_density",),
     "_densities.kernel_sum": ("kernel_sum",),
     "_groups.failed": ("FailedFit",),
     "_groups.fit": ("GroupedFit",),

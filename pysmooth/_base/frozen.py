@@ -10,7 +10,8 @@ from pysmooth._base.public import exported_by
 # Raise this, and add a migration to `restore`, whenever a saved state changes its meaning.
 # 2 adds tables, and the codes that a classifier of many classes holds in place of indicators.
 # 3 adds periods, metrics, categories, groups and kinds of noise, whose keys older states lack.
-FORMAT_VERSION = 3
+# 4 adds a density's correlation, and the steps of an adaptive one.
+FORMAT_VERSION = 4
 
 _KINDS: dict[str, type["Frozen"]] = {}
 

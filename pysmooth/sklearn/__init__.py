@@ -302,10 +302,14 @@ class KernelDensity(Columns, base.DensityMixin, base.BaseEstimator):
     array([ -0.919, -50.919])
     """
 
+    # For an estimator that was pickled without it.
+    correlation: Data = None
+
     def __init__(
         self,
         *,
         bandwidth: Data = "auto",
+        correlation: Data = None,
         kernel: str = "gaussian",
         bounds: Data = None,
         period: Data = None,
@@ -314,7 +318,7 @@ class KernelDensity(Columns, base.DensityMixin, base.BaseEstimator):
         workers: int | None = None,
     ) -> None:
         self.period, self.metric, self.categorical = period, metric, categorical
-        self.bandwidth = bandwidth
+        self.bandwidth, self.correlation = bandwidth, correlation
         self.kernel = kernel
         self.bounds = bounds
         self.workers = workers
