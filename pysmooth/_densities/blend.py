@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations
 from pysmooth._data.dataset import Dataset
@@ -25,6 +26,9 @@ _PROBES, _FEW_QUERIES = 32, 256
 _DEPTH, _MOST_PASSES = 1 / 32, 8
 # With more columns each pair is summed, however small its part in the total.
 _MOST_EXPANDED_COLUMNS = 3
+# A part is passed over where its kernels are so many times below the least total that matters,
+# provided that this leaves under such a share of the queries.
+_NEGLIGIBLE, _CULLED = 1e16, 0.9
 
 
 class Widths(NamedTuple):
@@ -88,14 +92,14 @@ class Blend:
     @property
     def stretches(self) -> Floats:
         """Each part's width over the first's."""
-        return np.exp2((np.array(self._steps) - self._steps[0]) / STEPS_PER_OCTAVE)
+        return np.array([2 ** ((s - self._steps[0]) / STEPS_PER_OCTAVE) for s in self._steps])
 
     @property
     def bandwidth(self) -> Floats:
         """That of the heaviest part."""
-        return self.parts[self.shares.argmax()].bandwidth
+        return self.parts[int(self.shares.argmax())].bandwidth
 
-    @property
+    @cached
     def log_volume(self) -> float:
         return log_volume(self.kernel, self.bandwidth, self.geometry)
 
@@ -106,14 +110,45 @@ class Blend:
             points[:, j] = _core.wrap(np.ascontiguousarray(points[:, j]), self.geometry.sizes[j])
         return points
 
+    def _distances(self, points: Floats) -> Floats:
+        """From a row in the bulk, along the column where that is most first bandwidths."""
+        first, distances = self.parts[0], np.zeros(len(points))
+        lengths = np.hypot.reduce(np.abs(first.bandwidth.reshape(points.shape[1], -1)), axis=1)
+        for column, centre, length in zip(points.T, first.locations.x[0], lengths, strict=True):
+            np.maximum(distances, np.abs(column - centre) / length, out=distances)
+        return distances
+
+    @cached
+    def _extents(self) -> Floats:
+        return np.array([self._distances(part.locations.x).max() for part in self.parts])
+
     def _sum(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
-        total = np.zeros((len(at), 1 + slopes * at.shape[1]))
-        for share, part in zip(self.shares, self.parts, strict=True):
-            log_factor = self.log_volume + math.log(max(share, 5e-324))
-            total += part.scaled(at, log_factor, least / len(self.parts), slopes, run)
+        """Errors are judged against `least` where the total is smaller."""
+        total = recent = np.zeros((len(at), 1 + slopes * at.shape[1]))
+        rows, limits = None, np.full(len(self.parts), np.inf)
+        # Elsewhere a copy or a mirror image of a query may be nearer than it is.
+        if least and self.geometry is None and (self.box is None or self.bandwidth.ndim == 1):
+            reach = math.sqrt(2 * max(math.log(_NEGLIGIBLE / least), 0))
+            limits = np.maximum.accumulate(self._extents + reach * self.stretches)
+        distances = self._distances(at) if limits[0] < np.inf else np.zeros(1)
+        # Narrow parts tend to lie within wide ones, so each leaves fewer queries to the next.
+        for i, part in reversed(list(enumerate(self.parts))):
+            if np.count_nonzero(near := distances <= limits[i]) < _CULLED * len(near):
+                if rows is not None:
+                    total[rows] += recent
+                kept = np.flatnonzero(near)
+                rows = kept if rows is None else rows[kept]
+                at, distances = at.take(kept, axis=0), distances[kept]
+                recent = np.zeros((len(kept), total.shape[1]))
+            log_factor = self.log_volume + math.log(max(self.shares[i], 5e-324))
+            recent += part.scaled(at, log_factor, least / len(self.parts), slopes, run)
+        if rows is not None:
+            total[rows] += recent
         return total
 
-    def _settle(self, at: Floats, slopes: bool, run: _core.Run) -> tuple[Floats, Integers]:
+    def _settle(
+        self, at: Floats, slopes: bool, slack: float, run: _core.Run
+    ) -> tuple[Floats, Integers]:
         """As `scaled`, but for some queries that are left.
 
         Most queries lie far out in the tail of some part, where relative accuracy is dear and adds
@@ -133,14 +168,14 @@ class Blend:
                 result = sums
             else:
                 result[left] = sums
-            low = np.flatnonzero(sums[:, 0] < least)
+            low = np.flatnonzero(sums[:, 0] < least / slack)
             at, left = at.take(low, axis=0), left[low]
         return result, left
 
     def scaled(self, at: Floats, slopes: bool, run: _core.Run) -> Floats:
         """The density at queries within the bounds and, with `slopes`, its gradient beside it,
         times exp(`log_volume`) so that neither overflows."""
-        result, left = self._settle(at, slopes, run)
+        result, left = self._settle(at, slopes, 1, run)
         result[left] = self._sum(at.take(left, axis=0), 0, slopes, run)
         return result
 
@@ -151,17 +186,18 @@ class Blend:
             inside = inside & ~self._levels.unseen(at)
         return None if inside.all() else np.flatnonzero(inside)
 
-    def logpdf(self, at: Floats | None, run: _core.Run) -> Floats:
+    def logpdf(self, at: Floats | None, run: _core.Run, *, slack: float = 1) -> Floats:
+        """Errors may be `slack` times those that are promised."""
         if len(self.parts) == 1:
             return self.parts[0].logpdf(at, run)
         if at is None:
             locations = Locations(self._x, run)
-            return locations.by_row(self.logpdf(locations.x, run))
+            return locations.by_row(self.logpdf(locations.x, run, slack=slack))
         if (inside := self._inside(at)) is not None:
             result = np.full(len(at), -np.inf)
-            result[inside] = self.logpdf(at[inside], run)
+            result[inside] = self.logpdf(at[inside], run, slack=slack)
             return result
-        sums, left = self._settle(at, False, run)
+        sums, left = self._settle(at, False, slack, run)
         sums[left] = 1
         result, rest = np.log(sums[:, 0]) - self.log_volume, at.take(left, axis=0)
         logs = np.full(len(left), -np.inf)

@@ -8,6 +8,7 @@ from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.geometry import refuse
 from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
+from pysmooth._engine.space import triangle
 
 # A matrix that was computed in single precision is this far from symmetry and a unit diagonal.
 _ROUNDING = 1e-6
@@ -86,11 +87,6 @@ def split_matrix(matrix: Floats) -> tuple[Floats, Floats | None]:
     lengths = np.hypot.reduce(np.abs(matrix), axis=1)
     rows = matrix / lengths[:, None]
     return lengths, tidied(np.einsum("ik,jk->ij", rows, rows))
-
-
-def triangle(rows: Floats) -> Floats:
-    """The lower triangular matrix whose rows have the same lengths and angles as these."""
-    return np.asarray(np.linalg.qr(rows.T)[1].T)
 
 
 def shadow(bandwidth: Floats, columns: Integers) -> Floats:

@@ -79,7 +79,7 @@ def kernel_density(
         "tricube".
     bounds : (low, high) for every column, or one pair per column; either end may be None. The
         density is summed over the query's repeated mirror images, so that the mass inside is 1.
-        Selectors ignore the bounds.
+        Only the default's search in several columns allows for them; other selectors ignore them.
     period, metric, categorical : as in `local_polynomial`. The density integrates to 1 over one
         period, over the sphere (per km² or square degree) and over the levels, among which each
         row's factors are scaled to sum to 1. An entry of `bandwidth` may be "auto", and λ is chosen
@@ -130,7 +130,7 @@ def kernel_density(
     )
 
 
-def wanted_correlation(
+def _wanted_correlation(
     correlation: Data, bandwidth: Data, layout: Layout, box: Box | None
 ) -> Floats | str | None:
     """A matrix, "auto", or None for the identity."""
@@ -154,7 +154,7 @@ def fit_density(
     layout, box = dataset.layout, read_bounds(bounds, dataset.layout, dataset.x)
     selector, lengths = read_selector(bandwidth, layout, (*DENSITY_SELECTORS, "adaptive"))
     require_finite(lengths, layout)
-    shape = wanted_correlation(correlation, bandwidth, layout, box)
+    shape = _wanted_correlation(correlation, bandwidth, layout, box)
     refuse_with_matrix(shape, lengths)
     if selector is None and not isinstance(shape, str):
         return DensityFit(dataset, kernel, Widths(lengths, shape), box, settings)
@@ -165,7 +165,7 @@ def fit_density(
         raise ValueError('bandwidth="adaptive" needs a column beside the categories; use "auto"')
     lines = Lines(dataset.x, dataset.weights, layout, of_kept_rows(dataset, counts))
     rule = "auto" if adaptive else selector
-    choice = select_kernel(rule, lines, KERNELS[kernel], settings, lengths, shape)
+    choice = select_kernel(rule, lines, KERNELS[kernel], settings, lengths, shape, box)
     widths = Widths(showable_bandwidth(choice.lengths, layout), choice.correlation)
     if adaptive:
         with settings.running("adapting the bandwidth") as run:

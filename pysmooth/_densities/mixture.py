@@ -211,18 +211,24 @@ class Mixture:
             result[self._levels.unseen(at)] = 0
         return self.locations.by_row(result) if at is None else result
 
-    def _steps(self, count: int, dim: int, rng: "np.random.Generator") -> Floats:
+    @property
+    def step_dim(self) -> int:
+        return len(self.bandwidth) if self.geometry is None else len(self.geometry.measured)
+
+    def _random_steps(self, count: int, rng: "np.random.Generator") -> Floats:
         """Draws from the kernel, in bandwidths."""
-        steps, kernel = draw_normals(rng, (count, dim)), self.kernel
+        steps, kernel = draw_normals(rng, (count, dim := self.step_dim)), self.kernel
         if not kernel.gaussian and dim:
             # The radius has density ∝ r^(d − 1)·K(r), so r^power has a beta distribution.
             radii = rng.beta(dim / kernel.power, kernel.exponent + 1, count)
             steps *= (radii ** (1 / kernel.power) / np.linalg.norm(steps, axis=1))[:, None]
         return steps
 
-    def _move(self, centres: Floats, geometry: Geometry, rng: "np.random.Generator") -> None:
+    def _move(
+        self, centres: Floats, units: Floats, geometry: Geometry, rng: "np.random.Generator"
+    ) -> None:
         steps, lengths = np.zeros(centres.shape), _straightened(self.bandwidth, geometry)
-        steps[:, geometry.measured] = self._steps(len(centres), len(lengths), rng) * lengths
+        steps[:, geometry.measured] = units * lengths
         if len(pair := geometry.sphere):
             flat, arc = steps[:, pair], self.bandwidth[pair[0]]
             if self.kernel.gaussian:
@@ -240,16 +246,17 @@ class Mixture:
 
     def sample(self, count: int, rng: "np.random.Generator") -> Floats:
         shares = None if self.weights is None else self.weights / self.weights.sum()
-        return self.scattered(rng.choice(len(self.locations), count, p=shares), rng)
+        chosen = rng.choice(len(self.locations), count, p=shares)
+        return self.scattered(chosen, self._random_steps(count, rng), rng)
 
-    def scattered(self, chosen: Integers, rng: "np.random.Generator") -> Floats:
-        """A draw from the kernel at each chosen location. Cycles are not yet wrapped."""
-        x, count = self.locations.x, len(chosen)
-        centres = x.take(chosen, axis=0)
+    def scattered(self, chosen: Integers, steps: Floats, rng: "np.random.Generator") -> Floats:
+        """The chosen locations after steps from the kernel, in bandwidths, and with their levels
+        drawn anew. Cycles are not yet wrapped."""
+        centres = self.locations.x.take(chosen, axis=0)
         if self.geometry is not None:
-            self._move(centres, self.geometry, rng)
+            self._move(centres, steps, self.geometry, rng)
         elif self.bandwidth.ndim == 1:
-            centres += self._steps(count, x.shape[1], rng) * self.bandwidth
+            centres += steps * self.bandwidth
         else:
-            centres += np.einsum("ij,kj->ik", self._steps(count, x.shape[1], rng), self.bandwidth)
+            centres += np.einsum("ij,kj->ik", steps, self.bandwidth)
         return centres if self.box is None else self.box.fold(centres)

@@ -24,11 +24,16 @@ def check_turns(bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) ->
         )
 
 
+def triangle(rows: Floats) -> Floats:
+    """The lower triangular matrix whose rows have the same lengths and angles as these."""
+    return np.asarray(np.linalg.qr(rows.T)[1].T)
+
+
 def whitening(bandwidth: Floats) -> Floats:
     """What takes offsets to the axes of a matrix bandwidth's space."""
     # The triangular factor gives the same distances, and keeps the order of the columns that the
     # rank rule depends on.
-    return np.tril(np.linalg.inv(np.linalg.qr(bandwidth.T)[1].T))
+    return np.tril(np.linalg.inv(triangle(bandwidth)))
 
 
 def make_space(x: Floats, bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) -> Space:

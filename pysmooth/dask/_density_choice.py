@@ -78,16 +78,19 @@ def choose_for_density(
     sketch = require_rows(sketch)
     sample, dim = sketch.sample, sketch.layout.width
     assert sample is not None
-    options: dict[str, Any] = {"correlation": wanted.correlation, "workers": workers}
-    if wanted.correlation is None and read_bounds(bounds, sketch.layout, sample.x):
-        # That is all that bounds change in the choice.
-        options["correlation"] = np.eye(dim)
+    options: dict[str, Any] = {
+        "correlation": wanted.correlation,
+        "bounds": bounds,
+        "workers": workers,
+    }
     if sketch.whole:
         x, weights = sketch.whole["x"], sketch.whole.get("weights")
         fit = kernel_density(
             x, bandwidth=wanted.bandwidth, kernel=kernel, weights=weights, **options, **described
         )
         return Smoothing(fit.bandwidth, tidied(fit.correlation))
+    box = read_bounds(bounds, sketch.layout, sample.x)
+    options["bounds"] = box and np.column_stack(box)
     weights = sample.weights if np.ptp(sample.weights) else None
     fit = kernel_density(sample.x, weights=weights, **options, **sketch.as_stored(described))
     chosen, correlation = np.atleast_1d(fit.bandwidth), tidied(fit.correlation)

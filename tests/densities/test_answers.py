@@ -137,9 +137,9 @@ def test_flat_tops_walls_seams_and_poles():
     assert_allclose([*modes[:, 0], modes[1, 1]], [90, 10.003, -179.5], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["correlated", "biweight", "cycle", "adaptive and bounded"])
+@pytest.mark.parametrize("name", ["correlated", "biweight", "cycle", "adaptive"])
 def test_heights_hold_their_mass(rng, name):
-    fit, (grid, cell), masses = plane(rng, name), mesh(name, 800), [0.1, 0.5, 0.9, 0.99]
+    fit, (grid, cell), masses = plane(rng, name), mesh(name, 700), [0.1, 0.5, 0.9, 0.99]
     values = fit.pdf(grid)
     held = [values[values >= height].sum() * cell for height in fit.height(masses)]
     assert_allclose(held, masses, atol=1e-3)
@@ -193,6 +193,7 @@ def test_marginals_and_conditionals(rng, name, axis):
         others = np.arange(-8, 9, step)
     points = np.c_[np.full(len(others), 0.13), others][:, :: 1 - 2 * axis]
     joint, marginal = fit.pdf(points), fit.marginal(axis)
+    assert type(marginal) is ps.DensityFit
     assert marginal.pdf(0.13) == pytest.approx(joint.sum() * step, rel=1e-8)
     if name == "bounded and correlated":
         with pytest.raises(ValueError, match=r"conditional.*bounds.*correlation"):

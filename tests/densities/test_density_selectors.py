@@ -32,7 +32,7 @@ def test_rules_of_thumb(rng, n):
         for name, factor in (("silverman", 0.9), ("scott", 1.06)):
             one = [chosen(column, name, weights=weights) for column in x.T]
             np.testing.assert_allclose(one, factor * spreads * n**-0.2, rtol=1e-12)
-        for name in ("silverman", "scott", "auto"):
+        for name in ("silverman", "scott"):
             expected = spreads * (0.8 / n) ** (1 / 7)
             np.testing.assert_allclose(chosen(x, name, weights=weights), expected, rtol=1e-12)
 

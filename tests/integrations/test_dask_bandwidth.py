@@ -103,6 +103,27 @@ def test_density(rng, run, case):
 
 
 @pytest.mark.usefixtures("_small_sketch")
+@pytest.mark.parametrize("rows", [500, 20_000])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"bounds": (-9, None)},
+        {"correlation": np.eye(2)},
+        {"bandwidth": 0.05, "correlation": "auto"},
+    ],
+    ids=["default", "bounds", "identity", "given lengths"],
+)
+def test_a_density_follows_the_shape_of_its_rows(rng, rows, options):
+    x = rng.random((rows + 2000, 2)) @ [[1, -1], [0, 0.3]] + 9 * rng.integers(
+        2, size=(rows + 2000, 1)
+    )
+    values = psd.kernel_density(chunked(x[:rows]), x[rows:], **options).compute()
+    expected = ps.kernel_density(x[:rows], **options).logpdf(x[rows:]).mean()
+    assert np.log(values).mean() == pytest.approx(expected, abs=0.05 if rows > CAPACITY else 1e-9)
+
+
+@pytest.mark.usefixtures("_small_sketch")
 def test_point_masses_and_copies_are_not_detail(rng, run):
     x = rng.choice(rng.normal(size=1000), 40_000)
     assert_near(run(psd.kernel_density(chunked(x), 0))[1], ps.kernel_density(x).bandwidth, 1.25)
@@ -168,7 +189,7 @@ def test_dates(rng, run, rows):
     assert_allclose(values, fit.predict(t[:9]), atol=0.05)
     _, bandwidth = run(psd.kernel_density(chunked(t), t[0], **omit))
     assert_near(bandwidth, ps.kernel_density(t, **omit).bandwidth, 1.05)
-    frame = pd.DataFrame({"t": t, "a": rng.random(rows)})
+    frame = pd.DataFrame({"t": t, "a": u + rng.normal(size=rows)})
     _, bandwidth = run(psd.kernel_density(frame, frame[:3], **omit))
     assert_near(bandwidth, ps.kernel_density(frame, **omit).bandwidth, 1.05)
 

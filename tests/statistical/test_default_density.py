@@ -1,13 +1,16 @@
-"""The default density on point masses, repeated draws and rounded data.
+"""The default density on point masses, repeated draws, rounded data and shapes in several columns.
 
-bench/default_density.py is the full study. Any warning that a test does not expect fails it.
+bench/default_density.py and bench/density_shapes.py are the full studies.
+Any warning that a test does not expect fails it.
 """
 
 import warnings
 
+import density_shapes as study
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import pysmooth as ps
 
@@ -80,7 +83,9 @@ def test_point_masses_in_dates_and_in_several_columns(rng):
     assert in_days == pytest.approx(warned(x[:, 1], r"at 0 \(60% of the rows"))
     warned(days + np.timedelta64(90, "s"), "at 90 s ")
     both = warned(pd.DataFrame(x, columns=["age", "pay"]), "^column 'pay' of x has a point mass")
-    np.testing.assert_allclose(both, [chosen(x, "scott")[0], chosen(x[900:], "scott")[1]])
+    np.testing.assert_allclose(both, chosen(x[900:]), rtol=1e-3)
+    ruled = warned(x, "^column 1 of x has a point mass", selector=[1, "auto"])
+    np.testing.assert_allclose(ruled[1], chosen(x[900:], "scott")[1])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -110,7 +115,8 @@ def test_copies_count_only_where_whole_rows_repeat(rng, copies):
     repeated = x.repeat(copies, axis=0)
     np.testing.assert_allclose(chosen(repeated), chosen(x), rtol=0.1)
     repeated[:, 1] = rng.normal(size=len(repeated))
-    np.testing.assert_allclose(chosen(repeated), chosen(repeated, "scott"))
+    np.testing.assert_allclose(chosen(repeated, [1, "auto"])[1], chosen(repeated, "scott")[1])
+    np.testing.assert_allclose(chosen(repeated), chosen(repeated, "scott"), rtol=0.05)
 
 
 def test_a_resample_of_rounded_values(rng):
@@ -137,3 +143,56 @@ def test_steep_counts_and_round_numbers_are_no_point_masses(rng):
     x = rng.normal(40, 6, 4000)
     x = np.where(rng.random(4000) < 0.7, x.round(), x.round(2))
     assert peaks(x, chosen(x)) <= peaks(x, "silverman") + 1
+
+
+def held_out(x, held, bandwidth="auto"):
+    return ps.kernel_density(x, bandwidth=bandwidth).logpdf(held).mean()
+
+
+def test_correlated_normal_columns_are_fitted_as_well_as_by_scipy(rng):
+    truth, errors = np.array([[1, 0.99], [0.99, 1]]), []
+    for _ in range(30):
+        fit = ps.kernel_density(x := study.correlated(rng, 300, 2))
+        ours = fit.correlation * np.outer(fit.bandwidth, fit.bandwidth)
+        kernels = ours, stats.gaussian_kde(x.T).covariance
+        errors.append([study.squared_error(x, kernel, truth) for kernel in kernels])
+    assert np.less_equal(*np.mean(errors, axis=0))
+    assert 0.5 < np.mean(fit.pdf(study.correlated(rng, 4000, 2)) >= fit.height(0.5)) < 0.6
+
+
+@pytest.mark.parametrize("shape", [study.clusters, study.crosswise, study.ridge])
+@pytest.mark.parametrize("dim", [2, 3])
+def test_clusters_and_ridges_are_fitted_as_well_as_by_cross_validation(rng, shape, dim):
+    x, held = shape(rng, 600, dim), shape(rng, 2000, dim)
+    assert held_out(x, held) > held_out(x, held, "cv") - 0.1
+
+
+def test_detail_that_only_all_the_rows_show(rng):
+    centres = rng.normal(size=(4000, 2))
+    x = centres[rng.integers(4000, size=30_000)] + rng.normal(0, 0.003, (30_000, 2))
+    assert chosen(x).max() < 0.01
+
+
+def test_rounding_and_heaps_are_no_detail_in_two_columns(rng):
+    x = 9 * study.correlated(rng, 4000, 2, 0.5)
+    plain, heaped = chosen(x), x.round()
+    np.testing.assert_allclose(chosen(heaped), plain, rtol=0.05)
+    heaped[::2, 0] = 5 * (x[::2, 0] / 5).round()
+    assert (chosen(heaped) > 0.8 * plain).all()
+    fit = ps.kernel_density((x @ [[1, 1], [0, 0.03]]).round())
+    kernel = fit.correlation * np.outer(fit.bandwidth, fit.bandwidth)
+    assert np.linalg.eigvalsh(kernel)[0] > 0.25 * (1 - 1e-9)
+
+
+def test_a_wall_is_no_detail(rng):
+    x = rng.random((2000, 2))
+    rule = chosen(x, "scott")
+    assert (chosen(x) < 0.7 * rule).all()
+    assert (chosen(x, bounds=(0, 1)) > rule).all()
+
+
+def test_long_tails_need_an_adaptive_bandwidth(rng):
+    x, held = study.student(rng, 500, 2), study.student(rng, 2000, 2)
+    fit = ps.kernel_density(x, bandwidth="adaptive")
+    assert fit.logpdf(held).mean() > max(held_out(x, held, h) for h in np.geomspace(0.3, 100, 12))
+    assert study.islands(fit, 0.95, 100) <= 3

@@ -18,11 +18,12 @@ from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._data.tables import Table, read_shaped
 from pysmooth._densities.blend import Widths
 from pysmooth._densities.bounds import Box
-from pysmooth._densities.correlation import kernel_matrix, shadow, split_matrix, tidied, triangle
+from pysmooth._densities.correlation import kernel_matrix, shadow, split_matrix, tidied
 from pysmooth._densities.counts import by_input_row, reweighted
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
 from pysmooth._engine.kernels import GAUSSIAN
+from pysmooth._engine.space import triangle
 
 
 class Model(NamedTuple):

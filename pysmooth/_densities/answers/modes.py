@@ -10,6 +10,7 @@ from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._core import Finder
 from pysmooth._densities import sphere
 from pysmooth._densities.blend import Blend
+from pysmooth._densities.bounds import Box
 
 # In bandwidths: the distance between starting points, the longest step, the distance within which
 # climbers count as one, and the spacing of the differences that give the curvature.
@@ -67,6 +68,15 @@ class _Landscape:
         moved, box = self._shifted(points, steps), self._blend.box
         return moved if box is None else box.fold(moved)
 
+    def with_walls(self, points: Floats, box: Box, stretch: float) -> Floats:
+        """With their feet on the walls nearby, where a kernel and its image make new maxima."""
+        reach, feet = 2 * stretch * np.hypot.reduce(np.abs(self._matrix), axis=1), [points]
+        walls = np.where(points - box.low < box.high - points, box.low, box.high)
+        near = np.abs(points - walls) < reach
+        for axes in [*np.eye(self.dim, dtype=bool)[box.walled_axes()], True]:
+            feet.append(np.where(near & axes, walls, points)[(near & axes).any(axis=1)])
+        return np.concatenate(feet)
+
     def heights(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self._blend.scaled(points, False, self._run)[:, 0])
@@ -119,6 +129,9 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
             steps = np.tile(np.arange(-8, 9) * apart / 4, len(points))[:, None]
             points = land.moved(points.repeat(17, axis=0), steps)
             points, apart = points[land.spaced(points, apart / 5)], apart / 4
+        if blend.box is not None:
+            points = land.with_walls(points, blend.box, stretch)
+            points = points[land.spaced(points, apart / 2)]
         sizes = np.full(len(points), stretch), np.full(len(points), apart)
         groups.append(_Climbers(points, np.empty(len(points)), *sizes))
     starts = _Climbers.joined(groups)

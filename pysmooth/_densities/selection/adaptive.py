@@ -20,9 +20,9 @@ from pysmooth._engine.kernels import GAUSSIAN, Kernel
 _FEWEST_ROWS = 4.0
 # In octaves: the most by which a row's bandwidth falls below the typical one, and exceeds it.
 _NARROWEST, _WIDEST = -2, 30
-# Each step that occurs costs a pass over the queries. From so many octaves on, where rows are few,
-# only every second step is used, and then only every fourth.
-_COARSER = (1.5, 3)
+# Each step that occurs costs a pass over the queries. From each of these octaves on, where rows
+# are few, only half as many steps are used.
+_COARSER = np.array([1.5, 3, 6])
 
 
 def _octaves_to_fill(
@@ -42,7 +42,7 @@ def _octaves_to_fill(
 
 
 def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
-    """In octaves: where the kernel spans every bounded column or cycle, and widening is idle."""
+    """In octaves: where the kernel reaches across every bounded column or cycle."""
     spans = np.full(len(lengths), np.inf) if box is None else box.high - box.low
     if (geometry := dataset.layout.geometry) is not None:
         spans[geometry.cycles] = geometry.sizes[geometry.cycles]
@@ -50,7 +50,7 @@ def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
         spans, lengths = spans[geometry.measured], lengths[geometry.measured]
     # A kernel that is many times one column's span has too many images to sum.
     ratios = np.log2(spans) - np.log2(lengths)
-    return float(np.clip(min(ratios.max() - 1, ratios.min() + 1), 0, _WIDEST))
+    return float(np.clip(min(ratios.max() - 2, ratios.min() + 1), 0, _WIDEST))
 
 
 def adaptive_widths(
@@ -81,8 +81,8 @@ def adaptive_widths(
         rounding = np.linalg.norm(np.linalg.inv(matrix) * narrowest, 2)
     else:
         rounding = (narrowest[measured] / lengths[measured]).max()
-    lowest = min(math.log2(max(rounding, 2.0**_NARROWEST)), 0)
-    strides = 1 + (octaves > _COARSER[0]) + 2 * (octaves > _COARSER[1])
+    lowest = min(math.log2(max(float(rounding), 2.0**_NARROWEST)), 0)
+    strides = 2 ** _COARSER.searchsorted(octaves)
     steps: Integers = np.rint(octaves * STEPS_PER_OCTAVE / strides).astype(np.int64) * strides
     limits = math.ceil(lowest * STEPS_PER_OCTAVE), math.floor(ceiling * STEPS_PER_OCTAVE)
     return Widths(choice.lengths, choice.correlation, np.clip(steps, *limits))

@@ -177,4 +177,4 @@ class Evidence:
                     root = _steadied(root, part, run, tick)
                 return np.array([max(root, least[0])])
             warn(f"{NO_ROOT}, so Scott's rule chose the bandwidth")
-        return np.maximum(normal_reference(smooth), least)
+        return np.asarray(np.maximum(normal_reference(smooth), least))

@@ -11,6 +11,7 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Floats
 from pysmooth._data.geometry import refuse
+from pysmooth._densities.bounds import Box
 from pysmooth._densities.selection.automatic import Evidence
 from pysmooth._densities.selection.cross_validation import cross_validate
 from pysmooth._densities.selection.lines import Lines
@@ -80,6 +81,7 @@ def select_kernel(
     settings: Settings,
     given: Floats | None = None,
     correlation: Floats | str | None = None,
+    box: Box | None = None,
 ) -> Choice:
     """The entries of `given` that are not NaN are held, and so is a correlation other than "auto".
     A rule leaves each λ to the likelihood."""
@@ -98,7 +100,7 @@ def select_kernel(
                 evidence.warn_of_masses()
             searched = automatic and np.isnan(given).all() and layout.geometry is None
             if isinstance(correlation, str) or (searched and layout.width > 1):
-                shaped, correlation = search_shape(evidence, correlation, run, tick)
+                shaped, correlation = search_shape(evidence, correlation, box, run, tick)
                 ruled = shaped if searched else None
             if automatic and ruled is None:
                 ruled = evidence.rule(run, tick)

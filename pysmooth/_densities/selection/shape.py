@@ -13,6 +13,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Line
+from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix
 from pysmooth._densities.selection.automatic import Evidence
 from pysmooth._densities.selection.reference import (
@@ -39,7 +40,7 @@ _GRAIN = 2.0**-32
 # In log-density per row: a round that gains less is the last.
 _SETTLED, _MOST_ROUNDS = 0.004, 6
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
-_SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1], 1.0
+_SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
 # By chance alone, a robust spread may be this much below a normal column's deviation.
 _CHANCE = 1.15
 
@@ -119,7 +120,7 @@ class _Search:
             return
         if not boldly:
             logs *= 0.15 / largest
-        grid = [0, 0.5, 1] if boldly else [0, 1, 2, 4, 8]
+        grid = [0, 0.5, 1, 2, 3] if boldly else [0.0, 1, 2, 4, 8]
         self._along(lambda step: matrix @ (axes * np.exp(step * logs)), grid, 1)
 
     def convinced(self, parameters: int) -> bool:
@@ -149,7 +150,7 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
         raise NoShapeError(
             f"x has {dim} columns and only {rows} rows, too few to show its shape. Each row is one "
             "point: for chains by draws, or a column per point, pass x.ravel() or x.T"
-            if rows < dim
+            if rows + 1 < dim
             else ""
         )
     if dim > MOST_SEARCHED_COLUMNS:
@@ -171,7 +172,11 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
 
 
 def _search(
-    evidence: Evidence, root: Floats | None, run: _core.Run, tick: Callable[[], object]
+    evidence: Evidence,
+    root: Floats | None,
+    box: Box | None,
+    run: _core.Run,
+    tick: Callable[[], object],
 ) -> Floats:
     spreads = np.array([part.spread() for part in evidence.smooth])
     dim, half_steps = len(spreads), evidence.half_steps / spreads
@@ -181,10 +186,13 @@ def _search(
     shape *= min(1, _CHANCE / math.exp(np.log(np.linalg.norm(shape, axis=1)).mean()))
     kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), root)
 
+    with np.errstate(over="ignore"):
+        box = box and Box(*(np.array(box) - [part.middle for part in evidence.smooth]) / spreads)
+
     def begin(some: Places, unit: Floats) -> tuple[_Search, float]:
         factor = normal_factor(1 / (1 / rows + some.noise), dim)
         widest = _log2_size(kernels.nearest(shape * factor)) + _WIDEST
-        trials = Trials(some, _SCORED, half_steps, run, tick)
+        trials = Trials(some, _SCORED, half_steps, box, run, tick)
         return _Search(trials, kernels, unit * factor, widest), factor
 
     # Kernels are carried from one number of rows to another as the normal one would be.
@@ -195,18 +203,23 @@ def _search(
         search.resize(-3)
         if search.convinced(1):
             unit = search.best.matrix / factor
-    return spreads[:, None] * kernels.nearest(unit * normal_factor(evidence.draws, dim))
+    matrix = kernels.nearest(unit * normal_factor(evidence.draws, dim))
+    return np.asarray(spreads[:, None] * matrix)
 
 
 def search_shape(
-    evidence: Evidence, correlation: Floats | str | None, run: _core.Run, tick: Callable[[], object]
+    evidence: Evidence,
+    correlation: Floats | str | None,
+    box: Box | None,
+    run: _core.Run,
+    tick: Callable[[], object],
 ) -> tuple[Floats | None, Floats | None]:
     """The Gaussian's lengths, or None if the rows show no shape, and its correlation, which is held
     unless it is "auto". The columns are lines."""
     dim = evidence.lines.layout.width
     if isinstance(correlation, str):
         try:
-            return split_matrix(_search(evidence, None, run, tick))
+            return split_matrix(_search(evidence, None, box, run, tick))
         except NoShapeError as error:
             warn_of(error)
             return None, None
@@ -214,6 +227,6 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, run, tick))[0], correlation
+        return split_matrix(_search(evidence, root, box, run, tick))[0], correlation
     except NoShapeError:
         return None, correlation

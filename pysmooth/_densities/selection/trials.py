@@ -9,13 +9,14 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, Sample, Space, sorting_order
+from pysmooth._densities.bounds import Box
 from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.space import whitening
+from pysmooth._engine.space import triangle, whitening
 from pysmooth._engine.sums import Windows, log_totals
 
 # A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
 # the bandwidth. Beyond about this loss, it grows only as log r. See bench/density_shapes.py.
-_SOFTENED = 12.0
+_SOFTENED = 20.0
 # A kernel must gain so many standard errors to replace a simpler choice.
 _CONVINCING = 2.0
 # Keeps the subsets independent of data that was itself drawn with a small seed.
@@ -74,11 +75,12 @@ class Trials:
         places: Places,
         most_scored: int,
         half_steps: Floats,
+        box: Box | None,
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
         """No kernel that is tried may be narrower than the `half_steps` of rounded columns."""
-        self._places, self._run, self._tick = places, run, tick
+        self._places, self._box, self._run, self._tick = places, box, run, tick
         self._chosen = places.first(most_scored)
         shares = places.thinned(most_scored).shares
         self._shares, self._log_own = shares / shares.sum(), np.log(places.shares[self._chosen])
@@ -94,6 +96,15 @@ class Trials:
             windows = windows.some(self._chosen, space)
         return Sample(space, self._places.shares, None), windows
 
+    def _log_inside(self, box: Box, matrix: Floats) -> Floats:
+        """About how much of each window lies within the bounds. Dividing by it stands in for the
+        mirror images, without which a wall would pass for detail."""
+        from scipy.special import ndtr
+
+        at, lengths = self._places.x.take(self._chosen, axis=0), np.linalg.norm(matrix, axis=1)
+        shares = ndtr((box.high - at) / lengths) - ndtr((box.low - at) / lengths)
+        return np.asarray(np.log(np.maximum(shares, 1e-16)).sum(axis=1))
+
     def attempt(self, matrix: Floats) -> Trial:
         logs = log_totals(*self._held_out(matrix), self._run)[:, 0]
         loss = np.maximum(self._log_own - logs, 0)
@@ -101,6 +112,8 @@ class Trials:
         log_volume = GAUSSIAN.log_integral(len(matrix)) + np.linalg.slogdet(matrix)[1]
         # On a grid a location leaves with its whole cell, over which the kernel then has no mass.
         logs -= log_volume + math.log1p(-math.exp(self._log_cell - log_volume))
+        if self._box is not None:
+            logs -= self._log_inside(self._box, matrix)
         return Trial(matrix, logs, float((self._shares * logs).sum()))
 
     def convinces(self, trial: Trial, simpler: Trial, parameters: int) -> bool:
@@ -124,4 +137,4 @@ class Trials:
         second[rows, columns] = np.einsum("i,ij->j", shares, moments[:, 1 + dim :])
         second[columns, rows] = second[rows, columns]
         central = second - np.einsum("i,ij,ik->jk", shares, means, means)
-        return np.linalg.inv(whitening(matrix)), central, second
+        return triangle(matrix), central, second
