@@ -87,7 +87,7 @@ def test_marked_options_combine(name):
 
 @pytest.mark.parametrize(("this", "other"), REFUSED)
 def test_a_pair_that_is_not_built_names_both(this, other):
-    width = 1 + (other == "metric" or "matrix" in this)
+    width = 1 + (other == "metric" or "matrix" in this or "correlation" in this)
     x = X[:, -1:] if other == "categorical" and width == 1 else X[:, :width].round()
     options = {other: {"period": 60, "categorical": [0]}.get(other, VALUES[other])}
     word = next(
@@ -100,11 +100,13 @@ def test_a_pair_that_is_not_built_names_both(this, other):
             "serial",
             "tabulate",
             "projection",
+            "correlation",
         )
         if w in this
     )
     calls = {
         "matrix": lambda: ps.kernel_density(x, bandwidth=[[1, 0.1], [0, 1]], **options),
+        "correlation": lambda: ps.kernel_density(x, correlation="auto", **options),
         "lscv": lambda: ps.kernel_density(x, bandwidth="lscv", **options),
         "serial": lambda: ps.local_polynomial(x, Y, noise="serial", **options),
         "tabulate": lambda: ps.local_polynomial(x, Y, **options).tabulate(),

@@ -57,6 +57,8 @@ def samples():
         "cells": (ps.histogram_regression(line, y), "predict", LINE),
         "bins": (ps.histogram_regression(x, y, bins=[3, 2]), "predict", AT),
         "density": (ps.kernel_density(x, weights=w, bounds=[(0, 1), (0, None)]), "logpdf", AT),
+        "correlated density": (ps.kernel_density(x @ matrix), "logpdf", AT @ matrix),
+        "adaptive density": (ps.kernel_density(np.c_[line, y], bandwidth="adaptive"), "pdf", AT),
         "classifier": (ps.plugin_classifier(x, labels, priors=[0.3, 0.7]), "predict_proba", AT),
         "bayes": (ps.plugin_classifier(x, labels, ps.kernel_density), "predict_proba", AT),
         "many classes": (

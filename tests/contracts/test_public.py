@@ -71,11 +71,13 @@ METHOD_CALLS = {
     "cdf": given(X),
     "count": given(radius=0.1),
     "fit": given(X, LABELS),
+    "height": given(0.5),
     "inverse_transform": given(X),
     "nearest": given(k=2),
     "ppf": given(0.5),
     "predict": given(X),
     "predict_proba": given(X),
+    "region": given(0.5),
     "sample": given(2),
     "score": given(X),
     "score_samples": given(X),
@@ -86,6 +88,8 @@ METHOD_CALLS = {
 # Methods that refuse the fit above, whose degree is too low or which is not smooth.
 REFUSED = {
     "histogram_regression": {"tabulate"},
+    # These need more columns, and each gives a density again.
+    "kernel_density": {"conditional", "marginal"},
     "kernel_regression": {"gradient", "hessian"},
     "knn_regression": {"tabulate"},
     "local_likelihood": {"prediction_interval"},
@@ -136,7 +140,7 @@ def test_results_are_of_public_classes(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_fitted_estimators_hold_and_return_public_classes(name):
     estimator = CLASSES[name]().fit(X, LABELS)
-    skipped = {"gradient", "hessian", "prediction_interval", "tabulate"}
+    skipped = {"gradient", "hessian", "prediction_interval", "tabulate"} | REFUSED["kernel_density"]
     assert private_classes(estimator, skipped) == set()
 
 
