@@ -127,8 +127,9 @@ def compare(cases: list[tuple[str, np.ndarray, np.ndarray]], picture: str | None
 
 
 def shapes(rng: Rng, picture: str | None = None) -> None:
-    pairs = itertools.product((2, 3, 6), SHAPES.items())
-    compare([(name, f(rng, ROWS, d), f(rng, HELD_OUT, d)) for d, (name, f) in pairs], picture)
+    # In six columns, ks takes time quadratic in the rows.
+    pairs = itertools.product([(ROWS, 2), (ROWS, 3), (400, 6)], SHAPES.items())
+    compare([(name, f(rng, n, d), f(rng, HELD_OUT, d)) for (n, d), (name, f) in pairs], picture)
 
 
 def real_sets(rng: Rng) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -189,7 +190,7 @@ def islands(fit: ps.DensityFit, mass: float, reach: float) -> int:
 
 
 def tails(rng: Rng) -> None:
-    for rows in 500, 2000, 10_000:
+    for rows in 500, 2000:
         results = []
         for _ in range(8):
             x, held = student(rng, rows, 2), student(rng, HELD_OUT, 2)

@@ -86,7 +86,9 @@ def split_matrix(matrix: Floats) -> tuple[Floats, Floats | None]:
     """The lengths and the correlation of the same kernel."""
     lengths = np.hypot.reduce(np.abs(matrix), axis=1)
     rows = matrix / lengths[:, None]
-    return lengths, tidied(np.einsum("ik,jk->ij", rows, rows))
+    correlation = np.einsum("ik,jk->ij", rows, rows)
+    # Rows at right angles keep a trace of rounding.
+    return lengths, tidied(np.where(np.abs(correlation) > 1e-13, correlation, 0))
 
 
 def shadow(bandwidth: Floats, columns: Integers) -> Floats:
