@@ -10,6 +10,7 @@ from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry import Role
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._densities.bounds import Box
@@ -29,6 +30,8 @@ _MOST_EXPANDED_COLUMNS = 3
 # A part is passed over where its kernels are so many times below the least total that matters,
 # provided that this leaves under such a share of the queries.
 _NEGLIGIBLE, _CULLED = 1e16, 0.9
+# So many bandwidths from zero, floats are a five-hundredth of one apart.
+_MOST_BANDWIDTHS = 1e13
 
 
 class Widths(NamedTuple):
@@ -103,6 +106,16 @@ class Blend:
     def log_volume(self) -> float:
         return log_volume(self.kernel, self.bandwidth, self.geometry)
 
+    @cached
+    def unresolved(self) -> float:
+        """The share of the weight on rows so large that floats cannot trace their kernels."""
+        total, geometry = 0.0, self.geometry
+        lines = np.ones(self._x.shape[1], bool) if geometry is None else geometry.roles == Role.LINE
+        for share, part in zip(self.shares, self.parts, strict=True):
+            coarse = np.abs(part.locations.x[:, lines]) / _MOST_BANDWIDTHS > part.lengths[lines]
+            total += share * np.average(coarse.any(axis=1), weights=part.weights)
+        return float(total)
+
     def wrapped(self, points: Floats) -> Floats:
         """In place."""
         for j in [] if self.geometry is None else self.geometry.cycles:
@@ -113,8 +126,9 @@ class Blend:
     def _distances(self, points: Floats) -> Floats:
         """From a row in the bulk, along the column where that is most first bandwidths."""
         first, distances = self.parts[0], np.zeros(len(points))
-        lengths = np.hypot.reduce(np.abs(first.bandwidth.reshape(points.shape[1], -1)), axis=1)
-        for column, centre, length in zip(points.T, first.locations.x[0], lengths, strict=True):
+        for column, centre, length in zip(
+            points.T, first.locations.x[0], first.lengths, strict=True
+        ):
             np.maximum(distances, np.abs(column - centre) / length, out=distances)
         return distances
 

@@ -188,6 +188,14 @@ class DensityFit(Frozen, kind="kernel density"):
         with self._settings.running("height") as run:
             return Contours(self._blend, run)
 
+    def _require_resolution(self, name: str) -> None:
+        # A tenth of the error that `height` allows.
+        if (share := self._blend.unresolved) > 1e-4:
+            raise ValueError(
+                f"{name} cannot trace the kernels of {share:.2%} of the weight, which lies over "
+                "1e13 bandwidths from zero; remove those rows, or subtract their centre"
+            )
+
     def height(self, mass: Data) -> Any:
         """The height above which the density holds a share `mass` of its mass; one, or (m,).
 
@@ -205,6 +213,7 @@ class DensityFit(Frozen, kind="kernel density"):
         masses, layout = _read_shares(mass, "mass"), self._dataset.layout
         if (wrong := (masses.table.values <= 0) | (masses.table.values >= 1)).any():
             raise ValueError(f"mass must lie in (0, 1); got {masses.table.values[wrong][0]}")
+        self._require_resolution("height")
         source = self._profile if layout.width == layout.dim == 1 else self._contours
         with self._settings.running("height") as run:
             logs = masses.answer(lambda shares: source.log_heights(shares[:, 0], run))
@@ -224,6 +233,7 @@ class DensityFit(Frozen, kind="kernel density"):
                [ 8.04, 11.96]])
         """
         self._require_one_column("region")
+        self._require_resolution("region")
         share = check_fraction(mass[()] if isinstance(mass, np.ndarray) else mass, "mass")
         with self._settings.running("region") as run:
             ends = self._profile.region(share, run)
@@ -273,6 +283,7 @@ class DensityFit(Frozen, kind="kernel density"):
         array([ 1.5, 10. ])
         """
         self._require_kernel("modes", SLOPES)
+        self._require_resolution("modes")
         layout = self._dataset.layout
         refuse(
             layout.geometry, "modes", "take the conditional of a level", but=["period", "metric"]

@@ -85,14 +85,19 @@ class Mixture:
         self._log_weight = math.log(len(x) if weights is None else weights.sum())
         self._log_divisor = self._log_weight + log_volume(kernel, bandwidth, geometry)
 
+    @property
+    def lengths(self) -> Floats:
+        """How far one bandwidth reaches along each column."""
+        matrix = self.bandwidth
+        return matrix if matrix.ndim == 1 else np.hypot.reduce(matrix, axis=1)
+
     def _log_sums(self, at: Floats | None, run: _core.Run) -> Floats:
         windows = Windows.of_bandwidth(self.kernel, self._space, at)
         return log_totals(self._sample, windows, run)[:, 0]
 
     def _images(self, box: Box, at: Floats, log_sums: Floats) -> Iterator[Images]:
         """Those that matter beside the queries' own sums."""
-        diagonal = self.bandwidth.ndim == 1
-        lengths = self.bandwidth if diagonal else np.hypot.reduce(self.bandwidth, axis=1)
+        diagonal, lengths = self.bandwidth.ndim == 1, self.lengths
         reach = np.full((len(at), 1 + len(lengths)), 1 + 1e-9)
         if self.kernel.gaussian:
             # Beyond this, all the weight together is negligible beside the query's own sum. The

@@ -235,6 +235,13 @@ def test_a_conditional_far_from_the_rows_in_three_columns(rng):
     assert_allclose(given.logpdf(rest), fit.logpdf(at) - fit.marginal(1).logpdf(60), atol=1e-7)
 
 
+def test_kernels_that_floats_cannot_trace():
+    fit = ps.kernel_density([0, 1, 1e20], bandwidth=1)
+    for call in fit.modes, lambda: fit.height(0.5), lambda: fit.region(0.5):
+        with pytest.raises(ValueError, match=r"33\.33% of the weight"):
+            call()
+
+
 def test_groups(rng):
     fits = ps.kernel_density(x := rng.normal(size=60), by=np.arange(60) % 2)
     alone = ps.kernel_density(x[1::2])

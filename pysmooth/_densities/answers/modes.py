@@ -18,8 +18,9 @@ _APART, _STRIDE, _MERGED, _NUDGE = 0.5, 0.5, 0.02, 1e-4
 # A maximum is higher by this much, in its logarithm, than places `_MERGED` away.
 _STANDS_OUT = 1e-12
 _CONVERGED = 1e-10
-# Each maximum has a start nearby, so a climber that needs more steps would only repeat another.
-_MOST_STEPS = 60
+# A maximum is within √d bandwidths of a row. So a climber that needs more steps, or goes so many
+# times as far, would only repeat another.
+_MOST_STEPS, _FARTHEST = 60, 4
 # So many entries of Hessians are held at once.
 _ENTRIES = 1 << 21
 
@@ -31,6 +32,8 @@ class _Climbers(NamedTuple):
     # In the narrowest bandwidth: that of the kernels nearby, and the longest step that is trusted.
     scales: Floats
     radii: Floats
+    # How far each has come, in the bandwidths along its way.
+    ways: Floats
 
     def some(self, chosen: Flags | Integers | slice) -> "_Climbers":
         return _Climbers(*(field[chosen] for field in self))
@@ -111,9 +114,9 @@ class _Landscape:
                 placed += [*radius * sphere.unit_vectors(points[:, self._pair]).T]
         return Finder(np.column_stack(placed), None, self._run).cover(distance, self._run)
 
-    def distinct(self, climbers: _Climbers) -> _Climbers:
-        """Highest first."""
-        climbers = climbers.some(np.argsort(-climbers.heights, kind="stable"))
+    def distinct(self, climbers: _Climbers, ranks: Floats) -> _Climbers:
+        """In ascending order of `ranks`."""
+        climbers = climbers.some(np.argsort(ranks, kind="stable"))
         return climbers.some(self.spaced(climbers.points, _MERGED))
 
 
@@ -132,7 +135,7 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
         if blend.box is not None:
             points = land.with_walls(points, blend.box, stretch)
             points = points[land.spaced(points, apart / 2)]
-        sizes = np.full(len(points), stretch), np.full(len(points), apart)
+        sizes = np.full(len(points), stretch), np.full(len(points), apart), np.zeros(len(points))
         groups.append(_Climbers(points, np.empty(len(points)), *sizes))
     starts = _Climbers.joined(groups)
     starts = starts._replace(heights=land.heights(starts.points))
@@ -141,7 +144,7 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
 
 def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]:
     """One step. Those that go on, and those that have come to a maximum."""
-    points, heights, scales, radii = climbers
+    points, heights, scales, radii, ways = climbers
     slopes, bends, axes = land.derivatives(climbers)
     scales = 1 / np.sqrt(np.maximum(-bends[:, 0], scales**-2))
     # Taking every bend as downward leads uphill from a saddle too.
@@ -158,7 +161,7 @@ def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]
     stalled = (reached <= heights) & (lengths < _NUDGE * scales)
     radii = np.where(better, np.minimum(2 * radii, _STRIDE * scales), lengths / 4)
     points, heights = np.where(better[:, None], tried, points), np.where(better, reached, heights)
-    climbers = _Climbers(points, heights, scales, radii)
+    climbers = _Climbers(points, heights, scales, radii, ways + better * lengths / scales)
     done = stalled | (lengths < _CONVERGED * scales)
     ended, dim = climbers.some(done), land.dim
     # A flat top has no curvature to tell it by, so the heights around it decide.
@@ -166,7 +169,7 @@ def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]
     steps = np.concatenate([steps, -steps], axis=1).reshape(-1, dim)
     around = land.heights(land.moved(ended.points.repeat(2 * dim, axis=0), steps))
     peaks = around.reshape(-1, 2 * dim).max(axis=1) < ended.heights - _STANDS_OUT
-    return climbers.some(~done), ended.some(peaks)
+    return climbers.some(~done & (climbers.ways < _FARTHEST * math.sqrt(dim))), ended.some(peaks)
 
 
 def find_modes(blend: Blend, run: _core.Run) -> Floats:
@@ -178,6 +181,8 @@ def find_modes(blend: Blend, run: _core.Run) -> Floats:
         if (count := len(climbers.points)) == 0:
             break
         results = [_climb(land, climbers.some(slice(i, i + batch))) for i in range(0, count, batch)]
-        climbers = land.distinct(_Climbers.joined([going for going, _ in results]))
+        climbers = _Climbers.joined([going for going, _ in results])
+        climbers = land.distinct(climbers, climbers.ways)
         found += [peaks for _, peaks in results]
-    return land.distinct(_Climbers.joined(found)).points
+    modes = _Climbers.joined(found)
+    return land.distinct(modes, -modes.heights).points

@@ -35,7 +35,7 @@ def _grid_of(part: Mixture, span: float, run: _core.Run) -> Floats:
         return grid
     # The uniform kernel jumps at its ends, so each gets a point on either side.
     ends = [1.0] if part.kernel.exponent else [1 - 1e-9, 1 + 1e-9]
-    corners = bandwidth * np.array([0, *ends, *np.negative(ends), -2, 2])
+    corners = bandwidth * np.array([*ends, *np.negative(ends)] + [0] * (part.kernel.power % 2))
     return np.append(grid, x[:, None] + corners)
 
 

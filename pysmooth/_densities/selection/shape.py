@@ -29,8 +29,9 @@ from pysmooth._tuning.search import MOST_SEARCHED_COLUMNS
 # So many locations give the covariance, and so many the shape. As many are then held out from all
 # the others, to find detail that the few were too thin to show.
 _FOR_COVARIANCE, _SCORED = 20_000, 2000
-# Beyond three columns each pair costs its own time, so at most so many are summed over.
-_MOST_SUMMED = 50_000
+# Beyond three columns each pair costs its own time, so at most so many values are summed over, and
+# so many held out.
+_MOST_SUMMED, _MOST_HELD_OUT, _FEWEST_SCORED = 240_000, 8000, 250
 # Windows in more columns hold too few rows to have a shape, so only their size is searched.
 _MOST_SHAPED_COLUMNS = 12
 # In spreads. A narrower kernel would lose digits when it is turned, and farther rows tell nothing.
@@ -98,10 +99,12 @@ class _Search:
         if (found := tried[line.best()[0]]).score > self.best.score + 1e-9:
             self.best = found
 
-    def resize(self, *probes: float) -> None:
+    def resize(self, *, leap: bool) -> None:
+        """A leap to a 64th of the volume finds clumps that no small step would gain by."""
         matrix = self.best.matrix
+        probes = [-6 / len(matrix)] if leap else []
         room = self._widest - _log2_size(matrix)
-        grid = sorted({min(octaves, max(room, 0.0)) for octaves in _SIZES})
+        grid = sorted({min(octaves, max(room, 0.0)) for octaves in (*_SIZES, *probes)})
         self._along(lambda octaves: matrix * 2.0**octaves, grid, *probes)
 
     def reshape(self, *, boldly: bool) -> None:
@@ -133,7 +136,7 @@ class _Search:
             before = self.best.score
             if shaped:
                 self.reshape(boldly=boldly)
-            self.resize(*([-3] if count == 0 else []))
+            self.resize(leap=count == 0)
             if not self.convinced(1):
                 break
             if self.best.score - before < _SETTLED:
@@ -192,15 +195,16 @@ def _search(
     def begin(some: Places, unit: Floats) -> tuple[_Search, float]:
         factor = normal_factor(1 / (1 / rows + some.noise), dim)
         widest = _log2_size(kernels.nearest(shape * factor)) + _WIDEST
-        trials = Trials(some, _SCORED, half_steps, box, run, tick)
+        scored = max(min(_SCORED, _MOST_HELD_OUT // dim), _FEWEST_SCORED)
+        trials = Trials(some, scored, half_steps, box, run, tick)
         return _Search(trials, kernels, unit * factor, widest), factor
 
     # Kernels are carried from one number of rows to another as the normal one would be.
     search, factor = begin(places.thinned(_SCORED), shape)
     unit = search.best.matrix / factor if search.run() else shape
     if len(places.x) > 2 * _SCORED:
-        search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED), unit)
-        search.resize(-3)
+        search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED // dim), unit)
+        search.resize(leap=True)
         if search.convinced(1):
             unit = search.best.matrix / factor
     matrix = kernels.nearest(unit * normal_factor(evidence.draws, dim))
