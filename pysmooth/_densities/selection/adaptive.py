@@ -20,6 +20,9 @@ from pysmooth._engine.kernels import GAUSSIAN, Kernel
 _FEWEST_ROWS = 4.0
 # In octaves: the most by which a row's bandwidth falls below the typical one, and exceeds it.
 _NARROWEST, _WIDEST = -2, 30
+# In octaves. Adapting lowers the bias, so in one column the best typical bandwidth is wider than
+# Sheather and Jones's; in more, held-out rows lose by it. See bench/default_density.py.
+_WIDER = 0.25
 # Each step that occurs costs a pass over the queries. From each of these octaves on, where rows
 # are few, only half as many steps are used.
 _COARSER = np.array([1.5, 3, 6])
@@ -56,7 +59,7 @@ def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
 def adaptive_widths(
     dataset: Dataset, choice: Choice, kernel: Kernel, box: Box | None, run: _core.Run
 ) -> Widths:
-    """The chosen lengths are those of a row whose pilot density is the geometric mean of all."""
+    """The pilot has the chosen lengths, and the steps count from them."""
     assert choice.evidence is not None
     x, layout, geometry = dataset.x, dataset.layout, dataset.layout.geometry
     measured = np.arange(layout.width) if geometry is None else geometry.measured
@@ -74,6 +77,7 @@ def adaptive_widths(
         # Beyond two columns, the law would widen a kernel faster than its window had to.
         logs[sparse] = math.log(least) - min(layout.dim, 2) * math.log(2) * octaves
     octaves = (np.average(logs, weights=dataset.weights) - logs) / (2 * math.log(2))
+    octaves += _WIDER * (layout.dim == 1)
 
     narrowest = np.zeros(layout.width)
     narrowest[measured] = choice.evidence.half_steps
