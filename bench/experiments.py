@@ -65,7 +65,7 @@ def regression(figure: Figure) -> bool:
 
 
 def additive(figure: Figure) -> bool:
-    sizes, misses, ax = [2**11, 2**13, 2**15, 2**17], [], figure.subplots()
+    sizes, misses, ax = [2**12, 2**14, 2**16, 2**18], [], figure.subplots()
     for is_additive, dim in (False, 8), (True, 8), (True, 3), (True, 1):
         errors = simulations.additive_errors(is_additive, dim, sizes, repeats=40 // dim + 5)
         exponent = theory.regression_exponent(1 if is_additive else dim, smoothness=2)

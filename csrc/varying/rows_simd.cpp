@@ -46,7 +46,7 @@ class RowSolver {
   // Of the fit, for `functional_`.
   double value() const;
   double variance(const Equations& equations);
-  bool determined(const Equations& equations, const double* z);
+  bool determined(const Equations& equations);
   void write_probe(const Equations& equations, Index number);
 
   const VaryingPass& pass_;
@@ -146,13 +146,14 @@ double RowSolver::variance(const Equations& equations) {
   return found.freedom > 0.1 ? found.variance : kNaN;
 }
 
-// Whether each dropped regressor has the value that the window's rows imply from the kept terms.
-bool RowSolver::determined(const Equations& equations, const double* z) {
-  for (int k = 0; k < regressors_; ++k) {
-    if (kept_[k]) continue;
+// Whether each term that the regressors caused to be dropped has the value that the window's rows
+// imply from the kept terms.
+bool RowSolver::determined(const Equations& equations) {
+  for (int k = 0; k < size_; ++k) {
+    if (kept_[k] || !window_.kept[k / regressors_]) continue;
     for (int s = 0; s < size_; ++s) solution_[s] = product(s, k);
     solve(equations, solution_.data());
-    double gap = z[k] - origin_[k], size = __builtin_sqrt(product(k, k) / window_.moments[0][0]);
+    double gap = functional_[k], size = __builtin_sqrt(product(k, k) / window_.moments[0][0]);
     for (int s = 0; s < size_; ++s) {
       const double part = kept_[s] ? solution_[s] * functional_[s] : 0;
       gap -= part, size += __builtin_fabs(part);
@@ -170,7 +171,7 @@ void RowSolver::write_probe(const Equations& equations, Index number) {
   for (int s = 0; s < size_; ++s) functional_[s] = window_.query[s / regressors_] * centred(s);
   const double base = wanted_.centres ? wanted_.centres[regressors_] : 0;
   probes.predictions[number] =
-      !probes.strict || determined(equations, z) ? value() + origin_[regressors_] + base : kNaN;
+      !probes.strict || determined(equations) ? value() + origin_[regressors_] + base : kNaN;
   if (!probes.leverages) return;
   solve(equations, functional_.data());
   double leverage = 0;
@@ -205,7 +206,11 @@ void RowSolver::serve(Index query) {
   }
 
   for (int k = 0; k < regressors_; ++k) {
-    if (!kept_[k]) continue;
+    // Without its slopes, a coefficient would be that of some other place in the window.
+    bool whole = true;
+    for (int t = 0; t < pass_.design.size; ++t)
+      whole &= kept_[t * regressors_ + k] || !window_.kept[t];
+    if (!whole) continue;
     const double* const centres = k == 0 ? wanted_.centres : nullptr;
     for (int s = 0; s < size_; ++s) {
       const int l = s % regressors_;

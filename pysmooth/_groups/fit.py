@@ -15,7 +15,7 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import check_workers
 from pysmooth._base.types import Data, Flags, Floats, Integers
-from pysmooth._data.dataset import read_at
+from pysmooth._data.dataset import Queries, read_at
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Table
 from pysmooth._groups.batch import Batch, restore_batch
@@ -186,12 +186,13 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         self, name: str, /, at: Data = None, *arguments: Any, by: Data = None, **options: Any
     ) -> Any:
         ask = asking(name, *arguments, **options)
-        if at is None:
-            if by is not None:
-                raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        join, dataset = getattr(self._example, f"_join_{name}", None), self._split.dataset
+        if at is None and by is not None:
+            raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        if at is None and (not join or all(v is None for v in (*arguments, *options.values()))):
             return self._at_rows(name, ask)
-        queries = read_at(at, self._split.dataset.layout)
-        if join := getattr(self._example, f"_join_{name}", None):
+        queries = Queries(dataset.table, False) if at is None else read_at(at, dataset.layout)
+        if join:
             # Its other arguments have an entry for each query, and travel as further columns.
             queries, ask = join(at, queries, *arguments, **options), asking(name)
         table = queries.table
@@ -201,10 +202,12 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         def shaped(array: NDArray[Any]) -> Any:
             return queries.answer(lambda _: array, blank_of(array))
 
-        if by is not None:
+        if by is not None or at is None:
             check_paired(at=at, by=by)
-            groups = self._split.find_each(by, len(table.values))[present]
-            return map_arrays(shaped, self._matched(name, ask, points, groups))
+            groups = (
+                self._split.codes if at is None else self._split.find_each(by, len(table.values))
+            )
+            return map_arrays(shaped, self._matched(name, ask, points, groups[present]))
 
         def shaped_by_group(array: NDArray[Any]) -> Any:
             result = shaped(array.swapaxes(0, 1))

@@ -266,6 +266,56 @@ def test_tied_rows_that_share_an_effect_do_not_make_a_curve_rough(rng):
     assert fit.effective_df < 15 and np.abs(fit.effects(between)).max() < 4
 
 
+@pytest.mark.parametrize("period", [None, 7])
+def test_a_step_among_a_few_values_is_followed(rng, period):
+    x = np.c_[rng.integers(7, size=3000), rng.random(3000)]
+    step = (x[:, 0] >= 5) - np.mean(x[:, 0] >= 5)
+    fit = ps.additive_model(x, step + rng.normal(0, 0.3, 3000), period=[period, None])
+    limits = fit.interval(term=0)
+    assert np.abs(fit.effects()[:, 0] - step).max() < 0.08
+    assert np.abs((limits.center - step) / limits.standard_error).max() < 3.5
+
+
+def test_a_level_that_goes_with_an_isolated_value_is_still_determined(rng):
+    distance = np.append(rng.uniform(0, 25, 60), [49.6, 49.8])[rng.integers(62, size=6000)]
+    x = pd.DataFrame({"distance": distance, "carrier": np.where(distance == 49.8, "b", "a")})
+    fit = ps.additive_model(x, rng.random(6000) < 0.3, family="binomial", bandwidth=0.5)
+    assert np.abs(fit.linear["carrier[b]"]).max() < 1
+
+
+def test_a_sentinel_does_not_hide_a_curve(rng):
+    x, y, truth = wavy(rng, 1000)
+    x[0, 0] = 999_999_999
+    assert np.std((ps.additive_model(x, y).predict() - truth)[1:]) < 0.08
+
+
+@pytest.mark.parametrize("spread", [3, 5])
+def test_a_few_heavy_rows_are_not_interpolated(rng, spread):
+    x, y, truth = wavy(rng, 1500)
+    fit = ps.additive_model(x, y, weights=rng.lognormal(0, spread, 1500))
+    assert np.std(fit.predict() - truth) < 0.45
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scoring_converges_along_a_skewed_column(seed):
+    rng = np.random.default_rng(seed)
+    u, b = rng.normal(0, 2, 1000), rng.uniform(0, 6, 1000)
+    chances = special.expit(u / 2 + np.cos(b))
+    fit = ps.additive_model(np.c_[np.exp(u), b], rng.random(1000) < chances, family="binomial")
+    assert np.std(fit.predict() - chances) < 0.1 and fit.predict()[u.argmax()] > 0.5
+
+
+def test_a_coefficient_that_rests_on_one_cluster_is_not_certain(rng):
+    (x, y, _), labels = wavy(rng, 900), np.arange(900) % 30
+    fit = ps.additive_model(np.c_[x, labels == 0], y + rng.normal(size=30)[labels], clusters=labels)
+    assert 0.7 < fit.linear["x3"].standard_error < 1.4
+    fits = (
+        ps.additive_model(np.c_[x, labels % 6], y, categorical=[3], clusters=c)
+        for c in (None, labels % 6)
+    )
+    assert_allclose(*(fit.linear["x3[1.0]"].standard_error for fit in fits), 0.15)
+
+
 def test_prediction_intervals_follow_the_noise(rng):
     x = rng.random((4000, 3))
     y, new = np.sin(4 * x[:, 0]) + (0.2 + x[:, 1]) * rng.exponential(size=(2, 4000))
@@ -318,6 +368,8 @@ def test_the_regressor_is_the_function(rng):
         ({"linear": [0], "bandwidth": {0: 5}}, "bandwidth.*linear"),
         ({"bandwidth": [1, 2]}, "each of the 3 columns"),
         ({"bandwidth": {1: -1}}, "bandwidth of 'x1' must be positive"),
+        ({"bandwidth": {1: 1, "x1": 2}}, "'x1' twice"),
+        ({"linear": [0, 1, 2], "bandwidth": 1}, "needs a smooth term"),
         ({"family": "normal"}, "family must be one of"),
         ({"trials": 3}, "trials goes with family='binomial'"),
         ({"family": "poisson", "y": np.zeros(30)}, "no events"),

@@ -119,6 +119,19 @@ def test_a_regressor_that_adds_nothing_is_named(rng, extra):
     plain = ps.varying_coefficients(x, y, z, bandwidth=0.3)
     assert_allclose(fit.coefficients(), np.c_[plain.coefficients(), np.full(80, np.nan)])
     assert_allclose(fit.standard_errors()[:, :3], plain.standard_errors())
+    with pytest.warns(ps.SmoothingWarning, match="1 of 2 predictions are NaN"):
+        found = fit.predict(x[:2], np.c_[z[:2], third[:2] + np.array([0, 1])])
+    assert_allclose(found, [plain.predict()[0], np.nan])
+
+
+def test_a_coefficient_without_its_slope_is_not_given(rng):
+    x, z = rng.uniform(0, 6, 200), np.zeros(200)
+    z[0] = 1
+    fit = ps.varying_coefficients(x, x + z, z, degree=1, bandwidth=2)
+    with pytest.warns(ps.SmoothingWarning, match="'z0' at 1 of 1"):
+        assert_allclose(fit.coefficients(2.0), [2, np.nan])
+    with pytest.warns(ps.SmoothingWarning, match="1 of 3 predictions"):
+        assert_allclose(fit.predict([2, 2, x[0]], [0, 1, 1]), [2, np.nan, x[0] + 1])
 
 
 def test_a_regressor_that_is_constant_in_some_windows(instruction_set, rng):
@@ -193,6 +206,7 @@ def test_frames_dates_missing_rows_and_groups(rng):
     assert fits[1].names == ("intercept", "a", "b") and np.isnan(fits.residuals[7])
     assert_allclose(fits.coefficients()[rows], single.coefficients())
     assert_allclose(fits.predict(days, frame[["b", "a"]], by=by), fits.predict())
+    assert_allclose(fits.predict(z=frame), fits.predict())
     assert_allclose(fits.predict(days[:3], z=frame[:3])[1], single.predict([0, 1, 2], z[:3]))
     assert_array_equal(pickle.loads(pickle.dumps(fits)).standard_errors(), fits.standard_errors())
     assert [text.get_text() for text in fits.plot()[0].get_legend().get_texts()] == ["0", "1"]

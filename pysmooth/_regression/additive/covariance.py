@@ -27,6 +27,8 @@ from pysmooth._regression.additive.model import AdditiveModel, Solution
 MOST_COLUMNS = 6000
 # Queries are taken in batches of about so many numbers.
 _BATCH = 1 << 22
+# Above this leverage, a cluster's mean residual says next to nothing of its mean.
+_FITTED_OUTRIGHT = 0.9
 
 
 def as_sparse(bases: list[Basis]) -> Any:
@@ -118,12 +120,18 @@ def _find_smoother(
 
 
 def _between_clusters(
-    bases: list[Basis], influence: Floats, clusters: Integers, weights: Floats, scores: Floats
+    bases: list[Basis],
+    influence: Floats,
+    clusters: Integers,
+    weights: Floats,
+    scores: Floats,
+    variances: Floats,
 ) -> Floats:
     """The sum over clusters of the products of their sums of scores.
 
     A fit follows a cluster's mean by that mean's leverage, so the mean residual is enlarged to what
-    it would be without the cluster, as in the jackknife.
+    it would be without the cluster, as in the jackknife. Where a term fits the mean outright, it is
+    taken to vary as the others' do, and at least as the `variances` of independent scores imply.
     """
     places = clusters, np.arange(len(clusters))
     by_score, by_weight = (
@@ -134,12 +142,21 @@ def _between_clusters(
     )
     totals = np.bincount(clusters, weights)
     means, products = np.bincount(clusters, scores) / totals, np.zeros_like(influence)
-    for start in range(0, len(totals), step := max(_BATCH // len(influence), 1)):
-        some = slice(start, start + step)
+    step, leverages = max(_BATCH // len(influence), 1), np.empty(len(totals))
+    batches = [slice(start, start + step) for start in range(0, len(totals), step)]
+    for some in batches:
+        leverages[some] = (
+            np.einsum("ij,ij->i", by_weight[some] @ influence, by_weight[some].toarray())
+            / totals[some]
+        )
+    fitted = leverages > _FITTED_OUTRIGHT
+    held_out = np.where(fitted, 0, means / np.minimum(1 - leverages, 1))
+    typical = np.square(held_out).sum() / max(np.count_nonzero(~fitted), 1)
+    unseen = fitted * np.sqrt(np.maximum(typical, np.bincount(clusters, variances) / totals**2))
+    for some in batches:
         columns = by_weight[some].toarray()
-        leverages = np.einsum("ij,ij->i", by_weight[some] @ influence, columns) / totals[some]
-        growth = 1 / np.clip(1 - leverages, 0.2, 1) - 1
-        sums = by_score[some].toarray() + (growth * means[some])[:, None] * columns
+        sums = by_score[some].toarray() + (held_out - means)[some, None] * columns
+        sums = np.vstack([sums, (unseen[some, None] * columns)[fitted[some]]])
         products += sums.T @ sums
     return products
 
@@ -252,7 +269,9 @@ class Covariance:
         if model.clusters is None:
             return columns.cross(scores * scores + shrunk, run)
         self.freedom = min(self.freedom, int(model.clusters.max()))
-        between = _between_clusters(bases, influence, model.clusters, weights, scores)
+        between = _between_clusters(
+            bases, influence, model.clusters, weights, scores, self.dispersion * variances
+        )
         return between + columns.cross(shrunk, run)
 
     def _variances(

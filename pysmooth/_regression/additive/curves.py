@@ -15,10 +15,11 @@ from pysmooth._regression.additive.terms import Term
 
 # A window holds so many rows for each term of its polynomial, as in the default local polynomial.
 _ROWS_PER_TERM = 5
-# Tied rows count as at most so many. However many there are, a polynomial through a few values
-# would swing between them, and take over any level of a category that one of them goes with.
-_MOST_TIED = 3
-# And so many rows of each outcome, as in the default local likelihood.
+# Up to so many values, such as ratings, years of school or hours of the day, may be followed one by
+# one. Among more, tied rows count as at most three: however many they are, a polynomial through a
+# few isolated values swings between them, and takes over any level that one of them goes with.
+FEW_VALUES, _MOST_TIED = 24, 3
+# A window also holds so many rows of each outcome, as in the default local likelihood.
 _ROWS_PER_OUTCOME = 10
 
 
@@ -45,9 +46,10 @@ def narrowed(bandwidth: Floats, term: Term, x: Floats) -> Floats:
     return lengths
 
 
-def counted_rows(x: Floats, counts: Integers, run: _core.Run) -> _core.Locations:
-    """Distinct places, with as many of their rows as count towards filling a window."""
-    return _core.Locations(x.repeat(np.minimum(counts, _MOST_TIED), axis=0), run, exact=True)
+def counted_rows(x: Floats, counts: Integers, model: Model, run: _core.Run) -> _core.Locations:
+    """Distinct places, each with as many of its rows as count towards filling a window."""
+    most = model.min_neighbors if len(x) <= FEW_VALUES else _MOST_TIED
+    return _core.Locations(x.repeat(np.minimum(counts, most), axis=0), run, exact=True)
 
 
 class Sites(NamedTuple):
@@ -62,11 +64,11 @@ class Sites(NamedTuple):
 
     @classmethod
     def of(
-        cls, x: Floats, weights: Floats | None, outcomes: list[Flags], run: _core.Run
+        cls, x: Floats, weights: Floats | None, outcomes: list[Flags], model: Model, run: _core.Run
     ) -> "Sites":
         counted = locations = _core.Locations(x, run, exact=True)
         if (counts := locations.counts) is not None:
-            counted = counted_rows(locations.x, counts, run)
+            counted = counted_rows(locations.x, counts, model, run)
             if weights is not None:
                 weights = counted.by_row(
                     np.bincount(locations.by_row(np.arange(len(counts))), weights) / counts

@@ -85,7 +85,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         if x is None:
             return np.asarray(self._uncentred(j) + coefficients[0])
         curve = self._solution.curves.get(j)
-        bases = _core.Bases([Basis.of_ones(len(x)), *part.bases(x)])
+        with np.errstate(over="ignore"):
+            bases = _core.Bases([Basis.of_ones(len(x)), *part.bases(x)])
         values = bases.combine(coefficients if curve is None else coefficients - curve.taken)
         if curve is not None:
             values += self._local_fit(j)(x, run)[:, 0]

@@ -50,10 +50,9 @@ def additive_model(
 
     A smooth effect is the Gaussian local polynomial of what the other terms leave of y. Its global
     polynomial is fitted together with the linear terms, by least squares. Each window is widened to
-    hold five rows for each term of its polynomial, of which at most three are tied at one value,
-    and for counts ten rows of each outcome. The equations are solved to about 1e-8 of y's spread,
-    in O(n) time for each term. The result does not depend on the order of the columns beyond that,
-    unless they repeat each other.
+    hold five rows for each term of its polynomial and, for counts, ten rows of each outcome. The
+    equations are solved to about 1e-8 of y's spread, in O(n) time for each term. Unless columns
+    repeat each other, their order moves the result no further, or a bandwidth by under 1%.
 
     Parameters
     ----------

@@ -14,7 +14,7 @@ from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._regression.additive.bases import Basis, Parametric
-from pysmooth._regression.additive.curves import Sites, TermWindows, is_flat
+from pysmooth._regression.additive.curves import Sites, TermWindows, is_flat, window_model
 from pysmooth._regression.additive.response import Response, Working
 from pysmooth._regression.additive.terms import Term
 from pysmooth._regression.likelihood.fit import of_kept
@@ -24,6 +24,8 @@ MOST_COEFFICIENTS = 4000
 # Of the effects, as a share of what least squares alone leaves of y.
 TOLERANCE = 1e-9
 _MOST_STEPS = 100
+# On the link scale, for a row near the overall mean.
+_LONGEST_STEP = 2.0
 
 
 class Curve(NamedTuple):
@@ -111,7 +113,8 @@ class AdditiveModel:
         if bandwidth is None or is_flat(bandwidth, self.terms[j]):
             return None
         if j not in self._sites:
-            self._sites[j] = Sites.of(self.x[j], self.response.weights, self._outcomes, run)
+            rule = window_model(self.terms[j], self.degree)
+            self._sites[j] = Sites.of(self.x[j], self.response.weights, self._outcomes, rule, run)
         return TermWindows(self.terms[j], self._sites[j], bandwidth, self.degree, run)
 
     def _backfit(
@@ -149,39 +152,51 @@ class AdditiveModel:
         # In an order that the data sets, so that the columns' own leaves no trace.
         order = sorted(range(len(windows)), key=lambda j: self.x[j][:64].tobytes())
         smooth = {j: one for j in order if (one := windows[j]) is not None}
-        response = self.response
-        links = np.full(self.rows, response.overall)
-        working = response.working(links, run)
-        if response.family is None:
+        links = np.full(self.rows, self.response.overall)
+        working = self.response.working(links, run)
+        if self.response.family is None:
             return self._backfit(smooth, working, start, tolerance, run)
-        null_deviance, usual = (
-            working.deviance,
-            np.linalg.norm(response.weighted(response.usual_information)),
-        )
-        if (
-            start is not None
-            and (warm := response.working(start.links, run)).deviance < null_deviance
-        ):
+        return self._score(smooth, links, working, start, tolerance, run)
+
+    def _score(
+        self,
+        windows: dict[int, TermWindows],
+        links: Floats,
+        working: Working,
+        start: Solution | None,
+        tolerance: float,
+        run: _core.Run,
+    ) -> Solution:
+        """`links` and `working` are those of the overall mean."""
+        response, null_deviance = self.response, working.deviance
+        if start and (warm := response.working(start.links, run)).deviance < null_deviance:
             links, working = start.links, warm
-        most = response.weighted(np.ones(self.rows))
-        changes, damping = [math.inf], 1.0
-        for _ in range(_MOST_STEPS):
+        usual = np.linalg.norm(response.weighted(response.usual_information))
+        most, change = response.weighted(np.ones(self.rows)), math.inf
+        # The share of its step that each row takes, and its last step.
+        shares, step = np.ones(self.rows), np.zeros(self.rows)
+        best: tuple[float, Solution] | None = None
+        for count in range(_MOST_STEPS):
             # Early steps need not be solved closely, as their weights are still wrong.
-            found = self._backfit(
-                smooth, working, start, min(max(0.03 * changes[-1], tolerance), 0.01), run
+            closeness = min(max(0.03 * change, tolerance), 0.01)
+            found = self._backfit(windows, working, start, closeness, run)
+            last, step, before, start = step, found.links - links, start or found, found
+            # On the scale of the mean, where a link that runs off the right way comes to rest.
+            pulls = np.maximum(np.abs(working.y - links), 1) * working.weights
+            earlier, change = change, float(np.linalg.norm(np.minimum(most, pulls) * step) / usual)
+            if change <= 10 * tolerance:
+                return found._replace(
+                    running=np.abs(found.coefficients - before.coefficients) > 0.1
+                )
+            if count >= _MOST_STEPS // 2:
+                deviance = response.working(found.links, run).deviance
+                best = best if best and best[0] <= deviance else (deviance, found)
+            # The weights hold only near the last links, and a row that swings must settle.
+            swinging = step * last < -0.5 * last * last
+            shares = np.where(
+                swinging & (change > 0.7 * earlier), shares / 2, np.minimum(1.25 * shares, 1)
             )
-            step, before, start = found.links - links, start or found, found
-            # On the scale of the mean, where a link that runs off to infinity comes to rest.
-            changes.append(float(np.linalg.norm(np.minimum(most, working.weights) * step) / usual))  # type: ignore[arg-type]
-            if changes[-1] <= 10 * tolerance:
-                running = np.abs(found.coefficients - before.coefficients) > 0.1
-                return found._replace(running=running)
-            if len(changes) > 4 and min(changes[-3:]) >= changes[-4]:
-                damping = max(damping / 2, 1 / 16)
-            # The solution maximises no likelihood, so only a step that is plainly too long is cut.
-            worst = min(2 * working.deviance + 1e-3 * null_deviance, 1.001 * null_deviance)
-            for share in damping / 2.0 ** np.arange(40):
-                if (trial := response.working(links + share * step, run)).deviance <= worst:
-                    break
-            links, working = links + share * step, trial
-        return found._replace(converged=False)
+            reach = _LONGEST_STEP + np.abs(links - response.overall) / 4
+            links = links + shares * np.clip(step, -reach, reach)
+            working = response.working(links, run)
+        return (best[1] if best else found)._replace(converged=False)

@@ -14,9 +14,14 @@ from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.sums import Windows
 from pysmooth._regression.additive.cells import Cells, cuts
-from pysmooth._regression.additive.curves import counted_rows, is_flat, window_model, window_sizer
+from pysmooth._regression.additive.curves import (
+    FEW_VALUES,
+    counted_rows,
+    is_flat,
+    window_model,
+    window_sizer,
+)
 from pysmooth._regression.additive.model import AdditiveModel, Solution
-from pysmooth._tuning.held_out import FEW_LOCATIONS
 from pysmooth._tuning.search import ColumnSearch
 from pysmooth._tuning.unknowns import Unknowns
 
@@ -59,13 +64,14 @@ class TermSearch:
                     if k in layout.categories
                     else _narrowest(ordered, _MOST_STRETCHES[layout.dim])
                 )
-                ranges[:, k] = low, max(low, extent / 8), 2 * extent
+                middle = ordered[len(ordered) * 9 // 10] - ordered[len(ordered) // 10]
+                ranges[:, k] = low, max(low, (middle or extent) / 6), 2 * extent
                 width = low / (3 - layout.dim)
             edges.append(cuts(ordered, width))
         self._unknowns = Unknowns(tuple(ranges), layout.geometry, GAUSSIAN, model.rows, given)  # type: ignore[arg-type]
         self._widest = np.where(np.isnan(given), ranges[2], np.inf)
         self._cells = Cells(model.x[j], edges)
-        self._locations = counted_rows(self._cells.x, self._cells.counts, run)
+        self._locations = counted_rows(self._cells.x, self._cells.counts, self._rule, run)
         self._windows: dict[bytes, tuple[_core.Space, Windows]] = {}
         self._best, self._parametric = self._unknowns.start, float(model.own_kept[j].sum())
         # What the term spends beyond its parametric part.
@@ -128,6 +134,8 @@ class TermSearch:
         means = cells.total(weighted) / totals
         within = np.square(partial - means[cells.of_row])
         scatter = float((within if weights is None else within * weights).sum())
+        # A far row cannot be foretold at any bandwidth, and its error must not decide the choice.
+        worst = 9 * totals * float((weighted * partial).sum() / totals.sum())
         others, dfs = spent - self.df - self._parametric, {}
         held_out = None if model.clusters is None else self._by_clusters(weights, weighted)
         mean_weight = 1.0 if model.response.weights is None else model.response.weights.mean()
@@ -148,10 +156,11 @@ class TermSearch:
                 if model.response.binary
                 else squares / left**2
             )
-            if len(means) <= FEW_LOCATIONS:
+            if len(means) <= FEW_VALUES:
                 return by_rows
             # Tied rows often share more than their place, and only holding them all out shows that.
-            by_cells = scatter + float((misses / np.square(np.maximum(1 - leverages, 0.05))).sum())
+            errors = np.minimum(misses / np.square(np.maximum(1 - leverages, 1e-7)), misses + worst)
+            by_cells = scatter + float(errors.sum())
             return max(
                 by_rows,
                 by_cells
@@ -160,12 +169,13 @@ class TermSearch:
             )
 
         low, high = self._unknowns.low, self._unknowns.high
-        search = ColumnSearch(score, self._best, low, high, self._unknowns.lambdas)
-        if first and len(low) > 1:
-            search.explore(model.rows)
-        elif first or (search.best == high).any():
-            # What other terms had left may have hidden this one.
-            search.scale_together()
+        # What other terms had left may have hidden one that was smoothed out.
+        anew = first or bool((self._best == high).all())
+        search = ColumnSearch(
+            score, self._unknowns.start if anew else self._best, low, high, self._unknowns.lambdas
+        )
+        if anew:
+            search.explore(model.rows) if len(low) > 1 else search.scale_together()
         search.refine((1.0, 0.5) if len(low) > 1 else (), model.rows)
         search.rescale(0.5)
         self._best = search.best if search.best_score < math.inf else high

@@ -84,9 +84,9 @@ def warn_of_faults(model: AdditiveModel, solution: Solution) -> None:
         )
     if not solution.converged:
         warn(
-            "the additive model did not converge, so its effects are only roughly right: some "
+            "the additive model did not converge, so its effects may be wrong in places: some "
             "columns may be functions of others, or separate the outcomes; drop one, make it "
-            "linear, or widen its bandwidth"
+            "linear, widen its bandwidth, or take the logarithm of a skewed one"
         )
     elif solution.running is not None and (names := _named(model, solution.running)):
         warn(

@@ -100,6 +100,8 @@ def read_terms(dataset: Dataset, linear: Data, interactions: Data) -> list[Term]
         plain = j in lines or j in layout.categories
         plain = plain or (not layout.columns[j].period and _has_two_values(dataset.x[:, j]))
         terms.append(make_term(layout, [j], not plain))
+    if len(names := {term.name for term in terms}) < len(terms):
+        raise ValueError(f"two terms have one name among {sorted(names)}; rename a column of x")
     return sorted(terms, key=lambda term: min(term.columns))
 
 
@@ -119,6 +121,8 @@ def _by_term(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Any]:
     """What is given for each term: one entry for all its columns, or one for each."""
     if (entries := as_mapping(bandwidth)) is None:
         if not isinstance(bandwidth, list | tuple) and np.ndim(bandwidth) == 0:
+            if not (isinstance(bandwidth, str) or any(term.smooth for term in terms)):
+                raise ValueError("bandwidth needs a smooth term, and every column is linear")
             return [bandwidth if term.smooth else "auto" for term in terms]
         if len(bandwidth) != layout.width or any(map(np.ndim, bandwidth)):
             raise ValueError(
@@ -127,15 +131,25 @@ def _by_term(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Any]:
             )
         entries = dict(enumerate(bandwidth))
     given: list[Any] = [["auto"] * len(term.columns) for term in terms]
+    named: set[int] = set()
     for key, value in dict(entries).items():
         place = find_term(key, terms, layout, "bandwidth")
-        term, keys = terms[place], _listed(key)
-        if key == term.name:
-            given[place] = value
-            continue
-        whole = len(keys) > 1 and len(_listed(value)) == len(keys)
-        for one, entry in zip(keys, value if whole else [value] * len(keys), strict=True):
-            given[place][term.columns.index(_find(one, layout, "bandwidth"))] = entry
+        own = terms[place].columns
+        columns = (
+            own
+            if key == terms[place].name
+            else [_find(k, layout, "bandwidth") for k in _listed(key)]
+        )
+        if named.intersection(columns):
+            raise ValueError(f"bandwidth names a column of {terms[place].name!r} twice")
+        named.update(columns)
+        values = _listed(value) if len(_listed(value)) > 1 else _listed(value) * len(columns)
+        if len(values) != len(columns):
+            raise ValueError(
+                f"the bandwidth of {key!r} must be one length, or one for each column; got {describe(value)}"
+            )
+        for j, entry in zip(columns, values, strict=True):
+            given[place][own.index(j)] = entry
     return given
 
 

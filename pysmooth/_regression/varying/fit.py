@@ -154,7 +154,9 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         if z is None:
             raise TypeError("predict needs z with at: the regressors at each query")
         check_paired(at=at, z=z)
-        places, given = queries.table, read_shaped(z, self._z.layout, "z")[0]
+        places, (given, _, shape) = queries.table, read_shaped(z, self._z.layout, "z")
+        if shape and queries.shape and shape != queries.shape:
+            raise ValueError(f"at has the leading axes {queries.shape} but z has {shape}")
         if len(given.values) != len(places.values):
             raise ValueError(
                 f"at has {len(places.values)} queries but z has {len(given.values)}; "
@@ -168,8 +170,11 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         if at is None:
             return self._regressors.y_unit * self._at_rows(run).fitted[:, None]
         places, z = np.hsplit(at, [self._dataset.layout.width])
-        stored = self._regressors.store(z) if len(at) else np.empty((0, 1))
+        if len(at) == 0:
+            return np.empty((0, 1))
+        stored, unknown = self._regressors.store(z)
         found = self._core.solve(np.ascontiguousarray(places), run, z=stored)[1]
+        found[unknown] = np.nan
         return np.asarray(self._regressors.y_unit * found[:, None])
 
     def _warn_of_empty(self, count: int, total: int) -> None:

@@ -20,7 +20,13 @@ def read_regressors(
     if z is None:
         raise TypeError("z must be an array of regressors; got None")
     check_paired(x=x, y=y, z=z)
-    table = read_numbers(z, "z")
+    try:
+        table = read_numbers(z, "z")
+    except TypeError as error:
+        cause = str(error).partition(";")[0]
+        raise TypeError(
+            f"{cause}; z must hold numbers, with a category as columns of 0 and 1"
+        ) from None
     check_same_rows(len(dataset.table.values), len(table.values), "z")
     if table.missing is None:
         return dataset, table
@@ -37,6 +43,8 @@ def read_regressors(
 
 def regressor_names(layout: Layout, intercept: bool) -> tuple[str, ...]:
     names = layout.names or tuple(f"z{k}" for k in range(layout.width))
+    if intercept and "intercept" in names:
+        raise ValueError('z has a column named "intercept"; drop it, or pass intercept=False')
     return ("intercept",) * intercept + names
 
 
@@ -61,6 +69,12 @@ class Regressors:
         ).kept
         if not self.kept.any():
             raise ValueError("z is all zeros, and intercept=False leaves nothing else to fit")
+        # Each of the others as a combination of those, and how far a row may be from that.
+        self._relations, self._slack = np.empty((self.kept.sum(), 0)), np.empty(0)
+        if not self.kept.all():
+            known, lost = stored[:-1][self.kept].T, stored[:-1][~self.kept].T
+            self._relations = np.asarray(np.linalg.lstsq(known, lost, rcond=None)[0], np.float64)
+            self._slack = 10 * np.abs(lost - known @ self._relations).max(axis=0) + 1e-9
         self._used = np.append(self.kept, True)
         self.y_unit = float(self._units[-1])
         # Each row's regressors and y, as the core takes them.
@@ -79,11 +93,13 @@ class Regressors:
         """The responses of some rows, in the unit of the core's predictions."""
         return np.asarray(values[:, -1] + self._centres[-1] / self.y_unit)
 
-    def store(self, z: Floats) -> Floats:
-        """New rows of z, as the core takes them."""
+    def store(self, z: Floats) -> tuple[Floats, Flags]:
+        """New rows of z as the core takes them, and which need a coefficient that was not kept."""
         whole = np.column_stack([np.ones(len(z))] * self.intercept + [z])
         stored = whole / self._units[:-1] - self._centres[:-1] / self._units[:-1]
-        return np.ascontiguousarray(stored[:, self.kept])
+        known, lost = np.ascontiguousarray(stored[:, self.kept]), stored[:, ~self.kept]
+        gaps = np.abs(lost - known @ self._relations)
+        return known, np.asarray((gaps > self._slack + 1e-9 * np.abs(lost)).any(axis=1))
 
     def show(self, coefficients: Floats) -> Floats:
         """From the core's, or their standard errors, to one for each regressor."""
