@@ -183,7 +183,7 @@ class AdditiveModel:
             last, step, before, start = step, found.links - links, start or found, found
             # On the scale of the mean, where a link that runs off the right way comes to rest.
             pulls = np.maximum(np.abs(working.y - links), 1) * working.weights
-            earlier, change = change, float(np.linalg.norm(np.minimum(most, pulls) * step) / usual)
+            change = float(np.linalg.norm(np.minimum(most, pulls) * step) / usual)
             if change <= 10 * tolerance:
                 return found._replace(
                     running=np.abs(found.coefficients - before.coefficients) > 0.1
@@ -193,9 +193,7 @@ class AdditiveModel:
                 best = best if best and best[0] <= deviance else (deviance, found)
             # The weights hold only near the last links, and a row that swings must settle.
             swinging = step * last < -0.5 * last * last
-            shares = np.where(
-                swinging & (change > 0.7 * earlier), shares / 2, np.minimum(1.25 * shares, 1)
-            )
+            shares = np.where(swinging & (count > 2), shares / 2, np.minimum(1.25 * shares, 1))
             reach = _LONGEST_STEP + np.abs(links - response.overall) / 4
             links = links + shares * np.clip(step, -reach, reach)
             working = response.working(links, run)

@@ -146,7 +146,8 @@ def _by_term(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Any]:
         values = _listed(value) if len(_listed(value)) > 1 else _listed(value) * len(columns)
         if len(values) != len(columns):
             raise ValueError(
-                f"the bandwidth of {key!r} must be one length, or one for each column; got {describe(value)}"
+                f"the bandwidth of {key!r} must be one length, or one for each column; "
+                f"got {describe(value)}"
             )
         for j, entry in zip(columns, values, strict=True):
             given[place][own.index(j)] = entry
