@@ -254,9 +254,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         with self._shared.settings.running("intervals") as run, np.errstate(all="ignore"):
             self._undersmoothed()._warn_if_saturated(run)
             if not self._undersmoothed()._solution.converged:
-                warn(
-                    "the fit at the intervals' centre did not converge, so they may be wrong in places"
-                )
+                warn("the intervals' centre did not converge, so they may be wrong in places")
             fields = np.moveaxis(self._dataset.answer(at, evaluate), -1, 0)
         return Interval(*(field.copy() for field in fields))
 
