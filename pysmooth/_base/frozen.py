@@ -11,7 +11,7 @@ from pysmooth._base.public import exported_by
 # 2 adds tables, and the codes that a classifier of many classes holds in place of indicators.
 # 3 adds periods, metrics, categories, groups and kinds of noise, whose keys older states lack.
 # 4 adds a density's correlation and adaptive steps; norms, sparse and float32 rows, a histogram's
-# edges and the sparse projection; additive models and varying coefficients.
+# edges and the sparse projection; additive models and varying coefficients; time zones.
 FORMAT_VERSION = 4
 
 _KINDS: dict[str, type["Frozen"]] = {}

@@ -23,6 +23,7 @@ from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_v
 from pysmooth._data.containers import is_sparse
 from pysmooth._data.geometry.description import Description
 from pysmooth._densities.function import kernel_density
+from pysmooth._plot.options import read_options
 from pysmooth._regression.base import RegressionFit, Shared
 from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
 from pysmooth._regression.knn.fit import fit_neighbors, knn_regression
@@ -298,12 +299,18 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         result: Floats = self._answer(at, half_gap)
         return result
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, data: bool = True, **style: Any) -> "Axes":
         """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
 
         One column gives each class's probability over a rug of its rows. Two give the regions in
         which each class is predicted, near the data. Where no point has weight nothing is drawn.
         The cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+
+        Parameters
+        ----------
+        data : whether to draw the rows.
+        style : for the curves, such as `color`, `label` or `linestyle`. With any of those, or over
+            earlier contours, two columns give only the boundaries between the regions.
 
         Examples
         --------
@@ -319,9 +326,10 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
             with np.errstate(invalid="ignore"):
                 return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
+        options = read_options(style, data=data)
         with self._shared.settings.running("plotting") as run:
             names = list(map(str, self._classes))
-            return plot_classifier(self._dataset, names, probabilities, ax, run)
+            return plot_classifier(self._dataset, names, probabilities, ax, options, run)
 
     def __repr__(self) -> str:
         rows, columns = self._dataset.x.shape

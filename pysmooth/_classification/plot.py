@@ -10,7 +10,10 @@ from pysmooth._base.types import Floats
 from pysmooth._classification.classes import class_codes
 from pysmooth._data.dataset import Dataset
 from pysmooth._plot.axes import Canvas, colors, distance_from_data, line_grid, mesh, thinned
+from pysmooth._plot.legend import name_literally, show_legend
 from pysmooth._plot.levels import draw_levels
+from pysmooth._plot.options import PlotOptions, dashes
+from pysmooth._plot.surfaces import draw_outlines, stand_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,38 +26,67 @@ _MOST_IN_LEGEND = 20
 
 
 def _draw_curves(
-    canvas: Canvas, x: Floats, members: list[Floats], probabilities: Probabilities
+    canvas: Canvas,
+    x: Floats,
+    members: list[Floats],
+    probabilities: Probabilities,
+    options: PlotOptions,
 ) -> list[Any]:
     ax, grid = canvas.ax, line_grid(x, *canvas.view(x)[:, 0])
     lines, rug_height = [], min(0.04, 0.25 / len(members))
     curves = zip(probabilities(grid).T, members, colors(len(members)), strict=False)
     for place, (curve, rows, color) in enumerate(curves):
-        lines += ax.plot(canvas.shown(grid), curve, lw=1.8, color=color)
-        top = -0.02 - place * rug_height
-        ax.vlines(canvas.shown(rows), top - 0.8 * rug_height, top, color=color, alpha=0.6, lw=0.7)
+        style = options.for_curve(color=color, linestyle=dashes(place * options.colored))
+        lines += ax.plot(canvas.shown(grid), curve, **style)
+        if options.data:
+            top, style = -0.02 - place * rug_height, {"color": style["color"], "alpha": 0.6}
+            ax.vlines(canvas.shown(rows), top - 0.8 * rug_height, top, lw=0.7, **style)
     ax.set_yticks(np.linspace(0, 1, 5))
     canvas.label(1, "probability")
     return lines
 
 
 def _draw_regions(
-    canvas: Canvas, x: Floats, members: list[Floats], probabilities: Probabilities, run: _core.Run
+    canvas: Canvas,
+    x: Floats,
+    members: list[Floats],
+    probabilities: Probabilities,
+    options: PlotOptions,
+    run: _core.Run,
 ) -> list[Any]:
+    """Returns what stands for each class in the legend, if anything shows the classes."""
+    from matplotlib.colors import to_rgba
+
     low, high = canvas.view(x)
     points = mesh(canvas.held(np.array([low - (high - low) / 25, high + (high - low) / 25])))
     values, distances = probabilities(points), distance_from_data(x, points, run)
     second, first = np.partition(values, -2, axis=1)[:, -2:].T
     winners = np.where(np.isnan(first), -1, values.argmax(axis=1))
     size, dots = np.clip(3000 / sum(map(len, members)), 4, 14), []
+    line = None
+    if not options.fills(canvas.has_contours):
+        # The first colours are the classes'.
+        line = stand_in(
+            canvas, options if canvas.has_contours else options.with_defaults(color="k")
+        )
     for place, (rows, color) in enumerate(zip(members, colors(len(members)), strict=False)):
         if (wins := winners == place).any():
             # The lead over the best rival crosses 0 between mesh points, so edges come out smooth.
             lead = np.where(wins, first - second + 1e-9, values[:, place] - first - 1e-9)
-            region = canvas.contours(points, lead, levels=[0, 2], colors=[color], alpha=0.25)
-            region.set_linewidth(0)
-            canvas.clip(region, points, distances)
-        across, up = canvas.shown(rows, 0), canvas.shown(rows, 1)
-        dots.append(canvas.ax.scatter(across, up, s=size, color=color, linewidths=0, zorder=2))
+            if line is None:
+                # The edges lie over the dots, which would hide them where classes mix.
+                style = options.for_contours(alpha=0.25, zorder=2)
+                shade = to_rgba(color, style.pop("alpha"))
+                region = canvas.contours(points, lead, levels=[0, 2], colors=[shade], **style)
+                region.set(edgecolor="0.2", linewidth=0.7)
+                canvas.clip(region, points, distances)
+            elif place < winners.max():
+                # Each boundary is drawn once, or two sets of dashes would fill each other's gaps.
+                lead[(winners < place) | (distances > 1)] = np.nan
+                draw_outlines(canvas, points, lead, [0], line, options)
+        if options.data or line is None:
+            across, up = (canvas.shown(rows if options.data else rows[:0], j) for j in (0, 1))
+            dots.append(canvas.ax.scatter(across, up, s=size, color=color, linewidths=0))
     return dots
 
 
@@ -63,34 +95,37 @@ def plot_classifier(
     names: list[str],
     probabilities: Probabilities,
     ax: "Axes | None",
+    options: PlotOptions,
     run: _core.Run,
 ) -> "Axes":
-    x, codes = dataset.x, class_codes(dataset)
+    x, codes, flat = dataset.x, class_codes(dataset), dataset.layout.dim < 2
+    picture = f"a classifier's {'curves' if flat else 'regions'}"
+    options.check(picture, ["data"], curves=flat, contours=not flat)
+    options.refuse_fills(picture)
+    options.refuse(picture, "levels")
     canvas = Canvas(ax, x, dataset.layout)
     x = canvas.charted(x)
     if dataset.layout.categories:
-        draw_levels(canvas, dataset, lambda at: (probabilities(at), None), names, data=False)
+        draw_levels(
+            canvas, dataset, lambda at: (probabilities(at), None), names, options, responses=False
+        )
         canvas.label(1, "probability")
         return canvas.ax
     # The classes keep their proportions, except that a rare one stays visible.
     classes = (codes == code for code in range(len(names)))
     members = [thinned(x[rows], max(round(1500 * rows.mean()), 20)) for rows in classes]
-    if x.shape[1] == 1:
-        artists = _draw_curves(canvas, x, members, probabilities)
+    if flat:
+        artists = _draw_curves(canvas, x, members, probabilities, options)
     else:
-        artists = _draw_regions(canvas, x, members, probabilities, run)
-    for artist, name in zip(artists, names, strict=True):
-        artist.set_label(name)
+        artists = _draw_regions(canvas, x, members, probabilities, options, run)
+    for artist, name in zip(artists, names, strict=False):
+        name_literally(artist, options.name(name) if flat else name)
     if len(names) <= _MOST_IN_LEGEND:
         # Regions leave no free corner, so the legend goes beside them if room will be made for it.
-        beside = x.shape[1] == 2 and canvas.ax.figure.get_constrained_layout()
+        beside = not flat and canvas.ax.figure.get_constrained_layout()
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
         columns = 1 + (len(names) > _MOST_IN_LEGEND // 2)
-        blanks = [" "] * len(names)
-        legend = canvas.ax.legend(
-            artists, blanks, edgecolor="none", ncols=columns, markerscale=2, **place
+        show_legend(
+            canvas.ax, frameon=True, edgecolor="none", ncols=columns, markerscale=2, **place
         )
-        # Labels are data: Matplotlib would hide "_other", and read "$10-$20" as a formula.
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=name, parse_math=False)
     return canvas.ax

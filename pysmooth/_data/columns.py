@@ -4,7 +4,7 @@ The core sees only floats. A new kind is a subclass of `Column`, and an entry in
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -133,6 +133,8 @@ class Dates(Durations):
     kind: ClassVar[str] = "dates"
     # With a period: the wall clock that they wrap on; see `geometry.clocks.find_zone`.
     zone: str | None = None
+    # The zone that plots show them in, if one name gives it. It changes no stored value.
+    display_zone: str | None = field(default=None, compare=False)
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
         whole = values.astype("datetime64[s]")

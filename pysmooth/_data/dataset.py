@@ -137,6 +137,7 @@ class Dataset:
             "x_kinds": layout.kinds,
             "x_origins": layout.origins,
             "x_zoned": layout.zoned,
+            "x_zones": layout.zones if layout.zoned else None,
             "x_details": layout.details,
             "y": None if responses is None else responses.values,
             "y_flat": responses is not None and responses.layout.flat,
@@ -153,6 +154,8 @@ class Dataset:
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))
         layout = restore_layout(stored.layout.width, *described, details=state.get("x_details"))
         layout = layout._replace(norm=stored.layout.norm, sparse_width=stored.layout.sparse_width)
+        if (zones := state.get("x_zones")) is not None:
+            layout = layout.with_zones(zones)
         table = stored.table._replace(layout=layout)
         for j, column in enumerate(layout.columns):
             if column.role[0] and not column.holds(table.values[~np.isnan(table.values[:, j]), j]):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.columns import KINDS, RADII, Categories, Column, Durations
+from pysmooth._data.columns import KINDS, RADII, Categories, Column, Dates, Durations
 from pysmooth._data.geometry import Geometry, Norm
 
 
@@ -82,6 +82,18 @@ class Layout(NamedTuple):
         pairs = zip(self.columns, origins, strict=True)
         moved = (c if c.period else dataclasses.replace(c, origin=origin) for c, origin in pairs)
         return self._replace(columns=tuple(moved))
+
+    @property
+    def zones(self) -> tuple[str | None, ...]:
+        """See `Dates.display_zone`."""
+        return tuple(c.display_zone if isinstance(c, Dates) else None for c in self.columns)
+
+    def with_zones(self, zones: Iterable[Any]) -> "Layout":
+        named = (
+            dataclasses.replace(c, display_zone=str(zone)) if zone and isinstance(c, Dates) else c
+            for c, zone in zip(self.columns, zones, strict=True)
+        )
+        return self._replace(columns=tuple(named))
 
     def with_lambdas(self, bandwidth: Floats) -> "Layout":
         columns = list(self.columns)

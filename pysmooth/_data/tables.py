@@ -28,7 +28,7 @@ from pysmooth._data.containers import as_frame, in_memory, is_sparse
 from pysmooth._data.frames import align_rows, frame_columns, in_column_order
 from pysmooth._data.geometry import Norm
 from pysmooth._data.geometry.categories import read_categories, store_categories
-from pysmooth._data.geometry.clocks import on_wall_clock
+from pysmooth._data.geometry.clocks import find_zone, on_wall_clock
 from pysmooth._data.geometry.description import (
     LINES,
     Description,
@@ -205,6 +205,9 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
         columns[j] = dataclasses.replace(column, unit=columns[j].unit)
     zoned = is_zoned(source.given) if Dates in kinds else None
     layout = layout._replace(columns=tuple(columns), zoned=zoned)
+    if zoned:
+        pairs = zip(given, kinds, strict=True)
+        layout = layout.with_zones([find_zone(g) if kind is Dates else None for g, kind in pairs])
     if not description.silent:
         layout = describe_columns(layout, description, given)
     stored = [

@@ -31,10 +31,9 @@ from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import SLOPES
 from pysmooth._densities.selection.adaptive import read_steps
 from pysmooth._engine.kernels import KERNELS, check_kernel
+from pysmooth._plot.options import PlotOptions, read_options
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from pysmooth._tables.table import Table
 
 
@@ -349,12 +348,32 @@ class DensityFit(Frozen, kind="kernel density"):
         source = Source(self._dataset, self._settings, evaluate, blend.kernel, finest, walls=walls)
         return tabulate(source, tolerance, bounds)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        data: bool = True,
+        mass: Data = None,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> Any:
         """Draw the density on Matplotlib axes, by default those of a new figure, and return them.
 
-        One column gives the curve over a rug (a histogram, beyond 500 rows), and two give filled
-        contours. Far strays are left out of view. The cost is that of 2,000 or 26,000 queries. It
-        needs the extra `pysmooth-core[plot]`.
+        One column gives the curve over a rug (a histogram, beyond 500 rows), and categories a curve
+        for each level. Two columns give contours. Far strays are left out of view. The cost is that
+        of 2,000 or 26,000 queries, and of `height` where there are shares of the mass. It needs the
+        extra `pysmooth-core[plot]`.
+
+        Three or more columns give a corner plot of the `marginal` of each column and pair. `ax` and
+        the result are then a (d, d) array of axes.
+
+        Parameters
+        ----------
+        data, colorbar : whether to draw the rows, and the scale of filled contours.
+        mass : a share or several, which the contours enclose or which are shaded under a curve.
+            Contour lines and corner plots enclose 0.5, 0.8 and 0.95 by default.
+        style : for the curve or contours, such as `color`, `label` or `linestyle`. The rest follows
+            its colour. A colour, a label or earlier contours on the axes make contours lines.
 
         Examples
         --------
@@ -362,10 +381,13 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([1, 2, 4], bandwidth=1).plot(Figure().subplots()).get_ylabel()
         'density'
         """
+        return self._plot(ax, read_options(style, data=data, mass=mass, colorbar=colorbar))
+
+    def _plot(self, ax: Any, options: PlotOptions) -> Any:
         from pysmooth._densities.plot import plot_density
 
         with self._settings.running("plotting") as run:
-            return plot_density(self._dataset, self._blend, ax, run)
+            return plot_density(self, ax, options, run)
 
     @property
     def bandwidth(self) -> Any:

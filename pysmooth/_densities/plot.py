@@ -1,7 +1,7 @@
 """Pictures of densities."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +9,25 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.dataset import Dataset
+from pysmooth._data.geometry import refuse
 from pysmooth._densities.blend import Blend
-from pysmooth._plot.axes import Canvas, density_label, line_grid, mesh, thinned
+from pysmooth._densities.fit import DensityFit
+from pysmooth._plot.axes import Canvas, column_names, density_label, line_grid, mesh, thinned
+from pysmooth._plot.corner import corner_axes, corner_legend, tidy_corner
+from pysmooth._plot.curves import draw_rug
+from pysmooth._plot.legend import show_legend
 from pysmooth._plot.levels import draw_levels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pysmooth._plot.options import PlotOptions
+from pysmooth._plot.surfaces import draw_dots, draw_outlines, name_fill, stand_in
 
 # Beyond this many rows a rug is a solid bar, so a histogram stands in for it.
 _MOST_TICKS, _BINS = 500, 60
+# More dots than this would cover the peaks, so those inside the contours are left out.
+_MOST_DOTS = 150
+_MASS = (0.95, 0.8, 0.5)
 
 
-def _view(x: Floats, mixture: Blend) -> Floats:
+def density_view(x: Floats, mixture: Blend) -> Floats:
     """The data and the kernel's reach, short of strays that would squeeze the rest into a spike."""
     lengths = mixture.bandwidth
     lengths = lengths if lengths.ndim == 1 else np.linalg.norm(lengths, axis=1)
@@ -48,46 +55,177 @@ def _histogram(dataset: Dataset, low: float, high: float) -> tuple[Floats, Float
     return masses / (width / dataset.layout.unit) / total, edges
 
 
-def plot_density(dataset: Dataset, mixture: Blend, ax: "Axes | None", run: _core.Run) -> "Axes":
-    x, layout = dataset.x, dataset.layout
-    canvas = Canvas(ax, x, layout)
-    ax, x, label = canvas.ax, canvas.charted(x), density_label(layout)
-    if layout.categories:
-        scale = layout.unit**layout.dim
-        draw_levels(
-            canvas,
-            dataset,
-            lambda at: (mixture.pdf(at, run)[:, None] * scale, None),
-            [label],
-            data=False,
-        )
-        canvas.label(1, label)
-        ax.set_ylim(bottom=0)
-        return ax
-    view = canvas.held(_view(x, mixture))
-    inside = x[((view[0] <= x) & (x <= view[1])).all(axis=1)]
-    if layout.width == 2:
-        from matplotlib.ticker import MaxNLocator
+def _shade(line: Any, heights: Floats) -> None:
+    """Under a curve, where it is at least as high as each of the heights."""
+    across, up = line.get_data()
+    style = {"color": line.get_color(), "zorder": line.get_zorder() - 0.5, "lw": 0}
+    for height in heights:
+        line.axes.fill_between(across, up, where=up >= height, alpha=0.2, **style)
 
-        points = mesh(view)
-        values = mixture.pdf(points, run) * layout.unit**2
-        levels = np.array(MaxNLocator(12).tick_values(0, values.max() or 1))
-        # Next to nothing stays blank.
-        levels[0] = levels[1] / 10
-        canvas.colorbar(canvas.contours(points, values, levels=levels, cmap="Blues"), label)
-        canvas.dots(inside, color="black", linewidths=0, alpha=0.4)
-        return ax
+
+def _within(x: Floats, view: Floats) -> Floats:
+    return np.asarray(x[((view[0] <= x) & (x <= view[1])).all(axis=1)])
+
+
+def _draw_curve(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _core.Run) -> Any:
+    ax, dataset, x = canvas.ax, fit._dataset, fit._dataset.x
+    view = canvas.held(density_view(x, fit._blend))
     grid = line_grid(x, *view[:, 0])
-    heights = mixture.pdf(grid, run) * layout.unit
-    (line,) = ax.plot(canvas.shown(grid), heights, lw=1.8, label="density")
+    heights = fit._blend.pdf(grid, run) * dataset.layout.unit
+    label = "density" if options.label is None else options.label
+    (line,) = ax.plot(canvas.shown(grid), heights, **options.for_curve(label=label))
     line.sticky_edges.y.append(0)
-    color = line.get_color()
-    if len(x) <= _MOST_TICKS:
-        ax.fill_between(canvas.shown(grid), heights, color=color, alpha=0.15, lw=0)
-        rug = ax.get_xaxis_transform()
-        ax.vlines(canvas.shown(inside), 0, 0.03, color=color, alpha=0.6, lw=0.7, transform=rug)
-    else:
+    ax.update_datalim([(line.get_xdata()[0], 0)])
+    if options.mass:
+        _shade(line, fit.height(options.mass))
+    style = {"color": line.get_color(), "zorder": line.get_zorder() - 1}
+    if options.data and len(x) <= _MOST_TICKS:
+        if not options.mass:
+            ax.fill_between(canvas.shown(grid), heights, alpha=0.15, lw=0, **style)
+        draw_rug(canvas, line, _within(x, view), 0.6)
+    elif options.data:
         masses, edges = _histogram(dataset, *view[:, 0])
-        ax.stairs(masses, canvas.shown(edges[:, None]), fill=True, color=color, alpha=0.2)
+        # Filled bars could not be told from the shading by mass.
+        bars = {"alpha": 0.5} if options.mass else {"fill": True, "alpha": 0.2}
+        ax.stairs(masses, canvas.shown(edges[:, None]), **style | bars)
+    canvas.label(1, density_label(dataset.layout))
+    return line
+
+
+def _fill_by_height(canvas: Canvas, points: Floats, values: Floats, options: PlotOptions) -> Any:
+    from matplotlib.ticker import MaxNLocator
+
+    style = options.for_contours(cmap="Blues", levels=12)
+    if not np.ndim(style["levels"]):
+        levels = np.array(MaxNLocator(style["levels"]).tick_values(0, values.max() or 1))
+        # Next to nothing stays blank.
+        style["levels"] = np.append(levels[1] / 10, levels[1:])
+    elif values.max() > style["levels"][-1]:
+        style["extend"] = "max"
+    return canvas.contours(points, values, **style)
+
+
+def _fill_by_mass(
+    canvas: Canvas, points: Floats, values: Floats, heights: Floats, options: PlotOptions
+) -> Any:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import BoundaryNorm, ListedColormap
+
+    style = options.for_contours(cmap="Blues")
+    # Each share is one even step darker, however far apart the heights are.
+    steps = (np.arange(len(heights)) + 1) / (len(heights) + 0.5)
+    shades = ListedColormap(ScalarMappable(cmap=style["cmap"]).get_cmap()(steps))
+    levels = np.append(heights, max(values.max(), heights[-1]) * 1.01)
+    own = {"levels": levels, "cmap": shades, "norm": BoundaryNorm(levels, len(heights))}
+    return canvas.contours(points, values, **style | own)
+
+
+def _draw_contours(
+    fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _core.Run, *, fills: bool
+) -> None:
+    layout, x = fit._dataset.layout, canvas.charted(fit._dataset.x)
+    view = canvas.held(density_view(x, fit._blend))
+    points = mesh(view)
+    values = fit._blend.pdf(points, run) * layout.unit**2
+    mass = options.mass or (None if fills or "levels" in options.style else _MASS)
+    # Where the density is flat, several shares have one height. It encloses the largest.
+    heights, firsts = np.unique(fit.height(mass) if mass else [], return_index=True)
+    if not fills:
+        line = stand_in(canvas, options)
+        drawn = draw_outlines(canvas, points, values, heights, line, options)
+    elif mass:
+        drawn = _fill_by_mass(canvas, points, values, heights, options)
+        if options.colorbar:
+            bar = canvas.colorbar(drawn, "mass enclosed")
+            bar.set_ticks(heights, labels=[f"{100 * mass[i]:g}%" for i in firsts])
+    else:
+        drawn = _fill_by_height(canvas, points, values, options)
+        if options.colorbar:
+            canvas.colorbar(drawn, density_label(layout))
+    if fills:
+        name_fill(canvas, drawn, options)
+    if options.data:
+        rows = thinned(_within(x, view), 1000)
+        if len(rows) > _MOST_DOTS:
+            # Equal steps of height start with a pale fringe, over which dots hide nothing.
+            edge = drawn.levels[1 if fills and not mass else 0]
+            rows = rows[fit._blend.pdf(rows, run) * layout.unit**2 < edge]
+        color = "black" if fills else line.get_color()
+        draw_dots(canvas, rows, s=4 if len(x) > _MOST_DOTS else 10, color=color, alpha=0.4)
+
+
+def _check_contours(options: PlotOptions) -> None:
+    if options.mass:
+        options.refuse("contours by mass", "levels", "norm", "vmin", "vmax")
+
+
+def draw_corner(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) -> tuple[Any, Any]:
+    """Returns the axes, and a curve that can stand for the fit in a legend."""
+    layout, picture = fit._dataset.layout, "a corner plot"
+    options.check(picture, ["data", "mass"], curves=True, contours=True)
+    options.refuse(picture, "levels", "norm", "vmin", "vmax")
+    advice = "plot a marginal or a conditional of fewer columns"
+    refuse(layout.geometry, picture, advice, but=["period"])
+    fit._require_kernel(picture, ["gaussian"])
+    options.fills(False)
+    grid = corner_axes(ax, layout.width)
+    names, fills = column_names(layout), options.fills(grid[0, 0].has_data())
+
+    def panel(*columns: int) -> tuple[DensityFit, Canvas]:
+        part = fit.marginal(columns)
+        named = part._dataset.layout._replace(names=tuple(names[j] for j in columns))
+        return part, Canvas(grid[columns[-1], columns[0]], part._dataset.x, named)
+
+    line = _draw_curve(*panel(0), options, run)
+    options = options._replace(label=None, colorbar=False)
+    alike = options.with_defaults(color=line.get_color())
+    pairs = (options if fills else alike)._replace(mass=options.mass or _MASS)
+    for row in range(1, layout.width):
+        _draw_curve(*panel(row), alike, run)
+        for column in range(row):
+            _draw_contours(*panel(column, row), pairs, run, fills=fills)
+    tidy_corner(grid)
+    return grid, line
+
+
+def _draw_levels(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _core.Run) -> None:
+    layout = fit._dataset.layout
+    label, scale = density_label(layout), layout.unit**layout.dim
+
+    def evaluate(at: Floats) -> tuple[Floats, None]:
+        return fit._blend.pdf(at, run)[:, None] * scale, None
+
+    lines = draw_levels(canvas, fit._dataset, evaluate, [label], options, responses=False)
+    for line in lines if options.mass else []:
+        _shade(line, fit.height(options.mass))
     canvas.label(1, label)
-    return ax
+    canvas.ax.set_ylim(bottom=0, auto=None)
+    canvas.ax.update_datalim([(0, 0)], updatex=False)
+    lines[0].sticky_edges.y.append(0)
+
+
+def plot_density(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) -> Any:
+    layout = fit._dataset.layout
+    if layout.width > 2 and layout.dim > 1:
+        grid, line = draw_corner(fit, ax, options, run)
+        if options.label is not None:
+            corner_legend(grid, line)
+        return grid
+    if layout.dim == 2:
+        options.check("a density's contours", ["data", "mass", "colorbar"], contours=True)
+        _check_contours(options)
+    elif layout.dim == 1:
+        options.check("a density's curve", ["data", "mass"], curves=True)
+    else:
+        options.check("the probabilities of levels", ["data"], curves=True)
+    canvas = Canvas(ax, fit._dataset.x, layout)
+    if layout.categories:
+        _draw_levels(fit, canvas, options, run)
+        return canvas.ax
+    if layout.dim == 2:
+        _draw_contours(fit, canvas, options, run, fills=options.fills(canvas.has_contours))
+    else:
+        _draw_curve(fit, canvas, options, run)
+    if options.label is not None:
+        show_legend(canvas.ax)
+    return canvas.ax

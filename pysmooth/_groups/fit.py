@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,7 @@ from pysmooth._groups.members import Member, classify, no_queries, public_member
 from pysmooth._groups.notes import Notes, holding_warnings, show_label
 from pysmooth._groups.results import Assembly, blank_of, map_arrays, require_room
 from pysmooth._groups.split import Runs, Split
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from pysmooth._plot.options import read_options
 
 Fit = TypeVar("Fit")
 # Asks one fit about some queries, or about its rows.
@@ -254,12 +252,24 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     def __dir__(self) -> Iterable[str]:
         return {*super().__dir__(), *public_members(type(self._example))}
 
-    def plot(self, ax: "Axes | None" = None) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        mass: Data = None,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> Any:
         """Overlay the groups on Matplotlib axes, by default those of a new figure, with a legend.
 
         In one column, up to 10 groups are each drawn as their own `plot` would, in one colour. More
         get only their curves, along a scale of colours. Two columns give contour lines, for up to
         10 groups. Fits that draw several panels are overlaid in each, and `ax` is as for them.
+
+        The options are those of each group's `plot`. A `label` goes before each group's own. With a
+        `color`, all groups have it, and the legend shows only the `label`.
 
         Examples
         --------
@@ -270,7 +280,8 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         """
         from pysmooth._groups.plot import plot_groups
 
-        return plot_groups(self, ax)
+        options = read_options(style, data=data, band=band, mass=mass, colorbar=colorbar)
+        return plot_groups(self, ax, options)
 
     def __repr__(self) -> str:
         labels = [show_label(label) for label in self._split.labels[:3]] + ["..."] * (len(self) > 3)

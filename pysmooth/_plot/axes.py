@@ -1,6 +1,7 @@
 """What every plot needs: labelled axes, dates on them, and filled contours near the data."""
 
 import math
+import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,19 +9,23 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.extras import require
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.columns import RADII, Dates, Durations, Longitudes
 from pysmooth._data.layout import Layout
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import make_space
+from pysmooth._plot.dates import Placing, date_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _TIME_UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0, "ms": 1e-3}
 _MESH = 160
+# What the first plot along an axis chose, and later ones must follow: a unit of time, the edge of a
+# map, or the order of levels.
+_CHOICES: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 def thinned(x: NDArray[Any], most: int) -> NDArray[Any]:
@@ -41,6 +46,12 @@ def line_grid(x: Floats, low: float, high: float) -> Floats:
     return np.union1d(np.linspace(low, high, 1000), some[(low < some) & (some < high)])[:, None]
 
 
+def coarse_grid(x: Floats, low: float, high: float) -> Floats:
+    """A quarter of `line_grid`, for results that are costly or many."""
+    grid = line_grid(x, low, high)
+    return np.vstack([grid[:-1:4], grid[-1:]])
+
+
 def mesh(bounds: Floats) -> Floats:
     """Where to evaluate a surface, as (m, 2)."""
     return np.stack(np.meshgrid(*np.linspace(bounds[0], bounds[1], _MESH).T), axis=-1).reshape(
@@ -58,6 +69,11 @@ def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
     return np.asarray(
         np.sqrt(_core.Census(space, None, run).reach(points, 1, run) / space.squared_radius)
     )
+
+
+def column_names(layout: Layout, name: str = "x") -> list[str]:
+    unnamed = [name] if layout.width == 1 else [f"{name}[:, {j}]" for j in range(layout.width)]
+    return list(layout.names or unnamed)
 
 
 def density_label(layout: Layout) -> str:
@@ -96,6 +112,14 @@ def _start_of_cycle(column: Durations) -> str:
     return f" from {starts[seconds]}" if seconds in starts else " into the cycle"
 
 
+def settled(axis: Any, key: str, choice: Any) -> Any:
+    """The choice of an earlier plot along the axis, or else this one."""
+    if not axis.get_label_text() and not axis.axes.has_data():
+        # The axes are new, or have been cleared.
+        _CHOICES.pop(axis, None)
+    return _CHOICES.setdefault(axis, {}).setdefault(key, choice)
+
+
 class Canvas:
     """Matplotlib axes, on which the columns of x appear as the user gave them."""
 
@@ -113,46 +137,47 @@ class Canvas:
         elif not isinstance(ax, require("matplotlib.axes", "plot").Axes):
             raise TypeError(f"ax must be one Matplotlib Axes or None; got a {type(ax).__name__}")
         self.ax: Axes = ax
+        self.earlier_heights = ax.dataLim.intervaly.copy()
+        contours = require("matplotlib.contour", "plot").ContourSet
+        self.has_contours = any(isinstance(artist, contours) for artist in ax.collections)
         self._columns, self._on_map = layout.columns, "latitudes" in layout.kinds
         # The column along each axis. A map has its longitude across.
         measured = [j for j in range(layout.width) if j not in layout.categories]
         self._along = measured[::-1] if self._on_map else measured
-        # How many seconds an axis counts as one, where it shows times.
-        self._seconds = [1.0] * layout.width
-        names = layout.names or (
-            ["x"] if layout.width == 1 else [f"x[:, {j}]" for j in range(layout.width)]
-        )
+        names = column_names(layout)
         self.level_names = ", ".join(names[j] for j in layout.categories)
-        self._west = _western_edge(x[:, 1]) if self._on_map else -180.0
+        self._west = settled(ax.xaxis, "west", _western_edge(x[:, 1])) if self._on_map else -180.0
         longest = np.abs(self.view(x)).max(axis=0) / layout.unit
-        for axis, j in enumerate(self._along):
-            self._set_axis(axis, names[j], float(longest[j]))
+        self._placings = [
+            self._set_axis(place, names[j], thinned(x, 1000)[:, j], float(longest[j]))
+            for place, j in enumerate(self._along)
+        ]
         if self._on_map:
             # Degrees of longitude shrink towards the poles.
             middle = np.clip(self.view(x)[:, 0].mean(), -75, 75)
             ax.set_aspect(1 / math.cos(math.radians(middle)))
 
-    def _set_axis(self, place: int, name: str, longest: float) -> None:
-        axis, j = (self.ax.xaxis, self.ax.yaxis)[place], self._along[place]
-        column, ticker = self._columns[j], require("matplotlib.ticker", "plot")
+    def _set_axis(self, place: int, name: str, rows: Floats, longest: float) -> Placing:
+        axis, column = (self.ax.xaxis, self.ax.yaxis)[place], self._columns[self._along[place]]
         if isinstance(column, Dates) and not column.period:
-            dates = require("matplotlib.dates", "plot")
-            axis.axis_date()
-            axis.set_major_locator(ticks := dates.AutoDateLocator(minticks=4, maxticks=9))
-            axis.set_major_formatter(dates.ConciseDateFormatter(ticks))
-            self._seconds[j] = _TIME_UNITS["days"]
-        elif isinstance(column, Durations):
+            self.label(place, name)
+            return date_axis(axis, column, rows)
+        # How many seconds the axis counts as one, where it shows times.
+        seconds, ticker = 1.0, require("matplotlib.ticker", "plot")
+        if isinstance(column, Durations):
             unit = next((u for u, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
-            name, self._seconds[j] = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
-        elif len(self._along) == 2:
+            unit = settled(axis, "unit", unit)
+            name, seconds = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
+        elif len(self._along) == 2 and isinstance(axis.get_major_locator(), ticker.AutoLocator):
             # A colour bar takes room that the default ticks count on.
             self.ax.locator_params("y" if place else "x", nbins=6)
         if isinstance(column, Longitudes):
             axis.set_major_formatter(lambda east, _: f"{east - 360 * (east > 180):g}")
-        period = column.period / column.unit / self._seconds[j]
+        period = column.period / column.unit / seconds
         if period and period % 12 == 0:
             axis.set_major_locator(ticker.MultipleLocator(period / (8 if period % 8 == 0 else 6)))
         self.label(place, name)
+        return lambda stored: stored / column.unit / seconds
 
     def charted(self, x: Floats) -> Floats:
         """Rows as the picture places them: on a map, in one piece across the date line."""
@@ -183,17 +208,13 @@ class Canvas:
 
     def shown(self, points: Floats, axis: int = 0) -> Floats:
         """Where some charted points lie along an axis."""
-        column = self._columns[j := self._along[axis]]
-        values = points[:, j] / column.unit / self._seconds[j]
-        if isinstance(column, Dates) and not column.period:
-            start = np.datetime64(column.origin, "s")
-            values += require("matplotlib.dates", "plot").date2num(start)
-        return values
+        return self._placings[axis](points[:, self._along[axis]])
 
     def _on_mesh(self, points: Floats, values: Floats) -> list[Floats]:
-        parts = self.shown(points, 0), self.shown(points, 1), values
-        across, up, grid = (part.reshape(_MESH, _MESH) for part in parts)
-        return [across[:, 0], up[0], grid.T] if self._on_map else [across[0], up[:, 0], grid]
+        first, second, grid = points[:_MESH], points[::_MESH], values.reshape(_MESH, _MESH)
+        if self._on_map:
+            return [self.shown(second, 0), self.shown(first, 1), grid.T]
+        return [self.shown(first, 0), self.shown(second, 1), grid]
 
     def contours(self, points: Floats, values: Floats, **style: Any) -> Any:
         """Fill the contours of values on a `mesh`."""
@@ -204,9 +225,7 @@ class Canvas:
 
     def contour_lines(self, points: Floats, values: Floats, **style: Any) -> Any:
         """The same as lines, which can be overlaid."""
-        return self.ax.contour(
-            *self._on_mesh(points, values), linewidths=1.3, linestyles="-", **style
-        )
+        return self.ax.contour(*self._on_mesh(points, values), **style)
 
     def clip(self, artist: Any, points: Floats, distances: Floats) -> None:
         """Hide what lies beyond a distance of 1. A mask would leave a ragged edge."""
@@ -214,11 +233,7 @@ class Canvas:
         artist.set_clip_path(outline.get_paths()[0], self.ax.transData)
         outline.remove()
 
-    def colorbar(self, filled: Any, label: str) -> None:
-        self.ax.figure.colorbar(filled, ax=self.ax, label=label).ax.tick_params(length=2)
-
-    def dots(self, x: Floats, **style: Data) -> None:
-        """Two columns of data over a surface, thinned so that they do not hide it."""
-        some = thinned(x, 1000)
-        size = np.clip(3000 / len(some), 4, 12)
-        self.ax.scatter(self.shown(some, 0), self.shown(some, 1), s=size, **style)
+    def colorbar(self, filled: Any, label: str) -> Any:
+        bar = self.ax.figure.colorbar(filled, ax=self.ax, label=label)
+        bar.ax.tick_params(length=2)
+        return bar

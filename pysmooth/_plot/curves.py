@@ -1,60 +1,77 @@
-"""A curve with its band, or a surface, of anything that can be evaluated along some columns."""
+"""The parts of a picture along one column: a curve, its band, and the rows beneath both."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._plot.axes import Canvas, distance_from_data, extent, line_grid, mesh, thinned
+from pysmooth._plot.axes import Canvas, thinned
+from pysmooth._plot.options import PlotOptions
 
 
-def draw_band(canvas: Canvas, x: Floats, evaluate: Callable[[Floats], Floats], color: Any) -> Any:
-    """`evaluate` gives the value and its limits, (3, m). The rows are marked along the foot."""
-    ax, grid = canvas.ax, line_grid(x, *canvas.view(x)[:, 0])
-    grid = np.vstack([grid[:-1:4], grid[-1:]])
-    values, lower, upper = evaluate(grid)
-    (line,) = ax.plot(canvas.shown(grid), values, lw=1.8, color=color)
-    # Where rows are few, a band can be wide enough to flatten all the rest.
-    margin = np.nan_to_num(
-        np.fmax.reduce(np.append(0, np.sort(upper - lower)[: len(grid) * 4 // 5]))
+def draw_band(line: Any, limits: Floats, alpha: float = 0.3, label: str | None = None) -> None:
+    """Between the (2, m) limits of a curve."""
+    style = {"color": line.get_color(), "zorder": line.get_zorder() - 0.5, "label": label}
+    line.axes.fill_between(line.get_xdata(), *limits, alpha=alpha, lw=0, **style)
+
+
+def draw_rows(line: Any, across: Floats, up: Floats, **style: Any) -> None:
+    """Beneath a curve and its band, and by default in their colour."""
+    defaults = {"color": line.get_color(), "zorder": line.get_zorder() - 1, "linewidths": 0}
+    line.axes.scatter(across, up, **defaults | style)
+
+
+def draw_rug(canvas: Canvas, line: Any, x: Floats, alpha: float) -> None:
+    """Marks the rows along the foot of the axes."""
+    ax, limits = canvas.ax, canvas.ax.dataLim.intervaly.copy()
+    style = {"color": line.get_color(), "zorder": line.get_zorder() - 1, "alpha": alpha}
+    ax.vlines(canvas.shown(x), 0, 0.03, lw=0.7, transform=ax.get_xaxis_transform(), **style)
+    # The marks' heights are shares of the axes, which some versions of Matplotlib take for data.
+    ax.dataLim.intervaly = limits
+
+
+def row_style(options: PlotOptions, alone: bool, count: int) -> dict[str, Any]:
+    """For so many dots under the curve of one response, if it is `alone`, or of one of several."""
+    style: dict[str, Any] = {"alpha": 0.55 if count <= 500 else 0.25}
+    if alone and not options.overlaid:
+        return style | {"color": "0.35"}
+    # A curve must stand out against dots of its own colour.
+    return {"alpha": float(np.clip(8 / np.sqrt(count), 0.12, 0.45))}
+
+
+def limit_view(canvas: Canvas, seen: list[Floats]) -> None:
+    """Let only these heights, and what the axes held before, set the limits. A band, or a curve
+    across a gap, can swing far beyond the data."""
+    heights = np.concatenate([np.ravel(part) for part in seen])
+    heights = np.append(heights, canvas.earlier_heights)
+    if len(heights := heights[np.isfinite(heights)]):
+        canvas.ax.dataLim.intervaly = heights.min(), heights.max()
+        canvas.ax.autoscale_view()
+
+
+def tamed(values: Floats, limits: Floats) -> Floats:
+    """The limits, cut off where rows are so few that a band would flatten all the rest."""
+    widths = np.sort(np.ravel(limits[1] - limits[0]))
+    margin = np.fmax.reduce(np.append(0, widths[: len(widths) * 4 // 5]))
+    known = np.ravel(values)
+    return np.asarray(
+        np.clip(limits, np.fmin.reduce(known) - margin, np.fmax.reduce(known) + margin)
     )
-    limits = ax.dataLim.intervaly + np.array([-margin, margin])
-    ax.fill_between(canvas.shown(grid), lower, upper, color=color, alpha=0.25, lw=0)
-    ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, *limits)
-    ax.autoscale_view()
-    marks = canvas.shown(thinned(x, 400))
-    foot = ax.get_xaxis_transform()
-    ax.plot(marks, np.zeros(len(marks)), "|", color=color, alpha=0.25, transform=foot, scaley=False)
-    return line
 
 
-def draw_surface(
+def draw_function(
     canvas: Canvas,
     x: Floats,
-    evaluate: Callable[[Floats], Floats],
-    name: str,
-    run: _core.Run,
-    plausible: tuple[float, float] = (-np.inf, np.inf),
-) -> None:
-    """Filled contours near the rows. The colours span no more than the `plausible` values."""
-    x = canvas.charted(x)
-    points = mesh(canvas.view(x))
-    distances = distance_from_data(x, points, run)
-    values = np.full(len(points), np.nan)
-    # A little past the outline, so that the colours reach it.
-    values[distances < 1.2] = evaluate(points[distances < 1.2])
-    # Extrapolation must not use up the colours.
-    close = np.append(values[distances < 0.25], evaluate(x[:1]))
-    if np.isfinite(values).any() and np.isfinite(close).any():
-        low, high = extent(np.clip(close[np.isfinite(close), None], *plausible))[:, 0]
-        from matplotlib.ticker import MaxNLocator
-
-        levels = MaxNLocator(14).tick_values(low, high)
-        below, above = np.nanmin(values) < levels[0], np.nanmax(values) > levels[-1]
-        extend = ("neither", "min", "max", "both")[below + 2 * above]
-        filled = canvas.contours(points, values, levels=levels, extend=extend)
-        canvas.clip(filled, points, distances)
-        canvas.colorbar(filled, name)
-    canvas.dots(x, color="white", edgecolors="0.15", linewidths=0.3, alpha=0.8)
+    grid: Floats,
+    values: Floats,
+    limits: Floats | None,
+    options: PlotOptions,
+) -> Any:
+    """A curve that has no responses to show, such as a term of a model, over a rug."""
+    (line,) = canvas.ax.plot(canvas.shown(grid), values, **options.for_curve())
+    if limits is not None:
+        draw_band(line, limits, 0.25)
+    if options.data:
+        draw_rug(canvas, line, thinned(x, 400), 0.3)
+    limit_view(canvas, [values] if limits is None else [values, tamed(values, limits)])
+    return line

@@ -7,13 +7,16 @@ import numpy as np
 
 from pysmooth._base.types import Floats
 from pysmooth._data.dataset import Dataset
-from pysmooth._plot.axes import Canvas, colors, line_grid, thinned
+from pysmooth._plot.axes import Canvas, coarse_grid, colors, settled, thinned
+from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed
+from pysmooth._plot.legend import name_literally, show_legend
+from pysmooth._plot.options import PlotOptions, dashes
 
 # From complete (m, d) points to (m, r) values, and perhaps their limits, (2, m, r).
 Evaluate = Callable[[Floats], tuple[Floats, Floats | None]]
 
 _MOST_CURVES, _MOST_POINTS, _MOST_BANDS, _MOST_DOTS = 20, 60, 6, 3000
-_DASHES = ("-", "--", ":", "-.")
+_MARKERS = "os^Dv"
 
 
 def _strata(dataset: Dataset, most: int) -> tuple[Floats, Any, list[str]]:
@@ -31,67 +34,79 @@ def _strata(dataset: Dataset, most: int) -> tuple[Floats, Any, list[str]]:
     return codes, of_row.ravel(), [", ".join(map(str, row)) for row in levels]
 
 
-def _draw_points(canvas: Canvas, dataset: Dataset, evaluate: Evaluate, names: list[str]) -> None:
-    codes, _, labels = _strata(dataset, _MOST_POINTS)
+def _draw_points(
+    canvas: Canvas, dataset: Dataset, evaluate: Evaluate, names: list[str], options: PlotOptions
+) -> list[Any]:
+    ax, (codes, _, labels) = canvas.ax, _strata(dataset, _MOST_POINTS)
     values, limits = evaluate(codes)
+    ticks = settled(ax.xaxis, "levels", [])
+    ticks += [label for label in labels if label not in ticks]
+    drawn = []
     for c, name in enumerate(names):
-        places = np.arange(len(codes)) + 0.4 * ((c + 0.5) / len(names) - 0.5)
-        (dots,) = canvas.ax.plot(places, values[:, c], "o", label=name)
+        places = np.array([*map(ticks.index, labels)]) + 0.4 * ((c + 0.5) / len(names) - 0.5)
+        marker = _MARKERS[c * options.colored % len(_MARKERS)]
+        (dots,) = ax.plot(places, values[:, c], **options.for_curve(marker=marker, linestyle=""))
+        if len(names) > 1:
+            name_literally(dots, options.name(name))
+        else:
+            dots.set_label(name if options.label is None else options.label)
         if limits is not None:
-            canvas.ax.vlines(places, *limits[:, :, c], color=dots.get_color())
-    long = sum(map(len, labels)) > 50 or len(labels) > 12
-    canvas.ax.set_xticks(range(len(codes)), labels, parse_math=False, rotation=90 * long)
-    canvas.ax.set_xlim(-0.5, len(codes) - 0.5)
+            ax.vlines(places, *limits[:, :, c], color=dots.get_color())
+        drawn.append(dots)
+    long = sum(map(len, ticks)) > 50 or len(ticks) > 12
+    ax.set_xticks(range(len(ticks)), ticks, parse_math=False, rotation=90 * long)
+    ax.set_xlim(-0.5, len(ticks) - 0.5)
     canvas.label(0, canvas.level_names)
-    if len(names) > 1:
-        canvas.ax.legend(frameon=False)
+    if len(names) > 1 or options.label is not None:
+        show_legend(ax)
+    return drawn
 
 
 def draw_levels(
-    canvas: Canvas, dataset: Dataset, evaluate: Evaluate, names: list[str], *, data: bool
-) -> None:
-    """`names` are those of the values. With `data`, the rows' responses are drawn too."""
+    canvas: Canvas,
+    dataset: Dataset,
+    evaluate: Evaluate,
+    names: list[str],
+    options: PlotOptions,
+    *,
+    responses: bool,
+) -> list[Any]:
+    """Returns the curves. `names` are those of the values. The rows are drawn at the heights of
+    their `responses`, or else as a rug."""
     if dataset.layout.dim == 0:
-        return _draw_points(canvas, dataset, evaluate, names)
+        return _draw_points(canvas, dataset, evaluate, names, options)
     codes, of_row, labels = _strata(dataset, _MOST_CURVES)
-    ax, x, handles = canvas.ax, dataset.x, []
-    categories = list(dataset.layout.categories)
-    (j,) = (j for j in range(x.shape[1]) if j not in categories)
+    if options.colored and len(names) > 1 and len(codes) > 1:
+        options.refuse("several curves for each level, which only colours tell apart", "color")
+    ax, x, lines = canvas.ax, dataset.x, []
+    (j,) = (j for j in range(x.shape[1]) if j not in dataset.layout.categories)
     whole, seen = canvas.view(x)[:, j], []
     for stratum, color in enumerate(colors(len(codes))[: len(codes)]):
         rows = np.flatnonzero(of_row == stratum)
-        along = line_grid(x[rows, j, None], *(canvas.view(x[rows])[:, j] if data else whole))[
-            ::4, 0
-        ]
+        along = coarse_grid(x[rows, j, None], *(canvas.view(x[rows])[:, j] if responses else whole))
         grid = np.repeat(x[rows[:1]], len(along), axis=0)
-        grid[:, j] = along
+        grid[:, j] = along[:, 0]
         values, limits = evaluate(grid)
         some = thinned(rows, max(_MOST_DOTS * len(rows) // len(x), 20))
         for c in range(values.shape[1]):
-            style = {"color": color, "linestyle": _DASHES[c % len(_DASHES)]}
-            (line,) = ax.plot(canvas.shown(grid), values[:, c], lw=1.8, **style)
-            handles += [line] * (c == 0)
+            style = options.for_curve(color=color, linestyle=dashes(c + stratum * options.colored))
+            (line,) = ax.plot(canvas.shown(grid), values[:, c], **style)
+            lines.append(line)
+            if c == 0:
+                name_literally(line, options.name(labels[stratum]))
+            shown = [values[:, c]]
             if limits is not None and len(codes) <= _MOST_BANDS:
-                ax.fill_between(canvas.shown(grid), *limits[:, :, c], color=color, alpha=0.2, lw=0)
-            if data and dataset.y is not None:
-                seen.append(heights := dataset.y[some, min(c, dataset.y.shape[1] - 1)])
-                ax.scatter(canvas.shown(x[some]), heights, s=7, color=color, alpha=0.3, lw=0)
-    if seen:
-        # A band, or a curve across a gap, can swing far beyond the data.
-        ax.dataLim.intervaly = min(map(np.min, seen)), max(map(np.max, seen))
-        ax.autoscale_view()
-    for line, label in zip(handles, labels, strict=True):
-        line.set_label(label)
-    if len(names) > 1:
-        handles += [
-            ax.plot([], [], "k", ls=_DASHES[c % len(_DASHES)])[0] for c in range(len(names))
-        ]
-        labels += names
-    name_lines(ax, labels, handles, canvas.level_names)
-
-
-def name_lines(ax: Any, labels: list[Any], handles: list[Any], title: str | None = None) -> None:
-    legend = ax.legend(handles, [" "] * len(handles), title=title, frameon=False)
-    # Labels are data: Matplotlib would hide "_other", and read "$10-$20" as a formula.
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=str(label), parse_math=False)
+                draw_band(line, limits[:, :, c], 0.2)
+                shown.append(tamed(values[:, c], limits[:, :, c]))
+            if responses and options.data and dataset.y is not None:
+                shown = [dataset.y[some, min(c, dataset.y.shape[1] - 1)]]
+                if c < dataset.y.shape[1]:
+                    draw_rows(line, canvas.shown(x[some]), shown[0], s=7, alpha=0.3)
+            seen += shown
+        if options.data and not responses:
+            draw_rug(canvas, line, x[thinned(some, 200)], 0.4)
+    limit_view(canvas, seen)
+    for c, name in enumerate(names if len(names) > 1 else []):
+        name_literally(ax.plot([], [], "k", ls=dashes(c))[0], name)
+    show_legend(ax, canvas.level_names)
+    return lines

@@ -12,9 +12,12 @@ from pysmooth._base.types import Floats
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import Table
-from pysmooth._plot.axes import Canvas
-from pysmooth._plot.curves import draw_band, draw_surface
-from pysmooth._plot.levels import draw_levels, name_lines
+from pysmooth._plot.axes import Canvas, coarse_grid
+from pysmooth._plot.curves import draw_function
+from pysmooth._plot.legend import leave_out, name_literally, show_legend
+from pysmooth._plot.levels import draw_levels
+from pysmooth._plot.options import PlotOptions
+from pysmooth._plot.surfaces import draw_surface
 
 _MOST_PANELS = 48
 
@@ -53,26 +56,30 @@ class Panel(NamedTuple):
     limits: Callable[[Floats], Floats]
 
 
-def _draw(canvas: Canvas, panel: Panel, color: Any, run: _core.Run) -> Any:
-    """Returns the line that stands for it in a legend, if it has one."""
+def _draw(canvas: Canvas, panel: Panel, options: PlotOptions, run: _core.Run) -> None:
+    if panel.layout.dim == 2:
+        return draw_surface(canvas, panel.x, panel.values, panel.name, options, run)
     if panel.layout.categories:
         rows = Dataset(Table(panel.x, panel.layout, None), None, None)
 
-        def evaluate(at: Floats) -> tuple[Floats, Floats]:
-            return panel.values(at)[:, None], panel.limits(at)[:, :, None]
+        def evaluate(at: Floats) -> tuple[Floats, Floats | None]:
+            return panel.values(at)[:, None], panel.limits(at)[:, :, None] if options.band else None
 
-        draw_levels(canvas, rows, evaluate, [panel.name], data=False)
-    elif panel.layout.width == 2:
-        return draw_surface(canvas, panel.x, panel.values, panel.name, run)
+        own = options if panel.layout.dim else options._replace(label=None)
+        lines = draw_levels(canvas, rows, evaluate, [panel.name], own, responses=False)
+        if not panel.layout.dim:
+            lines[0].set_label(options.label)
     else:
-        draw_band(
-            canvas, panel.x, lambda at: np.vstack([panel.values(at), panel.limits(at)]), color
-        )
+        grid = coarse_grid(panel.x, *canvas.view(panel.x)[:, 0])
+        limits = panel.limits(grid) if options.band else None
+        line = draw_function(canvas, panel.x, grid, panel.values(grid), limits, options)
+        line.set_label(options.label)
     canvas.label(1, panel.name)
-    return canvas.ax.lines[-1 if panel.layout.categories else -2]
 
 
-def plot_panels(groups: dict[Any, list[Panel]], ax: Any, what: str, run: _core.Run) -> Any:
+def plot_panels(
+    groups: dict[Any, list[Panel]], ax: Any, what: str, options: PlotOptions, run: _core.Run
+) -> Any:
     """Each group has the same panels, which are overlaid. A lone fit has the label None."""
     first = next(iter(groups.values()))
     if len(groups) > 1 and any(panel.layout.width > 1 for panel in first):
@@ -80,14 +87,23 @@ def plot_panels(groups: dict[Any, list[Panel]], ax: Any, what: str, run: _core.R
             "a plot with by cannot overlay functions of two columns; plot single groups, as in "
             "fit[label].plot()"
         )
-    axes, lines = _make_axes(ax, len(first), what), []
+    dims = [panel.layout.dim for panel in first]
+    curves, contours = min(dims) < 2, max(dims) >= 2
+    takes = ["data", *["band"] * curves, *["colorbar"] * contours]
+    options.check(f"the plot of these {what}", takes, curves=curves, contours=contours)
+    axes = _make_axes(ax, len(first), what)
     for k, own in enumerate(axes):
-        canvas = Canvas(
-            own, np.vstack([panels[k].x for panels in groups.values()]), first[k].layout
-        )
-        lines.append(
-            [_draw(canvas, panels[k], f"C{i}", run) for i, panels in enumerate(groups.values())]
-        )
-    if None not in groups:
-        name_lines(axes[0], list(groups), lines[0])
+        x = np.vstack([panels[k].x for panels in groups.values()])
+        for i, (label, panels) in enumerate(groups.items()):
+            canvas = Canvas(own, x, first[k].layout)
+            if label is None:
+                _draw(canvas, panels[k], options, run)
+                continue
+            _draw(canvas, panels[k], options.with_defaults(color=f"C{i}"), run)
+            if not options.colored and first[k].layout.width == 1:
+                name_literally(own.lines[-1], options.name(label))
+            elif i:
+                leave_out(own.lines[-1])
+    if None not in groups or options.label is not None:
+        show_legend(axes[0])
     return axes

@@ -19,6 +19,7 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._data.tables import Table
 from pysmooth._local.dependence.assumption import DEFAULT, Assumption
+from pysmooth._plot.options import PlotOptions, read_options
 from pysmooth._tuning.search import Curve
 
 if TYPE_CHECKING:
@@ -257,12 +258,27 @@ class RegressionFit(Frozen):
 
         return tabulate(self._source(), tolerance, bounds)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> "Axes":
         """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
 
-        One column gives the data (the means of 200 bins, beyond 5,000 rows), the curve and, for a
-        local polynomial, its pointwise 95% `interval`. Two give filled contours near the data. The
-        cost is that of 2,000 or 26,000 queries. It needs the extra `pysmooth-core[plot]`.
+        One column gives the data (the means of 200 bins, beyond 5,000 rows), the curve and, if the
+        fit has one, its pointwise 95% `interval`. Categories give a curve for each level. Two
+        columns give contours near the data. The cost is that of 2,000 or 26,000 queries. It needs
+        the extra `pysmooth-core[plot]`.
+
+        Parameters
+        ----------
+        data, band, colorbar : whether to draw the rows, a curve's interval and the contours' scale.
+        style : for the curve or contours, such as `color`, `label` or `linestyle`. The rest follows
+            its colour. A colour, a label or earlier contours on the axes make contours lines.
 
         Examples
         --------
@@ -273,9 +289,12 @@ class RegressionFit(Frozen):
         >>> ax.get_legend_handles_labels()[1]
         ['fit', '95% interval', 'data']
         """
+        return self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
+
+    def _plot(self, ax: "Axes | None", options: PlotOptions) -> "Axes":
         from pysmooth._regression.plot import plot_regression
 
-        return plot_regression(self, ax)
+        return plot_regression(self, ax, options)
 
     @property
     def residuals(self) -> Floats:

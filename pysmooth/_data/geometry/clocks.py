@@ -23,7 +23,7 @@ def _objects(given: Data) -> list[Any]:
     return as_array(given, "a column").ravel().tolist() if series is None else series.to_list()
 
 
-def _zone_named(name: str) -> datetime.tzinfo | None:
+def zone_named(name: str) -> datetime.tzinfo | None:
     if fixed := re.fullmatch(r"(?:UTC)?([-+])(\d\d):?(\d\d)", name):
         minutes = int(fixed[1] + "1") * (60 * int(fixed[2]) + int(fixed[3]))
         return datetime.timezone(datetime.timedelta(minutes=minutes))
@@ -41,7 +41,7 @@ def find_zone(given: Data) -> str | None:
     names = {getattr(getattr(series, "dtype", None), "time_zone", None)} - {None}
     names = names or {str(item.tzinfo) for item in _objects(given) if getattr(item, "tzinfo", None)}
     name = str(names.pop()) if len(names) == 1 else ""
-    return name if name and _zone_named(name) else ""
+    return name if name and zone_named(name) else ""
 
 
 def _offsets(zone: datetime.tzinfo, seconds: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -58,7 +58,7 @@ def _offset(item: Any) -> int:
 
 def on_wall_clock(dates: NDArray[Any], given: Data, zone: str) -> NDArray[Any]:
     """Dates in UTC as the clocks of a zone show them or, for "", as each one's own does."""
-    if (clock := _zone_named(zone) if zone else None) is None:
+    if (clock := zone_named(zone) if zone else None) is None:
         offsets = np.array([_offset(item) for item in _objects(given)], dtype=np.int64)
     else:
         seconds = dates.astype("datetime64[s]").astype(np.int64)

@@ -15,6 +15,7 @@ from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._data.tables import read_numbers
 from pysmooth._local.dependence.assumption import Assumption
 from pysmooth._local.inference.interval import Interval
+from pysmooth._plot.options import PlotOptions, read_options
 from pysmooth._regression.additive.bases import Basis
 from pysmooth._regression.additive.curves import LocalFit, narrowed
 from pysmooth._regression.additive.model import AdditiveModel
@@ -301,12 +302,21 @@ class AdditiveFit(RegressionFit, kind="additive"):
         with self._shared.settings.running("standard errors") as run:
             return summarise(self, run)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> Any:
         """Draw a panel for each term, and return their Matplotlib axes as a flat array.
 
         A panel shows the effect on the link scale with its pointwise 95% `interval`, and marks
-        where the rows lie. Two columns of numbers give filled contours. `ax` holds axes for each
-        term, by default those of a new figure. It needs the extra `pysmooth-core[plot]`.
+        where the rows lie. Two columns of numbers give contours. `ax` holds axes for each term, by
+        default those of a new figure. The options are those of `RegressionFit.plot`. It needs the
+        extra `pysmooth-core[plot]`.
 
         Examples
         --------
@@ -316,13 +326,14 @@ class AdditiveFit(RegressionFit, kind="additive"):
         >>> [panel.get_xlabel() for panel in panels]
         ['x0', 'x1']
         """
-        return self._plot_together({None: self}, ax)
+        options = read_options(style, data=data, band=band, colorbar=colorbar)
+        return self._plot_together({None: self}, ax, options)
 
     @staticmethod
-    def _plot_together(fits: dict[Any, "AdditiveFit"], ax: Any) -> Any:
+    def _plot_together(fits: dict[Any, "AdditiveFit"], ax: Any, options: PlotOptions) -> Any:
         from pysmooth._regression.additive.plot import plot_effects
 
-        return plot_effects(fits, ax)
+        return plot_effects(fits, ax, options)
 
     @property
     def terms(self) -> tuple[str, ...]:

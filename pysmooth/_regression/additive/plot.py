@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._plot.options import PlotOptions
 from pysmooth._plot.panels import Panel, plot_panels
 from pysmooth._regression.additive.fit import AdditiveFit
 
@@ -27,11 +28,11 @@ def _panel(fit: AdditiveFit, j: int, run: _core.Run) -> Panel:
     )
 
 
-def plot_effects(fits: dict[Any, AdditiveFit], ax: Any) -> Any:
+def plot_effects(fits: dict[Any, AdditiveFit], ax: Any, options: PlotOptions) -> Any:
     settings = next(iter(fits.values()))._shared.settings
     with settings.running("plotting") as run, np.errstate(all="ignore"):
         groups = {
             label: [_panel(fit, j, run) for j in range(len(fit.terms))]
             for label, fit in fits.items()
         }
-        return plot_panels(groups, ax, "terms", run)
+        return plot_panels(groups, ax, "terms", options, run)

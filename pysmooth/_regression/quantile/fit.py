@@ -11,6 +11,7 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._local.inference.interval import Interval
+from pysmooth._plot.options import PlotOptions, read_options
 from pysmooth._regression.base import Shared
 from pysmooth._regression.iterative.fit import IterativeFit, clusters_from_state
 from pysmooth._regression.iterative.rows import Rows
@@ -146,12 +147,21 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
         advice = "too few rows there lie beyond the quantile; widen the bandwidth or span"
         return self._interval(at, level, advice)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> "Axes":
         """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
 
         One column gives the data (5,000 of the rows, if there are more) and a curve for each level;
-        a single level also gets its pointwise 95% `interval`. Two give filled contours of a single
-        level near the data. It needs the extra `pysmooth-core[plot]`.
+        a single level also gets its pointwise 95% `interval`. Two give contours of a single level
+        near the data. The options are those of `RegressionFit.plot`. It needs the extra `pysmooth-
+        core[plot]`.
 
         Examples
         --------
@@ -161,9 +171,12 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
         >>> fit.plot(Figure().subplots()).get_legend_handles_labels()[1]
         ['q = 0.1', 'q = 0.9', 'data']
         """
+        return self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
+
+    def _plot(self, ax: "Axes | None", options: PlotOptions) -> "Axes":
         from pysmooth._regression.quantile.plot import plot_quantiles
 
-        return plot_quantiles(self, ax)
+        return plot_quantiles(self, ax, options)
 
     def _parameters(self) -> dict[str, Any]:
         return {"q": self.q} | super()._parameters()

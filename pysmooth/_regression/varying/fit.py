@@ -16,6 +16,7 @@ from pysmooth._data.dataset import Queries, check_same_rows
 from pysmooth._data.layout import Layout, restore_layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Table, read_numbers, read_shaped
+from pysmooth._plot.options import PlotOptions, read_options
 from pysmooth._regression.base import Shared
 from pysmooth._regression.iterative.fit import clusters_from_state
 from pysmooth._regression.iterative.rows import Rows
@@ -238,12 +239,20 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """Of the coefficients: "intercept", and then the columns of z, or "z0" and so on."""
         return regressor_names(self._z.layout, self._regressors.intercept)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> Any:
         """Draw a panel for each coefficient, and return their Matplotlib axes as a flat array.
 
         One column gives curves within two standard errors, and two give maps near the data. `ax`
-        holds axes for each coefficient, by default those of a new figure. It needs the extra
-        `pysmooth-core[plot]`.
+        holds axes for each coefficient, by default those of a new figure. The options are those of
+        `RegressionFit.plot`. It needs the extra `pysmooth-core[plot]`.
 
         Examples
         --------
@@ -253,13 +262,16 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         >>> [panel.get_ylabel() for panel in panels]
         ['intercept', 'z0']
         """
-        return self._plot_together({None: self}, ax)
+        options = read_options(style, data=data, band=band, colorbar=colorbar)
+        return self._plot_together({None: self}, ax, options)
 
     @staticmethod
-    def _plot_together(fits: dict[Any, "VaryingCoefficientsFit"], ax: Any) -> Any:
+    def _plot_together(
+        fits: dict[Any, "VaryingCoefficientsFit"], ax: Any, options: PlotOptions
+    ) -> Any:
         from pysmooth._regression.varying.plot import plot_coefficients
 
-        return plot_coefficients(fits, ax)
+        return plot_coefficients(fits, ax, options)
 
     def _parameters(self) -> dict[str, Any]:
         return {"p": len(self.names)} | super()._parameters()

@@ -7,6 +7,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._plot.options import PlotOptions
 from pysmooth._plot.panels import Panel, plot_panels
 from pysmooth._regression.varying.fit import VaryingCoefficientsFit
 
@@ -40,7 +41,9 @@ def _panels(fit: VaryingCoefficientsFit, run: _core.Run) -> list[Panel]:
     return [panel(k, name) for k, name in enumerate(fit.names)]
 
 
-def plot_coefficients(fits: dict[Any, VaryingCoefficientsFit], ax: Any) -> Any:
+def plot_coefficients(
+    fits: dict[Any, VaryingCoefficientsFit], ax: Any, options: PlotOptions
+) -> Any:
     with next(iter(fits.values()))._shared.settings.running("plotting") as run:
         groups = {label: _panels(fit, run) for label, fit in fits.items()}
-        return plot_panels(groups, ax, "coefficients", run)
+        return plot_panels(groups, ax, "coefficients", options, run)
