@@ -75,10 +75,10 @@ def _draw_curve(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _cor
     label = "density" if options.label is None else options.label
     (line,) = ax.plot(canvas.shown(grid), heights, **options.for_curve(label=label))
     line.sticky_edges.y.append(0)
-    ax.update_datalim([(line.get_xdata()[0], 0)])
+    ax.update_datalim([(0, 0)], updatex=False)
     if options.mass:
         _shade(line, fit.height(options.mass))
-    style = {"color": line.get_color(), "zorder": line.get_zorder() - 1}
+    style: dict[str, Any] = {"color": line.get_color(), "zorder": line.get_zorder() - 1}
     if options.data and len(x) <= _MOST_TICKS:
         if not options.mass:
             ax.fill_between(canvas.shown(grid), heights, alpha=0.15, lw=0, **style)
@@ -86,8 +86,8 @@ def _draw_curve(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _cor
     elif options.data:
         masses, edges = _histogram(dataset, *view[:, 0])
         # Filled bars could not be told from the shading by mass.
-        bars = {"alpha": 0.5} if options.mass else {"fill": True, "alpha": 0.2}
-        ax.stairs(masses, canvas.shown(edges[:, None]), **style | bars)
+        style |= {"alpha": 0.5} if options.mass else {"fill": True, "alpha": 0.2}
+        ax.stairs(masses, canvas.shown(edges[:, None]), **style)
     canvas.label(1, density_label(dataset.layout))
     return line
 
@@ -144,6 +144,8 @@ def _draw_contours(
             canvas.colorbar(drawn, density_label(layout))
     if fills:
         name_fill(canvas, drawn, options)
+        # The fill takes its turn in the cycle of colours, or the next lines would be blue too.
+        canvas.ax.plot([], [])[0].remove()
     if options.data:
         rows = thinned(_within(x, view), 1000)
         if len(rows) > _MOST_DOTS:
@@ -154,12 +156,7 @@ def _draw_contours(
         draw_dots(canvas, rows, s=4 if len(x) > _MOST_DOTS else 10, color=color, alpha=0.4)
 
 
-def _check_contours(options: PlotOptions) -> None:
-    if options.mass:
-        options.refuse("contours by mass", "levels", "norm", "vmin", "vmax")
-
-
-def draw_corner(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) -> tuple[Any, Any]:
+def _draw_corner(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) -> tuple[Any, Any]:
     """Returns the axes, and a curve that can stand for the fit in a legend."""
     layout, picture = fit._dataset.layout, "a corner plot"
     options.check(picture, ["data", "mass"], curves=True, contours=True)
@@ -167,7 +164,6 @@ def draw_corner(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) 
     advice = "plot a marginal or a conditional of fewer columns"
     refuse(layout.geometry, picture, advice, but=["period"])
     fit._require_kernel(picture, ["gaussian"])
-    options.fills(False)
     grid = corner_axes(ax, layout.width)
     names, fills = column_names(layout), options.fills(grid[0, 0].has_data())
 
@@ -199,21 +195,22 @@ def _draw_levels(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _co
     for line in lines if options.mass else []:
         _shade(line, fit.height(options.mass))
     canvas.label(1, label)
-    canvas.ax.set_ylim(bottom=0, auto=None)
     canvas.ax.update_datalim([(0, 0)], updatex=False)
     lines[0].sticky_edges.y.append(0)
+    canvas.ax.autoscale_view()
 
 
 def plot_density(fit: DensityFit, ax: Any, options: PlotOptions, run: _core.Run) -> Any:
     layout = fit._dataset.layout
     if layout.width > 2 and layout.dim > 1:
-        grid, line = draw_corner(fit, ax, options, run)
+        grid, line = _draw_corner(fit, ax, options, run)
         if options.label is not None:
             corner_legend(grid, line)
         return grid
     if layout.dim == 2:
         options.check("a density's contours", ["data", "mass", "colorbar"], contours=True)
-        _check_contours(options)
+        if options.mass:
+            options.refuse("contours by mass", "levels", "norm", "vmin", "vmax")
     elif layout.dim == 1:
         options.check("a density's curve", ["data", "mass"], curves=True)
     else:

@@ -36,7 +36,7 @@ def row_style(options: PlotOptions, alone: bool, count: int) -> dict[str, Any]:
     if alone and not options.overlaid:
         return style | {"color": "0.35"}
     # A curve must stand out against dots of its own colour.
-    return {"alpha": float(np.clip(8 / np.sqrt(count), 0.12, 0.45))}
+    return {"alpha": float(np.clip(5 / np.sqrt(count), 0.12, 0.4))}
 
 
 def limit_view(canvas: Canvas, seen: list[Floats]) -> None:

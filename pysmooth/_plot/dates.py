@@ -15,7 +15,6 @@ from pysmooth._data.geometry.clocks import on_wall_clock, zone_named
 # From stored values to places along an axis.
 Placing = Callable[[Floats], Floats]
 
-_DAY = np.timedelta64(1, "D")
 # Dates whose places within their periods differ by less than this share are one regular series.
 _SAME_PHASE = 0.1
 
@@ -33,10 +32,10 @@ def _periods(dates: NDArray[Any], frequency: Any) -> tuple[Floats, Floats]:
     """The number of each date's period, and the share of it that has passed."""
     pandas = sys.modules["pandas"]
     if getattr(frequency, "freqstr", frequency).lstrip("0123456789") == "B":
-        # pandas warns against periods of business days. A weekend has no length.
-        days = dates.astype("datetime64[D]")
+        # pandas warns against periods of business days. Friday's lasts until Monday.
+        days = np.busday_offset(dates.astype("datetime64[D]"), 0, roll="backward")
         counts = np.busday_count(np.datetime64(0, "D"), days)
-        return counts.astype(float), np.is_busday(days) * ((dates - days) / _DAY)
+        return counts.astype(float), (dates - days) / (np.busday_offset(days, 1) - days)
     # With a frequency such as "15min", the axis counts single minutes.
     single = pandas.Period("2000-01-01", frequency).freqstr.lstrip("0123456789")
     periods = pandas.DatetimeIndex(dates).to_period(single)

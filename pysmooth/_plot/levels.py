@@ -41,9 +41,11 @@ def _draw_points(
     values, limits = evaluate(codes)
     ticks = settled(ax.xaxis, "levels", [])
     ticks += [label for label in labels if label not in ticks]
-    drawn = []
+    # Each further plot steps aside, or its points would cover those of the last.
+    step, drawn = 0.07 * (len(ax.lines) // len(names) % 5), []
     for c, name in enumerate(names):
-        places = np.array([*map(ticks.index, labels)]) + 0.4 * ((c + 0.5) / len(names) - 0.5)
+        offset = step + 0.4 * ((c + 0.5) / len(names) - 0.5)
+        places = np.array([*map(ticks.index, labels)]) + offset
         marker = _MARKERS[c * options.colored % len(_MARKERS)]
         (dots,) = ax.plot(places, values[:, c], **options.for_curve(marker=marker, linestyle=""))
         if len(names) > 1:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import seaborn.objects as so
-from matplotlib import dates
 
+from pysmooth._base.extras import require
 from pysmooth._base.public import own_error_state
 from pysmooth._base.types import Floats
 from pysmooth._groups.notes import Notes
@@ -38,10 +38,11 @@ class Coordinate(NamedTuple):
         # A float of days cannot hold a date to the microsecond, and regular steps must stay so.
         tick = 1000 if np.ptp(scaled) > 1 / 24 else 1
         steps = np.rint(scaled * (86_400e6 / tick)).astype(np.int64) * tick
-        return np.datetime64(dates.get_epoch(), "us") + steps.astype("timedelta64[us]")
+        epoch: str = require("matplotlib.dates", "seaborn").get_epoch()
+        return np.datetime64(epoch, "us") + steps.astype("timedelta64[us]")
 
     def scaled(self, given: Any) -> Floats:
-        to_days: Any = dates.date2num
+        to_days = require("matplotlib.dates", "seaborn").date2num
         return np.asarray(to_days(given) if self.dated else given)
 
 

@@ -56,6 +56,8 @@ def test_each_level_has_its_curve_or_its_point(rng):
     points = drawn(ps.kernel_regression(x["kind"], y, bandwidth=0)).lines[0].get_ydata()
     np.testing.assert_allclose(points, y.groupby(x["kind"]).mean())
     with pytest.raises(ValueError, match="one column beside categories"):
+        ps.kernel_regression(x.assign(more=y), y, bandwidth=[0.5, 1, 1]).plot()
+    with pytest.raises(ValueError, match="corner plot cannot be combined with categories"):
         ps.kernel_density(x.assign(more=y)).plot()
     with pytest.raises(ValueError, match="by cannot be combined with categories"):
         ps.kernel_density(x, by=y > 0.5, bandwidth=[0.5, 1]).plot()

@@ -125,8 +125,8 @@ def test_a_new_figure_by_default():
 
 def test_what_cannot_be_drawn(rng, ax, monkeypatch):
     x = rng.random((30, 3))
-    for estimator in ps.local_polynomial, density:
-        with pytest.raises(ValueError, match="one or two columns"):
+    for estimator, message in (ps.local_polynomial, "one or two columns"), (density, "3 × 3 array"):
+        with pytest.raises(ValueError, match=message):
             estimator(x, x[:, 0], bandwidth=1).plot(ax)
     with pytest.raises(ValueError, match="one response"):
         ps.lowess(x[:, :2], x, iterations=0).plot(ax)
