@@ -191,7 +191,10 @@ def _draw_levels(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _co
     def evaluate(at: Floats) -> tuple[Floats, None]:
         return fit._blend.pdf(at, run)[:, None] * scale, None
 
-    lines = draw_levels(canvas, fit._dataset, evaluate, [label], options, responses=False)
+    view = canvas.held(density_view(fit._dataset.x, fit._blend))
+    lines = draw_levels(
+        canvas, fit._dataset, evaluate, [label], options, responses=False, view=view
+    )
     for line in lines if options.mass else []:
         _shade(line, fit.height(options.mass))
     canvas.label(1, label)

@@ -16,7 +16,7 @@ from pysmooth._data.layout import Layout
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import make_space
-from pysmooth._plot.dates import Placing, date_axis
+from pysmooth._plot.dates import Placing, date_axis, pandas_tick
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -162,6 +162,9 @@ class Canvas:
         if isinstance(column, Dates) and not column.period:
             self.label(place, name)
             return date_axis(axis, column, rows)
+        if isinstance(column, Durations) and (tick := pandas_tick(axis)):
+            self.label(place, name)
+            return lambda stored: stored / column.unit / tick
         # How many seconds the axis counts as one, where it shows times.
         seconds, ticker = 1.0, require("matplotlib.ticker", "plot")
         if isinstance(column, Durations):

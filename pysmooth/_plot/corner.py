@@ -36,6 +36,14 @@ def corner_axes(ax: Any, count: int) -> Any:
     return grid
 
 
+def _thin_ticks(locator: Any) -> None:
+    """The usual ticks are too many for so small a panel."""
+    if isinstance(locator, require("matplotlib.ticker", "plot").MaxNLocator):
+        locator.set_params(nbins=4)
+    elif isinstance(locator, require("matplotlib.dates", "plot").AutoDateLocator):
+        locator.minticks, locator.maxticks = 2, dict.fromkeys(locator.maxticks, 6)
+
+
 def tidy_corner(grid: Any) -> None:
     """Give each column one range, and name it only along the outer edges."""
     for (row, column), panel in np.ndenumerate(grid):
@@ -54,9 +62,7 @@ def tidy_corner(grid: Any) -> None:
         for axis, outer in (panel.xaxis, bottom), (panel.yaxis, left):
             axis.label.set_visible(outer)
             axis.get_offset_text().set_visible(outer)
-            if hasattr(axis.get_major_locator(), "default_params"):
-                # Matplotlib's ticks of numbers are too many for so small a panel.
-                axis.get_major_locator().set_params(nbins=4)
+            _thin_ticks(axis.get_major_locator())
 
 
 def corner_legend(grid: Any, line: Any, title: str | None = None) -> None:

@@ -28,6 +28,15 @@ def _pandas_frequency(axis: Any) -> Any:
     return next((frequency for frequency in found if frequency is not None), None)
 
 
+def pandas_tick(axis: Any) -> float | None:
+    """The seconds that the axis counts as one, if pandas has drawn regular durations along it."""
+    formatter = axis.get_major_formatter()
+    if type(formatter).__name__ != "TimeSeries_TimedeltaFormatter":
+        return None
+    # Before pandas 3 they are always nanoseconds.
+    return {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}[getattr(formatter, "unit", "ns")]
+
+
 def _periods(dates: NDArray[Any], frequency: Any) -> tuple[Floats, Floats]:
     """The number of each date's period, and the share of it that has passed."""
     pandas = sys.modules["pandas"]

@@ -72,9 +72,10 @@ def draw_levels(
     options: PlotOptions,
     *,
     responses: bool,
+    view: Floats | None = None,
 ) -> list[Any]:
     """Returns the curves. `names` are those of the values. The rows are drawn at the heights of
-    their `responses`, or else as a rug."""
+    their `responses`, or else as a rug under curves that span the `view`."""
     if dataset.layout.dim == 0:
         return _draw_points(canvas, dataset, evaluate, names, options)
     codes, of_row, labels = _strata(dataset, _MOST_CURVES)
@@ -82,7 +83,7 @@ def draw_levels(
         options.refuse("several curves for each level, which only colours tell apart", "color")
     ax, x, lines = canvas.ax, dataset.x, []
     (j,) = (j for j in range(x.shape[1]) if j not in dataset.layout.categories)
-    whole, seen = canvas.view(x)[:, j], []
+    whole, seen = (canvas.view(x) if view is None else view)[:, j], []
     for stratum, color in enumerate(colors(len(codes))[: len(codes)]):
         rows = np.flatnonzero(of_row == stratum)
         along = coarse_grid(x[rows, j, None], *(canvas.view(x[rows])[:, j] if responses else whole))

@@ -64,3 +64,9 @@ def test_a_fit_lands_on_the_series_that_pandas_drew(step, zone):
     assert_allclose(curve[[0, -1], 0], drawn[[0, -1], 0], rtol=0, atol=0.01)
     assert (np.diff(curve[:, 0]) >= 0).all()
     assert step == "uneven" or ax.xaxis.get_major_formatter() is formatter
+
+
+def test_a_fit_lands_on_the_durations_that_pandas_drew():
+    series = pd.Series(Y, pd.timedelta_range(0, periods=30, freq="h"))
+    ax = ps.knn_regression(series.index, series, k=3).plot(series.plot(ax=Figure().subplots()))
+    assert_allclose(ax.collections[0].get_offsets(), ax.lines[0].get_xydata())
