@@ -52,9 +52,10 @@ def test_a_state_without_the_zone_opens():
 # Some versions of pandas warn of their own use of business days.
 @pytest.mark.filterwarnings(r"ignore:Period.*(BDay|\[B\]).* deprecated:FutureWarning")
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
-@pytest.mark.parametrize("step", ["15min", "h", "D", "B", "W", "MS", "ME", "YS", "uneven"])
+@pytest.mark.parametrize("step", ["15min", "h", "D", "B", "W", "MS", "month ends", "YS", "uneven"])
 def test_a_fit_lands_on_the_series_that_pandas_drew(step, zone):
-    index = pd.date_range("2024-02-01", periods=30, freq=step.replace("uneven", "D"), tz=zone)
+    frequency = {"month ends": pd.offsets.MonthEnd(), "uneven": "D"}.get(step, step)
+    index = pd.date_range("2024-02-01", periods=30, freq=frequency, tz=zone)
     series = pd.Series(Y, index).drop(index[[3, 7]] if step == "uneven" else [])
     ax = series.plot(ax=Figure().subplots())
     formatter = ax.xaxis.get_major_formatter()
