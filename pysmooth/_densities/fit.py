@@ -17,6 +17,7 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.dataset import Dataset, Queries, read_at
 from pysmooth._data.geometry import refuse
+from pysmooth._data.geometry.clocks import in_zone
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._data.tables import read_numbers
@@ -139,11 +140,18 @@ class DensityFit(Frozen, kind="kernel density"):
             result = np.where(ends & ~np.isnan(result), 1.0, result)[()]
         return result
 
+    def _in_zone(self, shown: Any) -> Any:
+        """Places along one column. Those on a cycle are on its wall clock already."""
+        layout = self._dataset.layout
+        plain = layout.width == 1 and not layout.columns[0].period
+        return in_zone(shown, layout.zones[0]) if plain else shown
+
     def ppf(self, q: Data) -> Any:
         """The quantiles: for each probability in `q`, one or (m,), the point whose `cdf` it is.
 
         0 and 1 give the ends of the support, which are infinite (or NaT) for an unbounded Gaussian.
-        Dates give dates. The cost is that of a few calls of `cdf`.
+        Dates give dates: Python's own in the zone of x if it has one, with None for NaT. The cost
+        is that of a few calls of `cdf`.
 
         Examples
         --------
@@ -156,14 +164,15 @@ class DensityFit(Frozen, kind="kernel density"):
             raise ValueError(f"q must lie in [0, 1]; got {table.values[wrong][0]}")
         with self._settings.running("ppf") as run:
             points = Queries(table, False).answer(lambda q: self._distribution.ppf(q[:, 0], run))
-        result = self._dataset.layout.columns[0].show(points)
+        result = self._in_zone(self._dataset.layout.columns[0].show(points))
         return result[0] if single else result
 
     def sample(self, n: int, *, rng: Any = None) -> Any:
         """Draw xᵢ + B·u, with row i chosen by weight and u from the kernel, folded into the bounds.
 
-        The result is (n,) if x was, and otherwise (n, d). Dates give dates, and columns of
-        different kinds an array of objects. The cost is O(n·d), plus one pass over any weights.
+        The result is (n,) if x was, and otherwise (n, d). Dates give NumPy's, which are in UTC
+        if x has a zone, and columns of different kinds an array of objects. The cost is O(n·d),
+        plus one pass over any weights.
 
         Examples
         --------
@@ -236,7 +245,8 @@ class DensityFit(Frozen, kind="kernel density"):
         share = check_fraction(mass[()] if isinstance(mass, np.ndarray) else mass, "mass")
         with self._settings.running("region") as run:
             ends = self._profile.region(share, run)
-        return _unwrapped(self._dataset.layout).columns[0].show(ends.ravel()).reshape(-1, 2)
+        shown = _unwrapped(self._dataset.layout).columns[0].show(ends.ravel())
+        return self._in_zone(shown).reshape(-1, 2)
 
     def _require_kernel(self, name: str, kernels: Iterable[str]) -> None:
         if self._kernel not in kernels:
@@ -288,7 +298,7 @@ class DensityFit(Frozen, kind="kernel density"):
             layout.geometry, "modes", "take the conditional of a level", but=["period", "metric"]
         )
         with self._settings.running("modes") as run:
-            return layout.show(find_modes(self._blend, run))
+            return self._in_zone(layout.show(find_modes(self._blend, run)))
 
     def _model(self, name: str) -> fewer_columns.Model:
         self._require_kernel(name, ["gaussian"])

@@ -1,5 +1,6 @@
 """The result of `by=`: a mapping from label to fit, which answers for all of them."""
 
+import datetime
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -235,7 +236,10 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             options["rng"] = private_generator(options["rng"])
 
         def call(fit: Any, at: Table | None = None) -> Any:
-            return getattr(fit, name)(*arguments, **options)
+            result = getattr(fit, name)(*arguments, **options)
+            # One date with a zone, or None in its place, is no NumPy value.
+            lone = member is Member.STACKED and isinstance(result, datetime.datetime | None)
+            return np.array(result) if lone else result
 
         return self._stacked(name, call) if member is Member.STACKED else self._by_label(name, call)
 

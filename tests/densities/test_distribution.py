@@ -1,6 +1,7 @@
 """`cdf` and `ppf` of a density in one column."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -111,3 +112,15 @@ def test_a_kernel_far_wider_than_its_bounds_is_flat(rng, bandwidth):
     shares = np.array([0.04, 0.5, 0.9])
     np.testing.assert_allclose(fit.cdf(shares), shares, rtol=1e-7)
     np.testing.assert_allclose(fit.ppf(shares), shares, rtol=1e-7)
+
+
+def test_quantiles_modes_and_regions_keep_the_zone():
+    times = pd.Series(pd.date_range("2024-06-01 06:00", periods=13, freq="h", tz="Asia/Tokyo"))
+    fit = ps.kernel_density(times, bandwidth=np.timedelta64(3, "h"))
+    for noon in fit.ppf(0.5), fit.modes()[0]:
+        assert str(noon.tzinfo) == "Asia/Tokyo" and abs(noon - times[6]).total_seconds() < 1
+    assert [end.hour for end in fit.region(0.1)[0]] == [11, 12]
+    assert fit.ppf(1) is None
+    np.testing.assert_allclose(fit.cdf(fit.ppf([0.1, 0.9])), [0.1, 0.9])
+    fits = ps.kernel_density(times, by=np.arange(13) % 2)
+    assert [moment.tzname() for moment in fits.ppf(0.3)] == ["JST", "JST"]

@@ -44,6 +44,17 @@ def find_zone(given: Data) -> str | None:
     return name if name and zone_named(name) else ""
 
 
+def in_zone(dates: NDArray[Any], name: str | None) -> NDArray[Any]:
+    """Dates in UTC as Python's own in a zone, if one is named. NaT becomes None."""
+    if not name:
+        return dates
+    zone, moments = zone_named(name), dates.astype("datetime64[us]").astype(object)
+    for place, moment in np.ndenumerate(moments):
+        if isinstance(moment, datetime.datetime):
+            moments[place] = moment.replace(tzinfo=datetime.UTC).astimezone(zone)
+    return moments
+
+
 def _offsets(zone: datetime.tzinfo, seconds: NDArray[np.int64]) -> NDArray[np.int64]:
     distinct, places = np.unique(np.clip(seconds, _FIRST, _LAST), return_inverse=True)
     start = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
