@@ -61,7 +61,8 @@ def kernel_density(
           data, counts the copies of a draw once, as in a resample, and chooses without a point
           mass, of which it warns.
         - "adaptive" gives each row its own: that of "auto" over the square root of the density
-          there, relative to its geometric mean, in quarter octaves. Use it for long tails.
+          there, relative to its geometric mean, in quarter octaves. Use it for long tails, and
+          for tight clusters among stray rows: "auto" widens to reach those, and this does not.
         - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
           standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
         - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
@@ -164,8 +165,7 @@ def fit_density(
     if (adaptive := selector == "adaptive") and layout.dim == 0:
         raise ValueError('bandwidth="adaptive" needs a column beside the categories; use "auto"')
     lines = Lines(dataset.x, dataset.weights, layout, of_kept_rows(dataset, counts))
-    rule = "auto" if adaptive else selector
-    choice = select_kernel(rule, lines, KERNELS[kernel], settings, lengths, shape, box)
+    choice = select_kernel(selector, lines, KERNELS[kernel], settings, lengths, shape, box)
     widths = Widths(showable_bandwidth(choice.lengths, layout), choice.correlation)
     if adaptive:
         with settings.running("adapting the bandwidth") as run:

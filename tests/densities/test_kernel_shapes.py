@@ -179,6 +179,26 @@ def test_the_default_discounts_repeats_but_not_counts(rng, dim):
     assert_array_equal(ps.kernel_density(x, counts=np.ones(400)).bandwidth, once)
 
 
+def test_the_default_does_not_narrow_onto_the_blocks_of_an_identifier(rng):
+    def pupils(schools):
+        numbers = 10_000 * schools + rng.integers(20, size=len(schools))
+        return np.column_stack([numbers, rng.normal(size=len(schools))])
+
+    x = pupils(np.append(2 * rng.integers(8, size=600), [1, 5, 9, 13]))
+    new = pupils(np.append(2 * rng.integers(8, size=297), [3, 7, 11]))
+    default, scott, adaptive = (
+        ps.kernel_density(x, bandwidth=rule).logpdf(new) for rule in ("auto", "scott", "adaptive")
+    )
+    assert default.mean() > scott.mean() - 1
+    # The lone rows get wide kernels of their own, so the others can keep the detail.
+    assert np.median(adaptive) > np.median(scott) + 3
+
+
+def test_one_stray_between_tight_clusters_does_not_blur_them(rng):
+    x = rng.normal(0, 0.01, (600, 2)) + 30 * rng.integers(2, size=(600, 2))
+    assert ps.kernel_density(np.vstack([x, [10, 10]])).bandwidth.max() < 0.01
+
+
 def test_counts_by_group_with_missing_ones(rng):
     x, counts, by = rng.normal(size=80), rng.integers(1, 5, 80).astype(float), np.arange(80) % 2
     counts[3] = np.nan

@@ -84,7 +84,9 @@ def select_kernel(
     box: Box | None = None,
 ) -> Choice:
     """The entries of `given` that are not NaN are held, and so is a correlation other than "auto".
-    A rule leaves each λ to the likelihood."""
+    A rule leaves each λ to the likelihood, and "adaptive" gives the kernel of its pilot."""
+    if adaptive := selector == "adaptive":
+        selector = "auto"
     layout = lines.whole
     if selector == "lscv":
         refuse(layout.geometry, 'bandwidth="lscv"', 'use "cv"', but=["period"])
@@ -100,7 +102,9 @@ def select_kernel(
                 evidence.warn_of_masses()
             searched = automatic and np.isnan(given).all() and layout.geometry is None
             if isinstance(correlation, str) or (searched and layout.width > 1):
-                shaped, correlation = search_shape(evidence, correlation, box, run, tick)
+                shaped, correlation = search_shape(
+                    evidence, correlation, box, run, tick, adaptive=adaptive
+                )
                 ruled = shaped if searched else None
             if automatic and ruled is None:
                 ruled = evidence.rule(run, tick)

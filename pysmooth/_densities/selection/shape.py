@@ -77,8 +77,9 @@ class _Kernels:
 
 
 class _Search:
-    def __init__(self, trials: Trials, kernels: _Kernels, start: Floats, widest: float) -> None:
-        self._trials, self._kernels, self._widest = trials, kernels, widest
+    def __init__(self, trials: Trials, kernels: _Kernels, start: Floats, normal: Floats) -> None:
+        self._trials, self._kernels, self._normal = trials, kernels, kernels.nearest(normal)
+        self._widest = _log2_size(self._normal) + _WIDEST
         self.start = self.best = trials.attempt(kernels.nearest(start))
 
     def _along(self, path: Callable[[float], Floats], grid: list[float], *probes: float) -> None:
@@ -145,6 +146,21 @@ class _Search:
                 boldly = False
         return self.convinced(self._kernels.parameters if shaped else 1)
 
+    def refine(self) -> bool:
+        """As `run`, for the size alone."""
+        self.resize(leap=True)
+        return self.convinced(1)
+
+    def gains(self, method: Callable[[], bool], *, adaptive: bool) -> bool:
+        """Runs a method, and again from the start if its kernel strands rows. An adaptive density
+        widens those rows' own kernels instead."""
+        if not method():
+            return False
+        if adaptive or not self._trials.protect(self.best, self._normal):
+            return True
+        self.start = self.best = self._trials.attempt(self.start.matrix)
+        return method()
+
 
 def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[Places, float]:
     """The rows off the point masses, and how many independent ones they look like."""
@@ -180,6 +196,7 @@ def _search(
     box: Box | None,
     run: _core.Run,
     tick: Callable[[], object],
+    adaptive: bool,
 ) -> Floats:
     spreads = np.array([part.spread() for part in evidence.smooth])
     dim, half_steps = len(spreads), evidence.half_steps / spreads
@@ -194,18 +211,16 @@ def _search(
 
     def begin(some: Places, unit: Floats) -> tuple[_Search, float]:
         factor = normal_factor(1 / (1 / rows + some.noise), dim)
-        widest = _log2_size(kernels.nearest(shape * factor)) + _WIDEST
         scored = max(min(_SCORED, _MOST_HELD_OUT // dim), _FEWEST_SCORED)
         trials = Trials(some, scored, half_steps, box, run, tick)
-        return _Search(trials, kernels, unit * factor, widest), factor
+        return _Search(trials, kernels, unit * factor, shape * factor), factor
 
     # Kernels are carried from one number of rows to another as the normal one would be.
     search, factor = begin(places.thinned(_SCORED), shape)
-    unit = search.best.matrix / factor if search.run() else shape
+    unit = search.best.matrix / factor if search.gains(search.run, adaptive=adaptive) else shape
     if len(places.x) > 2 * _SCORED:
         search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED // dim), unit)
-        search.resize(leap=True)
-        if search.convinced(1):
+        if search.gains(search.refine, adaptive=adaptive):
             unit = search.best.matrix / factor
     matrix = kernels.nearest(unit * normal_factor(evidence.draws, dim))
     return np.asarray(spreads[:, None] * matrix)
@@ -217,13 +232,15 @@ def search_shape(
     box: Box | None,
     run: _core.Run,
     tick: Callable[[], object],
+    *,
+    adaptive: bool,
 ) -> tuple[Floats | None, Floats | None]:
     """The Gaussian's lengths, or None if the rows show no shape, and its correlation, which is held
     unless it is "auto". The columns are lines."""
     dim = evidence.lines.layout.width
     if isinstance(correlation, str):
         try:
-            return split_matrix(_search(evidence, None, box, run, tick))
+            return split_matrix(_search(evidence, None, box, run, tick, adaptive))
         except NoShapeError as error:
             warn_of(error)
             return None, None
@@ -231,6 +248,6 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, box, run, tick))[0], correlation
+        return split_matrix(_search(evidence, root, box, run, tick, adaptive))[0], correlation
     except NoShapeError:
         return None, correlation

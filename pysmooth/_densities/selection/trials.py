@@ -17,6 +17,9 @@ from pysmooth._engine.sums import Windows, log_totals
 # A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
 # the bandwidth. Beyond about this loss, it grows only as log r. See bench/density_shapes.py.
 _SOFTENED = 20.0
+# But a kernel may not strand rows that a wider one reaches, at more than this loss per row of the
+# data. New rows would fall between its spikes as often, as among the blocks of an identifier.
+_RUINOUS = 100.0
 # A kernel must gain so many standard errors to replace a simpler choice.
 _CONVINCING = 2.0
 # Keeps the subsets independent of data that was itself drawn with a small seed.
@@ -67,6 +70,8 @@ class Trial(NamedTuple):
     # The log-density at each scored location, and their mean, short of a constant.
     scores: Floats
     score: float
+    # What each location loses to its distance from the others, before any softening.
+    losses: Floats
 
 
 class Trials:
@@ -84,6 +89,7 @@ class Trials:
         self._chosen = places.first(most_scored)
         shares = places.thinned(most_scored).shares
         self._shares, self._log_own = shares / shares.sum(), np.log(places.shares[self._chosen])
+        self._in_full = np.zeros(len(self._chosen), dtype=bool)
         with np.errstate(divide="ignore"):
             self._log_cell = float(np.log(2 * half_steps).sum())
 
@@ -108,13 +114,28 @@ class Trials:
     def attempt(self, matrix: Floats) -> Trial:
         logs = log_totals(*self._held_out(matrix), self._run)[:, 0]
         loss = np.maximum(self._log_own - logs, 0)
-        logs = np.maximum(logs, self._log_own) - _SOFTENED * np.log1p(loss / _SOFTENED)
+        counted = np.where(self._in_full, loss, _SOFTENED * np.log1p(loss / _SOFTENED))
+        logs = np.maximum(logs, self._log_own) - counted
         log_volume = GAUSSIAN.log_integral(len(matrix)) + np.linalg.slogdet(matrix)[1]
         # On a grid a location leaves with its whole cell, over which the kernel then has no mass.
         logs -= log_volume + math.log1p(-math.exp(self._log_cell - log_volume))
         if self._box is not None:
             logs -= self._log_inside(self._box, matrix)
-        return Trial(matrix, logs, float((self._shares * logs).sum()))
+        return Trial(matrix, logs, float((self._shares * logs).sum()), loss)
+
+    def _ruinous(self, losses: Floats) -> bool:
+        # One stray never sets the bandwidth.
+        return bool(np.sort(self._shares * losses)[:-1].sum() > _RUINOUS)
+
+    def protect(self, trial: Trial, wider: Floats) -> bool:
+        """Whether the trial strands locations that a wider kernel reaches. If so, their losses
+        count in full from now on."""
+        if not self._ruinous(trial.losses):
+            return False
+        reached = self.attempt(wider).losses < _SOFTENED
+        if stranded := self._ruinous(trial.losses * reached):
+            self._in_full = reached
+        return stranded
 
     def convinces(self, trial: Trial, simpler: Trial, parameters: int) -> bool:
         """Whether the gain is more than chance, and than fitting so many parameters, would give."""
