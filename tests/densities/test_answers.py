@@ -175,6 +175,16 @@ def test_regions(rng, options):
         assert_allclose(fit.pdf(region[(region > 0) & (region != 24)]), fit.height(mass), rtol=1e-6)
 
 
+@pytest.mark.parametrize("mass", [1e-6, 1e-9])
+def test_the_region_of_a_tiny_mass_is_one_interval_around_the_mode(rng, mass):
+    fit = ps.kernel_density(rng.normal(size=80))
+    assert_allclose(fit.region(mass), [[fit.modes()[0]] * 2], rtol=0, atol=1e-5)
+
+
+def test_a_column_may_be_named_by_an_array_without_axes():
+    assert ps.kernel_density([[0, 5]], bandwidth=[1, 2]).marginal(np.array(1)).bandwidth == 2
+
+
 def test_a_plateau_is_taken_whole_and_dates_give_dates():
     fit = ps.kernel_density([0, 1], bandwidth=2, kernel="uniform")
     assert_allclose([fit.region(0.3), fit.region(0.8)], [[[-1, 2]], [[-2, 3]]], atol=1e-8)

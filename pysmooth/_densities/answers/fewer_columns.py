@@ -72,6 +72,7 @@ def _restricted(
 
 def marginal(model: Model, keys: Data) -> Model:
     dataset, (bandwidth, correlation, steps) = model.dataset, model.widths
+    keys = keys[()] if isinstance(keys, np.ndarray) else keys
     listed = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else keys
     columns = _find_columns(listed, dataset.layout, "marginal")
     kinds = [dataset.layout.kinds[j] for j in columns]

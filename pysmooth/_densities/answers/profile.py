@@ -49,6 +49,15 @@ class _Grid:
         above = self.heights >= level
         return above, np.flatnonzero(above[1:] != above[:-1])
 
+    def bridged(self, level: float) -> "_Grid":
+        """Without the dips below a level that are only rounding, as at the very top of a peak."""
+        above = self.heights >= level
+        stretch = np.cumsum(self.heights < level * (1 - _LEVEL))
+        before = np.maximum.accumulate(np.where(above, stretch, -1))
+        after = np.minimum.accumulate(np.where(above, stretch, len(above))[::-1])[::-1]
+        heights = np.where(before == after, np.maximum(self.heights, level), self.heights)
+        return _Grid(self.points, heights, self.masses)
+
     def level(self, mass: float) -> float:
         """The greatest that holds the mass, if the density is straight within each cell."""
         first, second = self.heights[:-1], self.heights[1:]
@@ -125,7 +134,7 @@ class Profile:
 
     def region(self, mass: float, run: _core.Run) -> Floats:
         grid, level = self._solve(mass, run)
-        above, cells = grid.crossed(level)
+        above, cells = grid.bridged(level).crossed(level)
         inner, outer = grid.points[cells + above[cells + 1]], grid.points[cells + above[cells]]
         for _ in range(40):
             middle = inner / 2 + outer / 2
