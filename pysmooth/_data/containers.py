@@ -186,9 +186,10 @@ def to_numpy(value: Data, name: str) -> NDArray[Any]:
         return value
     if _is_numpy_series(value):
         return np.asarray(value)
+    # Some sparse matrices are dicts, and would pass for plain.
+    if is_sparse(value):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if not isinstance(value, PLAIN):
-        if is_sparse(value):
-            raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
         value = unwrapped(value)
         if (series := as_series(value, name)) is not None:
             return _series_values(series)

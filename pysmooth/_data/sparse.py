@@ -25,6 +25,11 @@ def as_csr(value: Data, name: str) -> Any:
     inside = not len(columns) or 0 <= columns.min() <= columns.max() < rows.shape[1]
     if not inside or (starts[1:] < starts[:-1]).any():
         raise ValueError(f"{name} is a damaged sparse matrix: its indices do not fit its shape")
+    if rows.dtype.kind == "b" and not rows.has_canonical_format:
+        # An entry that is stored twice is still True, but as floats it would add up to 2.
+        rows = rows.copy()
+        rows.sum_duplicates()
+        starts, columns = rows.indptr, rows.indices
     values = rows.data.astype(np.float32 if is_single_precision(rows.dtype) else float, copy=False)
     return csr_array((values, columns, starts), shape=rows.shape)
 

@@ -78,6 +78,20 @@ def test_any_format_and_either_kind_of_query(rng, metric):
             assert_array_equal(ps.nearest_neighbors(*pair, k=5, metric=metric), expected)
 
 
+def test_a_boolean_that_is_stored_twice_is_one():
+    words = sparse.csr_array((np.ones(5, bool), [1, 0, 1, 0, 1], [0, 3, 5]))
+    assert_array_equal(ps.nearest_neighbors(words, k=2)[0], 0)
+    projection = ps.random_projection(2, 4, method="sparse", rng=0)
+    assert_array_equal(projection.transform(words), projection.transform(np.ones((2, 2))))
+    assert words.nnz == 5
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.dok_array])
+def test_a_dense_fit_names_sparse_queries(form):
+    with pytest.raises(TypeError, match="at is a sparse matrix"):
+        ps.knn_regression(np.eye(3), [1, 2, 3], k=1).predict(form(np.eye(3)))
+
+
 def test_missing_single_and_no_queries():
     index = ps.NeighborIndex(sparse.csr_array([[0, 0], [3, 4], [6, 8]]))
     at = sparse.csr_array([[3, 0], [np.nan, 1], [0, 0]])
