@@ -48,11 +48,11 @@ def check_fill_value(value: Any) -> float | None:
     return None if value is None else check_real(value, "fill_value")
 
 
-def warn_of_empty(count: int, total: int) -> None:
+def warn_of_empty(count: int, total: int, wider: str = "bandwidth") -> None:
     if count:
         warn(
             f"{count} of {total} queries have no point with weight, so they are NaN; widen the "
-            "bandwidth, or pass fill_value"
+            f"{wider}, or pass fill_value"
         )
 
 
@@ -153,9 +153,14 @@ class RegressionFit(Frozen):
         """What the repr shows."""
         raise NotImplementedError
 
+    @property
+    def _widened(self) -> str:
+        """What the user can widen to reach more rows."""
+        return "bandwidth"
+
     def _warn_of_empty(self, count: int, total: int) -> None:
         if self._shared.fill_value is None:
-            warn_of_empty(count, total)
+            warn_of_empty(count, total, self._widened)
 
     def predict(self, at: Data = None) -> Floats:
         """The estimate at each query: (m,), or (m, r) for several responses.

@@ -105,3 +105,8 @@ def test_rows_outside_the_edges_leave_intervals_alone(rng):
 def test_bad_edges_name_their_cause(bins, error, message):
     with pytest.raises(error, match=message):
         ps.histogram_regression([0, 1], [0, 1], bins=bins)
+
+
+def test_the_warning_outside_the_edges_names_them():
+    with pytest.warns(ps.SmoothingWarning, match="widen the edges in bins"):
+        assert np.isnan(ps.histogram_regression([1, 2], [3, 4], bins=[0, 5]).predict(6))

@@ -78,6 +78,10 @@ class HistogramFit(RegressionFit, kind="histogram"):
         cells = self._cells.locate(self._dataset.x if at is None else at, run)
         return self._means.take(cells, axis=0)
 
+    @property
+    def _widened(self) -> str:
+        return "bandwidth" if self._grid.edges is None else "edges in bins"
+
     def _effective_df(self, run: _core.Run) -> float:
         # The leverages in each occupied cell add up to 1.
         return float(np.count_nonzero(self._cells.totals[:, 0]))
