@@ -1,4 +1,4 @@
-"""Small versions of bench/additive_accuracy.py, and of the additive rate in bench/experiments.py."""
+"""Small versions of bench/additive_accuracy.py and of the additive rate in bench/experiments.py."""
 
 import additive_accuracy
 import numpy as np
