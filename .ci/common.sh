@@ -56,7 +56,9 @@ borrow_environment() {
 
 # run_tests ENVIRONMENT PYTEST_ARGUMENTS...: never the statistical ones, which `make test` has run.
 run_tests() {
-  cp -r "$root"/{conftest.py,pyproject.toml,README.md,bench,docs,tests} .
+  cp -r "$root"/{conftest.py,pyproject.toml,README.md,bench,tests} .
+  # Not the whole of docs/, where `make docs` may be writing the gallery at this moment.
+  (cd "$root" && cp --parents docs/*.md examples/*.py "$scratch")
   # A sanitizer's report ends the process, and would be lost if pytest captured more than `sys`.
   LD_PRELOAD=${preload:-} \
     "$1/bin/python" -m pytest -q --capture=sys --ignore tests/statistical "${@:2}"

@@ -1,10 +1,16 @@
-"""Audibert and Tsybakov's classifier: a local polynomial at the rate bandwidth, cut at ½.
+"""
+How fast a classifier learns
+============================
 
-Few points lie near this boundary, so the excess risk falls faster than n^(−1/2).
+Audibert and Tsybakov's classifier is a local polynomial at the rate bandwidth, cut at ½. Few points
+lie near this boundary, so its error above the best possible falls faster than n^(−1/2).
+
+The data is simulated, since that error needs the true probabilities.
 """
 
 import math
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import pysmooth as ps
@@ -33,9 +39,14 @@ def excess_risk(n: int, at: np.ndarray, rng: np.random.Generator) -> float:
 rng = np.random.default_rng(0)
 at = rng.uniform(-1, 1, (10_000, 2))
 print(f"margin exponent: {ps.theory.margin_exponent(eta(at)):.2f}")
-sizes, risks = [1000, 4000, 16_000, 64_000], []
-for n in sizes:
-    risks.append(np.mean([excess_risk(n, at, rng) for _ in range(REPEATS)]))
-    print(f"n = {n:6,}: excess risk {risks[-1]:.5f}")
+sizes = np.array([1000, 4000, 16_000, 64_000])
+risks = [np.mean([excess_risk(n, at, rng) for _ in range(REPEATS)]) for n in sizes]
+slope = np.polyfit(np.log(sizes), np.log(risks), 1)[0]
 exponent = ps.theory.classification_exponent(2, smoothness=SMOOTHNESS, margin=MARGIN)
-print(f"slope {np.polyfit(np.log(sizes), np.log(risks), 1)[0]:.2f}, theory {-exponent:.2f}")
+
+figure, ax = plt.subplots(layout="constrained")
+ax.loglog(sizes, risks, "o", label=f"measured: slope {slope:.2f}")
+ax.loglog(sizes, risks[0] * (sizes / sizes[0]) ** -exponent, label=f"theory: slope {-exponent:.2f}")
+ax.set(xlabel="rows", ylabel="excess risk")
+ax.legend()
+plt.show()

@@ -1,47 +1,74 @@
-"""The manual's examples run, and its reference covers the public names."""
+"""The manual's examples run, and what it says they print is so. `make docs` checks the reference."""
 
 import re
-import subprocess
-import sys
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from reference.public_names import EXPORTS, MEMBERS
+from speed_chart import read_races
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^ *```python\n(.*?)```", re.DOTALL | re.MULTILINE)
-PAGES = {
-    page.relative_to(ROOT).as_posix(): "\n".join(blocks)
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    if (blocks := BLOCK.findall(page.read_text("utf-8")))
+TEXTS = {
+    page.relative_to(ROOT).as_posix(): page.read_text("utf-8")
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
+PAGES = {page: "\n".join(code) for page, text in TEXTS.items() if (code := BLOCK.findall(text))}
+SCRIPTS = sorted(path.name for path in (ROOT / "examples").glob("*.py"))
+
+# What each script's text or picture claims, from the names that it leaves behind.
+CLAIMS = {
+@@CLAIMS
 }
 
 
-def test_the_pages_are_found():
+@pytest.fixture
+def offscreen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: None)
+    yield
+    plt.close("all")
+
+
+def test_the_pages_and_scripts_are_found():
     assert "README.md" in PAGES and len(PAGES) >= 10
+    assert sorted(CLAIMS) == SCRIPTS
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, rng, tmp_path, monkeypatch):
+def test_pages_run(page, rng, offscreen, capsys):
     """A page's blocks run in order, as one program. Any exception or warning is a failure."""
-    monkeypatch.chdir(tmp_path)
     # docs/large-data.md reads a file of the reader's own.
     flights = np.c_[rng.uniform(5, 23, 1000), rng.exponential(10, 1000)]
     np.savetxt("flights.csv", flights, delimiter=",", header="hour,delay", comments="")
     exec(compile(PAGES[page], page, "exec"), {})
-    plt.close("all")
+    # A comment on the line after a print is its output.
+    promised = re.findall(r"^print\(.*\n# (.*)", PAGES[page], re.MULTILINE)
+    printed = capsys.readouterr().out.splitlines()
+    assert [line for line in promised if line not in printed] == []
 
 
-@pytest.mark.unsanitized
-def test_the_built_reference_has_an_entry_for_every_public_name(tmp_path):
-    command = [sys.executable, "-m", "sphinx", "-q", "-W", ROOT / "docs", tmp_path]
-    subprocess.run(command, check=True)
-    entries = re.findall(
-        r'id="(pysmooth\.[\w.]+)"', (tmp_path / "reference.html").read_text("utf-8")
-    )
-    assert {*EXPORTS, *MEMBERS} - set(entries) == set()
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_scripts_draw_what_they_claim(script, offscreen):
+    names = runpy.run_path(str(ROOT / "examples" / script))
+    assert any(ax.has_data() for ax in names.get("ax", plt.gca()).figure.axes)
+    assert CLAIMS[script](SimpleNamespace(**names))
+
+
+def test_the_readme_lists_every_page():
+    linked = set(re.findall(r"\]\((docs/[\w-]+\.md)", TEXTS["README.md"]))
+    assert linked == set(TEXTS) - {"README.md", "docs/index.md"}
+
+
+def test_the_readme_quotes_the_performance_page():
+    measured = {(r.seconds, r.peer, r.ratio) for r in read_races(TEXTS["docs/performance.md"])}
+    quoted = re.findall(r"\| ([\d.]+) \| (.*) \| ([\d.]+) \|", TEXTS["README.md"])
+    assert quoted
+    assert {(s, peer.replace("`", ""), float(ratio)) for s, peer, ratio in quoted} <= measured
 
 
 def test_every_public_name_has_a_docstring():
