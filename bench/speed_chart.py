@@ -50,7 +50,7 @@ def draw(races: list[Race]) -> Figure:
     for label in ax.get_yticklabels():
         if label.get_text() in {race.subject for race in races}:
             label.set(weight="bold", size=10)
-    ax.set(xscale="log", xlim=(0.07, 2e8), ylim=(len(labels), -1))
+    ax.set(xscale="log", xlim=(0.07, 2e9), ylim=(len(labels), -1))
     ax.set_xticks([0.1, 1, 10, 100, 1e3, 1e4, 1e5], ["0.1", "1", "10", "100", "1e3", "1e4", "1e5"])
     ax.set_title("Times as fast as the peer, on one core", loc="left")
     ax.tick_params(which="both", length=0, labeltop=True)

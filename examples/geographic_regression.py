@@ -21,8 +21,8 @@ fit = ps.varying_coefficients(
     places, sales["Sale_Price"], sales["Gr_Liv_Area"], metric="earth", span=0.1, kernel="biweight"
 )
 # Column 0 is the intercept's.
-maps = {"Dollars per extra square foot": fit.coefficients()[:, 1]}
-maps["Standard error"] = fit.standard_errors()[:, 1]
+slopes, errors = fit.coefficients()[:, 1], fit.standard_errors()[:, 1]
+maps = {"Dollars per extra square foot": slopes, "Standard error": errors}
 
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
 for ax, (title, values) in zip(axes, maps.items(), strict=True):

@@ -22,7 +22,23 @@ SCRIPTS = sorted(path.name for path in (ROOT / "examples").glob("*.py"))
 
 # What each script's text or picture claims, from the names that it leaves behind.
 CLAIMS = {
-@@CLAIMS
+    "additive_effects.py": lambda s: s.fit.linear["central air[Y]"][0] > 0,
+    "centile_chart.py": lambda s: np.ptp(s.chart.predict(1)) > np.ptp(s.chart.predict(12)),
+    "daily_cycle.py": lambda s: np.allclose(s.fits.predict([0]), s.fits.predict([24])),
+    "discontinuity.py": lambda s: 40 < s.jump < 50 and s.error < 5,
+    "dose_response.py": lambda s: 24 < s.enough < 30,
+    "fast_rates.py": lambda s: s.slope < -0.5,
+    "flights.py": lambda s: len(s.fitted) == 328_521 and Path("flights.png").is_file(),
+    "geographic_regression.py": lambda s: 30 < min(s.slopes) < max(s.slopes) / 2 < 100,
+    "hot_spots.py": lambda s: np.isclose(s.fit.pdf([-20, 181]), s.fit.pdf([-20, -179]), atol=0),
+    "neighbor_graph.py": lambda s: np.mean(s.digits[s.nearest[:, 0]] == s.digits) > 0.99,
+    # Bates and Watts' least-squares estimates.
+    "posterior.py": lambda s: np.allclose(np.median(s.draws[:, :2], 0), [212.7, 0.0641], 0.03),
+    "repeated_measures.py": lambda s: all(
+        s.honest.interval([10]).standard_error > s.naive.interval([10]).standard_error
+    ),
+    "shipping_a_table.py": lambda s: np.allclose(s.price(s.carats), s.fit.predict(s.carats), 0, 2),
+    "trend.py": lambda s: all(s.slope.lower[s.year.between(1980, 2005)] > 0),
 }
 
 
@@ -55,7 +71,7 @@ def test_pages_run(page, rng, offscreen, capsys):
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_scripts_draw_what_they_claim(script, offscreen):
     names = runpy.run_path(str(ROOT / "examples" / script))
-    assert any(ax.has_data() for ax in names.get("ax", plt.gca()).figure.axes)
+    assert any(ax.has_data() for ax in plt.gcf().axes)
     assert CLAIMS[script](SimpleNamespace(**names))
 
 
