@@ -3,9 +3,9 @@ Additive effects
 ================
 
 How does the price of a house depend on its size, its age and its plot, each with the others held
-fixed? An additive model fits a curve for each column. The response is the logarithm of the price, so
-an effect of 0.1 is about 10%. Neighbouring houses are alike in all of these, so ``clusters`` keeps the
-curves from tracing single neighbourhoods.
+fixed? An additive model fits a curve for each column. The response is the logarithm of the price,
+so an effect of 0.1 is about 10%. Neighbouring houses are alike in all of these, so ``clusters``
+keeps the curves from tracing single neighbourhoods.
 
 Data: house sales in Ames, Iowa, 2006 to 2010 (De Cock, 2011), through the R package modeldata.
 """

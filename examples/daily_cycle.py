@@ -6,8 +6,8 @@ When does a state use its electricity? With ``period=24``, late evening is next 
 each curve joins up at midnight. The 48 readings of a day rise and fall together, which ``clusters``
 allows for.
 
-Data: half-hourly demand in Victoria, Australia, in 2014, from the Australian Energy Market Operator,
-through the R package fpp2.
+Data: half-hourly demand in Victoria, Australia, in 2014, from the Australian Energy Market
+Operator, through the R package fpp2.
 """
 
 import matplotlib.pyplot as plt

@@ -2,9 +2,10 @@
 A regression discontinuity
 ==========================
 
-Does the winner's party change how a district's member votes? Districts that a Democrat barely won are
-like those that one barely lost, so the jump at half the vote is the party's effect. Fit each side
-apart, and compare the two ends. Local lines suit this, because they keep their accuracy at an edge.
+Does the winner's party change how a district's member votes? Districts that a Democrat barely won
+are like those that one barely lost, so the jump at half the vote is the party's effect. Fit each
+side apart, and compare the two ends. Local lines suit this, because they keep their accuracy at
+an edge.
 
 Data: elections to the US House of Representatives (Lee, Moretti and Butler, 2004), through the R
 package causaldata.

@@ -6,8 +6,8 @@ What dose of a fumigant kills nine in ten of a pest's eggs? ``local_likelihood``
 regression around each dose, so the curve need not be a logistic one but stays between 0 and 1. The
 batches differ more than chance would make them, and the band widens to match.
 
-Data: codling moth eggs on apples, under methyl bromide (Maindonald, Waddell and Petry, 2001), through
-the R package DAAG.
+Data: codling moth eggs on apples, under methyl bromide (Maindonald, Waddell and Petry, 2001),
+through the R package DAAG.
 """
 
 import matplotlib.pyplot as plt

@@ -3,8 +3,8 @@ Geographically weighted regression
 ==================================
 
 What is more floor space worth, and does that depend on the part of town? ``varying_coefficients``
-regresses price on area around each house, so the slope becomes a map. The map of standard errors shows
-where to trust it.
+regresses price on area around each house, so the slope becomes a map. The map of standard errors
+shows where to trust it.
 
 Data: house sales in Ames, Iowa, 2006 to 2010 (De Cock, 2011), through the R package modeldata.
 """

@@ -2,9 +2,9 @@
 Repeated measures
 =================
 
-Do chicks grow faster on one diet than on another? Each chick was weighed up to 12 times, and a heavy
-chick stays heavy, so there is less evidence than there are rows. ``clusters`` names each row's
-chick, which gives honest bands. ``by`` fits each diet apart.
+Do chicks grow faster on one diet than on another? Each chick was weighed up to 12 times, and a
+heavy chick stays heavy, so there is less evidence than there are rows. ``clusters`` names each
+row's chick, which gives honest bands. ``by`` fits each diet apart.
 
 Data: Crowder and Hand (1990), through R's datasets.
 """

@@ -2,9 +2,9 @@
 Shipping a table
 ================
 
-A fit holds its rows, which may be too many or too private to hand on. ``tabulate`` makes a piecewise
-polynomial that follows the fit within a tolerance, holds no rows, and answers in under a
-microsecond. ``to_scipy`` gives one that does not need pysmooth.
+A fit holds its rows, which may be too many or too private to hand on. ``tabulate`` makes a
+piecewise polynomial that follows the fit within a tolerance, holds no rows, and answers in under
+a microsecond. ``to_scipy`` gives one that does not need pysmooth.
 
 Data: prices of 53,940 diamonds, from the R package ggplot2.
 """

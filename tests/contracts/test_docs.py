@@ -1,4 +1,4 @@
-"""The manual's examples run, and what it says they print is so. `make docs` checks the reference."""
+"""The manual's examples run and give what it says. `make docs` checks the reference."""
 
 import re
 import runpy
