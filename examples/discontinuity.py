@@ -30,6 +30,7 @@ jump = above.center - below.center
 error = np.hypot(above.standard_error, below.standard_error)
 
 ax = fits.plot(data=False)
+# The dots are the means of 40 bins.
 cells = ps.histogram_regression(share, seats["score"], bins=np.linspace(0.25, 0.75, 41)).cells()
 ax.plot((cells.lower + cells.upper) / 2, cells.mean, ".", color="gray")
 ax.axvline(0.5, color="gray", linestyle=":")

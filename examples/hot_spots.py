@@ -20,5 +20,5 @@ fit = ps.kernel_density(quakes[["lat", "long"]], metric="earth", bandwidth=60)
 print("the three highest peaks:", fit.modes()[:3].round(1), sep="\n")
 
 ax = fit.plot(mass=[0.25, 0.5, 0.75, 0.95])
-ax.set(xlabel="longitude (°E)", ylabel="latitude (°N)")
+ax.set(xlabel="longitude", ylabel="latitude")
 plt.show()

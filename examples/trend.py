@@ -4,7 +4,8 @@ A trend in a series
 
 How much has the Earth warmed, and how fast? A warm year tends to follow a warm year, and a smoother
 that ignores this chases the noise and gives too narrow a band. ``noise="serial"`` allows for it. If
-``x`` holds dates, that is the default.
+``x`` holds dates, that is the default. The slope's band flares at the ends, where its window has
+rows on one side only.
 
 Data: NOAA's annual global temperature anomalies, 1880 to 2018, through the R package dslabs.
 """
