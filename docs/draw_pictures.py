@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 DOCS = Path(__file__).parent
-STRIP = ["centile_chart", "hot_spots", "daily_cycle", "discontinuity"]
+STRIP = ["dose_response", "hot_spots", "daily_cycle", "discontinuity"]
 
 
 def draw_tutorial() -> None:
