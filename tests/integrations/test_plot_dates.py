@@ -52,9 +52,10 @@ def test_a_state_without_the_zone_opens():
 # Some versions of pandas warn of their own use of business days.
 @pytest.mark.filterwarnings(r"ignore:Period.*(BDay|\[B\]).* deprecated:FutureWarning")
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
-@pytest.mark.parametrize("step", ["15min", "h", "D", "B", "W", "MS", "ME", "YS", "uneven"])
+@pytest.mark.parametrize("step", ["15min", "h", "D", "B", "W", "MS", "month ends", "YS", "uneven"])
 def test_a_fit_lands_on_the_series_that_pandas_drew(step, zone):
-    index = pd.date_range("2024-02-01", periods=30, freq=step.replace("uneven", "D"), tz=zone)
+    frequency = {"month ends": pd.offsets.MonthEnd(), "uneven": "D"}.get(step, step)
+    index = pd.date_range("2024-02-01", periods=30, freq=frequency, tz=zone)
     series = pd.Series(Y, index).drop(index[[3, 7]] if step == "uneven" else [])
     ax = series.plot(ax=Figure().subplots())
     formatter = ax.xaxis.get_major_formatter()
@@ -64,3 +65,9 @@ def test_a_fit_lands_on_the_series_that_pandas_drew(step, zone):
     assert_allclose(curve[[0, -1], 0], drawn[[0, -1], 0], rtol=0, atol=0.01)
     assert (np.diff(curve[:, 0]) >= 0).all()
     assert step == "uneven" or ax.xaxis.get_major_formatter() is formatter
+
+
+def test_a_fit_lands_on_the_durations_that_pandas_drew():
+    series = pd.Series(Y, pd.timedelta_range(0, periods=30, freq="h"))
+    ax = ps.knn_regression(series.index, series, k=3).plot(series.plot(ax=Figure().subplots()))
+    assert_allclose(ax.collections[0].get_offsets(), ax.lines[0].get_xydata())
