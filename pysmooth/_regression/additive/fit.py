@@ -86,7 +86,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         if x is None:
             return np.asarray(self._uncentred(j) + coefficients[0])
         curve = self._solution.curves.get(j)
-        bases = _core.Bases([Basis.of_ones(len(x)), *part.bases(x)])
+        with np.errstate(over="ignore"):
+            bases = _core.Bases([Basis.of_ones(len(x)), *part.bases(x)])
         values = bases.combine(coefficients if curve is None else coefficients - curve.taken)
         if curve is not None:
             values += self._local_fit(j)(x, run)[:, 0]
@@ -253,6 +254,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
         with self._shared.settings.running("intervals") as run, np.errstate(all="ignore"):
             self._undersmoothed()._warn_if_saturated(run)
+            if not self._undersmoothed()._solution.converged:
+                warn("the intervals' centre did not converge, so they may be wrong in places")
             fields = np.moveaxis(self._dataset.answer(at, evaluate), -1, 0)
         return Interval(*(field.copy() for field in fields))
 
