@@ -331,3 +331,14 @@ def test_a_point_mass_does_not_decide_the_bandwidth(rng):
     rest = ps.local_polynomial(np.r_[0, x], np.r_[0.2, y]).bandwidth
     fit = ps.local_polynomial(np.r_[np.zeros(5000), x], np.r_[np.tile([0, 0.4], 2500), y])
     assert_allclose(fit.bandwidth, rest, rtol=0.02)
+
+
+def test_a_rounded_measurement_is_not_taken_for_events(rng):
+    days = np.tile(np.arange(0, 22, 2), 20)
+    grams = np.round(41 + 9 * days + rng.normal(0, 0.45 + days))
+    assert np.mean(grams == 41) >= 0.05
+    rounded, jittered = (
+        ps.local_polynomial(days, y, bandwidth=2).interval(0).standard_error
+        for y in (grams, grams + rng.normal(0, 1e-9, len(days)))
+    )
+    np.testing.assert_allclose(rounded, jittered, 1e-6)

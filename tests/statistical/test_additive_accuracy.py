@@ -30,6 +30,6 @@ def test_effects_are_covered(rng, case):
 
 
 def test_many_columns_keep_the_rate_of_one():
-    sizes = [2**13, 2**18]
-    slope = simulations.slope(sizes, simulations.additive_errors(True, 6, sizes, repeats=10))
+    sizes = [2**11, 2**15]
+    slope = simulations.slope(sizes, simulations.additive_errors(True, 6, sizes, repeats=40))
     assert_allclose(slope, -0.8, atol=0.06)

@@ -16,8 +16,9 @@ from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
 _LEAST_FREEDOM = 1e-6
-# A value that this share of the rows hold, and so many of them, is no coincidence.
-_REPEATED, _FEWEST_REPEATS = 0.05, 5
+# A lowest or highest value that this share of the rows hold, and so many of them, is no coincidence.
+# Between those it takes more, as a rounded measurement repeats too.
+_REPEATED, _FEWEST_REPEATS, _REPEATED_INSIDE = 0.05, 5, 0.25
 # Tied rows are taken to share an effect if chance alone would scatter their locations as much less
 # often than this. A false alarm costs little, except at a location that has over half the leverage
 # in its own fit: the variance there becomes that of the fit without it.
@@ -138,7 +139,9 @@ def event_sizes(y: Floats) -> Floats:
     sizes = np.zeros(y.shape[1])
     for c, column in enumerate(y.T):
         values, counts = np.unique(column[:: len(y) // 10_000 + 1], return_counts=True)
-        if counts.max() >= max(_REPEATED * counts.sum(), _FEWEST_REPEATS):
+        total = counts.sum()
+        counts[1:-1] *= counts[1:-1] >= _REPEATED_INSIDE * total
+        if counts.max() >= max(_REPEATED * total, _FEWEST_REPEATS):
             common = values[counts.argmax()]
             others = np.abs(column[column != common] - common)
             sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0

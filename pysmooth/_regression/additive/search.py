@@ -31,6 +31,9 @@ _MOST_STRETCHES = {1: 400, 2: 32}
 # Each degree of freedom counts so many times, as plain cross-validation now and then follows the
 # noise (Kim and Gu 2004). bench/additive_accuracy.py measures the result.
 _COST = 1.25
+# It counts this much more while the search picks a valley of the score to descend in, so that a
+# narrow one must be clearly deeper than a wide one.
+_CAUTION = 1.5
 _FOLDS, _MOST_ROUNDS = 5, 8
 # In octaves: a bandwidth that would move less has settled.
 _SETTLED = 0.15
@@ -140,7 +143,7 @@ class TermSearch:
         held_out = None if model.clusters is None else self._by_clusters(weights, weighted)
         mean_weight = 1.0 if model.response.weights is None else model.response.weights.mean()
 
-        def score(unknowns: Floats) -> float:
+        def find_score(unknowns: Floats) -> float:
             tick()
             fit, leverages = self._smooth(bandwidth := self._bandwidth(unknowns), totals, means)
             df = dfs[unknowns.tobytes()] = float(leverages.sum())
@@ -168,14 +171,28 @@ class TermSearch:
                 else by_cells / (1 - _COST * others / model.rows) ** 2,
             )
 
+        scores: dict[bytes, float] = {}
+
+        def score(unknowns: Floats) -> float:
+            if (key := unknowns.tobytes()) not in scores:
+                scores[key] = find_score(unknowns)
+            return scores[key]
+
         low, high = self._unknowns.low, self._unknowns.high
         # What other terms had left may have hidden one that was smoothed out.
         anew = first or bool((self._best == high).all())
-        search = ColumnSearch(
-            score, self._unknowns.start if anew else self._best, low, high, self._unknowns.lambdas
-        )
+        start = self._best
         if anew:
-            search.explore(model.rows) if len(low) > 1 else search.scale_together()
+            row_cost = mean_weight if model.response.binary else None
+
+            def cautious(unknowns: Floats) -> float:
+                plain, extra = score(unknowns), 2 * _CAUTION * dfs[unknowns.tobytes()]
+                return plain + extra * (row_cost or plain / model.rows)
+
+            wide = ColumnSearch(cautious, self._unknowns.start, low, high, self._unknowns.lambdas)
+            wide.explore(model.rows) if len(low) > 1 else wide.scale_together()
+            start = wide.best
+        search = ColumnSearch(score, start, low, high, self._unknowns.lambdas)
         search.refine((1.0, 0.5) if len(low) > 1 else (), model.rows)
         search.rescale(0.5)
         self._best = search.best if search.best_score < math.inf else high
