@@ -16,8 +16,8 @@ from pysmooth._tuning.held_out import FEW_LOCATIONS
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
 _LEAST_FREEDOM = 1e-6
-# A lowest or highest value that this share of the rows hold, and so many of them, is no coincidence.
-# Between those it takes more, as a rounded measurement repeats too.
+# An extreme value that this share of the rows hold, and so many of them, is no coincidence.
+# Between the extremes it takes more, as a rounded measurement repeats too.
 _REPEATED, _FEWEST_REPEATS, _REPEATED_INSIDE = 0.05, 5, 0.25
 # Tied rows are taken to share an effect if chance alone would scatter their locations as much less
 # often than this. A false alarm costs little, except at a location that has over half the leverage
