@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pysmooth._base.arguments import describe
 from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import Dataset, check_same_rows, read_dataset
+from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows, read_dataset
 from pysmooth._data.frames import as_mapping
 from pysmooth._data.geometry.description import Description
 from pysmooth._data.labels import encode_labels
@@ -37,7 +37,7 @@ def read_labelled(
     if nan_policy == "raise" and missing.any():
         raise ValueError(
             f"labels is missing in {missing.sum()} of its rows (the first is row "
-            f'{missing.argmax()}); pass nan_policy="omit" to leave those rows out'
+            f"{missing.argmax()}); {OMIT_ADVICE}"
         )
     counted = ~missing if unlabelled.kept is None else ~missing & unlabelled.kept
     used = np.flatnonzero(np.bincount(codes[counted]))

@@ -25,7 +25,7 @@ from pysmooth._data.tables import (
     with_kinds_of,
 )
 
-_OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
+OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
 
 
 class Dataset:
@@ -102,6 +102,10 @@ class Dataset:
         x = self.table._replace(values=self.x[chosen], missing=None)
         others = (None if v is None else read_numbers(v[chosen], "y") for v in (self.y, weights))
         return Dataset(x, *others)
+
+    def of_kept(self, values: Any) -> Any:
+        """From a value for each input row, or None, to those of the rows that count."""
+        return values if values is None or self.kept is None else values[self.kept]
 
     def by_input_row(
         self, of_kept: NDArray[Any], evaluate: Callable[[Floats], NDArray[Any]], blank: float
@@ -236,7 +240,7 @@ def _read_rows(x: Data, table: Table, y: Data, weights: Data, nan_policy: Any) -
     if policy == "raise" and dataset.kept is not None:
         for name, part in ("x", table), ("y", responses), ("weights", given):
             if part is not None:
-                require_complete(part, name, _OMIT_ADVICE)
+                require_complete(part, name, OMIT_ADVICE)
     return dataset
 
 

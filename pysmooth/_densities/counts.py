@@ -3,7 +3,7 @@
 import numpy as np
 
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import Dataset, check_same_rows
+from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows
 from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.tables import Table, read_numbers, require_complete
 
@@ -37,7 +37,7 @@ def with_counts(dataset: Dataset, counts: Data, nan_policy: str) -> tuple[Datase
     if table.layout.width != 1:
         raise ValueError(f"counts must have shape ({rows},); got {table.values.shape}")
     if nan_policy == "raise":
-        require_complete(table, "counts", 'pass nan_policy="omit" to leave those rows out')
+        require_complete(table, "counts", OMIT_ADVICE)
     values = np.nan_to_num(table.values[:, 0])
     if (wrong := (values < 0) | (values != np.rint(values))).any():
         raise ValueError(
@@ -56,6 +56,5 @@ def with_counts(dataset: Dataset, counts: Data, nan_policy: str) -> tuple[Datase
 
 def of_kept_rows(dataset: Dataset, counts: Floats | None) -> Floats | None:
     """None if each stands for one."""
-    if counts is not None and dataset.kept is not None:
-        counts = counts[dataset.kept]
+    counts = dataset.of_kept(counts)
     return None if counts is None or counts.max() == 1 else counts

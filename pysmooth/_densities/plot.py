@@ -195,8 +195,10 @@ def _draw_levels(fit: DensityFit, canvas: Canvas, options: PlotOptions, run: _co
     lines = draw_levels(
         canvas, fit._dataset, evaluate, [label], options, responses=False, view=view
     )
-    for line in lines if options.mass else []:
-        _shade(line, fit.height(options.mass))
+    if options.mass:
+        heights = fit.height(options.mass)
+        for line in lines:
+            _shade(line, heights)
     canvas.label(1, label)
     canvas.ax.update_datalim([(0, 0)], updatex=False)
     lines[0].sticky_edges.y.append(0)

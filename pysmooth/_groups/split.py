@@ -8,7 +8,7 @@ import numpy as np
 from pysmooth._base.arguments import describe
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Data, Integers
-from pysmooth._data.dataset import Dataset, check_same_rows
+from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows
 from pysmooth._data.labels import Keys, encode_keys
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Table
@@ -73,7 +73,7 @@ class Split:
         if (missing := codes < 0).any() and nan_policy != "omit":
             raise ValueError(
                 f"by is missing (NaN, NaT, None or masked) in {missing.sum()} of its rows (the "
-                f'first is row {missing.argmax()}); pass nan_policy="omit" to leave those rows out'
+                f"first is row {missing.argmax()}); {OMIT_ADVICE}"
             )
         if missing.all():
             raise ValueError("no row is left: by is missing in each")

@@ -1,7 +1,6 @@
 """scikit-learn estimators. Each keeps the pysmooth fit that it stands for as `fit_`."""
 
 import inspect
-import numbers
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -25,7 +24,7 @@ from sklearn import base  # noqa: E402
 from sklearn.utils import check_array, check_random_state, multiclass, validation  # noqa: E402
 
 from pysmooth.sklearn._additive import AdditiveRegressor  # noqa: E402
-from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data  # noqa: E402
+from pysmooth.sklearn._inputs import Columns, queries, row_weights, training_data  # noqa: E402
 from pysmooth.sklearn._iterative import (  # noqa: E402
     LocalLikelihoodRegressor,
     LocalQuantileRegressor,
@@ -65,12 +64,6 @@ def _options(estimator: Any, *functions: Any) -> dict[str, Any]:
     return {name: getattr(estimator, name) for name in names if hasattr(estimator, name)}
 
 
-def _weights(sample_weight: Data, X: Any) -> Data:
-    """One number stands for every row's weight."""
-    single = isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0
-    return np.full(count_rows(X), sample_weight) if single else sample_weight
-
-
 class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator):
     """The parameters of a subclass are the options of its `_function`."""
 
@@ -83,7 +76,7 @@ class _Regressor(base.MultiOutputMixin, base.RegressorMixin, base.BaseEstimator)
     def _fit(self, X: Data, y: Data, sample_weight: Data, **by_row: Data) -> Self:
         X, y = training_data(self, X, y, multi_output=True, y_numeric=True)
         options = _options(self, type(self)._function) | by_row
-        sample_weight = _weights(sample_weight, X)
+        sample_weight = row_weights(sample_weight, X)
         if by_mean := isinstance(options.get("fill_value"), str):
             check_choice(options["fill_value"], "fill_value", ("mean",))
             options["fill_value"] = np.nan
@@ -271,7 +264,7 @@ class PluginClassifier(Columns, base.ClassifierMixin, base.BaseEstimator):
         multiclass.check_classification_targets(y)
         given = _options(self, ps.plugin_classifier, getattr(self, "estimator", None))
         options = {name: value for name, value in given.items() if value is not None}
-        weights = _weights(sample_weight, X)
+        weights = row_weights(sample_weight, X)
         self.classes_, codes = encode_labels(y)
         policy = options.get("nan_policy", "raise")
         columns = Description(categorical=self.categorical)
@@ -347,7 +340,7 @@ class KernelDensity(Columns, base.DensityMixin, base.BaseEstimator):
         """Fit to X, (n, d), with optional weights, (n,). y is ignored."""
         # A selector needs a spread to measure.
         X = training_data(self, X, ensure_min_samples=1 + isinstance(self.bandwidth, str))
-        options, weights = _options(self, ps.kernel_density), _weights(sample_weight, X)
+        options, weights = _options(self, ps.kernel_density), row_weights(sample_weight, X)
         self.fit_: ps.DensityFit = ps.kernel_density(X, weights=weights, **options)
         return self
 

@@ -1,15 +1,13 @@
 """The regressor of additive models."""
 
-import numbers
 from typing import Any, Self
 
-import numpy as np
 from sklearn import base
 
 import pysmooth as ps
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
-from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data
+from pysmooth.sklearn._inputs import Columns, queries, row_weights, training_data
 
 
 @exported_by("pysmooth.sklearn")
@@ -45,8 +43,7 @@ class AdditiveRegressor(Columns, base.RegressorMixin, base.BaseEstimator):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to X, (n, d), and y, (n,), with optional weights, (n,)."""
         X, y = training_data(self, X, y, y_numeric=True)
-        if isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0:
-            sample_weight = np.full(count_rows(X), sample_weight)
+        sample_weight = row_weights(sample_weight, X)
         self.fit_ = ps.additive_model(X, y, weights=sample_weight, **self.get_params(deep=False))
         return self
 

@@ -1,5 +1,6 @@
 """X as scikit-learn checks it or, where its columns are more than numbers, as it was given."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ def count_rows(X: Any) -> int:
     if is_sparse(X):
         return int(X.shape[0])
     return len(X.column(X.labels[0]) if isinstance(X, NamedColumns) else X)
+
+
+def row_weights(sample_weight: Data, X: Any) -> Data:
+    """One number stands for every row's weight."""
+    single = isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0
+    return np.full(count_rows(X), sample_weight) if single else sample_weight
 
 
 def _named(estimator: Any, X: Any) -> Any:

@@ -1,7 +1,6 @@
 """The regressors of local likelihood and local quantiles."""
 
 import inspect
-import numbers
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_fraction
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
-from pysmooth.sklearn._inputs import Columns, count_rows, queries, training_data
+from pysmooth.sklearn._inputs import Columns, queries, row_weights, training_data
 
 
 class _IterativeRegressor(Columns, base.RegressorMixin, base.BaseEstimator):
@@ -31,8 +30,7 @@ class _IterativeRegressor(Columns, base.RegressorMixin, base.BaseEstimator):
         function = type(self)._function
         names = [name for name in inspect.signature(function).parameters if hasattr(self, name)]
         options = {name: getattr(self, name) for name in names}
-        if isinstance(sample_weight, numbers.Number) or getattr(sample_weight, "ndim", 1) == 0:
-            sample_weight = np.full(count_rows(X), sample_weight)
+        sample_weight = row_weights(sample_weight, X)
         if overall := isinstance(options["fill_value"], str):
             check_choice(options["fill_value"], "fill_value", ("overall",))
             options["fill_value"] = np.nan

@@ -191,10 +191,10 @@ class Covariance:
         mixed = products @ whitening
         gram = whitening.T @ mixed
         inverse, parameters = self._solve(products, mixed, gram, first)
-        hat = inverse @ gram
-        self.effective_df = float(hat.trace())
+        diagonal = np.einsum("ij,ji->i", inverse, gram)
+        self.effective_df = float(diagonal.sum())
         # By term, beyond its parametric part.
-        self.curve_df = {j: float(hat.diagonal()[s].sum()) for j, s in self._spans.items()}
+        self.curve_df = {j: float(diagonal[s].sum()) for j, s in self._spans.items()}
         influence = whitening @ (inverse + inverse.T) @ whitening.T / 2
         leverages = columns.forms(influence, run)
         self.leverages = np.clip(leverages if weights is None else leverages * weights, 0, 1)

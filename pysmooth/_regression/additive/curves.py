@@ -27,10 +27,8 @@ def window_model(term: Term, degree: int) -> Model:
     return Model(GAUSSIAN, degree, _ROWS_PER_TERM * count_terms(term.layout.dim, degree))
 
 
-def is_flat(bandwidth: Floats | None, term: Term) -> bool:
+def is_flat(bandwidth: Floats, term: Term) -> bool:
     """Whether every row weighs alike in every window, which leaves only the parametric part."""
-    if bandwidth is None:
-        return True
     categories = term.layout.categories
     return all(h == (1 if j in categories else np.inf) for j, h in enumerate(bandwidth))
 

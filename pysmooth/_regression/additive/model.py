@@ -17,7 +17,6 @@ from pysmooth._regression.additive.bases import Basis, Parametric
 from pysmooth._regression.additive.curves import Sites, TermWindows, is_flat, window_model
 from pysmooth._regression.additive.response import Response, Working
 from pysmooth._regression.additive.terms import Term
-from pysmooth._regression.likelihood.fit import of_kept
 
 # They are solved as one dense system, which takes seconds at this size.
 MOST_COEFFICIENTS = 4000
@@ -67,7 +66,7 @@ class AdditiveModel:
         """The responses are per unit of `sizes`, which has an entry for each input row."""
         self.terms, self.degree, self.family, self.sizes = terms, degree, family, sizes
         self.clusters, self.rows = clusters, len(dataset.x)
-        self.response = Response(dataset, family, of_kept(sizes, dataset))
+        self.response = Response(dataset, family, dataset.of_kept(sizes))
         self.x = [term.take(dataset.x) for term in terms]
         self.parametric = [Parametric(*pair, degree) for pair in zip(terms, self.x, strict=True)]
         self._check_size()

@@ -9,6 +9,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.dataset import Dataset
 from pysmooth._data.layout import Layout
 from pysmooth._data.tables import Table, read_numbers
+from pysmooth._engine.order import spread_evenly
 from pysmooth._local.smoother import Model, make_smoother
 from pysmooth._regression.windowed import Options
 from pysmooth._tuning.held_out import FEW_LOCATIONS
@@ -26,6 +27,12 @@ class Rows(NamedTuple):
     def take(self, chosen: Any) -> "Rows":
         weights, clusters = (a if a is None else a[chosen] for a in (self.weights, self.clusters))
         return Rows(self.layout, self.x[chosen], self.values[chosen], weights, clusters)
+
+    def thinned(self, share: float) -> "Rows":
+        """Whole clusters keep their part in the noise; but where they are few, all are needed."""
+        if self.clusters is not None and share * (count := self.clusters.max() + 1) >= 100:
+            return self.take(spread_evenly(count, share)[self.clusters])
+        return self.take(spread_evenly(len(self.x), share)) if share < 1 else self
 
     def in_order(self, run: _core.Run) -> "Rows":
         """Sorted by x and then by all else, so that no choice depends on the order of the rows."""

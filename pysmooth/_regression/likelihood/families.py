@@ -8,7 +8,7 @@ import numpy as np
 
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.dataset import Dataset, check_same_rows
+from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
 
@@ -62,7 +62,7 @@ def read_sizes(
     if table.layout.width != 1:
         raise ValueError(f"{wanted} must have shape ({rows},); got {table.values.shape}")
     if nan_policy == "raise":
-        require_complete(table, wanted, 'pass nan_policy="omit" to leave those rows out')
+        require_complete(table, wanted, OMIT_ADVICE)
     return table.values[:, 0]
 
 

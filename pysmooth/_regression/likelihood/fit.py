@@ -33,16 +33,12 @@ if TYPE_CHECKING:
     from pysmooth._tables.source import Source
 
 
-def of_kept(values: Any, dataset: Dataset) -> Any:
-    return values if values is None or dataset.kept is None else values[dataset.kept]
-
-
 def sizes_from_state(state: dict[str, Any], dataset: Dataset) -> Floats | None:
     if state["sizes"] is None:
         return None
     sizes = read_numbers(state["sizes"], "sizes").values[:, 0]
     check_same_rows(len(dataset.table.values), len(sizes), "sizes")
-    if not ((of_kept(sizes, dataset) > 0) & (of_kept(sizes, dataset) < math.inf)).all():
+    if not ((dataset.of_kept(sizes) > 0) & (dataset.of_kept(sizes) < math.inf)).all():
         raise ValueError("a row that counts has no trials or exposure")
     return sizes
 
@@ -65,7 +61,7 @@ class LocalLikelihoodFit(IterativeFit, kind="local likelihood"):
         """The responses are per unit of `sizes`, which has an entry for each input row."""
         super().__init__(shared, options)
         self._family_name, self._family, self._sizes = family, FAMILIES[family], sizes
-        sizes = of_kept(sizes, shared.dataset)
+        sizes = shared.dataset.of_kept(sizes)
         self._rows, self._units = make_rows(shared.dataset, sizes, self._family, clusters)
         with shared.settings.running("fitting") as run, np.errstate(under="ignore"):
             smoother = self._rows.smoother(options, run)

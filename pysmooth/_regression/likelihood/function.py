@@ -20,7 +20,7 @@ from pysmooth._regression.likelihood.families import (
     per_unit,
     read_sizes,
 )
-from pysmooth._regression.likelihood.fit import LocalLikelihoodFit, of_kept
+from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
 from pysmooth._regression.likelihood.model import make_rows
 from pysmooth._regression.likelihood.search import begin_trial
 
@@ -151,7 +151,7 @@ def fit_local_likelihood(
     )
 
     def begin(run: Run) -> Trial:
-        rows = make_rows(dataset, of_kept(sizes, dataset), FAMILIES[family], clusters)[0]
+        rows = make_rows(dataset, dataset.of_kept(sizes), FAMILIES[family], clusters)[0]
         return begin_trial(rows, FAMILIES[family], request.options, run)
 
     whole, chosen, curve = settle(request, dataset, settings, begin)

@@ -6,7 +6,6 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
-from pysmooth._engine.order import spread_evenly
 from pysmooth._engine.space import varying_columns
 from pysmooth._engine.sums import count_terms
 from pysmooth._regression.iterative.rows import Rows
@@ -60,10 +59,7 @@ def _reduced(rows: Rows, options: Options, run: _core.Run) -> tuple[Rows, float]
     """The rows that are held out one at a time, and the share of the information in them."""
     if rows.clusters is not None:
         share = min(_ROWS / len(rows.x), 1)
-        # Whole clusters keep their part in the noise; but where they are few, all are needed.
-        whole = share * (count := rows.clusters.max() + 1) >= 100
-        chosen = spread_evenly(count if whole else len(rows.x), share)
-        return rows.take(chosen[rows.clusters] if whole else chosen), share
+        return rows.thinned(share), share
     if rows.has_few_locations(run):
         return rows, 1.0
     if (locations := rows.locations())[-1] < len(rows.x) - 1:
@@ -78,7 +74,7 @@ def _reduced(rows: Rows, options: Options, run: _core.Run) -> tuple[Rows, float]
     terms = count_terms(len(columns), options.degree)
     size = max(_ROWS * min(1, math.sqrt(8 / terms)), 8 * terms)
     share = min(size / len(rows.x), 1)
-    rows = rows.take(spread_evenly(len(rows.x), share))
+    rows = rows.thinned(share)
     # In many columns a row can outweigh all its neighbours, and must be left out in earnest.
     return rows._replace(clusters=np.arange(len(rows.x))) if len(columns) > 2 else rows, share
 

@@ -160,8 +160,8 @@ class LocalQuantileFit(IterativeFit, kind="local quantile"):
 
         One column gives the data (5,000 of the rows, if there are more) and a curve for each level;
         a single level also gets its pointwise 95% `interval`. Two give contours of a single level
-        near the data. The options are those of `RegressionFit.plot`. It needs the extra `pysmooth-
-        core[plot]`.
+        near the data. The options are those of `RegressionFit.plot`. It needs the extra
+        `pysmooth-core[plot]`.
 
         Examples
         --------

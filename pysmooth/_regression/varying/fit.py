@@ -20,7 +20,6 @@ from pysmooth._plot.options import PlotOptions, read_options
 from pysmooth._regression.base import Shared
 from pysmooth._regression.iterative.fit import clusters_from_state
 from pysmooth._regression.iterative.rows import Rows
-from pysmooth._regression.likelihood.fit import of_kept
 from pysmooth._regression.varying.regressors import Regressors, regressor_names
 from pysmooth._regression.varying.search import corrected_akaike
 from pysmooth._regression.windowed import Options, WindowedFit, options_from_state
@@ -66,7 +65,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         dataset = shared.dataset
         rows = Rows(dataset.layout, dataset.x, regressors.values, dataset.weights, clusters)
         with shared.settings.running("fitting") as run:
-            self._core = regressors.compile(rows.smoother(options, run), *rows[2:])
+            self._core = regressors.compile(rows, options, run)
 
     def _at_rows(self, run: _core.Run) -> _AtRows:
         if self._found_at_rows is None:
@@ -296,7 +295,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         dataset, own = shared.dataset, z.layout
         check_same_rows(len(dataset.table.values), len(z.values), "z")
         assert dataset.y is not None
-        if np.isnan(counted := of_kept(z.values, dataset)).any() or dataset.y.shape[1] != 1:
+        if np.isnan(counted := dataset.of_kept(z.values)).any() or dataset.y.shape[1] != 1:
             raise ValueError("the regressors do not match the rows")
         layout: Layout = restore_layout(
             own.width, state["z_flat"], state["z_names"], own.kinds, own.origins

@@ -23,7 +23,6 @@ from pysmooth._local.dependence.clusters import number_clusters, read_clusters
 from pysmooth._regression.base import Shared, read_regression_data, require_one_response
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import read_request, settle
-from pysmooth._regression.likelihood.fit import of_kept
 from pysmooth._regression.varying.fit import VaryingCoefficientsFit
 from pysmooth._regression.varying.regressors import Regressors, read_regressors, regressor_names
 from pysmooth._regression.varying.search import begin_trial, minimise_aicc
@@ -193,7 +192,7 @@ def _fit(
     _check_size(len(names), dataset, request.options.degree)
     with settings.running("fitting") as run:
         regressors = Regressors(
-            of_kept(z, dataset), dataset.y[:, 0], dataset.weights, intercept, run
+            dataset.of_kept(z), dataset.y[:, 0], dataset.weights, intercept, run
         )
     if lost := list(itertools.compress(names, ~regressors.kept)):
         warn(

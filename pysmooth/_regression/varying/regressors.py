@@ -6,11 +6,13 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.dataset import Dataset, check_same_rows
+from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows
 from pysmooth._data.layout import Layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Table, read_numbers, require_complete
 from pysmooth._regression.additive.bases import Basis, power_of_two_above, standardise
+from pysmooth._regression.iterative.rows import Rows
+from pysmooth._regression.windowed import Options
 
 
 def read_regressors(
@@ -31,7 +33,7 @@ def read_regressors(
     if table.missing is None:
         return dataset, table
     if nan_policy == "raise":
-        require_complete(table, "z", 'pass nan_policy="omit" to leave those rows out')
+        require_complete(table, "z", OMIT_ADVICE)
     assert dataset.responses is not None
     blanked = np.where(table.missing[:, None], np.nan, dataset.responses.values)
     responses = read_numbers(blanked, "y", copy=False)._replace(layout=dataset.responses.layout)
@@ -80,14 +82,13 @@ class Regressors:
         # Each row's regressors and y, as the core takes them.
         self.values = stored[self._used].T
 
-    def compile(
-        self, smoother: _core.Smoother, values: Floats, weights: Floats | None, labels: Any
-    ) -> _core.VaryingCoefficients:
+    def compile(self, rows: Rows, options: Options, run: _core.Run) -> _core.VaryingCoefficients:
         """For all the rows' `values`, or some."""
-        rows = np.empty((len(values), 1 + values.shape[1]))
-        rows[:, 0], rows[:, 1:] = 1 if weights is None else weights, values
+        smoother, weights = rows.smoother(options, run), rows.weights
+        packed = np.empty((len(rows.x), 1 + rows.values.shape[1]))
+        packed[:, 0], packed[:, 1:] = 1 if weights is None else weights, rows.values
         centres = (self._centres / self._units)[self._used] if self.intercept else None
-        return _core.VaryingCoefficients(smoother, rows, centres, weights, labels)
+        return _core.VaryingCoefficients(smoother, packed, centres, weights, rows.clusters)
 
     def targets(self, values: Floats) -> Floats:
         """The responses of some rows, in the unit of the core's predictions."""

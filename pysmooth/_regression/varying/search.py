@@ -8,7 +8,6 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.lengths import showable_bandwidth
-from pysmooth._engine.order import spread_evenly
 from pysmooth._regression.base import show_curve
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Request, Trial
@@ -33,27 +32,18 @@ def corrected_akaike(squares: float, trace: float, rows: int) -> float:
     return rows * (fit + (rows + trace) / (rows - 2 - trace))
 
 
-def _compiled(
-    regressors: Regressors, rows: Rows, options: Options, run: _core.Run
-) -> _core.VaryingCoefficients:
-    return regressors.compile(rows.smoother(options, run), rows.values, rows.weights, rows.clusters)
-
-
 def begin_trial(regressors: Regressors, given: Rows, request: Request, run: _core.Run) -> Trial:
     rows, layout = given.in_order(run), given.layout
     linear = layout.dim == 1 or (layout.dim == 2 and request.span is None)
     most = _ROWS if linear and given.clusters is None else _FEW_ROWS
     share = min(max(most, 40 * rows.values.shape[1]) / len(rows.x), 1)
-    if rows.clusters is not None and share * (count := rows.clusters.max() + 1) >= 100:
-        rows = rows.take(spread_evenly(count, share)[rows.clusters])
-    elif share < 1:
-        rows = rows.take(spread_evenly(len(rows.x), share))
+    rows = rows.thinned(share)
     y, weights = regressors.targets(rows.values), 1 if rows.weights is None else rows.weights
     # A row that its neighbours say nothing of costs what it would without any regressor.
     alone = y - np.average(y, weights=rows.weights) * regressors.intercept
 
     def score(rows: Rows, candidate: Options) -> float:
-        model = _compiled(regressors, rows, candidate, run)
+        model = regressors.compile(rows, candidate, run)
         if rows.clusters is None:
             _, fitted, leverages, _ = model.solve(None, run)
             left = 1 - leverages * weights
@@ -108,7 +98,7 @@ def minimise_aicc(
     def score(size: float) -> float:
         if (size := round(size) if by_span else size) not in scores:
             tick()
-            _, fitted, leverages, _ = _compiled(regressors, rows, sized(size), run).solve(None, run)
+            _, fitted, leverages, _ = regressors.compile(rows, sized(size), run).solve(None, run)
             squares = count * float(np.average(np.square(y - fitted), weights=weights))
             scores[size] = corrected_akaike(squares, float((leverages * weights).sum()), count)
         # On the scale of a mean square, which the search expects.
