@@ -39,8 +39,10 @@ def test_it_equals_the_mixture(rng, kernel, dim):
 
 @pytest.mark.parametrize("route", [None, "interpolated", "series", "proxies", "direct", "careful"])
 @pytest.mark.parametrize("dim", [1, 2])
-def test_every_route_holds_into_the_far_tails(rng, route, dim):
+@pytest.mark.parametrize("rounded", [False, True])
+def test_every_route_holds_into_the_far_tails(rng, route, dim, rounded):
     x = np.vstack([rng.normal(size=(900, dim)), 30 + rng.normal(size=(300, dim)) / 9])
+    x = x.round(1) if rounded else x
     at = np.vstack([x[::2], rng.normal(size=(300, dim)) * np.geomspace(1, 1e4, 300)[:, None]])
     fit = ps.kernel_density(x, bandwidth="adaptive", correlation=np.eye(dim))
     logs = stats.norm.logpdf(at[:, None], x, np.reshape(fit.bandwidth, x.shape)).sum(axis=2)

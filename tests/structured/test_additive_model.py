@@ -15,6 +15,7 @@ from scipy import special
 
 import pysmooth as ps
 from pysmooth import _core
+from pysmooth._engine.sums import ROUTES, forced_route
 from pysmooth._regression.additive import model as additive
 from pysmooth.sklearn import AdditiveRegressor
 
@@ -88,6 +89,21 @@ def test_the_fit_solves_its_equations(instruction_set, rng, family):
     assert_allclose(np.average(fit.effects(), 0, example.weights), 0, atol=1e-12)
     new = example.x.assign(a=example.x.a * 1.2, b=example.x.b + 3.3)
     assert_allclose(fit.intercept + fit.effects(new).sum(axis=1), LINKS[family](fit.predict(new)))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("rounded", [False, True])
+def test_every_route_on_clustered_and_rounded_rows(rng, route, rounded):
+    x = rng.normal(0, 0.3, (150, 2)) + 2 * rng.integers(3, size=(150, 2))
+    x = x.round(1) if rounded else x
+    y, weights = np.sin(x).sum(axis=1) + rng.normal(0, 0.3, 150), np.ones(150)
+    columns = np.hsplit(x, 2)
+    smoothers = [smoother_matrix(Columns((None,)), a, a, [0.8], 2, weights) for a in columns]
+    polynomials = [np.c_[a, a * a] for a in columns]
+    solver, curves, design = backfitting(smoothers, polynomials, x[:, :0], weights)
+    with forced_route(route):
+        fitted = ps.additive_model(x, y, bandwidth=0.8).predict()
+    assert_allclose(fitted, (design @ solver + curves.sum(0)) @ y, atol=1e-7)
 
 
 @pytest.mark.parametrize("family", LINKS)

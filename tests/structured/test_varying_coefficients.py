@@ -55,6 +55,19 @@ def test_every_route_matches_the_definition(instruction_set, rng, route, dim, ke
         )
 
 
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("dim", [1, 2])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_every_route_on_clustered_and_rounded_rows(rng, route, dim, rounded):
+    x = rng.normal(0, 0.15, (90, dim)) + 2 * rng.integers(3, size=(90, 1))
+    x = x.round(1) if rounded else x
+    y, z = draw(rng, x)
+    with forced_route(route):
+        fit = ps.varying_coefficients(x, y, z, bandwidth=0.4, degree=1)
+        columns = Columns((None,) * dim)
+        check_against_definition(fit, columns, x, y, with_ones(z), [0.4] * dim, "gaussian", 1)
+
+
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("degree", [0, 1])
 def test_cycles_places_and_categories(rng, case, degree):
