@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test docs bench lint format install
+.PHONY: demo test test-windows docs bench lint format install
 
 demo: install $(VENV)/.group-demo
 	$(BIN)/python examples/flights.py
@@ -11,6 +11,10 @@ demo: install $(VENV)/.group-demo
 # One process per core, so OpenBLAS's own threads would only be in the way.
 test: install $(VENV)/.group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+# Needs Debian's wine64, and micromamba. `make test-windows TESTS=tests/core` runs a part.
+test-windows: $(VENV)/.group-build $(VENV)/.group-wheel
+	bash .ci/check-windows $(TESTS)
 
 docs: install $(VENV)/.group-docs
 	$(BIN)/sphinx-build -q -W docs build/docs

@@ -54,11 +54,24 @@ borrow_environment() {
   python -c "$site" >"$("$1/bin/python" -c "$site")/borrowed.pth"
 }
 
+# Exactly what cibuildwheel gives the tests, so that a gap in its list shows here.
+copy_tests() {
+  python - "$root" <<'PYTHON'
+import pathlib, shutil, sys, tomllib
+root = pathlib.Path(sys.argv[1])
+for name in tomllib.loads((root / "pyproject.toml").read_text())["tool"]["cibuildwheel"]["test-sources"]:
+    if (root / name).is_dir():
+        # `make docs` may be writing to these at this moment.
+        ignore = shutil.ignore_patterns("api", "gallery")
+        shutil.copytree(root / name, name, ignore=ignore, dirs_exist_ok=True)
+    else:
+        shutil.copy(root / name, name)
+PYTHON
+}
+
 # run_tests ENVIRONMENT PYTEST_ARGUMENTS...: never the statistical ones, which `make test` has run.
 run_tests() {
-  cp -r "$root"/{conftest.py,pyproject.toml,README.md,bench,tests} .
-  # Not the whole of docs/, where `make docs` may be writing the gallery at this moment.
-  (cd "$root" && cp --parents docs/*.md examples/*.py "$scratch")
+  copy_tests
   # A sanitizer's report ends the process, and would be lost if pytest captured more than `sys`.
   LD_PRELOAD=${preload:-} \
     "$1/bin/python" -m pytest -q --capture=sys --ignore tests/statistical "${@:2}"

@@ -1,14 +1,18 @@
 #include "runtime/cached.hpp"
 
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 namespace pysmooth {
 namespace {
 
 std::mutex mutex;
+#ifndef _WIN32
 // A child of fork would otherwise inherit the lock from a thread that it does not have.
 [[maybe_unused]] const int registered =
     pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+#endif
 
 }  // namespace
 

@@ -1,7 +1,9 @@
 #include "runtime/workers.hpp"
 
-#ifdef __linux__
+#if defined(__linux__)
 #include <sched.h>
+#elif defined(_WIN32)
+#include <windows.h>
 #endif
 
 #include <algorithm>
@@ -16,9 +18,14 @@ namespace {
 std::atomic<int> thread_limit{0}, core_quota{INT_MAX};
 
 int usable_cores() {
-#ifdef __linux__
+#if defined(__linux__)
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#elif defined(_WIN32)
+  // The masks cover one group of 64 processors, so they count only if the process is restricted.
+  DWORD_PTR ours, all;
+  if (GetProcessAffinityMask(GetCurrentProcess(), &ours, &all) && ours != all)
+    return __builtin_popcountll(ours);
 #endif
   return std::max(std::thread::hardware_concurrency(), 1u);
 }

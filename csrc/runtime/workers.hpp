@@ -12,8 +12,14 @@ int unlimited_workers();
 
 }  // namespace pysmooth
 
+#ifdef _WIN32
+#define PYSMOOTH_EXPORT __declspec(dllexport)
+#else
+#define PYSMOOTH_EXPORT __attribute__((visibility("default")))
+#endif
+
 // The limit that threadpoolctl sets, or 0 for none. It finds these by name in the shared library.
 extern "C" {
-__attribute__((visibility("default"))) int pysmooth_thread_limit();
-__attribute__((visibility("default"))) void pysmooth_set_thread_limit(int limit);
+PYSMOOTH_EXPORT int pysmooth_thread_limit();
+PYSMOOTH_EXPORT void pysmooth_set_thread_limit(int limit);
 }

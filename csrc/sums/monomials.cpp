@@ -1,5 +1,6 @@
 #include "sums/monomials.hpp"
 
+#include <initializer_list>
 #include <stdexcept>
 
 namespace pysmooth {
