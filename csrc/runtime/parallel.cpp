@@ -63,28 +63,11 @@ class Loop {
     if (!launched_ && now - start_ > kSerialTime) launch();
     if (run_.poll && now - last_poll > kPollInterval) {
       last_poll = now;
-      if (poll()) throw Interrupted();
+      if (run_.poll(run_.context, static_cast<double>(done_) / tasks_)) throw Interrupted();
     }
   }
 
  private:
-  // Python ends a daemon thread that asks for its lock during shutdown, by an unwinding that no
-  // handler may stop and that would free what the workers use. The thread waits for the exit
-  // instead.
-  int poll() {
-    struct Guard {
-      ~Guard() {
-        if (returned) return;
-        for (stopped = true;;) std::this_thread::sleep_for(std::chrono::hours(1));
-      }
-      std::atomic<bool>& stopped;
-      bool returned = false;
-    } guard{stopped_};
-    const int stop = run_.poll(run_.context, static_cast<double>(done_) / tasks_);
-    guard.returned = true;
-    return stop;
-  }
-
   template <class Step>
   void guarded(const Step& step) {
     try {

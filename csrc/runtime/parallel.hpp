@@ -9,7 +9,7 @@ namespace pysmooth {
 struct Run {
   int workers = 1;
   // Called on the calling thread about every 50 ms with the finished share of the current loop.
-  // A nonzero result stops the work with Interrupted.
+  // A nonzero result stops the work with Interrupted. It must return, and not end the thread.
   int (*poll)(void* context, double share) = nullptr;
   void* context = nullptr;
 

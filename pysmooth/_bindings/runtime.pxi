@@ -1,4 +1,10 @@
 from cpython.exc cimport PyErr_CheckSignals
+from libcpp.atomic cimport atomic
+
+import atexit
+import os
+import sys
+import time
 
 cdef extern from "runtime/parallel.hpp" nogil:
     cdef cppclass CoreRun "pysmooth::Run":
@@ -21,13 +27,34 @@ cdef extern from "runtime/exp.hpp" nogil:
     void vector_exp2 "pysmooth::vector_exp2"(double*, int64_t)
 
 
-cdef extern from "Python.h" nogil:
-    bint Py_IsInitialized()
+ctypedef int (*Poll)(void*, double) noexcept nogil
+
+# Python ends a daemon thread that asks for its lock during shutdown. In a poll, that would free a
+# stack that the workers still use. So polls stop at exit, which waits for those under way.
+cdef atomic[int] polling, exiting
 
 
-cdef int poll_python(void* context, double share) except -1 nogil:
-    # A daemon thread can outlast the interpreter, and must then not ask for its lock.
-    return poll_with_gil(context, share) if Py_IsInitialized() else 0
+def stop_polling():
+    exiting.store(1)
+    while polling.load() > 0:
+        time.sleep(0.001)
+
+
+def forget_polls():
+    polling.store(0)
+
+
+atexit.register(stop_polling)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=forget_polls)
+
+
+cdef int poll_python(void* context, double share) noexcept nogil:
+    polling.fetch_add(1)
+    # Through the cast, an exception stays set.
+    cdef int stop = 0 if exiting.load() else (<Poll>poll_with_gil)(context, share)
+    polling.fetch_sub(1)
+    return stop
 
 
 cdef int poll_with_gil(void* context, double share) except -1 with gil:
@@ -42,8 +69,6 @@ cdef int poll_with_gil(void* context, double share) except -1 with gil:
 cdef enum:
     MOST_WORKERS = 1024
 
-ctypedef int (*Poll)(void*, double) noexcept nogil
-
 
 cdef class Run:
     """The thread count of one call, and who hears of its progress."""
@@ -56,7 +81,7 @@ cdef class Run:
             workers = pysmooth_thread_limit() or core_unlimited_workers()
         self.report = report
         self.core.workers = min(workers, MOST_WORKERS)
-        self.core.poll = <Poll>poll_python
+        self.core.poll = poll_python
         self.core.context = <void*>self
 
     def __enter__(self):

@@ -3,24 +3,14 @@
 import functools
 import multiprocessing
 import pickle
-import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from reference.definitions import make_points
+from reference.processes import linux_only, run_script
 
 import pysmooth as ps
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-
-
-def run_script(source):
-    prelude = "import numpy as np, pysmooth as ps\nrng = np.random.default_rng(0)\n"
-    command = [sys.executable, "-c", prelude + textwrap.dedent(source)]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 @pytest.mark.threaded
@@ -116,16 +106,12 @@ def test_concurrent_first_queries_agree_with_serial_ones(rng, make, width):
             np.testing.assert_array_equal(result, serial(batch))
 
 
-def predict_in_child(fit):
-    return fit.predict()
-
-
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_pool_after_threads_gives_the_same_bits(rng):
+def test_a_pool_of_processes_after_threads_gives_the_same_bits(rng):
     fit = ps.local_polynomial(rng.random(100_000), rng.random(100_000), bandwidth=0.01, workers=4)
     expected = fit.predict()
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        for result in pool.map_async(predict_in_child, [fit, fit]).get(timeout=120):
+    with multiprocessing.Pool(2) as pool:
+        for result in pool.map_async(type(fit).predict, [fit, fit]).get(timeout=120):
             np.testing.assert_array_equal(result, expected)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(), expected)
 
@@ -134,10 +120,10 @@ def test_a_forked_pool_after_threads_gives_the_same_bits(rng):
 def test_ctrl_c_stops_long_calls():
     """Each call would run for hours, so finishing at all shows that the interrupt got through."""
     output = run_script("""
-        import signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        from scipy.sparse import csr_array
         wide = rng.random((1_000_000, 30))
         x, y = wide[:, :12].copy(), wide[:, 12]
+        few, groups = x[:200_000], np.arange(1_000_000) % 500
         for call in [
             lambda: ps.kernel_sum(x, bandwidth=1, workers=1),
             lambda: ps.local_polynomial(x, y, degree=2, bandwidth=1, workers=2).predict(),
@@ -146,15 +132,18 @@ def test_ctrl_c_stops_long_calls():
             lambda: ps.count_neighbors(x, radius=1.4, workers=1),
             lambda: ps.nearest_neighbors(wide, k=1, workers=2),
             lambda: ps.distortion(x, x, workers=1),
+            lambda: ps.kernel_sum(x, bandwidth=30, metric="earth", period={2: 1}),
+            lambda: ps.local_polynomial(x, y, degree=2, span=1, iterations=999, by=groups).predict(),
+            lambda: ps.local_likelihood(x, y, family="gamma", bandwidth=1).predict(),
+            lambda: ps.local_quantile(x[:, 0], y, bandwidth=1).predict(),
+            lambda: ps.varying_coefficients(x, y, wide[:, 13:16], bandwidth=1).coefficients(),
+            lambda: ps.nearest_neighbors(wide, k=1, metric="manhattan"),
+            lambda: ps.nearest_neighbors(csr_array(few), x, k=1, metric="cosine"),
         ]:
-            try:
-                signal.setitimer(signal.ITIMER_REAL, 1)
-                call()
-            except KeyboardInterrupt:
-                print("stopped")
+            print(interrupted(call, 1))
         print(ps.count_neighbors([0, 1, 5], radius=1))
     """)
-    assert output == "stopped\n" * 7 + "[2 2 1]\n"
+    assert output == "True\n" * 14 + "[2 2 1]\n"
 
 
 @linux_only

@@ -2,7 +2,7 @@
 
 Running this file with a name, as in `format-2-groups`, writes the samples that no file of the
 current format holds yet. Never rewrite an old one.
-`483763f.pickle` was written by that commit, and holds everything else that pickled then.
+A file named after a commit was written by it, and holds everything else that first pickled then.
 """
 
 import contextlib
@@ -22,7 +22,8 @@ import pysmooth as ps
 from pysmooth._base import frozen
 
 FOLDER = Path(__file__).parents[1] / "pickles"
-RELEASED = pickle.loads((FOLDER / "483763f.pickle").read_bytes())
+FIRST, LATER = (pickle.loads((FOLDER / f"{c}.pickle").read_bytes()) for c in ("483763f", "fd3bf38"))
+RELEASED = {part: FIRST[part] | LATER[part] for part in FIRST}
 AT = np.array([[0.3, 0.4], [0.6, 0.5]])
 LINE = AT[:, 0]
 DATES = np.datetime64("2024-01-01") + np.array([10, 30]).astype("timedelta64[D]")

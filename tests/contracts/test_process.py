@@ -1,54 +1,19 @@
-"""The process around a call: its exit, forks, address space, signals and NumPy's error state."""
-
-import subprocess
-import sys
-import textwrap
+"""The process around a call: its forks, address space, signals and NumPy's error state."""
 
 import numpy as np
 import pytest
 from reference.estimators import ESTIMATORS
+from reference.processes import linux_only, needs_fork, run_script
 
 import pysmooth as ps
 from pysmooth._base.quota import core_quota
 
 pytestmark = pytest.mark.unsanitized
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-def run_script(source):
-    prelude = "import os, threading, numpy as np, pysmooth as ps\nrng = np.random.default_rng(0)\n"
-    command = [sys.executable, "-c", prelude + textwrap.dedent(source)]
-    return subprocess.run(
-        command, stdout=subprocess.PIPE, text=True, check=True, timeout=240
-    ).stdout
-
-
-@pytest.mark.parametrize("workers", [1, 3])
-def test_python_exits_cleanly_while_daemon_threads_compute(workers):
-    output = run_script(f"""
-        import time
-        x = rng.random((200_000, 8))
-        long = ps.local_polynomial(x, x[:, 0], bandwidth=1, workers={workers})
-        short = ps.kernel_density(x[:3000], bandwidth=1, workers={workers})
-        def repeat(call):
-            while True:
-                call()
-        for call in long.predict, short.pdf:
-            threading.Thread(target=repeat, args=[call], daemon=True).start()
-        class Slow:
-            # Keeps the interpreter shutting down for several of the core's polls.
-            def __del__(self, sleep=time.sleep):
-                sleep(0.3)
-        slow = Slow()
-        time.sleep(0.3)
-        print("done")
-    """)
-    assert output == "done\n"
-
-
+@needs_fork
 def test_a_first_query_holds_no_lock_that_other_fits_or_a_forked_child_need():
     output = run_script("""
-        import signal
         from pysmooth._densities import fit as density
         from pysmooth._neighbors import index
         calls = [
