@@ -1,24 +1,12 @@
 """The manual's tables of estimators against options are true."""
 
 import itertools
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from reference.option_tables import MARKED, REFUSED
 
 import pysmooth as ps
-
-PAGE = (Path(__file__).parents[2] / "docs" / "options.md").read_text("utf-8")
-MAIN, PAIRS = (
-    [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
-    for table in re.findall(r"(?:^\|.*\n)+", PAGE, re.MULTILINE)
-)
-NAMES = [cell.strip("`") for cell in MAIN[0][1:]]
-MARKED = {
-    row[0].strip("`"): {n for n, c in zip(NAMES, row[1:], strict=True) if c} for row in MAIN[2:]
-}
-REFUSED = [(row[0], other) for row in PAIRS[2:] for other in re.findall(r"`(\w+)`", row[1])]
 
 ROWS = np.arange(160)
 RNG = np.random.default_rng(3)
