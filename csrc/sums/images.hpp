@@ -32,6 +32,11 @@ PYSMOOTH_INLINE double image_stride(const Space& space, int axis, Kernel kernel,
   return fits < 2 ? 1 : fits < 0x1p52 ? static_cast<Index>(fits) : fits;
 }
 
+// Each cycle multiplies the images of a window. One with more would take minutes and gigabytes.
+constexpr double kMostImages = 4e6;
+// Throws std::invalid_argument.
+[[noreturn]] void refuse_images(double images, int cycles);
+
 class Images {
  public:
   struct Reach {
@@ -57,7 +62,7 @@ class Images {
     const bool gaussian = reach.kernel.gaussian(), relative = gaussian && reach.relative;
     // Rounding must not lose an image that has a point on its very edge.
     const double cut = gaussian ? reach.cut : 1 + 1e-9;
-    double factor = 1;
+    double factor = 1, images = 1;
     int count = 0;
     for (int j = 0; j < space_.periods.size(); ++j) {
       const double period = space_.periods[j];
@@ -72,7 +77,9 @@ class Images {
                    last = __builtin_floor((space_.high[j] + far - low[j]) / step);
       if (!(first <= last)) return;
       digits_[count++] = {j, step, first, last, first}, factor *= stride;
+      images *= last - first + 1;
     }
+    if (images > kMostImages) refuse_images(images, count);
     for (int turned = 0; turned >= 0;) {
       double squared = 0;
       for (int i = 0; i < count; ++i) {

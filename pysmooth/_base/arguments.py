@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from pysmooth._base.types import Floats
 
 _DRAWS_AT_ONCE = 1 << 22
+# Of quantiles, contours or plotted groups, each of which is a job of its own.
+MOST_CURVES = 10_000
 _FLAGS = (bool, np.bool_)
 
 
@@ -50,6 +52,12 @@ def check_fraction(value: Any, name: str, *, include_one: bool = False) -> float
     if not (0 < number < 1 or (include_one and number == 1)):
         raise ValueError(f"{name} must lie in (0, 1{']' if include_one else ')'}; got {number}")
     return number
+
+
+def check_few(values: Any, name: str) -> None:
+    """For one number or several, of which each makes a curve."""
+    if isinstance(values, Sized) and np.iterable(values) and len(values) > MOST_CURVES:
+        raise ValueError(f"{name} has {len(values):,} entries, and the limit is {MOST_CURVES:,}")
 
 
 def check_flag(value: Any, name: str) -> bool:

@@ -1,23 +1,33 @@
 """Refusing results too big for memory, which the system would grant and then kill us for."""
 
 import contextlib
-import math
+import ctypes
 import os
+import sys
 from pathlib import Path
 
 # Anything smaller is not worth reading the system's files for.
-_SMALL = 1 << 26
+SMALL = 1 << 26
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_memory() -> float:
     """In bytes, as far as the system tells."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    if sys.platform == "win32":
+        # MEMORYSTATUSEX: its own size, then the physical memory in all and available.
+        status = (ctypes.c_uint64 * 8)(64)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return status[2]
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with contextlib.suppress(OSError, IndexError, ValueError):
         report = Path("/proc/meminfo").read_text()
         limits.append(1024 * int(report.partition("MemAvailable:")[2].split()[0]))
+    with contextlib.suppress(OSError):
+        import resource
+
+        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            limits.append(max(cap - used, 0))
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
@@ -25,7 +35,7 @@ def available_memory() -> float:
 
 
 def require_memory(size: int, what: str, advice: str) -> None:
-    if size > _SMALL and size > (available := available_memory()):
+    if size > SMALL and size > (available := available_memory()):
         raise MemoryError(
             f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB is available; "
             f"{advice}"

@@ -9,13 +9,27 @@ from libc.string cimport strchr
 
 import numpy as np
 
-cdef object empty = np.empty, FLOAT = np.dtype(np.float64), INTEGER = np.dtype(np.int64)
+from pysmooth._base import memory
+
+cdef object np_empty = np.empty, FLOAT = np.dtype(np.float64), INTEGER = np.dtype(np.int64)
 cdef object SMALL_INTEGER = np.dtype(np.int8)
+cdef double FEW_BYTES = memory.SMALL
 
 cdef extern from "runtime/memory.hpp" nogil:
     cdef cppclass Buffer "pysmooth::Buffer"[T]:
         T* data()
         int64_t size()
+
+
+cdef empty(shape, dtype=FLOAT):
+    # The system may grant more than it has, and end the process once that is filled.
+    cdef double count = 1
+    for length in shape if type(shape) is tuple else (shape,):
+        count *= <double>length
+    if 8 * count > FEW_BYTES:
+        size = int(count) * np.dtype(dtype).itemsize
+        memory.require_memory(size, f"{count:,.0f} values", "use fewer rows or queries at a time")
+    return np_empty(shape, dtype)
 
 
 cpdef empty_floats(tuple shape):
@@ -82,6 +96,6 @@ cdef borrow(owner, const void* first, int64_t count, dtype):
     # A flat array that cannot be written, or None for NULL.
     if first == NULL:
         return None
-    cdef Borrowed memory = Borrowed()
-    memory.owner, memory.first, memory.size = owner, <void*>first, count * dtype.itemsize
-    return np.frombuffer(memory, dtype)
+    cdef Borrowed lent = Borrowed()
+    lent.owner, lent.first, lent.size = owner, <void*>first, count * dtype.itemsize
+    return np.frombuffer(lent, dtype)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_fraction, check_integer, private_generator
+from pysmooth._base.arguments import check_few, check_fraction, check_integer, private_generator
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.memory import require_memory
@@ -222,7 +222,9 @@ class DensityFit(Frozen, kind="kernel density"):
         if (wrong := (masses.table.values <= 0) | (masses.table.values >= 1)).any():
             raise ValueError(f"mass must lie in (0, 1); got {masses.table.values[wrong][0]}")
         self._require_resolution("height")
-        source = self._profile if layout.width == layout.dim == 1 else self._contours
+        if one_column := layout.width == layout.dim == 1:
+            check_few(masses.table.values, "mass")
+        source = self._profile if one_column else self._contours
         with self._settings.running("height") as run:
             logs = masses.answer(lambda shares: source.log_heights(shares[:, 0], run))
         with np.errstate(over="ignore"):

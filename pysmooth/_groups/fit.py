@@ -30,6 +30,8 @@ from pysmooth._plot.options import read_options
 Fit = TypeVar("Fit")
 # Asks one fit about some queries, or about its rows.
 Ask = Callable[[Any, Table | None], Any]
+# With more queries than this in all, the room for their results is checked before any is computed.
+_FEW_RESULTS = 100_000
 
 
 def _predict(fit: Any, at: Table | None) -> Any:
@@ -133,6 +135,11 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             if group not in notes.errors:
                 yield group, result
 
+    def _shapes(self, ask: Ask) -> Any:
+        """A result for no queries."""
+        layout = self._split.dataset.layout
+        return holding_warnings([], lambda: ask(self._example, no_queries(layout)))
+
     def _at_rows(self, name: str, ask: Ask) -> Any:
         notes, results = Notes(self._split.labels), Assembly(len(self._split.codes))
         done = np.zeros(len(self), dtype=bool)
@@ -177,8 +184,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             results.put(runs.of_group(group), result)
         notes.report(any_result=results.begun)
         if not results.begun:
-            shapes = holding_warnings([], lambda: ask(self._example, no_queries(layout)))
-            results.put(runs.order[:0], shapes)
+            results.put(runs.order[:0], self._shapes(ask))
         return results.result()
 
     def _query(
@@ -212,9 +218,8 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             result = shaped(array.swapaxes(0, 1))
             return np.ascontiguousarray(np.moveaxis(result, 1 - array.ndim, 0))
 
-        y = self._split.dataset.y
-        entries = len(self) * len(table.values) * (1 if y is None else y.shape[1])
-        require_room(8 * entries, entries)
+        if len(self) * len(table.values) > _FEW_RESULTS:
+            require_room(self._shapes(ask), len(self) * len(table.values))
         stacked = self._stacked(name, ask, Table(points, table.layout, None))
         return map_arrays(shaped_by_group, stacked)
 

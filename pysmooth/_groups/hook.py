@@ -7,8 +7,9 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overloa
 import numpy as np
 from numpy.typing import NDArray
 
+from pysmooth._base.memory import require_memory
 from pysmooth._base.progress import Settings
-from pysmooth._base.types import Data, Integers
+from pysmooth._base.types import Data, Flags, Integers
 from pysmooth._data.containers import NamedColumns, as_frame, to_numpy
 from pysmooth._data.dataset import Dataset, check_same_rows
 from pysmooth._data.pairing import check_paired
@@ -19,6 +20,11 @@ from pysmooth._groups.split import Split
 
 Options = ParamSpec("Options")
 Fit = TypeVar("Fit")
+
+# Groups of one row beyond this number are a slip, if they are nearly all the groups.
+_MOST_LONERS = 50_000
+# A fit of a few rows holds about so many bytes.
+_FIT_BYTES = 4000
 
 
 class Groupable(Protocol[Options, Fit]):
@@ -54,6 +60,17 @@ def _row_taker(value: Data, name: str, rows: int) -> Callable[[Integers], Data]:
     return array.__getitem__
 
 
+def _check_singles(split: Split, left: Flags) -> None:
+    """For the groups that are left to be fitted one by one, which takes a millisecond or more."""
+    count, loners = int(left.sum()), int((np.diff(split.rows.starts)[left] == 1).sum())
+    if loners > max(_MOST_LONERS, 0.9 * count):
+        raise ValueError(
+            f"by makes {loners:,} groups of one row; it looks like an identifier or a measurement, "
+            "and should label the rows that are fitted together"
+        )
+    require_memory(_FIT_BYTES * count, f"the fits of {count:,} groups", "fit them in parts")
+
+
 def _fit_groups(
     fit: Callable[..., Fit],
     split: Split,
@@ -86,6 +103,7 @@ def _fit_groups(
     if batch:
         batch.served &= left
         left &= ~batch.served
+    _check_singles(split, left)
     for group in settings.each(np.flatnonzero(left).tolist(), "fitting"):
         attempt(group)
     notes.report(any_result=bool(singles))

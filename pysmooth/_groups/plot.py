@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pysmooth._base.arguments import MOST_CURVES
 from pysmooth._base.extras import require
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Floats
@@ -41,10 +42,10 @@ def _entry(label: Any, place: int, options: PlotOptions) -> str:
     return options.label if place == 0 and options.label is not None else "_nolegend_"
 
 
-def _require_few(fits: GroupedFit[Any], what: str) -> None:
-    if (count := int(fits._sound.sum())) > _MOST_IN_FULL:
+def _require_few(fits: GroupedFit[Any], what: str, most: int = _MOST_IN_FULL) -> None:
+    if (count := int(fits._sound.sum())) > most:
         raise ValueError(
-            f"{what} can overlay {_MOST_IN_FULL} groups, and there are {count}; plot single ones, "
+            f"{what} can overlay {most:,} groups, and there are {count:,}; plot single ones, "
             "as in fit[label].plot()"
         )
 
@@ -65,6 +66,7 @@ class _Picture:
             takes.append("colorbar")
         elif many and options.mass:
             _require_few(fits, "shading by mass")
+        _require_few(fits, "curves", MOST_CURVES)
         picture = f"the {'curves' if flat else 'contour lines'} of these groups"
         options.check(picture, takes, curves=flat, contours=not flat)
         self.canvas = Canvas(ax, dataset.x, dataset.layout)

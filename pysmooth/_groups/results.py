@@ -37,15 +37,18 @@ def blanks_like(result: Any, length: int) -> Any:
     return map_arrays(lambda a: np.full((length, *a.shape[1:]), blank_of(a), a.dtype), result)
 
 
-def require_room(size: int, entries: int) -> None:
-    # The results may be held twice while they are put in order.
-    require_memory(2 * size, f"{entries:,} results", "ask for fewer, or give each query its `by`")
-
-
 def _arrays(result: Any) -> list[NDArray[Any]]:
     found: list[NDArray[Any]] = []
     map_arrays(found.append, result)
     return found
+
+
+def require_room(result: Any, length: int) -> None:
+    """For one like this, with so many entries along the first axis."""
+    entries = length * sum(math.prod(array.shape[1:]) for array in _arrays(result))
+    # The results may be held twice while they are put in order.
+    advice = "ask for fewer, or give each query its `by`"
+    require_memory(16 * entries, f"{entries:,} results", advice)
 
 
 class Assembly:
@@ -63,8 +66,7 @@ class Assembly:
     def put(self, places: Integers, result: Any) -> None:
         arrays = _arrays(result)
         if not self.begun:
-            entries = self._length * sum(math.prod(array.shape[1:]) for array in arrays)
-            require_room(8 * entries, entries)
+            require_room(result, self._length)
             self._first, self._arrays = result, _arrays(blanks_like(result, self._length))
         for i, array in enumerate(arrays):
             if array.dtype.kind in "mM" and array.dtype != self._arrays[i].dtype:

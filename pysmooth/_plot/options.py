@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pysmooth._base.arguments import check_flag, check_fraction, describe
+from pysmooth._base.arguments import check_few, check_flag, check_fraction, describe
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
 
@@ -98,6 +98,7 @@ class PlotOptions(NamedTuple):
 def _read_mass(mass: Data) -> tuple[float, ...] | None:
     if mass is None:
         return None
+    check_few(mass, "mass")
     shares = np.ravel(np.asarray(mass, dtype=object)).tolist()
     if not shares or np.ndim(mass) > 1:
         raise ValueError(f"mass must be a share or a flat sequence of them; got {describe(mass)}")

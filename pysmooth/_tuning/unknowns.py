@@ -12,6 +12,8 @@ from pysmooth._engine.kernels import Kernel
 # Where a search for λ starts. It ends where all other rows together weigh this share of one row,
 # and not at 0, so that an unseen level still has an estimate.
 _FIRST_LAMBDA, _LEAST_POOL = 0.25, 0.01
+# Each λ has a search of its own, in which every candidate visits every category.
+_MOST_LAMBDAS = 200
 
 
 class Unknowns:
@@ -51,6 +53,11 @@ class Unknowns:
         self._free = np.isnan(self._given) & (self._sources == np.arange(width))
         self.low, self.start, self.high = bounds[:, self._free]
         self.lambdas: Flags = lambdas[self._free]
+        if (count := self.lambdas.sum()) > _MOST_LAMBDAS:
+            raise ValueError(
+                f"x has {count:,} categories whose bandwidth is to be searched, and the limit is "
+                f"{_MOST_LAMBDAS}; give those bandwidths, or use additive_model"
+            )
 
     def bandwidth(self, unknowns: Floats) -> Floats:
         """For one set of them, or for each row of several."""

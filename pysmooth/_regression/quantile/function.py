@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pysmooth._base.arguments import check_few
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats
@@ -98,6 +99,7 @@ def local_quantile(
     >>> fit.predict(1.0).round(1)
     array([0.1, 0.5, 0.9])
     """
+    check_few(q, "q")
     settings, levels = check_settings(workers, progress), read_levels(q)
     dataset = read_regression_data(
         x, y, weights, nan_policy, Description(period, metric, categorical)
