@@ -1,5 +1,6 @@
 """Set-up shared by the tests."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +8,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pysmooth._base import runtime
+
+# On a desktop, pyplot would open windows.
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile(
     "seeded",

@@ -3,14 +3,9 @@
 #include <cmath>
 
 #include "additive/vectors.hpp"
+#include "finish/design.hpp"
 
 namespace pysmooth {
-namespace {
-
-// A column is dropped if the earlier ones leave less than this of its sum of squares.
-constexpr double kNegligibleResidual = 1e-10;
-
-}  // namespace
 
 LeastSquares::LeastSquares(const Bases& bases, const double* weights, const std::uint8_t* wanted,
                            const Run& run)

@@ -6,6 +6,10 @@
 
 namespace pysmooth {
 
+// The rank rule of every model: a term is dropped if the earlier ones leave less than this of its
+// centred sum of squares.
+constexpr double kNegligibleResidual = 1e-10;
+
 struct Design {
   // With every term up to the degree.
   Design(int dim, int degree, int responses);

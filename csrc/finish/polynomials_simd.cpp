@@ -6,8 +6,6 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A term is dropped if the earlier ones leave less than this of its centred sum of squares.
-constexpr double kNegligibleResidual = 1e-10;
 // Moments below this have lost digits to underflow.
 constexpr double kTiny = 1e-280;
 // An axis's spread within this many times its error shows that a window holds one level only.

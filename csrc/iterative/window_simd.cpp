@@ -3,9 +3,6 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// As in a least-squares fit, a term is dropped if the earlier ones leave less than this of its
-// centred sum of squares.
-constexpr double kNegligibleResidual = 1e-10;
 // So many points of every term stay in the nearest caches.
 constexpr Index kChunk = 256;
 

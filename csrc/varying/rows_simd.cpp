@@ -5,9 +5,6 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A term is dropped if the earlier ones leave less than this of its centred sum of squares.
-constexpr double kNegligibleResidual = 1e-10;
-
 class RowSolver {
  public:
   RowSolver(const VaryingPass& pass, Collector& collector)

@@ -98,4 +98,5 @@ cdef borrow(owner, const void* first, int64_t count, dtype):
         return None
     cdef Borrowed lent = Borrowed()
     lent.owner, lent.first, lent.size = owner, <void*>first, count * dtype.itemsize
-    return np.frombuffer(lent, dtype)
+    # NumPy first asks to write and discards the refusal. One from here could hide a Ctrl-C.
+    return np.frombuffer(memoryview(lent), dtype)

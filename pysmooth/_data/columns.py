@@ -36,7 +36,7 @@ class Column:
     period: float = 0.0
 
     @property
-    def role(self) -> tuple[Role, float]:
+    def role(self) -> tuple[int, float]:
         """With its size; see `Geometry`."""
         return Role.CYCLE if self.period else Role.LINE, self.period
 
@@ -153,7 +153,7 @@ class Latitudes(Column):
     radius: float = RADII["earth"]
 
     @property
-    def role(self) -> tuple[Role, float]:
+    def role(self) -> tuple[int, float]:
         return Role.LATITUDE, self.radius
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
@@ -176,7 +176,7 @@ class Longitudes(Column):
     radius: float = RADII["earth"]
 
     @property
-    def role(self) -> tuple[Role, float]:
+    def role(self) -> tuple[int, float]:
         return Role.LONGITUDE, self.radius
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
@@ -198,7 +198,7 @@ class Categories(Column):
     pooling: float = 1.0
 
     @property
-    def role(self) -> tuple[Role, float]:
+    def role(self) -> tuple[int, float]:
         return Role.ORDERED if self.ordered else Role.CATEGORY, self.pooling
 
     def holds(self, stored: Floats) -> bool:

@@ -77,6 +77,10 @@ class Layout(NamedTuple):
             return f"column {self.names[j]!r} of x"
         return "x" if self.width == 1 else f"column {j} of x"
 
+    def term_names(self, letter: str = "x") -> tuple[str, ...]:
+        """What a model's terms call the columns."""
+        return self.names or tuple(f"{letter}{j}" for j in range(self.width))
+
     def with_origins(self, origins: Iterable[int]) -> "Layout":
         """A cycle keeps its own."""
         pairs = zip(self.columns, origins, strict=True)

@@ -25,8 +25,8 @@ def interrupted(call, seconds):
         timer.start()
         call()
         finished = True
-        while True:
-            time.sleep(0.01)
+        timer.join()
+        time.sleep(0.01)
     except KeyboardInterrupt:
         return not finished
 """

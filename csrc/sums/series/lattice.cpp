@@ -229,7 +229,7 @@ bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, 
 
   left.rows = Buffer<Row>(count);
   const Choice choice(job, *expansion, cells);
-  std::vector<Piece> pieces, passed;
+  std::vector<Errand> errands, passed;
   for (Index cell = 0; cell < cells.count(); ++cell) {
     const Index begin = cells.starts[cell], end = cells.starts[cell + 1];
     if (!choice.prefers_series(cells.keys[cell], end - begin)) {
@@ -238,42 +238,42 @@ bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, 
       continue;
     }
     for (Index first = begin; first < end; first += kQueriesPerTask) {
-      pieces.push_back({cells.keys[cell], first, std::min(end, first + kQueriesPerTask), 0});
+      errands.push_back({cells.keys[cell], first, std::min(end, first + kQueriesPerTask), 0});
     }
   }
-  if (pieces.empty()) return false;
+  if (errands.empty()) return false;
 
   // Cells that share translations go to one task, in the order that reuses them.
-  const auto sheet = [&](const Piece& piece) {
+  const auto sheet = [&](const Errand& errand) {
     if (job.dim == 1) return std::pair<Index, Index>(0, 0);
-    return std::pair(lattice.position(piece.key, job.dim - 1) / column_height(job.dim),
-                     lattice.position(piece.key, 0));
+    return std::pair(lattice.position(errand.key, job.dim - 1) / column_height(job.dim),
+                     lattice.position(errand.key, 0));
   };
-  std::sort(pieces.begin(), pieces.end(), [&](const Piece& a, const Piece& b) {
+  std::sort(errands.begin(), errands.end(), [&](const Errand& a, const Errand& b) {
     return std::tuple(sheet(a), a.key, a.begin) < std::tuple(sheet(b), b.key, b.begin);
   });
   std::vector<Index> starts;
-  for (Index i = 0, load = 0; i < std::ssize(pieces); ++i) {
-    if (i == 0 || sheet(pieces[i]) != sheet(pieces[i - 1]) ||
+  for (Index i = 0, load = 0; i < std::ssize(errands); ++i) {
+    if (i == 0 || sheet(errands[i]) != sheet(errands[i - 1]) ||
         load >= kQueriesPerTask << 2 * (job.dim - 1)) {
       starts.push_back(i), load = 0;
     }
-    load += pieces[i].end - pieces[i].begin;
+    load += errands[i].end - errands[i].begin;
   }
-  starts.push_back(pieces.size());
+  starts.push_back(errands.size());
   parallel_for(run, starts.size() - 1, [&](Index task) {
-    PYSMOOTH_DISPATCH(sum_pieces)(job, *expansion, cells, &pieces[starts[task]],
-                                  starts[task + 1] - starts[task], left.rows.data());
+    PYSMOOTH_DISPATCH(sum_errands)(job, *expansion, cells, &errands[starts[task]],
+                                   starts[task + 1] - starts[task], left.rows.data());
   });
 
-  for (const Piece& piece : pieces) refused += piece.left_over;
-  std::copy_if(pieces.begin(), pieces.end(), std::back_inserter(passed),
-               [](const Piece& piece) { return piece.left_over > 0; });
+  for (const Errand& errand : errands) refused += errand.left_over;
+  std::copy_if(errands.begin(), errands.end(), std::back_inserter(passed),
+               [](const Errand& errand) { return errand.left_over > 0; });
   std::sort(passed.begin(), passed.end(),
-            [](const Piece& a, const Piece& b) { return a.begin < b.begin; });
-  for (const Piece& piece : passed) {
-    for (Index i = 0; i < piece.left_over; ++i)
-      left.rows[left.count++] = left.rows[piece.begin + i];
+            [](const Errand& a, const Errand& b) { return a.begin < b.begin; });
+  for (const Errand& errand : passed) {
+    for (Index i = 0; i < errand.left_over; ++i)
+      left.rows[left.count++] = left.rows[errand.begin + i];
   }
   count_served(kSeries, count - left.count);
   return true;

@@ -119,7 +119,7 @@ struct Expansion {
 };
 
 // Some queries of one cell, and how many of them could not be certified.
-struct Piece {
+struct Errand {
   CellKey key;
   Index begin, end, left_over;
 };
@@ -133,9 +133,9 @@ PYSMOOTH_PER_ISA(
     void expand_cell(const Sample& sample, const Expansion& expansion, Index cell,
                      double* magnitudes, double* tensors);
     void tabulate(const Job& job, const Lattice& lattice, Translations& translations);
-    // A piece's left-over rows go to left_over[piece.begin...].
-    void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
-                    Index count, Row* left_over);)
+    // An errand's left-over rows go to left_over[errand.begin...].
+    void sum_errands(const Job& job, const Expansion& expansion, const Cells& queries,
+                     Errand* errands, Index count, Row* left_over);)
 
 // Query cells are taken in columns this tall along the last axis, so that their sources stay in
 // cache and, in three dimensions, memory is bounded.

@@ -86,22 +86,22 @@ class Series {
     for (Index i = 0; i < entries_.size(); ++i) release(entries_[i].data);
   }
 
-  void serve(const Cells& queries, Piece& piece, Row* left_over) {
-    const View local = stage<kDim>(piece.key);
-    Row* out = left_over + piece.begin;
-    Index first = piece.begin;
+  void serve(const Cells& queries, Errand& errand, Row* left_over) {
+    const View local = stage<kDim>(errand.key);
+    Row* out = left_over + errand.begin;
+    Index first = errand.begin;
     if (local.tensors) {
-      key_ = piece.key, bounds_ = local.bounds;
-      prepare(local, piece.end - piece.begin >= kTogether * kLanes);
-      for (; piece.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
-        out = serve_tiles<kTogether>(queries, first, piece.end, out);
-        if (kDim == 3 && (first - piece.begin) % 256 == 0) checkpoint();
+      key_ = errand.key, bounds_ = local.bounds;
+      prepare(local, errand.end - errand.begin >= kTogether * kLanes);
+      for (; errand.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
+        out = serve_tiles<kTogether>(queries, first, errand.end, out);
+        if (kDim == 3 && (first - errand.begin) % 256 == 0) checkpoint();
       }
-      for (; first < piece.end; first += kLanes)
-        out = serve_tiles<1>(queries, first, piece.end, out);
+      for (; first < errand.end; first += kLanes)
+        out = serve_tiles<1>(queries, first, errand.end, out);
     }
-    for (; first < piece.end; ++first) *out++ = queries.rows[first];
-    piece.left_over = out - (left_over + piece.begin);
+    for (; first < errand.end; ++first) *out++ = queries.rows[first];
+    errand.left_over = out - (left_over + errand.begin);
   }
 
  private:
@@ -337,19 +337,19 @@ class Series {
 };
 
 template <int kDim>
-void serve(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
+void serve(const Job& job, const Expansion& expansion, const Cells& queries, Errand* errands,
            Index count, Row* left_over) {
   Series<kDim> series(job, expansion);
-  for (Index i = 0; i < count; ++i) series.serve(queries, pieces[i], left_over);
+  for (Index i = 0; i < count; ++i) series.serve(queries, errands[i], left_over);
 }
 
 }  // namespace
 
-void sum_pieces(const Job& job, const Expansion& expansion, const Cells& queries, Piece* pieces,
-                Index count, Row* left_over) {
+void sum_errands(const Job& job, const Expansion& expansion, const Cells& queries, Errand* errands,
+                 Index count, Row* left_over) {
   (job.dim == 1   ? serve<1>
    : job.dim == 2 ? serve<2>
-                  : serve<3>)(job, expansion, queries, pieces, count, left_over);
+                  : serve<3>)(job, expansion, queries, errands, count, left_over);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

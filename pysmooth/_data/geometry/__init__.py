@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from pysmooth._base.types import Floats, Integers
 
 
-class Role(enum.IntEnum):
-    """In the order of csrc/tree/geometry.hpp."""
+class Role:
+    """In the order of csrc/tree/geometry.hpp. They are plain integers, since NumPy probes an enum
+    with Python code and discards any Ctrl-C that arrives meanwhile."""
 
     LINE, CYCLE, LATITUDE, LONGITUDE, CATEGORY, ORDERED = range(6)
 

@@ -10,21 +10,17 @@ from pysmooth._data.geometry import Geometry
 from pysmooth._engine.kernels import GAUSSIAN
 from pysmooth._engine.space import make_space
 from pysmooth._engine.sums import Windows, count_terms
-from pysmooth._local.smoother import Model
+from pysmooth._local.smoother import ROWS_PER_OUTCOME, ROWS_PER_TERM, Model
 from pysmooth._regression.additive.terms import Term
 
-# A window holds so many rows for each term of its polynomial, as in the default local polynomial.
-_ROWS_PER_TERM = 5
 # Up to so many values, such as ratings, years of school or hours of the day, may be followed one by
 # one. Among more, tied rows count as at most three: however many they are, a polynomial through a
 # few isolated values swings between them, and takes over any level that one of them goes with.
 FEW_VALUES, _MOST_TIED = 24, 3
-# A window also holds so many rows of each outcome, as in the default local likelihood.
-_ROWS_PER_OUTCOME = 10
 
 
 def window_model(term: Term, degree: int) -> Model:
-    return Model(GAUSSIAN, degree, _ROWS_PER_TERM * count_terms(term.layout.dim, degree))
+    return Model(GAUSSIAN, degree, ROWS_PER_TERM * count_terms(term.layout.dim, degree))
 
 
 def is_flat(bandwidth: Floats, term: Term) -> bool:
@@ -98,7 +94,7 @@ class TermWindows:
         self.locations, self.bandwidth, self.degree = sites.locations, bandwidth, degree
         geometry, model = term.layout.geometry, window_model(term, degree)
         self._all = window_sizer(sites.counted, sites.weights, bandwidth, geometry, model, run)
-        counting = Model(GAUSSIAN, 0, _ROWS_PER_OUTCOME, limit_leverage=False)
+        counting = Model(GAUSSIAN, 0, ROWS_PER_OUTCOME, limit_leverage=False)
         self._outcomes = [
             window_sizer(some, None, bandwidth, geometry, counting, run) for some in sites.outcomes
         ]

@@ -29,12 +29,8 @@ class Term(NamedTuple):
         return x.take(self.columns, axis=1)
 
 
-def column_names(layout: Layout) -> tuple[str, ...]:
-    return layout.names or tuple(f"x{j}" for j in range(layout.width))
-
-
 def make_term(layout: Layout, columns: Sequence[int], smooth: bool) -> Term:
-    names = column_names(layout)
+    names = layout.term_names()
     own = layout._replace(flat=False, names=names).some(columns)
     return Term(":".join(names[j] for j in columns), tuple(columns), smooth, own)
 
@@ -46,7 +42,7 @@ def _listed(value: Data) -> list[Any]:
 
 
 def _find(key: Any, layout: Layout, option: str) -> int:
-    return find_column(key, column_names(layout), layout.width, option)
+    return find_column(key, layout.term_names(), layout.width, option)
 
 
 def _read_pairs(interactions: Data, layout: Layout) -> list[list[int]]:

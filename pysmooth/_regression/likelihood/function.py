@@ -11,6 +11,7 @@ from pysmooth._data.geometry.description import Description
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
 from pysmooth._local.dependence.clusters import number_clusters, read_clusters
+from pysmooth._local.smoother import ROWS_PER_OUTCOME
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.search import Trial, read_request, settle
 from pysmooth._regression.likelihood.families import (
@@ -23,9 +24,6 @@ from pysmooth._regression.likelihood.families import (
 from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
 from pysmooth._regression.likelihood.model import make_rows
 from pysmooth._regression.likelihood.search import begin_trial
-
-# With fewer rows of an outcome, a window's link is too noisy for its interval to hold.
-_NEIGHBORS = 10
 
 
 @public
@@ -147,7 +145,13 @@ def fit_local_likelihood(
     if clusters is not None:
         clusters = number_clusters(clusters, len(dataset.table.values), dataset.kept)
     request = read_request(
-        dataset, degree, bandwidth, span, kernel, min_neighbors, neighbors=lambda _: _NEIGHBORS
+        dataset,
+        degree,
+        bandwidth,
+        span,
+        kernel,
+        min_neighbors,
+        neighbors=lambda _: ROWS_PER_OUTCOME,
     )
 
     def begin(run: Run) -> Trial:

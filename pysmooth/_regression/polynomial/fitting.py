@@ -15,6 +15,7 @@ from pysmooth._engine.space import count_axes
 from pysmooth._engine.sums import count_terms
 from pysmooth._local.dependence.assumption import Assumption, read_assumption
 from pysmooth._local.local_bandwidths import LocalBandwidths
+from pysmooth._local.smoother import ROWS_PER_TERM
 from pysmooth._regression.base import Shared, check_fill_value, show_curve
 from pysmooth._regression.polynomial.fit import LocalPolynomialFit
 from pysmooth._regression.polynomial.selectors import SELECTORS, select_span
@@ -46,7 +47,7 @@ def fit_local_polynomial(
     options = check_options(layout.dim, degree, kernel, given_neighbors, iterations)
     if span is None and selector == "auto" and min_neighbors is None and options.degree > 0:
         terms = count_terms(count_axes(dataset.x, layout.geometry), options.degree)
-        options = options._replace(min_neighbors=5 * terms)
+        options = options._replace(min_neighbors=ROWS_PER_TERM * terms)
 
     def fit_as_chosen_on(rows: Dataset, assumed: Assumption) -> LocalPolynomialFit:
         chosen, lambdas, curve = _with_windows(

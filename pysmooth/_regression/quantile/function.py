@@ -15,6 +15,7 @@ from pysmooth._data.geometry.description import Description
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
 from pysmooth._local.dependence.clusters import number_clusters, read_clusters
+from pysmooth._local.smoother import ROWS_PER_TERM
 from pysmooth._regression.base import Shared, check_fill_value, read_regression_data
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import Trial, read_request, settle
@@ -146,7 +147,7 @@ def fit_local_quantile(
         span,
         kernel,
         min_neighbors,
-        neighbors=lambda terms: max(5 * terms, least),
+        neighbors=lambda terms: max(ROWS_PER_TERM * terms, least),
     )
 
     def begin(run: Run) -> Trial:

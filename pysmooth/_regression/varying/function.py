@@ -20,6 +20,7 @@ from pysmooth._engine.sums import count_terms
 from pysmooth._groups.fit import GroupedFit
 from pysmooth._groups.hook import by_group, groupable
 from pysmooth._local.dependence.clusters import number_clusters, read_clusters
+from pysmooth._local.smoother import ROWS_PER_TERM
 from pysmooth._regression.base import Shared, read_regression_data, require_one_response
 from pysmooth._regression.iterative.rows import Rows
 from pysmooth._regression.iterative.search import read_request, settle
@@ -29,8 +30,6 @@ from pysmooth._regression.varying.search import begin_trial, minimise_aicc
 from pysmooth._regression.windowed import MOST_TERMS
 from pysmooth._tuning.search import Curve
 
-# For each term of the local regression, as in the default local polynomial.
-_NEIGHBORS = 5
 # The sums have a column for each product of two regressors.
 _MOST_REGRESSORS = 64
 
@@ -179,7 +178,7 @@ def _fit(
     if clusters is not None:
         clusters = number_clusters(clusters, len(z), dataset.kept)
     names = regressor_names(z_layout, intercept)
-    each = 0 if by_aicc else _NEIGHBORS * len(names)
+    each = 0 if by_aicc else ROWS_PER_TERM * len(names)
     request = read_request(
         dataset,
         degree,

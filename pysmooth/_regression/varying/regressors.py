@@ -44,7 +44,7 @@ def read_regressors(
 
 
 def regressor_names(layout: Layout, intercept: bool) -> tuple[str, ...]:
-    names = layout.names or tuple(f"z{k}" for k in range(layout.width))
+    names = layout.term_names("z")
     if intercept and "intercept" in names:
         raise ValueError('z has a column named "intercept"; drop it, or pass intercept=False')
     return ("intercept",) * intercept + names
