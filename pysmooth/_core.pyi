@@ -186,6 +186,7 @@ class Sample:
 def weigh_on_line(
     space: Space, windows: _Windows, equivalent: _Equivalent, degree: int, x: Floats
 ) -> Floats: ...
+def may_be_serial(values: Floats) -> bool: ...
 
 class OrderedRows:
     """`x` is in the coordinates of the space."""
@@ -463,7 +464,7 @@ class HeldOut:
     def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
 
 class GroupSmoothers:
-    """`search` and `fit` write into `sizes`, and `predict` into `served`."""
+    """`search` and `fit` write into `sizes`, and each method into the flags that it is given."""
 
     def __init__(
         self,
@@ -478,7 +479,7 @@ class GroupSmoothers:
         by_span: bool,
         sizes: Floats,
     ) -> None: ...
-    def search(self, textbook: bool, run: Run) -> tuple[Integers, Floats]:
+    def search(self, textbook: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
     def predict(

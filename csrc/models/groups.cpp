@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "dependence/screen.hpp"
 #include "models/leave_out.hpp"
 
 namespace pysmooth {
@@ -52,9 +53,8 @@ Space space_of(const Locations& locations, Kernel kernel, const double* bandwidt
                Space::Lengths{bandwidth, kernel.uniform()});
 }
 
-Searched cross_validate(const Observations& rows, Model model, bool by_span, bool textbook,
+Searched cross_validate(const Observations& rows, const HeldOut& data, Model model, bool by_span,
                         const Run& run) {
-  const HeldOut data(rows, textbook, run);
   const Index count = data.locations.size;
   // The narrowest span holds two rows more than a polynomial has terms.
   const auto [low, spread, high] =
@@ -84,7 +84,7 @@ Searched cross_validate(const Observations& rows, Model model, bool by_span, boo
                                      .low = low,
                                      .high = high,
                                      .rows = static_cast<double>(count),
-                                     .converge = textbook});
+                                     .converge = data.textbook});
   for (double& value : searched.scores) value = value * data.sorted.unit * data.sorted.unit;
   return searched;
 }
@@ -129,12 +129,17 @@ Model GroupSmoothers::model_of(Index group) const {
   return model;
 }
 
-std::vector<Searched> GroupSmoothers::search(bool textbook, const Run& run) {
+std::vector<Searched> GroupSmoothers::search(bool textbook, std::uint8_t* suspects,
+                                             const Run& run) {
   std::vector<Searched> searches(count_);
   const auto search_one = [&](Index group, const Run& run) {
     if (std::isnan(*size_of(group))) return false;
-    searches[group] =
-        cross_validate(rows_of(group), model_of(group), model_.by_span, textbook, run);
+    const HeldOut data(rows_of(group), textbook, run);
+    searches[group] = cross_validate(rows_of(group), data, model_of(group), model_.by_span, run);
+    // A single fit may pool tied rows without their weights.
+    suspects[group] = data.sorted.tied && data_.weights;
+    for (int c = 0; c < data_.responses; ++c)
+      suspects[group] |= may_be_serial(data.pooled.y + c, data.locations.size, data_.responses);
     *size_of(group) = searches[group].best;
     return true;
   };

@@ -33,8 +33,8 @@ class GroupSmoothers {
         sizes_(sizes) {}
 
   // For one column: sets each size by cross-validation, and returns the searches, with scores in
-  // the units of y.
-  std::vector<Searched> search(bool textbook, const Run& run);
+  // the units of y. It flags the groups whose noise may be serial as `suspects`.
+  std::vector<Searched> search(bool textbook, std::uint8_t* suspects, const Run& run);
   // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
   void fit(double* fitted, const Run& run);
 

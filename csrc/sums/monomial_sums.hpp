@@ -16,37 +16,22 @@ class MonomialSums {
 
   PYSMOOTH_INLINE void start() {
     partial_.grow(job_.moment_count);
-    products_.grow(greater<Index>(1, job_.monomials.up_to(job_.top_degree - 1)) * kFan);
     for (Index m = 0; m < job_.moment_count; ++m) partial_[m] = Vec{};
   }
 
   // The offsets `u` are [axis][point], and the values [column][point].
   PYSMOOTH_INLINE void add(const Vec* weights, const Vec* u, const double* v) {
-    const Monomials& monomials = job_.monomials;
-    const int dim = job_.dim, columns = job_.columns;
-    Vec* const products = products_.data();
-    for (int c = 0; c < columns; ++c) {
+    for (int c = 0; c < job_.columns; ++c) {
       Vec* const sums = &partial_[job_.offset(c)];
-      const Index parents = monomials.up_to(job_.degree(c) - 1);
-      Vec total{};
-#pragma GCC unroll 8
-      for (int i = 0; i < kFan; ++i) total += products[i] = weights[i] * v[c * kFan + i];
-      sums[0] += total;
       // Weights come first in each product, so a point without weight adds 0 however far it is.
-      for (Index m = 0, child = 1; m < parents; ++m) {
-        Vec parent[kFan];
+      Vec products[kFan];
 #pragma GCC unroll 8
-        for (int i = 0; i < kFan; ++i) parent[i] = products[m * kFan + i];
-        const Vec *factor = u + monomials.axis[m] * kFan, *const end = u + dim * kFan;
-        for (; factor < end && child < parents; factor += kFan, ++child) {
-          total = Vec{};
-#pragma GCC unroll 8
-          for (int i = 0; i < kFan; ++i)
-            total += products[child * kFan + i] = parent[i] * factor[i];
-          sums[child] += total;
-        }
-        for (; factor < end; factor += kFan, ++child) sums[child] += dot(parent, factor);
-      }
+      for (int i = 0; i < kFan; ++i) products[i] = weights[i] * v[c * kFan + i];
+      sums[0] += total(products);
+      const int degree = job_.degree(c);
+      if (degree == 1) add_children(products, u, u + job_.dim * kFan, sums + 1);
+      if (degree == 2) add_two_degrees(0, products, u, sums);
+      if (degree > 2) descend(0, degree, products, u, sums);
     }
   }
 
@@ -56,16 +41,61 @@ class MonomialSums {
   }
 
  private:
-  PYSMOOTH_INLINE static Vec dot(const Vec* a, const Vec* b) {
-    Vec even = a[0] * b[0], odd = a[1] * b[1];
+  PYSMOOTH_INLINE static Vec total(const Vec* a) {
+    return ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7]));
+  }
+
+  // For the axes from `factor` on.
+  PYSMOOTH_INLINE static void add_children(const Vec* parent, const Vec* factor, const Vec* end,
+                                           Vec* sums) {
+    for (; factor < end; factor += kFan, ++sums) {
+      Vec even = fma(parent[0], factor[0], *sums), odd = parent[1] * factor[1];
 #pragma GCC unroll 8
-    for (int i = 2; i < kFan; i += 2)
-      even = fma(a[i], b[i], even), odd = fma(a[i + 1], b[i + 1], odd);
-    return even + odd;
+      for (int i = 2; i < kFan; i += 2)
+        even = fma(parent[i], factor[i], even), odd = fma(parent[i + 1], factor[i + 1], odd);
+      *sums = even + odd;
+    }
+  }
+
+  // The children and grandchildren of monomial m, whose products never leave the registers.
+  PYSMOOTH_INLINE void add_two_degrees(Index m, const Vec* parent, const Vec* u, Vec* sums) const {
+    const Monomials& monomials = job_.monomials;
+    const Index first = monomials.first_child[m];
+    Vec *child_sums = sums + first, *grandchild_sums = sums + monomials.first_child[first];
+    const Vec* const end = u + job_.dim * kFan;
+    for (const Vec* factor = u + monomials.axis[m] * kFan; factor < end; factor += kFan) {
+      Vec child[kFan];
+#pragma GCC unroll 8
+      for (int i = 0; i < kFan; ++i) child[i] = parent[i] * factor[i];
+      *child_sums++ += total(child);
+      add_children(child, factor, end, grandchild_sums);
+      grandchild_sums += (end - factor) / kFan;
+    }
+  }
+
+  // Depth first, so that only one monomial of each degree has its products in memory.
+  void descend(Index m, int degrees, const Vec* parent, const Vec* u, Vec* sums) const {
+    const Monomials& monomials = job_.monomials;
+    Index child = monomials.first_child[m];
+    for (int j = monomials.axis[m]; j < job_.dim; ++j, ++child) {
+      Vec products[kFan];
+#pragma GCC unroll 8
+      for (int i = 0; i < kFan; ++i) products[i] = parent[i] * u[j * kFan + i];
+      sums[child] += total(products);
+      if (degrees == 3) {
+        add_two_degrees(child, products, u, sums);
+        continue;
+      }
+      // A copy, so that `products` needs no address on the common path.
+      Vec kept[kFan];
+#pragma GCC unroll 8
+      for (int i = 0; i < kFan; ++i) kept[i] = products[i];
+      descend(child, degrees - 1, kept, u, sums);
+    }
   }
 
   const Job& job_;
-  Buffer<Vec> products_, partial_;
+  Buffer<Vec> partial_;
 };
 
 }  // namespace pysmooth::PYSMOOTH_ISA

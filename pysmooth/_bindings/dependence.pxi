@@ -1,3 +1,6 @@
+cdef extern from "dependence/screen.hpp":
+    bint core_may_be_serial "pysmooth::may_be_serial"(const double*, int64_t, int64_t)
+
 cdef extern from "dependence/ordered_rows.hpp" nogil:
     cdef cppclass EquivalentKernels "pysmooth::EquivalentKernels":
         Windows windows
@@ -69,3 +72,7 @@ cdef class OrderedRows:
         with nogil:
             self.core.get().sum(kernels, sums, run.core)
         return results
+
+
+def may_be_serial(values):
+    return core_may_be_serial(floats(values), len(values), 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.cached import cached
+from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Integers
 from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows
 from pysmooth._data.labels import Keys, encode_keys
@@ -49,6 +50,10 @@ def _comparable(label: Any) -> Any:
         rest = (time - seconds) / np.timedelta64(1, "ns") if time != seconds else 0
         return time.dtype.type, int(seconds.astype(np.int64)), rest
     return label
+
+
+def _text_parts(label: Any) -> list[bool]:
+    return [isinstance(part, str) for part in (label if isinstance(label, tuple) else [label])]
 
 
 def _some(table: Table, rows: Integers) -> Table:
@@ -96,15 +101,26 @@ class Split:
         """Its group, or -1."""
         return self._places.get(_comparable(label), -1)
 
+    def _find_all(self, labels: list[Any]) -> list[int]:
+        groups = [*map(self.find, labels)]
+        if labels and max(groups) < 0 and not is_missing(labels[0]):
+            given, own = labels[0], self.labels[0]
+            if _text_parts(given) != _text_parts(own):
+                warn(
+                    f"by holds labels such as {describe(given)}, and the fit has labels such as "
+                    f"{describe(own)}; text never equals a number, so every result is NaN"
+                )
+        return groups
+
     def find_each(self, by: Data, count: int) -> Integers:
         """The group of each of so many queries, from a label for each or one for all."""
         parts, tupled = len(self.keys.columns), self.keys.tupled
         if tupled and isinstance(by, tuple) and len(by) == parts and not isinstance(by[0], tuple):
-            return np.full(count, self.find(by))
+            return np.full(count, self._find_all([by])[0])
         if isinstance(by, np.ndarray) and not tupled and by.size in (count, 1):
             by = by.reshape(-1) if by.ndim else by[()]
         if not tupled and (isinstance(by, str | bytes) or not hasattr(by, "__len__")):
-            return np.full(count, self.find(by))
+            return np.full(count, self._find_all([by])[0])
         keys, codes = encode_keys(by, "by", self.keys.names)
         if len(codes) != count:
             raise ValueError(
@@ -115,7 +131,7 @@ class Split:
                 f"by must hold labels such as {describe(self.labels[0])}, as in the fit; got "
                 f"{describe(keys.labels()[0])}"
             )
-        return np.array([*map(self.find, keys.labels()), -1])[codes]
+        return np.array([*self._find_all(keys.labels()), -1])[codes]
 
     def state(self) -> dict[str, Any]:
         return self.dataset.state() | {

@@ -133,3 +133,12 @@ def test_runs_are_a_stable_sort(groups, rng):
     order, starts = Runs.of(codes, groups)
     assert_array_equal(order, np.argsort(codes, kind="stable")[(codes < 0).sum() :])
     assert_array_equal(np.diff(starts), np.bincount(codes[codes >= 0]))
+
+
+@pytest.mark.parametrize(
+    ("own", "asked"), [([1, 2], "1"), (["1", "2"], [1, 2]), ([1, 2], ["2"] * 2)]
+)
+def test_text_against_numbers_is_not_unknown_in_silence(own, asked):
+    fits = ps.kernel_density([0, 1, 2, 3], bandwidth=1, by=own * 2)
+    with pytest.warns(ps.SmoothingWarning, match="text never equals a number"):
+        assert np.isnan(fits.pdf([0, 1], by=asked)).all()

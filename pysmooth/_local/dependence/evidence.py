@@ -3,11 +3,10 @@
 import numpy as np
 
 from pysmooth._base.types import Floats
-from pysmooth._core import Locations
+from pysmooth._core import Locations, may_be_serial
 
 # The evidence comes from a stretch of about so many locations, and from so many responses.
 _STRETCH, _MOST_RESPONSES = 2048, 4
-_SHORTEST = 30
 # Twice the log-likelihood that an autoregression must gain over white noise, and its least
 # correlation. bench/serial_warning.py measures how often they are met.
 _EVIDENCE, _LEAST_CORRELATION = 16, 0.25
@@ -32,20 +31,10 @@ def _middle_stretch(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 def _correlation(x: Floats, y: Floats) -> tuple[float, float] | None:
     """The noise's standard deviation and its correlation at lag 1, if that is clearly not 0."""
+    if not may_be_serial(np.ascontiguousarray(y)):
+        return None
     unit = np.abs(y).max()
     y = y / unit
-    steps = y[1:] - y[:-1]
-    # Two cheap screens come first. Successive steps of white noise have a correlation of −1/2, with
-    # a variance of 1/2n.
-    lagged = np.einsum("i,i->", steps[1:], steps[:-1]) / np.einsum("i,i->", steps, steps)
-    if not lagged + 0.5 > (2 / len(y)) ** 0.5:
-        return None
-    # They reverse 2 times in 3, with a variance of 8/45 for each. Neither an outlier nor noise of
-    # unequal size can sway that.
-    turns = np.sign(steps[1:]) * np.sign(steps[:-1])
-    count = np.count_nonzero(turns)
-    if count < _SHORTEST or np.count_nonzero(turns < 0) > 2 / 3 * count - (8 / 45 * count) ** 0.5:
-        return None
     # A curve without noise keeps bending one way, or does not bend at all.
     gaps = np.diff(x)
     before = gaps[:-1] / (gaps[:-1] + gaps[1:])
@@ -63,8 +52,6 @@ def _correlation(x: Floats, y: Floats) -> tuple[float, float] | None:
 
 def looks_serial(locations: Locations, y: Floats, weights: Floats | None) -> bool:
     """Whether any of the first few responses is clearly correlated beyond a smooth signal."""
-    if len(locations) < _SHORTEST:
-        return False
     means = locations.pool(weights, y)[1][:, :_MOST_RESPONSES]
     x, stretch = _middle_stretch(locations.x[:, 0], means)
     with np.errstate(all="ignore"):

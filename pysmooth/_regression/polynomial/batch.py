@@ -94,17 +94,18 @@ class PolynomialBatch(Batch):
         self.served = ~np.isnan(self._sizes[:, 0])
         return self
 
-    def _without_serial(self) -> Self:
+    def _without_serial(self, suspects: Flags) -> Self:
         """A group whose noise looks serial is left to a single fit, which warns of it."""
         run, starts = _core.Run(1), self._rows.starts.tolist()
-        for group in np.flatnonzero(self.served).tolist():
+        for group in np.flatnonzero(self.served & suspects).tolist():
             rows = slice(starts[group], starts[group + 1])
             weights = None if self._weights is None else self._weights[rows]
             locations = _core.Locations(self._x[rows], run)
             self.served[group] = not looks_serial(locations, self._y[rows], weights)
         return self
 
-    def _search(self, *, textbook: bool, default_neighbors: bool) -> None:
+    def _search(self, *, textbook: bool, default_neighbors: bool) -> Flags:
+        """Returns the groups whose noise may be serial."""
         if default_neighbors:
             # The default is for each term, and a constant column leaves a polynomial only one.
             starts, x = self._rows.starts, self._x[:, 0]
@@ -116,8 +117,10 @@ class PolynomialBatch(Batch):
             x = self._x[slice(*self._rows.starts[group : group + 2]), 0]
             if np.unique(x, return_counts=True)[1].max() >= max(MASS_RATIO, MASS_SHARE * len(x)):
                 self._sizes[group] = np.nan
+        suspects = np.zeros(len(self._sizes), dtype=bool)
         with self._settings.running("searching") as run:
-            self._curves = self._core.search(textbook, run)
+            self._curves = self._core.search(textbook, suspects, run)
+        return suspects
 
     @classmethod
     def attempt(
@@ -140,10 +143,10 @@ class PolynomialBatch(Batch):
         if given not in ("auto", "cv") or not line or example._options.iterations:
             return None
         batch = cls(example, split, settings, sizes)
-        batch._search(
+        suspects = batch._search(
             textbook=given == "cv", default_neighbors=options.get("min_neighbors") is None
         )
-        return batch._fit()._without_serial() if given == "auto" else batch._fit()
+        return batch._fit()._without_serial(suspects) if given == "auto" else batch._fit()
 
     def single(self, group: int) -> LocalPolynomialFit:
         example, part, size = self._example, self._split.part(group), self._sizes[group]
