@@ -23,8 +23,15 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
   double inverse[kDim];
   for (int j = 0; j < kDim; ++j) inverse[j] = 1 / lattice.width[j];
 
-  // In sorted data a whole batch is often in one cell, and then moves as one. Otherwise this is -1.
-  Buffer<Row> shared_cell(ceil_div(size, kBatch), -1), cell_of(size);
+  // In sorted data a batch is a few runs of points that share a cell, and each run moves as one.
+  constexpr Index kMostRuns = kBatch / 8;
+  struct Stay {
+    Row cell, length;
+  };
+  std::vector<Stay> stays;
+  // The other batches list each point's cell.
+  Buffer<bool> in_runs(ceil_div(size, kBatch));
+  Buffer<Row> cell_of(size);
   Buffer<Index> counts(kBatch, 0);
   cells.keys = Buffer<CellKey>(kBatch);
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
@@ -45,9 +52,15 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
       const Index before = counts.size();
       counts.grow(cells.count() + batch), cells.keys.grow(counts.size());
       std::fill(&counts[before], &counts[counts.size()], 0);
-      if (std::all_of(keys, keys + batch, [&](CellKey key) { return key == keys[0]; })) {
-        const Index cell = shared_cell[start / kBatch] = cells.table.insert(keys[0]);
-        cells.keys[cell] = keys[0], counts[cell] += batch;
+      Index runs = 1;
+      for (Index i = 1; i < batch && runs <= kMostRuns; ++i) runs += keys[i] != keys[i - 1];
+      if ((in_runs[start / kBatch] = runs <= kMostRuns)) {
+        for (Index first = 0, i = 0; first < batch; first = i) {
+          while (i < batch && keys[i] == keys[first]) ++i;
+          const Index cell = cells.table.insert(keys[first]);
+          cells.keys[cell] = keys[first], counts[cell] += i - first;
+          stays.push_back({static_cast<Row>(cell), static_cast<Row>(i - first)});
+        }
         continue;
       }
       for (Index i = 0; i < batch; ++i) {
@@ -69,6 +82,7 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
             columns = sample ? sample->columns : 0;
   cells.first_column = first_column;
   cells.values = Buffer<double>(size * (columns - first_column));
+  const Stay* stay = stays.data();
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
     double* const values = cells.values.data();
     Row* const rows = cells.rows.data();
@@ -79,14 +93,17 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
       return (value - whole * lattice.width[j]) * inverse[j] * 2;
     };
     for (Index start = begin; start < end; start += kBatch) {
-      const Index batch = std::min(kBatch, end - start), cell = shared_cell[start / kBatch];
-      if (cell >= 0) {
-        const Index place = std::exchange(next[cell], next[cell] + batch);
-        std::iota(rows + place, rows + place + batch, start);
-        for (int c = first_column; c < columns; ++c)
-          sample->gather(rows + place, batch, c, values + (c - first_column) * size + place);
-        for (int j = 0; j < kDim; ++j) {
-          for (Index i = 0; i < batch; ++i) offsets[j * size + place + i] = offset(start + i, j);
+      const Index batch = std::min(kBatch, end - start);
+      if (in_runs[start / kBatch]) {
+        for (Index first = start; first < start + batch; first += stay++->length) {
+          const Index length = stay->length;
+          const Index place = std::exchange(next[stay->cell], next[stay->cell] + length);
+          std::iota(rows + place, rows + place + length, first);
+          for (int c = first_column; c < columns; ++c)
+            sample->copy(first, length, c, values + (c - first_column) * size + place);
+          for (int j = 0; j < kDim; ++j) {
+            for (Index i = 0; i < length; ++i) offsets[j * size + place + i] = offset(first + i, j);
+          }
         }
         continue;
       }

@@ -78,9 +78,11 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
   Cells& cells = expansion.cells;
   Index most_cells = space.size / kLeastOccupancy;
   // Expanding the points costs about what the tree does for half as many queries as there are
-  // cells.
-  if (job.windows.once)
-    most_cells = std::min(most_cells, 2 * job.windows.count() + space.size / 512);
+  // cells, or on a line for as many.
+  if (job.windows.once) {
+    const Index repaid = std::min(job.dim, 2) * job.windows.count();
+    most_cells = std::min(most_cells, repaid + space.size / 512);
+  }
   if (job.route == kSeries) most_cells = space.size;
   double width = 0;
   Buffer<double> true_magnitudes;
