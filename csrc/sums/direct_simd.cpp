@@ -14,19 +14,6 @@ PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
   if constexpr (kDim == 1) {
 #pragma GCC unroll 8
     for (int k = 1; k <= kDegree; ++k) sums[k] = fma(weight, u[0], sums[k]), weight *= u[0];
-  } else if constexpr (kDim == 2 && kDegree > 2) {
-    Vec first[kDegree + 1] = {weight}, second[kDegree + 1] = {{}, u[1]};
-#pragma GCC unroll 8
-    for (int k = 1; k <= kDegree; ++k) first[k] = first[k - 1] * u[0];
-#pragma GCC unroll 8
-    for (int k = 2; k <= kDegree; ++k) second[k] = second[k / 2] * second[k - k / 2];
-#pragma GCC unroll 8
-    for (int k = 1; k <= kDegree; ++k) {
-      Vec* const row = sums + k * (k + 1) / 2;
-      row[0] = fma(first[k - 1], u[0], row[0]);
-#pragma GCC unroll 8
-      for (int j = 1; j <= k; ++j) row[j] = fma(first[k - j], second[j], row[j]);
-    }
   } else if constexpr (kDegree > 0) {
     static_assert(kDegree <= 2);
     int next = 1 + kDim;
@@ -38,6 +25,31 @@ PYSMOOTH_INLINE void add_monomials(Vec weight, const Vec* u, Vec* sums) {
       for (int k = j; k < kDim && kDegree == 2; ++k, ++next)
         sums[next] = fma(once, u[k], sums[next]);
     }
+  }
+}
+
+// The same on two axes for a whole block, where there are more sums than registers, so that each
+// is visited once. The weights have been multiplied by the first offset kPower times.
+template <int kDegree, int kPower = 0>
+PYSMOOTH_INLINE void add_plane_monomials(const Vec (&weights)[kFan], const Vec* u, Vec* sums) {
+  Vec products[kFan];
+#pragma GCC unroll 8
+  for (int i = 0; i < kFan; ++i) products[i] = weights[i];
+#pragma GCC unroll 8
+  for (int k = kPower; k < kDegree; ++k) {
+    sums[k * (k + 1) / 2 + k - kPower] += total_of_block(products);
+    if (k + 1 == kDegree) break;
+#pragma GCC unroll 8
+    for (int i = 0; i < kFan; ++i) products[i] *= u[kFan + i];
+  }
+  Vec* const top = sums + kDegree * (kDegree + 1) / 2;
+  add_products(products, u + kFan, top[kDegree - kPower]);
+  if constexpr (kPower + 1 == kDegree) {
+    add_products(weights, u, top[0]);
+  } else {
+#pragma GCC unroll 8
+    for (int i = 0; i < kFan; ++i) products[i] = weights[i] * u[i];
+    add_plane_monomials<kDegree, kPower + 1>(products, u, sums);
   }
 }
 
@@ -119,11 +131,24 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
 #pragma GCC unroll 8
       for (int i = 0; kBare && i < kFan; ++i)
         squared[i] = max(profile.squared_radius - squared[i], Vec{});
+      if constexpr (kDim == 2 && kDegree == 2) {
+        Vec offsets[2 * kFan], weights[kFan];
+#pragma GCC unroll 16
+        for (int i = 0; i < 2 * kFan; ++i) offsets[i] = offset(i % kFan, i / kFan);
 #pragma GCC unroll 8
-      for (int i = 0; i < kFan; ++i) {
-        for (int j = 0; j < kDim; ++j) u[j] = offset(i, j);
-        add_monomials<kDim, 2 * kDegree>(squared[i] * v[i], u, sums);
-        if (kColumns == 2) add_monomials<kDim, kDegree>(squared[i] * v[kFan + i], u, sums + kFirst);
+        for (int i = 0; i < kFan; ++i) weights[i] = squared[i] * v[i];
+        add_plane_monomials<4>(weights, offsets, sums);
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) weights[i] = squared[i] * v[kFan + i];
+        add_plane_monomials<2>(weights, offsets, sums + kFirst);
+      } else {
+#pragma GCC unroll 8
+        for (int i = 0; i < kFan; ++i) {
+          for (int j = 0; j < kDim; ++j) u[j] = offset(i, j);
+          add_monomials<kDim, 2 * kDegree>(squared[i] * v[i], u, sums);
+          if (kColumns == 2)
+            add_monomials<kDim, kDegree>(squared[i] * v[kFan + i], u, sums + kFirst);
+        }
       }
     }
   }

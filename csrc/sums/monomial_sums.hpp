@@ -10,6 +10,19 @@ namespace pysmooth::PYSMOOTH_ISA {
 // the time between chances to interrupt.
 constexpr Index kEntriesPerRound = 64;
 
+PYSMOOTH_INLINE Vec total_of_block(const Vec* a) {
+  return ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7]));
+}
+
+// Of a block's points.
+PYSMOOTH_INLINE void add_products(const Vec* a, const Vec* b, Vec& sum) {
+  Vec even = fma(a[0], b[0], sum), odd = a[1] * b[1];
+#pragma GCC unroll 8
+  for (int i = 2; i < kFan; i += 2)
+    even = fma(a[i], b[i], even), odd = fma(a[i + 1], b[i + 1], odd);
+  sum = even + odd;
+}
+
 class MonomialSums {
  public:
   PYSMOOTH_INLINE explicit MonomialSums(const Job& job) : job_(job) {}
@@ -27,7 +40,7 @@ class MonomialSums {
       Vec products[kFan];
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) products[i] = weights[i] * v[c * kFan + i];
-      sums[0] += total(products);
+      sums[0] += total_of_block(products);
       const int degree = job_.degree(c);
       if (degree == 1) add_children(products, u, u + job_.dim * kFan, sums + 1);
       if (degree == 2) add_two_degrees(0, products, u, sums);
@@ -41,20 +54,10 @@ class MonomialSums {
   }
 
  private:
-  PYSMOOTH_INLINE static Vec total(const Vec* a) {
-    return ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7]));
-  }
-
   // For the axes from `factor` on.
   PYSMOOTH_INLINE static void add_children(const Vec* parent, const Vec* factor, const Vec* end,
                                            Vec* sums) {
-    for (; factor < end; factor += kFan, ++sums) {
-      Vec even = fma(parent[0], factor[0], *sums), odd = parent[1] * factor[1];
-#pragma GCC unroll 8
-      for (int i = 2; i < kFan; i += 2)
-        even = fma(parent[i], factor[i], even), odd = fma(parent[i + 1], factor[i + 1], odd);
-      *sums = even + odd;
-    }
+    for (; factor < end; factor += kFan, ++sums) add_products(parent, factor, *sums);
   }
 
   // The children and grandchildren of monomial m, whose products never leave the registers.
@@ -67,7 +70,7 @@ class MonomialSums {
       Vec child[kFan];
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) child[i] = parent[i] * factor[i];
-      *child_sums++ += total(child);
+      *child_sums++ += total_of_block(child);
       add_children(child, factor, end, grandchild_sums);
       grandchild_sums += (end - factor) / kFan;
     }
@@ -81,7 +84,7 @@ class MonomialSums {
       Vec products[kFan];
 #pragma GCC unroll 8
       for (int i = 0; i < kFan; ++i) products[i] = parent[i] * u[j * kFan + i];
-      sums[child] += total(products);
+      sums[child] += total_of_block(products);
       if (degrees == 3) {
         add_two_degrees(child, products, u, sums);
         continue;

@@ -67,7 +67,7 @@ def read_assumption(dataset: Dataset, noise: Any, clusters: Data) -> Assumption:
         clusters = number_clusters(clusters, len(dataset.table.values), dataset.kept)
     assumption = _checked(noise, clusters, dataset)
     # A classifier has no intervals, and its search is for the held-out Brier score.
-    dated = dataset.layout.kinds == ("dates",) and not dataset.of_classes
+    dated = dataset.layout.columns[0].kind == "dates" and not dataset.of_classes
     if assumption.kind == "auto" and dated and not obstacle_to_serial(dataset, clusters):
         return Assumption("serial")
     return assumption
