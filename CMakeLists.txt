@@ -62,6 +62,13 @@ if(PYSMOOTH_SELF_CHECK)
 endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+if(CMAKE_HOST_WIN32)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_platform())"
+                  OUTPUT_VARIABLE platform OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT platform STREQUAL "win-amd64")
+    message(FATAL_ERROR "On Windows, pysmooth needs a Python for x86-64; this one is for ${platform}")
+  endif()
+endif()
 add_custom_command(
   OUTPUT _core.cpp
   COMMAND Python::Interpreter -m cython --cplus --depfile --module-name pysmooth._core

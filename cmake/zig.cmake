@@ -4,8 +4,9 @@ if(NOT Python_EXECUTABLE)
   set(Python_EXECUTABLE python)
 endif()
 execute_process(
-  COMMAND ${Python_EXECUTABLE} -c "import pathlib, ziglang; print(pathlib.Path(ziglang.__file__).parent.as_posix())"
-  OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  COMMAND ${Python_EXECUTABLE} -X utf8 -c
+          "import pathlib, ziglang; print(pathlib.Path(ziglang.__file__).parent.as_posix())"
+  OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF8 COMMAND_ERROR_IS_FATAL ANY)
 find_program(zig zig PATHS ${folder} NO_DEFAULT_PATH REQUIRED)
 
 # Without a target, zig would use every instruction of the processor that it runs on.

@@ -117,7 +117,7 @@ const Simplex::Crossing* Simplex::pass_crossings(Index count, double need) {
     // Few points are passed as a rule, so the first split is made near the start.
     Crossing* choice = first + (end - first) / 2;
     const Index stride = end - first == count ? count / 16 + 1 : end - first;
-    for (Crossing* c = first; stride < end - first && c < end; c += lesser(stride, end - c))
+    for (Crossing* c = first; stride < end - first && c < end; c += lesser<Index>(stride, end - c))
       choice = c->distance < choice->distance ? c : choice;
     const Crossing pivot = *choice;
     *choice = end[-1];

@@ -7,7 +7,8 @@
 namespace pysmooth {
 namespace {
 
-std::mutex mutex;
+// It is never destroyed, as daemon threads may still compute while the process exits.
+std::mutex& mutex = *new std::mutex;
 #ifndef _WIN32
 // A child of fork would otherwise inherit the lock from a thread that it does not have.
 [[maybe_unused]] const int registered =

@@ -35,9 +35,12 @@ cdef atomic[int] polling, exiting
 
 
 def stop_polling():
+    """Returns whether they have all ended. One may be stuck on a progress bar's lock."""
     exiting.store(1)
-    while polling.load() > 0:
+    deadline = time.monotonic() + 2
+    while polling.load() > 0 and time.monotonic() < deadline:
         time.sleep(0.001)
+    return polling.load() <= 0
 
 
 def forget_polls():

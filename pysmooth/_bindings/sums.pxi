@@ -1,3 +1,8 @@
+cdef extern from "sums/images.hpp":
+    const double core_most_images "pysmooth::kMostImages"
+
+MOST_IMAGES = core_most_images
+
 cdef extern from "sums/kernel.hpp" nogil:
     cdef struct Kernel "pysmooth::Kernel":
         int power, exponent

@@ -10,8 +10,8 @@ from pysmooth._engine.kernels import Kernel
 from pysmooth._engine.space import make_space
 from pysmooth._local.local_bandwidths import LocalBandwidths
 
-# A default window holds so many rows for each term that it fits. For counts it also holds so many of
-# each outcome: with fewer, its link is too noisy for its interval to hold.
+# A default window holds so many rows for each term that it fits. For counts it also holds so many
+# of each outcome: with fewer, its link is too noisy for its interval to hold.
 ROWS_PER_TERM, ROWS_PER_OUTCOME = 5, 10
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pysmooth._base.types import Flags, Floats
+from pysmooth._core import MOST_IMAGES
 from pysmooth._data.geometry import Geometry, Role
 from pysmooth._engine.kernels import Kernel
 
@@ -14,6 +15,14 @@ from pysmooth._engine.kernels import Kernel
 _FIRST_LAMBDA, _LEAST_POOL = 0.25, 0.01
 # Each λ has a search of its own, in which every candidate visits every category.
 _MOST_LAMBDAS = 200
+
+
+def _widest_in_periods(kernel: Kernel, cycles: int) -> float:
+    """A deviation of half a period leaves under 1% of any wave. From seven cycles on, so wide a
+    Gaussian would have too many images: it reaches about ten bandwidths to each side."""
+    if not (kernel.gaussian and cycles):
+        return 0.5 / kernel.deviation(1)
+    return float(np.clip((MOST_IMAGES ** (1 / cycles) - 2) / 20, 0.02, 0.5))
 
 
 class Unknowns:
@@ -37,11 +46,9 @@ class Unknowns:
             lambdas = geometry.roles >= Role.CATEGORY
             varying = bounds[0] < bounds[2]
             bounds[:, lambdas & varying] = np.c_[[_LEAST_POOL / rows, _FIRST_LAMBDA, 1.0]]
+            widest = _widest_in_periods(kernel, len(geometry.cycles))
             for j in geometry.cycles:
-                # A kernel this wide leaves under 1% of any wave.
-                bounds[2, j] = (
-                    geometry.sizes[j] / 2 / kernel.deviation(1) if varying[j] else geometry.sizes[j]
-                )
+                bounds[2, j] = geometry.sizes[j] * (widest if varying[j] else 1)
                 bounds[0, j] = min(bounds[0, j], bounds[2, j] / 4) if varying[j] else bounds[2, j]
             if len(pair := geometry.sphere):
                 lengths = bounds[:, pair[varying[pair]] if varying[pair].any() else pair]

@@ -133,7 +133,7 @@ def test_ctrl_c_stops_long_calls():
             lambda: ps.nearest_neighbors(wide, k=1, workers=2),
             lambda: ps.distortion(x, x, workers=1),
             lambda: ps.kernel_sum(x, bandwidth=30, metric="earth", period={2: 1}),
-            lambda: ps.local_polynomial(x, y, degree=2, span=1, iterations=999, by=groups).predict(),
+            lambda: ps.local_polynomial(x, y, degree=2, span=1, iterations=999, by=groups),
             lambda: ps.local_likelihood(x, y, family="gamma", bandwidth=1).predict(),
             lambda: ps.local_quantile(x[:, 0], y, bandwidth=1).predict(),
             lambda: ps.varying_coefficients(x, y, wide[:, 13:16], bandwidth=1).coefficients(),

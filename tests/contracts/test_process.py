@@ -43,6 +43,26 @@ def test_a_first_query_holds_no_lock_that_other_fits_or_a_forked_child_need():
     assert output == "True 0\n"
 
 
+@needs_fork
+def test_a_stuck_progress_bar_holds_up_neither_the_exit_nor_a_forked_child():
+    output = run_script("""
+        from pysmooth._base import progress
+        entered = threading.Event()
+        def stuck(share):
+            entered.set()
+            threading.Event().wait()
+        x = rng.random((20_000, 8))
+        fit = ps.kernel_regression(x, x[:, 0], bandwidth=1)
+        progress.Settings.running = lambda *_: ps._core.Run(1, stuck)
+        threading.Thread(target=fit.predict, daemon=True).start()
+        entered.wait()
+        if (child := os.fork()) == 0:
+            os._exit(not ps._core.stop_polling())
+        print(os.waitpid(child, 0)[1], ps._core.stop_polling())
+    """)
+    assert output == "0 False\n"
+
+
 @linux_only
 def test_workers_without_address_space_raise_or_answer():
     output = run_script("""

@@ -99,7 +99,7 @@ def draw_problem(rng, options):
         columns,
         x,
         y=rng.normal(size=n).round(rng.choice([0, 12])),
-        z=rng.normal(size=(n, 2)) + [0, 3],
+        z=rng.normal([0, 3], size=(n, 2)),
         at=at,
         bandwidth=bandwidth,
         span=rng.choice([0.3, 0.8]) if takes("span", 0.3) else None,

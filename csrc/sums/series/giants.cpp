@@ -47,7 +47,7 @@ Giants::Giants(const Sample& sample) : limits(sample.columns, kInfinity) {
   coordinates = Buffer<double>(blocks * dim * kFan);
   values = Buffer<double>(blocks * columns * kFan, 0);
   for (Index i = 0; i < blocks * kFan; ++i) {
-    const auto [row, c] = found[std::min(i, std::ssize(found) - 1)];
+    const auto [row, c] = found[std::min<Index>(i, std::ssize(found) - 1)];
     for (Index j = 0; j < dim; ++j)
       coordinates[(i / kFan * dim + j) * kFan + i % kFan] = sample.space.x[row * dim + j];
     if (i < std::ssize(found))
