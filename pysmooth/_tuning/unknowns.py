@@ -18,11 +18,11 @@ _MOST_LAMBDAS = 200
 
 
 def _widest_in_periods(kernel: Kernel, cycles: int) -> float:
-    """A deviation of half a period leaves under 1% of any wave. From seven cycles on, so wide a
-    Gaussian would have too many images: it reaches about ten bandwidths to each side."""
+    """A deviation of half a period leaves under 1% of any wave. From six cycles on, so wide a
+    Gaussian would have too many images: ten bandwidths to each side, and four periods more."""
     if not (kernel.gaussian and cycles):
         return 0.5 / kernel.deviation(1)
-    return float(np.clip((MOST_IMAGES ** (1 / cycles) - 2) / 20, 0.02, 0.5))
+    return float(np.clip((MOST_IMAGES ** (1 / cycles) - 4) / 20, 0.02, 0.5))
 
 
 class Unknowns:

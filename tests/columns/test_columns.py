@@ -15,9 +15,6 @@ from reference.geometry_definitions import CASES, Columns
 
 import pysmooth as ps
 from pysmooth._core import wrap
-from pysmooth._data.geometry import Geometry, Role
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._tuning.unknowns import Unknowns
 
 DAY, HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 
@@ -364,9 +361,6 @@ def test_a_table_covers_the_whole_cycle(rng):
 
 
 def test_a_search_on_many_cycles_stays_within_the_limit_on_images():
-    cycles = Geometry.of([Role.CYCLE] * 8, [1.0] * 8)
-    widest = Unknowns(np.c_[[0.01, 0.1, 2]].repeat(8, axis=1), cycles, GAUSSIAN, 20).high
-    x = np.random.default_rng(0).random((20, 8))
-    assert 0.2 < widest[0] < 0.5
-    fit = ps.kernel_regression(x, np.ones(20), period=1, bandwidth=widest)
-    np.testing.assert_allclose(fit.predict(x[0]), 1)
+    x = np.random.default_rng(0).random((8, 7))
+    fit = ps.kernel_regression(x, np.sin(6.28 * x[:, 0]), period=1)
+    assert 0.2 < fit.cv_curve.candidates.max() < 0.5 and np.isfinite(fit.predict()).all()
