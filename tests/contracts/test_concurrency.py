@@ -24,6 +24,15 @@ def test_the_thread_count_changes_no_bit(rng, kernel, dim, n):
     np.testing.assert_array_equal(one.gradient(x[::9]), many.gradient(x[::9]))
 
 
+def test_threads_share_no_state_in_students_quantiles(rng):
+    x = rng.random(20_000)
+    fit = ps.local_polynomial(x, rng.normal(size=len(x)), bandwidth=3e-4, workers=1)
+    expected = fit.interval().upper
+    with ThreadPoolExecutor(4) as pool:
+        for limits in pool.map(fit.interval, [None] * 4):
+            np.testing.assert_array_equal(limits.upper, expected)
+
+
 def project(method, x, workers):
     projection = ps.random_projection(x.shape[1], 64, method=method, rng=0, workers=workers)
     z = projection.transform(x)
