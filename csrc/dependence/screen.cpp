@@ -9,9 +9,17 @@ bool may_be_serial(const double* values, Index count, Index stride) {
   constexpr Index kLeastTurns = 30;
   double unit = 0, squares = 0, products = 0, last = 0;
   for (Index i = 0; i < count; ++i) unit = greater(unit, std::abs(values[i * stride]));
+  const auto difference = [&](Index i, Index lag) {
+    return values[i * stride] / unit - values[(i - lag) * stride] / unit;
+  };
+  const auto mean_square = [&](Index lag) {
+    double sum = 0;
+    for (Index i = lag; i < count; ++i) sum += difference(i, lag) * difference(i, lag);
+    return sum / (count - lag);
+  };
   Index turns = 0, reversals = 0;
   for (Index i = 1; i < count; ++i) {
-    const double step = values[i * stride] / unit - values[(i - 1) * stride] / unit;
+    const double step = difference(i, 1);
     squares += step * step, products += step * last;
     if (step != 0 && last != 0) ++turns, reversals += (step < 0) != (last < 0);
     last = step;
@@ -19,8 +27,14 @@ bool may_be_serial(const double* values, Index count, Index stride) {
   // Successive steps of white noise have a correlation of -1/2, with a variance of 1/2n. They
   // reverse 2 times in 3, with a variance of 8/45 for each, and neither an outlier nor noise of
   // unequal size can sway that.
-  return products / squares + 0.5 > std::sqrt(2.0 / count) && turns >= kLeastTurns &&
-         reversals <= 2.0 / 3 * turns - std::sqrt(8.0 / 45 * turns);
+  if (!(products / squares + 0.5 > std::sqrt(2.0 / count) && turns >= kLeastTurns &&
+        reversals <= 2.0 / 3 * turns - std::sqrt(8.0 / 45 * turns)))
+    return false;
+  // Values of white noise differ as much at lags 2 to 4 as at lag 1, with a variance of 4/3n for
+  // the ratio. This statistic is about as strong as the full test, which asks for 4 deviations, and
+  // a signal only raises it.
+  const double far = mean_square(2) + mean_square(3) + mean_square(4);
+  return far / 3 / mean_square(1) - 1 > 3.5 * std::sqrt(4.0 / 3 / count);
 }
 
 }  // namespace pysmooth

@@ -14,6 +14,7 @@ from scipy.signal import lfilter
 import pysmooth as ps
 from pysmooth._base.frozen import restore
 from pysmooth._base.runtime import make_run
+from pysmooth._core import may_be_serial
 from pysmooth._local.dependence import variances
 from pysmooth._local.dependence.series import model_series
 
@@ -197,6 +198,12 @@ def test_the_warning_rests_on_evidence(rng):
     ps.local_polynomial(x, y, noise="tied").interval(0.5)
     for quiet in np.sin(40 * x), x > 0.5, np.sin(40 * x) + rng.normal(0, 0.05, 400):
         ps.local_polynomial(x, quiet)
+
+
+def test_the_screen_spares_white_noise_the_full_test(rng):
+    white = rng.normal(size=(1000, 200))
+    assert sum(map(may_be_serial, white)) < 10
+    assert sum(map(may_be_serial, lfilter([1], [1, -0.5], white))) > 950
 
 
 def test_bad_arguments(rng):
