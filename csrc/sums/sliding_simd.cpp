@@ -141,13 +141,16 @@ class Sliding {
       squared_radii_.fill(windows.squared_radius);
     }
     const double scale = job_.scale[0];
+    // A span's edge lies on a point, and rounding on a cycle would make it step back and forth.
+    // Where the kernel meets zero flatly, a point so little beyond weighs less than rounding.
+    const double slack = exponent() > 1 ? 1 + 1e-9 : 1;
     Index hints[kEdges] = {};
     for (Index i = 0; i < count_; i += kLanes) {
       __builtin_prefetch(at_ + i + 128);
       const Lanes lanes = first_lanes(count_ - i);
       const Vec a = select(lanes, load(at_ + i), splat(at_[i]));
       const Vec limit =
-          max(select(lanes, load(&squared_radii_[i]), splat(squared_radii_[i])), Vec{});
+          max(select(lanes, load(&squared_radii_[i]), splat(squared_radii_[i])), Vec{}) * slack;
       const auto find = [&](int edge, const auto& reached) {
         const Mask found = locate(x_, tree_.size, hints[edge], reached);
         for (int lane = 0; lane < kLanes; ++lane)

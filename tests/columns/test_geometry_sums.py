@@ -285,6 +285,19 @@ def test_a_span_takes_each_row_once(case, span, rng):
         assert_within(found, expected[0], size)
 
 
+@pytest.mark.parametrize("kernel", ["tricube", "biweight", "epanechnikov"])
+def test_a_span_slides_across_the_seam(kernel, instruction_set, rng):
+    columns, _ = CASES["cycle"]
+    x, y, _ = data(rng, columns, 5000)
+    with forced_route(None) as served:
+        fitted = ps.local_polynomial(x, y, span=0.3, kernel=kernel, **columns.options()).predict()
+    assert served["sliding"] > 0.99 * len(x)
+    reach = np.sort(columns.distances(x, x[:12]), axis=1)[:, 1499]
+    for a, radius, found in zip(x, reach, fitted, strict=False):
+        expected, size, _ = columns.fit(x, y, a, np.array([radius]), kernel, 1)
+        assert_within(found, expected[0], size)
+
+
 def test_a_rare_level_widens_until_its_leverage_is_limited(rng):
     columns, x = Columns((None, "category")), np.c_[rng.uniform(0, 10, 400), np.arange(400) < 6]
     y, at = rng.normal(size=400), np.c_[np.linspace(0.5, 9.5, 7), np.ones(7)]
