@@ -25,6 +25,18 @@ PYSMOOTH_INLINE Index window_start(const double* x, Index size, Index k, double 
   return low;
 }
 
+// Up to this rank it is quicker to try every window that holds a row than to follow the best.
+constexpr Index kMostTried = 32;
+
+// For a vector of consecutive rows, each with k - 1 others on either side.
+PYSMOOTH_INLINE Vec shortest_window(const double* rows, Index k) {
+  const Vec at = load(rows);
+  Vec length = splat(kInfinity);
+  for (const double* start = rows - (k - 1); start <= rows; ++start)
+    length = min(length, max(at - load(start), load(start + k - 1) - at));
+  return length;
+}
+
 // The rows of a cycle, numbered from -size to 2 * size through the copies on either side.
 struct Cycle {
   // As tree/boxes.hpp measures it.
@@ -63,9 +75,18 @@ void reach_on_line(const Census& census, const ReachRequest& request, const Tree
   const double* x = census.line();
   const double scale = census.space.scale[0];
   const double period = census.space.periods.size() ? census.space.periods[0] : 0;
+  const bool at_rows = order.block(0) == x;
   for (Index i = begin, start = 0, around = 0; i < end; ++i) {
     const double at = order.coordinates[i];
     const Index k = request.rank(census, order.rows[i]);
+    if (at_rows && k <= kMostTried && i >= k && i + kLanes <= lesser(end, census.rows - k)) {
+      const Vec u = shortest_window(x + i, k) * scale;
+      const Vec squared = max(u * u, splat(request.at_least));
+      for (int lane = 0; lane < kLanes; ++lane)
+        request.squared[order.rows[i + lane]] = squared[lane];
+      i += kLanes - 1, start = i - k / 2;
+      continue;
+    }
     start = window_start(x, census.rows, k, at, start);
     double length = greater(at - x[start], x[start + k - 1] - at);
     const Cycle cycle{x, census.rows, period, at};

@@ -11,8 +11,15 @@ class SomeWindows : public Windows {
  public:
   template <class Test>
   SomeWindows(const Windows& all, const Test& test) : Windows(all) {
-    for (Index i = 0; i < all.count(); ++i) {
-      if (test(all.query(i))) rows_.push_back(all.query(i));
+    // Few queries pass, and a run without any is dismissed in vectors.
+    constexpr Index kRun = 256;
+    for (Index begin = 0; begin < all.count(); begin += kRun) {
+      const Index end = lesser(begin + kRun, all.count());
+      std::uint8_t any = all.subset.rows != nullptr;
+      for (Index i = begin; !all.subset.rows && i < end; ++i) any |= static_cast<bool>(test(i));
+      for (Index i = begin; any && i < end; ++i) {
+        if (test(all.query(i))) rows_.push_back(all.query(i));
+      }
     }
     // A null list would mean all of them.
     rows_.push_back(0);

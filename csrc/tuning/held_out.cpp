@@ -9,6 +9,7 @@
 
 #include "tree/lexical_order.hpp"
 #include "tree/matrix.hpp"
+#include "tree/spatial_order.hpp"
 
 namespace pysmooth {
 namespace {
@@ -47,12 +48,25 @@ Buffer<double> gather(const double* values, int width, const Index* rows, Index 
   return some;
 }
 
+// Also writes where each row came from.
+Buffer<double> sort_rows(const double* x, Index size, int dim, Index* order, const Run& run) {
+  if (dim > 1) {
+    lexical_order(x, size, dim, order, run);
+    return gather(x, dim, order, size, run);
+  }
+  // The sort of one column carries its values along, which saves fetching them.
+  const double scale = 1;
+  const Buffer<double> records = spatial_order(x, nullptr, size, 1, &scale, run);
+  Buffer<double> sorted(size);
+  for (Index i = 0; i < size; ++i) sorted[i] = records[2 * i], order[i] = records[2 * i + 1];
+  return sorted;
+}
+
 std::vector<double> distinct_values(const Locations& locations, int column, const Run& run) {
   const Buffer<double> values(locations.size);
   for (Index i = 0; i < locations.size; ++i) values[i] = locations.x[i * locations.dim + column];
   const Buffer<Index> order(locations.size);
-  lexical_order(values.data(), locations.size, 1, order.data(), run);
-  const Buffer<double> sorted = gather(values.data(), 1, order.data(), locations.size, run);
+  const Buffer<double> sorted = sort_rows(values.data(), locations.size, 1, order.data(), run);
   return {sorted.data(), std::unique(sorted.data(), sorted.data() + locations.size)};
 }
 
@@ -61,8 +75,7 @@ std::vector<double> distinct_values(const Locations& locations, int column, cons
 SortedRows::SortedRows(const Observations& given, const Run& run)
     : lowest(given.responses), highest(given.responses) {
   const Buffer<Index> order(given.rows);
-  lexical_order(given.x, given.rows, given.dim, order.data(), run);
-  x = gather(given.x, given.dim, order.data(), given.rows, run);
+  x = sort_rows(given.x, given.rows, given.dim, order.data(), run);
   y = gather(given.y, given.responses, order.data(), given.rows, run);
   weights = gather(given.weights, 1, order.data(), given.rows, run);
 

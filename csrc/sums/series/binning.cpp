@@ -1,7 +1,6 @@
 // The counting sort of points into a lattice's cells.
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -14,6 +13,17 @@ namespace {
 // Adding and subtracting this rounds a number below 2^51 to an integer.
 constexpr double kRounder = 0x1.8p52;
 
+// No more cells than the points on one axis occupy, and nearly all of them if those are sorted.
+Index fewest_cells(const double* x, Index size, Index step, double inverse) {
+  Index count = 0;
+  double last = -kInfinity;
+  for (Index i = 0; i < size; i += step) {
+    const double whole = x[i] * inverse + kRounder - kRounder;
+    count += whole > last, last = greater(last, whole);
+  }
+  return count;
+}
+
 template <int kDim>
 bool bin(const Lattice& shared, const double* x, Index size, const Sample* sample, Index most_cells,
          Cells& cells, const Run& run) {
@@ -22,6 +32,9 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
   const double last = static_cast<double>((CellKey{1} << lattice.bits()) - 1);
   double inverse[kDim];
   for (int j = 0; j < kDim; ++j) inverse[j] = 1 / lattice.width[j];
+  // A search asks for many lattices that are too fine, and a sample shows it far sooner.
+  const Index step = size / (2 * most_cells + 1);
+  if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, inverse[0]) > most_cells) return false;
 
   // In sorted data a batch is a few runs of points that share a cell, and each run moves as one.
   constexpr Index kMostRuns = kBatch / 8;
@@ -139,12 +152,6 @@ bool bin_points(const Lattice& lattice, const double* x, Index size, const Sampl
 Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed, int columns,
                              Cells& cells) {
   constexpr int kOrder = kCondensedOrder;
-  double nodes[kOrder], weights[kOrder][kOrder];
-  for (int i = 0; i < kOrder; ++i) {
-    const double angle = std::numbers::pi * (i + 0.5) / kOrder;
-    nodes[i] = std::cos(angle);
-    for (int k = 0; k < kOrder; ++k) weights[k][i] = std::cos(k * angle) * (k ? 2 : 1) / kOrder;
-  }
   std::vector<Index> occupied;
   for (Index i = 0; i < condensed.count; ++i) {
     const double* magnitudes = &condensed.magnitudes[i * columns];
@@ -162,15 +169,12 @@ Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
     const Index cell = cells.table.insert(key);
     cells.keys[cell] = key, cells.starts[cell + 1] = (i + 1) * kOrder;
     for (int node = 0; node < kOrder; ++node)
-      cells.offsets[i * kOrder + node] = (2 * (centre - whole * ratio) + nodes[node]) / ratio;
+      cells.offsets[i * kOrder + node] =
+          (2 * (centre - whole * ratio) + condensed.nodes[node]) / ratio;
     for (int c = 0; c < columns; ++c) {
       const Index entry = occupied[i] * columns + c;
-      double values[kOrder] = {};
-      for (int k = 0; k < kOrder; ++k) {
-        for (int node = 0; node < kOrder; ++node)
-          values[node] += condensed.moments[entry * kOrder + k] * weights[k][node];
-      }
-      std::copy_n(values, kOrder, &cells.values[c * points + i * kOrder]);
+      std::copy_n(&condensed.values[entry * kOrder], kOrder,
+                  &cells.values[c * points + i * kOrder]);
       magnitudes[cell * columns + c] += condensed.magnitudes[entry];
     }
   }

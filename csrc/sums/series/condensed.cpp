@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 namespace pysmooth {
@@ -42,15 +43,31 @@ Condensed::Condensed(const Sample& sample, double width, const Run& run)
     part.fullest = PYSMOOTH_DISPATCH(condense)(sample, *this, begin, end, part.moments.data(),
                                                part.magnitudes.data());
   });
-  moments.swap(parts[0].moments), magnitudes.swap(parts[0].magnitudes);
+  values.swap(parts[0].moments), magnitudes.swap(parts[0].magnitudes);
   Index fullest = 0;
   for (const Part& part : parts) {
-    for (Index i = 0; i < part.moments.size(); ++i) moments[i] += part.moments[i];
+    for (Index i = 0; i < part.moments.size(); ++i) values[i] += part.moments[i];
     for (Index i = 0; i < part.magnitudes.size(); ++i) magnitudes[i] += part.magnitudes[i];
     fullest = std::max(fullest, part.fullest);
   }
   // Equal terms all round the same way, so the error can grow with their number, not its root.
   rounding = (fullest + parts.size()) * kEpsilon / 8;
+
+  constexpr int kOrder = kCondensedOrder;
+  double weights[kOrder][kOrder];
+  for (int i = 0; i < kOrder; ++i) {
+    const double angle = std::numbers::pi * (i + 0.5) / kOrder;
+    nodes[i] = std::cos(angle);
+    for (int k = 0; k < kOrder; ++k) weights[k][i] = std::cos(k * angle) * (k ? 2 : 1) / kOrder;
+  }
+  for (Index entry = 0; entry < entries; ++entry) {
+    double* const moments = &values[entry * kOrder];
+    double at_nodes[kOrder] = {};
+    for (int k = 0; k < kOrder; ++k) {
+      for (int node = 0; node < kOrder; ++node) at_nodes[node] += moments[k] * weights[k][node];
+    }
+    std::copy_n(at_nodes, kOrder, moments);
+  }
 }
 
 }  // namespace pysmooth

@@ -22,13 +22,17 @@ struct Condensed {
 
   double width, first;
   Index count;
-  // The sums of values times Chebyshev polynomials, [cell][column][degree], and of absolute values.
-  Buffer<double> moments, magnitudes;
+  // Chebyshev points, in half-widths from a cell's centre.
+  double nodes[kCondensedOrder];
+  // Values at the nodes that have the moments of the cell's points, [cell][column][node], and the
+  // sums of those points' absolute values.
+  Buffer<double> values, magnitudes;
   // The sums' rounding error, as a share of the magnitudes.
   double rounding;
 };
 
-// Adds the points [begin, end) to arrays laid out as above. Returns the most that fell in one cell.
+// Adds the points [begin, end) to the sums of values times Chebyshev polynomials,
+// [cell][column][degree], and to the magnitudes. Returns the most that fell in one cell.
 PYSMOOTH_PER_ISA(Index condense(const Sample& sample, const Condensed& cells, Index begin,
                                 Index end, double* moments, double* magnitudes);)
 
