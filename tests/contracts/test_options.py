@@ -10,7 +10,8 @@ import pysmooth as ps
 
 ROWS = np.arange(160)
 RNG = np.random.default_rng(3)
-X = np.c_[RNG.uniform(0, 60, (160, 3)), RNG.integers(3, size=160)]
+# An additive model's parabola through three levels would be the same as a category.
+X = np.c_[RNG.uniform(0, 60, (160, 3)), RNG.integers(4, size=160)]
 Y = RNG.poisson(3 + X[:, 0] / 20).astype(float)
 VALUES = {
     "period": {2: 60},
@@ -65,7 +66,8 @@ def test_marked_options_act_and_the_others_raise(name):
             with pytest.raises(TypeError, match=f"{name}.*{option}"):
                 result(name, {option: value})
         elif option != "noise":
-            assert not np.array_equal(result(name, {option: value}), plain), option
+            found = result(name, {option: value})
+            assert found.shape != plain.shape or not np.allclose(found, plain, 1e-6, 0), option
 
 
 @pytest.mark.parametrize("name", MARKED)
