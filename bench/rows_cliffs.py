@@ -57,9 +57,10 @@ def kept_moments() -> Iterator[Limit]:
 
 @row("K4")
 def steep_weights() -> Iterator[Limit]:
-    x, y = make_data(16_000, 2)
-    steep = fitting(x, y, bandwidth=0.2, weights=np.exp(-30 * x[:, 0]))
-    yield beside("weights exp(−30x)", steep, fitting(x, y, bandwidth=0.2))
+    for n in (16_000, 160_000):
+        x, y = make_data(n, 2)
+        steep = fitting(x, y, bandwidth=0.2, weights=np.exp(-30 * x[:, 0]))
+        yield beside(f"weights exp(−30x), n = {n}", steep, fitting(x, y, bandwidth=0.2))
 
 
 @row("K5")

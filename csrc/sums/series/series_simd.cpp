@@ -38,6 +38,24 @@ PYSMOOTH_INLINE void translate_mirrored(const double* above, const double* below
   }
 }
 
+// On a line there is one row, and both halves share a loop so that neither waits for its last term.
+template <>
+PYSMOOTH_INLINE void translate_mirrored<1>(const double* above, const double* below,
+                                           const double* matrix, int power, int depth,
+                                           double* out) {
+  constexpr int kWide = kOrder / kLanes;
+  Vec sums[kWide] = {};
+  double sign = power % 2 ? -1 : 1;
+  for (int k = 0; k < depth; ++k, sign = -sign) {
+    const Vec combined[2] = {splat(above[k] + sign * below[k]), splat(above[k] - sign * below[k])};
+#pragma GCC unroll 8
+    for (int w = 0; w < kWide; ++w)
+      sums[w] = fma(combined[2 * w / kWide], load(matrix + k * kOrder + w * kLanes), sums[w]);
+  }
+#pragma GCC unroll 8
+  for (int w = 0; w < kWide; ++w) store(out + w * kLanes, load(out + w * kLanes) + sums[w]);
+}
+
 // Stage s holds the sums over the first s axes: there the polynomials are in the query's
 // coordinates, and on the other axes still in the sources'. Stages are kept in small direct-mapped
 // caches, from which the next query cell in order finds most of what it needs.
@@ -296,7 +314,7 @@ class Series {
         return translations_.matrix(stage - 1, side * offset, source.power);
       };
       double* out = data + t * kSize;
-      if (kDim > 1 && above.tensors && below.tensors) {
+      if (above.tensors && below.tensors) {
         translate_mirrored<kRows>(above.tensors + start, below.tensors + start, matrix(1),
                                   source.power, depth, out);
         continue;
