@@ -25,12 +25,15 @@ bench: install $(VENV)/.group-bench
 
 CPP = $(shell find csrc include tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
 
-lint: $(VENV)/.group-lint $(VENV)/.group-test
+# stubtest imports the compiled core, to compare it with _core.pyi.
+lint: install $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/cython-lint pysmooth/_bindings/* include/*.pxd examples/downstream/*.pyx
+	$(BIN)/python .ci/check_includes.py
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml pysmooth._core
 	$(BIN)/lint-imports --no-cache
 
 format: $(VENV)/.group-lint

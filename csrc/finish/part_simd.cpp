@@ -1,7 +1,7 @@
-#include "finish/part.hpp"
-
+// The finisher that adds up the parts of each window, and hands the total to another finisher.
 #include "finish/common.hpp"
 #include "sums/images.hpp"
+#include "sums/part_output.hpp"
 #include "sums/profile.hpp"
 #include "sums/tangent.hpp"
 

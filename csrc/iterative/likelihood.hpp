@@ -1,7 +1,7 @@
 // A pass that maximises each window's likelihood. iterative/families.hpp explains a and b.
 #pragma once
 
-#include "iterative/pass.hpp"
+#include "collect/pass.hpp"
 
 namespace pysmooth {
 

@@ -1,6 +1,6 @@
 // Each window is first solved from proxies and without its faintest points. Where the solution
 // shows that these were not good enough, it is solved again from more of the points.
-#include "iterative/collector.hpp"
+#include "collect/collector.hpp"
 #include "iterative/families.hpp"
 #include "iterative/newton.hpp"
 #include "iterative/separation.hpp"

@@ -1,8 +1,8 @@
 // Newton's method on one window's likelihood. For *_simd.cpp files only.
 #pragma once
 
+#include "collect/window.hpp"
 #include "iterative/likelihood.hpp"
-#include "iterative/window.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 

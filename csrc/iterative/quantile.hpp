@@ -2,7 +2,7 @@
 // 1e120.
 #pragma once
 
-#include "iterative/pass.hpp"
+#include "collect/pass.hpp"
 
 namespace pysmooth {
 

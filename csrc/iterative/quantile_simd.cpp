@@ -2,7 +2,7 @@
 // gets those, and the others as two sums. The sides are verified afterwards.
 #include "iterative/quantile.hpp"
 
-#include "iterative/collector.hpp"
+#include "collect/collector.hpp"
 #include "iterative/simplex.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {

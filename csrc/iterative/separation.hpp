@@ -2,7 +2,7 @@
 // not negative where b is positive, nor positive where a is. For *_simd.cpp files only.
 #pragma once
 
-#include "iterative/window.hpp"
+#include "collect/window.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 

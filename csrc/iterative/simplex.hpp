@@ -5,7 +5,7 @@
 // found anew, so that rounding amounts to one small change of the responses.
 #pragma once
 
-#include "iterative/window.hpp"
+#include "collect/window.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <mutex>
 
-#include "subspace/copies.hpp"
-#include "subspace/screen.hpp"
+#include "wide/copies.hpp"
+#include "wide/screen.hpp"
 
 namespace pysmooth {
 namespace {

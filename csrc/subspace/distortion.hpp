@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/parallel.hpp"
-#include "subspace/rows.hpp"
+#include "wide/rows.hpp"
 
 namespace pysmooth {
 

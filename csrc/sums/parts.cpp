@@ -5,9 +5,9 @@
 #include <deque>
 #include <optional>
 
-#include "finish/part.hpp"
 #include "sums/caches.hpp"
 #include "sums/images.hpp"
+#include "sums/part_output.hpp"
 #include "sums/some_windows.hpp"
 #include "sums/strata.hpp"
 #include "sums/tree_job.hpp"

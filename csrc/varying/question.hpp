@@ -5,7 +5,7 @@
 // What it cannot certify is solved from the window's rows.
 #pragma once
 
-#include "iterative/pass.hpp"
+#include "collect/pass.hpp"
 
 namespace pysmooth {
 

@@ -1,5 +1,5 @@
 // Varying coefficients from a window's rows, which can be centred there and told apart by cluster.
-#include "iterative/collector.hpp"
+#include "collect/collector.hpp"
 #include "varying/question.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {

@@ -46,7 +46,7 @@ cdef extern from "subspace/sparse_map.hpp" nogil:
     void core_sparse_map_entries "pysmooth::sparse_map_entries"(
         const SparseMap&, int64_t, int64_t, int64_t*, double*) except +
 
-cdef extern from "subspace/wide_search.hpp" nogil:
+cdef extern from "wide/search.hpp" nogil:
     cdef cppclass UnitScale "pysmooth::UnitScale":
         pass
 

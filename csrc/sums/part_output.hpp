@@ -1,4 +1,5 @@
-// The finisher that adds up the parts of windows (sums/parts.hpp), and hands the total to another.
+// The output of a pass over one part of each window; see sums/parts.hpp. Its finisher, in
+// finish/part_simd.cpp, adds up the parts.
 #pragma once
 
 #include "sums/accumulate.hpp"

@@ -1,7 +1,7 @@
 // The single-precision matrix product behind `Screen`, one small tile at a time.
 #pragma once
 
-#include "subspace/rows.hpp"
+#include "wide/rows.hpp"
 
 namespace pysmooth {
 

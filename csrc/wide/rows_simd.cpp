@@ -1,4 +1,4 @@
-#include "subspace/rows.hpp"
+#include "wide/rows.hpp"
 
 #include "runtime/simd.hpp"
 

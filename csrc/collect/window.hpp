@@ -2,8 +2,8 @@
 // files only. Lanes are points here, so that each query can take its own number of steps.
 #pragma once
 
+#include "collect/pass.hpp"
 #include "finish/normal_equations.hpp"
-#include "iterative/pass.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 

@@ -1,4 +1,4 @@
-#include "iterative/collector.hpp"
+#include "collect/collector.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 

@@ -1,7 +1,7 @@
 // From a tile's gathered points to one Window at a time. For *_simd.cpp files only.
 #pragma once
 
-#include "iterative/window.hpp"
+#include "collect/window.hpp"
 #include "sums/gathering.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {

@@ -1,4 +1,4 @@
-#include "subspace/copies.hpp"
+#include "wide/copies.hpp"
 
 #include <bit>
 #include <cstring>

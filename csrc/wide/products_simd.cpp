@@ -1,4 +1,4 @@
-#include "subspace/products.hpp"
+#include "wide/products.hpp"
 
 #include "runtime/simd.hpp"
 

@@ -1,4 +1,4 @@
-#include "iterative/pass.hpp"
+#include "collect/pass.hpp"
 
 #include <algorithm>
 

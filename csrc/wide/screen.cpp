@@ -1,4 +1,4 @@
-#include "subspace/screen.hpp"
+#include "wide/screen.hpp"
 
 #include <algorithm>
 #include <cmath>

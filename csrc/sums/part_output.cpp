@@ -1,4 +1,4 @@
-#include "finish/part.hpp"
+#include "sums/part_output.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,12 +1,12 @@
-#include "subspace/wide_search.hpp"
+#include "wide/search.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "subspace/copies.hpp"
-#include "subspace/screen.hpp"
+#include "wide/copies.hpp"
+#include "wide/screen.hpp"
 
 namespace pysmooth {
 namespace {

@@ -1,4 +1,4 @@
-#include "iterative/window.hpp"
+#include "collect/window.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {

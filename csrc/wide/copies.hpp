@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/parallel.hpp"
-#include "subspace/rows.hpp"
+#include "wide/rows.hpp"
 
 namespace pysmooth {
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "subspace/products.hpp"
+#include "wide/products.hpp"
 
 namespace pysmooth {
 

@@ -1,4 +1,4 @@
-// One pass over windows by a model that iterates, and so needs their points, not just moments.
+// One pass over windows, for a model that needs their points and not only their moments.
 #pragma once
 
 #include "finish/design.hpp"
