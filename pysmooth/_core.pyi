@@ -3,6 +3,7 @@ from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from pysmooth._base.types import Flags, Floats, Integers, Reals
 
@@ -14,16 +15,26 @@ _Summary = tuple[Any, ...]
 _Equivalent = tuple[Floats, Floats, Floats, Flags]
 _Degrees = NDArray[np.int8]
 
+# Cython gives every module this table of doctests.
+__test__: dict[str, str]
+
 KERNELS: dict[str, tuple[int, int]]
 
+@disjoint_base
 class Run:
-    def __init__(
-        self, workers: int | None = None, report: Callable[[float], None] | None = None
-    ) -> None: ...
+    def __new__(
+        cls, workers: int | None = None, report: Callable[[float], None] | None = None
+    ) -> Self: ...
     def __enter__(self) -> Self: ...
-    def __exit__(self, *error: object) -> None: ...
+    def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
     @property
     def workers(self) -> int: ...
+
+def stop_polling() -> bool:
+    """Runs at exit. Returns whether every check for signals has ended."""
+
+def forget_polls() -> None:
+    """Runs in the child of a fork."""
 
 def unlimited_workers() -> int: ...
 def set_core_quota(cores: int) -> None: ...
@@ -39,6 +50,10 @@ def served_by(route: int) -> int: ...
 
 MOST_IMAGES: float
 
+@disjoint_base
+class Borrowed:
+    """Lends memory of the core to an array, and keeps its owner alive."""
+
 def empty_floats(shape: tuple[int, ...]) -> Floats: ...
 def all_finite(values: Floats, copy: Floats | None = None) -> bool: ...
 def column_bounds(x: Floats) -> Floats:
@@ -49,6 +64,11 @@ def sorting_order(x: Floats, run: Run) -> Integers:
 
 def wrap(values: Floats, period: float) -> Floats: ...
 
+@disjoint_base
+class PooledArrays:
+    """Owns the memory of the arrays that `Locations.pool` returns."""
+
+@disjoint_base
 class Locations:
     """Rows are merged only where ties are common, unless `exact` asks that none be left."""
 
@@ -65,8 +85,12 @@ class Locations:
     def pool(self, weights: Floats | None, y: Floats) -> tuple[Floats | None, Floats]:
         """Each location's total weight (None for ones), and its weighted mean responses."""
     @overload
-    def pool(self, weights: Floats | None) -> tuple[Floats | None, None]: ...
+    def pool(self, weights: Floats | None, y: None = None) -> tuple[Floats | None, None]: ...
 
+class BorrowedLocations(Locations):
+    """Locations that another object of the core owns."""
+
+@disjoint_base
 class Space:
     geometry: Any
     x: Floats
@@ -94,6 +118,7 @@ class Space:
     def place(self, at: None) -> None: ...
     def codes_of(self, at: Floats | None) -> Floats | None: ...
 
+@disjoint_base
 class Census:
     def __init__(self, space: Space, counts: Integers | None, run: Run) -> None: ...
     def reach(
@@ -102,7 +127,7 @@ class Census:
         k: int,
         run: Run,
         *,
-        at_least: float = 0,
+        at_least: float = 0.0,
         exclude_location: bool = False,
         own_points: Integers | None = None,
     ) -> Floats:
@@ -118,6 +143,7 @@ class Census:
         run: Run,
     ) -> Floats: ...
 
+@disjoint_base
 class Finder:
     """`at` is None for the rows of x, and a radius has shape () or (m,)."""
 
@@ -129,6 +155,7 @@ class Finder:
     def nearest(self, at: Floats | None, k: int, run: Run) -> tuple[Floats, Integers]: ...
     def cover(self, radius: float, run: Run) -> Integers: ...
 
+@disjoint_base
 class SparseFinder:
     """As `Finder`, where `x` and `at` are `SparseRows`."""
 
@@ -148,27 +175,37 @@ def drop_own_rows(distances: Floats, rows: Integers) -> tuple[Floats, Integers]:
 
 def number_by_edges(x: Floats, edges: tuple[Floats, ...], run: Run) -> Floats: ...
 
+@disjoint_base
 class Histogram:
-    def __init__(
-        self, x: Floats, axes: Floats, binned: bool, weights: Floats | None, y: Floats, run: Run
-    ) -> None: ...
+    def __new__(
+        cls, x: Floats, axes: Floats, binned: bool, weights: Floats | None, y: Floats, run: Run
+    ) -> Self: ...
     @property
     def cells(self) -> int: ...
     def take_totals(self, totals: Floats) -> None: ...
     def locate(self, at: Floats, cells: Integers, run: Run) -> None: ...
     def place(self, at: Floats, run: Run) -> Floats: ...
 
+@disjoint_base
 class Sample:
     space: Space
     def __init__(
         self, space: Space, weights: Floats | None, values: Floats | None, *, weighted: bool = True
     ) -> None: ...
-    def moments(self, windows: _Windows, run: Run, *, degree: int = 0, least: float = 0) -> Floats:
+    def moments(
+        self, windows: _Windows, run: Run, *, degree: int = 0, least: float = 0.0
+    ) -> Floats:
         """(queries, columns, monomials). A lone column's sum is judged as at least `least`."""
     def scaled_totals(self, windows: _Windows, run: Run) -> tuple[Floats, Floats]:
         """(queries, columns), short of a factor 2^p for each query so that none underflows; p."""
     def solve(
-        self, windows: _Windows, run: Run, *, degree: int, order: int = 0, least_response: float = 0
+        self,
+        windows: _Windows,
+        run: Run,
+        *,
+        degree: int,
+        order: int = 0,
+        least_response: float = 0.0,
     ) -> tuple[Floats, _Degrees]:
         """The coefficients, (queries, responses, monomials of that order), and the degrees."""
     def solve_with_equivalent(
@@ -191,6 +228,7 @@ def weigh_on_line(
 ) -> Floats: ...
 def may_be_serial(values: Floats) -> bool: ...
 
+@disjoint_base
 class OrderedRows:
     """`x` is in the coordinates of the space."""
 
@@ -207,6 +245,7 @@ class OrderedRows:
         self, fits: tuple[_Windows, _Equivalent, int], sizes: Floats, recursions: Floats, run: Run
     ) -> Floats: ...
 
+@disjoint_base
 class Smoother:
     """`at` is None for the rows, or in `windows` for the locations."""
 
@@ -232,6 +271,7 @@ class Smoother:
     def passes(self, response: int) -> tuple[int, Floats | None, bool, int]: ...
     def windows(self, at: Floats | None, run: Run) -> _Windows: ...
 
+@disjoint_base
 class LocalLikelihood:
     def __init__(
         self,
@@ -245,6 +285,7 @@ class LocalLikelihood:
         self, at: Floats | None, degree: int, extra: int, run: Run, left_out: Integers | None = None
     ) -> tuple[Floats, _Degrees]: ...
 
+@disjoint_base
 class LocalQuantile:
     def __init__(
         self, smoother: Smoother, values: Floats, weights: Floats | None, labels: Integers | None
@@ -259,6 +300,7 @@ class LocalQuantile:
         critical: float | None = None,
     ) -> tuple[Floats, _Degrees, Any]: ...
 
+@disjoint_base
 class Bases:
     rows: int
     width: int
@@ -269,6 +311,7 @@ class Bases:
     def combine(self, coefficients: Floats) -> Floats: ...
     def forms(self, matrix: Floats, run: Run) -> Floats: ...
 
+@disjoint_base
 class LeastSquares:
     kept: Flags
     def __init__(
@@ -287,6 +330,7 @@ def backfit(
     run: Run,
 ) -> tuple[bool, Floats, Floats, list[tuple[Floats, Floats]]]: ...
 
+@disjoint_base
 class VaryingCoefficients:
     def __init__(
         self,
@@ -316,6 +360,7 @@ class VaryingCoefficients:
 def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> Floats: ...
 def judge_rows(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...
 
+@disjoint_base
 class LeaveOut:
     def __init__(
         self,
@@ -356,10 +401,11 @@ def solve_summary(
     summary: _Summary, degree: int, at: Floats, geometry: _Geometry, run: Run
 ) -> Floats: ...
 
+@disjoint_base
 class Distribution:
-    def __init__(
-        self, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
-    ) -> None: ...
+    def __new__(
+        cls, x: Floats, weights: Floats, kernel: tuple[int, int], bandwidth: float, run: Run
+    ) -> Self: ...
     def evaluate(self, at: Floats, shares: Floats, run: Run) -> None: ...
 
 def gram_schmidt(vectors: Floats, run: Run) -> int: ...
@@ -410,9 +456,10 @@ def evaluate_pieces(
 ) -> Floats:
     """(m, r). `coefficients` has an axis for the pieces, the responses and each column."""
 
+@disjoint_base
 class Piecewise:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         box: Floats,
         axes: Integers,
         children: Integers,
@@ -420,7 +467,7 @@ class Piecewise:
         sizes: Integers,
         coefficients: Floats,
         responses: int,
-    ) -> None: ...
+    ) -> Self: ...
     def evaluate(self, at: Floats, run: Run) -> Floats: ...
     def at_point(self, at: object, flat: bool) -> Any:
         """(r,), or a number if `flat`. None unless `at` is one bare point of finite numbers."""
@@ -432,8 +479,9 @@ FEW_LOCATIONS: int
 
 def beats(score: float, other: float) -> bool: ...
 
+@disjoint_base
 class Line:
-    def __init__(self, score: Callable[[float], float]) -> None: ...
+    def __new__(cls, score: Callable[[float], float]) -> Self: ...
     def visit(self, place: float) -> float: ...
     def best(self) -> tuple[float, float]:
         """Its place and its score."""
@@ -451,10 +499,11 @@ def search_length(
 ) -> tuple[float, Floats, Floats]:
     """The best length, all the lengths, and their scores."""
 
+@disjoint_base
 class HeldOut:
-    def __init__(
-        self, x: Floats, y: Floats, weights: Floats | None, run: Run, textbook: bool
-    ) -> None: ...
+    def __new__(
+        cls, x: Floats, y: Floats, weights: Floats | None, run: Run, textbook: bool
+    ) -> Self: ...
     def rows(self) -> tuple[Floats, Floats | None, Floats]:
         """The sorted x, weights and y."""
     def locations(self) -> Locations: ...
@@ -466,11 +515,12 @@ class HeldOut:
     def score_kept_in(self, fitted: Floats, leverages: Floats) -> float: ...
     def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
 
+@disjoint_base
 class GroupSmoothers:
     """`search` and `fit` write into `sizes`, and each method into the flags that it is given."""
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         x: Floats,
         y: Floats,
         weights: Floats | None,
@@ -481,7 +531,7 @@ class GroupSmoothers:
         iterations: int,
         by_span: bool,
         sizes: Floats,
-    ) -> None: ...
+    ) -> Self: ...
     def search(self, textbook: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
