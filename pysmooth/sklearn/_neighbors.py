@@ -15,6 +15,7 @@ from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.columns import RADII
 from pysmooth._data.geometry import NORMS
+from pysmooth.sklearn._estimator import Estimator, with_parameters
 
 # scikit-learn's other names for the metrics, and the orders of its Minkowski distance.
 _SYNONYMS = {
@@ -25,13 +26,12 @@ _SYNONYMS = {
 }
 _ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _MODES = ("distance", "connectivity")
-_INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+_DTYPES = [np.float64, np.float32]
 
 
 @exported_by("pysmooth.sklearn")
-class NeighborsTransformer(
-    base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.BaseEstimator
-):
+@with_parameters
+class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, Estimator):
     """Maps dense or sparse rows, (m, d), to the graph of their nearest fitted rows, (m, n).
 
     It stands in for scikit-learn's `KNeighborsTransformer`, before any estimator that takes
@@ -59,30 +59,16 @@ class NeighborsTransformer(
            [0., 4., 0.]])
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: str = "minkowski",
-        p: float = 2,
-        metric_params: dict[str, Any] | None = None,
-        period: Data = None,
-        n_jobs: int | None = None,
-        workers: int | None = None,
-    ) -> None:
-        self.mode = mode
-        self.n_neighbors = n_neighbors
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.period = period
-        self.n_jobs = n_jobs
-        self.workers = workers
+    mode: str = "distance"
+    n_neighbors: int = 5
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    metric: str = "minkowski"
+    p: float = 2
+    metric_params: dict[str, Any] | None = None
+    period: Data = None
+    n_jobs: int | None = None
+    workers: int | None = None
 
     def _metric(self) -> str:
         name = check_choice(self.metric, "metric", ("minkowski", *NORMS, *RADII, *_SYNONYMS))
@@ -114,7 +100,7 @@ class NeighborsTransformer(
         check_choice(self.algorithm, "algorithm", ("auto", "ball_tree", "kd_tree", "brute"))
         check_integer(self.leaf_size, "leaf_size", low=1)
         metric, workers = self._metric(), self._workers()
-        X = validation.validate_data(self, X, **_INPUT)
+        X = self._validate(X, dtype=_DTYPES)
         self.fit_ = ps.NeighborIndex(X, period=self.period, metric=metric, workers=workers)
         self.effective_metric_ = metric
         self.n_samples_fit_ = self._n_features_out = X.shape[0]
@@ -127,7 +113,7 @@ class NeighborsTransformer(
         fitted row among the others."""
         validation.check_is_fitted(self)
         if X is not None:
-            X = validation.validate_data(self, X, reset=False, **_INPUT)
+            X = self._validate(X, reset=False, dtype=_DTYPES)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         found = self._search(X, k, exclude_self=X is None)
         return found if check_flag(return_distance, "return_distance") else found[1]
@@ -161,7 +147,7 @@ class NeighborsTransformer(
     def transform(self, X: Data) -> Any:
         """The graph from the rows of X, (m, d), as a CSR matrix, (m, n)."""
         validation.check_is_fitted(self)
-        return self._transform(validation.validate_data(self, X, reset=False, **_INPUT))
+        return self._transform(self._validate(X, reset=False, dtype=_DTYPES))
 
     def fit_transform(self, X: Data, y: Data = None) -> Any:
         """`fit`, then `transform` of the same rows, which are not read again."""

@@ -174,7 +174,7 @@ def test_the_only_class_with_weight_is_certain():
     model = pss.PluginClassifier().fit([[0], [1], [2]], [4, 7, 7], sample_weight=[0, 1, 1])
     assert model.predict_proba([[0]]).tolist() == [[0, 1]]
     assert model.predict([[0]]).tolist() == [7]
-    with pytest.raises(ValueError, match="weights is missing"):
+    with pytest.raises(ValueError, match="sample_weight is missing"):
         model.fit([[0], [1], [2]], [4, 7, 7], sample_weight=[np.nan, 1, 1])
 
 
@@ -193,6 +193,9 @@ def test_ensembles_survive_a_rare_class(data, classes):
     ("parent", "fixed"),
     [
         (pss.LocalPolynomialRegressor, {"degree": 2, "bandwidth": 0.3}),
+        (pss.LocalLikelihoodRegressor, {"family": "binomial", "bandwidth": 0.3}),
+        (pss.LocalQuantileRegressor, {"q": 0.8, "bandwidth": 0.3}),
+        (pss.AdditiveRegressor, {"family": "poisson"}),
         (pss.NeighborsRegressor, {"k": 3}),
         (pss.HistogramRegressor, {"bins": 3}),
         (pss.PluginClassifier, {"estimator": ps.knn_regression, "k": 3}),
