@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from reference.interrupts import CtrlC, count_calls
 from reference.models import MODELS, make_rows
 from reference.processes import needs_fork, run_script
 
@@ -61,25 +62,21 @@ def test_a_child_forked_during_other_threads_queries_gives_the_same_bits():
     assert output == "same\n" * len(MODELS)
 
 
-@pytest.mark.unsanitized
-def test_ctrl_c_at_any_moment_leaves_the_fit_usable():
-    output = run_script("""
-        import pickle
-        from reference.models import MODELS, make_rows
-        x, y = make_rows(1000)
-        stopped = 0
-        for name, model in MODELS.items():
-            saved = pickle.dumps(model.fit(x, y, workers=2))
-            start = time.perf_counter()
-            expected = model.ask(pickle.loads(saved), x)
-            seconds = time.perf_counter() - start
-            for share in 0.1, 0.4, 0.7:
-                fit = pickle.loads(saved)
-                stopped += interrupted(lambda: model.ask(fit, x), share * seconds)
-                assert np.array_equal(model.ask(fit, x), expected), name
-        print(stopped)
-    """)
-    assert int(output) > 0
+@every_model
+def test_ctrl_c_at_any_moment_ends_the_call_and_leaves_the_fit_usable(model):
+    x, y = make_rows(1000)
+    fit = model.fit(x, y, workers=2)
+    saved, expected = pickle.dumps(fit), model.ask(fit, x)
+    # Each copy starts without the caches that an interrupt could leave half built.
+    calls = count_calls(model.ask, pickle.loads(saved), x)
+    in_python = [(0.1, 0), (0.4, 0), (0.7, 0), (0.95, 0)]
+    in_core = [(0, 1), (0, 2), (0.3, 2), (0.6, 2)]
+    for share, polls in in_python + in_core:
+        fit, ctrl_c = pickle.loads(saved), CtrlC(after_calls=int(share * calls), polls=polls)
+        assert ctrl_c.ends(model.ask, fit, x) == ctrl_c.pressed, (share, polls)
+        # Late in a call, the core may have no loop left in which to poll a second time.
+        assert ctrl_c.pressed or polls == 2, (share, polls)
+        assert_array_equal(model.ask(fit, x), expected)
 
 
 @pytest.mark.unsanitized

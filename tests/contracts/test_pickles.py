@@ -5,7 +5,6 @@ current format holds yet. Never rewrite an old one.
 A file named after a commit was written by it, and holds everything else that first pickled then.
 """
 
-import contextlib
 import operator
 import pickle
 import subprocess
@@ -207,22 +206,75 @@ def test_a_newer_format_asks_for_an_upgrade(current):
 
 
 def damaged_versions(value):
-    yield from (None, "junk", -1, np.nan, np.zeros((3, 3)))
+    """What may stand in place of one value of a state, by name."""
+    damages = {"None": None, "text": "junk", "-1": -1, "NaN": np.nan, "3 by 3": np.zeros((3, 3))}
     if isinstance(value, np.ndarray) and value.ndim:
-        yield from (value[1:], value[:0], value[..., None], np.concatenate([value, value], axis=-1))
+        damages |= {
+            "shorter": value[1:],
+            "empty": value[:0],
+            "another axis": value[..., None],
+            "wider": np.concatenate([value, value], axis=-1),
+        }
         if value.dtype.kind in "if":
-            yield from (value * 10**6, -value - 1, value * np.nan)
+            damages |= {"scaled": value * 10**6, "negated": -value - 1, "NaNs": value * np.nan}
+    return damages
+
+
+# These changes can give the valid state of another fit, so no check could detect them.
+OPTIONAL = ("bins", "bounds", "correlation", "priors", "sizes", "steps", "weights", "x_details")
+OTHER_VALUES = {
+    *((key, "None") for key in OPTIONAL),
+    ("origin", "-1"),
+    ("x", "shorter"),
+    ("coefficients", "NaNs"),
+}
+OTHER_SHAPE = {("y", "wider"), ("kept", "shorter"), ("matrix", "wider")}
+OTHER_INPUT_WIDTH = {("matrix", "shorter"), ("matrix", "3 by 3")}
+
+
+def harm(fit, call, expected, key, damage):
+    """What is wrong with a fit that was restored from a damaged state, or None."""
+    if (key, damage) in OTHER_INPUT_WIDTH and isinstance(fit, ps.Projection):
+        call = [call[0], np.eye(fit.dim)]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            result = np.asarray(ask(fit, *call))
+        except ValueError as error:
+            return f"it opens, and raises later: {error}"
+        again = ask(pickle.loads(pickle.dumps(fit)), *call)
+    reshaped = (key, damage) in OTHER_SHAPE | OTHER_INPUT_WIDTH
+    if not (reshaped or (key, damage) in OTHER_VALUES or damage in ("scaled", "negated")):
+        return None if np.array_equal(result, expected, equal_nan=True) else "the result changes"
+    if others := [one for one in caught if one.category is not ps.SmoothingWarning]:
+        return f"it warns: {others[0].message}"
+    if not reshaped and result.shape != expected.shape:
+        return "the result changes its shape"
+    # Tables and gradients are NaN wherever they have no estimate, without a warning.
+    may_be_nan = caught or call[0] in ("__call__", "gradient") or np.isnan(expected).any()
+    if np.isinf(result).any() or (np.isnan(result).any() and not may_be_nan):
+        return "the result is not finite, and there is no warning"
+    return None if np.array_equal(again, result, equal_nan=True) else "a copy gives another result"
 
 
 def test_a_damaged_state_is_refused_or_harmless(current):
-    for fit, *call in current.values():
+    """A state that opens gives the same result, or else is that of another sound fit."""
+    faults = []
+    for name, (fit, *call) in current.items():
         restore, (kind, version, state) = fit.__reduce__()
+        expected = np.asarray(ask(fit, *call))
         with pytest.raises(ValueError, match="damaged"):
             restore(kind, version, dict(list(state.items())[1:]))
         for key, value in state.items():
-            for damage in damaged_versions(value):
-                with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
-                    ask(restore(kind, version, state | {key: damage}), *call)
+            for damage, replacement in damaged_versions(value).items():
+                try:
+                    with warnings.catch_warnings(action="ignore"):
+                        restored = restore(kind, version, state | {key: replacement})
+                except ValueError as error:
+                    assert "damaged" in str(error)
+                    continue
+                if fault := harm(restored, call, expected, key, damage):
+                    faults.append(f"{name}, with {key} as {damage}: {fault}")
+    assert not faults, "\n".join(faults)
 
 
 if __name__ == "__main__":
