@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-windows docs bench lint format install
+.PHONY: demo test test-extended docs bench lint format install
 
 demo: install $(VENV)/.group-demo
 	$(BIN)/python examples/flights.py
@@ -12,9 +12,9 @@ demo: install $(VENV)/.group-demo
 test: install $(VENV)/.group-test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
 
-# Needs Debian's wine64, and micromamba. `make test-windows TESTS=tests/core` runs a part.
-test-windows: $(VENV)/.group-build $(VENV)/.group-wheel
-	bash .ci/check-windows $(TESTS)
+# The other platforms and the long runs under sanitizers. It installs Debian packages, as root.
+test-extended:
+	bash .ci/run-extended
 
 docs: install $(VENV)/.group-docs
 	$(BIN)/sphinx-build -q -W docs build/docs
@@ -25,16 +25,17 @@ bench: install $(VENV)/.group-bench
 
 CPP = $(shell find csrc include tests -name '*.cpp' -o -name '*.hpp' -o -name '*.h')
 
-# stubtest imports the compiled core, to compare it with _core.pyi.
-lint: install $(VENV)/.group-lint $(VENV)/.group-test
+# stubtest comes last, because it needs the compiled core to compare _core.pyi with.
+lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/cython-lint pysmooth/_bindings/* include/*.pxd examples/downstream/*.pyx
 	$(BIN)/python .ci/check_includes.py
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml pysmooth._core
 	$(BIN)/lint-imports --no-cache
+	$(MAKE) install
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml pysmooth._core
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff check --fix-only -q .

@@ -24,6 +24,16 @@ install_into() {
   uv pip install -q --python "$1" "${@:3}"
 }
 
+# oldest_environment NAME: the oldest Python, dependencies and extras that pyproject.toml admits.
+oldest_environment() {
+  uv pip compile -q --resolution lowest-direct --no-deps --all-extras --python-version 3.11 \
+    --no-header --no-annotate "$root/pyproject.toml" | tee oldest.txt
+  # What only the tests need is as new as these allow. The exceptions are packages whose later
+  # releases warn about the old Matplotlib and scikit-learn, or refuse the old NumPy.
+  install_into "$1" 3.11 -r oldest.txt --group "$root/pyproject.toml:test" \
+    "pyparsing<3.3" "pytest<9" "pyarrow<22"
+}
+
 # install_variant ENVIRONMENT NAME PIP_ARGUMENTS...: the core compiled another way, in build/NAME.
 install_variant() {
   SKBUILD_BUILD_DIR=build/$2 \

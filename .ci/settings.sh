@@ -1,4 +1,4 @@
-# Sourced by .ci/run and by each step, so that all their builds are alike and share the cache.
+# Sourced by the runs and by each step, so that all their builds are alike and share the cache.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 export PIP_DISABLE_PIP_VERSION_CHECK=1
