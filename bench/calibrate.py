@@ -13,7 +13,7 @@ from harness import SHAPES, best_time, make_data
 
 import pysmooth as ps
 from pysmooth._base.runtime import available_instruction_sets
-from pysmooth._engine.sums import forced_route
+from pysmooth._windows.sums import forced_route
 
 LANES = {"baseline": 2, "avx2": 4, "avx512": 8}[available_instruction_sets()[-1]]
 

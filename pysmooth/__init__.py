@@ -13,34 +13,34 @@ if _typing.TYPE_CHECKING:
     from pysmooth._densities.fit import DensityFit
     from pysmooth._densities.function import kernel_density
     from pysmooth._densities.kernel_sum import kernel_sum
-    from pysmooth._groups.failed import FailedFit
-    from pysmooth._groups.fit import GroupedFit
-    from pysmooth._local.inference.interval import Interval, PredictionInterval
-    from pysmooth._neighbors.index import NeighborIndex, count_neighbors, cover, nearest_neighbors
-    from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
-    from pysmooth._projections.projection import Projection, random_projection
-    from pysmooth._projections.subspace import gram_schmidt, project, random_subspace, sample_sphere
-    from pysmooth._regression.additive.fit import AdditiveFit, Coefficient
-    from pysmooth._regression.additive.function import additive_model
-    from pysmooth._regression.base import RegressionFit
-    from pysmooth._regression.histogram.fit import HistogramFit, histogram_regression
-    from pysmooth._regression.histogram.table import HistogramCells
-    from pysmooth._regression.knn.fit import NeighborsFit, knn_regression
-    from pysmooth._regression.likelihood.fit import LocalLikelihoodFit
-    from pysmooth._regression.likelihood.function import local_likelihood
-    from pysmooth._regression.polynomial.fit import LocalPolynomialFit
-    from pysmooth._regression.polynomial.functions import (
+    from pysmooth._fit.groups.failed import FailedFit
+    from pysmooth._fit.groups.fit import GroupedFit
+    from pysmooth._fit.interval import Interval, PredictionInterval
+    from pysmooth._fit.regression import RegressionFit
+    from pysmooth._models.additive.fit import AdditiveFit, Coefficient
+    from pysmooth._models.additive.function import additive_model
+    from pysmooth._models.histogram.fit import HistogramFit, histogram_regression
+    from pysmooth._models.histogram.table import HistogramCells
+    from pysmooth._models.knn.fit import NeighborsFit, knn_regression
+    from pysmooth._models.likelihood.fit import LocalLikelihoodFit
+    from pysmooth._models.likelihood.function import local_likelihood
+    from pysmooth._models.polynomial.fit import LocalPolynomialFit
+    from pysmooth._models.polynomial.function import (
         kernel_regression,
         local_polynomial,
         lowess,
     )
-    from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
-    from pysmooth._regression.quantile.fit import LocalQuantileFit
-    from pysmooth._regression.quantile.function import local_quantile
-    from pysmooth._regression.varying.fit import VaryingCoefficientsFit
-    from pysmooth._regression.varying.function import varying_coefficients
+    from pysmooth._models.polynomial.moments import LocalMoments, local_moments
+    from pysmooth._models.quantile.fit import LocalQuantileFit
+    from pysmooth._models.quantile.function import local_quantile
+    from pysmooth._models.varying.fit import VaryingCoefficientsFit
+    from pysmooth._models.varying.function import varying_coefficients
+    from pysmooth._neighbors.index import NeighborIndex, count_neighbors, cover, nearest_neighbors
+    from pysmooth._projections.distortion import Distortion, distortion, jl_dimension
+    from pysmooth._projections.projection import Projection, random_projection
+    from pysmooth._projections.subspace import gram_schmidt, project, random_subspace, sample_sphere
+    from pysmooth._select.search import Curve
     from pysmooth._tables.table import Table
-    from pysmooth._tuning.search import Curve
 
 __version__ = "0.1.0"
 
@@ -103,30 +103,30 @@ _SUBJECTS = {
     "_densities.fit": ("DensityFit",),
     "_densities.function": ("kernel_density",),
     "_densities.kernel_sum": ("kernel_sum",),
-    "_groups.failed": ("FailedFit",),
-    "_groups.fit": ("GroupedFit",),
-    "_local.inference.interval": ("Interval", "PredictionInterval"),
+    "_fit.groups.failed": ("FailedFit",),
+    "_fit.groups.fit": ("GroupedFit",),
+    "_fit.interval": ("Interval", "PredictionInterval"),
     "_neighbors.index": ("NeighborIndex", "count_neighbors", "cover", "nearest_neighbors"),
     "_projections.distortion": ("Distortion", "distortion", "jl_dimension"),
     "_projections.projection": ("Projection", "random_projection"),
     "_projections.subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
-    "_regression.additive.fit": ("AdditiveFit", "Coefficient"),
-    "_regression.additive.function": ("additive_model",),
-    "_regression.base": ("RegressionFit",),
-    "_regression.histogram.fit": ("HistogramFit", "histogram_regression"),
-    "_regression.histogram.table": ("HistogramCells",),
-    "_regression.knn.fit": ("NeighborsFit", "knn_regression"),
-    "_regression.likelihood.fit": ("LocalLikelihoodFit",),
-    "_regression.likelihood.function": ("local_likelihood",),
-    "_regression.polynomial.fit": ("LocalPolynomialFit",),
-    "_regression.polynomial.functions": ("kernel_regression", "local_polynomial", "lowess"),
-    "_regression.polynomial.moments": ("LocalMoments", "local_moments"),
-    "_regression.quantile.fit": ("LocalQuantileFit",),
-    "_regression.quantile.function": ("local_quantile",),
-    "_regression.varying.fit": ("VaryingCoefficientsFit",),
-    "_regression.varying.function": ("varying_coefficients",),
+    "_models.additive.fit": ("AdditiveFit", "Coefficient"),
+    "_models.additive.function": ("additive_model",),
+    "_fit.regression": ("RegressionFit",),
+    "_models.histogram.fit": ("HistogramFit", "histogram_regression"),
+    "_models.histogram.table": ("HistogramCells",),
+    "_models.knn.fit": ("NeighborsFit", "knn_regression"),
+    "_models.likelihood.fit": ("LocalLikelihoodFit",),
+    "_models.likelihood.function": ("local_likelihood",),
+    "_models.polynomial.fit": ("LocalPolynomialFit",),
+    "_models.polynomial.function": ("kernel_regression", "local_polynomial", "lowess"),
+    "_models.polynomial.moments": ("LocalMoments", "local_moments"),
+    "_models.quantile.fit": ("LocalQuantileFit",),
+    "_models.quantile.function": ("local_quantile",),
+    "_models.varying.fit": ("VaryingCoefficientsFit",),
+    "_models.varying.function": ("varying_coefficients",),
     "_tables.table": ("Table",),
-    "_tuning.search": ("Curve",),
+    "_select.search": ("Curve",),
 }
 
 if not _typing.TYPE_CHECKING:

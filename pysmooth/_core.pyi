@@ -9,7 +9,7 @@ from pysmooth._base.types import Flags, Floats, Integers, Reals
 
 # The named tuples of the layers above, which the core takes apart by position.
 _Windows = tuple[Any, ...]
-_Model = tuple[Any, ...]
+_Window = tuple[Any, ...]
 _Geometry = tuple[Any, ...] | None
 _Summary = tuple[Any, ...]
 _Equivalent = tuple[Floats, Floats, Floats, Flags]
@@ -246,40 +246,46 @@ class OrderedRows:
     ) -> Floats: ...
 
 @disjoint_base
-class Smoother:
-    """`at` is None for the rows, or in `windows` for the locations."""
+class WindowSizer:
+    """`at` is None for the locations."""
 
     locations: Locations
     space: Space
-    model: Any
+    window: Any
+    def __init__(
+        self, locations: Locations, space: Space, window: _Window, weights: Floats | None
+    ) -> None: ...
+    def windows(self, at: Floats | None, run: Run) -> _Windows: ...
+
+@disjoint_base
+class Smoother(WindowSizer):
+    """`at` is None for the rows."""
+
     def __init__(
         self,
         locations: Locations,
         space: Space,
-        model: _Model,
+        window: _Window,
         weights: Floats | None,
         y: Floats,
         run: Run,
         iterations: int = 0,
-        span: float | None = None,
-        steps: tuple[Floats, Floats] | None = None,
     ) -> None: ...
     def evaluate(self, at: Floats | None, order: int, run: Run) -> tuple[Floats, _Degrees]:
         """The derivatives, (m, r) with `order` more axes of d, and the degrees."""
     def leverages(self, at: Floats | None, run: Run, response: int | None = None) -> Floats:
         """Under the given weights, or those of one response's last robustness pass."""
     def passes(self, response: int) -> tuple[int, Floats | None, bool, int]: ...
-    def windows(self, at: Floats | None, run: Run) -> _Windows: ...
 
 @disjoint_base
 class LocalLikelihood:
     def __init__(
         self,
-        smoother: Smoother,
+        sizer: WindowSizer,
         family: int,
         values: Floats,
         labels: Integers | None,
-        outcomes: tuple[Smoother, ...],
+        outcomes: tuple[WindowSizer, ...],
     ) -> None: ...
     def evaluate(
         self, at: Floats | None, degree: int, extra: int, run: Run, left_out: Integers | None = None
@@ -288,7 +294,7 @@ class LocalLikelihood:
 @disjoint_base
 class LocalQuantile:
     def __init__(
-        self, smoother: Smoother, values: Floats, weights: Floats | None, labels: Integers | None
+        self, sizer: WindowSizer, values: Floats, weights: Floats | None, labels: Integers | None
     ) -> None: ...
     def evaluate(
         self,
@@ -334,7 +340,7 @@ def backfit(
 class VaryingCoefficients:
     def __init__(
         self,
-        smoother: Smoother,
+        sizer: WindowSizer,
         values: Floats,
         centres: Floats | None,
         weights: Floats | None,
@@ -366,7 +372,7 @@ class LeaveOut:
         self,
         locations: Locations,
         space: Space,
-        model: _Model,
+        window: _Window,
         weights: Floats | None,
         y: Floats,
         run: Run,
@@ -375,13 +381,8 @@ class LeaveOut:
         least: float,
         least_response: float,
     ) -> None: ...
-    def at_radius(
-        self, squared_radius: float, chosen: Integers | None, run: Run
-    ) -> tuple[Floats, Floats | None]:
-        """The predictions, and unless `by_location` the leverages."""
-    def at_span(
-        self, span: float, chosen: Integers | None, run: Run
-    ) -> tuple[Floats, Floats | None]: ...
+    def predict(self, size: float, chosen: Integers | None, run: Run) -> Floats:
+        """`size` is a span if the window has one, and otherwise a squared radius."""
 
 def clear_summary(summary: _Summary, degree: int, at: Floats) -> None: ...
 def summarise(
@@ -501,19 +502,30 @@ def search_length(
 
 @disjoint_base
 class HeldOut:
+    unit: float
+    typical_response: float
+    varying_columns: int
+    by_location: bool
     def __new__(
-        cls, x: Floats, y: Floats, weights: Floats | None, run: Run, textbook: bool
+        cls, x: Floats, y: Floats, weights: Floats | None, run: Run, ordinary: bool
     ) -> Self: ...
     def rows(self) -> tuple[Floats, Floats | None, Floats]:
         """The sorted x, weights and y."""
     def locations(self) -> Locations: ...
     def pooled(self) -> tuple[Floats | None, Floats]: ...
-    def rule(self) -> tuple[float, int, bool, float]:
-        """`unit`, `varying_columns`, `by_location` and `typical_response`."""
+    def order(self) -> Integers:
+        """Where each sorted row came from."""
     def score_locations(self, predictions: Floats, chosen: Integers | None) -> float: ...
     def score_rows(self, predictions: Floats) -> float: ...
-    def score_kept_in(self, fitted: Floats, leverages: Floats) -> float: ...
     def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
+
+@disjoint_base
+class SquaredError:
+    def __new__(
+        cls, data: HeldOut, space: Space, window: _Window, by_location: bool, least: float, run: Run
+    ) -> Self: ...
+    def score(self, size: float, chosen: Integers | None, run: Run) -> float:
+        """`size` is a span if the window has one, and otherwise a squared radius."""
 
 @disjoint_base
 class GroupSmoothers:
@@ -532,7 +544,7 @@ class GroupSmoothers:
         by_span: bool,
         sizes: Floats,
     ) -> Self: ...
-    def search(self, textbook: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
+    def search(self, ordinary: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
     def predict(

@@ -145,6 +145,8 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
     }
     if (needs_leverage_ && solution_.order == 0) write_leverage(tile, sound, z[0]);
     if (solution_.equivalent.polynomials) write_equivalent(tile, sound, output, z, nullptr);
+    // Without responses the result is the leverage, which moves by z dM z.
+    if (responses == 0) sound &= at_most(by_noise * by_noise, kTolerance * z[0]);
     for (int c = 1; c <= responses; ++c) {
       const Vec* response = sums + layout_.offset(c);
       Vec value{};

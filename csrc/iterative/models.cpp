@@ -67,15 +67,14 @@ class InterpolatedLikelihood final : public Interpolation {
 
 }  // namespace
 
-LocalLikelihood::LocalLikelihood(const Smoother& smoother, Family family, const double* values,
+LocalLikelihood::LocalLikelihood(const WindowSizer& sizer, Family family, const double* values,
                                  int columns, const Index* labels,
-                                 std::vector<const Smoother*> outcomes)
-    : smoother_(smoother),
+                                 std::vector<const WindowSizer*> outcomes)
+    : sizer_(sizer),
       family_(family),
       outcomes_(std::move(outcomes)),
-      totals_(pool(smoother.rule.locations, values, columns)),
-      sample_(smoother.rule.space, false, nullptr, totals_.size() ? totals_.data() : values,
-              columns),
+      totals_(pool(sizer.rule.locations, values, columns)),
+      sample_(sizer.rule.space, false, nullptr, totals_.size() ? totals_.data() : values, columns),
       values_(values),
       labels_(labels) {}
 
@@ -86,11 +85,11 @@ Index LocalLikelihood::width(LikelihoodPass::Extra extra) const {
                                                          : 2;
 }
 
-HeldWindows LocalLikelihood::windows(Smoother::Where where, const Run& run) const {
-  HeldWindows windows = smoother_.windows(where, run);
-  const WindowRule& rule = smoother_.rule;
+HeldWindows LocalLikelihood::windows(Where where, const Run& run) const {
+  HeldWindows windows = sizer_.windows(where, run);
+  const WindowRule& rule = sizer_.rule;
   const Index count = windows.queries.count;
-  for (const Smoother* outcome : outcomes_) {
+  for (const WindowSizer* outcome : outcomes_) {
     const WindowRule& own = outcome->rule;
     Buffer<double> placed;
     const Queries queries =
@@ -133,8 +132,7 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
   if (question.left_out ||
       (extra == LikelihoodPass::kVariance && (labels_ || repeats(sample_.space, all)))) {
     rows = rows_.get(0, [&] {
-      return std::make_shared<RowTable>(smoother_.rule.locations, values_, sample_.columns,
-                                        labels_);
+      return std::make_shared<RowTable>(sizer_.rule.locations, values_, sample_.columns, labels_);
     });
   }
   const LikelihoodPass pass{{sample_, *design, rows.get(), question.left_out, question.degrees},
@@ -152,16 +150,16 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
   for (Index i = 0; extra == LikelihoodPass::kGradient && i < all.queries.count; ++i)
     to_columns(results + i * pass.width + 1, scratch.data());
   if (!question.where.at_rows) return;
-  smoother_.rule.locations.spread(results, pass.width);
-  smoother_.rule.locations.spread(question.degrees, 1);
+  sizer_.rule.locations.spread(results, pass.width);
+  sizer_.rule.locations.spread(question.degrees, 1);
 }
 
-LocalQuantile::LocalQuantile(const Smoother& smoother, const double* values, const double* weights,
+LocalQuantile::LocalQuantile(const WindowSizer& sizer, const double* values, const double* weights,
                              const Index* labels)
-    : smoother_(smoother),
-      pooled_(smoother.rule.locations, weights, nullptr, 0),
-      sample_(smoother.rule.space, true, pooled_.weights, nullptr, 0),
-      rows_(smoother.rule.locations, values, 2, labels) {}
+    : sizer_(sizer),
+      pooled_(sizer.rule.locations, weights, nullptr, 0),
+      sample_(sizer.rule.space, true, pooled_.weights, nullptr, 0),
+      rows_(sizer.rule.locations, values, 2, labels) {}
 
 void LocalQuantile::evaluate(const Question& question, const double* levels, Index count,
                              double* results, QuantileError* errors, double critical,
@@ -173,10 +171,10 @@ void LocalQuantile::evaluate(const Question& question, const double* levels, Ind
                           results,
                           errors,
                           critical};
-  serve_windows(pass, smoother_.windows(question.where, run),
-                PYSMOOTH_DISPATCH(minimise_check_losses), run);
+  serve_windows(pass, sizer_.windows(question.where, run), PYSMOOTH_DISPATCH(minimise_check_losses),
+                run);
   if (!question.where.at_rows) return;
-  const Locations& locations = smoother_.rule.locations;
+  const Locations& locations = sizer_.rule.locations;
   locations.spread(results, count), locations.spread(question.degrees, 1);
   if (errors) locations.spread(errors, count);
 }

@@ -1,17 +1,17 @@
 // The compiled local likelihood and local quantile fits. Each takes its points and windows from a
-// Smoother. Everything given outlives them, and several threads may ask at once.
+// WindowSizer. Everything given outlives them, and several threads may ask at once.
 #pragma once
 
 #include <vector>
 
 #include "iterative/likelihood.hpp"
 #include "iterative/quantile.hpp"
-#include "models/smoother.hpp"
+#include "models/window_sizer.hpp"
 
 namespace pysmooth {
 
 struct Question {
-  Smoother::Where where;
+  Where where;
   // It may differ from the one that sized the windows.
   int degree;
   // As in Pass. With these, `where` must be a matrix.
@@ -23,8 +23,8 @@ class LocalLikelihood {
  public:
   // `values` is [row][column], as LikelihoodPass has them, and `labels` may be null. Windows are
   // widened to hold `min_neighbors` rows of each of the `outcomes` too, which share their metric.
-  LocalLikelihood(const Smoother& smoother, Family family, const double* values, int columns,
-                  const Index* labels, std::vector<const Smoother*> outcomes);
+  LocalLikelihood(const WindowSizer& sizer, Family family, const double* values, int columns,
+                  const Index* labels, std::vector<const WindowSizer*> outcomes);
 
   Index width(LikelihoodPass::Extra extra) const;
   // Writes [query][width]. A gradient is along the columns of x.
@@ -32,12 +32,12 @@ class LocalLikelihood {
                 const Run& run) const;
 
  private:
-  HeldWindows windows(Smoother::Where where, const Run& run) const;
+  HeldWindows windows(Where where, const Run& run) const;
   void to_columns(double* gradient, double* scratch) const;
 
-  const Smoother& smoother_;
+  const WindowSizer& sizer_;
   const Family family_;
-  const std::vector<const Smoother*> outcomes_;
+  const std::vector<const WindowSizer*> outcomes_;
   const Buffer<double> totals_;
   const Sample sample_;
   const double* const values_;
@@ -49,7 +49,7 @@ class LocalLikelihood {
 class LocalQuantile {
  public:
   // `values` is as QuantilePass has them, and `weights` is its first column, or null for ones.
-  LocalQuantile(const Smoother& smoother, const double* values, const double* weights,
+  LocalQuantile(const WindowSizer& sizer, const double* values, const double* weights,
                 const Index* labels);
 
   // The other arguments are as in QuantilePass.
@@ -57,7 +57,7 @@ class LocalQuantile {
                 QuantileError* errors, double critical, const Run& run) const;
 
  private:
-  const Smoother& smoother_;
+  const WindowSizer& sizer_;
   const Pooled pooled_;
   const Sample sample_;
   const RowTable rows_;

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "dependence/screen.hpp"
-#include "models/leave_out.hpp"
+#include "models/squared_error.hpp"
 
 namespace pysmooth {
 namespace {
@@ -61,30 +61,15 @@ Searched cross_validate(const Observations& rows, const HeldOut& data, Model mod
       by_span ? HeldOut::LengthRange{std::min((model.degree + 3.0) / rows.rows, 1.0), 1, 1}
               : data.length_range(0, run);
   const Space space = space_of(data.locations, {}, by_span ? nullptr : &spread);
-  const LeaveOut left_out(data.locations, space, model, data.pooled.weights, data.pooled.y,
-                          rows.responses, data.by_location ? LeaveOut::kLocation : LeaveOut::kRow,
-                          0, data.typical_response, run);
-  const Buffer<double> fitted(count * rows.responses), leverages(count);
-  const LeaveOut::Results results{nullptr, count, fitted.data(),
-                                  data.by_location ? nullptr : leverages.data()};
+  SquaredError error(data, space, model, by_span, data.by_location, 0, run);
   const auto score = [&](double size) {
-    by_span ? left_out.at_span(size, results, run)
-            : left_out.at_radius(space.squared(size), results, run);
-    return data.by_location ? data.score_locations(fitted.data(), nullptr, count)
-                            : data.score_kept_in(fitted.data(), leverages.data());
+    return error.score(by_span ? size : space.squared(size), nullptr, 0, run);
   };
-  // The first few octaves mostly lie below the narrowest window, and so share one score.
-  const double narrowest = by_span ? 0 : 0.99 * left_out.narrowest();
-  double of_narrowest = kNaN;
-  const auto remembered = [&](double size) {
-    if (!(space.squared(size) < narrowest)) return score(size);
-    return std::isnan(of_narrowest) ? of_narrowest = score(size) : of_narrowest;
-  };
-  Searched searched = search_length({.score = remembered,
+  Searched searched = search_length({.score = score,
                                      .low = low,
                                      .high = high,
                                      .rows = static_cast<double>(count),
-                                     .converge = data.textbook});
+                                     .converge = data.ordinary && !by_span});
   for (double& value : searched.scores) value = value * data.sorted.unit * data.sorted.unit;
   return searched;
 }
@@ -102,7 +87,7 @@ struct GroupSmoothers::Fit {
             all.model_.by_span ? WindowSize{WindowSize::kSpan, *all.size_of(group)} : WindowSize{},
             rows.weights, rows.y, rows.responses, all.model_.iterations, run) {}
 
-  void evaluate(Smoother::Where where, double* estimates, const Run& run) const {
+  void evaluate(Where where, double* estimates, const Run& run) const {
     const Buffer<std::int8_t> degrees(where.count);
     smoother.evaluate(where, 0, estimates, degrees.data(), run);
   }
@@ -129,12 +114,12 @@ Model GroupSmoothers::model_of(Index group) const {
   return model;
 }
 
-std::vector<Searched> GroupSmoothers::search(bool textbook, std::uint8_t* suspects,
+std::vector<Searched> GroupSmoothers::search(bool ordinary, std::uint8_t* suspects,
                                              const Run& run) {
   std::vector<Searched> searches(count_);
   const auto search_one = [&](Index group, const Run& run) {
     if (std::isnan(*size_of(group))) return false;
-    const HeldOut data(rows_of(group), textbook, run);
+    const HeldOut data(rows_of(group), ordinary, run);
     searches[group] = cross_validate(rows_of(group), data, model_of(group), model_.by_span, run);
     // A single fit may pool tied rows without their weights.
     suspects[group] = data.sorted.tied && data_.weights;

@@ -34,7 +34,7 @@ class GroupSmoothers {
 
   // For one column: sets each size by cross-validation, and returns the searches, with scores in
   // the units of y. It flags the groups whose noise may be serial as `suspects`.
-  std::vector<Searched> search(bool textbook, std::uint8_t* suspects, const Run& run);
+  std::vector<Searched> search(bool ordinary, std::uint8_t* suspects, const Run& run);
   // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
   void fit(double* fitted, const Run& run);
 

@@ -10,29 +10,12 @@ namespace pysmooth {
 Smoother::Smoother(const Locations& locations, const Space& space, Model model, WindowSize size,
                    const double* weights, const double* y, int responses, int iterations,
                    const Run& run)
-    : rule(locations, space, model, std::move(size)),
-      responses_(rule, weights, y, responses),
-      design_(space, model.degree, responses),
-      limit_(rule, responses_.sample, design_) {
+    : WindowSizer(locations, space, model, std::move(size), weights, y, responses) {
   for (int c = 0; iterations > 0 && c < responses; ++c) {
     passes_.push_back(std::make_unique<RobustPasses>(rule, windows({true, nullptr, 0}, run),
                                                      responses_.sample, weights, y + c, responses,
                                                      iterations, run));
   }
-}
-
-HeldWindows Smoother::windows(Where where, const Run& run) const {
-  const auto make = [&] {
-    HeldWindows made =
-        where.at_rows ? rule.own_windows(run) : rule.windows(where.at, where.count, run);
-    limit_.widen(made, run);
-    return made;
-  };
-  if (!where.at_rows) return make();
-  HeldWindows borrowed;
-  static_cast<Windows&>(borrowed) =
-      *own_windows_.get(0, [&] { return std::make_shared<HeldWindows>(make()); });
-  return borrowed;
 }
 
 // Without robustness passes the solve itself shows which windows to widen, which saves one.

@@ -4,22 +4,15 @@
 #include <memory>
 #include <vector>
 
-#include "models/leverage_limit.hpp"
 #include "models/robust.hpp"
+#include "models/window_sizer.hpp"
 
 namespace pysmooth {
 
 // Queries are rows of `at` in the coordinates of x, with one result each. Several threads may ask
 // at once.
-class Smoother {
+class Smoother : public WindowSizer {
  public:
-  // The rows of the data, or those of a matrix.
-  struct Where {
-    bool at_rows;
-    const double* at;
-    Index count;
-  };
-
   // `y` is [row][response], and null weights are ones. Everything given outlives this object.
   Smoother(const Locations& locations, const Space& space, Model model, WindowSize size,
            const double* weights, const double* y, int responses, int iterations, const Run& run);
@@ -33,13 +26,8 @@ class Smoother {
   // and otherwise under those of their last pass.
   void leverages(Where where, const RobustPasses* passes, double* leverages, const Run& run) const;
 
-  // In the coordinates of the space. For the rows there is one for each location.
-  HeldWindows windows(Where where, const Run& run) const;
-
   // Each response has its own outliers. There are none of these without iterations.
   const RobustPasses& passes(int response) const { return *passes_[response]; }
-
-  const WindowRule rule;
 
  private:
   HeldWindows first_windows(Where where, const Run& run) const;
@@ -47,10 +35,6 @@ class Smoother {
   void differentiate(int order, const double* coefficients, double* derivatives,
                      double* scratch) const;
 
-  const Responses responses_;
-  const Design design_;
-  const LeverageLimit limit_;
-  Cached<HeldWindows> own_windows_;
   std::vector<std::unique_ptr<const RobustPasses>> passes_;
 };
 

@@ -73,8 +73,7 @@ std::vector<double> distinct_values(const Locations& locations, int column, cons
 }  // namespace
 
 SortedRows::SortedRows(const Observations& given, const Run& run)
-    : lowest(given.responses), highest(given.responses) {
-  const Buffer<Index> order(given.rows);
+    : order(given.rows), lowest(given.responses), highest(given.responses) {
   x = sort_rows(given.x, given.rows, given.dim, order.data(), run);
   y = gather(given.y, given.responses, order.data(), given.rows, run);
   weights = gather(given.weights, 1, order.data(), given.rows, run);
@@ -95,19 +94,19 @@ SortedRows::SortedRows(const Observations& given, const Run& run)
   }
 }
 
-HeldOut::HeldOut(const Observations& given, bool textbook, const Run& run)
+HeldOut::HeldOut(const Observations& given, bool ordinary, const Run& run)
     : sorted(given, run),
       locations(sorted.x.data(), given.rows, given.dim,
                 sorted.tied ? Locations::kAlways : Locations::kIfCommon, run),
       pooled(locations, sorted.weights.data(), sorted.y.data(), given.responses),
-      textbook(textbook) {
+      ordinary(ordinary) {
   const int dim = given.dim, responses = given.responses;
   const Buffer<double> low(dim), high(dim);
   column_bounds(locations.x, locations.size, dim, low.data(), high.data());
   for (int j = 0; j < dim; ++j) varying_columns += low[j] < high[j];
   // Fewer locations than columns are repeated records, not the levels of a factor.
   const bool levels = varying_columns <= locations.size && locations.size <= kFewLocations;
-  by_location = !sorted.tied || !(textbook || levels);
+  by_location = !sorted.tied || !(ordinary || levels);
 
   const Index step = given.rows / 4096 + 1, some = ceil_div(given.rows, step);
   for (int c = 0; c < responses; ++c) {
@@ -133,8 +132,8 @@ double HeldOut::mean_square(const double* predictions, const double* y, const do
   const int responses = pooled.responses;
   double total = 0;
   for (int c = 0; c < responses; ++c) {
-    const double low = textbook ? -kInfinity : sorted.lowest[c],
-                 high = textbook ? kInfinity : sorted.highest[c];
+    const double low = ordinary ? -kInfinity : sorted.lowest[c],
+                 high = ordinary ? kInfinity : sorted.highest[c];
     // In this order a NaN passes the clipping.
     const auto square = [=](double prediction, double response) {
       const double error = lesser(high, greater(low, prediction)) - response;
@@ -152,7 +151,7 @@ double HeldOut::mean_square(const double* predictions, const double* y, const do
     if (std::isnan(sum)) {
       const double empty =
           add_up(count, [&](Index i) { return std::isnan(predictions[i * responses]); });
-      if (!textbook && locations.rows > 1 && empty > count / 2.0) return kInfinity;
+      if (!ordinary && locations.rows > 1 && empty > count / 2.0) return kInfinity;
       const double mean = mean_response(c);
       sum = squares([=](double prediction) { return std::isnan(prediction) ? mean : prediction; });
     }

@@ -19,6 +19,8 @@ struct Observations {
 struct SortedRows {
   SortedRows(const Observations& given, const Run& run);
 
+  // Where each row came from.
+  Buffer<Index> order;
   // `y` is divided by `unit`, a power of two, so that squares cannot overflow.
   Buffer<double> x, y, weights;
   double unit = 1;
@@ -28,12 +30,12 @@ struct SortedRows {
 };
 
 // The rule of "auto" leaves out every row at the query's location, unless there are few locations,
-// and clips predictions to the range of y. The `textbook` rule leaves out one row. Under both, a
-// NaN prediction (an empty window) counts as the mean of y. On pure noise that would make the
-// narrowest windows win, so "auto" refuses a candidate that leaves most of them empty.
+// and clips predictions to the range of y. `ordinary` cross-validation leaves out one row. Under
+// both, a NaN prediction (an empty window) counts as the mean of y. On pure noise that would make
+// the narrowest windows win, so "auto" refuses a candidate that leaves most of them empty.
 class HeldOut {
  public:
-  HeldOut(const Observations& given, bool textbook, const Run& run);
+  HeldOut(const Observations& given, bool ordinary, const Run& run);
 
   // Scores are weighted mean squared errors, in squared units. Predictions are [entry][response].
   // For the `chosen` locations or, if that is null, for all.
@@ -53,7 +55,7 @@ class HeldOut {
   const SortedRows sorted;
   const Locations locations;
   const Pooled pooled;
-  const bool textbook;
+  const bool ordinary;
   int varying_columns = 0;
   // Whether whole locations are left out.
   bool by_location = true;

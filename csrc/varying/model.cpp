@@ -11,7 +11,7 @@ namespace pysmooth {
 VaryingCoefficients::Products::Products(const VaryingCoefficients& model, int count)
     : layout(model.design_.layout.dim, product_column(count - 1, count - 1, model.centres_) + 1,
              2 * model.design_.degree, 2 * model.design_.degree) {
-  const Locations& locations = model.smoother_.rule.locations;
+  const Locations& locations = model.sizer_.rule.locations;
   const RowTable& rows = model.rows_;
   const Index width = layout.columns - 1;
   means = Buffer<double>(locations.size * width, 0);
@@ -27,16 +27,16 @@ VaryingCoefficients::Products::Products(const VaryingCoefficients& model, int co
   sample.emplace(model.weights_.space, true, model.pooled_.weights, means.data(), width);
 }
 
-VaryingCoefficients::VaryingCoefficients(const Smoother& smoother, const double* values,
+VaryingCoefficients::VaryingCoefficients(const WindowSizer& sizer, const double* values,
                                          int regressors, const double* centres,
                                          const double* weights, const Index* labels)
-    : smoother_(smoother),
+    : sizer_(sizer),
       regressors_(regressors),
       centres_(centres),
-      rows_(smoother.rule.locations, values, regressors + 2, labels),
-      design_(smoother.rule.space, smoother.rule.model.degree, 0),
-      pooled_(smoother.rule.locations, weights, nullptr, 0),
-      weights_(smoother.rule.space, true, pooled_.weights, nullptr, 0) {}
+      rows_(sizer.rule.locations, values, regressors + 2, labels),
+      design_(sizer.rule.space, sizer.rule.model.degree, 0),
+      pooled_(sizer.rule.locations, weights, nullptr, 0),
+      weights_(sizer.rule.space, true, pooled_.weights, nullptr, 0) {}
 
 // Each term's sum is the leverage of an equivalent kernel that is that term alone.
 Buffer<double> VaryingCoefficients::sum_copies(const Windows& windows) const {
@@ -82,10 +82,10 @@ void VaryingCoefficients::take_rows(const Windows& windows, const Wanted& wanted
                 PYSMOOTH_DISPATCH(solve_from_rows), run);
 }
 
-void VaryingCoefficients::solve(Smoother::Where where, const double* z, const Index* left_out,
+void VaryingCoefficients::solve(Where where, const double* z, const Index* left_out,
                                 double* coefficients, double* predictions, double* leverages,
                                 Solved solved, const Run& run) const {
-  const HeldWindows windows = smoother_.windows(where, run);
+  const HeldWindows windows = sizer_.windows(where, run);
   Probes probes{z, regressors_};
   if (where.at_rows)
     probes = {rows_.values + 1, rows_.columns, rows_.starts.data(), rows_.members.data()};
@@ -97,13 +97,12 @@ void VaryingCoefficients::solve(Smoother::Where where, const double* z, const In
       leverages && weights_.space.periods.size() ? sum_copies(windows) : Buffer<double>();
   if (!left_out) sum(windows, wanted, copies.data(), solved, run);
   take_rows(windows, wanted, left_out, solved.refused, run);
-  if (where.at_rows) smoother_.rule.locations.spread(coefficients, regressors_);
+  if (where.at_rows) sizer_.rule.locations.spread(coefficients, regressors_);
 }
 
-void VaryingCoefficients::find_variances(Smoother::Where where, Solved solved,
-                                         const double* residuals, double* variances,
-                                         const Run& run) const {
-  const HeldWindows windows = smoother_.windows(where, run);
+void VaryingCoefficients::find_variances(Where where, Solved solved, const double* residuals,
+                                         double* variances, const Run& run) const {
+  const HeldWindows windows = sizer_.windows(where, run);
   const Space& space = weights_.space;
   const Index count = windows.queries.count;
   const Wanted wanted{regressors_, centres_, nullptr, variances, residuals, {}};
@@ -121,7 +120,7 @@ void VaryingCoefficients::find_variances(Smoother::Where where, Solved solved,
     sum(rest.count() < count ? rest : squared, wanted, nullptr,
         {solved.equivalents, refused.data()}, run);
   take_rows(windows, wanted, nullptr, refused.data(), run);
-  if (where.at_rows) smoother_.rule.locations.spread(variances, regressors_);
+  if (where.at_rows) sizer_.rule.locations.spread(variances, regressors_);
 }
 
 }  // namespace pysmooth

@@ -1,10 +1,10 @@
-// The compiled fit of varying coefficients, which takes its points and windows from a Smoother.
+// The compiled fit of varying coefficients, which takes its points and windows from a WindowSizer.
 // Everything given outlives it, and several threads may ask at once.
 #pragma once
 
 #include <optional>
 
-#include "models/smoother.hpp"
+#include "models/window_sizer.hpp"
 #include "varying/question.hpp"
 
 namespace pysmooth {
@@ -13,7 +13,7 @@ class VaryingCoefficients {
  public:
   // `values` is [row][weight, regressors, y], with none far above 1 in size. `weights` is its first
   // column, or null for ones. `centres` is as in Wanted, and `labels` as in RowTable.
-  VaryingCoefficients(const Smoother& smoother, const double* values, int regressors,
+  VaryingCoefficients(const WindowSizer& sizer, const double* values, int regressors,
                       const double* centres, const double* weights, const Index* labels);
 
   // What `solve` leaves for `find_variances`: VaryingOutput's equivalents, and for each query
@@ -24,11 +24,11 @@ class VaryingCoefficients {
   };
   // Writes [query][regressor]. `z` and the two results for it are as in Probes; at the rows, those
   // are the probes. `left_out` is as in Pass. It may be null, as may the equivalents.
-  void solve(Smoother::Where where, const double* z, const Index* left_out, double* coefficients,
+  void solve(Where where, const double* z, const Index* left_out, double* coefficients,
              double* predictions, double* leverages, Solved solved, const Run& run) const;
   // As in Wanted. With `residuals`, nothing need have been solved.
-  void find_variances(Smoother::Where where, Solved solved, const double* residuals,
-                      double* variances, const Run& run) const;
+  void find_variances(Where where, Solved solved, const double* residuals, double* variances,
+                      const Run& run) const;
 
  private:
   // The sums of some of the products.
@@ -47,7 +47,7 @@ class VaryingCoefficients {
   void take_rows(const Windows& windows, const Wanted& wanted, const Index* left_out,
                  const std::uint8_t* refused, const Run& run) const;
 
-  const Smoother& smoother_;
+  const WindowSizer& sizer_;
   const int regressors_;
   const double* const centres_;
   const RowTable rows_;

@@ -7,12 +7,13 @@ import numpy as np
 
 from pysmooth._base.public import exported_by
 
-# Raise this, and add a migration to `restore`, whenever a saved state changes its meaning.
+# Raise this whenever a saved state changes its meaning, and bring older ones up in `_migrate`.
 # 2 adds tables, and the codes that a classifier of many classes holds in place of indicators.
 # 3 adds periods, metrics, categories, groups and kinds of noise, whose keys older states lack.
 # 4 adds a density's correlation and adaptive steps; norms, sparse and float32 rows, a histogram's
 # edges and the sparse projection; additive models and varying coefficients; time zones.
-FORMAT_VERSION = 4
+# 5 keeps the λ of a fit by span with its window, where earlier formats have them in its columns.
+FORMAT_VERSION = 5
 
 _KINDS: dict[str, type["Frozen"]] = {}
 
@@ -48,25 +49,35 @@ class Frozen:
         """Rebuild the object, checking the state as if it were a user's input."""
         raise NotImplementedError
 
+    @classmethod
+    def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """A state of an earlier format, as the current one would have it."""
+        return state
+
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (self._kind, FORMAT_VERSION, self._state())
 
 
-@exported_by("pysmooth._frozen")
-def restore(kind: str, version: int, state: dict[str, Any]) -> Frozen:
-    """Every pickle names this function, so it must keep its name; see `pysmooth._moved`."""
+def class_of(kind: str) -> type[Frozen] | None:
     if kind not in _KINDS:
         # A kind is known once its subject has been loaded.
         package = importlib.import_module("pysmooth")
         for name in package.__all__:
             getattr(package, name)
-    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION or kind not in _KINDS:
+    return _KINDS.get(kind)
+
+
+@exported_by("pysmooth._frozen")
+def restore(kind: str, version: int, state: dict[str, Any]) -> Frozen:
+    """Every pickle names this function, so it must keep its name; see `pysmooth._moved`."""
+    cls = class_of(kind)
+    if not isinstance(version, int) or not 1 <= version <= FORMAT_VERSION or cls is None:
         raise ValueError(
             f"this pickle holds a {kind!r} in format {version!r}, and this pysmooth reads formats "
             f"up to {FORMAT_VERSION}; upgrade pysmooth"
         )
     try:
-        return _KINDS[kind]._from_state(state)
+        return cls._from_state(state if version == FORMAT_VERSION else cls._migrate(state, version))
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
         raise ValueError(f"this pickled {kind} is damaged: {error!r}") from error
 

@@ -48,6 +48,14 @@ class Settings(NamedTuple):
             # The clock keeps running through a long candidate.
             yield make_run(self.workers, lambda _: bar.update(0)), bar.update
 
+    def state(self) -> dict[str, Any]:
+        return {"workers": self.workers, "progress": self.progress}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Settings":
+        """A fit that shows progress still opens where tqdm is not installed."""
+        return cls(check_workers(state["workers"]), bool(state["progress"]))
+
     def each(self, groups: list[int], label: str) -> Iterable[int]:
         """For a loop over groups."""
         return _bar(label, iterable=groups, unit=" groups") if self.progress else groups

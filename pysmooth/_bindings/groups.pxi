@@ -34,11 +34,11 @@ cdef class GroupSmoothers:
             GroupModel(model, iterations, by_span), integers(min_neighbors), floats(sizes),
         ))
 
-    def search(self, bint textbook, suspects, Run run not None):
+    def search(self, bint ordinary, suspects, Run run not None):
         cdef vector[Searched] searches
         cdef uint8_t* flags = octets(suspects)
         with nogil:
-            searches = self.core.get().search(textbook, flags, run.core)
+            searches = self.core.get().search(ordinary, flags, run.core)
         starts = np.zeros(searches.size() + 1, INTEGER)
         cdef int64_t* start = integers(starts)
         cdef size_t group, i

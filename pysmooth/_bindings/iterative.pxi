@@ -14,18 +14,18 @@ cdef extern from "iterative/models.hpp" nogil:
     cdef struct QuantileError "pysmooth::QuantileError":
         double share
 
-    ctypedef const CoreSmoother* Outcome "const pysmooth::Smoother*"
+    ctypedef const CoreWindowSizer* Outcome "const pysmooth::WindowSizer*"
 
     cdef cppclass CoreLocalLikelihood "pysmooth::LocalLikelihood":
         CoreLocalLikelihood(
-            const CoreSmoother&, Family, const double*, int, const int64_t*, vector[Outcome]
+            const CoreWindowSizer&, Family, const double*, int, const int64_t*, vector[Outcome]
         ) except +
         int64_t width(Extra)
         void evaluate(const Question&, Extra, double*, const CoreRun&) except +
 
     cdef cppclass CoreLocalQuantile "pysmooth::LocalQuantile":
         CoreLocalQuantile(
-            const CoreSmoother&, const double*, const double*, const int64_t*
+            const CoreWindowSizer&, const double*, const double*, const int64_t*
         ) except +
         void evaluate(
             const Question&, const double*, int64_t, double*, QuantileError*, double,
@@ -43,13 +43,13 @@ cdef extern from "iterative/models.hpp" nogil:
 
 cdef class LocalLikelihood:
     cdef unique_ptr[CoreLocalLikelihood] core
-    cdef Smoother smoother
+    cdef WindowSizer sizer
     cdef object held
 
-    def __init__(self, Smoother smoother not None, int family, values, labels, tuple outcomes):
-        self.smoother, self.held = smoother, (values, labels, outcomes)
+    def __init__(self, WindowSizer sizer not None, int family, values, labels, tuple outcomes):
+        self.sizer, self.held = sizer, (values, labels, outcomes)
         cdef vector[Outcome] others
-        cdef Smoother outcome
+        cdef WindowSizer outcome
         for outcome in outcomes:
             others.push_back(outcome.core.get())
         cdef const double* first_value = floats(values)
@@ -57,11 +57,11 @@ cdef class LocalLikelihood:
         cdef int columns = values.shape[1]
         with nogil:
             self.core.reset(new CoreLocalLikelihood(
-                smoother.core.get()[0], <Family>family, first_value, columns, first_label, others
+                sizer.core.get()[0], <Family>family, first_value, columns, first_label, others
             ))
 
     def evaluate(self, at, int degree, int extra, Run run not None, left_out=None):
-        cdef Where where = self.smoother.where(at)
+        cdef Where where = self.sizer.where(at)
         results = empty_floats((where.count, self.core.get().width(<Extra>extra)))
         degrees = empty(where.count, SMALL_INTEGER)
         cdef Question question = Question(
@@ -75,21 +75,21 @@ cdef class LocalLikelihood:
 
 cdef class LocalQuantile:
     cdef unique_ptr[CoreLocalQuantile] core
-    cdef Smoother smoother
+    cdef WindowSizer sizer
     cdef object held
 
-    def __init__(self, Smoother smoother not None, values, weights, labels):
-        self.smoother, self.held = smoother, (values, weights, labels)
+    def __init__(self, WindowSizer sizer not None, values, weights, labels):
+        self.sizer, self.held = sizer, (values, weights, labels)
         cdef const double* first_value = floats(values)
         cdef const double* first_weight = floats(weights)
         cdef const int64_t* first_label = integers(labels)
         with nogil:
             self.core.reset(new CoreLocalQuantile(
-                smoother.core.get()[0], first_value, first_weight, first_label
+                sizer.core.get()[0], first_value, first_weight, first_label
             ))
 
     def evaluate(self, at, int degree, levels, Run run not None, left_out=None, critical=None):
-        cdef Where where = self.smoother.where(at)
+        cdef Where where = self.sizer.where(at)
         cdef int64_t count = len(levels), fields = sizeof(QuantileError) // sizeof(double)
         cdef double steps = critical or 0
         results, degrees = empty((where.count, count)), empty(where.count, SMALL_INTEGER)

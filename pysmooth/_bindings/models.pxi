@@ -25,12 +25,18 @@ cdef extern from "models/smoother.hpp" nogil:
         bint ran_dry
         int64_t most_empty
 
-    cdef struct Where "pysmooth::Smoother::Where":
+    cdef struct Where "pysmooth::Where":
         bint at_rows
         const double* at
         int64_t count
 
-    cdef cppclass CoreSmoother "pysmooth::Smoother":
+    cdef cppclass CoreWindowSizer "pysmooth::WindowSizer":
+        CoreWindowSizer(
+            const CoreLocations&, const CoreSpace&, Model, WindowSize, const double*
+        ) except +
+        HeldWindows windows(Where, const CoreRun&) except +
+
+    cdef cppclass CoreSmoother "pysmooth::Smoother"(CoreWindowSizer):
         CoreSmoother(
             const CoreLocations&, const CoreSpace&, Model, WindowSize, const double*, const double*,
             int, int, const CoreRun&,
@@ -38,7 +44,6 @@ cdef extern from "models/smoother.hpp" nogil:
         void evaluate(Where, int, double*, int8_t*, const CoreRun&) except +
         void leverages(Where, const RobustPasses*, double*, const CoreRun&) except +
         const RobustPasses& passes(int)
-        HeldWindows windows(Where, const CoreRun&) except +
 
 cdef extern from "models/leave_out.hpp" nogil:
     cdef enum Unit "pysmooth::LeaveOut::Unit":
@@ -83,69 +88,40 @@ cdef extern from "models/summary.hpp" nogil:
     ) except +
 
 
-cdef Model as_model(model, Locations locations) except *:
-    (power, exponent), degree, min_neighbors, limit_leverage = model
-    min_neighbors = min(min_neighbors, <object>locations.core.rows)
-    return Model(Kernel(power, exponent), degree, min_neighbors, limit_leverage)
+cdef Model as_model(window, Locations locations) except *:
+    power, exponent = window.kernel
+    min_neighbors = min(window.min_neighbors, <object>locations.core.rows)
+    return Model(Kernel(power, exponent), window.degree, min_neighbors, window.limit_leverage)
 
 
-cdef class Smoother:
-    cdef unique_ptr[CoreSmoother] core
+cdef WindowSize as_size(window) except *:
+    cdef WindowSize size
+    if window.span is not None:
+        size.kind, size.span = SPAN, window.span
+    elif window.local is not None:
+        size.kind, size.borders, size.lengths = STEPS, window.local.borders, window.local.steps
+    return size
+
+
+cdef class WindowSizer:
+    cdef unique_ptr[CoreWindowSizer] core
     cdef readonly Locations locations
     cdef readonly Space space
-    cdef readonly object model
-    cdef object weights, y
-    cdef int responses
+    cdef readonly object window
+    cdef object weights
 
-    def __init__(
-        self, Locations locations not None, Space space not None, model, weights, y,
-        Run run not None, int iterations=0, span=None, steps=None,
-    ):
-        self.locations, self.space, self.model = locations, space, model
-        self.weights, self.y, self.responses = weights, y, y.shape[1]
-        cdef WindowSize size
-        if span is not None:
-            size.kind, size.span = SPAN, span
-        elif steps is not None:
-            size.kind, size.borders, size.lengths = STEPS, steps[0], steps[1]
-        cdef Model core_model = as_model(model, locations)
+    def __init__(self, Locations locations not None, Space space not None, window, weights):
+        self.locations, self.space, self.window, self.weights = locations, space, window, weights
+        cdef Model model = as_model(window, locations)
+        cdef WindowSize size = as_size(window)
         cdef const double* first_weight = floats(weights)
-        cdef const double* first_y = floats(y)
         with nogil:
-            self.core.reset(new CoreSmoother(
-                locations.core[0], space.core[0], core_model, size, first_weight, first_y,
-                self.responses, iterations, run.core,
-            ))
+            self.core.reset(
+                new CoreWindowSizer(locations.core[0], space.core[0], model, size, first_weight)
+            )
 
     cdef Where where(self, at) except *:
         return Where(at is None, floats(at), self.locations.core.rows if at is None else len(at))
-
-    def evaluate(self, at, int order, Run run not None):
-        cdef Where where = self.where(at)
-        values = empty_floats((where.count, self.responses) + (self.space.core.dim,) * order)
-        degrees = empty(where.count, SMALL_INTEGER)
-        cdef double* out = floats(values)
-        cdef int8_t* out_degrees = <int8_t*>octets(degrees)
-        with nogil:
-            self.core.get().evaluate(where, order, out, out_degrees, run.core)
-        return values, degrees
-
-    def leverages(self, at, Run run not None, response=None):
-        cdef Where where = self.where(at)
-        cdef const RobustPasses* passes = NULL
-        if response is not None:
-            passes = &self.core.get().passes(response)
-        leverages = empty(where.count)
-        cdef double* out = floats(leverages)
-        with nogil:
-            self.core.get().leverages(where, passes, out, run.core)
-        return leverages
-
-    def passes(self, int response):
-        cdef const RobustPasses* passes = &self.core.get().passes(response)
-        cdef int done = passes.passes()
-        weights = borrow(self, passes.weights(done), self.locations.core.rows, FLOAT)
-        return done, weights, passes.ran_dry, passes.most_empty
 
     def windows(self, at, Run run not None):
         cdef Where where = self.where(at)
@@ -155,7 +131,58 @@ cdef class Smoother:
         radii = borrow(self, windows.squared_radii, windows.queries.count, FLOAT)
         radii = radii if radii is None or at is None else radii.copy()
         sized = windows.squared_radius, radii, <int>windows.sizing
-        return self.model.kernel, self.space.place(at), *sized, None, None, self.space.codes_of(at)
+        return self.window.kernel, self.space.place(at), *sized, None, None, self.space.codes_of(at)
+
+
+cdef class Smoother(WindowSizer):
+    # The object that `core` owns.
+    cdef CoreSmoother* fit
+    cdef object y
+    cdef int responses
+
+    def __init__(
+        self, Locations locations not None, Space space not None, window, weights, y,
+        Run run not None, int iterations=0,
+    ):
+        self.locations, self.space, self.window = locations, space, window
+        self.weights, self.y, self.responses = weights, y, y.shape[1]
+        cdef Model model = as_model(window, locations)
+        cdef WindowSize size = as_size(window)
+        cdef const double* first_weight = floats(weights)
+        cdef const double* first_y = floats(y)
+        with nogil:
+            self.fit = new CoreSmoother(
+                locations.core[0], space.core[0], model, size, first_weight, first_y,
+                self.responses, iterations, run.core,
+            )
+            self.core.reset(self.fit)
+
+    def evaluate(self, at, int order, Run run not None):
+        cdef Where where = self.where(at)
+        values = empty_floats((where.count, self.responses) + (self.space.core.dim,) * order)
+        degrees = empty(where.count, SMALL_INTEGER)
+        cdef double* out = floats(values)
+        cdef int8_t* out_degrees = <int8_t*>octets(degrees)
+        with nogil:
+            self.fit.evaluate(where, order, out, out_degrees, run.core)
+        return values, degrees
+
+    def leverages(self, at, Run run not None, response=None):
+        cdef Where where = self.where(at)
+        cdef const RobustPasses* passes = NULL
+        if response is not None:
+            passes = &self.fit.passes(response)
+        leverages = empty(where.count)
+        cdef double* out = floats(leverages)
+        with nogil:
+            self.fit.leverages(where, passes, out, run.core)
+        return leverages
+
+    def passes(self, int response):
+        cdef const RobustPasses* passes = &self.fit.passes(response)
+        cdef int done = passes.passes()
+        weights = borrow(self, passes.weights(done), self.locations.core.rows, FLOAT)
+        return done, weights, passes.ran_dry, passes.most_empty
 
 
 cdef class LeaveOut:
@@ -163,42 +190,34 @@ cdef class LeaveOut:
     cdef object held
     cdef int64_t size
     cdef int responses
-    cdef Unit unit
+    cdef bint by_span
 
     def __init__(
-        self, Locations locations not None, Space space not None, model, weights, y,
+        self, Locations locations not None, Space space not None, window, weights, y,
         Run run not None, *, bint by_location, double least, double least_response,
     ):
         self.held, self.size, self.responses = (locations, space, weights, y), len(y), y.shape[1]
-        self.unit = LOCATION if by_location else ROW
-        cdef Model core_model = as_model(model, locations)
+        self.by_span = window.span is not None
+        cdef Unit unit = LOCATION if by_location else ROW
+        cdef Model core_model = as_model(window, locations)
         cdef const double* first_weight = floats(weights)
         cdef const double* first_y = floats(y)
         with nogil:
             self.core.reset(new CoreLeaveOut(
                 locations.core[0], space.core[0], core_model, first_weight, first_y, self.responses,
-                self.unit, least, least_response, run.core,
+                unit, least, least_response, run.core,
             ))
 
-    cdef tuple solve(self, bint by_span, double size, chosen, Run run):
+    def predict(self, double size, chosen, Run run not None):
         count = self.size if chosen is None else len(chosen)
         predictions = empty_floats((count, self.responses))
-        leverages = empty(count) if self.unit == ROW else None
-        cdef Results results = Results(
-            integers(chosen), count, floats(predictions), floats(leverages)
-        )
+        cdef Results results = Results(integers(chosen), count, floats(predictions), NULL)
         with nogil:
-            if by_span:
+            if self.by_span:
                 self.core.get().at_span(size, results, run.core)
             else:
                 self.core.get().at_radius(size, results, run.core)
-        return predictions, leverages
-
-    def at_radius(self, double squared_radius, chosen, Run run not None):
-        return self.solve(False, squared_radius, chosen, run)
-
-    def at_span(self, double span, chosen, Run run not None):
-        return self.solve(True, span, chosen, run)
+        return predictions
 
 
 cdef Summary as_summary(arrays, int degree, geometry=None) except *:

@@ -23,6 +23,9 @@ cdef extern from "runtime/dispatch.hpp" nogil:
     int core_active_instruction_set "pysmooth::active_instruction_set"()
     void core_use_instruction_set "pysmooth::use_instruction_set"(int) except +
 
+cdef extern from "runtime/exit.hpp":
+    void park_ended_threads "pysmooth::park_ended_threads"()
+
 cdef extern from "runtime/exp.hpp" nogil:
     void vector_exp2 "pysmooth::vector_exp2"(double*, int64_t)
 
@@ -37,6 +40,7 @@ cdef atomic[int] polling, exiting
 def stop_polling():
     """Returns whether they have all ended. One may be stuck on a progress bar's lock."""
     exiting.store(1)
+    park_ended_threads()
     deadline = time.monotonic() + 2
     while polling.load() > 0 and time.monotonic() < deadline:
         time.sleep(0.001)

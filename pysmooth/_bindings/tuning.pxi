@@ -43,6 +43,7 @@ cdef extern from "tuning/held_out.hpp" nogil:
         int dim, responses
 
     cdef cppclass SortedRows "pysmooth::SortedRows":
+        Buffer[int64_t] order
         Buffer[double] x, y, weights
         double unit
 
@@ -53,7 +54,6 @@ cdef extern from "tuning/held_out.hpp" nogil:
         CoreHeldOut(const Observations&, bint, const CoreRun&) except +
         double score_locations(const double*, const int64_t*, int64_t) except +
         double score_rows(const double*) except +
-        double score_kept_in(const double*, const double*) except +
         LengthRange length_range(int, const CoreRun&) except +
         SortedRows sorted
         CoreLocations locations
@@ -61,6 +61,13 @@ cdef extern from "tuning/held_out.hpp" nogil:
         int varying_columns
         bint by_location
         double typical_response
+
+cdef extern from "models/squared_error.hpp" nogil:
+    cdef cppclass CoreSquaredError "pysmooth::SquaredError":
+        CoreSquaredError(
+            const CoreHeldOut&, const CoreSpace&, Model, bint, bint, double, const CoreRun&
+        ) except +
+        double score(double, const int64_t*, int64_t, const CoreRun&) except +
 
 CONVERGED, FEW_LOCATIONS = CORE_CONVERGED, CORE_FEW_LOCATIONS
 
@@ -129,12 +136,18 @@ cdef class BorrowedLocations(Locations):
 cdef class HeldOut:
     cdef unique_ptr[CoreHeldOut] core
     cdef int responses
+    cdef readonly double unit, typical_response
+    cdef readonly int varying_columns
+    cdef readonly bint by_location
 
-    def __cinit__(self, x, y, weights, Run run not None, bint textbook):
+    def __cinit__(self, x, y, weights, Run run not None, bint ordinary):
         cdef Observations given = as_observations(x, y, weights)
         self.responses = given.responses
         with nogil:
-            self.core.reset(new CoreHeldOut(given, textbook, run.core))
+            self.core.reset(new CoreHeldOut(given, ordinary, run.core))
+        cdef CoreHeldOut* core = self.core.get()
+        self.unit, self.typical_response = core.sorted.unit, core.typical_response
+        self.varying_columns, self.by_location = core.varying_columns, core.by_location
 
     cdef tuple weights_and_y(self, const double* weights, const double* y, int64_t count):
         cdef int width = self.responses
@@ -157,9 +170,9 @@ cdef class HeldOut:
         cdef CoreHeldOut* core = self.core.get()
         return self.weights_and_y(core.pooled.weights, core.pooled.y, core.locations.size)
 
-    def rule(self):
+    def order(self):
         cdef CoreHeldOut* core = self.core.get()
-        return core.sorted.unit, core.varying_columns, core.by_location, core.typical_response
+        return borrow(self, core.sorted.order.data(), core.locations.rows, INTEGER)
 
     cdef const double* entries(self, values, int64_t count) except? NULL:
         if values.shape != (count, self.responses):
@@ -182,16 +195,33 @@ cdef class HeldOut:
             score = self.core.get().score_rows(first)
         return score
 
-    def score_kept_in(self, fitted, leverages):
-        cdef const double* first = self.entries(fitted, self.core.get().locations.size)
-        cdef const double* first_leverage = floats(leverages)
-        cdef double score
-        with nogil:
-            score = self.core.get().score_kept_in(first, first_leverage)
-        return score
-
     def length_range(self, int column, Run run not None):
         cdef LengthRange lengths
         with nogil:
             lengths = self.core.get().length_range(column, run.core)
         return lengths.low, lengths.spread, lengths.high
+
+
+cdef class SquaredError:
+    cdef unique_ptr[CoreSquaredError] core
+    cdef object held
+
+    def __cinit__(
+        self, HeldOut data not None, Space space not None, window, bint by_location, double least,
+        Run run not None,
+    ):
+        self.held = data, space
+        cdef Model model = as_model(window, data.locations())
+        cdef bint by_span = window.span is not None
+        with nogil:
+            self.core.reset(new CoreSquaredError(
+                data.core.get()[0], space.core[0], model, by_span, by_location, least, run.core
+            ))
+
+    def score(self, double size, chosen, Run run not None):
+        cdef const int64_t* first = integers(chosen)
+        cdef int64_t count = 0 if chosen is None else len(chosen)
+        cdef double score
+        with nogil:
+            score = self.core.get().score(size, first, count, run.core)
+        return score

@@ -5,7 +5,7 @@ cdef extern from "varying/model.hpp" nogil:
 
     cdef cppclass CoreVaryingCoefficients "pysmooth::VaryingCoefficients":
         CoreVaryingCoefficients(
-            const CoreSmoother&, const double*, int, const double*, const double*, const int64_t*
+            const CoreWindowSizer&, const double*, int, const double*, const double*, const int64_t*
         ) except +
         void solve(
             Where, const double*, const int64_t*, double*, double*, double*, Solved, const CoreRun&
@@ -15,17 +15,17 @@ cdef extern from "varying/model.hpp" nogil:
 
 cdef class VaryingCoefficients:
     cdef unique_ptr[CoreVaryingCoefficients] core
-    cdef Smoother smoother
+    cdef WindowSizer sizer
     cdef object held
     cdef int regressors
     cdef readonly int64_t equivalent_width
 
-    def __init__(self, Smoother smoother not None, values, centres, weights, labels):
-        self.smoother, self.held = smoother, (values, centres, weights, labels)
+    def __init__(self, WindowSizer sizer not None, values, centres, weights, labels):
+        self.sizer, self.held = sizer, (values, centres, weights, labels)
         self.regressors = values.shape[1] - 2
-        degree = smoother.model[1]
+        degree = sizer.window.degree
         self.equivalent_width = (
-            self.regressors * self.regressors * comb(smoother.space.core.dim + degree, degree)
+            self.regressors * self.regressors * comb(sizer.space.core.dim + degree, degree)
         )
         cdef const double* first_value = floats(values)
         cdef const double* first_centre = floats(centres)
@@ -33,12 +33,12 @@ cdef class VaryingCoefficients:
         cdef const int64_t* first_label = integers(labels)
         with nogil:
             self.core.reset(new CoreVaryingCoefficients(
-                smoother.core.get()[0], first_value, self.regressors, first_centre, first_weight,
+                sizer.core.get()[0], first_value, self.regressors, first_centre, first_weight,
                 first_label,
             ))
 
     def solve(self, at, Run run not None, *, z=None, left_out=None, bint keep=False):
-        cdef Where where = self.smoother.where(at)
+        cdef Where where = self.sizer.where(at)
         coefficients = empty_floats((where.count, self.regressors))
         predictions = empty(where.count) if at is None or z is not None else None
         leverages = empty(where.count) if at is None else None
@@ -57,7 +57,7 @@ cdef class VaryingCoefficients:
         return coefficients, predictions, leverages, (equivalents, refused) if keep else None
 
     def variances(self, at, Run run not None, *, kept=(None, None), residuals=None):
-        cdef Where where = self.smoother.where(at)
+        cdef Where where = self.sizer.where(at)
         variances = empty_floats((where.count, self.regressors))
         cdef Solved solved = Solved(floats(kept[0]), octets(kept[1]))
         cdef const double* first_residual = floats(residuals)

@@ -9,7 +9,6 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._classification.classes import class_shares
 from pysmooth._core import Locations, Sample
-from pysmooth._data.dataset import Dataset
 from pysmooth._data.lengths import (
     read_bandwidth,
     read_selector,
@@ -17,58 +16,50 @@ from pysmooth._data.lengths import (
     show_bandwidth,
     showable_bandwidth,
 )
+from pysmooth._data.rows import Rows
+from pysmooth._data.tables import Table
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.correlation import shadow
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
 from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_kernel
-from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._engine.space import make_space, varying_columns
-from pysmooth._engine.sums import Windows
-from pysmooth._local.smoother import Model
-from pysmooth._regression.polynomial.cross_validation import choose_bandwidth
-from pysmooth._tuning.held_out import HeldOut
+from pysmooth._noise.noise import AUTOMATIC
+from pysmooth._select.choose import choose
+from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.kernels import KERNELS, check_kernel
+from pysmooth._windows.space import make_space, varying_columns
+from pysmooth._windows.sums import Windows
+from pysmooth._windows.window import Window
 
 # In one pass the classes share a scale, and a sum far below the largest is lost. That matters only
 # if a class can be favoured by more than this factor, so then each class gets a pass of its own.
 _MOST_FAVOUR = 1e3
 
 
-def _telling_columns(dataset: Dataset) -> Integers:
+def _telling_columns(rows: Rows) -> Integers:
     """A constant column says nothing of the classes, unless it is half of a place."""
-    columns, geometry = varying_columns(dataset.x), dataset.layout.geometry
+    columns, geometry = varying_columns(rows.x), rows.layout.geometry
     if geometry is not None and np.isin(geometry.sphere, columns).any():
         return np.union1d(columns, geometry.sphere)
     return columns
 
 
-def _select(
-    selector: str, given: Floats, dataset: Dataset, kernel: str, settings: Settings
-) -> Floats:
+def _select(selector: str, given: Floats, rows: Rows, kernel: str, settings: Settings) -> Floats:
     """The bandwidth along a constant column is never used."""
-    lengths, columns = np.where(np.isnan(given), 1, given), _telling_columns(dataset)
+    lengths, columns = np.where(np.isnan(given), 1, given), _telling_columns(rows)
     if not np.isnan(given := given[columns]).any():
         return lengths
-    x, weights, layout = (
-        dataset.x.take(columns, axis=1),
-        dataset.weights,
-        dataset.layout.some(columns.tolist()),
-    )
+    table, layout = rows.table, rows.layout.some(columns.tolist())
+    telling = rows.replaced(Table(table.values.take(columns, axis=1), layout, table.missing))
     if selector in ("auto", "cv"):
         # At a shared bandwidth, Bayes' rule gives the kernel average of the indicators.
-        assert dataset.y is not None
-        with settings.searching("choosing the bandwidth") as (run, tick):
-            data = HeldOut(
-                x, dataset.y, weights, run, textbook=selector == "cv", geometry=layout.geometry
-            )
-            lengths[columns] = choose_bandwidth(
-                data, Model(KERNELS[kernel], 0, 0), run, tick, given=given
-            )[0]
+        window = Window(KERNELS[kernel], 0, 0, given, selector=selector)
+        lengths[columns] = choose(window, telling, AUTOMATIC, SquaredError(0), settings)[0].lengths
     else:
-        lines = Lines(x, weights, layout)
+        lines = Lines(telling.x, rows.weights, layout)
         lengths[columns] = select_kernel(selector, lines, KERNELS[kernel], settings).lengths
-    return showable_bandwidth(lengths, dataset.layout)
+    return showable_bandwidth(lengths, rows.layout)
 
 
 class ClassDensities:
@@ -78,24 +69,23 @@ class ClassDensities:
 
     def __init__(
         self,
-        dataset: Dataset,
+        rows: Rows,
         settings: Settings,
         priors: Floats | None,
         kernel: str,
         bandwidth: Floats,
         box: Box | None,
     ) -> None:
-        assert dataset.y is not None
-        self._dataset, self._kernel, self._bandwidth, self._box = dataset, kernel, bandwidth, box
-        self._columns = columns = _telling_columns(dataset)
-        shares = class_shares(dataset)
+        self._rows, self._kernel, self._bandwidth, self._box = rows, kernel, bandwidth, box
+        self._columns = columns = _telling_columns(rows)
+        shares = class_shares(rows)
         self._log_shares = np.log(shares)
         self._mixtures: list[Mixture] = []
         if len(columns) == 0:
             return
-        self._x = x = dataset.x.take(columns, axis=1)
-        lengths, weights = shadow(self._bandwidth, columns), dataset.weights
-        layout = dataset.layout.some(columns.tolist())
+        self._x = x = rows.x.take(columns, axis=1)
+        lengths, weights = shadow(self._bandwidth, columns), rows.weights
+        layout = rows.layout.some(columns.tolist())
         geometry, self._levels = layout.geometry, Levels(x, layout)
         box = box and box.only(columns)
         favour = np.ones(1) if priors is None else priors / priors.max() / shares
@@ -104,17 +94,21 @@ class ClassDensities:
                 self._locations = Locations(x, run)
                 space = make_space(self._locations.x, lengths, KERNELS[kernel], geometry)
                 weights = self._levels.normalised(x, weights, lengths)
-                self._sample = Sample(space, *self._locations.pool(weights, dataset.y))
+                self._sample = Sample(space, *self._locations.pool(weights, rows.y))
                 return
-            for rows in dataset.y.T > 0:
-                own = None if weights is None else weights[rows]
+            for members in rows.y.T > 0:
+                own = None if weights is None else weights[members]
                 parts = KERNELS[kernel], lengths, box, run, geometry, self._levels
-                self._mixtures.append(Mixture(x[rows], own, *parts))
+                self._mixtures.append(Mixture(x[members], own, *parts))
+
+    @property
+    def window(self) -> Window:
+        return Window(KERNELS[self._kernel], 0, 0, self._bandwidth)
 
     def logs(self, at: Floats | None, run: _core.Run) -> Floats:
         """(m, classes) log densities, short of a constant that the classes share."""
         if len(self._columns) == 0:
-            return np.zeros((len(self._dataset.x if at is None else at), len(self._log_shares)))
+            return np.zeros((len(self._rows.x if at is None else at), len(self._log_shares)))
         points = self._x if at is None else at.take(self._columns, axis=1)
         if self._mixtures:
             return np.column_stack([mixture.logpdf(points, run) for mixture in self._mixtures])
@@ -130,7 +124,7 @@ class ClassDensities:
         return self._locations.by_row(logs) if at is None else logs
 
     def _parameters(self) -> dict[str, Any]:
-        bandwidth = show_bandwidth(self._bandwidth, self._dataset.layout)
+        bandwidth = show_bandwidth(self._bandwidth, self._rows.layout)
         return {"kernel": self._kernel, "bandwidth": bandwidth}
 
     def _state(self) -> dict[str, Any]:
@@ -139,16 +133,16 @@ class ClassDensities:
 
     @classmethod
     def from_state(
-        cls, dataset: Dataset, settings: Settings, priors: Floats | None, state: dict[str, Any]
+        cls, rows: Rows, settings: Settings, priors: Floats | None, state: dict[str, Any]
     ) -> Self:
-        stored = dataset.layout.as_stored
-        kernel, box = check_kernel(state["kernel"]), read_bounds(state["bounds"], stored, dataset.x)
+        stored = rows.layout.as_stored
+        kernel, box = check_kernel(state["kernel"]), read_bounds(state["bounds"], stored, rows.x)
         bandwidth = read_bandwidth(state["bandwidth"], stored)
-        return cls(dataset, settings, priors, kernel, bandwidth, box)
+        return cls(rows, settings, priors, kernel, bandwidth, box)
 
 
 def fit_class_densities(
-    dataset: Dataset,
+    rows: Rows,
     settings: Settings,
     priors: Floats | None,
     *,
@@ -157,9 +151,9 @@ def fit_class_densities(
     bounds: Data,
 ) -> ClassDensities:
     """The last three are the user's options for `kernel_density`."""
-    kernel, box = check_kernel(kernel), read_bounds(bounds, dataset.layout, dataset.x)
-    selector, lengths = read_selector(bandwidth, dataset.layout, DENSITY_SELECTORS)
-    require_finite(lengths, dataset.layout)
+    kernel, box = check_kernel(kernel), read_bounds(bounds, rows.layout, rows.x)
+    selector, lengths = read_selector(bandwidth, rows.layout, DENSITY_SELECTORS)
+    require_finite(lengths, rows.layout)
     if selector is not None:
-        lengths = _select(selector, lengths, dataset, kernel, settings)
-    return ClassDensities(dataset, settings, priors, kernel, lengths, box)
+        lengths = _select(selector, lengths, rows, kernel, settings)
+    return ClassDensities(rows, settings, priors, kernel, lengths, box)

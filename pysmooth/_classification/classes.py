@@ -8,37 +8,31 @@ from numpy.typing import NDArray
 from pysmooth._base.arguments import describe
 from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import OMIT_ADVICE, Dataset, check_same_rows, read_dataset
 from pysmooth._data.frames import as_mapping
-from pysmooth._data.geometry.description import Description
 from pysmooth._data.labels import encode_labels
-from pysmooth._data.pairing import check_paired
+from pysmooth._data.reader import check_same_rows, require_labels
+from pysmooth._data.rows import Rows
 from pysmooth._data.tables import read_numbers
 
 
-def read_labelled(
-    x: Data,
-    labels: Data,
-    weights: Data,
-    nan_policy: Any,
-    most_indicators: float,
-    description: Description,
-) -> tuple[Dataset, NDArray[Any]]:
-    """Data whose responses are the indicators of the classes, and the classes.
+def with_classes(
+    unlabelled: Rows, labels: Data, nan_policy: Any, most_indicators: float
+) -> tuple[Rows, NDArray[Any]]:
+    """The rows with the indicators of the classes for their responses, and the classes.
 
     Beyond `most_indicators` classes, the one response is each row's code: its class's place among
     them. A label that only deleted rows have is no class.
     """
-    unlabelled = read_dataset(x, None, weights, nan_policy, description)
     classes, codes = encode_labels(labels)
-    check_paired(x=x, labels=labels, weights=weights)
     check_same_rows(len(unlabelled.table.values), len(codes), "labels")
     missing = codes < 0
-    if nan_policy == "raise" and missing.any():
-        raise ValueError(
-            f"labels is missing in {missing.sum()} of its rows (the first is row "
-            f"{missing.argmax()}); {OMIT_ADVICE}"
-        )
+    if nan_policy == "raise":
+        require_labels(missing, "labels")
+
+    def labelled(values: Floats) -> tuple[Rows, NDArray[Any]]:
+        responses = read_numbers(values, "labels", copy=False)
+        return Rows(unlabelled.table, responses, unlabelled.extras, of_classes=True), classes[used]
+
     counted = ~missing if unlabelled.kept is None else ~missing & unlabelled.kept
     used = np.flatnonzero(np.bincount(codes[counted]))
     if len(used) < 2:
@@ -46,8 +40,7 @@ def read_labelled(
         among = "" if counted.all() else " among the complete rows with weight"
         raise ValueError(f"labels must hold two classes or more; got {found}{among}")
     if len(used) > most_indicators:
-        places = np.where(counted, used.searchsorted(codes), np.nan)
-        return unlabelled.labelled(read_numbers(places, "labels", copy=False)), classes[used]
+        return labelled(np.where(counted, used.searchsorted(codes), np.nan))
     # A search holds about six arrays of this shape at once.
     require_memory(
         6 * 8 * len(codes) * len(used),
@@ -56,19 +49,18 @@ def read_labelled(
     )
     indicators = (codes[:, None] == used).astype(np.float64)
     indicators[~counted] = np.nan
-    return unlabelled.labelled(read_numbers(indicators, "labels", copy=False)), classes[used]
+    return labelled(indicators)
 
 
-def class_codes(dataset: Dataset) -> Integers:
+def class_codes(rows: Rows) -> Integers:
     """The class of each row that counts. Indicators have two columns or more, and codes one."""
-    assert dataset.y is not None
-    codes = dataset.y[:, 0] if dataset.y.shape[1] == 1 else dataset.y.argmax(axis=1)
+    codes = rows.y[:, 0] if rows.y.shape[1] == 1 else rows.y.argmax(axis=1)
     return np.asarray(codes, dtype=np.int64)
 
 
-def class_shares(dataset: Dataset) -> Floats:
+def class_shares(rows: Rows) -> Floats:
     """Each class's share of the weight."""
-    totals = np.bincount(class_codes(dataset), dataset.weights)
+    totals = np.bincount(class_codes(rows), rows.weights)
     return np.asarray(totals / totals.sum())
 
 

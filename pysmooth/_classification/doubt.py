@@ -10,12 +10,10 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Flags, Floats
-from pysmooth._data.dataset import Dataset
-from pysmooth._engine.kernels import KERNELS
-from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import make_space
-from pysmooth._local.smoother import Model
-from pysmooth._tuning.held_out import HeldOut
+from pysmooth._data.order import spread_evenly
+from pysmooth._data.rows import Rows
+from pysmooth._select.held_out import HeldOut
+from pysmooth._windows.window import Window
 
 # About so many locations are predicted from all the others.
 _SCORED = 4000
@@ -31,21 +29,19 @@ def with_doubt(scores: Floats, doubt: float, possible: Flags) -> Floats:
         return np.asarray((1 - doubt) * scores + even)
 
 
-def find_doubt(
-    dataset: Dataset, settings: Settings, kernel: str, bandwidth: Floats, min_neighbors: int = 0
-) -> float:
+def find_doubt(rows: Rows, settings: Settings, window: Window) -> float:
     """That with the least held-out log loss, if one more row than was seen had a wrong label."""
     with settings.running("calibrating") as run:
-        data = HeldOut.of(dataset, run, textbook=False)
+        data = HeldOut(rows, run)
         if not data.by_location or len(data.locations) < 2:
             return 0.0
-        model, (weights, shares) = Model(KERNELS[kernel], 0, min_neighbors), data.pooled
-        space = make_space(data.locations.x, bandwidth, model.kernel, data.geometry)
+        weights, shares = data.pooled
+        space = window.space(data.locations.x, data.geometry)
         chosen = np.flatnonzero(spread_evenly(len(shares), _SCORED / len(shares)))
         left_out = _core.LeaveOut(
             data.locations,
             space,
-            model,
+            window,
             weights,
             shares,
             run,
@@ -53,12 +49,12 @@ def find_doubt(
             least=0,
             least_response=1,
         )
-        predicted = left_out.at_radius(space.squared_radius, chosen, run)[0]
-    rows, classes = data.y.shape
+        predicted = left_out.predict(space.squared_radius, chosen, run)
+    total, classes = data.y.shape
     # Each chosen location's rows of each class, with weights of mean 1.
     counts = shares[chosen]
     if weights is not None:
-        counts = counts * (weights[chosen] * rows / weights.sum())[:, None]
+        counts = counts * (weights[chosen] * total / weights.sum())[:, None]
     seen = ~np.isnan(predicted[:, 0])
     counts, predicted = counts[seen], np.clip(predicted[seen], 1e-300, 1)
     wrong = (counts.sum(axis=1, keepdims=True) - counts) / (classes - 1)
@@ -67,8 +63,8 @@ def find_doubt(
         return -float(np.vdot(labels, np.log((1 - doubt) * predicted + doubt / classes)))
 
     with np.errstate(under="ignore"):
-        candidates = np.geomspace(0.25 / rows, 0.5, 25)
-        supposed = counts + wrong / rows
+        candidates = np.geomspace(0.25 / total, 0.5, 25)
+        supposed = counts + wrong / total
         doubt = float(min(candidates, key=lambda doubt: loss(doubt, supposed)))
         errors = (
             counts.sum() - np.take_along_axis(counts, predicted.argmax(axis=1)[:, None], 1).sum()

@@ -11,40 +11,45 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.arguments import describe
-from pysmooth._base.frozen import FORMAT_VERSION, Frozen, brief, read_only, restore
+from pysmooth._base.frozen import class_of, read_only
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
-from pysmooth._classification.classes import class_shares, decode_labels, read_labelled, read_priors
+from pysmooth._classification.classes import (
+    class_codes,
+    class_shares,
+    decode_labels,
+    read_priors,
+    with_classes,
+)
 from pysmooth._classification.doubt import find_doubt, with_doubt
 from pysmooth._classification.votes import MOST_INDICATORS, NeighborVotes, fit_votes
 from pysmooth._data.containers import is_sparse
-from pysmooth._data.geometry.description import Description
+from pysmooth._data.description import Description
+from pysmooth._data.reader import read_rows
 from pysmooth._densities.function import kernel_density
-from pysmooth._plot.options import read_options
-from pysmooth._regression.base import RegressionFit, Shared
-from pysmooth._regression.histogram.fit import fit_histogram, histogram_regression
-from pysmooth._regression.knn.fit import fit_neighbors, knn_regression
-from pysmooth._regression.likelihood.function import fit_local_likelihood, local_likelihood
-from pysmooth._regression.polynomial.fit import LocalPolynomialFit
-from pysmooth._regression.polynomial.fitting import fit_local_polynomial, fit_lowess
-from pysmooth._regression.polynomial.functions import kernel_regression, local_polynomial, lowess
+from pysmooth._fit.base import Fit
+from pysmooth._fit.regression import RegressionFit, Shared
+from pysmooth._models.histogram.fit import histogram_regression
+from pysmooth._models.knn.fit import knn_regression
+from pysmooth._models.likelihood.function import local_likelihood
+from pysmooth._models.polynomial.function import kernel_regression, local_polynomial, lowess
+from pysmooth._plot.options import Picture, read_options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Each public regression, and what it calls once it has read the data.
-_REGRESSIONS: dict[Callable[..., Any], Callable[..., RegressionFit]] = {
-    kernel_regression: functools.partial(fit_local_polynomial, degree=0),
-    local_polynomial: fit_local_polynomial,
-    lowess: fit_lowess,
-    local_likelihood: functools.partial(fit_local_likelihood, family="binomial"),
-    knn_regression: fit_neighbors,
-    histogram_regression: fit_histogram,
-}
-_ESTIMATORS: tuple[Callable[..., Any], ...] = (*_REGRESSIONS, kernel_density)
+_ESTIMATORS: tuple[Callable[..., Any], ...] = (
+    kernel_regression,
+    local_polynomial,
+    lowess,
+    local_likelihood,
+    knn_regression,
+    histogram_regression,
+    kernel_density,
+)
 # The options that the classifier applies itself.
 _COMMON = {"weights", "nan_policy", "workers", "progress"}
 # Probabilities closer than this are a tie that rounding has split.
@@ -62,8 +67,11 @@ def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
         # Each row is one trial of each class.
         if not isinstance(family := options.get("family", "binomial"), str) or family != "binomial":
             raise ValueError(f'plugin_classifier implies family="binomial"; got {describe(family)}')
-        options = {name: value for name, value in options.items() if name != "family"}
-        del allowed["family"], allowed["trials"], allowed["exposure"]
+        allowed["family"] = "binomial"
+        del allowed["trials"], allowed["exposure"]
+    if estimator is lowess:
+        # Robustness passes would discount the locally rarer class as outliers.
+        allowed["iterations"] = 0
     if estimator is kernel_density:
         for name, advice in ("correlation", "a bandwidth matrix"), ("counts", "weights"):
             if name in options:
@@ -110,7 +118,7 @@ def plugin_classifier(
     estimator : `kernel_regression`, `local_polynomial`, `lowess`, `local_likelihood`,
         `knn_regression`, `histogram_regression` or `kernel_density`. Densities share one bandwidth
         and ignore constant columns; with bounds or extreme priors they take one pass per class.
-        Give `lowess` `iterations=0`, or it discounts the locally rarer class as outliers.
+        `lowess` makes no robustness passes here, since a rare class is no outlier.
         `local_likelihood` is a local logistic regression of each class against the rest.
     priors : one number per class, in the order of `classes` or keyed by label, to replace the
         observed shares. Only their ratios matter, and selectors ignore them.
@@ -152,30 +160,27 @@ def plugin_classifier(
     description = Description(
         **described, with_categories="categorical" in described, of_neighbors=by_neighbors
     )
-    dataset, classes = read_labelled(x, labels, weights, nan_policy, most, description)
+    by_row = {"weights": weights, "labels": labels, "clusters": options.pop("clusters", None)}
+    unlabelled = read_rows(x, None, nan_policy, description, **by_row)
+    rows, classes = with_classes(unlabelled, labels, nan_policy, most)
     given = read_priors(priors, classes)
     if len(classes) > most:
-        votes = fit_votes(dataset, settings, **options)
-        return ClassifierFit(Shared(dataset, settings), classes, given, votes)
+        return ClassifierFit(
+            Shared(rows, settings), classes, given, fit_votes(rows, settings, **options)
+        )
     automatic = isinstance(bandwidth := options.get("bandwidth"), str) and bandwidth == "auto"
     if estimator is kernel_density:
-        densities = fit_class_densities(dataset, settings, given, **options)
-        doubt = (
-            find_doubt(dataset, settings, densities._kernel, densities._bandwidth)
-            if automatic
-            else 0.0
-        )
-        return ClassifierFit(Shared(dataset, settings), classes, given, densities, doubt)
-    fit, doubt = _REGRESSIONS[estimator](dataset, settings, **options), 0.0
-    if automatic and estimator is kernel_regression and isinstance(fit, LocalPolynomialFit):
-        lengths = fit._options.bandwidth
-        if isinstance(lengths, np.ndarray):
-            doubt = find_doubt(dataset, settings, fit.kernel, lengths, fit.min_neighbors)
+        densities = fit_class_densities(rows, settings, given, **options)
+        doubt = find_doubt(rows, settings, densities.window) if automatic else 0.0
+        return ClassifierFit(Shared(rows, settings), classes, given, densities, doubt)
+    fit, doubt = estimator(rows, rows.y, workers=workers, progress=progress, **options), 0.0
+    if automatic and estimator is kernel_regression and fit.span is None:
+        doubt = find_doubt(rows, settings, fit._window)
     return ClassifierFit(fit._shared, classes, given, fit, doubt)
 
 
 @public
-class ClassifierFit(Frozen, kind="plug-in classifier"):
+class ClassifierFit(Fit, kind="plug-in classifier"):
     """What `plugin_classifier` returns. It owns its data, pickles, and is safe across threads."""
 
     def __init__(
@@ -186,9 +191,10 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         estimate: RegressionFit | ClassDensities | NeighborVotes,
         doubt: float = 0.0,
     ) -> None:
-        self._shared, self._dataset, self._doubt = shared, shared.dataset, doubt
+        self._shared, self._rows, self._settings = shared, shared.rows, shared.settings
+        self._doubt = doubt
         self._classes, self._given_priors, self._estimate = classes, priors, estimate
-        self._shares = self._priors = class_shares(shared.dataset)
+        self._shares = self._priors = class_shares(shared.rows)
         if priors is not None:
             self._priors = priors / priors.max()
             self._priors /= self._priors.sum()
@@ -226,7 +232,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
                 probabilities, count = self._probabilities(batch, run)
                 part = reduce(probabilities)
                 if result is None:
-                    queries = len(self._dataset.x if at is None else at)
+                    queries = len(self._rows.x if at is None else at)
                     result = np.empty((queries, *part.shape[1:]), part.dtype)
                 result[done : done + len(part)] = part
                 done, empty = done + len(part), empty + count
@@ -240,11 +246,12 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
             )
         return result
 
-    def _answer(self, at: Data, reduce: Callable[[Floats], Any], blank: float = np.nan) -> Any:
-        with self._shared.settings.running("predicting") as run:
-            return self._dataset.answer(
-                at, lambda points: self._reduced(points, reduce, run), blank
-            )
+    def _from_probabilities(
+        self, at: Data, reduce: Callable[[Floats], Any], blank: float = np.nan
+    ) -> Any:
+        return self._answer(
+            at, "predicting", lambda points, run: self._reduced(points, reduce, run), blank=blank
+        )
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -265,7 +272,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         array([[0.25, 0.75],
                [0.  , 1.  ]])
         """
-        result: Floats = self._answer(at, lambda probabilities: probabilities)
+        result: Floats = self._from_probabilities(at, lambda probabilities: probabilities)
         return result
 
     def predict(self, at: Data = None) -> Any:
@@ -279,7 +286,9 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         >>> ps.plugin_classifier([0, 2], ["no", "yes"], bandwidth=1).predict([0, 1, 2]).tolist()
         ['no', 'no', 'yes']
         """
-        return decode_labels(self._classes, self._answer(at, lambda p: p.argmax(axis=1), -1))
+        return decode_labels(
+            self._classes, self._from_probabilities(at, lambda p: p.argmax(axis=1), -1)
+        )
 
     def margin(self, at: Data = None) -> Floats:
         """Half the gap between the two largest of `predict_proba`, (m,), at the same cost.
@@ -296,7 +305,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
             probabilities.partition(-2, axis=1)
             return (probabilities[:, -1] - probabilities[:, -2]) / 2
 
-        result: Floats = self._answer(at, half_gap)
+        result: Floats = self._from_probabilities(at, half_gap)
         return result
 
     def plot(self, ax: "Axes | None" = None, *, data: bool = True, **style: Any) -> "Axes":
@@ -319,26 +328,25 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         >>> fit.plot(Figure().subplots()).get_legend_handles_labels()[1]
         ['high', 'low']
         """
-        from pysmooth._classification.plot import plot_classifier
+        axes: Axes = self._plot(ax, read_options(style, data=data))
+        return axes
+
+    def _picture(self, run: _core.Run) -> Picture:
+        from pysmooth._plot.classes import ClassesPicture
 
         def probabilities(points: Floats) -> Floats:
             scores = self._scores(points, run)
             with np.errstate(invalid="ignore"):
                 return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
-        options = read_options(style, data=data)
-        with self._shared.settings.running("plotting") as run:
-            names = list(map(str, self._classes))
-            return plot_classifier(self._dataset, names, probabilities, ax, options, run)
+        names = list(map(str, self._classes))
+        return ClassesPicture(self._rows, class_codes(self._rows), names, probabilities)
 
-    def __repr__(self) -> str:
-        rows, columns = self._dataset.x.shape
-        shown = {"n": rows, "d": columns, "classes": len(self._classes)}
-        doubt = {"doubt": self._doubt} if self._doubt else {}
-        pairs = (
-            shown | {"estimator": self._estimate._kind} | self._estimate._parameters() | doubt
-        ).items()
-        return f"ClassifierFit({', '.join(f'{name}={brief(value)}' for name, value in pairs)})"
+    def _parameters(self) -> dict[str, Any]:
+        shown = {"classes": len(self._classes), "estimator": self._estimate._kind}
+        return (
+            shown | self._estimate._parameters() | ({"doubt": self._doubt} if self._doubt else {})
+        )
 
     def _state(self) -> dict[str, Any]:
         own = {"classes": self._classes, "priors": self._given_priors, "doubt": self._doubt}
@@ -350,12 +358,19 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
         return state
 
     @classmethod
+    def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """The state holds its regression's, which is of the same format."""
+        inner = class_of(state["estimator"])
+        return (
+            inner._migrate(state, version) if inner and issubclass(inner, RegressionFit) else state
+        )
+
+    @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         classes = np.array(state["classes"])
         if "codes" in state:
             shared = Shared.from_state(state | {"y": state["codes"]})
-            codes = shared.dataset.y
-            assert codes is not None
+            codes = shared.rows.y
             each = np.arange(len(classes))
             if (
                 classes.ndim != 1
@@ -363,7 +378,7 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
                 or not np.array_equal(np.unique(codes), each)
             ):
                 raise ValueError("the classes do not match their codes")
-            votes = NeighborVotes(shared.dataset, shared.settings, state["k"])
+            votes = NeighborVotes(shared.rows, shared.settings, state["k"])
             return cls(shared, classes, read_priors(state["priors"], classes), votes)
         if classes.shape != state["y"].shape[1:]:
             raise ValueError("the classes do not match their indicators")
@@ -372,9 +387,10 @@ class ClassifierFit(Frozen, kind="plug-in classifier"):
             raise ValueError(f"the doubt must lie in [0, 1); got {doubt}")
         if state["estimator"] == ClassDensities._kind:
             shared = Shared.from_state(state)
-            densities = ClassDensities.from_state(shared.dataset, shared.settings, priors, state)
+            densities = ClassDensities.from_state(shared.rows, shared.settings, priors, state)
             return cls(shared, classes, priors, densities, doubt)
-        fit = restore(state["estimator"], FORMAT_VERSION, state)
-        if not isinstance(fit, RegressionFit):
+        inner = class_of(state["estimator"])
+        if not (inner and issubclass(inner, RegressionFit)):
             raise ValueError(f"{state['estimator']!r} is no regression")
+        fit = inner._from_state(state)
         return cls(fit._shared, classes, priors, fit, doubt)

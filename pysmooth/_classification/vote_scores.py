@@ -8,9 +8,9 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._classification.ballots import BATCH_ENTRIES, Ballots, Lists
-from pysmooth._regression.knn.means import NeighborMeans
-from pysmooth._regression.knn.search import count_small_k, scored_locations
-from pysmooth._tuning.held_out import HeldOut
+from pysmooth._models.knn.means import NeighborMeans
+from pysmooth._models.knn.search import count_small_k, scored_locations
+from pysmooth._select.held_out import HeldOut
 
 # A squared error found by expanding the square is rounding noise below this.
 _NOISE = 1e-13

@@ -13,11 +13,11 @@ from pysmooth._classification.ballots import BATCH_ENTRIES, Ballots
 from pysmooth._classification.classes import class_codes
 from pysmooth._classification.vote_scores import VoteScorer
 from pysmooth._core import Locations
-from pysmooth._data.dataset import Dataset
+from pysmooth._data.rows import Rows
+from pysmooth._models.knn.fit import NeighborsFit
+from pysmooth._models.knn.search import search_k
 from pysmooth._neighbors.index import check_k
-from pysmooth._regression.knn.fit import NeighborsFit
-from pysmooth._regression.knn.search import search_k
-from pysmooth._tuning.held_out import HeldOut
+from pysmooth._select.held_out import HeldOut
 
 # Up to so many classes, a regression on their indicators is used instead. It costs memory for each
 # row and class, but unlike a vote it need not visit each of the k neighbours.
@@ -25,16 +25,16 @@ MOST_INDICATORS = 100
 
 
 class NeighborVotes:
-    """Equal to `knn_regression` on the indicators. The dataset's responses are class codes."""
+    """Equal to `knn_regression` on the indicators. The rows' responses are class codes."""
 
     _kind = NeighborsFit._kind
 
-    def __init__(self, dataset: Dataset, settings: Settings, k: Any) -> None:
-        self._x, self._k = dataset.x, check_k(k, len(dataset.x))
+    def __init__(self, rows: Rows, settings: Settings, k: Any) -> None:
+        self._x, self._k = rows.x, check_k(k, len(rows.x))
         with settings.running("fitting") as run:
-            locations = Locations(dataset.x, run)
+            locations = Locations(rows.x, run)
             self._ballots = Ballots(
-                locations, dataset.layout.geometry, class_codes(dataset), dataset.weights, run
+                locations, rows.layout.geometry, class_codes(rows), rows.weights, run
             )
 
     def batches(self, at: Floats | None) -> Iterator[Floats]:
@@ -51,10 +51,10 @@ class NeighborVotes:
     _state = _parameters
 
 
-def fit_votes(dataset: Dataset, settings: Settings, *, k: Any) -> NeighborVotes:
+def fit_votes(rows: Rows, settings: Settings, *, k: Any) -> NeighborVotes:
     if isinstance(k, str):
         check_choice(k, "k", ("auto",))
         with settings.searching("choosing k") as (run, tick), np.errstate(under="ignore"):
-            data = HeldOut.of(dataset, run, textbook=False)
+            data = HeldOut(rows, run)
             k = search_k(VoteScorer(data, run), len(data.x), tick)[0]
-    return NeighborVotes(dataset, settings, k)
+    return NeighborVotes(rows, settings, k)

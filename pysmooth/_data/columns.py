@@ -131,7 +131,7 @@ class Dates(Durations):
     """Stored as durations since `origin`, a whole second near the data, counted from 1970."""
 
     kind: ClassVar[str] = "dates"
-    # With a period: the wall clock that they wrap on; see `geometry.clocks.find_zone`.
+    # With a period: the wall clock that they wrap on; see `_data.clocks.find_zone`.
     zone: str | None = None
     # The zone that plots show them in, if one name gives it. It changes no stored value.
     display_zone: str | None = field(default=None, compare=False)
@@ -189,17 +189,15 @@ class Longitudes(Column):
 
 @dataclass(frozen=True)
 class Categories(Column):
-    """Stored as places among the `levels`, and −1 for any other; see `geometry.categories`."""
+    """Stored as places among the `levels`, and −1 for any other; see `_data.categories`."""
 
     kind: ClassVar[str] = "categories"
     levels: tuple[Any, ...] = ()
     ordered: bool = False
-    # λ, where no bandwidth gives it: in a fit by span.
-    pooling: float = 1.0
 
     @property
     def role(self) -> tuple[int, float]:
-        return Role.ORDERED if self.ordered else Role.CATEGORY, self.pooling
+        return Role.ORDERED if self.ordered else Role.CATEGORY, 1.0
 
     def holds(self, stored: Floats) -> bool:
         return bool(np.isin(stored, np.arange(len(self.levels))).all())

@@ -75,6 +75,8 @@ def encode_labels(labels: Data, name: str = "labels") -> tuple[NDArray[Any], Int
             )
         labels = frame.column(frame.labels[0])
     masked = _as_column(labels, name)
+    if type(masked) is np.ndarray and masked.dtype.kind == "i":
+        return _encode_values(masked)
     column, present = np.asarray(masked), ~np.ma.getmaskarray(masked)
     if column.dtype.kind in "fmM":
         present &= column == column
@@ -88,6 +90,11 @@ def encode_labels(labels: Data, name: str = "labels") -> tuple[NDArray[Any], Int
     if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise ValueError(f"{name} holds an infinity; remove those rows, or make them NaN")
     return classes, codes
+
+
+def number_labels(labels: Integers) -> Integers:
+    """Integer labels, numbered from 0 without gaps."""
+    return _encode_values(labels)[1]
 
 
 class Keys(NamedTuple):

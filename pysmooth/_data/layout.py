@@ -99,12 +99,6 @@ class Layout(NamedTuple):
         )
         return self._replace(columns=tuple(named))
 
-    def with_lambdas(self, bandwidth: Floats) -> "Layout":
-        columns = list(self.columns)
-        for j, column in self.categories.items():
-            columns[j] = dataclasses.replace(column, pooling=float(bandwidth[j]))
-        return self._replace(columns=tuple(columns))
-
     @property
     def unit(self) -> float:
         """See `Column`. All columns have the same."""
@@ -156,11 +150,12 @@ _DETAILS: dict[str, Callable[[Any], Any]] = {
     "radius": lambda radius: radius in RADII.values(),
     "levels": lambda levels: isinstance(levels, tuple),
     "ordered": lambda ordered: isinstance(ordered, bool),
-    "pooling": lambda pooling: isinstance(pooling, float) and 0 <= pooling <= 1,
 }
 
 
 def _with_details(column: Column, details: dict[str, Any]) -> Column:
+    # Up to format 4 a category also held its λ, which `WindowedFit._migrate` reads.
+    details = {key: value for key, value in details.items() if key != "pooling"}
     if not all(_DETAILS[key](value) for key, value in details.items()):
         raise ValueError(f"a column of {column.kind} cannot have {details}")
     return dataclasses.replace(column, **details)

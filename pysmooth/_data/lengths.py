@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from pysmooth._base.arguments import check_choice, describe
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import all_finite
-from pysmooth._data.columns import Categories, kind_of
+from pysmooth._data.columns import kind_of
+from pysmooth._data.description import find_column
 from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.geometry import refuse
-from pysmooth._data.geometry.description import find_column
 from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
 
@@ -178,43 +178,26 @@ def require_finite(lengths: Floats, layout: Layout, name: str = "bandwidth") -> 
         raise ValueError(f"{name} must be positive and finite here; got inf for {label}")
 
 
-def _read_lambdas(value: Data, layout: Layout) -> Floats | None:
-    """A dict of categories alone, as a bandwidth whose other entries are 1; None for anything else.
-    "auto" leaves them all to a search."""
-    if _is_auto(value):
-        return np.array([np.nan if isinstance(c, Categories) else 1.0 for c in layout.columns])
-    if not isinstance(value, Mapping):
-        return None
-    entries = {
-        find_column(key, layout.names, layout.width, "bandwidth"): value[key] for key in value
-    }
-    if not entries.keys() <= (categories := layout.categories).keys():
-        return None
-    lengths = [entries.get(j, "auto") if j in categories else math.inf for j in range(layout.width)]
-    return np.minimum(read_partly(lengths, layout), 1)
+def read_lambdas(value: Data, layout: Layout) -> Floats:
+    """The bandwidth that goes with a span: a dict of the categories' λ, or a selector's name. The
+    result has an entry for each column. It is 1 for a length, and NaN for a λ to be searched."""
+    categories = layout.categories if not layout.numeric else {}
+    if isinstance(value, str):
+        return np.array([np.nan if j in categories else 1.0 for j in range(layout.width)])
+    if isinstance(value, Mapping):
+        entries = {find_column(k, layout.names, layout.width, "bandwidth"): value[k] for k in value}
+        if entries.keys() <= categories.keys():
+            given = dict.fromkeys(categories, "auto") | entries
+            lengths = [given.get(j, math.inf) for j in range(layout.width)]
+            return np.minimum(read_partly(lengths, layout), 1)
+    but = ", but for a dict of the categories' λ" * bool(categories)
+    raise ValueError(f"give span or bandwidth, not both{but}; got bandwidth={describe(value)}")
 
 
-def read_window_size(
-    bandwidth: Data, span: Any, layout: Layout, choices: Iterable[str]
-) -> tuple[str | None, Floats]:
-    """As `read_selector`, for an estimator that also takes a span. With one the selector is "auto",
-    and only the entries of categories count."""
-    if span is None:
-        return read_selector(bandwidth, layout, choices)
-    if isinstance(bandwidth, str):
-        check_choice(bandwidth, "bandwidth", tuple(choices))
-    if (lambdas := _read_lambdas(bandwidth, layout)) is None:
-        but = ", but for a dict of the categories' λ" * bool(layout.categories)
-        raise ValueError(
-            f"give span or bandwidth, not both{but}; got bandwidth={describe(bandwidth)}"
-        )
-    return "auto", lambdas
-
-
-def show_lambdas(layout: Layout) -> dict[Any, float] | None:
-    """Those of a fit by span, as `read_window_size` would take them back."""
+def show_lambdas(lengths: Floats, layout: Layout) -> dict[Any, float] | None:
+    """Those of a fit by span, as `read_lambdas` would take them back."""
     keys = layout.names or range(layout.width)
-    return {keys[j]: column.pooling for j, column in layout.categories.items()} or None
+    return {keys[j]: float(lengths[j]) for j in layout.categories} or None
 
 
 def read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floats:

@@ -1,4 +1,4 @@
-"""Rows are paired by position. This refuses arguments whose own labels say otherwise."""
+"""RowLabels are paired by position. This refuses arguments whose own labels say otherwise."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from pysmooth._base.types import Data
 from pysmooth._data.containers import PLAIN, as_frame, is_instance
 
 
-class Rows(NamedTuple):
+class RowLabels(NamedTuple):
     """What an argument says about its rows."""
 
     # A pandas index, or None.
@@ -18,22 +18,22 @@ class Rows(NamedTuple):
     dimensions: tuple[Any, ...]
 
 
-def rows_of(value: Data) -> Rows | None:
+def rows_of(value: Data) -> RowLabels | None:
     """None for a container without labels."""
     if isinstance(value, dict):
         return next(filter(None, map(rows_of, value.values())), None)
     if isinstance(value, PLAIN):
-        return value if isinstance(value, Rows) else None
+        return value if isinstance(value, RowLabels) else None
     if is_instance(value, "xarray", "DataArray"):
-        return Rows(value.indexes.get(value.dims[0]), value.dims) if value.ndim else None
+        return RowLabels(value.indexes.get(value.dims[0]), value.dims) if value.ndim else None
     import narwhals.stable.v2 as nw
 
     value = nw.to_native(value, pass_through=True)
     if nw.dependencies.is_pandas_like_dataframe(value):
-        return Rows(value.index, (value.index.name, value.columns.name))
+        return RowLabels(value.index, (value.index.name, value.columns.name))
     if nw.dependencies.is_pandas_like_series(value):
-        return Rows(value.index, (value.index.name,))
-    return Rows(None, (value.name,)) if is_instance(value, "pandas", "Index") else None
+        return RowLabels(value.index, (value.index.name,))
+    return RowLabels(None, (value.name,)) if is_instance(value, "pandas", "Index") else None
 
 
 def _is_reordered(first: Any, second: Any) -> bool:
@@ -45,7 +45,7 @@ def _is_reordered(first: Any, second: Any) -> bool:
     return not np.array_equal(ours, theirs) and np.array_equal(np.sort(ours), np.sort(theirs))
 
 
-def _check_dimensions(rows: Rows, name: str, other: Rows, other_name: str) -> None:
+def _check_dimensions(rows: RowLabels, name: str, other: RowLabels, other_name: str) -> None:
     along = rows.dimensions[0]
     if along is not None and along != other.dimensions[0] and along in other.dimensions[1:]:
         raise ValueError(
@@ -55,7 +55,7 @@ def _check_dimensions(rows: Rows, name: str, other: Rows, other_name: str) -> No
 
 
 def check_paired(**arguments: Data) -> None:
-    """For arguments that have a row for each observation or query. Each may be given as `Rows`."""
+    """For arguments with a row for each observation or query, or for their `RowLabels`."""
     labelled = [(name, rows) for name, value in arguments.items() if (rows := rows_of(value))]
     for (name, rows), (other_name, other) in itertools.combinations(labelled, 2):
         _check_dimensions(rows, name, other, other_name)

@@ -81,7 +81,7 @@ def find_constants(x: Floats, layout: Layout) -> list[Constant]:
     return constants
 
 
-def without_noise(points: Floats, constants: list[Constant]) -> Floats:
+def without_rounding(points: Floats, constants: list[Constant]) -> Floats:
     """The points, or a copy in which what is within rounding of a constant equals it."""
     result = points
     for j, value, _ in constants:

@@ -86,7 +86,7 @@ class SparseRows:
         return np.fromiter(map(firsts.setdefault, keys, range(len(self))), np.int64)
 
     def state(self) -> dict[str, Any]:
-        """As a dataset's pickle holds its x; `stored_rows` reads it back."""
+        """As a pickle holds its x; `stored_rows` reads it back."""
         where = {"x_starts": self.starts, "x_columns": self.columns, "x_width": self.shape[1]}
         return {"x": self.values} | where
 

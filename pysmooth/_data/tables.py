@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.arguments import describe
-from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.categories import read_categories, store_categories
+from pysmooth._data.clocks import find_zone, on_wall_clock
 from pysmooth._data.columns import (
     Categories,
     Column,
@@ -25,11 +27,7 @@ from pysmooth._data.columns import (
     kind_of,
 )
 from pysmooth._data.containers import as_frame, in_memory, is_sparse
-from pysmooth._data.frames import align_rows, frame_columns, in_column_order
-from pysmooth._data.geometry import Norm
-from pysmooth._data.geometry.categories import read_categories, store_categories
-from pysmooth._data.geometry.clocks import find_zone, on_wall_clock
-from pysmooth._data.geometry.description import (
+from pysmooth._data.description import (
     LINES,
     Description,
     check_place_names,
@@ -37,6 +35,8 @@ from pysmooth._data.geometry.description import (
     named_categories,
     split_norm,
 )
+from pysmooth._data.frames import align_rows, frame_columns, in_column_order
+from pysmooth._data.geometry import Norm
 from pysmooth._data.layout import NUMBERS, Layout, make_columns
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rounding import warn_of_lost_digits
@@ -55,6 +55,16 @@ class Table(NamedTuple):
     values: Floats
     layout: Layout
     missing: Flags | None
+
+    def take(self, index: Flags | Integers) -> "Table":
+        missing = None if self.missing is None else self.missing[index]
+        values: Any = self.values
+        # `take` is several times as quick as indexing, but sparse rows lack it.
+        quick = index.dtype != bool and not self.layout.sparse_width
+        values = values.take(index, axis=0) if quick else values[index]
+        return Table(
+            values, self.layout, missing if missing is not None and missing.any() else None
+        )
 
 
 def _checked(values: Floats, layout: Layout, name: str, *, copy: bool = False) -> Table:

@@ -9,15 +9,15 @@ from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations
-from pysmooth._data.dataset import Dataset
 from pysmooth._data.geometry import Role
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._data.rows import Rows
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import kernel_matrix
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture, log_volume
-from pysmooth._engine.kernels import Kernel
+from pysmooth._windows.kernels import Kernel
 
 STEPS_PER_OCTAVE = 4
 # So many queries show how high the density is at the others, and fewer than the second are summed
@@ -73,17 +73,17 @@ class Blend:
     """
 
     def __init__(
-        self, dataset: Dataset, kernel: Kernel, widths: Widths, box: Box | None, run: _core.Run
+        self, rows: Rows, kernel: Kernel, widths: Widths, box: Box | None, run: _core.Run
     ) -> None:
-        x, weights, layout = dataset.x, dataset.weights, dataset.layout
+        x, weights, layout = rows.x, rows.weights, rows.layout
         self.kernel, self.box, self.geometry = kernel, box, layout.geometry
         self._x, self._levels = x, self.geometry and Levels(x, layout)
         self.parts: list[Mixture] = []
         totals, steps = [], []
-        for step, rows in widths.classes():
+        for step, members in widths.classes():
             matrix = kernel_matrix(widths.at_step(step, layout), widths.correlation)
-            some = x if isinstance(rows, slice) else x.take(rows, axis=0)
-            own = None if weights is None else weights[rows]
+            some = x if isinstance(members, slice) else x.take(members, axis=0)
+            own = None if weights is None else weights[members]
             self.parts.append(
                 Mixture(some, own, kernel, matrix, box, run, self.geometry, self._levels)
             )

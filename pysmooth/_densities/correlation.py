@@ -8,7 +8,7 @@ from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.geometry import refuse
 from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
-from pysmooth._engine.space import triangle
+from pysmooth._windows.space import triangle
 
 # A matrix that was computed in single precision is this far from symmetry and a unit diagonal.
 _ROUNDING = 1e-6

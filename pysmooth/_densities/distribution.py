@@ -8,9 +8,9 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
+from pysmooth._data.order import column_order
 from pysmooth._densities.blend import Blend
 from pysmooth._densities.mixture import GAUSSIAN_REACH, Mixture
-from pysmooth._engine.order import column_order
 
 # A Gaussian's mass beyond this many bandwidths is below the smallest float.
 _GAUSSIAN_END = 39.0

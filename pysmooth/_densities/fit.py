@@ -1,7 +1,7 @@
 """What `kernel_density` returns."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,17 +9,19 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.arguments import check_few, check_fraction, check_integer, private_generator
 from pysmooth._base.cached import cached
-from pysmooth._base.frozen import Frozen, brief
+from pysmooth._base.frozen import brief
 from pysmooth._base.memory import require_memory
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
-from pysmooth._base.runtime import check_workers, make_run
+from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import Dataset, Queries, read_at
+from pysmooth._data.clocks import in_zone
 from pysmooth._data.geometry import refuse
-from pysmooth._data.geometry.clocks import in_zone
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth
+from pysmooth._data.queries import Queries, read_at
+from pysmooth._data.rows import Rows
+from pysmooth._data.state import load_rows, save_rows
 from pysmooth._data.tables import read_numbers
 from pysmooth._densities.answers import fewer_columns
 from pysmooth._densities.answers.contours import Contours
@@ -31,10 +33,12 @@ from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import SLOPES
 from pysmooth._densities.selection.adaptive import read_steps
-from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._plot.options import PlotOptions, read_options
+from pysmooth._fit.base import Fit
+from pysmooth._plot.options import read_options
+from pysmooth._windows.kernels import KERNELS, check_kernel
 
 if TYPE_CHECKING:
+    from pysmooth._plot.densities import DensityPicture
     from pysmooth._tables.table import Table
 
 
@@ -53,19 +57,19 @@ def _unwrapped(layout: Layout) -> Layout:
 
 
 @public
-class DensityFit(Frozen, kind="kernel density"):
+class DensityFit(Fit, kind="kernel density"):
     """What `kernel_density` returns. It owns its data, pickles, and may be queried from threads."""
 
-    # See `pysmooth._groups.members`.
-    _stacked_by_group = ("height", "ppf", "sample")
+    _by_query = ("pdf", "logpdf", "cdf", "gradient")
+    _stacked = ("height", "ppf", "sample")
 
     def __init__(
-        self, dataset: Dataset, kernel: str, widths: Widths, box: Box | None, settings: Settings
+        self, rows: Rows, kernel: str, widths: Widths, box: Box | None, settings: Settings
     ) -> None:
-        self._dataset, self._settings = dataset, settings
+        self._rows, self._settings = rows, settings
         self._kernel, self._widths = kernel, widths
         with settings.running("fitting") as run:
-            self._blend = Blend(dataset, KERNELS[kernel], widths, box, run)
+            self._blend = Blend(rows, KERNELS[kernel], widths, box, run)
 
     def pdf(self, at: Data = None) -> Floats:
         """The density at each query, (m,); 0 outside the bounds. Along times it is per second.
@@ -78,10 +82,9 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").pdf([0, 2.5, 4])
         array([0.25 , 0.125, 0.   ])
         """
-        if self._dataset.layout.unit != 1:
+        if self._rows.layout.unit != 1:
             return np.exp(self.logpdf(at))
-        with self._settings.running("pdf") as run:
-            result: Floats = self._dataset.answer(at, lambda at: self._blend.pdf(at, run))
+        result: Floats = self._answer(at, "pdf", self._blend.pdf)
         return result
 
     def logpdf(self, at: Data = None) -> Floats:
@@ -92,9 +95,8 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([0.0], bandwidth=1).logpdf([100]).round(3)
         array([-5000.919])
         """
-        with self._settings.running("logpdf") as run:
-            result: Floats = self._dataset.answer(at, lambda at: self._blend.logpdf(at, run))
-        layout = self._dataset.layout
+        result: Floats = self._answer(at, "logpdf", self._blend.logpdf)
+        layout = self._rows.layout
         result += layout.dim * math.log(layout.unit)
         return result
 
@@ -103,9 +105,9 @@ class DensityFit(Frozen, kind="kernel density"):
         return Distribution(self._blend, make_run(self._settings.workers))
 
     def _require_one_column(self, name: str) -> None:
-        if (width := self._dataset.layout.width) > 1:
+        if (width := self._rows.layout.width) > 1:
             raise ValueError(f"{name} needs a density of one column; this one has {width}")
-        refuse(self._dataset.layout.geometry, name, "add up pdf over the levels", but=["period"])
+        refuse(self._rows.layout.geometry, name, "add up pdf over the levels", but=["period"])
 
     def cdf(self, at: Data) -> Floats:
         """The integral of `pdf` up to each query, (m,), for one column.
@@ -122,18 +124,15 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         self._require_one_column("cdf")
 
-        def evaluate(points: Floats | None) -> Floats:
-            return self._distribution.cdf(
-                (self._dataset.x if points is None else points)[:, 0], run
-            )
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            return self._distribution.cdf((self._rows.x if points is None else points)[:, 0], run)
 
-        with self._settings.running("cdf") as run:
-            result: Floats = self._dataset.answer(at, evaluate)
-        return self._finish_cdf(at, result)
+        return self._adjusted("cdf", at, self._answer(at, "cdf", evaluate))
 
-    def _finish_cdf(self, at: Data, result: Floats) -> Floats:
-        layout = self._dataset.layout
-        if at is not None and (period := layout.columns[0].period):
+    def _adjusted(self, name: str, at: Data, result: Floats) -> Floats:
+        """A query at the period itself is stored as 0, but its `cdf` is 1."""
+        layout = self._rows.layout
+        if name == "cdf" and at is not None and (period := layout.columns[0].period):
             ends = read_at(at, _unwrapped(layout)).answer(
                 lambda points: points[:, 0] == period, False
             )
@@ -142,7 +141,7 @@ class DensityFit(Frozen, kind="kernel density"):
 
     def _in_zone(self, shown: Any) -> Any:
         """Places along one column. Those on a cycle are on its wall clock already."""
-        layout = self._dataset.layout
+        layout = self._rows.layout
         plain = layout.width == 1 and not layout.columns[0].period
         return in_zone(shown, layout.zones[0]) if plain else shown
 
@@ -164,7 +163,7 @@ class DensityFit(Frozen, kind="kernel density"):
             raise ValueError(f"q must lie in [0, 1]; got {table.values[wrong][0]}")
         with self._settings.running("ppf") as run:
             points = Queries(table, False).answer(lambda q: self._distribution.ppf(q[:, 0], run))
-        result = self._in_zone(self._dataset.layout.columns[0].show(points))
+        result = self._in_zone(self._rows.layout.columns[0].show(points))
         return result[0] if single else result
 
     def sample(self, n: int, *, rng: Any = None) -> Any:
@@ -182,10 +181,10 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         count = check_integer(n, "n", low=0)
         # The centres, the steps and their product are held at once.
-        size = 3 * 8 * count * self._dataset.layout.width
+        size = 3 * 8 * count * self._rows.layout.width
         require_memory(size, f"{count:,} draws", "draw them in batches")
         points = self._blend.sample(count, private_generator(rng))
-        return self._dataset.layout.show(points)
+        return self._rows.layout.show(points)
 
     @cached
     def _profile(self) -> Profile:
@@ -218,7 +217,7 @@ class DensityFit(Frozen, kind="kernel density"):
         >>> ps.kernel_density([0.0], bandwidth=1).height([0.5, 0.95]).round(3)
         array([0.318, 0.058])
         """
-        masses, layout = _read_shares(mass, "mass"), self._dataset.layout
+        masses, layout = _read_shares(mass, "mass"), self._rows.layout
         if (wrong := (masses.table.values <= 0) | (masses.table.values >= 1)).any():
             raise ValueError(f"mass must lie in (0, 1); got {masses.table.values[wrong][0]}")
         self._require_resolution("height")
@@ -247,7 +246,7 @@ class DensityFit(Frozen, kind="kernel density"):
         share = check_fraction(mass[()] if isinstance(mass, np.ndarray) else mass, "mass")
         with self._settings.running("region") as run:
             ends = self._profile.region(share, run)
-        shown = _unwrapped(self._dataset.layout).columns[0].show(ends.ravel())
+        shown = _unwrapped(self._rows.layout).columns[0].show(ends.ravel())
         return self._in_zone(shown).reshape(-1, 2)
 
     def _require_kernel(self, name: str, kernels: Iterable[str]) -> None:
@@ -270,14 +269,13 @@ class DensityFit(Frozen, kind="kernel density"):
         array([ 0.242,  0.   , -0.108])
         """
         self._require_kernel("gradient", SLOPES)
-        layout = self._dataset.layout
+        layout = self._rows.layout
 
-        def evaluate(points: Floats | None) -> Floats:
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
             slopes = self._blend.gradient(points, (layout.dim + 1) * math.log(layout.unit), run)
             return slopes[:, 0] if layout.flat else slopes
 
-        with self._settings.running("gradient") as run:
-            result: Floats = self._dataset.answer(at, evaluate)
+        result: Floats = self._answer(at, "gradient", evaluate)
         return result
 
     def modes(self) -> Any:
@@ -295,7 +293,7 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         self._require_kernel("modes", SLOPES)
         self._require_resolution("modes")
-        layout = self._dataset.layout
+        layout = self._rows.layout
         refuse(
             layout.geometry, "modes", "take the conditional of a level", but=["period", "metric"]
         )
@@ -304,10 +302,10 @@ class DensityFit(Frozen, kind="kernel density"):
 
     def _model(self, name: str) -> fewer_columns.Model:
         self._require_kernel(name, ["gaussian"])
-        return fewer_columns.Model(self._dataset, self._widths, self._blend.box)
+        return fewer_columns.Model(self._rows, self._widths, self._blend.box)
 
     def _of_model(self, model: fewer_columns.Model) -> "DensityFit":
-        return DensityFit(model.dataset, self._kernel, model.widths, model.box, self._settings)
+        return DensityFit(model.rows, self._kernel, model.widths, model.box, self._settings)
 
     def marginal(self, columns: Data) -> "DensityFit":
         """The density of some columns, by name or position, with the others integrated out.
@@ -362,13 +360,13 @@ class DensityFit(Frozen, kind="kernel density"):
         from pysmooth._tables.source import Source
         from pysmooth._tables.tabulate import tabulate
 
-        blend, layout = self._blend, self._dataset.layout
+        blend, layout = self._blend, self._rows.layout
 
         def evaluate(at: Floats, run: _core.Run) -> Floats:
             return blend.pdf(at, run)[:, None] * layout.unit**layout.dim
 
         walls, finest = None if blend.box is None else np.array(blend.box), blend.parts[0].bandwidth
-        source = Source(self._dataset, self._settings, evaluate, blend.kernel, finest, walls=walls)
+        source = Source(self._rows, self._settings, evaluate, blend.kernel, finest, walls=walls)
         return tabulate(source, tolerance, bounds)
 
     def plot(
@@ -406,11 +404,25 @@ class DensityFit(Frozen, kind="kernel density"):
         """
         return self._plot(ax, read_options(style, data=data, mass=mass, colorbar=colorbar))
 
-    def _plot(self, ax: Any, options: PlotOptions) -> Any:
-        from pysmooth._densities.plot import plot_density
+    def _picture(self, run: _core.Run) -> "DensityPicture":
+        from pysmooth._plot.densities import DensityPicture
 
-        with self._settings.running("plotting") as run:
-            return plot_density(self, ax, options, run)
+        blend, layout = self._blend, self._rows.layout
+        lengths = blend.bandwidth
+        lengths = lengths if lengths.ndim == 1 else np.linalg.norm(lengths, axis=1)
+
+        def marginal(columns: Sequence[int]) -> DensityPicture:
+            self._require_kernel("a corner plot", ["gaussian"])
+            return self.marginal(columns)._picture(run)
+
+        return DensityPicture(
+            self._rows,
+            lambda at: blend.pdf(at, run) * layout.unit**layout.dim,
+            self.height,
+            lengths * (3 if blend.kernel.gaussian else 1.05),
+            blend.box,
+            marginal,
+        )
 
     @property
     def bandwidth(self) -> Any:
@@ -420,27 +432,22 @@ class DensityFit(Frozen, kind="kernel density"):
         An adaptive fit has one for each input row, (n,) or (n, d), which cannot be passed back. It
         is NaN for a row that does not count.
         """
-        widths, layout, kept = self._widths, self._dataset.layout, self._dataset.kept
+        widths, layout = self._widths, self._rows.layout
         if widths.steps is None:
             return show_bandwidth(widths.bandwidth, layout)
         steps, places = np.unique(widths.steps, return_inverse=True)
         shown = [show_bandwidth(widths.at_step(step, layout), layout) for step in steps.tolist()]
         lengths = np.array(shown)[places]
-        if kept is None:
-            return lengths
-        blank = "NaT" if lengths.dtype.kind == "m" else np.nan
-        result = np.full((len(kept), *lengths.shape[1:]), blank, dtype=lengths.dtype)
-        result[kept] = lengths
-        return result
+        return self._rows.for_input_rows(lengths, "NaT" if lengths.dtype.kind == "m" else np.nan)
 
     @property
     def correlation(self) -> Floats:
         """The kernel's, (d, d). It is the identity beside a bandwidth matrix, which has its own."""
         correlation = self._widths.correlation
-        return np.eye(self._dataset.layout.width) if correlation is None else correlation.copy()
+        return np.eye(self._rows.layout.width) if correlation is None else correlation.copy()
 
     def __repr__(self) -> str:
-        (rows, columns), widths = self._dataset.x.shape, self._widths
+        (rows, columns), widths = self._rows.x.shape, self._widths
         return (
             f"DensityFit(n={rows}, d={columns}, kernel={self._kernel!r}, "
             f"bandwidth={brief(self.bandwidth if widths.steps is None else 'adaptive')}"
@@ -450,30 +457,32 @@ class DensityFit(Frozen, kind="kernel density"):
 
     def _state(self) -> dict[str, Any]:
         box = self._blend.box
-        return self._dataset.state() | {
-            "kernel": self._kernel,
-            "bandwidth": self._widths.bandwidth,
-            "correlation": self._widths.correlation,
-            "steps": self._widths.steps,
-            "bounds": None if box is None else np.column_stack(box),
-            "workers": self._settings.workers,
-            "progress": self._settings.progress,
-        }
+        return (
+            save_rows(self._rows)
+            | self._settings.state()
+            | {
+                "kernel": self._kernel,
+                "bandwidth": self._widths.bandwidth,
+                "correlation": self._widths.correlation,
+                "steps": self._widths.steps,
+                "bounds": None if box is None else np.column_stack(box),
+            }
+        )
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        dataset = Dataset.from_state(state)
-        stored = dataset.layout.as_stored
+        rows = load_rows(state)
+        stored = rows.layout.as_stored
         bandwidth, steps = read_bandwidth(state["bandwidth"], stored), state.get("steps")
         correlation = read_fixed_correlation(state.get("correlation"), stored, bandwidth)
         if steps is not None and bandwidth.ndim == 2:
             raise ValueError("an adaptive density has no bandwidth matrix")
         return cls(
-            dataset,
+            rows,
             check_kernel(state["kernel"]),
             Widths(
-                bandwidth, correlation, None if steps is None else read_steps(steps, len(dataset.x))
+                bandwidth, correlation, None if steps is None else read_steps(steps, len(rows.x))
             ),
-            read_bounds(state["bounds"], stored, dataset.x),
-            Settings(check_workers(state["workers"]), bool(state["progress"])),
+            read_bounds(state["bounds"], stored, rows.x),
+            Settings.from_state(state),
         )

@@ -1,27 +1,28 @@
 """`kernel_density`: its options, and the choices that it makes for them."""
 
+import functools
+
 import numpy as np
 
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import Dataset, read_dataset
-from pysmooth._data.geometry.description import Description
+from pysmooth._data.description import Description
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_selector, require_finite, showable_bandwidth
-from pysmooth._data.pairing import check_paired
+from pysmooth._data.reader import read_rows
+from pysmooth._data.rows import Rows
 from pysmooth._densities.blend import Widths
 from pysmooth._densities.bounds import Box, read_bounds
 from pysmooth._densities.correlation import read_correlation, refuse_with_matrix
-from pysmooth._densities.counts import of_kept_rows, with_counts
 from pysmooth._densities.fit import DensityFit
 from pysmooth._densities.selection.adaptive import adaptive_widths
 from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.selectors import DENSITY_SELECTORS, select_kernel
-from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._engine.space import varying_columns
-from pysmooth._groups.fit import GroupedFit
-from pysmooth._groups.hook import by_group, groupable
+from pysmooth._fit.groups.fit import GroupedFit
+from pysmooth._fit.groups.hook import by_group, groupable
+from pysmooth._windows.kernels import KERNELS, check_kernel
+from pysmooth._windows.space import varying_columns
 
 
 @public
@@ -114,21 +115,19 @@ def kernel_density(
     >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
     (array([0.4, 0.2]), array([-2.,  2.]))
     """
-    settings, kernel = check_settings(workers, progress), check_kernel(kernel)
-    dataset = read_dataset(x, None, weights, nan_policy, Description(period, metric, categorical))
-    if counts is not None:
-        check_paired(x=x, weights=weights, by=by, counts=counts)
-        dataset, counts = with_counts(dataset, counts, nan_policy)
-    fit = by_group(fit_density, by, x, nan_policy, per_row=("counts",))
-    return fit(
-        dataset,
-        settings,
+    settings, description = (
+        check_settings(workers, progress),
+        Description(period, metric, categorical),
+    )
+    rows = read_rows(x, None, nan_policy, description, weights=weights, counts=counts, by=by)
+    fit = functools.partial(
+        _fit,
         bandwidth=bandwidth,
         correlation=correlation,
-        kernel=kernel,
+        kernel=check_kernel(kernel),
         bounds=bounds,
-        counts=counts,
     )
+    return by_group(fit, rows, settings, by, nan_policy)
 
 
 def _wanted_correlation(
@@ -141,33 +140,31 @@ def _wanted_correlation(
     return "auto" if chosen and layout.width > 1 and not (layout.geometry or box) else None
 
 
-def fit_density(
-    dataset: Dataset,
+def _fit(
+    rows: Rows,
     settings: Settings,
     *,
     bandwidth: Data,
     correlation: Data,
     kernel: str,
     bounds: Data,
-    counts: Floats | None,
 ) -> DensityFit:
-    """The dataset's weights include the `counts`."""
-    layout, box = dataset.layout, read_bounds(bounds, dataset.layout, dataset.x)
+    layout, box = rows.layout, read_bounds(bounds, rows.layout, rows.x)
     selector, lengths = read_selector(bandwidth, layout, (*DENSITY_SELECTORS, "adaptive"))
     require_finite(lengths, layout)
     shape = _wanted_correlation(correlation, bandwidth, layout, box)
     refuse_with_matrix(shape, lengths)
     if selector is None and not isinstance(shape, str):
-        return DensityFit(dataset, kernel, Widths(lengths, shape), box, settings)
-    if selector is None and len(varying := varying_columns(dataset.x)) < layout.width:
+        return DensityFit(rows, kernel, Widths(lengths, shape), box, settings)
+    if selector is None and len(varying := varying_columns(rows.x)) < layout.width:
         label = layout.label(int(np.setdiff1d(np.arange(layout.width), varying)[0]))
         raise ValueError(f"{label} is constant, so no correlation can be chosen; leave that out")
     if (adaptive := selector == "adaptive") and layout.dim == 0:
         raise ValueError('bandwidth="adaptive" needs a column beside the categories; use "auto"')
-    lines = Lines(dataset.x, dataset.weights, layout, of_kept_rows(dataset, counts))
+    lines = Lines(rows.x, rows.weights, layout, rows.counts)
     choice = select_kernel(selector, lines, KERNELS[kernel], settings, lengths, shape, box)
     widths = Widths(showable_bandwidth(choice.lengths, layout), choice.correlation)
     if adaptive:
         with settings.running("adapting the bandwidth") as run:
-            widths = adaptive_widths(dataset, choice, KERNELS[kernel], box, run)
-    return DensityFit(dataset, kernel, widths, box, settings)
+            widths = adaptive_widths(rows, choice, KERNELS[kernel], box, run)
+    return DensityFit(rows, kernel, widths, box, settings)

@@ -6,14 +6,15 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Locations, Sample
-from pysmooth._data.dataset import check_same_rows, read_at, read_points
-from pysmooth._data.geometry.description import Description
+from pysmooth._data.description import Description
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.pairing import check_paired
+from pysmooth._data.queries import read_at
+from pysmooth._data.reader import check_same_rows, read_points
 from pysmooth._data.tables import read_numbers, require_complete
-from pysmooth._engine.kernels import KERNELS, check_kernel
-from pysmooth._engine.space import make_space
-from pysmooth._engine.sums import Windows
+from pysmooth._windows.kernels import KERNELS, check_kernel
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import Windows
 
 
 @public

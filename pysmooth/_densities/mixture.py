@@ -13,9 +13,9 @@ from pysmooth._data.geometry import Geometry
 from pysmooth._densities import sphere
 from pysmooth._densities.bounds import Box, Images
 from pysmooth._densities.levels import Levels
-from pysmooth._engine.kernels import KERNELS, Kernel
-from pysmooth._engine.space import make_space, whitening
-from pysmooth._engine.sums import Windows, log_totals
+from pysmooth._windows.kernels import KERNELS, Kernel
+from pysmooth._windows.space import make_space, whitening
+from pysmooth._windows.sums import Windows, log_totals
 
 # A Gaussian's weight this many bandwidths away is below rounding.
 GAUSSIAN_REACH = 9.0

@@ -15,11 +15,14 @@ from pysmooth._base.runtime import check_workers, make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import Finder, SparseFinder
 from pysmooth._data.containers import is_sparse
-from pysmooth._data.dataset import Dataset, Queries, read_at, read_points
+from pysmooth._data.description import for_neighbors
 from pysmooth._data.geometry import Norm, refuse
-from pysmooth._data.geometry.description import for_neighbors
 from pysmooth._data.lengths import read_radius
-from pysmooth._data.pairing import Rows, check_paired, rows_of
+from pysmooth._data.pairing import RowLabels, check_paired, rows_of
+from pysmooth._data.queries import Queries, read_at
+from pysmooth._data.reader import read_points
+from pysmooth._data.rows import Rows
+from pysmooth._data.state import load_rows, save_rows
 from pysmooth._data.tables import Table, require_complete
 from pysmooth._neighbors.cross_over import CrossOver
 from pysmooth._neighbors.wide_search import projected_nearest
@@ -75,7 +78,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     """
 
     # The labels of the rows of x, which a radius for each row must not contradict.
-    _rows: Rows | None = None
+    _rows: RowLabels | None = None
 
     @own_error_state
     def __init__(
@@ -238,13 +241,11 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         return f"NeighborIndex(n={self._x.shape[0]}, d={self._x.shape[1]})"
 
     def _state(self) -> dict[str, Any]:
-        return Dataset(self._table, None, None).state() | {"workers": self._workers}
+        return save_rows(Rows(self._table)) | {"workers": self._workers}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return cls._of(
-            Dataset.from_state(state, with_singles=True).table, state["workers"], reused=True
-        )
+        return cls._of(load_rows(state, with_singles=True).table, state["workers"], reused=True)
 
 
 @public

@@ -1,1 +1,1 @@
-"""What the pictures of all fits share."""
+"""Draws pictures from plot data. Nothing here sees a fit."""

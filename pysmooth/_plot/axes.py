@@ -13,10 +13,11 @@ from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.columns import RADII, Dates, Durations, Longitudes
 from pysmooth._data.layout import Layout
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.order import spread_evenly
-from pysmooth._engine.space import make_space
+from pysmooth._data.order import spread_evenly
+from pysmooth._data.rows import Rows
 from pysmooth._plot.dates import Placing, date_axis, pandas_tick
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import make_space
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,6 +77,11 @@ def column_names(layout: Layout, name: str = "x") -> list[str]:
     return list(layout.names or unnamed)
 
 
+def response_names(rows: Rows) -> list[str]:
+    assert rows.responses is not None
+    return column_names(rows.responses.layout, "y")
+
+
 def density_label(layout: Layout) -> str:
     radius = 0 if (geometry := layout.geometry) is None else geometry.radius
     units = ["km²" if radius == RADII["earth"] else "square degree"] * bool(radius)
@@ -112,7 +118,7 @@ def _start_of_cycle(column: Durations) -> str:
     return f" from {starts[seconds]}" if seconds in starts else " into the cycle"
 
 
-def settled(axis: Any, key: str, choice: Any) -> Any:
+def earlier_choice(axis: Any, key: str, choice: Any) -> Any:
     """The choice of an earlier plot along the axis, or else this one."""
     if not axis.get_label_text() and not axis.axes.has_data():
         # The axes are new, or have been cleared.
@@ -146,7 +152,9 @@ class Canvas:
         self._along = measured[::-1] if self._on_map else measured
         names = column_names(layout)
         self.level_names = ", ".join(names[j] for j in layout.categories)
-        self._west = settled(ax.xaxis, "west", _western_edge(x[:, 1])) if self._on_map else -180.0
+        self._west = (
+            earlier_choice(ax.xaxis, "west", _western_edge(x[:, 1])) if self._on_map else -180.0
+        )
         longest = np.abs(self.view(x)).max(axis=0) / layout.unit
         self._placings = [
             self._set_axis(place, names[j], thinned(x, 1000)[:, j], float(longest[j]))
@@ -169,7 +177,7 @@ class Canvas:
         seconds, ticker = 1.0, require("matplotlib.ticker", "plot")
         if isinstance(column, Durations):
             unit = next((u for u, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
-            unit = settled(axis, "unit", unit)
+            unit = earlier_choice(axis, "unit", unit)
             name, seconds = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
         elif len(self._along) == 2 and isinstance(axis.get_major_locator(), ticker.AutoLocator):
             # A colour bar takes room that the default ticks count on.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.extras import require
 from pysmooth._base.types import Floats
+from pysmooth._data.clocks import on_wall_clock, zone_named
 from pysmooth._data.columns import Dates
-from pysmooth._data.geometry.clocks import on_wall_clock, zone_named
 
 # From stored values to places along an axis.
 Placing = Callable[[Floats], Floats]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.types import Floats
-from pysmooth._data.dataset import Dataset
-from pysmooth._plot.axes import Canvas, coarse_grid, colors, settled, thinned
+from pysmooth._data.rows import Rows
+from pysmooth._plot.axes import Canvas, coarse_grid, colors, earlier_choice, thinned
 from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed
 from pysmooth._plot.legend import name_literally, show_legend
 from pysmooth._plot.options import PlotOptions, dashes
@@ -19,10 +19,10 @@ _MOST_CURVES, _MOST_POINTS, _MOST_BANDS, _MOST_DOTS = 20, 60, 6, 3000
 _MARKERS = "os^Dv"
 
 
-def _strata(dataset: Dataset, most: int) -> tuple[Floats, Any, list[str]]:
+def _strata(rows: Rows, most: int) -> tuple[Floats, Any, list[str]]:
     """The combinations of levels that the rows have, each row's, and their names."""
-    categories = dataset.layout.categories
-    codes, of_row = np.unique(dataset.x[:, list(categories)], axis=0, return_inverse=True)
+    categories = rows.layout.categories
+    codes, of_row = np.unique(rows.x[:, list(categories)], axis=0, return_inverse=True)
     if len(codes) > most:
         raise ValueError(
             f"plot can show {most} combinations of levels, and x has {len(codes):,}; predict at "
@@ -35,11 +35,11 @@ def _strata(dataset: Dataset, most: int) -> tuple[Floats, Any, list[str]]:
 
 
 def _draw_points(
-    canvas: Canvas, dataset: Dataset, evaluate: Evaluate, names: list[str], options: PlotOptions
+    canvas: Canvas, rows: Rows, evaluate: Evaluate, names: list[str], options: PlotOptions
 ) -> list[Any]:
-    ax, (codes, _, labels) = canvas.ax, _strata(dataset, _MOST_POINTS)
+    ax, (codes, _, labels) = canvas.ax, _strata(rows, _MOST_POINTS)
     values, limits = evaluate(codes)
-    ticks = settled(ax.xaxis, "levels", [])
+    ticks = earlier_choice(ax.xaxis, "levels", [])
     ticks += [label for label in labels if label not in ticks]
     # Each further plot steps aside, or its points would cover those of the last.
     step, drawn = 0.07 * (len(ax.lines) // len(names) % 5), []
@@ -66,7 +66,7 @@ def _draw_points(
 
 def draw_levels(
     canvas: Canvas,
-    dataset: Dataset,
+    rows: Rows,
     evaluate: Evaluate,
     names: list[str],
     options: PlotOptions,
@@ -76,21 +76,23 @@ def draw_levels(
 ) -> list[Any]:
     """Returns the curves. `names` are those of the values. The rows are drawn at the heights of
     their `responses`, or else as a rug under curves that span the `view`."""
-    if dataset.layout.dim == 0:
-        return _draw_points(canvas, dataset, evaluate, names, options)
-    codes, of_row, labels = _strata(dataset, _MOST_CURVES)
+    if rows.layout.dim == 0:
+        return _draw_points(canvas, rows, evaluate, names, options)
+    codes, of_row, labels = _strata(rows, _MOST_CURVES)
     if options.colored and len(names) > 1 and len(codes) > 1:
         options.refuse("several curves for each level, which only colours tell apart", "color")
-    ax, x, lines = canvas.ax, dataset.x, []
-    (j,) = (j for j in range(x.shape[1]) if j not in dataset.layout.categories)
+    ax, x, lines = canvas.ax, rows.x, []
+    (j,) = (j for j in range(x.shape[1]) if j not in rows.layout.categories)
     whole, seen = (canvas.view(x) if view is None else view)[:, j], []
     for stratum, color in enumerate(colors(len(codes))[: len(codes)]):
-        rows = np.flatnonzero(of_row == stratum)
-        along = coarse_grid(x[rows, j, None], *(canvas.view(x[rows])[:, j] if responses else whole))
-        grid = np.repeat(x[rows[:1]], len(along), axis=0)
+        members = np.flatnonzero(of_row == stratum)
+        along = coarse_grid(
+            x[members, j, None], *(canvas.view(x[members])[:, j] if responses else whole)
+        )
+        grid = np.repeat(x[members[:1]], len(along), axis=0)
         grid[:, j] = along[:, 0]
         values, limits = evaluate(grid)
-        some = thinned(rows, max(_MOST_DOTS * len(rows) // len(x), 20))
+        some = thinned(members, max(_MOST_DOTS * len(members) // len(x), 20))
         for c in range(values.shape[1]):
             style = options.for_curve(color=color, linestyle=dashes(c + stratum * options.colored))
             (line,) = ax.plot(canvas.shown(grid), values[:, c], **style)
@@ -101,9 +103,9 @@ def draw_levels(
             if limits is not None and len(codes) <= _MOST_BANDS:
                 draw_band(line, limits[:, :, c], 0.2)
                 shown.append(tamed(values[:, c], limits[:, :, c]))
-            if responses and options.data and dataset.y is not None:
-                shown = [dataset.y[some, min(c, dataset.y.shape[1] - 1)]]
-                if c < dataset.y.shape[1]:
+            if responses and options.data:
+                shown = [rows.y[some, min(c, rows.y.shape[1] - 1)]]
+                if c < rows.y.shape[1]:
                     draw_rows(line, canvas.shown(x[some]), shown[0], s=7, alpha=0.3)
             seen += shown
         if options.data and not responses:

@@ -1,10 +1,11 @@
 """The options of `plot`, which every fit reads in the same way."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pysmooth import _core
 from pysmooth._base.arguments import check_few, check_flag, check_fraction, describe
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
@@ -93,6 +94,13 @@ class PlotOptions(NamedTuple):
     def name(self, part: str) -> str:
         """What the legend calls one of several curves."""
         return part if self.label is None else f"{self.label}, {part}"
+
+
+class Picture(Protocol):
+    """What a fit hands over to be drawn: its rows, and functions that evaluate it."""
+
+    def draw(self, ax: Any, options: PlotOptions, run: _core.Run) -> Any:
+        """Draw on these axes, or on those of a new figure, and return them."""
 
 
 def _read_mass(mass: Data) -> tuple[float, ...] | None:

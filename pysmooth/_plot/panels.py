@@ -9,8 +9,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.extras import require
 from pysmooth._base.types import Floats
-from pysmooth._data.dataset import Dataset
 from pysmooth._data.layout import Layout
+from pysmooth._data.rows import Rows
 from pysmooth._data.tables import Table
 from pysmooth._plot.axes import Canvas, coarse_grid
 from pysmooth._plot.curves import draw_function
@@ -60,7 +60,7 @@ def _draw(canvas: Canvas, panel: Panel, options: PlotOptions, run: _core.Run) ->
     if panel.layout.dim == 2:
         return draw_surface(canvas, panel.x, panel.values, panel.name, options, run)
     if panel.layout.categories:
-        rows = Dataset(Table(panel.x, panel.layout, None), None, None)
+        rows = Rows(Table(panel.x, panel.layout, None))
 
         def evaluate(at: Floats) -> tuple[Floats, Floats | None]:
             return panel.values(at)[:, None], panel.limits(at)[:, :, None] if options.band else None
@@ -75,6 +75,15 @@ def _draw(canvas: Canvas, panel: Panel, options: PlotOptions, run: _core.Run) ->
         line = draw_function(canvas, panel.x, grid, panel.values(grid), limits, options)
         line.set_label(options.label)
     canvas.label(1, panel.name)
+
+
+class PanelsPicture(NamedTuple):
+    # What messages call the panels, such as "terms".
+    what: str
+    panels: list[Panel]
+
+    def draw(self, ax: Any, options: PlotOptions, run: _core.Run) -> Any:
+        return plot_panels({None: self.panels}, ax, self.what, options, run)
 
 
 def plot_panels(

@@ -29,7 +29,9 @@ class MatrixMap:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], orthogonal: bool) -> Self:
-        return cls(read_matrix(state["matrix"], "matrix"), orthogonal)
+        if (matrix := read_matrix(state["matrix"], "matrix")).size == 0:
+            raise ValueError("the matrix is empty")
+        return cls(matrix, orthogonal)
 
     @cached
     def _single(self) -> Reals:

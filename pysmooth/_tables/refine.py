@@ -81,7 +81,7 @@ def _joined(parts: list[_Pieces]) -> _Pieces:
 
 def _choose_degree(source: Source, tolerance: float) -> int:
     """High degrees pay only where the fit is analytic; at a kink they just add nodes."""
-    dim, digits = source.dataset.layout.width, -math.log10(tolerance)
+    dim, digits = source.rows.layout.width, -math.log10(tolerance)
     highest = (16, 14, 12)[dim - 1] if source.analytic else (8, 8, 6)[dim - 1]
     return min(max(2 * round(digits + 1), 6), highest)
 

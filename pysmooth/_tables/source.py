@@ -6,14 +6,14 @@ from typing import NamedTuple
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats
-from pysmooth._data.dataset import Dataset
-from pysmooth._engine.kernels import Kernel
+from pysmooth._data.rows import Rows
+from pysmooth._windows.kernels import Kernel
 
 
 class Source(NamedTuple):
     """Exactly one of `bandwidth` and `span` is set."""
 
-    dataset: Dataset
+    rows: Rows
     settings: Settings
     # From complete (m, d) points to (m, r) values, which are NaN where no row has weight.
     evaluate: Callable[[Floats, _core.Run], Floats]
@@ -28,7 +28,7 @@ class Source(NamedTuple):
 
     @property
     def responses(self) -> int:
-        return 1 if self.dataset.y is None else self.dataset.y.shape[1]
+        return 1 if self.rows.responses is None else self.rows.y.shape[1]
 
     @property
     def analytic(self) -> bool:

@@ -64,7 +64,7 @@ def _middles_of_gaps(x: Floats, least: float, min_neighbors: int) -> Floats:
 
 
 def _budget(source: Source, neighbors: float) -> int:
-    rows, dim = source.dataset.x.shape
+    rows, dim = source.rows.x.shape
     work: float = _QUERY_WORK + _TERM_WORK * source.terms * source.responses
     if dim > 1 and (source.span is not None or source.min_neighbors):
         work += _RADIUS_WORK
@@ -78,7 +78,7 @@ def _budget(source: Source, neighbors: float) -> int:
 
 
 def survey(source: Source, box: Floats, rng: "np.random.Generator") -> Survey:
-    x, gaussian = source.dataset.x, source.kernel.gaussian
+    x, gaussian = source.rows.x, source.kernel.gaussian
     rows, dim = x.shape
     if source.bandwidth is None:
         assert source.span is not None

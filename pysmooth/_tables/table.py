@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.arguments import check_flag
 from pysmooth._base.frozen import Frozen, brief, read_only
 from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import check_workers
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.dataset import read_at
 from pysmooth._data.layout import Layout, restore_layout
+from pysmooth._data.queries import read_at
 from pysmooth._tables.refine import Arrays
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class Table(Frozen, kind="table"):
             own("sizes", np.int64),
             own("coefficients", np.float64),
         )
-        errors, flat = own("errors", np.float64), bool(state["y_flat"])
+        errors, flat = own("errors", np.float64), check_flag(state["y_flat"], "y_flat")
         if errors.ndim != 1 or not (errors >= 0).all() or (flat and len(errors) != 1):
             raise ValueError("there must be one error for each response")
         described = (state[key] for key in ("x_flat", "x_names", "x_kinds", "x_origins", "x_zoned"))

@@ -8,20 +8,20 @@ from pysmooth._base.arguments import check_fraction, describe
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import column_bounds
-from pysmooth._data.dataset import Dataset
 from pysmooth._data.ends import read_pair, read_pairs
 from pysmooth._data.geometry import refuse
-from pysmooth._engine.kernels import UNIFORM
+from pysmooth._data.rows import Rows
 from pysmooth._tables.refine import Outcome, refine
 from pysmooth._tables.source import Source
 from pysmooth._tables.table import Table
+from pysmooth._windows.kernels import UNIFORM
 
 _MOST_COLUMNS = 3
 
 
-def _read_box(bounds: Data, dataset: Dataset) -> Floats:
+def _read_box(bounds: Data, rows: Rows) -> Floats:
     """(2, d). An end that is left open is the data's, or a cycle's."""
-    box, layout = column_bounds(dataset.x), dataset.layout
+    box, layout = column_bounds(rows.x), rows.layout
     for j, column in enumerate(layout.columns):
         box[:, j] = (0, column.period) if column.period else box[:, j]
     if bounds is not None:
@@ -57,18 +57,18 @@ def _warn_if_missed(outcome: Outcome, tolerance: float) -> None:
 
 
 def tabulate(source: Source, tolerance: Any, bounds: Data) -> Table:
-    dataset = source.dataset
-    if (width := dataset.layout.width) > _MOST_COLUMNS:
+    rows = source.rows
+    if (width := rows.layout.width) > _MOST_COLUMNS:
         raise ValueError(f"tabulate takes up to {_MOST_COLUMNS} columns, and this fit has {width}")
-    refuse(dataset.layout.geometry, "tabulate", "predict on a grid instead", but=["period"])
+    refuse(rows.layout.geometry, "tabulate", "predict on a grid instead", but=["period"])
     if source.kernel == UNIFORM:
         raise ValueError(
             "tabulate needs a smooth fit, and the uniform kernel makes a jump wherever a row "
             "enters the window; fit with another kernel"
         )
-    tolerance, box = check_fraction(tolerance, "tolerance"), _read_box(bounds, dataset)
+    tolerance, box = check_fraction(tolerance, "tolerance"), _read_box(bounds, rows)
     with source.settings.running("tabulating") as run:
         outcome = refine(source, box, tolerance, run)
     _warn_if_missed(outcome, tolerance)
-    flat = dataset.responses is None or dataset.responses.layout.flat
-    return Table(outcome.arrays, dataset.layout, outcome.errors, flat, source.settings.workers)
+    flat = rows.responses is None or rows.responses.layout.flat
+    return Table(outcome.arrays, rows.layout, outcome.errors, flat, source.settings.workers)

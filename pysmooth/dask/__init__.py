@@ -17,10 +17,10 @@ from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data
 from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.pairing import check_paired
-from pysmooth._local.summary import count_moments
-from pysmooth._regression.base import check_fill_value
-from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
-from pysmooth._regression.windowed import check_options
+from pysmooth._fit.regression import check_fill_value
+from pysmooth._models.polynomial.moments import LocalMoments, local_moments
+from pysmooth._windows.summary import count_moments
+from pysmooth._windows.window import check_degree
 from pysmooth.dask import _chunks
 from pysmooth.dask._arrays import paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density
@@ -127,7 +127,7 @@ def local_polynomial(
     )
     size = count_moments(
         dim + (metric != "euclidean"),
-        check_options(dim, degree, kernel, 0, 0).degree,
+        check_degree(degree, dim),
         (*tail, 1)[0],
     )
     queries, single = rows.queries(at, size)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
+from pysmooth._data.description import Description, describe_columns, periods_by_column
 from pysmooth._data.frames import as_mapping
-from pysmooth._data.geometry.description import Description, describe_columns, periods_by_column
 from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import Source, query_source, table_source, typed_columns
@@ -100,7 +100,7 @@ def _checked_queries(zoned: bool, block: NDArray[Any]) -> NDArray[Any]:
 
 
 @dataclass
-class Rows:
+class ChunkedRows:
     """x and the arguments paired with it, by name. The layout tells nothing of kinds."""
 
     arrays: dict[str, Any]
@@ -153,7 +153,7 @@ class Rows:
         return _da.from_array(matrix, chunks=chunks), source.bare
 
 
-def read_rows(x: Data, **others: Data) -> Rows:
+def read_rows(x: Data, **others: Data) -> ChunkedRows:
     names = zoned = None
     if _is_chunked(x, "x"):
         array = _from_chunks(x, "x")
@@ -163,4 +163,4 @@ def read_rows(x: Data, **others: Data) -> Rows:
     check_paired(x=x, **others)
     arrays = {name: paired(value, name, array, "x") for name, value in others.items()}
     layout = Layout(array.ndim == 1, names, (NUMBERS,) * (*array.shape, 1)[1], zoned)
-    return Rows({"x": array} | arrays, layout)
+    return ChunkedRows({"x": array} | arrays, layout)

@@ -8,15 +8,16 @@ import numpy as np
 
 from pysmooth._base.progress import check_settings
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import read_at, read_chunk
-from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.description import for_distances
 from pysmooth._data.lengths import read_bandwidth
+from pysmooth._data.queries import read_at
+from pysmooth._data.reader import read_chunk
 from pysmooth._densities.blend import Widths
 from pysmooth._densities.bounds import read_bounds
 from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.fit import DensityFit
-from pysmooth._engine.kernels import check_kernel
 from pysmooth._neighbors.index import count_neighbors
+from pysmooth._windows.kernels import check_kernel
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,17 @@ def take_mass(
     metric: str,
     weights: Data = None,
 ) -> Mass:
-    dataset = read_chunk(x, None, weights, nan_policy, at, for_distances(period, metric))
-    layout, settings = dataset.layout, check_settings(workers, False)
+    rows = read_chunk(x, None, weights, nan_policy, at, for_distances(period, metric))
+    layout, settings = rows.layout, check_settings(workers, False)
     lengths = read_bandwidth(smoothing.bandwidth, layout)
     correlation = read_fixed_correlation(smoothing.correlation, layout, lengths)
     options = check_kernel(kernel), Widths(lengths, correlation)
-    box = read_bounds(bounds, layout, dataset.x)
-    if len(dataset.x) == 0:
+    box = read_bounds(bounds, layout, rows.x)
+    if len(rows.x) == 0:
         return Mass(-math.inf, read_at(at, layout).answer(lambda a: np.full(len(a), -np.inf)))
-    total = len(dataset.x) if dataset.weights is None else dataset.weights.sum()
-    log_weight = math.log(total) + math.log(2) * dataset.log2_weight_unit
-    return Mass(log_weight, DensityFit(dataset, *options, box, settings).logpdf(at) + log_weight)
+    total = len(rows.x) if rows.weights is None else rows.weights.sum()
+    log_weight = math.log(total) + math.log(2) * rows.log2_weight_unit
+    return Mass(log_weight, DensityFit(rows, *options, box, settings).logpdf(at) + log_weight)
 
 
 @dataclass(frozen=True)

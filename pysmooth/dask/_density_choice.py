@@ -7,13 +7,13 @@ import numpy as np
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Flags
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._data.rows import effective_rows
 from pysmooth._densities.bounds import read_bounds
 from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix, tidied
 from pysmooth._densities.function import kernel_density
-from pysmooth._densities.selection.selectors import equal_smoothing
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.sheather_jones import sheather_jones
-from pysmooth._engine.kernels import KERNELS
-from pysmooth._tuning.marginal import Marginal, effective_rows
+from pysmooth._windows.kernels import KERNELS, equal_smoothing
 from pysmooth.dask._chunks import Smoothing
 from pysmooth.dask._pools import FINEST, Pools
 from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows

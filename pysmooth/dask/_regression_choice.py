@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
-from pysmooth._regression.polynomial.fit import LocalPolynomialFit
-from pysmooth._regression.polynomial.functions import local_polynomial
+from pysmooth._models.polynomial.fit import LocalPolynomialFit
+from pysmooth._models.polynomial.function import local_polynomial
+from pysmooth._select.choose import for_more_rows
+from pysmooth._select.squared_error import SquaredError
 from pysmooth.dask._pools import Pools
 from pysmooth.dask._sketch import NoRows, Sketch, capacity, require_rows
 
@@ -50,23 +53,6 @@ def _stand_ins(pools: Pools, most: int) -> tuple[Floats, Floats, Floats]:
     return pools.x[pool], y, (pools.weights / copies)[pool]
 
 
-def _carried(lengths: Floats, x: Floats, layout: Layout, share: float, degree: int) -> Floats:
-    """From a share of the rows to all, by the rule that the search in memory has for its subsets.
-
-    A column that is smoothed out stays so and does not slow the rate, and none goes below a
-    quarter of its step.
-    """
-    relevant, carried = lengths < np.ptp(x, axis=0), lengths.copy()
-    pair = [] if (geometry := layout.geometry) is None else geometry.sphere.tolist()
-    relevant[pair] = True
-    factor = share ** (1 / (relevant.sum() + 2 * (degree | 1) + 2))
-    for j in np.flatnonzero(relevant):
-        least = float(np.median(np.diff(np.unique(x[:, j])))) / 4
-        carried[j] = max(lengths[j] * factor, min(least, lengths[j]))
-    carried[pair] = lengths[pair] * factor
-    return carried
-
-
 def choose_for_regression(
     sketch: Sketch | NoRows,
     *,
@@ -95,7 +81,9 @@ def choose_for_regression(
     if sketch.whole:
         return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
     share = pools.counts.sum() / sketch.rows
-    lengths = _carried(np.atleast_1d(pilot.bandwidth), pools.x, layout, share, degree)
+    lengths = for_more_rows(
+        pilot._window, pilot._rows, share, SquaredError(degree), make_run(workers)
+    )
     lengths = showable_bandwidth(lengths, layout)
     windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)
     return Choice(windows, pilot)

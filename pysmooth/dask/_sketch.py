@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.types import Data, Floats, Integers
-from pysmooth._data.dataset import read_chunk
-from pysmooth._data.geometry.description import for_distances
+from pysmooth._data.description import for_distances
 from pysmooth._data.layout import Layout
+from pysmooth._data.reader import read_chunk
 from pysmooth._data.tables import read_queries
 from pysmooth.dask._pools import FINEST, Pools, at_some_locations, in_cells
 
@@ -127,22 +127,24 @@ def take_sketch(
     x = given["x"]
     if len(x) == 0:
         return NoRows()
-    dataset = read_chunk(
+    chunk = read_chunk(
         x, given.get("y"), given.get("weights"), nan_policy, x, for_distances(period, metric)
     )
-    layout, points, rows = dataset.layout, dataset.x, len(dataset.x)
+    layout, points, rows = chunk.layout, chunk.x, len(chunk.x)
     if rows == 0:
         return NoRows()
-    kept = slice(None) if dataset.kept is None else dataset.kept
+    kept = slice(None) if chunk.kept is None else chunk.kept
     whole = {name: array[kept] for name, array in given.items()}
     if layout.timed:
         layout = layout.with_origins([0] * layout.width)._replace(zoned=None)
         points = read_queries(whole["x"], layout, "x")[0].values
-    weights = np.ones(rows) if dataset.weights is None else dataset.weights
+    weights = np.ones(rows) if chunk.weights is None else chunk.weights
     pools = sample = None
-    if dataset.y is None:
+    if chunk.responses is None:
         sample = Sample(np.random.default_rng([_SALT, number[0]]).random(rows), points, weights)
-    if dataset.y is not None or layout.width == 1:
-        pools = Pools.of_rows(points, points[:, :0] if dataset.y is None else dataset.y, weights)
-    totals = dataset.log2_weight_unit, weights.sum(), np.square(weights).sum()
+    if chunk.responses is not None or layout.width == 1:
+        pools = Pools.of_rows(
+            points, points[:, :0] if chunk.responses is None else chunk.y, weights
+        )
+    totals = chunk.log2_weight_unit, weights.sum(), np.square(weights).sum()
     return Sketch(layout, rows, *totals, whole, pools, FINEST, sample).bounded()

@@ -14,12 +14,12 @@ import numpy as np
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._core import Sample, column_bounds
-from pysmooth._data.dataset import read_chunk
+from pysmooth._data.reader import read_chunk
 from pysmooth._data.tables import read_queries
-from pysmooth._engine import sums
-from pysmooth._engine.kernels import KERNELS, UNIFORM
-from pysmooth._engine.space import make_space
-from pysmooth._regression.polynomial.moments import LocalMoments, local_moments
+from pysmooth._models.polynomial.moments import LocalMoments, local_moments
+from pysmooth._windows import sums
+from pysmooth._windows.kernels import KERNELS, UNIFORM
+from pysmooth._windows.space import make_space
 from pysmooth.dask._regression_choice import Choice, Windows
 
 # So many of a chunk's rows fill most windows, which spares building a tree of them all.

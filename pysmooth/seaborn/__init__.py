@@ -6,7 +6,7 @@ import numpy as np
 
 import pysmooth as ps
 from pysmooth._base.extras import require
-from pysmooth._densities.plot import density_view
+from pysmooth._base.runtime import make_run
 
 require("seaborn", "seaborn")
 
@@ -75,9 +75,10 @@ class Density(Statistic):
     def _columns(self, rows: Any, along: Coordinate, other: str) -> dict[str, Any]:
         x = rows[along.name].to_numpy(float)
         fit = self._fit(rows, along.given(x))
-        (column,) = fit._dataset.layout.columns
+        (column,) = fit._rows.layout.columns
         if not column.period:
-            ends = along.scaled(column.show(density_view(fit._dataset.x, fit._blend)[:, 0]))
+            view = fit._picture(make_run(1)).view(fit._rows.x)
+            ends = along.scaled(column.show(view[:, 0]))
         elif along.dated or x.min() < 0 or x.max() > column.period:
             # The rows lie outside the first cycle, and the density is repeated over them.
             ends = np.array([x.min(), x.max()])

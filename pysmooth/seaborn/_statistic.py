@@ -10,7 +10,7 @@ import seaborn.objects as so
 from pysmooth._base.extras import require
 from pysmooth._base.public import own_error_state
 from pysmooth._base.types import Floats
-from pysmooth._groups.notes import Notes
+from pysmooth._fit.groups.notes import Notes
 
 # So many points draw each curve.
 GRID = 400

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from pysmooth._base.types import Data, Flags
+from pysmooth._data.categories import holds_categories
 from pysmooth._data.containers import as_frame
-from pysmooth._data.geometry.categories import holds_categories
 from pysmooth._data.tables import table_source
 from pysmooth._data.values import is_missing
 

@@ -211,7 +211,7 @@ class NeighborsRegressor(base.MultiOutputMixin, _Regressor):
     def _read_queries(self, X: Data) -> Any:
         validation.check_is_fitted(self)
         # A fit to dense rows takes only dense queries.
-        mixed = issparse(X) and not self.fit_._dataset.layout.sparse_width
+        mixed = issparse(X) and not self.fit_._rows.layout.sparse_width
         return super()._read_queries(X.toarray() if mixed else X)
 
     def __sklearn_tags__(self) -> Any:

@@ -158,7 +158,7 @@ HELD = {
 @pytest.mark.parametrize("name", HELD)
 def test_labels_as_people_hold_them(name):
     (labels, classes), x = HELD[name], [0, 5, 10, 5.1]
-    with pytest.raises(ValueError, match=r"labels is missing in 1 .* row 3"):
+    with pytest.raises(ValueError, match=r"labels is missing .* in 1 .* row 3"):
         ps.plugin_classifier(x, labels, bandwidth=1)
     fit = ps.plugin_classifier(x, labels, bandwidth=1, nan_policy="omit")
     assert repr(fit.classes.tolist()[1]) == repr(classes[1]) and fit.classes.tolist() == classes

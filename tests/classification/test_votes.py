@@ -11,8 +11,9 @@ import pysmooth as ps
 from pysmooth._base.runtime import make_run
 from pysmooth._classification import ballots, fit, votes
 from pysmooth._classification.vote_scores import VoteScorer
-from pysmooth._regression.knn.search import search_k
-from pysmooth._tuning.held_out import HeldOut
+from pysmooth._data.reader import read_rows
+from pysmooth._models.knn.search import search_k
+from pysmooth._select.held_out import HeldOut
 
 SHAPES = {
     "line": lambda rng: rng.random((300, 1)),
@@ -60,10 +61,10 @@ def test_votes_equal_the_regression(rng, voting, monkeypatch, shape, weighted):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_scores_equal_the_regressions(rng, monkeypatch, shape, weighted):
     x, labels, weights = labelled(rng, shape, weighted)
-    monkeypatch.setattr("pysmooth._regression.knn.search._MOST_LISTED", 0)
-    monkeypatch.setattr("pysmooth._regression.knn.search._MOST_SCORED", 200)
+    monkeypatch.setattr("pysmooth._models.knn.search._MOST_LISTED", 0)
+    monkeypatch.setattr("pysmooth._models.knn.search._MOST_SCORED", 200)
     expected = ps.knn_regression(x, np.eye(10)[labels], weights=weights).cv_curve
-    data = HeldOut(x, labels[:, None] * 1.0, weights, make_run(1), textbook=False, geometry=None)
+    data = HeldOut(read_rows(x, labels, "raise", weights=weights), make_run(1))
     for cost in (0, 10**9):
         monkeypatch.setattr(ballots, "_LIST_COST", cost)
         scorer = VoteScorer(data, make_run(1))

@@ -10,13 +10,13 @@ from reference.geometry_definitions import CASES, Columns
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
 from pysmooth._core import Sample
-from pysmooth._data.dataset import read_dataset
-from pysmooth._data.geometry.description import Description
-from pysmooth._engine.kernels import KERNELS as SHAPES
-from pysmooth._engine.space import make_space
-from pysmooth._engine.sums import ROUTES, Windows, forced_route
-from pysmooth._local.dependence.variances import ClusterSandwich
-from pysmooth._local.inference.equivalent import LocalFits
+from pysmooth._data.description import Description
+from pysmooth._data.reader import read_rows
+from pysmooth._noise.variances import ClusterSandwich
+from pysmooth._windows.equivalent import LocalFits
+from pysmooth._windows.kernels import KERNELS as SHAPES
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import ROUTES, Windows, forced_route
 
 
 def data(rng, columns, n=300, m=14, levels=3):
@@ -121,8 +121,8 @@ def test_limits_of_derivatives_follow_the_columns(order, rng):
 
 def space_of(columns, x, bandwidth, kernel):
     description = Description(**columns.options())
-    dataset = read_dataset(columns.given(x), None, None, "raise", description)
-    return make_space(dataset.x, np.array(bandwidth), SHAPES[kernel], dataset.layout.geometry)
+    rows = read_rows(columns.given(x), None, "raise", description)
+    return make_space(rows.x, np.array(bandwidth), SHAPES[kernel], rows.layout.geometry)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "biweight"])
@@ -170,15 +170,15 @@ def test_leverages_and_squared_weights_count_a_row_once(case, kernel, instructio
 def test_the_sandwich_of_clusters_weighs_each_row_once(case, kernel, instruction_set, rng):
     columns, bandwidth = CASES[case]
     x, y, _ = data(rng, columns, 600)
-    dataset = read_dataset(columns.given(x), None, None, "raise", Description(**columns.options()))
+    rows = read_rows(columns.given(x), None, "raise", Description(**columns.options()))
     space, run, clusters = space_of(columns, x, bandwidth, kernel), make_run(1), np.arange(600) % 40
-    windows = Windows.of_bandwidth(SHAPES[kernel], space, dataset.x[:5])
+    windows = Windows.of_bandwidth(SHAPES[kernel], space, rows.x[:5])
     fits = LocalFits.solve(Sample(space, None, np.c_[y]), 1, windows, run)
     lengths, members = columns.lengths(bandwidth), np.eye(40)[clusters]
     weights = np.array([columns.equivalent(x, a, lengths, kernel, 1)[0] for a in x[:5]])
     norms = np.square(weights).sum(axis=1, keepdims=True)
     expected = np.square((weights * y) @ members / (1 - weights**2 @ members / norms)).sum(axis=1)
-    sandwich = ClusterSandwich(space, dataset.x, clusters, None, np.c_[y], run)
+    sandwich = ClusterSandwich(space, rows.x, clusters, None, np.c_[y], run)
     np.testing.assert_allclose(sandwich.variances(fits, norms, run)[0][:, 0], expected, 1e-8)
 
 

@@ -11,7 +11,7 @@ from reference.definitions import SHAPES, make_points
 from reference.estimators import ESTIMATORS, REGRESSIONS
 
 from pysmooth._base import runtime
-from pysmooth._engine.sums import ROUTES, forced_route
+from pysmooth._windows.sums import ROUTES, forced_route
 
 
 class Problem(NamedTuple):

@@ -5,7 +5,7 @@ import pytest
 from reference.definitions import assert_within, kernel_weights, least_squares
 
 import pysmooth as ps
-from pysmooth._engine.sums import forced_route
+from pysmooth._windows.sums import forced_route
 
 
 def fast_and_careful(x, y, **options):

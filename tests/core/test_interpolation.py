@@ -9,10 +9,10 @@ from reference.definitions import SHAPES, assert_within, kernel_weights, least_s
 import pysmooth as ps
 from pysmooth import _core
 from pysmooth._base.runtime import make_run
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.space import make_space
-from pysmooth._engine.sums import forced_route
-from pysmooth._local.smoother import Model
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import forced_route
+from pysmooth._windows.window import Window
 
 
 def noisy_sine(rng, x):
@@ -68,7 +68,7 @@ def test_each_point_is_left_out_of_its_interpolated_fit(rng, instruction_set, ch
     x, run = rng.random((12_000, 1)), make_run(1)
     y, w = 3 + noisy_sine(rng, x), rng.uniform(0.5, 2, len(x))
     y[0] += giant
-    space, model = make_space(x, np.array([0.08]), GAUSSIAN, None), Model(GAUSSIAN, 1, 0)
+    space, model = make_space(x, np.array([0.08]), GAUSSIAN, None), Window(GAUSSIAN, 1)
     left_out = _core.LeaveOut(
         _core.Locations(x, run),
         space,
@@ -81,7 +81,7 @@ def test_each_point_is_left_out_of_its_interpolated_fit(rng, instruction_set, ch
         least_response=0,
     )
     with forced_route(None) as served:
-        fitted = left_out.at_radius(space.squared_radius, chosen, run)[0][:, 0]
+        fitted = left_out.predict(space.squared_radius, chosen, run)[:, 0]
     assert served["interpolated"] > len(fitted) / 4
     rows = (np.arange(len(x)) if chosen is None else chosen)[::300]
     weights = kernel_weights(x, x[rows], 0.08, "gaussian") * w

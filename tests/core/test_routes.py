@@ -15,10 +15,10 @@ import pysmooth as ps
 from pysmooth._base import runtime
 from pysmooth._base.runtime import make_run
 from pysmooth._core import Sample
-from pysmooth._engine import kernels
-from pysmooth._engine.space import make_space
-from pysmooth._engine.sums import ROUTES, Windows, forced_route
-from pysmooth._local.inference.equivalent import LocalFits
+from pysmooth._windows import kernels
+from pysmooth._windows.equivalent import LocalFits
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import ROUTES, Windows, forced_route
 
 
 def every_way():

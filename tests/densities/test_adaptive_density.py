@@ -11,7 +11,7 @@ from reference.density_definitions import density, kernel_cdf
 from scipy import special, stats
 
 import pysmooth as ps
-from pysmooth._engine.sums import forced_route
+from pysmooth._windows.sums import forced_route
 
 
 def mixture(fit, x, at, kernel="gaussian", weights=None, **options):

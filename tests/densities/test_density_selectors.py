@@ -9,8 +9,8 @@ from scipy import optimize
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
 from pysmooth._densities.selection import cross_validation
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.pair_sums import PairSums
-from pysmooth._tuning.marginal import Marginal
 
 SELECTORS = ("auto", "silverman", "scott", "sheather-jones", "cv", "lscv")
 

@@ -7,16 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import pysmooth as ps
 from pysmooth import _core
-from pysmooth._base.progress import check_settings
-from pysmooth._data.dataset import read_dataset
-from pysmooth._engine.kernels import KERNELS
-from pysmooth._groups.hook import by_group
-from pysmooth._regression.polynomial.batch import PolynomialBatch
-from pysmooth._regression.polynomial.fitting import fit_local_polynomial
+from pysmooth._windows.kernels import KERNELS
 
 SEARCHES = [
     {},
@@ -112,16 +107,12 @@ def test_other_selectors_take_single_fits(options, rng):
     assert check_against_single_fits(*make_groups(rng, [90, 80]), **options)._batch is None
 
 
-def test_an_unknown_option_is_not_ignored(rng):
+@pytest.mark.parametrize("noise", ["independent", "tied", "serial"])
+def test_the_loop_keeps_the_kind_of_noise(noise, rng):
     x, y, by = make_groups(rng, [40, 30, 30])
-
-    def fit_scaled(dataset, settings, *, bandwidth, factor):
-        scaled = read_dataset(dataset.x, factor * dataset.y[:, 0], None, "raise")
-        return fit_local_polynomial(scaled, settings, degree=1, bandwidth=bandwidth)
-
-    fit = by_group(fit_scaled, by, x, "raise", batch=PolynomialBatch)
-    fits = fit(read_dataset(x, y, None, "raise"), check_settings(1, False), bandwidth=1.0, factor=2)
-    assert_allclose(fits.predict(), 2 * ps.local_polynomial(x, y, bandwidth=1, by=by).predict())
+    fits = check_against_single_fits(x, y, by, bandwidth=0.2, noise=noise)
+    assert fits._batch.served.any() and set(fits.noise.values()) == {noise}
+    assert check_against_single_fits(x, y, by, noise=noise)._batch is None
 
 
 def test_large_groups_and_long_queries_mix_with_the_loop(rng):

@@ -11,10 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysmooth as ps
 from pysmooth._base import progress
-from pysmooth._base.progress import check_settings
-from pysmooth._data.dataset import read_dataset
-from pysmooth._groups.hook import by_group
-from pysmooth._regression.polynomial.fitting import fit_local_polynomial
 
 AT = np.array([0.2, np.nan, 0.5, 0.7])
 REGRESSIONS = [
@@ -246,21 +242,17 @@ def test_progress(data, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("hold", [np.array, list, lambda values: np.ma.masked_equal(values, -1)])
-def test_a_new_estimator_gets_its_own_rows_of_an_argument(hold, data, rng):
-    x, y, by = data
-    offsets = rng.random(240)
-
-    def fit_shifted(dataset, settings, *, offset):
-        shifted = read_dataset(dataset.x, dataset.y[:, 0] + offset, None, "raise")
-        return fit_local_polynomial(shifted, settings, degree=1, bandwidth=0.2)
-
-    fit = by_group(fit_shifted, by, x, "raise", per_row=("offset",))
-    given = read_dataset(x, y, None, "raise"), check_settings(1, False)
-    for offset, added in (hold(offsets), offsets), (2.0, 2.0):
-        expected = ps.local_polynomial(x, y + added, bandwidth=0.2, by=by).predict()
-        assert_array_equal(fit(*given, offset=offset).predict(), expected)
-    with pytest.raises(ValueError, match="240 rows but offset has 5"):
-        fit(*given, offset=hold(offsets[:5]))
+def test_each_group_gets_its_own_rows_of_an_argument(hold, data, rng):
+    x, _, by = data
+    exposure = rng.uniform(1, 9, 240)
+    counts, options = rng.poisson(exposure), {"family": "poisson", "bandwidth": 0.2}
+    fits = ps.local_likelihood(x, counts, exposure=hold(exposure), by=by, **options)
+    for label, fit in fits.items():
+        own = by == label
+        alone = ps.local_likelihood(x[own], counts[own], exposure=exposure[own], **options)
+        assert_array_equal(fit.predict(), alone.predict())
+    with pytest.raises(ValueError, match="240 rows but exposure has 5"):
+        ps.local_likelihood(x, counts, exposure=hold(exposure[:5]), by=by, **options)
 
 
 def test_cycles_places_and_categories(data, rng):

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysmooth as ps
 from pysmooth._data.labels import encode_keys
-from pysmooth._groups.split import Runs
+from pysmooth._fit.groups.split import Runs
 
 X, Y = np.arange(6.0), np.array([1.0, 20, 3, 40, 5, 60])
 TEXT, NUMBERS = ["b", "a"] * 3, [7, -2] * 3

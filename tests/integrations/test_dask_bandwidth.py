@@ -13,7 +13,9 @@ from reference.definitions import KERNELS
 
 import pysmooth as ps
 import pysmooth.dask as psd
-from pysmooth._data.dataset import read_points
+from pysmooth._base.runtime import make_run
+from pysmooth._select.choose import for_more_rows
+from pysmooth._select.squared_error import SquaredError
 from pysmooth.dask import _regression_choice, _sketch
 
 CAPACITY = 4096
@@ -161,8 +163,8 @@ def test_several_responses_are_fitted_as_well_as_in_memory(rng, run, degree, ker
 
 def test_columns_that_are_irrelevant_or_rounded_keep_their_bandwidth():
     x = np.column_stack([np.linspace(0, 1, 100)] * 2 + [np.arange(100) % 2])
-    layout = read_points(x).layout
-    carried = _regression_choice._carried(np.array([0.1, 2, 0.25]), x, layout, 2.0**-6, 1)
+    pilot = ps.local_polynomial(x, x[:, 0], bandwidth=[0.1, 2, 0.25])
+    carried = for_more_rows(pilot._window, pilot._rows, 2.0**-6, SquaredError(1), make_run(1))
     assert_allclose(carried, [0.05, 2, 0.25])
 
 

@@ -10,8 +10,8 @@ from reference.definitions import KERNELS
 from reference.interval_definitions import clustered, smoother_matrix
 
 import pysmooth as ps
-from pysmooth._engine.sums import ROUTES, forced_route
-from pysmooth._local.dependence import variances
+from pysmooth._noise import variances
+from pysmooth._windows.sums import ROUTES, forced_route
 
 GRID = np.linspace(0, 1, 21)
 
@@ -134,7 +134,7 @@ def test_labels_in_any_form_and_rows_in_any_order(rng):
 def test_missing_labels(rng):
     x, y, clusters = subjects(rng)
     labels, y[5] = np.where(np.arange(240) < 3, np.nan, clusters), np.nan
-    with pytest.raises(ValueError, match="clusters has 3 missing labels"):
+    with pytest.raises(ValueError, match=r"clusters is missing .* in 3 of its rows"):
         ps.local_polynomial(x, np.nan_to_num(y), clusters=labels)
     fit, kept = ps.lowess(x, y, clusters=labels, nan_policy="omit"), np.isfinite(labels + y)
     expected = ps.lowess(x[kept], y[kept], clusters=clusters[kept]).interval(x)

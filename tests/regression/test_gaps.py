@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from reference.definitions import kernel_weights, least_squares, widened_bandwidths
 
 import pysmooth as ps
-from pysmooth._engine.sums import ROUTES, forced_route
+from pysmooth._windows.sums import ROUTES, forced_route
 
 
 def clusters(rng, dim, size=25):

@@ -13,8 +13,8 @@ from reference.interval_definitions import band, pointwise, smoother_matrix
 from scipy import stats
 
 import pysmooth as ps
-from pysmooth._engine.sums import ROUTES, forced_route
-from pysmooth._local.inference.critical_values import critical_values
+from pysmooth._fit.critical_values import critical_values
+from pysmooth._windows.sums import ROUTES, forced_route
 
 GRID = np.linspace(0, 1, 41)
 

@@ -14,7 +14,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.neighbors import KNeighborsRegressor
 
 import pysmooth as ps
-from pysmooth._regression.knn import search
+from pysmooth._models.knn import search
 
 
 def check_fit(x, y, at, k, weights):

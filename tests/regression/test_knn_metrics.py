@@ -10,8 +10,8 @@ from reference.neighbor_definitions import distances_by, knn_smoother, left_out,
 from scipy import sparse
 
 import pysmooth as ps
+from pysmooth._models.knn import search
 from pysmooth._neighbors.cross_over import CrossOver
-from pysmooth._regression.knn import search
 
 CASES = [
     *((metric, np.asarray) for metric in ("manhattan", "chebyshev", "cosine")),

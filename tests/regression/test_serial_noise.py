@@ -15,8 +15,8 @@ import pysmooth as ps
 from pysmooth._base.frozen import restore
 from pysmooth._base.runtime import make_run
 from pysmooth._core import may_be_serial
-from pysmooth._local.dependence import variances
-from pysmooth._local.dependence.series import model_series
+from pysmooth._noise import variances
+from pysmooth._noise.series import model_series
 
 GRID = np.linspace(0, 1, 21)
 DAYS = pd.date_range("2024-01-01", periods=400)

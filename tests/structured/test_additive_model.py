@@ -15,8 +15,8 @@ from scipy import special
 
 import pysmooth as ps
 from pysmooth import _core
-from pysmooth._engine.sums import ROUTES, forced_route
-from pysmooth._regression.additive import model as additive
+from pysmooth._models.additive import model as additive
+from pysmooth._windows.sums import ROUTES, forced_route
 from pysmooth.sklearn import AdditiveRegressor
 
 LINKS = {
@@ -181,9 +181,9 @@ def test_linear_terms_alone_are_a_glm(rng, family):
 
 
 def wavy(rng, n=300, correlation=0.5):
-    x = special.ndtr(
-        rng.multivariate_normal([0] * 3, correlation + (1 - correlation) * np.eye(3), n)
-    )
+    # Two eigenvalues are equal, so the default factor, an SVD, differs between processors.
+    covariance = correlation + (1 - correlation) * np.eye(3)
+    x = special.ndtr(rng.multivariate_normal([0] * 3, covariance, n, method="cholesky"))
     truth = np.sin(8 * x[:, 0]) + np.exp(x[:, 1])
     return x, truth + rng.normal(0, 0.3, n), truth
 

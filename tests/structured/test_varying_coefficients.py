@@ -13,7 +13,7 @@ from reference.geometry_definitions import CASES, Columns
 from reference.structured_definitions import varying
 
 import pysmooth as ps
-from pysmooth._engine.sums import ROUTES, forced_route
+from pysmooth._windows.sums import ROUTES, forced_route
 
 LINE, PLANE = Columns((None,)), Columns((None, None))
 

@@ -10,24 +10,23 @@ from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.columns import Dates, Durations
-from pysmooth._data.dataset import Dataset
+from pysmooth._data.description import find_column
 from pysmooth._data.frames import as_mapping
-from pysmooth._data.geometry.description import find_column
 from pysmooth._data.layout import Layout, make_columns
 from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._data.rows import Extras, Rows
 from pysmooth._data.tables import Table, read_shaped
 from pysmooth._densities.blend import Widths
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import kernel_matrix, shadow, split_matrix, tidied
-from pysmooth._densities.counts import by_input_row, reweighted
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.space import triangle
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import triangle
 
 
 class Model(NamedTuple):
-    dataset: Dataset
+    rows: Rows
     widths: Widths
     box: Box | None
 
@@ -45,11 +44,18 @@ def _find_columns(keys: Iterable[Any], layout: Layout, name: str) -> Integers:
     return np.array(columns)
 
 
+def _by_input_row(rows: Rows, weights: Floats | None) -> Floats | None:
+    """The weights of the rows that count, with 0 for the others."""
+    if rows.kept is None:
+        return weights
+    return rows.for_input_rows(np.ones(len(rows.x)) if weights is None else weights, 0)
+
+
 def _restricted(
     model: Model, columns: Integers, values: Floats, weights: Floats | None, widths: Widths
 ) -> Model:
     """`values` and `weights` are of all input rows. The values and `widths` are of the columns."""
-    layout, box = model.dataset.layout.some(columns.tolist()), model.box and model.box.only(columns)
+    layout, box = model.rows.layout.some(columns.tolist()), model.box and model.box.only(columns)
     # Times are stored in another unit once no column of numbers is beside them.
     unit = make_columns([type(column) for column in layout.columns], layout.origins)[0].unit
     factors = np.array([unit / c.unit if isinstance(c, Durations) else 1 for c in layout.columns])
@@ -61,27 +67,27 @@ def _restricted(
         values[:, j] = column.wrapped(values[:, j])
     missing = np.isnan(values).any(axis=1)
     table = Table(np.ascontiguousarray(values), layout, missing if missing.any() else None)
-    dataset, bandwidth = reweighted(table, weights), (widths.bandwidth.T * factors).T
+    rows, bandwidth = Rows(table, None, Extras(weights)), (widths.bandwidth.T * factors).T
     if bandwidth.ndim == 1:
         bandwidth = showable_bandwidth(bandwidth, layout)
-    if (steps := widths.steps) is not None and dataset.kept is not None:
-        steps = steps[dataset.kept if (kept := model.dataset.kept) is None else dataset.kept[kept]]
+    if (steps := widths.steps) is not None and rows.kept is not None:
+        steps = steps[rows.kept if (kept := model.rows.kept) is None else rows.kept[kept]]
     widths = Widths(np.ascontiguousarray(bandwidth), widths.correlation, steps)
-    return Model(dataset, widths, box and Box(box.low * factors, box.high * factors))
+    return Model(rows, widths, box and Box(box.low * factors, box.high * factors))
 
 
 def marginal(model: Model, keys: Data) -> Model:
-    dataset, (bandwidth, correlation, steps) = model.dataset, model.widths
+    rows, (bandwidth, correlation, steps) = model.rows, model.widths
     keys = keys[()] if isinstance(keys, np.ndarray) else keys
     listed = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else keys
-    columns = _find_columns(listed, dataset.layout, "marginal")
-    kinds = [dataset.layout.kinds[j] for j in columns]
+    columns = _find_columns(listed, rows.layout, "marginal")
+    kinds = [rows.layout.kinds[j] for j in columns]
     if "latitudes" in kinds and kinds.index("latitudes") > kinds.index("longitudes"):
         raise ValueError("with metric, marginal takes the latitude before the longitude")
     if correlation is not None:
         correlation = tidied(correlation[np.ix_(columns, columns)])
     widths = Widths(shadow(bandwidth, columns), correlation, steps)
-    values, weights = dataset.table.values[:, columns], by_input_row(dataset, dataset.weights)
+    values, weights = rows.table.values[:, columns], _by_input_row(rows, rows.weights)
     return _restricted(model, columns, values, weights, widths)
 
 
@@ -110,24 +116,24 @@ def _read_values(values: Data, layout: Layout) -> tuple[Integers, Floats]:
 
 def _log_kernels(model: Model, given: Integers, point: Floats, run: _core.Run) -> Floats:
     """Each row's own density at the point, in the given columns."""
-    dataset, widths, box = model.dataset, model.widths, model.box and model.box.only(given)
-    x, layout = dataset.x.take(given, axis=1), dataset.layout.some(given.tolist())
+    rows, widths, box = model.rows, model.widths, model.box and model.box.only(given)
+    x, layout = rows.x.take(given, axis=1), rows.layout.some(given.tolist())
     levels, logs = Levels(x, layout), np.full(len(x), -np.inf)
     if levels.unseen(point)[0] or (box and not box.holds(point)[0]):
         return logs
-    for step, rows in widths.classes():
-        matrix = kernel_matrix(widths.at_step(step, dataset.layout), widths.correlation)
+    for step, members in widths.classes():
+        matrix = kernel_matrix(widths.at_step(step, rows.layout), widths.correlation)
         # A kernel is symmetric, so one at the point gives every row's.
         mixture = Mixture(point, None, GAUSSIAN, shadow(matrix, given), box, run, layout.geometry)
-        logs[rows] = mixture.logpdf(x[rows], run)
-    factors = levels.normalised(x, dataset.weights, widths.bandwidth[given])
+        logs[members] = mixture.logpdf(x[members], run)
+    factors = levels.normalised(x, rows.weights, widths.bandwidth[given])
     return logs if factors is None else logs + np.log(factors)
 
 
 def conditional(model: Model, values: Data, run: _core.Run) -> Model:
-    dataset, widths = model.dataset, model.widths
-    given, point = _read_values(values, dataset.layout)
-    rest = np.setdiff1d(np.arange(dataset.layout.width), given)
+    rows, widths = model.rows, model.widths
+    given, point = _read_values(values, rows.layout)
+    rest = np.setdiff1d(np.arange(rows.layout.width), given)
     matrix = kernel_matrix(widths.bandwidth, widths.correlation)
     if matrix.ndim == 2 and model.box is not None:
         raise ValueError(
@@ -140,8 +146,8 @@ def conditional(model: Model, values: Data, run: _core.Run) -> Model:
             f"the density is 0 at {describe(values)}, outside the bounds or at a level without "
             "rows, so it has no conditional there"
         )
-    weights, table = np.exp(logs - logs.max()), dataset.table.values
-    if any(j in dataset.layout.categories for j in rest):
+    weights, table = np.exp(logs - logs.max()), rows.table.values
+    if any(j in rows.layout.categories for j in rest):
         # The levels that a density covers are those of the rows with any weight.
         weights = np.maximum(weights, 1e-300)
     centres, bandwidth, correlation = table[:, rest], matrix[rest], None
@@ -151,4 +157,4 @@ def conditional(model: Model, values: Data, run: _core.Run) -> Model:
         centres += np.einsum("ij,jk->ik", point - table[:, given], slopes)
         bandwidth, correlation = split_matrix(root[count:, count:])
     widths = Widths(bandwidth, correlation, widths.steps)
-    return _restricted(model, rest, centres, by_input_row(dataset, weights), widths)
+    return _restricted(model, rest, centres, _by_input_row(rows, weights), widths)

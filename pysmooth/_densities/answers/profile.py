@@ -7,10 +7,10 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._data.order import distinct_values
 from pysmooth._densities.blend import Blend
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import Mixture
-from pysmooth._engine.order import distinct_values
 
 # The grid has so many points to a bandwidth, and a cell that needs more is cut into as many.
 _CUTS = 16

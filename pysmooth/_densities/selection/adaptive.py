@@ -6,14 +6,14 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
-from pysmooth._data.dataset import Dataset
+from pysmooth._data.rows import Rows
 from pysmooth._densities.blend import STEPS_PER_OCTAVE, Widths
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import kernel_matrix
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import Mixture, log_volume
-from pysmooth._densities.selection.selectors import Choice, equal_smoothing
-from pysmooth._engine.kernels import GAUSSIAN, Kernel
+from pysmooth._densities.selection.selectors import Choice
+from pysmooth._windows.kernels import GAUSSIAN, Kernel, equal_smoothing
 
 # The pilot's window is widened until its weights add up to so many rows, the row's own included.
 # Otherwise all isolated rows would have one pilot density, however far out they lie.
@@ -44,10 +44,10 @@ def _octaves_to_fill(
     return octaves
 
 
-def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
+def _ceiling(lengths: Floats, rows: Rows, box: Box | None) -> float:
     """In octaves: where the kernel reaches across every bounded column or cycle."""
     spans = np.full(len(lengths), np.inf) if box is None else box.high - box.low
-    if (geometry := dataset.layout.geometry) is not None:
+    if (geometry := rows.layout.geometry) is not None:
         spans[geometry.cycles] = geometry.sizes[geometry.cycles]
         spans[geometry.sphere] = math.pi * geometry.radius
         spans, lengths = spans[geometry.measured], lengths[geometry.measured]
@@ -57,18 +57,18 @@ def _ceiling(lengths: Floats, dataset: Dataset, box: Box | None) -> float:
 
 
 def adaptive_widths(
-    dataset: Dataset, choice: Choice, kernel: Kernel, box: Box | None, run: _core.Run
+    rows: Rows, choice: Choice, kernel: Kernel, box: Box | None, run: _core.Run
 ) -> Widths:
     """The pilot has the chosen lengths, and the steps count from them."""
     assert choice.evidence is not None
-    x, layout, geometry = dataset.x, dataset.layout, dataset.layout.geometry
+    x, layout, geometry = rows.x, rows.layout, rows.layout.geometry
     measured = np.arange(layout.width) if geometry is None else geometry.measured
     lengths = choice.lengths.copy()
     lengths[measured] /= equal_smoothing(kernel, layout.dim)
     matrix, levels = kernel_matrix(lengths, choice.correlation), geometry and Levels(x, layout)
-    pilot = Mixture(x, dataset.weights, GAUSSIAN, matrix, box, run, geometry, levels)
+    pilot = Mixture(x, rows.weights, GAUSSIAN, matrix, box, run, geometry, levels)
     logs = pilot.logpdf(None, run) + log_volume(GAUSSIAN, pilot.bandwidth, geometry)
-    ceiling = _ceiling(lengths, dataset, box)
+    ceiling = _ceiling(lengths, rows, box)
     # A level that is rare, and kept apart by its λ, could never fill a window.
     least = min(_FEWEST_ROWS / choice.evidence.draws, 0.5)
     if len(sparse := np.flatnonzero(logs < math.log(least))) and not layout.categories:
@@ -76,7 +76,7 @@ def adaptive_widths(
         octaves = _octaves_to_fill(pilot, x.take(sparse, axis=0), shares, least, run)
         # Beyond two columns, the law would widen a kernel faster than its window had to.
         logs[sparse] = math.log(least) - min(layout.dim, 2) * math.log(2) * octaves
-    octaves = (np.average(logs, weights=dataset.weights) - logs) / (2 * math.log(2))
+    octaves = (np.average(logs, weights=rows.weights) - logs) / (2 * math.log(2))
     octaves += _WIDER * (layout.dim == 1)
 
     narrowest = np.zeros(layout.width)

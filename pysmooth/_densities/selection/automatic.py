@@ -10,11 +10,12 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations
 from pysmooth._data.layout import Layout
+from pysmooth._data.rows import effective_rows
 from pysmooth._densities.selection.lines import Lines
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference, oversmoothed
 from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._densities.selection.ties import LEAST_SHARE, Ties, find_ties
-from pysmooth._tuning.marginal import Marginal, effective_rows
 
 _MOST_NAMED = 3
 # From this share of the weight on, point masses dominate the picture, and the rest is drawn simply.

@@ -10,18 +10,18 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, sorting_order
 from pysmooth._data.geometry import Geometry
+from pysmooth._data.order import column_order, spread_evenly
+from pysmooth._data.rows import effective_rows
 from pysmooth._densities.correlation import kernel_matrix
 from pysmooth._densities.levels import Levels
 from pysmooth._densities.mixture import GAUSSIAN_REACH, log_volume
 from pysmooth._densities.selection.lines import Lines
 from pysmooth._densities.selection.pair_sums import PairSums
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.order import column_order, spread_evenly
-from pysmooth._engine.space import make_space
-from pysmooth._engine.sums import Windows, log_totals
-from pysmooth._tuning.marginal import effective_rows
-from pysmooth._tuning.search import ColumnSearch, search_length
-from pysmooth._tuning.unknowns import Unknowns
+from pysmooth._select.search import ColumnSearch, search_length
+from pysmooth._select.unknowns import Unknowns
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import Windows, log_totals
 
 # A value this many spreads from every other would set the likelihood's bandwidth by itself.
 _STRAY = 3.0

@@ -6,8 +6,8 @@ import numpy as np
 
 from pysmooth._base.types import Floats
 from pysmooth._data.layout import Layout
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.sphere import flattened
-from pysmooth._tuning.marginal import Marginal
 
 
 def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
@@ -55,11 +55,11 @@ class Lines:
             bandwidth[pair] = min(math.sqrt(bandwidth[pair].prod()), math.pi * geometry.radius)
         return bandwidth
 
-    def as_ranges(self, low: Floats, start: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+    def as_ranges(self, low: Floats, start: Floats, high: Floats) -> Floats:
         """As `Unknowns` takes them."""
         ranges = np.ones((3, self.whole.width))
         ranges[:, self._columns] = low, start, high
         if (geometry := self.whole.geometry) is not None:
             ranges[2, geometry.categories] += np.ptp(self.rows[:, geometry.categories], axis=0)
             ranges[:, geometry.sphere] /= geometry.radius * math.pi / 180 or 1
-        return ranges[0], ranges[1], ranges[2]
+        return ranges

@@ -9,10 +9,10 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Sample
 from pysmooth._data.geometry import Geometry, Role
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.space import unscaled_space
-from pysmooth._engine.sums import Windows
-from pysmooth._tuning.marginal import Marginal
+from pysmooth._densities.selection.marginal import Marginal
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import unscaled_space
+from pysmooth._windows.sums import Windows
 
 # Across one bandwidth, so many nodes interpolate the sixth derivative to 1e-13 of its size.
 _NODES = 16

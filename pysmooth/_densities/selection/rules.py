@@ -3,7 +3,7 @@
 import numpy as np
 
 from pysmooth._base.types import Floats
-from pysmooth._tuning.marginal import Marginal
+from pysmooth._densities.selection.marginal import Marginal
 
 SILVERMAN, SCOTT = 0.9, 1.06
 

@@ -15,28 +15,13 @@ from pysmooth._densities.bounds import Box
 from pysmooth._densities.selection.automatic import Evidence
 from pysmooth._densities.selection.cross_validation import cross_validate
 from pysmooth._densities.selection.lines import Lines
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.rules import SILVERMAN, half_step, normal_reference
 from pysmooth._densities.selection.shape import search_shape
 from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
-from pysmooth._engine.kernels import GAUSSIAN, Kernel
-from pysmooth._tuning.marginal import Marginal
+from pysmooth._windows.kernels import Kernel, equal_smoothing
 
 Tick = Callable[[], object]
-
-
-def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
-    """Of (∫K² / σ⁴)^(1/(d + 4)): kernels scaled by it share one balance of bias and variance."""
-    if kernel.gaussian:
-        log_square = dim / 2 * math.log(math.pi)
-    else:
-        log_square = Kernel(kernel.power, 2 * kernel.exponent).log_integral(dim)
-    log_roughness = log_square - 2 * kernel.log_integral(dim)
-    return (log_roughness - 4 * math.log(kernel.deviation(dim))) / (dim + 4)
-
-
-def equal_smoothing(kernel: Kernel, dim: int) -> float:
-    """The bandwidth at which a kernel smooths as much as the Gaussian does at 1."""
-    return math.exp(_log_canonical_bandwidth(kernel, dim) - _log_canonical_bandwidth(GAUSSIAN, dim))
 
 
 def _sheather_jones(marginals: list[Marginal], run: _core.Run, tick: Tick) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Line
+from pysmooth._data.rows import effective_rows
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix
 from pysmooth._densities.selection.automatic import Evidence
@@ -23,8 +24,7 @@ from pysmooth._densities.selection.reference import (
     warn_of,
 )
 from pysmooth._densities.selection.trials import Places, Trial, Trials
-from pysmooth._tuning.marginal import effective_rows
-from pysmooth._tuning.search import MOST_SEARCHED_COLUMNS
+from pysmooth._select.search import MOST_SEARCHED_COLUMNS
 
 # So many locations give the covariance, and so many the shape. As many are then held out from all
 # the others, to find detail that the few were too thin to show.

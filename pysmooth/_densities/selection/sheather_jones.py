@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 
 from pysmooth import _core
+from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.pair_sums import PairSums
-from pysmooth._tuning.marginal import Marginal
 
 NO_ROOT = "the Sheather-Jones equation has no root for this data"
 

@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from pysmooth._base.types import Flags, Floats, Integers
-from pysmooth._tuning.marginal import Marginal, squared_weights
+from pysmooth._data.rows import squared_weights
+from pysmooth._densities.selection.marginal import Marginal
 
 # With no more distinct values than this, a column is a few levels and has no smooth part.
 _FEW_VALUES = 8

@@ -10,9 +10,9 @@ from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, Sample, Space, sorting_order
 from pysmooth._densities.bounds import Box
-from pysmooth._engine.kernels import GAUSSIAN
-from pysmooth._engine.space import triangle, whitening
-from pysmooth._engine.sums import Windows, log_totals
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import triangle, whitening
+from pysmooth._windows.sums import Windows, log_totals
 
 # A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
 # the bandwidth. Beyond about this loss, it grows only as log r. See bench/density_shapes.py.

@@ -46,7 +46,7 @@ struct Fit {
   const Locations locations;
   const Space space;
   const Smoother smoother;
-  const Smoother::Where where{false, data.at.data(), kQueries};
+  const Where where{false, data.at.data(), kQueries};
   mutable std::int8_t degrees[kQueries];
   const Question question{where, degree, nullptr, degrees};
 };

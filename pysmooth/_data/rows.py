@@ -1,0 +1,206 @@
+"""An estimator's checked data: every array that has an entry for each row, kept together."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.labels import number_labels
+from pysmooth._data.layout import NUMBERS, Layout
+from pysmooth._data.queries import Queries
+from pysmooth._data.rounding import find_constants, without_rounding
+from pysmooth._data.tables import Table, read_shaped
+
+
+class Extras(NamedTuple):
+    """The optional arrays beside x and y. Each has an entry for each input row, or is None."""
+
+    # NaN where they are missing. They include the `counts`.
+    weights: Floats | None = None
+    # Integer labels, which need not be consecutive.
+    clusters: Integers | None = None
+    # Trials or exposure. The responses are then per trial or per unit of exposure.
+    sizes: Floats | None = None
+    # How many independent rows each row of a frequency table stands for.
+    counts: Floats | None = None
+    # The regressors of varying coefficients.
+    z: Table | None = None
+
+    def take(self, index: Flags | Integers) -> "Extras":
+        arrays = (None if array is None else array[index] for array in self[:-1])
+        return Extras._make([*arrays, self.z and self.z.take(index)])
+
+
+NO_EXTRAS = Extras()
+
+
+def as_responses(y: Floats) -> Table:
+    """For computed values, (n, r), of which none is missing."""
+    return Table(np.ascontiguousarray(y), Layout(False, None, (NUMBERS,) * y.shape[1]), None)
+
+
+class Rows:
+    """`table`, `responses` and `extras` hold every input row. The other arrays hold the rows that
+    count: those in which nothing is missing and whose weight is positive."""
+
+    # Whether each input row counts; None if all do.
+    kept: Flags | None = None
+    # Divided by 2 to the power `log2_weight_unit`, so that their sums cannot overflow.
+    weights: Floats | None = None
+    log2_weight_unit = 0
+    # Numbered from 0 without gaps.
+    clusters: Integers | None = None
+    sizes: Floats | None = None
+    # None if every row stands for one.
+    counts: Floats | None = None
+    z: Floats | None = None
+
+    def __init__(
+        self,
+        table: Table,
+        responses: Table | None = None,
+        extras: Extras = NO_EXTRAS,
+        *,
+        of_classes: bool = False,
+    ) -> None:
+        """With `of_classes`, the responses are the indicators of a classifier's classes."""
+        self.table, self.responses, self.extras = table, responses, extras
+        self.layout, self.of_classes = table.layout, of_classes
+        self.x = table.values
+        # A density has no responses, and nothing that needs them is ever given its rows.
+        self.y: Floats = None if responses is None else responses.values  # type: ignore[assignment]
+        dropped = [] if table.missing is None else [table.missing]
+        if responses is not None and responses.missing is not None:
+            dropped.append(responses.missing)
+        if dropped or extras is not NO_EXTRAS:
+            self._select(dropped)
+        self._constants = find_constants(self.x, self.layout)
+
+    def _select(self, dropped: list[Flags]) -> None:
+        """Set the arrays of the rows that count."""
+        extras = self.extras
+        if extras.z is not None and extras.z.missing is not None:
+            dropped.append(extras.z.missing)
+        if (weights := extras.weights) is not None:
+            self.log2_weight_unit = int(np.frexp(np.max(weights, initial=0, where=weights > 0))[1])
+            weights = np.ldexp(weights, -self.log2_weight_unit)
+            extras = extras._replace(weights=weights)
+            if not (positive := weights > 0).all():
+                dropped.append(~positive)
+        if dropped:
+            self.kept = ~np.logical_or.reduce(dropped)
+            self.x, extras = self.x[self.kept], extras.take(self.kept)
+            if self.responses is not None:
+                self.y = self.y[self.kept]
+        self.weights, self.sizes = extras.weights, extras.sizes
+        if extras.clusters is not None:
+            self.clusters = number_labels(extras.clusters)
+        if extras.counts is not None and extras.counts.max(initial=1) > 1:
+            self.counts = extras.counts
+        if extras.z is not None:
+            self.z = extras.z.values
+
+    def replaced(
+        self, table: Table | None = None, responses: Table | None = None, **extras: Any
+    ) -> "Rows":
+        """The same input rows, with some of their arrays exchanged."""
+        own = self.extras._replace(**extras) if extras else self.extras
+        return Rows(
+            table or self.table, responses or self.responses, own, of_classes=self.of_classes
+        )
+
+    def take(self, index: Flags | Integers) -> "Rows":
+        """Some of the input rows."""
+        responses = self.responses and self.responses.take(index)
+        extras = self.extras if self.extras is NO_EXTRAS else self.extras.take(index)
+        return Rows(self.table.take(index), responses, extras, of_classes=self.of_classes)
+
+    def some(self, index: Flags | Integers) -> "Rows":
+        """Some of the rows that count."""
+        return self.take(index if self.kept is None else np.flatnonzero(self.kept)[index])
+
+    def with_y(self, y: Floats) -> "Rows":
+        """The rows that count, with other responses."""
+        counted = self if self.kept is None else self.take(self.kept)
+        return counted.replaced(responses=as_responses(y))
+
+    def with_sorted_ties(self, run: _core.Run) -> "Rows":
+        """For rows that are sorted by x. Those that tie are then sorted by all their other values,
+        so that a choice by position does not depend on the order in which they were given."""
+        if (self.x[1:] != self.x[:-1]).any(axis=1).all():
+            return self
+        parts = self.x, self.y, self.weights, self.sizes, self.z, self.clusters
+        keys: Any = np.column_stack([part for part in parts if part is not None])
+        return self.some(_core.sorting_order(keys, run))
+
+    def without_rounding(self) -> "Rows":
+        """Make each column constant if it is so but for rounding. Otherwise a fit would find a
+        slope, and a search a bandwidth, in its last bits."""
+        if not self._constants:
+            return self
+        values = without_rounding(self.table.values, self._constants)
+        return self.replaced(self.table._replace(values=values))
+
+    def in_float64(self) -> "Rows":
+        """Searches for neighbours may have kept x in float32."""
+        if self.layout.sparse_width or self.x.itemsize == 8:
+            return self
+        return self.replaced(self.table._replace(values=self.table.values.astype(np.float64)))
+
+    def require_some(self) -> "Rows":
+        if len(self.x) == 0:
+            others = (self.extras.counts, "count"), (self.extras.sizes, "trials or exposure")
+            names = " or ".join(["weight", *(name for array, name in others if array is not None)])
+            raise ValueError(f"no row is left: each has a missing value or a {names} of zero")
+        return self
+
+    def for_input_rows(self, values: NDArray[Any], blank: Any) -> NDArray[Any]:
+        """Extend values for the rows that count to all input rows."""
+        if self.kept is None:
+            return values
+        result = np.full((len(self.kept), *values.shape[1:]), blank, dtype=values.dtype)
+        result[self.kept] = values
+        return result
+
+    def read_at(self, at: Data) -> Queries:
+        """The user's queries. In a constant column they lose their rounding, as the rows did."""
+        table, single, shape = read_shaped(at, self.layout)
+        if self._constants:
+            exact = [constant for constant in self._constants if constant.exact]
+            table = table._replace(values=without_rounding(table.values, exact))
+        return Queries(table, single, shape)
+
+    def answer(
+        self, at: Data, evaluate: Callable[[Floats | None], NDArray[Any]], blank: float = np.nan
+    ) -> Any:
+        """Apply `evaluate` to the user's queries, or to the input rows if `at` is None.
+
+        It gets complete (m, d) points, or None for the rows that count, and returns an array with
+        one leading entry for each. A row that does not count is a query like any other.
+        """
+        if at is not None:
+            return (at if type(at) is Queries else self.read_at(at)).answer(evaluate, blank)
+        result = self.for_input_rows(evaluate(None), blank)
+        if self.kept is not None and (others := self.uncounted()).any():
+            result[others] = evaluate(self.table.values[others])
+        return result
+
+    def uncounted(self) -> Flags:
+        """The input rows that do not count, though their x is complete."""
+        assert self.kept is not None
+        return ~self.kept if self.table.missing is None else ~self.kept & ~self.table.missing
+
+
+def squared_weights(weights: Floats, counts: Floats | None) -> Floats:
+    """Summed over the `counts` rows that share each weight equally."""
+    return np.square(weights) if counts is None else np.square(weights) / counts
+
+
+def effective_rows(rows: int, weights: Floats | None, counts: Floats | None = None) -> float:
+    """Kish's effective sample size."""
+    if weights is None:
+        return rows
+    return float(weights.sum() ** 2 / squared_weights(weights, counts).sum())

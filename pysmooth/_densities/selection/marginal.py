@@ -1,0 +1,144 @@
+"""One column's distribution, as the density selectors summarise it."""
+
+import copy
+import math
+
+import numpy as np
+
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._data.rows import effective_rows
+
+# A standard deviation this many times the typical distance from the middle is an outlier's.
+_INFLATED = 20.0
+# The gaps between so many rows fit in the cache.
+_CACHED = 1 << 15
+
+
+class Marginal:
+    """A column in ascending order, as `offsets` from its `middle` value."""
+
+    def __init__(
+        self,
+        x: Floats,
+        weights: Floats | None,
+        column: int,
+        period: float = 0,
+        counts: Floats | None = None,
+    ) -> None:
+        """With a period, the column is a cycle that has been cut open. With counts, each entry
+        stands for so many rows, and its weight is that of all of them."""
+        self.period, self.counts = period, counts
+        values = x[:, column]
+        if weights is None:
+            values = np.sort(values)
+        else:
+            order = np.argsort(values)
+            values, weights = values[order], weights[order]
+            self.counts = None if counts is None else counts[order]
+        self.rows = effective_rows(len(x), weights, self.counts)
+        self.extent = float(values[-1]) - float(values[0])
+        name = "x" if x.shape[1] == 1 else f"column {column} of x"
+        # Wrapping turns the rounding of large values into differences.
+        constant = self.extent <= 1e-10 * period
+        if constant or self.rows < 1 + 1e-9:
+            cause = f"{name} is constant" if constant else "one row has all the weight"
+            raise ValueError(f"{cause}, so no bandwidth can be chosen; give bandwidth as a length")
+        if not 1e-290 < self.extent < 1e300:
+            raise ValueError(
+                f"{name} spans {self.extent:.3g}, too extreme for a selector; change its units"
+            )
+        self.middle = 0.0
+        self._hold(values, weights)
+
+    def _hold(self, values: Floats, weights: Floats | None) -> None:
+        """Takes over the values, which are measured from the present `middle`."""
+        self.weights, middle = weights, len(values) // 2
+        if weights is not None:
+            self._totals = np.append(0, np.cumsum(weights))
+            middle = int(self._totals.searchsorted(self._totals[-1] / 2)) - 1
+        self.middle += float(values[middle])
+        self._noise = 8 * math.ulp(self.middle)
+        values -= values[middle]
+        self.offsets = values
+        # The spread is that of the rows as they are, whatever `discounted` makes of their number.
+        self._rows = self.rows
+        self.deviation = self._standard_deviation()
+        self._apart: Flags | None = None
+
+    def some(self, kept: Flags | Integers) -> "Marginal | None":
+        """Some of the sorted rows; None if they are too few to have a spread."""
+        part, values = copy.copy(self), self.offsets[kept]
+        weights = None if self.weights is None else self.weights[kept]
+        if weights is not None:
+            weights /= weights.max()
+        part.counts = None if self.counts is None else self.counts[kept]
+        part.rows = effective_rows(len(values), weights, part.counts)
+        part.extent = float(values[-1] - values[0])
+        if part.rows < 2 or part.extent <= 1e-290:
+            return None
+        part._hold(values, weights)
+        return part
+
+    def discounted(self, copies: float) -> "Marginal":
+        """The same distribution, in which so many rows count as one."""
+        same = copy.copy(self)
+        same.rows = max(self.rows / copies, min(self.rows, 2))
+        return same
+
+    def _quantile(self, share: float) -> float:
+        """R's default quantile is the mean of the data's quantile function over one row's width.
+        With weights, that width is an effective row's."""
+        start = (self._rows - 1) * share
+        if self.weights is None:
+            first, second = self.offsets[int(start) : int(start) + 2]
+            return float(first + (second - first) * (start % 1))
+        ends = np.array([start, start + 1]) * (self._totals[-1] / self._rows)
+        low, high = self._totals.searchsorted(ends, side="right")
+        overlaps = np.diff(np.clip(self._totals[low - 1 : high + 1], *ends))
+        return float(np.average(self.offsets[low - 1 : high], weights=overlaps))
+
+    def _standard_deviation(self) -> float:
+        scaled = self.offsets / self.extent
+        if self.weights is None:
+            scaled -= scaled.mean()
+            mean_square = np.einsum("i,i->", scaled, scaled) / len(scaled)
+        else:
+            scaled -= np.einsum("i,i->", scaled, self.weights) / self._totals[-1]
+            mean_square = np.einsum("i,i,i->", scaled, scaled, self.weights) / self._totals[-1]
+        return self.extent * math.sqrt(mean_square * self.rows / (self.rows - 1))
+
+    def spread(self, normal_range: float = 1.34) -> float:
+        """The lesser of the standard deviation and the interquartile range over `normal_range`.
+
+        If the quartiles coincide it is the former, as in R, unless outliers have inflated that far
+        beyond the typical distance of the other values, which then takes its place.
+        """
+        between = self._quantile(0.75) - self._quantile(0.25)
+        if between > self._noise:
+            return min(self.deviation, between / normal_range)
+        distances = np.abs(self.offsets)
+        others = distances[distances > self._noise]
+        typical = float(np.quantile(others, 0.5, method="lower")) if len(others) else math.inf
+        return typical if self.deviation > _INFLATED * typical else self.deviation
+
+    @property
+    def apart(self) -> Flags:
+        """Whether each value but the last differs from the next."""
+        if self._apart is None:
+            # Arithmetic on rounded data leaves ties that differ in their last bits.
+            self._apart, least = np.empty(len(self.offsets) - 1, dtype=bool), 1e-10 * self.spread()
+            for start in range(0, len(self._apart), _CACHED):
+                gaps = np.diff(self.offsets[start : start + _CACHED + 1])
+                np.greater(gaps, least, out=self._apart[start : start + _CACHED])
+        return self._apart
+
+    @property
+    def tied(self) -> bool:
+        return self.counts is not None or not self.apart.all()
+
+    @property
+    def step(self) -> float:
+        """The typical distance between neighbouring distinct values."""
+        starts = np.flatnonzero(self.apart)
+        some = starts[:: len(starts) // 20_000 + 1]
+        return float(np.quantile(self.offsets[some + 1] - self.offsets[some], 0.5, method="lower"))

@@ -1,1 +1,0 @@
-"""The Python face of the core: kernels, locations, spaces and sums."""

@@ -1,0 +1,1 @@
+"""What all fits share: answering queries, intervals, groups and pickling."""

@@ -1,0 +1,99 @@
+"""The one way in which a fit answers queries, draws itself, and tells `by=` what to gather."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.frozen import Frozen, brief
+from pysmooth._base.progress import Settings
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.queries import Queries
+from pysmooth._data.rows import Rows
+
+if TYPE_CHECKING:
+    from pysmooth._plot.options import Picture, PlotOptions
+
+# From complete (m, d) points, or None for the rows that count, to one leading entry for each.
+Evaluate = Callable[[Floats | None, _core.Run], NDArray[Any]]
+# Warns of results that are NaN, given where they are among those of the complete queries.
+Explain = Callable[[Flags], None]
+
+
+def count_and_advise(what: str, advice: str) -> Explain:
+    def explain(missing: Flags) -> None:
+        count = missing.reshape(len(missing), -1).any(axis=1).sum()
+        warn(f"{count} of {len(missing)} {what} are NaN: {advice}")
+
+    return explain
+
+
+class Fit(Frozen):
+    """The base of regressions, densities and classifiers."""
+
+    _rows: Rows
+    _settings: Settings
+
+    # What a `GroupedFit` gathers into arrays. Every other public member gives a dict by label.
+    # The methods whose first parameter is `at`:
+    _by_query: ClassVar[tuple[str, ...]] = ()
+    # The properties that have an entry for each input row:
+    _by_row: ClassVar[tuple[str, ...]] = ()
+    # The methods whose result has the same shape in every group:
+    _stacked: ClassVar[tuple[str, ...]] = ()
+
+    def _answer(
+        self,
+        at: Data,
+        label: str,
+        evaluate: Evaluate,
+        *,
+        blank: float = np.nan,
+        explain: Explain | None = None,
+    ) -> Any:
+        """Read the user's queries, evaluate them under a progress bar of this label, and give the
+        results their shape. A query with a missing value gets `blank`."""
+        missing: list[Flags] = []
+
+        def run_on(points: Floats | None) -> NDArray[Any]:
+            values = evaluate(points, run)
+            if explain:
+                missing.append(np.isnan(values))
+            return values
+
+        with self._settings.running(label) as run:
+            result = self._rows.answer(at, run_on, blank)
+        if explain and any(part.any() for part in missing):
+            explain(np.concatenate(missing))
+        return result
+
+    def _joined(
+        self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any
+    ) -> Queries | None:
+        """If the other arguments of the method `name` have an entry for each query: the queries
+        with those as further columns, so that groups can share them out."""
+        return None
+
+    def _adjusted(self, name: str, at: Data, result: Any) -> Any:
+        """The result of the method `name`, after any change that needs the queries as given."""
+        return result
+
+    def _picture(self, run: _core.Run) -> "Picture":
+        """What `plot` draws."""
+        raise NotImplementedError
+
+    def _plot(self, ax: Any, options: "PlotOptions") -> Any:
+        with self._settings.running("plotting") as run:
+            return self._picture(run).draw(ax, options, run)
+
+    def _parameters(self) -> dict[str, Any]:
+        """What the repr shows."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        count, columns = self._rows.x.shape
+        shown = {"n": count, "d": columns} | self._parameters()
+        return f"{type(self).__name__}({', '.join(f'{k}={brief(v)}' for k, v in shown.items())})"

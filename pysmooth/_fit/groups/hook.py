@@ -1,0 +1,92 @@
+"""How an estimator gets `by=`: it is marked `@groupable`, and fits through `by_group`."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
+
+import numpy as np
+
+from pysmooth._base.memory import require_memory
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Data, Flags
+from pysmooth._data.rows import Rows
+from pysmooth._fit.groups.batch import Batch
+from pysmooth._fit.groups.fit import GroupedFit
+from pysmooth._fit.groups.notes import Notes
+from pysmooth._fit.groups.split import Split
+
+Options = ParamSpec("Options")
+Fit = TypeVar("Fit")
+
+# Groups of one row beyond this number are a slip, if they are nearly all the groups.
+_MOST_LONERS = 50_000
+# A fit of a few rows holds about so many bytes.
+_FIT_BYTES = 4000
+
+
+class Groupable(Protocol[Options, Fit]):
+    """An estimator as type checkers see it: only a call with `by` returns a `GroupedFit`."""
+
+    __name__: str
+
+    @overload
+    def __call__(self, *data: Data, by: None, **options: Any) -> Fit: ...
+    @overload
+    def __call__(self, *data: Data, by: object, **options: Any) -> GroupedFit[Fit]: ...
+    @overload
+    def __call__(self, *data: Options.args, **options: Options.kwargs) -> Fit: ...
+
+
+def groupable(estimator: Callable[Options, Fit | GroupedFit[Fit]]) -> Groupable[Options, Fit]:
+    """It changes nothing at run time."""
+    return cast("Groupable[Options, Fit]", estimator)
+
+
+def _check_singles(split: Split, left: Flags) -> None:
+    """For the groups that are left to be fitted one by one, which takes a millisecond or more."""
+    count, loners = int(left.sum()), int((np.diff(split.members.starts)[left] == 1).sum())
+    if loners > max(_MOST_LONERS, 0.9 * count):
+        raise ValueError(
+            f"by makes {loners:,} groups of one row; it looks like an identifier or a measurement, "
+            "and should label the rows that are fitted together"
+        )
+    require_memory(_FIT_BYTES * count, f"the fits of {count:,} groups", "fit them in parts")
+
+
+def by_group(
+    fit: Callable[[Rows, Settings], Fit],
+    rows: Rows,
+    settings: Settings,
+    by: Data,
+    nan_policy: Any,
+    batch: Callable[[Fit, Split, Settings], Batch | None] | None = None,
+) -> Fit | GroupedFit[Fit]:
+    """The fit to all the rows if `by` is None, and otherwise one for each group.
+
+    `batch` may fit many groups in one loop. It gets one group's own fit as an example.
+    """
+    if by is None:
+        return fit(rows, settings)
+    split, quiet = Split.read(rows, by, nan_policy), settings._replace(progress=False)
+    notes, singles = Notes(split.labels), dict[int, Fit]()
+
+    def attempt(group: int) -> None:
+        if (single := notes.attempt(group, lambda: fit(split.part(group), quiet))) is not None:
+            singles[group] = single
+
+    left, batched = np.ones(len(split.labels), dtype=bool), None
+    if batch:
+        # Tiny groups are the least likely to give an example, so they come last.
+        for group in np.argsort(-np.diff(split.members.starts), kind="stable").tolist():
+            attempt(group)
+            left[group] = False
+            if singles:
+                batched = batch(singles[group], split, settings)
+                break
+    if batched:
+        batched.served &= left
+        left &= ~batched.served
+    _check_singles(split, left)
+    for group in settings.each(np.flatnonzero(left).tolist(), "fitting"):
+        attempt(group)
+    notes.report(any_result=bool(singles))
+    return GroupedFit(split, settings, singles, notes.errors, batched)

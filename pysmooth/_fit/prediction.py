@@ -1,0 +1,117 @@
+"""Where a new row's response will lie, from the errors at rows that a fit has not seen.
+
+The errors' size is smoothed along x first, since few rows can show it. Their shape takes many
+more, so it comes from wider windows, on the errors divided by that size.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from pysmooth import _core
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Data, Floats
+from pysmooth._core import Smoother, sorting_order
+from pysmooth._data.order import spread_evenly
+from pysmooth._data.rows import Rows
+from pysmooth._noise.noise import Noise
+from pysmooth._select.choose import choose
+from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.window import Window
+
+# More rows than these would add little but time.
+_MOST_ROWS = 50_000
+# A window holds at least so many rows for the size (or 2√n, if that is more), and so many beyond
+# each limit for the shape.
+_FEWEST_FOR_SIZE, _FEWEST_BEYOND = 30, 20
+# A tail's local share is smoothed at the global quantiles for these multiples of the wanted one.
+_MULTIPLES = 2.0 ** np.arange(-3, 4)
+
+
+def _quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
+    """The values that a new one falls below with these chances, if it is exchangeable with them.
+    Past the lowest they go on as Student's quantiles do."""
+    order, count = np.argsort(values), len(values)
+    parts = np.ones(count) if weights is None else weights[order] / weights.mean()
+    chances = (parts.cumsum() - parts / 2 + 0.5) / (count + 1)
+    found, middle = np.interp(shares, chances, values[order]), np.median(values)
+    growth = special.stdtrit(count - 1, shares) / special.stdtrit(count - 1, min(chances[0], 0.4))
+    return np.where(shares < chances[0], middle + (found - middle) * np.maximum(growth, 1), found)
+
+
+def _crossings(shares: Floats, thresholds: Floats, wanted: float) -> Floats:
+    """Where each row of rising shares, one for each threshold, reaches the wanted one."""
+    upper = np.clip((shares < wanted).sum(axis=1), 1, len(thresholds) - 1)
+    low, high = (shares[np.arange(len(shares)), upper - back] for back in (1, 0))
+    step = np.clip((wanted - low) / np.maximum(high - low, 1e-12), 0, 1)
+    return np.asarray(thresholds[upper - 1] + step * np.diff(thresholds)[upper - 1])
+
+
+class NewErrors:
+    """The distribution of one response's error at a new row."""
+
+    def __init__(
+        self, rows: Rows, response: int, noise: Noise, settings: Settings, run: _core.Run
+    ) -> None:
+        """The responses of the rows are their held-out residuals, NaN where none can be had."""
+        residuals = rows.y[:, response]
+        chosen = np.isfinite(residuals)
+        if len(chosen) > _MOST_ROWS:
+            chosen[sorting_order(rows.x, run)] &= spread_evenly(
+                len(chosen), _MOST_ROWS / len(chosen)
+            )
+        self._unit = float(np.abs(residuals[chosen]).max(initial=0))
+        # The only error there is, if the rows are too few to tell or all were foretold exactly.
+        self._only = np.nan if chosen.sum() < 3 else 0.0 if self._unit == 0 else None
+        if self._only is not None:
+            return
+        self._rows, self._noise = rows.some(chosen), noise
+        self._settings, errors = settings, residuals[chosen] / self._unit
+        # Square roots keep a few large errors from deciding the size.
+        roots = np.sqrt(np.abs(errors))
+        self._least = 1e-3 * roots.mean()
+        fewest = max(_FEWEST_FOR_SIZE, round(2 * math.sqrt(len(roots))))
+        self._sizes = self._smooth(roots[:, None], roots[:, None], fewest, run)
+        own = self._sizes.leverages(None, run) * (1 if self._weights is None else self._weights)
+        own = np.minimum(own, 0.5)
+        held_out = (self._sizes.evaluate(None, 0, run)[0][:, 0] - own * roots) / (1 - own)
+        self._scaled = errors / np.maximum(held_out, self._least) ** 2
+
+    @property
+    def _weights(self) -> Floats | None:
+        return self._rows.weights
+
+    def _smooth(self, values: Data, scored: Data, fewest: int, run: _core.Run) -> Smoother:
+        """Local means of the values, in the windows that best predict the `scored` ones."""
+        lengths = np.full(self._rows.layout.width, np.nan)
+        window = Window(GAUSSIAN, 0, fewest, lengths, selector="auto")
+        rows, objective = self._rows.with_y(scored.astype(np.float64)), SquaredError(0)
+        window = choose(window, rows, self._noise, objective, self._settings)[0]
+        return window.smoother(self._rows.with_y(values.astype(np.float64)), run)
+
+    def limits(self, tail: float, run: _core.Run) -> Callable[[Floats], Floats]:
+        """A function from queries to the errors that have this chance below and above, (m, 2)."""
+        if self._only is not None:
+            return lambda at: np.full((len(at), 2), self._only)
+        # The upper tail is the lower one of the negated errors.
+        sides = self._scaled, -self._scaled
+        overall = np.array([_quantiles(side, self._weights, np.array([tail]))[0] for side in sides])
+        fewest, shape = math.ceil(_FEWEST_BEYOND / tail), None
+        if len(self._scaled) >= 2 * fewest:
+            shares = np.minimum(tail * _MULTIPLES, 0.9)
+            thresholds = [_quantiles(side, self._weights, shares) for side in sides]
+            below = np.hstack([s[:, None] <= t for s, t in zip(sides, thresholds, strict=True)])
+            shape = self._smooth(below, np.column_stack(sides) <= overall, fewest, run)
+
+        def evaluate(at: Floats) -> Floats:
+            limits = overall
+            if shape is not None:
+                local = zip(np.hsplit(shape.evaluate(at, 0, run)[0], 2), thresholds, strict=True)
+                limits = np.column_stack([_crossings(*pair, tail) for pair in local])
+            sizes = np.maximum(self._sizes.evaluate(at, 0, run)[0], self._least) ** 2
+            return np.sort(limits * [1, -1] * sizes * self._unit, axis=1)
+
+        return evaluate

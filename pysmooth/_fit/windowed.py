@@ -1,0 +1,127 @@
+"""What the fits of kernel regressions share: a window, and the polynomial's derivatives in it."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.layout import Layout
+from pysmooth._fit.regression import RegressionFit
+from pysmooth._windows.sums import count_terms
+from pysmooth._windows.window import MOST_TERMS, Window
+
+if TYPE_CHECKING:
+    from pysmooth._tables.source import Source
+
+
+def along_columns(derivatives: Floats, order: int, layout: Layout) -> Floats:
+    """From (m, r, axis, ...), with `order` axes, to the columns of x in the units that the user
+    sees. Along a category they are NaN, and those axes go if x had none."""
+    if (geometry := layout.geometry) is not None:
+        axes = np.full(layout.width, -1)
+        axes[geometry.measured] = geometry.axes
+        for place in range(2, 2 + order):
+            blank = np.full_like(derivatives.take([0], axis=place), np.nan)
+            derivatives = np.concatenate([derivatives, blank], axis=place).take(axes, axis=place)
+    if layout.unit != 1:
+        derivatives = derivatives * layout.unit**order
+    for _ in range(order * layout.flat):
+        derivatives = derivatives[:, :, 0]
+    return derivatives
+
+
+class WindowedFit(RegressionFit):
+    _window: Window
+
+    def _smooth_source(self, cost: int = 1) -> "Source":
+        """For `tabulate`, if a query costs as much as so many least-squares solves."""
+        from pysmooth._tables.source import Source
+
+        window, fill = self._window, self._shared.fill_value
+
+        def evaluate(at: Floats, run: _core.Run) -> Floats:
+            values = self._predict(at, run)
+            return values if fill is None else np.where(np.isnan(values), fill, values)
+
+        lengths = window.lengths if window.span is None else None
+        size = window.kernel, lengths, window.span, window.min_neighbors
+        terms = cost * count_terms(self._rows.layout.dim, window.degree)
+        return Source(self._rows, self._settings, evaluate, *size, terms)
+
+    def _require_degree(self, order: int, name: str) -> None:
+        if self.degree < order:
+            raise ValueError(f"{name} needs degree {order} or more; this fit has {self.degree}")
+
+    @property
+    def bandwidth(self) -> Any:
+        """A length for one column, else one per column or the matrix; one per row if adaptive. With
+        a span: a dict of the categories' λ, or None."""
+        return self._window.show_bandwidth(self._rows)
+
+    @property
+    def span(self) -> float | None:
+        """The share of the rows in each window; None with a bandwidth."""
+        return self._window.span
+
+    @property
+    def degree(self) -> int:
+        """The degree of the local polynomial."""
+        return self._window.degree
+
+    @property
+    def kernel(self) -> str:
+        """The kernel's name."""
+        return self._window.kernel.name
+
+    @property
+    def min_neighbors(self) -> int:
+        """The fewest rows that a window is widened to hold."""
+        return self._window.min_neighbors
+
+    def _parameters(self) -> dict[str, Any]:
+        size = {"bandwidth": self.bandwidth} if self.span is None else {"span": self.span}
+        return {"degree": self.degree, "kernel": self.kernel} | size
+
+    def _state(self) -> dict[str, Any]:
+        return self._shared.state() | self._window.state()
+
+    @classmethod
+    def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        if version < 5 and state["span"] is not None:
+            columns = state.get("x_details") or [{}] * len(state["x_kinds"])
+            return state | {"lambdas": [column.get("pooling", 1.0) for column in columns]}
+        return state
+
+
+class LocalCurveFit(WindowedFit):
+    """A fit of one polynomial in each window, which has intervals and may lower its degree."""
+
+    _by_query: ClassVar[tuple[str, ...]] = (*RegressionFit._by_query, "interval", "local_degree")
+
+    def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
+        """Negative where there is no fit."""
+        raise NotImplementedError
+
+    @property
+    def _center_degree(self) -> int:
+        """That of an interval's centre: one more than the fit's, unless that has too many terms."""
+        more = self.degree + 1
+        return more - (count_terms(self._rows.layout.dim, more) > MOST_TERMS)
+
+    def local_degree(self, at: Data = None) -> Integers:
+        """The highest degree fitted in full at each query; -1 where it is empty or missing.
+
+        Examples
+        --------
+        >>> fit = ps.local_polynomial([0, 1, 5], [1, 2, 3], bandwidth=1.5, kernel="uniform")
+        >>> fit.local_degree([0, 5, 9])
+        array([ 1,  0, -1])
+        """
+
+        def evaluate(points: Floats | None, run: _core.Run) -> Integers:
+            return np.maximum(self._degrees(points, run), -1).astype(np.int64)
+
+        result: Integers = self._answer(at, "local_degree", evaluate, blank=-1)
+        return result

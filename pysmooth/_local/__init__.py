@@ -1,1 +1,0 @@
-"""Local polynomials on checked arrays."""

@@ -1,1 +1,0 @@
-"""Intervals and bands for local polynomials."""

@@ -1,0 +1,1 @@
+"""The regressions. Each gives a function, a fit, an objective and a variance."""

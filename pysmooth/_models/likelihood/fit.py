@@ -1,0 +1,193 @@
+"""A fitted local likelihood."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_fraction
+from pysmooth._base.public import public
+from pysmooth._base.types import Data, Floats
+from pysmooth._fit.interval import Interval
+from pysmooth._fit.regression import Shared
+from pysmooth._fit.windowed import LocalCurveFit, along_columns
+from pysmooth._models.likelihood.model import Extra, Likelihood, distinct_responses, outcomes_of
+from pysmooth._noise.families import (
+    FAMILIES,
+    check_family,
+    check_responses,
+    likelihood_terms,
+    sufficient_statistics,
+)
+from pysmooth._windows.window import Window
+
+if TYPE_CHECKING:
+    from pysmooth._models.likelihood.limits import Dispersion
+    from pysmooth._tables.source import Source
+
+
+@public
+class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
+    """What `local_likelihood` returns. Its `residuals` are per trial or unit of exposure."""
+
+    _by_query = (*LocalCurveFit._by_query, "gradient")
+
+    # Made by the first call of `interval`.
+    _dispersions: "Sequence[Dispersion]" = ()
+
+    def __init__(self, shared: Shared, window: Window, family: str) -> None:
+        super().__init__(shared, _window=window)
+        rows, self._family_name, self._family = shared.rows, family, FAMILIES[family]
+        self._statistics, self._units = sufficient_statistics(rows, self._family)
+        self._models = []
+        with shared.settings.running("fitting") as run, np.errstate(under="ignore"):
+            sizer = window.sizer(rows, run)
+            for c in range(distinct_responses(self._statistics, self._family)):
+                own = self._statistics[:, c]
+                outcomes = outcomes_of(rows, own) if window.min_neighbors else []
+                self._models.append(
+                    Likelihood(rows, own, self._family, sizer, outcomes, run, rows.clusters)
+                )
+
+    def _links(self, at: Floats | None, run: _core.Run, extra: Extra = Extra.NOTHING) -> Floats:
+        """(m, r, results)."""
+        parts = [model.evaluate(at, run, extra)[0] for model in self._models]
+        if len(parts) < len(self._units):
+            parts.append(-parts[0])
+            if extra == Extra.LEVERAGE:
+                parts[1][:, 1] *= -1
+        return parts[0][:, None] if len(parts) == 1 else np.stack(parts, axis=1)
+
+    def _means(self, links: Floats, run: _core.Run, *, slopes: bool = False) -> Floats:
+        means = _core.invert_links(self._family.code, np.ascontiguousarray(links), run, slopes)
+        if (self._units != 1).any():
+            with np.errstate(over="ignore", under="ignore"):
+                means *= self._units
+        return means
+
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        return self._means(self._links(at, run)[..., 0], run)
+
+    def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
+        return np.minimum.reduce([model.evaluate(at, run)[1] for model in self._models])  # type: ignore[no-any-return]
+
+    def _source(self) -> "Source":
+        # Newton's method takes several solves.
+        return self._smooth_source(cost=4)
+
+    def _terms(self, links: Floats, run: _core.Run) -> Floats:
+        """The `likelihood_terms` of the weighted rows, (4, n, r)."""
+        weights = 1 if self._rows.weights is None else self._rows.weights[:, None, None]
+        statistics = (self._statistics * weights).reshape(-1, 2)
+        return likelihood_terms(self._family, links.ravel(), statistics, run).reshape(
+            4, *links.shape
+        )
+
+    def _effective_df(self, run: _core.Run) -> Any:
+        links, factors = np.moveaxis(self._links(None, run, Extra.LEVERAGE), -1, 0)
+        with np.errstate(all="ignore"):
+            traces = np.nansum(factors * self._terms(links, run)[2], axis=0)
+        return float(traces[0]) if len(traces) == 1 else traces
+
+    @property
+    def deviance(self) -> Any:
+        """Twice the log-likelihood by which `predict()` falls short of a perfect fit, under the
+        weights as they were given. It is not divided by a dispersion."""
+        with self._settings.running("adding deviances") as run, np.errstate(all="ignore"):
+            totals = self._terms(self._links(None, run)[..., 0], run)[3].sum(axis=0)
+            totals = np.ldexp(totals, self._rows.log2_weight_unit)
+        return float(totals[0]) if len(totals) == 1 else totals
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._family_name
+
+    def gradient(self, at: Data = None) -> Floats:
+        """The local curve's first derivatives on the scale of `predict`, (m, d), per second along
+        dates.
+
+        On the sphere they are north then east, per km or degree, and along a category NaN.
+
+        There is no d axis if x was (n,), and an r axis after m for several responses. A term that
+        was dropped, as where the degree was lowered to 0, gives NaN.
+
+        Examples
+        --------
+        >>> x = np.arange(10.0)
+        >>> ps.local_likelihood(x, np.exp(x), family="gamma", bandwidth=2).gradient([0, 1]).round(3)
+        array([1.   , 2.718])
+        """
+        self._require_degree(1, "gradient")
+
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            results = self._links(points, run, Extra.GRADIENT)
+            self._warn_of_empty(int(np.isnan(results[:, 0, 0]).sum()), len(results))
+            with np.errstate(all="ignore"):
+                slopes = (
+                    self._means(results[..., 0], run, slopes=True)[..., None] * results[..., 1:]
+                )
+                return along_columns(slopes, 1, self._rows.layout)
+
+        result: Floats = self._by_response(at, "gradient", evaluate)
+        return result
+
+    def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        from pysmooth._models.likelihood.limits import Dispersion, find_limits
+
+        if not self._dispersions:
+            self._dispersions = [Dispersion(m, self._rows, self._window, run) for m in self._models]
+        parts = [
+            find_limits(model, dispersion, at, self._center_degree, tail, run)
+            for model, dispersion in zip(self._models, self._dispersions, strict=True)
+        ]
+        if len(parts) < len(self._units):
+            center, error, lower, upper = parts[0].T
+            parts.append(np.column_stack([1 - center, error, 1 - upper, 1 - lower]))
+        return np.stack(parts, axis=1) * self._units[:, None]
+
+    def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
+        """Pointwise confidence limits for the probability, rate or mean, corrected for smoothing
+        bias.
+
+        The `center` is the fit of one degree more in the same window. Its limits are found on the
+        link scale, from the model's variances, and mapped back, so they stay in range. `center` and
+        `standard_error` are on the scale of `predict`, and all four have its shape.
+
+        The variance is multiplied by the dispersion that the residuals near the query show: always
+        for the gamma, and for counts where it exceeds 1. With `clusters` it is their sandwich
+        instead. A window without events gets an upper limit of about seven. Where the data cannot
+        support an interval it is NaN, with a warning. Unless y is 0 or 1 or has clusters, the first
+        call fits at every row.
+
+        Parameters
+        ----------
+        at : the queries, as for `predict`.
+        level : the chance that the limits hold, in (0, 1).
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(0, 1, 5000)
+        >>> fit = ps.local_likelihood(x, rng.random(5000) < x**2, family="binomial", bandwidth=0.1)
+        >>> limits = fit.interval(0.5)
+        >>> bool(0.2 < limits.lower < 0.25 < limits.upper < 0.3)
+        True
+        """
+        advice = "too few rows or clusters have weight there; widen the bandwidth or span"
+        tail = 1 - check_fraction(level, "level")
+        return self._interval(at, lambda points, run: self._limits(points, tail, run), advice)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"family": self.family} | super()._parameters()
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"family": self.family}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        shared, family = Shared.from_state(state), check_family(state["family"])
+        check_responses(shared.rows.y, None, family)
+        return cls(shared, Window.from_state(state, shared.rows), family)

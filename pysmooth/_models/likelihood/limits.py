@@ -1,0 +1,111 @@
+"""Confidence limits for a local likelihood."""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
+from pysmooth._fit.critical_values import critical_values
+from pysmooth._models.likelihood.model import Extra, Likelihood
+from pysmooth._noise.families import likelihood_terms
+from pysmooth._windows.window import Window
+
+# The dispersion at a query is estimated from at least so many rows near it.
+_DISPERSION_ROWS = 60
+# Far from any event the plain upper limit grows without end. It is kept within so much, on the link
+# scale, of a local constant's.
+_ROOM_FOR_SLOPES = 1.5
+
+
+class Dispersion:
+    """How many times the model's variance the residuals show, near each query."""
+
+    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run) -> None:
+        self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
+        # One trial has the variance that its mean gives it, and clusters show their own.
+        single = model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9
+        if single or rows.clusters is not None:
+            return
+        links, factors = model.evaluate(None, run, Extra.LEVERAGE)[0].T
+        scores, _, information, _ = likelihood_terms(model.family, links, model.values, run)
+        leverages = factors * information * (1 if rows.weights is None else rows.weights)
+        left = np.clip(1 - leverages, 0, 1)
+        if self._counts and left.sum() < 1:
+            # The fit passes through the rows, which leaves only the model's variance.
+            return
+        # A residual keeps between 1 − leverage of its variance and the square of that.
+        unit = max(information.max(), 1e-300)
+        parts = np.column_stack([(scores / np.sqrt(unit)) ** 2, information / unit * left**1.3])
+        wide = window._replace(degree=0, min_neighbors=_DISPERSION_ROWS)
+        self._smoother = wide.smoother(rows.with_y(np.nan_to_num(parts, posinf=1e300)), run)
+        self.freedom = min(left.sum(), _DISPERSION_ROWS)
+
+    def at(self, at: Floats | None, run: _core.Run) -> Floats | float:
+        if self._smoother is None:
+            return 1.0
+        squares, expected = self._smoother.evaluate(at, 0, run)[0].T
+        ratios: Floats = np.maximum(squares, 0) / np.where(expected > 0, expected, np.nan)
+        if self._counts:
+            return np.fmax(ratios, 1)
+        return ratios if self.freedom >= 1 else np.nan
+
+
+def _on_link_scale(
+    model: Likelihood,
+    dispersion: Dispersion,
+    at: Floats | None,
+    degree: int,
+    tail: float,
+    run: _core.Run,
+) -> tuple[Floats, Floats, Floats]:
+    """The links, their standard errors, and how many of those the limits lie away."""
+    results = model.evaluate(at, run, Extra.VARIANCE, degree)[0]
+    links, variances = results[:, 0].copy(), results[:, 1]
+    if results.shape[1] > 2:
+        # Few clusters can agree by chance, so counts keep at least the model's variance.
+        variances = np.fmax(variances, results[:, 2]) if model.family.counts else results[:, 2]
+        freedom = np.where(np.isinf(links), np.inf, results[:, 3])
+        variances = np.where(freedom > 1e-6, variances, np.nan)
+    else:
+        variances = variances * dispersion.at(at, run)
+        freedom = np.full(len(links), float(dispersion.freedom))
+    return links, np.sqrt(variances), critical_values(tail, np.fmax(freedom, 1), 0)
+
+
+def _upper_of_few(links: Floats, errors: Floats, critical: Floats) -> Floats:
+    """The upper limit of a local constant, which may rest on few events or none.
+
+    With m events in an exposure n, the plain limit of the rate is m·exp(z/√m)/n. That falls with m
+    down to z²/4 events and then rises without end, so for fewer it is held at its least value.
+    """
+    widths, finite = critical * errors, np.isfinite(links)
+    held = np.where(finite, links, 0) + 2 * np.log(widths / 2) + 2
+    return np.where(finite & (widths <= 2), links + widths, held)
+
+
+def find_limits(
+    model: Likelihood,
+    dispersion: Dispersion,
+    at: Floats | None,
+    degree: int,
+    tail: float,
+    run: _core.Run,
+) -> Floats:
+    """The fields of an `Interval`, (m, 4), in the core's unit of the mean."""
+    family = model.family
+    links, errors, critical = _on_link_scale(model, dispersion, at, degree, tail, run)
+    lower, upper = links - critical * errors, links + critical * errors
+    if family.counts and (vague := np.isinf(links) | (critical * errors > 2)).any():
+        level, *spread = _on_link_scale(model, dispersion, at, 0, tail, run)
+        # For the binomial, failures may be the rare outcome.
+        signs = np.where((level > 0) & family.bounded, -1, 1)
+        bound = _upper_of_few(signs * level, *spread)
+        capped = np.clip(
+            bound + _ROOM_FOR_SLOPES, signs * links + 2, signs * links + critical * errors
+        )
+        limits = signs * np.where(np.isinf(links), bound, capped)
+        upper = np.where(vague & (signs > 0), limits, upper)
+        lower = np.where(vague & (signs < 0), limits, lower)
+    center, lower, upper = (_core.invert_links(family.code, v, run) for v in (links, lower, upper))
+    errors *= _core.invert_links(family.code, links, run, slopes=True)
+    return np.column_stack([center, errors, lower, upper])

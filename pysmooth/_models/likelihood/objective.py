@@ -1,0 +1,157 @@
+"""The held-out deviance of a candidate window."""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.rows import Extras, Rows, as_responses
+from pysmooth._data.tables import Table
+from pysmooth._models.likelihood.model import Extra, Likelihood, distinct_responses, outcomes_of
+from pysmooth._noise.families import (
+    ROWS_PER_OUTCOME,
+    Family,
+    likelihood_terms,
+    sufficient_statistics,
+)
+from pysmooth._select.budgets import LIKELIHOOD
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.objective import Objective, Score
+from pysmooth._windows.space import varying_columns
+from pysmooth._windows.window import Window
+
+# With more combinations of levels than this, each would have too few cells.
+_MOST_STRATA = 32
+
+
+def _pooled(rows: Rows, starts: Integers, x: Floats | None = None) -> Rows:
+    """Each run of rows as one row, which keeps all its events. By default it lies where the run's
+    middle row does."""
+    if x is None:
+        x = rows.x[(starts + np.append(starts[1:], len(rows.x))) // 2]
+    weights = np.ones(len(rows.x)) if rows.weights is None else rows.weights
+    exposed = weights if rows.sizes is None else weights * rows.sizes
+    totals, exposures = np.add.reduceat(weights, starts), np.add.reduceat(exposed, starts)
+    y = np.add.reduceat(rows.y * exposed[:, None], starts) / exposures[:, None]
+    sizes = None if rows.sizes is None else exposures / totals
+    return Rows(Table(x, rows.layout, None), as_responses(y), Extras(totals, None, sizes))
+
+
+def _in_cells(rows: Rows, columns: Integers, strata: Integers, cells: float) -> Rows:
+    """Pool into strips of equally many rows along one column, each cut alike along any other. The
+    rows are sorted by x."""
+    count, side = len(rows.x), round(cells ** (1 / len(columns)))
+    if strata.any():
+        order = np.lexsort((rows.x[:, columns[0]], strata))
+        rows, strata = rows.some(order), strata[order]
+    numbers = np.arange(count) * side // count + strata
+    if len(columns) == 1:
+        return _pooled(rows, np.flatnonzero(np.diff(numbers, prepend=-1)))
+    rows = rows.some(np.lexsort((rows.x[:, columns[1]], numbers)))
+    numbers += np.arange(count) * side**2 // count
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+    middles = (starts + np.append(starts[1:], count)) // 2
+    # The middle row along one column lies anywhere across its strip, so each gets its own median.
+    x, first = rows.x[middles], rows.x[:, columns[0]]
+    x[:, columns[0]] = first[np.lexsort((first, numbers))[middles]]
+    return _pooled(rows, starts, x)
+
+
+def _cell_columns(data: HeldOut) -> tuple[Integers, Integers] | None:
+    """The columns along which the locations can be pooled into cells, and each location's
+    combination of levels. None unless they lie on a few lines, or on one plane."""
+    x, categories = data.locations.x, list(data.rows.layout.categories)
+    varying = varying_columns(x)
+    columns, strata = np.setdiff1d(varying, categories), np.zeros(len(x), dtype=np.int64)
+    if categories and len(columns) == 1:
+        strata = np.unique(x[:, categories], axis=0, return_inverse=True)[1].ravel()
+    on_lines = len(columns) == 1 and strata.max() < _MOST_STRATA
+    return (columns, strata) if on_lines or len(columns) == len(varying) == 2 else None
+
+
+class Deviance(Objective):
+    budget = LIKELIHOOD
+
+    def __init__(self, family: Family) -> None:
+        self._family = family
+
+    def fewest_rows(self, terms: int) -> int:
+        return ROWS_PER_OUTCOME
+
+    def is_linear(self, data: HeldOut, window: Window) -> bool:
+        return not data.clustered
+
+    def reduce(self, data: HeldOut, count: float) -> HeldOut:
+        if data.clustered:
+            return data.fewer_rows(count)
+        if not data.by_location:
+            return data
+        rows = data.rows
+        if (index := data.locations.index) is not None:
+            rows = _pooled(rows, np.flatnonzero(np.diff(index, prepend=-1)))
+        if len(rows.x) > count and (cells := _cell_columns(data)):
+            return data.stand_in(_in_cells(rows, *cells, count), 1)
+        return (data if index is None else data.stand_in(rows, 1)).fewer_rows(count)
+
+    def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
+        family, rows, whole = self._family, data.rows, (data.source or data).rows
+        statistics, units = sufficient_statistics(rows, family)
+        responses = range(distinct_responses(statistics, family))
+        weighted = statistics if rows.weights is None else statistics * rows.weights[:, None, None]
+        a, b = np.maximum(weighted.sum(axis=0), 1e-300).T
+        overall = np.log(b) - np.log(a)
+        # A row that its neighbours rule out costs as much as one event in 100 times the rows.
+        own = np.log(statistics[..., 1]) - np.log(statistics[..., 0])
+        own, margin = np.where(np.isfinite(own), own, overall), math.log(100 * len(whole.x))
+        lowest = np.minimum(own.min(axis=0), overall) - margin
+        highest = np.maximum(own.max(axis=0), overall) + margin
+
+        def mean_deviance(some: Rows, values: Floats, links: Floats) -> float:
+            deviances = likelihood_terms(family, links, values, run)[3]
+            return float(np.average(deviances, weights=some.weights)) / len(responses)
+
+        def null_deviance(some: Rows, values: Floats, links: Floats) -> float:
+            return sum(
+                mean_deviance(some, values[:, c], np.full(len(values), links[c])) for c in responses
+            )
+
+        within, neighbors = 0.0, window.min_neighbors
+        if data.source and data.share == 1:
+            # The rows were pooled. The deviance within the cells is the same for every candidate.
+            given, given_units = sufficient_statistics(whole, family)
+            within = null_deviance(whole, given, overall + np.log(units / given_units))
+            within -= null_deviance(rows, statistics, overall)
+            # A cell stands for several rows of the rarer outcome, and `min_neighbors` counts those.
+            cells, before = (np.count_nonzero(v, axis=0).ravel() for v in (statistics, given))
+            neighbors = math.ceil(neighbors * np.max(cells / np.maximum(before, 1)))
+        outcomes = [outcomes_of(rows, statistics[:, c]) if neighbors else [] for c in responses]
+        # In many columns a row can outweigh all its neighbours, so one step of Newton's method
+        # would not take it out of its fit.
+        refit = data.clustered or (
+            data.by_location and rows.layout.dim > 2 and len(varying_columns(rows.x)) > 2
+        )
+        labels = data.labels if refit else None
+
+        def held_out_links(model: Likelihood, values: Floats) -> Floats:
+            """NaN where no other row has weight."""
+            if labels is not None:
+                return model.evaluate(rows.x, run, left_out=labels)[0][:, 0]
+            links, factors = model.evaluate(None, run, Extra.ROUGH_LEVERAGE)[0].T
+            scores, curvatures, _, _ = likelihood_terms(family, links, values, run)
+            moved = links - factors * scores / np.maximum(1 - factors * curvatures, 1e-9)
+            alone = factors * values.sum(axis=1) > 1 - 1e-9
+            return np.where(np.isinf(links), np.where(alone, np.nan, links), moved)
+
+        def score(candidate: Window) -> float:
+            sizer, result = candidate._replace(min_neighbors=neighbors).sizer(rows, run), within
+            for c in responses:
+                model = Likelihood(rows, statistics[:, c], family, sizer, outcomes[c], run, labels)
+                links = held_out_links(model, weighted[:, c])
+                if (empty := np.isnan(links)).mean() > 0.5 and len(links) > 1:
+                    return math.inf
+                links = np.where(empty, overall[c], np.clip(links, lowest[c], highest[c]))
+                result += mean_deviance(rows, statistics[:, c], links)
+            return result
+
+        return score

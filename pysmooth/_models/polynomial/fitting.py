@@ -1,0 +1,68 @@
+"""From rows and a window that may be open to a local polynomial fit."""
+
+import numpy as np
+
+from pysmooth._base.progress import Settings
+from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._data.rows import Rows
+from pysmooth._fit.regression import Shared
+from pysmooth._models.polynomial.fit import LocalPolynomialFit
+from pysmooth._noise.noise import Noise, read_noise
+from pysmooth._select.choose import choose
+from pysmooth._select.search import Curve
+from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.local_bandwidths import LocalBandwidths
+from pysmooth._windows.window import Window
+
+SELECTORS = ("auto", "cv", "plugin", "adaptive")
+
+
+def _choose(
+    window: Window, rows: Rows, noise: Noise, settings: Settings
+) -> tuple[Window, Curve | None]:
+    """Two selectors have a formula, and search nothing."""
+    if window.selector == "plugin":
+        from pysmooth._models.polynomial.plugin_bandwidth import plugin_bandwidth
+
+        lengths = plugin_bandwidth(rows, window, settings)
+        return window.sized(showable_bandwidth(lengths, rows.layout)), None
+    if window.selector == "adaptive":
+        from pysmooth._models.polynomial.adaptive import choose_local_bandwidths
+
+        lengths = choose_local_bandwidths(rows, window, settings)
+        return window.with_local(LocalBandwidths(rows.x, lengths)), None
+    return choose(window, rows, noise, SquaredError(window.degree), settings)
+
+
+def fit_local_polynomial(
+    rows: Rows,
+    settings: Settings,
+    *,
+    window: Window,
+    iterations: int,
+    fill: float | None,
+    noise: str,
+) -> LocalPolynomialFit:
+    assumed = read_noise(noise, rows)
+
+    def fit_as_chosen_on(some: Rows) -> LocalPolynomialFit:
+        chosen, curve = (
+            _choose(window, some, assumed, settings) if window.selector else (window, None)
+        )
+        return LocalPolynomialFit(Shared(rows, settings, fill, curve, assumed), chosen, iterations)
+
+    fit = fit_as_chosen_on(rows)
+    # A rare class is no outlier.
+    automatic = window.selector == "auto" and not rows.of_classes
+    if automatic and iterations:
+        # The outliers that the passes reject would otherwise decide a squared error.
+        kept = np.ones(len(rows.x), dtype=bool)
+        for passes in fit._passes:
+            kept &= passes.weights is None or passes.weights > 0
+        if 0.5 <= kept.mean() < 1:
+            fit = fit_as_chosen_on(rows.some(kept))
+    if iterations:
+        fit._warn_of_passes()
+    if automatic:
+        fit._warn_if_serial("the chosen smoothing follows it")
+    return fit

@@ -1,0 +1,350 @@
+"""Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.cached import cached
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._core import Sample, Smoother, column_bounds
+from pysmooth._data.rows import Rows
+from pysmooth._fit.critical_values import critical_values, tube_tail
+from pysmooth._models.polynomial.derivatives import Derivatives
+from pysmooth._models.polynomial.passes import Passes
+from pysmooth._models.polynomial.residuals import (
+    ResidualSums,
+    event_sizes,
+    is_skewed,
+    pooling_windows,
+    smoothed_variances,
+    sum_residuals,
+)
+from pysmooth._models.polynomial.tube import tube_lengths
+from pysmooth._noise.anchors import AnchoredVariances, Anchors
+from pysmooth._noise.noise import Noise
+from pysmooth._noise.variances import Dependence, find_dependence
+from pysmooth._windows.equivalent import LocalFits, in_chunks
+from pysmooth._windows.sums import Windows, count_terms
+
+MOST_TERMS = 500
+# From this many degrees of freedom on, the inverse leverage stands in for them: it is within a
+# factor of about two, which moves a 95% limit by under 0.5%.
+AMPLE_FREEDOM = 200
+# Fourth powers of the weights need moments of four times the degree. The core stops at 16, and
+# beyond this many moments they would cost ten times the fit.
+_MOST_MOMENT_DEGREE, _MOST_MOMENTS = 16, 500
+# A row with leverage 1 has no residual, so its variance is unknown. The interval is NaN if such
+# rows hold more than this share of Σw².
+_MAX_UNKNOWN_VARIANCE_SHARE = 1e-4
+# Residuals below this share of the responses are rounding noise.
+_ROUNDING = 1e-13
+# Lower bound on the standard error of a window without events, in multiples of Σw² times the size
+# of an event. At 95% it allows about four events, as Wilson's interval does.
+_NO_EVENTS = 2
+# Lower bound on the degrees of freedom of a variance by locations. One heavy location would give it
+# a single one, but that location's held-out residual also holds its neighbours' error.
+_LEAST_POOLED_FREEDOM = 8
+
+
+class _Variance(NamedTuple):
+    """One estimate of the variance, ready to be summed."""
+
+    noise: ResidualSums
+    # Each location's ω² × variance, for each response.
+    terms: Floats
+    # Of the terms; then, if any unit is unknown, of `noise.unknown` and `noise.squares`.
+    sums: Sample
+    # Of `noise.squares` and of `noise.fourths`.
+    squares: Sample
+    fourths: Sample
+
+
+class Inference:
+    """A fit of a higher degree than the smoother's, for responses that share their weights."""
+
+    def __init__(
+        self,
+        smoother: Smoother,
+        degree: int,
+        rows: Rows,
+        y: Floats,
+        passes: Passes,
+        noise: Noise,
+        run: _core.Run,
+    ) -> None:
+        """`y` holds those of the responses that went through these robustness passes."""
+        self._smoother, self._space = smoother, smoother.space
+        self._given_weights, self._passes = rows.weights, passes
+        self._degree = degree
+        locations, dim = smoother.locations, smoother.space.x.shape[1]
+        if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
+            raise ValueError(
+                f"an interval needs the fit of degree {self._degree}, which has {terms} "
+                f"terms in {dim} columns, and the limit is {MOST_TERMS}; lower the degree or use "
+                "fewer columns"
+            )
+        self._totals, means = locations.pool(passes.weights, y)
+        self._sample = Sample(self._space, self._totals, means)
+        fitted, leverages = np.empty(means.shape), np.empty(len(locations))
+        for chunk, windows in self._chunks(None, terms, run):
+            own = self._solve(windows, run)
+            fitted[chunk], leverages[chunk] = own.estimates, own.leverages
+        # Residuals are in a unit that keeps their squares in range.
+        self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
+        residuals = y / self._units
+        self._event_sizes = event_sizes(residuals)
+        some = np.abs(residuals[:: len(y) // 1024 + 1]).T
+        self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
+        residuals -= locations.by_row(fitted / self._units)
+        self.skewed = passes.done > 0 and is_skewed(residuals[:, 0], np.asarray(passes.weights))
+        self._noises = sum_residuals(
+            locations,
+            residuals,
+            locations.by_row(leverages),
+            passes.weights,
+            noise.ties_share,
+            run,
+        )
+        self._dependence: Dependence | None = find_dependence(
+            smoother, noise, rows.clusters, y / self._units, residuals, passes.weights, run
+        )
+        self._anchors = None
+        if self._dependence and not self._dependence.exact:
+            whole = leverages if self._totals is None else leverages * self._totals
+            self._anchors = Anchors(smoother, whole, self._dependence.density, run)
+        # By the order of the derivatives.
+        self._anchored: dict[int, list[AnchoredVariances]] = {}
+        self._variances: dict[bool, list[_Variance]] = {}
+
+    def _chunks(
+        self, at: Floats | None, width: int, run: _core.Run
+    ) -> Iterator[tuple[slice | Integers, Windows]]:
+        return in_chunks(Windows(*self._smoother.windows(at, run)), self._space, width, run)
+
+    def _columns(self, *columns: Floats) -> Sample:
+        values = columns[0] if len(columns) == 1 else np.column_stack(columns)
+        return Sample(self._space, None, values.reshape(len(values), -1), weighted=False)
+
+    def _estimates_of_variance(self, smoothed: bool, run: _core.Run) -> list[_Variance]:
+        def prepare(noise: ResidualSums) -> _Variance:
+            terms = smoothed_variances(noise, self._smoother, run) if smoothed else noise.held_out
+            # Alone, the few unknown units would have to be summed accurately from afar.
+            extra = (noise.squares + noise.unknown, noise.squares) if noise.unknown.any() else ()
+            sizes = map(self._columns, (noise.squares, noise.fourths))
+            return _Variance(noise, terms, self._columns(terms, *extra), *sizes)
+
+        if smoothed not in self._variances:
+            self._variances[smoothed] = [prepare(noise) for noise in self._noises]
+        return self._variances[smoothed]
+
+    def _solve(self, windows: Windows, run: _core.Run) -> LocalFits:
+        return LocalFits.solve(self._sample, self._degree, windows, run)
+
+    @property
+    def _exact_freedom(self) -> bool:
+        degree = 4 * self._degree
+        moments = count_terms(self._space.x.shape[1], degree)
+        return degree <= _MOST_MOMENT_DEGREE and moments <= _MOST_MOMENTS
+
+    def _freedom(
+        self, fits: LocalFits, leverages: Floats, variance: _Variance, run: _core.Run
+    ) -> Floats:
+        """(Σw²)²/Σw⁴: how many rows the variance rests on."""
+        freedom = 1 / leverages
+        few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (fits.degrees >= 0))
+        if len(few) == 0:
+            return freedom
+        part, power = fits.some(few), 4 if self._exact_freedom else 2
+        fourths = part.power_sums(variance.fourths, run, 4, of_polynomial=power)
+        if power == 2:
+            # As if P had the kurtosis of a normal variable.
+            fourths *= 3 * fourths / part.power_sums(variance.fourths, run, 4, of_polynomial=0)
+        ratios = (part.power_sums(variance.squares, run) ** 2 / fourths)[:, 0]
+        freedom[few] = np.where(np.isfinite(ratios), np.maximum(ratios, 1), 1)
+        return freedom
+
+    def _pooled_freedom(self, fits: LocalFits, variance: _Variance, run: _core.Run) -> Floats:
+        """How many units the smoothed variance at each query rests on."""
+        windows = pooling_windows(fits.windows)
+        counts = variance.squares.moments(windows, run)[:, 0, 0]
+        if variance.noise.fourths is not variance.noise.squares:
+            counts *= counts / variance.fourths.moments(windows, run)[:, 0, 0]
+        return np.fmax(counts, 1)
+
+    @cached
+    def _coordinates(self) -> tuple[Floats, Sample]:
+        x = self._space.x
+        origin = np.median(x[:: len(x) // 1024 + 1], axis=0)
+        return origin, Sample(self._space, self._totals, x - origin)
+
+    def _displaced(self, fits: LocalFits, run: _core.Run) -> Integers:
+        """The queries at which a fit without all its slopes describes some other place."""
+        flat = np.flatnonzero(fits.degrees == 0)
+        if len(flat) == 0:
+            return flat
+        (origin, coordinates), space = self._coordinates, self._space
+        windows = fits.windows.some(flat, space)
+        places = coordinates.solve(windows, run, degree=self._degree)[0][:, :, 0]
+        radii = windows.radii(space)
+        misses = np.abs(fits.queries[flat] - origin - places)
+        low, high = column_bounds(space.x)
+        far = (misses > 1e-3 * radii + 1e-9 * np.abs(places)) & (low < high)
+        return flat.compress(far.any(axis=1))
+
+    @cached
+    def _influence(self) -> Sample:
+        given, robust = self._given_weights, self._passes.weights
+        assert robust is not None
+        root = np.sqrt(robust if given is None else robust / given)
+        # The biweight (1 − u²)² less the slope of u·(1 − u²)².
+        shortfall = 4 * root * (1 - root) * (1 if given is None else given)
+        return self._columns(*map(self._smoother.locations.total, (robust, shortfall)))
+
+    def _feedback(self, fits: LocalFits, run: _core.Run) -> Floats:
+        """Robustness weights favour the rows that agree with the pass before, so each pass keeps a
+        share λ of that pass's error. This is 1 + λ + λ² + ..., with a term for each pass."""
+        totals = fits.power_sums(self._influence, run, of_polynomial=0)
+        share = np.clip(totals[:, 1:] / totals[:, :1], 0, 1)
+        return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(1 + self._passes.done)))
+
+    def _norms(self, fits: LocalFits, run: _core.Run) -> Floats:
+        """Σw² over the rows, as (queries, 1)."""
+        return fits.power_sums(self._estimates_of_variance(False, run)[0].squares, run)
+
+    def _at_anchors(self, derivatives: Derivatives, run: _core.Run) -> list[AnchoredVariances]:
+        """One for each derivative."""
+        anchors, dependence = self._anchors, self._dependence
+        assert anchors and dependence
+        if derivatives.order not in self._anchored:
+            tables = np.empty((len(derivatives.factors), 3, len(anchors.x), len(self._units)))
+            for chunk, windows in self._chunks(anchors.x, self._width(derivatives), run):
+                solved = derivatives.solve(self._sample, self._degree, windows, run)
+                for table, fits in zip(tables, solved, strict=True):
+                    table[2, chunk] = norms = self._norms(fits, run)
+                    table[0, chunk], table[1, chunk] = dependence.variances(fits, norms, run)
+            self._anchored[derivatives.order] = [AnchoredVariances.of(anchors, *t) for t in tables]
+        return self._anchored[derivatives.order]
+
+    def _dependent(
+        self, fits: LocalFits, derivatives: Derivatives, i: int, run: _core.Run
+    ) -> tuple[Floats, Floats]:
+        """The variances and degrees of freedom of the i-th derivative, as (queries, responses)."""
+        assert self._dependence
+        if self._anchors is None:
+            return self._dependence.variances(fits, self._norms(fits, run), run)
+        return self._at_anchors(derivatives, run)[i].at(fits.queries, self._norms(fits, run), run)
+
+    def _estimates(
+        self, fits: LocalFits, leverages: Floats, simultaneous: bool, run: _core.Run
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """For rows and then, if they count, for locations: the variances, their degrees of freedom
+        and the skewness."""
+        responses, variances = len(self._units), self._estimates_of_variance(simultaneous, run)
+        for variance in variances:
+            sums = fits.power_sums(variance.sums, run)
+            if sums.shape[1] > responses:
+                sums[~(sums[:, -2] <= (1 + _MAX_UNKNOWN_VARIANCE_SHARE) * sums[:, -1])] = np.nan
+            if simultaneous:
+                freedom = self._pooled_freedom(fits, variance, run)
+            elif variance is variances[0]:
+                freedom = self._freedom(fits, leverages, variance, run)
+            else:
+                of_locations = fits.leverages * variance.noise.heaviest
+                least = np.minimum(freedom, _LEAST_POOLED_FREEDOM)
+                freedom = np.maximum(self._freedom(fits, of_locations, variance, run), least)
+            yield sums[:, :responses], freedom[:, None], variance.noise.skewness
+
+    def _errors(
+        self,
+        fits: LocalFits,
+        derivatives: Derivatives,
+        i: int,
+        tails: Floats,
+        simultaneous: bool,
+        run: _core.Run,
+    ) -> tuple[Floats, Floats]:
+        """The i-th derivative's standard errors and half-widths, NaN where there is no support."""
+        errors, widths = np.zeros((2, len(fits.degrees), len(self._units)))
+        unsupported: Flags = fits.degrees < 0
+        unsupported[self._displaced(fits, run)] = True
+        rows, dependence = self._noises[0], self._dependence
+        leverages = fits.leverages * rows.heaviest
+        if dependence is None:
+            estimates = list(self._estimates(fits, leverages, simultaneous, run))
+        else:
+            dependent = *self._dependent(fits, derivatives, i, run), rows.skewness
+            estimates = [dependent]
+            if not dependence.responses.all() or len(self._noises) > 1 or rows.unknown.any():
+                others = list(self._estimates(fits, leverages, simultaneous, run))
+                estimates = _merged(dependence, dependent, others)
+        for k, (variances, freedom, skewness) in enumerate(estimates):
+            error = np.sqrt(variances)
+            if k == 0 and self._event_sizes.any():
+                norms = self._norms(fits, run)
+                if derivatives.order:
+                    norms = np.sqrt(norms * leverages[:, None])
+                np.maximum(error, _NO_EVENTS * self._event_sizes * norms, out=error)
+            np.maximum(errors, error, out=errors)
+            for c, tail in enumerate(tails):
+                error[:, c] *= critical_values(tail, freedom[:, c % freedom.shape[1]], skewness[c])
+            np.maximum(widths, error, out=widths)
+        sizes = np.abs(fits.estimates / self._units) + self._typical
+        sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
+        sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[:, None]
+        factors = np.where(sound, self._units, np.nan)
+        if self._passes.done:
+            factors *= self._feedback(fits, run)
+        return errors * factors, widths * factors
+
+    def _width(self, derivatives: Derivatives) -> int:
+        """About how many numbers a query needs at once."""
+        terms = count_terms(self._space.x.shape[1], self._degree)
+        return (4 * len(self._units) + terms) * len(derivatives.factors)
+
+    def limits(
+        self,
+        at: Floats | None,
+        tail: float,
+        order: int,
+        extent: tuple[float, float] | None,
+        run: _core.Run,
+    ) -> Floats:
+        """The centres, standard errors, and lower and upper limits at the queries, or with None at
+        the locations: (m, r, ..., 4), with `order` axes of derivatives. With an `extent`, the
+        limits hold over all of it at once."""
+        tails, derivatives = np.full(len(self._units), tail), Derivatives(self._smoother, order)
+
+        def solve(windows: Windows) -> Iterator[LocalFits]:
+            return derivatives.solve(self._sample, self._degree, windows, run)
+
+        if extent is not None:
+            terms = np.max([v.terms for v in self._estimates_of_variance(True, run)], axis=0)
+            lengths = tube_lengths(self._smoother, lambda w: next(solve(w)), terms, extent, run)
+            tails = np.array([tube_tail(length, tail) for length in lengths])
+        count = len(self._space.x if at is None else at)
+        fields = np.empty((4, count, len(tails), len(derivatives.factors)))
+        for chunk, windows in self._chunks(at, self._width(derivatives), run):
+            for i, fits in enumerate(solve(windows)):
+                errors, widths = self._errors(fits, derivatives, i, tails, extent is not None, run)
+                found = fits.estimates, errors, fits.estimates - widths, fits.estimates + widths
+                for field, values in zip(fields, found, strict=True):
+                    field[chunk, :, i] = values
+        if order == 0:
+            return np.moveaxis(fields[..., 0], 0, -1)
+        return np.moveaxis((fields * derivatives.factors)[..., derivatives.entries], 0, -1)
+
+
+def _merged(
+    dependence: Dependence,
+    dependent: tuple[Floats, Floats, Floats],
+    others: list[tuple[Floats, Floats, Floats]],
+) -> list[tuple[Floats, Floats, Floats]]:
+    """The dependent variance takes the place of the rows' own, which stays NaN where it was."""
+    (of_rows, freedom, skewness), *pooled = others
+    served = dependence.responses
+    variances = np.where(served, dependent[0] + 0 * of_rows, of_rows)
+    if dependence.includes_ties:
+        pooled = [(part[0] * ~served, part[1], part[2]) for part in pooled]
+    return [(variances, np.where(served, dependent[1], freedom), skewness), *pooled]

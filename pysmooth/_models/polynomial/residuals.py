@@ -1,0 +1,181 @@
+"""What the residuals of a local polynomial say about the noise at each location."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats
+from pysmooth._core import Locations, Sample, Smoother
+from pysmooth._noise.noise import FEW_LOCATIONS
+from pysmooth._noise.ties import distinct_locations
+from pysmooth._windows.kernels import KERNELS, UNIFORM
+from pysmooth._windows.sums import Windows
+
+# A row whose leverage is closer to 1 than this has no residual to speak of.
+_LEAST_FREEDOM = 1e-6
+# The lowest or highest response is taken to mean "no event" if this share of the rows hold it...
+_REPEATED = 0.05
+# ...and at least this many of them.
+_FEWEST_REPEATS = 5
+# A value between the extremes needs a larger share, since rounded measurements repeat too.
+_REPEATED_INSIDE = 0.25
+# The significance level of the test for an effect that tied rows share. It is generous, because a
+# false alarm costs little.
+_CHANCE = 0.2
+# It costs more at a location that has over this share of the leverage in its own fit, since the
+# variance there becomes that of the fit without it...
+_HEAVY = 0.5
+# ...so such a location needs this level.
+_CHANCE_IF_HEAVY = 0.01
+
+
+class ResidualSums(NamedTuple):
+    """Sums over the independent units at each location, which are its rows or the location itself.
+
+    With ω a unit's weight, r its residual and L its leverage, the fields hold the sums of:
+    """
+
+    # ω² and ω⁴.
+    squares: Floats
+    fourths: Floats
+    # ω² over the units of leverage 1. They have no residual, so their variance is unknown, and the
+    # fields below leave them out.
+    unknown: Floats
+    # ω²r²/(1 − L)² and ω²r²/(1 − L), for each response.
+    held_out: Floats
+    unbiased: Floats
+    # These two are not by location. The largest ω:
+    heaviest: float
+    # The skewness of ωr/√(1 − L) over all units, for each response.
+    skewness: Floats
+
+
+_BY_LOCATION = ResidualSums._fields[:-2]
+
+
+def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> ResidualSums:
+    freedom = 1 - (leverages if weights is None else leverages * weights)
+    unknown = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
+    freedom[unknown] = 1
+    squares = np.ones(len(freedom)) if weights is None else weights * weights
+    residuals = residuals * np.sqrt(squares / freedom)[:, None]
+    residuals[unknown] = 0
+    unbiased = residuals * residuals
+    cubes = np.einsum("ij,ij->j", unbiased, residuals)
+    skewness = cubes * len(freedom) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
+    return ResidualSums(
+        squares,
+        squares if weights is None else squares * squares,
+        squares * unknown,
+        unbiased / freedom[:, None],
+        unbiased,
+        1.0 if weights is None else float(weights.max()),
+        skewness,
+    )
+
+
+def _mapped(noise: ResidualSums, change: Callable[[Floats], Floats]) -> ResidualSums:
+    fields: dict[str, Any] = {name: change(getattr(noise, name)) for name in _BY_LOCATION}
+    return noise._replace(**fields)
+
+
+def _chance_of_scatter(by_row: ResidualSums, pooled: ResidualSums, distinct: Locations) -> Floats:
+    """For each response, how often independent rows would make their locations stray as far.
+
+    At a location of m rows, the squared sum of the residuals over their sum of squares has a mean
+    of 1 and a variance of 2(m − 1)/(m + 2). A weighted sum of those is about a scaled χ².
+    """
+    squares, within = distinct.total(by_row.squares), distinct.total(by_row.unbiased)
+    others = (pooled.squares / np.maximum(squares, 1e-300) - 1)[:, None]
+    telling = (others > 1e-9) & (within > 0) & (pooled.unknown == 0)[:, None]
+    others = others * telling
+    shares = np.sqrt(others)
+    mean = shares.sum(axis=0)
+    total = (shares * pooled.unbiased / np.where(telling, within, 1)).sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        unit = (others * others / (others + 3)).sum(axis=0) / mean
+        return np.where(mean > 0, special.chdtrc(mean / unit, total / unit), 1)
+
+
+def sum_residuals(
+    locations: Locations,
+    residuals: Floats,
+    leverages: Floats,
+    weights: Floats | None,
+    ties_share: bool,
+    run: _core.Run,
+) -> list[ResidualSums]:
+    """The noise with rows as the units and, if tied rows show a shared effect, with locations.
+
+    The arguments have one entry per row; `leverages` are those of a row of weight 1.
+    """
+    distinct = distinct_locations(locations, run) if ties_share else locations
+    of_rows = _of_units(residuals, leverages, weights)
+    by_row = _mapped(of_rows, locations.total)
+    if not ties_share or distinct.index is None or len(distinct) <= FEW_LOCATIONS:
+        return [by_row]
+    totals, means = distinct.pool(weights, residuals)
+    shared = np.empty(len(distinct))
+    shared[distinct.index] = leverages
+    pooled = _of_units(means, shared, totals)
+    assert totals is not None
+    levels = np.where(shared * totals > _HEAVY, _CHANCE_IF_HEAVY, _CHANCE)
+    shown: Flags = _chance_of_scatter(of_rows, pooled, distinct) < levels[:, None]
+    # A location that the fit passes through says nothing of shared effects, but its rows still
+    # show their own scatter.
+    shown &= (pooled.unknown == 0)[:, None]
+    if not shown.any():
+        return [by_row]
+    if distinct is not locations:
+        # Rare ties were not merged, so each of their rows takes an equal share.
+        counts = np.asarray(distinct.counts)
+        pooled = _mapped(pooled, lambda part: distinct.by_row((part.T / counts).T))
+        shown = distinct.by_row(shown)
+    for name in _BY_LOCATION:
+        part = getattr(pooled, name)
+        np.copyto(
+            part, getattr(by_row, name), where=~(shown if part.ndim > 1 else shown.any(axis=1))
+        )
+    return [by_row, pooled]
+
+
+def event_sizes(y: Floats) -> Floats:
+    """For each response that often repeats one value, a small departure from it; otherwise 0."""
+    sizes = np.zeros(y.shape[1])
+    for c, column in enumerate(y.T):
+        values, counts = np.unique(column[:: len(y) // 10_000 + 1], return_counts=True)
+        total = counts.sum()
+        counts[1:-1] *= counts[1:-1] >= _REPEATED_INSIDE * total
+        if counts.max() >= max(_REPEATED * total, _FEWEST_REPEATS):
+            common = values[counts.argmax()]
+            others = np.abs(column[column != common] - common)
+            sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0
+    return sizes
+
+
+def is_skewed(residuals: Floats, robust_weights: Floats) -> bool:
+    """Whether even the rows that the robustness passes kept lie clearly to one side of the fit.
+    Outliers do not cause that, but skewed noise does."""
+    kept = residuals[(robust_weights > 0) & np.isfinite(residuals)]
+    return len(kept) > 1 and bool(abs(kept.mean()) > kept.std() * max(0.04, 2.5 / len(kept) ** 0.5))
+
+
+def pooling_windows(windows: Windows) -> Windows:
+    """Balls of twice the radius of the Epanechnikov kernel that smooths as much as these do."""
+    factor = (2 * windows.kernel.deviation(1) / KERNELS["epanechnikov"].deviation(1)) ** 2
+    radii = None if windows.squared_radii is None else windows.squared_radii * factor
+    return windows._replace(
+        kernel=UNIFORM, squared_radius=windows.squared_radius * factor, squared_radii=radii
+    )
+
+
+def smoothed_variances(noise: ResidualSums, smoother: Smoother, run: _core.Run) -> Floats:
+    """ω²σ̂² at each location, where σ̂² is the mean of r²/(1 − L) nearby, weighted by ω²."""
+    seen = noise.squares - noise.unknown
+    sums = Sample(smoother.space, None, np.column_stack([seen, noise.unbiased]), weighted=False)
+    windows = pooling_windows(Windows(*smoother.windows(None, run)))
+    totals = np.maximum(sums.moments(windows, run)[:, :, 0], 0)
+    return totals[:, 1:] * (noise.squares / np.maximum(totals[:, 0], 1e-300))[:, None]

@@ -1,0 +1,184 @@
+"""Fitted local quantiles."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_fraction
+from pysmooth._base.frozen import read_only
+from pysmooth._base.public import public
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Data, Floats
+from pysmooth._fit.interval import Interval
+from pysmooth._fit.regression import Shared
+from pysmooth._fit.windowed import LocalCurveFit
+from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._plot.options import Picture, read_options
+from pysmooth._windows.window import Window
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pysmooth._tables.source import Source
+
+# An interval needs a window in which at least so many rows are expected beyond the quantile.
+_LEAST_BEYOND = 0.5
+
+
+@public
+class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
+    """What `local_quantile` returns. With a sequence `q`, results have a last axis for it."""
+
+    def __init__(self, shared: Shared, window: Window, q: Floats) -> None:
+        super().__init__(shared, _window=window)
+        rows, self._q, self._levels = shared.rows, q, np.unique(q)
+        self._level_of = np.searchsorted(self._levels, q)
+        with shared.settings.running("fitting") as run:
+            sizer = window.sizer(rows, run)
+        self._models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(rows.y.shape[1])]
+
+    def _evaluate(
+        self, at: Floats | None, degree: int, run: _core.Run, critical: float | None = None
+    ) -> tuple[Floats, NDArray[np.int8], list[Floats]]:
+        """The rearranged quantiles, (m, r, distinct levels), the degrees and the errors."""
+        parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in self._models]
+        values, degrees, errors = zip(*parts, strict=True)
+        lowest = np.minimum.reduce(degrees)
+        if unsolved := np.count_nonzero(lowest == UNSOLVED):
+            warn(
+                f"{unsolved} of {len(lowest)} queries are NaN, because their design is too "
+                "ill-conditioned for the simplex method to converge; lower the degree"
+            )
+        return rearranged(np.stack(values, axis=1), self._levels), lowest, list(errors)
+
+    def _filled(self, at: Floats | None, run: _core.Run) -> Floats:
+        values, degrees, _ = self._evaluate(at, self.degree, run)
+        self._warn_of_empty(int(np.count_nonzero(degrees == -1)), len(values))
+        if self._shared.fill_value is not None:
+            values[degrees == -1] = self._shared.fill_value
+        values = values[:, :, self._level_of]
+        return values[:, 0] if self._responses.layout.flat else values
+
+    def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
+        return self._models[0].evaluate(at, self.degree, self._levels[:1], run)[1]
+
+    def _source(self) -> "Source":
+        raise ValueError(
+            "tabulate needs a smooth fit, and local_quantile jumps from one vertex to the next; "
+            "predict on a grid instead"
+        )
+
+    def _effective_df(self, run: _core.Run) -> Any:
+        rows = self._rows
+        leverages = self._window.smoother(rows, run).leverages(None, run)
+        return float(np.sum(leverages if rows.weights is None else leverages * rows.weights))
+
+    @property
+    def residuals(self) -> Floats:
+        """`y − predict()`, with one entry per input row."""
+        predicted = self.predict()
+        shape = predicted.shape[: predicted.ndim - self._q.ndim] + (1,) * self._q.ndim
+        return self._responses.values.reshape(shape) - predicted
+
+    @property
+    def q(self) -> Any:
+        """The level, or the levels in the order given."""
+        return read_only(self._q) if self._q.ndim else float(self._q)
+
+    def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        from pysmooth._fit.critical_values import critical_values
+
+        normal = float(critical_values(tail, np.array([np.inf]), 0)[0])
+        center, _, errors = self._evaluate(at, self._center_degree, run, max(normal, 1))
+        share, freedom, downwards, upwards, rows = np.moveaxis(np.stack(errors, axis=1), -1, 0)
+        beyond = rows * np.minimum(self._levels, 1 - self._levels)
+        share = np.where((beyond >= _LEAST_BEYOND) & (freedom > 1e-6), share, np.nan)
+        width = share * critical_values(tail, np.fmax(np.minimum(freedom, rows - 1), 1), 0)
+        error = share * (downwards / 2 + upwards / 2)
+        fields = center, error, center - width * downwards, center + width * upwards
+        return np.stack(fields, axis=-1)[:, :, self._level_of]
+
+    def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
+        """Pointwise confidence limits for the quantile, corrected for smoothing bias.
+
+        The `center` is the fit of one degree more in the same window. The share of the rows under
+        the true curve has a known standard error, whatever the noise. The limits lie as far from
+        the center as the window's residuals move over that error, so they follow skewed noise and
+        ties. Each field has the shape of `predict(at)`.
+
+        Where less than half a row is expected beyond the quantile, the limits are NaN, with a
+        warning. For the range of a new row, fit two levels instead.
+
+        Parameters
+        ----------
+        at : the queries, as for `predict`.
+        level : the chance that the limits hold, in (0, 1).
+
+        References
+        ----------
+        Woodruff (1952), Confidence intervals for medians and other position measures, JASA 47.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(0, 1, 5000)
+        >>> limits = ps.local_quantile(x, x + rng.random(5000), q=0.9, bandwidth=0.1).interval(0.5)
+        >>> bool(1.35 < limits.lower < 1.4 < limits.upper < 1.45)
+        True
+        """
+        advice = "too few rows there lie beyond the quantile; widen the bandwidth or span"
+        tail = 1 - check_fraction(level, "level")
+        return self._interval(at, lambda points, run: self._limits(points, tail, run), advice)
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        data: bool = True,
+        band: bool = True,
+        colorbar: bool = True,
+        **style: Any,
+    ) -> "Axes":
+        """Draw the fit on Matplotlib axes, by default those of a new figure, and return them.
+
+        One column gives the data (5,000 of the rows, if there are more) and a curve for each level;
+        a single level also gets its pointwise 95% `interval`. Two give contours of a single level
+        near the data. The options are those of `RegressionFit.plot`. It needs the extra
+        `pysmooth-core[plot]`.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_quantile(x, np.sin(x) + np.cos(99 * x), q=[0.1, 0.9], bandwidth=0.5)
+        >>> fit.plot(Figure().subplots()).get_legend_handles_labels()[1]
+        ['q = 0.1', 'q = 0.9', 'data']
+        """
+        axes: Axes = self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
+        return axes
+
+    def _picture(self, run: _core.Run) -> Picture:
+        from pysmooth._plot.quantiles import QuantilesPicture
+
+        def band(at: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                limits = self._limits(at, 0.05, run)
+            lowest = limits[:, :, self._q.argmin()] if self._q.ndim else limits
+            return np.moveaxis(lowest[..., 2:], -1, 0)
+
+        return QuantilesPicture(
+            self._rows, self._levels, lambda at: self._evaluate(at, self.degree, run)[0], band
+        )
+
+    def _parameters(self) -> dict[str, Any]:
+        return {"q": self.q} | super()._parameters()
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"q": self._q.tolist()}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        shared = Shared.from_state(state)
+        return cls(shared, Window.from_state(state, shared.rows), read_levels(state["q"]))

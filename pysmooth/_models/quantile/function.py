@@ -1,0 +1,106 @@
+"""Local quantiles: the public function."""
+
+from pysmooth._base.arguments import check_few
+from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.public import public
+from pysmooth._base.types import Data
+from pysmooth._data.description import Description
+from pysmooth._data.reader import read_regression_rows
+from pysmooth._data.rows import Rows
+from pysmooth._fit.groups.fit import GroupedFit
+from pysmooth._fit.groups.hook import by_group, groupable
+from pysmooth._fit.regression import Shared, check_fill_value
+from pysmooth._models.quantile.fit import LocalQuantileFit
+from pysmooth._models.quantile.model import read_levels
+from pysmooth._models.quantile.objective import CheckLoss
+from pysmooth._noise.noise import check_noise
+from pysmooth._select.choose import choose
+from pysmooth._windows.window import read_window
+
+
+@public
+@groupable
+def local_quantile(
+    x: Data,
+    y: Data,
+    *,
+    q: Data = 0.5,
+    degree: int = 1,
+    bandwidth: Data = "auto",
+    span: float | str | None = None,
+    kernel: str | None = None,
+    min_neighbors: int | None = None,
+    fill_value: float | None = None,
+    period: Data = None,
+    metric: str = "euclidean",
+    categorical: Data = None,
+    clusters: Data = None,
+    by: Data = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> LocalQuantileFit | GroupedFit[LocalQuantileFit]:
+    """Smooth the median or other quantiles of y, by a polynomial around each query.
+
+    The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ρ(yᵢ − P(xᵢ − a)),
+    where ρ(r) is q·r for a positive r and (q − 1)·r otherwise. It is an exact vertex of that linear
+    programme; where several are optimal, the lowest at a. A query costs a few passes over its
+    neighbours, so on large data predict on a grid rather than at every row.
+
+    Parameters
+    ----------
+    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
+    y : (n,) or (n, r). Several responses share one bandwidth.
+    q : a level in (0, 1), or a sequence of them. Results then gain a last axis in that order, share
+        one bandwidth, and are sorted at each query so that the curves never cross.
+    degree : 0 to 5, as in `local_polynomial`; see `local_degree`.
+    bandwidth : as in `local_polynomial`, or "auto", which minimises the held-out check loss.
+    span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
+    kernel : as in `local_polynomial`.
+    min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
+        per term or enough to expect 1 to 1.5 rows beyond the most extreme level; otherwise 0.
+    fill_value : the prediction where no point has weight. By default NaN, with a warning.
+    period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
+        "auto" holds out whole clusters, and `interval` allows any correlation within one.
+    by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
+        result is a `GroupedFit`.
+    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    nan_policy : "raise" or "omit", for rows with a missing value.
+    workers : the number of threads, which never changes the result.
+    progress : whether to show a bar on long work.
+
+    Returns
+    -------
+    An immutable fit with `predict`, `interval`, `plot`, `local_degree`, `residuals`, `cv_score` and
+    `cv_curve`. Its `effective_df` is that of least squares in the same windows.
+
+    References
+    ----------
+    Yu and Jones (1998), Local linear quantile regression, JASA 93. Portnoy and Koenker (1997), The
+    Gaussian hare and the Laplacian tortoise, Statistical Science 12.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 2, 5000)
+    >>> fit = ps.local_quantile(x, x * rng.random(5000), q=[0.1, 0.5, 0.9])
+    >>> fit.predict(1.0).round(1)
+    array([0.1, 0.5, 0.9])
+    """
+    check_few(q, "q")
+    settings, levels = check_settings(workers, progress), read_levels(q)
+    description = Description(period, metric, categorical)
+    rows = read_regression_rows(
+        x, y, nan_policy, description, weights=weights, clusters=clusters, by=by
+    )
+    window = read_window(rows.layout, degree, bandwidth, span, kernel, min_neighbors)
+    fill = check_fill_value(fill_value)
+
+    def fit(rows: Rows, settings: Settings) -> LocalQuantileFit:
+        noise = check_noise("auto", rows)
+        chosen, curve = choose(window, rows, noise, CheckLoss(levels, len(rows.x)), settings)
+        return LocalQuantileFit(Shared(rows, settings, fill, curve, noise), chosen, levels)
+
+    return by_group(fit, rows, settings, by, nan_policy)

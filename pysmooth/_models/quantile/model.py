@@ -1,0 +1,63 @@
+"""The compiled fit of one response."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_fraction, describe
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.rows import Rows
+
+# The degree that the core reports where the simplex method did not converge.
+UNSOLVED = -2
+
+
+def read_levels(q: Data) -> Floats:
+    """Of shape () for one number, and otherwise (levels,)."""
+    if not np.iterable(q) or isinstance(q, str):
+        return np.array(check_fraction(q[()] if isinstance(q, np.ndarray) else q, "q"))
+    if not (levels := [check_fraction(level, "q") for level in q]):
+        raise ValueError(f"q must hold at least one number; got {describe(q)}")
+    return np.array(levels)
+
+
+def rearranged(values: Floats, levels: Floats) -> Floats:
+    """Sorted along the last axis into the order of the levels, which must be distinct."""
+    return values if len(levels) == 1 else np.sort(values, axis=-1)[..., levels.argsort().argsort()]
+
+
+class Quantiles:
+    def __init__(
+        self, rows: Rows, response: int, sizer: _core.WindowSizer, labels: Integers | None
+    ) -> None:
+        """Rows that share one of the `labels` are left out, or summed in a sandwich, together."""
+        y = rows.y[:, response]
+        # A power of two, which leaves room for residuals far above and far below the largest y.
+        self._unit = math.ldexp(1.0, max(math.frexp(np.abs(y).max())[1] - 400, -1020))
+        values = np.ones((len(y), 2))
+        with np.errstate(under="ignore"):
+            values[:, 1] = y / self._unit
+        if rows.weights is not None:
+            values[:, 0] = rows.weights
+        self._core = _core.LocalQuantile(sizer, values, rows.weights, labels)
+
+    def evaluate(
+        self,
+        at: Floats | None,
+        degree: int,
+        levels: Floats,
+        run: _core.Run,
+        left_out: Integers | None = None,
+        critical: float | None = None,
+    ) -> tuple[Floats, NDArray[np.int8], Any]:
+        """The quantiles, (m, levels), the degrees and, with `critical`, the fields of the core's
+        QuantileError along a last axis."""
+        values, degrees, errors = self._core.evaluate(at, degree, levels, run, left_out, critical)
+        with np.errstate(over="ignore", under="ignore"):
+            values *= self._unit
+            if errors is not None:
+                errors[..., 2:4] *= self._unit
+        return values, degrees, errors

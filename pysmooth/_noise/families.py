@@ -1,0 +1,112 @@
+"""The families and their responses. csrc/iterative/families.hpp has the formulas."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_choice
+from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._data.rows import Rows
+from pysmooth._data.tables import read_numbers
+
+# A default window holds at least this many rows with an event, and for the binomial as many with a
+# failure. With fewer, its link is too noisy for its interval to hold.
+ROWS_PER_OUTCOME = 10
+
+
+class Family(NamedTuple):
+    # Its place in the core's table.
+    code: int
+    # The argument that gives each row's size, if one does.
+    size_name: str | None
+    # Which responses are impossible, given the sizes, and what they should be.
+    impossible: Callable[[Floats, Floats], Flags]
+    wanted: str
+    # Whether the mean is a share of the size. If not, the link is the logarithm.
+    bounded: bool = False
+    # Whether y counts events, so that the mean sets the least variance.
+    counts: bool = True
+
+
+FAMILIES = {
+    "binomial": Family(
+        0, "trials", lambda y, n: (y < 0) | (y > n), "from 0 to trials (by default 1)", bounded=True
+    ),
+    "poisson": Family(
+        1, "exposure", lambda y, n: (y < 0) | ((y > 0) & (n == 0)), "0 or more (0 without exposure)"
+    ),
+    "gamma": Family(2, None, lambda y, _: y <= 0, "positive", counts=False),
+}
+
+
+def check_family(name: Any) -> str:
+    return check_choice(name, "family", FAMILIES)
+
+
+def check_sizes(family: str, **given: Data) -> dict[str, Data]:
+    """`trials` and `exposure`, each of which belongs to one family."""
+    for owner, (_, name, *_) in FAMILIES.items():
+        if name and given[name] is not None and owner != family:
+            raise ValueError(f"{name} goes with family={owner!r}, not with family={family!r}")
+    return given
+
+
+def check_responses(y: Floats, sizes: Floats | None, name: str) -> None:
+    """`y` is (n, r), with NaN where it is missing."""
+    family = FAMILIES[name]
+    wrong = family.impossible(y, np.ones((1, 1)) if sizes is None else sizes[:, None])
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        size = "" if sizes is None else f", and {family.size_name} {sizes[row]}"
+        raise ValueError(
+            f"with family={name!r}, y must be {family.wanted}; row {row} has {y[row, column]}{size}"
+        )
+
+
+def per_unit(rows: Rows, family: str) -> Rows:
+    """Check the responses, and divide each by its row's trials or exposure. A row in which that is
+    0 says nothing, and no longer counts."""
+    responses, sizes = rows.responses, rows.extras.sizes
+    assert responses is not None
+    check_responses(responses.values, sizes, family)
+    if sizes is None:
+        return rows
+    with np.errstate(all="ignore"):
+        ratios = responses.values / sizes[:, None]
+    if np.isinf(ratios).any():
+        name, row = FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
+        raise ValueError(f"y over {name} overflows in row {row}")
+    responses = read_numbers(ratios, "y", copy=False)._replace(layout=responses.layout)
+    return rows.replaced(responses=responses).require_some().without_rounding()
+
+
+def power_of_two_near(values: Floats) -> float:
+    return math.ldexp(1.0, max(math.frexp(values.max())[1] - 1, -1020)) if values.any() else 1.0
+
+
+def sufficient_statistics(rows: Rows, family: Family) -> tuple[Floats, Floats]:
+    """Each row's a and b of csrc/iterative/families.hpp, (n, r, 2), and the unit of each mean.
+
+    Under a log link the unit brings the responses near 1, which leaves the likelihood as it is.
+    """
+    y, values = rows.y, np.empty((*rows.y.shape, 2))
+    size = 1.0 if rows.sizes is None else rows.sizes[:, None]
+    units = np.array([1.0 if family.bounded else power_of_two_near(column) for column in y.T])
+    with np.errstate(under="ignore"):
+        if family.bounded:
+            values[..., 0], values[..., 1] = (1 - y) * size, y * size
+        elif family.counts:
+            values[..., 0], values[..., 1] = size * units, y * size
+        else:
+            values[..., 0], values[..., 1] = size, y / units
+    return values, units
+
+
+def likelihood_terms(family: Family, links: Floats, statistics: Floats, run: _core.Run) -> Floats:
+    """Each row's score, observed information, expected information and deviance, as (4, n)."""
+    # An infinite link fits its own rows exactly, and so does this finite one.
+    links = np.clip(links, -1e4, 1e4)
+    return _core.judge_rows(family.code, links, np.ascontiguousarray(statistics), run).T

@@ -1,0 +1,116 @@
+"""What a fit assumes of its noise, and what follows for the rows that a search holds out."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.arguments import check_choice
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.geometry import Geometry
+from pysmooth._data.order import column_order
+from pysmooth._data.rows import Rows
+from pysmooth._noise.evidence import looks_serial
+
+if TYPE_CHECKING:
+    from pysmooth._noise.series import SerialNoise
+
+# With fewer clusters, the spread between them says next to nothing about a standard error.
+FEWEST_CLUSTERS = 5
+# With this few locations, x is like a factor, and no location can be predicted from the others.
+FEW_LOCATIONS = _core.FEW_LOCATIONS
+# Clusters are dealt into this many folds.
+_FOLDS = 10
+# Each fold costs a pass over the rows, so data with many rows gets fewer.
+_MANY_ROWS, _FEWER_FOLDS = 50_000, 3
+
+
+class Noise(NamedTuple):
+    """The option `noise`. Clusters are a part of the rows, and go with any kind but serial."""
+
+    # "auto" acts as "tied", and may also warn of serial correlation.
+    kind: str = "auto"
+
+    @property
+    def ties_share(self) -> bool:
+        """Whether rows at one location may share an effect."""
+        return self.kind != "independent"
+
+    def holds_out_locations(
+        self, data: _core.HeldOut, geometry: Geometry | None, run: _core.Run
+    ) -> bool:
+        """Whether a search holds out all the rows at a location together, and not one at a time."""
+        locations = data.locations()
+        if locations.index is None:
+            return True
+        if not self.ties_share or geometry is None or not len(geometry.categories):
+            return self.ties_share and data.by_location
+        # Each level has its own locations, so only those along the other columns are counted.
+        measured = locations.x.take(geometry.measured, axis=1)
+        return measured.size > 0 and len(_core.Locations(measured, run, exact=True)) > FEW_LOCATIONS
+
+    def series(
+        self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run
+    ) -> "SerialNoise | None":
+        """The model of serial noise, for distinct locations in ascending order with their mean
+        responses and total weights. None unless the noise is serial and shows a correlation."""
+        if self.kind != "serial":
+            return None
+        from pysmooth._noise.series import model_series
+
+        return model_series(x, y, weights, run)
+
+    def seems_serial(self, rows: Rows, locations: _core.Locations) -> bool:
+        """Whether the rows are clearly correlated along x, though the user has not said so."""
+        if self.kind != "auto" or rows.of_classes or _obstacle_to_serial(rows):
+            return False
+        return looks_serial(locations, rows.y, rows.weights)
+
+
+AUTOMATIC, INDEPENDENT = Noise(), Noise("independent")
+
+
+def _obstacle_to_serial(rows: Rows) -> str | None:
+    """What keeps the rows from being one series, as the end of a sentence; None if nothing does."""
+    if rows.clusters is not None:
+        return "does not combine with clusters, which already allow any correlation within one"
+    if (geometry := rows.layout.geometry) is not None:
+        return f"does not combine with {' or '.join(geometry.options())}: the rows have no order"
+    if rows.layout.width > 1:
+        return f"needs one column, and x has {rows.layout.width}"
+    return None
+
+
+def check_noise(kind: Any, rows: Rows) -> Noise:
+    """Check that the rows, with their clusters, can have noise of this kind."""
+    if rows.clusters is not None and (count := rows.clusters.max() + 1) < FEWEST_CLUSTERS:
+        raise ValueError(
+            f"clusters must mark at least {FEWEST_CLUSTERS} clusters; got {count}. Fit so few one "
+            "by one, or make their label a column of x"
+        )
+    if check_choice(kind, "noise", ("auto", "independent", "tied", "serial")) == "auto":
+        return AUTOMATIC
+    if kind == "serial" and (obstacle := _obstacle_to_serial(rows)):
+        raise ValueError(f'noise="serial" {obstacle}')
+    return Noise(str(kind))
+
+
+def read_noise(kind: Any, rows: Rows) -> Noise:
+    """As `check_noise`, where "auto" is serial for one column of dates. A classifier is the
+    exception: it has no intervals, and its search is for the held-out Brier score."""
+    noise = check_noise(kind, rows)
+    dated = rows.layout.columns[0].kind == "dates" and not rows.of_classes
+    if noise is AUTOMATIC and dated and not _obstacle_to_serial(rows):
+        return Noise("serial")
+    return noise
+
+
+def deal_folds(x: Floats, clusters: Integers, run: _core.Run, share: float = 1.0) -> Integers:
+    """Each row's fold, from 0. Clusters are dealt out in the order of their lowest first
+    coordinate, so that no fold takes a whole stretch of x. The rows may be a share of the data."""
+    lowest = np.full(clusters.max() + 1, np.inf)
+    np.minimum.at(lowest, clusters, x[:, 0])
+    folds = np.empty(len(lowest), dtype=np.int64)
+    count = _FOLDS if len(x) <= share * _MANY_ROWS else _FEWER_FOLDS
+    folds[column_order(lowest, run)] = np.arange(len(lowest)) % count
+    return folds[clusters]

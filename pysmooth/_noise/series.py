@@ -1,0 +1,125 @@
+"""A model of the noise along one column: its correlation, and its size from place to place."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._core import Locations, Smoother, column_bounds
+from pysmooth._noise.cosines import cosine_coefficients, fast_length
+from pysmooth._noise.spectrum import FIRST, Spectrum, fit_spectrum
+from pysmooth._windows.kernels import KERNELS
+from pysmooth._windows.window import Window
+
+# Fewer locations cannot show a correlation.
+SHORTEST = 16
+# Each location's weight is compared with the mean of so many around it.
+_NEIGHBORS = 25
+# The size of the noise is followed in blocks of at least so many locations, and at most so many.
+_LEAST_BLOCK, _MOST_BLOCKS = 8, 1024
+# The most that one squared innovation counts for, in means.
+_MOST_SQUARE = 50
+# A correlation that would narrow the limits does harm if it is chance, so it must gain this much in
+# twice the log-likelihood.
+_EVIDENCE_TO_NARROW = 15
+# Noise below this share of the responses is rounding.
+_ROUNDING = 1e-12
+
+
+class SerialNoise(NamedTuple):
+    """With W a location's weight and e the noise in its mean response, W·e has the covariance
+    sizes[i]·sizes[j]·ρ(|i − j|), where i and j number the locations in ascending order."""
+
+    # (locations, 1).
+    x: Floats
+    # For each response; None where it shows no correlation. Such a response has sizes of 0.
+    spectra: list[Spectrum | None]
+    # (locations, responses).
+    sizes: Floats
+    # The degrees of freedom of a variance from this model, for each response.
+    freedom: Floats
+
+
+def _running_mean(values: Floats, size: int) -> Floats:
+    """Over an odd number of neighbours, and fewer at the ends."""
+    ones = np.ones(size)
+    return np.convolve(values, ones, "same") / np.convolve(np.ones(len(values)), ones, "same")
+
+
+def _as_weighed(x: Floats, y: Floats, weights: Floats, run: _core.Run) -> tuple[Floats, Floats]:
+    """A series whose noise, under weights that vary slowly, moves a fit as that of y does under
+    its own; and those slow weights. So a wild value of little weight counts for little."""
+    size = min(_NEIGHBORS, (len(x) - 1) | 1)
+    slow, locations = _running_mean(weights, size), Locations(x, run)
+    line = Window(KERNELS["tricube"], 1, span=size / len(x))
+    pilot = Smoother(locations, line.space(x, None), line, weights, y, run)
+    fitted = pilot.evaluate(None, 0, run)[0]
+    fitted = np.where(np.isnan(fitted), np.average(y, axis=0, weights=weights), fitted)
+    return fitted + (weights / np.maximum(slow, 1e-300))[:, None] * (y - fitted), slow
+
+
+def _relative_variances(innovations: Floats, count: int) -> tuple[Floats, float]:
+    """The local mean square at each of `count` locations, over the global one; and its degrees of
+    freedom. The window is the one that best predicts each block from the others."""
+    size = max(_LEAST_BLOCK, len(innovations) // _MOST_BLOCKS)
+    squares = np.square(innovations[: len(innovations) // size * size])
+    # One wild value must not pose as a stretch of large noise.
+    np.minimum(squares, _MOST_SQUARE * squares.mean(), out=squares)
+    squares /= squares.mean()
+    blocks = squares.reshape(-1, size).mean(axis=1)
+    ones, spread = np.ones(len(blocks)), max(float(squares.var()), 2.0)
+    # A window must beat a constant size by more than chance would let it.
+    best, chosen, freedom = len(blocks) - spread / size, ones, np.inf
+    for reach in 2 ** np.arange(2, len(blocks).bit_length()):
+        triangle = 1 - np.abs(np.arange(1 - reach, reach)) / reach
+        totals, counts = (np.convolve(v, triangle)[reach - 1 : 1 - reach] for v in (blocks, ones))
+        others = np.maximum(totals - blocks, 1e-12) / (counts - 1)
+        if (loss := np.sum(np.log(others) + blocks / others)) < best:
+            best, chosen, freedom = loss, totals / counts, 1.5 * reach * size
+    if freedom == np.inf:
+        return np.ones(count), freedom
+    spread = max(float(np.var(squares.reshape(-1, size) / chosen[:, None])), 2.0)
+    middles = np.arange(len(blocks)) * size + (size - 1) / 2
+    return np.interp(np.arange(count), middles, chosen), 2 * freedom / spread
+
+
+def _model_column(x: Floats, y: Floats) -> tuple[Spectrum, Floats, float] | None:
+    """The spectrum, each location's standard deviation, and the degrees of freedom."""
+    length, unit = fast_length(len(x)), np.abs(y).max() or 1.0
+    coefficients = cosine_coefficients(x[:length], y[:length] / unit)
+    spectrum = fit_spectrum(np.square(coefficients))
+    if spectrum.white or spectrum.innovation_variance < _ROUNDING**2:
+        return None
+    variance = spectrum.first_covariances()[0]
+    if spectrum.long_run_variance < variance and spectrum.evidence < _EVIDENCE_TO_NARROW:
+        return None
+    # The spectrum is smooth, so a long series needs it only here and there.
+    j = np.unique(np.rint(np.geomspace(FIRST, length, 1024)))
+    coefficients *= np.interp(np.arange(length), j, spectrum.of_coefficients(j, length) ** -0.5)
+    relative, freedom = _relative_variances(fft.idct(coefficients, overwrite_x=True), len(x))
+    deviations = np.sqrt(relative, out=relative) * (unit * variance**0.5)
+    # The spectrum's error counts twice: the same low frequencies choose its model and the
+    # bandwidth, so a chance excess there both passes for signal and lowers the estimate.
+    return spectrum, deviations, 1 / (1 / freedom + 2 / spectrum.freedom)
+
+
+def model_series(
+    x: Floats, y: Floats, weights: Floats | None, run: _core.Run
+) -> SerialNoise | None:
+    """For distinct locations in ascending order, with their mean responses and total weights.
+    None if no response shows a correlation."""
+    low, high = column_bounds(x)[:, 0]
+    if len(x) < SHORTEST or not float(high) - float(low) < np.inf:
+        return None
+    if weights is not None and weights.min() < weights.max():
+        y, weights = _as_weighed(x, y, weights, run)
+    models = [_model_column(x[:, 0], column) for column in y.T]
+    if not any(models):
+        return None
+    sizes, freedom = np.zeros(y.shape), np.ones(len(models))
+    for c, model in enumerate(models):
+        if model:
+            sizes[:, c], freedom[c] = model[1] if weights is None else model[1] * weights, model[2]
+    return SerialNoise(x, [model and model[0] for model in models], sizes, freedom)

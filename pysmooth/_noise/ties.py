@@ -1,0 +1,32 @@
+"""Rows that lie at the same place."""
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._core import Locations, sorting_order
+
+
+def is_ascending(x: Floats) -> bool:
+    """Whether the first column rises at every row."""
+    return bool(x[0, 0] <= x[-1, 0] and (x[1:, 0] > x[:-1, 0]).all())
+
+
+def distinct_locations(locations: Locations, run: _core.Run) -> Locations:
+    """`locations` merges rows only if ties are common; here every tie counts."""
+    if locations.index is not None or is_ascending(locations.x):
+        return locations
+    # Sorting one column rules ties out several times faster than grouping the rows.
+    first = np.sort(locations.x[:, 0])
+    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
+
+
+def in_order(
+    locations: Locations, y: Floats, weights: Floats | None, run: _core.Run
+) -> tuple[Floats, Floats, Floats | None]:
+    """The rows, pooled by these distinct locations and in ascending order: x, y and weights."""
+    x, (totals, means) = locations.x, locations.pool(weights, y)
+    if is_ascending(x):
+        return x, means, totals
+    order = sorting_order(x, run)
+    return x[order], means[order], None if totals is None else totals[order]

@@ -1,1 +1,0 @@
-"""What local likelihood and local quantiles share: each solves a window by iteration."""

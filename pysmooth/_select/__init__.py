@@ -1,0 +1,1 @@
+"""The search for a window, and the rows that it holds out."""

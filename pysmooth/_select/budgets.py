@@ -1,0 +1,51 @@
+"""How many rows a search scores, and how hard it tries. Each budget ends a search in seconds."""
+
+import math
+from typing import NamedTuple
+
+from pysmooth._windows.sums import count_terms
+
+# No stage has fewer rows than this.
+_FEWEST_ROWS = 500
+
+
+class Budget(NamedTuple):
+    # Where a score's cost is about linear in the rows: the rows of each stage, by the number of
+    # axes. The first stage searches globally, and a second one refines its choice.
+    linear: dict[int, tuple[float, ...]]
+    # The rows of each stage everywhere else...
+    otherwise: tuple[float, ...]
+    # ...if a pair of rows takes at most this many operations. More of them leave fewer rows.
+    operations: int
+    # In octaves: the steps by which each column is refined in turn.
+    steps: tuple[float, ...]
+    # Whether candidates are cheap enough to try each column over its whole range, and to polish.
+    thorough: bool
+
+    def stages(self, axes: int, degree: int, count: int, linear: bool) -> tuple[float, ...]:
+        """For `count` locations in so many axes."""
+        if linear and axes in self.linear:
+            first, *later = self.linear[axes]
+            if later and axes == 3:
+                # A score is still quadratic at these sizes, and must not dwarf the fit.
+                return first, min(later[0], max(3 * first, count // 4))
+            return first, *later
+        factor = math.sqrt(min(1, self.operations / (3 * axes + count_terms(axes, 2 * degree))))
+        least = max(_FEWEST_ROWS, 4 * count_terms(axes, degree))
+        factor = max(factor, least / self.otherwise[0])
+        return tuple(factor * rows for rows in self.otherwise)
+
+
+LEAST_SQUARES = Budget(
+    linear={1: (math.inf,), 2: (6000, 120_000), 3: (3000, 25_000)},
+    otherwise=(2000, 8000),
+    operations=96,
+    steps=(0.5, 0.25, 0.125, 0.0625),
+    thorough=True,
+)
+HISTOGRAM = Budget({1: (400_000,), 2: (100_000,), 3: (44_000,)}, (12_000,), 13, (0.5, 0.25), True)
+LIKELIHOOD = Budget({1: (2048,), 2: (1600,)}, (1500,), 72, (1.0, 0.5), False)
+QUANTILE = Budget({1: (20_000,)}, (1200,), 24, (1.0, 0.5), False)
+VARYING = Budget({1: (20_000,), 2: (20_000,)}, (3000,), 96, (1.0, 0.5), False)
+# For a criterion that is defined on all the rows, such as the AICc.
+EVERY_ROW = Budget({}, (math.inf,), 1, (), True)

@@ -1,0 +1,126 @@
+"""The held-out squared error of a local polynomial."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.order import spread_evenly
+from pysmooth._select.budgets import LEAST_SQUARES
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.objective import Objective, Score, SizeScore
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import make_space
+from pysmooth._windows.window import ROWS_PER_TERM, Window
+
+# On a long line, the range is screened at about this many locations...
+_SCREENED = 1 << 15
+# ...which come in runs of this many, so that they fill the core's tiles.
+_RUN = 16
+
+# From a span or a squared radius to the error at some locations, or with None at all of them.
+Errors = Callable[[float, Integers | None], float]
+
+
+def _by_single_rows(data: HeldOut, window: Window, space: _core.Space, run: _core.Run) -> Errors:
+    """Slower than taking a tied row out through its leverage, but it also takes out the row's
+    copies on a cycle."""
+    rows = _core.Locations(data.x, run, merge=False)
+    fits = _core.LeaveOut(
+        rows,
+        space.on(data.x),
+        window,
+        data.weights,
+        data.y,
+        run,
+        by_location=True,
+        least=0,
+        least_response=data.core.typical_response,
+    )
+    return lambda size, _: data.score_rows(fits.predict(size, None, run))
+
+
+def _errors(
+    data: HeldOut, window: Window, space: _core.Space, least: float, run: _core.Run
+) -> Errors:
+    """For windows of any size in one space. No squared radius below `least` will be asked for."""
+    if data.clustered:
+        from pysmooth._select.dependent_scores import FoldErrors
+
+        return FoldErrors(data, window, space, least, run)
+    core = _core.SquaredError(data.core, space, window, data.by_location, least, run)
+    if data.by_location or window.span is not None or data.geometry is None:
+        return lambda size, chosen: core.score(size, chosen, run)
+    by_rows = functools.cache(lambda: _by_single_rows(data, window, space, run))
+
+    def errors(size: float, chosen: Integers | None) -> float:
+        overlaps = space.overlaps(window.kernel, size)
+        return by_rows()(size, None) if overlaps else core.score(size, chosen, run)
+
+    return errors
+
+
+class SquaredError(Objective):
+    budget = LEAST_SQUARES
+
+    def __init__(self, degree: int) -> None:
+        self._degree = degree
+
+    def fewest_rows(self, terms: int) -> int:
+        # A local mean cannot swing beyond its rows, however few they are.
+        return ROWS_PER_TERM * terms if self._degree else 0
+
+    def is_linear(self, data: HeldOut, window: Window) -> bool:
+        return data.core.varying_columns <= 1 or (window.degree < 2 and window.span is None)
+
+    def reduce(self, data: HeldOut, count: float) -> HeldOut:
+        # The rows at one location are pooled, and cost no more than one.
+        return data.fewer_locations(count)
+
+    def price_of_columns(self, data: HeldOut) -> float:
+        """Where classes barely overlap, the score comes from a few rows, and each free length can
+        explain one of them away. The price is Akaike's, at the largest variance that indicators
+        can have: half a misclassified row for each column. See bench/classifier_accuracy.py."""
+        if data.ordinary or data.unit != 1 or not ((data.y == 0) | (data.y == 1)).all():
+            return 0.0
+        held_out = len(data.locations if data.by_location else data.y)
+        return float(data.core.varying_columns / max(data.y.shape[1], 2) / held_out)
+
+    def report(self, data: HeldOut, scores: Floats) -> Floats:
+        return data.in_units_of_y(scores)
+
+    def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
+        def score(candidate: Window) -> float:
+            space = candidate.space(data.locations.x, data.geometry)
+            least = space.squared_radius if candidate.span is None else 0
+            return _errors(data, candidate, space, least, run)(candidate.span or least, None)
+
+        return score
+
+    def size_scorers(
+        self, data: HeldOut, window: Window, run: _core.Run
+    ) -> tuple[SizeScore, SizeScore | None]:
+        """One space serves every size, and so do the sums that the core keeps in it."""
+        x, count = data.locations.x, len(data.locations)
+        if window.span is None:
+            space = make_space(x, window.lengths, GAUSSIAN, data.geometry)
+        else:
+            space = window.space(x, data.geometry)
+        errors = _errors(data, window, space, 0, run)
+        totals, means = data.pooled
+        if series := data.noise.series(x, means, totals, run):
+            from pysmooth._select.dependent_scores import SerialErrors
+
+            errors = SerialErrors(errors, series, data, window, space, run)
+
+        def score_at(chosen: Integers | None) -> SizeScore:
+            if window.span is None:
+                return lambda length: errors(space.squared(length), chosen)
+            return lambda span: errors(span, chosen)
+
+        if not (data.by_location and count > 3 * _SCREENED):
+            return score_at(None), None
+        starts = _RUN * np.flatnonzero(spread_evenly(count // _RUN, _SCREENED / count))
+        return score_at(None), score_at((starts[:, None] + np.arange(_RUN)).ravel())

@@ -1,0 +1,200 @@
+"""The numbers that a search may move, their ranges, and how they scale with the rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.types import Flags, Floats
+from pysmooth._core import MOST_IMAGES
+from pysmooth._data.geometry import Geometry, Role
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.objective import Objective
+from pysmooth._select.search import Curve
+from pysmooth._windows.kernels import Kernel
+from pysmooth._windows.sums import count_terms
+from pysmooth._windows.window import Window
+
+# Where the searches for a λ and for a span start.
+_FIRST_LAMBDA, _FIRST_SPAN = 0.25, 0.3
+# The search for a λ ends where the rows of all other levels together weigh this share of one row.
+# It stops short of 0 so that an unseen level still has an estimate.
+_LEAST_POOL = 0.01
+# Each λ has a search of its own, in which every candidate visits every category.
+_MOST_LAMBDAS = 200
+
+
+def _widest_in_periods(kernel: Kernel, cycles: int) -> float:
+    """A deviation of half a period leaves under 1% of any wave. From six cycles on, so wide a
+    Gaussian would have too many images: ten bandwidths to each side, and four periods more."""
+    if not (kernel.gaussian and cycles):
+        return 0.5 / kernel.deviation(1)
+    return float(np.clip((MOST_IMAGES ** (1 / cycles) - 4) / 20, 0.02, 0.5))
+
+
+class Unknowns:
+    """The entries of a bandwidth that are searched. The sphere's two columns share one.
+
+    `low`, `start` and `high` give their ranges, `lambdas` tells which belong to categories, and
+    `columns` how many columns each stands for.
+    """
+
+    def __init__(
+        self,
+        ranges: Floats,
+        geometry: Geometry | None,
+        kernel: Kernel,
+        rows: float,
+        given: Floats | None = None,
+    ) -> None:
+        """`ranges` is (3, d): each column's low, start and high, as if it were a line. `given` has
+        NaN for the entries to search, and None stands for all."""
+        bounds = np.array(ranges)
+        width = bounds.shape[1]
+        self._given = np.full(width, np.nan) if given is None else given
+        self._sources, lambdas = np.arange(width), np.zeros(width, dtype=bool)
+        if geometry is not None:
+            lambdas = geometry.roles >= Role.CATEGORY
+            varying = bounds[0] < bounds[2]
+            bounds[:, lambdas & varying] = np.c_[[_LEAST_POOL / rows, _FIRST_LAMBDA, 1.0]]
+            widest = _widest_in_periods(kernel, len(geometry.cycles))
+            for j in geometry.cycles:
+                bounds[2, j] = geometry.sizes[j] * (widest if varying[j] else 1)
+                bounds[0, j] = min(bounds[0, j], bounds[2, j] / 4) if varying[j] else bounds[2, j]
+            if len(pair := geometry.sphere):
+                lengths = bounds[:, pair[varying[pair]] if varying[pair].any() else pair]
+                lengths *= geometry.radius * math.pi / 180
+                # Degrees of longitude overstate lengths, and a spread across the date line more so.
+                shared = lengths[0].min(), lengths[1].min(), lengths[2].max()
+                bounds[:, pair] = np.minimum(shared, math.pi * geometry.radius)[:, None]
+                self._sources[pair[1]] = pair[0]
+        self._free = np.isnan(self._given) & (self._sources == np.arange(width))
+        self.low, self.start, self.high = bounds[:, self._free]
+        self.lambdas: Flags = lambdas[self._free]
+        self.columns = np.bincount(self._sources, minlength=width)[self._free]
+        if (count := self.lambdas.sum()) > _MOST_LAMBDAS:
+            raise ValueError(
+                f"x has {count:,} categories whose bandwidth is to be searched, and the limit is "
+                f"{_MOST_LAMBDAS}; give those bandwidths, or use additive_model"
+            )
+
+    def bandwidth(self, unknowns: Floats) -> Floats:
+        """For one set of them, or for each row of several."""
+        full = np.broadcast_to(self._given, (*unknowns.shape[:-1], len(self._given))).copy()
+        full[..., self._free] = unknowns
+        return full.take(self._sources, axis=-1)
+
+    def of_bandwidth(self, bandwidth: Floats) -> Floats:
+        return np.asarray(bandwidth[self._free])
+
+    def scoring(self, score: Callable[[Floats], float]) -> Callable[[Floats], float]:
+        return lambda unknowns: score(self.bandwidth(unknowns))
+
+
+class WindowUnknowns:
+    """What a window leaves open: entries of its lengths, and after them perhaps its span."""
+
+    def __init__(self, window: Window, data: HeldOut, axes: int, objective: Objective) -> None:
+        self._window, self._axes, self._geometry = window, axes, data.geometry
+        self._order, self._by_span = (
+            objective.bias_order(window.degree),
+            math.isnan(window.span or 0),
+        )
+        bounds, self.lambdas, self._columns = np.empty((3, 0)), np.empty(0, bool), np.empty(0)
+        self._lengths: Unknowns | None = None
+        if np.isnan(window.lengths).any():
+            ranges, rows = data.length_range(), len(data.x) / data.share
+            if axes == 1 and not objective.budget.thorough:
+                # Below this, nearly every window on a line is widened to its fewest rows.
+                ranges[0] = np.minimum(ranges[0] * max(window.min_neighbors / 4, 1), ranges[1])
+            ranges[1] /= window.kernel.deviation(axes)
+            self._lengths = found = Unknowns(
+                ranges, data.geometry, window.kernel, rows, window.lengths
+            )
+            bounds = np.array([found.low, found.start, found.high])
+            self.lambdas, self._columns = found.lambdas, found.columns
+        if self._by_span:
+            # The narrowest span holds two rows more than the polynomial has terms.
+            least = min((count_terms(axes, window.degree) + 2) / len(data.x), 1.0)
+            bounds = np.column_stack([bounds, [least, max(least, _FIRST_SPAN), 1]])
+            self.lambdas, self._columns = (
+                np.append(self.lambdas, False),
+                np.append(self._columns, axes),
+            )
+        self.low, self.start, self.high = bounds
+        self._free = self.low < self.high
+        # Whether one size moves all that can move.
+        self.on_line = objective.isotropic or np.count_nonzero(self._free) <= 1
+        # Whether that size is the span, or else the length of every column.
+        if window.span is not None:
+            self.uniform = self._lengths is None
+        else:
+            plain = data.geometry is None or (len(window.lengths) == 1 and not self.lambdas.any())
+            self.uniform = objective.isotropic or (plain and len(self.low) == len(window.lengths))
+
+    def size_range(self) -> tuple[float, float]:
+        """The ends of the search, if it is `on_line`."""
+        free = self._free if self._free.any() else slice(1)
+        low, high, geometry = self.low[free].min(), self.high[free].max(), self._geometry
+        if geometry is not None and self.uniform and self._window.span is None:
+            # A length that serves every column must still fit the sphere and the cycles.
+            high = min(
+                high, math.pi * geometry.radius or high, *4 * geometry.sizes[geometry.cycles]
+            )
+        return float(min(low, high)), float(high)
+
+    def of_size(self, size: float | Floats) -> Floats:
+        """The unknowns at one place on the line, or a row of them for each of several."""
+        return np.where(self._free | self.uniform, np.asarray(size)[..., None], self.low)
+
+    def of_lengths(self, lengths: Floats) -> Floats:
+        assert self._lengths is not None
+        return self._lengths.of_bandwidth(lengths)
+
+    def window(self, values: Floats) -> Window:
+        window = self._window
+        span = float(values[-1]) if self._by_span else window.span
+        if self._lengths is None:
+            return window.sized(window.lengths, span)
+        return window.sized(self._lengths.bandwidth(values[: len(self._lengths.low)]), span)
+
+    def scaled(self, values: Floats, best: Floats, share: float) -> Floats:
+        """From values that suit a share of some rows to those that suit all of them.
+
+        The best length for a smooth function falls as n^(−1/(d + 2b)), where the bias follows its
+        b-th power. A column that `best` smooths out stays so, and does not count in d.
+        """
+        if share == 1:
+            return values
+        active = best < self.high / 2
+        if self._window.span is None:
+            rate = share ** (1 / (self._columns[active & ~self.lambdas].sum() + 2 * self._order))
+            # Other levels add bias as the square of a length does.
+            factors = np.where(self.lambdas, rate**2, rate)
+            least = np.minimum(self.low, values)
+            return np.maximum(values * np.where(active, factors, 1), least)
+        narrower = self._by_span and best[-1] < 1
+        rate = share ** (self._axes / (self._axes + 2 * self._order)) if narrower else 1
+        # A window then holds more rows of the query's own level, and λ gives way to them.
+        return np.asarray(values * np.where(self.lambdas, np.where(active, share / rate, 1), rate))
+
+    def chosen(self, values: Floats, layout: Layout) -> Window:
+        """Lengths of time are rounded, so that the bandwidth that a fit shows reproduces it."""
+        window = self.window(values)
+        if window.span is None and layout.timed:
+            return window.sized(showable_bandwidth(window.lengths, layout))
+        return window
+
+    def shown(self, curve: Curve, layout: Layout) -> Curve:
+        """With candidates in the form of the fit's `span` or `bandwidth`."""
+        candidates: Any = curve.candidates
+        if self._window.span is not None or self._lengths is None:
+            return Curve(candidates[:, -1] if self._by_span else candidates, curve.scores)
+        candidates = self._lengths.bandwidth(candidates)
+        if layout.timed:
+            shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]
+            return Curve(np.array(shown), curve.scores)
+        return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)

@@ -1,1 +1,0 @@
-"""Searches and held-out scores, for every selector."""

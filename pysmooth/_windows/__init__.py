@@ -1,0 +1,1 @@
+"""Kernels, spaces and windows, as the core takes them."""

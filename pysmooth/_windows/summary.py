@@ -1,0 +1,33 @@
+"""Kernel-weighted moments at fixed queries, which add up over chunks of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._windows.sums import count_terms
+
+
+def count_moments(dim: int, degree: int, responses: int) -> int:
+    return count_terms(dim, 2 * degree) + responses * count_terms(dim, degree)
+
+
+class Summary(NamedTuple):
+    """The arrays of csrc/models/summary.hpp, which the core fills, merges and solves."""
+
+    centres: Floats
+    units: Floats
+    moments: Floats
+    log2_factors: Floats
+    response_exponents: Integers
+
+    @classmethod
+    def blank(cls, at: Floats, degree: int, responses: int) -> "Summary":
+        """Of no rows."""
+        count, dim = at.shape
+        moments = np.empty((count, count_moments(dim, degree, responses)))
+        exponents = np.empty(responses, dtype=np.int64)
+        summary = cls(np.empty(at.shape), np.empty(dim), moments, np.empty(count), exponents)
+        _core.clear_summary(summary, degree, at)
+        return summary
