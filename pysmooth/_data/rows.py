@@ -1,5 +1,6 @@
 """An estimator's checked data: every array that has an entry for each row, kept together."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -85,17 +86,17 @@ class Rows:
         if extras.z is not None and extras.z.missing is not None:
             dropped.append(extras.z.missing)
         if (weights := extras.weights) is not None:
-            self.log2_weight_unit = int(np.frexp(np.max(weights, initial=0, where=weights > 0))[1])
+            self.log2_weight_unit = math.frexp(np.fmax.reduce(weights, initial=0))[1]
             weights = np.ldexp(weights, -self.log2_weight_unit)
-            extras = extras._replace(weights=weights)
             if not (positive := weights > 0).all():
                 dropped.append(~positive)
         if dropped:
             self.kept = ~np.logical_or.reduce(dropped)
             self.x, extras = self.x[self.kept], extras.take(self.kept)
+            weights = None if weights is None else weights[self.kept]
             if self.responses is not None:
                 self.y = self.y[self.kept]
-        self.weights, self.sizes = extras.weights, extras.sizes
+        self.weights, self.sizes = weights, extras.sizes
         if extras.clusters is not None:
             self.clusters = number_labels(extras.clusters)
         if extras.counts is not None and extras.counts.max(initial=1) > 1:

@@ -56,17 +56,17 @@ class Fit(Frozen):
     ) -> Any:
         """Read the user's queries, evaluate them under a progress bar of this label, and give the
         results their shape. A query with a missing value gets `blank`."""
-        missing: list[Flags] = []
-
-        def run_on(points: Floats | None) -> NDArray[Any]:
-            values = evaluate(points, run)
-            if explain:
-                missing.append(np.isnan(values))
-            return values
-
         with self._settings.running(label) as run:
-            result = self._rows.answer(at, run_on, blank)
-        if explain and any(part.any() for part in missing):
+            if explain is None:
+                return self._rows.answer(at, lambda points: evaluate(points, run), blank)
+            missing: list[Flags] = []
+
+            def noting_nan(points: Floats | None) -> NDArray[Any]:
+                missing.append(np.isnan(values := evaluate(points, run)))
+                return values
+
+            result = self._rows.answer(at, noting_nan, blank)
+        if any(part.any() for part in missing):
             explain(np.concatenate(missing))
         return result
 

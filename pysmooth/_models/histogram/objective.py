@@ -7,7 +7,7 @@ from pysmooth._base.types import Floats
 from pysmooth._core import column_bounds
 from pysmooth._select.budgets import HISTOGRAM
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Objective, Score
+from pysmooth._select.objective import Objective, Score, SizeScore
 from pysmooth._windows.cells import Cells, Grid
 from pysmooth._windows.window import Window
 
@@ -47,3 +47,7 @@ class CellError(Objective):
     def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
         bounds = column_bounds(data.locations.x)
         return lambda cell: _error(data, Grid.of_sides(bounds, cell.lengths, self._origin), run)
+
+    def size_scorers(self, data: HeldOut, window: Window, run: _core.Run) -> tuple[SizeScore, None]:
+        score, ones = self.scorer(data, window, run), np.ones(len(window.lengths))
+        return lambda side: score(window.sized(side * ones)), None

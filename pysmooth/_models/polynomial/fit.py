@@ -85,7 +85,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         return self._smoother.leverages(at, run) * (1 if weights is None else weights.mean())
 
     def _warn_of_passes(self) -> None:
-        warn_of_passes(self._passes, self._smoother, self._rows, make_run(self._settings.workers))
+        warn_of_passes(self._passes, self._smoother, self._rows, self._settings.workers)
 
     def _derivatives(self, at: Data, order: int, name: str) -> Floats:
         self._require_degree(order, name)

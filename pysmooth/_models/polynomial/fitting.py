@@ -35,23 +35,12 @@ def _choose(
 
 
 def fit_local_polynomial(
-    rows: Rows,
-    settings: Settings,
-    *,
-    window: Window,
-    iterations: int,
-    fill: float | None,
-    noise: str,
+    window: Window, iterations: int, fill: float | None, kind: str, rows: Rows, settings: Settings
 ) -> LocalPolynomialFit:
-    assumed = read_noise(noise, rows)
-
-    def fit_as_chosen_on(some: Rows) -> LocalPolynomialFit:
-        chosen, curve = (
-            _choose(window, some, assumed, settings) if window.selector else (window, None)
-        )
-        return LocalPolynomialFit(Shared(rows, settings, fill, curve, assumed), chosen, iterations)
-
-    fit = fit_as_chosen_on(rows)
+    """`kind` is the user's `noise`."""
+    noise = read_noise(kind, rows)
+    chosen, curve = _choose(window, rows, noise, settings) if window.selector else (window, None)
+    fit = LocalPolynomialFit(Shared(rows, settings, fill, curve, noise), chosen, iterations)
     # A rare class is no outlier.
     automatic = window.selector == "auto" and not rows.of_classes
     if automatic and iterations:
@@ -60,7 +49,8 @@ def fit_local_polynomial(
         for passes in fit._passes:
             kept &= passes.weights is None or passes.weights > 0
         if 0.5 <= kept.mean() < 1:
-            fit = fit_as_chosen_on(rows.some(kept))
+            chosen, curve = _choose(window, rows.some(kept), noise, settings)
+            fit = LocalPolynomialFit(fit._shared._replace(curve=curve), chosen, iterations)
     if iterations:
         fit._warn_of_passes()
     if automatic:

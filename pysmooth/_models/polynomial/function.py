@@ -126,11 +126,9 @@ def local_polynomial(
     )
     window = read_window(rows.layout, degree, bandwidth, span, kernel, min_neighbors, SELECTORS)
     iterations, fill = check_iterations(iterations), check_fill_value(fill_value)
-    fit = functools.partial(
-        fit_local_polynomial, window=window, iterations=iterations, fill=fill, noise=noise
-    )
     if by is None:
-        return fit(rows, settings)
+        return fit_local_polynomial(window, iterations, fill, noise, rows, settings)
+    fit = functools.partial(fit_local_polynomial, window, iterations, fill, noise)
     batch = functools.partial(PolynomialBatch.attempt, window)
     return by_group(fit, rows, settings, by, nan_policy, batch)
 

@@ -33,11 +33,11 @@ def _interpolates(smoother: _core.Smoother, rows: Rows, run: _core.Run) -> bool:
 
 
 def warn_of_passes(
-    each: list[Passes], smoother: _core.Smoother, rows: Rows, run: _core.Run
+    each: list[Passes], smoother: _core.Smoother, rows: Rows, workers: int | None
 ) -> None:
     faults = []
     for passes in each:
-        if passes.ran_dry and _interpolates(smoother, rows, run):
+        if passes.ran_dry and _interpolates(smoother, rows, _core.Run(workers)):
             faults.append(
                 "the windows hold too few rows, so the fit passes through them and the robustness "
                 "passes have no residuals to judge; widen the span or bandwidth"
