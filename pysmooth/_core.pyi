@@ -242,7 +242,7 @@ class OrderedRows:
         run: Run,
     ) -> Floats: ...
     def sum_series(
-        self, fits: tuple[_Windows, _Equivalent, int], sizes: Floats, recursions: Floats, run: Run
+        self, fits: tuple[_Windows, _Equivalent, int], steps: Integers, sizes: Floats, recursions: Floats, run: Run
     ) -> Floats: ...
 
 @disjoint_base
@@ -476,6 +476,7 @@ class Piecewise:
 # Searches: csrc/tuning/.
 
 CONVERGED: float
+FEWEST_POINTS: int
 FEW_LOCATIONS: int
 
 def beats(score: float, other: float) -> bool: ...
@@ -517,6 +518,7 @@ class HeldOut:
         """Where each sorted row came from."""
     def score_locations(self, predictions: Floats, chosen: Integers | None) -> float: ...
     def score_rows(self, predictions: Floats) -> float: ...
+    def squares_within(self, response: int) -> float: ...
     def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
 
 @disjoint_base
@@ -526,6 +528,29 @@ class SquaredError:
     ) -> Self: ...
     def score(self, size: float, chosen: Integers | None, run: Run) -> float:
         """`size` is a span if the window has one, and otherwise a squared radius."""
+
+@disjoint_base
+class Pilot:
+    """`x` rises strictly, and `within` has the squares and degrees of freedom of tied rows."""
+
+    dispersion: float
+    freedom: float
+    def __new__(
+        cls, x: Floats, y: Floats, weights: Floats | None, within: tuple[float, float] = ..., least: float = 0.0, known: bool = False
+    ) -> Self: ...
+    def __call__(self, at: Floats) -> Floats: ...
+
+# The best size and `min_neighbors`, then all sizes that were tried and their scores.
+_Choice: TypeAlias = tuple[float, int, Floats, Floats]
+
+def probe_places(x: Floats, freedom: float) -> Floats: ...
+def neighbor_candidates(usual: int, least: int, rows: int, locations: int) -> list[int]: ...
+def closest_window(
+    of_size: Callable[[float], float], of_neighbors: Callable[[float], float], distances: Floats, radii: Floats, low: float, high: float, neighbors: list[int]
+) -> _Choice: ...
+def closest_polynomial(
+    data: HeldOut, window: _Window, at: Floats, values: Floats, low: float, high: float, neighbors: list[int], run: Run
+) -> _Choice: ...
 
 @disjoint_base
 class GroupSmoothers:
@@ -544,7 +569,7 @@ class GroupSmoothers:
         by_span: bool,
         sizes: Floats,
     ) -> Self: ...
-    def search(self, ordinary: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
+    def search(self, ordinary: bool, free_neighbors: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
     def predict(

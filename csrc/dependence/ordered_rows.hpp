@@ -30,13 +30,15 @@ struct ClusterSums {
 };
 
 // A query's results are the sums over all pairs of rows i and j of
-// w[i] * size[i] * w[j] * size[j] * rho(|i - j|), for each column. The rows lie along one axis.
+// w[i] * size[i] * w[j] * size[j] * rho(|steps[i] - steps[j]|), for each column.
 struct SeriesSums {
   // From lag 2 on, rho(k) = first * rho(k - 1) + second * rho(k - 2).
   struct Recursion {
     double first, second, at_lag_one;
   };
 
+  // Each row's place in time, in ascending order.
+  const Index* steps;
   // [row][column] and [column].
   const double* sizes;
   const Recursion* recursions;

@@ -35,16 +35,21 @@ void add_tile(RowWeights& weights, const ClusterSums& sums) {
   scatter(tile, tile.lanes, squared_shares, sums.results + columns, columns + 1);
 }
 
+// After so many steps without weight, the rows before them are taken as independent of the rest.
+constexpr Index kLongestPause = 256;
+
 // One column's sum so far. With u = w * size, `past` is the sum over k >= 1 of rho(k) * u[i - k],
 // which follows the same recursion as rho does.
 struct Running {
   Vec total, u[2], past[2];
+  // The sum of u over the rows of the current step.
+  Vec next;
 
-  PYSMOOTH_INLINE void add(const SeriesSums::Recursion& rho, Vec next) {
+  PYSMOOTH_INLINE void close_step(const SeriesSums::Recursion& rho) {
     const Vec earlier = fma(splat(rho.second), u[1] + past[1], rho.at_lag_one * u[0]);
     past[1] = past[0], past[0] = fma(splat(rho.first), past[0], earlier);
     u[1] = u[0], u[0] = next;
-    total = fma(next, next + (past[0] + past[0]), total);
+    total = fma(next, next + (past[0] + past[0]), total), next = Vec{};
   }
 };
 
@@ -54,11 +59,21 @@ void add_tile(RowWeights& weights, const SeriesSums& sums) {
   const Buffer<Running> storage(columns, Running{});
   Running only{};
   Running* const running = kColumns ? &only : storage.data();
-  // Each query's rows are consecutive, so rows that were skipped lie outside its window.
+  Index step = -1;
+  const auto advance = [&](Index steps) {
+    for (int c = 0; c < columns; ++c) {
+      for (Index i = steps > kLongestPause ? 1 : steps; i > 0; --i)
+        running[c].close_step(sums.recursions[c]);
+      for (int i = 0; steps > kLongestPause && i < 2; ++i)
+        running[c].u[i] = running[c].past[i] = Vec{};
+    }
+  };
   weights.for_each_row([&](Index row, Vec w) {
+    advance(sums.steps[row] - step), step = sums.steps[row];
     for (int c = 0; c < columns; ++c)
-      running[c].add(sums.recursions[c], w * sums.sizes[row * columns + c]);
+      running[c].next = fma(w, splat(sums.sizes[row * columns + c]), running[c].next);
   });
+  advance(1);
   for (int c = 0; c < columns; ++c)
     scatter(weights.tile, weights.tile.lanes, running[c].total, sums.results + c, columns);
 }

@@ -7,7 +7,9 @@
 #include <thread>
 
 #include "dependence/screen.hpp"
+#include "models/closest_polynomial.hpp"
 #include "models/squared_error.hpp"
+#include "tuning/pilot.hpp"
 
 namespace pysmooth {
 namespace {
@@ -53,25 +55,52 @@ Space space_of(const Locations& locations, Kernel kernel, const double* bandwidt
                Space::Lengths{bandwidth, kernel.uniform()});
 }
 
-Searched cross_validate(const Observations& rows, const HeldOut& data, Model model, bool by_span,
-                        const Run& run) {
-  const Index count = data.locations.size;
+HeldOut::LengthRange size_range(const HeldOut& data, Model model, bool by_span, const Run& run) {
   // The narrowest span holds two rows more than a polynomial has terms.
-  const auto [low, spread, high] =
-      by_span ? HeldOut::LengthRange{std::min((model.degree + 3.0) / rows.rows, 1.0), 1, 1}
-              : data.length_range(0, run);
+  if (by_span) return {std::min((model.degree + 3.0) / data.locations.rows, 1.0), 1, 1};
+  return data.length_range(0, run);
+}
+
+Searched cross_validate(const HeldOut& data, Model model, bool by_span, const Run& run) {
+  const auto [low, spread, high] = size_range(data, model, by_span, run);
   const Space space = space_of(data.locations, {}, by_span ? nullptr : &spread);
   SquaredError error(data, space, model, by_span, data.by_location, 0, run);
   const auto score = [&](double size) {
     return error.score(by_span ? size : space.squared(size), nullptr, 0, run);
   };
-  Searched searched = search_length({.score = score,
-                                     .low = low,
-                                     .high = high,
-                                     .rows = static_cast<double>(count),
-                                     .converge = data.ordinary && !by_span});
-  for (double& value : searched.scores) value = value * data.sorted.unit * data.sorted.unit;
-  return searched;
+  return search_length({.score = score,
+                        .low = low,
+                        .high = high,
+                        .rows = static_cast<double>(data.locations.size),
+                        .converge = !by_span});
+}
+
+// What pysmooth/_select/pilots.py does for a single fit of independent rows.
+ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, bool free_neighbors,
+                             const Run& run) {
+  const Locations& locations = data.locations;
+  const int responses = data.pooled.responses;
+  const double tied = data.by_location ? 0 : locations.rows - locations.size;
+  std::vector<Pilot> pilots;
+  double freedom = 0, noise = 0, weight = data.pooled.weights ? 0 : locations.size;
+  for (Index i = 0; data.pooled.weights && i < locations.size; ++i) weight += data.pooled.weights[i];
+  for (int c = 0; c < responses; ++c) {
+    const LinePoints points{locations.x, data.pooled.weights, data.pooled.y + c, locations.size,
+                            responses, tied ? data.squares_within(c) : 0, tied};
+    const Pilot& pilot = pilots.emplace_back(points, 0, false);
+    freedom = std::max(freedom, pilot.freedom), noise += pilot.dispersion / responses;
+  }
+  const std::vector<double> at = probe_places(locations.x, locations.size, freedom);
+  const Buffer<double> values(at.size() * responses);
+  for (int c = 0; c < responses; ++c) pilots[c].evaluate(at.data(), at.size(), &values[c], responses);
+  std::vector<Index> neighbors{model.min_neighbors};
+  if (free_neighbors)
+    neighbors = neighbor_candidates(neighbors[0], model.degree + 1, locations.rows, locations.size);
+  const auto [low, spread, high] = size_range(data, model, by_span, run);
+  ClosestWindow found = closest_polynomial(
+      data, {model, by_span, low, high, neighbors, at.data(), values.data(), std::ssize(at)}, run);
+  for (double& score : found.sizes.scores) score += noise * locations.rows / weight;
+  return found;
 }
 
 }  // namespace
@@ -114,13 +143,23 @@ Model GroupSmoothers::model_of(Index group) const {
   return model;
 }
 
-std::vector<Searched> GroupSmoothers::search(bool ordinary, std::uint8_t* suspects,
+std::vector<Searched> GroupSmoothers::search(bool ordinary, bool free_neighbors, std::uint8_t* suspects,
                                              const Run& run) {
   std::vector<Searched> searches(count_);
   const auto search_one = [&](Index group, const Run& run) {
     if (std::isnan(*size_of(group))) return false;
     const HeldOut data(rows_of(group), ordinary, run);
-    searches[group] = cross_validate(rows_of(group), data, model_of(group), model_.by_span, run);
+    Model model = model_.model;
+    model.min_neighbors = min_neighbors_[group];
+    if (ordinary) {
+      searches[group] = cross_validate(data, model_of(group), model_.by_span, run);
+    } else if (data.locations.size < kFewestPoints) {
+      return false;
+    } else {
+      const ClosestWindow found = imitate_pilots(data, model, model_.by_span, free_neighbors, run);
+      searches[group] = found.sizes, min_neighbors_[group] = found.neighbors;
+    }
+    for (double& score : searches[group].scores) score = score * data.sorted.unit * data.sorted.unit;
     // A single fit may pool tied rows without their weights.
     suspects[group] = data.sorted.tied && data_.weights;
     for (int c = 0; c < data_.responses; ++c)

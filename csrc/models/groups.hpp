@@ -24,7 +24,7 @@ class GroupSmoothers {
   // Group g has the rows from starts[g] up to starts[g + 1]. Its windows have the size sizes[g]: a
   // span, or a bandwidth for each column. A size of NaN marks a group that is not served.
   GroupSmoothers(Observations data, const Index* starts, Index count, GroupModel model,
-                 const Index* min_neighbors, double* sizes)
+                 Index* min_neighbors, double* sizes)
       : data_(data),
         starts_(starts),
         count_(count),
@@ -32,9 +32,9 @@ class GroupSmoothers {
         min_neighbors_(min_neighbors),
         sizes_(sizes) {}
 
-  // For one column: sets each size by cross-validation, and returns the searches, with scores in
-  // the units of y. It flags the groups whose noise may be serial as `suspects`.
-  std::vector<Searched> search(bool ordinary, std::uint8_t* suspects, const Run& run);
+  // For one column: sets each size by `ordinary` cross-validation or else by a pilot, which may
+  // also set `min_neighbors`. It returns the searches, with scores in the units of y. It flags the groups whose noise may be serial as `suspects`.
+  std::vector<Searched> search(bool ordinary, bool free_neighbors, std::uint8_t* suspects, const Run& run);
   // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
   void fit(double* fitted, const Run& run);
 
@@ -58,7 +58,7 @@ class GroupSmoothers {
   const Index* const starts_;
   const Index count_;
   const GroupModel model_;
-  const Index* const min_neighbors_;
+  Index* const min_neighbors_;
   double* const sizes_;
 };
 

@@ -186,6 +186,15 @@ double HeldOut::score_kept_in(const double* fitted, const double* leverages) con
   return score_rows(predictions.data());
 }
 
+double HeldOut::squares_within(int response) const {
+  if (!locations.merged()) return 0;
+  return add_up(locations.rows, [&](Index i) {
+    const double error = sorted.y[i * pooled.responses + response] -
+                         pooled.y[locations.of_row[i] * pooled.responses + response];
+    return (sorted.weights.size() ? sorted.weights[i] : 1) * error * error;
+  });
+}
+
 HeldOut::LengthRange HeldOut::length_range(int column, const Run& run) const {
   // In one column the locations are the distinct values, in order.
   std::vector<double> distinct;

@@ -45,6 +45,9 @@ class HeldOut {
   // 1. Each row is taken out of its fit through that.
   double score_kept_in(const double* fitted, const double* leverages) const;
 
+  // The weighted squares of one response about the means of its locations.
+  double squares_within(int response) const;
+
   // For one column: a quarter of the typical step between distinct values, a robust spread, and
   // twice the range. All are 1 for a constant column.
   struct LengthRange {

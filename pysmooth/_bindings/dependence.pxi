@@ -18,6 +18,7 @@ cdef extern from "dependence/ordered_rows.hpp" nogil:
         pass
 
     cdef struct SeriesSums "pysmooth::SeriesSums":
+        const int64_t* steps
         const double* sizes
         const Recursion* recursions
         int columns
@@ -63,11 +64,12 @@ cdef class OrderedRows:
             self.core.get().sum(kernels, sums, run.core)
         return results
 
-    def sum_series(self, fits, sizes, recursions, Run run not None):
+    def sum_series(self, fits, steps, sizes, recursions, Run run not None):
         cdef EquivalentKernels kernels = self.kernels(fits)
         results = empty((kernels.windows.queries.count, sizes.shape[1]))
         cdef SeriesSums sums = SeriesSums(
-            floats(sizes), <Recursion*>floats(recursions), sizes.shape[1], floats(results)
+            integers(steps), floats(sizes), <Recursion*>floats(recursions), sizes.shape[1],
+            floats(results),
         )
         with nogil:
             self.core.get().sum(kernels, sums, run.core)

@@ -11,9 +11,9 @@ cdef extern from "models/groups.hpp" nogil:
 
     cdef cppclass CoreGroupSmoothers "pysmooth::GroupSmoothers":
         CoreGroupSmoothers(
-            Observations, const int64_t*, int64_t, GroupModel, const int64_t*, double*
+            Observations, const int64_t*, int64_t, GroupModel, int64_t*, double*
         ) except +
-        vector[Searched] search(bint, uint8_t*, const CoreRun&) except +
+        vector[Searched] search(bint, bint, uint8_t*, const CoreRun&) except +
         void fit(double*, const CoreRun&) except +
         void predict(Asked, double*, uint8_t*, const CoreRun&) except +
 
@@ -34,11 +34,11 @@ cdef class GroupSmoothers:
             GroupModel(model, iterations, by_span), integers(min_neighbors), floats(sizes),
         ))
 
-    def search(self, bint ordinary, suspects, Run run not None):
+    def search(self, bint ordinary, bint free_neighbors, suspects, Run run not None):
         cdef vector[Searched] searches
         cdef uint8_t* flags = octets(suspects)
         with nogil:
-            searches = self.core.get().search(ordinary, flags, run.core)
+            searches = self.core.get().search(ordinary, free_neighbors, flags, run.core)
         starts = np.zeros(searches.size() + 1, INTEGER)
         cdef int64_t* start = integers(starts)
         cdef size_t group, i

@@ -54,6 +54,7 @@ cdef extern from "tuning/held_out.hpp" nogil:
         CoreHeldOut(const Observations&, bint, const CoreRun&) except +
         double score_locations(const double*, const int64_t*, int64_t) except +
         double score_rows(const double*) except +
+        double squares_within(int)
         LengthRange length_range(int, const CoreRun&) except +
         SortedRows sorted
         CoreLocations locations
@@ -194,6 +195,9 @@ cdef class HeldOut:
         with nogil:
             score = self.core.get().score_rows(first)
         return score
+
+    def squares_within(self, int response):
+        return self.core.get().squares_within(response)
 
     def length_range(self, int column, Run run not None):
         cdef LengthRange lengths

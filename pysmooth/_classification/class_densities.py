@@ -55,7 +55,7 @@ def _select(selector: str, given: Floats, rows: Rows, kernel: str, settings: Set
     if selector in ("auto", "cv"):
         # At a shared bandwidth, Bayes' rule gives the kernel average of the indicators.
         window = Window(KERNELS[kernel], 0, 0, given, selector=selector)
-        lengths[columns] = choose(window, telling, AUTOMATIC, SquaredError(0), settings)[0].lengths
+        lengths[columns] = choose(window, telling, AUTOMATIC, SquaredError(), settings)[0].lengths
     else:
         lines = Lines(telling.x, rows.weights, layout)
         lengths[columns] = select_kernel(selector, lines, KERNELS[kernel], settings).lengths

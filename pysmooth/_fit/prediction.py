@@ -88,7 +88,7 @@ class NewErrors:
         """Local means of the values, in the windows that best predict the `scored` ones."""
         lengths = np.full(self._rows.layout.width, np.nan)
         window = Window(GAUSSIAN, 0, fewest, lengths, selector="auto")
-        rows, objective = self._rows.with_y(scored.astype(np.float64)), SquaredError(0)
+        rows, objective = self._rows.with_y(scored.astype(np.float64)), SquaredError()
         window = choose(window, rows, self._noise, objective, self._settings)[0]
         return window.smoother(self._rows.with_y(values.astype(np.float64)), run)
 

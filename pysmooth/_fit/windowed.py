@@ -7,6 +7,11 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._base.cached import cached
+from pysmooth._base.runtime import make_run
+from pysmooth._data.rows import Rows
+from pysmooth._noise.noise import Noise
+from pysmooth._noise.ties import distinct_locations
 from pysmooth._data.layout import Layout
 from pysmooth._fit.regression import RegressionFit
 from pysmooth._windows.sums import count_terms
@@ -32,6 +37,16 @@ def along_columns(derivatives: Floats, order: int, layout: Layout) -> Floats:
     return derivatives
 
 
+def widened(fields: Floats, factors: Floats, freedom: Floats, tail: float) -> Floats:
+    """Limits, (m, r, ..., 4), for variances that are larger by estimated factors, (r,)."""
+    from pysmooth._fit.critical_values import critical_values
+
+    doubt = critical_values(tail, freedom, 0) / critical_values(tail, np.array([np.inf]), 0)
+    stretches = np.sqrt(factors)[:, None] * np.column_stack([doubt * 0, doubt**0, doubt, doubt])
+    center = fields[..., :1] * [1, 0, 1, 1]
+    return np.asarray(center + (fields - center) * stretches.reshape(-1, *[1] * (fields.ndim - 3), 4))
+
+
 class WindowedFit(RegressionFit):
     _window: Window
 
@@ -49,6 +64,24 @@ class WindowedFit(RegressionFit):
         size = window.kernel, lengths, window.span, window.min_neighbors
         terms = cost * count_terms(self._rows.layout.dim, window.degree)
         return Source(self._rows, self._settings, evaluate, *size, terms)
+
+    def _stabilised(self, rows: Rows) -> Rows:
+        """As `Objective.stabilised`."""
+        return rows
+
+    @cached
+    def _noise(self) -> Noise:
+        """A fit at a given window looks for serial noise only once it needs to know."""
+        return self._shared.noise.examined(self._rows, self._stabilised)
+
+    @property
+    def noise(self) -> str:
+        """What the fit assumes of its noise: "independent", "tied" or "serial"."""
+        if self._noise.kind != "auto":
+            return self._noise.kind
+        run = make_run(self._settings.workers)
+        tied = distinct_locations(_core.Locations(self._rows.x, run), run).index is not None
+        return "tied" if tied else "independent"
 
     def _require_degree(self, order: int, name: str) -> None:
         if self.degree < order:
@@ -109,6 +142,21 @@ class LocalCurveFit(WindowedFit):
         """That of an interval's centre: one more than the fit's, unless that has too many terms."""
         more = self.degree + 1
         return more - (count_terms(self._rows.layout.dim, more) > MOST_TERMS)
+
+    @cached
+    def _serial_factors(self) -> tuple[Floats, Floats]:
+        """For each response: the factor by which serial noise raises the variance of an interval's
+        centre, and its degrees of freedom."""
+        run, ones = make_run(self._settings.workers), np.ones(self._rows.y.shape[1])
+        if self._noise.kind != "serial":
+            return ones, ones * np.inf
+        timeline = self._noise.timeline(self._stabilised(self._rows), run)
+        return timeline.factors(self._window.sizer(self._rows, run), self._center_degree, run)
+
+    def _widened_for_serial_noise(self, fields: Floats, tail: float) -> Floats:
+        """From what `_limits` gives for independent rows."""
+        factors, freedom = self._serial_factors
+        return widened(fields, factors, freedom, tail) if (factors > 1).any() else fields
 
     def local_degree(self, at: Data = None) -> Integers:
         """The highest degree fitted in full at each query; -1 where it is empty or missing.

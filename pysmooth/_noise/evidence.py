@@ -8,7 +8,7 @@ from pysmooth._core import Locations, may_be_serial
 # The evidence comes from a stretch of about so many locations, and from so many responses.
 _STRETCH, _MOST_RESPONSES = 2048, 4
 # Twice the log-likelihood that an autoregression must gain over white noise, and its least
-# correlation. bench/serial_warning.py measures how often they are met.
+# correlation. bench/serial_evidence.py measures how often they are met.
 _EVIDENCE, _LEAST_CORRELATION = 16, 0.25
 
 
@@ -43,10 +43,18 @@ def _correlation(x: Floats, y: Floats) -> tuple[float, float] | None:
         return None
 
     from pysmooth._noise.cosines import cosine_coefficients
+    from pysmooth._noise.cycles import without_cycles
     from pysmooth._noise.spectrum import fit_spectrum
 
+    y = without_cycles(x, y)[1]
     spectrum = fit_spectrum(np.square(cosine_coefficients(x, y)), as_test=True)
     variance, correlation = spectrum.first_covariances()
+    # A few jumps or spikes have the spectrum of correlated noise, but between them the steps
+    # reverse as often as those of white noise do, which is 2 times in 3.
+    steps, expected = np.sign(np.diff(y)), 0.5 + np.arcsin((1 - correlation) / 2) / np.pi
+    turns = steps[1:] * steps[:-1]
+    if np.sum(turns < 0) > np.sum(turns != 0) * (2 * 2 / 3 + expected) / 3:
+        return None
     return (unit * variance**0.5, correlation) if spectrum.evidence > _EVIDENCE else None
 
 
@@ -57,8 +65,8 @@ def looks_serial(locations: Locations, y: Floats, weights: Floats | None) -> boo
     with np.errstate(all="ignore"):
         for c, column in enumerate(stretch.T):
             if found := _correlation(x, column):
-                # The means of many tied rows show fine detail of a signal, which is no reason to
-                # warn. So the correlation is that of single rows.
+                # The means of many tied rows show fine detail of a signal, which is no
+                # noise. So the correlation is that of single rows.
                 scatter = np.mean(np.square((y[:, c] - locations.by_row(means[:, c])) / found[0]))
                 if found[1] / (1 + scatter) > _LEAST_CORRELATION:
                     return True

@@ -12,7 +12,7 @@ from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import read_numbers
 
-# A default window holds at least this many rows with an event, and for the binomial as many with a
+# A default window usually holds this many rows with an event, and for the binomial as many with a
 # failure. With fewer, its link is too noisy for its interval to hold.
 ROWS_PER_OUTCOME = 10
 
@@ -103,6 +103,18 @@ def sufficient_statistics(rows: Rows, family: Family) -> tuple[Floats, Floats]:
         else:
             values[..., 0], values[..., 1] = size, y / units
     return values, units
+
+
+def stabilised(family: Family, means: Floats) -> Floats:
+    """On a scale on which the variance hardly depends on the mean, and a squared difference is
+    about the deviance."""
+    if family.bounded:
+        return np.asarray(2 * np.arcsin(np.sqrt(means)))
+    return np.asarray(2 * np.sqrt(means) if family.counts else np.log(np.maximum(means, 1e-300)))
+
+
+def stabilised_rows(rows: Rows, family: Family) -> Rows:
+    return rows.with_y(stabilised(family, rows.y))
 
 
 def likelihood_terms(family: Family, links: Floats, statistics: Floats, run: _core.Run) -> Floats:

@@ -1,5 +1,6 @@
 """What a fit assumes of its noise, and what follows for the rows that a search holds out."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -7,13 +8,14 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Floats, Integers
-from pysmooth._data.geometry import Geometry
+from pysmooth._data.geometry import Geometry, Role
 from pysmooth._data.order import column_order
 from pysmooth._data.rows import Rows
 from pysmooth._noise.evidence import looks_serial
 
 if TYPE_CHECKING:
     from pysmooth._noise.series import SerialNoise
+    from pysmooth._noise.timeline import Timeline
 
 # With fewer clusters, the spread between them says next to nothing about a standard error.
 FEWEST_CLUSTERS = 5
@@ -28,7 +30,7 @@ _MANY_ROWS, _FEWER_FOLDS = 50_000, 3
 class Noise(NamedTuple):
     """The option `noise`. Clusters are a part of the rows, and go with any kind but serial."""
 
-    # "auto" acts as "tied", and may also warn of serial correlation.
+    # "auto" acts as "tied", unless `examined` finds it serial.
     kind: str = "auto"
 
     @property
@@ -53,32 +55,54 @@ class Noise(NamedTuple):
         self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run
     ) -> "SerialNoise | None":
         """The model of serial noise, for distinct locations in ascending order with their mean
-        responses and total weights. None unless the noise is serial and shows a correlation."""
+        responses and total weights. None unless the noise is serial."""
         if self.kind != "serial":
             return None
         from pysmooth._noise.series import model_series
 
         return model_series(x, y, weights, run)
 
-    def seems_serial(self, rows: Rows, locations: _core.Locations) -> bool:
-        """Whether the rows are clearly correlated along x, though the user has not said so."""
-        if self.kind != "auto" or rows.of_classes or _obstacle_to_serial(rows):
-            return False
-        return looks_serial(locations, rows.y, rows.weights)
+    def timeline(self, rows: Rows, run: _core.Run) -> "Timeline":
+        """For noise that is serial."""
+        from pysmooth._noise.timeline import Timeline
+
+        return Timeline(rows, _first_dates(rows) or 0, run)
+
+    def examined(self, rows: Rows, stabilised: Callable[[Rows], Rows]) -> "Noise":
+        """With "auto" turned to "serial" if the rows are clearly correlated along their one column.
+        The function gives them responses whose noise is about Gaussian."""
+        plain = rows.layout.width == 1 and rows.layout.geometry is None
+        if self.kind != "auto" or not plain or rows.of_classes or rows.clusters is not None:
+            return self
+        rows, locations = stabilised(rows), _core.Locations(rows.x, _core.Run(1))
+        return SERIAL if looks_serial(locations, rows.y, rows.weights) else self
 
 
-AUTOMATIC, INDEPENDENT = Noise(), Noise("independent")
+AUTOMATIC, INDEPENDENT, SERIAL = Noise(), Noise("independent"), Noise("serial")
+
+
+def _is_line(rows: Rows, column: int) -> bool:
+    return rows.layout.geometry is None or rows.layout.geometry.roles[column] == Role.LINE
+
+
+def _first_dates(rows: Rows) -> int | None:
+    """The first column of dates that has no period."""
+    for j, column in enumerate(rows.layout.columns):
+        if column.kind == "dates" and _is_line(rows, j):
+            return j
+    return None
 
 
 def _obstacle_to_serial(rows: Rows) -> str | None:
-    """What keeps the rows from being one series, as the end of a sentence; None if nothing does."""
+    """What keeps the rows from being in order, as the end of a sentence; None if nothing does."""
     if rows.clusters is not None:
         return "does not combine with clusters, which already allow any correlation within one"
-    if (geometry := rows.layout.geometry) is not None:
-        return f"does not combine with {' or '.join(geometry.options())}: the rows have no order"
-    if rows.layout.width > 1:
-        return f"needs one column, and x has {rows.layout.width}"
-    return None
+    if (geometry := rows.layout.geometry) is None or _is_line(rows, _first_dates(rows) or 0):
+        return None
+    return (
+        f"does not combine with {' or '.join(geometry.options())} on the first column, which then "
+        "has no order; put the time first"
+    )
 
 
 def check_noise(kind: Any, rows: Rows) -> Noise:
@@ -96,13 +120,12 @@ def check_noise(kind: Any, rows: Rows) -> Noise:
 
 
 def read_noise(kind: Any, rows: Rows) -> Noise:
-    """As `check_noise`, where "auto" is serial for one column of dates. A classifier is the
-    exception: it has no intervals, and its search is for the held-out Brier score."""
+    """As `check_noise`, where "auto" is serial along dates. A classifier is the exception: it has
+    no intervals, and its search is for the held-out Brier score."""
     noise = check_noise(kind, rows)
-    dated = rows.layout.columns[0].kind == "dates" and not rows.of_classes
-    if noise is AUTOMATIC and dated and not _obstacle_to_serial(rows):
-        return Noise("serial")
-    return noise
+    if noise is not AUTOMATIC or _first_dates(rows) is None:
+        return noise
+    return noise if rows.of_classes or rows.clusters is not None else SERIAL
 
 
 def deal_folds(x: Floats, clusters: Integers, run: _core.Run, share: float = 1.0) -> Integers:

@@ -9,6 +9,7 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, Smoother, column_bounds
 from pysmooth._noise.cosines import cosine_coefficients, fast_length
+from pysmooth._noise.cycles import without_cycles
 from pysmooth._noise.spectrum import FIRST, Spectrum, fit_spectrum
 from pysmooth._windows.kernels import KERNELS
 from pysmooth._windows.window import Window
@@ -40,6 +41,20 @@ class SerialNoise(NamedTuple):
     sizes: Floats
     # The degrees of freedom of a variance from this model, for each response.
     freedom: Floats
+    # For each response, those of the cycles that were taken as signal; see cycles.py.
+    frequencies: list[Floats]
+
+    def inflation(self, response: int) -> float:
+        """How many times the variance of a long mean is that of as many independent values."""
+        spectrum = self.spectra[response]
+        return spectrum.long_run_variance / spectrum.first_covariances()[0] if spectrum else 1
+
+    @property
+    def recursions(self) -> Floats:
+        """As `SeriesSums::Recursion` in csrc/dependence/ordered_rows.hpp, for each response."""
+        return np.array(
+            [(s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3 for s in self.spectra]
+        )
 
 
 def _running_mean(values: Floats, size: int) -> Floats:
@@ -109,17 +124,16 @@ def model_series(
     x: Floats, y: Floats, weights: Floats | None, run: _core.Run
 ) -> SerialNoise | None:
     """For distinct locations in ascending order, with their mean responses and total weights.
-    None if no response shows a correlation."""
+    None if they are too few to show a correlation."""
     low, high = column_bounds(x)[:, 0]
     if len(x) < SHORTEST or not float(high) - float(low) < np.inf:
         return None
     if weights is not None and weights.min() < weights.max():
         y, weights = _as_weighed(x, y, weights, run)
-    models = [_model_column(x[:, 0], column) for column in y.T]
-    if not any(models):
-        return None
+    frequencies, rests = zip(*(without_cycles(x[:, 0], column) for column in y.T), strict=True)
+    models = [_model_column(x[:, 0], rest) for rest in rests]
     sizes, freedom = np.zeros(y.shape), np.ones(len(models))
     for c, model in enumerate(models):
         if model:
             sizes[:, c], freedom[c] = model[1] if weights is None else model[1] * weights, model[2]
-    return SerialNoise(x, [model and model[0] for model in models], sizes, freedom)
+    return SerialNoise(x, [model and model[0] for model in models], sizes, freedom, list(frequencies))

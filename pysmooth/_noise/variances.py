@@ -93,16 +93,11 @@ class SerialVariance:
         self.exact = len(noise.x) <= MOST_EXACT
         self.responses = np.array([spectrum is not None for spectrum in noise.spectra])
         self._rows, self._noise = _ordered_rows(space, noise.x, run), noise
-        self._recursions = np.array(
-            [
-                (s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3
-                for s in noise.spectra
-            ]
-        )
 
     def variances(self, fits: LocalFits, norms: Floats, run: _core.Run) -> tuple[Floats, Floats]:
-        sums = self._rows.sum_series(fits.kernels, self._noise.sizes, self._recursions, run)
-        return sums, np.broadcast_to(self._noise.freedom, sums.shape)
+        noise = self._noise
+        sums = self._rows.sum_series(fits.kernels, np.arange(len(noise.x)), noise.sizes, noise.recursions, run)
+        return sums, np.broadcast_to(noise.freedom, sums.shape)
 
 
 def find_dependence(
@@ -119,7 +114,7 @@ def find_dependence(
     if clusters is not None:
         x = locations.by_row(locations.x)
         return ClusterSandwich(space, x, clusters, weights, residuals, run)
-    if noise.kind != "serial":
+    if noise.kind != "serial" or locations.x.shape[1] > 1:
         return None
     series = noise.series(*in_order(distinct_locations(locations, run), y, weights, run), run)
-    return series and SerialVariance(space, series, run)
+    return SerialVariance(space, series, run) if series and any(series.spectra) else None

@@ -45,7 +45,7 @@ LEAST_SQUARES = Budget(
 )
 HISTOGRAM = Budget({1: (400_000,), 2: (100_000,), 3: (44_000,)}, (12_000,), 13, (0.5, 0.25), True)
 LIKELIHOOD = Budget({1: (2048,), 2: (1600,)}, (1500,), 72, (1.0, 0.5), False)
-QUANTILE = Budget({1: (20_000,)}, (1200,), 24, (1.0, 0.5), False)
+QUANTILE = Budget({}, (1200,), 24, (1.0, 0.5), False)
 VARYING = Budget({1: (20_000,), 2: (20_000,)}, (3000,), 96, (1.0, 0.5), False)
 # For a criterion that is defined on all the rows, such as the AICc.
 EVERY_ROW = Budget({}, (math.inf,), 1, (), True)

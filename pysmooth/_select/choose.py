@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
-from pysmooth._noise.noise import Noise
+from pysmooth._noise.noise import Noise, read_noise
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Objective, SizeScore
-from pysmooth._select.search import ColumnSearch, Curve, search_length
+from pysmooth._select.objective import Objective, Sizes, SizeScore
+from pysmooth._select.pilots import Target
+from pysmooth._data.layout import Layout
+from pysmooth._select.search import ColumnSearch, Curve, finite_part, search_length
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.space import count_axes
 from pysmooth._windows.sums import count_terms
@@ -28,6 +31,18 @@ _NEARBY_COUNTS = 25
 _MOST_SCANNED = 3000
 
 
+class _Choice(NamedTuple):
+    score: float
+    window: Window
+    curve: Curve
+
+
+def noise_for_search(kind: str, window: Window, rows: Rows, objective: Objective) -> Noise:
+    """From the user's `noise`. Only the default search needs to know at once if it is serial."""
+    noise = read_noise(kind, rows)
+    return noise.examined(rows, objective.stabilised) if window.selector == "auto" else noise
+
+
 def choose(
     window: Window, rows: Rows, noise: Noise, objective: Objective, settings: Settings
 ) -> tuple[Window, Curve | None]:
@@ -35,16 +50,72 @@ def choose(
     and is None if there was nothing to search."""
     if window.selector is None:
         return window, None
-    axes = count_axes(rows.x, rows.layout.geometry)
+    axes, automatic = count_axes(rows.x, rows.layout.geometry), window.selector == "auto"
+    windows = [window._replace(degree=1), window] if window.free_degree else [window]
     if window.free_neighbors:
-        fewest = objective.fewest_rows(count_terms(axes, window.degree))
-        window = window._replace(min_neighbors=fewest)
+        windows = [
+            one._replace(min_neighbors=objective.fewest_rows(count_terms(axes, one.degree)))
+            for one in windows
+        ]
     label = "choosing the bandwidth" if window.span is None else "choosing the span"
     with settings.searching(label) as (run, tick), np.errstate(all="ignore"):
-        data = HeldOut(rows, run, noise, ordinary=window.selector != "auto").without_masses()
-        search = _Search(window, data, objective, max(axes, 1), run, tick)
-        best, curve = search.run()
-    return search.unknowns.chosen(best, rows.layout), search.unknowns.shown(curve, rows.layout)
+
+        def hold_out(data: HeldOut, one: Window) -> _Choice:
+            search = _Search(one, window.degree, data.without_masses(), objective, max(axes, 1), run, tick)
+            best, curve = search.run()
+            shown = search.unknowns.shown(curve, rows.layout)
+            return _Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
+
+        data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
+        plain = rows.layout.width == 1 and rows.layout.geometry is None and not rows.of_classes
+        if automatic and plain and len(data.locations) >= _core.FEWEST_POINTS:
+            line = objective.reduce_line(data)
+            enough = len(line.locations) >= _core.FEWEST_POINTS
+            if enough and (pilots := objective.pilots(line, run)):
+                target = Target.of(pilots, line)
+        if target is not None:
+            # A pilot takes the rows as independent. Clusters can only ask for a wider window.
+            floors = [hold_out(data, one).window if data.clustered else None for one in windows]
+            found = [
+                _closest(one, floor, line, target, objective, rows.layout, run)
+                for one, floor in zip(windows, floors, strict=True)
+            ]
+        else:
+            serial = automatic and noise.kind == "serial"
+            blocks = noise.timeline(objective.stabilised(rows), run).blocks() if serial else None
+            if blocks is not None:
+                data = HeldOut(rows.with_y(rows.y).replaced(clusters=blocks), run)
+            found = [hold_out(data, one) for one in windows]
+    best = found[-1] if _core.beats(found[-1].score, found[0].score) else found[0]
+    return best.window, best.curve
+
+
+def _closest(
+    window: Window,
+    floor: Window | None,
+    data: HeldOut,
+    target: Target,
+    objective: Objective,
+    layout: Layout,
+    run: _core.Run,
+) -> _Choice:
+    """The window whose fit comes closest to the target, among those as wide as the `floor`."""
+    unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
+    if window.free_neighbors:
+        whole = data.source or data
+        least, counts = objective.least_rows(window.degree + 1), (len(whole.x), len(whole.locations))
+        neighbors = _core.neighbor_candidates(window.min_neighbors, least, *counts)
+    low, high = unknowns.size_range()
+    if floor is not None:
+        low = min(floor.span or floor.lengths[0], high)
+    size, chosen, sizes, distances = objective.closest(
+        data, target, window, Sizes(low, high, neighbors), run
+    )
+    best = unknowns.of_size(size)
+    curve = finite_part(unknowns.scaled(unknowns.of_size(sizes), best, data.share), distances)
+    curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
+    window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
+    return _Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.shown(curve, layout))
 
 
 class _Search:
@@ -53,20 +124,22 @@ class _Search:
     def __init__(
         self,
         window: Window,
+        dearest: int,
         data: HeldOut,
         objective: Objective,
         axes: int,
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
+        """The stages are those of the degree `dearest`, so that degrees are scored on the same rows."""
         self._objective, self._run, self._tick = objective, run, tick
         geometry, budget = data.geometry, objective.budget
         categories = 0 if geometry is None else len(geometry.categories)
         # A score costs as much as in this many plain columns. The sphere has three axes.
         on_sphere = geometry is not None and geometry.radius > 0
         self._width = max(axes + on_sphere, 2) if categories or on_sphere else axes
-        linear = objective.is_linear(data, window)
-        sizes = budget.stages(self._width, window.degree, len(data.locations), linear)
+        linear = objective.is_linear(data, window._replace(degree=dearest))
+        sizes = budget.stages(self._width, dearest, len(data.locations), linear)
         self._stages = [objective.reduce(data, size) for size in sizes]
         self.unknowns = WindowUnknowns(window, self._stages[-1], axes, objective)
         # In many columns or categories, limiting the leverage takes several solves at nearly every

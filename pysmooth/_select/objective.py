@@ -1,18 +1,39 @@
 """What a model gives to the search: a score for a candidate window."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
+from pysmooth._select.pilots import Pilot, Target
 from pysmooth._select.budgets import Budget
 from pysmooth._select.held_out import HeldOut
+from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import ROWS_PER_TERM, Window
 
 # Lower is better. Infinity and NaN refuse the candidate.
 Score = Callable[[Window], float]
 # The same for the one number that sizes a window.
 SizeScore = Callable[[float], float]
+# From a window to its fit's squared distances from the pilots, and its radii, at the probes.
+Distances = Callable[[Window], tuple[Floats, Floats]]
+
+
+class Sizes(NamedTuple):
+    """The range of lengths or spans, and the values of `min_neighbors`, that are tried."""
+
+    low: float
+    high: float
+    neighbors: list[int]
+
+
+def window_radii(sizer: _core.WindowSizer, at: Floats, run: _core.Run) -> Floats:
+    """At queries in one column, in its units."""
+    windows, space = Windows(*sizer.windows(at, run)), sizer.space
+    return np.zeros(len(at)) + np.ravel(windows.radii(space))
 
 
 class Objective:
@@ -35,13 +56,49 @@ class Objective:
         may come a cheaper and noisier score, which screens the range."""
         return None
 
+    def stabilised(self, rows: Rows) -> Rows:
+        """With responses whose noise is about Gaussian, so that its correlation can be modelled."""
+        return rows
+
+    def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot] | None:
+        """For one plain column: the curves that a fit should come close to, if the model has any."""
+        return None
+
+    def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
+        """A model with `pilots` needs this, or a `closest` of its own."""
+        raise NotImplementedError
+
+    def closest(
+        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
+    ) -> tuple[float, int, Floats, Floats]:
+        """The best size and `min_neighbors`, then all the sizes that were tried and their scores."""
+        measure, (distances, radii) = self.distances(data, target, run), np.empty((2, len(target.at)))
+
+        def fit(size: float, neighbors: float) -> float:
+            own = window._replace(min_neighbors=int(neighbors))
+            sized = own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
+            distances[:], radii[:] = measure(sized)
+            return 0
+
+        least = min(sizes.neighbors)
+        fits = (lambda size: fit(size, least)), (lambda neighbors: fit(sizes.low, neighbors))
+        return _core.closest_window(*fits, distances, radii, *sizes)
+
+    def least_rows(self, terms: int) -> int:
+        """The least `min_neighbors` that is tried against a pilot."""
+        return terms
+
     def fewest_rows(self, terms: int) -> int:
-        """The default `min_neighbors`, for a polynomial of so many terms."""
+        """The usual `min_neighbors`, for a polynomial of so many terms."""
         return ROWS_PER_TERM * terms
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         """Whether a score in few axes takes about linear time."""
         return True
+
+    def reduce_line(self, data: HeldOut) -> HeldOut:
+        """The rows that are fitted, to be compared with pilots."""
+        return data
 
     def reduce(self, data: HeldOut, count: float) -> HeldOut:
         """The rows to score, within a budget of about so many."""

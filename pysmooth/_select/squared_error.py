@@ -1,4 +1,4 @@
-"""The held-out squared error of a local polynomial."""
+"""The squared error of a local polynomial: on held-out rows, or against a pilot."""
 
 import functools
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.order import spread_evenly
 from pysmooth._select.budgets import LEAST_SQUARES
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Objective, Score, SizeScore
+from pysmooth._select.objective import Objective, Score, Sizes, SizeScore
+from pysmooth._select.pilots import Pilot, Target, fit_pilot
 from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.space import make_space
 from pysmooth._windows.window import ROWS_PER_TERM, Window
@@ -47,7 +48,7 @@ def _errors(
 ) -> Errors:
     """For windows of any size in one space. No squared radius below `least` will be asked for."""
     if data.clustered:
-        from pysmooth._select.dependent_scores import FoldErrors
+        from pysmooth._select.folds import FoldErrors
 
         return FoldErrors(data, window, space, least, run)
     core = _core.SquaredError(data.core, space, window, data.by_location, least, run)
@@ -65,12 +66,29 @@ def _errors(
 class SquaredError(Objective):
     budget = LEAST_SQUARES
 
-    def __init__(self, degree: int) -> None:
-        self._degree = degree
 
     def fewest_rows(self, terms: int) -> int:
         # A local mean cannot swing beyond its rows, however few they are.
-        return ROWS_PER_TERM * terms if self._degree else 0
+        return ROWS_PER_TERM * terms if terms > 1 else 0
+
+    def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot]:
+        x, (totals, means) = data.locations.x, data.pooled
+        series, pilots = data.noise.series(x, means, totals, run), []
+        tied = 0 if data.by_location else len(data.x) - len(x)
+        mean_weight = 1 if data.weights is None else data.weights.mean()
+        for c, y in enumerate(means.T):
+            within, least, inflation = (data.core.squares_within(c) if tied else 0, tied), 0.0, 1.0
+            if series and series.spectra[c]:
+                squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
+                least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())
+            pilot = fit_pilot(x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0)
+            pilots.append(pilot._replace(noise=pilot.noise / inflation / mean_weight))
+        return pilots
+
+    def closest(
+        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
+    ) -> tuple[float, int, Floats, Floats]:
+        return _core.closest_polynomial(data.core, window, target.at, target.values, *sizes, run)
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return data.core.varying_columns <= 1 or (window.degree < 2 and window.span is None)
@@ -109,11 +127,6 @@ class SquaredError(Objective):
         else:
             space = window.space(x, data.geometry)
         errors = _errors(data, window, space, 0, run)
-        totals, means = data.pooled
-        if series := data.noise.series(x, means, totals, run):
-            from pysmooth._select.dependent_scores import SerialErrors
-
-            errors = SerialErrors(errors, series, data, window, space, run)
 
         def score_at(chosen: Integers | None) -> SizeScore:
             if window.span is None:

@@ -107,7 +107,7 @@ class WindowUnknowns:
         self._lengths: Unknowns | None = None
         if np.isnan(window.lengths).any():
             ranges, rows = data.length_range(), len(data.x) / data.share
-            if axes == 1 and not objective.budget.thorough:
+            if axes == 1 and not (objective.budget.thorough or window.free_neighbors):
                 # Below this, nearly every window on a line is widened to its fewest rows.
                 fewest = window.min_neighbors * len(data.locations) / len(data.x)
                 ranges[0] = np.minimum(ranges[0] * max(fewest / 4, 1), ranges[1])
@@ -117,10 +117,14 @@ class WindowUnknowns:
             )
             bounds = np.array([found.low, found.start, found.high])
             self.lambdas, self._columns = found.lambdas, found.columns
-        if self._by_span:
+        # If only the degree is open, the given size is the one candidate.
+        self._given = self._lengths is None and not self._by_span
+        if self._by_span or self._given:
             # The narrowest span holds two rows more than the polynomial has terms.
             least = min((count_terms(axes, window.degree) + 2) / len(data.x), 1.0)
-            bounds = np.column_stack([bounds, [least, max(least, _FIRST_SPAN), 1]])
+            given = [window.span or abs(window.lengths.flat[0])] * 3
+            ends = given if self._given else [least, max(least, _FIRST_SPAN), 1]
+            bounds = np.column_stack([bounds, ends])
             self.lambdas, self._columns = (
                 np.append(self.lambdas, False),
                 np.append(self._columns, axes),
@@ -132,6 +136,8 @@ class WindowUnknowns:
         # Whether that size is the span, or else the length of every column.
         if window.span is not None:
             self.uniform = self._lengths is None
+        elif self._given:
+            self.uniform = False
         else:
             plain = data.geometry is None or (len(window.lengths) == 1 and not self.lambdas.any())
             self.uniform = objective.isotropic or (plain and len(self.low) == len(window.lengths))
@@ -168,7 +174,7 @@ class WindowUnknowns:
         The best length for a smooth function falls as n^(−1/(d + 2b)), where the bias follows its
         b-th power. A column that `best` smooths out stays so, and does not count in d.
         """
-        if share == 1:
+        if share == 1 or self._given:
             return values
         active = best < self.high / 2
         if self._window.span is None:
@@ -193,7 +199,7 @@ class WindowUnknowns:
         """With candidates in the form of the fit's `span` or `bandwidth`."""
         candidates: Any = curve.candidates
         if self._window.span is not None or self._lengths is None:
-            return Curve(candidates[:, -1] if self._by_span else candidates, curve.scores)
+            return Curve(candidates[:, -1] if self._by_span or self._given else candidates, curve.scores)
         candidates = self._lengths.bandwidth(candidates)
         if layout.timed:
             shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]

@@ -51,6 +51,8 @@ class Window(NamedTuple):
     local: LocalBandwidths | None = None
     # Whether `min_neighbors` also limits the leverage; see csrc/models/leverage_limit.hpp.
     limit_leverage: bool = True
+    # Whether the degree is to be chosen from 1 and 2. Until then it is 2.
+    free_degree: bool = False
 
     def sized(self, lengths: Floats, span: float | None = None) -> "Window":
         """The same window with nothing left to choose."""
@@ -131,8 +133,11 @@ def read_window(
     min_neighbors: Any,
     selectors: Collection[str] = ("auto",),
     span_selectors: Collection[str] = ("auto",),
+    *,
+    any_degree: bool = True,
 ) -> Window:
-    """The user's options. The last two arguments name what `bandwidth` and `span` may be."""
+    """The user's options. The last arguments say which names `bandwidth` and `span` may be, and
+    whether `degree` may be "auto"."""
     if span is None:
         selector, lengths = read_selector(bandwidth, layout, selectors)
     else:
@@ -146,6 +151,12 @@ def read_window(
             selector = None if _core.all_finite(lengths) else "auto"
     if kernel is None:
         kernel = "gaussian" if span is None else "tricube"
+    free_neighbors = selector == "auto" and span is None and min_neighbors is None
+    if free_degree := any_degree and isinstance(degree, str):
+        check_choice(degree, "degree", ("auto",))
+        if selector not in (None, "auto", "cv"):
+            raise ValueError(f'degree="auto" does not combine with bandwidth={selector!r}')
+        degree, selector = 1 + (count_terms(layout.dim, 2) <= MOST_TERMS), selector or "auto"
     return Window(
         KERNELS[check_kernel(kernel)],
         check_degree(degree, layout.dim),
@@ -153,5 +164,6 @@ def read_window(
         lengths,
         span,
         selector,
-        selector == "auto" and span is None and min_neighbors is None,
+        free_neighbors,
+        free_degree=free_degree,
     )

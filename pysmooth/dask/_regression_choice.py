@@ -12,6 +12,7 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
 from pysmooth._models.polynomial.function import local_polynomial
+from pysmooth._windows.sums import count_terms
 from pysmooth._select.choose import for_more_rows
 from pysmooth._select.squared_error import SquaredError
 from pysmooth.dask._pools import Pools
@@ -68,12 +69,15 @@ def choose_for_regression(
     if rows is None:
         x, y, weights = _stand_ins(pools, 4 * capacity(layout.width))
         rows = {"x": x, "y": y} | ({"weights": weights} if np.ptp(weights) else {})
+    terms = count_terms(layout.dim, degree)
     pilot = local_polynomial(
         rows["x"],
         rows["y"],
         weights=rows.get("weights"),
         degree=degree,
         kernel=kernel,
+        # Neighbours among the stand-ins would say nothing of those among the rows.
+        min_neighbors=None if sketch.whole else SquaredError().fewest_rows(terms),
         fill_value=fill_value,
         workers=workers,
         **described if sketch.whole else sketch.as_stored(described),
@@ -82,7 +86,7 @@ def choose_for_regression(
         return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
     share = pools.counts.sum() / sketch.rows
     lengths = for_more_rows(
-        pilot._window, pilot._rows, share, SquaredError(degree), make_run(workers)
+        pilot._window, pilot._rows, share, SquaredError(), make_run(workers)
     )
     lengths = showable_bandwidth(lengths, layout)
     windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)

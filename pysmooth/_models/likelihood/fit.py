@@ -10,6 +10,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_fraction
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.rows import Rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit, along_columns
@@ -19,6 +20,7 @@ from pysmooth._noise.families import (
     check_family,
     check_responses,
     likelihood_terms,
+    stabilised_rows,
     sufficient_statistics,
 )
 from pysmooth._windows.window import Window
@@ -50,6 +52,9 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
                 self._models.append(
                     Likelihood(rows, own, self._family, sizer, outcomes, run, rows.clusters)
                 )
+
+    def _stabilised(self, rows: Rows) -> Rows:
+        return stabilised_rows(rows, self._family)
 
     def _links(self, at: Floats | None, run: _core.Run, extra: Extra = Extra.NOTHING) -> Floats:
         """(m, r, results)."""
@@ -138,7 +143,10 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         from pysmooth._models.likelihood.limits import Dispersion, find_limits
 
         if not self._dispersions:
-            self._dispersions = [Dispersion(m, self._rows, self._window, run) for m in self._models]
+            self._dispersions = [
+                Dispersion(model, self._rows, self._window, run, *serial)
+                for model, *serial in zip(self._models, *self._serial_factors, strict=False)
+            ]
         parts = [
             find_limits(model, dispersion, at, self._center_degree, tail, run)
             for model, dispersion in zip(self._models, self._dispersions, strict=True)

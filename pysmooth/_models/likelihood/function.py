@@ -17,8 +17,7 @@ from pysmooth._noise.families import (
     check_sizes,
     per_unit,
 )
-from pysmooth._noise.noise import check_noise
-from pysmooth._select.choose import choose
+from pysmooth._select.choose import choose, noise_for_search
 from pysmooth._windows.window import read_window
 
 
@@ -31,7 +30,7 @@ def local_likelihood(
     family: str,
     trials: Data = None,
     exposure: Data = None,
-    degree: int = 1,
+    degree: int | str = 1,
     bandwidth: Data = "auto",
     span: float | str | None = None,
     kernel: str | None = None,
@@ -40,6 +39,7 @@ def local_likelihood(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
     clusters: Data = None,
     by: Data = None,
     weights: Data = None,
@@ -109,8 +109,9 @@ def local_likelihood(
     fill = check_fill_value(fill_value)
 
     def fit(rows: Rows, settings: Settings) -> LocalLikelihoodFit:
-        noise = check_noise("auto", rows)
-        chosen, curve = choose(window, rows, noise, Deviance(FAMILIES[family]), settings)
-        return LocalLikelihoodFit(Shared(rows, settings, fill, curve, noise), chosen, family)
+        objective = Deviance(FAMILIES[family])
+        assumed = noise_for_search(noise, window, rows, objective)
+        chosen, curve = choose(window, rows, assumed, objective, settings)
+        return LocalLikelihoodFit(Shared(rows, settings, fill, curve, assumed), chosen, family)
 
     return by_group(fit, per_unit(rows, family), settings, by, nan_policy)

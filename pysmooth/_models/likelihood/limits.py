@@ -20,7 +20,9 @@ _ROOM_FOR_SLOPES = 1.5
 class Dispersion:
     """How many times the model's variance the residuals show, near each query."""
 
-    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run) -> None:
+    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run, serial_factor: float, serial_freedom: float) -> None:
+        """The last two arguments say how far serial noise raises every variance."""
+        self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
         # One trial has the variance that its mean gives it, and clusters show their own.
         single = model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9
@@ -67,8 +69,8 @@ def _on_link_scale(
         freedom = np.where(np.isinf(links), np.inf, results[:, 3])
         variances = np.where(freedom > 1e-6, variances, np.nan)
     else:
-        variances = variances * dispersion.at(at, run)
-        freedom = np.full(len(links), float(dispersion.freedom))
+        variances = variances * dispersion.at(at, run) * dispersion.serial_factor
+        freedom = np.full(len(links), float(min(dispersion.freedom, dispersion.serial_freedom)))
     return links, np.sqrt(variances), critical_values(tail, np.fmax(freedom, 1), 0)
 
 

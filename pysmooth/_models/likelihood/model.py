@@ -50,7 +50,7 @@ class Likelihood:
         largest = power_of_two_near(values)
         self.scale = 1.0 if 1e-30 < largest < 1e30 else 1 / largest
         counting = sizer.window._replace(degree=0)
-        others = tuple(counting.sizer(some, run) for some in outcomes)
+        self.sizers_of_outcomes = others = tuple(counting.sizer(some, run) for some in outcomes)
         if rows.weights is not None:
             size = values.sum(axis=1) if family.bounded else values[:, 0]
             values = np.column_stack([values, size * rows.weights]) * rows.weights[:, None]

@@ -1,4 +1,4 @@
-"""The held-out deviance of a candidate window."""
+"""The deviance of a candidate window: on held-out rows, or against a pilot."""
 
 import math
 
@@ -13,16 +13,22 @@ from pysmooth._noise.families import (
     ROWS_PER_OUTCOME,
     Family,
     likelihood_terms,
+    stabilised,
+    stabilised_rows,
     sufficient_statistics,
 )
 from pysmooth._select.budgets import LIKELIHOOD
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Objective, Score
+from pysmooth._select.objective import Distances, Objective, Score, window_radii
+from pysmooth._select.pilots import Pilot, Target
+from pysmooth._models.likelihood.pilot import likelihood_pilot
 from pysmooth._windows.space import varying_columns
 from pysmooth._windows.window import Window
 
 # With more combinations of levels than this, each would have too few cells.
 _MOST_STRATA = 32
+# One column is pooled into so many cells, to be compared with a pilot.
+_LINE_CELLS = 4096
 
 
 def _pooled(rows: Rows, starts: Integers, x: Floats | None = None) -> Rows:
@@ -70,6 +76,15 @@ def _cell_columns(data: HeldOut) -> tuple[Integers, Integers] | None:
     return (columns, strata) if on_lines or len(columns) == len(varying) == 2 else None
 
 
+def _cells_per_row(data: HeldOut, statistics: Floats, family: Family) -> float:
+    """A cell stands for several rows of the rarer outcome, and `min_neighbors` counts those."""
+    if data.source is None:
+        return 1
+    given = sufficient_statistics(data.source.rows, family)[0]
+    cells, before = (np.count_nonzero(v, axis=0).ravel() for v in (statistics, given))
+    return float(np.max(cells / np.maximum(before, 1)))
+
+
 class Deviance(Objective):
     budget = LIKELIHOOD
 
@@ -79,12 +94,51 @@ class Deviance(Objective):
     def fewest_rows(self, terms: int) -> int:
         return ROWS_PER_OUTCOME
 
+    def least_rows(self, terms: int) -> int:
+        return 1
+
+    def stabilised(self, rows: Rows) -> Rows:
+        return stabilised_rows(rows, self._family)
+
+    def reduce_line(self, data: HeldOut) -> HeldOut:
+        if len(data.x) <= _LINE_CELLS:
+            return data
+        return self._pool(data, _LINE_CELLS)
+
+    def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot] | None:
+        found = [likelihood_pilot(data, c, self._family, run) for c in range(data.y.shape[1])]
+        return [pilot for pilot in found if pilot] if all(found) else None
+
+    def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
+        family, rows, whole = self._family, data.rows, (data.source or data).rows
+        statistics, units = sufficient_statistics(rows, family)
+        wanted, share = stabilised(family, target.values), _cells_per_row(data, statistics, family)
+        outcomes = [outcomes_of(rows, own) for own in statistics.transpose(1, 0, 2)]
+        size = 1 if whole.sizes is None else np.average(whole.sizes, weights=whole.weights)
+
+        def measure(window: Window) -> tuple[Floats, Floats]:
+            window = window._replace(min_neighbors=math.ceil(window.min_neighbors * share))
+            sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
+            radii = window_radii(sizer, target.at, run)
+            for c, sides in enumerate(outcomes):
+                model = Likelihood(rows, statistics[:, c], family, sizer, sides * bool(window.min_neighbors), run, None)
+                means = _core.invert_links(family.code, model.evaluate(target.at, run)[0][:, 0], run)
+                total += np.square(stabilised(family, means * units[c]) - wanted[:, c])
+                for other in model.sizers_of_outcomes:
+                    radii = np.maximum(radii, window_radii(other, target.at, run))
+            # An empty window is as bad as a fit that has run away.
+            return np.fmin(total * (size / len(outcomes)), 1e200), radii
+
+        return measure
+
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return not data.clustered
 
     def reduce(self, data: HeldOut, count: float) -> HeldOut:
-        if data.clustered:
-            return data.fewer_rows(count)
+        return data.fewer_rows(count) if data.clustered else self._pool(data, count)
+
+    @staticmethod
+    def _pool(data: HeldOut, count: float) -> HeldOut:
         if not data.by_location:
             return data
         rows = data.rows
@@ -122,9 +176,7 @@ class Deviance(Objective):
             given, given_units = sufficient_statistics(whole, family)
             within = null_deviance(whole, given, overall + np.log(units / given_units))
             within -= null_deviance(rows, statistics, overall)
-            # A cell stands for several rows of the rarer outcome, and `min_neighbors` counts those.
-            cells, before = (np.count_nonzero(v, axis=0).ravel() for v in (statistics, given))
-            neighbors = math.ceil(neighbors * np.max(cells / np.maximum(before, 1)))
+            neighbors = math.ceil(neighbors * _cells_per_row(data, statistics, family))
         outcomes = [outcomes_of(rows, statistics[:, c]) if neighbors else [] for c in responses]
         # In many columns a row can outweigh all its neighbours, so one step of Newton's method
         # would not take it out of its fit.

@@ -17,8 +17,9 @@ from pysmooth._fit.groups.split import Runs, Split
 from pysmooth._fit.regression import warn_of_empty
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
 from pysmooth._noise.evidence import looks_serial
-from pysmooth._select.held_out import MASS_RATIO, MASS_SHARE
+from pysmooth._noise.noise import AUTOMATIC
 from pysmooth._select.search import finite_part
+from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.window import Window
 
 # A group with more rows than this is fitted singly. It then has little overhead and its own
@@ -83,7 +84,7 @@ class PolynomialBatch(Batch):
         return self
 
     def _without_serial(self, suspects: Flags) -> Self:
-        """A group whose noise looks serial is left to a single fit, which warns of it."""
+        """A group whose noise looks serial is left to a single fit, which allows for it."""
         run, starts = _core.Run(1), self._runs.starts.tolist()
         for group in np.flatnonzero(self.served & suspects).tolist():
             rows = slice(starts[group], starts[group + 1])
@@ -95,38 +96,31 @@ class PolynomialBatch(Batch):
     def _search(self, *, ordinary: bool, default_neighbors: bool) -> Flags:
         """Returns the groups whose noise may be serial."""
         if default_neighbors:
-            # The default is for each term, and a constant column leaves a polynomial only one.
-            starts, x = self._runs.starts, self._x[:, 0]
-            changes = np.append([0, 0], (x[1:] != x[:-1]).cumsum())
-            constant = changes[starts[1:]] <= changes[np.minimum(starts[:-1] + 1, len(x))]
-            self._min_neighbors[constant] //= self._example.degree + 1
-        for group in np.flatnonzero(np.diff(self._runs.starts) > MASS_RATIO):
-            # A single fit's search discounts a point mass.
-            x = self._x[slice(*self._runs.starts[group : group + 2]), 0]
-            if np.unique(x, return_counts=True)[1].max() >= max(MASS_RATIO, MASS_SHARE * len(x)):
-                self._sizes[group] = np.nan
+            degree = self._example.degree
+            self._min_neighbors[:] = SquaredError().fewest_rows(degree + 1)
         suspects = np.zeros(len(self._sizes), dtype=bool)
         with self._settings.running("searching") as run:
-            self._curves = self._core.search(ordinary, suspects, run)
+            self._curves = self._core.search(ordinary, default_neighbors, suspects, run)
         return suspects
 
     @classmethod
     def attempt(
-        cls, asked: Window, example: LocalPolynomialFit, split: Split, settings: Settings
+        cls, asked: Window, kind: str, example: LocalPolynomialFit, split: Split, settings: Settings
     ) -> Self | None:
-        """None if the loop cannot do what was asked for. `example` is one group's fit."""
+        """None if the loop cannot do what was asked for. `kind` is the user's `noise`, and
+        `example` is one group's fit."""
         rows, window = split.rows, example._window
         small = max(np.diff(split.members.starts).min(), window.min_neighbors) <= _MOST_ROWS
         size = window.lengths if window.span is None else np.array([window.span])
         sized = window.local is None and size.ndim == 1 and np.isfinite(size).all()
-        if not (small and sized and rows.extras.clusters is None and _is_plain(rows)):
+        if asked.free_degree or not (small and sized and rows.extras.clusters is None and _is_plain(rows)):
             return None
         sizes = np.tile(size, (len(split.labels), 1))
         if asked.selector is None:
             return cls(example, split, settings, sizes)._fit()
         line = rows.layout.width == 1 and rows.layout.numeric and np.ptp(example._rows.x)
         # After robustness passes a single fit searches again, without the outliers.
-        plain = line and example._shared.noise.kind == "auto" and not example._iterations
+        plain = line and kind == "auto" and not example._iterations
         if asked.selector not in ("auto", "cv") or not plain:
             return None
         batch, ordinary = cls(example, split, settings, sizes), asked.selector == "cv"
@@ -145,7 +139,9 @@ class PolynomialBatch(Batch):
             starts, curves = self._curves
             curve = finite_part(*curves[starts[group] : starts[group + 1]].T)
         rows = self._split.part(group)
-        shared = example._shared._replace(rows=rows, curve=curve)
+        # A searched example may have found its own noise serial.
+        noise = example._shared.noise if curve is None else AUTOMATIC
+        shared = example._shared._replace(rows=rows, curve=curve, noise=noise)
         return LocalPolynomialFit(shared, window, example._iterations)
 
     def _finish(self, values: Floats, starts: Integers, done: Flags, notes: Notes) -> Floats:

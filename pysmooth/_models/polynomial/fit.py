@@ -139,21 +139,10 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             rows = self._rows
             parts = [(rows.y[:, [c]].copy(), passes) for c, passes in enumerate(self._passes)]
             self._inferences[degree] = [
-                Inference(self._smoother, degree, rows, y, passes, self._shared.noise, run)
+                Inference(self._smoother, degree, rows, y, passes, self._noise, run)
                 for y, passes in parts or [(rows.y, Passes(0, rows.weights))]
             ]
         return self._inferences[degree]
-
-    @cached
-    def _looks_serial(self) -> bool:
-        return self._shared.noise.seems_serial(self._rows, self._smoother.locations)
-
-    def _warn_if_serial(self, harm: str) -> None:
-        if self._looks_serial:
-            warn(
-                f"the noise is clearly correlated in the order of x, so {harm}; for a time series "
-                'pass noise="serial", or pass noise="tied" to keep this result'
-            )
 
     def _limits(
         self,
@@ -168,6 +157,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             inference.limits(at, tail, order, extent, run) for inference in self._infer(run, order)
         ]
         fields = parts[0] if len(parts) == 1 else np.hstack(parts)
+        if self._rows.layout.width > 1 and self._noise.kind == "serial":
+            fields = self._widened_for_serial_noise(fields, tail)
         fields = fields if at is not None else self._smoother.locations.by_row(fields)
         return along_columns(fields, order, self._rows.layout) if order else fields
 
@@ -256,17 +247,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
                 "the noise is skewed, so after robustness passes the fit and its interval follow "
                 "something near the median of y, not its mean; for the mean, pass iterations=0"
             )
-        self._warn_if_serial("these limits are too narrow")
         return limits
-
-    @property
-    def noise(self) -> str:
-        """What the fit assumes of its noise: "independent", "tied" or "serial"."""
-        if self._shared.noise.kind != "auto":
-            return self._shared.noise.kind
-        run = make_run(self._settings.workers)
-        tied = distinct_locations(self._smoother.locations, run).index is not None
-        return "tied" if tied else "independent"
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"iterations": self._iterations}

@@ -7,8 +7,8 @@ from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._data.rows import Rows
 from pysmooth._fit.regression import Shared
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
-from pysmooth._noise.noise import Noise, read_noise
-from pysmooth._select.choose import choose
+from pysmooth._noise.noise import Noise
+from pysmooth._select.choose import choose, noise_for_search
 from pysmooth._select.search import Curve
 from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.local_bandwidths import LocalBandwidths
@@ -31,14 +31,14 @@ def _choose(
 
         lengths = choose_local_bandwidths(rows, window, settings)
         return window.with_local(LocalBandwidths(rows.x, lengths)), None
-    return choose(window, rows, noise, SquaredError(window.degree), settings)
+    return choose(window, rows, noise, SquaredError(), settings)
 
 
 def fit_local_polynomial(
     window: Window, iterations: int, fill: float | None, kind: str, rows: Rows, settings: Settings
 ) -> LocalPolynomialFit:
     """`kind` is the user's `noise`."""
-    noise = read_noise(kind, rows)
+    noise = noise_for_search(kind, window, rows, SquaredError())
     chosen, curve = _choose(window, rows, noise, settings) if window.selector else (window, None)
     fit = LocalPolynomialFit(Shared(rows, settings, fill, curve, noise), chosen, iterations)
     # A rare class is no outlier.
@@ -53,6 +53,4 @@ def fit_local_polynomial(
             fit = LocalPolynomialFit(fit._shared._replace(curve=curve), chosen, iterations)
     if iterations:
         fit._warn_of_passes()
-    if automatic:
-        fit._warn_if_serial("the chosen smoothing follows it")
     return fit

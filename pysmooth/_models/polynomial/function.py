@@ -22,7 +22,7 @@ def local_polynomial(
     x: Data,
     y: Data,
     *,
-    degree: int = 1,
+    degree: int | str = 1,
     bandwidth: Data = "auto",
     span: float | str | None = None,
     kernel: str | None = None,
@@ -129,7 +129,7 @@ def local_polynomial(
     if by is None:
         return fit_local_polynomial(window, iterations, fill, noise, rows, settings)
     fit = functools.partial(fit_local_polynomial, window, iterations, fill, noise)
-    batch = functools.partial(PolynomialBatch.attempt, window)
+    batch = functools.partial(PolynomialBatch.attempt, window, noise)
     return by_group(fit, rows, settings, by, nan_policy, batch)
 
 

@@ -11,6 +11,8 @@ from pysmooth._base.frozen import read_only
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.rows import Rows
+from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
@@ -52,6 +54,9 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
                 "ill-conditioned for the simplex method to converge; lower the degree"
             )
         return rearranged(np.stack(values, axis=1), self._levels), lowest, list(errors)
+
+    def _stabilised(self, rows: Rows) -> Rows:
+        return without_wild_rows(rows)
 
     def _filled(self, at: Floats | None, run: _core.Run) -> Floats:
         values, degrees, _ = self._evaluate(at, self.degree, run)
@@ -98,7 +103,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         width = share * critical_values(tail, np.fmax(np.minimum(freedom, rows - 1), 1), 0)
         error = share * (downwards / 2 + upwards / 2)
         fields = center, error, center - width * downwards, center + width * upwards
-        return np.stack(fields, axis=-1)[:, :, self._level_of]
+        return self._widened_for_serial_noise(np.stack(fields, axis=-1), tail)[:, :, self._level_of]
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.

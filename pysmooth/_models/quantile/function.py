@@ -13,8 +13,7 @@ from pysmooth._fit.regression import Shared, check_fill_value
 from pysmooth._models.quantile.fit import LocalQuantileFit
 from pysmooth._models.quantile.model import read_levels
 from pysmooth._models.quantile.objective import CheckLoss
-from pysmooth._noise.noise import check_noise
-from pysmooth._select.choose import choose
+from pysmooth._select.choose import choose, noise_for_search
 from pysmooth._windows.window import read_window
 
 
@@ -25,7 +24,7 @@ def local_quantile(
     y: Data,
     *,
     q: Data = 0.5,
-    degree: int = 1,
+    degree: int | str = 1,
     bandwidth: Data = "auto",
     span: float | str | None = None,
     kernel: str | None = None,
@@ -34,6 +33,7 @@ def local_quantile(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
     clusters: Data = None,
     by: Data = None,
     weights: Data = None,
@@ -99,8 +99,9 @@ def local_quantile(
     fill = check_fill_value(fill_value)
 
     def fit(rows: Rows, settings: Settings) -> LocalQuantileFit:
-        noise = check_noise("auto", rows)
-        chosen, curve = choose(window, rows, noise, CheckLoss(levels, len(rows.x)), settings)
-        return LocalQuantileFit(Shared(rows, settings, fill, curve, noise), chosen, levels)
+        objective = CheckLoss(levels, len(rows.x))
+        assumed = noise_for_search(noise, window, rows, objective)
+        chosen, curve = choose(window, rows, assumed, objective, settings)
+        return LocalQuantileFit(Shared(rows, settings, fill, curve, assumed), chosen, levels)
 
     return by_group(fit, rows, settings, by, nan_policy)

@@ -18,8 +18,7 @@ from pysmooth._fit.regression import Shared
 from pysmooth._models.varying.fit import VaryingCoefficientsFit
 from pysmooth._models.varying.objective import CorrectedAkaike, HeldOutError
 from pysmooth._models.varying.regressors import Regressors, regressor_names
-from pysmooth._noise.noise import check_noise
-from pysmooth._select.choose import choose
+from pysmooth._select.choose import choose, noise_for_search
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window, read_window
 
@@ -43,6 +42,7 @@ def varying_coefficients(
     period: Data = None,
     metric: str = "euclidean",
     categorical: Data = None,
+    noise: str = "auto",
     clusters: Data = None,
     by: Data = None,
     weights: Data = None,
@@ -110,7 +110,7 @@ def varying_coefficients(
     require_one_response(rows, "varying_coefficients")
     selectors = "auto", "aicc"
     window = read_window(
-        rows.layout, degree, bandwidth, span, kernel, min_neighbors, selectors, selectors
+        rows.layout, degree, bandwidth, span, kernel, min_neighbors, selectors, selectors, any_degree=False
     )
     names = regressor_names(rows, check_flag(intercept, "intercept"))
     _check_size(len(names), rows, window.degree)
@@ -118,7 +118,6 @@ def varying_coefficients(
         _check_aicc(window, rows)
 
     def fit(rows: Rows, settings: Settings) -> VaryingCoefficientsFit:
-        noise = check_noise("auto", rows)
         regressors = Regressors(rows, bool(intercept))
         if lost := list(itertools.compress(names, ~regressors.kept)):
             warn(
@@ -126,9 +125,10 @@ def varying_coefficients(
                 "the regressor is constant or repeats earlier ones, which take its part"
             )
         objective = (CorrectedAkaike if window.selector == "aicc" else HeldOutError)(regressors)
-        chosen, curve = choose(window, rows, noise, objective, settings)
+        assumed = noise_for_search(noise, window, rows, objective)
+        chosen, curve = choose(window, rows, assumed, objective, settings)
         return VaryingCoefficientsFit(
-            Shared(rows, settings, None, curve, noise), chosen, regressors
+            Shared(rows, settings, None, curve, assumed), chosen, regressors
         )
 
     return by_group(fit, rows, settings, by, nan_policy)

@@ -1,0 +1,65 @@
+#include "models/closest_polynomial.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/leverage_limit.hpp"
+#include "neighbors/reach.hpp"
+
+namespace pysmooth {
+
+ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& search,
+                                 const Run& run) {
+  const Locations& locations = data.locations;
+  const Index probes = search.probes;
+  const int responses = data.pooled.responses;
+  // One space serves every size, and so do the sums that are kept in it.
+  const double length = data.length_range(0, run).spread;
+  const Space space(locations.x, locations.size, 1, Space::Lengths{&length, false});
+  const Sample sample(space, true, data.pooled.weights, data.pooled.y, responses);
+  const Design design(space, search.model.degree, responses);
+  Model model = search.model;
+  model.min_neighbors = *std::min_element(search.neighbors.begin(), search.neighbors.end());
+  const WindowRule rule(locations, space, model);
+  const LeverageLimit limit(rule, sample, design);
+
+  Buffer<double> placed;
+  const Queries queries = space.place(search.at, probes, placed);
+  const auto reach = [&](Index k) {
+    Buffer<double> squared(probes, 0.0);
+    const ReachRequest request{
+        .queries = queries, .k = std::min(k, locations.rows), .squared = squared.data()};
+    if (k > 0) find_reach(rule.census(run), request, run);
+    return squared;
+  };
+  const Buffer<double> least_reach = reach(model.min_neighbors);
+  const Buffer<double> fitted(probes * responses), distances(probes), radii(probes);
+  const Buffer<std::int8_t> degrees(probes);
+  const auto fit = [&](double size, const Buffer<double>& reached) {
+    HeldWindows windows;
+    windows.kernel = model.kernel, windows.queries = queries, windows.once = true;
+    if (search.by_span) {
+      windows.sizing = Windows::kSpan;
+      windows.set_radii(reach(rule.rows_in_span(size)));
+    } else {
+      windows.squared_radius = space.squared(size);
+    }
+    rule.widen(windows, [&](Index probe) { return reached[probe]; });
+    limit.solve(windows, {0, fitted.data(), degrees.data()}, run,
+                {.least_response = data.typical_response});
+    for (Index i = 0; i < probes; ++i) {
+      distances[i] = 0, radii[i] = windows.squared_radius_of(i);
+      for (Index j = i * responses; j < (i + 1) * responses; ++j) {
+        // An empty window costs as much as the largest response.
+        const double miss = std::isnan(fitted[j]) ? 1 : fitted[j] - search.values[j];
+        distances[i] += miss * miss / responses;
+      }
+    }
+    return 0.0;
+  };
+  return closest_window({[&](double size) { return fit(size, least_reach); },
+                         [&](double k) { return fit(search.low, reach(k)); }, distances.data(),
+                         radii.data(), probes, search.low, search.high, search.neighbors});
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,76 @@
+#include "tuning/closest_window.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace pysmooth {
+namespace {
+
+// Of each kind.
+constexpr Index kFewestProbes = 16, kUsualProbes = 48, kMostProbes = 2000;
+// Windows sized by their neighbours are summed one by one, so a fit may need this many pairs.
+constexpr double kMostPairs = 4e5;
+// The usual `min_neighbors` stays unless another comes closer by this factor.
+constexpr double kLeastGain = 1.02;
+// Smaller distances are rounding errors, since responses are at most 1 in size.
+constexpr double kRounding = 1e-18;
+
+}  // namespace
+
+std::vector<double> probe_places(const double* x, Index count, double freedom) {
+  const Index some = std::clamp<double>(
+      4 * std::floor(freedom / 4), std::clamp(count, kFewestProbes, kUsualProbes), kMostProbes);
+  std::vector<double> places(2 * some);
+  for (Index i = 0; i < some; ++i) {
+    // The steps vary by the golden ratio, so that they cannot keep time with a cycle.
+    const double share = (i + 0.5) / some, shift = std::fmod(0.6180339887498949 * i, 1) - 0.5;
+    const double even = i == 0 ? 0 : i + 1 == some ? 1 : share + shift / some;
+    places[i] = x[std::min<Index>((share - shift / some) * count, count - 1)];
+    places[some + i] = std::lerp(x[0], x[count - 1], even);
+  }
+  std::sort(places.begin(), places.end());
+  return places;
+}
+
+std::vector<Index> neighbor_candidates(Index usual, Index least, Index rows, Index locations) {
+  std::vector<Index> found{usual};
+  const double most = std::min(rows / 2.0, kMostPairs / locations * rows / locations);
+  for (Index k = least; k < usual || k <= most; k = k < usual ? (3 * k + 1) / 2 : 2 * k + 1) {
+    if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
+  }
+  return found;
+}
+
+ClosestWindow closest_window(const WindowSearch& search) {
+  const Index probes = search.probes;
+  const Index least = *std::min_element(search.neighbors.begin(), search.neighbors.end());
+  // For each of the neighbours: the distances, then the radii.
+  std::vector<std::vector<double>> widened;
+  for (const Index k : search.neighbors) {
+    std::vector<double>& own = widened.emplace_back(2 * probes, 0.0);
+    if (k == least) continue;
+    search.of_neighbors(k);
+    std::copy_n(search.radii, probes, std::copy_n(search.distances, probes, own.begin()));
+  }
+  std::map<double, Index> winners;
+  const auto score = [&](double size) {
+    search.of_size(size);
+    double lowest = kInfinity;
+    winners[size] = search.neighbors[0];
+    for (std::size_t j = 0; j < widened.size(); ++j) {
+      const double *const distances = widened[j].data(), *const radii = distances + probes;
+      double mean = kRounding;
+      for (Index i = 0; i < probes; ++i)
+        mean += (radii[i] > search.radii[i] ? distances[i] : search.distances[i]) / probes;
+      if (j > 0) mean *= kLeastGain;
+      if (beats(mean, lowest)) lowest = mean, winners[size] = search.neighbors[j];
+    }
+    return lowest;
+  };
+  // The score has no noise to speak of, so it is searched as one on many rows is.
+  Searched sizes = search_length({score, search.low, search.high, 1e5});
+  return {sizes, winners[sizes.best]};
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,364 @@
+#include "tuning/pilot.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace pysmooth {
+namespace {
+
+// Each basis has so many times the intervals of the one before, so that no fine pattern is missed.
+constexpr Index kFirstIntervals = 40, kRefinement = 8, kMostIntervals = 20'480;
+// The local scale is the distance that holds this share of the points. Knots are even wherever it
+// is within a factor of its least.
+constexpr double kNeighbourhood = 0.25, kEvenRange = 3;
+// A penalty's precision is at most this many times the points', which keeps the factors accurate.
+constexpr double kStiffest = 1e9;
+// A residual sum of squares below this share of the total is lost in rounding.
+constexpr double kLeastResidual = 1e-10;
+// In twice the log-likelihood: the price of a degree of freedom, and how far behind the best a
+// candidate still counts.
+constexpr double kPriceOfFreedom = 0.3, kFarthestBehind = 10;
+// The prior variance of the curvature in the middle, over that of its change from there to an end.
+constexpr double kFirstCurvature = 30;
+
+// A row of a symmetric matrix, from its diagonal leftwards.
+using BandRow = std::array<double, 4>;
+
+// The local scale along the line, from which the knots are laid.
+class Spacing {
+ public:
+  explicit Spacing(const LinePoints& points) {
+    const Index count = std::min<Index>(points.count, 256), last = points.count - 1;
+    for (Index i = 0; i < count; ++i)
+      places_.push_back((points.x[i * last / (count - 1)] - points.x[0]) /
+                        (points.x[last] - points.x[0]));
+    const Index reach = std::min(std::max<Index>(kNeighbourhood * count, 3), count - 1);
+    for (Index i = 0, first = 0; i < count; ++i) {
+      const auto radius = [&](Index from) {
+        return std::max(places_[i] - places_[from], places_[from + reach] - places_[i]);
+      };
+      while (first + reach + 1 < count && radius(first + 1) <= radius(first)) ++first;
+      scales_.push_back(std::max(radius(first), 1e-9));
+    }
+    const auto [least, most] = std::minmax_element(scales_.begin(), scales_.end());
+    uneven = *most > 1.01 * kEvenRange * *least;
+    // Steps count in local scales. Across a gap the scale grows with the distance.
+    stretched_.push_back(0);
+    for (Index i = 1; i < count; ++i) {
+      const double scale = std::max(std::min(scales_[i - 1], scales_[i]), kEvenRange * *least);
+      stretched_.push_back(stretched_.back() + std::asinh((places_[i] - places_[i - 1]) / scale));
+    }
+  }
+
+  // Evenly spaced breakpoints on the stretched line, and the local scale at each.
+  void lay(Index intervals, std::vector<double>& breaks, std::vector<double>& scales) const {
+    for (Index j = 0, i = 1; j <= intervals; ++j) {
+      const double wanted = stretched_.back() * j / intervals;
+      while (i + 1 < std::ssize(places_) && stretched_[i] <= wanted) ++i;
+      const double step = stretched_[i] - stretched_[i - 1];
+      const double share = step > 0 ? (wanted - stretched_[i - 1]) / step : 1;
+      breaks.push_back(j == intervals ? 1 : std::lerp(places_[i - 1], places_[i], share));
+      scales.push_back(std::lerp(scales_[i - 1], scales_[i], share));
+    }
+  }
+
+  bool uneven;
+
+ private:
+  std::vector<double> places_, scales_, stretched_;
+};
+
+// One term of a penalty: the square of a combination of four coefficients, which end at `last`.
+struct Roughness {
+  Index last;
+  BandRow factors;
+  double precision, most = 0;
+};
+
+struct Candidate {
+  Index penalty;
+  double size, squares, determinants, freedom = 0;
+};
+
+// Multiplies many factors, and takes a logarithm only when the product nears the end of its range.
+struct LogProduct {
+  void times(double factor) {
+    product *= factor;
+    if (!(1e-100 < product && product < 1e100)) sum += std::log(product), product = 1;
+  }
+  double value() const { return sum + std::log(product); }
+
+  double product = 1, sum = 0;
+};
+
+// The normal equations of one basis, and their solutions under each prior.
+class Equations {
+ public:
+  // `residual(i)` is what is fitted at the i-th point.
+  template <class Residual>
+  Equations(const LinePoints& points, const Residual& residual, const Spacing& spacing,
+            Index intervals)
+      : products_(intervals + 3), sums_(intervals + 3), factor_(intervals + 3), solved_(sums_) {
+    std::vector<double> breaks, scales;
+    spacing.lay(intervals, breaks, scales);
+    basis = CubicBasis(std::move(breaks));
+    const double inverse_extent = 1 / (points.x[points.count - 1] - points.x[0]);
+    for (Index j = 0, i = 0; j < intervals; ++j) {
+      const double low = basis.breaks[j], inverse = 1 / (basis.breaks[j + 1] - low);
+      const double high = j + 1 < intervals ? basis.breaks[j + 1] : kInfinity;
+      double powers[7] = {}, with_y[4] = {};
+      for (double t; i < points.count && (t = (points.x[i] - points.x[0]) * inverse_extent) < high;
+           ++i) {
+        const double u = (t - low) * inverse, y = residual(i, t), square = u * u;
+        const double w = points.weights ? points.weights[i] : 1;
+        const double terms[4] = {w, w * u, w * square, w * u * square};
+        for (int k = 0; k < 4; ++k) powers[k] += terms[k], with_y[k] += terms[k] * y;
+        for (int k = 1; k < 4; ++k) powers[3 + k] += terms[k] * (u * square);
+        total += w * y * y;
+      }
+      information_ += powers[0] / intervals;
+      add_interval(j, powers, with_y);
+    }
+    // A finer basis is there for patterns that fill the line, which one penalty is enough to find.
+    const bool first = intervals <= kFirstIntervals;
+    for (int follows = 0; follows <= spacing.uneven; ++follows) {
+      if (first) add_penalty(2, follows, scales);
+      add_penalty(3, follows, scales);
+    }
+  }
+
+  // Every size of each penalty, from nearly none until about `fewest` degrees of freedom are left.
+  void scan(double fewest) {
+    for (Index p = 0; p < std::ssize(penalties_); ++p) {
+      const double step = 2;
+      // The first size leaves the stiffest term slack. The fall of the determinants counts the
+      // degrees of freedom beyond a line's.
+      double size = kInfinity;
+      for (const Roughness& term : penalties_[p]) size = std::min(size, term.most / term.precision);
+      size *= (fewest > 2 ? 1e-1 : 1e-4) / kStiffest;
+      for (Candidate last = solve(p, size), next; std::isfinite(last.determinants); last = next) {
+        next = solve(p, last.size * std::exp(step));
+        last.freedom = 2 + (last.determinants - next.determinants) / step;
+        if (!std::isfinite(last.freedom)) break;
+        candidates.push_back(last);
+        if (last.freedom < fewest + 0.15) break;
+      }
+    }
+  }
+
+  // Adds a candidate's coefficients, times a share, to `mean`.
+  void add_solution(const Candidate& candidate, double share, std::vector<double>& mean) {
+    solve(candidate.penalty, candidate.size);
+    for (Index j = std::ssize(solved_) - 1; j >= 0; --j) {
+      solved_[j] *= factor_[j][0];
+      for (Index k = 1; k < 4 && j + k < std::ssize(solved_); ++k)
+        solved_[j] -= factor_[j + k][k] * solved_[j + k];
+      mean[j] += share * solved_[j];
+    }
+  }
+
+  CubicBasis basis;
+  std::vector<Candidate> candidates;
+  // The weighted sum of squares.
+  double total = 0;
+
+ private:
+  void add_interval(Index j, const double* powers, const double* with_y) {
+    const double* const splines = basis.polynomials(j);
+    for (int a = 0; a < 4; ++a) {
+      for (int k = 0; k < 4; ++k) {
+        double moment = 0;
+        for (int l = 0; l < 4; ++l) moment += splines[4 * a + l] * powers[k + l];
+        for (int b = 0; b <= a; ++b) products_[j + a][a - b] += moment * splines[4 * b + k];
+        sums_[j + a] += splines[4 * a + k] * with_y[k];
+      }
+    }
+  }
+
+  // The second derivative at the j-th breakpoint, from coefficient j + 2 leftwards.
+  BandRow curvature(Index j) const {
+    const double span = basis.knot(j + 4) - basis.knot(j + 2);
+    const double right = 6 / span / (basis.knot(j + 5) - basis.knot(j + 2));
+    const double left = 6 / span / (basis.knot(j + 4) - basis.knot(j + 1));
+    return {right, -right - left, left, 0};
+  }
+
+  // Every penalty leaves just a line free, so that all their likelihoods can be compared. That of
+  // the third derivative therefore has a weak term for the curvature in the middle.
+  void add_penalty(int order, bool follows, const std::vector<double>& scales) {
+    std::vector<Roughness>& terms = penalties_.emplace_back();
+    const Index intervals = basis.intervals();
+    double variance = 0;
+    for (Index j = 0; j <= intervals; ++j) {
+      const double scale = follows ? std::pow(scales[j], 2 * order - 1) : 1;
+      const BandRow here = curvature(j);
+      if (order == 2) {
+        terms.push_back({j + 2, here, scale * (basis.knot(j + 4) - basis.knot(j + 2))});
+      } else if (j > 0) {
+        const BandRow before = curvature(j - 1);
+        terms.push_back({j + 2,
+                         {here[0], here[1] - before[0], here[2] - before[1], -before[2]},
+                         scale / (basis.breaks[j] - basis.breaks[j - 1])});
+        if (j > intervals / 2) variance += 1 / terms.back().precision;
+      }
+      if (penalties_.size() == 1) change_of_variables_.times(here[0] * here[0]);
+    }
+    if (penalties_.size() == 1) change_of_variables_.times(std::pow(3 / basis.knot(4), 2));
+    if (order == 3) terms.push_back({intervals / 2 + 2, curvature(intervals / 2), 1 / (kFirstCurvature * variance)});
+    for (Roughness& term : terms) {
+      double norm = 0;
+      for (const double factor : term.factors) norm += factor * factor;
+      term.most = kStiffest * information_ / norm;
+    }
+  }
+
+  // Leaves LDL' in `factor_`, with the inverse of D on its diagonal, and L⁻¹·sums in `solved_`.
+  Candidate solve(Index penalty, double size) {
+    LogProduct determinants, prior = change_of_variables_;
+    factor_ = products_;
+    for (const Roughness& term : penalties_[penalty]) {
+      const double precision = std::min(size * term.precision, term.most);
+      prior.times(precision);
+      for (int a = 0; a < 4 && a <= term.last; ++a) {
+        for (int b = a; b < 4; ++b)
+          factor_[term.last - a][b - a] += precision * term.factors[a] * term.factors[b];
+      }
+    }
+    double squares = total;
+    // The last three rows and their solved values, nearest first.
+    BandRow one{}, two{}, three{};
+    double first = 0, second = 0, third = 0;
+    for (Index j = 0; j < std::ssize(factor_); ++j) {
+      BandRow& row = factor_[j];
+      const double c = row[3], b = row[2] - c * two[1], a = row[1] - c * one[2] - b * one[1];
+      row = {row[0], a * one[0], b * two[0], c * three[0]};
+      const double pivot = row[0] - a * row[1] - b * row[2] - c * row[3];
+      determinants.times(pivot > 0 ? pivot : kNaN);
+      row[0] = 1 / pivot;
+      solved_[j] = sums_[j] - row[1] * first - row[2] * second - row[3] * third;
+      squares -= solved_[j] * solved_[j] * row[0];
+      three = two, two = one, one = row, third = second, second = first, first = solved_[j];
+    }
+    return {penalty, size, std::max(squares, 0.0) + kLeastResidual * total,
+            determinants.value() - prior.value()};
+  }
+
+  std::vector<BandRow> products_;
+  std::vector<double> sums_;
+  std::vector<BandRow> factor_;
+  std::vector<double> solved_;
+  std::vector<std::vector<Roughness>> penalties_;
+  // The squared determinant of the map from coefficients to a value, a slope and the curvatures.
+  LogProduct change_of_variables_;
+  // The mean weight in an interval.
+  double information_ = 0;
+};
+
+}  // namespace
+
+CubicBasis::CubicBasis(std::vector<double> places)
+    : breaks(std::move(places)), polynomials_(16 * intervals()) {
+  for (Index j = 0; j < intervals(); ++j) {
+    // De Boor's recursion, on polynomials.
+    double* const splines = &polynomials_[16 * j];
+    splines[0] = 1;
+    for (int degree = 1; degree < 4; ++degree) {
+      for (int a = degree - 1; a >= 0; --a) {
+        const double from = knot(j + 4 + a - degree), inverse = 1 / (knot(j + 4 + a) - from);
+        const double start = (breaks[j] - from) * inverse;
+        const double rise = (breaks[j + 1] - breaks[j]) * inverse;
+        for (int k = degree; k >= 0; --k) {
+          const double moved = start * splines[4 * a + k] + (k ? rise * splines[4 * a + k - 1] : 0);
+          splines[4 * (a + 1) + k] += moved, splines[4 * a + k] -= moved;
+        }
+      }
+    }
+  }
+}
+
+double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 0, intervals())]; }
+
+Pilot::Pilot(const LinePoints& points, double least, bool known)
+    : origin_(points.x[0]), extent_(points.x[points.count - 1] - origin_) {
+  const auto weight = [&](Index i) { return points.weights ? points.weights[i] : 1; };
+  const auto y = [&](Index i) { return points.y[i * points.stride]; };
+  // A line is taken out first. Any would do, so a sample of the points serves.
+  double sums[5] = {};
+  for (Index i = 0; i < points.count; i += points.count / 1024 + 1) {
+    const double t = (points.x[i] - origin_) / extent_, w = weight(i), rise = y(i) - y(0);
+    const double terms[5] = {w, w * t, w * t * t, w * rise, w * t * rise};
+    for (int k = 0; k < 5; ++k) sums[k] += terms[k];
+  }
+  const double middle = sums[1] / sums[0], spread = sums[2] - middle * sums[1];
+  slope_ = spread > 1e-9 * sums[2] ? (sums[4] - middle * sums[3]) / spread : 0;
+  level_ = y(0) + sums[3] / sums[0] - slope_ * middle;
+  const auto residual = [&](Index i, double t) { return y(i) - level_ - slope_ * t; };
+
+  const Spacing spacing(points);
+  std::vector<Equations> bases;
+  for (Index intervals = std::clamp<Index>(2 * points.count, 12, kFirstIntervals), before = 0;
+       intervals >= 2 * before;
+       before = intervals, intervals = std::min({kRefinement * before, points.count, kMostIntervals}))
+    bases.emplace_back(points, residual, spacing, intervals).scan(std::max(0.4 * before, 2.0));
+
+  const double residual_freedom = std::max(points.count - 2 + points.within_freedom, 0.5);
+  const auto variance = [&](const Candidate& candidate) {
+    const double estimate = (candidate.squares + points.within) / residual_freedom;
+    return std::max({known ? 0 : estimate, least, 1e-300});
+  };
+  const auto criterion = [&](const Candidate& candidate) {
+    const double noise = variance(candidate);
+    return (candidate.squares + points.within) / noise + residual_freedom * std::log(noise) +
+           candidate.determinants + kPriceOfFreedom * candidate.freedom;
+  };
+  const auto average = [&] {
+    double lowest = kInfinity, total = 0;
+    Equations* best = &bases[0];
+    for (Equations& one : bases) {
+      for (const Candidate& candidate : one.candidates) {
+        if (const double value = criterion(candidate); value < lowest) lowest = value, best = &one;
+      }
+    }
+    basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
+    dispersion = freedom = 0;
+    for (const Candidate& candidate : best->candidates) {
+      const double share = std::exp((lowest - criterion(candidate)) / 2) - std::exp(-kFarthestBehind / 2);
+      if (!(share > 0)) continue;
+      best->add_solution(candidate, share, coefficients_);
+      total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;
+    }
+    if (total == 0) return;
+    for (double& coefficient : coefficients_) coefficient /= total;
+    dispersion /= total, freedom /= total;
+  };
+  average();
+  if (known || !points.weights || points.within_freedom > 0) return;
+
+  // Weights need not be precisions. If heavy points are no quieter than light ones, the noise that
+  // a weighted mean meets is larger than the likelihood finds.
+  const Buffer<double> fitted(points.count);
+  evaluate(points.x, points.count, fitted.data());
+  double met = 0, weights = 0, plain = 0;
+  for (Index i = 0; i < points.count; ++i) {
+    const double square = weight(i) * std::pow(y(i) - fitted[i], 2);
+    met += weight(i) * square, weights += weight(i), plain += square / points.count;
+  }
+  if (met > weights * plain) least = dispersion * met / (weights * plain), average();
+}
+
+void Pilot::evaluate(const double* at, Index count, double* values, Index stride) const {
+  const std::vector<double>& breaks = basis_.breaks;
+  for (Index i = 0, j = 0; i < count; ++i) {
+    const double t = (at[i] - origin_) / extent_;
+    if (!(breaks[j] <= t && t < breaks[j + 1]))
+      j = std::upper_bound(breaks.begin() + 1, breaks.end() - 1, t) - breaks.begin() - 1;
+    const double u = (t - breaks[j]) / (breaks[j + 1] - breaks[j]), *p = basis_.polynomials(j);
+    double sum = 0;
+    for (int a = 0; a < 4; ++a, p += 4)
+      sum += coefficients_[j + a] * (p[0] + u * (p[1] + u * (p[2] + u * p[3])));
+    values[i * stride] = level_ + slope_ * t + sum;
+  }
+}
+
+}  // namespace pysmooth

@@ -1,0 +1,61 @@
+// A penalised cubic spline through points on a line: the pilot that a window is chosen to imitate.
+//
+// The priors differ in the derivative that they penalise, in whether they follow the spacing of the
+// points, and in their size. The pilot is the mean of their fits, weighted by marginal likelihood
+// (Wood 2011). Its equations are banded, so a small one takes as long as a few kernel fits.
+#pragma once
+
+#include <vector>
+
+#include "runtime/memory.hpp"
+
+namespace pysmooth {
+
+// Fewer points say nothing of a curve.
+constexpr Index kFewestPoints = 3;
+
+struct LinePoints {
+  // `x` rises strictly, null weights are ones, and `y` has one value in every `stride`.
+  const double *x, *weights, *y;
+  Index count, stride = 1;
+  // The weighted squares of tied rows about their points, and their degrees of freedom.
+  double within = 0, within_freedom = 0;
+};
+
+// Cubic B-splines on rising breakpoints from 0 to 1.
+class CubicBasis {
+ public:
+  CubicBasis() = default;
+  explicit CubicBasis(std::vector<double> places);
+
+  Index intervals() const { return std::ssize(breaks) - 1; }
+  // The j-th knot, where each end counts four times.
+  double knot(Index j) const;
+  // The four splines of an interval as polynomials in the share of it that is passed,
+  // [spline][power].
+  const double* polynomials(Index interval) const { return &polynomials_[16 * interval]; }
+
+  std::vector<double> breaks;
+
+ private:
+  std::vector<double> polynomials_;
+};
+
+class Pilot {
+ public:
+  // The noise at a point of weight 1 has at least the variance `least`, and with `known` just that.
+  Pilot(const LinePoints& points, double least, bool known);
+
+  // At places within the range of the points. It is quickest if they rise.
+  void evaluate(const double* at, Index count, double* values, Index stride = 1) const;
+
+  // The variance of the noise at a point of weight 1, and the fit's degrees of freedom.
+  double dispersion = 0, freedom = 1;
+
+ private:
+  double origin_, extent_, level_ = 0, slope_ = 0;
+  CubicBasis basis_;
+  std::vector<double> coefficients_;
+};
+
+}  // namespace pysmooth

@@ -1,0 +1,91 @@
+"""A pilot spline for a quantile, and responses that a few wild rows cannot sway."""
+
+import numpy as np
+from scipy import special
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.pilots import Pilot, fit_pilot
+
+# A row is drawn in to within so many typical distances of the median of the rows around it.
+_FARTHEST = 6
+# Each of these is over so many rows.
+_MEDIAN_ROWS, _DISTANCE_ROWS = 5, 31
+_STEPS = 2
+
+
+def _running_median(values: Floats, size: int) -> Floats:
+    padded = np.pad(values, [(size // 2, size // 2), (0, 0)], mode="reflect")
+    return np.median(np.lib.stride_tricks.sliding_window_view(padded, size, axis=0), axis=-1)
+
+
+def _clipped(y: Floats) -> Floats:
+    """For rows in order along a line."""
+    middle = _running_median(y, _MEDIAN_ROWS)
+    steps = np.abs(np.diff(y, axis=0, prepend=y[1:2] if len(y) > 1 else y))
+    # On long lines, the typical distance is found among some of the rows.
+    stride = len(y) // 4096 + 1
+    reach = _FARTHEST * _running_median(steps[::stride], _DISTANCE_ROWS).repeat(stride, axis=0)[: len(y)]
+    return np.asarray(np.where(reach > 0, np.clip(y, middle - reach, middle + reach), y))
+
+
+def without_wild_rows(rows: Rows) -> Rows:
+    if rows.layout.width > 1:
+        return rows.with_y(np.clip(rows.y, *np.quantile(rows.y, [0.01, 0.99], axis=0)))
+    order, y = np.lexsort([*rows.y.T, rows.x[:, 0]]), np.empty(rows.y.shape)
+    y[order] = _clipped(rows.y[order] / 4)
+    return rows.with_y(y)
+
+
+def quantile_pilots(data: HeldOut, response: int, levels: Floats, run: _core.Run) -> list[Pilot] | None:
+    """One for each level, in the unit of the data, whose noise is the check loss to expect in a new
+    row. None if the residuals have no density there.
+
+    Each starts as the mean plus a multiple of the noise's size. Newton's steps on a smoothed check
+    loss then let it find its own shape.
+    """
+    locations, weights = data.locations, data.rows.weights
+    x, y = locations.x[:, 0], data.rows.y[:, response] / data.unit
+    weights = np.ones(len(y)) if weights is None else weights
+    tied = 0 if data.by_location else len(y) - len(x)
+    totals, means = locations.pool(weights, _clipped(y[:, None]))
+    series = data.noise.series(locations.x, means, totals, run)
+    inflation = max(series.inflation(0), 1) if series else 1
+
+    def smooth(values: Floats, precisions: Floats, variance: float = 0) -> Pilot:
+        totals, means = locations.pool(precisions, values[:, None].copy())
+        within = float(precisions @ np.square(values - locations.by_row(means[:, 0]))) if tied else 0
+        options = {"least": variance * inflation, "known": variance > 0}
+        return fit_pilot(x, means[:, 0], totals, series, within=(within, tied), **options)
+
+    # The variance that a weighted mean meets, per unit of the rows' own.
+    heaviness = weights @ weights / weights.sum()
+    variance = np.mean(np.square(series.sizes / totals[:, None] ** 0.5)) if series else 0
+    center = locations.by_row(smooth(_clipped(y[:, None])[:, 0], weights, variance).curve(x))
+    distances = np.abs(y - center)
+    if not (typical := np.median(distances)) > 1e-12 * np.ptp(y):
+        return None
+    logs = np.log(np.maximum(distances, typical / 4))
+    sizes = np.exp(locations.by_row(smooth(logs, weights, logs.var() * heaviness).curve(x)))
+    pilots = []
+    for level in levels:
+        curve, normal = center, special.ndtri(level)
+        # Hall and Sheather's bandwidth for the share of the rows.
+        half = (5.8 * np.exp(-normal**2) / (2 * np.pi) / (2 * normal**2 + 1) / len(y)) ** (1 / 3)
+        shares = np.clip([level - half, level, level + half], [level / 4, 0, 0], [1, 1, (3 + level) / 4])
+        for _ in range(_STEPS):
+            ratios = (y - curve) / sizes
+            low, shift, high = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
+            if not high - low > 1e-6:
+                return None
+            sparsity = (high - low) / (shares[2] - shares[0])
+            pulls = level - np.clip((high - ratios) / (high - low), 0, 1)
+            pulls -= np.average(pulls, weights=weights)
+            working = curve + sizes * (shift + sparsity * pulls)
+            pilot = smooth(working, weights / sizes**2, heaviness * sparsity**2 * pulls.var())
+            curve = locations.by_row(pilot.curve(x))
+        loss = np.average((y - curve) * (level - (y < curve)), weights=weights)
+        pilots.append(pilot._replace(noise=loss * (1 + 2 * pilot.freedom / len(y))))
+    return pilots

@@ -1,0 +1,66 @@
+"""In one column, the default window is the one whose fit comes closest to a pilot spline.
+
+csrc/tuning/pilot.hpp has the spline, and csrc/tuning/closest_window.hpp the search. The spline
+takes the rows as independent, so under serial noise it is told their long-run variance, and the
+cycles are fitted beside it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._select.held_out import HeldOut
+
+if TYPE_CHECKING:
+    from pysmooth._noise.series import SerialNoise
+
+
+class Pilot(NamedTuple):
+    # From places along the column to values.
+    curve: Callable[[Floats], Floats]
+    freedom: float
+    # The variance of the noise in a row of weight 1, or the loss that the pilot itself would have.
+    noise: float
+
+
+class Target(NamedTuple):
+    # (probes, 1), and (probes, pilots).
+    at: Floats
+    values: Floats
+    # What `cv_score` adds to a distance, to make it an estimate of the loss on new rows.
+    noise: float
+
+    @classmethod
+    def of(cls, pilots: Sequence[Pilot], data: HeldOut) -> "Target":
+        at = _core.probe_places(data.locations.x, max(pilot.freedom for pilot in pilots))
+        values = np.empty((len(at), len(pilots)))
+        for c, pilot in enumerate(pilots):
+            values[:, c] = pilot.curve(at)
+        return cls(at[:, None], values, sum(pilot.noise for pilot in pilots) / len(pilots))
+
+
+def fit_pilot(
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    series: "SerialNoise | None" = None,
+    response: int = 0,
+    *,
+    within: tuple[float, float] = (0, 0),
+    least: float = 0,
+    known: bool = False,
+) -> Pilot:
+    """At distinct, rising places x. `series` models the noise of this one of its responses. The
+    other options are those of the core's `Pilot`."""
+    if series is None or not len(frequencies := series.frequencies[response]):
+        spline = _core.Pilot(x, np.ascontiguousarray(y), weights, within, least, known)
+        return Pilot(spline, spline.freedom, spline.dispersion)
+    from pysmooth._noise.cycles import Cycles
+
+    cycles, rest = Cycles.fit(x, y, frequencies, weights)
+    spline = _core.Pilot(x, rest, weights, within, least, known)
+    freedom = spline.freedom + 2 * frequencies.max()
+    return Pilot(lambda at: spline(at) + cycles(at), freedom, spline.dispersion)
