@@ -285,8 +285,10 @@ class LocalLikelihood:
         family: int,
         values: Floats,
         labels: Integers | None,
-        outcomes: tuple[WindowSizer, ...],
+        outcomes: tuple[tuple[WindowSizer, int], ...],
     ) -> None: ...
+    def radii(self, at: Floats, run: Run) -> Floats:
+        """In the units of the first column."""
     def evaluate(
         self, at: Floats | None, degree: int, extra: int, run: Run, left_out: Integers | None = None
     ) -> tuple[Floats, _Degrees]: ...

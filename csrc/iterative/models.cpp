@@ -69,7 +69,7 @@ class InterpolatedLikelihood final : public Interpolation {
 
 LocalLikelihood::LocalLikelihood(const WindowSizer& sizer, Family family, const double* values,
                                  int columns, const Index* labels,
-                                 std::vector<const WindowSizer*> outcomes)
+                                 std::vector<Outcome> outcomes)
     : sizer_(sizer),
       family_(family),
       outcomes_(std::move(outcomes)),
@@ -89,7 +89,7 @@ HeldWindows LocalLikelihood::windows(Where where, const Run& run) const {
   HeldWindows windows = sizer_.windows(where, run);
   const WindowRule& rule = sizer_.rule;
   const Index count = windows.queries.count;
-  for (const WindowSizer* outcome : outcomes_) {
+  for (const auto [outcome, enough] : outcomes_) {
     const WindowRule& own = outcome->rule;
     Buffer<double> placed;
     const Queries queries =
@@ -107,7 +107,19 @@ HeldWindows LocalLikelihood::windows(Where where, const Run& run) const {
          .at_least = windows.squared_radii ? 0 : windows.squared_radius * rule.cover / ratio / 2,
          .squared = reach.data()},
         run);
-    rule.widen(windows, [&](Index query) { return reach[query] * ratio; });
+    const Buffer<double> most(count, kInfinity);
+    bool short_of_it = false;
+    for (Index i = 0; i < count; ++i)
+      short_of_it |= reach[i] * ratio > windows.squared_radius_of(i) * rule.cover;
+    if (short_of_it && enough < rule.locations.rows) {
+      find_reach(rule.census(run),
+                 {.queries = windows.queries,
+                  .k = enough,
+                  .at_least = windows.squared_radii ? 0 : windows.squared_radius * rule.cover,
+                  .squared = most.data()},
+                 run);
+    }
+    rule.widen(windows, [&](Index query) { return std::min(reach[query] * ratio, most[query]); });
   }
   return windows;
 }

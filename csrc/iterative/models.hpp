@@ -19,25 +19,34 @@ struct Question {
   std::int8_t* degrees;
 };
 
+// The rows that have an event, or a failure, in the metric of all the rows.
+struct Outcome {
+  const WindowSizer* sizer;
+  // A window that holds so many of all the rows shows that the outcome is rare there, and is not
+  // widened further to find it.
+  Index enough;
+};
+
 class LocalLikelihood {
  public:
   // `values` is [row][column], as LikelihoodPass has them, and `labels` may be null. Windows are
-  // widened to hold `min_neighbors` rows of each of the `outcomes` too, which share their metric.
+  // widened to hold `min_neighbors` rows of each of the `outcomes` too.
   LocalLikelihood(const WindowSizer& sizer, Family family, const double* values, int columns,
-                  const Index* labels, std::vector<const WindowSizer*> outcomes);
+                  const Index* labels, std::vector<Outcome> outcomes);
 
   Index width(LikelihoodPass::Extra extra) const;
   // Writes [query][width]. A gradient is along the columns of x.
   void evaluate(const Question& question, LikelihoodPass::Extra extra, double* results,
                 const Run& run) const;
 
- private:
   HeldWindows windows(Where where, const Run& run) const;
+
+ private:
   void to_columns(double* gradient, double* scratch) const;
 
   const WindowSizer& sizer_;
   const Family family_;
-  const std::vector<const WindowSizer*> outcomes_;
+  const std::vector<Outcome> outcomes_;
   const Buffer<double> totals_;
   const Sample sample_;
   const double* const values_;

@@ -33,8 +33,19 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     return squared;
   };
   const Buffer<double> least_reach = reach(model.min_neighbors);
-  const Buffer<double> fitted(probes * responses), distances(probes), radii(probes);
+  const Buffer<double> fitted(probes * responses), slopes(fitted.size()), distances(probes), radii(probes);
   const Buffer<std::int8_t> degrees(probes);
+  // A window that holds one location has no slope, and a row of those makes steps. That counts as
+  // being as far from the pilot as a constant is.
+  double flat = 0;
+  for (int c = 0; c < responses; ++c) {
+    double sum = 0, squares = 0;
+    for (Index i = 0; i < probes; ++i) {
+      const double rise = search.values[i * responses + c] - search.values[c];
+      sum += rise / probes, squares += rise * rise / probes;
+    }
+    flat += (squares - sum * sum) / responses;
+  }
   const auto fit = [&](double size, const Buffer<double>& reached) {
     HeldWindows windows;
     windows.kernel = model.kernel, windows.queries = queries, windows.once = true;
@@ -47,8 +58,12 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     rule.widen(windows, [&](Index probe) { return reached[probe]; });
     limit.solve(windows, {0, fitted.data(), degrees.data()}, run,
                 {.least_response = data.typical_response});
+    // An estimate alone may skip the test of a slope that is too faint to matter.
+    if (locations.merged() && model.degree > 0)
+      fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
     for (Index i = 0; i < probes; ++i) {
-      distances[i] = 0, radii[i] = windows.squared_radius_of(i);
+      distances[i] = degrees[i] < std::min(model.degree, 1) ? flat : 0;
+      radii[i] = windows.squared_radius_of(i);
       for (Index j = i * responses; j < (i + 1) * responses; ++j) {
         // An empty window costs as much as the largest response.
         const double miss = std::isnan(fitted[j]) ? 1 : fitted[j] - search.values[j];

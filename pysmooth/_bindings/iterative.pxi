@@ -14,13 +14,16 @@ cdef extern from "iterative/models.hpp" nogil:
     cdef struct QuantileError "pysmooth::QuantileError":
         double share
 
-    ctypedef const CoreWindowSizer* Outcome "const pysmooth::WindowSizer*"
+    cdef struct Outcome "pysmooth::Outcome":
+        const CoreWindowSizer* sizer
+        int64_t enough
 
     cdef cppclass CoreLocalLikelihood "pysmooth::LocalLikelihood":
         CoreLocalLikelihood(
             const CoreWindowSizer&, Family, const double*, int, const int64_t*, vector[Outcome]
         ) except +
         int64_t width(Extra)
+        HeldWindows windows(Where, const CoreRun&) except +
         void evaluate(const Question&, Extra, double*, const CoreRun&) except +
 
     cdef cppclass CoreLocalQuantile "pysmooth::LocalQuantile":
@@ -50,8 +53,8 @@ cdef class LocalLikelihood:
         self.sizer, self.held = sizer, (values, labels, outcomes)
         cdef vector[Outcome] others
         cdef WindowSizer outcome
-        for outcome in outcomes:
-            others.push_back(outcome.core.get())
+        for outcome, enough in outcomes:
+            others.push_back(Outcome(outcome.core.get(), enough))
         cdef const double* first_value = floats(values)
         cdef const int64_t* first_label = integers(labels)
         cdef int columns = values.shape[1]
@@ -59,6 +62,15 @@ cdef class LocalLikelihood:
             self.core.reset(new CoreLocalLikelihood(
                 sizer.core.get()[0], <Family>family, first_value, columns, first_label, others
             ))
+
+    def radii(self, at, Run run not None):
+        cdef Where where = self.sizer.where(at)
+        cdef HeldWindows windows
+        with nogil:
+            windows = self.core.get().windows(where, run.core)
+        radii = borrow(self, windows.squared_radii, windows.queries.count, FLOAT)
+        squares = np.full(len(at), windows.squared_radius) if radii is None else radii
+        return np.sqrt(squares) / self.sizer.space.scale[0]
 
     def evaluate(self, at, int degree, int extra, Run run not None, left_out=None):
         cdef Where where = self.sizer.where(at)

@@ -123,6 +123,15 @@ class Rows:
         """Some of the rows that count."""
         return self.take(index if self.kept is None else np.flatnonzero(self.kept)[index])
 
+    def with_columns(self, order: Integers) -> "Rows":
+        """With the columns of x in another order."""
+        layout, names = self.layout, self.layout.names
+        layout = layout._replace(
+            names=names and tuple(names[j] for j in order),
+            columns=tuple(layout.columns[j] for j in order),
+        )
+        return self.replaced(Table(self.table.values.take(order, axis=1), layout, self.table.missing))
+
     def with_y(self, y: Floats) -> "Rows":
         """The rows that count, with other responses."""
         counted = self if self.kept is None else self.take(self.kept)

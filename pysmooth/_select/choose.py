@@ -8,7 +8,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.progress import Settings
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise, read_noise
 from pysmooth._select.held_out import HeldOut
@@ -29,6 +29,8 @@ _MOST_CONVERGED = 1 << 15
 _NEARBY_COUNTS = 25
 # ...on data of up to this many rows.
 _MOST_SCANNED = 3000
+# Patches hold so many rows in all, and a window must lower their score by this share.
+_PATCH_ROWS, _PATCH_GAIN = 1600, 0.02
 
 
 class _Choice(NamedTuple):
@@ -50,6 +52,45 @@ def choose(
     and is None if there was nothing to search."""
     if window.selector is None:
         return window, None
+    layout = rows.layout
+    on_sphere = layout.geometry is not None and layout.geometry.radius > 0
+    if window.selector != "auto" or layout.width == 1 or on_sphere or window.lengths.ndim > 1:
+        return _choose(window, _in_blocks(window, rows, noise, objective), noise, objective, settings)
+    # Subsets and sweeps follow the order of the columns, so that is taken from the data.
+    order = _by_correlation(rows)
+    back, rows = order.argsort(), _in_blocks(window, rows, noise, objective).with_columns(order)
+    window, curve = _choose(window._replace(lengths=window.lengths[order]), rows, noise, objective, settings)
+    if curve.candidates.ndim > 1:
+        curve = Curve(curve.candidates[:, back], curve.scores)
+    return window._replace(lengths=window.lengths[back]), curve
+
+
+def _by_correlation(rows: Rows) -> Integers:
+    """The columns, from the one that is most correlated with the first response."""
+    with np.errstate(all="ignore"):
+        x, y = (v / np.abs(_core.column_bounds(v)).max(axis=0) for v in (rows.x, rows.y))
+        x -= np.einsum("ij->j", x) / len(x)
+        sizes = np.abs(np.einsum("ij,i->j", x, y[:, 0])) / np.sqrt(np.einsum("ij,ij->j", x, x))
+    return np.argsort(-np.nan_to_num(sizes / np.nanmax(sizes, initial=1e-300)).round(6), kind="stable")
+
+
+def _has_pilots(window: Window, rows: Rows, objective: Objective) -> bool:
+    plain = rows.layout.width == 1 and rows.layout.geometry is None and not rows.of_classes
+    return window.selector == "auto" and plain and objective.has_pilots
+
+
+def _in_blocks(window: Window, rows: Rows, noise: Noise, objective: Objective) -> Rows:
+    """Correlated noise would let its neighbours foretell a held-out row. So a search without a
+    pilot takes blocks of time as clusters."""
+    if window.selector != "auto" or noise.kind != "serial" or _has_pilots(window, rows, objective):
+        return rows
+    blocks = noise.timeline(objective.stabilised(rows), _core.Run(1)).blocks()
+    return rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
+
+
+def _choose(
+    window: Window, rows: Rows, noise: Noise, objective: Objective, settings: Settings
+) -> tuple[Window, Curve]:
     axes, automatic = count_axes(rows.x, rows.layout.geometry), window.selector == "auto"
     windows = [window._replace(degree=1), window] if window.free_degree else [window]
     if window.free_neighbors:
@@ -67,8 +108,7 @@ def choose(
             return _Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
 
         data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
-        plain = rows.layout.width == 1 and rows.layout.geometry is None and not rows.of_classes
-        if automatic and plain and len(data.locations) >= _core.FEWEST_POINTS:
+        if _has_pilots(window, rows, objective) and len(data.locations) >= _core.FEWEST_POINTS:
             line = objective.reduce_line(data)
             enough = len(line.locations) >= _core.FEWEST_POINTS
             if enough and (pilots := objective.pilots(line, run)):
@@ -81,10 +121,6 @@ def choose(
                 for one, floor in zip(windows, floors, strict=True)
             ]
         else:
-            serial = automatic and noise.kind == "serial"
-            blocks = noise.timeline(objective.stabilised(rows), run).blocks() if serial else None
-            if blocks is not None:
-                data = HeldOut(rows.with_y(rows.y).replaced(clusters=blocks), run)
             found = [hold_out(data, one) for one in windows]
     best = found[-1] if _core.beats(found[-1].score, found[0].score) else found[0]
     return best.window, best.curve
@@ -132,7 +168,7 @@ class _Search:
         tick: Callable[[], object],
     ) -> None:
         """The stages are those of the degree `dearest`, so that degrees are scored on the same rows."""
-        self._objective, self._run, self._tick = objective, run, tick
+        self._data, self._objective, self._run, self._tick = data, objective, run, tick
         geometry, budget = data.geometry, objective.budget
         categories = 0 if geometry is None else len(geometry.categories)
         # A score costs as much as in this many plain columns. The sphere has three axes.
@@ -160,9 +196,29 @@ class _Search:
             else:
                 search.rescale(0.25)
             best, curve = search.best, search.curve()
+        if finer := self._in_patches(unknowns.scaled(best, best, last.share)):
+            best, curve, last = finer
         candidates = unknowns.scaled(curve.candidates, best, last.share)
         scores = self._objective.report(last, curve.scores)
         return unknowns.scaled(best, best, last.share), Curve(candidates, scores)
+
+    def _in_patches(self, best: Floats) -> tuple[Floats, Curve, HeldOut] | None:
+        """Thinned or pooled rows hide a fine pattern. So a few small patches of all the rows are
+        scored too. If narrow windows clearly beat the `best` there, they are searched instead."""
+        data, unknowns = self._data, self.unknowns
+        hidden = len(data.locations) > _PATCH_ROWS * 4 and self._stages[0] is not data
+        plain = data.geometry is None and unknowns.uniform and unknowns.window(best).span is None
+        if not (hidden and plain and self._width <= 3) or data.ordinary or data.clustered:
+            return None
+        patches, sides = data.patches(_PATCH_ROWS)
+        narrow = [np.clip(sides / parts, unknowns.low, best) for parts in (6, 20)]
+        search = self._begin(patches, best)
+        starts = [self._begin(patches, lengths) for lengths in narrow]
+        finest = min(starts, key=lambda start: start.best_score)
+        if not finest.best_score < (1 - _PATCH_GAIN) * search.best_score:
+            return None
+        finest.refine((1, 0.5), len(patches.locations))
+        return finest.best, finest.curve(), patches
 
     def _counted(self, score: SizeScore) -> SizeScore:
         def scored(size: float) -> float:

@@ -1,5 +1,7 @@
 """The rows of a search: sorted, pooled by location, and divided into the units held out."""
 
+import math
+
 import numpy as np
 
 from pysmooth import _core
@@ -15,6 +17,7 @@ MASS_SHARE = 0.25
 MASS_RATIO = 100
 # Rows are thinned by whole clusters as long as this many clusters remain.
 _FEWEST_WHOLE_CLUSTERS = 100
+_PATCHES = 4
 
 
 class HeldOut:
@@ -86,6 +89,25 @@ class HeldOut:
         else:
             chosen = spread_evenly(len(self.x), share)
         return self.stand_in(self.rows.some(chosen), float(chosen.mean()))
+
+    def patches(self, count: int) -> tuple["HeldOut", Floats]:
+        """About so many locations, in a few boxes that lie apart and hold all their rows; and the
+        typical sides of a box."""
+        x, boxes = self.locations.x, []
+        share = (count / _PATCHES / len(x)) ** (1 / x.shape[1])
+        for patch in range(_PATCHES):
+            inside = np.arange(len(x))
+            for j in range(x.shape[1]):
+                inside = inside[x[inside, j].argsort(kind="stable")] if j else inside
+                middle = ((patch * (2 * j + 1) + j) % _PATCHES + 0.5) / _PATCHES
+                first = round(middle * (1 - share) * len(inside))
+                inside = inside[first : first + math.ceil(share * len(inside))]
+            boxes.append(inside)
+        chosen = np.zeros(len(x), dtype=bool)
+        chosen[np.concatenate(boxes)] = True
+        rows = self._given.some(self.core.order()[self.locations.by_row(chosen)])
+        part = HeldOut(rows, self._run, self.noise)
+        return part, np.median([np.ptp(x[box], axis=0) for box in boxes], axis=0)
 
     def without_masses(self) -> "HeldOut":
         """The same rows, with each point mass given the weight of an ordinary location.

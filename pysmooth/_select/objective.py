@@ -30,12 +30,6 @@ class Sizes(NamedTuple):
     neighbors: list[int]
 
 
-def window_radii(sizer: _core.WindowSizer, at: Floats, run: _core.Run) -> Floats:
-    """At queries in one column, in its units."""
-    windows, space = Windows(*sizer.windows(at, run)), sizer.space
-    return np.zeros(len(at)) + np.ravel(windows.radii(space))
-
-
 class Objective:
     """A subclass needs a `budget` and a `scorer`. The other members have defaults."""
 
@@ -44,6 +38,8 @@ class Objective:
     smooth: ClassVar[bool] = True
     # Whether all columns share one length.
     isotropic: ClassVar[bool] = False
+    # Whether it has `pilots`.
+    has_pilots: ClassVar[bool] = False
 
     def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
         """For candidates that differ from this window in size alone."""
@@ -61,8 +57,9 @@ class Objective:
         return rows
 
     def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot] | None:
-        """For one plain column: the curves that a fit should come close to, if the model has any."""
-        return None
+        """For one plain column: the curves that a fit should come close to. None if these rows
+        have none."""
+        raise NotImplementedError
 
     def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
         """A model with `pilots` needs this, or a `closest` of its own."""
@@ -73,11 +70,17 @@ class Objective:
     ) -> tuple[float, int, Floats, Floats]:
         """The best size and `min_neighbors`, then all the sizes that were tried and their scores."""
         measure, (distances, radii) = self.distances(data, target, run), np.empty((2, len(target.at)))
+        # As in csrc/models/closest_polynomial.cpp, a step counts as much as a constant would.
+        may_step = data.locations.index is not None and window.degree > 0
+        constant = Window(window.kernel, 0, 0, 4 * np.ptp(target.at, axis=0))
+        of_step = measure(constant)[0].mean() if may_step else 0
 
         def fit(size: float, neighbors: float) -> float:
             own = window._replace(min_neighbors=int(neighbors))
-            sized = own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
-            distances[:], radii[:] = measure(sized)
+            own = own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
+            distances[:], radii[:] = measure(own)
+            if may_step:
+                distances[own.smoother(data.rows, run).evaluate(target.at, 1, run)[1] < 1] += of_step
             return 0
 
         least = min(sizes.neighbors)

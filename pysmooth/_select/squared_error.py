@@ -65,6 +65,7 @@ def _errors(
 
 class SquaredError(Objective):
     budget = LEAST_SQUARES
+    has_pilots = True
 
 
     def fewest_rows(self, terms: int) -> int:

@@ -1,6 +1,8 @@
 """The compiled fit of one response."""
 
 import enum
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,10 @@ from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._noise.families import Family, power_of_two_near
+
+# A window is not widened to find an outcome once it would hold this many times `min_neighbors` of
+# it, at the rate of all the rows. Going further would invent events in a stretch that has none.
+_AMPLE = 10
 
 
 class Extra(enum.IntEnum):
@@ -24,10 +30,22 @@ def distinct_responses(statistics: Floats, family: Family) -> int:
     return 1 if mirrored else statistics.shape[1]
 
 
-def outcomes_of(rows: Rows, statistics: Floats) -> list[Rows]:
-    """The rows with a failure and those with an event, where they are neither none nor all."""
-    sides = (side > 0 for side in statistics.T)
-    return [rows.some(side) for side in sides if 0 < np.count_nonzero(side) < len(side)]
+class Outcome(NamedTuple):
+    """The rows with an event, or those with a failure."""
+
+    rows: Rows
+    # Among all the rows, how many there are for each of those events or failures.
+    rarity: float
+
+
+def outcomes_of(rows: Rows, statistics: Floats) -> list[Outcome]:
+    """Those that neither none nor all of the rows have."""
+    counted = ((side, np.count_nonzero(side)) for side in statistics.T)
+    return [
+        Outcome(rows.some(side > 0), len(side) / max(side.sum(), count))
+        for side, count in counted
+        if 0 < count < len(side)
+    ]
 
 
 class Likelihood:
@@ -37,7 +55,7 @@ class Likelihood:
         statistics: Floats,
         family: Family,
         sizer: _core.WindowSizer,
-        outcomes: list[Rows],
+        outcomes: list[Outcome],
         run: _core.Run,
         labels: Integers | None,
     ) -> None:
@@ -50,13 +68,19 @@ class Likelihood:
         largest = power_of_two_near(values)
         self.scale = 1.0 if 1e-30 < largest < 1e30 else 1 / largest
         counting = sizer.window._replace(degree=0)
-        self.sizers_of_outcomes = others = tuple(counting.sizer(some, run) for some in outcomes)
+        self.sizers_of_outcomes = others = tuple(
+            (counting.sizer(some, run), math.ceil(max(_AMPLE * rarity, 1) * min(counting.min_neighbors, len(values))))
+            for some, rarity in outcomes
+        )
         if rows.weights is not None:
             size = values.sum(axis=1) if family.bounded else values[:, 0]
             values = np.column_stack([values, size * rows.weights]) * rows.weights[:, None]
         if self.scale != 1:
             values = values * self.scale
         self._core = _core.LocalLikelihood(sizer, family.code, values, labels, others)
+
+    def radii(self, at: Floats, run: _core.Run) -> Floats:
+        return self._core.radii(at, run)
 
     def evaluate(
         self,

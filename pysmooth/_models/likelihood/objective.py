@@ -19,7 +19,7 @@ from pysmooth._noise.families import (
 )
 from pysmooth._select.budgets import LIKELIHOOD
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Distances, Objective, Score, window_radii
+from pysmooth._select.objective import Distances, Objective, Score
 from pysmooth._select.pilots import Pilot, Target
 from pysmooth._models.likelihood.pilot import likelihood_pilot
 from pysmooth._windows.space import varying_columns
@@ -27,6 +27,8 @@ from pysmooth._windows.window import Window
 
 # With more combinations of levels than this, each would have too few cells.
 _MOST_STRATA = 32
+# Beyond this leverage, one step of Newton's method does not take a row out of its fit.
+_HEAVY = 0.5
 # One column is pooled into so many cells, to be compared with a pilot.
 _LINE_CELLS = 4096
 
@@ -87,6 +89,7 @@ def _cells_per_row(data: HeldOut, statistics: Floats, family: Family) -> float:
 
 class Deviance(Objective):
     budget = LIKELIHOOD
+    has_pilots = True
 
     def __init__(self, family: Family) -> None:
         self._family = family
@@ -119,13 +122,12 @@ class Deviance(Objective):
         def measure(window: Window) -> tuple[Floats, Floats]:
             window = window._replace(min_neighbors=math.ceil(window.min_neighbors * share))
             sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
-            radii = window_radii(sizer, target.at, run)
+            radii = np.zeros(len(wanted))
             for c, sides in enumerate(outcomes):
                 model = Likelihood(rows, statistics[:, c], family, sizer, sides * bool(window.min_neighbors), run, None)
                 means = _core.invert_links(family.code, model.evaluate(target.at, run)[0][:, 0], run)
                 total += np.square(stabilised(family, means * units[c]) - wanted[:, c])
-                for other in model.sizers_of_outcomes:
-                    radii = np.maximum(radii, window_radii(other, target.at, run))
+                radii = np.maximum(radii, model.radii(target.at, run))
             # An empty window is as bad as a fit that has run away.
             return np.fmin(total * (size / len(outcomes)), 1e200), radii
 
@@ -183,17 +185,22 @@ class Deviance(Objective):
         refit = data.clustered or (
             data.by_location and rows.layout.dim > 2 and len(varying_columns(rows.x)) > 2
         )
-        labels = data.labels if refit else None
+        labels = data.labels if refit or data.by_location else None
 
         def held_out_links(model: Likelihood, values: Floats) -> Floats:
             """NaN where no other row has weight."""
-            if labels is not None:
+            if labels is not None and refit:
                 return model.evaluate(rows.x, run, left_out=labels)[0][:, 0]
             links, factors = model.evaluate(None, run, Extra.ROUGH_LEVERAGE)[0].T
             scores, curvatures, _, _ = likelihood_terms(family, links, values, run)
             moved = links - factors * scores / np.maximum(1 - factors * curvatures, 1e-9)
             alone = factors * values.sum(axis=1) > 1 - 1e-9
-            return np.where(np.isinf(links), np.where(alone, np.nan, links), moved)
+            moved = np.where(np.isinf(links), np.where(alone, np.nan, links), moved)
+            # A cell of many rows can outweigh its neighbours too.
+            heavy = np.flatnonzero(~(factors * curvatures < _HEAVY) & np.isfinite(links))
+            if labels is not None and len(heavy):
+                moved[heavy] = model.evaluate(rows.x[heavy], run, left_out=labels[heavy])[0][:, 0]
+            return moved
 
         def score(candidate: Window) -> float:
             sizer, result = candidate._replace(min_neighbors=neighbors).sizer(rows, run), within

@@ -9,10 +9,11 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._models.quantile.model import Quantiles, rearranged
 from pysmooth._select.budgets import QUANTILE
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Distances, Objective, Score, window_radii
+from pysmooth._select.objective import Distances, Objective, Score
 from pysmooth._select.pilots import Pilot, Target
 from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
 from pysmooth._data.rows import Rows
+from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
 # So many rows of one column are compared with a pilot.
@@ -41,6 +42,7 @@ def _labels(data: HeldOut) -> Integers:
 
 class CheckLoss(Objective):
     budget = QUANTILE
+    has_pilots = True
 
     def __init__(self, q: Floats, count: int) -> None:
         """For data of `count` rows."""
@@ -81,7 +83,7 @@ class CheckLoss(Objective):
                 total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(axis=1)
             # Near its minimum, the check loss grows by about this share of a squared distance.
             total *= np.mean(levels * (1 - levels)) / (4 * target.noise) / wanted.shape[1]
-            return np.fmin(total, 1e200), window_radii(sizer, target.at, run)
+            return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(sizer.space)[:, 0]
 
         return measure
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
 from pysmooth._models.varying.regressors import Regressors
 from pysmooth._select.budgets import EVERY_ROW, VARYING
 from pysmooth._select.held_out import HeldOut
@@ -38,6 +39,9 @@ class HeldOutError(Objective):
 
     def fewest_rows(self, terms: int) -> int:
         return super().fewest_rows(terms * len(self._regressors.kept))
+
+    def stabilised(self, rows: Rows) -> Rows:
+        return self._regressors.without_constant_part(rows)
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return not _refits(data) and (window.span is None or data.rows.layout.dim == 1)

@@ -69,6 +69,13 @@ class Regressors:
         values[:, 1:] = self._stored(rows)[self._used].T
         return values
 
+    def without_constant_part(self, rows: Rows) -> Rows:
+        """With y less its regression on z, so that what is left shows the noise."""
+        values = self.values(rows)
+        z, y = values[:, 1:-1], values[:, -1:]
+        weighted = z.T * values[:, 0]
+        return rows.with_y(y - z @ np.linalg.lstsq(weighted @ z, weighted @ y, rcond=None)[0])
+
     def compile(
         self, rows: Rows, values: Floats, window: Window, labels: Integers | None, run: _core.Run
     ) -> _core.VaryingCoefficients:
