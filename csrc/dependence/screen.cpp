@@ -17,6 +17,22 @@ bool may_be_serial(const double* values, Index count, Index stride) {
     for (Index i = lag; i < count; ++i) sum += difference(i, lag) * difference(i, lag);
     return sum / (count - lag);
   };
+  // A short cycle makes values more alike at its length than at some shorter lag.
+  const auto has_short_cycle = [&] {
+    const Index some = std::min<Index>(count, 256);
+    double most = 0;
+    for (Index lag = 1; lag <= 12; ++lag) {
+      double sum = 0;
+      for (Index i = lag; i < some; ++i) {
+        const double step = (values[i * stride] - values[(i - lag) * stride]) * (1 / unit);
+        sum += step * step;
+      }
+      if (sum / (some - lag) < most * std::exp(-7 / std::sqrt(some))) return true;
+      most = greater(most, sum / (some - lag));
+    }
+    return false;
+  };
+  if (count >= kLeastTurns && has_short_cycle()) return true;
   Index turns = 0, reversals = 0;
   for (Index i = 1; i < count; ++i) {
     const double step = difference(i, 1);

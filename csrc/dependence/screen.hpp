@@ -1,4 +1,4 @@
-// A quick look at a series, which rules out serial noise for nearly all that have none.
+// A quick look at a series, which rules out serial noise and cycles for nearly all that have none.
 #pragma once
 
 #include "runtime/memory.hpp"

@@ -68,8 +68,7 @@ class InterpolatedLikelihood final : public Interpolation {
 }  // namespace
 
 LocalLikelihood::LocalLikelihood(const WindowSizer& sizer, Family family, const double* values,
-                                 int columns, const Index* labels,
-                                 std::vector<Outcome> outcomes)
+                                 int columns, const Index* labels, std::vector<Outcome> outcomes)
     : sizer_(sizer),
       family_(family),
       outcomes_(std::move(outcomes)),

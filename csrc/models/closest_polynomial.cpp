@@ -33,7 +33,8 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     return squared;
   };
   const Buffer<double> least_reach = reach(model.min_neighbors);
-  const Buffer<double> fitted(probes * responses), slopes(fitted.size()), distances(probes), radii(probes);
+  const Buffer<double> fitted(probes * responses), slopes(fitted.size()), distances(probes),
+      radii(probes);
   const Buffer<std::int8_t> degrees(probes);
   // A window that holds one location has no slope, and a row of those makes steps. That counts as
   // being as far from the pilot as a constant is.

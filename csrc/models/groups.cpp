@@ -83,19 +83,26 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   const double tied = data.by_location ? 0 : locations.rows - locations.size;
   std::vector<Pilot> pilots;
   double freedom = 0, noise = 0, weight = data.pooled.weights ? 0 : locations.size;
-  for (Index i = 0; data.pooled.weights && i < locations.size; ++i) weight += data.pooled.weights[i];
+  for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
+    weight += data.pooled.weights[i];
   for (int c = 0; c < responses; ++c) {
-    const LinePoints points{locations.x, data.pooled.weights, data.pooled.y + c, locations.size,
-                            responses, tied ? data.squares_within(c) : 0, tied};
+    const LinePoints points{locations.x,
+                            data.pooled.weights,
+                            data.pooled.y + c,
+                            locations.size,
+                            responses,
+                            tied ? data.squares_within(c) : 0,
+                            tied};
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
     freedom = std::max(freedom, pilot.freedom), noise += pilot.dispersion / responses;
   }
   const std::vector<double> at = probe_places(locations.x, locations.size, freedom);
   const Buffer<double> values(at.size() * responses);
-  for (int c = 0; c < responses; ++c) pilots[c].evaluate(at.data(), at.size(), &values[c], responses);
+  for (int c = 0; c < responses; ++c)
+    pilots[c].evaluate(at.data(), at.size(), &values[c], responses);
   std::vector<Index> neighbors{model.min_neighbors};
   if (free_neighbors)
-    neighbors = neighbor_candidates(neighbors[0], model.degree + 1, locations.rows, locations.size);
+    neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations);
   const auto [low, spread, high] = size_range(data, model, by_span, run);
   ClosestWindow found = closest_polynomial(
       data, {model, by_span, low, high, neighbors, at.data(), values.data(), std::ssize(at)}, run);
@@ -143,8 +150,8 @@ Model GroupSmoothers::model_of(Index group) const {
   return model;
 }
 
-std::vector<Searched> GroupSmoothers::search(bool ordinary, bool free_neighbors, std::uint8_t* suspects,
-                                             const Run& run) {
+std::vector<Searched> GroupSmoothers::search(bool ordinary, bool free_neighbors,
+                                             std::uint8_t* suspects, const Run& run) {
   std::vector<Searched> searches(count_);
   const auto search_one = [&](Index group, const Run& run) {
     if (std::isnan(*size_of(group))) return false;
@@ -159,7 +166,8 @@ std::vector<Searched> GroupSmoothers::search(bool ordinary, bool free_neighbors,
       const ClosestWindow found = imitate_pilots(data, model, model_.by_span, free_neighbors, run);
       searches[group] = found.sizes, min_neighbors_[group] = found.neighbors;
     }
-    for (double& score : searches[group].scores) score = score * data.sorted.unit * data.sorted.unit;
+    for (double& score : searches[group].scores)
+      score = score * data.sorted.unit * data.sorted.unit;
     // A single fit may pool tied rows without their weights.
     suspects[group] = data.sorted.tied && data_.weights;
     for (int c = 0; c < data_.responses; ++c)

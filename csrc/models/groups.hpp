@@ -33,8 +33,10 @@ class GroupSmoothers {
         sizes_(sizes) {}
 
   // For one column: sets each size by `ordinary` cross-validation or else by a pilot, which may
-  // also set `min_neighbors`. It returns the searches, with scores in the units of y. It flags the groups whose noise may be serial as `suspects`.
-  std::vector<Searched> search(bool ordinary, bool free_neighbors, std::uint8_t* suspects, const Run& run);
+  // also set `min_neighbors`. It returns the searches, with scores in the units of y. It flags the
+  // groups whose noise may be serial as `suspects`.
+  std::vector<Searched> search(bool ordinary, bool free_neighbors, std::uint8_t* suspects,
+                               const Run& run);
   // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
   void fit(double* fitted, const Run& run);
 

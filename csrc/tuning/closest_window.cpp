@@ -33,10 +33,18 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
   return places;
 }
 
-std::vector<Index> neighbor_candidates(Index usual, Index least, Index rows, Index locations) {
+std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
+                                       const Locations& locations) {
+  if (locations.merged() && degree > 0) {
+    std::vector<Index> counts(locations.counts.data(), locations.counts.data() + locations.size);
+    const auto middle = counts.begin() + locations.size / 2;
+    std::nth_element(counts.begin(), middle, counts.end());
+    least = std::max(least, *middle * degree + 1), usual = std::max(usual, least);
+  }
   std::vector<Index> found{usual};
-  const double most = std::min(rows / 2.0, kMostPairs / locations * rows / locations);
-  for (Index k = least; k < usual || k <= most; k = k < usual ? (3 * k + 1) / 2 : 2 * k + 1) {
+  const double rows = locations.rows, size = locations.size;
+  const double most = std::min(rows / 2, kMostPairs / size * rows / size);
+  for (Index k = least; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
   return found;
@@ -53,24 +61,27 @@ ClosestWindow closest_window(const WindowSearch& search) {
     search.of_neighbors(k);
     std::copy_n(search.radii, probes, std::copy_n(search.distances, probes, own.begin()));
   }
-  std::map<double, Index> winners;
+  // By size: the score, and the neighbours that give it.
+  std::map<double, std::pair<double, Index>> scored;
   const auto score = [&](double size) {
+    const auto [place, fresh] = scored.try_emplace(size, kInfinity, search.neighbors[0]);
+    auto& [lowest, winner] = place->second;
+    if (!fresh) return lowest;
     search.of_size(size);
-    double lowest = kInfinity;
-    winners[size] = search.neighbors[0];
     for (std::size_t j = 0; j < widened.size(); ++j) {
       const double *const distances = widened[j].data(), *const radii = distances + probes;
       double mean = kRounding;
       for (Index i = 0; i < probes; ++i)
         mean += (radii[i] > search.radii[i] ? distances[i] : search.distances[i]) / probes;
       if (j > 0) mean *= kLeastGain;
-      if (beats(mean, lowest)) lowest = mean, winners[size] = search.neighbors[j];
+      if (beats(mean, lowest)) lowest = mean, winner = search.neighbors[j];
     }
     return lowest;
   };
-  // The score has no noise to speak of, so it is searched as one on many rows is.
-  Searched sizes = search_length({score, search.low, search.high, 1e5});
-  return {sizes, winners[sizes.best]};
+  // The score has no noise to speak of, so it is searched as one on many rows is: every other
+  // octave is screened, and the minima are followed from there.
+  Searched sizes = search_length({score, search.low, search.high, 1e5, {}, score});
+  return {sizes, scored[sizes.best].second};
 }
 
 }  // namespace pysmooth

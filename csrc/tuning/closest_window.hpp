@@ -5,6 +5,7 @@
 // held-out rows cannot: a curve that swings in a gap, or climbs in steps.
 #pragma once
 
+#include "tree/locations.hpp"
 #include "tuning/line_search.hpp"
 
 namespace pysmooth {
@@ -13,8 +14,10 @@ namespace pysmooth {
 // pilot with so many degrees of freedom. `x` rises, and so does the result.
 std::vector<double> probe_places(const double* x, Index count, double freedom);
 
-// The values of `min_neighbors` that are worth trying, starting with the usual one.
-std::vector<Index> neighbor_candidates(Index usual, Index least, Index rows, Index locations);
+// The values of `min_neighbors` that are worth trying, starting with the usual one. Among tied
+// rows they reach as many locations as the polynomial has terms.
+std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
+                                       const Locations& locations);
 
 struct WindowSearch {
   // Each fits at the probes, and writes their squared distances and squared radii to the arrays

@@ -205,7 +205,9 @@ class Equations {
       if (penalties_.size() == 1) change_of_variables_.times(here[0] * here[0]);
     }
     if (penalties_.size() == 1) change_of_variables_.times(std::pow(3 / basis.knot(4), 2));
-    if (order == 3) terms.push_back({intervals / 2 + 2, curvature(intervals / 2), 1 / (kFirstCurvature * variance)});
+    if (order == 3)
+      terms.push_back(
+          {intervals / 2 + 2, curvature(intervals / 2), 1 / (kFirstCurvature * variance)});
     for (Roughness& term : terms) {
       double norm = 0;
       for (const double factor : term.factors) norm += factor * factor;
@@ -297,9 +299,9 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
 
   const Spacing spacing(points);
   std::vector<Equations> bases;
-  for (Index intervals = std::clamp<Index>(2 * points.count, 12, kFirstIntervals), before = 0;
-       intervals >= 2 * before;
-       before = intervals, intervals = std::min({kRefinement * before, points.count, kMostIntervals}))
+  for (Index intervals = std::clamp<Index>(points.count, 16, kFirstIntervals), before = 0;
+       intervals >= 2 * before; before = intervals,
+             intervals = std::min({kRefinement * before, points.count, kMostIntervals}))
     bases.emplace_back(points, residual, spacing, intervals).scan(std::max(0.4 * before, 2.0));
 
   const double residual_freedom = std::max(points.count - 2 + points.within_freedom, 0.5);
@@ -323,10 +325,12 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
     basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
     dispersion = freedom = 0;
     for (const Candidate& candidate : best->candidates) {
-      const double share = std::exp((lowest - criterion(candidate)) / 2) - std::exp(-kFarthestBehind / 2);
+      const double share =
+          std::exp((lowest - criterion(candidate)) / 2) - std::exp(-kFarthestBehind / 2);
       if (!(share > 0)) continue;
       best->add_solution(candidate, share, coefficients_);
-      total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;
+      total += share, dispersion += share * variance(candidate),
+          freedom += share * candidate.freedom;
     }
     if (total == 0) return;
     for (double& coefficient : coefficients_) coefficient /= total;

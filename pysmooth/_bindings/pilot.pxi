@@ -18,7 +18,7 @@ cdef extern from "tuning/closest_window.hpp" nogil:
         const double*, int64_t, double
     ) except +
     vector[int64_t] core_neighbor_candidates "pysmooth::neighbor_candidates"(
-        int64_t, int64_t, int64_t, int64_t
+        int64_t, int64_t, int, const CoreLocations&
     ) except +
 
     cdef cppclass WindowSearch "pysmooth::WindowSearch":
@@ -76,8 +76,8 @@ def probe_places(x, double freedom):
     return np.array(core_probe_places(floats(x), len(x), freedom))
 
 
-def neighbor_candidates(int64_t usual, int64_t least, int64_t rows, int64_t locations):
-    return core_neighbor_candidates(usual, least, rows, locations)
+def neighbor_candidates(int64_t usual, int64_t least, int degree, Locations locations not None):
+    return core_neighbor_candidates(usual, least, degree, locations.core[0])
 
 
 cdef tuple as_choice(const ClosestWindow& found):

@@ -130,7 +130,9 @@ class Rows:
             names=names and tuple(names[j] for j in order),
             columns=tuple(layout.columns[j] for j in order),
         )
-        return self.replaced(Table(self.table.values.take(order, axis=1), layout, self.table.missing))
+        return self.replaced(
+            Table(self.table.values.take(order, axis=1), layout, self.table.missing)
+        )
 
     def with_y(self, y: Floats) -> "Rows":
         """The rows that count, with other responses."""

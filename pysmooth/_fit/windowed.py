@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth import _core
-from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._base.cached import cached
 from pysmooth._base.runtime import make_run
+from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
+from pysmooth._fit.regression import RegressionFit
 from pysmooth._noise.noise import Noise
 from pysmooth._noise.ties import distinct_locations
-from pysmooth._data.layout import Layout
-from pysmooth._fit.regression import RegressionFit
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window
 
@@ -44,7 +44,9 @@ def widened(fields: Floats, factors: Floats, freedom: Floats, tail: float) -> Fl
     doubt = critical_values(tail, freedom, 0) / critical_values(tail, np.array([np.inf]), 0)
     stretches = np.sqrt(factors)[:, None] * np.column_stack([doubt * 0, doubt**0, doubt, doubt])
     center = fields[..., :1] * [1, 0, 1, 1]
-    return np.asarray(center + (fields - center) * stretches.reshape(-1, *[1] * (fields.ndim - 3), 4))
+    return np.asarray(
+        center + (fields - center) * stretches.reshape(-1, *[1] * (fields.ndim - 3), 4)
+    )
 
 
 class WindowedFit(RegressionFit):

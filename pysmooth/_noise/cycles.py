@@ -10,11 +10,14 @@ from pysmooth._base.types import Floats
 
 # A slower cycle than one that repeats so often is a part of the trend.
 _FEWEST_REPEATS = 4.5
-_MOST_CYCLES = 8
+_MOST_CYCLES = 12
 # The periodogram has this many values for each independent one.
 _PADDING = 2
 # In cycles over the whole series: how far the taper spreads a pure cycle to each side.
 _SPREAD = 2
+# A cycle whose length varies, as that of sunspots does, fills this share of its frequency to each
+# side. It counts if that band has so many times the power of the background.
+_BAND, _BAND_RATIO = 0.2, 2.0
 
 
 def _tapered_rest(t: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -28,7 +31,7 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     """In cycles over the range of x, which rises strictly; the strongest comes first.
 
     A peak of the periodogram counts if chance could not raise it so far above the geometric means
-    of the octaves on both sides.
+    of the octaves on both sides, alone or with the band around it.
     """
     even = np.linspace(0, 1, len(x))
     taper, rest = _tapered_rest(even, np.interp(even, (x - x[0]) / (x[-1] - x[0]), y))
@@ -38,19 +41,33 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     rises = np.diff(logs, append=logs[-2])
     peaks = 1 + np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))
     peaks = peaks[peaks >= _FEWEST_REPEATS * per_cycle]
-    totals, spread = np.append(0, logs.cumsum()), round(_SPREAD * per_cycle)
-    starts = np.minimum([peaks // 2, peaks + spread], len(logs))
-    ends = np.minimum([peaks - spread + 1, 2 * peaks], len(logs))
-    counts = np.maximum(ends - starts, 0)
-    means = np.where(counts > 0, (totals[ends] - totals[starts]) / np.maximum(counts, 1), -np.inf)
+    # For each peak: where the band around it starts and ends, between the octaves on both sides.
+    halves = np.maximum(round(_SPREAD * per_cycle), np.rint(_BAND * peaks).astype(np.int64))
+    edges = np.minimum([peaks // 2, peaks - halves + 1, peaks + halves, 2 * peaks], len(logs))
+    counts = np.maximum(np.diff(edges, axis=0), 0)
+    sums = np.diff(np.append(0, logs.cumsum())[edges], axis=0)
+    sides = np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf)[::2].max(axis=0)
     # The logarithm of an exponential variable falls short of its mean's by Euler's constant.
-    excess = logs[peaks] - means.max(axis=0) - np.euler_gamma
-    doubt = 3 * np.sqrt(per_cycle / counts.sum(axis=0))
-    peaks = peaks[excess > math.log(math.log(len(x)) + 4) + doubt]
-    peaks = peaks[np.argsort(-logs[peaks], kind="stable")[:_MOST_CYCLES]]
+    background = sides + np.euler_gamma + 3 * np.sqrt(per_cycle / counts[::2].sum(axis=0))
+    # Summed from the high frequencies, a band is not lost in the rounding of a trend's power.
+    powers = np.append(np.square(amplitudes)[::-1].cumsum()[::-1], 0)
+    bands = np.log((powers[edges[1]] - powers[edges[2]]) / counts[1] + 1e-18)
+    sharp = logs[peaks] > background + math.log(math.log(len(x)) + 4)
+    broad = (bands > background + math.log(_BAND_RATIO)) & (logs[peaks] > bands)
     # The vertex of a parabola through each peak and its neighbours.
-    shifts = rises[peaks - 1] / (rises[peaks - 1] - rises[peaks]) - 0.5
-    return np.asarray((peaks + shifts) / per_cycle)
+    places = peaks + rises[peaks - 1] / (rises[peaks - 1] - rises[peaks]) - 0.5
+    found = list(places[sharp | broad])
+    for place, half in zip(places[broad], halves[broad], strict=True):
+        # Sinusoids across a band follow a cycle whose length varies, as far as it has power there.
+        steps = (
+            _SPREAD * per_cycle * np.arange(1, min(half // (_SPREAD * per_cycle), _MOST_CYCLES) + 1)
+        )
+        for other in np.append(place - steps, place + steps).clip(max=len(logs) - 1):
+            strong = logs[round(other)] > np.interp(place, peaks, sides) + np.euler_gamma + 1
+            if strong and np.abs(np.subtract(found, other)).min() > per_cycle:
+                found.append(other)
+    found.sort(key=lambda place: -logs[round(place)])
+    return np.array(found[:_MOST_CYCLES]) / per_cycle
 
 
 def _waves(t: Floats, frequency: float) -> Floats:

@@ -11,7 +11,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.geometry import Geometry, Role
 from pysmooth._data.order import column_order
 from pysmooth._data.rows import Rows
-from pysmooth._noise.evidence import looks_serial
+from pysmooth._noise.evidence import find_evidence
 
 if TYPE_CHECKING:
     from pysmooth._noise.series import SerialNoise
@@ -32,6 +32,8 @@ class Noise(NamedTuple):
 
     # "auto" acts as "tied", unless `examined` finds it serial.
     kind: str = "auto"
+    # Whether noise that is not serial was found beside cycles, which a search must then look for.
+    beside_cycles: bool = False
 
     @property
     def ties_share(self) -> bool:
@@ -55,12 +57,12 @@ class Noise(NamedTuple):
         self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run
     ) -> "SerialNoise | None":
         """The model of serial noise, for distinct locations in ascending order with their mean
-        responses and total weights. None unless the noise is serial."""
-        if self.kind != "serial":
+        responses and total weights. None unless the noise is serial or beside cycles."""
+        if self.kind != "serial" and not self.beside_cycles:
             return None
         from pysmooth._noise.series import model_series
 
-        return model_series(x, y, weights, run)
+        return model_series(x, y, weights, run, correlated=self.kind == "serial")
 
     def timeline(self, rows: Rows, run: _core.Run) -> "Timeline":
         """For noise that is serial."""
@@ -75,7 +77,8 @@ class Noise(NamedTuple):
         if self.kind != "auto" or not plain or rows.of_classes or rows.clusters is not None:
             return self
         rows, locations = stabilised(rows), _core.Locations(rows.x, _core.Run(1))
-        return SERIAL if looks_serial(locations, rows.y, rows.weights) else self
+        evidence = find_evidence(locations, rows.y, rows.weights)
+        return SERIAL if evidence.serial else self._replace(beside_cycles=evidence.cycles)
 
 
 AUTOMATIC, INDEPENDENT, SERIAL = Noise(), Noise("independent"), Noise("serial")

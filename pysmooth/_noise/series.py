@@ -53,7 +53,10 @@ class SerialNoise(NamedTuple):
     def recursions(self) -> Floats:
         """As `SeriesSums::Recursion` in csrc/dependence/ordered_rows.hpp, for each response."""
         return np.array(
-            [(s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3 for s in self.spectra]
+            [
+                (s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3
+                for s in self.spectra
+            ]
         )
 
 
@@ -100,12 +103,13 @@ def _relative_variances(innovations: Floats, count: int) -> tuple[Floats, float]
     return np.interp(np.arange(count), middles, chosen), 2 * freedom / spread
 
 
-def _model_column(x: Floats, y: Floats) -> tuple[Spectrum, Floats, float] | None:
-    """The spectrum, each location's standard deviation, and the degrees of freedom."""
+def _model_column(x: Floats, y: Floats, cyclic: bool) -> tuple[Spectrum, Floats, float] | None:
+    """The spectrum, each location's standard deviation, and the degrees of freedom. White noise
+    needs no model, unless it lies on cycles: a fit that follows those leaves too few residuals."""
     length, unit = fast_length(len(x)), np.abs(y).max() or 1.0
     coefficients = cosine_coefficients(x[:length], y[:length] / unit)
     spectrum = fit_spectrum(np.square(coefficients))
-    if spectrum.white or spectrum.innovation_variance < _ROUNDING**2:
+    if (spectrum.white and not cyclic) or spectrum.innovation_variance < _ROUNDING**2:
         return None
     variance = spectrum.first_covariances()[0]
     if spectrum.long_run_variance < variance and spectrum.evidence < _EVIDENCE_TO_NARROW:
@@ -121,19 +125,24 @@ def _model_column(x: Floats, y: Floats) -> tuple[Spectrum, Floats, float] | None
 
 
 def model_series(
-    x: Floats, y: Floats, weights: Floats | None, run: _core.Run
+    x: Floats, y: Floats, weights: Floats | None, run: _core.Run, *, correlated: bool = True
 ) -> SerialNoise | None:
     """For distinct locations in ascending order, with their mean responses and total weights.
-    None if they are too few to show a correlation."""
+    None if they are too few to show a correlation. Unless `correlated`, only cycles are sought."""
     low, high = column_bounds(x)[:, 0]
     if len(x) < SHORTEST or not float(high) - float(low) < np.inf:
         return None
     if weights is not None and weights.min() < weights.max():
         y, weights = _as_weighed(x, y, weights, run)
     frequencies, rests = zip(*(without_cycles(x[:, 0], column) for column in y.T), strict=True)
-    models = [_model_column(x[:, 0], rest) for rest in rests]
+    models = [
+        _model_column(x[:, 0], rest, len(own) > 0) if correlated else None
+        for rest, own in zip(rests, frequencies, strict=True)
+    ]
     sizes, freedom = np.zeros(y.shape), np.ones(len(models))
     for c, model in enumerate(models):
         if model:
             sizes[:, c], freedom[c] = model[1] if weights is None else model[1] * weights, model[2]
-    return SerialNoise(x, [model and model[0] for model in models], sizes, freedom, list(frequencies))
+    return SerialNoise(
+        x, [model and model[0] for model in models], sizes, freedom, list(frequencies)
+    )

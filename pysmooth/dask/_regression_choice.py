@@ -12,9 +12,9 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
 from pysmooth._models.polynomial.function import local_polynomial
-from pysmooth._windows.sums import count_terms
 from pysmooth._select.choose import for_more_rows
 from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.sums import count_terms
 from pysmooth.dask._pools import Pools
 from pysmooth.dask._sketch import NoRows, Sketch, capacity, require_rows
 
@@ -85,9 +85,7 @@ def choose_for_regression(
     if sketch.whole:
         return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
     share = pools.counts.sum() / sketch.rows
-    lengths = for_more_rows(
-        pilot._window, pilot._rows, share, SquaredError(), make_run(workers)
-    )
+    lengths = for_more_rows(pilot._window, pilot._rows, share, SquaredError(), make_run(workers))
     lengths = showable_bandwidth(lengths, layout)
     windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)
     return Choice(windows, pilot)

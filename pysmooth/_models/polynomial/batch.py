@@ -16,7 +16,7 @@ from pysmooth._fit.groups.notes import Notes
 from pysmooth._fit.groups.split import Runs, Split
 from pysmooth._fit.regression import warn_of_empty
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
-from pysmooth._noise.evidence import looks_serial
+from pysmooth._noise.evidence import find_evidence
 from pysmooth._noise.noise import AUTOMATIC
 from pysmooth._select.search import finite_part
 from pysmooth._select.squared_error import SquaredError
@@ -84,13 +84,13 @@ class PolynomialBatch(Batch):
         return self
 
     def _without_serial(self, suspects: Flags) -> Self:
-        """A group whose noise looks serial is left to a single fit, which allows for it."""
+        """A group that looks like a series is left to a single fit, which allows for it."""
         run, starts = _core.Run(1), self._runs.starts.tolist()
         for group in np.flatnonzero(self.served & suspects).tolist():
             rows = slice(starts[group], starts[group + 1])
             weights = None if self._weights is None else self._weights[rows]
             locations = _core.Locations(self._x[rows], run)
-            self.served[group] = not looks_serial(locations, self._y[rows], weights)
+            self.served[group] = not any(find_evidence(locations, self._y[rows], weights))
         return self
 
     def _search(self, *, ordinary: bool, default_neighbors: bool) -> Flags:
@@ -113,7 +113,9 @@ class PolynomialBatch(Batch):
         small = max(np.diff(split.members.starts).min(), window.min_neighbors) <= _MOST_ROWS
         size = window.lengths if window.span is None else np.array([window.span])
         sized = window.local is None and size.ndim == 1 and np.isfinite(size).all()
-        if asked.free_degree or not (small and sized and rows.extras.clusters is None and _is_plain(rows)):
+        if asked.free_degree or not (
+            small and sized and rows.extras.clusters is None and _is_plain(rows)
+        ):
             return None
         sizes = np.tile(size, (len(split.labels), 1))
         if asked.selector is None:

@@ -110,7 +110,15 @@ def varying_coefficients(
     require_one_response(rows, "varying_coefficients")
     selectors = "auto", "aicc"
     window = read_window(
-        rows.layout, degree, bandwidth, span, kernel, min_neighbors, selectors, selectors, any_degree=False
+        rows.layout,
+        degree,
+        bandwidth,
+        span,
+        kernel,
+        min_neighbors,
+        selectors,
+        selectors,
+        any_degree=False,
     )
     names = regressor_names(rows, check_flag(intercept, "intercept"))
     _check_size(len(names), rows, window.degree)
