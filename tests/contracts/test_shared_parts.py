@@ -42,7 +42,7 @@ def test_independent_noise_changes_a_large_search(rng):
 
 
 @pytest.mark.parametrize(
-    "objective", [SquaredError(1), Deviance(FAMILIES["gamma"]), CheckLoss(np.array(0.5), 200)]
+    "objective", [SquaredError(), Deviance(FAMILIES["gamma"]), CheckLoss(np.array(0.5), 200)]
 )
 def test_a_choice_is_scaled_to_more_rows_alike_in_every_model(objective, rng):
     x = np.c_[rng.random((200, 2)), rng.integers(0, 3, 200)]

@@ -164,7 +164,7 @@ def test_several_responses_are_fitted_as_well_as_in_memory(rng, run, degree, ker
 def test_columns_that_are_irrelevant_or_rounded_keep_their_bandwidth():
     x = np.column_stack([np.linspace(0, 1, 100)] * 2 + [np.arange(100) % 2])
     pilot = ps.local_polynomial(x, x[:, 0], bandwidth=[0.1, 2, 0.25])
-    carried = for_more_rows(pilot._window, pilot._rows, 2.0**-6, SquaredError(1), make_run(1))
+    carried = for_more_rows(pilot._window, pilot._rows, 2.0**-6, SquaredError(), make_run(1))
     assert_allclose(carried, [0.05, 2, 0.25])
 
 
