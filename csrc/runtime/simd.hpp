@@ -196,13 +196,18 @@ PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
 
 // Transposes the kLanes vectors at `rows` in place.
 PYSMOOTH_INLINE void transpose(Vec* rows) {
-#define PYSMOOTH_LIST(...) __VA_ARGS__
-#define PYSMOOTH_EXCHANGE(step, low, high)                              \
-  _Pragma("GCC unroll 8") for (int i = 0; i < kLanes; ++i) {            \
-    if (i & step) continue;                                             \
-    const Vec a = rows[i], b = rows[i + step];                          \
-    rows[i] = __builtin_shufflevector(a, b, PYSMOOTH_LIST low);         \
-    rows[i + step] = __builtin_shufflevector(a, b, PYSMOOTH_LIST high); \
+// GCC has Clang's way to shuffle only from version 12 on, and Clang lacks GCC's.
+#if defined(__clang__)
+#define PYSMOOTH_SHUFFLE(...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PYSMOOTH_SHUFFLE(...) __builtin_shuffle(a, b, Mask{__VA_ARGS__})
+#endif
+#define PYSMOOTH_EXCHANGE(step, low, high)                   \
+  _Pragma("GCC unroll 8") for (int i = 0; i < kLanes; ++i) { \
+    if (i & step) continue;                                  \
+    const Vec a = rows[i], b = rows[i + step];               \
+    rows[i] = PYSMOOTH_SHUFFLE low;                          \
+    rows[i + step] = PYSMOOTH_SHUFFLE high;                  \
   }
 #if defined(__AVX512F__)
   PYSMOOTH_EXCHANGE(1, (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
@@ -215,7 +220,7 @@ PYSMOOTH_INLINE void transpose(Vec* rows) {
   PYSMOOTH_EXCHANGE(1, (0, 2), (1, 3))
 #endif
 #undef PYSMOOTH_EXCHANGE
-#undef PYSMOOTH_LIST
+#undef PYSMOOTH_SHUFFLE
 }
 
 // Adding and subtracting this rounds a number below 2^51 to an integer.

@@ -101,11 +101,12 @@ void VaryingCoefficients::solve(Where where, const double* z, const Index* left_
 }
 
 void VaryingCoefficients::find_variances(Where where, Solved solved, const double* residuals,
-                                         double* variances, const Run& run) const {
+                                         double* variances, double* freedoms,
+                                         const Run& run) const {
   const HeldWindows windows = sizer_.windows(where, run);
   const Space& space = weights_.space;
   const Index count = windows.queries.count;
-  const Wanted wanted{regressors_, centres_, nullptr, variances, residuals, {}};
+  const Wanted wanted{regressors_, centres_, nullptr, variances, residuals, {}, freedoms};
   const Buffer<std::uint8_t> refused(count, true);
   // Where a row weighs through several copies, the square of its weight is no sum over those.
   for (Index i = 0; !residuals && i < count; ++i) {
@@ -121,6 +122,7 @@ void VaryingCoefficients::find_variances(Where where, Solved solved, const doubl
         {solved.equivalents, refused.data()}, run);
   take_rows(windows, wanted, nullptr, refused.data(), run);
   if (where.at_rows) sizer_.rule.locations.spread(variances, regressors_);
+  if (where.at_rows && freedoms) sizer_.rule.locations.spread(freedoms, regressors_);
 }
 
 }  // namespace pysmooth

@@ -28,7 +28,7 @@ class VaryingCoefficients {
              double* predictions, double* leverages, Solved solved, const Run& run) const;
   // As in Wanted. With `residuals`, nothing need have been solved.
   void find_variances(Where where, Solved solved, const double* residuals, double* variances,
-                      const Run& run) const;
+                      double* freedoms, const Run& run) const;
 
  private:
   // The sums of some of the products.

@@ -40,6 +40,9 @@ struct Wanted {
   double *coefficients, *variances;
   const double* residuals;
   Probes probes;
+  // The degrees of freedom of each sandwich, shaped like `variances`. It is null without
+  // `residuals`.
+  double* freedoms = nullptr;
 };
 
 // Its sample has a column for each product of two of the regressors and y, in the order of

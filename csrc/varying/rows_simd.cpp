@@ -42,7 +42,7 @@ class RowSolver {
   void solve(const Equations& equations, const double* right);
   // Of the fit, for `functional_`.
   double value() const;
-  double variance(const Equations& equations);
+  Sandwich variance(const Equations& equations);
   bool determined(const Equations& equations);
   void write_probe(const Equations& equations, Index number);
 
@@ -120,7 +120,7 @@ double RowSolver::value() const {
   return sum;
 }
 
-double RowSolver::variance(const Equations& equations) {
+Sandwich RowSolver::variance(const Equations& equations) {
   solve(equations, functional_.data());
   double *const parts = spare(1), *const shares = spare(2);
   for (Index i = 0; i < window_.padded; i += kLanes) store(parts + i, Vec{});
@@ -130,7 +130,7 @@ double RowSolver::variance(const Equations& equations) {
     for (Index i = 0; i < window_.padded; i += kLanes)
       store(parts + i,
             load(parts + i) * sqrt(load(window_.values[0] + i)) * sqrt(load(weights() + i)));
-    return window_.squares_by_row(parts);
+    return {window_.squares_by_row(parts), kInfinity};
   }
   const double total = weighted_product(parts, parts), one = 1;
   for (Index i = 0; i < window_.padded; ++i) {
@@ -140,7 +140,7 @@ double RowSolver::variance(const Equations& equations) {
   }
   const Sandwich found = window_.sandwich(&one, 1, parts, shares);
   // The residuals of a single cluster are orthogonal to its regressors, and say nothing.
-  return found.freedom > 0.1 ? found.variance : kNaN;
+  return found.freedom > 0.1 ? found : Sandwich{kNaN, kNaN};
 }
 
 // Whether each term that the regressors caused to be dropped has the value that the window's rows
@@ -181,7 +181,9 @@ void RowSolver::serve(Index query) {
   const Probes& probes = wanted_.probes;
   double* const results =
       (wanted_.variances ? wanted_.variances : wanted_.coefficients) + query * regressors_;
+  double* const freedoms = wanted_.freedoms ? wanted_.freedoms + query * regressors_ : nullptr;
   for (int k = 0; k < regressors_; ++k) results[k] = kNaN;
+  for (int k = 0; freedoms && k < regressors_; ++k) freedoms[k] = kNaN;
   pass_.degrees[query] = window_.size ? pass_.design.degree : kEmptyWindow;
   for (Index i = 0; window_.size == 0 && i < probes.count(query); ++i) {
     probes.predictions[probes.number(query, i)] = kNaN;
@@ -216,7 +218,13 @@ void RowSolver::serve(Index query) {
                                                                    : 0);
     }
     const double base = centres ? origin_[regressors_] + centres[regressors_] : 0;
-    results[k] = wanted_.variances ? variance(equations) : value() + base;
+    if (!wanted_.variances) {
+      results[k] = value() + base;
+      continue;
+    }
+    const Sandwich found = variance(equations);
+    results[k] = found.variance;
+    if (freedoms) freedoms[k] = found.freedom;
   }
   if (probes.leverages) collector_.find_own();
   for (Index i = 0; i < probes.count(query); ++i) write_probe(equations, probes.number(query, i));

@@ -6,9 +6,10 @@ import os
 import sys
 from pathlib import Path
 
+from pysmooth._base.quota import memory_left
+
 # Anything smaller is not worth reading the system's files for.
 SMALL = 1 << 26
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_memory() -> float:
@@ -28,10 +29,7 @@ def available_memory() -> float:
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             limits.append(max(cap - used, 0))
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+    return min(*limits, memory_left())
 
 
 def require_memory(size: int, what: str, advice: str) -> None:

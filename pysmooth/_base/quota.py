@@ -1,8 +1,16 @@
-"""The processor time that a container allows."""
+"""The processor time and the memory that a container, a batch job or a service is allowed."""
 
 import contextlib
 import math
 import os
+
+_ROOT, _MEMBERSHIP = "/sys/fs/cgroup", "/proc/self/cgroup"
+# For the second version of control groups and for the first: the folder, the files of the limit
+# and of the use, and the prefix of the statistics that include the groups below.
+_MEMORY_FILES = (
+    ("", "memory.max", "memory.current", ""),
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+)
 
 
 def _fields(*paths: str) -> list[str]:
@@ -13,15 +21,20 @@ def _fields(*paths: str) -> list[str]:
     return found
 
 
-def core_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> int | None:
-    """In whole cores: the least quota of this process's control group and those above it."""
+def _groups(membership: str) -> set[str]:
+    """This process's control groups, and those above them."""
     groups = {""}
     with contextlib.suppress(OSError):
         for line in _fields(membership):
             path = line.partition(":")[2].partition(":")[2].strip("/")
             groups.update(path.rsplit("/", up)[0] for up in range(path.count("/") + 1))
+    return groups
+
+
+def core_quota(root: str = _ROOT, membership: str = _MEMBERSHIP) -> int | None:
+    """In whole cores: the least quota of this process's control group and those above it."""
     quotas = []
-    for group in groups:
+    for group in _groups(membership):
         # The files of the second version of control groups, and of the first.
         for folder, *names in ("", "cpu.max"), ("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             # Without a quota the time is "max" or -1.
@@ -29,3 +42,27 @@ def core_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgrou
                 time, period = _fields(*(os.path.join(root, folder, group, n) for n in names))
                 quotas.append(math.ceil(int(time) / int(period)))
     return min((quota for quota in quotas if quota > 0), default=None)
+
+
+def _memory_held(folder: str, usage: str, prefix: str) -> int:
+    """What a group uses, less the cached files that the system would drop to make room."""
+    held = 0
+    with contextlib.suppress(OSError, ValueError):
+        held = int(*_fields(os.path.join(folder, usage)))
+        fields = _fields(os.path.join(folder, "memory.stat"))
+        sizes = dict(zip(fields[::2], fields[1::2], strict=True))
+        held -= sum(int(sizes.get(prefix + kind, 0)) for kind in ("active_file", "inactive_file"))
+    return max(held, 0)
+
+
+def memory_left(root: str = _ROOT, membership: str = _MEMBERSHIP) -> float:
+    """In bytes: the least room under the limits of this process's control group and those above."""
+    left = math.inf
+    for group in _groups(membership):
+        for controller, limit, usage, prefix in _MEMORY_FILES:
+            folder = os.path.join(root, controller, group)
+            # Without a limit the file holds "max" or a huge number.
+            with contextlib.suppress(OSError, ValueError):
+                most = int(*_fields(os.path.join(folder, limit)))
+                left = min(left, max(most - _memory_held(folder, usage, prefix), 0))
+    return left

@@ -10,7 +10,7 @@ cdef extern from "varying/model.hpp" nogil:
         void solve(
             Where, const double*, const int64_t*, double*, double*, double*, Solved, const CoreRun&
         ) except +
-        void find_variances(Where, Solved, const double*, double*, const CoreRun&) except +
+        void find_variances(Where, Solved, const double*, double*, double*, const CoreRun&) except +
 
 
 cdef class VaryingCoefficients:
@@ -59,9 +59,13 @@ cdef class VaryingCoefficients:
     def variances(self, at, Run run not None, *, kept=(None, None), residuals=None):
         cdef Where where = self.sizer.where(at)
         variances = empty_floats((where.count, self.regressors))
+        freedoms = None if residuals is None else empty_floats(variances.shape)
         cdef Solved solved = Solved(floats(kept[0]), octets(kept[1]))
         cdef const double* first_residual = floats(residuals)
         cdef double* out = floats(variances)
+        cdef double* out_freedoms = floats(freedoms)
         with nogil:
-            self.core.get().find_variances(where, solved, first_residual, out, run.core)
-        return variances
+            self.core.get().find_variances(
+                where, solved, first_residual, out, out_freedoms, run.core
+            )
+        return variances, freedoms

@@ -13,6 +13,7 @@ from pysmooth._data.labels import encode_labels
 from pysmooth._data.reader import check_same_rows, require_labels
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import read_numbers
+from pysmooth._data.text import warn_of_lookalikes
 
 
 def with_classes(
@@ -25,6 +26,7 @@ def with_classes(
     """
     classes, codes = encode_labels(labels)
     check_same_rows(len(unlabelled.table.values), len(codes), "labels")
+    warn_of_lookalikes(classes, "labels")
     missing = codes < 0
     if nan_policy == "raise":
         require_labels(missing, "labels")

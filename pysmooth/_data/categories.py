@@ -2,31 +2,24 @@
 
 import dataclasses
 import datetime
-import re
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
+from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.columns import Categories
 from pysmooth._data.containers import PLAIN, as_series, is_instance
 from pysmooth._data.labels import encode_labels
+from pysmooth._data.text import is_text, quote_unknown, unparsed, warn_of_lookalikes
 from pysmooth._data.values import is_missing
 
-# As spreadsheets write them: with signs of currency, separators, an exponent or a percentage.
-_NUMBER = re.compile(r"\(?[-+−]?[$€£¥]?\s?[-+−]?[.,]?\d[\d,.'_\s]*(e[-+]?\d+)?\s?[%$€£]?\)?", re.I)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(\d{{1,4}}[-/.](\d\d?|{_MONTH})[-/.]\d{{1,4}}|\d{{4}}-[01]\d$|\d\d?:\d\d"
-    rf"|\d\d? {_MONTH},? \d{{4}}|{_MONTH} \d\d?,? \d{{4}})",
-    re.I,
-)
 # Text with more distinct values than this share of its rows is taken for an identifier.
 _NEARLY_ALL = 0.9
-_JUDGED = 1000
 
 
 def _declared(given: Data) -> tuple[bool, list[Any] | None]:
@@ -66,30 +59,14 @@ def _encode(array: NDArray[Any], given: Data, label: str) -> tuple[list[Any], In
 
 
 def _check_text(levels: list[Any], rows: int, label: str) -> None:
-    some = [
-        str(v, "latin1") if isinstance(v, bytes) else v
-        for v in levels[:: len(levels) // _JUDGED + 1]
-    ]
     named = "if it does hold categories, name it in categorical"
-    for pattern, what, advice in (
-        (_DATE.match, "dates", "parse it with numpy.datetime64 or pandas.to_datetime"),
-        (_NUMBER.fullmatch, "numbers", "convert it to numbers"),
-    ):
-        alike = [text for text in some if pattern(text.strip())]
-        if 2 * len(alike) > len(some):
-            raise TypeError(
-                f"{label} holds text that reads as {what} (found {describe(alike[0])}); {advice} "
-                f"or, {named}"
-            )
+    if found := unparsed(levels):
+        raise TypeError(f"{label} holds {found} or, {named}")
     if len(levels) > max(_NEARLY_ALL * rows, 1):
         raise TypeError(
             f"{label} holds text that is nearly all distinct ({len(levels)} values in {rows} rows, "
-            f"such as {describe(some[0])}), like an identifier; drop it or, {named}"
+            f"such as {describe(levels[0])}), like an identifier; drop it or, {named}"
         )
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str | bytes)
 
 
 def holds_categories(array: NDArray[Any], given: Data) -> bool:
@@ -97,7 +74,7 @@ def holds_categories(array: NDArray[Any], given: Data) -> bool:
         return array.dtype.kind in "SUT" and len(array) > 0
     first = next((item for item in array if not is_missing(item)), None)
     plain = isinstance(first, PLAIN) and not isinstance(first, tuple)
-    return _is_text(first) or (not plain and _declared(given)[0])
+    return is_text(first) or (not plain and _declared(given)[0])
 
 
 def read_categories(
@@ -113,8 +90,9 @@ def read_categories(
             # Text among numbers, which the reader of numbers reports.
             return None
     levels, codes = _encode(array, given, label)
-    if not named and levels and _is_text(levels[0]):
+    if not named and levels and is_text(levels[0]):
         _check_text(levels, int(np.count_nonzero(codes >= 0)), label)
+    warn_of_lookalikes(levels, label)
     column = Categories(levels=tuple(levels))
     if order is not None:
         column = dataclasses.replace(column, levels=tuple(map(_as_level, order)), ordered=True)
@@ -126,12 +104,24 @@ def _stored(column: Categories, levels: list[Any], codes: Integers) -> Floats:
     return np.array([*(places.get(level, -1) for level in levels), np.nan])[codes]
 
 
-def store_categories(column: Categories, array: NDArray[Any], given: Data, label: str) -> Floats:
+def warn_of_unseen(unseen: list[Any], seen: Iterable[Any], label: str) -> None:
+    if unseen:
+        warn(
+            f"no row has the level {quote_unknown(unseen, seen)} in {label}, so the result there "
+            "is that for a level which differs from all"
+        )
+
+
+def store_categories(
+    column: Categories, array: NDArray[Any], given: Data, label: str, label_in_x: str
+) -> Floats:
     """Queries among a column's levels."""
     levels, codes = _encode(array, given, label)
-    if levels and column.levels and _is_text(levels[0]) != _is_text(column.levels[0]):
+    if levels and column.levels and is_text(levels[0]) != is_text(column.levels[0]):
         raise TypeError(
             f"{label} holds {describe(levels[0])}, where x holds categories such as "
             f"{describe(column.levels[0])}"
         )
+    known = set(column.levels)
+    warn_of_unseen([level for level in levels if level not in known], known, label_in_x)
     return _stored(column, levels, codes)

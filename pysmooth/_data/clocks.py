@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth._base.types import Data
-from pysmooth._data.containers import as_series
+from pysmooth._data.containers import as_series, unwrapped
 from pysmooth._data.values import as_array
 from pysmooth._data.zones import is_zoned
 
 _DAY = 86_400
 # Python's dates end a little beyond these seconds from 1970.
 _FIRST, _LAST = -62_135_000_000, 253_402_000_000
+# It stands before the repr of a zone whose rules no name can recall, such as dateutil's `tzlocal`.
+_UNNAMED = "unnamed "
 
 
 def _objects(given: Data) -> list[Any]:
-    series = as_series(given, "a column")
+    series = as_series(unwrapped(given), "a column")
     return as_array(given, "a column").ravel().tolist() if series is None else series.to_list()
 
 
@@ -33,15 +35,26 @@ def zone_named(name: str) -> datetime.tzinfo | None:
         return None
 
 
+def _name_of(zone: datetime.tzinfo) -> str:
+    if (offset := zone.utcoffset(None)) is not None:
+        # A fixed offset may be called anything, even after a zone that has summer time.
+        zone = datetime.timezone(offset)
+    # dateutil shows the file that it read the rules from.
+    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))
+    return name if zone_named(name) else f"{_UNNAMED}{zone!r}"
+
+
 def find_zone(given: Data) -> str | None:
-    """The name of a column's time zone: None without one, and "" if no one name gives it."""
+    """The name of a column's time zone: None without one, and "" if it has several."""
     if not is_zoned(given):
         return None
-    series = as_series(given, "a column")
-    names = {getattr(getattr(series, "dtype", None), "time_zone", None)} - {None}
-    names = names or {str(item.tzinfo) for item in _objects(given) if getattr(item, "tzinfo", None)}
-    name = str(names.pop()) if len(names) == 1 else ""
-    return name if name and zone_named(name) else ""
+    series = as_series(unwrapped(given), "a column")
+    if series is not None and getattr(series.dtype, "time_zone", None):
+        given = series.drop_nulls()[:1].to_native()
+    # dateutil's zones cannot be hashed.
+    zones = {id(zone): zone for item in _objects(given) if (zone := getattr(item, "tzinfo", None))}
+    names = set(map(_name_of, zones.values()))
+    return names.pop() if len(names) == 1 else ""
 
 
 def in_zone(dates: NDArray[Any], name: str | None) -> NDArray[Any]:
@@ -69,6 +82,12 @@ def _offset(item: Any) -> int:
 
 def on_wall_clock(dates: NDArray[Any], given: Data, zone: str) -> NDArray[Any]:
     """Dates in UTC as the clocks of a zone show them or, for "", as each one's own does."""
+    if zone.startswith(_UNNAMED) and find_zone(given) != zone and not np.isnat(dates).all():
+        raise ValueError(
+            f"the dates in x wrap on the clock of {zone.removeprefix(_UNNAMED)}, which has no name "
+            "to convert others by; give these in that zone too, or give x a zone such as "
+            "'Europe/Berlin'"
+        )
     if (clock := zone_named(zone) if zone else None) is None:
         offsets = np.array([_offset(item) for item in _objects(given)], dtype=np.int64)
     else:

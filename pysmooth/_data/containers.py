@@ -23,6 +23,9 @@ PLAIN = (
     *(np.ndarray, list, tuple, float, int, np.generic, dict, range, str, type(None)),
     *(datetime.date, datetime.timedelta, numbers.Number),
 )
+# Both are about two chunks of the size that Dask advises.
+_MOST_COMPUTED_BYTES = 1 << 28
+_MOST_COMPUTED_PARTITIONS = 2
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,31 @@ def _is_numpy_series(value: Data) -> bool:
     )
 
 
-def in_memory(value: Data) -> Data:
-    """Dask's own conversion to an array drops masks and time zones."""
-    lazy = (("dask.array", "Array"), ("dask.dataframe", "Series"), ("dask.dataframe", "DataFrame"))
-    return value.compute() if any(is_instance(value, *kind) for kind in lazy) else value
+def is_partitioned(value: Data) -> bool:
+    """Whether it is one of Dask's frames, series or indexes."""
+    return any(is_instance(value, "dask.dataframe", kind) for kind in ("Series", "DataFrame"))
+
+
+def lazy_error(value: Data, name: str) -> TypeError:
+    return TypeError(
+        f"{name} is a Dask {type(value).__name__}, which this function would load whole; use "
+        f"pysmooth.dask, which keeps it in chunks, or pass {name}.compute()"
+    )
+
+
+def in_memory(value: Data, name: str = "a column") -> Data:
+    """Computes a Dask collection if it is small. Dask's own conversion to an array would drop masks
+    and time zones."""
+    if is_instance(value, "dask.array", "Array"):
+        # An unknown size is NaN.
+        small = value.nbytes <= _MOST_COMPUTED_BYTES
+    elif is_partitioned(value):
+        small = value.npartitions <= _MOST_COMPUTED_PARTITIONS
+    else:
+        return value
+    if not small:
+        raise lazy_error(value, name)
+    return value.compute()
 
 
 def _decoded(column: Any) -> Any:
@@ -85,6 +109,7 @@ def _wrapped(value: Data, name: str) -> Any:
     """Narwhals' frame or series, or the value itself if it is neither."""
     import narwhals.stable.v2 as nw
 
+    value = in_memory(value, name)
     # Narwhals takes each library's table and series, but not their close relatives.
     if is_instance(value, "pyarrow", "RecordBatch"):
         value = sys.modules["pyarrow"].table(value)
@@ -99,8 +124,6 @@ def _wrapped(value: Data, name: str) -> Any:
     except nw.exceptions.DuplicateError:
         raise ValueError(f"{name} has repeated column names; make them distinct") from None
     if isinstance(wrapped, nw.LazyFrame):
-        if wrapped.implementation.is_dask():
-            return wrapped.collect()
         raise TypeError(f"a {type(value).__name__} holds no data yet; call its collect() first")
     return wrapped
 
@@ -175,9 +198,9 @@ def _series_values(series: "Series[Any]") -> NDArray[Any]:
     return np.ma.MaskedArray(values, missing)
 
 
-def unwrapped(value: Data) -> Data:
+def unwrapped(value: Data, name: str = "a column") -> Data:
     """What a Dask collection or an xarray holds."""
-    return in_memory(value.data if is_instance(value, "xarray", "DataArray") else value)
+    return in_memory(value.data if is_instance(value, "xarray", "DataArray") else value, name)
 
 
 def to_numpy(value: Data, name: str) -> NDArray[Any]:
@@ -190,7 +213,7 @@ def to_numpy(value: Data, name: str) -> NDArray[Any]:
     if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
     if not isinstance(value, PLAIN):
-        value = unwrapped(value)
+        value = unwrapped(value, name)
         if (series := as_series(value, name)) is not None:
             return _series_values(series)
     try:

@@ -134,17 +134,25 @@ def _with_period(column: Column, period: Data, given: Data, label: str) -> Colum
     return dataclasses.replace(column, period=length)
 
 
+def _words(name: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return set(re.findall(r"[a-z]+", spaced.lower().replace("coord", " ")))
+
+
 def _says(name: str, *words: str) -> bool:
-    parts = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return any(part in words or part.endswith(words[-1]) for part in parts)
+    return any(part in words or part.endswith(words[-1]) for part in _words(name))
 
 
 def check_place_names(names: tuple[str, ...], pair: list[int], name: str) -> None:
     """Refuses names by which these two columns are not the latitude and then the longitude."""
     latitude, longitude = ("lat", "latitude"), ("lon", "long", "lng", "longitude")
+    # On a map x runs east, as in the coordinates that GeoPandas gives.
+    as_on_map = {"x", "easting"} & _words(names[pair[0]]) and (
+        {"y", "northing"} & _words(names[pair[1]])
+    )
     for j, right, wrong in zip(pair, (latitude, longitude), (longitude, latitude), strict=True):
         elsewhere = any(other.lower() in right for other in names)
-        if not _says(names[j], *right) and (elsewhere or _says(names[j], *wrong)):
+        if not _says(names[j], *right) and (as_on_map or elsewhere or _says(names[j], *wrong)):
             raise ValueError(
                 f"the metric takes latitude then longitude, but in {name} the first two columns of "
                 f"numbers are {names[pair[0]]!r} and {names[pair[1]]!r}; reorder them"

@@ -71,11 +71,11 @@ class Layout(NamedTuple):
         """The number of columns along which there are lengths."""
         return self.width if self.numeric else self.width - len(self.categories)
 
-    def label(self, j: int) -> str:
-        """What messages call a column."""
+    def label(self, j: int, name: str = "x") -> str:
+        """What messages call a column of the argument `name`."""
         if self.names:
-            return f"column {self.names[j]!r} of x"
-        return "x" if self.width == 1 else f"column {j} of x"
+            return f"column {self.names[j]!r} of {name}"
+        return name if self.width == 1 else f"column {j} of {name}"
 
     def term_names(self, letter: str = "x") -> tuple[str, ...]:
         """What a model's terms call the columns."""

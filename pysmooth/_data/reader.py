@@ -7,11 +7,13 @@ import numpy as np
 
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.containers import is_partitioned, lazy_error
 from pysmooth._data.description import LINES, Description
 from pysmooth._data.labels import encode_labels
 from pysmooth._data.pairing import check_paired
-from pysmooth._data.rows import NO_EXTRAS, Extras, Rows
-from pysmooth._data.tables import Table, read_numbers, read_table, require_complete, with_kinds_of
+from pysmooth._data.rows import NO_EXTRAS, Extras, Rows, require_values
+from pysmooth._data.tables import Table, read_numbers, read_table, require_complete, with_gaps, with_kinds_of
+from pysmooth._data.text import warn_of_lookalikes
 
 OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
 # Beyond this total, a float cannot tell one more row.
@@ -81,8 +83,9 @@ def _read_counts(value: Data, name: str, count: int, strict: bool) -> Floats:
 
 def _read_clusters(value: Data, name: str, count: int, strict: bool) -> Integers:
     """-1 where a label is missing."""
-    codes = encode_labels(value, name)[1]
+    labels, codes = encode_labels(value, name)
     check_same_rows(count, len(codes), name)
+    warn_of_lookalikes(labels, name)
     if strict:
         require_labels(codes < 0, name)
     return codes
@@ -137,7 +140,7 @@ def _read_beside(table: Table, x: Data, y: Data, nan_policy: Any, given: dict[st
         check_paired(x=x, y=y, **given)
     if strict and table.missing is not None:
         require_complete(table, "x", OMIT_ADVICE)
-    responses = None if y is None else _read_table(y, "y", count, strict)
+    responses = None if y is None else with_gaps(_read_table(y, "y", count, strict))
     if given:
         extras = read_extras(count, strict, given)
     return Rows(table, responses, extras)
@@ -154,7 +157,13 @@ def read_rows(
     """
     if type(x) is Rows:
         return x
+    if type(x) is not np.ndarray or type(y) is not np.ndarray:
+        for name, value in ("x", x), ("y", y):
+            if is_partitioned(value):
+                raise lazy_error(value, name)
     rows = _read_beside(read_points(x, description), x, y, nan_policy, given)
+    if nan_policy == "omit" and rows.responses is not None and rows.has_gaps:
+        require_values(rows.responses, "y")
     return rows.require_some().without_rounding()
 
 

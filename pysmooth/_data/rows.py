@@ -1,19 +1,21 @@
 """An estimator's checked data: every array that has an entry for each row, kept together."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._data.categories import warn_of_unseen
 from pysmooth._data.labels import number_labels
 from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.queries import Queries
 from pysmooth._data.rounding import find_constants, without_rounding
-from pysmooth._data.tables import Table, read_shaped
+from pysmooth._data.tables import Table, read_numbers, read_shaped
 
 
 class Extras(NamedTuple):
@@ -43,9 +45,18 @@ def as_responses(y: Floats) -> Table:
     return Table(np.ascontiguousarray(y), Layout(False, None, (NUMBERS,) * y.shape[1]), None)
 
 
+def require_values(table: Table, name: str, preface: str = "") -> None:
+    """Refuses a column in which every value is missing."""
+    if (empty := np.isnan(table.values).all(axis=0)).any():
+        advice = "; leave it out" * (len(empty) > 1)
+        label = table.layout.label(int(empty.argmax()), name)
+        raise ValueError(f"{preface}{label} is missing in every row{advice}")
+
+
 class Rows:
     """`table`, `responses` and `extras` hold every input row. The other arrays hold the rows that
-    count: those in which nothing is missing and whose weight is positive."""
+    count: those whose weight is positive, and in which nothing is missing but perhaps some of
+    several responses. A model never sees such gaps; see `by_response`."""
 
     # Whether each input row counts; None if all do.
     kept: Flags | None = None
@@ -128,6 +139,24 @@ class Rows:
         counted = self if self.kept is None else self.take(self.kept)
         return counted.replaced(responses=as_responses(y))
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a row that counts lacks some of its responses."""
+        return self.y is not None and self.y.shape[1] > 1 and not _core.all_finite(self.y)
+
+    def of_responses(self, columns: Sequence[int]) -> "Rows":
+        """The same input rows with some of the responses. A row that lacks any does not count."""
+        assert self.responses is not None
+        table = read_numbers(self.responses.values[:, columns], "y", copy=False)
+        return self.replaced(responses=table._replace(layout=self.responses.layout.some(columns)))
+
+    def by_response(self) -> list[tuple[list[int], "Rows"]]:
+        """Each set of responses that are missing in the same rows, and its rows without gaps."""
+        alike: dict[bytes, list[int]] = {}
+        for column, values in enumerate(self.y.T):
+            alike.setdefault(np.packbits(np.isnan(values)).tobytes(), []).append(column)
+        return [(columns, self.of_responses(columns)) for columns in alike.values()]
+
     def with_sorted_ties(self, run: _core.Run) -> "Rows":
         """For rows that are sorted by x. Those that tie are then sorted by all their other values,
         so that a choice by position does not depend on the order in which they were given."""
@@ -153,6 +182,13 @@ class Rows:
 
     def require_some(self) -> "Rows":
         if len(self.x) == 0:
+            for name, table in ("x", self.table), ("y", self.responses), ("z", self.extras.z):
+                if table is not None and not table.layout.sparse_width:
+                    require_values(table, name, "no row is left: ")
+            if (weights := self.extras.weights) is not None and np.isnan(weights).all():
+                raise ValueError("no row is left: weights is missing in every row; leave it out")
+            if (clusters := self.extras.clusters) is not None and (clusters < 0).all():
+                raise ValueError("no row is left: clusters is missing in every row; leave it out")
             others = (self.extras.counts, "count"), (self.extras.sizes, "trials or exposure")
             names = " or ".join(["weight", *(name for array, name in others if array is not None)])
             raise ValueError(f"no row is left: each has a missing value or a {names} of zero")
@@ -166,12 +202,27 @@ class Rows:
         result[self.kept] = values
         return result
 
+    @cached
+    def _unused_levels(self) -> dict[int, Integers]:
+        """By column, the levels that only omitted rows or other groups have. An ordered level needs
+        no rows, since its neighbours speak for it."""
+        unused = {
+            j: np.setdiff1d(np.arange(len(column.levels)), self.x[:, j])
+            for j, column in self.layout.categories.items()
+            if not column.ordered
+        }
+        return {j: places for j, places in unused.items() if len(places)}
+
     def read_at(self, at: Data) -> Queries:
         """The user's queries. In a constant column they lose their rounding, as the rows did."""
         table, single, shape = read_shaped(at, self.layout)
         if self._constants:
             exact = [constant for constant in self._constants if constant.exact]
             table = table._replace(values=without_rounding(table.values, exact))
+        for j, unused in () if self.layout.numeric else self._unused_levels.items():
+            levels = self.layout.categories[j].levels
+            asked = [levels[k] for k in unused[np.isin(unused, table.values[:, j])]]
+            warn_of_unseen(asked, (), self.layout.label(j))
         return Queries(table, single, shape)
 
     def answer(

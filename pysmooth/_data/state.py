@@ -11,7 +11,7 @@ from pysmooth._data.layout import restore_layout
 from pysmooth._data.reader import check_same_rows, read_extras, read_points
 from pysmooth._data.rows import Rows
 from pysmooth._data.sparse import stored_rows
-from pysmooth._data.tables import Table, read_numbers
+from pysmooth._data.tables import Table, read_numbers, with_gaps
 
 
 def _save_numbers(table: Table | None, name: str) -> dict[str, Any]:
@@ -52,6 +52,7 @@ def save_rows(rows: Rows) -> dict[str, Any]:
         "x_details": layout.details,
         **_save_numbers(rows.responses, "y"),
         **(_save_numbers(extras.z, "z") if extras.z else {}),
+        **({"y_gaps": True} if rows.has_gaps else {}),
         "weights": extras.weights,
         **{name: array for name, array in optional.items() if array is not None},
     }
@@ -81,7 +82,11 @@ def load_rows(state: dict[str, Any], *, with_singles: bool = False) -> Rows:
     extras = read_extras(count, False, {"weights": state["weights"], "sizes": state.get("sizes")})
     if "z" in state:
         extras = extras._replace(z=_load_numbers(state, "z", count))
-    rows = Rows(table, _load_numbers(state, "y", count), extras).require_some()
+    responses = _load_numbers(state, "y", count)
+    # Without this key, a row that lacks one response was left out of them all.
+    if responses is not None and state.get("y_gaps"):
+        responses = with_gaps(responses)
+    rows = Rows(table, responses, extras).require_some()
     if rows.sizes is not None and not (rows.sizes > 0).all():
         raise ValueError("a row that counts has no trials or exposure")
     if state.get("clusters") is None:

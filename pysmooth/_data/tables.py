@@ -15,7 +15,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._data.categories import read_categories, store_categories
-from pysmooth._data.clocks import find_zone, on_wall_clock
+from pysmooth._data.clocks import find_zone, on_wall_clock, zone_named
 from pysmooth._data.columns import (
     Categories,
     Column,
@@ -217,7 +217,8 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     layout = layout._replace(columns=tuple(columns), zoned=zoned)
     if zoned:
         pairs = zip(given, kinds, strict=True)
-        layout = layout.with_zones([find_zone(g) if kind is Dates else None for g, kind in pairs])
+        zones = (find_zone(g) if kind is Dates else None for g, kind in pairs)
+        layout = layout.with_zones([zone if zone and zone_named(zone) else None for zone in zones])
     if not description.silent:
         layout = describe_columns(layout, description, given)
     stored = [
@@ -246,7 +247,7 @@ def _assemble_like(source: Source, name: str, like: Layout) -> Floats:
     parts = zip(like.columns, *source.columns(), _labels(name, like.width), strict=True)
     for j, (column, array, given, label) in enumerate(parts):
         if isinstance(column, Categories):
-            stored.append(store_categories(column, array, given, label))
+            stored.append(store_categories(column, array, given, label, like.label(j)))
             continue
         kind = kind_of(array := as_typed(array, label))
         if kind is (type(column) if isinstance(column, Durations) else Column):
@@ -277,7 +278,7 @@ def _layout_of_numbers(flat: bool, width: int) -> Layout:
 
 def table_source(value: Data, name: str) -> Source:
     if not isinstance(value, list | np.ndarray):
-        value = in_memory(value)
+        value = in_memory(value, name)
     if (frame := as_frame(value, name)) is not None:
         return _of_columns(frame_columns(frame, name, frame.names), name, frame.names)
     value, names = align_rows(value, None, name)
@@ -441,6 +442,14 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
         return like
     made = zip(make_columns(kinds, like.origins), like.columns, strict=True)
     return like._replace(columns=tuple(new if old.role[0] == 0 else old for new, old in made))
+
+
+def with_gaps(responses: Table) -> Table:
+    """The same responses, in which a row is missing only if all its values are."""
+    if responses.missing is None:
+        return responses
+    missing = np.isnan(responses.values).all(axis=1)
+    return responses._replace(missing=missing if missing.any() else None)
 
 
 def require_complete(table: Table, name: str, advice: str = "remove those rows") -> Floats:

@@ -67,3 +67,16 @@ def read_dates(items: Iterable[Any], name: str) -> NDArray[Any]:
 
 def read_durations(items: Iterable[Any], name: str) -> NDArray[Any]:
     return _in_one_unit([_as_timedelta64(item) for item in items], name)
+
+
+def read_times_of_day(items: Iterable[datetime.time]) -> NDArray[Any]:
+    """As durations from midnight, on each one's own clock."""
+    ticks = [((t.hour * 60 + t.minute) * 60 + t.second) * 10**6 + t.microsecond for t in items]
+    return np.array(ticks, dtype="timedelta64[us]")
+
+
+def read_periods(items: Iterable[Any], name: str) -> NDArray[Any]:
+    """The start of each of pandas' periods. Finding one is slow, and a panel repeats them."""
+    places: dict[Any, int] = {}
+    rows = [places.setdefault(item, len(places)) for item in items]
+    return read_dates([period.start_time for period in places], name)[rows]

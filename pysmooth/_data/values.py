@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.containers import PLAIN, to_numpy
+from pysmooth._data.containers import PLAIN, is_instance, to_numpy
 from pysmooth._data.rounding import may_be_large, warn_of_lost_digits
-from pysmooth._data.times import read_dates, read_durations
+from pysmooth._data.text import is_text, unparsed
+from pysmooth._data.times import read_dates, read_durations, read_periods, read_times_of_day
 
 _NUMBERS = frozenset({float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQefdg")})
 _ROWS = frozenset({list, tuple, np.ndarray})
@@ -31,11 +32,29 @@ def as_floats(values: NDArray[Any], name: str) -> Floats:
     return floats
 
 
-def _text_error(item: object, name: str) -> TypeError:
+def _text_error(items: NDArray[Any], name: str) -> TypeError:
+    wanted = f"{name} must hold real numbers, dates or durations"
+    texts = list(dict.fromkeys(filter(is_text, items.tolist())))
+    if found := unparsed(texts):
+        return TypeError(f"{wanted}; got {found}")
     return TypeError(
-        f"{name} must hold real numbers, dates or durations; got text (found {describe(item)}): "
-        "parse dates with numpy.datetime64 or pandas.to_datetime. Only the kernel estimators take "
-        "categories, as whole columns of x"
+        f"{wanted}; got text (found {describe(texts[0])}): correct it or make it missing. Only the "
+        "kernel estimators and additive models take categories, as whole columns of x"
+    )
+
+
+def _object_error(item: object, name: str) -> TypeError:
+    advice = "convert the column to one of those"
+    if hasattr(item, "__geo_interface__"):
+        advice = (
+            "for points, pass their latitudes and longitudes as two columns, as in "
+            "geometry.get_coordinates()[['y', 'x']]"
+        )
+    elif is_instance(item, "cftime", "datetime"):
+        advice = "convert these with xarray's convert_calendar('standard', use_cftime=False)"
+    return TypeError(
+        f"{name} must hold real numbers, dates or durations, one kind to a column; found "
+        f"{describe(item)}: {advice}"
     )
 
 
@@ -48,17 +67,18 @@ def _from_objects(column: NDArray[Any], name: str) -> NDArray[Any]:
         known, blank = read_dates(items, name), "NaT"
     elif types and all(issubclass(t, datetime.timedelta | np.timedelta64) for t in types):
         known, blank = read_durations(items, name), "NaT"
+    elif types == {datetime.time}:
+        known, blank = read_times_of_day(items), "NaT"
+    elif len(types) == 1 and is_instance(items[0], "pandas", "Period"):
+        known, blank = read_periods(items, name), "NaT"
     else:
         for item in items:
-            if isinstance(item, str | bytes):
-                raise _text_error(item, name)
+            if is_text(item):
+                raise _text_error(items, name)
             if not isinstance(item, numbers.Number | np.bool_) or isinstance(
                 item, complex | np.complexfloating | np.timedelta64
             ):
-                raise TypeError(
-                    f"{name} must hold real numbers, dates or durations, one kind to a column; "
-                    f"found {describe(item)}"
-                )
+                raise _object_error(item, name)
         try:
             known, blank = as_floats(items, name), np.nan
         except OverflowError:
@@ -128,8 +148,6 @@ def as_array(value: Data, name: str) -> NDArray[Any]:
 
 def as_typed(values: NDArray[Any], name: str) -> NDArray[Any]:
     """One column as real numbers, durations or dates, with NaN or NaT for what is missing."""
-    if values.dtype.kind in "SUT" and len(values):
-        raise _text_error(values.item(0), name)
     if values.dtype.kind in "OSUT":
         values = _from_objects(values.astype(object, copy=False), name)
     if values.dtype.kind not in "biufmM":

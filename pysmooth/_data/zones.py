@@ -5,7 +5,7 @@ import datetime
 import numpy as np
 
 from pysmooth._base.types import Data
-from pysmooth._data.containers import as_series, unwrapped
+from pysmooth._data.containers import as_series, is_instance, unwrapped
 from pysmooth._data.values import is_missing
 
 _WITHOUT_DATES = (float, int, np.generic, str, type(None))
@@ -18,6 +18,8 @@ def is_zoned(value: Data) -> bool | None:
         return None
     if isinstance(value, datetime.date):
         return None if is_missing(value) else getattr(value, "tzinfo", None) is not None
+    if is_instance(value, "pandas", "Period"):
+        return False
     if isinstance(value, list | tuple):
         return max(set(map(is_zoned, value)) - {None}, key=bool, default=None)
     if isinstance(value := unwrapped(value), np.ndarray):

@@ -45,6 +45,11 @@ class Fit(Frozen):
     # The methods whose result has the same shape in every group:
     _stacked: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def _model_class(self) -> "type[Fit]":
+        """The class whose public members this fit has."""
+        return type(self)
+
     def _answer(
         self,
         at: Data,
@@ -96,4 +101,5 @@ class Fit(Frozen):
     def __repr__(self) -> str:
         count, columns = self._rows.x.shape
         shown = {"n": count, "d": columns} | self._parameters()
-        return f"{type(self).__name__}({', '.join(f'{k}={brief(v)}' for k, v in shown.items())})"
+        listed = ", ".join(f"{name}={brief(value)}" for name, value in shown.items())
+        return f"{self._model_class.__name__}({listed})"

@@ -10,7 +10,8 @@ from pysmooth._base.types import Floats
 @dataclass(frozen=True, eq=False)
 class Interval:
     """Confidence limits for the regression function. Each field has the shape of `predict(at)`,
-    or for a derivative that of `gradient(at)` or `hessian(at)`.
+    or for a derivative that of `gradient(at)` or `hessian(at)`. For varying coefficients it has
+    that of `coefficients(at)`.
 
     `center` is the bias-corrected estimate. The other three are NaN where the data cannot support
     an interval.

@@ -89,6 +89,9 @@ class RegressionFit(Fit):
 
     _by_query: ClassVar[tuple[str, ...]] = ("predict", "prediction_interval")
     _by_row = ("residuals",)
+    # For responses that are fitted separately: by the name of a method that takes no queries, what
+    # makes one result of theirs. It also gets a function that puts their columns side by side.
+    _joins: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     _shared: Shared
     _responses: Table
@@ -132,6 +135,12 @@ class RegressionFit(Fit):
         """If the model has intervals: their centres, standard errors, and lower and upper limits,
         along the last axis of (m, r, ..., 4). They miss with the probability `tail`."""
         raise NotImplementedError
+
+    @property
+    def _width(self) -> float | None:
+        """The logarithm of the size of its windows, by which fits of one model can be compared.
+        None if the windows belong to its own rows, so that no others can take them."""
+        return None
 
     def _source(self) -> "Source":
         """What `tabulate` follows, if this kind of fit is smooth."""

@@ -1,5 +1,6 @@
 """What the fits of kernel regressions share: a window, and the polynomial's derivatives in it."""
 
+import math
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -49,6 +50,18 @@ class WindowedFit(RegressionFit):
         size = window.kernel, lengths, window.span, window.min_neighbors
         terms = cost * count_terms(self._rows.layout.dim, window.degree)
         return Source(self._rows, self._settings, evaluate, *size, terms)
+
+    @property
+    def _width(self) -> float | None:
+        window, layout = self._window, self._rows.layout
+        if window.local is not None:
+            return None
+        if window.span is not None:
+            return math.log(window.span)
+        lengths = window.lengths if window.lengths.ndim == 1 else window.lengths.diagonal()
+        lengths = np.delete(lengths, list(layout.categories)) if layout.dim else lengths
+        # A length may be infinite, and a λ zero.
+        return float(np.log(np.clip(lengths, 1e-300, 1e300)).mean())
 
     def _require_degree(self, order: int, name: str) -> None:
         if self.degree < order:

@@ -10,7 +10,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.rows import Rows
-from pysmooth._data.tables import read_numbers
+from pysmooth._data.tables import read_numbers, with_gaps
 
 # A default window holds at least this many rows with an event, and for the binomial as many with a
 # failure. With fewer, its link is too noisy for its interval to hold.
@@ -79,7 +79,7 @@ def per_unit(rows: Rows, family: str) -> Rows:
     if np.isinf(ratios).any():
         name, row = FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
         raise ValueError(f"y over {name} overflows in row {row}")
-    responses = read_numbers(ratios, "y", copy=False)._replace(layout=responses.layout)
+    responses = with_gaps(read_numbers(ratios, "y", copy=False))._replace(layout=responses.layout)
     return rows.replaced(responses=responses).require_some().without_rounding()
 
 

@@ -49,7 +49,7 @@ def _draw_curves(
             style = row_style(options, alone, len(dots)) | {"label": "data" if itemised else None}
             size = np.clip(400 / np.sqrt(len(dots)), 5, 20)
             draw_rows(line, canvas.shown(dots), dots[:, 1 + c], s=size, **style)
-    seen = [np.clip(curves, y.min(), y.max())]
+    seen = [np.clip(curves, np.nanmin(y), np.nanmax(y))]
     if options.data:
         seen.append(dots[:, 1:])
     elif limits is not None:

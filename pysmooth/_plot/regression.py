@@ -26,6 +26,14 @@ def _bins_of(points: Floats, low: float, high: float) -> Integers:
     return np.minimum((points[:, 0] - low) / (high - low) * _BINS, _BINS - 1).astype(np.int64)
 
 
+def _means(bins: Integers, weights: Floats | None, values: Floats) -> Floats:
+    """Of the values in each bin that are not missing. It is NaN if all are."""
+    present = ~np.isnan(values) * (1.0 if weights is None else weights)
+    totals = np.bincount(bins, present)
+    shares = present / np.where(totals > 0, totals, 1)[bins]
+    return np.where(totals > 0, np.bincount(bins, shares * np.nan_to_num(values)), np.nan)
+
+
 def _dots(rows: Rows, bins: Integers) -> tuple[Floats, Floats, Floats, Flags]:
     """Places, heights and areas; and which dots are steady enough to set the limits."""
     x, y, weights = rows.x, rows.y, rows.weights
@@ -33,8 +41,7 @@ def _dots(rows: Rows, bins: Integers) -> tuple[Floats, Floats, Floats, Flags]:
         size = np.full(len(x), np.clip(400 / np.sqrt(len(x)), 5, 20))
         return x, y, size, np.ones(len(x), dtype=bool)
     counts, totals = np.bincount(bins), np.bincount(bins, weights)
-    shares = (1 if weights is None else weights) / totals[bins]
-    means: Any = np.column_stack([np.bincount(bins, shares * column) for column in (x[:, 0], *y.T)])
+    means: Any = np.column_stack([_means(bins, weights, column) for column in (x[:, 0], *y.T)])
     means, counts, totals = (part[counts > 0] for part in (means, counts, totals))
     areas = np.clip(14 * np.sqrt(totals / totals.mean()), 5, 40)
     return means[:, :1], means[:, 1:], areas, counts >= min(np.median(counts) / 10, 30)
@@ -48,7 +55,7 @@ def _draw_curves(
     grid, bins = line_grid(x, low, high), _bins_of(x, low, high)
     curves, band = picture.evaluate(grid, options)
     near = (np.bincount(bins, minlength=_BINS) > 0)[_bins_of(grid, low, high)]
-    seen = [np.clip(curves[near], y.min(axis=0), y.max(axis=0))]
+    seen = [np.clip(curves[near], np.nanmin(y, axis=0), np.nanmax(y, axis=0))]
     if options.data:
         places, heights, areas, steady = _dots(picture.rows, bins)
         seen.append(heights[steady])

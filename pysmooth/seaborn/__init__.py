@@ -7,12 +7,16 @@ import numpy as np
 import pysmooth as ps
 from pysmooth._base.extras import require
 from pysmooth._base.runtime import make_run
+from pysmooth._base.types import Floats
 
 require("seaborn", "seaborn")
 
 from pysmooth.seaborn._statistic import GRID, Coordinate, Statistic  # noqa: E402
 
 __all__ = ["Density", "Smooth"]
+
+# Densities share an even grid unless it would be this many times as long as the narrowest's own.
+_MOST_EVEN_STRETCH = 5
 
 
 class Smooth(Statistic):
@@ -21,6 +25,7 @@ class Smooth(Statistic):
     A `Line` draws the curve, and a `Band` the interval, which is `ymin` and `ymax`. The fit is made
     on the plot's scales, so a logarithmic axis smooths logarithms. Rows with a missing value are
     left out, and a variable `weight` gives the weights. With `orient="y"`, x is smoothed on y.
+    A boolean y is always the response, and the plot's marks then run along x unless given `orient`.
 
     Parameters
     ----------
@@ -39,22 +44,18 @@ class Smooth(Statistic):
     _estimator = staticmethod(ps.local_polynomial)
     _has_response = True
 
-    def _columns(self, rows: Any, along: Coordinate, other: str) -> dict[str, Any]:
-        x = rows[along.name].to_numpy(float)
-        fit = self._fit(rows, along.given(x), rows[other].to_numpy(float))
-        grid = np.linspace(x.min(), x.max(), GRID)
-        at = along.given(grid)
+    def _columns(self, fit: Any, at: Any, other: str) -> dict[str, Any]:
         values, limits = fit.predict(at), fit.interval(at)
-        ends = {f"{other}min": limits.lower, f"{other}max": limits.upper}
-        return {along.name: grid, other: values} | ends
+        return {other: values, f"{other}min": limits.lower, f"{other}max": limits.upper}
 
 
 class Density(Statistic):
     """A `kernel_density` of x, or of y if there is no x, for each hue and facet.
 
     A `Line` or an `Area` draws it. Each group's density integrates to 1, and along dates it is per
-    second. The fit is made on the plot's scale, so a logarithmic axis gives the density of the
-    logarithms. Rows with a missing value are left out, and a variable `weight` gives the weights.
+    second. The groups of a facet share one grid, so `Stack` piles them up. The fit is made on the
+    plot's scale, so a logarithmic axis gives the density of the logarithms. Rows with a missing
+    value are left out, and a variable `weight` gives the weights.
 
     Parameters
     ----------
@@ -72,18 +73,22 @@ class Density(Statistic):
     _estimator = staticmethod(ps.kernel_density)
     _has_response = False
 
-    def _columns(self, rows: Any, along: Coordinate, other: str) -> dict[str, Any]:
-        x = rows[along.name].to_numpy(float)
-        fit = self._fit(rows, along.given(x))
+    def _ends(self, fit: Any, along: Coordinate, places: Floats) -> Floats:
         (column,) = fit._rows.layout.columns
         if not column.period:
             view = fit._picture(make_run(1)).view(fit._rows.x)
-            ends = along.scaled(column.show(view[:, 0]))
-        elif along.dated or x.min() < 0 or x.max() > column.period:
+            return along.scaled(column.show(view[:, 0]))
+        if along.dated or places.min() < 0 or places.max() > column.period:
             # The rows lie outside the first cycle, and the density is repeated over them.
-            ends = np.array([x.min(), x.max()])
-        else:
-            ends = np.array([0, column.period])
-        grid = np.linspace(ends[0], ends[1], GRID)
-        heights = fit.pdf(along.given(grid))
-        return {along.name: grid, other: heights, "density": heights}
+            return super()._ends(fit, along, places)
+        return np.array([0, column.period])
+
+    def _grid(self, own: Floats, of_facet: Floats) -> Floats:
+        """One for the whole facet, since `Stack` adds up the heights at equal places."""
+        low, high, narrowest = of_facet.min(), of_facet.max(), np.diff(of_facet).min()
+        if high - low <= _MOST_EVEN_STRETCH * narrowest:
+            return np.linspace(low, high, round(GRID * (high - low) / (narrowest or 1)) or GRID)
+        return np.unique(np.linspace(*of_facet.T, GRID))
+
+    def _columns(self, fit: Any, at: Any, other: str) -> dict[str, Any]:
+        return dict.fromkeys([other, "density"], fit.pdf(at))

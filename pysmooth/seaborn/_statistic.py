@@ -1,5 +1,6 @@
 """From seaborn's frame of scaled coordinates to one fit for each of its groups, and back."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
@@ -14,6 +15,7 @@ from pysmooth._fit.groups.notes import Notes
 
 # So many points draw each curve.
 GRID = 400
+_FACETS = ["col", "row"]
 
 _OF_ROWS = "seaborn splits the rows among the hues and facets"
 _REFUSED = {
@@ -67,12 +69,23 @@ class Statistic(so.Stat):
         options = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
         return f"{type(self).__name__}({options})"
 
-    def _fit(self, rows: Any, *data: Any) -> Any:
+    def _fit(self, rows: Any, along: Coordinate, other: str) -> Any:
+        data = [along.given(rows[along.name].to_numpy(float))]
+        if self._has_response:
+            data.append(rows[other].to_numpy(float))
         weights = rows["weight"].to_numpy(float) if "weight" in rows else None
         return type(self)._estimator(*data, weights=weights, **self._options)
 
-    def _columns(self, rows: Any, along: Coordinate, other: str) -> dict[str, Any]:
-        """The result for one group, by seaborn's names."""
+    def _ends(self, fit: Any, along: Coordinate, places: Floats) -> Floats:
+        """Where a group's curve starts and ends, given the places of its rows. Both are scaled."""
+        return np.array([places.min(), places.max()])
+
+    def _grid(self, own: Floats, of_facet: Floats) -> Floats:
+        """Where to evaluate a group's fit, given its ends and those of every group beside it."""
+        return np.linspace(own[0], own[1], GRID)
+
+    def _columns(self, fit: Any, at: Any, other: str) -> dict[str, Any]:
+        """One group's results on its grid, by seaborn's names."""
         raise NotImplementedError
 
     def _check(self, data: Any, needed: list[str], other: str, scales: dict[str, Any]) -> None:
@@ -90,6 +103,10 @@ class Statistic(so.Stat):
 
     @own_error_state
     def __call__(self, data: Any, groupby: Any, orient: str, scales: dict[str, Any]) -> Any:
+        if self._has_response and orient == "y" and isinstance(scales.get("y"), so.Boolean):
+            # A boolean y is the response. Seaborn would run the marks along it, and so sort the
+            # curve by its height, unless this plot's scale ranks as low as one of numbers.
+            orient, scales["y"]._priority = "x", so.Continuous._priority
         other = "y" if orient == "x" else "x"
         needed = [orient, other] if self._has_response else [orient]
         self._check(data, needed, other, scales)
@@ -98,19 +115,36 @@ class Statistic(so.Stat):
         data = data[np.isfinite(data[needed + ["weight"] * ("weight" in data)]).all(axis=1)]
         if data.empty:
             raise ValueError(f"no row is left for {type(self).__name__}: each has a missing value")
+        return self._by_group(data, groupby, along, other)
+
+    def _by_group(self, data: Any, groupby: Any, along: Coordinate, other: str) -> Any:
+        """All groups are fitted before any is evaluated, since a grid may depend on them all."""
         keys = [key for key in groupby.order if key in data]
         labels: list[Any] = []
-        notes = Notes(labels)
+        notes, fits, ends = Notes(labels), dict[Any, Any](), dict[Any, dict[Any, Floats]]()
+
+        def label_of(rows: Any, variables: list[str]) -> Any:
+            label = tuple(rows[key].iloc[:1].tolist()[0] for key in variables if key in keys)
+            return label[0] if len(label) == 1 else label
+
+        def attempt(group: int, call: Callable[[], Any]) -> Any:
+            return notes.attempt(group, call) if keys else call()
+
+        for _, rows in data.groupby(keys, observed=True, sort=False) if keys else [((), data)]:
+            group, label = len(labels), label_of(rows, keys)
+            labels.append(label)
+            if fit := attempt(group, functools.partial(self._fit, rows, along, other)):
+                fits[label] = group, fit
+                own = self._ends(fit, along, rows[along.name].to_numpy(float))
+                ends.setdefault(label_of(rows, _FACETS), {})[label] = own
 
         def of_group(rows: Any) -> Any:
-            columns = None
-            if not keys:
-                columns = self._columns(rows, along, other)
-            elif len(rows):
-                label = tuple(rows[key].iloc[:1].tolist()[0] for key in keys)
-                labels.append(label if len(keys) > 1 else label[0])
-                columns = notes.attempt(len(labels) - 1, lambda: self._columns(rows, along, other))
-            return type(data)(columns)
+            if rows.empty or (label := label_of(rows, keys)) not in fits:
+                return type(data)()
+            (group, fit), facet = fits[label], ends[label_of(rows, _FACETS)]
+            grid = self._grid(facet[label], np.array(list(facet.values())))
+            columns = attempt(group, lambda: self._columns(fit, along.given(grid), other))
+            return type(data)(columns and {along.name: grid} | columns)
 
         result = groupby.apply(data, of_group)
         notes.report(any_result=len(result) > 0)

@@ -14,6 +14,7 @@ from pysmooth._base.arguments import check_choice, check_flag, check_integer, ch
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.columns import RADII
+from pysmooth._data.description import check_place_names
 from pysmooth._data.geometry import NORMS
 from pysmooth.sklearn._estimator import Estimator, with_parameters
 
@@ -101,6 +102,8 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         check_integer(self.leaf_size, "leaf_size", low=1)
         metric, workers = self._metric(), self._workers()
         X = self._validate(X, dtype=_DTYPES)
+        if metric in RADII and len(names := getattr(self, "feature_names_in_", ())) > 1:
+            check_place_names(tuple(names), [0, 1], "X")
         self.fit_ = ps.NeighborIndex(X, period=self.period, metric=metric, workers=workers)
         self.effective_metric_ = metric
         self.n_samples_fit_ = self._n_features_out = X.shape[0]

@@ -15,8 +15,8 @@ from pysmooth._fit.groups.results import blank_of, blanks_like, map_arrays, no_q
 
 def public_member(fit: Any, name: str) -> Any:
     """The function or property that a fit's class has under this name."""
-    if (member := getattr(type(fit), name, None)) is None:
-        raise AttributeError(f"a {type(fit).__name__} has no attribute {name!r}")
+    if (member := getattr(fit._model_class, name, None)) is None:
+        raise AttributeError(f"a {fit._model_class.__name__} has no attribute {name!r}")
     return member
 
 

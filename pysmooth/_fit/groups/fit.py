@@ -265,7 +265,8 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         return method
 
     def __dir__(self) -> Iterable[str]:
-        return {*super().__dir__(), *(n for n in dir(type(self._example)) if not n.startswith("_"))}
+        names = dir(self._example._model_class)
+        return {*super().__dir__(), *(name for name in names if not name.startswith("_"))}
 
     def plot(
         self,
@@ -327,7 +328,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         labels = [show_label(label) for label in self._split.labels[:3]] + ["..."] * (len(self) > 3)
         failed = f", failed={len(self._reasons)}" if self._reasons else ""
         return (
-            f"GroupedFit({type(self._example).__name__}, groups={len(self)}{failed}, "
+            f"GroupedFit({self._example._model_class.__name__}, groups={len(self)}{failed}, "
             f"labels=[{', '.join(labels)}])"
         )
 

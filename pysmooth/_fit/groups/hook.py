@@ -1,5 +1,6 @@
 """How an estimator gets `by=`: it is marked `@groupable`, and fits through `by_group`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
 
@@ -13,6 +14,7 @@ from pysmooth._fit.groups.batch import Batch
 from pysmooth._fit.groups.fit import GroupedFit
 from pysmooth._fit.groups.notes import Notes
 from pysmooth._fit.groups.split import Split
+from pysmooth._fit.responses import fit_by_response
 
 Options = ParamSpec("Options")
 Fit = TypeVar("Fit")
@@ -60,10 +62,13 @@ def by_group(
     nan_policy: Any,
     batch: Callable[[Fit, Split, Settings], Batch | None] | None = None,
 ) -> Fit | GroupedFit[Fit]:
-    """The fit to all the rows if `by` is None, and otherwise one for each group.
+    """The fit to all the rows if `by` is None, and otherwise one for each group. Responses that
+    are missing in different rows reach `fit` separately.
 
     `batch` may fit many groups in one loop. It gets one group's own fit as an example.
     """
+    if nan_policy == "omit" and rows.has_gaps:
+        fit, batch = functools.partial(fit_by_response, fit), None
     if by is None:
         return fit(rows, settings)
     split, quiet = Split.read(rows, by, nan_policy), settings._replace(progress=False)

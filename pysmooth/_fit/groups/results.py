@@ -44,7 +44,7 @@ def blanks_like(result: Any, length: int) -> Any:
     return map_arrays(lambda a: np.full((length, *a.shape[1:]), blank_of(a), a.dtype), result)
 
 
-def _arrays(result: Any) -> list[NDArray[Any]]:
+def arrays_of(result: Any) -> list[NDArray[Any]]:
     found: list[NDArray[Any]] = []
     map_arrays(found.append, result)
     return found
@@ -52,7 +52,7 @@ def _arrays(result: Any) -> list[NDArray[Any]]:
 
 def require_room(result: Any, length: int) -> None:
     """For one like this, with so many entries along the first axis."""
-    entries = length * sum(math.prod(array.shape[1:]) for array in _arrays(result))
+    entries = length * sum(math.prod(array.shape[1:]) for array in arrays_of(result))
     # The results may be held twice while they are put in order.
     advice = "ask for fewer, or give each query its `by`"
     require_memory(16 * entries, f"{entries:,} results", advice)
@@ -71,10 +71,10 @@ class Assembly:
         return self._first is not None
 
     def put(self, places: Integers, result: Any) -> None:
-        arrays = _arrays(result)
+        arrays = arrays_of(result)
         if not self.begun:
             require_room(result, self._length)
-            self._first, self._arrays = result, _arrays(blanks_like(result, self._length))
+            self._first, self._arrays = result, arrays_of(blanks_like(result, self._length))
         for i, array in enumerate(arrays):
             if array.dtype.kind in "mM" and array.dtype != self._arrays[i].dtype:
                 # Times are shown in seconds only where a finer unit would overflow.

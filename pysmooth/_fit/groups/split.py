@@ -9,10 +9,11 @@ from pysmooth._base.arguments import describe
 from pysmooth._base.cached import cached
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Integers
-from pysmooth._data.labels import Keys, encode_keys
+from pysmooth._data.labels import Keys, encode_keys, encode_labels
 from pysmooth._data.reader import check_same_rows, require_labels
 from pysmooth._data.rows import Extras, Rows
 from pysmooth._data.state import load_rows, save_rows
+from pysmooth._data.text import likeness, quote_unknown, warn_of_lookalikes
 from pysmooth._data.times import read_dates, read_durations
 from pysmooth._data.values import is_missing
 
@@ -73,6 +74,8 @@ class Split:
             require_labels(missing, "by")
         if missing.all():
             raise ValueError("no row is left: by is missing in each")
+        for column in keys.columns:
+            warn_of_lookalikes(encode_labels(column)[0] if keys.tupled else column, "by")
         return cls(rows, keys, codes)
 
     def part(self, group: int) -> Rows:
@@ -96,6 +99,11 @@ class Split:
                     f"by holds labels such as {describe(given)}, and the fit has labels such as "
                     f"{describe(own)}; text never equals a number, so every result is NaN"
                 )
+        if unknown := [label for label, group in zip(labels, groups, strict=True) if group < 0]:
+            alike = set(map(likeness, self.labels))
+            if mistyped := [label for label in unknown if likeness(label) in alike]:
+                quoted = quote_unknown(mistyped, self.labels)
+                warn(f"no group has the label {quoted}, so the result there is NaN")
         return groups
 
     def find_each(self, by: Data, count: int) -> Integers:

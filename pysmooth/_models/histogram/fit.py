@@ -1,7 +1,8 @@
 """Histogram regression."""
 
 import functools
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -28,7 +29,7 @@ from pysmooth._fit.regression import (
 )
 from pysmooth._models.histogram.bins import read_bins
 from pysmooth._models.histogram.objective import CellError
-from pysmooth._models.histogram.table import HistogramCells, list_cells
+from pysmooth._models.histogram.table import HistogramCells, joined_cells, list_cells
 from pysmooth._noise.noise import AUTOMATIC
 from pysmooth._select.choose import choose
 from pysmooth._windows.cells import Cells, Grid
@@ -67,6 +68,8 @@ def _warn_of_far_origin(grid: Grid, x: Floats) -> None:
 class HistogramFit(RegressionFit, kind="histogram"):
     """What `histogram_regression` returns."""
 
+    _joins: ClassVar[dict[str, Callable[..., Any]]] = {"cells": joined_cells}
+
     def __init__(self, shared: Shared, grid: Grid) -> None:
         super().__init__(shared)
         self._grid = grid
@@ -84,6 +87,10 @@ class HistogramFit(RegressionFit, kind="histogram"):
     @property
     def _widened(self) -> str:
         return "bandwidth" if self._grid.edges is None else "edges in bins"
+
+    @property
+    def _width(self) -> float | None:
+        return float(np.log(self._grid.sides).mean()) if self._grid.edges is None else None
 
     def _effective_df(self, run: _core.Run) -> float:
         # The leverages in each occupied cell add up to 1.

@@ -1,5 +1,6 @@
 """A histogram's occupied cells as a table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,3 +56,23 @@ def list_cells(cells: Cells, rows: Rows, y: Floats, unit: Floats, run: _core.Run
     shown = (rows.responses.layout.show(values * unit) for values in (mean, std))
     show = rows.layout.show
     return HistogramCells(show(lower[order]), show(upper[order]), np.bincount(cell), *shown)
+
+
+def joined_cells(
+    parts: list[HistogramCells], join: Callable[[list[Floats]], Floats]
+) -> HistogramCells:
+    """The cells of responses that were fitted separately. `join` puts their columns side by side. A
+    cell's count is that of the response which has the most rows in it."""
+    lower = np.concatenate([part.lower for part in parts])
+    upper = np.concatenate([part.upper for part in parts])
+    edges = np.column_stack([lower, upper])
+    ranks = [np.unique(column, return_inverse=True)[1] for column in edges.T]
+    _, firsts, places = np.unique(np.column_stack(ranks), True, True, axis=0)
+    counts, fields = np.zeros(len(firsts), np.int64), []
+    ends = np.cumsum([len(part.count) for part in parts])[:-1]
+    for part, own in zip(parts, np.split(places.ravel(), ends), strict=True):
+        counts[own] = np.maximum(counts[own], part.count)
+        fields.append(np.full((2, len(firsts), part.mean.shape[1]), np.nan))
+        fields[-1][:, own] = part.mean, part.std
+    means, deviations = (join([field[k] for field in fields]) for k in (0, 1))
+    return HistogramCells(lower[firsts], upper[firsts], counts, means, deviations)

@@ -1,6 +1,7 @@
 """Nearest-neighbour regression."""
 
 import functools
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -113,6 +114,10 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         weight, y, share = map(self._means(run).locations.by_row, totals)
         own = (share if weights is None else share * weights)[:, None]
         return np.asarray(self._rows.y - (y - own * self._scaled_y) / (weight - own) * self._unit)
+
+    @property
+    def _width(self) -> float:
+        return math.log(self._k)
 
     @property
     def k(self) -> int:

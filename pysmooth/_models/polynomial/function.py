@@ -126,7 +126,7 @@ def local_polynomial(
     )
     window = read_window(rows.layout, degree, bandwidth, span, kernel, min_neighbors, SELECTORS)
     iterations, fill = check_iterations(iterations), check_fill_value(fill_value)
-    if by is None:
+    if by is None and nan_policy == "raise":
         return fit_local_polynomial(window, iterations, fill, noise, rows, settings)
     fit = functools.partial(fit_local_polynomial, window, iterations, fill, noise)
     batch = functools.partial(PolynomialBatch.attempt, window)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_fraction
+from pysmooth._base.cached import cached
 from pysmooth._base.frozen import read_only
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
@@ -15,6 +16,7 @@ from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
 from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._models.quantile.ties import TiedValues
 from pysmooth._plot.options import Picture, read_options
 from pysmooth._windows.window import Window
 
@@ -87,7 +89,27 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         """The level, or the levels in the order given."""
         return read_only(self._q) if self._q.ndim else float(self._q)
 
+    @cached
+    def _ties(self) -> "tuple[list[TiedValues], LocalQuantileFit | None]":
+        """Those of each response and, if there are any, the fit in which they are spread."""
+        ties = [TiedValues(self._rows, c) for c in range(len(self._models))]
+        if not any(ties):
+            return ties, None
+        rows = self._rows.with_y(np.column_stack([tied.spread for tied in ties]))
+        return ties, LocalQuantileFit(self._shared._replace(rows=rows), self._window, self._q)
+
     def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        ties, spread = self._ties
+        if spread is None:
+            return self._untied_limits(at, tail, run)
+        fields = spread._untied_limits(at, tail, run)
+        center = self._evaluate(at, self._center_degree, run)[0][:, :, self._level_of]
+        for c, tied in enumerate(ties):
+            if tied:
+                tied.widen(fields[:, c], center[:, c])
+        return fields
+
+    def _untied_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
         from pysmooth._fit.critical_values import critical_values
 
         normal = float(critical_values(tail, np.array([np.inf]), 0)[0])
@@ -105,8 +127,9 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
         The `center` is the fit of one degree more in the same window. The share of the rows under
         the true curve has a known standard error, whatever the noise. The limits lie as far from
-        the center as the window's residuals move over that error, so they follow skewed noise and
-        ties. Each field has the shape of `predict(at)`.
+        the center as the window's residuals move over that error, so they follow skewed noise.
+        Tied responses, such as counts, are first spread between their neighbours, and the limits
+        then include every value that they come near. Each field has the shape of `predict(at)`.
 
         Where less than half a row is expected beyond the quantile, the limits are NaN, with a
         warning. For the range of a new row, fit two levels instead.

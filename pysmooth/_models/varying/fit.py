@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_flag
+from pysmooth._base.arguments import check_flag, check_fraction
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
@@ -15,6 +15,7 @@ from pysmooth._data.pairing import check_paired
 from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table, read_numbers, read_shaped
 from pysmooth._fit.base import Evaluate
+from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import WindowedFit
 from pysmooth._models.varying.objective import corrected_akaike
@@ -23,6 +24,7 @@ from pysmooth._plot.options import Picture, read_options
 from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:
+    from pysmooth._models.varying.limits import CoefficientLimits
     from pysmooth._tables.source import Source
 
 # Keeping so many numbers saves the standard errors at the rows a pass.
@@ -46,10 +48,11 @@ class _AtRows(NamedTuple):
 class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     """What `varying_coefficients` returns."""
 
-    _by_query = (*WindowedFit._by_query, "coefficients", "standard_errors")
+    _by_query = (*WindowedFit._by_query, "coefficients", "standard_errors", "interval")
 
     # Made by the first call that needs it.
     _found_at_rows: _AtRows | None = None
+    _made_limits: "CoefficientLimits | None" = None
 
     def __init__(self, shared: Shared, window: Window, regressors: Regressors) -> None:
         super().__init__(shared, _window=window)
@@ -77,18 +80,19 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     def _standard_errors(self, at: Floats | None, run: _core.Run) -> Floats:
         found, rows = self._at_rows(run), len(self._rows.x)
         if self._rows.clusters is not None:
-            variances = self._core.variances(at, run, residuals=found.residuals)
+            variances = self._core.variances(at, run, residuals=found.residuals)[0]
             return self._regressors.show(np.sqrt(variances))
         if at is not None or (kept := found.kept) is None:
             size = 8 * (rows if at is None else len(at)) * self._core.equivalent_width
             require_memory(size, "these standard errors", "ask for fewer at a time")
             kept = self._core.solve(at, run, keep=True)[3]
-        variances = self._core.variances(at, run, kept=kept)
+        variances = self._core.variances(at, run, kept=kept)[0]
         variances *= found.squares / (rows - found.trace) if found.trace < rows - 1e-6 else np.nan
         return self._regressors.show(np.sqrt(variances, out=variances))
 
     def _by_regressor(self, at: Data, what: str, evaluate: Evaluate, why: str = "") -> Floats:
         def explain(missing: Flags) -> None:
+            missing = missing.reshape(*missing.shape[:2], -1).any(axis=2)
             # The fit has warned of the regressors that no window determines.
             lacking = zip(self.names, missing.sum(axis=0) * self._regressors.kept, strict=True)
             if named := ", ".join(f"{name!r} at {count}" for name, count in lacking if count):
@@ -121,8 +125,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """Those of `coefficients(at)`, for independent noise with σ² = RSS / (n − `effective_df`).
 
         A row's variance is σ² over its weight. With `clusters` they are a sandwich that allows any
-        correlation within one, and each query costs a pass over its window's rows. They do not
-        include the smoothing's bias.
+        correlation within one, and each query costs a pass over its window's rows. These are mgwr's
+        standard errors. For limits that allow for bias and unequal noise, use `interval`.
 
         Examples
         --------
@@ -132,6 +136,47 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """
         why = ", one cluster has nearly all the weight" * (self._rows.clusters is not None)
         return self._by_regressor(at, "standard errors", self._standard_errors, why)
+
+    def _coefficient_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        from pysmooth._models.varying.limits import CoefficientLimits
+
+        with np.errstate(all="ignore"):
+            if self._made_limits is None:
+                self._made_limits = CoefficientLimits(
+                    self._rows, self._window, self._regressors, run
+                )
+            return self._made_limits.at(at, tail, run)
+
+    def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
+        """Pointwise confidence limits for the coefficients, corrected for smoothing bias.
+
+        The `center` is the fit of one degree more in the same window, and at least a quadratic. The
+        `standard_error` is a sandwich of that fit's residuals, so the noise may change with x and
+        z, and with `clusters` it may be correlated within one. The limits lie a Student quantile
+        away. Each field has the shape of `coefficients(at)`.
+
+        Where a window cannot support them they are NaN, with a warning. The first call fits at
+        every row, and each query costs a pass over its window's rows, so on large data ask on a
+        grid.
+
+        Parameters
+        ----------
+        at : the queries, as for `coefficients`.
+        level : the chance that the limits hold, in (0, 1).
+
+        Examples
+        --------
+        >>> x, z, noise = np.random.default_rng(0).normal(size=(3, 2000))
+        >>> limits = ps.varying_coefficients(x, x**2 * z + noise, z).interval(1.0)
+        >>> bool(0.7 < limits.lower[1] < 1 < limits.upper[1] < 1.3)
+        True
+        """
+        tail = 1 - check_fraction(level, "level")
+        why = ", too few rows or clusters have weight"
+        fields = self._by_regressor(
+            at, "intervals", lambda points, run: self._coefficient_limits(points, tail, run), why
+        )
+        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
 
     def _joined(
         self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any
@@ -236,7 +281,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     ) -> Any:
         """Draw a panel for each coefficient, and return their Matplotlib axes as a flat array.
 
-        One column gives curves within two standard errors, and two give maps near the data. `ax`
+        One column gives curves in their 95% `interval`, and two give maps near the data. `ax`
         holds axes for each coefficient, by default those of a new figure. The options are those of
         `RegressionFit.plot`. It needs the extra `pysmooth-core[plot]`.
 
@@ -261,12 +306,15 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
                 known[key] = evaluate(np.ascontiguousarray(at), run)
             return known[key]
 
+        def all_limits(at: Floats | None, run: _core.Run) -> Floats:
+            return self._coefficient_limits(at, 0.05, run)
+
         def panel(k: int, name: str) -> Panel:
             def values(at: Floats) -> Floats:
                 return recall(self._coefficients, at)[:, k]
 
             def limits(at: Floats) -> Floats:
-                return values(at) + np.outer([-2, 2], recall(self._standard_errors, at)[:, k])
+                return recall(all_limits, at)[:, k, 2:].T
 
             return Panel(name, self._rows.x, self._rows.layout, values, limits)
 

@@ -82,8 +82,8 @@ def varying_coefficients(
 
     Returns
     -------
-    An immutable fit with `coefficients`, `standard_errors`, `predict`, `residuals`, `effective_df`,
-    `aicc` and `plot`.
+    An immutable fit with `coefficients`, `interval`, `standard_errors`, `predict`, `residuals`,
+    `effective_df`, `aicc` and `plot`.
 
     References
     ----------

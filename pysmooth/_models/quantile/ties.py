@@ -1,0 +1,79 @@
+"""Limits for the quantiles of tied responses, such as counts and ratings.
+
+Among ties the residuals' quantiles do not move, and show no error. So tied rows are spread over a
+cell around their value, as in Machado and Santos Silva (2005), Quantiles for counts, JASA 100. A
+quantile of the spread responses lies in the cell of the true one.
+"""
+
+import numpy as np
+
+from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
+
+# Multiples of the golden ratio fill the unit interval evenly along any run of them.
+_GOLDEN = (5**0.5 - 1) / 2
+# Values this close, relative to their size, differ only by rounding and count as tied.
+_ROUNDING = 8 * np.finfo(float).eps
+# Values count as continuous beside a pile if the first gap is below this share of their spread.
+_LEAST_GAP = 0.1
+
+
+def _room_beyond(ordered: Floats, count: int) -> float:
+    """How far below the ascending values to spread the `count` that tie at the lowest.
+
+    A pile at the end of continuous values, such as dry days among rainfall, has no gap to fill. It
+    is spread outwards, as if it were censored, and about as thinly as the values beside it.
+    """
+    beside = ordered[count:] - ordered[0]
+    room = beside[min(count, len(beside) // 2)]
+    return float(room) if count > 1 and beside[0] < _LEAST_GAP * room else 0.0
+
+
+class TiedValues:
+    """The cells of one response's tied values. Each reaches halfway to the nearer of its two
+    neighbours."""
+
+    def __init__(self, rows: Rows, response: int) -> None:
+        y = rows.y[:, response]
+        others = [part for part in (rows.clusters, rows.weights) if part is not None]
+        order = np.lexsort([*others, *rows.x.T[::-1], y])
+        ordered = y[order]
+        steps = np.diff(ordered / 2) > _ROUNDING * np.abs(ordered[1:] / 2)
+        starts = np.flatnonzero(np.append(True, steps))
+        values, counts = ordered[starts], np.diff(starts, append=len(y))
+        gaps = np.diff(values / 2, prepend=-np.inf, append=np.inf)
+        reach = np.where(counts > 1, np.minimum(gaps[:-1], gaps[1:]), 0)
+        low, high = np.maximum(values - reach, values[0]), np.minimum(values + reach, values[-1])
+        if len(values) > 1:
+            low[0] -= _room_beyond(ordered, counts[0])
+            high[-1] += _room_beyond(-ordered[::-1], counts[-1])
+        tied = high > low
+        # No quantile lies beyond an end of the range at which rows pile up in this way.
+        self._piles = (
+            values[0] if low[0] < values[0] else -np.inf,
+            values[-1] if high[-1] > values[-1] else np.inf,
+        )
+        self._values, self._low, self._high = values[tied], low[tied], high[tied]
+        # The responses with their ties spread. They are those of the rows where none are tied.
+        self.spread = np.empty(len(y))
+        shares = (np.arange(len(y)) + 0.5) * _GOLDEN % 1
+        self.spread[order] = low.repeat(counts) + shares * (high - low).repeat(counts)
+
+    def __bool__(self) -> bool:
+        return len(self._values) > 0
+
+    def _snapped(self, limits: Floats) -> Floats:
+        """Those that lie in a cell become its value."""
+        cells = np.minimum(self._high.searchsorted(limits), len(self._values) - 1)
+        inside = (self._low[cells] <= limits) & (limits <= self._high[cells])
+        return np.where(inside, self._values[cells], limits)
+
+    def widen(self, fields: Floats, center: Floats) -> None:
+        """Changes the (..., 4) fields of the spread responses' interval into those around the
+        `center` of the responses themselves."""
+        lower, upper = fields[..., 2], fields[..., 3]
+        lower = np.minimum(lower, self._snapped(lower))
+        upper = np.maximum(upper, self._snapped(upper))
+        center, lower, upper = np.clip([center, lower, upper], *self._piles)
+        fields[..., 0] = center
+        fields[..., 2], fields[..., 3] = np.minimum(lower, center), np.maximum(upper, center)
