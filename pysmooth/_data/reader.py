@@ -12,7 +12,14 @@ from pysmooth._data.description import LINES, Description
 from pysmooth._data.labels import encode_labels
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rows import NO_EXTRAS, Extras, Rows, require_values
-from pysmooth._data.tables import Table, read_numbers, read_table, require_complete, with_gaps, with_kinds_of
+from pysmooth._data.tables import (
+    Table,
+    read_numbers,
+    read_table,
+    require_complete,
+    with_gaps,
+    with_kinds_of,
+)
 from pysmooth._data.text import warn_of_lookalikes
 
 OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'

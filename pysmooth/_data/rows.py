@@ -147,8 +147,12 @@ class Rows:
     def of_responses(self, columns: Sequence[int]) -> "Rows":
         """The same input rows with some of the responses. A row that lacks any does not count."""
         assert self.responses is not None
-        table = read_numbers(self.responses.values[:, columns], "y", copy=False)
+        table = read_numbers(self.responses.values.take(columns, axis=1), "y", copy=False)
         return self.replaced(responses=table._replace(layout=self.responses.layout.some(columns)))
+
+    def without_gaps(self) -> list["Rows"]:
+        """These rows if they have no gaps, and otherwise those of each response."""
+        return [self.of_responses([c]) for c in range(self.y.shape[1])] if self.has_gaps else [self]
 
     def by_response(self) -> list[tuple[list[int], "Rows"]]:
         """Each set of responses that are missing in the same rows, and its rows without gaps."""

@@ -36,10 +36,9 @@ def _load_numbers(state: dict[str, Any], name: str, count: int) -> Table | None:
 
 
 def save_rows(rows: Rows) -> dict[str, Any]:
-    """`counts` are left out, since only a search needs them."""
     layout, extras = rows.layout, rows.extras
     x: Any = rows.table.values
-    optional = {"sizes": extras.sizes, "clusters": rows.clusters}
+    optional = {"sizes": extras.sizes, "clusters": rows.clusters, "counts": extras.counts}
     return {
         **(x.state() if layout.sparse_width else {"x": x}),
         "x_norm": layout.norm.name.lower(),
@@ -80,6 +79,11 @@ def load_rows(state: dict[str, Any], *, with_singles: bool = False) -> Rows:
     table = _load_points(state, with_singles)
     count = len(table.values)
     extras = read_extras(count, False, {"weights": state["weights"], "sizes": state.get("sizes")})
+    if "counts" in state:
+        # The stored weights include them already.
+        extras = extras._replace(
+            counts=read_extras(count, False, {"counts": state["counts"]}).counts
+        )
     if "z" in state:
         extras = extras._replace(z=_load_numbers(state, "z", count))
     responses = _load_numbers(state, "y", count)

@@ -177,6 +177,17 @@ def _as_numbers(source: Source, name: str) -> Floats | None:
     return values if values.flags.aligned else values.copy()
 
 
+def on_clock_of(column: Column, array: NDArray[Any], given: Data, label: str) -> NDArray[Any]:
+    """A typed array on the wall clock by which the column wraps, if it has one."""
+    if not isinstance(column, Dates) or column.zone is None or array.dtype.kind != "M":
+        return array
+    # Results within the first period have no zone, and must be taken back as they are.
+    since = Dates(column.unit, column.origin).store(array, label)
+    if is_zoned(given) or ((since < 0) | (since > column.period)).any():
+        return on_wall_clock(array, given, column.zone)
+    return array
+
+
 def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floats:
     """A typed array of the column's own kind."""
     if not isinstance(column, Durations):
@@ -185,12 +196,7 @@ def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floa
         # Unlike dates, durations are not counted from near the data.
         ticks = array[~np.isnat(array)].view(np.int64)
         warn_of_lost_digits(ticks, ticks.astype(np.float64), label)
-    if isinstance(column, Dates) and column.zone is not None:
-        # Results within the first period have no zone, and must be taken back as they are.
-        since = Dates(column.unit, column.origin).store(array, label)
-        if is_zoned(given) or ((since < 0) | (since > column.period)).any():
-            array = on_wall_clock(array, given, column.zone)
-    return column.store(array, label)
+    return column.store(on_clock_of(column, array, given, label), label)
 
 
 def _joined(columns: list[Floats]) -> Floats:

@@ -90,7 +90,7 @@ class Blend:
             totals.append(len(some) if own is None else own.sum())
             steps.append(step)
         self.shares = np.array(totals) / sum(totals)
-        self._steps = steps
+        self._steps, self._widths, self._weight = steps, widths, sum(totals)
 
     @property
     def stretches(self) -> Floats:
@@ -219,6 +219,19 @@ class Blend:
             np.logaddexp(logs, part.logpdf(rest, run) + math.log(max(share, 5e-324)), out=logs)
         result[left] = logs
         return result
+
+    def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:
+        """At each row, the `logpdf` of a density that lacks so much of the row's weight."""
+        result = np.full(len(self._x), -np.inf)
+        for share, part, (_, members) in zip(
+            self.shares, self.parts, self._widths.classes(), strict=True
+        ):
+            logs, outside = np.empty(len(result)), np.ones(len(result), bool)
+            outside[members], logs[members] = False, part.logpdf_without(removed[members], run)
+            if outside.any():
+                logs[outside] = part.logpdf(self._x[outside], run)
+            np.logaddexp(result, logs + math.log(max(share, 5e-324)), out=result)
+        return result - np.log1p(-removed / self._weight)
 
     def pdf(self, at: Floats | None, run: _core.Run) -> Floats:
         if len(self.parts) == 1:

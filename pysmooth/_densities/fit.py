@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_few, check_fraction, check_integer, private_generator
+from pysmooth._base.arguments import (
+    check_few,
+    check_flag,
+    check_fraction,
+    check_integer,
+    private_generator,
+)
 from pysmooth._base.cached import cached
 from pysmooth._base.frozen import brief
 from pysmooth._base.memory import require_memory
@@ -15,6 +21,7 @@ from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats
+from pysmooth._data import tables
 from pysmooth._data.clocks import in_zone
 from pysmooth._data.geometry import refuse
 from pysmooth._data.layout import Layout
@@ -22,7 +29,6 @@ from pysmooth._data.lengths import read_bandwidth, show_bandwidth
 from pysmooth._data.queries import Queries, read_at
 from pysmooth._data.rows import Rows
 from pysmooth._data.state import load_rows, save_rows
-from pysmooth._data.tables import read_numbers
 from pysmooth._densities.answers import fewer_columns
 from pysmooth._densities.answers.contours import Contours
 from pysmooth._densities.answers.modes import find_modes
@@ -33,7 +39,7 @@ from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import SLOPES
 from pysmooth._densities.selection.adaptive import read_steps
-from pysmooth._fit.base import Fit
+from pysmooth._fit.base import Evaluate, Fit
 from pysmooth._plot.options import read_options
 from pysmooth._windows.kernels import KERNELS, check_kernel
 
@@ -44,7 +50,7 @@ if TYPE_CHECKING:
 
 def _read_shares(shares: Data, name: str) -> Queries:
     single = np.ndim(shares) == 0
-    table = read_numbers(np.reshape(shares, 1) if single else shares, name)
+    table = tables.read_numbers(np.reshape(shares, 1) if single else shares, name)
     if table.layout.width > 1:
         raise ValueError(f"{name} must be a number or have shape (m,); got {table.values.shape}")
     return Queries(table, single)
@@ -71,34 +77,64 @@ class DensityFit(Fit, kind="kernel density"):
         with settings.running("fitting") as run:
             self._blend = Blend(rows, KERNELS[kernel], widths, box, run)
 
-    def pdf(self, at: Data = None) -> Floats:
+    def pdf(self, at: Data = None, *, exclude_self: bool = False) -> Floats:
         """The density at each query, (m,); 0 outside the bounds. Along times it is per second.
 
         `at` is (m, d), one point, or None for the rows of x in their input order. A missing query
-        gives NaN.
+        gives NaN. With `exclude_self`, each row gets the density of the other rows; see `logpdf`.
 
         Examples
         --------
         >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").pdf([0, 2.5, 4])
         array([0.25 , 0.125, 0.   ])
         """
-        if self._rows.layout.unit != 1:
-            return np.exp(self.logpdf(at))
+        if self._rows.layout.unit != 1 or exclude_self is not False:
+            return np.exp(self.logpdf(at, exclude_self=exclude_self))
         result: Floats = self._answer(at, "pdf", self._blend.pdf)
         return result
 
-    def logpdf(self, at: Data = None) -> Floats:
+    def logpdf(self, at: Data = None, *, exclude_self: bool = False) -> Floats:
         """The logarithm of `pdf`, with its shapes and cost, also where `pdf` underflows.
+
+        Parameters
+        ----------
+        at : the queries, as for `pdf`.
+        exclude_self : with `at=None`, give each row the density of the other rows, at the same
+            bandwidths. Use it to score anomalies, since a row's own kernel hides how far it lies
+            from the rest. Rows that tie with it stay, as do the others that its `counts` stand for.
 
         Examples
         --------
         >>> ps.kernel_density([0.0], bandwidth=1).logpdf([100]).round(3)
         array([-5000.919])
+        >>> ps.kernel_density([0, 1, 11], bandwidth=1).logpdf(exclude_self=True).round(1)
+        array([ -2.1,  -2.1, -51.6])
         """
-        result: Floats = self._answer(at, "logpdf", self._blend.logpdf)
+        evaluate: Evaluate = self._blend.logpdf
+        if exclude_self is not False and check_flag(exclude_self, "exclude_self"):
+            evaluate = self._of_other_rows(at)
+        result: Floats = self._answer(at, "logpdf", evaluate)
         layout = self._rows.layout
         result += layout.dim * math.log(layout.unit)
         return result
+
+    def _of_other_rows(self, at: Data) -> Evaluate:
+        """`logpdf` with `exclude_self`."""
+        rows = self._rows
+        # Groups ask about an empty table to learn the shape of a result.
+        if at is not None and not (isinstance(at, tables.Table) and len(at.values) == 0):
+            raise ValueError("exclude_self cannot be combined with at; it is for the rows of x")
+        if at is None and len(rows.x) == 1 and rows.counts is None:
+            raise ValueError("exclude_self needs two rows or more, and x has one")
+        removed = np.ones(len(rows.x)) if rows.weights is None else rows.weights
+        removed = removed if rows.counts is None else removed / rows.counts
+
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            if points is None:
+                return self._blend.logpdf_without(removed, run)
+            return self._blend.logpdf(points, run)
+
+        return evaluate
 
     @cached
     def _distribution(self) -> Distribution:

@@ -25,6 +25,8 @@ _FLAT = 3.0
 _MIRRORED_AT_ONCE = 1 << 16
 # With walls on more axes, a query has more images than its pairs cost when summed axis by axis.
 _MOST_MIRRORED_AXES = 5
+# Subtracting more than this share of a sum would leave too few of its digits.
+_MOST_SUBTRACTED = 0.75
 # The kernels whose gradient is the offset times a multiple of another kernel, with that one.
 SLOPES = {
     "gaussian": (1, "gaussian"),
@@ -81,7 +83,7 @@ class Mixture:
         spread = self.weights
         if levels is not None:
             spread = levels.normalised(self.locations.x, spread, bandwidth)
-        self._sample = Sample(self._space, spread, None)
+        self._spread, self._sample = spread, Sample(self._space, spread, None)
         self._log_weight = math.log(len(x) if weights is None else weights.sum())
         self._log_divisor = self._log_weight + log_volume(kernel, bandwidth, geometry)
 
@@ -111,8 +113,9 @@ class Mixture:
                 np.minimum(reach[:, 1:], widths + GAUSSIAN_REACH, out=reach[:, 1:])
         return box.images(at, reach, lengths, radial=diagonal)
 
-    def _log_sums_by_axis(self, box: Box, at: Floats) -> Floats:
-        """A Gaussian is a product over the axes, and so is its sum over all images."""
+    def _log_sums_by_axis(self, box: Box, at: Floats, own_logs: Floats | None = None) -> Floats:
+        """A Gaussian is a product over the axes, and so is its sum over all images. With `own_logs`
+        the queries are the locations, and each one's own kernel goes there and not into its sum."""
         from scipy.special import logsumexp
 
         x, result = self.locations.x, np.empty(len(at))
@@ -129,20 +132,74 @@ class Mixture:
                     # The limit keeps slow subnormal numbers out.
                     factor += np.exp(-np.clip(excess, 0, 100))
                 logs += np.log(factor) - own
+            if own_logs is not None:
+                own_logs[start : start + block] = logs[:, start:].diagonal()
+                np.fill_diagonal(logs[:, start:], -np.inf)
             result[start : start + block] = logsumexp(logs, axis=1, b=self.weights)
         return result
+
+    def _sums_by_axis(self, box: Box) -> bool:
+        separable = self.kernel.gaussian and self.bandwidth.ndim == 1 and self.geometry is None
+        return separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES
 
     def _bounded_log_sums(self, box: Box, at: Floats | None, run: _core.Run) -> Floats:
         # The sums without images also refuse queries whose squared distances would overflow.
         points, result = self.locations.x if at is None else at, self._log_sums(at, run)
-        separable = self.kernel.gaussian and self.bandwidth.ndim == 1 and self.geometry is None
-        if separable and len(box.walled_axes()) > _MOST_MIRRORED_AXES:
+        if self._sums_by_axis(box):
             return self._log_sums_by_axis(box, points)
         for start in range(0, len(points), _MIRRORED_AT_ONCE):
             part = slice(start, start + _MIRRORED_AT_ONCE)
             for owners, images, _ in self._images(box, points[part], result[part]):
                 np.logaddexp.at(result[part], owners, self._log_sums(images, run))
         return result
+
+    def _log_kernel(self, offsets: Floats, run: _core.Run) -> Floats:
+        """The weight of one row at these offsets from it, with its copies on any cycle."""
+        space = make_space(
+            np.zeros((1, offsets.shape[1])), self.bandwidth, self.kernel, self.geometry
+        )
+        windows = Windows.of_bandwidth(self.kernel, space, offsets)
+        return log_totals(Sample(space, None, None), windows, run)[:, 0]
+
+    def _log_sums_apart(self, run: _core.Run) -> tuple[Floats, Floats]:
+        """At each location: the sum over the other locations, and the kernel's weight at its own."""
+        x, box = self.locations.x, self.box
+        own = self._log_kernel(np.zeros((1, x.shape[1])), run).repeat(len(x))
+        if box is not None and self._sums_by_axis(box):
+            return self._log_sums_by_axis(box, x, own), own
+        windows = Windows.of_bandwidth(self.kernel, self._space, None)
+        others = log_totals(self._sample, windows._replace(leave_out=np.ones(len(x), bool)), run)
+        others = others[:, 0]
+        if box is None:
+            return others, own
+        # The images' sums cannot leave a location out, so its part in them is subtracted.
+        mirrored = np.full(len(x), -np.inf)
+        for owners, images, _ in self._images(box, x, others.copy()):
+            np.logaddexp.at(others, owners, self._log_sums(images, run))
+            np.logaddexp.at(mirrored, owners, self._log_kernel(images - x[owners], run))
+        weights = np.ones(len(x)) if self.weights is None else self.weights
+        with np.errstate(all="ignore"):
+            shares = np.exp(mirrored - others) * (1 if self._spread is None else self._spread)
+            others += np.log1p(-np.nan_to_num(shares))
+        # Where that would cancel most of the digits, the sum is taken anew.
+        for place in np.flatnonzero(shares > _MOST_SUBTRACTED):
+            others[place] = -np.inf
+            if len(x) > 1:
+                rest = np.delete(x, place, axis=0), np.delete(weights, place)
+                options = self.kernel, self.bandwidth, box, run, self.geometry, self._levels
+                others[place] = Mixture(*rest, *options)._bounded_log_sums(box, x[[place]], run)[0]
+        return others, np.logaddexp(own, mirrored)
+
+    def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:
+        """At each row, what is left of `logpdf` once so much of the row's weight is removed."""
+        others, own = map(self.locations.by_row, self._log_sums_apart(run))
+        left = (1 if self.weights is None else self.locations.by_row(self.weights)) - removed
+        if self._levels is not None:
+            rows = self.locations.by_row(self.locations.x)
+            left = self._levels.normalised(rows, left, self.bandwidth)
+        with np.errstate(divide="ignore"):
+            result: Floats = np.logaddexp(others, own + np.log(np.maximum(left, 0)))
+        return result - self._log_divisor
 
     def _plain_sums(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
         space, windows = self._space, Windows.of_bandwidth(self.kernel, self._space, at)

@@ -31,3 +31,12 @@ class Summary(NamedTuple):
         summary = cls(np.empty(at.shape), np.empty(dim), moments, np.empty(count), exponents)
         _core.clear_summary(summary, degree, at)
         return summary
+
+    def by_response(self, degree: int) -> list["Summary"]:
+        """One for each response. The moments of the weights come first, and then each one's."""
+        first = count_terms(len(self.units), 2 * degree)
+        shared, exponents = self.moments[:, :first], self.response_exponents
+        return [
+            self._replace(moments=np.hstack([shared, own]), response_exponents=exponents[[c]])
+            for c, own in enumerate(np.hsplit(self.moments[:, first:], len(exponents)))
+        ]

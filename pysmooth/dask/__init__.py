@@ -1,4 +1,4 @@
-"""Exact smoothing of Dask arrays.
+"""Exact smoothing of Dask arrays, frames and series, and of xarrays that hold Dask arrays.
 
 Each pair of a chunk of rows and a chunk of queries is one task, whose result is a small summary.
 The summaries of a chunk of queries are added up in a tree, so no task holds more than one chunk
@@ -22,9 +22,9 @@ from pysmooth._models.polynomial.moments import LocalMoments, local_moments
 from pysmooth._windows.summary import count_moments
 from pysmooth._windows.window import check_degree
 from pysmooth.dask import _chunks
-from pysmooth.dask._arrays import paired, read_rows
+from pysmooth.dask._arrays import is_lazy, paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density
-from pysmooth.dask._graph import add_up, check_now, finished, first_pass
+from pysmooth.dask._graph import add_up, check_now, finished, first_pass, made_after
 from pysmooth.dask._regression_choice import Choice, choose_for_regression
 from pysmooth.dask._sketch import take_sketch
 from pysmooth.dask._sparse import solve_or_widen, take_counted_moments
@@ -49,6 +49,11 @@ def _any_length(x: Any) -> Data:
     return np.timedelta64(1, "s") if x.dtype.kind in "mM" else 1.0
 
 
+def _lazy(at: Data, queries: Any) -> Any:
+    """The queries, if they are neither the rows themselves nor in memory."""
+    return queries if at is not None and is_lazy(at) else None
+
+
 def _logged(choose: Callable[[Any], Any], sketch: Any) -> Any:
     choice = choose(sketch)
     log, message = logging.getLogger(__name__).info, "chose bandwidth %r for %d rows"
@@ -67,7 +72,7 @@ def _choose(
     nan_policy: str,
     described: dict[str, Any],
     **options: Any,
-) -> tuple[Any, dict[str, Any]]:
+) -> Any:
     conclude = functools.partial(_logged, functools.partial(choose, described=described, **options))
     return first_pass(
         functools.partial(take_sketch, nan_policy=nan_policy, **described), conclude, by_row
@@ -96,8 +101,9 @@ def local_polynomial(
 
     Parameters
     ----------
-    x, y, weights : Dask arrays of shape (n,) or (n, d), (n,) or (n, r), and (n,).
-    at : a Dask or NumPy array (m, d), one point, or None for the rows of `x`.
+    x, y, weights : (n,) or (n, d), (n,) or (n, r), and (n,). Each is a Dask array, frame or series,
+        or an xarray that holds a Dask array.
+    at : (m, d) in chunks or in memory, one point, or None for the rows of `x`.
     bandwidth : a length, one per column, a (d, d) matrix B, or "auto". That reads the rows twice:
         first for a bounded sketch, from which one task chooses about what one machine would. A
         window with too few rows is then answered by the widened fit to the sketch. The choice is
@@ -113,7 +119,7 @@ def local_polynomial(
     array([1., 4.])
     """
     automatic = _is_automatic(bandwidth)
-    rows = read_rows(x, y=y) if weights is None else read_rows(x, y=y, weights=weights)
+    rows = read_rows(x, period, y=y, weights=weights)
     dim, tail = rows.layout.width, rows.arrays["y"].shape[1:]
     options: dict[str, Any] = {"degree": degree, "kernel": kernel, "workers": workers}
     described = rows.describe(period, metric)
@@ -134,18 +140,20 @@ def local_polynomial(
     fill = check_fill_value(fill_value)
     check_now(summarise, rows.arrays | {"at": queries})
     if automatic:
-        choice, again = _choose(
+        choice = _choose(
             choose_for_regression, rows.arrays, nan_policy, described, fill_value=fill, **options
         )
+        windows = choice.windows
+        again = made_after(rows.arrays, _lazy(at, queries), windows)
         queries = again["x"] if at is None else queries
         counted = functools.partial(
             take_counted_moments, nan_policy=nan_policy, **described, **options
         )
-        sums = add_up(counted, {"at": queries}, again, windows=choice.windows)
+        sums = add_up(counted, {"at": queries}, again, windows=windows)
         finish = functools.partial(solve_or_widen, fill_value=fill)
         others = {"at": queries, "choice": choice}
     else:
-        sums = add_up(summarise, {"at": queries}, rows.arrays)
+        sums = add_up(summarise, {"at": queries}, made_after(rows.arrays, _lazy(at, queries)))
         finish, others = functools.partial(LocalMoments.solve, fill_value=fill), {}
     result: Array = finished(finish, sums, queries, np.float64, tail, **others)
     return result[0] if single else result
@@ -179,7 +187,7 @@ def kernel_density(
     array([0.5, 0.5, 0. ])
     """
     automatic = _is_automatic(bandwidth)
-    rows = read_rows(x) if weights is None else read_rows(x, weights=weights)
+    rows = read_rows(x, period, weights=weights)
     rows.check_zones(bounds, "bounds")
     described = rows.describe(period, metric)
     summarise = functools.partial(
@@ -205,11 +213,12 @@ def kernel_density(
     check_now(given, rows.arrays | {"at": queries})
     if automatic or shaped:
         options = {"wanted": wanted, "kernel": kernel, "bounds": bounds, "workers": workers}
-        chosen, again = _choose(choose_for_density, rows.arrays, nan_policy, described, **options)
+        chosen = _choose(choose_for_density, rows.arrays, nan_policy, described, **options)
+        again = made_after(rows.arrays, _lazy(at, queries), chosen)
         queries = again["x"] if at is None else queries
         sums = add_up(summarise, {"at": queries}, again, smoothing=chosen)
     else:
-        sums = add_up(given, {"at": queries}, rows.arrays)
+        sums = add_up(given, {"at": queries}, made_after(rows.arrays, _lazy(at, queries)))
     result: Array = finished(_chunks.Mass.density, sums, queries, np.float64)
     return result[0] if single else result
 
@@ -235,7 +244,7 @@ def count_neighbors(
     >>> count_neighbors(da.arange(1000, chunks=100), [0, 500], radius=150).compute()
     array([151, 301])
     """
-    rows = read_rows(x)
+    rows = read_rows(x, period)
     queries, single = rows.queries(at, 1)
     by_query, summarise = (
         {"at": queries},
@@ -247,6 +256,6 @@ def count_neighbors(
         check_paired(**{"x": x} if at is None else {"at": at}, radius=radius)
         by_query["radius"] = paired(radius, "radius", queries, "at")
     check_now(summarise, rows.arrays | by_query)
-    sums = add_up(summarise, by_query, rows.arrays)
+    sums = add_up(summarise, by_query, made_after(rows.arrays, _lazy(at, queries)))
     result: Array = finished(_chunks.Counts.total, sums, queries, np.int64)
     return result[0] if single else result

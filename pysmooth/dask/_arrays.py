@@ -13,15 +13,30 @@ from numpy.typing import NDArray
 
 from pysmooth._base.extras import require
 from pysmooth._base.types import Data
+from pysmooth._data.clocks import find_zone
+from pysmooth._data.columns import Column
+from pysmooth._data.containers import NamedColumns, is_instance, is_partitioned, text_labels
 from pysmooth._data.description import Description, describe_columns, periods_by_column
-from pysmooth._data.frames import as_mapping
+from pysmooth._data.frames import as_mapping, frame_columns
 from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.pairing import check_paired
-from pysmooth._data.tables import Source, query_source, table_source, typed_columns
+from pysmooth._data.tables import (
+    Source,
+    on_clock_of,
+    query_source,
+    read_table,
+    table_source,
+    typed_columns,
+)
 from pysmooth._data.values import as_array, as_floats
 from pysmooth._data.zones import check_same_zones, is_zoned
 
 _da = require("dask.array", "dask")
+_dask = require("dask", "dask")
+
+# The columns of x if any wraps on the wall clock of a time zone, and otherwise none. Chunks hold
+# those dates as that clock shows them.
+Clocks = tuple[Column, ...]
 
 # Queries that are not chunked already are split so that a summary holds about this many numbers.
 _SUMMARY_SIZE = 1 << 21
@@ -30,9 +45,26 @@ _SUMMARY_SIZE = 1 << 21
 def _is_chunked(value: Data, name: str) -> bool:
     if value is None:
         raise TypeError(f"{name} must be an array; got None")
-    if hasattr(type(value), "to_dask_array"):
-        raise TypeError(f"{name} is a Dask data frame or series; pass {name}.to_dask_array()")
-    return isinstance(value, _da.Array)
+    return isinstance(_bare(value), _da.Array)
+
+
+def is_lazy(value: Data) -> bool:
+    return is_partitioned(value) or isinstance(_bare(value), _da.Array)
+
+
+def _bare(value: Data) -> Data:
+    return value.data if is_instance(value, "xarray", "DataArray") else value
+
+
+def _names(value: Data) -> tuple[str, ...] | None:
+    """Of the columns of a chunked array, which only an xarray has."""
+    labels = text_labels(value, 1) if _bare(value) is not value and value.ndim == 2 else None
+    return None if labels is None else tuple(labels)
+
+
+def _example(value: Data) -> Data:
+    """A few made-up rows with the columns and types of a Dask frame or series."""
+    return require("dask.dataframe.utils", "dask").meta_nonempty(value._meta)
 
 
 def _plain(block: Data, name: str) -> NDArray[Any]:
@@ -50,11 +82,16 @@ def _from_chunks(array: Any, name: str) -> Any:
     return array.rechunk({1: -1}) if array.numblocks[1:] > (1,) else array
 
 
-def _as_matrix(source: Source, name: str) -> NDArray[Any]:
+def _as_matrix(source: Source, name: str, clocks: Clocks = ()) -> NDArray[Any]:
     """Of objects only if its columns differ in dtype."""
-    if not isinstance(source.arrays, list) and source.arrays.dtype.kind in "biufmM":
+    if not clocks and not isinstance(source.arrays, list) and source.arrays.dtype.kind in "biufmM":
         return _plain(source.arrays, name)
-    columns = [_plain(array, label) for array, label in typed_columns(source.arrays, name)]
+    typed = typed_columns(source.arrays, name)
+    columns = [_plain(array, label) for array, label in typed]
+    if clocks and len(clocks) != len(columns):
+        raise ValueError(f"{name} has {len(columns)} columns, but x has {len(clocks)}")
+    for j, clock in enumerate(clocks):
+        columns[j] = on_clock_of(clock, columns[j], source.columns()[1][j], typed[j][1])
     if not columns:
         raise ValueError(f"{name} has no columns")
     if len({"f" if column.dtype.kind == "f" else column.dtype for column in columns}) > 1:
@@ -62,8 +99,28 @@ def _as_matrix(source: Source, name: str) -> NDArray[Any]:
     return np.column_stack(columns)
 
 
-def _from_memory(source: Source, name: str) -> Any:
-    matrix = _as_matrix(source, name)
+def _read_part(part: Data, name: str, clocks: Clocks, like: Layout | None) -> NDArray[Any]:
+    """A partition of a frame or a chunk of an array. Queries take the columns of `like`."""
+    source = table_source(part, name) if like is None else query_source(part, like, name)
+    matrix = _as_matrix(source, name, clocks)
+    return matrix[:, 0] if part.ndim == 1 else matrix
+
+
+def _from_partitions(
+    value: Data, name: str, clocks: Clocks = (), like: Layout | None = None
+) -> Any:
+    """The sizes of its chunks are unknown."""
+    read = functools.partial(_read_part, name=name, clocks=clocks, like=like)
+    meta = read(_example(value))[:0]
+    shape = (np.nan, *meta.shape[1:])
+    # A full optimisation may merge files, and differently for each column of one frame.
+    parts = map(_dask.delayed(read, pure=True), value.simplify().to_delayed(optimize_graph=False))
+    chunks = [_da.from_delayed(part, shape, meta=meta) for part in parts]
+    return _da.concatenate(chunks, allow_unknown_chunksizes=True)
+
+
+def _from_memory(source: Source, name: str, clocks: Clocks = ()) -> Any:
+    matrix = _as_matrix(source, name, clocks)
     # Dask cannot size chunks of objects.
     chunks = -1 if matrix.dtype.kind == "O" else ("auto", -1)
     array = _da.from_array(matrix, chunks=chunks)
@@ -73,15 +130,17 @@ def _from_memory(source: Source, name: str) -> Any:
 def paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
     """A Dask array that is chunked like `rows`."""
     if _is_chunked(value, name):
-        array = _from_chunks(value, name)
+        array = _from_chunks(_bare(value), name)
+    elif is_partitioned(value):
+        array = _from_partitions(value, name)
     else:
         array = _from_memory(table_source(value, name), name)
     size, wanted = array.shape[0], rows.shape[0]
     if np.isnan([size, wanted]).any():
         if array.numblocks[0] != rows.numblocks[0]:
             raise ValueError(
-                f"{rows_name} and {name} have different chunks of unknown size; call "
-                "compute_chunk_sizes() on both"
+                f"{rows_name} and {name} have different chunks of unknown size; take both from "
+                "one frame, or call compute_chunk_sizes() on both arrays"
             )
         return array
     if size != wanted:
@@ -105,6 +164,9 @@ class ChunkedRows:
 
     arrays: dict[str, Any]
     layout: Layout
+    clocks: Clocks
+    # Whether there is a period.
+    cyclic: bool
 
     def check_zones(self, value: Data, name: str) -> None:
         check_same_zones(self.layout.zoned, is_zoned(value), name)
@@ -112,11 +174,6 @@ class ChunkedRows:
     def describe(self, period: Data, metric: Any) -> dict[str, Any]:
         """Both options, as a chunk without names can take them."""
         layout = self.layout
-        if period is not None and layout.zoned:
-            raise ValueError(
-                "period cannot be combined with a time zone in chunks, which hold none; give x and "
-                "at as their wall clock shows them, as with tz_localize(None)"
-            )
         if self.arrays["x"].dtype.kind == "f":
             # The names may show that the latitude and the longitude are swapped.
             describe_columns(layout, Description(metric=metric), [])
@@ -124,6 +181,21 @@ class ChunkedRows:
             periods = periods_by_column(period, layout)
             period = [periods.get(j) for j in range(layout.width)]
         return {"period": period, "metric": metric}
+
+    def _chunked_queries(self, at: Data) -> tuple[Any, bool]:
+        layout, names, at = self.layout, _names(at), _bare(at)
+        if names and layout.names:
+            columns = NamedColumns(names, names.index)
+            at = at[:, frame_columns(columns, "at", layout.names)]
+        single = at.ndim == (0 if layout.width == 1 else 1) and at.size != 0
+        queries = _from_chunks(at[None] if single else at, "at")
+        if queries.dtype == object and layout.zoned is not None:
+            check = functools.partial(_checked_queries, layout.zoned)
+            queries = queries.map_blocks(check, meta=queries._meta)
+        if self.clocks:
+            meta = np.empty((0,) * queries.ndim, self.arrays["x"].dtype)
+            queries = queries.map_blocks(_read_part, "at", self.clocks, None, meta=meta)
+        return queries, single
 
     def queries(self, at: Data, numbers_per_query: int) -> tuple[Any, bool]:
         """The queries as chunked rows, and whether one bare point was given.
@@ -134,33 +206,49 @@ class ChunkedRows:
         if at is None:
             return x, False
         if _is_chunked(at, "at"):
-            single = at.ndim == (0 if layout.width == 1 else 1) and at.size != 0
-            queries = _from_chunks(at[None] if single else at, "at")
-            if queries.dtype == object and layout.zoned is not None:
-                check = functools.partial(_checked_queries, layout.zoned)
-                queries = queries.map_blocks(check, meta=queries._meta)
-            return queries, single
-        source = query_source(at, layout, "at")
+            return self._chunked_queries(at)
+        source = query_source(_example(at) if is_partitioned(at) else at, layout, "at")
         if source.shape is not None:
             raise ValueError(
                 f"at must have shape (m, {layout.width}) for data in chunks; reshape it"
             )
-        matrix, zoned = _as_matrix(source, "at").copy(), is_zoned(source.given)
-        check_same_zones(layout.zoned, zoned, "at")
-        if x.dtype == object and zoned is not None:
+        check_same_zones(layout.zoned, zoned := is_zoned(source.given), "at")
+        if zoned and self.cyclic and layout.zoned is None and x.dtype.kind == "M":
+            _require_utc(source)
+        if x.dtype == object and zoned is not None and layout.zoned is None:
             self.arrays["x"] = x.map_blocks(functools.partial(_checked_rows, zoned), meta=x._meta)
+        if is_partitioned(at):
+            return _from_partitions(at, "at", self.clocks, layout), False
         chunks = max(_SUMMARY_SIZE // numbers_per_query, 1), -1
+        matrix = _as_matrix(source, "at", self.clocks).copy()
         return _da.from_array(matrix, chunks=chunks), source.bare
 
 
-def read_rows(x: Data, **others: Data) -> ChunkedRows:
-    names = zoned = None
+def _require_utc(queries: Source) -> None:
+    if {find_zone(given) for given in queries.columns()[1]} - {None, "UTC"}:
+        raise ValueError(
+            "at has a time zone, but x is an array, which holds none, so period would wrap on the "
+            "clock of UTC; pass x as the series itself and not its to_dask_array(), or give at in "
+            "UTC"
+        )
+
+
+def read_rows(x: Data, period: Data, **others: Data) -> ChunkedRows:
+    """Those of the `others` that are None are left out, apart from y."""
+    others = {name: value for name, value in others.items() if value is not None or name == "y"}
+    clocks: Clocks = ()
     if _is_chunked(x, "x"):
-        array = _from_chunks(x, "x")
+        array, names, zoned = _from_chunks(_bare(x), "x"), _names(x), None
     else:
-        source = table_source(x, "x")
-        array, names, zoned = _from_memory(source, "x"), source.names, is_zoned(source.given)
+        known = _example(x) if is_partitioned(x) else x
+        source = table_source(known, "x")
+        names, zoned = source.names, is_zoned(source.given)
+        if zoned and period is not None:
+            clocks = read_table(known, "x", description=Description(period)).layout.columns
+        array = (
+            _from_memory(source, "x", clocks) if known is x else _from_partitions(x, "x", clocks)
+        )
     check_paired(x=x, **others)
     arrays = {name: paired(value, name, array, "x") for name, value in others.items()}
     layout = Layout(array.ndim == 1, names, (NUMBERS,) * (*array.shape, 1)[1], zoned)
-    return ChunkedRows({"x": array} | arrays, layout)
+    return ChunkedRows({"x": array} | arrays, layout, clocks, period is not None)

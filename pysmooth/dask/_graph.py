@@ -11,6 +11,9 @@ from pysmooth._base.extras import require
 
 _da = require("dask.array", "dask")
 _dask = require("dask", "dask")
+_base = require("dask.base", "dask")
+_layers = require("dask.highlevelgraph", "dask")
+_tasks = require("dask._task_spec", "dask")
 _manipulation = require("dask.graph_manipulation", "dask")
 
 
@@ -90,14 +93,51 @@ def finished(
 
 def first_pass(
     summarise: Callable[..., Any], conclude: Callable[[Any], Any], by_row: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
-    """The delayed conclusion from all chunks, and the rows again, for a pass that depends on it.
-
-    Those rows are made anew once the conclusion is there. If the passes shared their chunks, Dask
-    would keep all of them from the one to the other.
-    """
+) -> Any:
+    """The delayed conclusion from all chunks."""
     numbers = _da.arange(by_row["x"].numblocks[0], chunks=1)
     (box,) = add_up(summarise, {}, by_row | {"number": numbers}).to_delayed(optimize_graph=False)
-    conclusion = _dask.delayed(functools.partial(_unboxed, conclude, []), "choose", pure=True)(box)
-    again = _manipulation.bind(by_row, conclusion, seed=conclusion.key, assume_layers=False)
-    return conclusion, again
+    return _dask.delayed(functools.partial(_unboxed, conclude, []), "choose", pure=True)(box)
+
+
+def _first(value: Any, _awaited: Any) -> Any:
+    return value
+
+
+def _copied(array: Any, awaited: Any) -> Any:
+    """The same array from new tasks, of which none starts before the delayed value is there.
+
+    Dask's own `bind` leaves the tasks of frames, slices and new chunkings tied to the old ones.
+    """
+    graph = _tasks.convert_legacy_graph(dict(array.dask))
+    names = {
+        key: _base.clone_key(key, awaited.key)
+        for key, task in graph.items()
+        if isinstance(task, _tasks.Task | _tasks.Alias)
+    }
+    copies = {}
+    for key, name in names.items():
+        copies[name] = graph[key].substitute(names, key=name)
+        if names.keys().isdisjoint(graph[key].dependencies):
+            copies[name] = _tasks.Task(name, _first, copies[name], _tasks.TaskRef(awaited.key))
+    name = _base.clone_key(array.name, awaited.key)
+    for place in np.ndindex(array.numblocks):
+        # Data that is held already needs no copy.
+        copies.setdefault((name, *place), _tasks.Alias((name, *place), (array.name, *place)))
+    layers = _layers.HighLevelGraph.from_collections(name, copies, [array, awaited])
+    return _da.Array(layers, name, array.chunks, meta=array._meta)
+
+
+def made_after(by_row: dict[str, Any], queries: Any, *needed: Any) -> dict[str, Any]:
+    """The rows, made only once all else is there that their tasks take: the `needed` delayed values,
+    and the queries if they have fewer chunks.
+
+    Otherwise Dask may make every chunk first, or keep each from an earlier pass, and so hold all
+    the rows at once.
+    """
+    if queries is not None and queries.numblocks[0] < by_row["x"].numblocks[0]:
+        needed = (*needed, queries)
+    if not needed:
+        return by_row
+    awaited = _manipulation.checkpoint(*needed)
+    return {name: _copied(array, awaited) for name, array in by_row.items()}

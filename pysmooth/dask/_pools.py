@@ -14,17 +14,24 @@ FINEST = -1074
 
 
 class Pools(NamedTuple):
-    """For each pool of rows: their number, total weight, mean x and y, and Σw·(y − mean)²."""
+    """For each pool of rows: their number, total weight, mean x and y, and Σw·(y − mean)².
+
+    A response counts only where it is present. `shares` holds the share of the weight that it has,
+    and its mean is 0 where that is 0.
+    """
 
     counts: Floats
     weights: Floats
     x: Floats
     y: Floats
     squares: Floats
+    shares: Floats
 
     @classmethod
     def of_rows(cls, x: Floats, y: Floats, weights: Floats) -> "Pools":
-        return cls(np.ones(len(x)), weights, x, y, np.zeros(y.shape))
+        present = ~np.isnan(y)
+        y = np.where(present, y, 0)
+        return cls(np.ones(len(x)), weights, x, y, np.zeros(y.shape), present.astype(float))
 
     def take(self, chosen: NDArray[Any]) -> "Pools":
         return Pools(*(field[chosen] for field in self))
@@ -43,19 +50,21 @@ class Pools(NamedTuple):
         if len(starts) == len(keys):
             return self
         sizes, weights = np.diff(starts, append=len(keys)), self.weights[:, None]
-        totals = np.add.reduceat(self.weights, starts)
+        totals, by_response = np.add.reduceat(weights, starts), weights * self.shares
+        present = np.add.reduceat(by_response, starts)
 
-        def mean(values: Floats) -> Floats:
+        def mean(values: Floats, weights: Floats, totals: Floats) -> Floats:
             # About the first value, so that equal values keep their every bit.
             first = values[starts]
             offsets = values - first.repeat(sizes, axis=0)
-            return first + np.add.reduceat(weights * offsets, starts) / totals[:, None]
+            return first + np.add.reduceat(weights * offsets, starts) / np.where(totals, totals, 1)
 
-        y = mean(self.y)
+        x, y = mean(self.x, weights, totals), mean(self.y, by_response, present)
         with np.errstate(over="ignore"):
-            squares = self.squares + weights * (self.y - y.repeat(sizes, axis=0)) ** 2
+            squares = self.squares + by_response * (self.y - y.repeat(sizes, axis=0)) ** 2
             squares = np.add.reduceat(squares, starts)
-        return Pools(np.add.reduceat(self.counts, starts), totals, mean(self.x), y, squares)
+        counts = np.add.reduceat(self.counts, starts)
+        return Pools(counts, totals[:, 0], x, y, squares, present / totals)
 
 
 def _cell_starts(values: Floats, level: int) -> Floats:

@@ -47,9 +47,13 @@ def _stand_ins(pools: Pools, most: int) -> tuple[Floats, Floats, Floats]:
     pool = np.arange(len(copies)).repeat(copies)
     rank = np.arange(len(pool)) - (copies.cumsum() - copies)[pool]
     signs = np.where(rank < (copies - copies % 2)[pool], 1 - 2 * (rank % 2), 0)
-    variances = pools.squares / pools.weights[:, None] * (copies / pools.counts)[:, None]
+    # A response that only a share of the rows have is noisier in its mean.
+    shares = np.where(pools.shares > 0, pools.shares, np.nan)
+    variances = (
+        pools.squares / pools.weights[:, None] / shares**2 * (copies / pools.counts)[:, None]
+    )
     deviations = np.sqrt(np.nan_to_num(variances, posinf=0))
-    y = pools.y[pool] + signs[:, None] * deviations[pool]
+    y = np.where(pools.shares > 0, pools.y, np.nan)[pool] + signs[:, None] * deviations[pool]
     return pools.x[pool], y, (pools.weights / copies)[pool]
 
 
@@ -75,14 +79,17 @@ def choose_for_regression(
         degree=degree,
         kernel=kernel,
         fill_value=fill_value,
+        nan_policy="omit",
         workers=workers,
         **described if sketch.whole else sketch.as_stored(described),
     )
     if sketch.whole:
         return Choice(Windows(pilot.bandwidth, layout, None, pilot.min_neighbors), pilot)
     share = pools.counts.sum() / sketch.rows
+    # Responses that are missing in different rows have a fit each, and the first chose the window.
+    chooser = getattr(pilot, "_first", pilot)
     lengths = for_more_rows(
-        pilot._window, pilot._rows, share, SquaredError(degree), make_run(workers)
+        chooser._window, chooser._rows, share, SquaredError(degree), make_run(workers)
     )
     lengths = showable_bandwidth(lengths, layout)
     windows = Windows(show_bandwidth(lengths, layout), layout, lengths, pilot.min_neighbors)

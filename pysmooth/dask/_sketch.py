@@ -1,5 +1,6 @@
 """What choosing a bandwidth needs to know of the rows, in a bounded form that adds up."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from pysmooth.dask._pools import FINEST, Pools, at_some_locations, in_cells
 
 # Keeps the sample independent of data that was itself drawn with a small seed.
 _SALT = 0x5EED_0F_5A3B1E
+# Pooling takes about a dozen copies of its rows, so a chunk is sketched in slices of so many.
+_ROWS_AT_ONCE = 1 << 19
 
 
 def capacity(columns: int) -> int:
@@ -138,13 +141,20 @@ def take_sketch(
     if layout.timed:
         layout = layout.with_origins([0] * layout.width)._replace(zoned=None)
         points = read_queries(whole["x"], layout, "x")[0].values
-    weights = np.ones(rows) if chunk.weights is None else chunk.weights
-    pools = sample = None
-    if chunk.responses is None:
-        sample = Sample(np.random.default_rng([_SALT, number[0]]).random(rows), points, weights)
-    if chunk.responses is not None or layout.width == 1:
-        pools = Pools.of_rows(
-            points, points[:, :0] if chunk.responses is None else chunk.y, weights
-        )
-    totals = chunk.log2_weight_unit, weights.sum(), np.square(weights).sum()
-    return Sketch(layout, rows, *totals, whole, pools, FINEST, sample).bounded()
+    rng = np.random.default_rng([_SALT, number[0]])
+
+    def of_slice(start: int) -> Sketch:
+        part = slice(start, start + _ROWS_AT_ONCE)
+        x, pools, sample = points[part], None, None
+        weights = np.ones(len(x)) if chunk.weights is None else chunk.weights[part]
+        if chunk.responses is None:
+            sample = Sample(rng.random(len(x)), x, weights)
+        if chunk.responses is not None or layout.width == 1:
+            pools = Pools.of_rows(
+                x, x[:, :0] if chunk.responses is None else chunk.y[part], weights
+            )
+        totals = chunk.log2_weight_unit, weights.sum(), np.square(weights).sum()
+        own = {name: array[part] for name, array in whole.items()}
+        return Sketch(layout, len(x), *totals, own, pools, FINEST, sample).bounded()
+
+    return functools.reduce(Sketch.__add__, map(of_slice, range(0, rows, _ROWS_AT_ONCE)))

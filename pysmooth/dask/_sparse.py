@@ -28,7 +28,8 @@ _FIRST_COUNTED = 20_000
 
 @dataclass(frozen=True)
 class CountedMoments:
-    """Moments, and the rows in each window: at least `min_neighbors`, or else exactly."""
+    """Moments, and the rows in each window: at least `min_neighbors`, or else exactly. Those
+    have one column, or one for each response if some are missing."""
 
     moments: LocalMoments
     near: Integers
@@ -69,10 +70,10 @@ def take_counted_moments(
     x: Data, y: Data, at: Data, *, windows: Windows, weights: Data = None, **options: Any
 ) -> CountedMoments:
     moments = local_moments(x, y, at, bandwidth=windows.bandwidth, weights=weights, **options)
-    kept = read_chunk(x, y, weights, options["nan_policy"], at).kept
-    rows = x if kept is None else x[kept]
-    near = _count_near(rows, at, windows, options["kernel"], options["workers"])
-    return CountedMoments(moments, near)
+    rows = read_chunk(x, y, weights, options["nan_policy"], at)
+    counted = (x if part.kept is None else x[part.kept] for part in rows.without_gaps())
+    near = [_count_near(own, at, windows, options["kernel"], options["workers"]) for own in counted]
+    return CountedMoments(moments, np.column_stack(near))
 
 
 def solve_or_widen(
@@ -85,7 +86,11 @@ def solve_or_widen(
         return total.moments.solve(fill_value=fill_value)
     # An empty window is sparse too, so this filling never shows.
     values = total.moments.solve(fill_value=0)
-    if (sparse := total.near < windows.min_neighbors).any():
-        widened = choice.pilot.predict(read_queries(at, windows.layout)[0].values[sparse])
-        values[sparse] = widened.reshape(values[sparse].shape)
+    sparse = total.near < windows.min_neighbors
+    if (asked := sparse.any(axis=1)).any():
+        widened = choice.pilot.predict(read_queries(at, windows.layout)[0].values[asked])
+        exact = values[asked]
+        values[asked] = np.where(sparse[asked], widened, exact.reshape(widened.shape)).reshape(
+            exact.shape
+        )
     return values

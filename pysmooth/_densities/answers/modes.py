@@ -15,12 +15,18 @@ from pysmooth._densities.bounds import Box
 # In bandwidths: the distance between starting points, the longest step, the distance within which
 # climbers count as one, and the spacing of the differences that give the curvature.
 _APART, _STRIDE, _MERGED, _NUDGE = 0.5, 0.5, 0.02, 1e-4
-# A maximum is higher by this much, in its logarithm, than places `_MERGED` away.
+# A maximum is higher by this much, in its logarithm, than the places around it.
 _STANDS_OUT = 1e-12
 _CONVERGED = 1e-10
 # A maximum is within √d bandwidths of a row. So a climber that needs more steps, or goes so many
 # times as far, would only repeat another.
 _MOST_STEPS, _FARTHEST = 60, 4
+# A scan along one column takes so many places around each starting point.
+_SCANNED = 17
+# With more locations than this, the end of one kernel hardly bends the density, and is not scanned.
+_MOST_ENDS = 100_000
+# So many halvings narrow a step of the scan to `_CONVERGED`.
+_BISECTIONS = 30
 # So many entries of Hessians are held at once.
 _ENTRIES = 1 << 21
 
@@ -57,6 +63,8 @@ class _Landscape:
                 spans[geometry.sphere] = 2 * geometry.radius
             matrix = np.diag(np.minimum(matrix, spans / 4))
         self._matrix, self.dim = matrix, len(matrix)
+        # For one column, the narrowest kernel's bandwidth on these axes.
+        self.reach = float(blend.parts[0].lengths[0] / np.abs(matrix[0]).max())
         self._pair = np.arange(0) if blend.geometry is None else blend.geometry.sphere
 
     def _shifted(self, points: Floats, steps: Floats) -> Floats:
@@ -83,6 +91,10 @@ class _Landscape:
     def heights(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self._blend.scaled(points, False, self._run)[:, 0])
+
+    def slopes(self, places: Floats) -> Floats:
+        """For one column, those of the density itself."""
+        return self._blend.scaled(places[:, None], True, self._run)[:, 1]
 
     def derivatives(self, climbers: _Climbers) -> tuple[Floats, Floats, Floats]:
         """The gradient, and the eigenvalues and vectors of the Hessian."""
@@ -127,11 +139,17 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
         # A compact kernel's bandwidth is its whole reach, and its detail is finer.
         apart *= part.kernel.deviation(land.dim)
         points = points[land.spaced(points, apart)]
-        if land.dim == 1:
+        if land.dim == 1 or (land.dim == 2 and not part.kernel.gaussian):
             # A maximum lies within a bandwidth of a row, but perhaps with none on its slopes.
-            steps = np.tile(np.arange(-8, 9) * apart / 4, len(points))[:, None]
-            points = land.moved(points.repeat(17, axis=0), steps)
-            points, apart = points[land.spaced(points, apart / 5)], apart / 4
+            apart /= 4 if land.dim == 1 else 2
+            count = math.ceil(stretch / apart)
+            steps = np.stack(np.meshgrid(*[np.arange(-count, count + 1) * apart] * land.dim), -1)
+            steps = steps[np.linalg.norm(steps, axis=-1) < stretch + apart / 2]
+            if land.dim == 2:
+                # Rows this close would only repeat each other's steps.
+                points = points[land.spaced(points, stretch / 4)]
+            around = land.moved(points.repeat(len(steps), axis=0), np.tile(steps, (len(points), 1)))
+            points = around[land.spaced(around, 0.8 * apart)]
         if blend.box is not None:
             points = land.with_walls(points, blend.box, stretch)
             points = points[land.spaced(points, apart / 2)]
@@ -163,20 +181,50 @@ def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]
     points, heights = np.where(better[:, None], tried, points), np.where(better, reached, heights)
     climbers = _Climbers(points, heights, scales, radii, ways + better * lengths / scales)
     done = stalled | (lengths < _CONVERGED * scales)
-    ended, dim = climbers.some(done), land.dim
-    # A flat top has no curvature to tell it by, so the heights around it decide.
-    steps = _MERGED * ended.scales[:, None, None] * axes[done].transpose(0, 2, 1)
+    going = ~done & (climbers.ways < _FARTHEST * math.sqrt(land.dim))
+    return climbers.some(going), _peaks(land, climbers.some(done), axes[done])
+
+
+def _peaks(land: _Landscape, ended: _Climbers, axes: Floats) -> _Climbers:
+    """Those that are higher than the places around them along their axes. A flat top shows that
+    only from afar, and a shallow one on a slope only from nearby."""
+    dim, peaks = land.dim, np.zeros(len(ended.points), bool)
+    steps = ended.scales[:, None, None] * axes.transpose(0, 2, 1)
     steps = np.concatenate([steps, -steps], axis=1).reshape(-1, dim)
-    around = land.heights(land.moved(ended.points.repeat(2 * dim, axis=0), steps))
-    peaks = around.reshape(-1, 2 * dim).max(axis=1) < ended.heights - _STANDS_OUT
-    return climbers.some(~done & (climbers.ways < _FARTHEST * math.sqrt(dim))), ended.some(peaks)
+    for distance in _MERGED, _NUDGE:
+        around = land.heights(land.moved(ended.points.repeat(2 * dim, axis=0), distance * steps))
+        peaks |= around.reshape(-1, 2 * dim).max(axis=1) < ended.heights - _STANDS_OUT
+    return ended.some(peaks)
+
+
+def _turning_points(land: _Landscape, blend: Blend, starts: _Climbers) -> _Climbers:
+    """For one column, the maxima at which a scan sees the slope turn downwards. A climber can step
+    over a shallow one, which most often lies beside the end of a row's kernel."""
+    steps = starts.radii[:, None] * np.linspace(-1, 1, _SCANNED)
+    scan = [land.moved(starts.points.repeat(_SCANNED, axis=0), steps.reshape(-1, 1))]
+    for part, stretch in zip(blend.parts, blend.stretches.tolist(), strict=True):
+        rows = part.locations.x
+        if not blend.kernel.gaussian and len(rows) <= _MOST_ENDS:
+            reach = stretch * land.reach
+            for end in reach * np.array([-1 - _NUDGE, -1 + _NUDGE, 1 - _NUDGE, 1 + _NUDGE]):
+                scan.append(land.moved(rows, np.full(rows.shape, end)))
+    points = np.unique(np.concatenate(scan))
+    slopes = land.slopes(points)
+    turns = np.flatnonzero((slopes[:-1] > 0) & (slopes[1:] < 0))
+    low, high = points[turns], points[turns + 1]
+    for _ in range(_BISECTIONS * bool(len(turns))):
+        rising = land.slopes(middle := low / 2 + high / 2) > 0
+        low, high = np.where(rising, middle, low), np.where(rising, high, middle)
+    ones = np.ones(len(low))
+    found = _Climbers(low[:, None], land.heights(low[:, None]), ones, ones, ones)
+    return _peaks(land, found, ones[:, None, None])
 
 
 def find_modes(blend: Blend, run: _core.Run) -> Floats:
     """(k, d), highest first."""
     land = _Landscape(blend, run)
     climbers, batch = _starts(land, blend), _ENTRIES // land.dim**2 + 1
-    found = [climbers.some(slice(0))]
+    found = [_turning_points(land, blend, climbers) if land.dim == 1 else climbers.some(slice(0))]
     for _ in range(_MOST_STEPS):
         if (count := len(climbers.points)) == 0:
             break

@@ -1,6 +1,5 @@
 """Local polynomial regression on data that comes in chunks."""
 
-import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -117,27 +116,53 @@ def _on_axes(points: Floats, geometry: Geometry | None) -> Floats:
     return _core.Space.for_distances(np.zeros((1, points.shape[1])), geometry).place(points)
 
 
+def _load(state: dict[str, Any], name: str, like: Any) -> Any:
+    array = state[name].astype(like.dtype, order="C", casting="same_kind")
+    if array.shape != like.shape or np.isnan(array).any():
+        raise ValueError(f"{name} must have shape {like.shape} and no NaN")
+    return array
+
+
+def _load_summary(state: dict[str, Any], blank: Summary) -> Summary:
+    summary = Summary._make(_load(state, *pair) for pair in zip(_SUMMARY_KEYS, blank, strict=True))
+    exponents = summary.response_exponents
+    if ((exponents != blank.response_exponents) & (np.abs(exponents) > 1074)).any():
+        raise ValueError("response_exponents must be the exponents of floats")
+    return summary
+
+
 @public
 class LocalMoments(Frozen, kind="local moments"):
     """What `local_moments` returns. `a + b`, or `sum` of several, summarises all of their rows."""
 
     def __init__(
-        self, problem: _Problem, placed: Floats, summary: Summary, rows: int, workers: int | None
+        self,
+        problem: _Problem,
+        placed: Floats,
+        summaries: list[Summary],
+        rows: int,
+        workers: int | None,
     ) -> None:
-        """`placed` is the complete queries, in the coordinates of the summary."""
-        self._problem, self._placed, self._summary = problem, placed, summary
+        """`placed` is the complete queries, in the coordinates of the summaries. There is one of
+        those for all the responses, or one for each if they are missing in different rows."""
+        self._problem, self._placed, self._summaries = problem, placed, summaries
         self._rows, self._workers = rows, workers
+
+    def _as_many(self, count: int) -> list[Summary]:
+        own = self._summaries
+        return own if len(own) == count else own[0].by_response(self._problem.degree)
 
     def __add__(self, other: "LocalMoments") -> "LocalMoments":
         if not isinstance(other, LocalMoments):
             return NotImplemented
         self._problem.require_same(other._problem)
-        summary = Summary.blank(
-            self._placed, self._problem.degree, math.prod(self._problem.y_shape)
-        )
-        _core.merge_summaries(summary, self._problem.degree, self._summary, other._summary)
+        count, degree = max(len(self._summaries), len(other._summaries)), self._problem.degree
+        summaries = []
+        for pair in zip(self._as_many(count), other._as_many(count), strict=True):
+            summaries.append(Summary.blank(self._placed, degree, len(pair[0].response_exponents)))
+            _core.merge_summaries(summaries[-1], degree, *pair)
         rows = self._rows + other._rows
-        return LocalMoments(self._problem, self._placed, summary, rows, self._workers)
+        return LocalMoments(self._problem, self._placed, summaries, rows, self._workers)
 
     def __radd__(self, other: int) -> "LocalMoments":
         # `sum` starts from 0.
@@ -158,12 +183,11 @@ class LocalMoments(Frozen, kind="local moments"):
         fill, problem = check_fill_value(fill_value), self._problem
         if self._rows == 0:
             raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
-        values = _core.solve_summary(
-            self._summary, problem.degree, self._placed, problem.geometry, make_run(self._workers)
-        )
-        empty = np.isnan(values[:, 0])
+        asked = problem.degree, self._placed, problem.geometry, make_run(self._workers)
+        values = np.hstack([_core.solve_summary(summary, *asked) for summary in self._summaries])
+        empty = np.isnan(values)
         if fill is None:
-            warn_of_empty(int(empty.sum()), len(values))
+            warn_of_empty(int(empty.any(axis=1).sum()), len(values))
         else:
             values[empty] = fill
         shape = problem.single if isinstance(problem.single, tuple) else None
@@ -179,8 +203,10 @@ class LocalMoments(Frozen, kind="local moments"):
         )
 
     def _state(self) -> dict[str, Any]:
-        parts = zip(_PROBLEM_KEYS + _SUMMARY_KEYS, self._problem + self._summary, strict=True)
-        return dict(parts) | {"placed": self._placed, "rows": self._rows, "workers": self._workers}
+        state = dict(zip(_PROBLEM_KEYS, self._problem, strict=True))
+        state |= {"placed": self._placed, "rows": self._rows, "workers": self._workers}
+        parts = [dict(zip(_SUMMARY_KEYS, summary, strict=True)) for summary in self._summaries]
+        return state | (parts[0] if len(parts) == 1 else {"by_response": parts})
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
@@ -198,19 +224,13 @@ class LocalMoments(Frozen, kind="local moments"):
         (responses,) = problem.y_shape or (1,)
         complete = table.values if table.missing is None else table.values[~table.missing]
         complete = _on_axes(complete, problem.geometry)
-        blank = Summary.blank(complete, problem.degree, check_integer(responses, "y_shape", low=1))
-        arrays: dict[str, Any] = {}
-        for name, like in zip((*_SUMMARY_KEYS, "placed"), (*blank, complete), strict=True):
-            arrays[name] = array = state[name].astype(like.dtype, order="C", casting="same_kind")
-            if array.shape != like.shape or np.isnan(array).any():
-                raise ValueError(f"{name} must have shape {like.shape} and no NaN")
-        exponents = arrays["response_exponents"]
-        if ((exponents != blank.response_exponents) & (np.abs(exponents) > 1074)).any():
-            raise ValueError("response_exponents must be the exponents of floats")
-        placed, rows = arrays.pop("placed"), check_integer(state["rows"], "rows", low=0)
-        return cls(
-            problem, placed, Summary(*arrays.values()), rows, check_workers(state["workers"])
-        )
+        parts = state.get("by_response", [state])
+        if len(parts) not in (1, check_integer(responses, "y_shape", low=1)):
+            raise ValueError("the summaries do not match the responses")
+        blank = Summary.blank(complete, problem.degree, responses // len(parts))
+        summaries = [_load_summary(part, blank) for part in parts]
+        placed, rows = _load(state, "placed", complete), check_integer(state["rows"], "rows", low=0)
+        return cls(problem, placed, summaries, rows, check_workers(state["workers"]))
 
 
 @public
@@ -291,11 +311,17 @@ def local_moments(
         points, placed, lengths = frame.place(points), frame.place(placed), np.ones(layout.width)
     geometry = layout.geometry
     on_axes = _on_axes(placed, geometry)
-    summary = Summary.blank(on_axes, degree, described.width)
-    if len(points) and len(placed):
-        arrays, kernel_shape = (points, rows.y, rows.weights), KERNELS[kernel]
+    summaries = []
+    for part in rows.without_gaps():
+        summaries.append(summary := Summary.blank(on_axes, degree, part.y.shape[1]))
+        if len(part.x) == 0 or len(placed) == 0:
+            continue
+        own = points
+        if part is not rows and part.kept is not None:
+            own = points[part.kept if rows.kept is None else part.kept[rows.kept]]
+        arrays, kernel_shape = (own, part.y, part.weights), KERNELS[kernel]
         check_turns(lengths, kernel_shape, geometry)
         with settings.running("summing") as run:
             _core.summarise(summary, degree, placed, *arrays, lengths, kernel_shape, geometry, run)
         summary.log2_factors[:] += rows.log2_weight_unit
-    return LocalMoments(problem, on_axes, summary, len(points), settings.workers)
+    return LocalMoments(problem, on_axes, summaries, len(points), settings.workers)
