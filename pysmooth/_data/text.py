@@ -18,10 +18,10 @@ _DATE = re.compile(
 )
 # What spreadsheets and people put in a cell that has no value.
 _BLANK = re.compile(r"#[a-z/0_]+[!?]?|n/?a|nan|null|[-–—.?]*", re.I)
-# Each kind with its test, and the function that reads it.
+# Each kind with its test, and the remedy.
 _KINDS = (
-    ("dates", _DATE.match, "pandas.to_datetime"),
-    ("numbers", _NUMBER.fullmatch, "pandas.to_numeric"),
+    ("dates", _DATE.match, "parse it with numpy.datetime64 or pandas.to_datetime"),
+    ("numbers", _NUMBER.fullmatch, "convert it to numbers"),
 )
 # So many of a column's values decide what it reads as.
 _JUDGED = 1000
@@ -42,11 +42,10 @@ def unparsed(values: Sequence[Any]) -> str | None:
     kept them from being read so, and what to do."""
     some = map(_stripped, values[:: len(values) // _JUDGED + 1])
     filled = [text for text in some if not _BLANK.fullmatch(text)]
-    for kind, matches, reader in _KINDS:
+    for kind, matches, advice in _KINDS:
         alike = [text for text in filled if matches(text)]
         if 2 * len(alike) <= len(filled):
             continue
-        advice = f"convert it to {kind} with {reader}"
         if (odd := next((v for v in values if not matches(_stripped(v))), None)) is None:
             return f"text that reads as {kind} (found {describe(alike[0])}); {advice}"
         return (

@@ -162,7 +162,7 @@ class Mixture:
         return log_totals(Sample(space, None, None), windows, run)[:, 0]
 
     def _log_sums_apart(self, run: _core.Run) -> tuple[Floats, Floats]:
-        """At each location: the sum over the other locations, and the kernel's weight at its own."""
+        """At each location: the sum over the others, and the kernel's weight at its own."""
         x, box = self.locations.x, self.box
         own = self._log_kernel(np.zeros((1, x.shape[1])), run).repeat(len(x))
         if box is not None and self._sums_by_axis(box):

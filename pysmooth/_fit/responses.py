@@ -93,6 +93,13 @@ def fit_by_response(fit: Callable[[Rows, Settings], Any], rows: Rows, settings: 
     return SeparateResponsesFit(rows, _with_shared_window(_for_each(rows, calls)))
 
 
+def _cut(values: Floats, at: Floats, rows: Rows, axis: int) -> Floats:
+    """A curve ends with its own rows. The queries run along the axis."""
+    if rows.layout.width == 1 and rows.layout.geometry is None and np.ptp(rows.x):
+        values.swapaxes(0, axis)[(at[:, 0] < rows.x.min()) | (at[:, 0] > rows.x.max())] = np.nan
+    return values
+
+
 class SeparateResponsesFit(RegressionFit, kind="separate responses"):
     """It has the methods and properties of its parts. Those that tell the smoothing are the first
     part's."""
@@ -185,10 +192,10 @@ class SeparateResponsesFit(RegressionFit, kind="separate responses"):
         pictures = [fit._picture(run) for _, fit in self._parts]
 
         def values(at: Floats) -> Floats:
-            return self._side_by_side([picture.values(at) for picture in pictures])
+            return self._side_by_side([_cut(p.values(at), at, p.rows, 0) for p in pictures])
 
         def band(at: Floats) -> Floats:
-            return self._side_by_side([picture.band(at) for picture in pictures], 2)
+            return self._side_by_side([_cut(p.band(at), at, p.rows, 1) for p in pictures], 2)
 
         return pictures[0]._replace(rows=self._rows, values=values, band=pictures[0].band and band)
 

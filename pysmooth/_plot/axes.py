@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 
 _TIME_UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0, "ms": 1e-3}
 _MESH = 160
+# A slice of 0.5% of the mass that is wider than this share of the interquartile range has under a
+# fiftieth of the density there, and hardly shows.
+_WIDEST_SLICE = 0.5
+# The share of the weight that a density's view may leave out at each end in any case.
+_FAINT = 1e-4
 # What the first plot along an axis chose, and later ones must follow: a unit of time, the edge of a
 # map, or the order of levels.
 _CHOICES: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
@@ -32,6 +37,38 @@ _CHOICES: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDict
 def thinned(x: NDArray[Any], most: int) -> NDArray[Any]:
     """About `most` of the rows, the same ones every time."""
     return x if len(x) <= most else x[spread_evenly(len(x), most / len(x))]
+
+
+def thinned_by_weight(x: Floats, weights: Floats | None, most: int) -> Floats:
+    """As `thinned`, but so that the rows which are left show where the weight lies."""
+    if weights is None:
+        return thinned(x, most)
+    totals = weights.cumsum()
+    return x[np.unique(totals.searchsorted((np.arange(most) + 0.5) / most * totals[-1]))]
+
+
+def bulk(x: Floats, weights: Floats | None, reach: Floats) -> Floats:
+    """The lowest and highest corner of the rows that a density with kernels of this reach shows.
+    Strays, thin tails and rows of next to no weight would only squeeze the rest together."""
+    some = thinned(np.arange(len(x)), 20_000)
+    own = np.ones(len(some)) if weights is None else weights[some]
+    fences = np.empty((2, x.shape[1]))
+    for j, column in enumerate(x[some].T):
+        order = np.argsort(column)
+        values, shares = column[order], (own[order].cumsum() - own[order] / 2) / own.sum()
+        # Equal slices of the mass, of which a wide one has a low density.
+        edges = np.interp(np.linspace(0.01, 0.99, 197), shares, values)
+        lower, upper, low, high = np.interp([0.25, 0.75, 0.05, 0.95], shares, values)
+        visible = np.diff(edges) <= max(_WIDEST_SLICE * (upper - lower), reach[j])
+        low, high = edges[:-1][visible].min(initial=low), edges[1:][visible].max(initial=high)
+        slack = (high - low) / 4 + 2 * reach[j]
+        fences[:, j] = low - slack, high + slack
+        if weights is not None:
+            # An end that has a row of some weight is open, since this may be a sample of the rows.
+            ends = np.interp([_FAINT, 1 - _FAINT], shares, values, left=-np.inf, right=np.inf)
+            fences[:, j] = max(fences[0, j], ends[0]), min(fences[1, j], ends[1])
+    near = x[((fences[0] <= x) & (x <= fences[1])).all(axis=1)]
+    return np.asarray(column_bounds(near if len(near) else x))
 
 
 def extent(x: Floats) -> Floats:
@@ -65,7 +102,10 @@ def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
     low, high = extent(x)
     steps = [np.diff(np.unique(column)) for column in thinned(x, 5000).T]
     gaps = np.array([np.median(step) if len(step) else np.inf for step in steps])
-    lengths = np.clip(0.8 * gaps, max(0.07, 1.5 / math.sqrt(len(x))) * (high - low), high - low)
+    # The more rows there are, the smaller a gap that chance would not have left.
+    spacing = 1 / math.sqrt(len(x))
+    share = max(1.5 * spacing, min(3 * spacing, 0.07), 0.02)
+    lengths = np.clip(0.8 * gaps, share * (high - low), high - low)
     space = make_space(x, lengths, GAUSSIAN, None)
     return np.asarray(
         np.sqrt(_core.Census(space, None, run).reach(points, 1, run) / space.squared_radius)

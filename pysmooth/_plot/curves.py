@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
 from pysmooth._plot.axes import Canvas, thinned
 from pysmooth._plot.options import PlotOptions
+
+# The view of a rate or a share reaches at most so many times as high as its curve.
+_MOST_RATES = 3
 
 
 def draw_band(line: Any, limits: Floats, alpha: float = 0.3, label: str | None = None) -> None:
@@ -47,6 +51,13 @@ def limit_view(canvas: Canvas, seen: list[Floats]) -> None:
     if len(heights := heights[np.isfinite(heights)]):
         canvas.ax.dataLim.intervaly = heights.min(), heights.max()
         canvas.ax.autoscale_view()
+
+
+def telling(rows: Rows, heights: Floats, curves: Floats) -> Floats:
+    """The heights of dots, as far as they should set the limits. One event in a tiny exposure is a
+    huge rate, which says little and would flatten the curve."""
+    top = np.fmax.reduce(np.ravel(curves), initial=0)
+    return heights if rows.sizes is None or top == 0 else np.minimum(heights, _MOST_RATES * top)
 
 
 def tamed(values: Floats, limits: Floats) -> Floats:

@@ -8,10 +8,18 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._core import column_bounds
 from pysmooth._data.geometry import refuse
 from pysmooth._data.rows import Rows
-from pysmooth._plot.axes import Canvas, column_names, density_label, line_grid, mesh, thinned
+from pysmooth._plot.axes import (
+    Canvas,
+    bulk,
+    column_names,
+    density_label,
+    line_grid,
+    mesh,
+    thinned,
+    thinned_by_weight,
+)
 from pysmooth._plot.corner import corner_axes, corner_legend, tidy_corner
 from pysmooth._plot.curves import draw_rug
 from pysmooth._plot.legend import show_legend
@@ -43,16 +51,13 @@ class DensityPicture(NamedTuple):
         return _plot_density(self, ax, options)
 
     def view(self, x: Floats) -> Floats:
-        """The rows and the kernel's reach, short of strays that would squeeze the rest together."""
+        """The bulk of the mass and the kernel's reach. `x` holds the rows as they are charted."""
         margins = self.reach.copy()
         if (geometry := self.rows.layout.geometry) is not None and geometry.radius:
             margins *= 180 / math.pi / geometry.radius
             latitude = min(np.abs(x[:, 0]).max() + margins[0], 90)
             margins[1] /= max(math.cos(math.radians(latitude)), 0.01)
-        low, high = np.quantile(thinned(x, 20_000), [0.01, 0.99], axis=0, method="nearest")
-        slack = 2 * (high - low) + 3 * margins
-        near = x[((low - slack <= x) & (x <= high + slack)).all(axis=1)]
-        view = column_bounds(near if len(near) else x) + np.array([-margins, margins])
+        view = bulk(x, self.rows.weights, margins) + np.array([-margins, margins])
         return np.asarray(view if self.bounds is None else np.clip(view, *self.bounds))
 
 
@@ -161,11 +166,12 @@ def _draw_contours(
         # The fill takes its turn in the cycle of colours, or the next lines would be blue too.
         canvas.ax.plot([], [])[0].remove()
     if options.data:
-        rows = thinned(_within(x, view), 1000)
+        weights = density.rows.weights
+        rows = _within(x if len(x) <= _MOST_DOTS else thinned_by_weight(x, weights, 1000), view)
         if len(rows) > _MOST_DOTS:
             # Equal steps of height start with a pale fringe, over which dots hide nothing.
             edge = drawn.levels[1 if fills and not mass else 0]
-            rows = rows[density.pdf(rows) < edge]
+            rows = thinned(rows[density.pdf(rows) < edge], _MOST_DOTS)
         color = "black" if fills else line.get_color()
         draw_dots(canvas, rows, s=4 if len(x) > _MOST_DOTS else 10, color=color, alpha=0.4)
 

@@ -11,7 +11,15 @@ from pysmooth._base.extras import require
 from pysmooth._base.types import Floats
 from pysmooth._data.geometry import refuse
 from pysmooth._data.rows import Rows
-from pysmooth._plot.axes import Canvas, density_label, distance_from_data, mesh, response_names
+from pysmooth._plot.axes import (
+    Canvas,
+    bulk,
+    density_label,
+    distance_from_data,
+    extent,
+    mesh,
+    response_names,
+)
 from pysmooth._plot.corner import corner_legend
 from pysmooth._plot.legend import leave_out, show_legend
 from pysmooth._plot.options import Picture, PlotOptions, dashes
@@ -37,8 +45,8 @@ class GroupsPicture(NamedTuple):
     title: str
     # One group's own picture, which shows what kind they all are.
     example: Picture
-    # From a group's place to its x.
-    points: Callable[[int], Floats]
+    # From a group's place to its rows.
+    part: Callable[[int], Rows]
     # Calls its argument with each group's place and picture.
     pictures: Callable[[Callable[[int, Any], None]], None]
     # From a grid for each group to the values there, [group][point][response].
@@ -97,10 +105,11 @@ class _Overlay:
     def text(self, place: int) -> str:
         return self.groups.entry(place, self.options)
 
-    def views(self, rows: list[Floats]) -> list[Floats]:
-        margin = self.density * _MARGIN * np.array([[-1], [1]])
-        views = map(self.canvas.view, rows)
-        return [self.canvas.held(view + margin * (view[1] - view[0])) for view in views]
+    def view(self, rows: Rows) -> Floats:
+        if not self.density:
+            return self.canvas.view(rows.x)
+        view = extent(bulk(self.canvas.charted(rows.x), rows.weights, np.zeros(rows.layout.width)))
+        return self.canvas.held(view + _MARGIN * np.array([[-1], [1]]) * (view[1] - view[0]))
 
     def draw_in_full(self) -> None:
         """Each fit's own picture, in one colour and under one label."""
@@ -118,7 +127,7 @@ class _Overlay:
         self.groups.pictures(draw)
 
     def draw_curves(self) -> None:
-        views = self.views([self.groups.points(place) for place in range(self.count)])
+        views = [self.view(self.groups.part(place)) for place in range(self.count)]
         grids = [np.linspace(low, high, _CURVE_POINTS) for low, high in views]
         values, count = self.groups.values(grids), self.count
         colors = require("matplotlib", "plot").colormaps["viridis"](np.linspace(0, 0.92, count))
@@ -137,8 +146,9 @@ class _Overlay:
     def draw_contours(self) -> None:
         from matplotlib.ticker import MaxNLocator
 
-        rows = [self.canvas.charted(self.groups.points(place)) for place in range(self.count)]
-        grids = [mesh(view) for view in self.views(rows)]
+        parts = [self.groups.part(place) for place in range(self.count)]
+        rows = [self.canvas.charted(part.x) for part in parts]
+        grids = [mesh(self.view(part)) for part in parts]
         surfaces, run = self.groups.values(grids), self.run
         if surfaces.shape[2] > 1:
             raise ValueError(f"contours show one result, and these fits give {surfaces.shape[2]}")

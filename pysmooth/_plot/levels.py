@@ -8,7 +8,7 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
 from pysmooth._plot.axes import Canvas, coarse_grid, colors, earlier_choice, thinned
-from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed
+from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed, telling
 from pysmooth._plot.legend import name_literally, show_legend
 from pysmooth._plot.options import PlotOptions, dashes
 
@@ -104,9 +104,10 @@ def draw_levels(
                 draw_band(line, limits[:, :, c], 0.2)
                 shown.append(tamed(values[:, c], limits[:, :, c]))
             if responses and options.data:
-                shown = [rows.y[some, min(c, rows.y.shape[1] - 1)]]
+                heights = rows.y[some, min(c, rows.y.shape[1] - 1)]
+                shown = [telling(rows, heights, values[:, c])]
                 if c < rows.y.shape[1]:
-                    draw_rows(line, canvas.shown(x[some]), shown[0], s=7, alpha=0.3)
+                    draw_rows(line, canvas.shown(x[some]), heights, s=7, alpha=0.3)
             seen += shown
         if options.data and not responses:
             draw_rug(canvas, line, x[thinned(some, 200)], 0.4)

@@ -9,7 +9,7 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._plot.axes import Canvas, line_grid, response_names
-from pysmooth._plot.curves import draw_band, draw_rows, limit_view, row_style, tamed
+from pysmooth._plot.curves import draw_band, draw_rows, limit_view, row_style, tamed, telling
 from pysmooth._plot.legend import show_legend
 from pysmooth._plot.levels import draw_levels
 from pysmooth._plot.options import PlotOptions, dashes
@@ -26,6 +26,12 @@ def _bins_of(points: Floats, low: float, high: float) -> Integers:
     return np.minimum((points[:, 0] - low) / (high - low) * _BINS, _BINS - 1).astype(np.int64)
 
 
+def _is_binned(rows: Rows) -> bool:
+    """The rates of single rows are also pooled where some rest on far less exposure than most."""
+    uneven = rows.sizes is not None and rows.sizes.min() < np.median(rows.sizes) / 20
+    return len(rows.x) > (2 * _BINS if uneven else _MOST_DOTS)
+
+
 def _means(bins: Integers, weights: Floats | None, values: Floats) -> Floats:
     """Of the values in each bin that are not missing. It is NaN if all are."""
     present = ~np.isnan(values) * (1.0 if weights is None else weights)
@@ -37,9 +43,12 @@ def _means(bins: Integers, weights: Floats | None, values: Floats) -> Floats:
 def _dots(rows: Rows, bins: Integers) -> tuple[Floats, Floats, Floats, Flags]:
     """Places, heights and areas; and which dots are steady enough to set the limits."""
     x, y, weights = rows.x, rows.y, rows.weights
-    if len(x) <= _MOST_DOTS:
+    if not _is_binned(rows):
         size = np.full(len(x), np.clip(400 / np.sqrt(len(x)), 5, 20))
-        return x, y, size, np.ones(len(x), dtype=bool)
+        steady = np.ones(len(x), bool) if weights is None else weights >= np.median(weights) / 100
+        return x, y, size, steady
+    if rows.sizes is not None:
+        weights = rows.sizes / rows.sizes.max() * (1 if weights is None else weights)
     counts, totals = np.bincount(bins), np.bincount(bins, weights)
     means: Any = np.column_stack([_means(bins, weights, column) for column in (x[:, 0], *y.T)])
     means, counts, totals = (part[counts > 0] for part in (means, counts, totals))
@@ -58,10 +67,10 @@ def _draw_curves(
     seen = [np.clip(curves[near], np.nanmin(y, axis=0), np.nanmax(y, axis=0))]
     if options.data:
         places, heights, areas, steady = _dots(picture.rows, bins)
-        seen.append(heights[steady])
+        seen.append(telling(picture.rows, heights[steady], seen[0]))
     elif band is not None and near.any():
         seen.append(tamed(seen[0], band[:, near]))
-    alone, binned = len(names) == 1, options.data and len(x) > _MOST_DOTS
+    alone, binned = len(names) == 1, options.data and _is_binned(picture.rows)
     # A plot with a label of its own is one entry in the legend.
     itemised = alone and options.label is None
     for c, name in enumerate(names):

@@ -129,8 +129,8 @@ def _copied(array: Any, awaited: Any) -> Any:
 
 
 def made_after(by_row: dict[str, Any], queries: Any, *needed: Any) -> dict[str, Any]:
-    """The rows, made only once all else is there that their tasks take: the `needed` delayed values,
-    and the queries if they have fewer chunks.
+    """The rows, made only once all else is there that their tasks take: the `needed` delayed
+    values, and the queries if they have fewer chunks.
 
     Otherwise Dask may make every chunk first, or keep each from an earlier pass, and so hold all
     the rows at once.

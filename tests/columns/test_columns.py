@@ -59,6 +59,7 @@ def test_every_container_gives_the_same_categories(table):
         np.testing.assert_allclose(fit.predict(x), fit.predict(), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_declared_order_counts_in_every_container():
     sizes, order = ["S", "L", "S", "L"], ["S", "M", "L"]
     arrow = pa.DictionaryArray.from_arrays([0, 2, 0, 2], order, ordered=True)
@@ -194,6 +195,7 @@ def test_given_entries_are_held_and_the_others_searched(estimator, table):
     assert estimator(frame, y, bandwidth=["auto", "auto"]).bandwidth.tolist() == free.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_lambda_separates_what_matters_and_pools_what_does_not(table, rng):
     frame, y = table
     frame["coin"] = rng.choice(["heads", "tails"], 200)

@@ -62,6 +62,7 @@ def test_the_gaussian_on_the_sphere_is_von_mises_fishers():
 
 
 @pytest.mark.parametrize("bounds", [None, (-4, None)])
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_levels_share_each_rows_weight(bounds, rng):
     sizes = pd.CategoricalDtype(["S", "M", "L", "XL"], ordered=True)
     frame = pd.DataFrame({"x": rng.normal(size=60), "kind": rng.choice(list("abc"), 60)})
@@ -81,6 +82,7 @@ def test_levels_share_each_rows_weight(bounds, rng):
     assert stats.chisquare(draws, 20_000 * expected.ravel()).pvalue > 1e-3
 
 
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_a_level_of_deleted_rows_is_unseen():
     fit = ps.kernel_density(list("aaabbc"), weights=[1, 1, 1, 1, 1, 0], bandwidth=0.5)
     np.testing.assert_allclose(fit.pdf(list("abc")), [8 / 15, 7 / 15, 0])

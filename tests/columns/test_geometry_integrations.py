@@ -86,8 +86,10 @@ def test_a_sketch_chooses_about_as_one_machine_does(metric, rng, monkeypatch):
 
 def test_chunks_refuse_what_they_would_misread(table):
     times = table[0]["when"].dt.tz_localize("Asia/Tokyo")
-    with pytest.raises(ValueError, match=r"period .* time zone"):
-        psd.kernel_density(times, times, period=np.timedelta64(1, "D"))
+    with pytest.raises(ValueError, match=r"time zone.* period"):
+        psd.kernel_density(
+            da.from_array(times.to_numpy("M8[us]")), times, period=np.timedelta64(1, "D")
+        )
     with pytest.raises(ValueError, match="latitude then longitude"):
         psd.count_neighbors(
             pd.DataFrame({"lon": [1.0], "lat": [2.0]}), None, radius=1, metric="earth"

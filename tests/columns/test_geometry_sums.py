@@ -202,6 +202,7 @@ def test_effective_df_counts_the_copies_of_a_row(rng):
 
 @pytest.mark.parametrize("levels", [40, 400])
 @pytest.mark.parametrize("share", [0.0, 1e-3, 0.5])
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_many_levels_and_unseen_ones(levels, share, rng):
     columns = Columns((None, "category", "category"))
     x, y, at = data(rng, columns, 1500, 30, levels)
@@ -334,6 +335,7 @@ def test_an_infinite_bandwidth_does_not_weigh_the_rows(rng):
 
 
 @given(st.sampled_from(sorted(CASES)), st.integers(0, 2**32), st.floats(0.3, 1), st.integers(1, 60))
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_sums_on_few_and_tied_rows(case, seed, shrink, n):
     (columns, bandwidth), rng = CASES[case], np.random.default_rng(seed)
     x, y, at = data(rng, columns, n, 5)

@@ -6,7 +6,8 @@ from reference.estimators import ESTIMATORS
 from reference.processes import linux_only, needs_fork, run_script
 
 import pysmooth as ps
-from pysmooth._base.quota import core_quota
+from pysmooth._base import memory
+from pysmooth._base.quota import core_quota, memory_left
 
 pytestmark = pytest.mark.unsanitized
 
@@ -158,3 +159,38 @@ def test_the_quota_limits_the_default_workers_alone():
         print(ps._core.Run().workers, ps._core.Run(3).workers)
     """)
     assert output == "1 3\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "left"),
+    [
+        ({"memory.max": "max"}, np.inf),
+        ({"jobs/memory.max": "900", "jobs/ours/memory.max": "max"}, 900),
+        ({"jobs/ours/memory.max": "900", "jobs/ours/memory.current": "800"}, 100),
+        (
+            {
+                "memory.max": "900",
+                "memory.current": "800",
+                "memory.stat": "anon 300\ninactive_file 400\nactive_file 100",
+            },
+            600,
+        ),
+        (
+            {
+                "memory/jobs/memory.limit_in_bytes": "900",
+                "memory/jobs/memory.usage_in_bytes": "800",
+                "memory/jobs/memory.stat": "inactive_file 1\ntotal_inactive_file 50",
+            },
+            150,
+        ),
+    ],
+)
+def test_the_room_under_a_control_groups_memory_limit(tmp_path, monkeypatch, files, left):
+    for name, text in (files | {"membership": "0::/jobs/ours"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert memory_left(str(tmp_path), str(tmp_path / "membership")) == left
+    if left < np.inf:
+        monkeypatch.setattr(memory, "memory_left", lambda: left)
+        with pytest.raises(MemoryError, match="draw them in batches"):
+            ps.kernel_density([0.0], bandwidth=1).sample(10**7)

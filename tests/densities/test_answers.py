@@ -283,6 +283,24 @@ def test_groups(rng):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_errors(options, call, message):
     with pytest.raises(ValueError, match=message):
         call(ps.kernel_density([[1, 2], [2, 4], [1, 5]], bandwidth=1, **options))
+
+
+@pytest.mark.parametrize("kernel", ["biweight", "epanechnikov"])
+@pytest.mark.parametrize("seed", range(8))
+def test_every_turn_of_the_slope_is_a_mode(kernel, seed):
+    x = np.random.default_rng(seed).normal(size=200)
+    fit = ps.kernel_density(x, kernel=kernel, bandwidth=0.3 if kernel == "biweight" else "auto")
+    grid = np.linspace(x.min() - 1, x.max() + 1, 40_000)
+    slopes, modes = fit.gradient(grid), fit.modes()
+    turns = grid[:-1][(slopes[:-1] > 0) & (slopes[1:] <= 0)]
+    # Maxima within a fiftieth of a bandwidth count as one.
+    assert np.abs(turns[:, None] - modes).min(axis=1).max() < 0.021 * fit.bandwidth
+
+
+def test_a_mode_between_rows_that_lie_on_none_of_its_slopes():
+    fit = ps.kernel_density([[-0.57, 0], [0.57, 0], [0, 5]], kernel="epanechnikov", bandwidth=1)
+    assert len(modes := fit.modes()) == 4 and np.abs(modes[0]).max() < 1e-6

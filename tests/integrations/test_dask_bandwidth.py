@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from reference.definitions import KERNELS
@@ -234,3 +235,43 @@ def test_a_cluster_with_persisted_rows_and_a_data_frame(rng):
         curve, density = dask.compute(curve, density)
     assert_allclose(curve, ps.local_polynomial(x, y).predict(at), atol=0.005)
     assert_allclose(density, ps.kernel_density(x).pdf(at), rtol=1e-3)
+
+
+@pytest.mark.parametrize("holder", ["array", "rechunked", "xarray", "frame"])
+@pytest.mark.parametrize("bandwidth", ["auto", 0.1])
+def test_one_thread_holds_a_few_chunks_at_a_time(holder, bandwidth):
+    made, alive = [], []
+
+    def make(number):
+        block = np.random.default_rng(number).random((50, 2))
+        made.append(weakref.ref(block))
+        alive.append(sum(ref() is not None for ref in made))
+        return block
+
+    if holder == "frame":
+        frame = dd.from_map(
+            lambda k: pd.DataFrame(make(k), copy=False), range(30), meta={0: float, 1: float}
+        )
+        x, y = frame[0], frame[1]
+    else:
+        rows = da.map_blocks(
+            lambda block_id: make(block_id), chunks=((50,) * 30, 2), meta=np.empty((0, 2))
+        )
+        x, y = rows[:, 0], rows[:, 1].rechunk(25 if holder == "rechunked" else 50)
+        x, y = map(xr.DataArray, (x, y)) if holder == "xarray" else (x, y)
+    lazy = psd.local_polynomial(x, y, da.linspace(0.2, 0.8, 4, chunks=2), bandwidth=bandwidth)
+    assert not made
+    assert_allclose(lazy.compute(), 0.5, atol=0.1)
+    assert max(alive) <= 4
+
+
+def test_named_columns_of_lazy_frames_and_xarrays(rng):
+    frame, options = (
+        pd.DataFrame(rng.random((90, 2)), columns=["a", "b"]),
+        {"bandwidth": {"b": 1, "a": 0.1}},
+    )
+    swapped, expected = frame[["b", "a"]], ps.kernel_density(frame, **options).pdf()
+    for hold in lambda f: dd.from_pandas(f, 3), lambda f: xr.DataArray(f).chunk({"dim_0": 30}):
+        assert_allclose(
+            psd.kernel_density(hold(frame), hold(swapped), **options).compute(), expected
+        )

@@ -91,3 +91,21 @@ def test_what_is_refused(frame):
     ]:
         with pytest.raises(error, match=message):
             drawn(so.Plot(frame, **variables).add(so.Line(), statistic))
+
+
+def test_a_boolean_y_is_the_response(frame):
+    frame["y"] = frame["y"] > 0.5
+    plot = so.Plot(frame, x="x", y="y").add(so.Line(), Smooth(bandwidth=0.4))
+    (ax,) = drawn(plot.add(so.Band(), Smooth(bandwidth=0.4)))
+    fit, (at, values) = ps.local_polynomial(frame.x, frame.y, bandwidth=0.4), ax.lines[0].get_data()
+    assert_allclose(at, np.linspace(frame.x.min(), frame.x.max(), len(at)))
+    assert_allclose(values, fit.predict(at))
+    assert_allclose(ax.patches[0].get_xy()[: len(at), 1], fit.interval(at).lower)
+
+
+@pytest.mark.parametrize("stretch", [1, 50])
+def test_densities_stack(frame, stretch):
+    frame["y"] *= np.where(frame["hue"] == "a", 1, stretch)
+    (ax,) = drawn(so.Plot(frame, x="y", color="hue").add(so.Line(), Density(), so.Stack()))
+    at, top = ax.lines[1].get_data()
+    assert_allclose(top, ps.kernel_density(frame["y"], by=frame["hue"]).pdf(at).sum(axis=0))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.definitions import KERNELS, kernel_weights, widened_bandwidths
 from reference.iterative_definitions import local_programme, lowest_vertex
-from scipy import special
+from scipy import special, stats
 
 import pysmooth as ps
 
@@ -181,3 +181,32 @@ def test_plots(rng):
     assert ax.get_legend_handles_labels()[1] == ["q = 0.5", "95% interval", "data"]
     with pytest.raises(ValueError, match="contours show one level, and q has 2"):
         ps.local_quantile(x, y, q=[0.1, 0.9], bandwidth=0.3).plot(Figure().subplots())
+
+
+@pytest.mark.parametrize("q", [0.1, 0.5, 0.9])
+def test_limits_hold_on_counts_and_follow_a_shift(rng, q):
+    grid, hits = np.linspace(0, 1, 15), []
+    truth = stats.poisson.ppf(q, 3 + 2 * np.sin(6 * grid))
+    for _ in range(10):
+        x = rng.random(600)
+        y = rng.poisson(3 + 2 * np.sin(6 * x))
+        limits = ps.local_quantile(x, y, q=q, bandwidth=0.08).interval(grid)
+        hits.append((limits.lower <= truth) & (truth <= limits.upper))
+        assert (limits.upper > limits.lower).all() and np.median(limits.upper - limits.lower) < 3
+    assert np.mean(hits) > 0.94
+    moved = ps.local_quantile(x[::-1], y[::-1] + 100.3, q=q, bandwidth=0.08).interval(grid)
+    assert_allclose(
+        [moved.lower - 100.3, moved.upper - 100.3], [limits.lower, limits.upper], 0, 1e-9
+    )
+
+
+def test_limits_hold_beside_a_pile_of_zeros(rng):
+    grid, hits = np.linspace(0, 1, 15), []
+    truth = np.maximum(stats.norm.ppf(0.8, 2 * np.sin(6 * grid)), 0)
+    for _ in range(10):
+        x = rng.random(600)
+        y = np.maximum(rng.normal(2 * np.sin(6 * x)), 0)
+        limits = ps.local_quantile(x, y, q=0.8, bandwidth=0.06).interval(grid)
+        hits.append((limits.lower <= truth) & (truth <= limits.upper))
+        assert limits.lower.min() >= 0
+    assert np.mean(hits) > 0.92

@@ -319,7 +319,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             [show_label(split.labels[group], str, bare=True) for group in groups],
             ", ".join(split.keys.names or ()),
             self._example._picture(run),
-            lambda place: split.part(groups[place]).x,
+            lambda place: split.part(groups[place]),
             pictures,
             values,
         ).draw(ax, options, run)

@@ -44,7 +44,7 @@ class CoefficientLimits:
             self._residuals[:] = np.nan
 
     def at(self, points: Floats | None, tail: float, run: _core.Run) -> Floats:
-        """Centres, standard errors, and lower and upper limits, along the last axis of (m, p, 4)."""
+        """The centres, standard errors, lower and upper limits, as (m, p, 4)."""
         show = self._regressors.show
         center = show(self._core.solve(points, run)[0])
         variances, freedoms = self._core.variances(points, run, residuals=self._residuals)
