@@ -208,7 +208,10 @@ class SeparateResponsesFit(RegressionFit, kind="separate responses"):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         rows, parts = Shared.from_state(state).rows, [Part(*part) for part in state["parts"]]
-        for columns, fit in parts:
-            if not isinstance(fit, RegressionFit) or fit._rows.y.shape[1] != len(columns):
-                raise ValueError("the fits do not match the responses")
+        sets = [columns for columns, own in rows.by_response() if len(own.x)]
+        if sorted(part.columns for part in parts) != sets or not all(
+            isinstance(fit, RegressionFit) and fit._rows.y.shape[1] == len(columns)
+            for columns, fit in parts
+        ):
+            raise ValueError("the fits do not match the responses")
         return cls(rows, parts)

@@ -164,9 +164,7 @@ def test_periods_are_their_starts():
         fit = ps.local_polynomial(held, y, bandwidth=60 * DAY)
         assert_array_equal(fit.predict(), expected)
         assert fit.predict(months[3]) == pytest.approx(expected[3])
-    assert list(ps.local_polynomial(y, y, by=months.asfreq("Y"), bandwidth=1))[0] == pd.Period(
-        "2020"
-    )
+    assert pd.Period("2020") in ps.local_polynomial(y, y, by=months.asfreq("Y"), bandwidth=1)
 
 
 @pytest.mark.parametrize("hold", [list, pd.Series, pl.Series, pa.array])

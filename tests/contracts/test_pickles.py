@@ -111,6 +111,21 @@ def samples():
         "categories": (ps.kernel_regression(rows, y, bandwidth=0.2), "predict", rows[:2]),
         "categories by span": (ps.lowess(rows, y), "predict", rows[:2]),
         "moments on a cycle": (ps.local_moments(x, y, AT, bandwidth=0.3, period=1), "solve"),
+        "responses with gaps": (
+            ps.local_polynomial(line, np.c_[y, gappy], nan_policy="omit"),
+            "predict",
+            LINE,
+        ),
+        "moments with gaps": (
+            ps.local_moments(x, np.c_[y, gappy], AT, bandwidth=0.3, nan_policy="omit"),
+            "solve",
+        ),
+        "counted density": (
+            ps.kernel_density(line, counts=np.ceil(w)),
+            "logpdf",
+            None,
+            {"exclude_self": True},
+        ),
         "moments": (ps.local_moments(x, y, AT, bandwidth=0.3), "solve"),
     } | {
         method: (ps.random_projection(6, 3, method=method, rng=0), "transform", np.eye(6))
@@ -221,7 +236,17 @@ def damaged_versions(value):
 
 
 # These changes can give the valid state of another fit, so no check could detect them.
-OPTIONAL = ("bins", "bounds", "correlation", "priors", "sizes", "steps", "weights", "x_details")
+OPTIONAL = (
+    "bins",
+    "bounds",
+    "correlation",
+    "counts",
+    "priors",
+    "sizes",
+    "steps",
+    "weights",
+    "x_details",
+)
 OTHER_VALUES = {
     *((key, "None") for key in OPTIONAL),
     ("origin", "-1"),
