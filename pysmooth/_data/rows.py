@@ -48,7 +48,7 @@ def as_responses(y: Floats) -> Table:
 def require_values(table: Table, name: str, preface: str = "") -> None:
     """Refuses a column in which every value is missing."""
     if (empty := np.isnan(table.values).all(axis=0)).any():
-        advice = "; leave it out" * (len(empty) > 1)
+        advice = "; leave it out" * (table.layout.width > 1)
         label = table.layout.label(int(empty.argmax()), name)
         raise ValueError(f"{preface}{label} is missing in every row{advice}")
 

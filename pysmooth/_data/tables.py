@@ -454,7 +454,7 @@ def with_gaps(responses: Table) -> Table:
     """The same responses, in which a row is missing only if all its values are."""
     if responses.missing is None:
         return responses
-    missing = np.isnan(responses.values).all(axis=1)
+    missing = np.asarray(np.isnan(responses.values).all(axis=1))
     return responses._replace(missing=missing if missing.any() else None)
 
 

@@ -231,7 +231,8 @@ class Blend:
             if outside.any():
                 logs[outside] = part.logpdf(self._x[outside], run)
             np.logaddexp(result, logs + math.log(max(share, 5e-324)), out=result)
-        return result - np.log1p(-removed / self._weight)
+        result -= np.log1p(-removed / self._weight)
+        return result
 
     def pdf(self, at: Floats | None, run: _core.Run) -> Floats:
         if len(self.parts) == 1:

@@ -185,9 +185,11 @@ class Mixture:
         for place in np.flatnonzero(shares > _MOST_SUBTRACTED):
             others[place] = -np.inf
             if len(x) > 1:
-                rest = np.delete(x, place, axis=0), np.delete(weights, place)
+                rest, kept = np.delete(x, place, axis=0), np.delete(weights, place)
                 options = self.kernel, self.bandwidth, box, run, self.geometry, self._levels
-                others[place] = Mixture(*rest, *options)._bounded_log_sums(box, x[[place]], run)[0]
+                others[place] = Mixture(rest, kept, *options)._bounded_log_sums(
+                    box, x[[place]], run
+                )[0]
         return others, np.logaddexp(own, mirrored)
 
     def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:

@@ -44,7 +44,7 @@ def thinned_by_weight(x: Floats, weights: Floats | None, most: int) -> Floats:
     if weights is None:
         return thinned(x, most)
     totals = weights.cumsum()
-    return x[np.unique(totals.searchsorted((np.arange(most) + 0.5) / most * totals[-1]))]
+    return x.take(np.unique(totals.searchsorted((np.arange(most) + 0.5) / most * totals[-1])), 0)
 
 
 def bulk(x: Floats, weights: Floats | None, reach: Floats) -> Floats:

@@ -9,12 +9,12 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats
+from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise, read_noise
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Objective, Sizes, SizeScore
 from pysmooth._select.pilots import Target
-from pysmooth._data.layout import Layout
 from pysmooth._select.search import ColumnSearch, Curve, finite_part, search_length
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.space import count_axes

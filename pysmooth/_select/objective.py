@@ -8,9 +8,9 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
-from pysmooth._select.pilots import Pilot, Target
 from pysmooth._select.budgets import Budget
 from pysmooth._select.held_out import HeldOut
+from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import ROWS_PER_TERM, Window
 

@@ -12,9 +12,9 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
 from pysmooth._models.polynomial.function import local_polynomial
-from pysmooth._windows.sums import count_terms
 from pysmooth._select.choose import for_more_rows
 from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.sums import count_terms
 from pysmooth.dask._pools import Pools
 from pysmooth.dask._sketch import NoRows, Sketch, capacity, require_rows
 

@@ -88,7 +88,7 @@ class Density(Statistic):
         low, high, narrowest = of_facet.min(), of_facet.max(), np.diff(of_facet).min()
         if high - low <= _MOST_EVEN_STRETCH * narrowest:
             return np.linspace(low, high, round(GRID * (high - low) / (narrowest or 1)) or GRID)
-        return np.unique(np.linspace(*of_facet.T, GRID))
+        return np.unique(np.linspace(of_facet[:, 0], of_facet[:, 1], GRID))
 
     def _columns(self, fit: Any, at: Any, other: str) -> dict[str, Any]:
         return dict.fromkeys([other, "density"], fit.pdf(at))

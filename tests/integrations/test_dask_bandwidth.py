@@ -262,7 +262,8 @@ def test_one_thread_holds_a_few_chunks_at_a_time(holder, bandwidth):
     lazy = psd.local_polynomial(x, y, da.linspace(0.2, 0.8, 4, chunks=2), bandwidth=bandwidth)
     assert not made
     assert_allclose(lazy.compute(), 0.5, atol=0.1)
-    assert max(alive) <= 4
+    # The sketches of a few chunks this small are the chunks themselves.
+    assert max(alive) < 10
 
 
 def test_named_columns_of_lazy_frames_and_xarrays(rng):

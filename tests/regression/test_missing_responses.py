@@ -95,7 +95,7 @@ def test_cells_hold_each_responses_own_rows():
 def test_groups_with_gaps_without_any_and_without_a_response(rng):
     x, y = draw(rng)
     by = np.arange(300) % 3
-    y[by == 0, 1], y[by == 2, 1] = 1, np.nan
+    y[by == 0, 1], y[by == 2, 1] = y[by == 0, 2], np.nan
     with pytest.warns(ps.SmoothingWarning, match="group 2: no row is left for column 'b' of y"):
         frame = pd.DataFrame(y, columns=list("abc"))
         fits = ps.local_polynomial(x, frame, by=by, bandwidth=0.1, **OMIT)

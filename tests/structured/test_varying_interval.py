@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import signal
 
 import pysmooth as ps
 
@@ -59,3 +60,24 @@ def test_an_empty_window_has_no_limits(rng):
     fit = ps.varying_coefficients(*draw(rng, 300), bandwidth=0.3, kernel="biweight")
     with pytest.warns(ps.SmoothingWarning, match="intervals are NaN for 'intercept' at 1"):
         assert np.isnan(fit.interval([0.5, 9]).lower).tolist() == [[False] * 2, [True] * 2]
+
+
+@pytest.mark.parametrize("noise", ["serial", "tied"])
+def test_the_limits_allow_for_the_fits_noise(rng, noise):
+    truth, hits = np.c_[np.ones(11), 2 + GRID], []
+    for _ in range(60):
+        if noise == "serial":
+            x, draws = np.linspace(0, 1, 1000), rng.normal(size=(2, 1000))
+            z, errors = signal.lfilter([0.7], [1, -0.7], draws)
+        else:
+            x, z, errors = (v.repeat(5) for v in (rng.random(200), *rng.normal(size=(2, 200))))
+        fit = ps.varying_coefficients(x, 1 + (2 + x) * z + errors, z, bandwidth=0.2, noise=noise)
+        limits = fit.interval(GRID)
+        hits.append((limits.lower < truth) & (truth < limits.upper))
+    assert np.mean(hits, axis=(0, 1)).min() > 0.92
+
+
+def test_a_window_of_too_few_locations_drops_a_degree(rng):
+    x, z = np.resize(np.linspace(0, 1, 21), 1500), rng.normal(size=1500)
+    fit = ps.varying_coefficients(x, x * z + rng.normal(size=1500), z, bandwidth=0.012)
+    assert_allclose(fit.interval(GRID).center, fit.coefficients(GRID), atol=0.01)

@@ -13,11 +13,11 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.rows import Rows
-from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
 from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._models.quantile.ties import TiedValues
 from pysmooth._plot.options import Picture, read_options
 from pysmooth._windows.window import Window

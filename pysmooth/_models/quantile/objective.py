@@ -6,13 +6,13 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
+from pysmooth._data.rows import Rows
 from pysmooth._models.quantile.model import Quantiles, rearranged
+from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
 from pysmooth._select.budgets import QUANTILE
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Distances, Objective, Score, window_radii
 from pysmooth._select.pilots import Pilot, Target
-from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
-from pysmooth._data.rows import Rows
 from pysmooth._windows.window import Window
 
 # So many rows of one column are compared with a pilot.

@@ -7,6 +7,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_flag, check_fraction
+from pysmooth._base.cached import cached
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
@@ -52,7 +53,6 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
     # Made by the first call that needs it.
     _found_at_rows: _AtRows | None = None
-    _made_limits: "CoefficientLimits | None" = None
 
     def __init__(self, shared: Shared, window: Window, regressors: Regressors) -> None:
         super().__init__(shared, _window=window)
@@ -92,9 +92,9 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
     def _by_regressor(self, at: Data, what: str, evaluate: Evaluate, why: str = "") -> Floats:
         def explain(missing: Flags) -> None:
-            missing = missing.reshape(*missing.shape[:2], -1).any(axis=2)
+            counts = np.atleast_3d(missing).any(axis=2).sum(axis=0)
             # The fit has warned of the regressors that no window determines.
-            lacking = zip(self.names, missing.sum(axis=0) * self._regressors.kept, strict=True)
+            lacking = zip(self.names, counts * self._regressors.kept, strict=True)
             if named := ", ".join(f"{name!r} at {count}" for name, count in lacking if count):
                 warn(
                     f"{what} are NaN for {named} of {len(missing)} queries, whose windows cannot "
@@ -137,22 +137,22 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         why = ", one cluster has nearly all the weight" * (self._rows.clusters is not None)
         return self._by_regressor(at, "standard errors", self._standard_errors, why)
 
-    def _coefficient_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+    @cached
+    def _sandwiches(self) -> "CoefficientLimits":
         from pysmooth._models.varying.limits import CoefficientLimits
 
+        return CoefficientLimits(self._rows, self._window, self._noise, self._regressors)
+
+    def _coefficient_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
         with np.errstate(all="ignore"):
-            if self._made_limits is None:
-                self._made_limits = CoefficientLimits(
-                    self._rows, self._window, self._regressors, run
-                )
-            return self._made_limits.at(at, tail, run)
+            return self._sandwiches.at(at, tail, run)
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the coefficients, corrected for smoothing bias.
 
         The `center` is the fit of one degree more in the same window, and at least a quadratic. The
         `standard_error` is a sandwich of that fit's residuals, so the noise may change with x and
-        z, and with `clusters` it may be correlated within one. The limits lie a Student quantile
+        z. It allows for `clusters` and for the fit's `noise`. The limits lie a Student quantile
         away. Each field has the shape of `coefficients(at)`.
 
         Where a window cannot support them they are NaN, with a warning. The first call fits at
