@@ -242,12 +242,7 @@ class OrderedRows:
         run: Run,
     ) -> Floats: ...
     def sum_series(
-        self,
-        fits: tuple[_Windows, _Equivalent, int],
-        steps: Integers,
-        sizes: Floats,
-        recursions: Floats,
-        run: Run,
+        self, fits: tuple[_Windows, _Equivalent, int], steps: Integers, sizes: Floats, recursions: Floats, run: Run
     ) -> Floats: ...
 
 @disjoint_base
@@ -544,13 +539,7 @@ class Pilot:
     dispersion: float
     freedom: float
     def __new__(
-        cls,
-        x: Floats,
-        y: Floats,
-        weights: Floats | None,
-        within: tuple[float, float] = ...,
-        least: float = 0.0,
-        known: bool = False,
+        cls, x: Floats, y: Floats, weights: Floats | None, within: tuple[float, float] = ..., least: float = 0.0, known: bool = False
     ) -> Self: ...
     def __call__(self, at: Floats) -> Floats: ...
 
@@ -560,23 +549,10 @@ _Choice: TypeAlias = tuple[float, int, Floats, Floats]
 def probe_places(x: Floats, freedom: float) -> Floats: ...
 def neighbor_candidates(usual: int, least: int, rows: int, locations: int) -> list[int]: ...
 def closest_window(
-    of_size: Callable[[float], float],
-    of_neighbors: Callable[[float], float],
-    distances: Floats,
-    radii: Floats,
-    low: float,
-    high: float,
-    neighbors: list[int],
+    of_size: Callable[[float], float], of_neighbors: Callable[[float], float], distances: Floats, radii: Floats, low: float, high: float, neighbors: list[int]
 ) -> _Choice: ...
 def closest_polynomial(
-    data: HeldOut,
-    window: _Window,
-    at: Floats,
-    values: Floats,
-    low: float,
-    high: float,
-    neighbors: list[int],
-    run: Run,
+    data: HeldOut, window: _Window, at: Floats, values: Floats, low: float, high: float, neighbors: list[int], run: Run
 ) -> _Choice: ...
 
 @disjoint_base
@@ -596,9 +572,7 @@ class GroupSmoothers:
         by_span: bool,
         sizes: Floats,
     ) -> Self: ...
-    def search(
-        self, ordinary: bool, free_neighbors: bool, suspects: Flags, run: Run
-    ) -> tuple[Integers, Floats]:
+    def search(self, ordinary: bool, free_neighbors: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
     def predict(

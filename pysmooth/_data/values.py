@@ -117,7 +117,10 @@ def _stacked(items: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
 
 def _from_list(items: Any, name: str) -> NDArray[Any]:
     types = set(map(type, items))
-    if types <= _NUMBERS or types <= _ROWS:
+    timed = np.ndarray in types and any(
+        type(item) is np.ndarray and item.dtype.kind in "mM" for item in items
+    )
+    if types <= _NUMBERS or (types <= _ROWS and not timed):
         array = _stacked(items, name)
         # Beside a float, a large integer has been rounded unseen.
         mixed = array.dtype == np.float64 and not types <= {float, np.float64, np.ndarray}

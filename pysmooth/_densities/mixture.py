@@ -187,9 +187,8 @@ class Mixture:
             if len(x) > 1:
                 rest, kept = np.delete(x, place, axis=0), np.delete(weights, place)
                 options = self.kernel, self.bandwidth, box, run, self.geometry, self._levels
-                others[place] = Mixture(rest, kept, *options)._bounded_log_sums(
-                    box, x[[place]], run
-                )[0]
+                mixture = Mixture(rest, kept, *options)
+                others[place] = mixture._bounded_log_sums(box, x[[place]], run)[0]
         return others, np.logaddexp(own, mirrored)
 
     def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:

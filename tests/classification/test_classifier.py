@@ -219,7 +219,7 @@ def test_many_separate_classes_raise_no_warning():
 @pytest.mark.parametrize("estimator", KERNEL_RULES)
 def test_frames_and_dates(rng, estimator):
     days, size, labels = np.arange(60), rng.random(60), np.arange(60) // 20
-    frame = pd.DataFrame({"day": DAYS[0] + days, "size": size})
+    frame = pd.DataFrame({"day": DAYS[0] + days.astype("m8[D]"), "size": size})
     lengths = {"size": 0.5, "day": np.timedelta64(4, "D")}
     fit = pickle.loads(
         pickle.dumps(ps.plugin_classifier(frame, labels, estimator, bandwidth=lengths))

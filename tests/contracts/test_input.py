@@ -108,7 +108,7 @@ def test_dates_equal_day_numbers(dates, bandwidth):
 
 
 def test_a_missing_date_is_omitted():
-    dates = np.where(X == 4, np.datetime64("NaT"), DAYS).astype("datetime64[ns]")
+    dates = np.where(X == 4, np.datetime64("NaT", "D"), DAYS).astype("datetime64[ns]")
     result = fitted(dates, bandwidth=np.timedelta64(2, "D"), nan_policy="omit")
     np.testing.assert_allclose(result, fitted(np.where(X == 4, np.nan, X), nan_policy="omit"))
 

@@ -186,7 +186,7 @@ def test_frames_are_matched_by_name(rng):
 
 def test_dates_give_the_fit_on_day_numbers(rng):
     days, start, day = rng.integers(0, 90, 70), np.datetime64("2024-01-01"), np.timedelta64(1, "D")
-    dates = np.append(start + days, np.datetime64("NaT", "D")).astype("datetime64[ns]")
+    dates = np.append(start + days * day, np.datetime64("NaT", "D")).astype("datetime64[ns]")
     fit = ps.kernel_density(dates, bandwidth=3 * day, bounds=(start, None), nan_policy="omit")
     plain = ps.kernel_density(days, bandwidth=3, bounds=(0, None))
     np.testing.assert_allclose(fit.pdf()[:-1] * 86_400, plain.pdf(), rtol=1e-12)

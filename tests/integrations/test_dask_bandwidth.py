@@ -183,8 +183,8 @@ def test_sparse_windows_are_widened(rng, run, kernel):
 @pytest.mark.parametrize("rows", [500, 20_000])
 def test_dates(rng, run, rows):
     u = rng.normal(size=rows)
-    t = np.datetime64("2024-01-01", "ms") + (u * 1e9).astype(int)
-    y, t[7] = np.sin(3 * u) + rng.normal(0, 0.3, rows), np.datetime64("NaT")
+    t = np.datetime64("2024-01-01", "ms") + (u * 1e9).astype("m8[ms]")
+    y, t[7] = np.sin(3 * u) + rng.normal(0, 0.3, rows), np.datetime64("NaT", "ms")
     omit = {"nan_policy": "omit"}
     fit = ps.local_polynomial(t, y, **omit)
     values, bandwidth = run(psd.local_polynomial(chunked(t), y, t[:9], **omit))
