@@ -141,7 +141,9 @@ class Rows:
             names=names and tuple(names[j] for j in order),
             columns=tuple(layout.columns[j] for j in order),
         )
-        return self.replaced(Table(self.table.values.take(order, axis=1), layout, self.table.missing))
+        return self.replaced(
+            Table(self.table.values.take(order, axis=1), layout, self.table.missing)
+        )
 
     def with_y(self, y: Floats) -> "Rows":
         """The rows that count, with other responses."""
@@ -193,15 +195,22 @@ class Rows:
             return self
         return self.replaced(self.table._replace(values=self.table.values.astype(np.float64)))
 
+    def _name_empty_column(self) -> None:
+        """Raises if one column, in which every value is missing, is why no row is left."""
+        extras, preface = self.extras, "no row is left: "
+        amounts = {"weights": extras.weights, "trials or exposure": extras.sizes}
+        empty = [name for name, v in amounts.items() if v is not None and np.isnan(v).all()]
+        if extras.clusters is not None and (extras.clusters < 0).all():
+            empty.append("clusters")
+        if empty:
+            raise ValueError(f"{preface}{empty[0]} is missing in every row; leave it out")
+        for name, table in ("x", self.table), ("y", self.responses), ("z", extras.z):
+            if table is not None and not table.layout.sparse_width:
+                require_values(table, name, preface)
+
     def require_some(self) -> "Rows":
         if len(self.x) == 0:
-            for name, table in ("x", self.table), ("y", self.responses), ("z", self.extras.z):
-                if table is not None and not table.layout.sparse_width:
-                    require_values(table, name, "no row is left: ")
-            if (weights := self.extras.weights) is not None and np.isnan(weights).all():
-                raise ValueError("no row is left: weights is missing in every row; leave it out")
-            if (clusters := self.extras.clusters) is not None and (clusters < 0).all():
-                raise ValueError("no row is left: clusters is missing in every row; leave it out")
+            self._name_empty_column()
             others = (self.extras.counts, "count"), (self.extras.sizes, "trials or exposure")
             names = " or ".join(["weight", *(name for array, name in others if array is not None)])
             raise ValueError(f"no row is left: each has a missing value or a {names} of zero")

@@ -34,11 +34,12 @@ def as_floats(values: NDArray[Any], name: str) -> Floats:
 
 def _text_error(items: NDArray[Any], name: str) -> TypeError:
     wanted = f"{name} must hold real numbers, dates or durations"
-    texts = list(dict.fromkeys(filter(is_text, items.tolist())))
-    if found := unparsed(texts):
+    # The text comes first, so that it is quoted before any number beside it.
+    cells = sorted(items.tolist(), key=is_text, reverse=True)
+    if found := unparsed(list(dict.fromkeys(c if is_text(c) else str(c) for c in cells))):
         return TypeError(f"{wanted}; got {found}")
     return TypeError(
-        f"{wanted}; got text (found {describe(texts[0])}): correct it or make it missing. Only the "
+        f"{wanted}; got text (found {describe(cells[0])}): correct it or make it missing. Only the "
         "kernel estimators and additive models take categories, as whole columns of x"
     )
 

@@ -53,7 +53,10 @@ class SerialNoise(NamedTuple):
     def recursions(self) -> Floats:
         """As `SeriesSums::Recursion` in csrc/dependence/ordered_rows.hpp, for each response."""
         return np.array(
-            [(s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3 for s in self.spectra]
+            [
+                (s.first, s.second, s.first_covariances()[1]) if s else (0.0,) * 3
+                for s in self.spectra
+            ]
         )
 
 
@@ -136,4 +139,6 @@ def model_series(
     for c, model in enumerate(models):
         if model:
             sizes[:, c], freedom[c] = model[1] if weights is None else model[1] * weights, model[2]
-    return SerialNoise(x, [model and model[0] for model in models], sizes, freedom, list(frequencies))
+    return SerialNoise(
+        x, [model and model[0] for model in models], sizes, freedom, list(frequencies)
+    )

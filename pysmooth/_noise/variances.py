@@ -96,7 +96,9 @@ class SerialVariance:
 
     def variances(self, fits: LocalFits, norms: Floats, run: _core.Run) -> tuple[Floats, Floats]:
         noise = self._noise
-        sums = self._rows.sum_series(fits.kernels, np.arange(len(noise.x)), noise.sizes, noise.recursions, run)
+        sums = self._rows.sum_series(
+            fits.kernels, np.arange(len(noise.x)), noise.sizes, noise.recursions, run
+        )
         return sums, np.broadcast_to(noise.freedom, sums.shape)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Floats, Integers
+from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise, read_noise
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Objective, Sizes, SizeScore
 from pysmooth._select.pilots import Target
-from pysmooth._data.layout import Layout
 from pysmooth._select.search import ColumnSearch, Curve, finite_part, search_length
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.space import count_axes
@@ -55,11 +55,15 @@ def choose(
     layout = rows.layout
     on_sphere = layout.geometry is not None and layout.geometry.radius > 0
     if window.selector != "auto" or layout.width == 1 or on_sphere or window.lengths.ndim > 1:
-        return _choose(window, _in_blocks(window, rows, noise, objective), noise, objective, settings)
+        return _choose(
+            window, _in_blocks(window, rows, noise, objective), noise, objective, settings
+        )
     # Subsets and sweeps follow the order of the columns, so that is taken from the data.
     order = _by_correlation(rows)
     back, rows = order.argsort(), _in_blocks(window, rows, noise, objective).with_columns(order)
-    window, curve = _choose(window._replace(lengths=window.lengths[order]), rows, noise, objective, settings)
+    window, curve = _choose(
+        window._replace(lengths=window.lengths[order]), rows, noise, objective, settings
+    )
     if curve.candidates.ndim > 1:
         curve = Curve(curve.candidates[:, back], curve.scores)
     return window._replace(lengths=window.lengths[back]), curve
@@ -71,7 +75,9 @@ def _by_correlation(rows: Rows) -> Integers:
         x, y = (v / np.abs(_core.column_bounds(v)).max(axis=0) for v in (rows.x, rows.y))
         x -= np.einsum("ij->j", x) / len(x)
         sizes = np.abs(np.einsum("ij,i->j", x, y[:, 0])) / np.sqrt(np.einsum("ij,ij->j", x, x))
-    return np.argsort(-np.nan_to_num(sizes / np.nanmax(sizes, initial=1e-300)).round(6), kind="stable")
+    return np.argsort(
+        -np.nan_to_num(sizes / np.nanmax(sizes, initial=1e-300)).round(6), kind="stable"
+    )
 
 
 def _has_pilots(window: Window, rows: Rows, objective: Objective) -> bool:
@@ -102,7 +108,9 @@ def _choose(
     with settings.searching(label) as (run, tick), np.errstate(all="ignore"):
 
         def hold_out(data: HeldOut, one: Window) -> _Choice:
-            search = _Search(one, window.degree, data.without_masses(), objective, max(axes, 1), run, tick)
+            search = _Search(
+                one, window.degree, data.without_masses(), objective, max(axes, 1), run, tick
+            )
             best, curve = search.run()
             shown = search.unknowns.shown(curve, rows.layout)
             return _Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
@@ -139,7 +147,10 @@ def _closest(
     unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
     if window.free_neighbors:
         whole = data.source or data
-        least, counts = objective.least_rows(window.degree + 1), (len(whole.x), len(whole.locations))
+        least, counts = (
+            objective.least_rows(window.degree + 1),
+            (len(whole.x), len(whole.locations)),
+        )
         neighbors = _core.neighbor_candidates(window.min_neighbors, least, *counts)
     low, high = unknowns.size_range()
     if floor is not None:
@@ -151,7 +162,9 @@ def _closest(
     curve = finite_part(unknowns.scaled(unknowns.of_size(sizes), best, data.share), distances)
     curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
     window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
-    return _Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.shown(curve, layout))
+    return _Choice(
+        distances.min(), window._replace(min_neighbors=chosen), unknowns.shown(curve, layout)
+    )
 
 
 class _Search:

@@ -1,23 +1,16 @@
 """The held-out squared error of rows that come in clusters."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats, Integers
-from pysmooth._core import Census, LeaveOut, Sample, Space
-from pysmooth._noise.series import SerialNoise
+from pysmooth._base.types import Integers
+from pysmooth._core import LeaveOut, Space
 from pysmooth._select.held_out import HeldOut
-from pysmooth._windows.equivalent import LocalFits
-from pysmooth._windows.sums import Sizing, Windows
 from pysmooth._windows.window import Window
 
 # For each fold: its places among the scored rows, its locations, and the one of those at which each
 # of its rows lies.
 _Plan = list[tuple[Integers, Integers, Integers | slice]]
-
-
 
 
 class FoldErrors:

@@ -8,10 +8,9 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
-from pysmooth._select.pilots import Pilot, Target
 from pysmooth._select.budgets import Budget
 from pysmooth._select.held_out import HeldOut
-from pysmooth._windows.sums import Windows
+from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.window import ROWS_PER_TERM, Window
 
 # Lower is better. Infinity and NaN refuse the candidate.
@@ -69,7 +68,10 @@ class Objective:
         self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
     ) -> tuple[float, int, Floats, Floats]:
         """The best size and `min_neighbors`, then all the sizes that were tried and their scores."""
-        measure, (distances, radii) = self.distances(data, target, run), np.empty((2, len(target.at)))
+        measure, (distances, radii) = (
+            self.distances(data, target, run),
+            np.empty((2, len(target.at))),
+        )
         # As in csrc/models/closest_polynomial.cpp, a step counts as much as a constant would.
         may_step = data.locations.index is not None and window.degree > 0
         constant = Window(window.kernel, 0, 0, 4 * np.ptp(target.at, axis=0))
@@ -77,10 +79,14 @@ class Objective:
 
         def fit(size: float, neighbors: float) -> float:
             own = window._replace(min_neighbors=int(neighbors))
-            own = own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
+            own = (
+                own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
+            )
             distances[:], radii[:] = measure(own)
             if may_step:
-                distances[own.smoother(data.rows, run).evaluate(target.at, 1, run)[1] < 1] += of_step
+                distances[own.smoother(data.rows, run).evaluate(target.at, 1, run)[1] < 1] += (
+                    of_step
+                )
             return 0
 
         least = min(sizes.neighbors)

@@ -67,7 +67,6 @@ class SquaredError(Objective):
     budget = LEAST_SQUARES
     has_pilots = True
 
-
     def fewest_rows(self, terms: int) -> int:
         # A local mean cannot swing beyond its rows, however few they are.
         return ROWS_PER_TERM * terms if terms > 1 else 0
@@ -82,7 +81,9 @@ class SquaredError(Objective):
             if series and series.spectra[c]:
                 squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())
-            pilot = fit_pilot(x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0)
+            pilot = fit_pilot(
+                x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0
+            )
             pilots.append(pilot._replace(noise=pilot.noise / inflation / mean_weight))
         return pilots
 

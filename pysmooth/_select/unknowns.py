@@ -199,7 +199,9 @@ class WindowUnknowns:
         """With candidates in the form of the fit's `span` or `bandwidth`."""
         candidates: Any = curve.candidates
         if self._window.span is not None or self._lengths is None:
-            return Curve(candidates[:, -1] if self._by_span or self._given else candidates, curve.scores)
+            return Curve(
+                candidates[:, -1] if self._by_span or self._given else candidates, curve.scores
+            )
         candidates = self._lengths.bandwidth(candidates)
         if layout.timed:
             shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]

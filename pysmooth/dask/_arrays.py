@@ -111,7 +111,15 @@ def _from_partitions(
 ) -> Any:
     """The sizes of its chunks are unknown."""
     read = functools.partial(_read_part, name=name, clocks=clocks, like=like)
-    meta = read(_example(value))[:0]
+    try:
+        meta = read(_example(value))[:0]
+    except TypeError:
+        # The error would quote a made-up value.
+        types = value.dtypes.to_dict() if value.ndim == 2 else value.dtype
+        raise TypeError(
+            f"{name} must hold numbers, dates or durations, and has the types {types}; convert or "
+            "drop the other columns"
+        ) from None
     shape = (np.nan, *meta.shape[1:])
     # A full optimisation may merge files, and differently for each column of one frame.
     parts = map(_dask.delayed(read, pure=True), value.simplify().to_delayed(optimize_graph=False))

@@ -135,7 +135,9 @@ def test_labels_that_look_alike_stay_apart_with_a_warning(twin):
         lambda: len(ps.kernel_density(x, by={"a": labels, "b": x > 2}, bandwidth=1)),
         lambda: len(ps.plugin_classifier(x, labels, bandwidth=1).classes),
         lambda: round(1 / ps.kernel_density(labels, bandwidth=0).pdf("north")),
-        lambda: ps.local_polynomial(x, EFFECT, clusters=labels, bandwidth=1).degree * 5,
+        lambda: (
+            ps.local_polynomial(x, EFFECT, clusters=labels, bandwidth=1)._rows.clusters.max() + 1
+        ),
     ):
         with pytest.warns(ps.SmoothingWarning, match="only by case or outer spaces") as caught:
             assert count() == 5
@@ -155,6 +157,13 @@ def test_the_cell_that_spoils_a_column_is_quoted(hold, good):
     ):
         with pytest.raises(TypeError, match="apart from '#DIV/0!'"):
             call()
+
+
+def test_the_bad_cell_is_quoted_among_numbers_and_their_text():
+    with pytest.raises(TypeError, match="apart from 'oops'"):
+        ps.local_polynomial([1, 2, 3, 4], pd.Series([1.5, "2", "oops", 4]))
+    with pytest.raises(TypeError, match=r"has the types .*'site'"):
+        psd.kernel_density(dd.from_pandas(SITES, 2), None)
 
 
 def test_periods_are_their_starts():

@@ -93,7 +93,11 @@ def test_whole_numbers_just_short_of_an_edge_stay_below_it():
     x = 1_700_000_000_000_000 + np.array([0, 999_999, 1_000_000])
     assert ps.histogram_regression(x, [0, 2, 9], bandwidth=1e6).predict().tolist() == [1, 1, 9]
     day = np.timedelta64(1, "D")
-    t = np.datetime64("2024-01-01", "ns") + np.array([0, 30, 30]) * day - np.array([0, 1, 0], "m8[ns]")
+    t = (
+        np.datetime64("2024-01-01", "ns")
+        + np.array([0, 30, 30]) * day
+        - np.array([0, 1, 0], "m8[ns]")
+    )
     assert ps.histogram_regression(t, [0, 2, 9], bandwidth=day).effective_df == 3
 
 

@@ -190,7 +190,7 @@ def test_dates_give_the_fit_on_day_numbers(rng):
     fit = ps.kernel_density(dates, bandwidth=3 * day, bounds=(start, None), nan_policy="omit")
     plain = ps.kernel_density(days, bandwidth=3, bounds=(0, None))
     np.testing.assert_allclose(fit.pdf()[:-1] * 86_400, plain.pdf(), rtol=1e-12)
-    assert fit.cdf(start + 20) == pytest.approx(plain.cdf(20), rel=1e-12)
+    assert fit.cdf(start + 20 * day) == pytest.approx(plain.cdf(20), rel=1e-12)
     assert (fit.ppf(0.3) - start) / day == pytest.approx(plain.ppf(0.3), rel=1e-9)
     assert fit.ppf(0) == start and np.isnat(fit.ppf(1))
     np.testing.assert_allclose((fit.sample(9, rng=0) - start) / day, plain.sample(9, rng=0))

@@ -20,7 +20,15 @@ _ROOM_FOR_SLOPES = 1.5
 class Dispersion:
     """How many times the model's variance the residuals show, near each query."""
 
-    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run, serial_factor: float, serial_freedom: float) -> None:
+    def __init__(
+        self,
+        model: Likelihood,
+        rows: Rows,
+        window: Window,
+        run: _core.Run,
+        serial_factor: float,
+        serial_freedom: float,
+    ) -> None:
         """The last two arguments say how far serial noise raises every variance."""
         self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf

@@ -69,7 +69,10 @@ class Likelihood:
         self.scale = 1.0 if 1e-30 < largest < 1e30 else 1 / largest
         counting = sizer.window._replace(degree=0)
         self.sizers_of_outcomes = others = tuple(
-            (counting.sizer(some, run), math.ceil(max(_AMPLE * rarity, 1) * min(counting.min_neighbors, len(values))))
+            (
+                counting.sizer(some, run),
+                math.ceil(max(_AMPLE * rarity, 1) * min(counting.min_neighbors, len(values))),
+            )
             for some, rarity in outcomes
         )
         if rows.weights is not None:

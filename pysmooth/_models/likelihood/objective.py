@@ -9,6 +9,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Extras, Rows, as_responses
 from pysmooth._data.tables import Table
 from pysmooth._models.likelihood.model import Extra, Likelihood, distinct_responses, outcomes_of
+from pysmooth._models.likelihood.pilot import likelihood_pilot
 from pysmooth._noise.families import (
     ROWS_PER_OUTCOME,
     Family,
@@ -21,7 +22,6 @@ from pysmooth._select.budgets import LIKELIHOOD
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Distances, Objective, Score
 from pysmooth._select.pilots import Pilot, Target
-from pysmooth._models.likelihood.pilot import likelihood_pilot
 from pysmooth._windows.space import varying_columns
 from pysmooth._windows.window import Window
 
@@ -124,8 +124,18 @@ class Deviance(Objective):
             sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
             radii = np.zeros(len(wanted))
             for c, sides in enumerate(outcomes):
-                model = Likelihood(rows, statistics[:, c], family, sizer, sides * bool(window.min_neighbors), run, None)
-                means = _core.invert_links(family.code, model.evaluate(target.at, run)[0][:, 0], run)
+                model = Likelihood(
+                    rows,
+                    statistics[:, c],
+                    family,
+                    sizer,
+                    sides * bool(window.min_neighbors),
+                    run,
+                    None,
+                )
+                means = _core.invert_links(
+                    family.code, model.evaluate(target.at, run)[0][:, 0], run
+                )
                 total += np.square(stabilised(family, means * units[c]) - wanted[:, c])
                 radii = np.maximum(radii, model.radii(target.at, run))
             # An empty window is as bad as a fit that has run away.

@@ -49,10 +49,14 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
         scores, _, weights, _ = likelihood_terms(family, links, totals, run)
         weights = np.maximum(weights, 1e-12 * weights.max())
         if not data.by_location:
-            own, _, information, _ = likelihood_terms(family, data.locations.by_row(links), by_row, run)
+            own, _, information, _ = likelihood_terms(
+                family, data.locations.by_row(links), by_row, run
+            )
             squares = np.nansum(own**2 / information) - np.sum(scores**2 / weights)
             within = max(float(squares), 0), len(by_row) - len(x)
-        pilot = fit_pilot(x, links + scores / weights, weights, series, within=within, least=least, known=known)
+        pilot = fit_pilot(
+            x, links + scores / weights, weights, series, within=within, least=least, known=known
+        )
         last, links = links, pilot.curve(x).clip(*ends)
         if weights @ np.square(links - last) < _TOLERANCE * pilot.noise * pilot.freedom:
             break

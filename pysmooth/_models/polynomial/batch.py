@@ -113,7 +113,9 @@ class PolynomialBatch(Batch):
         small = max(np.diff(split.members.starts).min(), window.min_neighbors) <= _MOST_ROWS
         size = window.lengths if window.span is None else np.array([window.span])
         sized = window.local is None and size.ndim == 1 and np.isfinite(size).all()
-        if asked.free_degree or not (small and sized and rows.extras.clusters is None and _is_plain(rows)):
+        if asked.free_degree or not (
+            small and sized and rows.extras.clusters is None and _is_plain(rows)
+        ):
             return None
         sizes = np.tile(size, (len(split.labels), 1))
         if asked.selector is None:

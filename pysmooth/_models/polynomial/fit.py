@@ -16,7 +16,6 @@ from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit, along_columns
 from pysmooth._models.polynomial.passes import Passes, warn_of_passes
-from pysmooth._noise.ties import distinct_locations
 from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:

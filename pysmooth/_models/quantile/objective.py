@@ -6,13 +6,13 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
+from pysmooth._data.rows import Rows
 from pysmooth._models.quantile.model import Quantiles, rearranged
+from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
 from pysmooth._select.budgets import QUANTILE
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Distances, Objective, Score
 from pysmooth._select.pilots import Pilot, Target
-from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
-from pysmooth._data.rows import Rows
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
@@ -31,13 +31,9 @@ _ENOUGH_BEYOND = 1.5
 _MOST_SHARE = 1 / 6
 
 
-
-
 def _labels(data: HeldOut) -> Integers:
     """What is held out together."""
     return data.labels if data.clustered or data.by_location else data.labels % _FOLDS
-
-
 
 
 class CheckLoss(Objective):
@@ -79,17 +75,22 @@ class CheckLoss(Objective):
         def measure(window: Window) -> tuple[Floats, Floats]:
             sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
             for c in range(wanted.shape[1]):
-                found = Quantiles(rows, c, sizer, None).evaluate(target.at, window.degree, levels, run)
-                total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(axis=1)
+                found = Quantiles(rows, c, sizer, None).evaluate(
+                    target.at, window.degree, levels, run
+                )
+                total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(
+                    axis=1
+                )
             # Near its minimum, the check loss grows by about this share of a squared distance.
             total *= np.mean(levels * (1 - levels)) / (4 * target.noise) / wanted.shape[1]
-            return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(sizer.space)[:, 0]
+            return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(
+                sizer.space
+            )[:, 0]
 
         return measure
 
     def report(self, data: HeldOut, scores: Floats) -> Floats:
         return scores * data.unit
-
 
     def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
         rows, levels, labels = data.rows, self._levels, _labels(data)

@@ -27,7 +27,10 @@ def _clipped(y: Floats) -> Floats:
     steps = np.abs(np.diff(y, axis=0, prepend=y[1:2] if len(y) > 1 else y))
     # On long lines, the typical distance is found among some of the rows.
     stride = len(y) // 4096 + 1
-    reach = _FARTHEST * _running_median(steps[::stride], _DISTANCE_ROWS).repeat(stride, axis=0)[: len(y)]
+    reach = (
+        _FARTHEST
+        * _running_median(steps[::stride], _DISTANCE_ROWS).repeat(stride, axis=0)[: len(y)]
+    )
     return np.asarray(np.where(reach > 0, np.clip(y, middle - reach, middle + reach), y))
 
 
@@ -39,7 +42,9 @@ def without_wild_rows(rows: Rows) -> Rows:
     return rows.with_y(y)
 
 
-def quantile_pilots(data: HeldOut, response: int, levels: Floats, run: _core.Run) -> list[Pilot] | None:
+def quantile_pilots(
+    data: HeldOut, response: int, levels: Floats, run: _core.Run
+) -> list[Pilot] | None:
     """One for each level, in the unit of the data, whose noise is the check loss to expect in a new
     row. None if the residuals have no density there.
 
@@ -56,7 +61,9 @@ def quantile_pilots(data: HeldOut, response: int, levels: Floats, run: _core.Run
 
     def smooth(values: Floats, precisions: Floats, variance: float = 0) -> Pilot:
         totals, means = locations.pool(precisions, values[:, None].copy())
-        within = float(precisions @ np.square(values - locations.by_row(means[:, 0]))) if tied else 0
+        within = (
+            float(precisions @ np.square(values - locations.by_row(means[:, 0]))) if tied else 0
+        )
         options = {"least": variance * inflation, "known": variance > 0}
         return fit_pilot(x, means[:, 0], totals, series, within=(within, tied), **options)
 
@@ -73,8 +80,10 @@ def quantile_pilots(data: HeldOut, response: int, levels: Floats, run: _core.Run
     for level in levels:
         curve, normal = center, special.ndtri(level)
         # Hall and Sheather's bandwidth for the share of the rows.
-        half = (5.8 * np.exp(-normal**2) / (2 * np.pi) / (2 * normal**2 + 1) / len(y)) ** (1 / 3)
-        shares = np.clip([level - half, level, level + half], [level / 4, 0, 0], [1, 1, (3 + level) / 4])
+        half = (5.8 * np.exp(-(normal**2)) / (2 * np.pi) / (2 * normal**2 + 1) / len(y)) ** (1 / 3)
+        shares = np.clip(
+            [level - half, level, level + half], [level / 4, 0, 0], [1, 1, (3 + level) / 4]
+        )
         for _ in range(_STEPS):
             ratios = (y - curve) / sizes
             low, shift, high = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
