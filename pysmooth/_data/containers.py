@@ -66,7 +66,8 @@ def _is_numpy_series(value: Data) -> bool:
 
 def is_partitioned(value: Data) -> bool:
     """Whether it is one of Dask's frames, series or indexes."""
-    return any(is_instance(value, "dask.dataframe", kind) for kind in ("Series", "DataFrame"))
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(value, (module.Series, module.DataFrame))
 
 
 def lazy_error(value: Data, name: str) -> TypeError:

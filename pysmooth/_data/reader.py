@@ -164,10 +164,8 @@ def read_rows(
     """
     if type(x) is Rows:
         return x
-    if type(x) is not np.ndarray or type(y) is not np.ndarray:
-        for name, value in ("x", x), ("y", y):
-            if is_partitioned(value):
-                raise lazy_error(value, name)
+    if is_partitioned(x) or is_partitioned(y):
+        raise lazy_error(x, "x") if is_partitioned(x) else lazy_error(y, "y")
     rows = _read_beside(read_points(x, description), x, y, nan_policy, given)
     if nan_policy == "omit" and rows.responses is not None and rows.has_gaps:
         require_values(rows.responses, "y")

@@ -146,12 +146,8 @@ def _closest(
     """The window whose fit comes closest to the target, among those as wide as the `floor`."""
     unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
     if window.free_neighbors:
-        whole = data.source or data
-        least, counts = (
-            objective.least_rows(window.degree + 1),
-            (len(whole.x), len(whole.locations)),
-        )
-        neighbors = _core.neighbor_candidates(window.min_neighbors, least, *counts)
+        least, locations = objective.least_rows(window.degree + 1), (data.source or data).locations
+        neighbors = _core.neighbor_candidates(window.min_neighbors, least, window.degree, locations)
     low, high = unknowns.size_range()
     if floor is not None:
         low = min(floor.span or floor.lengths[0], high)

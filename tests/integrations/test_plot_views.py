@@ -1,8 +1,11 @@
 """What a plot's axes follow, and what it leaves blank."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import pysmooth as ps
@@ -50,3 +53,20 @@ def test_a_surface_is_blank_in_a_gap_among_many_rows(rng):
     outline = ax.collections[0].get_clip_path().get_fully_transformed_path()
     painted = outline.contains_points(ax.transData.transform([[0.3, 0.5], [0.5, 0.5]]))
     assert painted.tolist() == [True, False]
+
+
+def test_panels_name_levels_legibly_and_show_two_values_as_points(rng):
+    jobs = ["administrative", "construction", "management", "technician"]
+    states = [f"state {k}" for k in range(30)]
+    x = pd.DataFrame({"job": np.resize(jobs, 600), "state": np.repeat(states, 20)})
+    x["smoker"] = rng.integers(2, size=600)
+    figure = Figure((11.8, 3), layout="constrained")
+    panels = ps.additive_model(x, x["smoker"] + rng.normal(size=600)).plot(figure.subplots(1, 3))
+    FigureCanvasAgg(figure).draw()
+    for panel in panels:
+        boxes = [name.get_window_extent() for name in panel.get_xticklabels()]
+        assert not any(left.overlaps(right) for left, right in itertools.pairwise(boxes))
+    (dots,), (limits,) = panels[2].lines, panels[2].collections
+    assert [name.get_text() for name in panels[2].get_xticklabels()] == ["0", "1"]
+    assert dots.get_linestyle() == "None" and len(limits.get_segments()) == 2
+    assert np.diff(dots.get_ydata()) == pytest.approx(1, abs=0.25)

@@ -69,7 +69,7 @@ def quantile_pilots(
 
     # The variance that a weighted mean meets, per unit of the rows' own.
     heaviness = weights @ weights / weights.sum()
-    variance = np.mean(np.square(series.sizes / totals[:, None] ** 0.5)) if series else 0
+    variance = np.mean(np.square(series.sizes / totals[:, None] ** 0.5)) if series else 0.0
     center = locations.by_row(smooth(_clipped(y[:, None])[:, 0], weights, variance).curve(x))
     distances = np.abs(y - center)
     if not (typical := np.median(distances)) > 1e-12 * np.ptp(y):
