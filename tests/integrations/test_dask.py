@@ -132,7 +132,10 @@ def test_data_frames_are_matched_by_name(rng):
 
 
 def test_queries_as_python_objects():
-    t, h = np.datetime64("2020-01-01", "ms") + np.arange(300) * 100, np.timedelta64(300, "ms")
+    t, h = (
+        np.datetime64("2020-01-01") + np.arange(0, 30_000, 100, "m8[ms]"),
+        np.timedelta64(300, "ms"),
+    )
     rows = da.from_array(t, chunks=70)
     assert psd.count_neighbors(rows, pd.Timestamp(t[69]), radius=h).compute() == 7
     assert psd.count_neighbors(rows, [t[9].item(), None], radius=h).compute().tolist() == [7, -1]

@@ -230,7 +230,7 @@ def test_a_cluster_with_persisted_rows_and_a_data_frame(rng):
         dask.config.set(scheduler=client),
     ):
         frame = dd.from_pandas(pd.DataFrame({"x": x, "y": y}), npartitions=5)
-        curve = psd.local_polynomial(frame["x"].to_dask_array(), frame["y"].to_dask_array(), at)
+        curve = psd.local_polynomial(frame["x"], frame["y"].to_dask_array(), at)
         density = psd.kernel_density(chunked(x, 30_000).persist(), chunked(at, 20))
         curve, density = dask.compute(curve, density)
     assert_allclose(curve, ps.local_polynomial(x, y).predict(at), atol=0.005)

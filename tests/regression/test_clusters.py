@@ -203,7 +203,7 @@ def test_cycles_and_categories(rng):
 def test_groups_keep_their_own_clusters_noise_and_point_masses(rng):
     x, y, clusters = subjects(rng, 700)
     by = np.arange(700) < 300
-    x[:150], days = 0, np.datetime64("2024-01-01") + np.arange(700)
+    x[:150], days = 0, np.datetime64("2024-01-01") + np.arange(700).astype("m8[D]")
     for rows, options in (x, {"clusters": clusters}), (x, {}), (days, {}):
         grouped = ps.local_polynomial(rows, y, by=by, **options)[True]
         alone = ps.local_polynomial(rows[by], y[by], **{k: v[by] for k, v in options.items()})
