@@ -8,7 +8,7 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
 from pysmooth._plot.axes import Canvas, coarse_grid, colors, earlier_choice, thinned
-from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed
+from pysmooth._plot.curves import draw_band, draw_rows, draw_rug, limit_view, tamed, telling
 from pysmooth._plot.legend import name_literally, show_legend
 from pysmooth._plot.options import PlotOptions, dashes
 
@@ -17,6 +17,8 @@ Evaluate = Callable[[Floats], tuple[Floats, Floats | None]]
 
 _MOST_CURVES, _MOST_POINTS, _MOST_BANDS, _MOST_DOTS = 20, 60, 6, 3000
 _MARKERS = "os^Dv"
+# In units of the font's size, with some space to spare.
+_LETTER_WIDTH, _LINE_HEIGHT = 0.75, 1.25
 
 
 def _strata(rows: Rows, most: int) -> tuple[Floats, Any, list[str]]:
@@ -32,6 +34,17 @@ def _strata(rows: Rows, most: int) -> tuple[Floats, Any, list[str]]:
         [c.levels[int(k)] for c, k in zip(categories.values(), row, strict=True)] for row in codes
     ]
     return codes, of_row.ravel(), [", ".join(map(str, row)) for row in levels]
+
+
+def _name_ticks(ax: Any, names: list[str]) -> None:
+    """Names that would touch are turned upright, and then made smaller."""
+    from matplotlib import font_manager, rcParams
+
+    size = font_manager.FontProperties(size=rcParams["xtick.labelsize"]).get_size_in_points()
+    room = 72 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / len(names)
+    upright = _LETTER_WIDTH * size * max(map(len, names)) > room
+    style = {"rotation": 90, "fontsize": min(size, room / _LINE_HEIGHT)} if upright else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, **style)
 
 
 def _draw_points(
@@ -55,8 +68,7 @@ def _draw_points(
         if limits is not None:
             ax.vlines(places, *limits[:, :, c], color=dots.get_color())
         drawn.append(dots)
-    long = sum(map(len, ticks)) > 50 or len(ticks) > 12
-    ax.set_xticks(range(len(ticks)), ticks, parse_math=False, rotation=90 * long)
+    _name_ticks(ax, ticks)
     ax.set_xlim(-0.5, len(ticks) - 0.5)
     canvas.label(0, canvas.level_names)
     if len(names) > 1 or options.label is not None:
@@ -104,9 +116,10 @@ def draw_levels(
                 draw_band(line, limits[:, :, c], 0.2)
                 shown.append(tamed(values[:, c], limits[:, :, c]))
             if responses and options.data:
-                shown = [rows.y[some, min(c, rows.y.shape[1] - 1)]]
+                heights = rows.y[some, min(c, rows.y.shape[1] - 1)]
+                shown = [telling(rows, heights, values[:, c])]
                 if c < rows.y.shape[1]:
-                    draw_rows(line, canvas.shown(x[some]), shown[0], s=7, alpha=0.3)
+                    draw_rows(line, canvas.shown(x[some]), heights, s=7, alpha=0.3)
             seen += shown
         if options.data and not responses:
             draw_rug(canvas, line, x[thinned(some, 200)], 0.4)
