@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.layout import Layout
+from pysmooth._fit.base import Evaluate
+from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import RegressionFit
+from pysmooth._fit.support import Support
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window
 
@@ -99,6 +102,37 @@ class LocalCurveFit(WindowedFit):
     """A fit of one polynomial in each window, which has intervals and may lower its degree."""
 
     _by_query: ClassVar[tuple[str, ...]] = (*RegressionFit._by_query, "interval", "local_degree")
+
+    # Made by the first call of `interval` with queries.
+    _support: Support | None = None
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        """The estimates, or their derivatives of an order, shaped as each field of `_limits`."""
+        return self._predict(at, run)
+
+    def _away_from_rows(
+        self, limits: Floats, at: Floats | None, tail: float, run: _core.Run, order: int = 0
+    ) -> Floats:
+        """Widen the result of `_limits`, or make it NaN, where a query has no row nearby."""
+        if at is None or len(at) == 0:
+            return limits
+        if self._support is None:
+            self._support = Support(self._rows, self._window, run)
+        gaps = self._support.gaps(at, run)
+        if len(gaps.away):
+            bends = gaps.bends(self._curve(gaps.places, run))
+            # A parabola that bends by b over a distance d has the derivatives 2b/d and 2b/d².
+            for k in range(order):
+                factors = (1 if k else 2) * self._rows.layout.unit / gaps.distances
+                bends = np.einsum("m...,mj->m...j", bends, factors)
+            gaps.widen(limits, self._curve(at[gaps.away], run, order), bends, tail)
+        limits[gaps.unsupported, ..., 1:] = np.nan
+        return limits
+
+    def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
+        if at is not None:
+            advice += ". Nor are there limits far beyond the rows, or at a level that no row has"
+        return super()._interval(at, evaluate, advice, order)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         """Negative where there is no fit."""

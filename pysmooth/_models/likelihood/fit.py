@@ -146,7 +146,9 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         if len(parts) < len(self._units):
             center, error, lower, upper = parts[0].T
             parts.append(np.column_stack([1 - center, error, 1 - upper, 1 - lower]))
-        return np.stack(parts, axis=1) * self._units[:, None]
+        limits = self._away_from_rows(np.stack(parts, axis=1) * self._units[:, None], at, tail, run)
+        limits[..., 2:] = limits[..., 2:].clip(0, 1 if self._family.bounded else np.inf)
+        return limits
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the probability, rate or mean, corrected for smoothing

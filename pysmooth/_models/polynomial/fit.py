@@ -53,6 +53,10 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         return self._smoother.evaluate(at, 0, run)[0]
 
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        values = self._smoother.evaluate(at, order, run)[0]
+        return along_columns(values, order, self._rows.layout) if order else values
+
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         # Estimates alone may skip a column's terms where they are too faint to matter.
         order = min(self.degree, self._rows.layout.width - 1, 1)
@@ -169,7 +173,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         ]
         fields = parts[0] if len(parts) == 1 else np.hstack(parts)
         fields = fields if at is not None else self._smoother.locations.by_row(fields)
-        return along_columns(fields, order, self._rows.layout) if order else fields
+        fields = along_columns(fields, order, self._rows.layout) if order else fields
+        return self._away_from_rows(fields, at, tail, run, order)
 
     def interval(
         self,

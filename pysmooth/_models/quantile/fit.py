@@ -61,6 +61,10 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         values = values[:, :, self._level_of]
         return values[:, 0] if self._responses.layout.flat else values
 
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        parts = [model.evaluate(at, self.degree, self._levels, run)[0] for model in self._models]
+        return np.stack(parts, axis=1)
+
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         return self._models[0].evaluate(at, self.degree, self._levels[:1], run)[1]
 
@@ -98,7 +102,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         width = share * critical_values(tail, np.fmax(np.minimum(freedom, rows - 1), 1), 0)
         error = share * (downwards / 2 + upwards / 2)
         fields = center, error, center - width * downwards, center + width * upwards
-        return np.stack(fields, axis=-1)[:, :, self._level_of]
+        return self._away_from_rows(np.stack(fields, axis=-1), at, tail, run)[:, :, self._level_of]
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.

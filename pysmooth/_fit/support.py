@@ -1,0 +1,157 @@
+"""What becomes of confidence limits at queries that have no row nearby.
+
+A standard error allows for noise alone. Away from the rows a curve can also bend unseen, so the
+limits widen by as much as the fitted curve bends nearby over the same distance. Far beyond the
+rows, and at a level that no row has, they are NaN. bench/gap_coverage.py checks the constants.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._data.geometry import Geometry
+from pysmooth._data.rows import Rows
+from pysmooth._windows.window import Window
+
+# Limits are NaN beyond the last row by more than this share of the rows' extent in that direction.
+_FARTHEST = 1 / 3
+# A row this many standard deviations of the kernel away is near. The allowance for bending starts
+# there, and counts in full at twice the distance.
+_NEAR = 0.5
+# However wide the kernel is, its standard deviation counts as at most this share of a column.
+_WIDEST = 0.1
+# The curve is evaluated at so many steps from the query. One step back is the nearest row.
+_STEPS = np.arange(-3.0, 4)
+# A category with a λ from here on is pooled, so rows of any level count as near.
+_POOLED = 0.5
+
+
+def _embedded(x: Floats, geometry: Geometry | None) -> tuple[Floats, list[int]]:
+    """The measured columns in straight axes, and each axis's column. Cycles become circles."""
+    if geometry is None:
+        return x, list(range(x.shape[1]))
+    axes = [(x[:, j], j) for j in geometry.measured if not geometry.roles[j]]
+    for j in geometry.cycles:
+        radius = geometry.sizes[j] / (2 * math.pi)
+        axes += [(radius * f(x[:, j] / radius), j) for f in (np.cos, np.sin)]
+    if len(pair := geometry.sphere):
+        north, east = np.radians(x[:, pair].T)
+        points = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+        axes += [(geometry.radius * axis, pair[0]) for axis in points]
+    return np.array([axis for axis, _ in axes]).reshape(-1, len(x)).T, [j for _, j in axes]
+
+
+class Gaps(NamedTuple):
+    """The queries that have no row nearby."""
+
+    # Whether each query must go without limits.
+    unsupported: Flags
+    # The queries whose limits widen. The other fields are for these alone.
+    away: Integers
+    # How much of the allowance counts.
+    shares: Floats
+    # The distance of the nearest row, in the units of each column.
+    distances: Floats
+    # Along the line from the nearest row, at −1, through the query, at 0: (queries, steps).
+    steps: Floats
+    # The same as places, (queries × steps, d).
+    places: Floats
+
+    def bends(self, curve: Floats) -> Floats:
+        """The most that the curve at the `places` departs from a chord, (queries, ...)."""
+        values = np.moveaxis(curve.reshape(*self.steps.shape, *curve.shape[1:]), (0, 1), (-2, -1))
+        rises, runs = np.diff(values), np.diff(self.steps)
+        departures = rises[..., :-1] * runs[:, 1:] - rises[..., 1:] * runs[:, :-1]
+        departures = np.abs(departures / (runs[:, 1:] + runs[:, :-1]))
+        return np.moveaxis(np.fmax.reduce(departures, axis=-1, initial=0), -1, 0)
+
+    def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:
+        """Two errors join that of the noise: the bends, and the correction of the estimates' bias,
+        which is itself extrapolated. `limits` holds the fields of an `Interval` on its last axis."""
+        from scipy.special import ndtri
+
+        center, error, lower, upper = np.moveaxis(limits[self.away], -1, 0)
+        extra = np.hypot(bends.reshape(center.shape), np.fmax(np.abs(center - estimates), 0))
+        extra = np.einsum("m...,m->m...", extra, -ndtri(tail / 2) * self.shares)
+        below, above = np.hypot(center - lower, extra), np.hypot(upper - center, extra)
+        wider = np.stack([center, error, center - below, center + above], axis=-1)
+        wider[~np.isfinite(extra), 1:] = np.nan
+        limits[self.away] = wider
+
+
+class Support:
+    """The places of a fit's rows, in standard deviations of its kernel."""
+
+    def __init__(self, rows: Rows, window: Window, run: _core.Run) -> None:
+        x, self._geometry, self._dim = rows.x, rows.layout.geometry, max(rows.layout.dim, 1)
+        # Of rows that are equally near, the same one is then found in any order of the input.
+        self._x = x = x if x.shape[1] == 1 else x[_core.sorting_order(x, run)]
+        self._levels = {j: np.unique(x[:, j]) for j in rows.layout.categories}
+        self._separate = [j for j in self._levels if window.lengths[j] < _POOLED]
+        points, self._columns = _embedded(x, self._geometry)
+        self._origin, extents = points.min(axis=0), np.zeros(x.shape[1])
+        np.maximum.at(extents, self._columns, points.max(axis=0) - self._origin)
+        if window.span is not None:
+            radii = extents * window.span ** (1 / self._dim) / 2
+        else:
+            radii = np.hypot.reduce(np.abs(window.lengths.reshape(len(extents), -1)), axis=1)
+        lengths = np.minimum(radii * window.kernel.deviation(self._dim), _WIDEST * extents)
+        # The lower bound keeps squared distances in range. A constant column has no say in a fit.
+        self._lengths = np.where(extents > 0, np.maximum(lengths, 1e-9 * extents), np.inf)
+        if self._geometry is not None and len(pair := self._geometry.sphere):
+            self._lengths[pair] = self._lengths[pair[0]]
+        # Seen from this far away, the nearest row is the last one in that direction.
+        self._far = 1000 * (1 + float(np.linalg.norm(extents / self._lengths)))
+        self._points = self._placed(x)
+        self._finder = _core.Finder(self._points, None, run)
+
+    def _placed(self, x: Floats) -> Floats:
+        """Levels that are fitted separately lie farther apart than any two rows of one level."""
+        points = (_embedded(x, self._geometry)[0] - self._origin) / self._lengths[self._columns]
+        parts = points.clip(-self._far, self._far), 10 * self._far * x[:, self._separate]
+        return np.ascontiguousarray(np.column_stack([*parts, np.zeros(len(x))]))
+
+    def _nearest(self, points: Floats, run: _core.Run) -> Integers:
+        return self._finder.nearest(points, 1, run)[1][:, 0]
+
+    def _along(self, at: Floats, rows: Floats, steps: Floats) -> Floats:
+        """The places at these steps from each query, where −1 is its row: (queries × steps, d)."""
+        offsets, geometry = at - rows, self._geometry
+        periods = {}
+        if geometry is not None:
+            offsets[:, geometry.categories] = 0
+            periods = {j: geometry.sizes[j] for j in geometry.cycles}
+            periods |= dict.fromkeys(geometry.sphere[1:], 360.0)
+        for j, period in periods.items():
+            offsets[:, j] = (offsets[:, j] + period / 2) % period - period / 2
+        places = (at[:, None] + steps[:, :, None] * offsets[:, None]).reshape(-1, at.shape[1])
+        for j, period in periods.items():
+            places[:, j] %= period
+        for j in () if geometry is None else geometry.sphere[:1]:
+            places[:, j] = places[:, j].clip(-90, 90)
+        return places
+
+    def gaps(self, at: Floats, run: _core.Run) -> Gaps:
+        points = self._placed(at)
+        nearest = self._nearest(points, run)
+        offsets = points - self._points[nearest]
+        distances = np.linalg.norm(offsets, axis=1)
+        unsupported = distances >= self._far / 2
+        for j, levels in self._levels.items():
+            unsupported |= ~np.isin(at[:, j], levels)
+        shares = np.clip(distances / (_NEAR * math.sqrt(self._dim)) - 1, 0, 1)
+        away = np.flatnonzero((shares > 0) & ~unsupported)
+        points, distances = points[away], distances[away, None]
+        directions = offsets[away] / distances
+        # How many steps from the query the rows begin and end.
+        first, last = (
+            np.einsum("ij,ij->i", self._points[ends] - points, directions / distances)
+            for ends in (self._nearest(points + s * self._far * directions, run) for s in (-1, 1))
+        )
+        unsupported[away] = -last > _FARTHEST * (last - first)
+        steps = _STEPS.clip(np.minimum(first, -1)[:, None], np.maximum(last, 0)[:, None])
+        places = self._along(at[away], self._x[nearest[away]], steps)
+        return Gaps(unsupported, away, shares[away], distances * self._lengths, steps, places)
