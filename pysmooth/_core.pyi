@@ -304,6 +304,7 @@ class LocalQuantile:
         run: Run,
         left_out: Integers | None = None,
         critical: float | None = None,
+        informative_weights: bool = False,
     ) -> tuple[Floats, _Degrees, Any]: ...
 
 @disjoint_base

@@ -163,14 +163,15 @@ LocalQuantile::LocalQuantile(const WindowSizer& sizer, const double* values, con
 
 void LocalQuantile::evaluate(const Question& question, const double* levels, Index count,
                              double* results, QuantileError* errors, double critical,
-                             const Run& run) const {
+                             bool informative_weights, const Run& run) const {
   const auto design = design_of(designs_, sample_.space, question.degree);
   const QuantilePass pass{{sample_, *design, &rows_, question.left_out, question.degrees},
                           levels,
                           count,
                           results,
                           errors,
-                          critical};
+                          critical,
+                          informative_weights};
   serve_windows(pass, sizer_.windows(question.where, run), PYSMOOTH_DISPATCH(minimise_check_losses),
                 run);
   if (!question.where.at_rows) return;

@@ -54,7 +54,8 @@ class LocalQuantile {
 
   // The other arguments are as in QuantilePass.
   void evaluate(const Question& question, const double* levels, Index count, double* results,
-                QuantileError* errors, double critical, const Run& run) const;
+                QuantileError* errors, double critical, bool informative_weights,
+                const Run& run) const;
 
  private:
   const WindowSizer& sizer_;

@@ -25,6 +25,8 @@ struct QuantilePass : Pass {
   QuantileError* errors;
   // Sparsities are taken over so many standard errors.
   double critical;
+  // Whether a sandwich may fall below the variance that the level alone gives.
+  bool informative_weights;
 };
 
 PYSMOOTH_PER_ISA(void minimise_check_losses(const Pass& pass, const Parts& parts, const Tree& order,

@@ -269,7 +269,8 @@ QuantileError Minimiser::find_error(double level) {
       store(scores + i, side > 0 ? level * weight : side < 0 ? (level - 1) * weight : Vec{});
     }
     const Sandwich clustered = window_.sandwich(z, size, scores, weights);
-    found = {greater(found.variance, clustered.variance), clustered.freedom};
+    const double least = pass_.informative_weights ? 0 : found.variance;
+    found = {greater(least, clustered.variance), clustered.freedom};
   }
   QuantileError error{__builtin_sqrt(found.variance), found.freedom, {}, rows};
   for (int side = 0; side < 2; ++side) {

@@ -28,7 +28,7 @@ cdef extern from "iterative/models.hpp" nogil:
             const CoreWindowSizer&, const double*, const double*, const int64_t*
         ) except +
         void evaluate(
-            const Question&, const double*, int64_t, double*, QuantileError*, double,
+            const Question&, const double*, int64_t, double*, QuantileError*, double, bint,
             const CoreRun&,
         ) except +
 
@@ -88,7 +88,10 @@ cdef class LocalQuantile:
                 sizer.core.get()[0], first_value, first_weight, first_label
             ))
 
-    def evaluate(self, at, int degree, levels, Run run not None, left_out=None, critical=None):
+    def evaluate(
+        self, at, int degree, levels, Run run not None, left_out=None, critical=None,
+        bint informative_weights=False,
+    ):
         cdef Where where = self.sizer.where(at)
         cdef int64_t count = len(levels), fields = sizeof(QuantileError) // sizeof(double)
         cdef double steps = critical or 0
@@ -101,7 +104,9 @@ cdef class LocalQuantile:
         cdef double* out = floats(results)
         cdef QuantileError* out_errors = <QuantileError*>floats(errors)
         with nogil:
-            self.core.get().evaluate(question, first_level, count, out, out_errors, steps, run.core)
+            self.core.get().evaluate(
+                question, first_level, count, out, out_errors, steps, informative_weights, run.core
+            )
         return results, degrees, errors
 
 

@@ -23,6 +23,7 @@ from pysmooth._noise.families import (
     stabilised_rows,
     sufficient_statistics,
 )
+from pysmooth._noise.weights import informative_weights
 from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:
@@ -143,13 +144,14 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         from pysmooth._models.likelihood.limits import Dispersion, find_limits
 
         if not self._dispersions:
+            flags = informative_weights(self._rows, self._window, run)
             self._dispersions = [
-                Dispersion(model, self._rows, self._window, run, *serial)
-                for model, *serial in zip(self._models, *self._serial_factors, strict=False)
+                Dispersion(model, self._rows, self._window, run, *noise)
+                for model, *noise in zip(self._models, flags, *self._serial_factors, strict=False)
             ]
         parts = [
-            find_limits(model, dispersion, at, self._center_degree, tail, run)
-            for model, dispersion in zip(self._models, self._dispersions, strict=True)
+            find_limits(dispersion, at, self._center_degree, tail, run)
+            for dispersion in self._dispersions
         ]
         if len(parts) < len(self._units):
             center, error, lower, upper = parts[0].T

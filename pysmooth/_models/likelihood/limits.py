@@ -8,6 +8,7 @@ from pysmooth._data.rows import Rows
 from pysmooth._fit.critical_values import critical_values
 from pysmooth._models.likelihood.model import Extra, Likelihood
 from pysmooth._noise.families import likelihood_terms
+from pysmooth._noise.weights import LEAST_FREEDOM, relative_weight, sampling_units
 from pysmooth._windows.window import Window
 
 # The dispersion at a query is estimated from at least so many rows near it.
@@ -20,10 +21,20 @@ _ROOM_FOR_SLOPES = 1.5
 class Dispersion:
     """How many times the model's variance the residuals show, near each query."""
 
-    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run, serial_factor: float, serial_freedom: float) -> None:
-        """The last two arguments say how far serial noise raises every variance."""
+    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run, informative: bool, serial_factor: float, serial_freedom: float) -> None:
+        """With `informative` weights a sandwich takes the place of the model's variance.
+        The last two arguments say how far serial noise raises every variance."""
         self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
+        self.model, self._event_weights = model, None
+        self.least_freedom = 0
+        if informative:
+            assert rows.weights is not None
+            self.model = model.with_labels(sampling_units(rows))
+            self.least_freedom = LEAST_FREEDOM if rows.clusters is None else 0
+            sizes = model.values.sum(axis=1) if model.family.bounded else model.values[:, 0]
+            self._event_weights = [relative_weight(rows.weights, v, sizes) for v in model.values.T]
+            return
         # One trial has the variance that its mean gives it, and clusters show their own.
         single = model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9
         if single or rows.clusters is not None:
@@ -42,6 +53,14 @@ class Dispersion:
         self._smoother = wide.smoother(rows.with_y(np.nan_to_num(parts, posinf=1e300)), run)
         self.freedom = min(left.sum(), _DISPERSION_ROWS)
 
+    def of_sandwich(self, links: Floats, of_model: Floats, sandwich: Floats) -> Floats:
+        """The variances where rows have labels."""
+        if self._event_weights is not None:
+            # A window that lacks one outcome has no residuals.
+            return np.where(np.isinf(links), of_model * np.where(links > 0, *self._event_weights), sandwich)
+        # Few clusters can agree by chance, so counts keep at least the model's variance.
+        return np.fmax(of_model, sandwich) if self._counts else sandwich
+
     def at(self, at: Floats | None, run: _core.Run) -> Floats | float:
         if self._smoother is None:
             return 1.0
@@ -53,7 +72,6 @@ class Dispersion:
 
 
 def _on_link_scale(
-    model: Likelihood,
     dispersion: Dispersion,
     at: Floats | None,
     degree: int,
@@ -61,16 +79,18 @@ def _on_link_scale(
     run: _core.Run,
 ) -> tuple[Floats, Floats, Floats]:
     """The links, their standard errors, and how many of those the limits lie away."""
-    results = model.evaluate(at, run, Extra.VARIANCE, degree)[0]
+    results = dispersion.model.evaluate(at, run, Extra.VARIANCE, degree)[0]
     links, variances = results[:, 0].copy(), results[:, 1]
     if results.shape[1] > 2:
-        # Few clusters can agree by chance, so counts keep at least the model's variance.
-        variances = np.fmax(variances, results[:, 2]) if model.family.counts else results[:, 2]
+        variances = dispersion.of_sandwich(links, variances, results[:, 2])
         freedom = np.where(np.isinf(links), np.inf, results[:, 3])
         variances = np.where(freedom > 1e-6, variances, np.nan)
+        freedom = np.maximum(freedom, dispersion.least_freedom)
     else:
-        variances = variances * dispersion.at(at, run) * dispersion.serial_factor
-        freedom = np.full(len(links), float(min(dispersion.freedom, dispersion.serial_freedom)))
+        variances = variances * dispersion.at(at, run)
+        freedom = np.full(len(links), float(dispersion.freedom))
+    variances = variances * dispersion.serial_factor
+    freedom = np.minimum(freedom, dispersion.serial_freedom)
     return links, np.sqrt(variances), critical_values(tail, np.fmax(freedom, 1), 0)
 
 
@@ -86,7 +106,6 @@ def _upper_of_few(links: Floats, errors: Floats, critical: Floats) -> Floats:
 
 
 def find_limits(
-    model: Likelihood,
     dispersion: Dispersion,
     at: Floats | None,
     degree: int,
@@ -94,11 +113,11 @@ def find_limits(
     run: _core.Run,
 ) -> Floats:
     """The fields of an `Interval`, (m, 4), in the core's unit of the mean."""
-    family = model.family
-    links, errors, critical = _on_link_scale(model, dispersion, at, degree, tail, run)
+    family = dispersion.model.family
+    links, errors, critical = _on_link_scale(dispersion, at, degree, tail, run)
     lower, upper = links - critical * errors, links + critical * errors
     if family.counts and (vague := np.isinf(links) | (critical * errors > 2)).any():
-        level, *spread = _on_link_scale(model, dispersion, at, 0, tail, run)
+        level, *spread = _on_link_scale(dispersion, at, 0, tail, run)
         # For the binomial, failures may be the rare outcome.
         signs = np.where((level > 0) & family.bounded, -1, 1)
         bound = _upper_of_few(signs * level, *spread)

@@ -1,5 +1,6 @@
 """The compiled fit of one response."""
 
+import copy
 import enum
 
 import numpy as np
@@ -56,7 +57,13 @@ class Likelihood:
             values = np.column_stack([values, size * rows.weights]) * rows.weights[:, None]
         if self.scale != 1:
             values = values * self.scale
-        self._core = _core.LocalLikelihood(sizer, family.code, values, labels, others)
+        self._arguments = sizer, family.code, values
+        self._core = _core.LocalLikelihood(*self._arguments, labels, others)
+
+    def with_labels(self, labels: Integers) -> "Likelihood":
+        other = copy.copy(self)
+        other._core = _core.LocalLikelihood(*self._arguments, labels, self.sizers_of_outcomes)
+        return other
 
     def evaluate(
         self,

@@ -148,6 +148,34 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             ]
         return self._inferences[degree]
 
+    @cached
+    def _stand_ins(self) -> "list[LocalPolynomialFit]":
+        """The fits whose intervals, side by side, stand in for this one's; none for most fits."""
+        rows, count = self._rows, self._rows.y.shape[1]
+        if self.span is None:
+            return []
+        if count == 1:
+            return [narrow] if (narrow := self._narrowed()) else []
+        shared = self._shared._replace(noise=self._noise)
+        parts = (shared._replace(rows=rows.with_y(rows.y[:, [c]])) for c in range(count))
+        fits = (LocalPolynomialFit(part, self._window, self._iterations) for part in parts)
+        return [fit._narrowed() or fit for fit in fits]
+
+    def _narrowed(self) -> "LocalPolynomialFit | None":
+        """With a narrower span, if one more degree leaves clear bias at this one."""
+        from pysmooth._models.polynomial import narrowing
+
+        rows, run = self._rows, make_run(self._settings.workers)
+        window = narrowing.narrower_window(
+            self._window, rows, self._predict(None, run), self._noise, self._settings
+        )
+        if window is None:
+            return None
+        narrow = LocalPolynomialFit(self._shared, window, self._iterations)
+        at = narrowing.compared_rows(rows, run)
+        limits = (fit._own_limits(at, 0.05, run, 0, None) for fit in (self, narrow))
+        return narrow if narrowing.shows_bias(*limits) else None
+
     def _limits(
         self,
         at: Floats | None,
@@ -157,6 +185,18 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         extent: tuple[float, float] | None = None,
     ) -> Floats:
         """For the derivatives of an order. With an `extent`, they hold over all of it at once."""
+        fits = self._stand_ins or [self]
+        parts = [fit._own_limits(at, tail, run, order, extent) for fit in fits]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _own_limits(
+        self,
+        at: Floats | None,
+        tail: float,
+        run: _core.Run,
+        order: int,
+        extent: tuple[float, float] | None,
+    ) -> Floats:
         parts = [
             inference.limits(at, tail, order, extent, run) for inference in self._infer(run, order)
         ]
@@ -247,7 +287,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             "min_neighbors",
             order,
         )
-        if any(inference.skewed for inference in self._infer(make_run(1), order)):
+        fits = self._stand_ins or [self]
+        if any(inference.skewed for fit in fits for inference in fit._infer(make_run(1), order)):
             warn(
                 "the noise is skewed, so after robustness passes the fit and its interval follow "
                 "something near the median of y, not its mean; for the mean, pass iterations=0"

@@ -94,7 +94,7 @@ class Inference:
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
-        self._event_sizes = event_sizes(residuals)
+        self._event_sizes = event_sizes(residuals, rows, smoother.window, run)
         some = np.abs(residuals[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals -= locations.by_row(fitted / self._units)

@@ -9,6 +9,9 @@ from scipy import special
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, Smoother
+from pysmooth._data.rows import Rows
+from pysmooth._noise.weights import informative_weights, relative_weight
+from pysmooth._windows.window import Window
 from pysmooth._noise.noise import FEW_LOCATIONS
 from pysmooth._noise.ties import distinct_locations
 from pysmooth._windows.kernels import KERNELS, UNIFORM
@@ -142,8 +145,9 @@ def sum_residuals(
     return [by_row, pooled]
 
 
-def event_sizes(y: Floats) -> Floats:
-    """For each response that often repeats one value, a small departure from it; otherwise 0."""
+def event_sizes(y: Floats, rows: Rows, window: Window, run: _core.Run) -> Floats:
+    """For each response that often repeats one value, a small departure from it; otherwise 0. If
+    the rows that depart from it have weights of their own kind, it is scaled by those."""
     sizes = np.zeros(y.shape[1])
     for c, column in enumerate(y.T):
         values, counts = np.unique(column[:: len(y) // 10_000 + 1], return_counts=True)
@@ -153,6 +157,8 @@ def event_sizes(y: Floats) -> Floats:
             common = values[counts.argmax()]
             others = np.abs(column[column != common] - common)
             sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0
+            if rows.weights is not None and informative_weights(rows.with_y(y[:, [c]]), window, run):
+                sizes[c] *= relative_weight(rows.weights, column != common)
     return sizes
 
 

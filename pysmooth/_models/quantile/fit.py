@@ -1,5 +1,6 @@
 """Fitted local quantiles."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
 from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._noise.weights import LEAST_FREEDOM, informative_weights, sampling_units
 from pysmooth._plot.options import Picture, read_options
 from pysmooth._windows.window import Window
 
@@ -33,6 +35,9 @@ _LEAST_BEYOND = 0.5
 class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     """What `local_quantile` returns. With a sequence `q`, results have a last axis for it."""
 
+    # Made by the first call of `interval`.
+    _with_errors: "Sequence[Quantiles]" = ()
+
     def __init__(self, shared: Shared, window: Window, q: Floats) -> None:
         super().__init__(shared, _window=window)
         rows, self._q, self._levels = shared.rows, q, np.unique(q)
@@ -41,11 +46,21 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
             sizer = window.sizer(rows, run)
         self._models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(rows.y.shape[1])]
 
+    def _models_for_limits(self, run: _core.Run) -> "Sequence[Quantiles]":
+        if not self._with_errors:
+            flags = informative_weights(self._rows, self._window, run)
+            self._with_errors = [
+                model.for_informative_weights(sampling_units(self._rows)) if flag else model
+                for model, flag in zip(self._models, flags, strict=True)
+            ]
+        return self._with_errors
+
     def _evaluate(
         self, at: Floats | None, degree: int, run: _core.Run, critical: float | None = None
     ) -> tuple[Floats, NDArray[np.int8], list[Floats]]:
         """The rearranged quantiles, (m, r, distinct levels), the degrees and the errors."""
-        parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in self._models]
+        models = self._models if critical is None else self._models_for_limits(run)
+        parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in models]
         values, degrees, errors = zip(*parts, strict=True)
         lowest = np.minimum.reduce(degrees)
         if unsolved := np.count_nonzero(lowest == UNSOLVED):
@@ -102,6 +117,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         normal = float(critical_values(tail, np.array([np.inf]), 0)[0])
         center, _, errors = self._evaluate(at, self._center_degree, run, max(normal, 1))
         share, freedom, downwards, upwards, rows = np.moveaxis(np.stack(errors, axis=1), -1, 0)
+        if self._rows.clusters is None:
+            freedom = np.maximum(freedom, LEAST_FREEDOM)
         beyond = rows * np.minimum(self._levels, 1 - self._levels)
         share = np.where((beyond >= _LEAST_BEYOND) & (freedom > 1e-6), share, np.nan)
         width = share * critical_values(tail, np.fmax(np.minimum(freedom, rows - 1), 1), 0)

@@ -1,5 +1,6 @@
 """The compiled fit of one response."""
 
+import copy
 import math
 from typing import Any
 
@@ -42,7 +43,14 @@ class Quantiles:
             values[:, 1] = y / self._unit
         if rows.weights is not None:
             values[:, 0] = rows.weights
-        self._core = _core.LocalQuantile(sizer, values, rows.weights, labels)
+        self._arguments, self._informative = (sizer, values, rows.weights), False
+        self._core = _core.LocalQuantile(*self._arguments, labels)
+
+    def for_informative_weights(self, labels: Integers) -> "Quantiles":
+        """The same fit, whose errors are the sandwich over these labels alone."""
+        other = copy.copy(self)
+        other._core, other._informative = _core.LocalQuantile(*self._arguments, labels), True
+        return other
 
     def evaluate(
         self,
@@ -55,7 +63,9 @@ class Quantiles:
     ) -> tuple[Floats, NDArray[np.int8], Any]:
         """The quantiles, (m, levels), the degrees and, with `critical`, the fields of the core's
         QuantileError along a last axis."""
-        values, degrees, errors = self._core.evaluate(at, degree, levels, run, left_out, critical)
+        values, degrees, errors = self._core.evaluate(
+            at, degree, levels, run, left_out, critical, self._informative
+        )
         with np.errstate(over="ignore", under="ignore"):
             values *= self._unit
             if errors is not None:

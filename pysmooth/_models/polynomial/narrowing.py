@@ -1,0 +1,59 @@
+"""A narrower span for the interval of a fit whose own span leaves it biased.
+
+bench/lowess_coverage.py checks the constants.
+"""
+
+import math
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.progress import Settings
+from pysmooth._base.types import Floats
+from pysmooth._data.rows import Rows
+from pysmooth._noise.noise import Noise
+from pysmooth._select.choose import choose
+from pysmooth._select.squared_error import SquaredError
+from pysmooth._windows.sums import count_terms
+from pysmooth._windows.window import ROWS_PER_TERM, Window
+
+# A span that is not narrower than this share of the fit's would remove little bias.
+_NARROWER = 0.8
+# The search counts no residual as larger than so many times their median size, so that outliers do
+# not decide it.
+_LARGEST_RESIDUAL = 6
+# The two intervals are compared at about so many rows.
+_COMPARED = 200
+# Bias is clear if the mean squared distance between their centres is so many squared standard
+# errors of the narrower one.
+_CLEAR = 1.5
+
+
+def narrower_window(
+    window: Window, rows: Rows, fitted: Floats, noise: Noise, settings: Settings
+) -> Window | None:
+    """The span that a search picks for the one response, if it is clearly narrower."""
+    assert window.span is not None
+    least = ROWS_PER_TERM * count_terms(rows.layout.dim, window.degree + 1) / len(rows.x)
+    if least > _NARROWER * window.span or rows.layout.dim == 0:
+        return None
+    residuals = np.nan_to_num(rows.y - fitted)
+    most = _LARGEST_RESIDUAL * np.median(np.abs(residuals)) or np.inf
+    calmed = rows.with_y(rows.y - residuals + residuals.clip(-most, most))
+    searched = window._replace(span=math.nan, selector="auto")
+    chosen = choose(searched, calmed, noise, SquaredError(), settings._replace(progress=False))[0]
+    span = max(chosen.span or 1, least)
+    return window._replace(span=span) if span <= _NARROWER * window.span else None
+
+
+def compared_rows(rows: Rows, run: _core.Run) -> Floats:
+    order = _core.sorting_order(rows.x, run)
+    return rows.x[order[:: len(order) // _COMPARED + 1]]
+
+
+def shows_bias(wide: Floats, narrow: Floats) -> bool:
+    """From the fields of the two intervals. Without bias, their centres differ by less than the
+    narrow one's standard error."""
+    squares = np.square((wide[..., 0] - narrow[..., 0]) / narrow[..., 1])
+    squares = squares[np.isfinite(squares)]
+    return len(squares) > 0 and bool(squares.mean() > _CLEAR)
