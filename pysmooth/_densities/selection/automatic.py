@@ -1,5 +1,6 @@
 """The rows that are evidence for a density's default bandwidth, and a textbook rule on them."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -83,6 +84,17 @@ def _smooth_part(x: Floats, marginal: Marginal, layout: Layout, j: int) -> _Smoo
     return _SmoothPart(marginal, ties)
 
 
+def _ties_of_places(lines: Lines) -> tuple[Ties | None, float]:
+    """Those of the latitudes, and their half step as a length."""
+    geometry = lines.whole.geometry
+    assert geometry is not None
+    if np.ptp(lines.rows[:, j := geometry.sphere[0]]) < 1e-9:
+        return None, 0.0
+    latitudes = Marginal(lines.rows, lines.weights, j, 0, lines.counts)
+    part = _smooth_part(lines.rows, latitudes, lines.whole, j)
+    return part.ties, math.radians(half_step(part.marginal)) * geometry.radius
+
+
 def _copies_of_rows(
     x: Floats, weights: Floats | None, column: Marginal, j: int, run: _core.Run
 ) -> float:
@@ -115,12 +127,15 @@ class Evidence:
     def __init__(self, lines: Lines, run: _core.Run) -> None:
         x, marginals = lines.x, lines.marginals
         self.lines = lines
-        # On the map of a sphere, values that tie are no longer the user's, nor are their steps.
-        mapped = "latitudes" in lines.layout.kinds
         self._parts = parts = [
-            _SmoothPart(marginal, None) if mapped else _smooth_part(x, marginal, lines.layout, j)
-            for j, marginal in enumerate(marginals)
+            _smooth_part(x, marginal, lines.layout, j) for j, marginal in enumerate(marginals)
         ]
+        self.half_steps = np.array([half_step(part.marginal) for part in parts])
+        if lines.layout.geometry is not None and len(pair := lines.layout.geometry.sphere):
+            # The map has other values than the user's, and hides how those were rounded.
+            ties, self.half_steps[pair] = _ties_of_places(lines)
+            for j in pair:
+                parts[j] = parts[j]._replace(ties=ties, description=None)
         self._column_copies = [part.ties.copies() if part.ties else 1 for part in parts]
         # Rounding can hide copies from a column, so the one that shows the most is believed, as far
         # as whole rows repeat.
@@ -132,7 +147,6 @@ class Evidence:
             counted = marginals[j].rows / effective_rows(len(x), lines.weights)
             self.seeming_copies, self.copies = min(copies, repeats * counted), min(copies, repeats)
         self.smooth = [part.marginal.discounted(self.copies) for part in parts]
-        self.half_steps = np.array([0.0 if mapped else half_step(part) for part in self.smooth])
 
     @property
     def draws(self) -> float:

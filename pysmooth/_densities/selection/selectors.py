@@ -79,16 +79,17 @@ def select_kernel(
     factors = np.full(layout.width, equal_smoothing(kernel, layout.dim or 1))
     factors[list(layout.categories)] = 1
     gaussian, evidence, ruled = given / factors, None, None
-    wanted = np.isnan(np.delete(given, list(layout.categories))).any()
+    free = np.isnan(np.delete(given, list(layout.categories)))
+    wanted = free.any()
     with settings.searching("choosing the bandwidth") as (run, tick):
         if (automatic := selector == "auto" and wanted) or isinstance(correlation, str):
             evidence = Evidence(lines, run)
             if automatic:
                 evidence.warn_of_masses()
-            searched = automatic and np.isnan(given).all() and layout.geometry is None
-            if isinstance(correlation, str) or (searched and layout.width > 1):
+            searched = automatic and free.all()
+            if isinstance(correlation, str) or (searched and layout.dim > 1):
                 shaped, correlation = search_shape(
-                    evidence, correlation, box, run, tick, adaptive=adaptive
+                    evidence, correlation, given, box, run, tick, adaptive=adaptive
                 )
                 ruled = shaped if searched else None
             if automatic and ruled is None:

@@ -23,7 +23,7 @@ from pysmooth._densities.selection.reference import (
     normal_shape,
     warn_of,
 )
-from pysmooth._densities.selection.trials import Places, Trial, Trials
+from pysmooth._densities.selection.trials import GeometryTrials, Places, Trial, Trials
 from pysmooth._select.search import MOST_SEARCHED_COLUMNS
 
 # So many locations give the covariance, and so many the shape. As many are then held out from all
@@ -51,10 +51,11 @@ def _log2_size(matrix: Floats) -> float:
 
 
 class _Kernels:
-    """Those that the search may choose: no narrower than `least`, and of a `root`'s correlation."""
+    """Those that the search may choose: no narrower than `least` and, if there is a `root`, of its
+    correlation and no wider than `most`."""
 
-    def __init__(self, least: Floats, root: Floats | None) -> None:
-        self._least, self._root = least, root
+    def __init__(self, least: Floats, most: Floats, root: Floats | None) -> None:
+        self._least, self._most, self._root = least, most, root
         self.parameters = len(least) if root is not None else math.comb(len(least) + 1, 2)
 
     def nearest(self, matrix: Floats) -> Floats:
@@ -73,7 +74,7 @@ class _Kernels:
             scales *= math.sqrt(len(scales) / (scales @ form @ scales))
             if np.abs(scales / before - 1).max() < 1e-3:
                 break
-        return np.asarray(np.maximum(lengths / scales, self._least)[:, None] * self._root)
+        return np.asarray(np.clip(lengths / scales, self._least, self._most)[:, None] * self._root)
 
 
 class _Search:
@@ -179,32 +180,42 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
     kept, weights, counts = evidence.clear_of_masses(), lines.weights, lines.counts
     for column in x.T:
         kept &= np.abs(column) < _FARTHEST
+    stored = None if lines.whole.geometry is None else lines.rows
     if not kept.all():
         x = x.compress(kept, axis=0)
-        weights, counts = (None if v is None else v[kept] for v in (weights, counts))
+        weights, counts, stored = (None if v is None else v[kept] for v in (weights, counts, stored))
     if len(x) <= dim:
         raise NoShapeError
     if weights is not None:
         weights = np.maximum(weights / weights.max(), 1e-100)
-    places = Places.of_rows(np.rint(x / _GRAIN) * _GRAIN + 0.0, weights, run)
+    places = Places.of_rows(np.rint(x / _GRAIN) * _GRAIN + 0.0, weights, stored, run)
     return places, max(effective_rows(len(x), weights, counts) / evidence.seeming_copies, 2)
 
 
 def _search(
     evidence: Evidence,
     root: Floats | None,
+    given: Floats,
     box: Box | None,
     run: _core.Run,
     tick: Callable[[], object],
     adaptive: bool,
 ) -> Floats:
+    lines, geometry = evidence.lines, evidence.lines.whole.geometry
     spreads = np.array([part.spread() for part in evidence.smooth])
+    if geometry is not None:
+        spreads = lines.as_bandwidth(spreads)[geometry.measured]
+        box = box and Box(box.low[geometry.measured], box.high[geometry.measured])
     dim, half_steps = len(spreads), evidence.half_steps / spreads
     places, rows = _standardised(evidence, spreads, run)
-    shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, evidence.lines.layout)
-    # Long tails inflate even that covariance beyond the spread of the bulk.
-    shape *= min(1, _CHANCE / math.exp(np.log(np.linalg.norm(shape, axis=1)).mean()))
-    kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), root)
+    shape, lambdas = np.eye(dim), given.copy()
+    if geometry is None:
+        shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, lines.layout)
+        # Long tails inflate even that covariance beyond the spread of the bulk.
+        shape *= min(1, _CHANCE / math.exp(np.log(np.linalg.norm(shape, axis=1)).mean()))
+    # A Gaussian of half a period is already flat.
+    most = np.array([column.period / 2 or np.inf for column in lines.layout.columns]) / spreads
+    kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), most, root)
 
     with np.errstate(over="ignore"):
         box = box and Box(*(np.array(box) - [part.middle for part in evidence.smooth]) / spreads)
@@ -212,7 +223,12 @@ def _search(
     def begin(some: Places, unit: Floats) -> tuple[_Search, float]:
         factor = normal_factor(1 / (1 / rows + some.noise), dim)
         scored = max(min(_SCORED, _MOST_HELD_OUT // dim), _FEWEST_SCORED)
-        trials = Trials(some, scored, half_steps, box, run, tick)
+        arguments = some, scored, half_steps, box, run, tick
+        if geometry is None:
+            trials = Trials(*arguments)
+        else:
+            trials = GeometryTrials(lines, spreads, lambdas, *arguments)
+            trials.choose_lambdas(kernels.nearest(unit * factor))
         return _Search(trials, kernels, unit * factor, shape * factor), factor
 
     # Kernels are carried from one number of rows to another as the normal one would be.
@@ -229,6 +245,7 @@ def _search(
 def search_shape(
     evidence: Evidence,
     correlation: Floats | str | None,
+    given: Floats,
     box: Box | None,
     run: _core.Run,
     tick: Callable[[], object],
@@ -236,11 +253,12 @@ def search_shape(
     adaptive: bool,
 ) -> tuple[Floats | None, Floats | None]:
     """The Gaussian's lengths, or None if the rows show no shape, and its correlation, which is held
-    unless it is "auto". The columns are lines."""
+    unless it is "auto". The lengths are those of the measured columns. Of `given`, only each λ is
+    held."""
     dim = evidence.lines.layout.width
     if isinstance(correlation, str):
         try:
-            return split_matrix(_search(evidence, None, box, run, tick, adaptive))
+            return split_matrix(_search(evidence, None, given, box, run, tick, adaptive))
         except NoShapeError as error:
             warn_of(error)
             return None, None
@@ -248,6 +266,6 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, box, run, tick, adaptive))[0], correlation
+        return split_matrix(_search(evidence, root, given, box, run, tick, adaptive))[0], correlation
     except NoShapeError:
         return None, correlation

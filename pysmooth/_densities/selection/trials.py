@@ -1,8 +1,9 @@
 """Gaussian kernels of any shape, tried on locations that are held out in turn."""
 
+import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Locations, Sample, Space, sorting_order
 from pysmooth._densities.bounds import Box
+from pysmooth._densities.levels import Levels
+from pysmooth._densities.mixture import log_volume
+from pysmooth._densities.selection.lines import Lines
 from pysmooth._windows.kernels import GAUSSIAN
-from pysmooth._windows.space import triangle, whitening
+from pysmooth._windows.space import make_space, triangle, whitening
 from pysmooth._windows.sums import Windows, log_totals
 
 # A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
@@ -22,6 +26,8 @@ _SOFTENED = 20.0
 _RUINOUS = 100.0
 # A kernel must gain so many standard errors to replace a simpler choice.
 _CONVINCING = 2.0
+# The λ that are tried for a category while the lengths are searched.
+_LAMBDAS = (1.0, 0.1, 0.01, 0.001)
 # Keeps the subsets independent of data that was itself drawn with a small seed.
 _SEED = 0x5A3B1E_0F_5EED
 
@@ -36,15 +42,26 @@ class Places(NamedTuple):
     priorities: Floats
     # The variance that sampling has added to an estimate, as the inverse of a number of rows.
     noise: float = 0.0
+    # With a geometry: one of the stored rows at each location, drawn by weight.
+    rows: Floats | None = None
 
     @classmethod
-    def of_rows(cls, x: Floats, weights: Floats | None, run: _core.Run) -> "Places":
-        order = sorting_order(x, run)
+    def of_rows(cls, x: Floats, weights: Floats | None, rows: Floats | None, run: _core.Run) -> "Places":
+        # The distance from a point on the diagonal does not depend on the order of the columns.
+        keys = np.square(x - math.pi / 4).sum(axis=1), x, x[:, :0] if rows is None else rows
+        order = sorting_order(np.column_stack(keys), run)
         locations = Locations(x.take(order, axis=0), run, exact=True)
-        totals = locations.total(np.ones(len(x)) if weights is None else weights[order])
+        weights = np.ones(len(x)) if weights is None else weights[order]
+        totals, rng = locations.total(weights), np.random.default_rng(_SEED)
         shares = totals / totals.sum()
-        draws = 1 - np.random.default_rng(_SEED).random(len(shares))
-        return cls(locations.x, shares, shares / draws)
+        priorities = shares / (1 - rng.random(len(shares)))
+        if rows is not None:
+            if locations.index is not None:
+                # A location is held out whole, so its rows cannot keep their several levels.
+                drawn = totals.cumsum() - totals * rng.random(len(totals))
+                order = order[weights.cumsum()[:-1].searchsorted(drawn)]
+            rows = rows.take(order, axis=0)
+        return cls(locations.x, shares, priorities, 0.0, rows)
 
     def _threshold(self, most: int) -> float:
         if len(self.x) <= most:
@@ -62,7 +79,8 @@ class Places(NamedTuple):
         kept = np.flatnonzero(self.priorities > threshold)
         noise = self.noise + float((self.shares * np.maximum(threshold - self.shares, 0)).sum())
         shares = np.maximum(self.shares[kept], threshold)
-        return Places(self.x.take(kept, axis=0), shares, self.priorities[kept], noise)
+        rows = None if self.rows is None else self.rows.take(kept, axis=0)
+        return Places(self.x.take(kept, axis=0), shares, self.priorities[kept], noise, rows)
 
 
 class Trial(NamedTuple):
@@ -93,14 +111,21 @@ class Trials:
         with np.errstate(divide="ignore"):
             self._log_cell = float(np.log(2 * half_steps).sum())
 
+    def _sample(self, matrix: Floats) -> Sample:
+        space = Space.of_whitening(self._places.x, whitening(matrix))
+        return Sample(space, self._places.shares, None)
+
+    def _log_volume(self, matrix: Floats) -> float:
+        return log_volume(GAUSSIAN, matrix)
+
     def _held_out(self, matrix: Floats) -> tuple[Sample, Windows]:
         self._tick()
-        x = self._places.x
-        space = Space.of_whitening(x, whitening(matrix))
+        x, sample = self._places.x, self._sample(matrix)
+        space = sample.space
         windows = Windows(GAUSSIAN, None, space.squared_radius, leave_out=np.ones(len(x), bool))
         if len(self._chosen) < len(x):
             windows = windows.some(self._chosen, space)
-        return Sample(space, self._places.shares, None), windows
+        return sample, windows
 
     def _log_inside(self, box: Box, matrix: Floats) -> Floats:
         """About how much of each window lies within the bounds. Dividing by it stands in for the
@@ -116,9 +141,9 @@ class Trials:
         loss = np.maximum(self._log_own - logs, 0)
         counted = np.where(self._in_full, loss, _SOFTENED * np.log1p(loss / _SOFTENED))
         logs = np.maximum(logs, self._log_own) - counted
-        log_volume = GAUSSIAN.log_integral(len(matrix)) + np.linalg.slogdet(matrix)[1]
+        volume = self._log_volume(matrix)
         # On a grid a location leaves with its whole cell, over which the kernel then has no mass.
-        logs -= log_volume + math.log1p(-math.exp(self._log_cell - log_volume))
+        logs -= volume + math.log1p(-math.exp(self._log_cell - volume))
         if self._box is not None:
             logs -= self._log_inside(self._box, matrix)
         return Trial(matrix, logs, float((self._shares * logs).sum()), loss)
@@ -147,7 +172,7 @@ class Trials:
         """A matrix for the same kernel and, on its axes, the mean second moments of the windows:
         about their own means, and about their queries."""
         sample, windows = self._held_out(matrix)
-        moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], len(matrix)
+        moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], sample.space.x.shape[1]
         filled = moments[:, 0] > 1e-200
         totals, moments = moments[filled, 0], moments[filled] / moments[filled, :1]
         loss = np.maximum(self._log_own[filled] - np.log(totals), 0)
@@ -158,4 +183,54 @@ class Trials:
         second[rows, columns] = np.einsum("i,ij->j", shares, moments[:, 1 + dim :])
         second[columns, rows] = second[rows, columns]
         central = second - np.einsum("i,ij,ik->jk", shares, means, means)
-        return triangle(matrix), central, second
+        return triangle(matrix), central / windows.squared_radius, second / windows.squared_radius
+
+
+class GeometryTrials(Trials):
+    """Kernels along the axes, tried on the cycles, the sphere and the levels themselves."""
+
+    def __init__(self, lines: Lines, spreads: Floats, lambdas: Floats, *arguments: Any) -> None:
+        """`lambdas` has an entry for each column. The `arguments` are those of `Trials`."""
+        super().__init__(*arguments)
+        assert lines.whole.geometry is not None and self._places.rows is not None
+        self._lines, self._spreads, self._lambdas = lines, spreads, lambdas
+        self._geometry, self._rows = lines.whole.geometry, self._places.rows
+        self._levels = Levels(self._rows, lines.whole)
+
+    def choose_lambdas(self, matrix: Floats) -> None:
+        """Fills in those that are NaN, in place. Each is chosen with the others at 1."""
+        lambdas = self._lambdas
+        free = [j for j in self._geometry.categories if np.isnan(lambdas[j])]
+        lambdas[free] = 1
+
+        def score(j: int, value: float) -> float:
+            lambdas[j] = value
+            found, lambdas[j] = self.attempt(matrix).score, 1
+            return round(found, 9)
+
+        lambdas[free] = [max(_LAMBDAS, key=functools.partial(score, j)) for j in free]
+        self._log_own = np.log(self._weights(lambdas)[self._chosen])
+
+    def _weights(self, bandwidth: Floats) -> Floats:
+        return np.asarray(self._levels.normalised(self._rows, self._places.shares, bandwidth))
+
+    def _bandwidth(self, matrix: Floats) -> Floats:
+        lengths = self._lines.as_bandwidth(self._spreads * np.linalg.norm(matrix, axis=1))
+        return np.where(np.isnan(lengths), self._lambdas, lengths)
+
+    def _sample(self, matrix: Floats) -> Sample:
+        bandwidth = self._bandwidth(matrix)
+        space = make_space(self._rows, bandwidth, GAUSSIAN, self._geometry)
+        return Sample(space, self._weights(bandwidth), None)
+
+    def _log_volume(self, matrix: Floats) -> float:
+        volume = log_volume(GAUSSIAN, self._bandwidth(matrix), self._geometry)
+        return volume - float(np.log(self._spreads).sum())
+
+    def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+        """Along each column alone, with one value for both directions on the sphere."""
+        pair = np.isin(self._geometry.measured, self._geometry.sphere)
+        central, second = (m.diagonal()[self._geometry.axes] for m in super().local_moments(matrix)[1:])
+        for moments in central, second:
+            moments[pair] = moments[pair].sum() / 2
+        return matrix, np.diag(central), np.diag(second)

@@ -26,7 +26,7 @@ _LARGEST_RESIDUAL = 6
 _COMPARED = 200
 # Bias is clear if the mean squared distance between their centres is so many squared standard
 # errors of the narrower one.
-_CLEAR = 1.5
+_CLEAR = 0.7
 
 
 def narrower_window(
