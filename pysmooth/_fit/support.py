@@ -24,7 +24,7 @@ _NEAR = 0.5
 # However wide the kernel is, its standard deviation counts as at most this share of a column.
 _WIDEST = 0.1
 # The curve is evaluated at so many steps from the query. One step back is the nearest row.
-_STEPS = np.arange(-3.0, 4)
+_STEPS = np.linspace(-3, 3, 13)
 # A category with a λ from here on is pooled, so rows of any level count as near.
 _POOLED = 0.5
 
@@ -53,6 +53,8 @@ class Gaps(NamedTuple):
     away: Integers
     # How much of the allowance counts.
     shares: Floats
+    # How far beyond the last row, as a share of the farthest that has limits; 0 in a gap.
+    beyond: Floats
     # The distance of the nearest row, in the units of each column.
     distances: Floats
     # Along the line from the nearest row, at −1, through the query, at 0: (queries, steps).
@@ -61,12 +63,14 @@ class Gaps(NamedTuple):
     places: Floats
 
     def bends(self, curve: Floats) -> Floats:
-        """The most that the curve at the `places` departs from a chord, (queries, ...)."""
+        """The most that the curve at the `places` departs from a chord of two steps. Beyond the
+        rows its trend may also end, so a growing share of its steepest rise is added."""
         values = np.moveaxis(curve.reshape(*self.steps.shape, *curve.shape[1:]), (0, 1), (-2, -1))
-        rises, runs = np.diff(values), np.diff(self.steps)
-        departures = rises[..., :-1] * runs[:, 1:] - rises[..., 1:] * runs[:, :-1]
-        departures = np.abs(departures / (runs[:, 1:] + runs[:, :-1]))
-        return np.moveaxis(np.fmax.reduce(departures, axis=-1, initial=0), -1, 0)
+        rises, runs = (part[..., 2:] - part[..., :-2] for part in (values, self.steps))
+        departures = rises[..., :-2] * runs[:, 2:] - rises[..., 2:] * runs[:, :-2]
+        departures = np.abs(departures / (runs[:, 2:] + runs[:, :-2]))
+        trend = np.fmax.reduce(np.abs(rises), axis=-1, initial=0) * self.beyond
+        return np.moveaxis(np.hypot(np.fmax.reduce(departures, axis=-1, initial=0), trend), -1, 0)
 
     def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:
         """Two errors join that of the noise: the bends, and the correction of the estimates' bias,
@@ -151,7 +155,9 @@ class Support:
             np.einsum("ij,ij->i", self._points[ends] - points, directions / distances)
             for ends in (self._nearest(points + s * self._far * directions, run) for s in (-1, 1))
         )
-        unsupported[away] = -last > _FARTHEST * (last - first)
+        beyond = np.maximum(-last, 0) / np.maximum(_FARTHEST * (last - first), 1e-9)
+        unsupported[away] = beyond > 1
         steps = _STEPS.clip(np.minimum(first, -1)[:, None], np.maximum(last, 0)[:, None])
         places = self._along(at[away], self._x[nearest[away]], steps)
-        return Gaps(unsupported, away, shares[away], distances * self._lengths, steps, places)
+        lengths = distances * self._lengths
+        return Gaps(unsupported, away, shares[away], beyond, lengths, steps, places)

@@ -154,9 +154,9 @@ class LocalCurveFit(WindowedFit):
         gaps = self._support.gaps(at, run)
         if len(gaps.away):
             bends = gaps.bends(self._curve(gaps.places, run))
-            # A parabola that bends by b over a distance d has the derivatives 2b/d and 2b/d².
+            # An error that grows as a cube, to b at a distance d, has derivatives 3b/d and 6b/d².
             for k in range(order):
-                factors = (1 if k else 2) * self._rows.layout.unit / gaps.distances
+                factors = (3 - k) * self._rows.layout.unit / gaps.distances
                 bends = np.einsum("m...,mj->m...j", bends, factors)
             gaps.widen(limits, self._curve(at[gaps.away], run, order), bends, tail)
         limits[gaps.unsupported, ..., 1:] = np.nan

@@ -114,3 +114,27 @@ def test_intervals_say_what_the_fit_follows_under_skewed_noise(rng):
     assert limits.upper < 0.8 * np.exp(0.5)
     limits = ps.lowess(x, rng.normal(size=3000) + 15 * (rng.random(3000) < 0.1)).interval(0.5)
     assert limits.lower < 0 < limits.upper
+
+
+def peak(x):
+    return np.sin(2 * np.pi * x) + np.exp(-100 * (x - 0.5) ** 2)
+
+
+@pytest.mark.parametrize("iterations", [0, 3])
+@pytest.mark.parametrize("curve", [peak, lambda x: np.sin(20 * np.pi * x)], ids=["peak", "waves"])
+def test_the_interval_of_too_wide_a_span_covers(rng, curve, iterations):
+    x, at = rng.random(2000), np.linspace(0, 1, 101)
+    fit = ps.lowess(x, curve(x) + 0.3 * rng.standard_t(4, 2000), iterations=iterations)
+    before, limits = fit.predict(at), fit.interval(at)
+    assert np.mean((limits.lower < curve(at)) & (curve(at) < limits.upper)) > 0.85
+    assert fit.span == 2 / 3
+    np.testing.assert_array_equal(fit.predict(at), before)
+
+
+def test_only_the_responses_that_need_it_get_a_narrower_interval(rng):
+    x, at = rng.random(1000), np.linspace(0, 1, 11)
+    y = np.column_stack([peak(x), x]) + rng.normal(0, 0.3, (1000, 2))
+    centers = ps.lowess(x, y, iterations=0).interval(at).center
+    alone = ps.lowess(x, y[:, 0], iterations=0).interval(at).center
+    quadratic = ps.local_polynomial(x, y[:, 1], span=2 / 3, degree=2).predict(at)
+    np.testing.assert_allclose(centers, np.column_stack([alone, quadratic]), atol=1e-9)

@@ -47,8 +47,8 @@ class Places(NamedTuple):
 
     @classmethod
     def of_rows(cls, x: Floats, weights: Floats | None, rows: Floats | None, run: _core.Run) -> "Places":
-        # The distance from a point on the diagonal does not depend on the order of the columns.
-        keys = np.square(x - math.pi / 4).sum(axis=1), x, x[:, :0] if rows is None else rows
+        # The first key shuffles the locations, whatever the order of the columns.
+        keys = np.sin(100 * x + 1).sum(axis=1), x, x[:, :0] if rows is None else rows
         order = sorting_order(np.column_stack(keys), run)
         locations = Locations(x.take(order, axis=0), run, exact=True)
         weights = np.ones(len(x)) if weights is None else weights[order]

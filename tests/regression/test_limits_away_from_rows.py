@@ -1,0 +1,137 @@
+"""Limits hold in gaps and beyond the rows, or are NaN. bench/gap_coverage.py is the full study."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pysmooth as ps
+
+# Each fits responses whose mean and median are near `curve`, which must be positive.
+MODELS = {
+    "polynomial": lambda x, curve, rng, **options: ps.local_polynomial(
+        x, rng.normal(curve, 0.3), **options
+    ),
+    "poisson": lambda x, curve, rng, **options: ps.local_likelihood(
+        x, rng.poisson(30 * curve), family="poisson", exposure=np.full(len(x), 30), **options
+    ),
+    "quantile": lambda x, curve, rng, **options: ps.local_quantile(
+        x, rng.normal(curve, 0.3), **options
+    ),
+}
+
+
+@pytest.fixture(params=MODELS.values(), ids=MODELS)
+def model(request):
+    return request.param
+
+
+def wave(x):
+    return 3 + np.sin(x)
+
+
+def holds(limits, truth):
+    return (limits.lower <= truth) & (truth <= limits.upper)
+
+
+def assert_no_limits(fit, at, **options):
+    with pytest.warns(ps.SmoothingWarning, match="far beyond the rows"):
+        limits = fit.interval(at, **options)
+    assert np.isnan([limits.standard_error, limits.lower, limits.upper]).all()
+
+
+def test_beyond_the_rows(rng, model):
+    x, at = rng.uniform(0, 10, 500), np.array([-2.5, -1, -0.1, 10.1, 11, 12])
+    fit = model(x, wave(x), rng)
+    limits = fit.interval(at)
+    assert holds(limits, wave(at)).all()
+    assert (limits.upper - limits.lower)[[2, 3]].max() < 2
+    assert_no_limits(fit, [-4, 15, 1e6])
+
+
+def test_a_gap_that_hides_a_trough(rng, model):
+    x, at = np.r_[rng.uniform(0, 3, 250), rng.uniform(7, 10, 250)], np.linspace(3.5, 6.5, 7)
+    assert holds(model(x, wave(x), rng).interval(at), wave(at)).all()
+
+
+def test_a_gap_in_a_line_keeps_narrow_limits(rng, model):
+    x = np.r_[rng.uniform(0, 4, 250), rng.uniform(6, 10, 250)]
+    limits = model(x, 3 + x / 2, rng, bandwidth=1.5).interval(5)
+    # The line rises by 1 across the gap.
+    assert limits.upper - limits.lower < 0.5
+
+
+def test_a_hole_in_two_columns(rng, model):
+    x = rng.uniform(-4, 4, (1500, 2))
+    x = x[np.hypot(*x.T) > 2]
+    fit = model(x, 3 + np.cos(x).sum(axis=1), rng, bandwidth=0.4)
+    assert holds(fit.interval([0, 0]), 5)
+
+
+def test_beside_a_thin_cloud(rng, model):
+    x = rng.uniform(0, 10, (400, 1)) + rng.normal(0, 0.2, (400, 2))
+    assert_no_limits(model(x, wave(x[:, 0]), rng, bandwidth=1), [[2, 8], [7, 3]])
+
+
+@pytest.mark.parametrize("pooling", [0.01, 1])
+def test_an_unseen_level(rng, model, pooling):
+    x = pd.DataFrame({"t": rng.uniform(0, 10, 300), "site": rng.choice(["a", "b"], 300)})
+    fit = model(x, wave(x["t"]), rng, bandwidth=[0.5, pooling])
+    assert_no_limits(fit, [5, "c"])
+    assert np.isfinite([fit.predict([5, "c"]), fit.interval([5, "a"]).upper]).all()
+
+
+def test_another_levels_rows_are_no_support(rng, model):
+    x = pd.DataFrame({"t": np.r_[rng.uniform(0, 4, 200), rng.uniform(0, 10, 200)]})
+    x["site"] = np.repeat(["a", "b"], 200)
+    assert_no_limits(model(x, np.repeat([2, 5], 200), rng, bandwidth=[0.5, 0.001]), [9, "a"])
+
+
+def test_a_gap_in_a_cycle_does_not_depend_on_its_start(rng):
+    x = rng.uniform(3, 21, 400)
+    y, at = np.cos(x * np.pi / 12) + rng.normal(0, 0.1, 400), np.array([23.0, 0, 1.5])
+    one, other = (
+        ps.local_polynomial(x + shift, y, period=24, bandwidth=0.7).interval(at + shift)
+        for shift in (0, 12)
+    )
+    assert holds(one, np.cos(at * np.pi / 12)).all()
+    assert_allclose(dataclasses.astuple(one), dataclasses.astuple(other), rtol=1e-6)
+
+
+def test_places_across_the_date_line(rng, model):
+    x = np.column_stack([rng.uniform(-5, 5, 400), rng.uniform(170, 179.5, 400)])
+    fit = model(x, wave(x[:, 0] / 3), rng, metric="earth", bandwidth=150)
+    assert holds(fit.interval([0, -179]), 3)
+    assert_no_limits(fit, [[0, -150], [48, 16]])
+
+
+def test_derivatives_and_bands_beyond_the_rows(rng):
+    x, at = rng.uniform(0, 10, 500), np.array([-1.5, 11.5])
+    fit = ps.local_polynomial(x, rng.normal(wave(x), 0.1), degree=2)
+    assert holds(fit.interval(at, derivative=1), np.cos(at)).all()
+    assert holds(fit.interval(at, derivative=2), -np.sin(at)).all()
+    assert holds(fit.interval(at, simultaneous=True), wave(at)).all()
+    assert_no_limits(fit, [16], derivative=1)
+
+
+def test_limits_at_the_rows_are_not_widened(rng, model):
+    x = rng.lognormal(size=200)
+    fit = model(x, wave(x), rng, span=0.5)
+    assert_allclose(fit.interval(x).upper, fit.interval().upper, rtol=1e-7)
+
+
+def test_limits_are_continuous_across_a_gap(rng):
+    x = np.r_[rng.uniform(0, 3, 250), rng.uniform(7, 10, 250)]
+    fit = ps.local_polynomial(x, rng.normal(wave(x), 0.3), bandwidth=0.6)
+    upper = fit.interval(np.linspace(2, 8, 10_001)).upper
+    # A jump would be as large on the finer grid.
+    assert np.abs(np.diff(upper)).max() < 0.2 * np.abs(np.diff(upper[::10])).max()
+
+
+def test_a_probability_stays_in_range(rng):
+    x = rng.uniform(0, 10, 2000)
+    fit = ps.local_likelihood(x, rng.random(2000) < wave(2 * x) / 2.2 - 0.85, family="binomial")
+    limits = fit.interval([-2, 12])
+    assert_array_equal(np.clip([limits.lower, limits.upper], 0, 1), [limits.lower, limits.upper])
