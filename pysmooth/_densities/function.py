@@ -57,10 +57,9 @@ def kernel_density(
         the standard deviation of the Gaussian and the radius of every other kernel.
 
         - "auto" is "sheather-jones" for one column. For more, it starts from the best kernel for
-          normal rows, and follows clusters and ridges as far as held-out rows gain by it; beside
-          `period`, `metric` or categories it is "scott". It is never below half the step of rounded
-          data, counts the copies of a draw once, as in a resample, and chooses without a point
-          mass, of which it warns.
+          normal rows, and follows clusters and ridges as far as held-out rows gain by it. It
+          is never below half the step of rounded data, counts the copies of a draw once, as in a
+          resample, and chooses without a point mass, of which it warns.
         - "adaptive" gives each row its own: that of "auto" over the square root of the density
           there, relative to its geometric mean, in quarter octaves. Use it for long tails, and
           for tight clusters among stray rows: "auto" widens to reach those, and this does not.

@@ -11,12 +11,12 @@ from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
-from pysmooth._fit.regression import RegressionFit
-from pysmooth._noise.noise import Noise
-from pysmooth._noise.ties import distinct_locations
 from pysmooth._fit.base import Evaluate
 from pysmooth._fit.interval import Interval
+from pysmooth._fit.regression import RegressionFit
 from pysmooth._fit.support import Support
+from pysmooth._noise.noise import Noise
+from pysmooth._noise.ties import distinct_locations
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window
 

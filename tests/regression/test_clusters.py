@@ -52,7 +52,7 @@ def test_sandwich_equals_its_definition(seed, kernel, size, weighted, rounded, r
 
 def test_spans_matrices_far_queries_and_responses(rng, instruction_set):
     (x, y, clusters), ones = subjects(rng, dim=2), np.ones(240)
-    line, at = x[:, :1], np.r_[GRID, -0.6, 1.9]
+    line, at = x[:, :1], np.r_[GRID, -0.3, 1.3]
 
     def radii(at):
         return np.sort(np.abs(at - line.T), axis=1)[:, 71, None, None]

@@ -70,13 +70,19 @@ def test_wide_windows_and_one_rare_tie(rng, instruction_set, kernel):
     assert_defined(limits, pointwise(x, y, x, 0.6, kernel, 0))
 
 
-@pytest.mark.parametrize(
-    ("bandwidth", "at"), [(1e4, GRID), (0.1, np.array([-1.0, -0.5, 1.7]))], ids=["huge", "far"]
-)
-def test_forms_that_would_cancel(rng, bandwidth, at):
+def test_forms_that_would_cancel_in_a_huge_window(rng):
     x, y = sample(rng)
-    limits = ps.local_polynomial(x, y, bandwidth=bandwidth).interval(at)
-    assert_defined(limits, pointwise(x, y, at, bandwidth, "gaussian", 1))
+    limits = ps.local_polynomial(x, y, bandwidth=1e4).interval(GRID)
+    assert_defined(limits, pointwise(x, y, GRID, 1e4, "gaussian", 1))
+
+
+def test_forms_that_would_cancel_many_bandwidths_from_the_rows(rng):
+    (x, y), at = sample(rng), np.array([-1.0, -0.5, 1.7])
+    x, y = np.r_[x, x - 5, x + 5], np.tile(y, 3)
+    limits = ps.local_polynomial(x, y, bandwidth=0.1).interval(at)
+    center, error, width = pointwise(x, y, at, 0.1, "gaussian", 1)
+    assert_allclose([limits.center, limits.standard_error], [center, error], rtol=1e-9)
+    assert (limits.upper - center > width).all()
 
 
 def test_span_and_matrix_bandwidth(rng):
@@ -102,7 +108,7 @@ def test_estimated_degrees_of_freedom_keep_their_documented_accuracy(rng, dim, d
 
 
 def test_queries_in_chunks(rng):
-    x, y, at = rng.random((60, 5)), rng.normal(size=60), rng.random((12_000, 5))
+    x, y, at = rng.random((60, 5)), rng.normal(size=60), rng.uniform(0.2, 0.8, (12_000, 5))
     fit = ps.local_polynomial(x, y, bandwidth=2.0)
     assert_allclose(fields(fit.interval(at))[:, -50:], fields(fit.interval(at[-50:])), rtol=1e-8)
 

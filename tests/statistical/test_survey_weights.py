@@ -47,7 +47,9 @@ def test_a_window_without_cases_allows_a_few_of_their_weight(rng):
     assert 3 < fit.interval(0.8).upper * weights[abs(x - 0.8) < 0.1].sum() < 12
 
 
-@pytest.mark.parametrize("weigh", [np.exp, lambda x: 1.0 + (x > 0.5), lambda x: 2 + np.sin(1e6 * x)])
+@pytest.mark.parametrize(
+    "weigh", [np.exp, lambda x: 1.0 + (x > 0.5), lambda x: 2 + np.sin(1e6 * x)]
+)
 def test_weights_that_follow_only_x_are_not_informative(rng, weigh):
     x = rng.random(2000)
     fit = ps.local_polynomial(x, rng.normal(x), weights=weigh(x), bandwidth=0.05)

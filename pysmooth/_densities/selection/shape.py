@@ -112,14 +112,13 @@ class _Search:
     def reshape(self, *, boldly: bool) -> None:
         """Stretches the kernel at constant volume.
 
-        In a normal cluster of variance v, in squared bandwidths, a window has the variance
-        v/(1 + v). Undoing that gives the cluster's shape at once, however far apart the clusters
-        are. Otherwise the step follows the likelihood's gradient, as the EM algorithm does.
+        A bold step follows the spread of the rows within each window, which shows a cluster's shape
+        however far apart the clusters are. Otherwise the step follows the likelihood's
+        gradient, as the EM algorithm does.
         """
         matrix, central, second = self._trials.local_moments(self.best.matrix)
         values, axes = np.linalg.eigh(central if boldly else second)
-        values = np.clip(values, 1e-12, 0.97 if boldly else np.inf)
-        logs = np.log(values / (1 - values) if boldly else values) / 2
+        logs = np.log(np.maximum(values, 1e-12)) / 2
         logs -= logs.mean()
         if (largest := np.abs(logs).max()) < 1e-3:
             return
@@ -183,7 +182,9 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
     stored = None if lines.whole.geometry is None else lines.rows
     if not kept.all():
         x = x.compress(kept, axis=0)
-        weights, counts, stored = (None if v is None else v[kept] for v in (weights, counts, stored))
+        weights, counts, stored = (
+            None if v is None else v[kept] for v in (weights, counts, stored)
+        )
     if len(x) <= dim:
         raise NoShapeError
     if weights is not None:
@@ -266,6 +267,8 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, given, box, run, tick, adaptive))[0], correlation
+        return split_matrix(_search(evidence, root, given, box, run, tick, adaptive))[
+            0
+        ], correlation
     except NoShapeError:
         return None, correlation

@@ -46,7 +46,9 @@ class Places(NamedTuple):
     rows: Floats | None = None
 
     @classmethod
-    def of_rows(cls, x: Floats, weights: Floats | None, rows: Floats | None, run: _core.Run) -> "Places":
+    def of_rows(
+        cls, x: Floats, weights: Floats | None, rows: Floats | None, run: _core.Run
+    ) -> "Places":
         # The first key shuffles the locations, whatever the order of the columns.
         keys = np.sin(100 * x + 1).sum(axis=1), x, x[:, :0] if rows is None else rows
         order = sorting_order(np.column_stack(keys), run)
@@ -169,8 +171,8 @@ class Trials:
         return bool(gain > max(_CONVINCING * error, parameters * np.square(self._shares).sum()))
 
     def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
-        """A matrix for the same kernel and, on its axes, the mean second moments of the windows:
-        about their own means, and about their queries."""
+        """A matrix for the same kernel and, on its axes, the mean second moments of the windows,
+        short of a factor: about their own means, and about their queries."""
         sample, windows = self._held_out(matrix)
         moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], sample.space.x.shape[1]
         filled = moments[:, 0] > 1e-200
@@ -183,7 +185,7 @@ class Trials:
         second[rows, columns] = np.einsum("i,ij->j", shares, moments[:, 1 + dim :])
         second[columns, rows] = second[rows, columns]
         central = second - np.einsum("i,ij,ik->jk", shares, means, means)
-        return triangle(matrix), central / windows.squared_radius, second / windows.squared_radius
+        return triangle(matrix), central, second
 
 
 class GeometryTrials(Trials):
@@ -230,7 +232,9 @@ class GeometryTrials(Trials):
     def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
         """Along each column alone, with one value for both directions on the sphere."""
         pair = np.isin(self._geometry.measured, self._geometry.sphere)
-        central, second = (m.diagonal()[self._geometry.axes] for m in super().local_moments(matrix)[1:])
+        central, second = (
+            m.diagonal()[self._geometry.axes] for m in super().local_moments(matrix)[1:]
+        )
         for moments in central, second:
             moments[pair] = moments[pair].sum() / 2
         return matrix, np.diag(central), np.diag(second)

@@ -174,6 +174,10 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         support an interval it is NaN, with a warning. Unless y is 0 or 1 or has clusters, the first
         call fits at every row.
 
+        The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
+        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        sandwich.
+
         Parameters
         ----------
         at : the queries, as for `predict`.

@@ -21,7 +21,16 @@ _ROOM_FOR_SLOPES = 1.5
 class Dispersion:
     """How many times the model's variance the residuals show, near each query."""
 
-    def __init__(self, model: Likelihood, rows: Rows, window: Window, run: _core.Run, informative: bool, serial_factor: float, serial_freedom: float) -> None:
+    def __init__(
+        self,
+        model: Likelihood,
+        rows: Rows,
+        window: Window,
+        run: _core.Run,
+        informative: bool,
+        serial_factor: float,
+        serial_freedom: float,
+    ) -> None:
         """With `informative` weights a sandwich takes the place of the model's variance.
         The last two arguments say how far serial noise raises every variance."""
         self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
@@ -57,7 +66,9 @@ class Dispersion:
         """The variances where rows have labels."""
         if self._event_weights is not None:
             # A window that lacks one outcome has no residuals.
-            return np.where(np.isinf(links), of_model * np.where(links > 0, *self._event_weights), sandwich)
+            return np.where(
+                np.isinf(links), of_model * np.where(links > 0, *self._event_weights), sandwich
+            )
         # Few clusters can agree by chance, so counts keep at least the model's variance.
         return np.fmax(of_model, sandwich) if self._counts else sandwich
 

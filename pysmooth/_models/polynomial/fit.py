@@ -231,6 +231,10 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         the rows that were kept, which under skewed noise is near the median and not the mean; a
         warning says so.
 
+        The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
+        are NaN. If the rows show that a span is too wide for one more degree to remove its bias,
+        the interval is that of a narrower span.
+
         Where the data cannot support an interval it is NaN, with a warning, whatever `fill_value`
         is. The first call fits at every row; after that a query costs a few times what `predict`
         does. Memory is O(n + m).

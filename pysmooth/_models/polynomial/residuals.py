@@ -10,12 +10,12 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import Locations, Sample, Smoother
 from pysmooth._data.rows import Rows
-from pysmooth._noise.weights import informative_weights, relative_weight
-from pysmooth._windows.window import Window
 from pysmooth._noise.noise import FEW_LOCATIONS
 from pysmooth._noise.ties import distinct_locations
+from pysmooth._noise.weights import informative_weights, relative_weight
 from pysmooth._windows.kernels import KERNELS, UNIFORM
 from pysmooth._windows.sums import Windows
+from pysmooth._windows.window import Window
 
 # A row whose leverage is closer to 1 than this has no residual to speak of.
 _LEAST_FREEDOM = 1e-6
@@ -157,7 +157,9 @@ def event_sizes(y: Floats, rows: Rows, window: Window, run: _core.Run) -> Floats
             common = values[counts.argmax()]
             others = np.abs(column[column != common] - common)
             sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0
-            if rows.weights is not None and informative_weights(rows.with_y(y[:, [c]]), window, run):
+            if rows.weights is not None and informative_weights(
+                rows.with_y(y[:, [c]]), window, run
+            ):
                 sizes[c] *= relative_weight(rows.weights, column != common)
     return sizes
 

@@ -138,6 +138,10 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         Where less than half a row is expected beyond the quantile, the limits are NaN, with a
         warning. For the range of a new row, fit two levels instead.
 
+        The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
+        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        sandwich.
+
         Parameters
         ----------
         at : the queries, as for `predict`.
