@@ -12,7 +12,10 @@ from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Floats, Integers
 from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
+from pysmooth._fit.base import Evaluate
+from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import RegressionFit
+from pysmooth._fit.support import Support
 from pysmooth._noise.noise import Noise
 from pysmooth._noise.ties import distinct_locations
 from pysmooth._windows.sums import count_terms
@@ -147,6 +150,37 @@ class LocalCurveFit(WindowedFit):
     """A fit of one polynomial in each window, which has intervals and may lower its degree."""
 
     _by_query: ClassVar[tuple[str, ...]] = (*RegressionFit._by_query, "interval", "local_degree")
+
+    # Made by the first call of `interval` with queries.
+    _support: Support | None = None
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        """The estimates, or their derivatives of an order, shaped as each field of `_limits`."""
+        return self._predict(at, run)
+
+    def _away_from_rows(
+        self, limits: Floats, at: Floats | None, tail: float, run: _core.Run, order: int = 0
+    ) -> Floats:
+        """Widen the result of `_limits`, or make it NaN, where a query has no row nearby."""
+        if at is None or len(at) == 0:
+            return limits
+        if self._support is None:
+            self._support = Support(self._rows, self._window, run)
+        gaps = self._support.gaps(at, run)
+        if len(gaps.away):
+            bends = gaps.bends(self._curve(gaps.places, run))
+            # An error that grows as a cube, to b at a distance d, has derivatives 3b/d and 6b/d².
+            for k in range(order):
+                factors = (3 - k) * self._rows.layout.unit / gaps.distances
+                bends = np.einsum("m...,mj->m...j", bends, factors)
+            gaps.widen(limits, self._curve(at[gaps.away], run, order), bends, tail)
+        limits[gaps.unsupported, ..., 1:] = np.nan
+        return limits
+
+    def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
+        if at is not None:
+            advice += ". Nor are there limits far beyond the rows, or at a level that no row has"
+        return super()._interval(at, evaluate, advice, order)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         """Negative where there is no fit."""

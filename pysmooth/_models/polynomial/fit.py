@@ -52,6 +52,10 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         return self._smoother.evaluate(at, 0, run)[0]
 
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        values = self._smoother.evaluate(at, order, run)[0]
+        return along_columns(values, order, self._rows.layout) if order else values
+
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         # Estimates alone may skip a column's terms where they are too faint to matter.
         order = min(self.degree, self._rows.layout.width - 1, 1)
@@ -143,6 +147,34 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             ]
         return self._inferences[degree]
 
+    @cached
+    def _stand_ins(self) -> "list[LocalPolynomialFit]":
+        """The fits whose intervals, side by side, stand in for this one's; none for most fits."""
+        rows, count = self._rows, self._rows.y.shape[1]
+        if self.span is None:
+            return []
+        if count == 1:
+            return [narrow] if (narrow := self._narrowed()) else []
+        shared = self._shared._replace(noise=self._noise)
+        parts = (shared._replace(rows=rows.with_y(rows.y[:, [c]])) for c in range(count))
+        fits = (LocalPolynomialFit(part, self._window, self._iterations) for part in parts)
+        return [fit._narrowed() or fit for fit in fits]
+
+    def _narrowed(self) -> "LocalPolynomialFit | None":
+        """With a narrower span, if one more degree leaves clear bias at this one."""
+        from pysmooth._models.polynomial import narrowing
+
+        rows, run = self._rows, make_run(self._settings.workers)
+        window = narrowing.narrower_window(
+            self._window, rows, self._predict(None, run), self._noise, self._settings
+        )
+        if window is None:
+            return None
+        narrow = LocalPolynomialFit(self._shared, window, self._iterations)
+        at = narrowing.compared_rows(rows, run)
+        limits = (fit._own_limits(at, 0.05, run, 0, None) for fit in (self, narrow))
+        return narrow if narrowing.shows_bias(*limits) else None
+
     def _limits(
         self,
         at: Floats | None,
@@ -152,6 +184,18 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         extent: tuple[float, float] | None = None,
     ) -> Floats:
         """For the derivatives of an order. With an `extent`, they hold over all of it at once."""
+        fits = self._stand_ins or [self]
+        parts = [fit._own_limits(at, tail, run, order, extent) for fit in fits]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _own_limits(
+        self,
+        at: Floats | None,
+        tail: float,
+        run: _core.Run,
+        order: int,
+        extent: tuple[float, float] | None,
+    ) -> Floats:
         parts = [
             inference.limits(at, tail, order, extent, run) for inference in self._infer(run, order)
         ]
@@ -159,7 +203,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         if self._rows.layout.width > 1 and self._noise.kind == "serial":
             fields = self._widened_for_serial_noise(fields, tail)
         fields = fields if at is not None else self._smoother.locations.by_row(fields)
-        return along_columns(fields, order, self._rows.layout) if order else fields
+        fields = along_columns(fields, order, self._rows.layout) if order else fields
+        return self._away_from_rows(fields, at, tail, run, order)
 
     def interval(
         self,
@@ -185,6 +230,10 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         still allows about four that do. After robustness passes the limits are for the centre of
         the rows that were kept, which under skewed noise is near the median and not the mean; a
         warning says so.
+
+        The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
+        are NaN. If the rows show that a span is too wide for one more degree to remove its bias,
+        the interval is that of a narrower span.
 
         Where the data cannot support an interval it is NaN, with a warning, whatever `fill_value`
         is. The first call fits at every row; after that a query costs a few times what `predict`
@@ -241,7 +290,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             "min_neighbors",
             order,
         )
-        if any(inference.skewed for inference in self._infer(make_run(1), order)):
+        fits = self._stand_ins or [self]
+        if any(inference.skewed for fit in fits for inference in fit._infer(make_run(1), order)):
             warn(
                 "the noise is skewed, so after robustness passes the fit and its interval follow "
                 "something near the median of y, not its mean; for the mean, pass iterations=0"
