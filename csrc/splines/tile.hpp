@@ -1,0 +1,177 @@
+// Some rows of a model matrix, evaluated. For *_simd.cpp files only.
+//
+// A cubic B-spline has four adjacent entries in a row. So every row is held as a list of quads,
+// which are four values and the column of the first. A surface has four quads, a category fills one
+// place of a quad, and adjacent lines share one.
+#pragma once
+
+#include "splines/design.hpp"
+
+namespace pysmooth::splines::PYSMOOTH_ISA {
+
+// It may lie at any multiple of eight bytes, among plain doubles.
+typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
+
+PYSMOOTH_INLINE Quad& quad_at(double* first) { return *reinterpret_cast<Quad*>(first); }
+PYSMOOTH_INLINE const Quad& quad_at(const double* first) {
+  return *reinterpret_cast<const Quad*>(first);
+}
+PYSMOOTH_INLINE double sum_of(const Quad& quad) {
+  return (quad[0] + quad[2]) + (quad[1] + quad[3]);
+}
+
+class Tile {
+ public:
+  explicit Tile(const Design& design)
+      : design_(design),
+        most_quads_(count_quads(design)),
+        capacity(lesser(greater<Index>(kQuadsInTile / most_quads_, kFewestRows), kMostRows)),
+        values_(4 * (most_quads_ + 1) * capacity),
+        columns_((most_quads_ + 1) * capacity) {}
+
+  // Evaluates the `count` rows from `first` on.
+  void fill(const double* response, Index first, Index count) {
+    fill_rows(response, count, [=](Index i) { return first + i; });
+  }
+  // Evaluates the `count` rows that are listed.
+  void fill_listed(const double* response, const Index* rows, Index count) {
+    fill_rows(response, count, [=](Index i) { return rows[i]; });
+  }
+
+  // By row of the tile: the four values of one quad, and the column of their first.
+  double* values(int quad) const { return &values_[4 * quad * capacity]; }
+  std::int32_t* columns(int quad) const { return &columns_[quad * capacity]; }
+
+ private:
+  // A tile should stay in the second level of the cache, and yet have enough rows to pay for
+  // fetching each pair of terms' part of a matrix.
+  static constexpr Index kQuadsInTile = 4096, kFewestRows = 64, kMostRows = 256 + 8;
+  // Beyond so many lengths of a piece, a spline stays level, so that no product overflows.
+  static constexpr double kFarthest = 1e100;
+
+  static int count_quads(const Design& design) {
+    int count = 1;
+    for (int b = 0; b < design.block_count; ++b)
+      count += design.blocks[b].outer.kind == Basis::kSpline ? 4 : 1;
+    return count;
+  }
+
+  // The number of knots at or below a value.
+  PYSMOOTH_INLINE static Index find_piece(const double* knots, Index count, double value) {
+    Index low = 0;
+    for (Index size = count; size > 1; size -= size / 2)
+      low += knots[low + size / 2] <= value ? size / 2 : 0;
+    return low + (knots[low] <= value);
+  }
+
+  template <class RowAt>
+  void fill_spline(const Basis basis, Index first, int quad, Index count, const RowAt row_at) {
+    const double* const x = design_.x + basis.column;
+    const Index stride = design_.columns, intervals = basis.width - 3;
+    const double low = basis.knots[0], last = intervals - 1;
+    const double density = intervals / (basis.knots[intervals] - low);
+    double* const out = values(quad);
+    std::int32_t* const starts = columns(quad);
+    for (Index i = 0; i < count; ++i) {
+      const double value = x[row_at(i) * stride] * basis.scale - basis.shift;
+      // This is the right interval if the knots are evenly spaced and the value lies among them.
+      Index interval = static_cast<Index>(lesser(greater((value - low) * density, 0.0), last));
+      Index piece = interval + 1, knot = interval;
+      if (!(basis.knots[interval] <= value && value < basis.knots[piece])) [[unlikely]] {
+        piece = find_piece(basis.knots, intervals + 1, value);
+        knot = greater<Index>(piece - 1, 0), interval = lesser(knot, intervals - 1);
+      }
+      double t = (value - basis.knots[knot]) * basis.inverse_lengths[piece];
+      t = lesser(greater(t, -kFarthest), kFarthest);
+      const double* const p = basis.polynomials + 16 * piece;
+      quad_at(out + 4 * i) =
+          ((quad_at(p + 12) * t + quad_at(p + 8)) * t + quad_at(p + 4)) * t + quad_at(p);
+      starts[i] = static_cast<std::int32_t>(first + interval);
+    }
+  }
+
+  void fill_constant(int quad, Index first, Index count, double a, double b) {
+    for (Index i = 0; i < count; ++i) {
+      quad_at(values(quad) + 4 * i) = Quad{a, b, 0, 0};
+      columns(quad)[i] = static_cast<std::int32_t>(first);
+    }
+  }
+
+  // Moves each row's quad to its level's own columns, of which there are `width`.
+  template <class RowAt>
+  void place_by_level(int column, Index width, int quad, Index count, const RowAt row_at) {
+    for (Index i = 0; i < count; ++i) {
+      const double level = design_.x[row_at(i) * design_.columns + column];
+      if (level < 0) {
+        quad_at(values(quad) + 4 * i) = Quad{};
+      } else {
+        columns(quad)[i] += static_cast<std::int32_t>(level * width);
+      }
+    }
+  }
+
+  // Turns `quad` into four: its products with each value of the quad `outer`.
+  void multiply_out(int quad, int outer, Index width, Index count) {
+    for (Index i = 0; i < count; ++i) {
+      const Quad inner = quad_at(values(quad) + 4 * i);
+      const Index first = columns(quad)[i] + columns(outer)[i] * width;
+      for (int k = 0; k < 4; ++k) {
+        quad_at(values(quad + k) + 4 * i) = inner * values(outer)[4 * i + k];
+        columns(quad + k)[i] = static_cast<std::int32_t>(first + k * width);
+      }
+    }
+  }
+
+  template <class RowAt>
+  void fill_rows(const double* response, Index count, const RowAt row_at) {
+    checkpoint();
+    fill_constant(0, 0, count, 0, 1);
+    for (Index i = 0; response && i < count; ++i) values(0)[4 * i] = response[row_at(i)];
+    quads = 1;
+    // The number of places that lines have taken in the last quad.
+    int taken = 2;
+    Index first = 2;
+    for (int b = 0; b < design_.block_count; ++b) {
+      const auto& [inner, outer] = design_.blocks[b];
+      if (inner.kind == Basis::kLine) {
+        if (taken == 4) fill_constant(quads++, first, count, 0, 0), taken = 0;
+        double* const out = values(quads - 1) + taken++;
+        for (Index i = 0; i < count; ++i)
+          out[4 * i] =
+              design_.x[row_at(i) * design_.columns + inner.column] * inner.scale - inner.shift;
+        first += 1;
+        continue;
+      }
+      if (inner.kind == Basis::kLevels) {
+        fill_constant(quads, first, count, 1, 0);
+        place_by_level(inner.column, 1, quads, count, row_at);
+      } else {
+        fill_spline(inner, first, quads, count, row_at);
+      }
+      if (outer.kind == Basis::kLevels) {
+        place_by_level(outer.column, inner.width, quads, count, row_at);
+      } else if (outer.kind == Basis::kSpline) {
+        fill_spline(outer, 0, most_quads_, count, row_at);
+        multiply_out(quads, most_quads_, inner.width, count);
+        quads += 3;
+      }
+      quads += 1, taken = 4;
+      first += inner.width * (outer.kind == Basis::kAbsent ? 1 : outer.width);
+    }
+  }
+
+  const Design& design_;
+  // One more than this is allocated, as room to work in.
+  const int most_quads_;
+
+ public:
+  // The most rows that it holds, and the number of quads in each. Their columns ascend.
+  const Index capacity;
+  int quads = 0;
+
+ private:
+  Buffer<double> values_;
+  Buffer<std::int32_t> columns_;
+};
+
+}  // namespace pysmooth::splines::PYSMOOTH_ISA

@@ -1,0 +1,1 @@
+"""Penalised splines on plain arrays: bases, terms, the solver and the coefficients' covariance."""

@@ -1,0 +1,93 @@
+"""A roughness penalty as a length: the bandwidth of a local polynomial with the same freedom.
+
+A Gaussian local polynomial of bandwidth h on a stretch of length R has about
+degree + 1 + ∛(t³ + a³) − a degrees of freedom, where t = K(0)·R/h for its equivalent kernel K, and
+a allows for the ends. A gap between rows counts only as far as a window reaches across it.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from pysmooth._base.types import Floats
+from pysmooth._splines.knots import Spread
+from pysmooth._splines.roughness import ROUGH, find_modes
+from pysmooth._splines.terms import Term
+
+# By half the degree: K(0) for the equivalent kernel, and a.
+_PEAKS = 0.3989, 0.5984, 0.7480
+_END_ALLOWANCES = 0.6, 1.5, 2.4
+# On a cycle there are no ends, and the constant takes one degree of freedom from t.
+_CYCLE_ALLOWANCE = 1.0
+# A tensor product has more degrees of freedom than a round window with the same margins.
+_PAIR_FACTOR = 0.8
+# Windows are widened to hold several rows, so a row adds at most this much to t.
+_MOST_PER_ROW = 0.25
+# Logarithms of penalties and of bandwidths lie within this distance of 0.
+FARTHEST_LOG = 70.0
+
+
+def solve_decreasing(function: Callable[[float], float], target: float) -> float:
+    """The logarithm at which a decreasing function meets the target, or the nearer end."""
+    low, high = -FARTHEST_LOG, FARTHEST_LOG
+    while high - low > 1e-10:
+        middle = (low + high) / 2
+        low, high = (middle, high) if function(middle) > target else (low, middle)
+    return high
+
+
+def kernel_freedom(spread: Spread, bandwidth: float, degree: int, paired: bool) -> float:
+    """The degrees of freedom beyond the polynomial's. The bandwidth is on the spread's scale."""
+    gaps = np.diff(spread.values)
+    shares = gaps * (_PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1) / bandwidth)
+    most = min(_MOST_PER_ROW * spread.rows / len(gaps), 1)
+    # A wide gap's share still grows slowly, so that no two bandwidths have the same result.
+    t = float(np.minimum(shares, most * (1 + 0.01 * np.log(np.maximum(shares / most, 1)))).sum())
+    allowance = _CYCLE_ALLOWANCE if spread.period else _END_ALLOWANCES[degree // 2]
+    return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
+
+
+class Margin:
+    """A term's smoothing along one of its splines, as if that were fitted alone."""
+
+    def __init__(self, term: Term, axis: int, degree: int, spread: Spread, products: Floats) -> None:
+        """`products` are those of the term's own columns."""
+        self._spread, self._degree, self._paired = spread, degree, len(term.splines) > 1
+        spline = term.splines[axis]
+        # The functions of a pair's other column add up to 1.
+        first = self._paired and axis == 0
+        shape = (spline.width, -1) if first else (-1, spline.width)
+        shape = np.empty(len(products)).reshape(shape).shape
+        summed = products.reshape(shape + shape).sum(axis=(1, 3) if first else (0, 2))
+        modes = find_modes(spline, degree)
+        own, rough = modes.vectors.T @ summed @ modes.vectors, modes.degrees == ROUGH
+        mixed, roughness = own[~rough][:, rough], modes.roughness[rough]
+        inverse = np.linalg.pinv(own[~rough][:, ~rough], 1e-12, hermitian=True)
+        left = own[rough][:, rough] - mixed.T @ inverse @ mixed
+        # The eigenvalues span too many orders to be found directly, so they are found as the
+        # shrinkage factors at a middling penalty.
+        middling = own[0, 0] / math.sqrt(roughness.min() * roughness.max())
+        penalised = left + np.diag(middling * roughness + 1e-12 * own[0, 0])
+        factors = np.clip(linalg.eigh(left, penalised, eigvals_only=True), 0, 1 - 1e-16)
+        self._eigenvalues = middling * factors / (1 - factors)
+
+    def _spline_freedom(self, log_penalty: float) -> float:
+        return float((self._eigenvalues / (self._eigenvalues + math.exp(log_penalty))).sum())
+
+    def _kernel_freedom(self, log_bandwidth: float) -> float:
+        return kernel_freedom(self._spread, math.exp(log_bandwidth), self._degree, self._paired)
+
+    def log_penalty(self, bandwidth: float) -> float:
+        if bandwidth == math.inf:
+            return FARTHEST_LOG
+        log_bandwidth = math.log(bandwidth) + math.log(self._spread.scale)
+        wanted = self._kernel_freedom(min(max(log_bandwidth, -FARTHEST_LOG), FARTHEST_LOG))
+        return solve_decreasing(self._spline_freedom, wanted)
+
+    def bandwidth(self, log_penalty: float) -> float:
+        if log_penalty >= FARTHEST_LOG:
+            return math.inf
+        wanted = self._spline_freedom(log_penalty)
+        return math.exp(solve_decreasing(self._kernel_freedom, wanted)) / self._spread.scale

@@ -1,0 +1,245 @@
+"""Builds the terms that were asked for, and enlarges a basis when its fit presses against it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._data.columns import Categories, Column
+from pysmooth._splines.bandwidths import kernel_freedom
+from pysmooth._splines.bases import Spline, standardise
+from pysmooth._splines.families import Working
+from pysmooth._splines.knots import Spread
+from pysmooth._splines.search import Request, TermSearch
+from pysmooth._splines.serial import combine
+from pysmooth._splines.solver import Faults, Observations, Solution, Solver
+from pysmooth._splines.terms import Category, CurvesByLevel, Slope, Smooth, Term, consecutive
+
+# They are solved as one dense system, which takes about a second for each step at this size.
+MOST_COEFFICIENTS = 4000
+# The intervals that a curve starts with, and each column of a pair.
+_CURVE_INTERVALS, _PAIR_INTERVALS = 40, 10
+# Where curves are many they start with fewer, to stay near this many coefficients in all.
+_USUAL_COEFFICIENTS = 600
+# But they keep this many intervals, if the limit allows.
+_FEWEST_INTERVALS = 8
+# A basis is doubled at most so many times.
+_CURVE_DOUBLINGS, _PAIR_DOUBLINGS = 4, 1
+# A basis is too small if its fit has more degrees of freedom than this share of its intervals.
+_MOST_FREEDOM_PER_INTERVAL = 0.7
+# Residuals in bins show a lack of fit if their χ² is so many standard deviations above its mean.
+_LACK_OF_FIT = 4.0
+# A column with up to so many values, such as ratings or hours, may be followed value by value.
+_FEW_VALUES = 24
+# Counts take a prior standard deviation of at most this on the link scale, for any part of a
+# smooth term. That stops a term which separates the outcomes.
+_LARGEST_EFFECT = 30.0
+
+
+class Fitted(NamedTuple):
+    solution: Solution
+    faults: Faults
+    # The column whose tied rows were found to share an effect, and were taken as clusters.
+    tied_column: int | None
+
+
+def _levels(request: Request, columns: Sequence[Column]) -> int:
+    kinds = (columns[j] for j in request.columns)
+    return math.prod(len(kind.levels) for kind in kinds if isinstance(kind, Categories))
+
+
+def _lines(request: Request, columns: Sequence[Column]) -> list[int]:
+    """The columns along which the term is a spline."""
+    smooth = request.bandwidth is not None
+    return [j for j in request.columns if smooth and not isinstance(columns[j], Categories)]
+
+
+def _width(request: Request, columns: Sequence[Column], intervals: Sequence[int]) -> int:
+    return _levels(request, columns) * math.prod(count + 3 for count in intervals)
+
+
+def first_intervals(requests: Sequence[Request], columns: Sequence[Column]) -> list[list[int]]:
+    """By term and by spline."""
+    lines = [len(_lines(request, columns)) for request in requests]
+    curves = sum(_levels(r, columns) for r, count in zip(requests, lines, strict=True) if count == 1)
+    usual = min(max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS), _CURVE_INTERVALS)
+    for most in range(max(usual, _PAIR_INTERVALS), 0, -1):
+        found = [
+            [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)] * count
+            for request, count in zip(requests, lines, strict=True)
+        ]
+        if sum(count_coefficients(requests, columns, found)) <= MOST_COEFFICIENTS:
+            break
+    return found
+
+
+def count_coefficients(
+    requests: Sequence[Request], columns: Sequence[Column], intervals: list[list[int]]
+) -> list[int]:
+    return [_width(r, columns, own) for r, own in zip(requests, intervals, strict=True)]
+
+
+def _make_term(
+    x: Floats, request: Request, columns: Sequence[Column], splines: tuple[Spline, ...]
+) -> Term:
+    for place, j in enumerate(request.columns):
+        if isinstance(kind := columns[j], Categories):
+            seen = np.bincount(x[:, j].astype(np.int64), minlength=len(kind.levels)) > 0
+            if request.bandwidth is None:
+                return Category(j, seen, int(seen.argmax()))
+            return CurvesByLevel(j, seen, splines, float(request.bandwidth[place]))
+    if splines:
+        return Smooth(splines)
+    centre, unit = standardise(x[:, request.columns[0]])
+    return Slope(request.columns[0], 1 / unit, centre / unit)
+
+
+def _lack_of_fit(
+    observations: Observations,
+    solution: Solution,
+    working: Working,
+    splines: list[Spline],
+    run: _core.Run,
+) -> Floats:
+    """For each spline, and for bins of 1/2, 1/4, … of an interval: how many standard deviations the
+    χ² of the residuals' sums in those bins lies above its mean."""
+    scores = working.residuals if working.weights is None else working.residuals * working.weights
+    if (series := observations.series) is not None:
+        whitened = series.whitened(working.weights, solution.autoregression.correlation)
+        scores = np.zeros(len(scores))
+        scores[series.order[series.starts[:-1]]] = combine(whitened, working.residuals)
+    finest = 2**_CURVE_DOUBLINGS
+    bins = [spline.bins(finest) for spline in splines]
+    totals = _core.ModelMatrix(observations.x, [(one,) for one in bins]).column_sums(scores, run)
+    found = np.empty((len(splines), _CURVE_DOUBLINGS))
+    for k, own in enumerate(consecutive([one.width for one in bins], 2)):
+        for level in range(_CURVE_DOUBLINGS):
+            sums, squares = totals[:, own][:, :-3].reshape(2, -1, finest >> level + 1).sum(axis=2)
+            ratios = np.square(sums[squares > 0]) / squares[squares > 0]
+            found[k, level] = (ratios.sum() - len(ratios)) / math.sqrt(2 * len(ratios) + 1)
+    return found
+
+
+class _Fitter:
+    def __init__(
+        self,
+        observations: Observations,
+        requests: Sequence[Request],
+        columns: Sequence[Column],
+        run: _core.Run,
+        tick: Callable[[], object],
+    ) -> None:
+        self.observations, self._requests, self._columns = observations, requests, columns
+        self._run, self._tick, self._first = run, tick, first_intervals(requests, columns)
+        lines = [_lines(request, columns) for request in requests]
+        spreads = {j: Spread.of(observations.x, j, columns[j].period) for j in set().union(*lines)}
+        self.spreads = [[spreads[j] for j in own] for own in lines]
+        self._links = observations.response.first_links()
+
+    def solve(self, intervals: list[list[int]]) -> None:
+        x, response, searches = self.observations.x, self.observations.response, []
+        least = (response.nominal_scale / _LARGEST_EFFECT) ** 2 if response.counts else 0
+        for request, spreads, own in zip(self._requests, self.spreads, intervals, strict=True):
+            splines = tuple(one.spline(count) for one, count in zip(spreads, own, strict=True))
+            term = _make_term(x, request, self._columns, splines)
+            searches.append(TermSearch(term, request, spreads, len(x), least))
+        solver = Solver(self.observations, searches, self._run, self._tick)
+        self.solution, self.faults = solver.fit(self._links)
+        self.intervals, self._working = intervals, solver.working
+
+    def _enough(self, j: int, axis: int, freedom: float) -> int:
+        """The intervals that a spline needs for so many degrees of freedom."""
+        count, spreads = self._first[j][axis], self.spreads[j]
+        for _ in range(_PAIR_DOUBLINGS if len(spreads) > 1 else _CURVE_DOUBLINGS):
+            if freedom > _MOST_FREEDOM_PER_INTERVAL * count and count < spreads[axis].distinct:
+                count *= 2
+        return count
+
+    def needed(self, bandwidths: Sequence[Floats | None], degrees: Sequence[int]) -> list[list[int]]:
+        """The intervals depend only on the bandwidths, so that those reproduce a fit."""
+        found = []
+        for j, (request, spreads) in enumerate(zip(self._requests, self.spreads, strict=True)):
+            own, given = [], bandwidths[j]
+            for axis, spread in enumerate(spreads):
+                assert given is not None
+                length, freedom = given[request.columns.index(spread.column)] * spread.scale, 0.0
+                if request.df is not None:
+                    freedom = (request.df / _levels(request, self._columns)) ** (1 / len(spreads))
+                elif not math.isnan(length):
+                    freedom = kernel_freedom(spread, max(length, 1e-30), degrees[j], len(spreads) > 1)
+                own.append(self._enough(j, axis, freedom))
+            found.append(own)
+        return self.affordable(found)
+
+    def needed_by_solution(self) -> list[list[int]]:
+        degrees = [one.degree for one in self.solution.smoothing]
+        return self.needed(self.solution.bandwidths, degrees)
+
+    def affordable(self, intervals: list[list[int]]) -> list[list[int]]:
+        """Halves the largest of the enlarged bases until all are within the limit."""
+        found = list(intervals)
+        while sum(widths := count_coefficients(self._requests, self._columns, found)) > MOST_COEFFICIENTS:
+            j = max(range(len(found)), key=lambda j: widths[j] * (found[j] != self._first[j]))
+            found[j] = [max(n // 2, first) for n, first in zip(found[j], self._first[j], strict=True)]
+        return found
+
+    def lack_of_fit(self) -> dict[int, Floats]:
+        """By term, for the curves that the residuals show to miss something."""
+        curves = {j: t.splines[0] for j, t in enumerate(self.solution.terms) if len(t.splines) == 1}
+        if not curves:
+            return {}
+        found = _lack_of_fit(
+            self.observations, self.solution, self._working, list(curves.values()), self._run
+        )
+        return {j: z for j, z in zip(curves, found, strict=True) if z.max() > _LACK_OF_FIT}
+
+    def enlarged(self, misfits: dict[int, Floats]) -> list[list[int]]:
+        """A fit may also miss a fine pattern altogether, and then does not press on its basis."""
+        wanted = self.needed_by_solution()
+        for j, z in misfits.items():
+            request = self._requests[j]
+            assert request.bandwidth is not None
+            if request.df is None and math.isnan(request.bandwidth[request.columns.index(self.spreads[j][0].column)]):
+                bins = self.intervals[j][0] * 2 ** (1 + int(z.argmax()))
+                wanted[j] = max(wanted[j], [self._enough(j, 0, _MOST_FREEDOM_PER_INTERVAL * bins)])
+        pairs = zip(wanted, self.intervals, strict=True)
+        return self.affordable([list(map(max, new, old)) for new, old in pairs])
+
+    def find_ties(self, misfits: dict[int, Floats]) -> int | None:
+        """The column, if any, whose many values have effects of their own beside a smooth curve."""
+        spreads = {j: self.spreads[j][0] for j in misfits}
+        tied = [j for j, one in spreads.items() if _FEW_VALUES < one.distinct <= one.rows / 2]
+        return spreads[max(tied, key=lambda j: misfits[j].max())].column if tied else None
+
+
+def with_tied_clusters(observations: Observations, column: int) -> Observations:
+    clusters = np.unique(observations.x[:, column], return_inverse=True)[1]
+    return observations._replace(clusters=clusters)
+
+
+def fit_terms(
+    observations: Observations,
+    requests: Sequence[Request],
+    columns: Sequence[Column],
+    run: _core.Run,
+    tick: Callable[[], object],
+    *,
+    screen_ties: bool,
+) -> Fitted:
+    """`columns` describes those of x. `tick` is called after each candidate of the search."""
+    fitter, tied_column = _Fitter(observations, requests, columns, run, tick), None
+    degrees = [2 if request.degree is None else request.degree for request in requests]
+    fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
+    misfits = fitter.lack_of_fit()
+    if screen_ties and (tied_column := fitter.find_ties(misfits)) is not None:
+        fitter.observations = with_tied_clusters(observations, tied_column)
+        fitter.solve(fitter.intervals)
+    while (larger := fitter.enlarged(misfits)) != fitter.intervals:
+        fitter.solve(larger)
+        misfits = {}
+    if (needed := fitter.needed_by_solution()) != fitter.intervals:
+        fitter.solve(needed)
+    return Fitted(fitter.solution, fitter.faults, tied_column)

@@ -1,0 +1,164 @@
+"""The marginal likelihood of a penalised least-squares problem, and its maximum (Wood 2011).
+
+Nothing here depends on the number of rows. The penalties are diagonal, so one inverse gives the
+exact gradient and Hessian with respect to their logarithms.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pysmooth._base.cached import cached
+from pysmooth._base.types import Floats
+
+# Residual sums of squares below this share of the response's are lost in rounding.
+_LEAST_RESIDUAL = 1e-11
+# Added to the normal equations as a share of their diagonal, so that they can always be factored.
+_JITTER = 1e-13
+_MOST_NEWTON_STEPS = 60
+_MOST_HALVINGS = 6
+# Of the logarithm of a penalty.
+_LONGEST_STEP = 3.0
+# Eigenvalues of the Hessian are raised to this, where the likelihood is flat.
+_LEAST_CURVATURE = 1e-3
+
+
+class Equations(NamedTuple):
+    # The weighted cross-products of the response, which comes first, and the coordinates.
+    products: Floats
+    # Their diagonal before any other coordinates were eliminated, which sets the rounding errors.
+    magnitudes: Floats
+    # The coordinates' precisions are `fixed` + Σ λₖ·`penalties`[k].
+    fixed: Floats
+    penalties: Floats
+    # The residual degrees of freedom in the likelihood.
+    freedom: float
+    # For all coordinates or for each. With None it is estimated along with the penalties.
+    dispersion: Floats | float | None
+
+
+def factor(matrix: Floats, diagonal: Floats, magnitudes: Floats) -> Floats:
+    """The lower Cholesky factor of a matrix with a diagonal added."""
+    for jitter in _JITTER * 100.0 ** np.arange(7):
+        total = np.array(matrix.T, order="F")
+        total.flat[:: len(total) + 1] += diagonal + jitter * magnitudes + 1e-300
+        lower, failure = lapack.dpotrf(total, lower=True, overwrite_a=True)
+        if not failure:
+            return np.asarray(lower)
+    raise ValueError("the normal equations cannot be solved; x or the weights are too extreme")
+
+
+class Posterior:
+    """The solution at given logarithms of the penalties."""
+
+    def __init__(self, equations: Equations, logs: Floats) -> None:
+        self.equations, self.logs = equations, logs
+        products, magnitudes = equations.products, equations.magnitudes
+        # Each penalty's part of each coordinate's precision.
+        self.parts = np.exp(logs)[:, None] * equations.penalties
+        self.precisions = equations.fixed + self.parts.sum(axis=0)
+        self._lower = factor(products[1:, 1:], self.precisions, magnitudes[1:])
+        self.mean: Floats = lapack.dpotrs(self._lower, products[0, 1:], lower=True)[0]
+        # The penalised residual sum of squares.
+        self.squares = max(float(products[0, 0] - self.mean @ products[0, 1:]), 0)
+        self.squares += _LEAST_RESIDUAL * magnitudes[0] + 1e-100
+        known = equations.dispersion
+        self.dispersion = self.squares / equations.freedom if known is None else known
+
+    @cached
+    def inverse(self) -> Floats:
+        """The coordinates' posterior covariance, over the dispersion."""
+        lower = lapack.dpotri(self._lower, lower=True)[0]
+        inverse = lower + lower.T
+        inverse.flat[:: len(inverse) + 1] /= 2
+        return np.asarray(inverse)
+
+    @property
+    def degrees_of_freedom(self) -> Floats:
+        """By coordinate."""
+        return np.einsum("ij,ij->i", self.inverse, self.equations.products[1:, 1:])
+
+    @property
+    def criterion(self) -> float:
+        """Minus twice the log marginal likelihood, up to a constant. It needs one dispersion."""
+        if self.equations.dispersion is None:
+            misfit = self.equations.freedom * math.log(self.squares)
+        else:
+            misfit = self.squares / float(np.mean(self.dispersion))
+        prior = np.log(self.precisions[self.precisions > 0]).sum()
+        return float(misfit + 2 * np.log(self._lower.diagonal()).sum() - prior)
+
+    @cached
+    def _shares(self) -> Floats:
+        return self.parts / np.maximum(self.precisions, 1e-300)
+
+    @cached
+    def gradient(self) -> Floats:
+        """Of the criterion, by the logarithms of the penalties."""
+        second_moments = self.mean**2 / self.dispersion + self.inverse.diagonal()
+        return np.asarray(self.parts @ second_moments - self._shares.sum(axis=1))
+
+    @property
+    def hessian(self) -> Floats:
+        standardised = self.mean / np.sqrt(self.dispersion)
+        pulls = self.parts * standardised
+        hessian = np.diag(self.gradient) + self._shares @ self._shares.T
+        hessian -= self.parts @ np.square(self.inverse) @ self.parts.T
+        hessian -= 2 * pulls @ self.inverse @ pulls.T
+        if self.equations.dispersion is None:
+            sizes = pulls @ standardised
+            hessian -= np.outer(sizes, sizes) / self.equations.freedom
+        return np.asarray(hessian)
+
+
+class Limits(NamedTuple):
+    """For the logarithm of each penalty. One whose bounds are equal is not searched."""
+
+    lower: Floats
+    upper: Floats
+    # The criterion gains this multiple of it, as a weak prior that gives a flat one a minimum.
+    tilt: Floats
+
+
+def _newton_step(posterior: Posterior, gradient: Floats, limits: Limits) -> Floats:
+    logs, step = posterior.logs, np.zeros(len(gradient))
+    free = np.where(gradient > 0, logs > limits.lower, logs < limits.upper)
+    if not free.any():
+        return step
+    values, vectors = np.linalg.eigh(posterior.hessian[np.ix_(free, free)])
+    step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(abs(values), _LEAST_CURVATURE))
+    room = np.maximum(limits.lower - logs, -_LONGEST_STEP), np.minimum(limits.upper - logs, _LONGEST_STEP)
+    # Clipping can spoil the direction of descent, which a shorter step restores.
+    for _ in range(2 * _MOST_HALVINGS):
+        if (clipped := np.clip(step, *room)) @ gradient < 0:
+            return clipped
+        step /= 2
+    return np.clip(-gradient, *room)
+
+
+def maximise(
+    equations: Equations, logs: Floats, limits: Limits, tolerance: float, tick: Callable[[], object]
+) -> Posterior:
+    """Newton's method, until a step would lower the criterion by less than the tolerance."""
+    posterior = Posterior(equations, np.clip(logs, limits.lower, limits.upper))
+    for _ in range(_MOST_NEWTON_STEPS if (limits.lower < limits.upper).any() else 0):
+        tick()
+        gradient = posterior.gradient + limits.tilt
+        step = _newton_step(posterior, gradient, limits)
+        if -step @ gradient < tolerance:
+            break
+        for _ in range(_MOST_HALVINGS):
+            trial = Posterior(equations, np.clip(posterior.logs + step, limits.lower, limits.upper))
+            # The change in the criterion, by the trapezoidal rule on its gradient. Unlike the
+            # criterion itself, this keeps its digits near the minimum, and it still applies when
+            # each term has its own dispersion.
+            if step @ (gradient + trial.gradient + limits.tilt) <= 0:
+                break
+            step /= 2
+        else:
+            break
+        posterior = trial
+    return posterior

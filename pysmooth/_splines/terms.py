@@ -1,0 +1,226 @@
+"""The kinds of term. Each has a basis, a prior on its coefficients, and a stored state.
+
+The solver sees nothing else of a term, so a new kind needs no new solver. Every prior is diagonal
+in some linear transform of the coefficients. A random effect would be a `Category` whose levels
+share one penalty, and a monotone curve would have its increments as coordinates.
+"""
+
+import dataclasses
+import enum
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._splines.bases import Basis, Spline, level_basis, line_basis
+from pysmooth._splines.roughness import ROUGH, find_modes
+
+# The precision that holds a coefficient at zero. A row of average weight gives a precision of 1.
+EXCLUDED = 1e40
+# The precision of a level's own slope. It matters only for a level with one value of x.
+_VAGUE = 1e-6
+
+
+class Role(enum.IntEnum):
+    """What a penalty acts on."""
+
+    # The differences along one column, or those of the levels' departures from their mean curve.
+    ROUGHNESS = 0
+    # The straight line, and the polynomial's higher powers. These let an idle term shrink away.
+    LINE = 1
+    POWERS = 2
+    # The size of the rough part. It draws a curve back towards its polynomial in a long gap.
+    SIZE = 3
+
+
+class Prior(NamedTuple):
+    """Independent normal coordinates, with the precisions `fixed` + Σ λₖ·`penalties`[k]."""
+
+    # From the coordinates to the coefficients; None if they are the same.
+    transform: Floats | None
+    fixed: Floats
+    penalties: Floats
+    # One for each penalty. Those of roughness come first.
+    roles: tuple[Role, ...]
+    # The coordinates that other terms must not repeat: those without a penalty, and lines.
+    parametric: Integers
+
+
+def _prior(transform: Floats, fixed: Floats, penalties: list[tuple[Role, Any]]) -> Prior:
+    """Without the penalties that act on nothing."""
+    used = [(role, penalty) for role, penalty in penalties if penalty.any()]
+    matrix = np.array([penalty for _, penalty in used], dtype=np.float64)
+    lines = sum(penalty for role, penalty in used if role == Role.LINE)
+    parametric = np.flatnonzero((fixed + matrix.sum(axis=0) == 0) | (lines > 0))
+    return Prior(transform, fixed, matrix, tuple(role for role, _ in used), parametric)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    kind: ClassVar[str]
+
+    @property
+    def splines(self) -> tuple[Spline, ...]:
+        return ()
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        """One basis, or two whose product it is. They may be differentiated by one of its columns."""
+        raise NotImplementedError
+
+    def prior(self, degree: int) -> Prior:
+        """`degree` is that of the polynomial which has no roughness."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return math.prod(spline.width for spline in self.splines)
+
+    def unseen(self, x: Floats) -> Flags | None:
+        """Which queries have a level that no row has; None if the term has no levels."""
+        return None
+
+    def state(self) -> dict[str, Any]:
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        if self.splines:
+            fields["axes"] = [spline._asdict() for spline in self.splines]
+        return {"kind": self.kind, **fields}
+
+
+@dataclass(frozen=True, eq=False)
+class Slope(Term):
+    """A multiple of x·scale − shift."""
+
+    kind: ClassVar[str] = "slope"
+    column: int
+    scale: float
+    shift: float
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        if derivative is None:
+            return (line_basis(self.column, self.scale, self.shift),)
+        return (line_basis(self.column, 0, -self.scale),)
+
+    def prior(self, degree: int) -> Prior:
+        return Prior(None, np.zeros(1), np.zeros((0, 1)), (), np.arange(1))
+
+
+@dataclass(frozen=True, eq=False)
+class _WithLevels(Term):
+    column: int
+    # By level: whether any row has it.
+    seen: Flags
+
+    @property
+    def width(self) -> int:
+        return len(self.seen) * super().width
+
+    def unseen(self, x: Floats) -> Flags:
+        return np.asarray(~np.append(self.seen, False)[x[:, self.column].astype(np.int64)])
+
+
+@dataclass(frozen=True, eq=False)
+class Category(_WithLevels):
+    """Each level's difference from the reference."""
+
+    kind: ClassVar[str] = "category"
+    reference: int
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        return (level_basis(self.column, len(self.seen)),)
+
+    def prior(self, degree: int) -> Prior:
+        free = self.seen & (np.arange(self.width) != self.reference)
+        fixed = np.where(free, 0, EXCLUDED)
+        return Prior(None, fixed, np.zeros((0, self.width)), (), np.flatnonzero(free))
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Term):
+    """A curve or a cycle in one column, or the tensor product of two."""
+
+    kind: ClassVar[str] = "smooth"
+    axes: tuple[Spline, ...]
+
+    @property
+    def splines(self) -> tuple[Spline, ...]:
+        return self.axes
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        return tuple(axis.basis(derivative=axis.column == derivative) for axis in self.axes)
+
+    def prior(self, degree: int) -> Prior:
+        modes = [find_modes(axis, degree) for axis in self.axes]
+        # The first product is the constant, which belongs to the intercept.
+        transform = functools.reduce(np.kron, [one.vectors for one in modes])[:, 1:]
+        roughness = np.meshgrid(*(one.roughness for one in modes), indexing="ij")
+        degrees = functools.reduce(np.add.outer, [one.degrees for one in modes]).ravel()[1:]
+        penalties = [
+            *((Role.ROUGHNESS, along.ravel()[1:]) for along in roughness),
+            (Role.LINE, degrees == 1),
+            (Role.POWERS, (degrees > 1) & (degrees < ROUGH)),
+            (Role.SIZE, degrees >= ROUGH),
+        ]
+        return _prior(transform, np.zeros(len(degrees)), penalties)
+
+
+@dataclass(frozen=True, eq=False)
+class CurvesByLevel(_WithLevels):
+    """A mean curve, and each level's departure from it, which is at least as smooth."""
+
+    kind: ClassVar[str] = "curves by level"
+    axes: tuple[Spline, ...]
+    # The category's λ, or NaN if it is searched. The departures' bandwidth is the mean curve's
+    # divided by 1 − λ, and at 1 they are constants.
+    pooling: float
+
+    @property
+    def splines(self) -> tuple[Spline, ...]:
+        return self.axes
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        curve = self.axes[0].basis(derivative=derivative is not None)
+        return level_basis(self.column, len(self.seen)), curve
+
+    def prior(self, degree: int) -> Prior:
+        modes, count = find_modes(self.axes[0], degree), np.count_nonzero(self.seen)
+        contrasts = np.zeros((len(self.seen), count))
+        contrasts[self.seen] = np.linalg.qr(np.ones((count, 1)), "complete")[0] * np.sqrt(count)
+        degrees, roughness = (np.tile(one, count)[1:] for one in (modes.degrees, modes.roughness))
+        departs = np.arange(1, len(degrees) + 1) >= len(modes.degrees)
+        powers, fixed = (degrees > 1) & (degrees < ROUGH), _VAGUE * (departs & (degrees == 1))
+        if math.isnan(self.pooling):
+            rough = [roughness, roughness * departs]
+        elif self.pooling < 1:
+            rough = [roughness * np.where(departs, (1 - self.pooling) ** (-2 * degree - 2), 1)]
+        else:
+            rough, fixed = [roughness], EXCLUDED * (departs & (degrees > 0))
+        penalties = [
+            *((Role.ROUGHNESS, penalty) for penalty in rough),
+            (Role.LINE, (degrees == 1) & ~departs),
+            (Role.POWERS, powers & ~departs),
+            (Role.POWERS, powers & departs),
+            (Role.SIZE, degrees >= ROUGH),
+        ]
+        return _prior(np.kron(contrasts, modes.vectors)[:, 1:], fixed, penalties)
+
+
+def model_matrix(
+    x: Floats, terms: Sequence[Term], derivative: int | None = None
+) -> _core.ModelMatrix:
+    """Its columns are the response, the intercept, and each term's in turn."""
+    return _core.ModelMatrix(np.ascontiguousarray(x), [term.bases(derivative) for term in terms])
+
+
+def consecutive(sizes: Sequence[int], first: int) -> list[slice]:
+    ends = (first + np.cumsum(sizes, dtype=np.int64)).tolist()
+    return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
+
+
+def term_columns(terms: Sequence[Term]) -> list[slice]:
+    """Where each term lies in the model matrix."""
+    return consecutive([term.width for term in terms], 2)
