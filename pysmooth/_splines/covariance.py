@@ -86,10 +86,12 @@ class Covariance:
         equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
         polynomial = np.isin([role for prior in priors for role in prior.roles], (Role.LINE, Role.POWERS)[:_N])
         most = np.where(polynomial, math.log(_MOST_POLYNOMIAL_PRECISION), np.inf)
-        wider = Posterior(equations, np.minimum(system.logs, most))
+        rough = np.array([role == Role.ROUGHNESS for prior in priors for role in prior.roles])
+        wider = Posterior(equations, np.minimum(system.logs - _U * rough, most))
         middle = of_scores + np.diag(wider.precisions * wider.dispersion)
         covariance = wider.inverse @ middle @ wider.inverse
         if len(system.logs):
             covariance += _error_of_penalties(Posterior(equations, system.logs))
         self.matrix = system.expand_matrix(covariance) * (math.nan if math.isnan(self.freedom) else 1)
 _N=1
+_U=1

@@ -11,29 +11,31 @@ from pysmooth._base.types import Floats
 from pysmooth._data.columns import Categories, Column
 from pysmooth._splines.bandwidths import kernel_freedom
 from pysmooth._splines.bases import Spline, standardise
-from pysmooth._splines.families import Working
 from pysmooth._splines.knots import Spread
+from pysmooth._splines.residuals import Misfit, find_misfits
 from pysmooth._splines.search import Request, TermSearch
-from pysmooth._splines.serial import combine
 from pysmooth._splines.solver import Faults, Observations, Solution, Solver
-from pysmooth._splines.terms import Category, CurvesByLevel, Slope, Smooth, Term, consecutive
+from pysmooth._splines.terms import Category, CurvesByLevel, Slope, Smooth, Term
 
 # They are solved as one dense system, which takes about a second for each step at this size.
 MOST_COEFFICIENTS = 4000
 # The intervals that a curve starts with, and each column of a pair.
-_CURVE_INTERVALS, _PAIR_INTERVALS = 40, 10
+_CURVE_INTERVALS, _PAIR_INTERVALS = 20, 10
+# From so many rows on, a curve starts with twice that, which usually saves a second pass over them.
+_MANY_ROWS = 5000
 # Where curves are many they start with fewer, to stay near this many coefficients in all.
 _USUAL_COEFFICIENTS = 600
 # But they keep this many intervals, if the limit allows.
 _FEWEST_INTERVALS = 8
 # A basis is doubled at most so many times.
-_CURVE_DOUBLINGS, _PAIR_DOUBLINGS = 4, 1
+_CURVE_DOUBLINGS, _PAIR_DOUBLINGS = 5, 1
 # A basis is too small if its fit has more degrees of freedom than this share of its intervals.
 _MOST_FREEDOM_PER_INTERVAL = 0.7
-# Residuals in bins show a lack of fit if their χ² is so many standard deviations above its mean.
-_LACK_OF_FIT = 4.0
 # A column with up to so many values, such as ratings or hours, may be followed value by value.
 _FEW_VALUES = 24
+# Among more, what tied rows share beyond a smooth curve is taken for noise, if a value has at least
+# so many rows on average.
+_ROWS_PER_TIE = 8
 # Counts take a prior standard deviation of at most this on the link scale, for any part of a
 # smooth term. That stops a term which separates the outcomes.
 _LARGEST_EFFECT = 30.0
@@ -61,11 +63,11 @@ def _width(request: Request, columns: Sequence[Column], intervals: Sequence[int]
     return _levels(request, columns) * math.prod(count + 3 for count in intervals)
 
 
-def first_intervals(requests: Sequence[Request], columns: Sequence[Column]) -> list[list[int]]:
+def first_intervals(requests: Sequence[Request], columns: Sequence[Column], rows: int) -> list[list[int]]:
     """By term and by spline."""
     lines = [len(_lines(request, columns)) for request in requests]
     curves = sum(_levels(r, columns) for r, count in zip(requests, lines, strict=True) if count == 1)
-    usual = min(max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS), _CURVE_INTERVALS)
+    usual = min(max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS), _CURVE_INTERVALS * (2 if rows >= _MANY_ROWS else 1))
     for most in range(max(usual, _PAIR_INTERVALS), 0, -1):
         found = [
             [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)] * count
@@ -97,32 +99,6 @@ def _make_term(
     return Slope(request.columns[0], 1 / unit, centre / unit)
 
 
-def _lack_of_fit(
-    observations: Observations,
-    solution: Solution,
-    working: Working,
-    splines: list[Spline],
-    run: _core.Run,
-) -> Floats:
-    """For each spline, and for bins of 1/2, 1/4, … of an interval: how many standard deviations the
-    χ² of the residuals' sums in those bins lies above its mean."""
-    scores = working.residuals if working.weights is None else working.residuals * working.weights
-    if (series := observations.series) is not None:
-        whitened = series.whitened(working.weights, solution.autoregression.correlation)
-        scores = np.zeros(len(scores))
-        scores[series.order[series.starts[:-1]]] = combine(whitened, working.residuals)
-    finest = 2**_CURVE_DOUBLINGS
-    bins = [spline.bins(finest) for spline in splines]
-    totals = _core.ModelMatrix(observations.x, [(one,) for one in bins]).column_sums(scores, run)
-    found = np.empty((len(splines), _CURVE_DOUBLINGS))
-    for k, own in enumerate(consecutive([one.width for one in bins], 2)):
-        for level in range(_CURVE_DOUBLINGS):
-            sums, squares = totals[:, own][:, :-3].reshape(2, -1, finest >> level + 1).sum(axis=2)
-            ratios = np.square(sums[squares > 0]) / squares[squares > 0]
-            found[k, level] = (ratios.sum() - len(ratios)) / math.sqrt(2 * len(ratios) + 1)
-    return found
-
-
 class _Fitter:
     def __init__(
         self,
@@ -133,7 +109,7 @@ class _Fitter:
         tick: Callable[[], object],
     ) -> None:
         self.observations, self._requests, self._columns = observations, requests, columns
-        self._run, self._tick, self._first = run, tick, first_intervals(requests, columns)
+        self._run, self._tick, self._first = run, tick, first_intervals(requests, columns, len(observations.x))
         lines = [_lines(request, columns) for request in requests]
         spreads = {j: Spread.of(observations.x, j, columns[j].period) for j in set().union(*lines)}
         self.spreads = [[spreads[j] for j in own] for own in lines]
@@ -148,13 +124,13 @@ class _Fitter:
             searches.append(TermSearch(term, request, spreads, len(x), least))
         solver = Solver(self.observations, searches, self._run, self._tick)
         self.solution, self.faults = solver.fit(self._links)
-        self.intervals, self._working = intervals, solver.working
+        self.intervals, self._working, self._searches = intervals, solver.working, searches
 
     def _enough(self, j: int, axis: int, freedom: float) -> int:
         """The intervals that a spline needs for so many degrees of freedom."""
         count, spreads = self._first[j][axis], self.spreads[j]
         for _ in range(_PAIR_DOUBLINGS if len(spreads) > 1 else _CURVE_DOUBLINGS):
-            if freedom > _MOST_FREEDOM_PER_INTERVAL * count and count < spreads[axis].distinct:
+            if freedom > _MOST_FREEDOM_PER_INTERVAL * count and count < min(spreads[axis].distinct, 640):
                 count *= 2
         return count
 
@@ -186,33 +162,38 @@ class _Fitter:
             found[j] = [max(n // 2, first) for n, first in zip(found[j], self._first[j], strict=True)]
         return found
 
-    def lack_of_fit(self) -> dict[int, Floats]:
-        """By term, for the curves that the residuals show to miss something."""
+    def misfits(self) -> dict[int, Misfit]:
+        """By term, for those with one spline."""
+        x, clusters = self.observations.x, self.observations.clusters
         curves = {j: t.splines[0] for j, t in enumerate(self.solution.terms) if len(t.splines) == 1}
         if not curves:
             return {}
-        found = _lack_of_fit(
-            self.observations, self.solution, self._working, list(curves.values()), self._run
-        )
-        return {j: z for j, z in zip(curves, found, strict=True) if z.max() > _LACK_OF_FIT}
+        weights, residuals, _ = self._working
+        scores = residuals if weights is None else residuals * weights
+        correlated = clusters is not None or self.solution.autoregression.correlation > 0
+        distinct = [self.spreads[j][0].distinct for j in curves]
+        found = find_misfits(x, scores, list(curves.values()), distinct, correlated, self._run)
+        return dict(zip(curves, found, strict=True))
 
-    def enlarged(self, misfits: dict[int, Floats]) -> list[list[int]]:
+    def enlarged(self, misfits: dict[int, Misfit]) -> list[list[int]]:
         """A fit may also miss a fine pattern altogether, and then does not press on its basis."""
         wanted = self.needed_by_solution()
-        for j, z in misfits.items():
-            request = self._requests[j]
-            assert request.bandwidth is not None
-            if request.df is None and math.isnan(request.bandwidth[request.columns.index(self.spreads[j][0].column)]):
-                bins = self.intervals[j][0] * 2 ** (1 + int(z.argmax()))
-                wanted[j] = max(wanted[j], [self._enough(j, 0, _MOST_FREEDOM_PER_INTERVAL * bins)])
+        for j, misfit in misfits.items():
+            if self._searches[j].searches_roughness:
+                enough = self._enough(j, 0, _MOST_FREEDOM_PER_INTERVAL * misfit.intervals)
+                wanted[j] = max(wanted[j], [enough])
         pairs = zip(wanted, self.intervals, strict=True)
         return self.affordable([list(map(max, new, old)) for new, old in pairs])
 
-    def find_ties(self, misfits: dict[int, Floats]) -> int | None:
+    def find_ties(self, misfits: dict[int, Misfit]) -> int | None:
         """The column, if any, whose many values have effects of their own beside a smooth curve."""
-        spreads = {j: self.spreads[j][0] for j in misfits}
-        tied = [j for j, one in spreads.items() if _FEW_VALUES < one.distinct <= one.rows / 2]
-        return spreads[max(tied, key=lambda j: misfits[j].max())].column if tied else None
+        tied = [
+            (misfit.lack_of_fit, spread.column)
+            for j, misfit in misfits.items()
+            for spread in self.spreads[j]
+            if misfit.lack_of_fit and _FEW_VALUES < spread.distinct <= spread.rows / _ROWS_PER_TIE
+        ]
+        return max(tied)[1] if tied else None
 
 
 def with_tied_clusters(observations: Observations, column: int) -> Observations:
@@ -233,7 +214,7 @@ def fit_terms(
     fitter, tied_column = _Fitter(observations, requests, columns, run, tick), None
     degrees = [2 if request.degree is None else request.degree for request in requests]
     fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
-    misfits = fitter.lack_of_fit()
+    misfits = fitter.misfits()
     if screen_ties and (tied_column := fitter.find_ties(misfits)) is not None:
         fitter.observations = with_tied_clusters(observations, tied_column)
         fitter.solve(fitter.intervals)

@@ -13,7 +13,7 @@ _MOST_VALUES = 2048
 _NEIGHBOURHOOD = 0.25
 # Knots are evenly spaced wherever the local scale is within this factor of its smallest, and
 # elsewhere their spacing grows with it. bench/additive_accuracy.py has skewed and real columns.
-_EVEN_RANGE = 8.0
+_EVEN_RANGE = 5.0
 # Values closer than this share of the range count as one in placing knots.
 _RESOLUTION = 1e-13
 

@@ -15,14 +15,16 @@ from pysmooth._splines.terms import Prior, Role, Term
 
 # The weak prior on each kind of penalty; see `Limits.tilt`. A positive one keeps a term from
 # vanishing altogether on slight evidence. bench/additive_accuracy.py measures their effect.
-_TILTS = {Role.ROUGHNESS: 0.2, Role.LINE: 0.1, Role.POWERS: 0.1, Role.SIZE: -0.1}
+_TILTS = {Role.ROUGHNESS: 0.05, Role.LINE: 0.25, Role.POWERS: 0.25, Role.SIZE: -0.05}
 # What degree 2 must gain over degree 1, in twice the log marginal likelihood.
-_PRICE_OF_DEGREE = 0.0
+_PRICE_OF_DEGREE = 4.0
 # The penalty on a rough part's size is at most this share of the rows' information, so that it
 # changes the degrees of freedom of a given bandwidth by no more than that.
-_MOST_SIZE_PENALTY = 0.03
+_MOST_SIZE_PENALTY = 0.003
 # The range of any precision, as shares of the rows' information.
-_LEAST_PRECISION, _MOST_PRECISION = 1e-11, 1e6
+_LEAST_PRECISION, _MOST_PRECISION = 1e-16, 1e6
+# The least precision of the roughest mode, on the same scale.
+_LEAST_ROUGHNESS = 1e-9
 # The search starts with about so many rough modes in each term.
 _FIRST_MODES = 6
 # The number of roughness penalties that are tried before Newton's method takes over.
@@ -64,7 +66,7 @@ class TermSearch:
             lower[k] = self._least
             upper[k] = self._rows * (_MOST_SIZE_PENALTY if role == Role.SIZE else _MOST_PRECISION)
             if role == Role.ROUGHNESS:
-                lower[k] = 100 * _LEAST_PRECISION * self._rows / penalty.max()
+                lower[k] = _LEAST_ROUGHNESS * self._rows / penalty.max()
                 upper[k] /= penalty[penalty > 0].min()
             elif self.request.df is not None:
                 upper[k] = lower[k] = _LEAST_PRECISION * self._rows
@@ -116,11 +118,13 @@ class TermSearch:
         )
 
     @property
+    def searches_roughness(self) -> bool:
+        return self.request.df is None and bool(np.isnan(self.lengths).any())
+
+    @property
     def searches(self) -> bool:
         """Whether there is a degree or a roughness to choose."""
-        return self.request.df is None and bool(
-            self.term.splines and (len(self.priors) > 1 or np.isnan(self.lengths).any())
-        )
+        return len(self.priors) > 1 or self.searches_roughness
 
     def _best_of_degree(
         self, problem: OneTerm, degree: int, tick: Callable[[], object]

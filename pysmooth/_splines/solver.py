@@ -21,10 +21,13 @@ from pysmooth._splines.serial import Autoregression, SerialProducts, Series
 from pysmooth._splines.system import OneTerm, Smoothing, System
 from pysmooth._splines.terms import Role, Term, model_matrix, term_columns
 
-_MOST_STEPS = 200
+_MOST_STEPS = 100
 _MOST_HALVINGS = 30
 # The fit has converged when a step's squared length, in standard errors, is below this.
 _TOLERANCE = 1e-10
+# The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows by
+# this factor with each, until it is about a tenth of a standard error.
+_STRICT_STEPS, _RELAXATION = 30, 1.3
 # Without noise, the links' mean squared step need only be below this.
 _LEAST_SQUARED_STEP = 1e-16
 # Each term's whole range of smoothing is searched at the start, and again whenever the squared step
@@ -266,7 +269,7 @@ class Solver:
             moved = np.inf if last is None else (coefficients - last) @ self._products @ (coefficients - last)
             least = _LEAST_SQUARED_STEP / _TOLERANCE * self._rows
             change = float(moved / max(np.min(self._posterior.dispersion), least))
-            if converged := change < _TOLERANCE and not scans_left:
+            if converged := change < _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0) and not scans_left:
                 break
             if uses_rows:
                 mean = self._take_step(mean)

@@ -12,7 +12,7 @@ from pysmooth._splines.terms import EXCLUDED, Prior, Term, consecutive, term_col
 
 # So many residual degrees of freedom are held back for each penalty and for the whole. Without
 # that, a model with more coefficients than rows may find it likely that there is no noise.
-_RESERVE_PER_PENALTY, _RESERVE = 0.25, 0.5
+_RESERVE_PER_PENALTY, _RESERVE = 0.25, 2.0
 
 
 class Smoothing(NamedTuple):

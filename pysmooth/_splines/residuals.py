@@ -1,0 +1,62 @@
+"""Screens the residuals along each curve for a pattern that its basis is too coarse to follow."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._splines.bases import Spline
+from pysmooth._splines.terms import consecutive
+
+# The residuals are added up in so many bins to each interval.
+_BINS_PER_INTERVAL = 16
+# They show a lack of fit if their squared sums are this many standard deviations too high.
+_LACK_OF_FIT = 4.0
+# They show a cycle if its power is this many times the median power of its neighbours, of which
+# there are so many on each side. Noise does that in a few of a thousand periodograms.
+_PEAK_RATIO, _PEAK_NEIGHBOURS = 30.0, 8
+# The intervals that a spline needs for each turn of a cycle.
+_INTERVALS_PER_CYCLE = 4
+
+
+class Misfit(NamedTuple):
+    # In standard deviations; 0 if it is not clear.
+    lack_of_fit: float
+    # The number of intervals that could follow the pattern; 0 if there is none.
+    intervals: int
+
+
+def _excess(sums: Floats, squares: Floats, merged: int) -> float:
+    """The squared sums in wider bins, against what independent residuals would give."""
+    sums, squares = (one.reshape(-1, merged).sum(axis=1) for one in (sums, squares))
+    return float(sums @ sums - squares.sum()) / math.sqrt(2 * squares @ squares + 1e-300)
+
+
+def _fastest_cycle(sums: Floats, distinct: int) -> int:
+    """The number of turns of the fastest cycle that stands out from the noise, or 0."""
+    power = np.abs(np.fft.rfft(sums)[1:]) ** 2
+    padded = np.pad(power, _PEAK_NEIGHBOURS, "reflect")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _PEAK_NEIGHBOURS + 1)
+    peaks = np.flatnonzero(power > _PEAK_RATIO * np.sort(windows)[:, _PEAK_NEIGHBOURS])
+    # A column with few values repeats its peaks at higher frequencies.
+    return int((peaks[peaks < distinct / 3] + 1).max(initial=0))
+
+
+def find_misfits(
+    x: Floats, scores: Floats, splines: list[Spline], distinct: list[int], correlated: bool, run: _core.Run
+) -> list[Misfit]:
+    """`scores` are the weighted residuals. If they are `correlated`, only cycles count. `distinct`
+    has the number of values in each spline's column."""
+    bins, found = [spline.bins(_BINS_PER_INTERVAL) for spline in splines], []
+    totals = _core.ModelMatrix(x, [(one,) for one in bins]).column_sums(scores, run)
+    for own, count in zip(consecutive([one.width for one in bins], 2), distinct, strict=True):
+        sums, squares = totals[:, own][:, :-3]
+        excess, merged = max((_excess(sums, squares, k), k) for k in (1, 2, 4, 8))
+        for_cycle = _INTERVALS_PER_CYCLE * _fastest_cycle(sums, count)
+        if correlated or excess < _LACK_OF_FIT:
+            found.append(Misfit(0, for_cycle))
+        else:
+            found.append(Misfit(excess, max(len(sums) // merged, for_cycle)))
+    return found
