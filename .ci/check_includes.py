@@ -23,7 +23,6 @@ ORDER = [
     "models",
     "varying",
     "iterative",
-    "additive",
     "splines",
     "api",
 ]

@@ -18,7 +18,7 @@ if _typing.TYPE_CHECKING:
     from pysmooth._fit.interval import Interval, PredictionInterval
     from pysmooth._fit.regression import RegressionFit
     from pysmooth._models.additive.fit import AdditiveFit, Coefficient
-    from pysmooth._models.additive.function import additive_model
+    from pysmooth._models.additive.function import additive_model, smoothing_spline
     from pysmooth._models.histogram.fit import HistogramFit, histogram_regression
     from pysmooth._models.histogram.table import HistogramCells
     from pysmooth._models.knn.fit import NeighborsFit, knn_regression
@@ -92,6 +92,7 @@ __all__ = [
     "random_subspace",
     "sample_sphere",
     "show_config",
+    "smoothing_spline",
     "theory",
     "varying_coefficients",
 ]
@@ -111,7 +112,7 @@ _SUBJECTS = {
     "_projections.projection": ("Projection", "random_projection"),
     "_projections.subspace": ("gram_schmidt", "project", "random_subspace", "sample_sphere"),
     "_models.additive.fit": ("AdditiveFit", "Coefficient"),
-    "_models.additive.function": ("additive_model",),
+    "_models.additive.function": ("additive_model", "smoothing_spline"),
     "_fit.regression": ("RegressionFit",),
     "_models.histogram.fit": ("HistogramFit", "histogram_regression"),
     "_models.histogram.table": ("HistogramCells",),

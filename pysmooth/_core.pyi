@@ -307,34 +307,21 @@ class LocalQuantile:
     ) -> tuple[Floats, _Degrees, Any]: ...
 
 @disjoint_base
-class Bases:
-    rows: int
-    width: int
-    # Each is (values, starts, steps, width).
-    def __init__(self, bases: Sequence[tuple[Floats, Integers | None, Integers, int]]) -> None: ...
-    def cross(self, weights: Floats | None, run: Run) -> Floats: ...
-    def project(self, y: Floats, weights: Floats | None) -> Floats: ...
-    def combine(self, coefficients: Floats) -> Floats: ...
-    def forms(self, matrix: Floats, run: Run) -> Floats: ...
+class ModelMatrix:
+    """A block is one or two of `_splines.bases.Basis`. Combinations are (starts, rows, factors)."""
 
-@disjoint_base
-class LeastSquares:
-    kept: Flags
-    def __init__(
-        self, bases: Bases, weights: Floats | None, run: Run, wanted: Flags | None = None
-    ) -> None: ...
-
-# A term is (locations, space, windows, degree, own, curve), and its curve is overwritten. The
-# results are whether it converged, the coefficients, the fitted values, and for each term its
-# partial residuals and its own coefficients.
-def backfit(
-    joint: LeastSquares,
-    terms: Sequence[tuple[Locations, Space, tuple[Any, ...], int, LeastSquares, Floats]],
-    weights: Floats | None,
-    y: Floats,
-    tolerance: float,
-    run: Run,
-) -> tuple[bool, Floats, Floats, list[tuple[Floats, Floats]]]: ...
+    def __init__(self, x: Floats, blocks: Sequence[Sequence[tuple[Any, ...]]]) -> None: ...
+    def cross_products(self, response: Floats | None, weights: Floats | None, run: Run) -> Floats: ...
+    def combined_cross_products(
+        self, response: Floats | None, combinations: tuple[Integers, Integers, Floats], run: Run
+    ) -> Floats: ...
+    def column_sums(self, values: Floats, run: Run) -> Floats:
+        """(2, columns): the sums of the products, and of their squares."""
+    def multiply(self, coefficients: Floats, run: Run) -> Floats: ...
+    def quadratic_forms(self, matrix: Floats, run: Run) -> Floats: ...
+    def combined_quadratic_forms(
+        self, matrix: Floats, combinations: tuple[Integers, Integers, Floats], run: Run
+    ) -> Floats: ...
 
 @disjoint_base
 class VaryingCoefficients:

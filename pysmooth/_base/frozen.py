@@ -13,7 +13,8 @@ from pysmooth._base.public import exported_by
 # 4 adds a density's correlation and adaptive steps; norms, sparse and float32 rows, a histogram's
 # edges and the sparse projection; additive models and varying coefficients; time zones.
 # 5 keeps the λ of a fit by span with its window, where earlier formats have them in its columns.
-FORMAT_VERSION = 5
+# 6 holds an additive model's basis and coefficients, where earlier formats have its bandwidths.
+FORMAT_VERSION = 6
 
 _KINDS: dict[str, type["Frozen"]] = {}
 

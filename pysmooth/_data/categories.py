@@ -29,6 +29,10 @@ _NEARLY_ALL = 0.9
 _JUDGED = 1000
 
 
+def is_pandas_categorical(given: Data) -> bool:
+    return is_instance(getattr(given, "dtype", None), "pandas", "CategoricalDtype")
+
+
 def _declared(given: Data) -> tuple[bool, list[Any] | None]:
     """Whether its container calls a column categorical, and its levels if they are ordered."""
     if isinstance(given, PLAIN):
@@ -101,9 +105,11 @@ def holds_categories(array: NDArray[Any], given: Data) -> bool:
 
 
 def read_categories(
-    array: NDArray[Any], given: Data, label: str, *, named: bool
+    array: NDArray[Any], given: Data, label: str, *, named: bool, as_declared: bool
 ) -> tuple[Categories, Floats] | None:
     """The column and its stored values; None if it holds numbers, dates or durations."""
+    as_declared = as_declared and is_pandas_categorical(given)
+    named = named or as_declared
     if not (named or holds_categories(array, given)):
         return None
     declared, order = _declared(given)
@@ -118,6 +124,9 @@ def read_categories(
     column = Categories(levels=tuple(levels))
     if order is not None:
         column = dataclasses.replace(column, levels=tuple(map(_as_level, order)), ordered=True)
+    elif as_declared:
+        places = {_as_level(level): k for k, level in enumerate(given.dtype.categories)}
+        column = Categories(levels=tuple(sorted(levels, key=places.__getitem__)))
     return column, _stored(column, levels, codes)
 
 

@@ -40,6 +40,8 @@ class Description(NamedTuple):
     of_neighbors: bool = False
     # Whether an array of float32 may stay so.
     with_singles: bool = False
+    # Whether a pandas categorical is a category whatever its levels are, and keeps their order.
+    as_declared: bool = False
 
     @property
     def silent(self) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats, Integers
-from pysmooth._data.categories import read_categories, store_categories
+from pysmooth._data.categories import is_pandas_categorical, read_categories, store_categories
 from pysmooth._data.clocks import find_zone, on_wall_clock
 from pysmooth._data.columns import (
     Categories,
@@ -201,12 +201,13 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     """Store the values in columns that suit them."""
     _check_size(source, name)
     layout = Layout(source.bare, source.names, (NUMBERS,) * source.width)
-    if description.silent and (numbers := _as_numbers(source, name)) is not None:
+    plain = description.silent and not (description.as_declared and is_pandas_categorical(source.given))
+    if plain and (numbers := _as_numbers(source, name)) is not None:
         return numbers, layout
     (arrays, given), labels = source.columns(), _labels(name, source.width)
     named, found = named_categories(description, source.names, source.width), {}
     for j in range(source.width if description.with_categories else 0):
-        if read := read_categories(arrays[j], given[j], layout.label(j), named=j in named):
+        if read := read_categories(arrays[j], given[j], layout.label(j), named=j in named, as_declared=description.as_declared):
             found[j] = read
     typed = [found[j][1] if j in found else as_typed(a, labels[j]) for j, a in enumerate(arrays)]
     kinds = [Categories if j in found else kind_of(array) for j, array in enumerate(typed)]

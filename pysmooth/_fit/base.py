@@ -11,7 +11,7 @@ from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.queries import Queries
+from pysmooth._data.queries import Queries, read_at
 from pysmooth._data.rows import Rows
 
 if TYPE_CHECKING:
@@ -69,6 +69,10 @@ class Fit(Frozen):
         if any(part.any() for part in missing):
             explain(np.concatenate(missing))
         return result
+
+    def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
+        """The queries of a method that was given these options, for groups to share out."""
+        return read_at(at, self._rows.layout)
 
     def _joined(
         self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any

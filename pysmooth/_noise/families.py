@@ -66,6 +66,14 @@ def check_responses(y: Floats, sizes: Floats | None, name: str) -> None:
         )
 
 
+def _refuse_shares(y: Floats, trials: Floats) -> None:
+    if y.max() <= 1 and np.nanmedian(trials) > 1 and (y != np.rint(y)).any():
+        raise ValueError(
+            "with trials, y counts the successes, but it holds fractions from 0 to 1; if those are "
+            "shares, pass y * trials"
+        )
+
+
 def per_unit(rows: Rows, family: str) -> Rows:
     """Check the responses, and divide each by its row's trials or exposure. A row in which that is
     0 says nothing, and no longer counts."""
@@ -74,6 +82,8 @@ def per_unit(rows: Rows, family: str) -> Rows:
     check_responses(responses.values, sizes, family)
     if sizes is None:
         return rows
+    if FAMILIES[family].bounded:
+        _refuse_shares(rows.y, sizes)
     with np.errstate(all="ignore"):
         ratios = responses.values / sizes[:, None]
     if np.isinf(ratios).any():

@@ -23,8 +23,9 @@ _END_ALLOWANCES = 0.6, 1.5, 2.4
 _CYCLE_ALLOWANCE = 1.0
 # A tensor product has more degrees of freedom than a round window with the same margins.
 _PAIR_FACTOR = 0.8
-# Windows are widened to hold several rows, so a row adds at most this much to t.
-_MOST_PER_ROW = 0.25
+# Windows are widened to hold several rows, so what a row adds to t beyond this much counts only in
+# part.
+_MOST_PER_ROW, _WIDENED_SLOPE = 0.25, 0.1
 # Logarithms of penalties and of bandwidths lie within this distance of 0.
 FARTHEST_LOG = 70.0
 
@@ -43,8 +44,10 @@ def kernel_freedom(spread: Spread, bandwidth: float, degree: int, paired: bool) 
     gaps = np.diff(spread.values)
     shares = gaps * (_PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1) / bandwidth)
     most = min(_MOST_PER_ROW * spread.rows / len(gaps), 1)
-    # A wide gap's share still grows slowly, so that no two bandwidths have the same result.
-    t = float(np.minimum(shares, most * (1 + 0.01 * np.log(np.maximum(shares / most, 1)))).sum())
+    shares = np.minimum(shares, most + _WIDENED_SLOPE * (shares - most))
+    # A gap gives about one degree of freedom at most. Its share still grows slowly, so that no two
+    # bandwidths have the same result.
+    t = float(np.minimum(shares, 1 + np.log(np.maximum(shares, 1)) / 10).sum())
     allowance = _CYCLE_ALLOWANCE if spread.period else _END_ALLOWANCES[degree // 2]
     return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
 
@@ -57,10 +60,8 @@ class Margin:
         self._spread, self._degree, self._paired = spread, degree, len(term.splines) > 1
         spline = term.splines[axis]
         # The functions of a pair's other column add up to 1.
-        first = self._paired and axis == 0
-        shape = (spline.width, -1) if first else (-1, spline.width)
-        shape = np.empty(len(products)).reshape(shape).shape
-        summed = products.reshape(shape + shape).sum(axis=(1, 3) if first else (0, 2))
+        lines = term.along(axis, np.arange(term.width))
+        summed = products[lines].sum(axis=0)[:, lines].sum(axis=1)
         modes = find_modes(spline, degree)
         own, rough = modes.vectors.T @ summed @ modes.vectors, modes.degrees == ROUGH
         mixed, roughness = own[~rough][:, rough], modes.roughness[rough]

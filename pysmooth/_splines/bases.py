@@ -1,6 +1,5 @@
 """The functions of one column, as the core takes them; see csrc/splines/design.hpp."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,10 @@ class Basis(NamedTuple):
     inverse_lengths: Floats | None = None
     polynomials: Floats | None = None
 
+    @property
+    def of_levels(self) -> bool:
+        return self.kind == _LEVELS
+
 
 def line_basis(column: int, scale: float, shift: float) -> Basis:
     return Basis(_LINE, column, 1, scale, shift)
@@ -27,18 +30,6 @@ def line_basis(column: int, scale: float, shift: float) -> Basis:
 
 def level_basis(column: int, levels: int) -> Basis:
     return Basis(_LEVELS, column, levels)
-
-
-def power_of_two_above(size: float) -> float:
-    return math.ldexp(1.0, min(max(math.frexp(size)[1], -1020), 1023))
-
-
-def standardise(values: Floats) -> tuple[float, float]:
-    """A centre, which is one of the values, and a unit in which none lies far from it."""
-    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
-    return centre, power_of_two_above(
-        max(values.max() / 2 - centre / 2, centre / 2 - values.min() / 2)
-    )
 
 
 class Spline(NamedTuple):

@@ -16,13 +16,19 @@ from pysmooth._splines.sandwich import Scores
 from pysmooth._splines.serial import SerialProducts
 from pysmooth._splines.solver import Observations, Solution, pearson_dispersion
 from pysmooth._splines.system import System
-from pysmooth._splines.terms import Role, model_matrix
+from pysmooth._splines.terms import Role, Term, model_matrix
 
 # The logarithm of a penalty is taken to be known to within this standard deviation at worst.
 _LARGEST_LOG_ERROR = 2.0
-# A polynomial that was shrunk away may still be there. So for the covariance its precision is at
-# most this, where a row of average weight has 1.
-_MOST_POLYNOMIAL_PRECISION = 1.0
+# A line that was shrunk away may still be there. So for the covariance its precision is at most
+# that of one row of average weight, whose logarithm is this.
+_MOST_LOG_LINE_PENALTY = 0.0
+# The covariance is that under roughness penalties whose logarithms are so much lower, since the
+# bias at a peak exceeds its average. bench/additive_accuracy.py measures the coverage.
+_UNDERSMOOTHING = 1.0
+# Student's degrees of freedom under serial noise are at least these.
+_LEAST_SERIAL_FREEDOM = 3.0
+_K=0
 
 
 def _error_of_penalties(posterior: Posterior) -> Floats:
@@ -32,66 +38,93 @@ def _error_of_penalties(posterior: Posterior) -> Floats:
     return np.asarray(effects @ effects.T)
 
 
+def _of_coordinates(system: System, posterior: Posterior, of_scores: Floats, dispersion: float) -> Floats:
+    dispersions = system.term_dispersions(posterior, of_scores, dispersion)
+    equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
+    roles = np.array([role for prior in system.priors for role in prior.roles])
+    logs = system.logs - _UNDERSMOOTHING * (roles == Role.ROUGHNESS)
+    wider = Posterior(equations, np.where(roles == Role.LINE, np.minimum(logs, _MOST_LOG_LINE_PENALTY), logs))
+    covariance = wider.inverse @ (of_scores + np.diag(wider.precisions * wider.dispersion)) @ wider.inverse
+    if len(roles):
+        covariance += _error_of_penalties(Posterior(equations, system.logs))
+    return np.asarray(covariance)
+
+
 class Covariance:
     """All in the stored units, and by column of the model matrix."""
 
     def __init__(self, observations: Observations, solution: Solution, run: _core.Run) -> None:
-        response, terms, series = observations.response, solution.terms, observations.series
-        matrix, rows = model_matrix(observations.x, terms), len(observations.x)
+        x, response, given, clusters, series = observations
+        matrix, noise = model_matrix(x, solution.terms), solution.autoregression
         links = matrix.multiply(solution.coefficients, run)
-        working, noise = response.working(links), solution.autoregression
+        working = response.working(links)
         y = links + working.residuals
         serial = series and SerialProducts(series, matrix, y, working.weights, run)
         products = serial.at(noise) if serial else matrix.cross_products(y, working.weights, run)
-        priors = [term.prior(one.degree) for term, one in zip(terms, solution.smoothing, strict=True)]
-        system = System(terms, priors, solution.smoothing)
-        posterior = Posterior(system.equations(products, rows, None), system.logs)
+        pairs = zip(solution.terms, solution.smoothing, strict=True)
+        system = System(solution.terms, [term.prior(one.degree) for term, one in pairs], solution.smoothing)
+        posterior = Posterior(system.equations(products, len(x), None), system.logs)
 
         by_coordinate = posterior.degrees_of_freedom
         self.effective_df = float(by_coordinate.sum())
         self.term_df = [float(by_coordinate[own].sum()) for own in system.coordinates]
-        # The covariance if a row of average weight had a variance of 1, and the model held.
+        # The covariance if the model held, and a row of average weight had a variance of 1.
         self.unscaled = system.expand_matrix(posterior.inverse)
-        self.dispersion = observations.dispersion or pearson_dispersion(
-            response, links, working, self.effective_df
-        )
+        self.dispersion = given or pearson_dispersion(response, links, working, self.effective_df)
         scores = Scores(matrix, response, working, self.unscaled, run)
         self.leverages, self.residuals = scores.leverages, working.residuals
+        # Those of Student's distribution for an error over its standard error.
+        self.freedom = self._find_freedom(observations, noise.correlation)
 
-        # Of Student's distribution for a standardised error. It is NaN if no residual is left.
-        self.freedom = rows - self.effective_df if rows - self.effective_df >= 0.5 else math.nan
-        nominal = response.counts and self.dispersion == response.nominal_scale**2
-        if observations.clusters is not None:
-            self.freedom = float(np.minimum(self.freedom, observations.clusters.max()))
-            of_scores = scores.of_clusters(observations.clusters)
+        if clusters is not None:
+            of_scores = scores.of_clusters(clusters)
         elif series and serial:
-            rho = noise.correlation
-            self.freedom *= series.times / rows * (1 - rho) / (1 + 3 * rho)
-            self.freedom = float(np.maximum(self.freedom, 2))
-            if not response.counts and observations.dispersion is None:
-                self.dispersion = float(posterior.dispersion)
             of_scores = scores.of_series(series, noise, serial.within, self.dispersion)
-        elif response.weights is None and (response.counts or observations.dispersion):
-            self.freedom = math.inf if nominal or observations.dispersion else self.freedom
+        elif response.weights is None and (given or response.counts):
             of_scores = self.dispersion * products
-        elif observations.dispersion:
-            assert working.weights is not None
-            self.freedom = math.inf
-            of_scores = self.dispersion * matrix.cross_products(None, response.weighted(working.weights), run)
+        elif given:
+            of_scores = given * scores.of_model()
         else:
             of_scores = scores.of_rows()
         of_scores = system.project(of_scores)[1:, 1:]
+        self.matrix = system.expand_matrix(_of_coordinates(system, posterior, of_scores, self.dispersion))
+        if math.isnan(self.freedom):
+            self.matrix[:] = np.nan
 
-        dispersions = system.term_dispersions(posterior, of_scores, self.dispersion)
-        equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
-        polynomial = np.isin([role for prior in priors for role in prior.roles], (Role.LINE, Role.POWERS)[:_N])
-        most = np.where(polynomial, math.log(_MOST_POLYNOMIAL_PRECISION), np.inf)
-        rough = np.array([role == Role.ROUGHNESS for prior in priors for role in prior.roles])
-        wider = Posterior(equations, np.minimum(system.logs - _U * rough, most))
-        middle = of_scores + np.diag(wider.precisions * wider.dispersion)
-        covariance = wider.inverse @ middle @ wider.inverse
-        if len(system.logs):
-            covariance += _error_of_penalties(Posterior(equations, system.logs))
-        self.matrix = system.expand_matrix(covariance) * (math.nan if math.isnan(self.freedom) else 1)
-_N=1
-_U=1
+    def _find_freedom(self, observations: Observations, correlation: float) -> float:
+        """NaN if the noise must be estimated, and no residual is left."""
+        x, response, given, clusters, series = observations
+        nominal = response.counts and self.dispersion == response.nominal_scale**2
+        if (given or (nominal and response.weights is None)) and clusters is None and not series:
+            return math.inf
+        if (left := len(x) - self.effective_df) < 0.5:
+            return math.nan
+        if clusters is not None:
+            return min(left, int(clusters.max()))
+        if series:
+            # The variance of a slow average depends on the correlation, which is itself estimated.
+            share = series.times / len(x) * (1 - correlation) / (1 + 3 * correlation) * (left / len(x)) ** _K
+            return max(left * share, _LEAST_SERIAL_FREEDOM)
+        return left
+
+
+def variances_beyond(term: Term, coefficients: Floats, x: Floats, derivative: bool) -> Floats:
+    """What is added to a term's variance beyond its rows, where it continues as a straight line.
+
+    The true slope is taken to go on wandering there, as a random walk, as it does among the rows.
+    """
+    variances = np.zeros(len(x))
+    for axis, spline in enumerate(term.splines):
+        knots, values = spline.knots, x[:, spline.column] * spline.scale - spline.shift
+        distances = np.maximum(np.maximum(knots[0] - values, values - knots[-1]), 0)
+        if not distances.any():
+            continue
+        along = term.along(axis, coefficients)
+        extended = spline.extended_knots()
+        steps, length = (extended[4:-1] - extended[1:-4]) / 3, knots[-1] - knots[0]
+        slopes = np.diff(along) / steps
+        slopes -= (slopes @ steps / steps.sum())[:, None]
+        # A random walk's variance about its own mean is a sixth of that at its end.
+        rate = 6 * float(np.mean(np.square(slopes) @ steps)) / steps.sum() / length
+        variances += rate * distances * (spline.scale**2 if derivative else distances**2 / 3)
+    return variances

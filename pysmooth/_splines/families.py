@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from pysmooth._base.types import Floats
-from pysmooth._splines.bases import power_of_two_above, standardise
+from pysmooth._data.scales import power_of_two_above, standardise
 
 # In a step of scoring, links are held within this distance of 0, so that no weight vanishes.
 _FARTHEST_LINK = 60.0

@@ -10,7 +10,8 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.columns import Categories, Column
 from pysmooth._splines.bandwidths import kernel_freedom
-from pysmooth._splines.bases import Spline, standardise
+from pysmooth._data.scales import standardise
+from pysmooth._splines.bases import Spline
 from pysmooth._splines.knots import Spread
 from pysmooth._splines.residuals import Misfit, find_misfits
 from pysmooth._splines.search import Request, TermSearch
@@ -220,7 +221,7 @@ def fit_terms(
         fitter.solve(fitter.intervals)
     while (larger := fitter.enlarged(misfits)) != fitter.intervals:
         fitter.solve(larger)
-        misfits = {}
+        misfits = fitter.misfits()
     if (needed := fitter.needed_by_solution()) != fitter.intervals:
         fitter.solve(needed)
     return Fitted(fitter.solution, fitter.faults, tied_column)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth._base.types import Floats
-from pysmooth._splines.bases import Spline, power_of_two_above
+from pysmooth._data.scales import power_of_two_above
+from pysmooth._splines.bases import Spline
 
 # The number of distinct values that stand for a column.
 _MOST_VALUES = 2048

@@ -34,14 +34,15 @@ def _excess(sums: Floats, squares: Floats, merged: int) -> float:
     return float(sums @ sums - squares.sum()) / math.sqrt(2 * squares @ squares + 1e-300)
 
 
-def _fastest_cycle(sums: Floats, distinct: int) -> int:
-    """The number of turns of the fastest cycle that stands out from the noise, or 0."""
+def _strongest_cycle(sums: Floats, distinct: int) -> int:
+    """The number of turns of the strongest cycle that stands out from the noise, or 0."""
     power = np.abs(np.fft.rfft(sums)[1:]) ** 2
     padded = np.pad(power, _PEAK_NEIGHBOURS, "reflect")
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * _PEAK_NEIGHBOURS + 1)
     peaks = np.flatnonzero(power > _PEAK_RATIO * np.sort(windows)[:, _PEAK_NEIGHBOURS])
     # A column with few values repeats its peaks at higher frequencies.
-    return int((peaks[peaks < distinct / 3] + 1).max(initial=0))
+    peaks = peaks[peaks < distinct / 3]
+    return int(peaks[power[peaks].argmax()]) + 1 if len(peaks) else 0
 
 
 def find_misfits(
@@ -54,7 +55,7 @@ def find_misfits(
     for own, count in zip(consecutive([one.width for one in bins], 2), distinct, strict=True):
         sums, squares = totals[:, own][:, :-3]
         excess, merged = max((_excess(sums, squares, k), k) for k in (1, 2, 4, 8))
-        for_cycle = _INTERVALS_PER_CYCLE * _fastest_cycle(sums, count)
+        for_cycle = _INTERVALS_PER_CYCLE * _strongest_cycle(sums, count)
         if correlated or excess < _LACK_OF_FIT:
             found.append(Misfit(0, for_cycle))
         else:

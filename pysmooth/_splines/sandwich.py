@@ -13,6 +13,9 @@ from pysmooth._splines.serial import Autoregression, Series, combine
 
 # Above this leverage, a cluster's mean residual says next to nothing of its mean.
 _MOST_CLUSTER_LEVERAGE = 0.9
+# The number of rows whose weights are trimmed. Otherwise a search may take the few heaviest rows for
+# the whole sample, and smooth away what all the others show.
+_HEAVY_ROWS = 10
 
 
 class Scores:
@@ -23,8 +26,11 @@ class Scores:
         working: Working,
         inverse: Floats,
         run: _core.Run,
+        *,
+        trimmed: bool = False,
     ) -> None:
-        """`inverse` is that of the penalised normal equations, by column of the model matrix."""
+        """`inverse` is that of the penalised normal equations, by column of the model matrix. If
+        the scores are `trimmed`, what a few rows weigh beyond all others is taken for precision."""
         self._matrix, self._inverse, self._run, self._working = matrix, inverse, run, working
         ones = np.ones(len(working.residuals))
         self._weights = ones if working.weights is None else working.weights
@@ -33,11 +39,17 @@ class Scores:
         freedom = response.weighted(np.square(1 - self.leverages)).sum()
         dispersion = (self._scores * working.residuals).sum() / max(freedom, 1e-300)
         # Each score's variance under the model, with the weights taken for a survey's.
-        self._variances = response.weighted(self._weights)
-        if response.counts:
-            self._variances = self._variances * response.nominal_scale**2
-        else:
-            self._variances = self._variances * dispersion
+        self._unit_variances = response.weighted(self._weights)
+        scale = response.nominal_scale**2 if response.counts else dispersion
+        self._variances = scale * self._unit_variances
+        if trimmed and (weights := response.weights) is not None:
+            rank = min(_HEAVY_ROWS, len(weights) // 10) + 1
+            shares = np.minimum(np.partition(weights, -rank)[-rank] / weights, 1)
+            self._scores, self._variances = self._scores * np.sqrt(shares), self._variances * shares
+
+    def of_model(self) -> Floats:
+        """For independent rows with a dispersion of 1."""
+        return self._matrix.cross_products(None, self._unit_variances, self._run)
 
     def of_rows(self) -> Floats:
         squares = np.square(self._scores) + self.leverages * self._variances

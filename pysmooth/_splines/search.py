@@ -21,6 +21,8 @@ _PRICE_OF_DEGREE = 4.0
 # The penalty on a rough part's size is at most this share of the rows' information, so that it
 # changes the degrees of freedom of a given bandwidth by no more than that.
 _MOST_SIZE_PENALTY = 0.003
+# A cycle's penalty is at most this share of the information that a rough trend leaves it.
+_CYCLE_SHRINKAGE = 0.05
 # The range of any precision, as shares of the rows' information.
 _LEAST_PRECISION, _MOST_PRECISION = 1e-16, 1e6
 # The least precision of the roughest mode, on the same scale.
@@ -42,6 +44,9 @@ class Request(NamedTuple):
     # None leaves these to the search.
     degree: int | None = None
     df: float | None = None
+    # Whether `df` includes the intercept, and what messages call the term.
+    df_has_intercept: bool = False
+    name: str = "x"
 
 
 class TermSearch:
@@ -107,10 +112,16 @@ class TermSearch:
             return np.where(rough, common + middles[0] - np.array(middles), limits.lower)
 
         def freedom(common: float) -> float:
-            return float(Posterior(equations, logs(common)).degrees_of_freedom.sum())
+            own = Posterior(equations, logs(common)).degrees_of_freedom.sum()
+            return float(own) + self.request.df_has_intercept
 
-        wanted = self.request.df
-        polynomial = wanted <= freedom(FARTHEST_LOG) + 1e-6
+        wanted, least, most = self.request.df, freedom(FARTHEST_LOG), freedom(-FARTHEST_LOG)
+        if not least - 0.01 <= wanted <= most + 0.01:
+            raise ValueError(
+                f"the df of {self.request.name!r} must be from {least:.4g} to {most:.4g} for these "
+                f"rows at degree {degree}; got {wanted:g}"
+            )
+        polynomial = wanted <= least + 1e-6
         limits.lower[:] = limits.upper[:] = (
             np.where(rough, FARTHEST_LOG, limits.lower)
             if polynomial
@@ -140,6 +151,18 @@ class TermSearch:
         best = min(starts, key=lambda logs: Posterior(equations, logs).criterion)
         return maximise(equations, best, limits, _SCAN_TOLERANCE, tick)
 
+    def _keep_cycle(self, problem: OneTerm) -> None:
+        """A rough trend can stand in for a season, and the likelihood then has little to choose
+        between them. So where the other terms take most of what the rows say about a cycle's first
+        harmonic, its penalties are kept well below the information that is left."""
+        for degree, prior in self.priors.items():
+            equations = problem.equations(prior)
+            left, whole = equations.products.diagonal()[1:3].sum(), equations.magnitudes[1:3].sum()
+            most = _CYCLE_SHRINKAGE * left / 2 / max(1 - left / whole, 1e-3) ** 8
+            lower, upper, _ = self._free_limits(prior)
+            highest = np.log(max(most, 1e-300) / prior.penalties[:, 0])
+            self.limits(degree).upper[:] = np.clip(highest, lower, upper)
+
     def improve(
         self, problem: OneTerm, current: Smoothing, tick: Callable[[], object]
     ) -> Smoothing:
@@ -148,6 +171,10 @@ class TermSearch:
         def score(degree: int, posterior: Posterior) -> float:
             return posterior.criterion + _PRICE_OF_DEGREE * degree
 
+        if self.searches_roughness and [spline.cyclic for spline in self.term.splines] == [True]:
+            self._keep_cycle(problem)
+            if (current.logs > (upper := self.limits(current.degree).upper)).any():
+                current = current._replace(logs=np.minimum(current.logs, upper))
         equations = problem.equations(self.priors[current.degree])
         best, lowest = current, score(current.degree, Posterior(equations, current.logs))
         for degree in self.priors:

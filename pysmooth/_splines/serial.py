@@ -14,8 +14,9 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 
 _MOST_CORRELATION = 0.995
-# The variances within and between times differ by at most this factor.
-_MOST_VARIANCE_RATIO = 1e4
+_C=0
+# The least value of `Autoregression.within`, which exact copies of rows would take to 0.
+_LEAST_WITHIN = 1e-4
 
 Combinations = tuple[Integers, Integers, Floats]
 
@@ -121,7 +122,7 @@ class SerialProducts:
 
         def slope(rho: float) -> float:
             rise = (differences / (1 - rho) ** 2 - sums / (1 + rho) ** 2) / 2
-            return series.times * rise / squares(rho) - 2 * series.links * rho / (1 - rho**2)
+            return series.times * rise / squares(rho) - 2 * series.links * rho / (1 - rho**2) - _C / rho
 
         low, high = 0.0, _MOST_CORRELATION if series.links else 0.0
         while high - low > 1e-12:
@@ -130,4 +131,4 @@ class SerialProducts:
         if series.times == series.rows:
             return Autoregression(low)
         ratio = within / (series.rows - series.times) / (squares(low) / series.times)
-        return Autoregression(low, min(max(ratio, 1 / _MOST_VARIANCE_RATIO), _MOST_VARIANCE_RATIO))
+        return Autoregression(low, min(max(ratio, _LEAST_WITHIN), 1))

@@ -37,6 +37,9 @@ _RESCAN_BELOW, _MOST_SCANS = 0.1, 3
 _FIRST_CORRELATIONS = 0.0, 0.6, 0.9
 # A coefficient without a penalty is running off to infinity if its variance grows by this factor.
 _RUNAWAY_VARIANCE = 1e6
+# In the search, no squared residual counts for more than this multiple of one of the largest: the
+# third, or a lower one for each so many rows.
+_OUTLIER_RATIO, _OUTLIERS, _ROWS_PER_OUTLIER = 4.0, 3, 1000
 
 
 class Observations(NamedTuple):
@@ -70,16 +73,19 @@ class Faults(NamedTuple):
 
 
 def pearson_dispersion(
-    response: Response, links: Floats, working: Working, effective_df: float
+    response: Response, links: Floats, working: Working, effective_df: float, *, robust: bool = False
 ) -> float:
     """For counts it is at least the nominal one, and has Fletcher's (2012) correction, without
-    which the events in rows of little exposure would inflate it."""
+    which the events in rows of little exposure would inflate it. If it is `robust`, a few wild
+    counts cannot set it."""
     nominal = response.nominal_scale**2
     if response.binary:
         return nominal
     squares = np.square(working.residuals)
-    total = (squares if working.weights is None else squares * working.weights).sum()
-    estimate = float(total) / max(len(links) - effective_df, 0.5)
+    squares = squares if working.weights is None else squares * working.weights
+    if robust and len(squares) > 3 * (rank := _OUTLIERS + len(squares) // _ROWS_PER_OUTLIER):
+        squares = np.minimum(squares, _OUTLIER_RATIO * np.partition(squares, -rank)[-rank])
+    estimate = float(squares.sum()) / max(len(links) - effective_df, 0.5)
     if not response.counts:
         return estimate
     return max(estimate / max(1 + response.skewness(links, working), 0.1), nominal)
@@ -199,11 +205,11 @@ class Solver:
         given, clusters = self._observations.dispersion, self._observations.clusters
         if response.counts and given is None:
             df = float(posterior.degrees_of_freedom.sum())
-            self._dispersion = pearson_dispersion(response, self.links, self.working, df)
+            self._dispersion = pearson_dispersion(response, self.links, self.working, df, robust=True)
         if not self._uses_sandwich:
             return
         inverse = posterior.inverse
-        scores = Scores(self._matrix, response, self.working, system.expand_matrix(inverse), self._run)
+        scores = Scores(self._matrix, response, self.working, system.expand_matrix(inverse), self._run, trimmed=True)
         covariance = scores.of_rows() if clusters is None else scores.of_clusters(clusters)
         found = system.term_dispersions(posterior, system.project(covariance)[1:, 1:], 1.0)
         before = self._term_dispersions
@@ -276,7 +282,7 @@ class Solver:
                 self._update_dispersions()
             if self._serial:
                 self._update_noise()
-        self.steps = step
+        self.steps = step  # DEBUG
         self._take_step(None)
         bandwidths = [
             search.bandwidth(one, self._products[own, own])

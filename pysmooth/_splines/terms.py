@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
@@ -79,6 +80,11 @@ class Term:
     @property
     def width(self) -> int:
         return math.prod(spline.width for spline in self.splines)
+
+    def along(self, axis: int, values: NDArray[Any]) -> NDArray[Any]:
+        """From one value for each coefficient, to a row of them for each line along a spline."""
+        shaped = values.reshape(-1, *(spline.width for spline in self.splines))
+        return np.moveaxis(shaped, axis + 1, -1).reshape(-1, self.splines[axis].width)
 
     def unseen(self, x: Floats) -> Flags | None:
         """Which queries have a level that no row has; None if the term has no levels."""
@@ -207,6 +213,14 @@ class CurvesByLevel(_WithLevels):
             (Role.SIZE, degrees >= ROUGH),
         ]
         return _prior(np.kron(contrasts, modes.vectors)[:, 1:], fixed, penalties)
+
+
+def restore_term(state: dict[str, Any]) -> Term:
+    kind = {one.kind: one for one in (Slope, Category, Smooth, CurvesByLevel)}[state["kind"]]
+    fields = {field.name: state[field.name] for field in dataclasses.fields(kind)}
+    if "axes" in fields:
+        fields["axes"] = tuple(Spline(**axis) for axis in fields["axes"])
+    return kind(**fields)
 
 
 def model_matrix(

@@ -172,10 +172,13 @@ class AdditiveRegressor(_RegressorWithClusters):
     linear: Data = ()
     interactions: Data = ()
     family: str = "gaussian"
-    degree: int = 2
+    degree: Data = "auto"
+    df: Data = None
     bandwidth: Data = "auto"
     period: Data = None
     categorical: Data = None
+    noise: str = "auto"
+    dispersion: float | str = "auto"
     workers: int | None = None
 
     def __sklearn_tags__(self) -> Any:

@@ -194,7 +194,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         rows, others = self._split.rows, any(v is not None for v in (*arguments, *options.values()))
         if at is None and by is not None:
             raise ValueError("by labels the queries, so it needs at; the rows have their own")
-        queries = Queries(rows.table, False) if at is None else read_at(at, rows.layout)
+        queries = Queries(rows.table, False) if at is None else self._example._read_queries(at, options)
         if (at is not None or others) and (
             joined := self._example._joined(name, at, queries, *arguments, **options)
         ):

@@ -4,31 +4,35 @@ import math
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_choice, check_fraction, check_integer
-from pysmooth._base.progress import Settings
+from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.lengths import read_bandwidth, show_bandwidth
-from pysmooth._data.rows import Rows
+from pysmooth._data.containers import as_frame
+from pysmooth._data.frames import as_mapping
+from pysmooth._data.queries import Queries, read_at
+from pysmooth._data.tables import Table
+from pysmooth._fit.critical_values import tube_tail
 from pysmooth._fit.interval import Interval
-from pysmooth._fit.regression import RegressionFit, Shared
-from pysmooth._models.additive.bases import Basis
-from pysmooth._models.additive.curves import LocalFit, narrowed
-from pysmooth._models.additive.model import AdditiveModel
-from pysmooth._models.additive.response import FAMILY_NAMES
-from pysmooth._models.additive.search import choose_bandwidths
-from pysmooth._models.additive.terms import Term, find_term, make_term
-from pysmooth._noise.families import check_responses
+from pysmooth._fit.regression import RegressionFit, Shared, without_own_share
+from pysmooth._models.additive.assumptions import Assumptions
+from pysmooth._models.additive.model import Model, fit_model
+from pysmooth._models.additive.state import load_model, refit_backfitted, save_model
+from pysmooth._models.additive.summary import linear_coefficients, shown_bandwidths, summarise
+from pysmooth._models.additive.terms import find_term
 from pysmooth._noise.noise import INDEPENDENT
 from pysmooth._plot.options import Picture, read_options
-from pysmooth._windows.window import MOST_DEGREE
+from pysmooth._splines.search import Request
+from pysmooth._splines.terms import model_matrix
 
 if TYPE_CHECKING:
-    from pysmooth._models.additive.covariance import Covariance
     from pysmooth._tables.source import Source
+
+# The first format in which an additive model is a penalised spline.
+_SPLINE_FORMAT = 6
 
 
 @public
@@ -41,86 +45,29 @@ class Coefficient(NamedTuple):
 
 @public
 class AdditiveFit(RegressionFit, kind="additive"):
-    """What `additive_model` returns. Its `residuals` are on the scale of `predict`."""
+    """What `additive_model` and `smoothing_spline` return. Its `residuals` are on the scale of
+    `predict`."""
 
-    _by_query = (*RegressionFit._by_query, "effects", "interval")
+    _by_query = (*RegressionFit._by_query, "effects", "gradient", "interval")
 
-    # Made by the first calls that need them.
-    _found_covariance: "Covariance | None" = None
-    _centre: "AdditiveFit | None" = None
-    _size_model: "AdditiveFit | None" = None
+    _model: Model
+    # Whether it came from `smoothing_spline`, whose plot shows the mean and not the effect.
+    _plots_mean: bool
+    # Made by the first call of `prediction_interval`.
+    _size_model: Model | None = None
 
-    def __init__(
-        self, shared: Shared, model: AdditiveModel, bandwidths: list[Floats | None]
-    ) -> None:
-        super().__init__(shared._replace(noise=INDEPENDENT))
-        self._model, self._bandwidths = model, bandwidths
-        with shared.settings.running("fitting") as run, np.errstate(all="ignore"):
-            self._windows = [model.windows(j, one, run) for j, one in enumerate(bandwidths)]
-            self._solution = solution = model.solve(self._windows, run)
-        self._local_fits: dict[int, LocalFit] = {}
-        # By term: the constant and the coefficients that its local polynomial, if any, is added to.
-        self._coefficients, self._intercept = [], float(solution.coefficients[0])
-        for j, places in enumerate(model.places):
-            own = np.append(0, solution.coefficients[places])
-            own[0] = -np.average(self._uncentred(j), weights=model.response.weights)
-            self._intercept -= own[0]
-            self._coefficients.append(own)
+    def __init__(self, shared: Shared, model: Model, plots_mean: bool) -> None:
+        super().__init__(shared._replace(noise=INDEPENDENT), _model=model, _plots_mean=plots_mean)
 
-    def _uncentred(self, j: int) -> Floats:
-        """A term at the rows."""
-        solution, model = self._solution, self._model
-        values = model.own[j].combine(np.append(0, solution.coefficients[model.places[j]]))
-        return values + solution.curves[j].values if j in solution.curves else values
-
-    def _local_fit(self, j: int) -> LocalFit:
-        if j not in self._local_fits and (windows := self._windows[j]):
-            partial = self._solution.curves[j].partial_residuals[:, None]
-            pooled = windows.locations.pool(self._solution.working.weights, partial)
-            self._local_fits[j] = LocalFit(windows, windows.space, *pooled)
-        return self._local_fits[j]
-
-    def _effect(self, j: int, x: Floats | None, run: _core.Run) -> Floats:
-        """As links are stored. `x` has the term's own columns."""
-        coefficients, part = self._coefficients[j], self._model.parametric[j]
-        if x is None:
-            return np.asarray(self._uncentred(j) + coefficients[0])
-        curve = self._solution.curves.get(j)
-        with np.errstate(over="ignore"):
-            bases = _core.Bases([Basis.of_ones(len(x)), *part.bases(x)])
-        values = bases.combine(coefficients if curve is None else coefficients - curve.taken)
-        if curve is not None:
-            values += self._local_fit(j)(x, run)[:, 0]
-        if (unseen := part.unseen(x)).any():
-            warn(
-                f"{unseen.sum()} of {len(x)} queries have a level that no row has in "
-                f"{self.terms[j]!r}, so that term's effect there is its mean, 0"
-            )
-            values[unseen] = 0
-        return values
-
-    def _effects(self, at: Floats | None, run: _core.Run) -> list[Floats]:
-        terms = enumerate(self._model.terms)
-        return [self._effect(j, None if at is None else term.take(at), run) for j, term in terms]
-
-    def _links(self, at: Floats | None, run: _core.Run) -> Floats:
-        if at is None:
-            return self._solution.links
-        return np.asarray(self._intercept + sum(self._effects(at, run)))
+    def _points(self, at: Floats | None) -> Floats:
+        return self._rows.x if at is None else at
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
-        return self._model.response.means(self._links(at, run), run)[:, None]
-
-    def _covariance(self, run: _core.Run) -> "Covariance":
-        from pysmooth._models.additive.covariance import Covariance
-
-        if self._found_covariance is None:
-            with np.errstate(all="ignore"):
-                self._found_covariance = Covariance(self._model, self._windows, self._solution, run)
-        return self._found_covariance
+        with np.errstate(all="ignore"):
+            return self._model.response.means(self._model.values(None, self._points(at), run))[:, None]
 
     def _effective_df(self, run: _core.Run) -> float:
-        return self._covariance(run).effective_df
+        return self._model.covariance(run).effective_df
 
     def _source(self) -> "Source":
         raise ValueError(
@@ -128,39 +75,32 @@ class AdditiveFit(RegressionFit, kind="additive"):
         )
 
     def _held_out_residuals(self, run: _core.Run) -> Floats:
-        if self._model.response.family is not None:
+        if self.family != "gaussian":
             raise ValueError(
                 f"prediction_interval cannot be combined with family={self.family!r}; it needs "
                 '"gaussian"'
             )
-        left = 1 - self._covariance(run).leverages
-        residuals = self._solution.residuals * self._model.response.unit
-        return np.where(left > 1e-6, residuals / np.sqrt(left), np.nan)[:, None]
+        covariance = self._model.covariance(run)
+        residuals = covariance.residuals[:, None] * self._model.response.unit
+        return without_own_share(residuals, covariance.leverages)
 
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
-        model, weights = self._model, self._model.response.weights
-        x = [term.take(at) for term in model.terms]
-        variances = self._covariance(run).of_link(x, run, unit=True)
-        return variances * (1 if weights is None else weights.mean())
+        matrix = model_matrix(at, self._model.solution.terms)
+        return np.maximum(matrix.quadratic_forms(self._model.covariance(run).unscaled, run), 0)
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats:
         """A local mean in many columns is slow and vague, so the errors are ordered along one: an
         additive model of their size."""
         if self._size_model is None:
-            roots = np.sqrt(np.abs(self._solution.residuals))
-            rows, model = self._rows.with_y(roots[:, None]).replaced(sizes=None), self._model
-            searched = [
-                None if one is None else np.full(len(one), np.nan) for one in self._bandwidths
+            roots = np.sqrt(np.abs(self._model.covariance(run).residuals))
+            requests = [
+                Request(term.columns, np.full(len(term.columns), np.nan) if term.smooth else None, 1)
+                for term in self._model.terms
             ]
-            self._size_model = fit_terms(
-                rows,
-                self._shared.settings,
-                model.terms,
-                searched,
-                1,
-                "gaussian",
-            )
-        return self._size_model._links(at, run)[:, None]
+            rows = self._rows.with_y(roots[:, None])
+            self._size_model = fit_model(rows, requests, Assumptions(noise="independent"), run)[0]
+        matrix = model_matrix(self._points(at), self._size_model.solution.terms)
+        return matrix.multiply(self._size_model.solution.coefficients, run)[:, None]
 
     def effects(self, at: Data = None) -> Floats:
         """Each term's part of the link, (m, terms), in the order of `terms`.
@@ -172,117 +112,161 @@ class AdditiveFit(RegressionFit, kind="additive"):
         --------
         >>> x = np.random.default_rng(0).random((200, 2))
         >>> fit = ps.additive_model(x, x[:, 0] ** 2 + 3 * x[:, 1])
-        >>> np.diff(fit.effects([[0, 0], [0.5, 1]]), axis=0).round(6)
-        array([[0.25, 3.  ]])
+        >>> np.diff(fit.effects([[0.1, 0.1], [0.5, 0.6]]), axis=0).round(6)
+        array([[0.24, 1.5 ]])
         """
-        with self._shared.settings.running("effects") as run:
-            result: Floats = self._rows.answer(at, lambda x: np.column_stack(self._effects(x, run)))
-        return result * self._model.response.unit
 
-    def _undersmoothed(self) -> "AdditiveFit":
-        """The fit that intervals are centred on, whose bias is small beside its standard error."""
-        if self._centre is None:
-            model, narrower = self._model, []
-            for term, x, bandwidth in zip(model.terms, model.x, self._bandwidths, strict=True):
-                narrower.append(None if bandwidth is None else narrowed(bandwidth, term, x))
-            self._centre = AdditiveFit(self._shared, model, narrower)
-        return self._centre
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            effects = np.empty((len(x := self._points(points)), len(self._model.terms)))
+            for j in range(effects.shape[1]):
+                effects[:, j] = self._model.values(j, x, run) * self._model.response.unit
+            return effects
 
-    def _term_limits(self, j: int | None, x: list[Floats], tail: float, run: _core.Run) -> Floats:
-        """The fields of an `Interval`, (m, 4), for a term or for the mean. `x` is by term."""
-        from scipy import special
+        with np.errstate(all="ignore"):
+            result: Floats = self._answer(at, "effects", evaluate)
+        return result
 
-        fit, response = self._undersmoothed(), self._model.response
-        covariance, terms = fit._covariance(run), range(len(self.terms)) if j is None else [j]
-        errors = np.sqrt(
-            covariance.of_link(x, run) if j is None else covariance.of_effect(j, x[0], run)
-        )
-        centres = np.zeros(len(errors))
-        for k, one in zip(terms, x, strict=True):
-            centres += fit._effect(k, one, run)
-            errors[self._model.parametric[k].unseen(one)] = np.nan
-        margins = -special.stdtrit(covariance.freedom, tail / 2) * errors
+    def gradient(self, at: Data = None) -> Floats:
+        """The first derivatives of `predict`, (m, d), per second along dates and NaN along a
+        category. There is no d axis if x was (n,).
+
+        Examples
+        --------
+        >>> x = np.arange(20.0)
+        >>> ps.smoothing_spline(x, x**2).gradient([1, 4]).round(4)
+        array([2., 8.])
+        """
+        model, layout = self._model, self._rows.layout
+
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            slopes = np.full((x := self._points(points)).shape, np.nan)
+            for column in set(range(layout.width)) - layout.categories.keys():
+                slopes[:, column] = model.values(None, x, run, column) * layout.unit
+            slopes *= model.response.slopes(model.values(None, x, run))[:, None]
+            return slopes[:, 0] if layout.flat else slopes
+
+        with np.errstate(all="ignore"):
+            result: Floats = self._answer(at, "gradient", evaluate)
+        return result
+
+    def _fields(
+        self, j: int | None, x: Floats, tail: float, run: _core.Run, derivative: int | None = None
+    ) -> Floats:
+        """Those of an `Interval`, (m, 4), for a term's effect or for the mean."""
+        model, response = self._model, self._model.response
+        centres, errors = model.values(j, x, run, derivative), model.errors(j, x, run, derivative)
+        margins = -special.stdtrit(model.covariance(run).freedom, tail / 2) * errors
+        fields = np.column_stack([centres, errors, centres - margins, centres + margins])
         if j is not None:
-            fields = centres, errors, centres - margins, centres + margins
-            return np.column_stack([response.unit * field for field in fields])
-        centres += fit._intercept
-        middle, lower, upper = (response.means(centres + by, run) for by in (0, -margins, margins))
-        return np.column_stack(
-            [middle, errors * response.means(centres, run, slopes=True), lower, upper]
-        )
+            return fields * response.unit * (1 if derivative is None else self._rows.layout.unit)
+        if derivative is not None:
+            slopes = response.slopes(model.values(None, x, run)) * self._rows.layout.unit
+            return fields * slopes[:, None]
+        fields = response.means(fields)
+        fields[:, 1] = errors * response.slopes(centres)
+        return fields
 
-    def interval(self, at: Data = None, *, term: Any = None, level: float = 0.95) -> Interval:
-        """Pointwise confidence limits for the mean or for one effect, corrected for smoothing bias.
+    def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
+        return self._fields(None, self._points(at), tail, run)[:, None]
 
-        The `center` is the fit at 0.65 times each bandwidth, and at most half its column's standard
-        deviation. Standard errors allow for the other terms, and for `clusters`. They follow noise
-        of unequal size under the Gaussian and the gamma, and widen for over-dispersed counts.
+    def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
+        """With `term`, they may hold only that term's columns, and the others are filled in."""
+        layout = self._rows.layout
+        if options.get("term") is None or isinstance(at, Table):
+            return self._rows.read_at(at)
+        columns = self._model.terms[find_term(options["term"], self._model.terms, layout)].columns
+        by_name = layout.names and (as_frame(at, "at") or as_mapping(at) is not None)
+        if layout.width == 1 or (not by_name and np.shape(at)[-1:] == (layout.width,)):
+            return self._rows.read_at(at)
+        queries = read_at(at, layout.some(columns))
+        values = np.repeat(self._rows.x[:1], len(queries.table.values), axis=0)
+        values[:, columns] = queries.table.values
+        return queries._replace(table=Table(values, layout, queries.table.missing))
+
+    def _one_column(self, j: int | None, option: str) -> int:
+        layout = self._rows.layout
+        columns = range(layout.width) if j is None else self._model.terms[j].columns
+        if len(columns) > 1:
+            other = f"term={None if j is None else self.terms[j]!r}"
+            raise ValueError(f"{option} cannot be combined with {other}; name a term in one column")
+        return columns[0]
+
+    def interval(
+        self,
+        at: Data = None,
+        *,
+        term: Any = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        derivative: int = 0,
+    ) -> Interval:
+        """Confidence limits for the mean or for one effect, around the estimate itself.
+
+        They come from the coefficients' posterior covariance, which allows for the other terms, for
+        the bias of smoothing and for the error in its choice. They follow `weights`, `clusters`,
+        serial noise and noise of unequal size, and they widen in gaps and beyond the rows.
 
         Parameters
         ----------
-        at : the queries, as for `predict`.
+        at : the queries, as for `predict`. With `term` they need only that term's columns.
         term : a term's name, or one of its columns, for limits on the scale of `effects`. With None
             they are found on the link scale and mapped to that of `predict`.
         level : the chance that the limits hold, in (0, 1).
+        simultaneous : whether they hold over the column's whole range at once.
+        derivative : 0, or 1 for the slope, which is per second along dates. This and `simultaneous`
+            need a term in one column, or a model of one column.
 
         Examples
         --------
         >>> rng = np.random.default_rng(0)
         >>> x = rng.uniform(-3, 3, (5000, 2))
         >>> fit = ps.additive_model(x, np.sin(x[:, 0]) + x[:, 1] + rng.normal(0, 0.3, 5000))
-        >>> peak = fit.interval([np.pi / 2, 0], term="x0")
+        >>> peak = fit.interval(np.pi / 2, term="x0")
         >>> bool(0.9 < peak.lower < peak.upper < 1.1)
         True
         """
-        tail, terms = 1 - check_fraction(level, "level"), self._model.terms
-        j = None if term is None else find_term(term, terms, self._rows.layout, "term")
+        model, layout, tail = self._model, self._rows.layout, 1 - check_fraction(level, "level")
+        j, along = None if term is None else find_term(term, model.terms, layout), None
+        if check_integer(derivative, "derivative", low=0, high=1):
+            along = self._one_column(j, "derivative=1")
+            if along in layout.categories:
+                raise ValueError(f"derivative=1 cannot be combined with categorical on {layout.label(along)}")
+        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
+            if check_flag(simultaneous, "simultaneous"):
+                if category := layout.categories.get(self._one_column(j, "simultaneous=True")):
+                    tail /= len(category.levels)
+                else:
+                    tail = tube_tail(model.path_length(j, along, run), tail)
+            self._warn_if_saturated(run)
 
-        def evaluate(points: Floats | None) -> Floats:
-            rows = self._rows.x if points is None else points
-            return self._term_limits(
-                j, [t.take(rows) for t in (terms if j is None else [terms[j]])], tail, run
-            )
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            fields = self._fields(j, self._points(points), tail, run, along)
+            like_gradient = j is None and along is not None and not layout.flat
+            return fields[:, None] if like_gradient else fields
 
-        with self._shared.settings.running("intervals") as run, np.errstate(all="ignore"):
-            self._undersmoothed()._warn_if_saturated(run)
-            if not self._undersmoothed()._solution.converged:
-                warn("the intervals' centre did not converge, so they may be wrong in places")
-            fields = np.moveaxis(self._rows.answer(at, evaluate), -1, 0)
-        return Interval(*(field.copy() for field in fields))
+        with np.errstate(all="ignore"):
+            queries = None if at is None else self._read_queries(at, {"term": term})
+            fields = self._answer(queries, "intervals", evaluate)
+        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
 
     def _warn_if_saturated(self, run: _core.Run) -> None:
-        if math.isnan(self._covariance(run).freedom):
+        if math.isnan(self._model.covariance(run).freedom):
             warn(
                 "the fit passes through the rows and leaves no residual, so standard errors are NaN"
             )
 
-    def _linear(self, j: int, run: _core.Run) -> dict[str, Coefficient]:
-        model, term, places = self._model, self._model.terms[j], self._model.places[j]
-        part, names, unit = model.parametric[j], [term.name], model.response.unit
-        if part.category is None:
-            unit = unit / part.scales[0][1] * term.layout.unit
-        else:
-            first = int(part.seen.argmax())
-            names = [f"{term.name}[{level}]" for level in term.layout.categories[0].levels]
-            names, places = names[:first] + names[first + 1 :], np.delete(places, first)
-        errors = np.sqrt(np.maximum(self._covariance(run).matrix.diagonal()[places], 0))
-        both = np.column_stack([self._solution.coefficients[places], errors]) * unit
-        both[~model.kept[places]] = np.nan
-        return {name: Coefficient(*row) for name, row in zip(names, both.tolist(), strict=True)}
-
     @property
     def linear(self) -> dict[str, Coefficient]:
         """Each linear term's slope (per second along dates), and each `name[level]`'s difference
-        from the first level, on the link scale, with its standard error."""
-        with self._shared.settings.running("standard errors") as run:
-            terms = [j for j, term in enumerate(self._model.terms) if not term.smooth]
-            if terms:
+        from the reference level, on the link scale, with its standard error."""
+        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
+            if found := linear_coefficients(self._model, run):
                 self._warn_if_saturated(run)
-            return {name: one for j in terms for name, one in self._linear(j, run).items()}
+        return {name: Coefficient(*both) for name, both in found.items()}
 
     def summary(self) -> str:
-        """A table of the terms, to print: each smooth one's degrees of freedom, bandwidth and
-        spread over the rows, and the `linear` ones with their p-values.
+        """A table of the terms, to print: each smooth one's degrees of freedom, degree, bandwidth
+        and spread over the rows, the `linear` ones with their p-values, and the reference levels.
 
         Examples
         --------
@@ -291,10 +275,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         >>> print(fit.summary())  # doctest: +ELLIPSIS
         Additive model: gaussian, 200 rows, ...
         """
-        from pysmooth._models.additive.summary import summarise
-
-        with self._shared.settings.running("standard errors") as run:
-            return summarise(self, run)
+        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
+            self._warn_if_saturated(run)
+            return summarise(self._model, self.intercept, run)
 
     def plot(
         self,
@@ -308,7 +291,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """Draw a panel for each term, and return their Matplotlib axes as a flat array.
 
         A panel shows the effect on the link scale with its pointwise 95% `interval`, and marks
-        where the rows lie. Two columns of numbers give contours. `ax` holds axes for each term, by
+        where the rows lie. Two columns of numbers give contours. The one panel of a
+        `smoothing_spline` shows the mean itself, with the data. `ax` holds axes for each term, by
         default those of a new figure. The options are those of `RegressionFit.plot`. It needs the
         extra `pysmooth-core[plot]`.
 
@@ -320,22 +304,32 @@ class AdditiveFit(RegressionFit, kind="additive"):
         >>> [panel.get_xlabel() for panel in panels]
         ['x0', 'x1']
         """
+        if self._plots_mean and np.ndim(ax) and np.size(ax):
+            ax = np.ravel(ax)[0]
         with np.errstate(all="ignore"):
-            return self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
+            return np.ravel(self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar)))
 
     def _picture(self, run: _core.Run) -> Picture:
         from pysmooth._plot.panels import Panel, PanelsPicture
 
-        model, scale = self._model, {"gaussian": "", "binomial": " on the logit"}
-        name = f"effect{scale.get(self.family, ' on the log')}"
+        if self._plots_mean:
+            return super()._picture(run)
+        model, x, scale = self._model, self._rows.x, {"gaussian": "", "binomial": " on the logit"}
 
         def panel(j: int) -> Panel:
+            columns = model.terms[j].columns
+
+            def filled(at: Floats) -> Floats:
+                points = np.zeros((len(at), x.shape[1]))
+                points[:, columns] = at
+                return points
+
             return Panel(
-                name,
-                model.x[j],
+                f"effect{scale.get(self.family, ' on the log')}",
+                x.take(columns, axis=1),
                 model.terms[j].layout,
-                lambda at: self._effect(j, at, run) * model.response.unit,
-                lambda at: self._term_limits(j, [at], 0.05, run)[:, 2:].T,
+                lambda at: model.values(j, filled(at), run) * model.response.unit,
+                lambda at: self._fields(j, filled(at), 0.05, run)[:, 2:].T,
             )
 
         return PanelsPicture("terms", [panel(j) for j in range(len(model.terms))])
@@ -349,71 +343,46 @@ class AdditiveFit(RegressionFit, kind="additive"):
     @property
     def intercept(self) -> float:
         """The link's weighted mean over the rows."""
-        return float(self._model.response.origin + self._model.response.unit * self._intercept)
+        model = self._model
+        with self._settings.running("centring") as run, np.errstate(all="ignore"):
+            stored = float(model.column_means(run) @ model.solution.coefficients)
+        return model.response.origin + model.response.unit * stored
 
     @property
     def bandwidth(self) -> dict[str, Any]:
-        """By smooth term: a length, or one per column of a pair. Infinity leaves one polynomial."""
-        pairs = zip(self._model.terms, self._bandwidths, strict=True)
-        return {t.name: show_bandwidth(h, t.layout) for t, h in pairs if h is not None}
+        """By smooth term: a length, or one per column of a pair, with λ for a category. Passed back
+        with `degree`, it gives the same fit. Infinity leaves one polynomial."""
+        return shown_bandwidths(self._model)
+
+    @property
+    def degree(self) -> dict[str, int]:
+        """By smooth term: the degree of the polynomial that has no roughness."""
+        pairs = zip(self._model.terms, self._model.solution.smoothing, strict=True)
+        return {term.name: one.degree for term, one in pairs if term.smooth}
 
     @property
     def family(self) -> str:
         """The family's name."""
-        return self._model.family
+        return self._model.assumptions.family
 
     @property
-    def degree(self) -> int:
-        """The degree of the local polynomials."""
-        return self._model.degree
+    def noise(self) -> str:
+        """What the fit assumes of its noise: "independent", "tied" or "serial"."""
+        kind = self._model.assumptions.noise
+        return "independent" if kind == "auto" else kind
 
     def _parameters(self) -> dict[str, Any]:
-        return {"family": self.family, "degree": self.degree, "terms": len(self.terms)}
+        return {"family": self.family, "terms": len(self.terms)}
 
     def _state(self) -> dict[str, Any]:
-        model = self._model
-        return self._shared.state() | {
-            "terms": [list(term.columns) for term in model.terms],
-            "bandwidths": self._bandwidths,
-            "degree": model.degree,
-            "family": model.family,
-        }
+        return self._shared.state() | save_model(self._model) | {"plots_mean": self._plots_mean}
+
+    @classmethod
+    def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return state if version >= _SPLINE_FORMAT else refit_backfitted(state) | {"plots_mean": False}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        shared, family = (
-            Shared.from_state(state),
-            check_choice(state["family"], "family", FAMILY_NAMES),
-        )
-        dataset, terms, bandwidths = shared.rows, [], []
-        assert dataset.y is not None
-        columns = sorted(j for term in state["terms"] for j in term)
-        if columns != list(range(dataset.layout.width)) or dataset.y.shape[1] != 1:
-            raise ValueError("the terms do not match the columns")
-        if family != "gaussian":
-            check_responses(dataset.y, None, family)
-        for some, given in zip(state["terms"], state["bandwidths"], strict=True):
-            terms.append(term := make_term(dataset.layout, some, given is not None))
-            stored = term.layout.as_stored
-            bandwidths.append(
-                None if given is None else read_bandwidth(given, stored, infinite=True)
-            )
-        degree = check_integer(state["degree"], "degree", low=0, high=MOST_DEGREE)
-        with shared.settings.running("fitting") as run:
-            return cls(shared, AdditiveModel(dataset, terms, degree, family, run), bandwidths)
-
-
-def fit_terms(
-    dataset: Rows,
-    settings: Settings,
-    terms: list[Term],
-    bandwidths: list[Floats | None],
-    degree: int,
-    family: str,
-) -> AdditiveFit:
-    """A NaN among the bandwidths is searched."""
-    with settings.searching("choosing the bandwidths") as (run, tick), np.errstate(all="ignore"):
-        model = AdditiveModel(dataset, terms, degree, family, run)
-        if any(one is not None and np.isnan(one).any() for one in bandwidths):
-            bandwidths = choose_bandwidths(model, bandwidths, run, tick)
-    return AdditiveFit(Shared(dataset, settings), model, bandwidths)
+        shared = Shared.from_state(state)
+        plots_mean = check_flag(state["plots_mean"], "plots_mean")
+        return cls(shared, load_model(state, shared.rows), plots_mean)

@@ -1,6 +1,7 @@
-"""Additive models: the public function."""
+"""Additive models and smoothing splines: the public functions."""
 
-from pysmooth._base.arguments import check_choice, check_integer
+from typing import Any
+
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Data
@@ -9,13 +10,14 @@ from pysmooth._data.reader import read_regression_rows, require_one_response
 from pysmooth._data.rows import Rows
 from pysmooth._fit.groups.fit import GroupedFit
 from pysmooth._fit.groups.hook import by_group, groupable
-from pysmooth._models.additive.fit import AdditiveFit, fit_terms
-from pysmooth._models.additive.response import FAMILY_NAMES
+from pysmooth._fit.regression import Shared
+from pysmooth._models.additive.assumptions import Assumptions, read_assumptions
+from pysmooth._models.additive.fit import AdditiveFit
+from pysmooth._models.additive.model import fit_model
 from pysmooth._models.additive.summary import warn_of_faults
-from pysmooth._models.additive.terms import read_bandwidths, read_terms
+from pysmooth._models.additive.terms import name_term, read_requests, read_terms
 from pysmooth._noise.families import check_sizes, per_unit
-from pysmooth._noise.noise import check_noise
-from pysmooth._windows.window import MOST_DEGREE
+from pysmooth._splines.search import Request
 
 
 @public
@@ -27,13 +29,16 @@ def additive_model(
     linear: Data = (),
     interactions: Data = (),
     family: str = "gaussian",
-    degree: int = 2,
+    degree: Data = "auto",
+    df: Data = None,
     bandwidth: Data = "auto",
     period: Data = None,
     categorical: Data = None,
+    noise: str = "auto",
     clusters: Data = None,
     trials: Data = None,
     exposure: Data = None,
+    dispersion: float | str = "auto",
     by: Data = None,
     weights: Data = None,
     nan_policy: str = "raise",
@@ -42,29 +47,37 @@ def additive_model(
 ) -> AdditiveFit | GroupedFit[AdditiveFit]:
     """Fit an intercept plus an effect for each column: g(E y) = α + f₁(x₁) + … + f_d(x_d).
 
-    A smooth effect is the Gaussian local polynomial of what the other terms leave of y. Its global
-    polynomial is fitted together with the linear terms, by least squares. Each window is widened to
-    hold five rows for each term of its polynomial and, for counts, ten rows of each outcome. The
-    equations are solved to about 1e-8 of y's spread, in O(n) time for each term. Unless columns
-    repeat each other, their order moves the result no further, or a bandwidth by under 1%.
+    A smooth effect is a cubic spline with a penalty on its roughness. The penalties maximise the
+    marginal likelihood, and a term without an effect shrinks towards nothing. Beyond its rows a term
+    continues as a straight line. The cost is O(n·d²) for each of a few passes over the rows, and a
+    model may have 4,000 coefficients.
 
     Parameters
     ----------
-    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
+    x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame. A
+        pandas categorical is a category, whatever its levels are.
     y : (n,).
     linear : names or positions of columns that enter as a line. So do columns of two values, and
         each level of a category, against its first.
     interactions : pairs of columns, each smoothed together as one term in place of their own. A
-        number with a category gives a curve for each level. A column may be in one pair.
+        number with a category gives a curve for each level. A column may be in several pairs.
     family : "gaussian", or as in `local_likelihood`: "binomial", "poisson" or "gamma".
-    degree : of the local polynomials, 0 to 5.
-    bandwidth : "auto", by which each term chooses its own; one length for all smooth terms; an
-        entry for each column; or a dict by term or column, where any left out is "auto". Infinity
-        leaves one polynomial.
+    degree : of the polynomial that has no roughness, 0 to 5, or "auto" to choose 1 or 2. One for
+        all smooth terms, or a dict by term.
+    df : a term's degrees of freedom, in place of the search; one number or a dict by term. Its
+        polynomial is then not shrunk, and "auto" is degree 1.
+    bandwidth : the penalty as a length: that of a Gaussian local polynomial with about the same
+        degrees of freedom. "auto"; one length for all smooth terms; an entry for each column; or a
+        dict by term or column, where any left out is "auto". Infinity leaves one polynomial.
     period, categorical : what the columns of x mean, as in `local_polynomial`.
+    noise : "independent"; "tied", if equal rows of x share an effect; "serial", for an
+        autoregression along the first column of dates, or else the first column; or "auto", which
+        is serial for dates, and otherwise follows clear evidence.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
-        "auto" holds out whole clusters, and standard errors allow any correlation within one.
+        The smoothing and the standard errors allow any correlation within one.
     trials, exposure : as in `local_likelihood`.
+    dispersion : the variance of y over that which the family implies, or "auto" to estimate it.
+        For counts and trials the estimate is at least 1.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
     weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
@@ -79,7 +92,8 @@ def additive_model(
 
     References
     ----------
-    Hastie and Tibshirani (1990), Generalized Additive Models, chapters 5 and 6.
+    Eilers and Marx (1996), Flexible smoothing with B-splines and penalties.
+    Wood (2017), Generalized Additive Models: An Introduction with R, chapters 5 and 6.
 
     Examples
     --------
@@ -90,29 +104,119 @@ def additive_model(
     >>> fit.terms, round(fit.linear["x2"].estimate, 1)
     (('x0', 'x1', 'x2'), 2.0)
     """
-    settings, family = (
-        check_settings(workers, progress),
-        check_choice(family, "family", FAMILY_NAMES),
-    )
-    sizes, description = (
-        check_sizes(family, trials=trials, exposure=exposure),
-        Description(period, categorical=categorical),
-    )
-    rows = read_regression_rows(
-        x, y, nan_policy, description, weights=weights, clusters=clusters, by=by, **sizes
-    )
-    require_one_response(rows, "additive_model")
-    if family != "gaussian":
-        rows = per_unit(rows, family)
+    settings, assumptions = check_settings(workers, progress), read_assumptions(family, noise, dispersion)
+    given = check_sizes(family, trials=trials, exposure=exposure)
+    given |= {"weights": weights, "clusters": clusters, "by": by}
+    rows = _read("additive_model", x, y, family, period, categorical, nan_policy, given)
     # From all the rows, so that every group has the same terms.
-    terms = read_terms(rows, linear, interactions)
-    bandwidths = read_bandwidths(bandwidth, terms, rows.layout)
-    degree = check_integer(degree, "degree", low=0, high=MOST_DEGREE)
+    requests = read_requests(rows, read_terms(rows, linear, interactions), bandwidth, degree, df)
+    return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=False)
 
+
+@public
+@groupable
+def smoothing_spline(
+    x: Data,
+    y: Data,
+    *,
+    family: str = "gaussian",
+    df: Data = None,
+    bandwidth: Data = "auto",
+    degree: Data = "auto",
+    period: Data = None,
+    categorical: Data = None,
+    noise: str = "auto",
+    clusters: Data = None,
+    trials: Data = None,
+    exposure: Data = None,
+    dispersion: float | str = "auto",
+    by: Data = None,
+    weights: Data = None,
+    nan_policy: str = "raise",
+    workers: int | None = None,
+    progress: bool = False,
+) -> AdditiveFit | GroupedFit[AdditiveFit]:
+    """Fit a curve, a surface, or a curve for each level, as a penalised cubic spline.
+
+    It minimises the deviance plus λ times the spline's roughness, for the λ of the greatest marginal
+    likelihood. This is `additive_model` with all the columns in one term. The cost is one sort and a
+    few passes over the rows. Beyond them the curve continues as a straight line on the link scale.
+
+    Parameters
+    ----------
+    x : (n,) or (n, 2): one number, two numbers, or a number and a category. Dates and durations
+        count as numbers.
+    y : (n,).
+    df : the fit's `effective_df`, in place of the search. For one column, 2 is a straight line.
+    bandwidth : the penalty as a length, or one for each column; see `additive_model`.
+    degree : of the polynomial that has no roughness, 0 to 5, or "auto" to choose 1 or 2. Degree 1
+        penalises curvature, as the classical cubic smoothing spline does.
+    family, period, categorical, noise, clusters, trials, exposure, dispersion : as in
+        `additive_model`.
+    by, weights, nan_policy, workers, progress : likewise.
+
+    Returns
+    -------
+    An immutable `AdditiveFit` with `predict`, `gradient`, `interval` and `plot`.
+
+    References
+    ----------
+    Eilers and Marx (1996), Flexible smoothing with B-splines and penalties.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 6, 2000)
+    >>> y = np.sin(x) + rng.normal(0, 0.3, 2000)
+    >>> ps.smoothing_spline(x, y).predict([1.5, 4.5]).round(1)
+    array([ 1., -1.])
+    >>> round(ps.smoothing_spline(x, y, df=5).effective_df, 3)
+    5.0
+    """
+    settings, assumptions = check_settings(workers, progress), read_assumptions(family, noise, dispersion)
+    given = check_sizes(family, trials=trials, exposure=exposure)
+    given |= {"weights": weights, "clusters": clusters, "by": by}
+    rows = _read("smoothing_spline", x, y, family, period, categorical, nan_policy, given)
+    if (layout := rows.layout).width > 2 or layout.dim == 0:
+        raise ValueError(
+            "smoothing_spline takes a number, two numbers, or a number and a category, but x has "
+            f"{layout.dim:,} of the first and {len(layout.categories):,} of the last; use additive_model"
+        )
+    terms = [name_term(layout, (0, 1), True)] if layout.width == 2 else read_terms(rows, (), ())
+    request = read_requests(rows, terms, bandwidth, degree, df)[0]._replace(df_has_intercept=True)
+    return _fit(rows, [request], assumptions, settings, by, nan_policy, plots_mean=True)
+
+
+def _read(
+    estimator: str,
+    x: Data,
+    y: Data,
+    family: str,
+    period: Data,
+    categorical: Data,
+    nan_policy: str,
+    given: dict[str, Any],
+) -> Rows:
+    description = Description(period, categorical=categorical, as_declared=True)
+    rows = read_regression_rows(x, y, nan_policy, description, **given)
+    require_one_response(rows, estimator)
+    return rows if family == "gaussian" else per_unit(rows, family)
+
+
+def _fit(
+    rows: Rows,
+    requests: list[Request],
+    assumptions: Assumptions,
+    settings: Settings,
+    by: Data,
+    nan_policy: str,
+    *,
+    plots_mean: bool,
+) -> AdditiveFit | GroupedFit[AdditiveFit]:
     def fit_and_warn(rows: Rows, settings: Settings) -> AdditiveFit:
-        check_noise("auto", rows)
-        fit = fit_terms(rows, settings, terms, bandwidths, degree, family)
-        warn_of_faults(fit._model, fit._solution)
-        return fit
+        with settings.searching("choosing the smoothing") as (run, tick):
+            model, faults = fit_model(rows, requests, assumptions, run, tick)
+        warn_of_faults(model, faults)
+        return AdditiveFit(Shared(rows, settings), model, plots_mean)
 
     return by_group(fit_and_warn, rows, settings, by, nan_policy)

@@ -1,196 +1,160 @@
-"""An additive model's rows and terms, and its solution at given bandwidths by local scoring.
+"""A solved additive model: its links, effects and slopes at any points, with their errors.
 
-csrc/additive/backfitting.hpp gives the equations. For a likelihood they are solved again and again,
-with the weights and working responses of the last solution.
+Points have all the columns of x, and results are in the stored units of `_splines.families`.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.memory import require_memory
+from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._data.rows import Rows
-from pysmooth._models.additive.bases import Basis, Parametric
-from pysmooth._models.additive.curves import Sites, TermWindows, is_flat, window_model
-from pysmooth._models.additive.response import Response, Working
-from pysmooth._models.additive.terms import Term
+from pysmooth._models.additive.assumptions import Assumptions, observe, settle_noise
+from pysmooth._models.additive.terms import NamedTerm, name_term
+from pysmooth._splines.covariance import Covariance, variances_beyond
+from pysmooth._splines.fitting import fit_terms
+from pysmooth._splines.search import Request
+from pysmooth._splines.solver import Faults, Observations, Solution
+from pysmooth._splines.terms import model_matrix, term_columns
 
-# They are solved as one dense system, which takes seconds at this size.
-MOST_COEFFICIENTS = 4000
-# Of the effects, as a share of what least squares alone leaves of y.
-TOLERANCE = 1e-9
-_MOST_STEPS = 100
-# On the link scale, for a row near the overall mean.
-_LONGEST_STEP = 2.0
+# The points in each interval at which a band's path is measured.
+_PATH_POINTS = 4
 
 
-class Curve(NamedTuple):
-    """What a smooth term adds to its parametric part, by row."""
-
-    values: Floats
-    partial_residuals: Floats
-    # What was taken out of their local polynomial: the intercept, and the term's own coefficients.
-    taken: Floats
-
-
-class Solution(NamedTuple):
-    working: Working
-    links: Floats
-    # The intercept, and each term's in its `place`.
-    coefficients: Floats
-    # By term, in the order of the sweep.
-    curves: dict[int, Curve]
-    converged: bool
-    # Which coefficients were still running off to infinity.
-    running: Flags | None = None
-
-    @property
-    def residuals(self) -> Floats:
-        return self.working.y - self.links
-
-
-class AdditiveModel:
+class Model:
     def __init__(
         self,
-        dataset: Rows,
-        terms: list[Term],
-        degree: int,
-        family: str,
-        run: _core.Run,
+        terms: list[NamedTerm],
+        assumptions: Assumptions,
+        observations: Observations,
+        solution: Solution,
     ) -> None:
-        self.terms, self.degree, self.family = terms, degree, family
-        self.clusters, self.rows = dataset.clusters, len(dataset.x)
-        self.response = Response(dataset, family)
-        self.x = [term.take(dataset.x) for term in terms]
-        self.parametric = [Parametric(*pair, degree) for pair in zip(terms, self.x, strict=True)]
-        self._check_size()
-        ones, weights = Basis.of_ones(self.rows), dataset.weights
-        own = [part.bases(x) for part, x in zip(self.parametric, self.x, strict=True)]
-        self.own = [_core.Bases([ones, *bases]) for bases in own]
-        # Smooth terms come first: a linear term that repeats a part of one has no coefficient.
-        self.order = sorted(range(len(terms)), key=lambda j: not terms[j].smooth)
-        self.bases = [ones, *(basis for j in self.order for basis in own[j])]
-        ends = 1 + np.cumsum([self.parametric[j].width for j in self.order])
-        last = dict(zip(self.order, ends.tolist(), strict=True))
-        self.places = [np.arange(last[j] - p.width, last[j]) for j, p in enumerate(self.parametric)]
-        self._joint = _core.Bases(self.bases)
-        self._fitted_joint = _core.LeastSquares(self._joint, weights, run)
-        self._fitted_own = [_core.LeastSquares(bases, weights, run) for bases in self.own]
-        self.kept: Flags = self._fitted_joint.kept
-        # By term, for the intercept and its own columns: whether they differ from each other.
-        self.own_kept: list[Flags] = [fitted.kept for fitted in self._fitted_own]
-        self._sites: dict[int, Sites] = {}
-        self._outcomes = self._find_outcomes(dataset)
+        self.terms, self.assumptions, self.solution = terms, assumptions, solution
+        self.observations, self.response = observations, observations.response
+        self.columns = term_columns(solution.terms)
+        # Made by the first calls that need them.
+        self._means: Floats | None = None
+        self._covariance: Covariance | None = None
 
-    def _check_size(self) -> None:
-        widths = [part.width for part in self.parametric]
-        if sum(widths) > MOST_COEFFICIENTS:
-            raise ValueError(
-                f"the terms have {sum(widths):,} coefficients, {max(widths):,} of them in "
-                f"{self.terms[np.argmax(widths)].name!r}, and the limit is {MOST_COEFFICIENTS:,}; "
-                "merge rare levels, or pass such labels as clusters"
-            )
-        smooth = sum(term.smooth for term in self.terms)
-        size = 8 * self.rows * (2 * len(self.terms) + smooth * (self.degree + 24))
-        require_memory(size, f"{len(self.terms):,} terms of {self.rows:,} rows", "use fewer")
+    def covariance(self, run: _core.Run) -> Covariance:
+        if self._covariance is None:
+            with np.errstate(all="ignore"):
+                self._covariance = Covariance(self.observations, self.solution, run)
+        return self._covariance
 
-    def _find_outcomes(self, dataset: Rows) -> list[Flags]:
-        """The rows with an event, and those with a failure, unless all have."""
-        family, y = self.response.family, dataset.y
-        if family is None or not family.counts or y is None:
-            return []
-        return [rows for rows in [y[:, 0] > 0, y[:, 0] < 1][: 1 + family.bounded] if not rows.all()]
+    def column_means(self, run: _core.Run) -> Floats:
+        """Of the model matrix, weighted."""
+        if self._means is None:
+            x = self.observations.x
+            weights = self.response.weighted(np.ones(len(x)))
+            sums = model_matrix(x, self.solution.terms).column_sums(weights, run)[0]
+            self._means = sums / sums[1]
+        return self._means
 
-    def windows(self, j: int, bandwidth: Floats | None, run: _core.Run) -> TermWindows | None:
-        """None if the term has only its parametric part."""
-        if bandwidth is None or is_flat(bandwidth, self.terms[j]):
-            return None
-        if j not in self._sites:
-            rule = window_model(self.terms[j], self.degree)
-            self._sites[j] = Sites.of(self.x[j], self.response.weights, self._outcomes, rule, run)
-        return TermWindows(self.terms[j], self._sites[j], bandwidth, self.degree, run)
+    def mean_of(self, j: int, run: _core.Run) -> float:
+        own = self.columns[j]
+        return float(self.column_means(run)[own] @ self.solution.coefficients[own])
 
-    def _backfit(
-        self,
-        windows: dict[int, TermWindows],
-        working: Working,
-        start: Solution | None,
-        tolerance: float,
-        run: _core.Run,
-    ) -> Solution:
-        joint, own = self._fitted_joint, {j: self._fitted_own[j] for j in windows}
-        if self.response.family is not None:
-            joint = _core.LeastSquares(self._joint, working.weights, run, joint.kept)
-            own = {
-                j: _core.LeastSquares(self.own[j], working.weights, run, own[j].kept) for j in own
-            }
-        known = {} if start is None else start.curves
-        curves = {j: known[j].values.copy() if j in known else np.zeros(self.rows) for j in windows}
-        terms = [
-            (w.locations, w.space, w.own, w.degree, own[j], curves[j]) for j, w in windows.items()
-        ]
-        converged, coefficients, links, found = _core.backfit(
-            joint, terms, working.weights, working.y, tolerance, run
+    def unseen(self, j: int, x: Floats) -> Flags | None:
+        """The points with a level that no row has, if there are any."""
+        unseen = self.solution.terms[j].unseen(x)
+        return unseen if unseen is not None and unseen.any() else None
+
+    def _warn_of_unseen(self, j: int, unseen: Flags) -> None:
+        warn(
+            f"{unseen.sum()} of {len(unseen)} queries have a level that no row has in "
+            f"{self.terms[j].name!r}, so that term's effect there is its mean, 0"
         )
-        by_term = {j: Curve(curves[j], *one) for j, one in zip(windows, found, strict=True)}
-        return Solution(working, links, coefficients, by_term, converged)
 
-    def solve(
-        self,
-        windows: list[TermWindows | None],
-        run: _core.Run,
-        start: Solution | None = None,
-        tolerance: float = TOLERANCE,
-    ) -> Solution:
-        # In an order that the data sets, so that the columns' own leaves no trace.
-        order = sorted(range(len(windows)), key=lambda j: self.x[j][:64].tobytes())
-        smooth = {j: one for j in order if (one := windows[j]) is not None}
-        links = np.full(self.rows, self.response.overall)
-        working = self.response.working(links, run)
-        if self.response.family is None:
-            return self._backfit(smooth, working, start, tolerance, run)
-        return self._score(smooth, links, working, start, tolerance, run)
+    def _part(
+        self, j: int | None, x: Floats, derivative: int | None, run: _core.Run
+    ) -> tuple[_core.ModelMatrix, Callable[[Floats], Floats]]:
+        """For the link, or one term less its mean, or either's derivative by a column: the model
+        matrix, and the map from all the coefficients to its own, along the first axis."""
+        if j is None and derivative is None:
+            return model_matrix(x, self.solution.terms), lambda values: values
+        chosen = [j] if j is not None else self.along(derivative)
+        columns = np.r_[(0, 0, *(self.columns[k] for k in chosen))]
+        means = self.column_means(run)[columns[2:]] if derivative is None else None
 
-    def _score(
-        self,
-        windows: dict[int, TermWindows],
-        links: Floats,
-        working: Working,
-        start: Solution | None,
-        tolerance: float,
-        run: _core.Run,
-    ) -> Solution:
-        """`links` and `working` are those of the overall mean."""
-        response, null_deviance = self.response, working.deviance
-        if start and (warm := response.working(start.links, run)).deviance < null_deviance:
-            links, working = start.links, warm
-        usual = np.linalg.norm(response.weighted(response.usual_information))
-        most, change = response.weighted(np.ones(self.rows)), math.inf
-        # The share of its step that each row takes, and its last step.
-        shares, step = np.ones(self.rows), np.zeros(self.rows)
-        best: tuple[float, Solution] | None = None
-        for count in range(_MOST_STEPS):
-            # Early steps need not be solved closely, as their weights are still wrong.
-            closeness = min(max(0.03 * change, tolerance), 0.01)
-            found = self._backfit(windows, working, start, closeness, run)
-            last, step, before, start = step, found.links - links, start or found, found
-            # On the scale of the mean, where a link that runs off the right way comes to rest.
-            pulls = np.maximum(np.abs(working.y - links), 1) * working.weights
-            change = float(np.linalg.norm(np.minimum(most, pulls) * step) / usual)
-            if change <= 10 * tolerance:
-                return found._replace(
-                    running=np.abs(found.coefficients - before.coefficients) > 0.1
-                )
-            if count >= _MOST_STEPS // 2:
-                deviance = response.working(found.links, run).deviance
-                best = best if best and best[0] <= deviance else (deviance, found)
-            # The weights hold only near the last links, and a row that swings must settle.
-            swinging = step * last < -0.5 * last * last
-            shares = np.where(swinging & (count > 2), shares / 2, np.minimum(1.25 * shares, 1))
-            reach = _LONGEST_STEP + np.abs(links - response.overall) / 4
-            links = links + shares * np.clip(step, -reach, reach)
-            working = response.working(links, run)
-        return (best[1] if best else found)._replace(converged=False)
+        def select(values: Floats) -> Floats:
+            own = values[columns]
+            if means is not None:
+                own[1] = -means @ own[2:]
+            return own
+
+        return model_matrix(x, [self.solution.terms[k] for k in chosen], derivative), select
+
+    def along(self, column: int | None) -> list[int]:
+        return [j for j, term in enumerate(self.terms) if column in term.columns]
+
+    def values(
+        self, j: int | None, x: Floats, run: _core.Run, derivative: int | None = None
+    ) -> Floats:
+        """The link, or the effect of term `j`, or either's derivative by a column."""
+        matrix, select = self._part(j, x, derivative, run)
+        values = matrix.multiply(select(self.solution.coefficients), run)
+        for k in range(len(self.terms)) if j is None else [j]:
+            if derivative is None and (unseen := self.unseen(k, x)) is not None:
+                self._warn_of_unseen(k, unseen)
+                values[unseen] = 0 if j is not None else values[unseen] + self.mean_of(k, run)
+        return values
+
+    def errors(
+        self, j: int | None, x: Floats, run: _core.Run, derivative: int | None = None
+    ) -> Floats:
+        """The standard errors of `values`."""
+        matrix, select = self._part(j, x, derivative, run)
+        own = np.ascontiguousarray(select(select(self.covariance(run).matrix).T))
+        variances = np.maximum(matrix.quadratic_forms(own, run), 0)
+        for k in range(len(self.terms)) if j is None else [j]:
+            coefficients = self.solution.coefficients[self.columns[k]]
+            variances += variances_beyond(self.solution.terms[k], coefficients, x, derivative is not None)
+            if (unseen := self.unseen(k, x)) is not None:
+                variances[unseen] = np.nan
+        return np.asarray(np.sqrt(variances))
+
+    def path_length(self, j: int | None, derivative: int | None, run: _core.Run) -> float:
+        """For Hotelling's tube formula: the length of the standardised error's path on the unit
+        sphere, as a term's one column runs over its range."""
+        term, column = self.solution.terms[j or 0], self.terms[j or 0].columns[0]
+        values = self.observations.x[:, column]
+        grid = np.linspace(values.min(), values.max(), 50)
+        for spline in term.splines:
+            places = np.arange(spline.intervals * _PATH_POINTS + 1) / _PATH_POINTS
+            knots = np.interp(places, np.arange(len(spline.knots)), spline.knots)
+            grid = (knots + spline.shift) / spline.scale
+        x = np.zeros((len(grid), self.observations.x.shape[1]))
+        x[:, column] = grid
+        matrix, select = self._part(j, x, derivative, run)
+        own = np.ascontiguousarray(select(select(self.covariance(run).matrix).T))
+        scales, steps = matrix.quadratic_forms(own, run) ** -0.5, len(grid) - 1
+        rows = np.arange(2 * steps) // 2 + np.arange(2 * steps) % 2
+        differences = 2 * np.arange(steps + 1), rows, scales[rows] * np.resize([1, -1], 2 * steps)
+        cosines = 1 - matrix.combined_quadratic_forms(own, differences, run) / 2
+        # A change of sign is no step, since the band has two sides.
+        return math.fsum(np.nan_to_num(np.arccos(np.minimum(np.abs(cosines), 1))))
+
+
+def fit_model(
+    rows: Rows,
+    requests: Sequence[Request],
+    assumptions: Assumptions,
+    run: _core.Run,
+    tick: Callable[[], object] = lambda: None,
+) -> tuple[Model, Faults]:
+    with np.errstate(all="ignore"):
+        assumptions = settle_noise(assumptions, rows, run)
+        observations = observe(rows, assumptions)
+        screen = assumptions.noise == "auto" and rows.clusters is None
+        solution, faults, tied_column = fit_terms(
+            observations, requests, rows.layout.columns, run, tick, screen_ties=screen
+        )
+        if tied_column is not None:
+            assumptions = assumptions._replace(noise="tied", tied_columns=(tied_column,))
+            observations = observe(rows, assumptions)
+    terms = [name_term(rows.layout, one.columns, one.bandwidth is not None) for one in requests]
+    return Model(terms, assumptions, observations, solution), faults

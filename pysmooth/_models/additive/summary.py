@@ -1,17 +1,55 @@
-"""An additive model in words: its table of terms, and its warnings."""
+"""An additive model in words: its linear coefficients, its table of terms, and its warnings."""
 
 import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from pysmooth import _core
 from pysmooth._base.frozen import brief
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Flags
-from pysmooth._models.additive.model import AdditiveModel, Solution
+from pysmooth._base.types import Integers
+from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
+from pysmooth._models.additive.model import Model
+from pysmooth._splines.solver import Faults
+from pysmooth._splines.terms import Category, Slope
 
 _MOST_NAMED = 6
+
+
+def shown_bandwidths(model: Model) -> dict[str, Any]:
+    return {
+        term.name: show_bandwidth(showable_bandwidth(lengths, term.layout), term.layout)
+        for term, lengths in zip(model.terms, model.solution.bandwidths, strict=True)
+        if lengths is not None
+    }
+
+
+def _coefficient_names(model: Model, j: int) -> list[str]:
+    name, _, _, layout = model.terms[j]
+    if isinstance(model.solution.terms[j], Category):
+        return [f"{name}[{level}]" for level in layout.categories[0].levels]
+    return [name]
+
+
+def linear_coefficients(model: Model, run: _core.Run) -> dict[str, tuple[float, float]]:
+    """The estimates and their standard errors, in the user's units."""
+    solution, found = model.solution, {}
+    for j, (term, own) in enumerate(zip(solution.terms, model.columns, strict=True)):
+        if term.splines:
+            continue
+        unit, names = model.response.unit, _coefficient_names(model, j)
+        if isinstance(term, Slope):
+            unit *= term.scale * model.terms[j].layout.unit
+        errors = np.sqrt(np.maximum(model.covariance(run).matrix.diagonal()[own], 0))
+        both = np.full((term.width, 2), np.nan)
+        determined = np.delete(term.prior(1).parametric, solution.smoothing[j].dropped)
+        both[determined] = np.column_stack([solution.coefficients[own], errors])[determined] * unit
+        found |= {name: (a, b) for name, (a, b) in zip(names, both.tolist(), strict=True)}
+        if isinstance(term, Category):
+            del found[names[term.reference]]
+    return found
 
 
 def _table(rows: list[list[str]]) -> list[str]:
@@ -24,69 +62,78 @@ def _table(rows: list[list[str]]) -> list[str]:
     return ["", *lines] if len(rows) > 1 else []
 
 
-def summarise(fit: Any, run: _core.Run) -> str:
-    from scipy import special
+def _heading(model: Model, intercept: float, run: _core.Run) -> list[str]:
+    covariance, (x, response, _, clusters, series) = model.covariance(run), model.observations
+    scale = math.sqrt(covariance.dispersion) / response.nominal_scale
+    noise = f"dispersion {scale * scale:.4g}" if response.iterative else f"noise {scale:.4g}"
+    if series:
+        noise += f", serial correlation {model.solution.autoregression.correlation:.2f}"
+    groups = "sets of ties" if model.assumptions.tied_columns else "clusters"
+    grouped = "" if clusters is None else f" in {clusters.max() + 1:,} {groups}"
+    return [
+        f"Additive model: {response.name}, {len(x):,} rows{grouped}, "
+        f"{covariance.effective_df:.1f} degrees of freedom",
+        f"intercept {intercept:.4g}, {noise}",
+    ]
 
-    model, covariance = fit._model, fit._covariance(run)
-    response, bandwidths = model.response, fit.bandwidth
-    clusters = "" if model.clusters is None else f" in {model.clusters.max() + 1:,} clusters"
-    noise = f"dispersion {covariance.dispersion:.4g}"
-    if response.family is None:
-        noise = f"noise {math.sqrt(covariance.dispersion) * response.unit:.4g}"
-    smooth = [["Smooth term", "df", "Bandwidth", "Spread"]]
-    for j, term in enumerate(model.terms):
-        if term.smooth:
-            df = model.kept[model.places[j]].sum() + covariance.curve_df.get(j, 0)
-            squares = np.average(np.square(fit._effect(j, None, run)), weights=response.weights)
-            spread = f"{math.sqrt(squares) * response.unit:.3g}"
-            smooth.append([term.name, f"{abs(df):.1f}", brief(bandwidths[term.name]), spread])
+
+def summarise(model: Model, intercept: float, run: _core.Run) -> str:
+    covariance, response, bandwidths = model.covariance(run), model.response, shown_bandwidths(model)
+    smooth, references = [["Smooth term", "df", "Degree", "Bandwidth", "Spread"]], []
+    for j, ((name, *_), term) in enumerate(zip(model.terms, model.solution.terms, strict=True)):
+        if term.splines:
+            squares = response.average(np.square(model.values(j, model.observations.x, run)))
+            df, degree = abs(covariance.term_df[j]), model.solution.smoothing[j].degree
+            spread = math.sqrt(squares) * response.unit
+            smooth.append([name, f"{df:.1f}", str(degree), brief(bandwidths[name]), f"{spread:.3g}"])
+        elif isinstance(term, Category):
+            references.append(_coefficient_names(model, j)[term.reference])
     linear = [["Linear term", "Estimate", "Standard error", "p"]]
-    for name, (estimate, error) in fit.linear.items():
-        with np.errstate(all="ignore"):
-            chance = 2 * special.stdtr(covariance.freedom, -np.abs(np.divide(estimate, error)))
+    for name, (estimate, error) in linear_coefficients(model, run).items():
+        chance = 2 * special.stdtr(covariance.freedom, -np.abs(np.divide(estimate, error)))
         shown = "<0.0001" if chance < 1e-4 else f"{chance:.4f}"
         linear.append([name, f"{estimate:.4g}", f"{error:.3g}", shown])
-    heading = [
-        f"Additive model: {model.family}, {model.rows:,} rows{clusters}, "
-        f"{covariance.effective_df:.1f} degrees of freedom",
-        f"intercept {fit.intercept:.4g}, {noise}",
-    ]
-    return "\n".join([*heading, *_table(smooth), *_table(linear)])
+    footing = ["", f"Reference levels: {', '.join(references)}"] if references else []
+    return "\n".join([*_heading(model, intercept, run), *_table(smooth), *_table(linear), *footing])
 
 
-def _named(model: AdditiveModel, marked: Flags) -> str:
-    """The terms, or levels, of some of the coefficients."""
+def _named(model: Model, marked: dict[int, Integers]) -> str:
+    """The terms, or the levels, of some of each term's parametric coordinates."""
     names = []
-    for term, places in zip(model.terms, model.places, strict=True):
-        if term.smooth or not term.layout.categories:
-            names += [term.name] * bool(marked[places].any())
-        else:
-            levels = term.layout.categories[0].levels
-            names += [f"{term.name}[{levels[k]}]" for k in np.flatnonzero(marked[places])]
+    for j, places in marked.items():
+        own, term = _coefficient_names(model, j), model.solution.terms[j]
+        if isinstance(term, Category):
+            names += [own[level] for level in term.prior(1).parametric[places]]
+        elif len(places):
+            names += own
     more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
     return ", ".join(map(repr, names[:_MOST_NAMED])) + more
 
 
-def warn_of_faults(model: AdditiveModel, solution: Solution) -> None:
-    constant, repeated = np.zeros((2, len(model.kept)), dtype=bool)
-    for term, places, own in zip(model.terms, model.places, model.own_kept, strict=True):
-        constant[places] = not own[1:].any() and not term.layout.categories
-        repeated[places] = own[1:] & ~model.kept[places]
+def warn_of_faults(model: Model, faults: Faults) -> None:
+    constant, repeated, x = {}, {}, model.observations.x
+    for j, places in enumerate(faults.repeated):
+        columns = model.terms[j].columns
+        if len(places) and (x[:, columns] == x[0, columns]).all():
+            constant[j] = places
+        # Pairs that share a column were asked for, and are bound to repeat each other.
+        elif all(len(model.along(column)) == 1 for column in columns):
+            repeated[j] = places
     if names := _named(model, constant):
         warn(f"the effect of {names} cannot be determined, as it is constant; it is taken as 0")
     if names := _named(model, repeated):
         warn(
             f"the effect of {names} cannot be determined, in whole or in part, as other columns "
-            "repeat it; they take that part, and predictions hold where the columns stay so related"
+            "repeat it; predictions hold where the columns stay so related"
         )
-    if not solution.converged:
-        warn(
-            "the additive model did not converge, so its effects may be wrong in places: some "
-            "columns may be functions of others, or separate the outcomes; drop one, make it "
-            "linear, widen its bandwidth, or take the logarithm of a skewed one"
-        )
-    elif solution.running is not None and (names := _named(model, solution.running)):
+    if names := _named(model, dict(enumerate(faults.separating))):
         warn(
             f"the effect of {names} cannot be determined, as it separates rows that have only one "
             "outcome; their means are right, but it grows without bound and was stopped"
+        )
+    elif not faults.converged:
+        warn(
+            "the additive model did not converge, so its effects may be wrong in places: some "
+            "columns may be functions of others, or separate the outcomes; drop one, make it "
+            "linear, or give it a df"
         )

@@ -1,38 +1,39 @@
-"""Which columns make which term, and each smooth term's bandwidth as it was given."""
+"""Which columns make which term, and what the user has fixed of each term's smoothing."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pysmooth._base.arguments import check_choice, describe
+from pysmooth._base.arguments import check_choice, check_integer, check_positive, describe
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.description import find_column
 from pysmooth._data.frames import as_mapping
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_partly
 from pysmooth._data.rows import Rows
+from pysmooth._splines.fitting import MOST_COEFFICIENTS, count_coefficients, first_intervals
+from pysmooth._splines.search import Request
+from pysmooth._windows.window import MOST_DEGREE
 
-# Every term keeps a few numbers for each row, and the linear ones are solved as one dense system.
+Value = TypeVar("Value")
+
 MOST_TERMS = 1000
 
 
-class Term(NamedTuple):
+class NamedTerm(NamedTuple):
     name: str
     columns: tuple[int, ...]
     smooth: bool
     # Of its own columns.
     layout: Layout
 
-    def take(self, x: Floats) -> Floats:
-        return x.take(self.columns, axis=1)
 
-
-def make_term(layout: Layout, columns: Sequence[int], smooth: bool) -> Term:
+def name_term(layout: Layout, columns: Sequence[int], smooth: bool) -> NamedTerm:
     names = layout.term_names()
     own = layout._replace(flat=False, names=names).some(columns)
-    return Term(":".join(names[j] for j in columns), tuple(columns), smooth, own)
+    return NamedTerm(":".join(names[j] for j in columns), tuple(columns), smooth, own)
 
 
 def _listed(value: Data) -> list[Any]:
@@ -49,19 +50,15 @@ def _read_pairs(interactions: Data, layout: Layout) -> list[list[int]]:
     given = _listed(interactions)
     if len(given) == 2 and all(isinstance(key, str) or not np.iterable(key) for key in given):
         given = [given]
-    pairs, seen = [], set()
+    pairs: list[list[int]] = []
     for pair in given:
         if len(keys := _listed(pair)) != 2:
             raise ValueError(
                 f'interactions must hold pairs of columns, as in [("a", "b")]; got {describe(pair)}'
             )
         pairs.append([_find(key, layout, "interactions") for key in keys])
-        for j in pairs[-1]:
-            if j in seen:
-                raise ValueError(
-                    f"{layout.label(j)} is in interactions twice; it may be in one pair"
-                )
-            seen.add(j)
+        if pairs[-1][0] == pairs[-1][1] or set(pairs[-1]) in map(set, pairs[:-1]):
+            raise ValueError(f"interactions has a column or a pair twice, in {describe(pair)}")
         if set(pairs[-1]) <= layout.categories.keys():
             raise ValueError(
                 f"interactions cannot be combined with categorical on both of {describe(pair)}, as "
@@ -77,9 +74,9 @@ def _has_two_values(values: Floats) -> bool:
     )
 
 
-def read_terms(dataset: Rows, linear: Data, interactions: Data) -> list[Term]:
+def read_terms(rows: Rows, linear: Data, interactions: Data) -> list[NamedTerm]:
     """In the order of their first columns."""
-    layout = dataset.layout
+    layout = rows.layout
     if layout.width > MOST_TERMS:
         raise ValueError(
             f"x has {layout.width:,} columns, and an additive model takes {MOST_TERMS:,}"
@@ -91,29 +88,35 @@ def read_terms(dataset: Rows, linear: Data, interactions: Data) -> list[Term]:
         if j in paired or layout.columns[j].period:
             other = "interactions" if j in paired else "period"
             raise ValueError(f"linear cannot be combined with {other} on {layout.label(j)}")
-    terms = [make_term(layout, pair, True) for pair in pairs]
+    terms = [name_term(layout, pair, True) for pair in pairs]
     for j in set(range(layout.width)) - paired:
         plain = j in lines or j in layout.categories
-        plain = plain or (not layout.columns[j].period and _has_two_values(dataset.x[:, j]))
-        terms.append(make_term(layout, [j], not plain))
+        plain = plain or (not layout.columns[j].period and _has_two_values(rows.x[:, j]))
+        terms.append(name_term(layout, [j], not plain))
     if len(names := {term.name for term in terms}) < len(terms):
         raise ValueError(f"two terms have one name among {sorted(names)}; rename a column of x")
     return sorted(terms, key=lambda term: min(term.columns))
 
 
-def find_term(key: Any, terms: Sequence[Term], layout: Layout, option: str) -> int:
-    """By its name, its pair of columns, or one of its columns."""
+def _matching(key: Any, terms: Sequence[NamedTerm], layout: Layout, option: str) -> list[int]:
+    """The term of this name, or those that have this column or pair of columns."""
     names = [term.name for term in terms]
     if isinstance(key, str) and key in names:
-        return names.index(key)
+        return [names.index(key)]
     columns = {_find(one, layout, option) for one in _listed(key)}
-    for place, term in enumerate(terms):
-        if columns and columns <= set(term.columns):
-            return place
+    if found := [j for j, term in enumerate(terms) if columns and columns <= set(term.columns)]:
+        return found
     raise ValueError(f"{option} names {describe(key)}, but the terms are {names}")
 
 
-def _by_term(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Any]:
+def find_term(key: Any, terms: Sequence[NamedTerm], layout: Layout) -> int:
+    if len(found := _matching(key, terms, layout, "term")) > 1:
+        names = [terms[j].name for j in found]
+        raise ValueError(f"term names {describe(key)}, which is in each of {names}; name one")
+    return found[0]
+
+
+def _by_term(bandwidth: Data, terms: list[NamedTerm], layout: Layout) -> list[Any]:
     """What is given for each term: one entry for all its columns, or one for each."""
     if (entries := as_mapping(bandwidth)) is None:
         if not isinstance(bandwidth, list | tuple) and np.ndim(bandwidth) == 0:
@@ -127,30 +130,26 @@ def _by_term(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Any]:
             )
         entries = dict(enumerate(bandwidth))
     given: list[Any] = [["auto"] * len(term.columns) for term in terms]
-    named: set[int] = set()
+    named: set[tuple[int, int]] = set()
     for key, value in dict(entries).items():
-        place = find_term(key, terms, layout, "bandwidth")
-        own = terms[place].columns
-        columns = (
-            own
-            if key == terms[place].name
-            else [_find(k, layout, "bandwidth") for k in _listed(key)]
-        )
-        if named.intersection(columns):
-            raise ValueError(f"bandwidth names a column of {terms[place].name!r} twice")
-        named.update(columns)
-        values = _listed(value) if len(_listed(value)) > 1 else _listed(value) * len(columns)
-        if len(values) != len(columns):
-            raise ValueError(
-                f"the bandwidth of {key!r} must be one length, or one for each column; "
-                f"got {describe(value)}"
-            )
-        for j, entry in zip(columns, values, strict=True):
-            given[place][own.index(j)] = entry
+        for place in _matching(key, terms, layout, "bandwidth"):
+            name, own, *_ = terms[place]
+            columns = own if key == name else [_find(k, layout, "bandwidth") for k in _listed(key)]
+            if not named.isdisjoint(pairs := [(place, j) for j in columns]):
+                raise ValueError(f"bandwidth names a column of {name!r} twice")
+            named.update(pairs)
+            values = _listed(value) if len(_listed(value)) > 1 else _listed(value) * len(columns)
+            if len(values) != len(columns):
+                raise ValueError(
+                    f"the bandwidth of {key!r} must be one length, or one for each column; "
+                    f"got {describe(value)}"
+                )
+            for j, entry in zip(columns, values, strict=True):
+                given[place][own.index(j)] = entry
     return given
 
 
-def read_bandwidths(bandwidth: Data, terms: list[Term], layout: Layout) -> list[Floats | None]:
+def _read_bandwidths(bandwidth: Data, terms: list[NamedTerm], layout: Layout) -> list[Floats | None]:
     """A smooth term's lengths, with NaN for those to be searched; None for the other terms."""
     if isinstance(bandwidth, str):
         check_choice(bandwidth, "bandwidth", ("auto",))
@@ -170,3 +169,67 @@ def read_bandwidths(bandwidth: Data, terms: list[Term], layout: Layout) -> list[
         if lengths.ndim != 1:
             raise ValueError(f"{term.name!r} takes one bandwidth per column, not a matrix")
     return found
+
+
+def _read_degree(value: Any, name: str) -> int | None:
+    if isinstance(value, str):
+        check_choice(value, name, ("auto",))
+        return None
+    return check_integer(value, name, low=0, high=MOST_DEGREE)
+
+
+def _read_df(value: Any, name: str) -> float | None:
+    return None if value is None else check_positive(value, name)
+
+
+def _for_smooth_terms(
+    value: Data,
+    option: str,
+    read: Callable[[Any, str], Value | None],
+    terms: list[NamedTerm],
+    layout: Layout,
+) -> dict[int, Value | None]:
+    """One value for all the smooth terms, or a dict by term."""
+    if (entries := as_mapping(value)) is None:
+        common = read(value, option)
+        return {j: common for j, term in enumerate(terms) if term.smooth}
+    found: dict[int, Value | None] = {}
+    for key, entry in dict(entries).items():
+        for j in _matching(key, terms, layout, option):
+            if j in found:
+                raise ValueError(f"{option} names {terms[j].name!r} twice")
+            if not terms[j].smooth:
+                raise ValueError(
+                    f"{option} cannot be combined with linear on {terms[j].name!r}, which is named "
+                    "there, a category, or two-valued; leave it out"
+                )
+            found[j] = read(entry, f"the {option} of {terms[j].name!r}")
+    return found
+
+
+def read_requests(
+    rows: Rows, terms: list[NamedTerm], bandwidth: Data, degree: Data, df: Data
+) -> list[Request]:
+    layout, requests = rows.layout, []
+    degrees = _for_smooth_terms(degree, "degree", _read_degree, terms, layout)
+    dfs = _for_smooth_terms(df, "df", _read_df, terms, layout)
+    if df is not None and not any(term.smooth for term in terms):
+        raise ValueError("df needs a smooth term, and every column is linear")
+    for j, lengths in enumerate(_read_bandwidths(bandwidth, terms, layout)):
+        name, columns, _, own = terms[j]
+        if dfs.get(j) and lengths is not None and not np.isnan(np.delete(lengths, list(own.categories))).all():
+            raise ValueError(f"df cannot be combined with bandwidth on {name!r}; give one of them")
+        requests.append(Request(columns, lengths, degrees.get(j), dfs.get(j), name=name))
+    _check_size(requests, rows)
+    return requests
+
+
+def _check_size(requests: list[Request], rows: Rows) -> None:
+    columns = rows.layout.columns
+    counts = count_coefficients(requests, columns, first_intervals(requests, columns, len(rows.x)))
+    if sum(counts) > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"the {len(counts):,} terms have {sum(counts):,} coefficients, {max(counts):,} of them in "
+            f"{requests[np.argmax(counts)].name!r}, and the limit is {MOST_COEFFICIENTS:,}; use "
+            "fewer smooth terms, merge rare levels, or pass such labels as clusters"
+        )

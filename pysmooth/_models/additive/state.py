@@ -1,0 +1,115 @@
+"""An additive model as a pickle holds it: its assumptions, bases, penalties and coefficients."""
+
+from typing import Any
+
+import numpy as np
+
+from pysmooth._base.arguments import check_integer
+from pysmooth._base.runtime import warn
+from pysmooth._base.types import Floats
+from pysmooth._data.lengths import read_bandwidth
+from pysmooth._data.rows import Rows
+from pysmooth._fit.regression import Shared
+from pysmooth._models.additive.assumptions import observe, read_assumptions
+from pysmooth._models.additive.model import Model, fit_model
+from pysmooth._models.additive.terms import NamedTerm, name_term
+from pysmooth._noise.families import check_responses
+from pysmooth._splines.search import Request
+from pysmooth._splines.serial import Autoregression
+from pysmooth._splines.solver import Solution
+from pysmooth._splines.system import Smoothing
+from pysmooth._splines.terms import Term, restore_term
+from pysmooth._windows.window import MOST_DEGREE
+
+
+def save_model(model: Model) -> dict[str, Any]:
+    """The link is origin + unit·(the model matrix times the coefficients), by `link_scale`."""
+    solution = model.solution
+    by_term = zip(model.terms, solution.terms, solution.smoothing, solution.bandwidths, strict=True)
+    return {
+        "assumptions": model.assumptions._asdict() | solution.autoregression._asdict(),
+        "terms": [
+            {"columns": list(named.columns), "basis": term.state(), "bandwidth": bandwidth}
+            | smoothing._asdict()
+            for named, term, smoothing, bandwidth in by_term
+        ],
+        "coefficients": solution.coefficients,
+        "link_scale": np.array([model.response.origin, model.response.unit]),
+    }
+
+
+def _finite(values: Any, count: int, name: str) -> Floats:
+    array = np.array(values, dtype=np.float64)
+    if array.shape != (count,) or not np.isfinite(array).all():
+        raise ValueError(f"{name} must be {count} finite numbers")
+    return array
+
+
+def _named_terms(rows: Rows, family: str, columns: Any, bandwidths: Any) -> list[NamedTerm]:
+    if {j for own in columns for j in own} != set(range(rows.layout.width)) or rows.y.shape[1] != 1:
+        raise ValueError("the terms do not match the columns")
+    if family != "gaussian":
+        check_responses(rows.y, None, family)
+    pairs = zip(columns, bandwidths, strict=True)
+    return [name_term(rows.layout, own, bandwidth is not None) for own, bandwidth in pairs]
+
+
+def _stored_bandwidth(given: Any, term: NamedTerm) -> Floats | None:
+    return None if given is None else read_bandwidth(given, term.layout.as_stored, infinite=True)
+
+
+def _checked_term(state: dict[str, Any], named: NamedTerm) -> Term:
+    """The core trusts a basis to match the columns of x."""
+    term = restore_term(state)
+    for spline in term.splines:
+        knots = _finite(spline.knots, max(len(spline.knots), 2), "the knots")
+        if (np.diff(knots) <= 0).any():
+            raise ValueError("the knots must ascend")
+    levels = {named.columns[k]: len(one.levels) for k, one in named.layout.categories.items()}
+    bases = term.bases()
+    _finite([basis.scale + basis.shift for basis in bases], len(bases), "the scales")
+    if sorted(basis.column for basis in bases) != sorted(named.columns) or levels != {
+        basis.column: basis.width for basis in bases if basis.of_levels
+    }:
+        raise ValueError(f"the basis of {named.name!r} does not match its columns")
+    return term
+
+
+def load_model(state: dict[str, Any], rows: Rows) -> Model:
+    assumed, stored = state["assumptions"], state["terms"]
+    assumptions = read_assumptions(assumed["family"], assumed["noise"], assumed["dispersion"] or "auto")
+    assumptions = assumptions._replace(tied_columns=tuple(assumed["tied_columns"]))
+    columns, given = ([one[key] for one in stored] for key in ("columns", "bandwidth"))
+    named = _named_terms(rows, assumptions.family, columns, given)
+    terms = [_checked_term(one["basis"], name) for one, name in zip(stored, named, strict=True)]
+    smoothing = [Smoothing(*(one[key] for key in Smoothing._fields)) for one in stored]
+    with np.errstate(all="ignore"):
+        observations = observe(rows, assumptions)
+    coefficients = _finite(state["coefficients"], 2 + sum(t.width for t in terms), "coefficients")
+    # This changes nothing, unless the response is now stored in other units than it was.
+    (origin, unit), response = _finite(state["link_scale"], 2, "link_scale"), observations.response
+    coefficients *= unit / response.unit
+    coefficients[:2] = 0, coefficients[1] + (origin - response.origin) / response.unit
+    bandwidths = list(map(_stored_bandwidth, given, named))
+    noise = Autoregression(float(assumed["correlation"]), float(assumed["within"]))
+    solution = Solution(terms, smoothing, coefficients, bandwidths, noise)
+    return Model(named, assumptions, observations, solution)
+
+
+def refit_backfitted(state: dict[str, Any]) -> dict[str, Any]:
+    """Before format 6, a state held the bandwidths of local polynomials, and no coefficients."""
+    shared = Shared.from_state(state)
+    assumptions = read_assumptions(state["family"], "independent", "auto")
+    named = _named_terms(shared.rows, assumptions.family, state["terms"], state["bandwidths"])
+    degree = check_integer(state["degree"], "degree", low=0, high=MOST_DEGREE)
+    requests = [
+        Request(term.columns, _stored_bandwidth(given, term), degree)
+        for term, given in zip(named, state["bandwidths"], strict=True)
+    ]
+    with shared.settings.running("fitting") as run:
+        model = fit_model(shared.rows, requests, assumptions, run)[0]
+    warn(
+        "this additive model was stored by an earlier pysmooth, and has been refitted as penalised "
+        "splines at its stored bandwidths, so its curves have moved slightly; store it again"
+    )
+    return shared.state() | save_model(model)
