@@ -1,13 +1,11 @@
-"""Rows H3 and H4: varying coefficients and additive models. H4 needs Rscript, with mgcv."""
+"""Row H3: varying coefficients."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from additive_accuracy import BAM, eight_columns, error
 from growth import extra_memory
 from harness import Limit, Race, best_time, make_data, row
-from peers_in_r import in_r
 
 import pysmooth as ps
 
@@ -56,19 +54,3 @@ def geographic() -> Iterator[Race | Limit]:
     job = f"ps.varying_coefficients(x, y, {regressors}, bandwidth={H}).standard_errors()"
     for n in 10**5, 10**6:
         yield Limit(f"extra memory, n = {n:.0e}", extra_memory(job, n, 2), " bytes per point")
-
-
-@row("H4")
-def additive() -> Iterator[Race | Limit]:
-    """Its errors are against the truth."""
-    x, y, truth = eight_columns(np.random.default_rng(0), 10**5)
-    ours, found = best_time(lambda: ps.additive_model(x, y).predict())
-    peer, theirs = min((in_r("mgcv", BAM, x, y) for _ in range(3)), key=lambda result: result[0])
-    yield Race(
-        "8 columns, n = 1e5", ours, error(found, truth), "mgcv's bam", peer, error(theirs, truth), 1
-    )
-    yield Limit("with its summary", best_time(lambda: ps.additive_model(x, y).summary())[0], " s")
-    x, y, _ = eight_columns(np.random.default_rng(0), 10**6)
-    yield Limit(
-        "n × 10", best_time(lambda: ps.additive_model(x, y).predict(), 1)[0] / ours, most=15
-    )

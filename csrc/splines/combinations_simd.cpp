@@ -25,7 +25,8 @@ struct SparseSum {
   }
 
   void clear() {
-    for (Index g = 0; g < count; ++g) quad_at(&values[4 * groups[g]]) = Quad{}, marks[groups[g]] = 0;
+    for (Index g = 0; g < count; ++g)
+      quad_at(&values[4 * groups[g]]) = Quad{}, marks[groups[g]] = 0;
     count = 0;
   }
 
@@ -39,7 +40,7 @@ struct SparseSum {
 template <class Body>
 void for_each_sum(const Design& design, const double* response, const Combinations& combinations,
                   Index begin, Index end, const Body& body) {
-  Tile tile(design);
+  Tile tile(design, kSmallTile);
   SparseSum sum(padded_width(design));
   // The tile holds the entries from `first` up to `filled`.
   Index first = 0, filled = combinations.starts[begin];

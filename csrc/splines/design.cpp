@@ -32,7 +32,8 @@ Buffer<double> sum_in_parts(Index count, Index rows, Index size, const Run& run,
 void unpad_symmetric(const Design& design, const Buffer<double>& upper, double* out) {
   const Index width = design.width, stride = padded_width(design);
   for (Index i = 0; i < width; ++i)
-    for (Index j = i; j < width; ++j) out[i * width + j] = out[j * width + i] = upper[i * stride + j];
+    for (Index j = i; j < width; ++j)
+      out[i * width + j] = out[j * width + i] = upper[i * stride + j];
 }
 
 // `rows` rows of a vector or matrix, among `padded_rows` rows of the padded width.

@@ -27,6 +27,8 @@ struct Basis {
   // By piece: the inverse of its length, and its four functions as [power][function]. They are
   // polynomials in the distance from the piece's knot, over that length.
   const double *inverse_lengths, *polynomials;
+  // Whether the knots are evenly spaced, so that all the bounded pieces have the same polynomials.
+  bool even;
 };
 
 // The columns of one term: the functions of `inner`, times those of `outer` if it is present.
@@ -77,18 +79,19 @@ PYSMOOTH_INLINE Index padded_width(const Design& design) { return (design.width 
 
 // Each works on the rows or combinations from `begin` up to `end`. Sums are added to `out`, and of
 // a symmetric result only the upper triangle is valid.
-PYSMOOTH_PER_ISA(
-    void add_products(const Design& design, const double* response, const double* weights,
-                      Index begin, Index end, double* out);
-    void add_combined_products(const Design& design, const double* response,
-                               const Combinations& combinations, Index begin, Index end,
-                               double* out);
-    void add_column_sums(const Design& design, const double* values, Index begin, Index end,
-                         double* out);
-    void multiply_rows(const Design& design, const double* coefficients, Index begin, Index end,
-                       double* out);
-    void row_forms(const Design& design, const double* matrix, Index begin, Index end, double* out);
-    void combined_forms(const Design& design, const double* matrix,
-                        const Combinations& combinations, Index begin, Index end, double* out);)
+PYSMOOTH_PER_ISA(void add_products(const Design& design, const double* response,
+                                   const double* weights, Index begin, Index end, double* out);
+                 void add_combined_products(const Design& design, const double* response,
+                                            const Combinations& combinations, Index begin,
+                                            Index end, double* out);
+                 void add_column_sums(const Design& design, const double* values, Index begin,
+                                      Index end, double* out);
+                 void multiply_rows(const Design& design, const double* coefficients, Index begin,
+                                    Index end, double* out);
+                 void row_forms(const Design& design, const double* matrix, Index begin, Index end,
+                                double* out);
+                 void combined_forms(const Design& design, const double* matrix,
+                                     const Combinations& combinations, Index begin, Index end,
+                                     double* out);)
 
 }  // namespace pysmooth::splines

@@ -20,12 +20,17 @@ PYSMOOTH_INLINE double sum_of(const Quad& quad) {
   return (quad[0] + quad[2]) + (quad[1] + quad[3]);
 }
 
+// The rows of a tile that should stay in the first level of the cache. It is not a power of two, so
+// that the quads of one row do not compete for the same lines.
+constexpr Index kSmallTile = 104;
+
 class Tile {
  public:
-  explicit Tile(const Design& design)
+  // It holds `wanted` rows, or fewer if they are very wide.
+  Tile(const Design& design, Index wanted)
       : design_(design),
         most_quads_(count_quads(design)),
-        capacity(lesser(greater<Index>(kQuadsInTile / most_quads_, kFewestRows), kMostRows)),
+        capacity(lesser(greater<Index>(kMostQuads / most_quads_, kFewestRows), wanted)),
         values_(4 * (most_quads_ + 1) * capacity),
         columns_((most_quads_ + 1) * capacity) {}
 
@@ -43,9 +48,7 @@ class Tile {
   std::int32_t* columns(int quad) const { return &columns_[quad * capacity]; }
 
  private:
-  // A tile should stay in the second level of the cache, and yet have enough rows to pay for
-  // fetching each pair of terms' part of a matrix.
-  static constexpr Index kQuadsInTile = 4096, kFewestRows = 64, kMostRows = 256 + 8;
+  static constexpr Index kMostQuads = 1 << 15, kFewestRows = 64;
   // Beyond so many lengths of a piece, a spline stays level, so that no product overflows.
   static constexpr double kFarthest = 1e100;
 
@@ -68,33 +71,39 @@ class Tile {
   void fill_spline(const Basis basis, Index first, int quad, Index count, const RowAt row_at) {
     const double* const x = design_.x + basis.column;
     const Index stride = design_.columns, intervals = basis.width - 3;
-    const double low = basis.knots[0], last = intervals - 1;
-    const double density = intervals / (basis.knots[intervals] - low);
+    const double low = basis.knots[0], end = intervals;
+    const double density = end / (basis.knots[intervals] - low);
+    const double* const shared = basis.polynomials + 16;
+    const Quad a = quad_at(shared + 12), b = quad_at(shared + 8), c = quad_at(shared + 4),
+               d = quad_at(shared);
     double* const out = values(quad);
     std::int32_t* const starts = columns(quad);
     for (Index i = 0; i < count; ++i) {
       const double value = x[row_at(i) * stride] * basis.scale - basis.shift;
-      // This is the right interval if the knots are evenly spaced and the value lies among them.
-      Index interval = static_cast<Index>(lesser(greater((value - low) * density, 0.0), last));
-      Index piece = interval + 1, knot = interval;
-      if (!(basis.knots[interval] <= value && value < basis.knots[piece])) [[unlikely]] {
-        piece = find_piece(basis.knots, intervals + 1, value);
-        knot = greater<Index>(piece - 1, 0), interval = lesser(knot, intervals - 1);
+      const double position = (value - low) * density;
+      if (basis.even && position >= 0 && position < end) [[likely]] {
+        const auto interval = static_cast<std::int32_t>(position);
+        const double t = position - interval;
+        quad_at(out + 4 * i) = ((a * t + b) * t + c) * t + d;
+        starts[i] = static_cast<std::int32_t>(first) + interval;
+        continue;
       }
+      const Index piece = find_piece(basis.knots, intervals + 1, value);
+      const Index knot = greater<Index>(piece - 1, 0);
       double t = (value - basis.knots[knot]) * basis.inverse_lengths[piece];
       t = lesser(greater(t, -kFarthest), kFarthest);
       const double* const p = basis.polynomials + 16 * piece;
       quad_at(out + 4 * i) =
           ((quad_at(p + 12) * t + quad_at(p + 8)) * t + quad_at(p + 4)) * t + quad_at(p);
-      starts[i] = static_cast<std::int32_t>(first + interval);
+      starts[i] = static_cast<std::int32_t>(first + lesser(knot, intervals - 1));
     }
   }
 
   void fill_constant(int quad, Index first, Index count, double a, double b) {
-    for (Index i = 0; i < count; ++i) {
-      quad_at(values(quad) + 4 * i) = Quad{a, b, 0, 0};
-      columns(quad)[i] = static_cast<std::int32_t>(first);
-    }
+    double* const out = values(quad);
+    std::int32_t* const starts = columns(quad);
+    for (Index i = 0; i < count; ++i) quad_at(out + 4 * i) = Quad{a, b, 0, 0};
+    for (Index i = 0; i < count; ++i) starts[i] = static_cast<std::int32_t>(first);
   }
 
   // Moves each row's quad to its level's own columns, of which there are `width`.

@@ -8,6 +8,7 @@ cdef extern from "splines/design.hpp" namespace "pysmooth::splines" nogil:
         const double* knots
         const double* inverse_lengths
         const double* polynomials
+        bint even
 
     cdef struct SplineBlock "pysmooth::splines::Block":
         SplineBasis inner
@@ -45,11 +46,11 @@ cdef extern from "splines/design.hpp" namespace "pysmooth::splines" nogil:
 
 cdef SplineBasis as_spline_basis(basis) except *:
     if basis is None:
-        return SplineBasis(0, 0, 1, 1, 0, NULL, NULL, NULL)
-    kind, column, width, scale, shift, knots, inverse_lengths, polynomials = basis
+        return SplineBasis(0, 0, 1, 1, 0, NULL, NULL, NULL, False)
+    kind, column, width, scale, shift, knots, inverse_lengths, polynomials, even = basis
     return SplineBasis(
         kind, column, width, scale, shift, floats(knots), floats(inverse_lengths),
-        floats(polynomials),
+        floats(polynomials), even,
     )
 
 

@@ -201,13 +201,21 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     """Store the values in columns that suit them."""
     _check_size(source, name)
     layout = Layout(source.bare, source.names, (NUMBERS,) * source.width)
-    plain = description.silent and not (description.as_declared and is_pandas_categorical(source.given))
+    plain = description.silent and not (
+        description.as_declared and is_pandas_categorical(source.given)
+    )
     if plain and (numbers := _as_numbers(source, name)) is not None:
         return numbers, layout
     (arrays, given), labels = source.columns(), _labels(name, source.width)
     named, found = named_categories(description, source.names, source.width), {}
     for j in range(source.width if description.with_categories else 0):
-        if read := read_categories(arrays[j], given[j], layout.label(j), named=j in named, as_declared=description.as_declared):
+        if read := read_categories(
+            arrays[j],
+            given[j],
+            layout.label(j),
+            named=j in named,
+            as_declared=description.as_declared,
+        ):
             found[j] = read
     typed = [found[j][1] if j in found else as_typed(a, labels[j]) for j, a in enumerate(arrays)]
     kinds = [Categories if j in found else kind_of(array) for j, array in enumerate(typed)]

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from pysmooth._base.types import Floats
 from pysmooth._splines.knots import Spread
@@ -23,39 +23,47 @@ _END_ALLOWANCES = 0.6, 1.5, 2.4
 _CYCLE_ALLOWANCE = 1.0
 # A tensor product has more degrees of freedom than a round window with the same margins.
 _PAIR_FACTOR = 0.8
-# Windows are widened to hold several rows, so what a row adds to t beyond this much counts only in
-# part.
-_MOST_PER_ROW, _WIDENED_SLOPE = 0.25, 0.1
+# Windows are widened among so many rows at each end, and a gap there counts for less, down to this
+# share of what it would elsewhere.
+_ROWS_IN_TAIL, _LEAST_TAIL_SHARE = 30, 0.1
 # Logarithms of penalties and of bandwidths lie within this distance of 0.
 FARTHEST_LOG = 70.0
 
 
 def solve_decreasing(function: Callable[[float], float], target: float) -> float:
     """The logarithm at which a decreasing function meets the target, or the nearer end."""
-    low, high = -FARTHEST_LOG, FARTHEST_LOG
-    while high - low > 1e-10:
-        middle = (low + high) / 2
-        low, high = (middle, high) if function(middle) > target else (low, middle)
-    return high
+    if function(FARTHEST_LOG) >= target:
+        return FARTHEST_LOG
+    if function(-FARTHEST_LOG) <= target:
+        return -FARTHEST_LOG
+
+    def excess(log: float) -> float:
+        # Degrees of freedom are nearly a power of a penalty or a bandwidth, so this is nearly linear.
+        return math.log(max(function(log), 1e-300) / max(target, 1e-300))
+
+    return float(optimize.brentq(excess, -FARTHEST_LOG, FARTHEST_LOG, xtol=1e-10, maxiter=500))
 
 
 def kernel_freedom(spread: Spread, bandwidth: float, degree: int, paired: bool) -> float:
     """The degrees of freedom beyond the polynomial's. The bandwidth is on the spread's scale."""
     gaps = np.diff(spread.values)
     shares = gaps * (_PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1) / bandwidth)
-    most = min(_MOST_PER_ROW * spread.rows / len(gaps), 1)
-    shares = np.minimum(shares, most + _WIDENED_SLOPE * (shares - most))
-    # A gap gives about one degree of freedom at most. Its share still grows slowly, so that no two
-    # bandwidths have the same result.
-    t = float(np.minimum(shares, 1 + np.log(np.maximum(shares, 1)) / 10).sum())
     allowance = _CYCLE_ALLOWANCE if spread.period else _END_ALLOWANCES[degree // 2]
+    # A wide gap makes two more ends, and adds no more than those do. In a tail it adds less.
+    widest, ranks = max(degree + 1 - allowance, 1), np.arange(1, len(gaps) + 1)
+    rows_beyond = np.minimum(ranks, ranks[::-1]) * spread.rows / len(gaps)
+    most = np.clip(rows_beyond / _ROWS_IN_TAIL, _LEAST_TAIL_SHARE, 1) * widest
+    # Its share still grows slowly, so that no two bandwidths have the same result.
+    t = float(np.minimum(shares, most + np.log(np.maximum(shares / most, 1)) / 10).sum())
     return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
 
 
 class Margin:
     """A term's smoothing along one of its splines, as if that were fitted alone."""
 
-    def __init__(self, term: Term, axis: int, degree: int, spread: Spread, products: Floats) -> None:
+    def __init__(
+        self, term: Term, axis: int, degree: int, spread: Spread, products: Floats
+    ) -> None:
         """`products` are those of the term's own columns."""
         self._spread, self._degree, self._paired = spread, degree, len(term.splines) > 1
         spline = term.splines[axis]

@@ -18,6 +18,7 @@ class Basis(NamedTuple):
     knots: Floats | None = None
     inverse_lengths: Floats | None = None
     polynomials: Floats | None = None
+    even: bool = False
 
     @property
     def of_levels(self) -> bool:
@@ -51,6 +52,12 @@ class Spline(NamedTuple):
     @property
     def width(self) -> int:
         return len(self.knots) + 2
+
+    @property
+    def even(self) -> bool:
+        """Whether the knots are evenly spaced, but for rounding."""
+        steps = self.knots[1:] - self.knots[:-1]
+        return bool(steps.max() - steps.min() < 1e-10 * steps[0])
 
     def extended_knots(self) -> Floats:
         """With three more at each end, spaced as the last two are."""
@@ -98,4 +105,4 @@ class Spline(NamedTuple):
     def _piecewise(self, pieces: Floats) -> Basis:
         inverse_lengths = 1 / np.diff(self.extended_knots()[2:-2])
         where = self.column, self.width, self.scale, self.shift
-        return Basis(_SPLINE, *where, self.knots, inverse_lengths, pieces)
+        return Basis(_SPLINE, *where, self.knots, inverse_lengths, pieces, self.even)

@@ -28,7 +28,6 @@ _MOST_LOG_LINE_PENALTY = 0.0
 _UNDERSMOOTHING = 1.0
 # Student's degrees of freedom under serial noise are at least these.
 _LEAST_SERIAL_FREEDOM = 3.0
-_K=0
 
 
 def _error_of_penalties(posterior: Posterior) -> Floats:
@@ -38,13 +37,19 @@ def _error_of_penalties(posterior: Posterior) -> Floats:
     return np.asarray(effects @ effects.T)
 
 
-def _of_coordinates(system: System, posterior: Posterior, of_scores: Floats, dispersion: float) -> Floats:
+def _of_coordinates(
+    system: System, posterior: Posterior, of_scores: Floats, dispersion: float
+) -> Floats:
     dispersions = system.term_dispersions(posterior, of_scores, dispersion)
     equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
     roles = np.array([role for prior in system.priors for role in prior.roles])
     logs = system.logs - _UNDERSMOOTHING * (roles == Role.ROUGHNESS)
-    wider = Posterior(equations, np.where(roles == Role.LINE, np.minimum(logs, _MOST_LOG_LINE_PENALTY), logs))
-    covariance = wider.inverse @ (of_scores + np.diag(wider.precisions * wider.dispersion)) @ wider.inverse
+    wider = Posterior(
+        equations, np.where(roles == Role.LINE, np.minimum(logs, _MOST_LOG_LINE_PENALTY), logs)
+    )
+    covariance = (
+        wider.inverse @ (of_scores + np.diag(wider.precisions * wider.dispersion)) @ wider.inverse
+    )
     if len(roles):
         covariance += _error_of_penalties(Posterior(equations, system.logs))
     return np.asarray(covariance)
@@ -62,7 +67,9 @@ class Covariance:
         serial = series and SerialProducts(series, matrix, y, working.weights, run)
         products = serial.at(noise) if serial else matrix.cross_products(y, working.weights, run)
         pairs = zip(solution.terms, solution.smoothing, strict=True)
-        system = System(solution.terms, [term.prior(one.degree) for term, one in pairs], solution.smoothing)
+        system = System(
+            solution.terms, [term.prior(one.degree) for term, one in pairs], solution.smoothing
+        )
         posterior = Posterior(system.equations(products, len(x), None), system.logs)
 
         by_coordinate = posterior.degrees_of_freedom
@@ -87,14 +94,16 @@ class Covariance:
         else:
             of_scores = scores.of_rows()
         of_scores = system.project(of_scores)[1:, 1:]
-        self.matrix = system.expand_matrix(_of_coordinates(system, posterior, of_scores, self.dispersion))
+        self.matrix = system.expand_matrix(
+            _of_coordinates(system, posterior, of_scores, self.dispersion)
+        )
         if math.isnan(self.freedom):
             self.matrix[:] = np.nan
 
     def _find_freedom(self, observations: Observations, correlation: float) -> float:
         """NaN if the noise must be estimated, and no residual is left."""
         x, response, given, clusters, series = observations
-        nominal = response.counts and self.dispersion == response.nominal_scale**2
+        nominal = response.counts and self.dispersion == response.nominal_dispersion
         if (given or (nominal and response.weights is None)) and clusters is None and not series:
             return math.inf
         if (left := len(x) - self.effective_df) < 0.5:
@@ -102,8 +111,15 @@ class Covariance:
         if clusters is not None:
             return min(left, int(clusters.max()))
         if series:
-            # The variance of a slow average depends on the correlation, which is itself estimated.
-            share = series.times / len(x) * (1 - correlation) / (1 + 3 * correlation) * (left / len(x)) ** _K
+            # The variance of a slow average depends on the correlation, which is itself estimated,
+            # and from less as the curve takes more.
+            share = (
+                series.times
+                / len(x)
+                * (1 - correlation)
+                / (1 + 3 * correlation)
+                * (left / len(x)) ** 2
+            )
             return max(left * share, _LEAST_SERIAL_FREEDOM)
         return left
 

@@ -52,6 +52,10 @@ class Response:
         self.nominal_scale = 1 / self.unit
         return y / self.unit - self.origin / self.unit
 
+    @property
+    def nominal_dispersion(self) -> float:
+        return self.nominal_scale * self.nominal_scale
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -93,7 +97,7 @@ class _Counts(Response):
 
     def _shrunk(self, overall: float, events_per_size: float) -> Floats:
         """The responses, drawn towards their overall mean by half an event."""
-        prior = 0.5 * self.nominal_scale**2 / events_per_size
+        prior = 0.5 * self.nominal_dispersion / events_per_size
         return (self.y * self._sizes + prior * overall) / (self._sizes + prior)
 
 
@@ -142,7 +146,7 @@ class _LogLink(Response):
         return y / self._overall
 
     def means(self, links: Floats) -> Floats:
-        return np.exp(links) * self._overall
+        return np.minimum(np.exp(links) * self._overall, np.finfo(np.float64).max)
 
     def slopes(self, links: Floats) -> Floats:
         return self.means(links)

@@ -9,8 +9,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.columns import Categories, Column
-from pysmooth._splines.bandwidths import kernel_freedom
 from pysmooth._data.scales import standardise
+from pysmooth._splines.bandwidths import kernel_freedom
 from pysmooth._splines.bases import Spline
 from pysmooth._splines.knots import Spread
 from pysmooth._splines.residuals import Misfit, find_misfits
@@ -28,10 +28,12 @@ _MANY_ROWS = 5000
 _USUAL_COEFFICIENTS = 600
 # But they keep this many intervals, if the limit allows.
 _FEWEST_INTERVALS = 8
-# A basis is doubled at most so many times.
-_CURVE_DOUBLINGS, _PAIR_DOUBLINGS = 5, 1
+# A basis is doubled when it is too small, but not beyond these intervals.
+_MOST_CURVE_INTERVALS, _MOST_PAIR_INTERVALS = 640, 20
+# Nor beyond so many coefficients in all for each row.
+_MOST_PER_ROW = 2
 # A basis is too small if its fit has more degrees of freedom than this share of its intervals.
-_MOST_FREEDOM_PER_INTERVAL = 0.7
+_MOST_FREEDOM_PER_INTERVAL = 0.85
 # A column with up to so many values, such as ratings or hours, may be followed value by value.
 _FEW_VALUES = 24
 # Among more, what tied rows share beyond a smooth curve is taken for noise, if a value has at least
@@ -64,14 +66,22 @@ def _width(request: Request, columns: Sequence[Column], intervals: Sequence[int]
     return _levels(request, columns) * math.prod(count + 3 for count in intervals)
 
 
-def first_intervals(requests: Sequence[Request], columns: Sequence[Column], rows: int) -> list[list[int]]:
+def first_intervals(
+    requests: Sequence[Request], columns: Sequence[Column], rows: int
+) -> list[list[int]]:
     """By term and by spline."""
     lines = [len(_lines(request, columns)) for request in requests]
-    curves = sum(_levels(r, columns) for r, count in zip(requests, lines, strict=True) if count == 1)
-    usual = min(max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS), _CURVE_INTERVALS * (2 if rows >= _MANY_ROWS else 1))
+    curves = sum(
+        _levels(r, columns) for r, count in zip(requests, lines, strict=True) if count == 1
+    )
+    usual = min(
+        max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS),
+        _CURVE_INTERVALS * (2 if rows >= _MANY_ROWS else 1),
+    )
     for most in range(max(usual, _PAIR_INTERVALS), 0, -1):
         found = [
-            [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)] * count
+            [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)]
+            * count
             for request, count in zip(requests, lines, strict=True)
         ]
         if sum(count_coefficients(requests, columns, found)) <= MOST_COEFFICIENTS:
@@ -110,19 +120,25 @@ class _Fitter:
         tick: Callable[[], object],
     ) -> None:
         self.observations, self._requests, self._columns = observations, requests, columns
-        self._run, self._tick, self._first = run, tick, first_intervals(requests, columns, len(observations.x))
+        self._run, self._tick, self._first = (
+            run,
+            tick,
+            first_intervals(requests, columns, len(observations.x)),
+        )
         lines = [_lines(request, columns) for request in requests]
-        spreads = {j: Spread.of(observations.x, j, columns[j].period) for j in set().union(*lines)}
+        x, bounds = observations.x, _core.column_bounds(observations.x)
+        spreads = {j: Spread.of(x, j, columns[j].period, bounds[:, j]) for j in set().union(*lines)}
         self.spreads = [[spreads[j] for j in own] for own in lines]
         self._links = observations.response.first_links()
 
     def solve(self, intervals: list[list[int]]) -> None:
         x, response, searches = self.observations.x, self.observations.response, []
+        smooth_terms = sum(map(bool, self.spreads))
         least = (response.nominal_scale / _LARGEST_EFFECT) ** 2 if response.counts else 0
         for request, spreads, own in zip(self._requests, self.spreads, intervals, strict=True):
             splines = tuple(one.spline(count) for one, count in zip(spreads, own, strict=True))
             term = _make_term(x, request, self._columns, splines)
-            searches.append(TermSearch(term, request, spreads, len(x), least))
+            searches.append(TermSearch(term, request, spreads, len(x), least, smooth_terms))
         solver = Solver(self.observations, searches, self._run, self._tick)
         self.solution, self.faults = solver.fit(self._links)
         self.intervals, self._working, self._searches = intervals, solver.working, searches
@@ -130,12 +146,15 @@ class _Fitter:
     def _enough(self, j: int, axis: int, freedom: float) -> int:
         """The intervals that a spline needs for so many degrees of freedom."""
         count, spreads = self._first[j][axis], self.spreads[j]
-        for _ in range(_PAIR_DOUBLINGS if len(spreads) > 1 else _CURVE_DOUBLINGS):
-            if freedom > _MOST_FREEDOM_PER_INTERVAL * count and count < min(spreads[axis].distinct, 640):
-                count *= 2
+        most = _MOST_PAIR_INTERVALS if len(spreads) > 1 else _MOST_CURVE_INTERVALS
+        room = min(most // 2, spreads[axis].distinct - 1)
+        while freedom > _MOST_FREEDOM_PER_INTERVAL * count and count <= room:
+            count *= 2
         return count
 
-    def needed(self, bandwidths: Sequence[Floats | None], degrees: Sequence[int]) -> list[list[int]]:
+    def needed(
+        self, bandwidths: Sequence[Floats | None], degrees: Sequence[int]
+    ) -> list[list[int]]:
         """The intervals depend only on the bandwidths, so that those reproduce a fit."""
         found = []
         for j, (request, spreads) in enumerate(zip(self._requests, self.spreads, strict=True)):
@@ -146,7 +165,9 @@ class _Fitter:
                 if request.df is not None:
                     freedom = (request.df / _levels(request, self._columns)) ** (1 / len(spreads))
                 elif not math.isnan(length):
-                    freedom = kernel_freedom(spread, max(length, 1e-30), degrees[j], len(spreads) > 1)
+                    freedom = kernel_freedom(
+                        spread, max(length, 1e-30), degrees[j], len(spreads) > 1
+                    )
                 own.append(self._enough(j, axis, freedom))
             found.append(own)
         return self.affordable(found)
@@ -157,10 +178,16 @@ class _Fitter:
 
     def affordable(self, intervals: list[list[int]]) -> list[list[int]]:
         """Halves the largest of the enlarged bases until all are within the limit."""
-        found = list(intervals)
-        while sum(widths := count_coefficients(self._requests, self._columns, found)) > MOST_COEFFICIENTS:
+        found, first = (
+            list(intervals),
+            count_coefficients(self._requests, self._columns, self._first),
+        )
+        limit = max(min(MOST_COEFFICIENTS, _MOST_PER_ROW * len(self.observations.x)), sum(first))
+        while sum(widths := count_coefficients(self._requests, self._columns, found)) > limit:
             j = max(range(len(found)), key=lambda j: widths[j] * (found[j] != self._first[j]))
-            found[j] = [max(n // 2, first) for n, first in zip(found[j], self._first[j], strict=True)]
+            found[j] = [
+                max(n // 2, least) for n, least in zip(found[j], self._first[j], strict=True)
+            ]
         return found
 
     def misfits(self) -> dict[int, Misfit]:

@@ -10,6 +10,9 @@ from pysmooth._splines.bases import Spline
 
 # The number of distinct values that stand for a column.
 _MOST_VALUES = 2048
+# A sample of a long column has so many rows. Multiples of this number, modulo 1, spread them evenly
+# without following any cycle in the rows.
+_SAMPLE_ROWS, _GOLDEN_RATIO = 16_384, (5**0.5 - 1) / 2
 # A column's local scale is the distance within which this share of its distinct values lies.
 _NEIGHBOURHOOD = 0.25
 # Knots are evenly spaced wherever the local scale is within this factor of its smallest, and
@@ -20,7 +23,7 @@ _RESOLUTION = 1e-13
 
 
 class Spread(NamedTuple):
-    """A summary of one column that does not depend on the order of the rows."""
+    """A summary of one column. Its knots do not depend on the order of the rows."""
 
     column: int
     scale: float
@@ -34,8 +37,21 @@ class Spread(NamedTuple):
     period: float
 
     @classmethod
-    def of(cls, x: Floats, column: int, period: float) -> "Spread":
-        ordered = np.sort(x[:, column])
+    def of(cls, x: Floats, column: int, period: float, bounds: Floats) -> "Spread":
+        """`bounds` are the column's lowest and highest values."""
+        if len(x) > 4 * _SAMPLE_ROWS:
+            # Sorting a long column takes longer than a pass over it. A sample is enough to show
+            # that it has few ties and suits evenly spaced knots, which depend only on its bounds.
+            rows = np.arange(_SAMPLE_ROWS) * _GOLDEN_RATIO % 1 * len(x)
+            sample = np.append(x[rows.astype(np.int64), column], bounds)
+            spread = cls._of_values(sample, column, period)
+            if spread.distinct > 0.99 * len(sample) and spread._stretched() is None:
+                return spread._replace(distinct=len(x), rows=len(x))
+        return cls._of_values(x[:, column], column, period)
+
+    @classmethod
+    def _of_values(cls, x: Floats, column: int, period: float) -> "Spread":
+        ordered = np.sort(x)
         differs = ordered[1:] > ordered[:-1]
         if not differs.all():
             ordered = ordered[np.append(True, differs)]

@@ -44,7 +44,7 @@ def factor(matrix: Floats, diagonal: Floats, magnitudes: Floats) -> Floats:
     """The lower Cholesky factor of a matrix with a diagonal added."""
     for jitter in _JITTER * 100.0 ** np.arange(7):
         total = np.array(matrix.T, order="F")
-        total.flat[:: len(total) + 1] += diagonal + jitter * magnitudes + 1e-300
+        total.flat[:: len(total) + 1] += diagonal + jitter * magnitudes + 1e-100
         lower, failure = lapack.dpotrf(total, lower=True, overwrite_a=True)
         if not failure:
             return np.asarray(lower)
@@ -130,7 +130,10 @@ def _newton_step(posterior: Posterior, gradient: Floats, limits: Limits) -> Floa
         return step
     values, vectors = np.linalg.eigh(posterior.hessian[np.ix_(free, free)])
     step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(abs(values), _LEAST_CURVATURE))
-    room = np.maximum(limits.lower - logs, -_LONGEST_STEP), np.minimum(limits.upper - logs, _LONGEST_STEP)
+    room = (
+        np.maximum(limits.lower - logs, -_LONGEST_STEP),
+        np.minimum(limits.upper - logs, _LONGEST_STEP),
+    )
     # Clipping can spoil the direction of descent, which a shorter step restores.
     for _ in range(2 * _MOST_HALVINGS):
         if (clipped := np.clip(step, *room)) @ gradient < 0:
@@ -144,7 +147,9 @@ def maximise(
 ) -> Posterior:
     """Newton's method, until a step would lower the criterion by less than the tolerance."""
     posterior = Posterior(equations, np.clip(logs, limits.lower, limits.upper))
-    for _ in range(_MOST_NEWTON_STEPS if (limits.lower < limits.upper).any() else 0):
+    if tolerance == math.inf or (limits.lower == limits.upper).all():
+        return posterior
+    for _ in range(_MOST_NEWTON_STEPS):
         tick()
         gradient = posterior.gradient + limits.tilt
         step = _newton_step(posterior, gradient, limits)

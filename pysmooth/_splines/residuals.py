@@ -46,7 +46,12 @@ def _strongest_cycle(sums: Floats, distinct: int) -> int:
 
 
 def find_misfits(
-    x: Floats, scores: Floats, splines: list[Spline], distinct: list[int], correlated: bool, run: _core.Run
+    x: Floats,
+    scores: Floats,
+    splines: list[Spline],
+    distinct: list[int],
+    correlated: bool,
+    run: _core.Run,
 ) -> list[Misfit]:
     """`scores` are the weighted residuals. If they are `correlated`, only cycles count. `distinct`
     has the number of values in each spline's column."""

@@ -70,9 +70,6 @@ def _of_line(extended_knots: bytes, degree: int) -> Modes:
 def find_modes(spline: Spline, degree: int) -> Modes:
     if spline.cyclic:
         return _of_cycle(spline.intervals, degree)
-    knots = spline.extended_knots()
-    steps = np.diff(knots)
-    if np.ptp(steps) < 1e-9 * steps[0]:
-        # All evenly spaced knots of one number share their modes.
-        knots = np.arange(float(len(knots)))
+    # All evenly spaced knots of one number share their modes.
+    knots = np.arange(spline.width + 4.0) if spline.even else spline.extended_knots()
     return _of_line(knots.tobytes(), degree)

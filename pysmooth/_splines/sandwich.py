@@ -40,7 +40,7 @@ class Scores:
         dispersion = (self._scores * working.residuals).sum() / max(freedom, 1e-300)
         # Each score's variance under the model, with the weights taken for a survey's.
         self._unit_variances = response.weighted(self._weights)
-        scale = response.nominal_scale**2 if response.counts else dispersion
+        scale = response.nominal_dispersion if response.counts else dispersion
         self._variances = scale * self._unit_variances
         if trimmed and (weights := response.weights) is not None:
             rank = min(_HEAVY_ROWS, len(weights) // 10) + 1
@@ -61,7 +61,10 @@ class Scores:
         outright, it is taken to vary as the others do, and at least as independent rows imply."""
         matrix, run, weights = self._matrix, self._run, self._weights
         order = np.argsort(clusters, kind="stable")
-        starts, totals = np.append(0, np.bincount(clusters).cumsum()), np.bincount(clusters, weights)
+        starts, totals = (
+            np.append(0, np.bincount(clusters).cumsum()),
+            np.bincount(clusters, weights),
+        )
         forms = matrix.combined_quadratic_forms(self._inverse, (starts, order, weights[order]), run)
         leverages, means = forms / totals, np.bincount(clusters, self._scores) / totals
         outright = leverages > _MOST_CLUSTER_LEVERAGE

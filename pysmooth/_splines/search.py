@@ -9,13 +9,16 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._splines.bandwidths import FARTHEST_LOG, Margin, solve_decreasing
 from pysmooth._splines.knots import Spread
-from pysmooth._splines.marginal import Limits, Posterior, maximise
+from pysmooth._splines.marginal import Equations, Limits, Posterior, maximise
 from pysmooth._splines.system import OneTerm, Smoothing
 from pysmooth._splines.terms import Prior, Role, Term
 
 # The weak prior on each kind of penalty; see `Limits.tilt`. A positive one keeps a term from
 # vanishing altogether on slight evidence. bench/additive_accuracy.py measures their effect.
 _TILTS = {Role.ROUGHNESS: 0.05, Role.LINE: 0.25, Role.POWERS: 0.25, Role.SIZE: -0.05}
+# With fewer rows than this for each smooth term the tilts are reduced, so that together they do not
+# outweigh the rows.
+_ROWS_PER_TILT = 10
 # What degree 2 must gain over degree 1, in twice the log marginal likelihood.
 _PRICE_OF_DEGREE = 4.0
 # The penalty on a rough part's size is at most this share of the rows' information, so that it
@@ -30,9 +33,9 @@ _LEAST_ROUGHNESS = 1e-9
 # The search starts with about so many rough modes in each term.
 _FIRST_MODES = 6
 # The number of roughness penalties that are tried before Newton's method takes over.
-_SCAN_POINTS = 12
+_SCAN_POINTS = 10
 # In twice the log marginal likelihood: the accuracy of a candidate, and what it must gain.
-_SCAN_TOLERANCE, _LEAST_GAIN = 1e-3, 0.05
+_SCAN_TOLERANCE, _LEAST_GAIN = 0.02, 0.1
 
 
 class Request(NamedTuple):
@@ -51,11 +54,18 @@ class Request(NamedTuple):
 
 class TermSearch:
     def __init__(
-        self, term: Term, request: Request, spreads: list[Spread], rows: int, least: float
+        self,
+        term: Term,
+        request: Request,
+        spreads: list[Spread],
+        rows: int,
+        least: float,
+        smooth_terms: int,
     ) -> None:
         """`least` is the smallest precision that the family allows a polynomial or a rough part."""
         self.term, self.request, self._spreads = term, request, spreads
         self._rows, self._least = rows, max(least, _LEAST_PRECISION * rows)
+        self._tilt_share = min(rows / (_ROWS_PER_TILT * max(smooth_terms, 1)), 1)
         degrees = [1, 2] if request.degree is None else [request.degree]
         if request.df is not None or not term.splines:
             degrees = degrees[:1]
@@ -63,6 +73,7 @@ class TermSearch:
         given = request.bandwidth
         places = [request.columns.index(spline.column) for spline in term.splines]
         self.lengths: Floats = np.empty(0) if given is None else given[places]
+        self._last_logs: dict[int, Floats] = {}
         self._limits = {degree: self._free_limits(prior) for degree, prior in self.priors.items()}
 
     def _free_limits(self, prior: Prior) -> Limits:
@@ -75,7 +86,7 @@ class TermSearch:
                 upper[k] /= penalty[penalty > 0].min()
             elif self.request.df is not None:
                 upper[k] = lower[k] = _LEAST_PRECISION * self._rows
-        tilt = np.array([_TILTS[role] for role in prior.roles])
+        tilt = self._tilt_share * np.array([_TILTS[role] for role in prior.roles])
         return Limits(np.log(np.minimum(lower, upper)), np.log(upper), tilt)
 
     def limits(self, degree: int) -> Limits:
@@ -138,23 +149,27 @@ class TermSearch:
         return len(self.priors) > 1 or self.searches_roughness
 
     def _best_of_degree(
-        self, problem: OneTerm, degree: int, tick: Callable[[], object]
+        self, equations: Equations, degree: int, tick: Callable[[], object]
     ) -> Posterior:
-        """The likelihood may have several maxima, so the whole range of roughness is scanned."""
+        """The likelihood may have several maxima, so the whole range of roughness is scanned.
+        Newton's method starts from the best of those points and of the last search's result."""
         prior, limits, first = self.priors[degree], self.limits(degree), self._first_logs(degree)
-        equations, count = problem.equations(prior), prior.roles.count(Role.ROUGHNESS)
+        count = prior.roles.count(Role.ROUGHNESS)
         starts = np.tile(first, (_SCAN_POINTS, 1))
         for k, penalty in enumerate(prior.penalties[:count]):
             ends = 0.01 * self._rows / penalty.max(), 10 * self._rows / penalty[penalty > 0].min()
             starts[:, k] = np.linspace(*np.log(ends), _SCAN_POINTS)
-        starts = np.clip(starts, limits.lower, limits.upper)
+        starts = np.vstack([starts, self._last_logs.get(degree, first)])
+        starts = np.unique(np.clip(starts, limits.lower, limits.upper), axis=0)
         best = min(starts, key=lambda logs: Posterior(equations, logs).criterion)
-        return maximise(equations, best, limits, _SCAN_TOLERANCE, tick)
+        found = maximise(equations, best, limits, _SCAN_TOLERANCE, tick)
+        self._last_logs[degree] = found.logs
+        return found
 
     def _keep_cycle(self, problem: OneTerm) -> None:
         """A rough trend can stand in for a season, and the likelihood then has little to choose
         between them. So where the other terms take most of what the rows say about a cycle's first
-        harmonic, its penalties are kept well below the information that is left."""
+        harmonic, its penalty is kept well below the information that is left."""
         for degree, prior in self.priors.items():
             equations = problem.equations(prior)
             left, whole = equations.products.diagonal()[1:3].sum(), equations.magnitudes[1:3].sum()
@@ -175,10 +190,13 @@ class TermSearch:
             self._keep_cycle(problem)
             if (current.logs > (upper := self.limits(current.degree).upper)).any():
                 current = current._replace(logs=np.minimum(current.logs, upper))
-        equations = problem.equations(self.priors[current.degree])
-        best, lowest = current, score(current.degree, Posterior(equations, current.logs))
+        equations = {degree: problem.equations(prior) for degree, prior in self.priors.items()}
+        best, lowest = (
+            current,
+            score(current.degree, Posterior(equations[current.degree], current.logs)),
+        )
         for degree in self.priors:
-            found = self._best_of_degree(problem, degree, tick)
+            found = self._best_of_degree(equations[degree], degree, tick)
             if (value := score(degree, found)) < lowest - _LEAST_GAIN:
                 best, lowest = current._replace(degree=degree, logs=found.logs), value
         return best

@@ -14,7 +14,9 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 
 _MOST_CORRELATION = 0.995
-_C=0
+# The correlation's prior density is proportional to this power of it. A rough curve hides the noise's
+# slow part, and an estimate that is then too low does more harm than one that is too high.
+_PRIOR_POWER = 1.0
 # The least value of `Autoregression.within`, which exact copies of rows would take to 0.
 _LEAST_WITHIN = 1e-4
 
@@ -122,7 +124,9 @@ class SerialProducts:
 
         def slope(rho: float) -> float:
             rise = (differences / (1 - rho) ** 2 - sums / (1 + rho) ** 2) / 2
-            return series.times * rise / squares(rho) - 2 * series.links * rho / (1 - rho**2) - _C / rho
+            return series.times * rise / squares(rho) - 2 * (
+                series.links * rho / (1 - rho**2) + _PRIOR_POWER / rho
+            )
 
         low, high = 0.0, _MOST_CORRELATION if series.links else 0.0
         while high - low > 1e-12:

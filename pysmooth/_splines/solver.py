@@ -13,7 +13,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.families import Response, Working
-from pysmooth._splines.marginal import Limits, Posterior, maximise
+from pysmooth._splines.marginal import Limits, maximise
 from pysmooth._splines.rank import independent_columns
 from pysmooth._splines.sandwich import Scores
 from pysmooth._splines.search import TermSearch
@@ -73,12 +73,17 @@ class Faults(NamedTuple):
 
 
 def pearson_dispersion(
-    response: Response, links: Floats, working: Working, effective_df: float, *, robust: bool = False
+    response: Response,
+    links: Floats,
+    working: Working,
+    effective_df: float,
+    *,
+    robust: bool = False,
 ) -> float:
     """For counts it is at least the nominal one, and has Fletcher's (2012) correction, without
     which the events in rows of little exposure would inflate it. If it is `robust`, a few wild
     counts cannot set it."""
-    nominal = response.nominal_scale**2
+    nominal = response.nominal_dispersion
     if response.binary:
         return nominal
     squares = np.square(working.residuals)
@@ -99,7 +104,12 @@ class Solver:
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
-        self._observations, self._searches, self._run, self._tick = observations, searches, run, tick
+        self._observations, self._searches, self._run, self._tick = (
+            observations,
+            searches,
+            run,
+            tick,
+        )
         self._response, self._rows = observations.response, len(observations.x)
         self._terms = [search.term for search in searches]
         self._matrix = model_matrix(observations.x, self._terms)
@@ -109,7 +119,7 @@ class Solver:
         # The dispersion of the rows, unless it is estimated with the penalties.
         self._dispersion = observations.dispersion
         if self._dispersion is None and self._response.binary:
-            self._dispersion = self._response.nominal_scale**2
+            self._dispersion = self._response.nominal_dispersion
         # With weights or clusters, the dispersion that each term's coefficients meet.
         self._term_dispersions: Floats | None = None
 
@@ -159,7 +169,9 @@ class Solver:
         repeats[chosen - 1] = ~independent_columns(products[np.ix_(chosen, chosen)])
         unpenalised = ~system.penalties.any(axis=0)
         for j, one in enumerate(self._smoothing):
-            self._smoothing[j] = one._replace(dropped=np.flatnonzero((repeats & unpenalised)[own[j]]))
+            self._smoothing[j] = one._replace(
+                dropped=np.flatnonzero((repeats & unpenalised)[own[j]])
+            )
         return [np.flatnonzero(repeats[own[j]]) for j in range(len(terms))]
 
     def _scan(self) -> bool:
@@ -205,11 +217,20 @@ class Solver:
         given, clusters = self._observations.dispersion, self._observations.clusters
         if response.counts and given is None:
             df = float(posterior.degrees_of_freedom.sum())
-            self._dispersion = pearson_dispersion(response, self.links, self.working, df, robust=True)
+            self._dispersion = pearson_dispersion(
+                response, self.links, self.working, df, robust=True
+            )
         if not self._uses_sandwich:
             return
         inverse = posterior.inverse
-        scores = Scores(self._matrix, response, self.working, system.expand_matrix(inverse), self._run, trimmed=True)
+        scores = Scores(
+            self._matrix,
+            response,
+            self.working,
+            system.expand_matrix(inverse),
+            self._run,
+            trimmed=True,
+        )
         covariance = scores.of_rows() if clusters is None else scores.of_clusters(clusters)
         found = system.term_dispersions(posterior, system.project(covariance)[1:, 1:], 1.0)
         before = self._term_dispersions
@@ -272,21 +293,29 @@ class Solver:
             if degrees != [one.degree for one in self._smoothing]:
                 mean = None
             last, coefficients = coefficients, self._system.expand(self._posterior.mean)
-            moved = np.inf if last is None else (coefficients - last) @ self._products @ (coefficients - last)
+            moved = (
+                np.inf
+                if last is None
+                else (coefficients - last) @ self._products @ (coefficients - last)
+            )
             least = _LEAST_SQUARED_STEP / _TOLERANCE * self._rows
             change = float(moved / max(np.min(self._posterior.dispersion), least))
-            if converged := change < _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0) and not scans_left:
+            if (
+                converged := change < _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0)
+                and not scans_left
+            ):
                 break
             if uses_rows:
                 mean = self._take_step(mean)
                 self._update_dispersions()
             if self._serial:
                 self._update_noise()
-        self.steps = step  # DEBUG
         self._take_step(None)
         bandwidths = [
             search.bandwidth(one, self._products[own, own])
-            for search, one, own in zip(self._searches, self._smoothing, self._system.columns, strict=True)
+            for search, one, own in zip(
+                self._searches, self._smoothing, self._system.columns, strict=True
+            )
         ]
         assert coefficients is not None
         solution = Solution(self._terms, self._smoothing, coefficients, bandwidths, self._noise)

@@ -48,7 +48,9 @@ class System:
         own = (_fixed(prior, one.dropped) for prior, one in zip(priors, smoothing, strict=True))
         self.fixed = np.concatenate([[0], *own])
         self.penalties = np.zeros((len(self.logs), len(self.fixed)))
-        for prior, place, own_coordinates in zip(priors, self.places, self.coordinates, strict=True):
+        for prior, place, own_coordinates in zip(
+            priors, self.places, self.coordinates, strict=True
+        ):
             self.penalties[place, own_coordinates] = prior.penalties
 
     def project_rows(self, matrix: Floats) -> Floats:

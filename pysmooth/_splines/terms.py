@@ -169,7 +169,7 @@ class Smooth(Term):
             *((Role.ROUGHNESS, along.ravel()[1:]) for along in roughness),
             (Role.LINE, degrees == 1),
             (Role.POWERS, (degrees > 1) & (degrees < ROUGH)),
-            (Role.SIZE, degrees >= ROUGH),
+            (Role.SIZE, (degrees >= ROUGH) & (not all(axis.cyclic for axis in self.axes))),
         ]
         return _prior(transform, np.zeros(len(degrees)), penalties)
 

@@ -58,12 +58,15 @@ class Estimator(BaseEstimator):
         """A user's subclass may add the functions' `nan_policy` as a parameter."""
         return bool(getattr(self, "nan_policy", "raise") == "omit")
 
+    # Whether a pandas categorical of numbers is a category.
+    _as_declared = False
+
     def _read_rows(
         self, X: Data, y: Data, weights: Data, clusters: Data = None, **checks: Any
     ) -> tuple[Any, Any, dict[str, Any]]:
         """X with its column names, y, and the options that have a value for each row."""
         described = (getattr(self, name, None) is not None for name in ("period", "categorical"))
-        self._as_given = np.ndim(X) == 2 if any(described) else has_categories(X)
+        self._as_given = np.ndim(X) == 2 if any(described) else has_categories(X, self._as_declared)
         if get_tags(self).target_tags.required:
             X, y = self._validate(X, y, **checks)
         else:

@@ -7,16 +7,21 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from pysmooth._base.types import Data, Flags
-from pysmooth._data.categories import holds_categories
+from pysmooth._data.categories import holds_categories, is_pandas_categorical
 from pysmooth._data.containers import as_frame
 from pysmooth._data.tables import table_source
 from pysmooth._data.values import is_missing
 
 
-def has_categories(X: Data) -> bool:
+def has_categories(X: Data, as_declared: bool) -> bool:
+    """With `as_declared`, any pandas categorical counts."""
     if issparse(X) or (as_frame(X, "X") is None and np.asarray(X).dtype.kind not in "OSUT"):
         return False
-    return np.ndim(X) == 2 and any(map(holds_categories, *table_source(X, "X").columns()))
+    if np.ndim(X) != 2:
+        return False
+    arrays, given = table_source(X, "X").columns()
+    declared = as_declared and any(map(is_pandas_categorical, given))
+    return declared or any(map(holds_categories, arrays, given))
 
 
 def _unusable_entries(column: NDArray[Any]) -> Flags:

@@ -168,6 +168,7 @@ class AdditiveRegressor(_RegressorWithClusters):
     """
 
     _function = ps.additive_model
+    _as_declared = True
 
     linear: Data = ()
     interactions: Data = ()

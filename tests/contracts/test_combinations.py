@@ -146,11 +146,12 @@ def compare_with_equations(name, seed):
     rng, problem = draw(name, seed)
     problem = dataclasses.replace(problem.only(slice(130)), bandwidth=1.5 * problem.bandwidth)
     tangled, options, own = entangle(rng, name, problem)
-    means = pickle.loads(pickle.dumps(call(name, tangled, **options))).predict()[own]
+    fit = pickle.loads(pickle.dumps(call(name, tangled, **options)))
+    means, single = fit.predict()[own], fit["ours"] if "by" in options else fit
     if not 1e-6 < means.min() <= means.max() < (1 - 1e-6 if problem.family == "binomial" else 1e6):
         return False
     links = special.logit(means) if problem.family == "binomial" else np.log(means)
-    if (expected := define.additive_links(problem.only(own), links)) is not None:
+    if (expected := define.additive_links(problem.only(own), single, links)) is not None:
         assert_allclose(links, expected, rtol=0, atol=1e-6, err_msg=f"seed {seed}")
     return expected is not None
 

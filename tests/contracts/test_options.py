@@ -10,7 +10,6 @@ import pysmooth as ps
 
 ROWS = np.arange(160)
 RNG = np.random.default_rng(3)
-# An additive model's parabola through three levels would be the same as a category.
 X = np.c_[RNG.uniform(0, 60, (160, 3)), RNG.integers(4, size=160)]
 Y = RNG.poisson(3 + X[:, 0] / 20).astype(float)
 VALUES = {
@@ -29,6 +28,10 @@ def result(name, options):
     """Numbers that show whether an option had its effect."""
     if name == "additive_model":
         return ps.additive_model(X, Y, bandwidth=25, **options).interval(X[:3]).upper
+    if name == "smoothing_spline":
+        own = {"period": {0: 60}, "categorical": [1]}
+        options = {key: own.get(key, value) for key, value in options.items()}
+        return ps.smoothing_spline(X[:, 2:], Y, df=12, **options).interval(X[:3, 2:]).upper
     if name not in ("lowess", "knn_regression") and "span" not in options:
         last = 0.5 if "categorical" in options else 2
         sized = {"bandwidth": [40, 40, 25, last]} | options

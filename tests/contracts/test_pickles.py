@@ -23,6 +23,7 @@ from pysmooth._base import frozen
 FOLDER = Path(__file__).parents[1] / "pickles"
 FIRST, LATER = (pickle.loads((FOLDER / f"{c}.pickle").read_bytes()) for c in ("483763f", "fd3bf38"))
 RELEASED = {part: FIRST[part] | LATER[part] for part in FIRST}
+BACKFITTED = pickle.loads((FOLDER / "c4dae66-additive.pickle").read_bytes())
 AT = np.array([[0.3, 0.4], [0.6, 0.5]])
 LINE = AT[:, 0]
 DATES = np.datetime64("2024-01-01") + np.array([10, 30]).astype("timedelta64[D]")
@@ -86,6 +87,9 @@ def samples():
             "effects",
         ),
         "additive pair": (ps.additive_model(rows, y, interactions=[(0, 1)]), "predict", rows[:2]),
+        "additive surface": (ps.additive_model(x, y, interactions=[(0, 1)]), "gradient", AT),
+        "additive levels": (ps.additive_model(rows, y, period={0: 1}), "predict", rows[:2]),
+        "spline": (ps.smoothing_spline(days, np.exp(y), family="gamma"), "predict", DATES),
         "varying": (ps.varying_coefficients(x, y, w, span="aicc"), "standard_errors", AT),
         "doubt": (ps.plugin_classifier(line, line > 0.5), "predict_proba", LINE),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),
@@ -143,12 +147,45 @@ def test_released_pickles_open_whole(version):
     released = saved_samples(version)
     assert released
     for name, saved in released.items():
+        if name.startswith("additive") and version < 6:
+            # These are refitted as splines, so they agree only roughly; see also below.
+            with pytest.warns(ps.SmoothingWarning, match="moved slightly"):
+                fit = pickle.loads(saved["pickle"])
+            moved = ask(fit, *saved["call"]) - saved["result"]
+            assert np.sqrt(np.mean(moved**2)) < 0.5 * np.sqrt(np.mean(saved["result"] ** 2)), name
+            np.testing.assert_equal(fit.bandwidth, saved["shown"]["bandwidth"])
+            continue
         fit = pickle.loads(saved["pickle"])
         np.testing.assert_allclose(
             ask(fit, *saved["call"]), saved["result"], 1e-9, 1e-12, err_msg=name
         )
         for attribute, value in saved["shown"].items():
             np.testing.assert_equal(getattr(fit, attribute, None), value)
+
+
+@pytest.mark.parametrize("name", BACKFITTED["fits"])
+def test_a_backfitted_additive_model_is_refitted_once_and_barely_moves(name):
+    saved = BACKFITTED["fits"][name]
+    with pytest.warns(ps.SmoothingWarning, match="moved slightly") as caught:
+        fit = pickle.loads(saved["pickle"])
+    assert len(caught) == 1 and fit.terms == saved["terms"] and list(fit.linear) == saved["linear"]
+    assert set(fit.degree.values()) == {saved["degree"]}
+    np.testing.assert_equal(fit.bandwidth, saved["bandwidth"])
+    assert np.sqrt(np.mean((fit.predict() - saved["predictions"]) ** 2)) < 0.15 * saved["noise"]
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(), fit.predict())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_backfitted_groups_and_regressors_open():
+    groups, regressor = BACKFITTED["groups"], BACKFITTED["regressor"]
+    released = RELEASED["estimators"]["AdditiveRegressor"]
+    with pytest.warns(ps.SmoothingWarning, match="moved slightly"):
+        fits, estimator, first = (pickle.loads(s["pickle"]) for s in (groups, regressor, released))
+    moved = ask(first, released["method"], released["at"]) - released["result"]
+    assert np.abs(moved).max() < 0.25 * np.std(released["y"])
+    assert np.std(fits.predict() - groups["predictions"]) < 0.05
+    for model in estimator, clone(estimator).fit(regressor["x"], regressor["y"]):
+        assert np.std(model.predict(regressor["x"]) - regressor["predictions"]) < 0.05
 
 
 @pytest.mark.parametrize("name", RELEASED["results"])
@@ -174,7 +211,7 @@ def test_released_fits_keep_their_kinds_of_column(name):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", RELEASED["estimators"])
+@pytest.mark.parametrize("name", sorted(RELEASED["estimators"].keys() - {"AdditiveRegressor"}))
 def test_released_estimators_answer_clone_and_fit_again(name):
     saved = RELEASED["estimators"][name]
     estimator = pickle.loads(saved["pickle"])

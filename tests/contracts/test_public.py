@@ -27,6 +27,7 @@ def given(*arguments, **options):
 CALLS = {
     "NeighborIndex": given(X),
     "additive_model": given(np.c_[X, LABELS], Y),
+    "smoothing_spline": given(X, Y),
     "count_neighbors": given(X, radius=0.1),
     "cover": given(X, radius=0.1),
     "distortion": given(WIDE, WIDE[:, :3]),
@@ -90,7 +91,7 @@ METHOD_CALLS = {
 }
 # Methods that refuse the fit above or the arguments above, as where its degree is too low.
 REFUSED = {
-    "additive_model": {"predict", "tabulate"},
+    "additive_model": {"gradient", "predict", "tabulate"},
     "histogram_regression": {"tabulate"},
     # These need more columns, and each gives a density again.
     "kernel_density": {"conditional", "marginal"},
@@ -99,6 +100,7 @@ REFUSED = {
     "local_likelihood": {"prediction_interval"},
     "local_quantile": {"prediction_interval", "tabulate"},
     "lowess": {"hessian"},
+    "smoothing_spline": {"tabulate"},
     "varying_coefficients": {"predict", "prediction_interval", "tabulate"},
 }
 ESTIMATORS = [name for name in CLASSES if name.startswith("pysmooth.sklearn.")]

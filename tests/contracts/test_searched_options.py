@@ -48,6 +48,7 @@ MODELS = {
     ),
     "local_quantile": Model({}, pss.LocalQuantileRegressor),
     "additive_model": Model({}, pss.AdditiveRegressor),
+    "smoothing_spline": Model({}),
     "varying_coefficients": Model({}),
     "knn_regression": Model({}, pss.NeighborsRegressor, {}),
     "histogram_regression": Model(
@@ -71,6 +72,8 @@ OPTIONS = {
 }
 # scikit-learn takes these as arguments of `fit`, by these names.
 OF_FIT = {"weights": "sample_weight", "clusters": "clusters"}
+# Their bandwidths and degrees give the same fit only to the tolerance of their search.
+SPLINES = ("additive_model", "smoothing_spline")
 CLASSIFIERS = [name for name, model in MODELS.items() if model.to_classify is not None]
 
 # One column has searches of its own, so each option is tried there too unless it needs two.
@@ -86,6 +89,8 @@ def given(name, option):
     """The option with a value that is not the model's default."""
     if option == "degree" and name == "varying_coefficients":
         return {option: 1}
+    if option == "noise" and name in SPLINES:
+        return {option: "tied"}
     return {option: OPTIONS[option]}
 
 
@@ -111,7 +116,12 @@ def at_reported_window(name, options, fit):
         # lowess takes no bandwidth, so the category's λ goes to the function that it stands for.
         name, options = "local_polynomial", {"iterations": 3} | options
     keys = {"bandwidth", "span", "min_neighbors", "k", "correlation"} & parameters(name).keys()
+    keys |= {"degree"} if name in SPLINES else set()
     return name, options | {key: getattr(fit, key) for key in keys if getattr(fit, key) is not None}
+
+
+def tolerance(name):
+    return 1e-4 if name in SPLINES else 1e-9
 
 
 def refit(name, width, options, fit, rows=slice(None)):
@@ -163,7 +173,7 @@ def test_the_function_a_refit_and_the_estimator_agree(name, width, option):
     found = results(fit, width)
     assert np.isfinite(found).all()
     assert has_effect(name, width, options, option, fit)
-    assert_allclose(results(refit(name, width, options, fit), width), found, 1e-9)
+    assert_allclose(results(refit(name, width, options, fit), width), found, tolerance(name))
     if estimator:
         fitted = fit_estimator(estimator, width, options, Y)
         method = fitted.score_samples if name == "kernel_density" else fitted.predict
@@ -180,7 +190,7 @@ def test_each_group_searches_as_it_would_alone(name, width):
         rows = OPTIONS["by"] == label
         alone = fit_function(name, width, arguments, rows=rows)
         for other in alone, refit(name, width, arguments, fit, rows):
-            assert_allclose(results(fit, width), results(other, width), 1e-9)
+            assert_allclose(results(fit, width), results(other, width), tolerance(name))
     if estimator:
         with refused(estimator.__name__, "by"):
             estimator(by=OPTIONS["by"])

@@ -6,7 +6,7 @@ import numpy as np
 from reference.definitions import KERNELS, least_squares
 from reference.geometry_definitions import Columns
 from reference.iterative_definitions import design_about, is_separated, local_programme, maximise
-from reference.structured_definitions import backfitting, smoother_matrix, working
+from reference.structured_definitions import penalised_design, penalised_solver, working
 
 FLAWS = ("none", "rounded", "repeated", "clustered", "skewed", "two values", "outlier", "collinear")
 # Beyond this, the definition's own rounding would show.
@@ -175,32 +175,13 @@ def coefficients(problem, a):
             return np.linalg.lstsq(design, roots * problem.y[rows], rcond=None)[0][:3]
 
 
-def additive_links(problem, links):
-    """At all rows: where a step of Fisher scoring leads from the given links."""
-    columns, x, smoothers, polynomials = problem.columns, problem.x, [], []
-    weights, y = working(problem.family, links, outcomes(problem), problem.row_weights)
-    linear, events = [x[:, :0]], outcomes(problem) > 0
-    for j, kind in enumerate(columns.kinds):
-        one, column, values = Columns((kind,)), x[:, [j]], np.unique(x[:, j])
-        if j not in columns.measured or len(values) == 2:
-            linear.append(column == values[1:])
-            continue
-        # Windows with fewer places, or fewer rows of an outcome, may be widened.
-        kinds = [values[:, None], column[events], column[~events]]
-        near = [(one.distances(k, column) < problem.bandwidth[j]).sum(axis=1) for k in kinds]
-        if min(count.min() for count in near[: 2 + (problem.family == "binomial")]) < 12:
-            return None
-        length = problem.bandwidth[[j]]
-        # So may those that light rows leave with a high leverage.
-        given = problem.row_weights / problem.row_weights.mean()
-        if (smoother_matrix(one, column, column, length, 2, given).diagonal() > given).any():
-            return None
-        smoothers.append(smoother_matrix(one, column, column, length, 2, weights))
-        polynomials.append(np.vander(x[:, j] - x[:, j].mean(), 3)[:, : 0 if kind else 2])
-    design = np.hstack([np.ones((len(x), 1)), *polynomials, *linear])
-    if smoothers and np.linalg.cond(design) < 1e4:
-        solver, curves, design = backfitting(smoothers, polynomials, np.hstack(linear), weights)
-        return (design @ solver + curves.sum(axis=0)) @ y
+def additive_links(problem, fit, links):
+    """At all rows: where a step of Fisher scoring leads from the given links, at the fit's penalties."""
+    given = problem.row_weights / problem.row_weights.mean()
+    weights, y = working(problem.family, links, outcomes(problem), given)
+    design, precisions, _ = penalised_design(fit)
+    if np.linalg.cond(design.T * weights @ design + np.diag(np.minimum(precisions, 1e3))) < 1e8:
+        return design @ penalised_solver(design, precisions, weights) @ y
 
 
 def kernel_sum(problem, a):

@@ -77,6 +77,9 @@ MODELS = {
         lambda x, y, **s: ps.local_quantile(x[:, 0], y, q=[0.3, 0.6], **s), _line_limits
     ),
     "additive": Model(lambda x, y, **s: ps.additive_model(x, y, **s)),
+    "serial spline": Model(
+        lambda x, y, **s: ps.smoothing_spline(x[:, 0], y, noise="serial", **s), _line_limits
+    ),
     "additive likelihood": Model(
         lambda x, y, **s: ps.additive_model(x, np.exp(y), family="gamma", **s)
     ),

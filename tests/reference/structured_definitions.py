@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from reference.definitions import monomials
 from scipy import special
+from scipy.interpolate import BSpline
 
 
 class Varying(NamedTuple):
@@ -27,49 +28,55 @@ def varying(columns, x, y, z, at, lengths, kernel, degree, weights=None):
     return Varying(np.array(found), np.array(found) @ y)
 
 
-def smoother_matrix(columns, x, at, bandwidth, degree, weights):
-    """Of a Gaussian local polynomial, (m, n)."""
-    ones = np.ones((len(x), 1))
-    found = varying(
-        columns, x, ones[:, 0], ones, at, np.array(bandwidth), "gaussian", degree, weights
-    )
-    return found.equivalents[:, 0]
+def spline_matrix(spline, values, derivative=0):
+    """SciPy's B-splines on the same knots, continued as straight lines."""
+    t, knots = values * spline.scale - spline.shift, spline.knots
+    before = knots[0] - (knots[1] - knots[0]) * np.array([3, 2, 1])
+    after = knots[-1] + (knots[-1] - knots[-2]) * np.array([1, 2, 3])
+    functions = BSpline(np.r_[before, knots, after], np.eye(len(knots) + 2), 3)
+    inside = np.clip(t, knots[0], knots[-1])
+    if derivative:
+        return functions(inside, 1) * spline.scale
+    return functions(inside) + functions(inside, 1) * (t - inside)[:, None]
 
 
-def projection(design, weights):
-    roots = np.sqrt(weights)
-    return design @ np.linalg.pinv(design * roots[:, None], 1e-11) * roots
+def term_matrix(term, x, derivative=None):
+    """Each row's products of the term's functions of single columns."""
+    if term.kind == "slope":
+        line = x[:, [term.column]] * term.scale - term.shift
+        return line if derivative is None else np.full_like(line, term.scale)
+    matrix = np.ones((len(x), 1))
+    if hasattr(term, "seen"):
+        matrix = 1.0 * (x[:, [term.column]] == np.arange(len(term.seen)))
+    for spline in term.splines:
+        factor = spline_matrix(spline, x[:, spline.column], derivative == spline.column)
+        matrix = (matrix[:, :, None] * factor[:, None, :]).reshape(len(x), -1)
+    return matrix
 
 
-def backfitting(smoothers, polynomials, linear, weights):
-    """The matrices from y to the parametric part's coefficients and to each curve.
+def penalised_design(fit):
+    """An additive fit's model matrix in the coordinates of its priors, with the intercept first;
+    their precisions, where the weights have a mean of 1; and each one's term, or −1."""
+    model = fit._model
+    x, solution = model.observations.x, model.solution
+    columns, precisions, owners = [np.ones((len(x), 1))], [[0.0]], [-1]
+    for j, (term, smoothing) in enumerate(zip(solution.terms, solution.smoothing, strict=True)):
+        prior, matrix = term.prior(smoothing.degree), term_matrix(term, x)
+        own = prior.fixed + np.exp(smoothing.logs) @ prior.penalties
+        own[prior.parametric[smoothing.dropped]] = np.inf
+        columns.append(
+            (matrix if prior.transform is None else matrix @ prior.transform)[:, own < 1e25]
+        )
+        precisions.append(own[own < 1e25])
+        owners += [j] * len(precisions[-1])
+    scale = model.response.nominal_dispersion if model.response.counts else 1
+    return np.hstack(columns), np.concatenate(precisions) / scale, np.array(owners)
 
-    A curve is its smoother's fit to the partial residuals, less that fit's projection on the
-    intercept and the term's polynomial. The coefficients fit what the curves leave.
-    """
-    n, count = len(weights), len(smoothers)
-    ones, eye = np.ones((n, 1)), np.eye(n)
-    design = np.hstack([ones, *polynomials, linear])
-    left = eye - projection(design, weights)
-    steps = [
-        (eye - projection(np.hstack([ones, own]), weights)) @ smoother
-        for smoother, own in zip(smoothers, polynomials, strict=True)
-    ]
-    system = np.block(
-        [
-            [(j == k) * (eye - step) + step @ left for k in range(count)]
-            for j, step in enumerate(steps)
-        ]
-    )
-    curves = np.linalg.solve(system, np.vstack([step @ left for step in steps])).reshape(
-        count, n, n
-    )
-    roots = np.sqrt(weights)
-    return (
-        np.linalg.pinv(design * roots[:, None]) * roots @ (eye - curves.sum(axis=0)),
-        curves,
-        design,
-    )
+
+def penalised_solver(design, precisions, weights):
+    """The matrix from the working responses to the coordinates, for weights or their matrix."""
+    weighted = design.T * weights if np.ndim(weights) == 1 else design.T @ weights
+    return np.linalg.solve(weighted @ design + np.diag(precisions), weighted)
 
 
 def working(family, links, y, sizes):

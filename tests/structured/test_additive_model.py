@@ -3,20 +3,19 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.definitions import SHAPES, make_points
-from reference.geometry_definitions import Columns
-from reference.structured_definitions import backfitting, smoother_matrix, working
+from reference.structured_definitions import penalised_design, penalised_solver, working
 from scipy import special
 
 import pysmooth as ps
-from pysmooth import _core
-from pysmooth._models.additive import model as additive
-from pysmooth._windows.sums import ROUTES, forced_route
+from pysmooth._base.runtime import available_instruction_sets, forced_instruction_set
+from pysmooth._splines import solver
 from pysmooth.sklearn import AdditiveRegressor
 
 LINKS = {
@@ -39,128 +38,103 @@ def respond(rng, family, links, sizes=1):
 
 
 class Example:
-    """A line, a cycle, a linear term and a category, in windows too wide to be widened."""
+    """Every kind of term, with weights, and the same fit as dense matrices at its penalties."""
 
-    def __init__(self, rng, family, n=160):
+    def __init__(self, rng, family, n=300, **options):
         shared = rng.random(n)
-        a, b = (np.argsort(np.argsort(shared + rng.random((2, n)))) + rng.random((2, n))) / n
-        self.x = pd.DataFrame({"a": a, "b": b, "c": shared, "d": rng.choice([*"pqr"], n)})
-        links = np.sin(5 * a) + np.cos(2 * np.pi * b) / 2 + shared + (self.x.d == "q").to_numpy()
-        self.sizes = rng.integers(8, 12, n) if family in ("binomial", "poisson") else np.ones(n)
-        counts, sized = respond(rng, family, links - 1, self.sizes)
-        self.family, self.y, self.weights = family, counts / self.sizes, rng.uniform(0.5, 2, n)
+        a, b, e, f, g = (shared + rng.random((5, n))) / 2
+        levels = {"d": rng.choice([*"pqr"], n), "h": rng.choice([*"st"], n)}
+        self.x = pd.DataFrame({"a": a**4, "b": b, "c": shared, "e": e, "f": f, "g": g} | levels)
+        links = np.sin(5 * a) + np.cos(2 * np.pi * b) / 2 + e * f + (self.x.d == "q").to_numpy()
+        sizes = rng.integers(8, 12, n) if family in ("binomial", "poisson") else np.ones(n)
+        y, sized = respond(rng, family, links - 1, sizes)
+        weights = rng.uniform(0.5, 2, n)
+        self.weights = weights / weights.mean()
+        terms = {"linear": "c", "period": {"b": 1}, "interactions": [("e", "f"), ("g", "h")]}
         self.fit = ps.additive_model(
-            self.x,
-            counts,
-            family=family,
-            linear="c",
-            period={"b": 1},
-            bandwidth={"a": 0.15, "b": 0.12},
-            weights=self.weights,
-            **sized,
+            self.x, y, family=family, weights=weights, **terms, **sized, **options
         )
-
-    def matrices(self):
-        """From the working responses to the coefficients, to the first effect and to the link."""
-        x, links = self.x, LINKS[self.family](self.fit.predict())
-        self.w, self.z = working(self.family, links, self.y, self.sizes * self.weights)
-        a, b = x[["a"]].to_numpy(), x[["b"]].to_numpy()
-        smoothers = [
-            smoother_matrix(Columns((None,)), a, a, [0.15], 2, self.w),
-            smoother_matrix(Columns((1,)), b, b, [0.12], 2, self.w),
-        ]
-        linear = np.c_[x.c, x.d == "q", x.d == "r"]
-        solver, curves, design = backfitting(smoothers, [np.c_[a, a * a], b[:, :0]], linear, self.w)
-        first = design[:, 1:3] @ solver[1:3] + curves[0]
-        return solver, first - np.average(first, 0, self.weights), design @ solver + curves.sum(0)
+        self.links = LINKS[family](self.fit.predict())
+        self.w, self.z = working(family, self.links, y / sizes, sizes * self.weights)
+        self.design, precisions, self.owners = penalised_design(self.fit)
+        self.solver = penalised_solver(self.design, precisions, self.w)
 
 
 @pytest.mark.parametrize("family", LINKS)
-def test_the_fit_solves_its_equations(instruction_set, rng, family):
+def test_the_fit_is_the_dense_solution_at_its_penalties(instruction_set, rng, family):
     example = Example(rng, family)
-    fit, (solver, first, hat) = example.fit, example.matrices()
-    assert fit.terms == ("a", "b", "c", "d") and list(fit.linear) == ["c", "d[q]", "d[r]"]
-    assert_allclose(LINKS[family](fit.predict()), hat @ example.z, atol=1e-7)
-    assert_allclose(fit.effects()[:, 0], first @ example.z, atol=1e-7)
-    assert_allclose(
-        [one.estimate for one in fit.linear.values()], solver[3:] @ example.z, atol=1e-7
-    )
-    assert_allclose(fit.effects(example.x), fit.effects(), atol=1e-9)
-    assert_allclose(np.average(fit.effects(), 0, example.weights), 0, atol=1e-12)
-    new = example.x.assign(a=example.x.a * 1.2, b=example.x.b + 3.3)
+    fit, design, coordinates = example.fit, example.design, example.solver @ example.z
+    assert fit.terms == ("a", "b", "c", "e:f", "g:h", "d")
+    assert list(fit.linear) == ["c", "d[q]", "d[r]"]
+    assert_allclose(example.links, design @ coordinates, atol=1e-6)
+    effects = np.column_stack([design @ (coordinates * (example.owners == j)) for j in range(6)])
+    assert_allclose(fit.effects(), effects - np.average(effects, 0, example.weights), atol=1e-6)
+    assert_allclose([fit.linear[f"d[{k}]"].estimate for k in "qr"], coordinates[-2:], atol=1e-6)
+    assert_allclose(fit.effective_df, np.trace(example.solver @ design), 1e-6)
+    assert_array_equal(fit.effects(example.x), fit.effects())
+    new = example.x.assign(a=example.x.a * 1.2, b=example.x.b + 3.3, e=example.x.e - 0.3)
     assert_allclose(fit.intercept + fit.effects(new).sum(axis=1), LINKS[family](fit.predict(new)))
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("rounded", [False, True])
-def test_every_route_on_clustered_and_rounded_rows(rng, route, rounded):
-    x = rng.normal(0, 0.3, (150, 2)) + 2 * rng.integers(3, size=(150, 2))
-    x = x.round(1) if rounded else x
-    y, weights = np.sin(x).sum(axis=1) + rng.normal(0, 0.3, 150), np.ones(150)
-    columns = np.hsplit(x, 2)
-    smoothers = [smoother_matrix(Columns((None,)), a, a, [0.8], 2, weights) for a in columns]
-    polynomials = [np.c_[a, a * a] for a in columns]
-    solver, curves, design = backfitting(smoothers, polynomials, x[:, :0], weights)
-    with forced_route(route):
-        fitted = ps.additive_model(x, y, bandwidth=0.8).predict()
-    assert_allclose(fitted, (design @ solver + curves.sum(0)) @ y, atol=1e-7)
+@pytest.mark.parametrize("family", LINKS)
+def test_the_gradient_is_that_of_the_predictions(rng, family):
+    example = Example(rng, family)
+    at = example.x[:20].assign(e=np.linspace(-0.5, 1.5, 20))
+    gradient = example.fit.gradient(at)
+    for j, name in enumerate("abcefg"):
+        above, below = (
+            example.fit.predict(at.assign(**{name: at[name] + h})) for h in (1e-7, -1e-7)
+        )
+        assert_allclose(gradient[:, j], (above - below) / 2e-7, 1e-4, 1e-5)
+    assert np.isnan(gradient[:, 6:]).all()
 
 
 @pytest.mark.parametrize("family", LINKS)
-def test_standard_errors_follow_the_weights_of_the_rows(rng, family):
-    example = Example(rng, family)
-    fit, (solver, first, hat) = example.fit, example.matrices()
-    assert_allclose(fit.effective_df, hat.trace(), 0.01)
-    residuals, unit = example.z - hat @ example.z, example.weights / example.w
-    dispersion = np.average(residuals**2 / unit, weights=example.weights) / (1 - hat.trace() / 160)
-    variances = residuals**2 + dispersion * hat.diagonal() * unit
-    if family in ("binomial", "poisson"):
-        variances = max(dispersion, 1) * unit
-    errors = [one.standard_error for one in fit.linear.values()]
-    assert_allclose(errors, np.sqrt(solver[3:] ** 2 @ variances), 0.01)
-    covariance, x = fit._covariance(_core.Run()), fit._model.x
-    found = covariance.of_effect(0, x[0], _core.Run())
-    assert_allclose(np.sqrt(found) * fit._model.response.unit, np.sqrt(first**2 @ variances), 0.03)
-    found = covariance.of_link(x, _core.Run())
-    assert_allclose(np.sqrt(found) * fit._model.response.unit, np.sqrt(hat**2 @ variances), 0.03)
+def test_bandwidths_and_degrees_give_the_same_fit(family):
+    fit = Example(np.random.default_rng(0), family).fit
+    again = Example(np.random.default_rng(0), family, bandwidth=fit.bandwidth, degree=fit.degree)
+    assert_allclose(again.fit.effects(), fit.effects(), atol=1e-4)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "poisson"])
-def test_intervals_are_centred_on_a_narrower_fit(rng, family):
+@pytest.mark.parametrize("family", LINKS)
+def test_each_term_has_the_df_that_it_is_given(rng, family):
+    wanted = {"a": 4.5, "b": 3, "e:f": 9, "g:h": 6}
+    example = Example(rng, family, df=wanted)
+    by_term = np.bincount(example.owners + 1, np.diag(example.solver @ example.design))[1:]
+    assert_allclose(by_term[[0, 1, 3, 4]], list(wanted.values()), 1e-4)
+
+
+@pytest.mark.parametrize("family", LINKS)
+def test_limits_are_students_on_the_link_scale(rng, family):
     x = rng.random((300, 2))
-    y, _ = respond(rng, family, x.sum(axis=1))
-    fit = ps.additive_model(x, y, family=family, bandwidth=[0.1, np.inf])
-    narrow = ps.additive_model(x, y, family=family, bandwidth=[0.065, x[:, 1].std() / 2])
+    fit = ps.additive_model(x, respond(rng, family, np.sin(4 * x).sum(axis=1))[0], family=family)
     limits, effect = fit.interval(level=0.9), fit.interval(term="x1", level=0.9)
-    assert_allclose(limits.center, narrow.predict(), atol=1e-6)
-    assert_allclose(effect.center, narrow.effects()[:, 1], atol=1e-6)
-    critical = -special.stdtrit(300 - narrow.effective_df, 0.05)
-    assert_allclose(effect.upper - effect.center, critical * effect.standard_error, 1e-5)
-    errors = limits.standard_error / (limits.center if family == "poisson" else 1)
-    assert_allclose(
-        LINKS[family](limits.center) - LINKS[family](limits.lower), critical * errors, 1e-5
+    assert_array_equal(limits.center, fit.predict())
+    assert_array_equal(effect.center, fit.effects()[:, 1])
+    critical = (effect.upper - effect.center) / effect.standard_error
+    assert_allclose(critical, -special.stdtrit(300 - fit.effective_df, 0.05), 0.004)
+    lower, centre, upper = map(LINKS[family], (limits.lower, limits.center, limits.upper))
+    assert_allclose(upper - centre, centre - lower)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_fixed_dispersion_gives_the_standard_errors_of_a_glm(rng, family):
+    x = rng.normal(size=(400, 2))
+    y, _ = respond(rng, family, x @ [0.5, -0.3] + rng.normal(size=400))
+    expected = sm.GLM(y, sm.add_constant(x), getattr(sm.families, family.title())()).fit(tol=1e-12)
+    for dispersion in 1, 4:
+        fit = ps.additive_model(x, y, linear=[0, 1], family=family, dispersion=dispersion)
+        wanted = np.c_[expected.params, expected.bse * dispersion**0.5][1:]
+        assert_allclose(list(fit.linear.values()), wanted, 1e-7)
+
+
+def test_over_dispersed_counts_widen_the_limits(rng):
+    x = rng.random(2000)
+    y = 5 * rng.poisson(np.exp(x))
+    auto, fixed = (
+        ps.additive_model(x, y, family="poisson", linear=[0], dispersion=d) for d in ("auto", 5)
     )
-
-
-@pytest.mark.parametrize("kinds", [(None, None), (None, "category")])
-def test_a_pair_is_smoothed_together(rng, kinds):
-    grid = np.indices((12, 12)).reshape(2, -1).T
-    pair, levels = (grid + rng.random((144, 2))) / 12, kinds[1] == "category"
-    pair[:, 1] = grid[:, 1] % 2 if levels else pair[:, 1]
-    other, ones = rng.normal(size=144), np.ones(144)
-    y = np.sin(4 * pair[:, 0] * (1 + pair[:, 1])) + other + rng.normal(0, 0.2, 144)
-    options = {"interactions": [(0, 2)], "linear": [1], "degree": 1, "categorical": [2] * levels}
-    x = np.c_[pair[:, 0], other, pair[:, 1]]
-    fit = ps.additive_model(x, y, bandwidth={"x0:x2": [0.25, 0.3]}, **options)
-    smoother = smoother_matrix(Columns(kinds), pair, pair, [0.25, 0.3], 1, ones)
-    solver, curves, design = backfitting([smoother], [pair], other[:, None], ones)
-    hat = design @ solver + curves[0]
-    assert fit.terms == ("x0:x2", "x1")
-    assert_allclose(fit.predict(x), hat @ y, atol=1e-8)
-    assert_allclose(fit.effective_df, hat.trace(), 0.02)
-    found = ps.additive_model(x, y, **options)
-    assert found.residuals.std() < 0.3 and len(found.plot()) == 2
-    plt.close("all")
+    assert_allclose(auto.linear["x0"], fixed.linear["x0"], 0.05)
 
 
 @pytest.mark.parametrize("family", LINKS)
@@ -196,19 +170,73 @@ def test_the_order_of_rows_and_columns_leaves_no_trace(shape, seed):
     y, rows = np.sin(5 * x).sum(axis=1) + rng.normal(0, 0.3, 120), rng.permutation(120)
     fit = ps.additive_model(x, y)
     assert_allclose(ps.additive_model(x[:, ::-1], y).effects()[:, ::-1], fit.effects(), atol=1e-6)
-    again = ps.additive_model(x[rows], y[rows], bandwidth=fit.bandwidth)
+    again = ps.additive_model(x[rows], y[rows])
     assert_allclose(again.predict(), fit.predict()[rows], atol=1e-6)
 
 
 def test_each_term_chooses_its_own_smoothing(rng):
     x, y, truth = wavy(rng, 2000)
-    fit = ps.additive_model(x, y)
+    fit = ps.additive_model(x, y, degree=2)
     assert fit.bandwidth["x0"] < 0.12 < min(fit.bandwidth["x1"], fit.bandwidth["x2"])
     assert np.std(fit.predict() - truth) < 0.04
-    assert_array_equal(
-        ps.additive_model(x, y, bandwidth=fit.bandwidth, workers=2).predict(), fit.predict()
-    )
     assert ps.additive_model(x, y, bandwidth={"x1": 0.05}).bandwidth["x1"] == 0.05
+    assert ps.additive_model(x, y, degree={"x2": 3}).degree == {"x0": 2, "x1": 1, "x2": 3}
+
+
+def test_terms_without_an_effect_shrink_towards_nothing(rng):
+    """Their lines alone would take ten degrees of freedom."""
+    assert ps.additive_model(rng.random((500, 10)), rng.normal(size=500)).effective_df < 9
+
+
+def test_more_coefficients_than_rows(rng):
+    x = rng.random((40, 20))
+    fit = ps.additive_model(x, 3 * x[:, 0] + rng.normal(0, 0.1, 40))
+    assert np.isfinite(fit.interval().upper).all()
+    assert fit.effects().std(axis=0).argmax() == 0
+
+
+def test_a_column_may_be_in_several_pairs(rng):
+    x = rng.random((1500, 3))
+    truth = np.sin(4 * x[:, 0] * x[:, 1]) + np.cos(4 * x[:, 0] * x[:, 2])
+    fit = ps.additive_model(x, truth + rng.normal(0, 0.2, 1500), interactions=[(0, 1), (0, 2)])
+    assert fit.terms == ("x0:x1", "x0:x2") and np.std(fit.predict() - truth) < 0.04
+    assert len(fit.plot()) == 2
+    plt.close("all")
+    with pytest.raises(ValueError, match="in each of"):
+        fit.interval(term=0)
+
+
+def test_a_terms_queries_need_only_its_columns(rng):
+    example = Example(rng, "gaussian")
+    fit, at = example.fit, example.x[:5]
+    for term, given in [
+        ("a", at[["a"]]),
+        ("a", at.a.to_numpy()),
+        ("a", {"a": at.a, "other": at.b}),
+        ("d", list(at.d)),
+        ("e:f", at[["f", "e"]]),
+        ("g:h", at[["g", "h"]].to_numpy()),
+    ]:
+        assert_array_equal(fit.interval(given, term=term).upper, fit.interval(at, term=term).upper)
+    x, y, _ = wavy(rng)
+    fits = ps.additive_model(x, y, by=np.arange(300) % 2)
+    assert_array_equal(fits.interval(x[:4, 1], term=1).upper, fits.interval(x[:4], term=1).upper)
+    for options in {"derivative": 1}, {"simultaneous": True, "term": "e:f"}:
+        with pytest.raises(ValueError, match=r"cannot be combined with term"):
+            fit.interval(**options)
+
+
+def test_the_first_declared_level_is_the_reference(rng):
+    kind = pd.Categorical(rng.choice([*"abc"], 200), categories=["unused", "c", "a", "b"])
+    frame = pd.DataFrame({"kind": kind, "store": pd.Categorical(rng.integers(4, size=200))})
+    y = rng.normal(size=200)
+    for fit in ps.additive_model(frame, y), AdditiveRegressor().fit(frame, y).fit_:
+        assert list(fit.linear) == ["kind[a]", "kind[b]", "store[1]", "store[2]", "store[3]"]
+        assert "Reference levels: kind[c], store[0]" in fit.summary()
+    assert len(ps.additive_model(frame.store, y).linear) == 3
+    assert len(AdditiveRegressor().fit(frame[["store"]], y).fit_.linear) == 3
+    encoded = pa.table({"store": pa.array(np.asarray(frame.store)).dictionary_encode()})
+    assert list(ps.additive_model(encoded, y).bandwidth) == ["store"]
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -259,13 +287,13 @@ def test_complete_separation_ends_with_a_warning(rng):
 
 
 def test_failing_to_converge_warns(rng, monkeypatch):
-    monkeypatch.setattr(additive, "_MOST_STEPS", 2)
+    monkeypatch.setattr(solver, "_MOST_STEPS", 2)
     x, y, _ = wavy(rng)
     with pytest.warns(ps.SmoothingWarning, match="did not converge"):
         ps.additive_model(x, np.exp(y), family="gamma", bandwidth=0.2)
 
 
-def test_the_search_holds_out_whole_clusters(rng):
+def test_the_search_allows_for_clusters(rng):
     labels = np.repeat(np.arange(60), 10)
     x = np.c_[rng.random(60)[labels] + rng.normal(0, 1e-3, 600), rng.random(600)]
     y = x[:, 0] + np.sin(6 * x[:, 1]) + rng.normal(size=60)[labels] + rng.normal(0, 0.2, 600)
@@ -310,6 +338,32 @@ def test_a_few_heavy_rows_are_not_interpolated(rng, spread):
     x, y, truth = wavy(rng, 1500)
     fit = ps.additive_model(x, y, weights=rng.lognormal(0, spread, 1500))
     assert np.std(fit.predict() - truth) < 0.45
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_weights_worth_a_handful_of_rows_still_find_the_curves(seed):
+    rng = np.random.default_rng(seed)
+    x, y, truth = wavy(rng, 1500)
+    fit = ps.additive_model(x, y, weights=rng.lognormal(0, 5, 1500))
+    assert np.std(fit.predict() - truth) < 0.35
+
+
+@pytest.mark.parametrize("case", ["plain", "heavy rows", "binomial", "serial", "clusters"])
+def test_last_bits_threads_and_instruction_sets_barely_matter(rng, case):
+    x, y, _ = wavy(rng, 1500)
+    y, options = {
+        "plain": (y, {}),
+        "heavy rows": (y, {"weights": rng.lognormal(0, 5, 1500)}),
+        "binomial": (1.0 * (y > 1.7), {"family": "binomial"}),
+        "serial": (y, {"noise": "serial"}),
+        "clusters": (y, {"clusters": np.arange(1500) % 40}),
+    }[case]
+    expected = ps.additive_model(x, y, workers=1, **options).predict()
+    for name in available_instruction_sets():
+        with forced_instruction_set(name):
+            assert_array_equal(ps.additive_model(x, y, workers=3, **options).predict(), expected)
+    nudged = np.nextafter(x, rng.choice([-1, 2], x.shape))
+    assert_allclose(ps.additive_model(nudged, y, **options).predict(), expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -376,7 +430,19 @@ def test_the_regressor_is_the_function(rng):
     ("options", "message"),
     [
         ({"linear": ["z"]}, "linear names the column 'z'"),
-        ({"interactions": [(0, 1), (1, 2)]}, "in interactions twice"),
+        ({"interactions": [(0, 1), (1, 0)]}, "a pair twice"),
+        ({"interactions": [(1, 1)]}, "a column or a pair twice"),
+        ({"df": 4, "bandwidth": {1: 2}}, "df.*bandwidth on 'x1'"),
+        ({"df": {0: 3}, "linear": [0]}, "df.*linear"),
+        ({"df": 3, "linear": [0, 1, 2]}, "df needs a smooth term"),
+        ({"df": {0: 50}}, "df of 'x0' must be from"),
+        ({"df": -1}, "df must be positive"),
+        ({"degree": {0: 6}}, "degree of 'x0' must be from 0 to 5"),
+        ({"degree": {0: 1, "x0": 2}}, "'x0' twice"),
+        ({"dispersion": 0}, "dispersion must be positive"),
+        ({"noise": "white"}, "noise must be one of"),
+        ({"noise": "serial", "clusters": np.arange(30) % 6}, "serial.*clusters"),
+        ({"noise": "serial", "period": {0: 5}}, "serial.*period"),
         ({"interactions": [(0, 1, 2)]}, "pairs of columns"),
         ({"interactions": [(0, 1)], "linear": [0]}, "linear.*interactions"),
         ({"interactions": [(0, 1)], "categorical": [0, 1]}, "interactions.*categorical"),

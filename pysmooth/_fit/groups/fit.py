@@ -17,7 +17,7 @@ from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._data.pairing import check_paired
-from pysmooth._data.queries import Queries, read_at
+from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
 from pysmooth._fit import base
 from pysmooth._fit.groups.batch import Batch, restore_batch
@@ -194,7 +194,9 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         rows, others = self._split.rows, any(v is not None for v in (*arguments, *options.values()))
         if at is None and by is not None:
             raise ValueError("by labels the queries, so it needs at; the rows have their own")
-        queries = Queries(rows.table, False) if at is None else self._example._read_queries(at, options)
+        queries = (
+            Queries(rows.table, False) if at is None else self._example._read_queries(at, options)
+        )
         if (at is not None or others) and (
             joined := self._example._joined(name, at, queries, *arguments, **options)
         ):

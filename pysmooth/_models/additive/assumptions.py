@@ -93,7 +93,7 @@ def observe(rows: Rows, assumptions: Assumptions) -> Observations:
     return Observations(
         rows.x,
         response,
-        dispersion and dispersion * response.nominal_scale * response.nominal_scale,
+        dispersion and dispersion * response.nominal_dispersion,
         clusters,
         _series(rows) if noise == "serial" else None,
     )

@@ -64,7 +64,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         with np.errstate(all="ignore"):
-            return self._model.response.means(self._model.values(None, self._points(at), run))[:, None]
+            return self._model.response.means(self._model.values(None, self._points(at), run))[
+                :, None
+            ]
 
     def _effective_df(self, run: _core.Run) -> float:
         return self._model.covariance(run).effective_df
@@ -94,7 +96,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         if self._size_model is None:
             roots = np.sqrt(np.abs(self._model.covariance(run).residuals))
             requests = [
-                Request(term.columns, np.full(len(term.columns), np.nan) if term.smooth else None, 1)
+                Request(
+                    term.columns, np.full(len(term.columns), np.nan) if term.smooth else None, 1
+                )
                 for term in self._model.terms
             ]
             rows = self._rows.with_y(roots[:, None])
@@ -230,7 +234,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         if check_integer(derivative, "derivative", low=0, high=1):
             along = self._one_column(j, "derivative=1")
             if along in layout.categories:
-                raise ValueError(f"derivative=1 cannot be combined with categorical on {layout.label(along)}")
+                raise ValueError(
+                    f"derivative=1 cannot be combined with categorical on {layout.label(along)}"
+                )
         with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
             if check_flag(simultaneous, "simultaneous"):
                 if category := layout.categories.get(self._one_column(j, "simultaneous=True")):
@@ -307,7 +313,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         if self._plots_mean and np.ndim(ax) and np.size(ax):
             ax = np.ravel(ax)[0]
         with np.errstate(all="ignore"):
-            return np.ravel(self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar)))
+            return np.ravel(
+                self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
+            )
 
     def _picture(self, run: _core.Run) -> Picture:
         from pysmooth._plot.panels import Panel, PanelsPicture
@@ -379,7 +387,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state if version >= _SPLINE_FORMAT else refit_backfitted(state) | {"plots_mean": False}
+        return (
+            state if version >= _SPLINE_FORMAT else refit_backfitted(state) | {"plots_mean": False}
+        )
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:

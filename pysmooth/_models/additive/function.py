@@ -104,7 +104,10 @@ def additive_model(
     >>> fit.terms, round(fit.linear["x2"].estimate, 1)
     (('x0', 'x1', 'x2'), 2.0)
     """
-    settings, assumptions = check_settings(workers, progress), read_assumptions(family, noise, dispersion)
+    settings, assumptions = (
+        check_settings(workers, progress),
+        read_assumptions(family, noise, dispersion),
+    )
     given = check_sizes(family, trials=trials, exposure=exposure)
     given |= {"weights": weights, "clusters": clusters, "by": by}
     rows = _read("additive_model", x, y, family, period, categorical, nan_policy, given)
@@ -173,7 +176,10 @@ def smoothing_spline(
     >>> round(ps.smoothing_spline(x, y, df=5).effective_df, 3)
     5.0
     """
-    settings, assumptions = check_settings(workers, progress), read_assumptions(family, noise, dispersion)
+    settings, assumptions = (
+        check_settings(workers, progress),
+        read_assumptions(family, noise, dispersion),
+    )
     given = check_sizes(family, trials=trials, exposure=exposure)
     given |= {"weights": weights, "clusters": clusters, "by": by}
     rows = _read("smoothing_spline", x, y, family, period, categorical, nan_policy, given)

@@ -112,7 +112,9 @@ class Model:
         variances = np.maximum(matrix.quadratic_forms(own, run), 0)
         for k in range(len(self.terms)) if j is None else [j]:
             coefficients = self.solution.coefficients[self.columns[k]]
-            variances += variances_beyond(self.solution.terms[k], coefficients, x, derivative is not None)
+            variances += variances_beyond(
+                self.solution.terms[k], coefficients, x, derivative is not None
+            )
             if (unseen := self.unseen(k, x)) is not None:
                 variances[unseen] = np.nan
         return np.asarray(np.sqrt(variances))

@@ -77,7 +77,9 @@ def _checked_term(state: dict[str, Any], named: NamedTerm) -> Term:
 
 def load_model(state: dict[str, Any], rows: Rows) -> Model:
     assumed, stored = state["assumptions"], state["terms"]
-    assumptions = read_assumptions(assumed["family"], assumed["noise"], assumed["dispersion"] or "auto")
+    assumptions = read_assumptions(
+        assumed["family"], assumed["noise"], assumed["dispersion"] or "auto"
+    )
     assumptions = assumptions._replace(tied_columns=tuple(assumed["tied_columns"]))
     columns, given = ([one[key] for one in stored] for key in ("columns", "bandwidth"))
     named = _named_terms(rows, assumptions.family, columns, given)

@@ -78,14 +78,20 @@ def _heading(model: Model, intercept: float, run: _core.Run) -> list[str]:
 
 
 def summarise(model: Model, intercept: float, run: _core.Run) -> str:
-    covariance, response, bandwidths = model.covariance(run), model.response, shown_bandwidths(model)
+    covariance, response, bandwidths = (
+        model.covariance(run),
+        model.response,
+        shown_bandwidths(model),
+    )
     smooth, references = [["Smooth term", "df", "Degree", "Bandwidth", "Spread"]], []
     for j, ((name, *_), term) in enumerate(zip(model.terms, model.solution.terms, strict=True)):
         if term.splines:
             squares = response.average(np.square(model.values(j, model.observations.x, run)))
             df, degree = abs(covariance.term_df[j]), model.solution.smoothing[j].degree
             spread = math.sqrt(squares) * response.unit
-            smooth.append([name, f"{df:.1f}", str(degree), brief(bandwidths[name]), f"{spread:.3g}"])
+            smooth.append(
+                [name, f"{df:.1f}", str(degree), brief(bandwidths[name]), f"{spread:.3g}"]
+            )
         elif isinstance(term, Category):
             references.append(_coefficient_names(model, j)[term.reference])
     linear = [["Linear term", "Estimate", "Standard error", "p"]]

@@ -149,7 +149,9 @@ def _by_term(bandwidth: Data, terms: list[NamedTerm], layout: Layout) -> list[An
     return given
 
 
-def _read_bandwidths(bandwidth: Data, terms: list[NamedTerm], layout: Layout) -> list[Floats | None]:
+def _read_bandwidths(
+    bandwidth: Data, terms: list[NamedTerm], layout: Layout
+) -> list[Floats | None]:
     """A smooth term's lengths, with NaN for those to be searched; None for the other terms."""
     if isinstance(bandwidth, str):
         check_choice(bandwidth, "bandwidth", ("auto",))
@@ -217,7 +219,11 @@ def read_requests(
         raise ValueError("df needs a smooth term, and every column is linear")
     for j, lengths in enumerate(_read_bandwidths(bandwidth, terms, layout)):
         name, columns, _, own = terms[j]
-        if dfs.get(j) and lengths is not None and not np.isnan(np.delete(lengths, list(own.categories))).all():
+        if (
+            dfs.get(j)
+            and lengths is not None
+            and not np.isnan(np.delete(lengths, list(own.categories))).all()
+        ):
             raise ValueError(f"df cannot be combined with bandwidth on {name!r}; give one of them")
         requests.append(Request(columns, lengths, degrees.get(j), dfs.get(j), name=name))
     _check_size(requests, rows)

@@ -62,7 +62,7 @@ void check_sums(const Case& data, Kernel kernel);
 void check_geometries(const Case& data, Kernel kernel);
 void check_dependence(Case data, Kernel kernel);
 void check_models(const Case& data, Kernel kernel);
-void check_additive_model(const Case& data);
+void check_splines(const Case& data);
 void check_neighbors(const Case& data, Index k);
 void check_sparse_map(const Case& data);
 

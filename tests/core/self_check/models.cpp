@@ -1,11 +1,11 @@
-// Likelihoods, quantiles, varying coefficients and additive models. Each local model has a closed
+// Likelihoods, quantiles, varying coefficients and penalised splines. Each local model has a closed
 // form at degree 0, and at degree 1 must find a plane that was planted in the data.
 #include "iterative/models.hpp"
 
 #include <algorithm>
 
-#include "additive/backfitting.hpp"
 #include "check.hpp"
+#include "splines/design.hpp"
 #include "varying/model.hpp"
 
 namespace pysmooth::check {
@@ -123,42 +123,47 @@ void check_models(const Case& data, Kernel kernel) {
   }
 }
 
-// At degree 0, each curve is the kernel average of its partial residuals, less a constant.
-void check_additive_model(const Case& data) {
+// The passes over a model matrix agree with each other, and its splines reproduce a line.
+void check_splines(const Case& data) {
+  using splines::Basis;
   const Run run{2};
-  const Vector ones(kRows, 1);
-  const Index step = 0;
-  const Bases intercept{{{0, 1, ones.data(), &step, nullptr}}, kRows, 1};
-  const LeastSquares mean(intercept, nullptr, nullptr, run);
-  Vector y = data.y, fitted(kRows);
-  std::vector<Case> columns(data.dim, Case(1, false));
-  std::vector<std::unique_ptr<Fit>> fits;
-  std::vector<Vector> curves(data.dim, Vector(kRows)), partial_residuals = curves;
-  Vector taken(data.dim);
-  std::vector<SmoothTerm> terms;
-  for (int j = 0; j < data.dim; ++j) {
-    for (Index i = 0; i < kRows; ++i) {
-      // The first column is part of the others, so that one sweep is not enough.
-      columns[j].x[i] = (data.x[i * data.dim + j] + data.x[i * data.dim]) / 2;
-      y[i] += std::sin(5 * columns[j].x[i]);
-    }
-    std::copy_n(columns[j].x.begin(), kQueries, columns[j].at.begin());
-    const Fit& fit = *fits.emplace_back(std::make_unique<Fit>(columns[j], Kernel{}, 0));
-    const Windows windows{.kernel = {},
-                          .queries = fit.space.own_points(),
-                          .squared_radius = fit.space.squared_radius};
-    terms.push_back({&fit.locations, &fit.space, windows, 0, &mean, curves[j].data(),
-                     partial_residuals[j].data(), &taken[j]});
+  // The cubic B-splines on one interval, as [power][function], for each of three pieces.
+  const Vector piece{1, 4, 1, 0, -3, 0, 3, 0, 3, -6, 3, 0, -1, 3, -3, 1}, knots{0, 1}, ones(3, 1);
+  Vector polynomials(48);
+  for (int i = 0; i < 48; ++i) polynomials[i] = piece[i % 16] / 6;
+  const auto spline = [&](int column, bool even) {
+    return Basis{Basis::kSpline,     column, 4, 1, 0, knots.data(), ones.data(),
+                 polynomials.data(), even};
+  };
+  const splines::Block blocks[] = {{spline(0, true), {}}, {spline(1, false), spline(2, true)}};
+  constexpr Index kWidth = 2 + 4 + 16;
+  const splines::Design design{data.x.data(), kRows, data.dim, blocks, 2, kWidth};
+  Vector coefficients(kWidth), values(kRows), products(kWidth * kWidth), outer = products;
+  for (int k = 0; k < 4; ++k) coefficients[2 + k] = k - 1;
+  for (int k = 0; k < 16; ++k) coefficients[6 + k] = k % 4 + k / 4 - 2;
+  coefficients[1] = 1;
+  multiply(design, coefficients.data(), values.data(), run);
+  for (Index i = 0; i < kWidth * kWidth; ++i)
+    outer[i] = coefficients[i / kWidth] * coefficients[i % kWidth];
+  Vector forms(kRows), combined = products;
+  quadratic_forms(design, outer.data(), forms.data(), run);
+  double squares = 0;
+  for (Index i = 0; i < kRows; ++i) {
+    expect_close(values[i], plane(&data.x[i * data.dim], data.dim), "spline values", data.dim);
+    expect_close(forms[i], values[i] * values[i], "spline forms", data.dim);
+    squares += data.y[i] * data.y[i] * forms[i];
   }
-  double level = 0;
-  expect(backfit(mean, terms, nullptr, y.data(), 1e-11, &level, fitted.data(), run), "convergence",
-         data.dim);
-  for (int j = 0; j < data.dim; ++j) {
-    const auto partial = [&](Index i) { return y[i] - fitted[i] + curves[j][i]; };
-    for (Index q = 0; q < kQueries; q += 3) {
-      const double average = fits[j]->mean(fits[j]->weights(q), partial);
-      expect(std::abs(curves[j][q] + taken[j] - average) <= 1e-9, "additive curve", data.dim);
-    }
+  std::vector<Index> numbers(kRows + 1);
+  for (Index i = 0; i <= kRows; ++i) numbers[i] = i;
+  Vector weights(kRows);
+  for (Index i = 0; i < kRows; ++i) weights[i] = data.y[i] * data.y[i];
+  cross_products(design, nullptr, weights.data(), products.data(), run);
+  cross_products(design, nullptr, {kRows, numbers.data(), numbers.data(), data.y.data()},
+                 combined.data(), run);
+  for (const Vector& sums : {products, combined}) {
+    double total = 0;
+    for (Index i = 0; i < kWidth * kWidth; ++i) total += sums[i] * outer[i];
+    expect_close(total, squares, "spline products", data.dim);
   }
 }
 
