@@ -242,7 +242,7 @@ class OrderedRows:
         run: Run,
     ) -> Floats: ...
     def sum_series(
-        self, fits: tuple[_Windows, _Equivalent, int], sizes: Floats, recursions: Floats, run: Run
+        self, fits: tuple[_Windows, _Equivalent, int], steps: Integers, sizes: Floats, recursions: Floats, run: Run
     ) -> Floats: ...
 
 @disjoint_base
@@ -285,8 +285,10 @@ class LocalLikelihood:
         family: int,
         values: Floats,
         labels: Integers | None,
-        outcomes: tuple[WindowSizer, ...],
+        outcomes: tuple[tuple[WindowSizer, int], ...],
     ) -> None: ...
+    def radii(self, at: Floats, run: Run) -> Floats:
+        """In the units of the first column."""
     def evaluate(
         self, at: Floats | None, degree: int, extra: int, run: Run, left_out: Integers | None = None
     ) -> tuple[Floats, _Degrees]: ...
@@ -465,6 +467,7 @@ class Piecewise:
 # Searches: csrc/tuning/.
 
 CONVERGED: float
+FEWEST_POINTS: int
 FEW_LOCATIONS: int
 
 def beats(score: float, other: float) -> bool: ...
@@ -506,6 +509,7 @@ class HeldOut:
         """Where each sorted row came from."""
     def score_locations(self, predictions: Floats, chosen: Integers | None) -> float: ...
     def score_rows(self, predictions: Floats) -> float: ...
+    def squares_within(self, response: int) -> float: ...
     def length_range(self, column: int, run: Run) -> tuple[float, float, float]: ...
 
 @disjoint_base
@@ -515,6 +519,29 @@ class SquaredError:
     ) -> Self: ...
     def score(self, size: float, chosen: Integers | None, run: Run) -> float:
         """`size` is a span if the window has one, and otherwise a squared radius."""
+
+@disjoint_base
+class Pilot:
+    """`x` rises strictly, and `within` has the squares and degrees of freedom of tied rows."""
+
+    dispersion: float
+    freedom: float
+    def __new__(
+        cls, x: Floats, y: Floats, weights: Floats | None, within: tuple[float, float] = ..., least: float = 0.0, known: bool = False
+    ) -> Self: ...
+    def __call__(self, at: Floats) -> Floats: ...
+
+# The best size and `min_neighbors`, then all sizes that were tried and their scores.
+_Choice: TypeAlias = tuple[float, int, Floats, Floats]
+
+def probe_places(x: Floats, freedom: float) -> Floats: ...
+def neighbor_candidates(usual: int, least: int, rows: int, locations: int) -> list[int]: ...
+def closest_window(
+    of_size: Callable[[float], float], of_neighbors: Callable[[float], float], distances: Floats, radii: Floats, low: float, high: float, neighbors: list[int]
+) -> _Choice: ...
+def closest_polynomial(
+    data: HeldOut, window: _Window, at: Floats, values: Floats, low: float, high: float, neighbors: list[int], run: Run
+) -> _Choice: ...
 
 @disjoint_base
 class GroupSmoothers:
@@ -533,7 +560,7 @@ class GroupSmoothers:
         by_span: bool,
         sizes: Floats,
     ) -> Self: ...
-    def search(self, ordinary: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
+    def search(self, ordinary: bool, free_neighbors: bool, suspects: Flags, run: Run) -> tuple[Integers, Floats]:
         """Where each group's candidates start, and all candidates beside their scores."""
     def fit(self, run: Run) -> Floats: ...
     def predict(
