@@ -68,7 +68,7 @@ class Noise(NamedTuple):
         """For noise that is serial."""
         from pysmooth._noise.timeline import Timeline
 
-        return Timeline(rows, _first_dates(rows) or 0, run)
+        return Timeline(rows, first_dates(rows) or 0, run)
 
     def examined(self, rows: Rows, stabilised: Callable[[Rows], Rows]) -> "Noise":
         """With "auto" turned to "serial" if the rows are clearly correlated along their one column.
@@ -88,7 +88,7 @@ def _is_line(rows: Rows, column: int) -> bool:
     return rows.layout.geometry is None or rows.layout.geometry.roles[column] == Role.LINE
 
 
-def _first_dates(rows: Rows) -> int | None:
+def first_dates(rows: Rows) -> int | None:
     """The first column of dates that has no period."""
     for j, column in enumerate(rows.layout.columns):
         if column.kind == "dates" and _is_line(rows, j):
@@ -100,7 +100,7 @@ def _obstacle_to_serial(rows: Rows) -> str | None:
     """What keeps the rows from being in order, as the end of a sentence; None if nothing does."""
     if rows.clusters is not None:
         return "does not combine with clusters, which already allow any correlation within one"
-    if (geometry := rows.layout.geometry) is None or _is_line(rows, _first_dates(rows) or 0):
+    if (geometry := rows.layout.geometry) is None or _is_line(rows, first_dates(rows) or 0):
         return None
     return (
         f"does not combine with {' or '.join(geometry.options())} on the first column, which then "
@@ -126,7 +126,7 @@ def read_noise(kind: Any, rows: Rows) -> Noise:
     """As `check_noise`, where "auto" is serial along dates. A classifier is the exception: it has
     no intervals, and its search is for the held-out Brier score."""
     noise = check_noise(kind, rows)
-    if noise is not AUTOMATIC or _first_dates(rows) is None:
+    if noise is not AUTOMATIC or first_dates(rows) is None:
         return noise
     return noise if rows.of_classes or rows.clusters is not None else SERIAL
 

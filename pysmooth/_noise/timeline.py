@@ -35,7 +35,7 @@ def _numbered(values: Floats | Integers) -> Integers:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _series_of(rows: Rows, times: Integers) -> Integers:
+def series_of(rows: Rows, times: Integers) -> Integers:
     """Each row's series. The levels of a category are series of their own if they share times."""
     series, count = np.zeros(len(times), dtype=np.int64), times.max() + 1
     categories = [_numbered(rows.x[:, j]) for j in rows.layout.categories]
@@ -72,7 +72,7 @@ class Timeline:
         """`column` is the time's. The responses are those whose noise is to be modelled."""
         rows = rows.with_y(rows.y / np.maximum(np.abs(rows.y).max(axis=0), 1e-300))
         self._rows, self._times = rows, _numbered(rows.x[:, column])
-        series = _series_of(rows, self._times)
+        series = series_of(rows, self._times)
         slots = _numbered(series * len(series) + self._times)
         self._steps = slots + series * _BETWEEN_SERIES
         y = rows.y if rows.layout.width == 1 else _without_other_columns(rows, column)

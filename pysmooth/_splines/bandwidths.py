@@ -38,7 +38,7 @@ def solve_decreasing(function: Callable[[float], float], target: float) -> float
         return -FARTHEST_LOG
 
     def excess(log: float) -> float:
-        # Degrees of freedom are nearly a power of a penalty or a bandwidth, so this is nearly linear.
+        # Degrees of freedom go about as a power of a penalty or bandwidth, so this is near a line.
         return math.log(max(function(log), 1e-300) / max(target, 1e-300))
 
     return float(optimize.brentq(excess, -FARTHEST_LOG, FARTHEST_LOG, xtol=1e-10, maxiter=500))

@@ -116,7 +116,7 @@ class Binomial(_Counts):
     def first_links(self) -> Floats:
         chances = self._shrunk(self._overall, max(min(self._overall, 1 - self._overall), 1e-100))
         chances = np.clip(chances, 1e-15, 1 - 1e-15)
-        return np.log(chances / (1 - chances))
+        return np.asarray(np.log(chances / (1 - chances)))
 
     def working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)

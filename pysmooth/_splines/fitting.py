@@ -129,7 +129,6 @@ class _Fitter:
         x, bounds = observations.x, _core.column_bounds(observations.x)
         spreads = {j: Spread.of(x, j, columns[j].period, bounds[:, j]) for j in set().union(*lines)}
         self.spreads = [[spreads[j] for j in own] for own in lines]
-        self._links = observations.response.first_links()
 
     def solve(self, intervals: list[list[int]]) -> None:
         x, response, searches = self.observations.x, self.observations.response, []
@@ -140,7 +139,7 @@ class _Fitter:
             term = _make_term(x, request, self._columns, splines)
             searches.append(TermSearch(term, request, spreads, len(x), least, smooth_terms))
         solver = Solver(self.observations, searches, self._run, self._tick)
-        self.solution, self.faults = solver.fit(self._links)
+        self.solution, self.faults = solver.fit()
         self.intervals, self._working, self._searches = intervals, solver.working, searches
 
     def _enough(self, j: int, axis: int, freedom: float) -> int:

@@ -40,6 +40,11 @@ class Equations(NamedTuple):
     dispersion: Floats | float | None
 
 
+def residual_floor(total: float) -> float:
+    """The least residual sum of squares that counts, given the response's own."""
+    return _LEAST_RESIDUAL * float(total) + 1e-100
+
+
 def factor(matrix: Floats, diagonal: Floats, magnitudes: Floats) -> Floats:
     """The lower Cholesky factor of a matrix with a diagonal added."""
     for jitter in _JITTER * 100.0 ** np.arange(7):
@@ -64,7 +69,7 @@ class Posterior:
         self.mean: Floats = lapack.dpotrs(self._lower, products[0, 1:], lower=True)[0]
         # The penalised residual sum of squares.
         self.squares = max(float(products[0, 0] - self.mean @ products[0, 1:]), 0)
-        self.squares += _LEAST_RESIDUAL * magnitudes[0] + 1e-100
+        self.squares += residual_floor(magnitudes[0])
         known = equations.dispersion
         self.dispersion = self.squares / equations.freedom if known is None else known
 
@@ -79,7 +84,7 @@ class Posterior:
     @property
     def degrees_of_freedom(self) -> Floats:
         """By coordinate."""
-        return np.einsum("ij,ij->i", self.inverse, self.equations.products[1:, 1:])
+        return np.asarray(np.einsum("ij,ij->i", self.inverse, self.equations.products[1:, 1:]))
 
     @property
     def criterion(self) -> float:
@@ -93,7 +98,7 @@ class Posterior:
 
     @cached
     def _shares(self) -> Floats:
-        return self.parts / np.maximum(self.precisions, 1e-300)
+        return np.asarray(self.parts / np.maximum(self.precisions, 1e-300))
 
     @cached
     def gradient(self) -> Floats:

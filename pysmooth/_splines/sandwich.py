@@ -13,8 +13,8 @@ from pysmooth._splines.serial import Autoregression, Series, combine
 
 # Above this leverage, a cluster's mean residual says next to nothing of its mean.
 _MOST_CLUSTER_LEVERAGE = 0.9
-# The number of rows whose weights are trimmed. Otherwise a search may take the few heaviest rows for
-# the whole sample, and smooth away what all the others show.
+# The number of rows whose weights are trimmed. Otherwise a search may take the few heaviest rows
+# for the whole sample, and smooth away what all the others show.
 _HEAVY_ROWS = 10
 
 

@@ -98,7 +98,7 @@ class TermSearch:
         for k in range(prior.roles.count(Role.ROUGHNESS)):
             distinct = np.unique(prior.penalties[k])
             logs[k] = math.log(self._rows / distinct[min(_FIRST_MODES, len(distinct) - 1)])
-        return np.clip(logs, *self.limits(degree)[:2])
+        return np.asarray(np.clip(logs, *self.limits(degree)[:2]))
 
     def first_smoothing(self) -> Smoothing:
         degree = min(self.priors)
@@ -158,7 +158,7 @@ class TermSearch:
         starts = np.tile(first, (_SCAN_POINTS, 1))
         for k, penalty in enumerate(prior.penalties[:count]):
             ends = 0.01 * self._rows / penalty.max(), 10 * self._rows / penalty[penalty > 0].min()
-            starts[:, k] = np.linspace(*np.log(ends), _SCAN_POINTS)
+            starts[:, k] = np.log(np.geomspace(*ends, _SCAN_POINTS))
         starts = np.vstack([starts, self._last_logs.get(degree, first)])
         starts = np.unique(np.clip(starts, limits.lower, limits.upper), axis=0)
         best = min(starts, key=lambda logs: Posterior(equations, logs).criterion)

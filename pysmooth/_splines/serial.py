@@ -12,10 +12,11 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._splines.marginal import residual_floor
 
 _MOST_CORRELATION = 0.995
-# The correlation's prior density is proportional to this power of it. A rough curve hides the noise's
-# slow part, and an estimate that is then too low does more harm than one that is too high.
+# The correlation's prior density is proportional to this power of it. A rough curve hides the
+# noise's slow part, and an estimate that is then too low does more harm than one that is too high.
 _PRIOR_POWER = 1.0
 # The least value of `Autoregression.within`, which exact copies of rows would take to 0.
 _LEAST_WITHIN = 1e-4
@@ -112,8 +113,8 @@ class SerialProducts:
         return sizes + series.links * math.log1p(-(noise.correlation**2))
 
     def estimate(self, second_moments: Floats) -> Autoregression:
-        """A step of the EM algorithm, given the posterior mean of ccᵀ for c = (1, −coefficients)."""
-        series, least = self._series, 1e-11 * self._means[0, 0] + 1e-100
+        """A step of the EM algorithm, given the posterior mean of ccᵀ, c = (1, −coefficients)."""
+        series, least = self._series, residual_floor(self._means[0, 0])
         means, differences, sums, within = (
             max(float((part * second_moments).sum()), 0)
             for part in (self._means, self._differences, self._sums, self.within)

@@ -25,15 +25,15 @@ _MOST_STEPS = 100
 _MOST_HALVINGS = 30
 # The fit has converged when a step's squared length, in standard errors, is below this.
 _TOLERANCE = 1e-10
-# The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows by
-# this factor with each, until it is about a tenth of a standard error.
+# The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows
+# by this factor with each, until it is about a tenth of a standard error.
 _STRICT_STEPS, _RELAXATION = 30, 1.3
 # Without noise, the links' mean squared step need only be below this.
 _LEAST_SQUARED_STEP = 1e-16
 # Each term's whole range of smoothing is searched at the start, and again whenever the squared step
 # has fallen below this, until that changes nothing or has been done so many times.
 _RESCAN_BELOW, _MOST_SCANS = 0.1, 3
-# Serial noise and a rough curve can stand in for each other, so the search starts from each of these.
+# Serial noise and a rough curve can stand in for each other, so the search starts from each.
 _FIRST_CORRELATIONS = 0.0, 0.6, 0.9
 # A coefficient without a penalty is running off to infinity if its variance grows by this factor.
 _RUNAWAY_VARIANCE = 1e6
@@ -104,24 +104,23 @@ class Solver:
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
-        self._observations, self._searches, self._run, self._tick = (
-            observations,
-            searches,
-            run,
-            tick,
-        )
+        self._observations, self._searches = observations, searches
+        self._run, self._tick = run, tick
         self._response, self._rows = observations.response, len(observations.x)
         self._terms = [search.term for search in searches]
         self._matrix = model_matrix(observations.x, self._terms)
         self._smoothing = [search.first_smoothing() for search in searches]
         self._noise = Autoregression(_FIRST_CORRELATIONS[1] if observations.series else 0.0)
         self._serial: SerialProducts | None = None
+        self._scans_left = _MOST_SCANS
         # The dispersion of the rows, unless it is estimated with the penalties.
         self._dispersion = observations.dispersion
         if self._dispersion is None and self._response.binary:
             self._dispersion = self._response.nominal_dispersion
         # With weights or clusters, the dispersion that each term's coefficients meet.
         self._term_dispersions: Floats | None = None
+        self.links: Floats = self._response.first_links()
+        self.working: Working = self._response.working(self.links)
 
     def _pass_over_rows(self) -> None:
         weights, series = self.working.weights, self._observations.series
@@ -138,7 +137,7 @@ class Solver:
             search.hold_bandwidths(products[own, own])
 
     def _solve(self, tolerance: float = math.inf) -> None:
-        """Moves the penalties to the nearest maximum of the likelihood, unless that is infinite."""
+        """With a tolerance, the penalties first move to the nearest maximum of the likelihood."""
         pairs = list(zip(self._searches, self._smoothing, strict=True))
         priors = [search.priors[one.degree] for search, one in pairs]
         self._system = system = System(self._terms, priors, self._smoothing)
@@ -222,15 +221,8 @@ class Solver:
             )
         if not self._uses_sandwich:
             return
-        inverse = posterior.inverse
-        scores = Scores(
-            self._matrix,
-            response,
-            self.working,
-            system.expand_matrix(inverse),
-            self._run,
-            trimmed=True,
-        )
+        inverse = system.expand_matrix(posterior.inverse)
+        scores = Scores(self._matrix, response, self.working, inverse, self._run, trimmed=True)
         covariance = scores.of_rows() if clusters is None else scores.of_clusters(clusters)
         found = system.term_dispersions(posterior, system.project(covariance)[1:, 1:], 1.0)
         before = self._term_dispersions
@@ -259,65 +251,71 @@ class Solver:
         self.links, self.working = links, working
         return mean
 
-    def fit(self, links: Floats) -> tuple[Solution, Faults]:
-        """Starts from these links, and leaves the last `links` and `working` as attributes."""
-        response, self.links, self.working = self._response, links, self._response.working(links)
-        self._pass_over_rows()
-        repeated = self._find_repeats()
-        self._solve()
-        first_variances = self._parametric_variances()
+    def _choose_smoothing(self, step: int, change: float) -> None:
+        """On the present working model, and only as closely as the last `change` warrants."""
         with_df = [j for j, search in enumerate(self._searches) if search.request.df is not None]
-        uses_rows = response.iterative or self._uses_sandwich
+        scanning = self._scans_left > 0 and (step == 0 or change < _RESCAN_BELOW)
+        if scanning or with_df:
+            self._solve()
+        for j in with_df:
+            self._searches[j].hold_df(self._one_term(j))
+        if scanning and self._serial and step == 0:
+            self._scan_correlations()
+        elif scanning:
+            self._scans_left = self._scans_left - 1 if self._scan() or step == 0 else 0
+        last = self._products_are_final and not self._scans_left
+        self._solve(_TOLERANCE if last else min(max(1e-3 * change, _TOLERANCE), _RESCAN_BELOW))
+
+    @property
+    def _products_are_final(self) -> bool:
+        """Whether one pass over the rows gives all that the search needs."""
+        return not (self._response.iterative or self._uses_sandwich or self._observations.series)
+
+    def _squared_length(self, step: Floats) -> float:
+        """Of a step in the coefficients, in standard errors."""
+        least = _LEAST_SQUARED_STEP / _TOLERANCE * self._rows
+        return float(step @ self._products @ step / max(np.min(self._posterior.dispersion), least))
+
+    def _iterate(self) -> bool:
+        """Tells whether it converged."""
         alone = sum(search.searches for search in self._searches) < 2
-        # Then one search of the whole range is enough, as nothing that it depends on will change.
-        scans_left = 1 if alone and not uses_rows and self._serial is None else _MOST_SCANS
-        coefficients, mean, change, converged = None, None, math.inf, False
+        if alone and self._products_are_final:
+            self._scans_left = 1
+        coefficients, change, taken = np.zeros(len(self._products)), math.inf, None
         if self._uses_sandwich:
             self._take_step(None)
             self._update_dispersions()
         for step in range(_MOST_STEPS):
-            if step and response.iterative:
+            if step and self._response.iterative:
                 self._pass_over_rows()
             degrees = [one.degree for one in self._smoothing]
-            scanning = scans_left and (step == 0 or change < _RESCAN_BELOW)
-            if scanning or with_df:
-                self._solve()
-            for j in with_df:
-                self._searches[j].hold_df(self._one_term(j))
-            if scanning and self._serial and step == 0:
-                self._scan_correlations()
-            elif scanning:
-                scans_left = scans_left - 1 if self._scan() or step == 0 else 0
-            steady = not uses_rows and self._serial is None and not scans_left
-            self._solve(_TOLERANCE if steady else min(max(1e-3 * change, _TOLERANCE), 0.1))
-            if degrees != [one.degree for one in self._smoothing]:
-                mean = None
+            self._choose_smoothing(step, change)
             last, coefficients = coefficients, self._system.expand(self._posterior.mean)
-            moved = (
-                np.inf
-                if last is None
-                else (coefficients - last) @ self._products @ (coefficients - last)
-            )
-            least = _LEAST_SQUARED_STEP / _TOLERANCE * self._rows
-            change = float(moved / max(np.min(self._posterior.dispersion), least))
-            if (
-                converged := change < _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0)
-                and not scans_left
-            ):
-                break
-            if uses_rows:
-                mean = self._take_step(mean)
+            change = self._squared_length(coefficients - last) if step else math.inf
+            tolerance = _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0)
+            if change < tolerance and not self._scans_left:
+                return True
+            if self._response.iterative or self._uses_sandwich:
+                # Another degree has other coordinates, which cannot be compared with the last.
+                same = degrees == [one.degree for one in self._smoothing]
+                taken = self._take_step(taken if same else None)
                 self._update_dispersions()
             if self._serial:
                 self._update_noise()
+        return False
+
+    def fit(self) -> tuple[Solution, Faults]:
+        """It leaves the last `links` and `working` as attributes."""
+        self._pass_over_rows()
+        repeated = self._find_repeats()
+        self._solve()
+        first_variances, converged = self._parametric_variances(), self._iterate()
         self._take_step(None)
+        by_term = zip(self._searches, self._smoothing, self._system.columns, strict=True)
         bandwidths = [
-            search.bandwidth(one, self._products[own, own])
-            for search, one, own in zip(
-                self._searches, self._smoothing, self._system.columns, strict=True
-            )
+            search.bandwidth(one, self._products[own, own]) for search, one, own in by_term
         ]
-        assert coefficients is not None
+        coefficients = self._system.expand(self._posterior.mean)
         solution = Solution(self._terms, self._smoothing, coefficients, bandwidths, self._noise)
         return solution, Faults(converged, repeated, self._find_separation(first_variances))
 

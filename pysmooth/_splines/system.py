@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pysmooth._base.types import Floats, Integers
-from pysmooth._splines.marginal import Equations, Posterior, factor
+from pysmooth._splines.marginal import Equations, Posterior, factor, residual_floor
 from pysmooth._splines.terms import EXCLUDED, Prior, Term, consecutive, term_columns
 
 # So many residual degrees of freedom are held back for each penalty and for the whole. Without
@@ -89,8 +89,8 @@ class System:
         )
 
     def term_dispersions(self, posterior: Posterior, of_scores: Floats, otherwise: float) -> Floats:
-        """For each term, the dispersion under which its penalty would take as much from pure noise
-        as it does when the scores have this covariance. A term without a penalty gets `otherwise`."""
+        """For each term, the dispersion under which pure noise would add as much to its penalty as
+        it does when the scores have this covariance. A term without one gets `otherwise`."""
         inverse, products = posterior.inverse, posterior.equations.products
         weighing = inverse * posterior.parts.sum(axis=0)
         actual, assumed = (
@@ -99,7 +99,7 @@ class System:
         )
         totals = [(actual[own].sum(), assumed[own].sum()) for own in self.coordinates]
         found = [above / below if below > 0 else otherwise for above, below in totals]
-        return np.maximum(found, 1e-11 * products[0, 0] / products[1, 1] + 1e-100)
+        return np.asarray(np.maximum(found, residual_floor(products[0, 0]) / products[1, 1]))
 
 
 class OneTerm:

@@ -52,7 +52,7 @@ class Prior(NamedTuple):
     parametric: Integers
 
 
-def _prior(transform: Floats, fixed: Floats, penalties: list[tuple[Role, Any]]) -> Prior:
+def _prior(transform: Any, fixed: Floats, penalties: list[tuple[Role, Any]]) -> Prior:
     """Without the penalties that act on nothing."""
     used = [(role, penalty) for role, penalty in penalties if penalty.any()]
     matrix = np.array([penalty for _, penalty in used], dtype=np.float64)
@@ -70,7 +70,7 @@ class Term:
         return ()
 
     def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
-        """One basis, or two whose product it is. They may be differentiated by one of its columns."""
+        """One basis, or two whose product it is, perhaps differentiated by one of its columns."""
         raise NotImplementedError
 
     def prior(self, degree: int) -> Prior:
@@ -162,7 +162,7 @@ class Smooth(Term):
     def prior(self, degree: int) -> Prior:
         modes = [find_modes(axis, degree) for axis in self.axes]
         # The first product is the constant, which belongs to the intercept.
-        transform = functools.reduce(np.kron, [one.vectors for one in modes])[:, 1:]
+        transform = np.kron(modes[0].vectors, modes[1].vectors if modes[1:] else 1)[:, 1:]
         roughness = np.meshgrid(*(one.roughness for one in modes), indexing="ij")
         degrees = functools.reduce(np.add.outer, [one.degrees for one in modes]).ravel()[1:]
         penalties = [

@@ -176,7 +176,7 @@ def coefficients(problem, a):
 
 
 def additive_links(problem, fit, links):
-    """At all rows: where a step of Fisher scoring leads from the given links, at the fit's penalties."""
+    """At all rows: where a step of Fisher scoring leads from the links, at the fit's penalties."""
     given = problem.row_weights / problem.row_weights.mean()
     weights, y = working(problem.family, links, outcomes(problem), given)
     design, precisions, _ = penalised_design(fit)

@@ -209,7 +209,7 @@ def test_a_column_may_be_in_several_pairs(rng):
 def test_a_terms_queries_need_only_its_columns(rng):
     example = Example(rng, "gaussian")
     fit, at = example.fit, example.x[:5]
-    for term, given in [
+    for term, own in [
         ("a", at[["a"]]),
         ("a", at.a.to_numpy()),
         ("a", {"a": at.a, "other": at.b}),
@@ -217,7 +217,7 @@ def test_a_terms_queries_need_only_its_columns(rng):
         ("e:f", at[["f", "e"]]),
         ("g:h", at[["g", "h"]].to_numpy()),
     ]:
-        assert_array_equal(fit.interval(given, term=term).upper, fit.interval(at, term=term).upper)
+        assert_array_equal(fit.interval(own, term=term).upper, fit.interval(at, term=term).upper)
     x, y, _ = wavy(rng)
     fits = ps.additive_model(x, y, by=np.arange(300) % 2)
     assert_array_equal(fits.interval(x[:4, 1], term=1).upper, fits.interval(x[:4], term=1).upper)

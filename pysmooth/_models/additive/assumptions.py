@@ -4,20 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pysmooth import _core
 from pysmooth._base.arguments import check_choice, check_positive
 from pysmooth._base.types import Floats, Integers
-from pysmooth._data.columns import Dates
 from pysmooth._data.labels import number_labels
 from pysmooth._data.rows import Rows
-from pysmooth._noise.noise import AUTOMATIC, FEW_LOCATIONS, FEWEST_CLUSTERS, check_noise
+from pysmooth._noise.families import FAMILIES as LIKELIHOODS
+from pysmooth._noise.families import stabilised_rows
+from pysmooth._noise.noise import AUTOMATIC, FEW_LOCATIONS, FEWEST_CLUSTERS, first_dates, read_noise
 from pysmooth._splines.families import FAMILIES
 from pysmooth._splines.serial import Series
 from pysmooth._splines.solver import Observations
 
 NOISE_KINDS = ("auto", "independent", "tied", "serial")
-# The levels of a category are separate series if a time has at least so many of them on average.
-_LEVELS_PER_TIME = 1.5
 
 
 class Assumptions(NamedTuple):
@@ -39,11 +37,6 @@ def read_assumptions(family: Any, noise: Any, dispersion: Any) -> Assumptions:
     )
 
 
-def _date_column(rows: Rows) -> int | None:
-    dated = (j for j, c in enumerate(rows.layout.columns) if isinstance(c, Dates) and not c.period)
-    return next(dated, None)
-
-
 def _numbered(x: Floats) -> Integers:
     """Equal rows get equal numbers, from 0 and without gaps."""
     labels = np.zeros(len(x), dtype=np.int64)
@@ -54,34 +47,25 @@ def _numbered(x: Floats) -> Integers:
 
 
 def _series(rows: Rows) -> Series:
-    column, layout = _date_column(rows) or 0, rows.layout
-    if rows.clusters is not None:
-        # It raises the error that every regression gives.
-        check_noise("serial", rows)
-    if column in layout.categories or layout.columns[column].period:
-        raise ValueError(
-            f'noise="serial" does not combine with period or categorical on {layout.label(column)}'
-            ", along which the rows would be ordered; put the times first, or give them as dates"
-        )
-    times = rows.x[:, column]
-    least = _LEVELS_PER_TIME * len(np.unique(times))
-    panel = [j for j in layout.categories if _numbered(rows.x[:, [column, j]]).max() + 1 >= least]
-    return Series(times, _numbered(rows.x[:, panel]) if panel else None)
+    from pysmooth._noise.timeline import series_of
+
+    times = rows.x[:, first_dates(rows) or 0]
+    return Series(times, series_of(rows, _numbered(times[:, None])))
 
 
-def settle_noise(assumptions: Assumptions, rows: Rows, run: _core.Run) -> Assumptions:
+def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
     """Makes "auto" serial where it should be. Whether it is tied shows only in the residuals."""
-    check_noise("auto", rows)
-    if assumptions.noise == "tied":
+    noise = read_noise(assumptions.noise, rows)
+    if noise.kind == "tied":
         return assumptions._replace(tied_columns=tuple(range(rows.layout.width)))
-    if assumptions.noise != "auto" or rows.clusters is not None:
-        return assumptions
-    if (column := _date_column(rows)) is not None:
-        serial = len(np.unique(rows.x[:, column])) > FEW_LOCATIONS
+    dates = first_dates(rows)
+    if assumptions.noise == "auto" and dates is not None:
+        # A few dates are like the levels of a factor, and show no correlation.
+        noise = noise if len(np.unique(rows.x[:, dates])) > FEW_LOCATIONS else AUTOMATIC
     else:
-        alone = rows.layout.width == 1 and rows.layout.geometry is None
-        serial = alone and AUTOMATIC.seems_serial(rows, _core.Locations(rows.x, run))
-    return assumptions._replace(noise="serial") if serial else assumptions
+        family = LIKELIHOODS.get(assumptions.family)
+        noise = noise.examined(rows, lambda rows: stabilised_rows(rows, family) if family else rows)
+    return assumptions._replace(noise=noise.kind)
 
 
 def observe(rows: Rows, assumptions: Assumptions) -> Observations:

@@ -48,9 +48,9 @@ def additive_model(
     """Fit an intercept plus an effect for each column: g(E y) = α + f₁(x₁) + … + f_d(x_d).
 
     A smooth effect is a cubic spline with a penalty on its roughness. The penalties maximise the
-    marginal likelihood, and a term without an effect shrinks towards nothing. Beyond its rows a term
-    continues as a straight line. The cost is O(n·d²) for each of a few passes over the rows, and a
-    model may have 4,000 coefficients.
+    marginal likelihood, and a term without an effect shrinks towards nothing. Beyond its rows a
+    term continues as a straight line. The cost is O(n·d²) for each of a few passes over the rows,
+    and a model may have 4,000 coefficients.
 
     Parameters
     ----------
@@ -141,9 +141,10 @@ def smoothing_spline(
 ) -> AdditiveFit | GroupedFit[AdditiveFit]:
     """Fit a curve, a surface, or a curve for each level, as a penalised cubic spline.
 
-    It minimises the deviance plus λ times the spline's roughness, for the λ of the greatest marginal
-    likelihood. This is `additive_model` with all the columns in one term. The cost is one sort and a
-    few passes over the rows. Beyond them the curve continues as a straight line on the link scale.
+    It minimises the deviance plus λ times the spline's roughness, for the λ of the greatest
+    marginal likelihood. This is `additive_model` with all the columns in one term. The cost is a
+    sort and a few passes over the rows. Beyond them the curve continues as a straight line on the
+    link scale.
 
     Parameters
     ----------
@@ -186,7 +187,8 @@ def smoothing_spline(
     if (layout := rows.layout).width > 2 or layout.dim == 0:
         raise ValueError(
             "smoothing_spline takes a number, two numbers, or a number and a category, but x has "
-            f"{layout.dim:,} of the first and {len(layout.categories):,} of the last; use additive_model"
+            f"{layout.dim:,} columns of numbers and {len(layout.categories):,} of categories; use "
+            "additive_model"
         )
     terms = [name_term(layout, (0, 1), True)] if layout.width == 2 else read_terms(rows, (), ())
     request = read_requests(rows, terms, bandwidth, degree, df)[0]._replace(df_has_intercept=True)

@@ -149,7 +149,7 @@ def fit_model(
     tick: Callable[[], object] = lambda: None,
 ) -> tuple[Model, Faults]:
     with np.errstate(all="ignore"):
-        assumptions = settle_noise(assumptions, rows, run)
+        assumptions = settle_noise(assumptions, rows)
         observations = observe(rows, assumptions)
         screen = assumptions.noise == "auto" and rows.clusters is None
         solution, faults, tied_column = fit_terms(

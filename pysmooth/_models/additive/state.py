@@ -14,6 +14,7 @@ from pysmooth._models.additive.assumptions import observe, read_assumptions
 from pysmooth._models.additive.model import Model, fit_model
 from pysmooth._models.additive.terms import NamedTerm, name_term
 from pysmooth._noise.families import check_responses
+from pysmooth._noise.noise import check_noise
 from pysmooth._splines.search import Request
 from pysmooth._splines.serial import Autoregression
 from pysmooth._splines.solver import Solution
@@ -80,6 +81,7 @@ def load_model(state: dict[str, Any], rows: Rows) -> Model:
     assumptions = read_assumptions(
         assumed["family"], assumed["noise"], assumed["dispersion"] or "auto"
     )
+    check_noise(assumptions.noise, rows)
     assumptions = assumptions._replace(tied_columns=tuple(assumed["tied_columns"]))
     columns, given = ([one[key] for one in stored] for key in ("columns", "bandwidth"))
     named = _named_terms(rows, assumptions.family, columns, given)

@@ -35,7 +35,8 @@ def _coefficient_names(model: Model, j: int) -> list[str]:
 
 def linear_coefficients(model: Model, run: _core.Run) -> dict[str, tuple[float, float]]:
     """The estimates and their standard errors, in the user's units."""
-    solution, found = model.solution, {}
+    solution = model.solution
+    found: dict[str, tuple[float, float]] = {}
     for j, (term, own) in enumerate(zip(solution.terms, model.columns, strict=True)):
         if term.splines:
             continue

@@ -235,7 +235,8 @@ def _check_size(requests: list[Request], rows: Rows) -> None:
     counts = count_coefficients(requests, columns, first_intervals(requests, columns, len(rows.x)))
     if sum(counts) > MOST_COEFFICIENTS:
         raise ValueError(
-            f"the {len(counts):,} terms have {sum(counts):,} coefficients, {max(counts):,} of them in "
-            f"{requests[np.argmax(counts)].name!r}, and the limit is {MOST_COEFFICIENTS:,}; use "
-            "fewer smooth terms, merge rare levels, or pass such labels as clusters"
+            f"the {len(counts):,} terms have {sum(counts):,} coefficients, {max(counts):,} of "
+            f"them in {requests[np.argmax(counts)].name!r}, and the limit is "
+            f"{MOST_COEFFICIENTS:,}; use fewer smooth terms, merge rare levels, or pass such "
+            "labels as clusters"
         )
