@@ -168,14 +168,18 @@ class AdditiveRegressor(_RegressorWithClusters):
     """
 
     _function = ps.additive_model
+    _as_declared = True
 
     linear: Data = ()
     interactions: Data = ()
     family: str = "gaussian"
-    degree: int = 2
+    degree: Data = "auto"
+    df: Data = None
     bandwidth: Data = "auto"
     period: Data = None
     categorical: Data = None
+    noise: str = "auto"
+    dispersion: float | str = "auto"
     workers: int | None = None
 
     def __sklearn_tags__(self) -> Any:
