@@ -336,13 +336,12 @@ class RegressionFit(Fit):
 
     @property
     def cv_curve(self) -> Curve | None:
-        """The search's `candidates` and `scores`; None if nothing was cross-validated."""
+        """The search's `candidates` and `scores`; None if nothing was searched."""
         curve = self._shared.curve
         return curve and Curve(read_only(curve.candidates), read_only(curve.scores))
 
     @property
     def cv_score(self) -> float | None:
-        """The search's lowest score, or None. That is the weighted mean, over held-out rows, of the
-        squared error, deviance or check loss; or the AICc. Under serial noise the squared error
-        includes the correction for the correlation."""
+        """The search's lowest score, or None. That is an estimate of the mean squared error,
+        deviance or check loss on new rows, from held-out rows or from a pilot; or the AICc."""
         return None if self._shared.curve is None else float(self._shared.curve.scores.min())

@@ -64,7 +64,7 @@ def choose(
     window, curve = _choose(
         window._replace(lengths=window.lengths[order]), rows, noise, objective, settings
     )
-    if curve.candidates.ndim > 1:
+    if curve.candidates.ndim > 1 and window.span is None:
         curve = Curve(curve.candidates[:, back], curve.scores)
     return window._replace(lengths=window.lengths[back]), curve
 

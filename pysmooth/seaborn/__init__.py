@@ -29,7 +29,8 @@ class Smooth(Statistic):
 
     Parameters
     ----------
-    options : for `local_polynomial`, except those that have an entry for each row.
+    options : for `local_polynomial`, except those that have an entry for each row. Unless a
+        bandwidth or a span is given, `degree` is "auto" by default.
 
     Examples
     --------
@@ -43,6 +44,11 @@ class Smooth(Statistic):
 
     _estimator = staticmethod(ps.local_polynomial)
     _has_response = True
+
+    def _defaults(self) -> dict[str, Any]:
+        sizes = (self._options.get(name, "auto") for name in ("bandwidth", "span"))
+        chosen = all(size is None or (isinstance(size, str) and size == "auto") for size in sizes)
+        return {"degree": "auto"} if chosen else {}
 
     def _columns(self, fit: Any, at: Any, other: str) -> dict[str, Any]:
         values, limits = fit.predict(at), fit.interval(at)

@@ -69,12 +69,16 @@ class Statistic(so.Stat):
         options = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
         return f"{type(self).__name__}({options})"
 
+    def _defaults(self) -> dict[str, Any]:
+        """Those that differ from the estimator's own."""
+        return {}
+
     def _fit(self, rows: Any, along: Coordinate, other: str) -> Any:
         data = [along.given(rows[along.name].to_numpy(float))]
         if self._has_response:
             data.append(rows[other].to_numpy(float))
         weights = rows["weight"].to_numpy(float) if "weight" in rows else None
-        return type(self)._estimator(*data, weights=weights, **self._options)
+        return type(self)._estimator(*data, weights=weights, **self._defaults() | self._options)
 
     def _ends(self, fit: Any, along: Coordinate, places: Floats) -> Floats:
         """Where a group's curve starts and ends, given the places of its rows. Both are scaled."""

@@ -64,7 +64,7 @@ class _RegressorWithClusters(_Regressor):
 
 @with_parameters
 class _LocalRegressor(_RegressorWithClusters):
-    degree: int = 1
+    degree: int | str = 1
     bandwidth: Data = "auto"
     span: float | str | None = None
     kernel: str | None = None
@@ -116,6 +116,7 @@ class LocalLikelihoodRegressor(_LocalRegressor):
     _function = ps.local_likelihood
 
     family: str = "poisson"
+    noise: str = "auto"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -142,6 +143,7 @@ class LocalQuantileRegressor(base.MultiOutputMixin, _LocalRegressor):
     _function = ps.local_quantile
 
     q: float = 0.5
+    noise: str = "auto"
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, clusters: Data = None) -> Self:
         check_fraction(self.q, "q")

@@ -63,15 +63,17 @@ def local_likelihood(
         counts over `exposure`; or "gamma" (log), for positive amounts. `predict` is the
         probability, the rate per unit of exposure, or the mean.
     trials, exposure : (n,) or one number, by default 1. A row where it is 0 is left out.
-    degree : 0 to 5, as in `local_polynomial`; see `local_degree`.
-    bandwidth : as in `local_polynomial`, or "auto", which minimises the held-out deviance.
+    degree : 0 to 5 or "auto", as in `local_polynomial`; see `local_degree`.
+    bandwidth : as in `local_polynomial`, or "auto", which aims at the least deviance on new rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`, but it counts rows with an event and, for the
-        binomial, also rows with a failure. By default 10 with `bandwidth="auto"` and no span;
-        otherwise 0.
+        binomial, also rows with a failure. A window that would hold ten times as many at the
+        overall rate is widened no further. By default it is chosen along with an automatic
+        bandwidth, and is otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    noise : how the rows' errors depend on each other, as in `local_polynomial`.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" holds out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the

@@ -51,15 +51,16 @@ def local_polynomial(
     x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
     y : (n,) or (n, r). Several responses share one pass and one bandwidth.
     degree : 0 to 5, cross terms included, up to 252 terms. A term that the points near a query
-        cannot determine is dropped there; see `local_degree`.
+        cannot determine is dropped there; see `local_degree`. "auto" chooses 1 or 2 along with the
+        window.
     bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
         the standard deviation of the Gaussian and the radius of every other kernel. Those per
         column may be a dict by name, and each may be "auto" or `inf`. A category's is λ in [0, 1],
         the factor for a row of another level, and is searched unless it is given.
 
-        - "auto" cross-validates, leaving out all rows at the query's location (one row, if there
-          are 12 locations or fewer) and clipping held-out predictions to the range of y. Its rule
-          may improve between versions; a fit's `bandwidth` and `min_neighbors` reproduce it.
+        - "auto", in one plain column, comes closest to a pilot spline, at the rows and between
+          them. Elsewhere it cross-validates, leaving out all rows at the query's location. Its rule
+          may improve between versions; `bandwidth`, `min_neighbors` and `degree` reproduce a fit.
         - "cv" is textbook least-squares leave-one-row-out.
         - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
           but the outer 1% of the rows at each end. One column, one response and degree 1.
@@ -74,8 +75,9 @@ def local_polynomial(
         "triweight" or "tricube" (the default with `span`).
     min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
         (Gaussian) or 0.9 of the radius, and until a row at the query would have a leverage of at
-        most 1 + 2g, where g is that in an infinite window. By default five per term with
-        `bandwidth="auto"`, no span and a degree of 1 or more; otherwise 0.
+        most 1 + 2g, where g is that in an infinite window. With `bandwidth="auto"` and no span, the
+        default is chosen along with the bandwidth in one plain column, and elsewhere is five per
+        term from degree 1 on. Otherwise it is 0.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period : the length of a cycle (a duration for dates); one per column with None for the others;
@@ -87,10 +89,11 @@ def local_polynomial(
 
         - "independent": not at all, tied rows included.
         - "tied": rows at one location share as much of an effect as the data shows.
-        - "serial": they are correlated in the order of one column, as in a time series. This
-          governs `interval`, `bandwidth="auto"` and `span="auto"`; named selectors ignore it.
-        - "auto": "serial" for one column of dates without `period` or `clusters`, and otherwise
-          "tied". It then warns if the noise along one column is clearly correlated.
+        - "serial": they are correlated along the first column of dates, or else the first column,
+          and within the series of a panel. This governs `interval`, `bandwidth="auto"` and
+          `span="auto"`; named selectors ignore it.
+        - "auto": "serial" given dates without `period` and no `clusters`, or where the noise along
+          one column of numbers is clearly correlated; otherwise "tied". `fit.noise` tells which.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" and "cv" hold out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the

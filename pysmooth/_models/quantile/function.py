@@ -54,14 +54,15 @@ def local_quantile(
     y : (n,) or (n, r). Several responses share one bandwidth.
     q : a level in (0, 1), or a sequence of them. Results then gain a last axis in that order, share
         one bandwidth, and are sorted at each query so that the curves never cross.
-    degree : 0 to 5, as in `local_polynomial`; see `local_degree`.
-    bandwidth : as in `local_polynomial`, or "auto", which minimises the held-out check loss.
+    degree : 0 to 5 or "auto", as in `local_polynomial`; see `local_degree`.
+    bandwidth : as in `local_polynomial`, or "auto", which aims at the least check loss on new rows.
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
-    min_neighbors : as in `local_polynomial`. By default, with `bandwidth="auto"` and no span, five
-        per term or enough to expect 1 to 1.5 rows beyond the most extreme level; otherwise 0.
+    min_neighbors : as in `local_polynomial`. By default it is chosen along with an automatic
+        bandwidth, so as to expect at least one row beyond the most extreme level; otherwise it is 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    noise : how the rows' errors depend on each other, as in `local_polynomial`.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" holds out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the

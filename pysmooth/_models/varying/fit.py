@@ -14,6 +14,7 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.queries import Queries
+from pysmooth._data.rows import Rows
 from pysmooth._data.tables import Table, read_numbers, read_shaped
 from pysmooth._fit.base import Evaluate
 from pysmooth._fit.interval import Interval
@@ -121,12 +122,16 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """
         return self._by_regressor(at, "coefficients", self._coefficients)
 
+    def _stabilised(self, rows: Rows) -> Rows:
+        return self._regressors.without_slopes(rows)
+
     def standard_errors(self, at: Data = None) -> Floats:
         """Those of `coefficients(at)`, for independent noise with σ² = RSS / (n − `effective_df`).
 
         A row's variance is σ² over its weight. With `clusters` they are a sandwich that allows any
         correlation within one, and each query costs a pass over its window's rows. These are mgwr's
-        standard errors. For limits that allow for bias and unequal noise, use `interval`.
+        standard errors, except that serial `noise` raises them. For limits that allow for bias and
+        unequal noise, use `interval`.
 
         Examples
         --------
@@ -135,7 +140,11 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         array([0.01, 0.01])
         """
         why = ", one cluster has nearly all the weight" * (self._rows.clusters is not None)
-        return self._by_regressor(at, "standard errors", self._standard_errors, why)
+
+        def evaluate(points: Floats | None, run: _core.Run) -> Floats:
+            return self._standard_errors(points, run) * self._sandwiches.serial_stretches(run)
+
+        return self._by_regressor(at, "standard errors", evaluate, why)
 
     @cached
     def _sandwiches(self) -> "CoefficientLimits":

@@ -71,6 +71,7 @@ def varying_coefficients(
     min_neighbors : as in `local_polynomial`. By default five for each term of the regression with
         `bandwidth="auto"` and no span; otherwise 0.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
+    noise : how the rows' errors depend on each other, as in `local_polynomial`.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" holds out whole clusters, and `standard_errors` allow any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the

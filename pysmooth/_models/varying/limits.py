@@ -55,15 +55,15 @@ class _Sandwich:
         if leverages.min() > _MOST_LEVERAGE:
             residuals[:] = np.nan
         # Rows at one location may share an effect, which a second sandwich allows for.
-        self._by_location, self._factors = None, None
+        self._by_location, self.factors = None, None
         if noise.kind == "serial":
             # The intercept has taken up the slow part of the noise, so it is put back.
             z, errors = values[:, 1:-1], residuals
             if regressors.intercept:
                 errors = values[:, -1] - np.nansum(coefficients[:, 1:] * z[:, 1:], axis=1)
-            self._factors = _serial_factors(rows, window, noise, z, errors, run)
+            self.factors = _serial_factors(rows, window, noise, z, errors, run)
             # A fit absorbs that much more of each row's error.
-            absorbed = np.minimum(leverages * self._factors[0].max(), _MOST_ABSORBED)
+            absorbed = np.minimum(leverages * self.factors[0].max(), _MOST_ABSORBED)
             leverages = np.maximum(leverages, absorbed)
         elif noise.ties_share and rows.clusters is None:
             locations = _core.Locations(rows.x, run, exact=True)
@@ -88,8 +88,8 @@ class _Sandwich:
         """The centres, standard errors, lower and upper limits, as (m, p, 4)."""
         center, (errors, widths) = self._core.solve(points, run)[0], self._errors(points, tail, run)
         fields = np.stack([center, errors, center - widths, center + widths], axis=-1)
-        if self._factors is not None:
-            fields = widened(fields, self._factors[0], self._factors[1], tail)
+        if self.factors is not None:
+            fields = widened(fields, self.factors[0], self.factors[1], tail)
         return np.stack([self._regressors.show(fields[..., k]) for k in range(4)], axis=-1)
 
 
@@ -99,6 +99,15 @@ class CoefficientLimits:
 
     def __init__(self, rows: Rows, window: Window, noise: Noise, regressors: Regressors) -> None:
         self._parts, self._made = (rows, window, noise, regressors), dict[int, _Sandwich]()
+
+    def serial_stretches(self, run: _core.Run) -> Floats:
+        """For each regressor: how many times serial noise raises the fit's own standard error."""
+        rows, window, noise, regressors = self._parts
+        stretches = np.ones(len(regressors.kept))
+        if noise.kind == "serial":
+            factors = _Sandwich(rows, window, noise, regressors, run).factors
+            stretches[regressors.kept] = 1 if factors is None else np.sqrt(factors[0])
+        return stretches
 
     def at(self, points: Floats | None, tail: float, run: _core.Run) -> Floats:
         """As `_Sandwich.at`. A degree that a window cannot determine is dropped there."""

@@ -41,7 +41,7 @@ class HeldOutError(Objective):
         return super().fewest_rows(terms * len(self._regressors.kept))
 
     def stabilised(self, rows: Rows) -> Rows:
-        return self._regressors.without_constant_part(rows)
+        return self._regressors.without_slopes(rows)
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return not _refits(data) and (window.span is None or data.rows.layout.dim == 1)

@@ -4,12 +4,15 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._data.order import spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._data.scales import power_of_two_above, standardise
 from pysmooth._windows.window import Window
 
 # A column repeats earlier ones if they leave less than this share of its sum of squares.
 _DEPENDENT = 1e-10
+# A rough fit has at most so many cosines for each slope, and is made on about so many rows.
+_MOST_WAVES, _ROUGH_ROWS = 8, 2000
 
 
 def regressor_names(rows: Rows, intercept: bool) -> tuple[str, ...]:
@@ -69,12 +72,25 @@ class Regressors:
         values[:, 1:] = self._stored(rows)[self._used].T
         return values
 
-    def without_constant_part(self, rows: Rows) -> Rows:
-        """With y less its regression on z, so that what is left shows the noise."""
-        values = self.values(rows)
-        z, y = values[:, 1:-1], values[:, -1:]
-        weighted = z.T * values[:, 0]
-        return rows.with_y(y - z @ np.linalg.lstsq(weighted @ z, weighted @ y, rcond=None)[0])
+    def without_slopes(self, rows: Rows) -> Rows:
+        """With y less a rough fit to z, whose slopes drift along the first column. What is left is
+        a smooth intercept and the noise."""
+        values, count = self.values(rows), len(rows.x)
+        z, y = values[:, 1 + self.intercept : -1], values[:, -1]
+        waves = int(np.clip(count // (20 * z.shape[1] + 20), 1, _MOST_WAVES))
+        ranks = np.unique(rows.x[:, 0], return_inverse=True)[1]
+        angles = np.pi * (ranks + 0.5) / (ranks.max() + 1)
+        some = spread_evenly(ranks.max() + 1, min(_ROUGH_ROWS / count, 1))[ranks]
+        cosines, roots = np.cos(np.outer(angles[some], np.arange(waves))), np.sqrt(values[some, :1])
+        design = np.hstack(
+            [cosines * column[:, None] for column in (np.ones(some.sum()), *z[some].T)]
+        )
+        found = np.linalg.lstsq(design * roots, y[some] * roots[:, 0], rcond=1e-8)[0].reshape(
+            -1, waves
+        )
+        for k, slopes in enumerate(found[1:].T):
+            y = y - np.cos(k * angles) * (z @ slopes)
+        return rows.with_y(y[:, None])
 
     def compile(
         self, rows: Rows, values: Floats, window: Window, labels: Integers | None, run: _core.Run

@@ -1,0 +1,53 @@
+"""The pilot spline, and the search for the window that comes closest to it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pysmooth as ps
+from pysmooth import _core
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(3, 300), st.sampled_from([0.1, 1, 3]))
+def test_a_pilot_follows_a_change_of_units_and_an_added_line(seed, count, skew):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.lognormal(0, skew, count))
+    y = np.sin(3 * np.log(x) / skew) + rng.normal(0, 0.3, count)
+    line = 1 + x / x.max()
+    moved = _core.Pilot(7 * x, 3 * y + line, None)(7 * x)
+    np.testing.assert_allclose((moved - line) / 3, _core.Pilot(x, y, None)(x), atol=0.02)
+
+
+@pytest.mark.parametrize("count", [200, 20_000])
+def test_a_pilot_finds_the_noise(count):
+    rng = np.random.default_rng(0)
+    x, weights = np.sort(rng.random(count)), rng.uniform(1, 4, count)
+    pilot = _core.Pilot(x, np.sin(9 * x) + rng.normal(0, 0.2, count) / weights**0.5, weights)
+    assert pilot.dispersion == pytest.approx(0.04, rel=5 / count**0.5)
+    assert np.mean((pilot(x) - np.sin(9 * x)) ** 2) < 2 * pilot.freedom * 0.04 / weights.sum()
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+def test_the_scores_are_distances_from_the_pilot(kernel, isa):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.beta(1, 3, 150))
+    y = np.sin(9 * x) + rng.normal(0, 0.2, 150)
+    pilot = _core.Pilot(x, y, None)
+    at = _core.probe_places(x, pilot.freedom)
+    curve = ps.local_polynomial(x, y, kernel=kernel, min_neighbors=6).cv_curve
+    for length, score in zip(curve.candidates, curve.scores, strict=True):
+        fit = ps.local_polynomial(x, y, kernel=kernel, bandwidth=length, min_neighbors=6)
+        distance = np.mean((fit.predict(at) - pilot(at)) ** 2)
+        assert score == pytest.approx(distance + pilot.dispersion, rel=1e-6)
+
+
+def test_the_chosen_pair_has_the_score_that_was_pieced_together(isa):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.lognormal(0, 1.5, 400))
+    y = np.log(x) + rng.normal(0, 0.3, 400)
+    pilot, fit = _core.Pilot(x, y, None), ps.local_polynomial(x, y)
+    at = _core.probe_places(x, pilot.freedom)
+    assert fit.min_neighbors != 10
+    distance = np.mean((fit.predict(at) - pilot(at)) ** 2)
+    assert fit.cv_score - pilot.dispersion == pytest.approx(1.02 * distance, rel=1e-5)
