@@ -529,7 +529,7 @@ class SquaredError:
 
 @disjoint_base
 class Pilot:
-    """`x` rises strictly, and `within` has the squares and degrees of freedom of tied rows."""
+    """`x` rises strictly, and `within` has the last three fields of `LinePoints`."""
 
     dispersion: float
     freedom: float
@@ -538,7 +538,7 @@ class Pilot:
         x: Floats,
         y: Floats,
         weights: Floats | None,
-        within: tuple[float, float] = ...,
+        within: tuple[float, float, bool] = ...,
         least: float = 0.0,
         known: bool = False,
     ) -> Self: ...

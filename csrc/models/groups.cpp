@@ -80,7 +80,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
                              const Run& run) {
   const Locations& locations = data.locations;
   const int responses = data.pooled.responses;
-  const double tied = data.by_location ? 0 : locations.rows - locations.size;
+  const double tied = locations.rows - locations.size;
   std::vector<Pilot> pilots;
   double freedom = 0, noise = 0, weight = data.pooled.weights ? 0 : locations.size;
   for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
@@ -91,8 +91,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
                             data.pooled.y + c,
                             locations.size,
                             responses,
-                            tied ? data.squares_within(c) : 0,
-                            tied};
+                            data.squares_within(c), tied, data.by_location};
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
     freedom = std::max(freedom, pilot.freedom), noise += pilot.dispersion / responses;
   }

@@ -21,13 +21,31 @@ constexpr double kRounding = 1e-18;
 std::vector<double> probe_places(const double* x, Index count, double freedom) {
   const Index some = std::clamp<double>(
       4 * std::floor(freedom / 4), std::clamp(count, kFewestProbes, kUsualProbes), kMostProbes);
+  // A long gap counts only near its sides. Deep inside, as on the way to a stray row, a pilot knows
+  // nothing, and its swings would outweigh all the rest.
+  const double longest = x[(3 * count - 1) / 4] - x[count / 4];
+  std::vector<Index> gaps;
+  double length = 0, start = x[0];
+  for (Index i = 1; i < count; ++i) {
+    if (x[i] - x[i - 1] > longest)
+      gaps.push_back(i), length += x[i - 1] - start + longest, start = x[i];
+  }
+  length += x[count - 1] - start;
+  const auto along = [&](double share) {
+    double left = share * length, from = x[0];
+    for (const Index i : gaps) {
+      const double stretch = x[i - 1] + longest / 2 - from;
+      if (left <= stretch) break;
+      left -= stretch, from = x[i] - longest / 2;
+    }
+    return std::min(from + left, x[count - 1]);
+  };
   std::vector<double> places(2 * some);
   for (Index i = 0; i < some; ++i) {
     // The steps vary by the golden ratio, so that they cannot keep time with a cycle.
-    const double share = (i + 0.5) / some, shift = std::fmod(0.6180339887498949 * i, 1) - 0.5;
-    const double even = i == 0 ? 0 : i + 1 == some ? 1 : share + shift / some;
+    const double share = (i + 0.5) / some, shift = std::fmod(0.6180339887498949 * i + 0.3, 1) - 0.5;
     places[i] = x[std::min<Index>((share - shift / some) * count, count - 1)];
-    places[some + i] = std::lerp(x[0], x[count - 1], even);
+    places[some + i] = along(i == 0 ? 0 : i + 1 == some ? 1 : share + shift / some);
   }
   std::sort(places.begin(), places.end());
   return places;
@@ -35,11 +53,13 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
 
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
                                        const Locations& locations) {
-  if (locations.merged() && degree > 0) {
+  // A local mean cannot swing beyond its rows, however few they are.
+  if (degree == 0) return {usual};
+  if (locations.merged()) {
     std::vector<Index> counts(locations.counts.data(), locations.counts.data() + locations.size);
-    const auto middle = counts.begin() + locations.size / 2;
-    std::nth_element(counts.begin(), middle, counts.end());
-    least = std::max(least, *middle * degree + 1), usual = std::max(usual, least);
+    const auto quartile = counts.begin() + locations.size / 4;
+    std::nth_element(counts.begin(), quartile, counts.end());
+    least = std::max(least, *quartile * degree + 1), usual = std::max(usual, least);
   }
   std::vector<Index> found{usual};
   const double rows = locations.rows, size = locations.size;

@@ -19,6 +19,8 @@ constexpr double kLeastResidual = 1e-10;
 // In twice the log-likelihood: the price of a degree of freedom, and how far behind the best a
 // candidate still counts.
 constexpr double kPriceOfFreedom = 0.3, kFarthestBehind = 10;
+// What a degree of freedom must take from the sum of squares, in units of the noise's variance.
+constexpr double kStrictPrice = 2.5;
 // The prior variance of the curvature in the middle, over that of its change from there to an end.
 constexpr double kFirstCurvature = 30;
 
@@ -283,12 +285,54 @@ double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 
 
 Pilot::Pilot(const LinePoints& points, double least, bool known)
     : origin_(points.x[0]), extent_(points.x[points.count - 1] - origin_) {
-  const auto weight = [&](Index i) { return points.weights ? points.weights[i] : 1; };
+  LinePoints units = points;
+  if (points.ties_share) units.within = units.within_freedom = 0;
+  fit(units, least, known);
+  if (known || !points.weights || units.within_freedom > 0) return;
+
+  const Index count = points.count;
+  const Buffer<double> squares(count);
+  evaluate(points.x, count, squares.data());
+  double weights = 0;
+  for (Index i = 0; i < count; ++i)
+    squares[i] = std::pow(points.y[i * points.stride] - squares[i], 2), weights += points.weights[i];
+  const Buffer<double> flatter(count);
+  if (points.within_freedom > 0 && dispersion > 2 * points.within / points.within_freedom) {
+    // Tied rows share an effect, so many of them say little more than one. Its variance is the one
+    // that gives the residuals their expected size.
+    const double own = points.within / points.within_freedom;
+    double shared = 0;
+    for (Index i = 0; i < count; ++i) shared += squares[i] / count;
+    for (int step = 0; step < 20; ++step) {
+      double ratio = 0;
+      for (Index i = 0; i < count; ++i) ratio += squares[i] / (shared + own / points.weights[i]);
+      shared *= ratio / std::max(count - freedom, 1.0);
+    }
+    if (!(shared > 0)) return;
+    const double of_row = weights / (count + points.within_freedom);
+    for (Index i = 0; i < count; ++i)
+      flatter[i] = (shared * of_row + own) / (shared + own / points.weights[i]);
+    units.weights = flatter.data();
+    fit(units, least, false);
+    return;
+  }
+  // Weights need not be precisions. If heavy points are no quieter than light ones, the noise that
+  // a weighted mean meets is larger than the likelihood finds.
+  double met = 0, plain = 0;
+  for (Index i = 0; i < count; ++i) {
+    met += points.weights[i] * points.weights[i] * squares[i] / weights;
+    plain += points.weights[i] * squares[i] / count;
+  }
+  if (met > 1.2 * plain) fit(units, dispersion * met / plain, false);
+}
+
+void Pilot::fit(const LinePoints& points, double least, bool known) {
   const auto y = [&](Index i) { return points.y[i * points.stride]; };
   // A line is taken out first. Any would do, so a sample of the points serves.
   double sums[5] = {};
   for (Index i = 0; i < points.count; i += points.count / 1024 + 1) {
-    const double t = (points.x[i] - origin_) / extent_, w = weight(i), rise = y(i) - y(0);
+    const double t = (points.x[i] - origin_) / extent_, rise = y(i) - y(0);
+    const double w = points.weights ? points.weights[i] : 1;
     const double terms[5] = {w, w * t, w * t * t, w * rise, w * t * rise};
     for (int k = 0; k < 5; ++k) sums[k] += terms[k];
   }
@@ -299,56 +343,58 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
 
   const Spacing spacing(points);
   std::vector<Equations> bases;
-  for (Index intervals = std::clamp<Index>(points.count, 16, kFirstIntervals), before = 0;
-       intervals >= 2 * before; before = intervals,
-             intervals = std::min({kRefinement * before, points.count, kMostIntervals}))
+  Index intervals = std::clamp<Index>(points.count, 16, kFirstIntervals);
+  for (Index before = 0; intervals >= 2 * before;) {
     bases.emplace_back(points, residual, spacing, intervals).scan(std::max(0.4 * before, 2.0));
+    before = intervals, intervals = std::min({kRefinement * before, points.count, kMostIntervals});
+  }
 
   const double residual_freedom = std::max(points.count - 2 + points.within_freedom, 0.5);
   const auto variance = [&](const Candidate& candidate) {
     const double estimate = (candidate.squares + points.within) / residual_freedom;
     return std::max({known ? 0 : estimate, least, 1e-300});
   };
-  const auto criterion = [&](const Candidate& candidate) {
+  const auto likelihood = [&](const Candidate& candidate) {
     const double noise = variance(candidate);
     return (candidate.squares + points.within) / noise + residual_freedom * std::log(noise) +
            candidate.determinants + kPriceOfFreedom * candidate.freedom;
   };
-  const auto average = [&] {
-    double lowest = kInfinity, total = 0;
-    Equations* best = &bases[0];
+  Equations* best = &bases[0];
+  const Candidate* winner = nullptr;
+  const auto choose = [&](const auto& criterion, double lowest) {
     for (Equations& one : bases) {
       for (const Candidate& candidate : one.candidates) {
-        if (const double value = criterion(candidate); value < lowest) lowest = value, best = &one;
+        if (const double value = criterion(candidate); value < lowest)
+          lowest = value, best = &one, winner = &candidate;
       }
     }
-    basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
-    dispersion = freedom = 0;
-    for (const Candidate& candidate : best->candidates) {
-      const double share =
-          std::exp((lowest - criterion(candidate)) / 2) - std::exp(-kFarthestBehind / 2);
-      if (!(share > 0)) continue;
-      best->add_solution(candidate, share, coefficients_);
-      total += share, dispersion += share * variance(candidate),
-          freedom += share * candidate.freedom;
-    }
-    if (total == 0) return;
-    for (double& coefficient : coefficients_) coefficient /= total;
-    dispersion /= total, freedom /= total;
   };
-  average();
-  if (known || !points.weights || points.within_freedom > 0) return;
+  choose(likelihood, kInfinity);
+  basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
+  if (!winner) return;
 
-  // Weights need not be precisions. If heavy points are no quieter than light ones, the noise that
-  // a weighted mean meets is larger than the likelihood finds.
-  const Buffer<double> fitted(points.count);
-  evaluate(points.x, points.count, fitted.data());
-  double met = 0, weights = 0, plain = 0;
-  for (Index i = 0; i < points.count; ++i) {
-    const double square = weight(i) * std::pow(y(i) - fitted[i], 2);
-    met += weight(i) * square, weights += weight(i), plain += square / points.count;
+  // The priors expect slow waves to be the largest, so they pass over a faint and fast one. A far
+  // rougher fit wins if it clearly predicts better, by a strict form of Mallows' Cp.
+  const Candidate* const likeliest = winner;
+  const auto mallows = [&](const Candidate& candidate) {
+    const double cp = (candidate.squares - likeliest->squares) / variance(*likeliest) +
+                      kStrictPrice * (candidate.freedom - likeliest->freedom);
+    return candidate.freedom > kRefinement * likeliest->freedom ? cp : kInfinity;
+  };
+  choose(mallows, -kFarthestBehind);
+  basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
+
+  double total = dispersion = freedom = 0;
+  for (const Candidate& candidate : best->candidates) {
+    const double behind = likelihood(candidate) - likelihood(*winner);
+    const double share = winner != likeliest ? &candidate == winner
+                                             : std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
+    if (!(share > 0)) continue;
+    best->add_solution(candidate, share, coefficients_);
+    total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;
   }
-  if (met > weights * plain) least = dispersion * met / (weights * plain), average();
+  for (double& coefficient : coefficients_) coefficient /= total;
+  dispersion /= total, freedom /= total;
 }
 
 void Pilot::evaluate(const double* at, Index count, double* values, Index stride) const {

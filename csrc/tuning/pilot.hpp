@@ -20,6 +20,8 @@ struct LinePoints {
   Index count, stride = 1;
   // The weighted squares of tied rows about their points, and their degrees of freedom.
   double within = 0, within_freedom = 0;
+  // Whether those rows may share an effect, so that their scatter does not bound the noise.
+  bool ties_share = false;
 };
 
 // Cubic B-splines on rising breakpoints from 0 to 1.
@@ -53,6 +55,8 @@ class Pilot {
   double dispersion = 0, freedom = 1;
 
  private:
+  void fit(const LinePoints& points, double least, bool known);
+
   double origin_, extent_, level_ = 0, slope_ = 0;
   CubicBasis basis_;
   std::vector<double> coefficients_;

@@ -7,6 +7,7 @@ cdef extern from "tuning/pilot.hpp" nogil:
         const double* y
         int64_t count, stride
         double within, within_freedom
+        bint ties_share
 
     cdef cppclass CorePilot "pysmooth::Pilot":
         CorePilot(const LinePoints&, double, bint) except +
@@ -56,11 +57,11 @@ cdef class Pilot:
     cdef unique_ptr[CorePilot] core
     cdef readonly double dispersion, freedom
 
-    def __cinit__(self, x, y, weights, within=(0, 0), double least=0, bint known=False):
+    def __cinit__(self, x, y, weights, within=(0, 0, 0), double least=0, bint known=False):
         if len(x) < CORE_FEWEST_POINTS or len(y) != len(x):
             raise ValueError("a pilot needs more points, with one response each")
         cdef LinePoints points = LinePoints(
-            floats(x), floats(weights), floats(y), len(x), 1, within[0], within[1]
+            floats(x), floats(weights), floats(y), len(x), 1, within[0], within[1], within[2]
         )
         with nogil:
             self.core.reset(new CorePilot(points, least, known))

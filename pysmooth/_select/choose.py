@@ -16,8 +16,8 @@ from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Objective, Sizes, SizeScore
 from pysmooth._select.pilots import Target
 from pysmooth._select.search import ColumnSearch, Curve, finite_part, search_length
-from pysmooth._select.unknowns import WindowUnknowns
-from pysmooth._windows.space import count_axes
+from pysmooth._select.unknowns import WindowUnknowns, shown
+from pysmooth._windows.space import count_axes, varying_columns
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import Window
 
@@ -52,43 +52,54 @@ def choose(
     and is None if there was nothing to search."""
     if window.selector is None:
         return window, None
-    layout = rows.layout
-    on_sphere = layout.geometry is not None and layout.geometry.radius > 0
-    if window.selector != "auto" or layout.width == 1 or on_sphere or window.lengths.ndim > 1:
-        return _choose(
-            window, _in_blocks(window, rows, noise, objective), noise, objective, settings
-        )
-    # Subsets and sweeps follow the order of the columns, so that is taken from the data.
-    order = _by_correlation(rows)
-    back, rows = order.argsort(), _in_blocks(window, rows, noise, objective).with_columns(order)
-    window, curve = _choose(
-        window._replace(lengths=window.lengths[order]), rows, noise, objective, settings
-    )
-    if curve.candidates.ndim > 1 and window.span is None:
-        curve = Curve(curve.candidates[:, back], curve.scores)
-    return window._replace(lengths=window.lengths[back]), curve
+    layout, lengths = rows.layout, window.lengths
+    order = _column_order(window, rows)
+    rows = _in_blocks(window, rows, noise, objective, len(order))
+    if order.tolist() == list(range(layout.width)):
+        window, curve = _choose(window, rows, noise, objective, settings)
+    else:
+        part = window._replace(lengths=lengths[order])
+        window, curve = _choose(part, rows.with_columns(order), noise, objective, settings)
+
+        def whole(own: Floats) -> Floats:
+            # Any length serves a constant column.
+            full = np.where(np.isnan(lengths), 1, lengths) * np.ones((*own.shape[:-1], 1))
+            full[..., order] = own
+            return full
+
+        window = window._replace(lengths=whole(window.lengths))
+        if curve.candidates.ndim > 1 and window.span is None:
+            curve = Curve(whole(curve.candidates), curve.scores)
+    return window, shown(curve, layout) if window.span is None else curve
 
 
-def _by_correlation(rows: Rows) -> Integers:
-    """The columns, from the one that is most correlated with the first response."""
+def _column_order(window: Window, rows: Rows) -> Integers:
+    """Subsets and sweeps follow the order of the columns. So "auto" takes them from the one most
+    correlated with the first response, and leaves out plain ones that are constant."""
+    geometry, given = rows.layout.geometry, np.arange(rows.layout.width)
+    on_sphere = geometry is not None and geometry.radius > 0
+    if window.selector != "auto" or len(given) == 1 or on_sphere or window.lengths.ndim > 1:
+        return given
+    bounds = _core.column_bounds(rows.x)
     with np.errstate(all="ignore"):
-        x, y = (v / np.abs(_core.column_bounds(v)).max(axis=0) for v in (rows.x, rows.y))
+        x, y = rows.x / np.abs(bounds).max(axis=0), rows.y[:, 0] / np.abs(rows.y[:, 0]).max()
         x -= np.einsum("ij->j", x) / len(x)
-        sizes = np.abs(np.einsum("ij,i->j", x, y[:, 0])) / np.sqrt(np.einsum("ij,ij->j", x, x))
-    return np.argsort(
-        -np.nan_to_num(sizes / np.nanmax(sizes, initial=1e-300)).round(6), kind="stable"
-    )
+        sizes = np.abs(np.einsum("ij,i->j", x, y - y.mean())) / np.sqrt(np.einsum("ij,ij->j", x, x))
+        order = np.argsort(-np.nan_to_num(sizes / len(x) ** 0.5 / y.std()).round(9), kind="stable")
+    varying = order[np.isin(order, varying_columns(rows.x))]
+    searched = window.span is not None or np.isnan(window.lengths[varying]).any()
+    return varying if geometry is None and len(varying) and searched else order
 
 
-def _has_pilots(window: Window, rows: Rows, objective: Objective) -> bool:
-    plain = rows.layout.width == 1 and rows.layout.geometry is None and not rows.of_classes
+def _has_pilots(window: Window, rows: Rows, objective: Objective, columns: int) -> bool:
+    plain = columns == 1 and rows.layout.geometry is None
     return window.selector == "auto" and plain and objective.has_pilots
 
 
-def _in_blocks(window: Window, rows: Rows, noise: Noise, objective: Objective) -> Rows:
+def _in_blocks(window: Window, rows: Rows, noise: Noise, objective: Objective, columns: int) -> Rows:
     """Correlated noise would let its neighbours foretell a held-out row. So a search without a
     pilot takes blocks of time as clusters."""
-    if window.selector != "auto" or noise.kind != "serial" or _has_pilots(window, rows, objective):
+    if window.selector != "auto" or noise.kind != "serial" or _has_pilots(window, rows, objective, columns):
         return rows
     blocks = noise.timeline(objective.stabilised(rows), _core.Run(1)).blocks()
     return rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
@@ -112,11 +123,11 @@ def _choose(
                 one, window.degree, data.without_masses(), objective, max(axes, 1), run, tick
             )
             best, curve = search.run()
-            shown = search.unknowns.shown(curve, rows.layout)
+            shown = search.unknowns.sizes(curve)
             return _Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
 
         data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
-        if _has_pilots(window, rows, objective) and len(data.locations) >= _core.FEWEST_POINTS:
+        if _has_pilots(window, rows, objective, rows.layout.width) and len(data.locations) >= _core.FEWEST_POINTS:
             line = objective.reduce_line(data)
             enough = len(line.locations) >= _core.FEWEST_POINTS
             if enough and (pilots := objective.pilots(line, run)):
@@ -159,7 +170,7 @@ def _closest(
     curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
     window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
     return _Choice(
-        distances.min(), window._replace(min_neighbors=chosen), unknowns.shown(curve, layout)
+        distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve)
     )
 
 

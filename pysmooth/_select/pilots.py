@@ -49,7 +49,7 @@ def fit_pilot(
     series: "SerialNoise | None" = None,
     response: int = 0,
     *,
-    within: tuple[float, float] = (0, 0),
+    within: tuple[float, float, bool] = (0, 0, False),
     least: float = 0,
     known: bool = False,
 ) -> Pilot:

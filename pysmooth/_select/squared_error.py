@@ -74,10 +74,10 @@ class SquaredError(Objective):
     def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot]:
         x, (totals, means) = data.locations.x, data.pooled
         series, pilots = data.noise.series(x, means, totals, run), []
-        tied = 0 if data.by_location else len(data.x) - len(x)
+        tied = len(data.x) - len(x)
         mean_weight = 1 if data.weights is None else data.weights.mean()
         for c, y in enumerate(means.T):
-            within, least, inflation = (data.core.squares_within(c) if tied else 0, tied), 0.0, 1.0
+            within, least, inflation = (data.core.squares_within(c), tied, data.by_location), 0.0, 1.0
             if series and series.spectra[c]:
                 squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())

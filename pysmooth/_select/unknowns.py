@@ -195,15 +195,19 @@ class WindowUnknowns:
             return window.sized(showable_bandwidth(window.lengths, layout))
         return window
 
-    def shown(self, curve: Curve, layout: Layout) -> Curve:
-        """With candidates in the form of the fit's `span` or `bandwidth`."""
-        candidates: Any = curve.candidates
+    def sizes(self, curve: Curve) -> Curve:
+        """With candidates that are spans, (k,), or have an entry for each column, (k, d)."""
         if self._window.span is not None or self._lengths is None:
-            return Curve(
-                candidates[:, -1] if self._by_span or self._given else candidates, curve.scores
-            )
-        candidates = self._lengths.bandwidth(candidates)
-        if layout.timed:
-            shown = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]
-            return Curve(np.array(shown), curve.scores)
-        return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)
+            ends = self._by_span or self._given
+            return Curve(curve.candidates[:, -1] if ends else curve.candidates, curve.scores)
+        return Curve(self._lengths.bandwidth(curve.candidates), curve.scores)
+
+
+def shown(curve: Curve, layout: Layout) -> Curve:
+    """From `WindowUnknowns.sizes` to the form of the fit's `span` or `bandwidth`."""
+    if (candidates := curve.candidates).ndim == 1:
+        return curve
+    if layout.timed:
+        lengths = [show_bandwidth(showable_bandwidth(c, layout), layout) for c in candidates]
+        return Curve(np.array(lengths), curve.scores)
+    return Curve(candidates[:, 0] if layout.width == 1 else candidates, curve.scores)

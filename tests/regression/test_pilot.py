@@ -29,7 +29,7 @@ def test_a_pilot_finds_the_noise(count):
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
-def test_the_scores_are_distances_from_the_pilot(kernel, isa):
+def test_the_scores_are_distances_from_the_pilot(kernel, instruction_set):
     rng = np.random.default_rng(0)
     x = np.sort(rng.beta(1, 3, 150))
     y = np.sin(9 * x) + rng.normal(0, 0.2, 150)
@@ -42,7 +42,7 @@ def test_the_scores_are_distances_from_the_pilot(kernel, isa):
         assert score == pytest.approx(distance + pilot.dispersion, rel=1e-6)
 
 
-def test_the_chosen_pair_has_the_score_that_was_pieced_together(isa):
+def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set):
     rng = np.random.default_rng(0)
     x = np.sort(rng.lognormal(0, 1.5, 400))
     y = np.log(x) + rng.normal(0, 0.3, 400)

@@ -44,7 +44,7 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
         dispersion = 1 if binary else np.square(series.sizes).sum() / sizes.sum()
         least, known = max(dispersion, least) * max(series.inflation(0), 1), True
 
-    within = 0.0, 0
+    within = 0.0, 0, False
     for _ in range(_MOST_STEPS):
         scores, _, weights, _ = likelihood_terms(family, links, totals, run)
         weights = np.maximum(weights, 1e-12 * weights.max())
@@ -53,7 +53,7 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
                 family, data.locations.by_row(links), by_row, run
             )
             squares = np.nansum(own**2 / information) - np.sum(scores**2 / weights)
-            within = max(float(squares), 0), len(by_row) - len(x)
+            within = max(float(squares), 0), len(by_row) - len(x), False
         pilot = fit_pilot(
             x, links + scores / weights, weights, series, within=within, least=least, known=known
         )

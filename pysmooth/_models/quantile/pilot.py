@@ -65,7 +65,7 @@ def quantile_pilots(
             float(precisions @ np.square(values - locations.by_row(means[:, 0]))) if tied else 0
         )
         options = {"least": variance * inflation, "known": variance > 0}
-        return fit_pilot(x, means[:, 0], totals, series, within=(within, tied), **options)
+        return fit_pilot(x, means[:, 0], totals, series, within=(within, tied, False), **options)
 
     # The variance that a weighted mean meets, per unit of the rows' own.
     heaviness = weights @ weights / weights.sum()
