@@ -59,9 +59,9 @@ def bulk(x: Floats, weights: Floats | None, reach: Floats) -> Floats:
         # Equal slices of the mass, of which a wide one has a low density.
         edges = np.interp(np.linspace(0.01, 0.99, 197), shares, values)
         lower, upper, low, high = np.interp([0.25, 0.75, 0.05, 0.95], shares, values)
-        visible = np.diff(edges) <= max(_WIDEST_SLICE * (upper - lower), reach[j])
+        visible = np.diff(edges) <= max(_WIDEST_SLICE * (upper - lower), reach[j] / 3)
         low, high = edges[:-1][visible].min(initial=low), edges[1:][visible].max(initial=high)
-        slack = (high - low) / 4 + 2 * reach[j]
+        slack = (high - low) / 4 + reach[j]
         fences[:, j] = low - slack, high + slack
         if weights is not None:
             # An end that has a row of some weight is open, since this may be a sample of the rows.

@@ -95,7 +95,7 @@ EFFECT = 1 + 5.0 * (SITES["site"] == "north") + np.sin(99 * SITES["dose"]) / 2
 WIDTHS = {"bandwidth": [0.3, 0.1]}
 AMONG_LEVELS = {
     "polynomial": lambda x: ps.local_polynomial(x, EFFECT, **WIDTHS).predict,
-    "likelihood": lambda x: ps.local_likelihood(x, EFFECT, family="gamma", **WIDTHS).interval,
+    "likelihood": lambda x: ps.local_likelihood(x, EFFECT, family="gamma", **WIDTHS).predict,
     "quantile": lambda x: ps.local_quantile(x, EFFECT, **WIDTHS).predict,
     "varying": lambda x: ps.varying_coefficients(x, EFFECT, EFFECT**2, **WIDTHS).coefficients,
     "additive": lambda x: ps.additive_model(x, EFFECT).predict,

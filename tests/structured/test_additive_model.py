@@ -266,7 +266,7 @@ def test_what_cannot_be_determined_is_named(rng):
         assert np.isnan(fit.linear["e"]).all() and "nan" in fit.summary()
         assert_allclose(fit.linear["c"], plain.linear["c"], 1e-6)
         assert_allclose(fit.predict(), plain.predict(), atol=1e-6)
-    with pytest.warns(ps.SmoothingWarning, match="level that no row has in 'kind'"):
+    with pytest.warns(ps.SmoothingWarning, match=r"no row has the level .* in column 'kind'"):
         assert plain.effects(frame[:1].assign(kind="new"))[0, 3] == 0
 
 

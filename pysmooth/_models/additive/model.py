@@ -63,12 +63,6 @@ class Model:
         unseen = self.solution.terms[j].unseen(x)
         return unseen if unseen is not None and unseen.any() else None
 
-    def _warn_of_unseen(self, j: int, unseen: Flags) -> None:
-        warn(
-            f"{unseen.sum()} of {len(unseen)} queries have a level that no row has in "
-            f"{self.terms[j].name!r}, so that term's effect there is its mean, 0"
-        )
-
     def _part(
         self, j: int | None, x: Floats, derivative: int | None, run: _core.Run
     ) -> tuple[_core.ModelMatrix, Callable[[Floats], Floats]]:
@@ -99,7 +93,6 @@ class Model:
         values = matrix.multiply(select(self.solution.coefficients), run)
         for k in range(len(self.terms)) if j is None else [j]:
             if derivative is None and (unseen := self.unseen(k, x)) is not None:
-                self._warn_of_unseen(k, unseen)
                 values[unseen] = 0 if j is not None else values[unseen] + self.mean_of(k, run)
         return values
 
