@@ -93,6 +93,9 @@ def load_rows(state: dict[str, Any], *, with_singles: bool = False) -> Rows:
     rows = Rows(table, responses, extras).require_some()
     if rows.sizes is not None and not (rows.sizes > 0).all():
         raise ValueError("a row that counts has no trials or exposure")
+    counted = slice(None) if rows.kept is None else rows.kept
+    if extras.counts is not None and not extras.counts[counted].all():
+        raise ValueError("a row that counts has a count of zero")
     if state.get("clusters") is None:
         return rows
     # These are stored for the rows that count alone.

@@ -55,6 +55,31 @@ def widened(fields: Floats, factors: Floats, freedom: Floats, tail: float) -> Fl
 
 class WindowedFit(RegressionFit):
     _window: Window
+    # Made by the first call of `interval` with queries.
+    _support: Support | None = None
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        """The estimates, or their derivatives of an order, shaped as each field of `_limits`."""
+        return self._predict(at, run)
+
+    def _away_from_rows(
+        self, limits: Floats, at: Floats | None, tail: float, run: _core.Run, order: int = 0
+    ) -> Floats:
+        """Widen the result of `_limits`, or make it NaN, where a query has no row nearby."""
+        if at is None or len(at) == 0:
+            return limits
+        if self._support is None:
+            self._support = Support(self._rows, self._window, run)
+        gaps = self._support.gaps(at, run)
+        if len(gaps.away):
+            bends = gaps.bends(self._curve(gaps.places, run))
+            # An error that grows as a cube, to b at a distance d, has derivatives 3b/d and 6b/d².
+            for k in range(order):
+                factors = (3 - k) * self._rows.layout.unit / gaps.distances
+                bends = np.einsum("m...,mj->m...j", bends, factors)
+            gaps.widen(limits, self._curve(at[gaps.away], run, order), bends, tail)
+        limits[gaps.unsupported, ..., 1:] = np.nan
+        return limits
 
     def _smooth_source(self, cost: int = 1) -> "Source":
         """For `tabulate`, if a query costs as much as so many least-squares solves."""
@@ -150,32 +175,6 @@ class LocalCurveFit(WindowedFit):
     """A fit of one polynomial in each window, which has intervals and may lower its degree."""
 
     _by_query: ClassVar[tuple[str, ...]] = (*RegressionFit._by_query, "interval", "local_degree")
-
-    # Made by the first call of `interval` with queries.
-    _support: Support | None = None
-
-    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
-        """The estimates, or their derivatives of an order, shaped as each field of `_limits`."""
-        return self._predict(at, run)
-
-    def _away_from_rows(
-        self, limits: Floats, at: Floats | None, tail: float, run: _core.Run, order: int = 0
-    ) -> Floats:
-        """Widen the result of `_limits`, or make it NaN, where a query has no row nearby."""
-        if at is None or len(at) == 0:
-            return limits
-        if self._support is None:
-            self._support = Support(self._rows, self._window, run)
-        gaps = self._support.gaps(at, run)
-        if len(gaps.away):
-            bends = gaps.bends(self._curve(gaps.places, run))
-            # An error that grows as a cube, to b at a distance d, has derivatives 3b/d and 6b/d².
-            for k in range(order):
-                factors = (3 - k) * self._rows.layout.unit / gaps.distances
-                bends = np.einsum("m...,mj->m...j", bends, factors)
-            gaps.widen(limits, self._curve(at[gaps.away], run, order), bends, tail)
-        limits[gaps.unsupported, ..., 1:] = np.nan
-        return limits
 
     def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
         if at is not None:

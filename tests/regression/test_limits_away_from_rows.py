@@ -76,6 +76,7 @@ def test_beside_a_thin_cloud(rng, model):
 
 
 @pytest.mark.parametrize("pooling", [0.01, 1])
+@pytest.mark.filterwarnings("ignore:no row has the level")
 def test_an_unseen_level(rng, model, pooling):
     x = pd.DataFrame({"t": rng.uniform(0, 10, 300), "site": rng.choice(["a", "b"], 300)})
     fit = model(x, wave(x["t"]), rng, bandwidth=[0.5, pooling])

@@ -81,3 +81,12 @@ def test_a_window_of_too_few_locations_drops_a_degree(rng):
     x, z = np.resize(np.linspace(0, 1, 21), 1500), rng.normal(size=1500)
     fit = ps.varying_coefficients(x, x * z + rng.normal(size=1500), z, bandwidth=0.012)
     assert_allclose(fit.interval(GRID).center, fit.coefficients(GRID), atol=0.01)
+
+
+def test_the_limits_hold_in_a_gap_and_end_far_beyond_the_rows(rng):
+    x, y, z = draw(rng, 3000)
+    kept = np.abs(x - 0.26) > 0.12
+    fit = ps.varying_coefficients(x[kept], y[kept], z[kept], bandwidth=0.04)
+    with pytest.warns(ps.SmoothingWarning, match="intervals are NaN"):
+        limits = fit.interval([0.26, 1.5])
+    assert limits.lower[0, 1] < 3 < limits.upper[0, 1] and np.isnan(limits.lower[1]).all()

@@ -1,1 +1,1 @@
-"""`by=`: a separate fit for each label, for any estimator."""
+"""Separate fits that answer as one: for each label of `by=`, or for responses with gaps."""

@@ -13,8 +13,8 @@ from pysmooth._data.rows import Rows
 from pysmooth._fit.groups.batch import Batch
 from pysmooth._fit.groups.fit import GroupedFit
 from pysmooth._fit.groups.notes import Notes
+from pysmooth._fit.groups.responses import fit_by_response
 from pysmooth._fit.groups.split import Split
-from pysmooth._fit.responses import fit_by_response
 
 Options = ParamSpec("Options")
 Fit = TypeVar("Fit")

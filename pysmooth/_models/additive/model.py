@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.runtime import warn
 from pysmooth._base.types import Flags, Floats
 from pysmooth._data.rows import Rows
 from pysmooth._models.additive.assumptions import Assumptions, observe, settle_noise

@@ -154,7 +154,10 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
     def _coefficient_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
         with np.errstate(all="ignore"):
-            return self._sandwiches.at(at, tail, run)
+            return self._away_from_rows(self._sandwiches.at(at, tail, run), at, tail, run)
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        return self._coefficients(at, run)
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the coefficients, corrected for smoothing bias.
@@ -164,9 +167,9 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         z. It allows for `clusters` and for the fit's `noise`. The limits lie a Student quantile
         away. Each field has the shape of `coefficients(at)`.
 
-        Where a window cannot support them they are NaN, with a warning. The first call fits at
-        every row, and each query costs a pass over its window's rows, so on large data ask on a
-        grid.
+        They widen in gaps and beyond the rows. Far beyond them, at an unseen level, or where a
+        window cannot support them, they are NaN, with a warning. The first call fits at every row,
+        and each query costs a pass over its window's rows, so on large data ask on a grid.
 
         Parameters
         ----------
@@ -181,7 +184,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         True
         """
         tail = 1 - check_fraction(level, "level")
-        why = ", too few rows or clusters have weight"
+        why = ", too few rows or clusters are near, the level is unseen"
         fields = self._by_regressor(
             at, "intervals", lambda points, run: self._coefficient_limits(points, tail, run), why
         )
