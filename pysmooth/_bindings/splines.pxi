@@ -69,7 +69,7 @@ cdef class ModelMatrix:
         cdef SplineBlock block
         cdef int64_t width = 2
         for bases in self.held[1]:
-            block.inner = as_spline_basis(bases[-1])
+            block.inner = as_spline_basis(bases[len(bases) - 1])
             block.outer = as_spline_basis(bases[0] if len(bases) > 1 else None)
             self.blocks.push_back(block)
             width += block.inner.width * block.outer.width
