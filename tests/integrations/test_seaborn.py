@@ -30,7 +30,8 @@ def test_each_hue_in_each_facet_has_its_default_fit_and_band(frame):
     axes = drawn(plot.add(so.Line(), Smooth()).add(so.Band(), Smooth()))
     for ax, (_, site) in zip(axes, frame.groupby("site"), strict=True):
         for line, band, (_, rows) in zip(ax.lines, ax.patches, site.groupby("hue"), strict=True):
-            fit, (at, values) = ps.local_polynomial(rows["x"], rows["y"]), line.get_data()
+            fit = ps.local_polynomial(rows["x"], rows["y"], degree="auto")
+            at, values = line.get_data()
             assert_allclose(values, fit.predict(at))
             limits = fit.interval(at)
             assert_allclose(band.get_xy()[:-1, 1], np.r_[limits.lower, limits.upper[::-1]])
