@@ -8,12 +8,15 @@ width. Every curve has a standard deviation near 1.
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
 import pysmooth as ps
 
+Rng = np.random.Generator
+Pair = tuple[np.ndarray, np.ndarray]
 CURVES = [
     lambda x, a: 3 * x,
     lambda x, a: 10 * (x - a) ** 2,
@@ -24,19 +27,19 @@ CURVES = [
 ]
 
 
-def gap(rng, n, width):
+def gap(rng: Rng, n: int, width: float) -> Pair:
     x = rng.uniform(0, 1 - width, n)
     low = (1 - width) / 2
     return np.where(x < low, x, x + width)[:, None], np.linspace(low, 1 - low, 9)[1:-1, None]
 
 
-def ring(rng, n):
+def ring(rng: Rng, n: int) -> Pair:
     angles, radii = rng.uniform(0, 2 * np.pi, n), rng.uniform(0.3, 0.5, n)
     x = 0.5 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     return x, rng.uniform(0.35, 0.65, (7, 2))
 
 
-def diagonal(rng, n):
+def diagonal(rng: Rng, n: int) -> Pair:
     x = rng.random((n, 1)) + rng.normal(0, 0.08, (n, 2))
     return x, np.array([[0.7, 0.3], [0.2, 0.6], [0.9, 0.5], [0.1, 0.9], [1.2, 1.2]])
 
@@ -67,7 +70,7 @@ MODELS = {
 }
 
 
-def draw(design, model, i):
+def draw(design: Callable, model: Callable, i: int) -> np.ndarray:
     rng = np.random.default_rng(i)
     n, a = rng.choice([150, 600]), rng.uniform(0.2, 0.8)
     x, at = (part.reshape(len(part), -1) for part in design(rng, n))
@@ -80,7 +83,7 @@ def draw(design, model, i):
     return np.array([held, limits.upper - limits.lower])
 
 
-def main():
+def main() -> None:
     warnings.simplefilter("ignore")
     repeats = int(sys.argv[1]) if len(sys.argv) > 1 else 60
     print(" " * 14, *(f"{name:>18}" for name in MODELS))

@@ -7,6 +7,7 @@ Each cell gives the coverage at 41 even points, and the median width.
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
@@ -30,7 +31,7 @@ NOISES = {
 GRID = np.linspace(0, 1, 41)
 
 
-def draw(curve, noise, rng):
+def draw(curve: Callable, noise: Callable, rng: np.random.Generator) -> tuple[float, float]:
     errors = noise(rng)
     x = rng.random(len(errors))
     limits, truth = ps.lowess(x, curve(x) + errors).interval(GRID), curve(GRID)
@@ -38,7 +39,7 @@ def draw(curve, noise, rng):
     return held.mean(), np.median(limits.upper - limits.lower)
 
 
-def main():
+def main() -> None:
     warnings.simplefilter("ignore")
     repeats, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 100, np.random.default_rng(0)
     print(" " * 9, *(f"{name:>13}" for name in NOISES))

@@ -7,6 +7,7 @@ Each cell gives the coverage, and the mean standard error over the centres' stan
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special, stats
@@ -16,11 +17,11 @@ import pysmooth as ps
 AT = np.array([0.25, 0.5, 0.75])
 
 
-def chance(x):
+def chance(x: np.ndarray) -> np.ndarray:
     return special.expit(x - 3.5)
 
 
-def fit_of(function, **options):
+def fit_of(function: Callable, **options: object) -> Callable:
     return lambda x, y, weights: function(x, y, weights=weights, bandwidth=0.15, **options)
 
 
@@ -61,7 +62,7 @@ DESIGNS = {
 }
 
 
-def draw(responses, fit, design, rng):
+def draw(responses: Callable, fit: Callable, design: Callable, rng: np.random.Generator) -> tuple:
     x = rng.random(30_000)
     y = responses(x, rng)
     chances = design(y > np.quantile(y, 0.85), rng)
@@ -70,7 +71,7 @@ def draw(responses, fit, design, rng):
     return limits.center, limits.standard_error, limits.lower, limits.upper
 
 
-def main():
+def main() -> None:
     warnings.simplefilter("ignore")
     repeats, rng = int(sys.argv[1]) if len(sys.argv) > 1 else 200, np.random.default_rng(0)
     print(" " * 18, *(f"{name:>18}" for name in DESIGNS))

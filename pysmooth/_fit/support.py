@@ -23,7 +23,7 @@ _FARTHEST = 1 / 3
 _NEAR = 0.5
 # However wide the kernel is, its standard deviation counts as at most this share of a column.
 _WIDEST = 0.1
-# The curve is evaluated at so many steps from the query. One step back is the nearest row.
+# The curve is evaluated at these steps from the query. One step back is the nearest row.
 _STEPS = np.linspace(-3, 3, 13)
 # A category with a λ from here on is pooled, so rows of any level count as near.
 _POOLED = 0.5
@@ -70,11 +70,12 @@ class Gaps(NamedTuple):
         departures = rises[..., :-2] * runs[:, 2:] - rises[..., 2:] * runs[:, :-2]
         departures = np.abs(departures / (runs[:, 2:] + runs[:, :-2]))
         trend = np.fmax.reduce(np.abs(rises), axis=-1, initial=0) * self.beyond
-        return np.moveaxis(np.hypot(np.fmax.reduce(departures, axis=-1, initial=0), trend), -1, 0)
+        bends: Floats = np.hypot(np.fmax.reduce(departures, axis=-1, initial=0), trend)
+        return np.moveaxis(bends, -1, 0)
 
     def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:
         """Two errors join that of the noise: the bends, and the correction of the estimates' bias,
-        which is itself extrapolated. `limits` holds the fields of an `Interval` on its last axis."""
+        which is itself extrapolated. The fields of an `Interval` are the last axis of `limits`."""
         from scipy.special import ndtri
 
         center, error, lower, upper = np.moveaxis(limits[self.away], -1, 0)

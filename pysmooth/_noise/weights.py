@@ -14,7 +14,7 @@ from pysmooth._windows.window import Window
 _FEWEST_ROWS = 30
 # The rest must be correlated by so many standard errors.
 _CLEAR = 3.0
-# Lower bound on the degrees of freedom of a sandwich over rows. One heavy row would give it a single
+# Lower bound on the degrees of freedom of a sandwich over rows. One heavy row would give it just
 # one, although such rows are seldom those that vary. bench/survey_coverage.py checks it.
 LEAST_FREEDOM = 8
 
