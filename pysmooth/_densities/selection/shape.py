@@ -42,8 +42,6 @@ _GRAIN = 2.0**-32
 _SETTLED, _MOST_ROUNDS = 0.004, 6
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
 _SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
-# By chance alone, a robust spread may be this much below a normal column's deviation.
-_CHANCE = 1.15
 
 
 def _log2_size(matrix: Floats) -> float:
@@ -56,7 +54,6 @@ class _Kernels:
 
     def __init__(self, least: Floats, most: Floats, root: Floats | None) -> None:
         self._least, self._most, self._root = least, most, root
-        self.parameters = len(least) if root is not None else math.comb(len(least) + 1, 2)
 
     def nearest(self, matrix: Floats) -> Floats:
         if self._root is None:
@@ -109,47 +106,35 @@ class _Search:
         grid = sorted({min(octaves, max(room, 0.0)) for octaves in (*_SIZES, *probes)})
         self._along(lambda octaves: matrix * 2.0**octaves, grid, *probes)
 
-    def reshape(self, *, boldly: bool) -> None:
-        """Stretches the kernel at constant volume.
-
-        A bold step follows the spread of the rows within each window, which shows a cluster's shape
-        however far apart the clusters are. Otherwise the step follows the likelihood's
-        gradient, as the EM algorithm does.
-        """
-        matrix, central, second = self._trials.local_moments(self.best.matrix)
-        values, axes = np.linalg.eigh(central if boldly else second)
+    def reshape(self) -> None:
+        """Stretches the kernel at constant volume. It follows the spread of the rows within each
+        window, which shows a cluster's shape however far apart the clusters are."""
+        matrix, covariance = self._trials.local_covariance(self.best.matrix)
+        values, axes = np.linalg.eigh(covariance)
         logs = np.log(np.maximum(values, 1e-12)) / 2
         logs -= logs.mean()
-        if (largest := np.abs(logs).max()) < 1e-3:
-            return
-        if not boldly:
-            logs *= 0.15 / largest
-        grid = [0, 0.5, 1, 2, 3] if boldly else [0.0, 1, 2, 4, 8]
-        self._along(lambda step: matrix @ (axes * np.exp(step * logs)), grid, 1)
+        if np.abs(logs).max() >= 1e-3:
+            self._along(lambda step: matrix @ (axes * np.exp(step * logs)), [0, 0.5, 1, 2, 3], 1)
 
-    def convinced(self, parameters: int) -> bool:
-        return self._trials.convinces(self.best, self.start, parameters)
+    def convinced(self) -> bool:
+        return self._trials.convinces(self.best, self.start)
 
     def run(self) -> bool:
         """Whether it found a kernel that is convincingly better than the start."""
-        shaped, boldly = len(self.start.matrix) <= _MOST_SHAPED_COLUMNS, True
+        shaped = len(self.start.matrix) <= _MOST_SHAPED_COLUMNS
         for count in range(_MOST_ROUNDS if shaped else 1):
             before = self.best.score
             if shaped:
-                self.reshape(boldly=boldly)
+                self.reshape()
             self.resize(leap=count == 0)
-            if not self.convinced(1):
+            if not self.convinced() or self.best.score - before < _SETTLED:
                 break
-            if self.best.score - before < _SETTLED:
-                if not boldly:
-                    break
-                boldly = False
-        return self.convinced(self._kernels.parameters if shaped else 1)
+        return self.convinced()
 
     def refine(self) -> bool:
         """As `run`, for the size alone."""
         self.resize(leap=True)
-        return self.convinced(1)
+        return self.convinced()
 
     def gains(self, method: Callable[[], bool], *, adaptive: bool) -> bool:
         """Runs a method, and again from the start if its kernel strands rows. An adaptive density
@@ -212,8 +197,6 @@ def _search(
     shape, lambdas = np.eye(dim), given.copy()
     if geometry is None:
         shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, lines.layout)
-        # Long tails inflate even that covariance beyond the spread of the bulk.
-        shape *= min(1, _CHANCE / math.exp(np.log(np.linalg.norm(shape, axis=1)).mean()))
     # A Gaussian of half a period is already flat.
     most = np.array([column.period / 2 or np.inf for column in lines.layout.columns]) / spreads
     kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), most, root)

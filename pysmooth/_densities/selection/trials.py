@@ -164,28 +164,25 @@ class Trials:
             self._in_full = reached
         return stranded
 
-    def convinces(self, trial: Trial, simpler: Trial, parameters: int) -> bool:
-        """Whether the gain is more than chance, and than fitting so many parameters, would give."""
+    def convinces(self, trial: Trial, simpler: Trial) -> bool:
+        """Whether the gain is more than chance would give."""
         gain = trial.score - simpler.score
         error = math.sqrt(np.square(self._shares * (trial.scores - simpler.scores - gain)).sum())
-        return bool(gain > max(_CONVINCING * error, parameters * np.square(self._shares).sum()))
+        return bool(gain > _CONVINCING * error)
 
-    def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
-        """A matrix for the same kernel and, on its axes, the mean second moments of the windows,
-        short of a factor: about their own means, and about their queries."""
+    def local_covariance(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """A matrix for the same kernel and, on its axes, the mean covariance of the rows in a
+        window, short of a factor."""
         sample, windows = self._held_out(matrix)
         moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], sample.space.x.shape[1]
         filled = moments[:, 0] > 1e-200
-        totals, moments = moments[filled, 0], moments[filled] / moments[filled, :1]
-        loss = np.maximum(self._log_own[filled] - np.log(totals), 0)
-        shares = self._shares[filled] / (1 + loss / _SOFTENED)
+        moments, shares = moments[filled] / moments[filled, :1], self._shares[filled]
         shares /= shares.sum() or 1
         means, second = moments[:, 1 : 1 + dim], np.empty((dim, dim))
         rows, columns = np.triu_indices(dim)
         second[rows, columns] = np.einsum("i,ij->j", shares, moments[:, 1 + dim :])
         second[columns, rows] = second[rows, columns]
-        central = second - np.einsum("i,ij,ik->jk", shares, means, means)
-        return triangle(matrix), central, second
+        return triangle(matrix), second - np.einsum("i,ij,ik->jk", shares, means, means)
 
 
 class GeometryTrials(Trials):
@@ -229,12 +226,9 @@ class GeometryTrials(Trials):
         volume = log_volume(GAUSSIAN, self._bandwidth(matrix), self._geometry)
         return volume - float(np.log(self._spreads).sum())
 
-    def local_moments(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    def local_covariance(self, matrix: Floats) -> tuple[Floats, Floats]:
         """Along each column alone, with one value for both directions on the sphere."""
+        variances = super().local_covariance(matrix)[1].diagonal()[self._geometry.axes]
         pair = np.isin(self._geometry.measured, self._geometry.sphere)
-        central, second = (
-            m.diagonal()[self._geometry.axes] for m in super().local_moments(matrix)[1:]
-        )
-        for moments in central, second:
-            moments[pair] = moments[pair].sum() / 2
-        return matrix, np.diag(central), np.diag(second)
+        variances[pair] = variances[pair].sum() / 2
+        return matrix, np.diag(variances)
