@@ -11,7 +11,7 @@ from pysmooth._base.frozen import Frozen, brief
 from pysmooth._base.progress import Settings
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth._data.queries import Queries
+from pysmooth._data.queries import Queries, read_at
 from pysmooth._data.rows import Rows
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ class Fit(Frozen):
     # The methods whose result has the same shape in every group:
     _stacked: ClassVar[tuple[str, ...]] = ()
 
+    @property
+    def _model_class(self) -> "type[Fit]":
+        """The class whose public members this fit has."""
+        return type(self)
+
     def _answer(
         self,
         at: Data,
@@ -69,6 +74,10 @@ class Fit(Frozen):
         if any(part.any() for part in missing):
             explain(np.concatenate(missing))
         return result
+
+    def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
+        """The queries of a method that was given these options, for groups to share out."""
+        return read_at(at, self._rows.layout)
 
     def _joined(
         self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any
@@ -96,4 +105,5 @@ class Fit(Frozen):
     def __repr__(self) -> str:
         count, columns = self._rows.x.shape
         shown = {"n": count, "d": columns} | self._parameters()
-        return f"{type(self).__name__}({', '.join(f'{k}={brief(v)}' for k, v in shown.items())})"
+        listed = ", ".join(f"{name}={brief(value)}" for name, value in shown.items())
+        return f"{self._model_class.__name__}({listed})"

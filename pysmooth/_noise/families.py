@@ -10,7 +10,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.rows import Rows
-from pysmooth._data.tables import read_numbers
+from pysmooth._data.tables import read_numbers, with_gaps
 
 # A default window usually holds this many rows with an event, and for the binomial as many with a
 # failure. With fewer, its link is too noisy for its interval to hold.
@@ -66,6 +66,14 @@ def check_responses(y: Floats, sizes: Floats | None, name: str) -> None:
         )
 
 
+def _refuse_shares(y: Floats, trials: Floats) -> None:
+    if y.max() <= 1 and np.nanmedian(trials) > 1 and (y != np.rint(y)).any():
+        raise ValueError(
+            "with trials, y counts the successes, but it holds fractions from 0 to 1; if those are "
+            "shares, pass y * trials"
+        )
+
+
 def per_unit(rows: Rows, family: str) -> Rows:
     """Check the responses, and divide each by its row's trials or exposure. A row in which that is
     0 says nothing, and no longer counts."""
@@ -74,12 +82,14 @@ def per_unit(rows: Rows, family: str) -> Rows:
     check_responses(responses.values, sizes, family)
     if sizes is None:
         return rows
+    if FAMILIES[family].bounded:
+        _refuse_shares(rows.y, sizes)
     with np.errstate(all="ignore"):
         ratios = responses.values / sizes[:, None]
     if np.isinf(ratios).any():
         name, row = FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
         raise ValueError(f"y over {name} overflows in row {row}")
-    responses = read_numbers(ratios, "y", copy=False)._replace(layout=responses.layout)
+    responses = with_gaps(read_numbers(ratios, "y", copy=False))._replace(layout=responses.layout)
     return rows.replaced(responses=responses).require_some().without_rounding()
 
 

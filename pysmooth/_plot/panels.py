@@ -9,7 +9,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.extras import require
 from pysmooth._base.types import Floats
-from pysmooth._data.layout import Layout
+from pysmooth._data.columns import Categories
+from pysmooth._data.layout import NUMBERS, Layout
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import Table
 from pysmooth._plot.axes import Canvas, coarse_grid
@@ -54,6 +55,28 @@ class Panel(NamedTuple):
     # From complete (m, d) points to their values, (m,), and to their limits, (2, m).
     values: Callable[[Floats], Floats]
     limits: Callable[[Floats], Floats]
+
+
+def _as_levels(panels: list[Panel]) -> list[Panel]:
+    """A column of two numbers, such as 0 and 1, has nothing between them and is drawn as a
+    category. The panels are those of one function in each group."""
+    layout, values = panels[0].layout, np.unique(np.vstack([panel.x for panel in panels]))
+    if layout.columns != (NUMBERS,) or len(values) != 2:
+        return panels
+    layout = layout._replace(columns=(Categories(levels=tuple(f"{v:g}" for v in values)),))
+
+    def by_level(evaluate: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+        return lambda levels: evaluate(values[levels.astype(np.intp)])
+
+    return [
+        panel._replace(
+            x=(panel.x == values[1]).astype(float),
+            layout=layout,
+            values=by_level(panel.values),
+            limits=by_level(panel.limits),
+        )
+        for panel in panels
+    ]
 
 
 def _draw(canvas: Canvas, panel: Panel, options: PlotOptions, run: _core.Run) -> None:
@@ -102,13 +125,14 @@ def plot_panels(
     options.check(f"the plot of these {what}", takes, curves=curves, contours=contours)
     axes = _make_axes(ax, len(first), what)
     for k, own in enumerate(axes):
-        x = np.vstack([panels[k].x for panels in groups.values()])
-        for i, (label, panels) in enumerate(groups.items()):
-            canvas = Canvas(own, x, first[k].layout)
+        alike = _as_levels([panels[k] for panels in groups.values()])
+        x = np.vstack([panel.x for panel in alike])
+        for i, (label, panel) in enumerate(zip(groups, alike, strict=True)):
+            canvas = Canvas(own, x, panel.layout)
             if label is None:
-                _draw(canvas, panels[k], options, run)
+                _draw(canvas, panel, options, run)
                 continue
-            _draw(canvas, panels[k], options.with_defaults(color=f"C{i}"), run)
+            _draw(canvas, panel, options.with_defaults(color=f"C{i}"), run)
             if not options.colored and first[k].layout.width == 1:
                 name_literally(own.lines[-1], options.name(label))
             elif i:

@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from reference.definitions import KERNELS
@@ -164,7 +165,7 @@ def test_several_responses_are_fitted_as_well_as_in_memory(rng, run, degree, ker
 def test_columns_that_are_irrelevant_or_rounded_keep_their_bandwidth():
     x = np.column_stack([np.linspace(0, 1, 100)] * 2 + [np.arange(100) % 2])
     pilot = ps.local_polynomial(x, x[:, 0], bandwidth=[0.1, 2, 0.25])
-    carried = for_more_rows(pilot._window, pilot._rows, 2.0**-6, SquaredError(1), make_run(1))
+    carried = for_more_rows(pilot._window, pilot._rows, 2.0**-6, SquaredError(), make_run(1))
     assert_allclose(carried, [0.05, 2, 0.25])
 
 
@@ -182,8 +183,8 @@ def test_sparse_windows_are_widened(rng, run, kernel):
 @pytest.mark.parametrize("rows", [500, 20_000])
 def test_dates(rng, run, rows):
     u = rng.normal(size=rows)
-    t = np.datetime64("2024-01-01", "ms") + (u * 1e9).astype(int)
-    y, t[7] = np.sin(3 * u) + rng.normal(0, 0.3, rows), np.datetime64("NaT")
+    t = np.datetime64("2024-01-01", "ms") + (u * 1e9).astype("m8[ms]")
+    y, t[7] = np.sin(3 * u) + rng.normal(0, 0.3, rows), np.datetime64("NaT", "ms")
     omit = {"nan_policy": "omit"}
     fit = ps.local_polynomial(t, y, **omit)
     values, bandwidth = run(psd.local_polynomial(chunked(t), y, t[:9], **omit))
@@ -229,8 +230,49 @@ def test_a_cluster_with_persisted_rows_and_a_data_frame(rng):
         dask.config.set(scheduler=client),
     ):
         frame = dd.from_pandas(pd.DataFrame({"x": x, "y": y}), npartitions=5)
-        curve = psd.local_polynomial(frame["x"].to_dask_array(), frame["y"].to_dask_array(), at)
+        curve = psd.local_polynomial(frame["x"], frame["y"].to_dask_array(), at)
         density = psd.kernel_density(chunked(x, 30_000).persist(), chunked(at, 20))
         curve, density = dask.compute(curve, density)
     assert_allclose(curve, ps.local_polynomial(x, y).predict(at), atol=0.005)
     assert_allclose(density, ps.kernel_density(x).pdf(at), rtol=1e-3)
+
+
+@pytest.mark.parametrize("holder", ["array", "rechunked", "xarray", "frame"])
+@pytest.mark.parametrize("bandwidth", ["auto", 0.1])
+def test_one_thread_holds_a_few_chunks_at_a_time(holder, bandwidth):
+    made, alive = [], []
+
+    def make(number):
+        block = np.random.default_rng(number).random((50, 2))
+        made.append(weakref.ref(block))
+        alive.append(sum(ref() is not None for ref in made))
+        return block
+
+    if holder == "frame":
+        frame = dd.from_map(
+            lambda k: pd.DataFrame(make(k), copy=False), range(30), meta={0: float, 1: float}
+        )
+        x, y = frame[0], frame[1]
+    else:
+        rows = da.map_blocks(
+            lambda block_id: make(block_id), chunks=((50,) * 30, 2), meta=np.empty((0, 2))
+        )
+        x, y = rows[:, 0], rows[:, 1].rechunk(25 if holder == "rechunked" else 50)
+        x, y = map(xr.DataArray, (x, y)) if holder == "xarray" else (x, y)
+    lazy = psd.local_polynomial(x, y, da.linspace(0.2, 0.8, 4, chunks=2), bandwidth=bandwidth)
+    assert not made
+    assert_allclose(lazy.compute(), 0.5, atol=0.1)
+    # The sketches of a few chunks this small are the chunks themselves.
+    assert max(alive) < 10
+
+
+def test_named_columns_of_lazy_frames_and_xarrays(rng):
+    frame, options = (
+        pd.DataFrame(rng.random((90, 2)), columns=["a", "b"]),
+        {"bandwidth": {"b": 1, "a": 0.1}},
+    )
+    swapped, expected = frame[["b", "a"]], ps.kernel_density(frame, **options).pdf()
+    for hold in lambda f: dd.from_pandas(f, 3), lambda f: xr.DataArray(f).chunk({"dim_0": 30}):
+        assert_allclose(
+            psd.kernel_density(hold(frame), hold(swapped), **options).compute(), expected
+        )

@@ -17,7 +17,7 @@ from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._data.pairing import check_paired
-from pysmooth._data.queries import Queries, read_at
+from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
 from pysmooth._fit import base
 from pysmooth._fit.groups.batch import Batch, restore_batch
@@ -194,7 +194,9 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         rows, others = self._split.rows, any(v is not None for v in (*arguments, *options.values()))
         if at is None and by is not None:
             raise ValueError("by labels the queries, so it needs at; the rows have their own")
-        queries = Queries(rows.table, False) if at is None else read_at(at, rows.layout)
+        queries = (
+            Queries(rows.table, False) if at is None else self._example._read_queries(at, options)
+        )
         if (at is not None or others) and (
             joined := self._example._joined(name, at, queries, *arguments, **options)
         ):
@@ -265,7 +267,8 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         return method
 
     def __dir__(self) -> Iterable[str]:
-        return {*super().__dir__(), *(n for n in dir(type(self._example)) if not n.startswith("_"))}
+        names = dir(self._example._model_class)
+        return {*super().__dir__(), *(name for name in names if not name.startswith("_"))}
 
     def plot(
         self,
@@ -318,7 +321,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             [show_label(split.labels[group], str, bare=True) for group in groups],
             ", ".join(split.keys.names or ()),
             self._example._picture(run),
-            lambda place: split.part(groups[place]).x,
+            lambda place: split.part(groups[place]),
             pictures,
             values,
         ).draw(ax, options, run)
@@ -327,7 +330,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         labels = [show_label(label) for label in self._split.labels[:3]] + ["..."] * (len(self) > 3)
         failed = f", failed={len(self._reasons)}" if self._reasons else ""
         return (
-            f"GroupedFit({type(self._example).__name__}, groups={len(self)}{failed}, "
+            f"GroupedFit({self._example._model_class.__name__}, groups={len(self)}{failed}, "
             f"labels=[{', '.join(labels)}])"
         )
 

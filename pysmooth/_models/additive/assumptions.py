@@ -1,0 +1,83 @@
+"""What an additive model assumes of its rows: their family, and how their noise is dependent."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pysmooth._base.arguments import check_choice, check_positive
+from pysmooth._base.types import Floats, Integers
+from pysmooth._data.labels import number_labels
+from pysmooth._data.rows import Rows
+from pysmooth._noise.families import FAMILIES as LIKELIHOODS
+from pysmooth._noise.families import stabilised_rows
+from pysmooth._noise.noise import AUTOMATIC, FEW_LOCATIONS, FEWEST_CLUSTERS, first_dates, read_noise
+from pysmooth._splines.families import FAMILIES
+from pysmooth._splines.serial import Series
+from pysmooth._splines.solver import Observations
+
+NOISE_KINDS = ("auto", "independent", "tied", "serial")
+
+
+class Assumptions(NamedTuple):
+    family: str = "gaussian"
+    noise: str = "auto"
+    # None if it is estimated.
+    dispersion: float | None = None
+    # Under "tied", the columns in which rows must be equal to share an effect.
+    tied_columns: tuple[int, ...] = ()
+
+
+def read_assumptions(family: Any, noise: Any, dispersion: Any) -> Assumptions:
+    if estimated := isinstance(dispersion, str):
+        check_choice(dispersion, "dispersion", ("auto",))
+    return Assumptions(
+        check_choice(family, "family", FAMILIES),
+        check_choice(noise, "noise", NOISE_KINDS),
+        None if estimated else check_positive(dispersion, "dispersion"),
+    )
+
+
+def _numbered(x: Floats) -> Integers:
+    """Equal rows get equal numbers, from 0 and without gaps."""
+    labels = np.zeros(len(x), dtype=np.int64)
+    for column in x.T:
+        values, codes = np.unique(column, return_inverse=True)
+        labels = number_labels(labels * len(values) + codes)
+    return labels
+
+
+def _series(rows: Rows) -> Series:
+    from pysmooth._noise.timeline import series_of
+
+    times = rows.x[:, first_dates(rows) or 0]
+    return Series(times, series_of(rows, _numbered(times[:, None])))
+
+
+def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
+    """Makes "auto" serial where it should be. Whether it is tied shows only in the residuals."""
+    noise = read_noise(assumptions.noise, rows)
+    if noise.kind == "tied":
+        return assumptions._replace(tied_columns=tuple(range(rows.layout.width)))
+    dates = first_dates(rows)
+    if assumptions.noise == "auto" and dates is not None:
+        # A few dates are like the levels of a factor, and show no correlation.
+        noise = noise if len(np.unique(rows.x[:, dates])) > FEW_LOCATIONS else AUTOMATIC
+    else:
+        family = LIKELIHOODS.get(assumptions.family)
+        noise = noise.examined(rows, lambda rows: stabilised_rows(rows, family) if family else rows)
+    return assumptions._replace(noise=noise.kind)
+
+
+def observe(rows: Rows, assumptions: Assumptions) -> Observations:
+    family, noise, dispersion, tied_columns = assumptions
+    response, clusters = FAMILIES[family](rows.y[:, 0], rows.weights, rows.sizes), rows.clusters
+    if tied_columns and clusters is None:
+        ties = _numbered(rows.x[:, tied_columns])
+        clusters = ties if FEWEST_CLUSTERS <= ties.max() + 1 < len(ties) else None
+    return Observations(
+        rows.x,
+        response,
+        dispersion and dispersion * response.nominal_dispersion,
+        clusters,
+        _series(rows) if noise == "serial" else None,
+    )
