@@ -127,7 +127,7 @@ class Binomial(_Counts):
         return Working(sizes * odds_against / (total * total), residuals, deviance)
 
     def means(self, links: Floats) -> Floats:
-        return 1 / (1 + np.exp(-links))
+        return np.asarray(1 / (1 + np.exp(-links)))
 
     def slopes(self, links: Floats) -> Floats:
         return self.means(links) * self.means(-links)

@@ -78,7 +78,7 @@ def first_intervals(
         max(_USUAL_COEFFICIENTS // max(curves, 1) - 3, _FEWEST_INTERVALS),
         _CURVE_INTERVALS * (2 if rows >= _MANY_ROWS else 1),
     )
-    for most in range(max(usual, _PAIR_INTERVALS), 0, -1):
+    for most in range(max(usual, _PAIR_INTERVALS), 1, -1):
         found = [
             [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)]
             * count
