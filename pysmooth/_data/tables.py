@@ -15,7 +15,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import describe
 from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._data.categories import is_pandas_categorical, read_categories, store_categories
-from pysmooth._data.clocks import find_zone, on_wall_clock
+from pysmooth._data.clocks import find_zone, on_wall_clock, zone_named
 from pysmooth._data.columns import (
     Categories,
     Column,
@@ -177,6 +177,17 @@ def _as_numbers(source: Source, name: str) -> Floats | None:
     return values if values.flags.aligned else values.copy()
 
 
+def on_clock_of(column: Column, array: NDArray[Any], given: Data, label: str) -> NDArray[Any]:
+    """A typed array on the wall clock by which the column wraps, if it has one."""
+    if not isinstance(column, Dates) or column.zone is None or array.dtype.kind != "M":
+        return array
+    # Results within the first period have no zone, and must be taken back as they are.
+    since = Dates(column.unit, column.origin).store(array, label)
+    if is_zoned(given) or ((since < 0) | (since > column.period)).any():
+        return on_wall_clock(array, given, column.zone)
+    return array
+
+
 def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floats:
     """A typed array of the column's own kind."""
     if not isinstance(column, Durations):
@@ -185,12 +196,7 @@ def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floa
         # Unlike dates, durations are not counted from near the data.
         ticks = array[~np.isnat(array)].view(np.int64)
         warn_of_lost_digits(ticks, ticks.astype(np.float64), label)
-    if isinstance(column, Dates) and column.zone is not None:
-        # Results within the first period have no zone, and must be taken back as they are.
-        since = Dates(column.unit, column.origin).store(array, label)
-        if is_zoned(given) or ((since < 0) | (since > column.period)).any():
-            array = on_wall_clock(array, given, column.zone)
-    return column.store(array, label)
+    return column.store(on_clock_of(column, array, given, label), label)
 
 
 def _joined(columns: list[Floats]) -> Floats:
@@ -226,7 +232,8 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     layout = layout._replace(columns=tuple(columns), zoned=zoned)
     if zoned:
         pairs = zip(given, kinds, strict=True)
-        layout = layout.with_zones([find_zone(g) if kind is Dates else None for g, kind in pairs])
+        zones = (find_zone(g) if kind is Dates else None for g, kind in pairs)
+        layout = layout.with_zones([zone if zone and zone_named(zone) else None for zone in zones])
     if not description.silent:
         layout = describe_columns(layout, description, given)
     stored = [
@@ -255,7 +262,7 @@ def _assemble_like(source: Source, name: str, like: Layout) -> Floats:
     parts = zip(like.columns, *source.columns(), _labels(name, like.width), strict=True)
     for j, (column, array, given, label) in enumerate(parts):
         if isinstance(column, Categories):
-            stored.append(store_categories(column, array, given, label))
+            stored.append(store_categories(column, array, given, label, like.label(j)))
             continue
         kind = kind_of(array := as_typed(array, label))
         if kind is (type(column) if isinstance(column, Durations) else Column):
@@ -286,7 +293,7 @@ def _layout_of_numbers(flat: bool, width: int) -> Layout:
 
 def table_source(value: Data, name: str) -> Source:
     if not isinstance(value, list | np.ndarray):
-        value = in_memory(value)
+        value = in_memory(value, name)
     if (frame := as_frame(value, name)) is not None:
         return _of_columns(frame_columns(frame, name, frame.names), name, frame.names)
     value, names = align_rows(value, None, name)
@@ -450,6 +457,14 @@ def with_kinds_of(at: Data, table: Table) -> Layout:
         return like
     made = zip(make_columns(kinds, like.origins), like.columns, strict=True)
     return like._replace(columns=tuple(new if old.role[0] == 0 else old for new, old in made))
+
+
+def with_gaps(responses: Table) -> Table:
+    """The same responses, in which a row is missing only if all its values are."""
+    if responses.missing is None:
+        return responses
+    missing = np.asarray(np.isnan(responses.values).all(axis=1))
+    return responses._replace(missing=missing if missing.any() else None)
 
 
 def require_complete(table: Table, name: str, advice: str = "remove those rows") -> Floats:

@@ -26,6 +26,7 @@ _MOST_LOG_LINE_PENALTY = 0.0
 # The covariance is that under roughness penalties whose logarithms are so much lower, since the
 # bias at a peak exceeds its average. bench/additive_accuracy.py measures the coverage.
 _UNDERSMOOTHING = 1.0
+_F=1e99
 # Student's degrees of freedom under serial noise are at least these.
 _LEAST_SERIAL_FREEDOM = 3.0
 
@@ -43,7 +44,9 @@ def _of_coordinates(
     dispersions = system.term_dispersions(posterior, of_scores, dispersion)
     equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
     roles = np.array([role for prior in system.priors for role in prior.roles])
-    logs = system.logs - _UNDERSMOOTHING * (roles == Role.ROUGHNESS)
+    smoothest = np.where(system.penalties > 0, system.penalties, np.inf).min(axis=1, initial=np.inf)
+    most = np.log(_F * equations.products[1, 1] / smoothest)
+    logs = np.where(roles == Role.ROUGHNESS, np.minimum(system.logs - _UNDERSMOOTHING, most), system.logs)
     wider = Posterior(
         equations, np.where(roles == Role.LINE, np.minimum(logs, _MOST_LOG_LINE_PENALTY), logs)
     )

@@ -68,8 +68,24 @@ def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
     return assumptions._replace(noise=noise.kind)
 
 
+def find_copies(rows: Rows) -> Integers | None:
+    """Numbers the distinct rows, if they are fewer than the columns and the rest are exact copies.
+
+    The lines alone can then pass through every row, and copies would pass for proof that there is
+    no noise. So they count as weight, as scikit-learn requires.
+    """
+    width, plain = rows.layout.width, rows.clusters is None and rows.sizes is None
+    if not plain or len(np.unique(rows.x[: 4 * width], axis=0)) >= width:
+        return None
+    labels = _numbered(np.column_stack([rows.x, rows.y]))
+    return labels if labels.max() == _numbered(rows.x).max() < width - 1 else None
+
+
 def observe(rows: Rows, assumptions: Assumptions) -> Observations:
     family, noise, dispersion, tied_columns = assumptions
+    if family == "gaussian" and (copies := find_copies(rows)) is not None:
+        totals = np.bincount(copies, rows.weights).astype(np.float64)
+        rows = rows.some(np.unique(copies, return_index=True)[1]).replaced(weights=totals)
     response, clusters = FAMILIES[family](rows.y[:, 0], rows.weights, rows.sizes), rows.clusters
     if tied_columns and clusters is None:
         ties = _numbered(rows.x[:, tied_columns])

@@ -18,7 +18,7 @@ from pysmooth._data.tables import Table
 from pysmooth._fit.critical_values import tube_tail
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import RegressionFit, Shared, without_own_share
-from pysmooth._models.additive.assumptions import Assumptions
+from pysmooth._models.additive.assumptions import Assumptions, find_copies
 from pysmooth._models.additive.model import Model, fit_model
 from pysmooth._models.additive.state import load_model, refit_backfitted, save_model
 from pysmooth._models.additive.summary import linear_coefficients, shown_bandwidths, summarise
@@ -76,6 +76,11 @@ class AdditiveFit(RegressionFit, kind="additive"):
             "tabulate is not built for an additive_model; evaluate effects on a grid of each column"
         )
 
+    def _for_rows(self, values: Floats) -> Floats:
+        """From a value for each row of a Gaussian model, which may have merged some copies."""
+        copies = find_copies(self._rows)
+        return values if copies is None else values[copies]
+
     def _held_out_residuals(self, run: _core.Run) -> Floats:
         if self.family != "gaussian":
             raise ValueError(
@@ -84,7 +89,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
             )
         covariance = self._model.covariance(run)
         residuals = covariance.residuals[:, None] * self._model.response.unit
-        return without_own_share(residuals, covariance.leverages)
+        return self._for_rows(without_own_share(residuals, covariance.leverages))
 
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
         matrix = model_matrix(at, self._model.solution.terms)
@@ -94,7 +99,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """A local mean in many columns is slow and vague, so the errors are ordered along one: an
         additive model of their size."""
         if self._size_model is None:
-            roots = np.sqrt(np.abs(self._model.covariance(run).residuals))
+            roots = self._for_rows(np.sqrt(np.abs(self._model.covariance(run).residuals)))
             requests = [
                 Request(
                     term.columns, np.full(len(term.columns), np.nan) if term.smooth else None, 1

@@ -23,6 +23,7 @@ from pysmooth._noise.families import (
     stabilised_rows,
     sufficient_statistics,
 )
+from pysmooth._noise.weights import informative_weights
 from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:
@@ -143,18 +144,21 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         from pysmooth._models.likelihood.limits import Dispersion, find_limits
 
         if not self._dispersions:
+            flags = informative_weights(self._rows, self._window, run)
             self._dispersions = [
-                Dispersion(model, self._rows, self._window, run, *serial)
-                for model, *serial in zip(self._models, *self._serial_factors, strict=False)
+                Dispersion(model, self._rows, self._window, run, *noise)
+                for model, *noise in zip(self._models, flags, *self._serial_factors, strict=False)
             ]
         parts = [
-            find_limits(model, dispersion, at, self._center_degree, tail, run)
-            for model, dispersion in zip(self._models, self._dispersions, strict=True)
+            find_limits(dispersion, at, self._center_degree, tail, run)
+            for dispersion in self._dispersions
         ]
         if len(parts) < len(self._units):
             center, error, lower, upper = parts[0].T
             parts.append(np.column_stack([1 - center, error, 1 - upper, 1 - lower]))
-        return np.stack(parts, axis=1) * self._units[:, None]
+        limits = self._away_from_rows(np.stack(parts, axis=1) * self._units[:, None], at, tail, run)
+        limits[..., 2:] = limits[..., 2:].clip(0, 1 if self._family.bounded else np.inf)
+        return limits
 
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the probability, rate or mean, corrected for smoothing
@@ -169,6 +173,10 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         instead. A window without events gets an upper limit of about seven. Where the data cannot
         support an interval it is NaN, with a warning. Unless y is 0 or 1 or has clusters, the first
         call fits at every row.
+
+        The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
+        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        sandwich.
 
         Parameters
         ----------
