@@ -11,6 +11,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._splines.bandwidths import FARTHEST_LOG
 from pysmooth._splines.marginal import Posterior
 from pysmooth._splines.sandwich import Scores
 from pysmooth._splines.serial import SerialProducts
@@ -23,10 +24,10 @@ _LARGEST_LOG_ERROR = 2.0
 # A line that was shrunk away may still be there. So for the covariance its precision is at most
 # that of one row of average weight, whose logarithm is this.
 _MOST_LOG_LINE_PENALTY = 0.0
-# The covariance is that under roughness penalties whose logarithms are so much lower, since the
-# bias at a peak exceeds its average. bench/additive_accuracy.py measures the coverage.
-_UNDERSMOOTHING = 1.0
-_F=1e99
+# The same holds for a bend. So a roughness penalty on the smoothest mode is at most this share of
+# the rows' information, which leaves about three modes free. bench/additive_accuracy.py measures
+# the coverage.
+_MOST_ROUGHNESS_SHARE = 0.04
 # Student's degrees of freedom under serial noise are at least these.
 _LEAST_SERIAL_FREEDOM = 3.0
 
@@ -44,12 +45,12 @@ def _of_coordinates(
     dispersions = system.term_dispersions(posterior, of_scores, dispersion)
     equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
     roles = np.array([role for prior in system.priors for role in prior.roles])
-    smoothest = np.where(system.penalties > 0, system.penalties, np.inf).min(axis=1, initial=np.inf)
-    most = np.log(_F * equations.products[1, 1] / smoothest)
-    logs = np.where(roles == Role.ROUGHNESS, np.minimum(system.logs - _UNDERSMOOTHING, most), system.logs)
-    wider = Posterior(
-        equations, np.where(roles == Role.LINE, np.minimum(logs, _MOST_LOG_LINE_PENALTY), logs)
-    )
+    smoothest = np.where(system.penalties > 0, system.penalties, np.inf).min(axis=1)
+    most = np.where(roles == Role.LINE, _MOST_LOG_LINE_PENALTY, np.inf)
+    # An infinite bandwidth is the user's word that there is no bend.
+    rough = (roles == Role.ROUGHNESS) & (system.logs < FARTHEST_LOG)
+    most[rough] = np.log(_MOST_ROUGHNESS_SHARE * equations.products[1, 1] / smoothest[rough])
+    wider = Posterior(equations, np.minimum(system.logs, most))
     covariance = (
         wider.inverse @ (of_scores + np.diag(wider.precisions * wider.dispersion)) @ wider.inverse
     )

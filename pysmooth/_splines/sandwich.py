@@ -16,7 +16,6 @@ _MOST_CLUSTER_LEVERAGE = 0.9
 # The number of rows whose weights are trimmed. Otherwise a search may take the few heaviest rows
 # for the whole sample, and smooth away what all the others show.
 _HEAVY_ROWS = 10
-_P=1
 
 
 class Scores:
@@ -33,7 +32,6 @@ class Scores:
         """`inverse` is that of the penalised normal equations, by column of the model matrix. If
         the scores are `trimmed`, what a few rows weigh beyond all others is taken for precision."""
         self._matrix, self._inverse, self._run, self._working = matrix, inverse, run, working
-        self._trimmed = trimmed
         ones = np.ones(len(working.residuals))
         self._weights = ones if working.weights is None else working.weights
         self._scores = self._weights * working.residuals
@@ -70,7 +68,7 @@ class Scores:
         forms = matrix.combined_quadratic_forms(self._inverse, (starts, order, weights[order]), run)
         leverages, means = forms / totals, np.bincount(clusters, self._scores) / totals
         outright = leverages > _MOST_CLUSTER_LEVERAGE
-        held_out = np.where(outright, 0, means / np.clip(1 - leverages, 1e-3, 1) ** (_P if self._trimmed else 1))
+        held_out = np.where(outright, 0, means / np.clip(1 - leverages, 1e-3, 1))
         enlarged = self._scores + (held_out - means)[clusters] * weights
         covariance = matrix.combined_cross_products(None, (starts, order, enlarged[order]), run)
         if outright.any():
