@@ -24,7 +24,7 @@ from pysmooth._splines.terms import Role, Term, model_matrix, term_columns
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
 # The fit has converged when a step's squared length, in standard errors, is below this.
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-11
 # The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows
 # by this factor with each, until it is about a tenth of a standard error.
 _STRICT_STEPS, _RELAXATION = 30, 1.3

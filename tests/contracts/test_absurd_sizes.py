@@ -8,7 +8,7 @@ pytestmark = [linux_only, pytest.mark.unsanitized]
 # Each call, with words of its refusal. One that started its work would run for hours.
 CALLS = {
     # Levels.
-    "ps.additive_model(levels, y, categorical=[1])": "100,002 coefficients",
+    "ps.additive_model(levels, y, categorical=[1])": "100,000 of them in 'x1'",
     "ps.kernel_density(levels, categorical=[1], bandwidth=[1, 1]).plot()": "combinations of levels",
     "ps.kernel_regression(wide.round(), y[:50], categorical=range(2000))": "2,000 categories",
     "ps.plugin_classifier(x, rows // 2, ps.local_likelihood)": "100,000 classes",

@@ -33,7 +33,8 @@ DEFINITIONS = {
     "kernel_sum": define.kernel_sum,
     "nearest_neighbors": functools.partial(define.nearest_distances, k=K),
 }
-FITS = [name for name in MARKED if "by" in MARKED[name]]
+# smoothing_spline takes at most two columns, and is otherwise additive_model.
+FITS = [name for name in MARKED if "by" in MARKED[name] and name != "smoothing_spline"]
 
 
 def draw(name, seed):
