@@ -533,6 +533,7 @@ class Pilot:
 
     dispersion: float
     freedom: float
+    noise: float
     def __new__(
         cls,
         x: Floats,

@@ -82,9 +82,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   const int responses = data.pooled.responses;
   const double tied = locations.rows - locations.size;
   std::vector<Pilot> pilots;
-  double freedom = 0, noise = 0, weight = data.pooled.weights ? 0 : locations.size;
-  for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
-    weight += data.pooled.weights[i];
+  double freedom = 0, noise = 0;
   for (int c = 0; c < responses; ++c) {
     const LinePoints points{locations.x,
                             data.pooled.weights,
@@ -93,7 +91,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
                             responses,
                             data.squares_within(c), tied, data.by_location};
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
-    freedom = std::max(freedom, pilot.freedom), noise += pilot.dispersion / responses;
+    freedom = std::max(freedom, pilot.freedom), noise += pilot.noise();
   }
   const std::vector<double> at = probe_places(locations.x, locations.size, freedom);
   const Buffer<double> values(at.size() * responses);
@@ -105,7 +103,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   const auto [low, spread, high] = size_range(data, model, by_span, run);
   ClosestWindow found = closest_polynomial(
       data, {model, by_span, low, high, neighbors, at.data(), values.data(), std::ssize(at)}, run);
-  for (double& score : found.sizes.scores) score += noise * locations.rows / weight;
+  for (double& score : found.sizes.scores) score += noise / responses;
   return found;
 }
 

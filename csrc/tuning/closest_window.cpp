@@ -13,6 +13,9 @@ constexpr Index kFewestProbes = 16, kUsualProbes = 48, kMostProbes = 2000;
 constexpr double kMostPairs = 4e5;
 // The usual `min_neighbors` stays unless another comes closer by this factor.
 constexpr double kLeastGain = 1.02;
+// More neighbours than usual must leave this share of the windows to the bandwidth, so that it
+// still describes the fit.
+constexpr double kLeastSized = 0.25;
 // Smaller distances are rounding errors, since responses are at most 1 in size.
 constexpr double kRounding = 1e-18;
 
@@ -91,8 +94,12 @@ ClosestWindow closest_window(const WindowSearch& search) {
     for (std::size_t j = 0; j < widened.size(); ++j) {
       const double *const distances = widened[j].data(), *const radii = distances + probes;
       double mean = kRounding;
-      for (Index i = 0; i < probes; ++i)
-        mean += (radii[i] > search.radii[i] ? distances[i] : search.distances[i]) / probes;
+      Index sized = 0;
+      for (Index i = 0; i < probes; ++i) {
+        const bool wider = radii[i] > search.radii[i];
+        mean += (wider ? distances[i] : search.distances[i]) / probes, sized += !wider;
+      }
+      if (search.neighbors[j] > search.neighbors[0] && sized < kLeastSized * probes) continue;
       if (j > 0) mean *= kLeastGain;
       if (beats(mean, lowest)) lowest = mean, winner = search.neighbors[j];
     }

@@ -285,6 +285,9 @@ double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 
 
 Pilot::Pilot(const LinePoints& points, double least, bool known)
     : origin_(points.x[0]), extent_(points.x[points.count - 1] - origin_) {
+  double weights = points.weights ? 0 : points.count;
+  for (Index i = 0; points.weights && i < points.count; ++i) weights += points.weights[i];
+  mean_weight_ = weights / (points.count + points.within_freedom);
   LinePoints units = points;
   if (points.ties_share) units.within = units.within_freedom = 0;
   fit(units, least, known);
@@ -293,9 +296,8 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
   const Index count = points.count;
   const Buffer<double> squares(count);
   evaluate(points.x, count, squares.data());
-  double weights = 0;
   for (Index i = 0; i < count; ++i)
-    squares[i] = std::pow(points.y[i * points.stride] - squares[i], 2), weights += points.weights[i];
+    squares[i] = std::pow(points.y[i * points.stride] - squares[i], 2);
   const Buffer<double> flatter(count);
   if (points.within_freedom > 0 && dispersion > 2 * points.within / points.within_freedom) {
     // Tied rows share an effect, so many of them say little more than one. Its variance is the one
@@ -309,9 +311,8 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
       shared *= ratio / std::max(count - freedom, 1.0);
     }
     if (!(shared > 0)) return;
-    const double of_row = weights / (count + points.within_freedom);
     for (Index i = 0; i < count; ++i)
-      flatter[i] = (shared * of_row + own) / (shared + own / points.weights[i]);
+      flatter[i] = (shared * mean_weight_ + own) / (shared + own / points.weights[i]);
     units.weights = flatter.data();
     fit(units, least, false);
     return;

@@ -53,11 +53,13 @@ class Pilot {
 
   // The variance of the noise at a point of weight 1, and the fit's degrees of freedom.
   double dispersion = 0, freedom = 1;
+  // The same variance for a row of mean weight.
+  double noise() const { return dispersion / mean_weight_; }
 
  private:
   void fit(const LinePoints& points, double least, bool known);
 
-  double origin_, extent_, level_ = 0, slope_ = 0;
+  double origin_, extent_, mean_weight_ = 1, level_ = 0, slope_ = 0;
   CubicBasis basis_;
   std::vector<double> coefficients_;
 };

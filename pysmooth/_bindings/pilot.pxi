@@ -13,6 +13,7 @@ cdef extern from "tuning/pilot.hpp" nogil:
         CorePilot(const LinePoints&, double, bint) except +
         void evaluate(const double*, int64_t, double*)
         double dispersion, freedom
+        double noise()
 
 cdef extern from "tuning/closest_window.hpp" nogil:
     vector[double] core_probe_places "pysmooth::probe_places"(
@@ -55,7 +56,7 @@ FEWEST_POINTS = CORE_FEWEST_POINTS
 
 cdef class Pilot:
     cdef unique_ptr[CorePilot] core
-    cdef readonly double dispersion, freedom
+    cdef readonly double dispersion, freedom, noise
 
     def __cinit__(self, x, y, weights, within=(0, 0, 0), double least=0, bint known=False):
         if len(x) < CORE_FEWEST_POINTS or len(y) != len(x):
@@ -66,6 +67,7 @@ cdef class Pilot:
         with nogil:
             self.core.reset(new CorePilot(points, least, known))
         self.dispersion, self.freedom = self.core.get().dispersion, self.core.get().freedom
+        self.noise = self.core.get().noise()
 
     def __call__(self, at):
         values = empty((len(at),))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.arguments import check_fraction, check_real
+from pysmooth._base.arguments import check_flag, check_fraction, check_real
 from pysmooth._base.frozen import read_only
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
@@ -70,6 +70,7 @@ class Shared(NamedTuple):
             "cv_candidates": None if self.curve is None else self.curve.candidates,
             "cv_scores": None if self.curve is None else self.curve.scores,
             "noise": self.noise.kind,
+            "noise_settled": self.noise.settled,
         }
 
     @classmethod
@@ -80,7 +81,9 @@ class Shared(NamedTuple):
         if state["cv_scores"] is not None:
             curve = Curve(np.array(state["cv_candidates"]), np.array(state["cv_scores"], float))
         fill, noise = check_fill_value(state["fill_value"]), state.get("noise", "auto")
-        return cls(rows, Settings.from_state(state), fill, curve, check_noise(noise, rows))
+        settled = check_flag(state.get("noise_settled", True), "noise_settled")
+        assumed = check_noise(noise, rows)._replace(settled=settled)
+        return cls(rows, Settings.from_state(state), fill, curve, assumed)
 
 
 @public

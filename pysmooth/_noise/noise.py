@@ -34,6 +34,8 @@ class Noise(NamedTuple):
     kind: str = "auto"
     # Whether noise that is not serial was found beside cycles, which a search must then look for.
     beside_cycles: bool = False
+    # Whether "auto" is final, since the rows have been examined or the fit was stored before that.
+    settled: bool = False
 
     @property
     def ties_share(self) -> bool:
@@ -74,11 +76,11 @@ class Noise(NamedTuple):
         """With "auto" turned to "serial" if the rows are clearly correlated along their one column.
         The function gives them responses whose noise is about Gaussian."""
         plain = rows.layout.width == 1 and rows.layout.geometry is None
-        if self.kind != "auto" or not plain or rows.of_classes or rows.clusters is not None:
+        if self.kind != "auto" or self.settled or not plain or rows.of_classes or rows.clusters is not None:
             return self
         rows, locations = stabilised(rows), _core.Locations(rows.x, _core.Run(1))
         evidence = find_evidence(locations, rows.y, rows.weights)
-        return SERIAL if evidence.serial else self._replace(beside_cycles=evidence.cycles)
+        return SERIAL if evidence.serial else Noise("auto", evidence.cycles, settled=True)
 
 
 AUTOMATIC, INDEPENDENT, SERIAL = Noise(), Noise("independent"), Noise("serial")

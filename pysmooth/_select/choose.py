@@ -53,7 +53,7 @@ def choose(
     if window.selector is None:
         return window, None
     layout, lengths = rows.layout, window.lengths
-    order = _column_order(window, rows)
+    order = _column_order(window, rows, objective)
     rows = _in_blocks(window, rows, noise, objective, len(order))
     if order.tolist() == list(range(layout.width)):
         window, curve = _choose(window, rows, noise, objective, settings)
@@ -73,12 +73,14 @@ def choose(
     return window, shown(curve, layout) if window.span is None else curve
 
 
-def _column_order(window: Window, rows: Rows) -> Integers:
+def _column_order(window: Window, rows: Rows, objective: Objective) -> Integers:
     """Subsets and sweeps follow the order of the columns. So "auto" takes them from the one most
     correlated with the first response, and leaves out plain ones that are constant."""
     geometry, given = rows.layout.geometry, np.arange(rows.layout.width)
     on_sphere = geometry is not None and geometry.radius > 0
     if window.selector != "auto" or len(given) == 1 or on_sphere or window.lengths.ndim > 1:
+        return given
+    if objective.isotropic:
         return given
     bounds = _core.column_bounds(rows.x)
     with np.errstate(all="ignore"):

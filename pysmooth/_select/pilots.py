@@ -22,7 +22,9 @@ class Pilot(NamedTuple):
     # From places along the column to values.
     curve: Callable[[Floats], Floats]
     freedom: float
-    # The variance of the noise in a row of weight 1, or the loss that the pilot itself would have.
+    # The variance of the noise at a point of weight 1.
+    dispersion: float
+    # The loss that it would have on a new row.
     noise: float
 
 
@@ -57,10 +59,10 @@ def fit_pilot(
     other options are those of the core's `Pilot`."""
     if series is None or not len(frequencies := series.frequencies[response]):
         spline = _core.Pilot(x, np.ascontiguousarray(y), weights, within, least, known)
-        return Pilot(spline, spline.freedom, spline.dispersion)
+        return Pilot(spline, spline.freedom, spline.dispersion, spline.noise)
     from pysmooth._noise.cycles import Cycles
 
     cycles, rest = Cycles.fit(x, y, frequencies, weights)
     spline = _core.Pilot(x, rest, weights, within, least, known)
     freedom = spline.freedom + 2 * frequencies.max()
-    return Pilot(lambda at: spline(at) + cycles(at), freedom, spline.dispersion)
+    return Pilot(lambda at: spline(at) + cycles(at), freedom, spline.dispersion, spline.noise)

@@ -75,7 +75,6 @@ class SquaredError(Objective):
         x, (totals, means) = data.locations.x, data.pooled
         series, pilots = data.noise.series(x, means, totals, run), []
         tied = len(data.x) - len(x)
-        mean_weight = 1 if data.weights is None else data.weights.mean()
         for c, y in enumerate(means.T):
             within, least, inflation = (data.core.squares_within(c), tied, data.by_location), 0.0, 1.0
             if series and series.spectra[c]:
@@ -84,7 +83,7 @@ class SquaredError(Objective):
             pilot = fit_pilot(
                 x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0
             )
-            pilots.append(pilot._replace(noise=pilot.noise / inflation / mean_weight))
+            pilots.append(pilot._replace(noise=pilot.noise / inflation))
         return pilots
 
     def closest(

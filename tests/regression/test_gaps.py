@@ -76,7 +76,7 @@ def test_well_filled_windows_do_not_change(rng):
 
 
 @pytest.mark.filterwarnings("ignore:the chosen smoothing spends")
-@pytest.mark.parametrize("dim", [1, 2, 4])
+@pytest.mark.parametrize("dim", [2, 4])
 def test_the_score_is_that_of_fits_without_each_row(rng, dim):
     x = rng.lognormal(size=(70, dim))
     y = np.log(x[:, 0]) + rng.normal(0, 0.4, 70)

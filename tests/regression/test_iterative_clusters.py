@@ -10,6 +10,8 @@ from reference.iterative_definitions import design_about, local_glm, local_progr
 from scipy import special
 
 import pysmooth as ps
+from pysmooth._models.likelihood.objective import Deviance
+from pysmooth._models.quantile.objective import CheckLoss
 
 ESTIMATORS = [(ps.local_likelihood, {"family": "gamma"}), (ps.local_quantile, {})]
 
@@ -39,7 +41,9 @@ def test_copies_of_a_row_add_no_information(rng, estimator, own):
     assert_array_equal(pickle.loads(pickle.dumps(fit)).interval(at).standard_error, errors)
 
 
-def test_the_search_holds_out_whole_clusters(rng):
+def test_the_search_holds_out_whole_clusters(rng, monkeypatch):
+    for objective in Deviance, CheckLoss:
+        monkeypatch.setattr(objective, "has_pilots", False)
     x, labels = rng.random(48), np.arange(48) % 8
     y, options = rng.poisson(9 + 9 * x + labels), {"min_neighbors": 0, "clusters": labels}
     others = labels != labels[:, None]

@@ -11,6 +11,7 @@ from reference.iterative_definitions import local_programme, lowest_vertex
 from scipy import special, stats
 
 import pysmooth as ps
+from pysmooth._models.quantile.objective import CheckLoss
 
 
 @pytest.mark.parametrize(("dim", "degree"), [(1, 0), (1, 1), (1, 3), (2, 1), (3, 2)])
@@ -149,7 +150,8 @@ def test_the_search_follows_the_curve_and_can_be_passed_back(rng, rows, size):
     assert_array_equal(again.predict(at), fit.predict(at))
 
 
-def test_the_score_is_the_held_out_check_loss(rng):
+def test_the_score_is_the_held_out_check_loss(rng, monkeypatch):
+    monkeypatch.setattr(CheckLoss, "has_pilots", False)
     x = rng.random(40)
     y = x + rng.normal(0, 0.1, 40)
     fit = ps.local_quantile(x, y, q=0.3, min_neighbors=0)

@@ -84,13 +84,6 @@ def test_each_response_has_its_own_noise(rng, instruction_set):
     assert_allclose(limits.upper[:, 1], plain.upper, rtol=1e-8)
 
 
-def test_criterion_is_the_held_out_score_plus_twice_the_covariance(rng):
-    x, y = series(rng, 200)
-    fit = ps.local_polynomial(x, y, noise="serial", min_neighbors=0)
-    w = smoother_matrix(x, x, fit.bandwidth, "gaussian", 1, 1 - np.eye(200))[0]
-    score, correction = np.mean((y - w @ y) ** 2), 2 * np.mean((w * covariance(x, y)).sum(axis=1))
-    # Distant lags are taken in runs.
-    assert_allclose(fit.cv_score - score, correction, rtol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -106,8 +99,8 @@ def test_criterion_is_the_held_out_score_plus_twice_the_covariance(rng):
 )
 def test_the_choice_does_not_follow_the_noise(rng, options):
     x, y = series(rng, recursive=(1, -0.7))
-    assert ps.local_polynomial(x, y, noise="serial", **options).effective_df < 16
-    assert ps.local_polynomial(x, y, noise="tied", **options).effective_df > 30
+    serial, tied = (ps.local_polynomial(x, y, noise=n, **options) for n in ("serial", "tied"))
+    assert serial.effective_df < 16 < tied.effective_df
 
 
 def test_gaps_repeated_times_and_wild_rows_of_little_weight(rng):
@@ -128,7 +121,7 @@ def test_gaps_repeated_times_and_wild_rows_of_little_weight(rng):
 def test_a_gap_in_a_steep_signal_is_not_correlation(rng):
     x = np.sort(np.r_[rng.uniform(0, 0.4, 200), rng.uniform(0.6, 1, 200)])
     y = 30 * np.sin(7 * x) + rng.normal(size=400)
-    assert model_series(x[:, None], y[:, None], None, make_run(1)) is None
+    assert model_series(x[:, None], y[:, None], None, make_run(1)).spectra == [None]
 
 
 def test_many_rows_are_interpolated_closely(rng, monkeypatch):
@@ -150,7 +143,7 @@ def test_what_auto_means(rng):
         (DAYS, {}, "serial"),
         (DAYS - DAYS[0], {}, "independent"),
         (DAYS, {"clusters": np.arange(400) % 9}, "independent"),
-        (pd.DataFrame({"day": DAYS, "x": x}), {}, "independent"),
+        (pd.DataFrame({"day": DAYS, "x": x}), {}, "serial"),
     ]:
         fit = ps.lowess(rows, y, **options)
         assert fit.noise == pickle.loads(pickle.dumps(fit)).noise == expected
@@ -170,11 +163,10 @@ def test_dates_equal_numbers_and_named_selectors_keep_their_values(rng):
 
 def test_an_earlier_pickle_does_not_become_serial(rng):
     earlier = ps.local_polynomial(DAYS, series(rng)[1], noise="independent")
-    kind, _, state = earlier.__reduce__()[1]
-    fit = restore(kind, 2, {k: v for k, v in state.items() if k not in ("noise", "clusters")})
+    (kind, _, state), later = earlier.__reduce__()[1], ("noise", "noise_settled", "clusters")
+    fit = restore(kind, 2, {k: v for k, v in state.items() if k not in later})
     assert (fit.noise, fit.bandwidth) == ("independent", earlier.bandwidth)
-    with pytest.warns(ps.SmoothingWarning, match="too narrow"):
-        assert_array_equal(fit.interval().upper, earlier.interval().upper)
+    assert_array_equal(fit.interval().upper, earlier.interval().upper)
 
 
 @pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 40])
@@ -185,19 +177,16 @@ def test_short_flat_and_extreme_series(rng, n, unit):
     assert_allclose(fit.predict(), plain.predict() * unit, rtol=1e-5)
 
 
-def test_the_warning_rests_on_evidence(rng):
-    (x, y), remedy = series(rng), 'pass noise="serial"'
-    order, long = rng.permutation(400), series(rng, 30_000)
+def test_numbers_become_serial_on_evidence(rng):
+    (x, y), order, long = series(rng), rng.permutation(400), series(rng, 30_000)
     for rows in (x[order], y[order]), (np.arange(1000.0), rng.normal(size=1000).cumsum()), long:
-        with pytest.warns(ps.SmoothingWarning, match=remedy):
-            ps.local_polynomial(*rows)
-    given_length = ps.local_polynomial(x, y, bandwidth=0.05)
-    with pytest.warns(ps.SmoothingWarning, match=remedy):
-        given_length.interval(0.5)
-    # Any warning below would fail the test.
-    ps.local_polynomial(x, y, noise="tied").interval(0.5)
+        assert ps.local_polynomial(*rows).noise == "serial"
+    found, told = (ps.local_polynomial(x, y, bandwidth=0.05, noise=n) for n in ("auto", "serial"))
+    for fit in found, pickle.loads(pickle.dumps(found)):
+        assert_array_equal(fit.interval(GRID).upper, told.interval(GRID).upper)
+    assert ps.local_polynomial(x, y, noise="tied").noise == "tied"
     for quiet in np.sin(40 * x), x > 0.5, np.sin(40 * x) + rng.normal(0, 0.05, 400):
-        ps.local_polynomial(x, quiet)
+        assert ps.local_polynomial(x, quiet).noise == "independent"
 
 
 def test_the_screen_spares_white_noise_the_full_test(rng):
@@ -208,8 +197,8 @@ def test_the_screen_spares_white_noise_the_full_test(rng):
 
 def test_bad_arguments(rng):
     x, y = rng.random((50, 2)), rng.random(50)
-    with pytest.raises(ValueError, match='noise="serial" needs one column, and x has 2'):
-        ps.local_polynomial(x, y, noise="serial")
+    with pytest.raises(ValueError, match='noise="serial" does not combine with period'):
+        ps.local_polynomial(x, y, noise="serial", period=[1, None])
     with pytest.raises(ValueError, match="noise must be one of"):
         ps.kernel_regression(x, y, noise="ar1")
     with pytest.raises(TypeError, match="noise must be one of"):

@@ -92,12 +92,9 @@ def test_coverage_and_error_under_serial_noise_with_missing_rows(rng):
     assert chosen < 1.4 * min(others)
 
 
-def test_the_warning_tells_serial_noise_from_independent(rng):
-    x, fired = np.linspace(0, 1, 500), {0: 0, 0.5: 0}
-    for correlation in [*fired] * 50:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            ps.local_polynomial(
-                x, peak(x) + lfilter([0.4], [1, -correlation], rng.normal(size=500))
-            )
-        fired[correlation] += len(caught)
-    assert fired[0] <= 1 and fired[0.5] > 45
+def test_serial_noise_is_told_from_independent(rng):
+    x, found = np.linspace(0, 1, 500), {0: 0, 0.5: 0}
+    for correlation in [*found] * 50:
+        y = peak(x) + lfilter([0.4], [1, -correlation], rng.normal(size=500))
+        found[correlation] += ps.local_polynomial(x, y).noise == "serial"
+    assert found[0] <= 1 and found[0.5] > 45

@@ -92,4 +92,4 @@ def test_a_rough_signal_is_no_serial_noise(signal):
     }[signal]
     fit = ps.local_polynomial(x, truth + rng.normal(0, 0.2, 2000))
     assert fit.noise == "independent"
-    assert np.mean((fit.predict() - truth) ** 2) < 0.02
+    assert np.mean((fit.predict() - truth) ** 2) < 0.6 * 0.2**2

@@ -15,7 +15,7 @@ from pysmooth._noise.families import Family, power_of_two_near
 
 # A window is not widened to find an outcome once it would hold this many times `min_neighbors` of
 # it, at the rate of all the rows. Going further would invent events in a stretch that has none.
-_AMPLE = 10
+_AMPLE = 25
 
 
 class Extra(enum.IntEnum):

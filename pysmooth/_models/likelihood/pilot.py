@@ -58,7 +58,7 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
             x, links + scores / weights, weights, series, within=within, least=least, known=known
         )
         last, links = links, pilot.curve(x).clip(*ends)
-        if weights @ np.square(links - last) < _TOLERANCE * pilot.noise * pilot.freedom:
+        if weights @ np.square(links - last) < _TOLERANCE * pilot.dispersion * pilot.freedom:
             break
 
     def mean(at: Floats) -> Floats:
@@ -69,5 +69,5 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     links += math.log(units[response] / given_units[response])
     deviances = likelihood_terms(family, links, given[:, response], run)[3]
     weight = len(deviances) if whole.weights is None else whole.weights.sum()
-    optimism = 2 * pilot.freedom * pilot.noise / weight
-    return Pilot(mean, pilot.freedom, np.average(deviances, weights=whole.weights) + optimism)
+    optimism = 2 * pilot.freedom * pilot.dispersion / weight
+    return Pilot(mean, pilot.freedom, pilot.dispersion, np.average(deviances, weights=whole.weights) + optimism)

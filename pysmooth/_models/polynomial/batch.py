@@ -17,7 +17,7 @@ from pysmooth._fit.groups.split import Runs, Split
 from pysmooth._fit.regression import warn_of_empty
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
 from pysmooth._noise.evidence import find_evidence
-from pysmooth._noise.noise import AUTOMATIC
+from pysmooth._noise.noise import Noise
 from pysmooth._select.search import finite_part
 from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.window import Window
@@ -142,7 +142,8 @@ class PolynomialBatch(Batch):
             curve = finite_part(*curves[starts[group] : starts[group + 1]].T)
         rows = self._split.part(group)
         # A searched example may have found its own noise serial.
-        noise = example._shared.noise if curve is None else AUTOMATIC
+        noise = example._shared.noise
+        noise = Noise(settled=True) if curve is not None and noise.kind == "serial" else noise
         shared = example._shared._replace(rows=rows, curve=curve, noise=noise)
         return LocalPolynomialFit(shared, window, example._iterations)
 
