@@ -98,13 +98,11 @@ class _Search:
         if (found := tried[line.best()[0]]).score > self.best.score + 1e-9:
             self.best = found
 
-    def resize(self, *, leap: bool) -> None:
-        """A leap to a 64th of the volume finds clumps that no small step would gain by."""
+    def resize(self) -> None:
         matrix = self.best.matrix
-        probes = [-6 / len(matrix)] if leap else []
         room = self._widest - _log2_size(matrix)
-        grid = sorted({min(octaves, max(room, 0.0)) for octaves in (*_SIZES, *probes)})
-        self._along(lambda octaves: matrix * 2.0**octaves, grid, *probes)
+        grid = sorted({min(octaves, max(room, 0.0)) for octaves in _SIZES})
+        self._along(lambda octaves: matrix * 2.0**octaves, grid)
 
     def reshape(self) -> None:
         """Stretches the kernel at constant volume. It follows the spread of the rows within each
@@ -122,18 +120,18 @@ class _Search:
     def run(self) -> bool:
         """Whether it found a kernel that is convincingly better than the start."""
         shaped = len(self.start.matrix) <= _MOST_SHAPED_COLUMNS
-        for count in range(_MOST_ROUNDS if shaped else 1):
+        for _ in range(_MOST_ROUNDS if shaped else 1):
             before = self.best.score
             if shaped:
                 self.reshape()
-            self.resize(leap=count == 0)
+            self.resize()
             if not self.convinced() or self.best.score - before < _SETTLED:
                 break
         return self.convinced()
 
     def refine(self) -> bool:
         """As `run`, for the size alone."""
-        self.resize(leap=True)
+        self.resize()
         return self.convinced()
 
     def gains(self, method: Callable[[], bool], *, adaptive: bool) -> bool:
