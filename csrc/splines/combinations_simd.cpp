@@ -1,7 +1,7 @@
 // The passes over linear combinations of rows.
 #include "splines/tile.hpp"
 
-namespace pysmooth::splines::PYSMOOTH_ISA {
+namespace pysmooth::PYSMOOTH_ISA::splines {
 namespace {
 
 // A sum of rows. It lists the groups of four columns that it uses, in ascending order.
@@ -94,4 +94,4 @@ void combined_forms(const Design& design, const double* matrix, const Combinatio
   });
 }
 
-}  // namespace pysmooth::splines::PYSMOOTH_ISA
+}  // namespace pysmooth::PYSMOOTH_ISA::splines

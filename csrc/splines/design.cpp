@@ -51,7 +51,7 @@ void cross_products(const Design& design, const double* response, const double* 
                     double* out, const Run& run) {
   const Index stride = padded_width(design);
   const auto add = [&](Index begin, Index end, double* totals) {
-    PYSMOOTH_DISPATCH(add_products)(design, response, weights, begin, end, totals);
+    PYSMOOTH_DISPATCH(splines::add_products)(design, response, weights, begin, end, totals);
   };
   unpad_symmetric(design, sum_in_parts(design.rows, design.rows, stride * stride, run, add), out);
 }
@@ -60,7 +60,8 @@ void cross_products(const Design& design, const double* response, const Combinat
                     double* out, const Run& run) {
   const Index stride = padded_width(design), count = combinations.count;
   const auto add = [&](Index begin, Index end, double* totals) {
-    PYSMOOTH_DISPATCH(add_combined_products)(design, response, combinations, begin, end, totals);
+    PYSMOOTH_DISPATCH(splines::add_combined_products)(design, response, combinations, begin, end,
+                                                      totals);
   };
   const Index rows = combinations.starts[count];
   unpad_symmetric(design, sum_in_parts(count, rows, stride * stride, run, add), out);
@@ -69,7 +70,7 @@ void cross_products(const Design& design, const double* response, const Combinat
 void column_sums(const Design& design, const double* values, double* out, const Run& run) {
   const Index stride = padded_width(design);
   const auto add = [&](Index begin, Index end, double* totals) {
-    PYSMOOTH_DISPATCH(add_column_sums)(design, values, begin, end, totals);
+    PYSMOOTH_DISPATCH(splines::add_column_sums)(design, values, begin, end, totals);
   };
   const Buffer<double> totals = sum_in_parts(design.rows, design.rows, 2 * stride, run, add);
   std::copy_n(&totals[0], design.width, out);
@@ -79,14 +80,14 @@ void column_sums(const Design& design, const double* values, double* out, const 
 void multiply(const Design& design, const double* coefficients, double* out, const Run& run) {
   const Buffer<double> vector = padded(design, coefficients, 1, 1);
   parallel_ranges(run, design.rows, kRowsPerTask, [&](Index begin, Index end) {
-    PYSMOOTH_DISPATCH(multiply_rows)(design, vector.data(), begin, end, out);
+    PYSMOOTH_DISPATCH(splines::multiply_rows)(design, vector.data(), begin, end, out);
   });
 }
 
 void quadratic_forms(const Design& design, const double* matrix, double* out, const Run& run) {
   const Buffer<double> square = padded(design, matrix, design.width, padded_width(design));
   parallel_ranges(run, design.rows, kRowsPerTask, [&](Index begin, Index end) {
-    PYSMOOTH_DISPATCH(row_forms)(design, square.data(), begin, end, out);
+    PYSMOOTH_DISPATCH(splines::row_forms)(design, square.data(), begin, end, out);
   });
 }
 
@@ -96,7 +97,8 @@ void quadratic_forms(const Design& design, const double* matrix, const Combinati
   const Index count = combinations.count, rows = combinations.starts[count];
   const Index per_task = ceil_div(kRowsPerTask * count + 1, rows + 1);
   parallel_ranges(run, count, per_task, [&](Index begin, Index end) {
-    PYSMOOTH_DISPATCH(combined_forms)(design, square.data(), combinations, begin, end, out);
+    PYSMOOTH_DISPATCH(splines::combined_forms)(design, square.data(), combinations, begin, end,
+                                               out);
   });
 }
 

@@ -77,21 +77,27 @@ void quadratic_forms(const Design& design, const double* matrix, const Combinati
 // The loops below take four columns at a time, so their vectors and matrices are padded with zeros.
 PYSMOOTH_INLINE Index padded_width(const Design& design) { return (design.width + 6) / 4 * 4; }
 
+}  // namespace pysmooth::splines
+
+namespace pysmooth {
+
 // Each works on the rows or combinations from `begin` up to `end`. Sums are added to `out`, and of
 // a symmetric result only the upper triangle is valid.
-PYSMOOTH_PER_ISA(void add_products(const Design& design, const double* response,
-                                   const double* weights, Index begin, Index end, double* out);
-                 void add_combined_products(const Design& design, const double* response,
-                                            const Combinations& combinations, Index begin,
-                                            Index end, double* out);
-                 void add_column_sums(const Design& design, const double* values, Index begin,
-                                      Index end, double* out);
-                 void multiply_rows(const Design& design, const double* coefficients, Index begin,
-                                    Index end, double* out);
-                 void row_forms(const Design& design, const double* matrix, Index begin, Index end,
-                                double* out);
-                 void combined_forms(const Design& design, const double* matrix,
-                                     const Combinations& combinations, Index begin, Index end,
-                                     double* out);)
+PYSMOOTH_PER_ISA(namespace splines {
+  using pysmooth::splines::Combinations;
+  using pysmooth::splines::Design;
 
-}  // namespace pysmooth::splines
+  void add_products(const Design& design, const double* response, const double* weights,
+                    Index begin, Index end, double* out);
+  void add_combined_products(const Design& design, const double* response,
+                             const Combinations& combinations, Index begin, Index end, double* out);
+  void add_column_sums(const Design& design, const double* values, Index begin, Index end,
+                       double* out);
+  void multiply_rows(const Design& design, const double* coefficients, Index begin, Index end,
+                     double* out);
+  void row_forms(const Design& design, const double* matrix, Index begin, Index end, double* out);
+  void combined_forms(const Design& design, const double* matrix, const Combinations& combinations,
+                      Index begin, Index end, double* out);
+})
+
+}  // namespace pysmooth

@@ -1,7 +1,7 @@
 // The passes that take each row by itself.
 #include "splines/tile.hpp"
 
-namespace pysmooth::splines::PYSMOOTH_ISA {
+namespace pysmooth::PYSMOOTH_ISA::splines {
 namespace {
 
 // The passes that use a matrix take one pair of quads at a time, for so many rows. Then that pair's
@@ -128,4 +128,4 @@ void row_forms(const Design& design, const double* matrix, Index begin, Index en
       });
 }
 
-}  // namespace pysmooth::splines::PYSMOOTH_ISA
+}  // namespace pysmooth::PYSMOOTH_ISA::splines

@@ -7,7 +7,9 @@
 
 #include "splines/design.hpp"
 
-namespace pysmooth::splines::PYSMOOTH_ISA {
+namespace pysmooth::PYSMOOTH_ISA::splines {
+
+using pysmooth::splines::Basis;
 
 // It may lie at any multiple of eight bytes, among plain doubles.
 typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
@@ -183,4 +185,4 @@ class Tile {
   Buffer<std::int32_t> columns_;
 };
 
-}  // namespace pysmooth::splines::PYSMOOTH_ISA
+}  // namespace pysmooth::PYSMOOTH_ISA::splines

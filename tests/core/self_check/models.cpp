@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check.hpp"
+#include "models/smoother.hpp"
 #include "splines/design.hpp"
 #include "varying/model.hpp"
 
