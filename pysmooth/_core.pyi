@@ -562,8 +562,7 @@ def closest_window(
 def closest_polynomial(
     data: HeldOut,
     window: _Window,
-    at: Floats,
-    values: Floats,
+    target: tuple[Floats, Floats, float],
     low: float,
     high: float,
     neighbors: list[int],

@@ -8,6 +8,14 @@
 
 namespace pysmooth {
 
+namespace {
+
+// A window that rests on about one row may come close by luck, and has no useful interval. So each
+// adds this share of the noise, times its squared leverage, which is next to nothing in most.
+constexpr double kCaution = 0.1;
+
+}  // namespace
+
 ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& search,
                                  const Run& run) {
   const Locations& locations = data.locations;
@@ -35,7 +43,11 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
   const Buffer<double> least_reach = reach(model.min_neighbors);
   const Buffer<double> fitted(probes * responses), slopes(fitted.size()), distances(probes),
       radii(probes);
+  const Buffer<double> leverages(probes);
   const Buffer<std::int8_t> degrees(probes);
+  double mean_weight = data.pooled.weights ? 0 : 1;
+  for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
+    mean_weight += data.pooled.weights[i] / locations.rows;
   // A window that holds one location has no slope, and a row of those makes steps. That counts as
   // being as far from the pilot as a constant is.
   double flat = 0;
@@ -57,13 +69,15 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
       windows.squared_radius = space.squared(size);
     }
     rule.widen(windows, [&](Index probe) { return reached[probe]; });
-    limit.solve(windows, {0, fitted.data(), degrees.data()}, run,
+    limit.solve(windows, {0, fitted.data(), degrees.data(), leverages.data()}, run,
                 {.least_response = data.typical_response});
     // An estimate alone may skip the test of a slope that is too faint to matter.
     if (locations.merged() && model.degree > 0)
       fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
     for (Index i = 0; i < probes; ++i) {
       distances[i] = degrees[i] < std::min(model.degree, 1) ? flat : 0;
+      const double leverage = std::fmin(leverages[i] * mean_weight, 1e3);
+      distances[i] += kCaution * search.noise * leverage * leverage;
       radii[i] = windows.squared_radius_of(i);
       for (Index j = i * responses; j < (i + 1) * responses; ++j) {
         // An empty window costs as much as the largest response.

@@ -17,6 +17,8 @@ struct PolynomialSearch {
   // The probes, and the pilots' values there in the unit of the data, [probe][response].
   const double *at, *values;
   Index probes;
+  // The variance of the noise in a row of mean weight, in the same unit.
+  double noise;
 };
 
 // The data has one column.

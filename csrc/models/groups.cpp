@@ -84,12 +84,9 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   std::vector<Pilot> pilots;
   double freedom = 0, noise = 0;
   for (int c = 0; c < responses; ++c) {
-    const LinePoints points{locations.x,
-                            data.pooled.weights,
-                            data.pooled.y + c,
-                            locations.size,
-                            responses,
-                            data.squares_within(c), tied, data.by_location};
+    const LinePoints points{locations.x,    data.pooled.weights, data.pooled.y + c,
+                            locations.size, responses,           data.squares_within(c),
+                            tied,           data.by_location};
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
     freedom = std::max(freedom, pilot.freedom), noise += pilot.noise();
   }
@@ -101,8 +98,10 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   if (free_neighbors)
     neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations);
   const auto [low, spread, high] = size_range(data, model, by_span, run);
-  ClosestWindow found = closest_polynomial(
-      data, {model, by_span, low, high, neighbors, at.data(), values.data(), std::ssize(at)}, run);
+  ClosestWindow found = closest_polynomial(data,
+                                           {model, by_span, low, high, neighbors, at.data(),
+                                            values.data(), std::ssize(at), noise / responses},
+                                           run);
   for (double& score : found.sizes.scores) score += noise / responses;
   return found;
 }

@@ -77,6 +77,12 @@ SortedRows::SortedRows(const Observations& given, const Run& run)
   x = sort_rows(given.x, given.rows, given.dim, order.data(), run);
   y = gather(given.y, given.responses, order.data(), given.rows, run);
   weights = gather(given.weights, 1, order.data(), given.rows, run);
+  if (given.weights) {
+    // A group's weights then have the same bits as those of its single fit.
+    const std::span all(weights.data(), weights.size());
+    const int shift = -1 - std::ilogb(std::max(*std::ranges::max_element(all), 1e-300));
+    for (double& weight : all) weight = shift ? std::ldexp(weight, shift) : weight;
+  }
 
   column_bounds(given.y, given.rows, given.responses, lowest.data(), highest.data());
   double largest = 0;

@@ -388,8 +388,9 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   double total = dispersion = freedom = 0;
   for (const Candidate& candidate : best->candidates) {
     const double behind = likelihood(candidate) - likelihood(*winner);
-    const double share = winner != likeliest ? &candidate == winner
-                                             : std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
+    const double share = winner != likeliest
+                             ? &candidate == winner
+                             : std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
     if (!(share > 0)) continue;
     best->add_solution(candidate, share, coefficients_);
     total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;

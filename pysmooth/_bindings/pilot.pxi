@@ -46,6 +46,7 @@ cdef extern from "models/closest_polynomial.hpp" nogil:
         const double* at
         const double* values
         int64_t probes
+        double noise
 
     ClosestWindow core_closest_polynomial "pysmooth::closest_polynomial"(
         const CoreHeldOut&, const PolynomialSearch&, const CoreRun&
@@ -97,10 +98,10 @@ def closest_window(of_size, of_neighbors, distances, radii, double low, double h
 
 
 def closest_polynomial(
-    HeldOut data not None, window, at, values, double low, double high, neighbors,
-    Run run not None,
+    HeldOut data not None, window, target, double low, double high, neighbors, Run run not None
 ):
     cdef PolynomialSearch search
+    at, values, search.noise = target
     search.model, search.by_span = as_model(window, data.locations()), window.span is not None
     search.low, search.high, search.neighbors = low, high, neighbors
     search.at, search.values, search.probes = floats(at), data.entries(values, len(at)), len(at)

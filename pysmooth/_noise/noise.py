@@ -76,7 +76,13 @@ class Noise(NamedTuple):
         """With "auto" turned to "serial" if the rows are clearly correlated along their one column.
         The function gives them responses whose noise is about Gaussian."""
         plain = rows.layout.width == 1 and rows.layout.geometry is None
-        if self.kind != "auto" or self.settled or not plain or rows.of_classes or rows.clusters is not None:
+        if (
+            self.kind != "auto"
+            or self.settled
+            or not plain
+            or rows.of_classes
+            or rows.clusters is not None
+        ):
             return self
         rows, locations = stabilised(rows), _core.Locations(rows.x, _core.Run(1))
         evidence = find_evidence(locations, rows.y, rows.weights)

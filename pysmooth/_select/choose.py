@@ -80,7 +80,7 @@ def _column_order(window: Window, rows: Rows, objective: Objective) -> Integers:
     on_sphere = geometry is not None and geometry.radius > 0
     if window.selector != "auto" or len(given) == 1 or on_sphere or window.lengths.ndim > 1:
         return given
-    if objective.isotropic:
+    if not objective.any_order:
         return given
     bounds = _core.column_bounds(rows.x)
     with np.errstate(all="ignore"):
@@ -98,10 +98,16 @@ def _has_pilots(window: Window, rows: Rows, objective: Objective, columns: int) 
     return window.selector == "auto" and plain and objective.has_pilots
 
 
-def _in_blocks(window: Window, rows: Rows, noise: Noise, objective: Objective, columns: int) -> Rows:
+def _in_blocks(
+    window: Window, rows: Rows, noise: Noise, objective: Objective, columns: int
+) -> Rows:
     """Correlated noise would let its neighbours foretell a held-out row. So a search without a
     pilot takes blocks of time as clusters."""
-    if window.selector != "auto" or noise.kind != "serial" or _has_pilots(window, rows, objective, columns):
+    if (
+        window.selector != "auto"
+        or noise.kind != "serial"
+        or _has_pilots(window, rows, objective, columns)
+    ):
         return rows
     blocks = noise.timeline(objective.stabilised(rows), _core.Run(1)).blocks()
     return rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
@@ -129,7 +135,10 @@ def _choose(
             return _Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
 
         data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
-        if _has_pilots(window, rows, objective, rows.layout.width) and len(data.locations) >= _core.FEWEST_POINTS:
+        if (
+            _has_pilots(window, rows, objective, rows.layout.width)
+            and len(data.locations) >= _core.FEWEST_POINTS
+        ):
             line = objective.reduce_line(data)
             enough = len(line.locations) >= _core.FEWEST_POINTS
             if enough and (pilots := objective.pilots(line, run)):
@@ -171,9 +180,7 @@ def _closest(
     curve = finite_part(unknowns.scaled(unknowns.of_size(sizes), best, data.share), distances)
     curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
     window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
-    return _Choice(
-        distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve)
-    )
+    return _Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve))
 
 
 class _Search:

@@ -37,6 +37,8 @@ class Objective:
     smooth: ClassVar[bool] = True
     # Whether all columns share one length.
     isotropic: ClassVar[bool] = False
+    # Whether the columns may be put in another order, as it holds nothing by column.
+    any_order: ClassVar[bool] = True
     # Whether it has `pilots`.
     has_pilots: ClassVar[bool] = False
 

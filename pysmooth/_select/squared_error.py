@@ -76,7 +76,11 @@ class SquaredError(Objective):
         series, pilots = data.noise.series(x, means, totals, run), []
         tied = len(data.x) - len(x)
         for c, y in enumerate(means.T):
-            within, least, inflation = (data.core.squares_within(c), tied, data.by_location), 0.0, 1.0
+            within, least, inflation = (
+                (data.core.squares_within(c), tied, data.by_location),
+                0.0,
+                1.0,
+            )
             if series and series.spectra[c]:
                 squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())
@@ -89,7 +93,7 @@ class SquaredError(Objective):
     def closest(
         self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
     ) -> tuple[float, int, Floats, Floats]:
-        return _core.closest_polynomial(data.core, window, target.at, target.values, *sizes, run)
+        return _core.closest_polynomial(data.core, window, target, *sizes, run)
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return data.core.varying_columns <= 1 or (window.degree < 2 and window.span is None)

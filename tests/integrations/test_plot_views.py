@@ -20,9 +20,9 @@ def test_a_densitys_axes_follow_the_mass(rng, columns):
     draws = rng.normal(0, 10, (5000, columns))
     ax = drawn(ps.kernel_density(draws, weights=np.exp(-np.square(draws).sum(axis=1) / 2)))
     assert 5 < np.ptp(ax.get_xlim()) < 14
-    assert (
-        10 < np.ptp(drawn(ps.kernel_density(rng.standard_cauchy((3000, columns)))).get_xlim()) < 45
-    )
+    tails = rng.standard_cauchy((3000, columns))
+    low, high = drawn(ps.kernel_density(tails)).get_xlim()
+    assert 0.9 < np.mean((low < tails[:, 0]) & (tails[:, 0] < high)) < 0.99
 
 
 def test_a_small_distant_cluster_stays_in_view(rng):

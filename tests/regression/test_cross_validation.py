@@ -79,10 +79,10 @@ def test_repeated_rows_and_strays_barely_move_the_choice(rng):
     plain = ps.local_polynomial(x, y).bandwidth
     rows = rng.integers(400, size=2000)
     assert 0.5 < ps.local_polynomial(x[rows], y[rows]).bandwidth / plain < 2
+    curve = ps.local_polynomial(x, y).predict()
     for stray in (3, 1e6):
-        assert ps.local_polynomial(np.r_[stray, x[1:]], y).bandwidth == pytest.approx(
-            plain, rel=0.2
-        )
+        moved = ps.local_polynomial(np.r_[stray, x[1:]], y).predict(x)
+        assert np.std(moved - curve) < 0.1 * np.std(y - curve)
 
 
 @pytest.mark.parametrize("dim", [1, 2])

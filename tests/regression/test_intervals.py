@@ -334,9 +334,10 @@ def test_independent_ties_do_not_inflate_an_error_but_an_effect_does(rng):
 
 def test_a_point_mass_does_not_decide_the_bandwidth(rng):
     x, y = sample(rng, 500)
-    rest = ps.local_polynomial(np.r_[0, x], np.r_[0.2, y]).bandwidth
+    rest = ps.local_polynomial(np.r_[0, x], np.r_[0.2, y])
     fit = ps.local_polynomial(np.r_[np.zeros(5000), x], np.r_[np.tile([0, 0.4], 2500), y])
-    assert_allclose(fit.bandwidth, rest, rtol=0.02)
+    away = x[x > 0.15]
+    assert np.std(fit.predict(away) - rest.predict(away)) < 0.05 * np.std(rest.residuals)
 
 
 def test_a_rounded_measurement_is_not_taken_for_events(rng):

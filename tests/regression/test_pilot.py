@@ -9,6 +9,11 @@ import pysmooth as ps
 from pysmooth import _core
 
 
+def distance(fit, pilot, at):
+    leverages = fit._uncertainty(at[:, None], _core.Run(1))
+    return np.mean((fit.predict(at) - pilot(at)) ** 2 + 0.1 * pilot.dispersion * leverages**2)
+
+
 @given(st.integers(0, 2**32 - 1), st.integers(3, 300), st.sampled_from([0.1, 1, 3]))
 def test_a_pilot_follows_a_change_of_units_and_an_added_line(seed, count, skew):
     rng = np.random.default_rng(seed)
@@ -38,8 +43,7 @@ def test_the_scores_are_distances_from_the_pilot(kernel, instruction_set):
     curve = ps.local_polynomial(x, y, kernel=kernel, min_neighbors=6).cv_curve
     for length, score in zip(curve.candidates, curve.scores, strict=True):
         fit = ps.local_polynomial(x, y, kernel=kernel, bandwidth=length, min_neighbors=6)
-        distance = np.mean((fit.predict(at) - pilot(at)) ** 2)
-        assert score == pytest.approx(distance + pilot.dispersion, rel=1e-6)
+        assert score == pytest.approx(distance(fit, pilot, at) + pilot.dispersion, rel=1e-6)
 
 
 def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set):
@@ -49,5 +53,4 @@ def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set)
     pilot, fit = _core.Pilot(x, y, None), ps.local_polynomial(x, y)
     at = _core.probe_places(x, pilot.freedom)
     assert fit.min_neighbors != 10
-    distance = np.mean((fit.predict(at) - pilot(at)) ** 2)
-    assert fit.cv_score - pilot.dispersion == pytest.approx(1.02 * distance, rel=1e-5)
+    assert fit.cv_score - pilot.dispersion == pytest.approx(1.02 * distance(fit, pilot, at), rel=1e-5)

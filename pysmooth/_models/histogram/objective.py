@@ -29,6 +29,7 @@ class CellError(Objective):
     """The lengths of its windows are the sides of the cells."""
 
     budget = HISTOGRAM
+    any_order = False
     # The score jumps whenever an edge passes a row.
     smooth = False
 

@@ -70,4 +70,9 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     deviances = likelihood_terms(family, links, given[:, response], run)[3]
     weight = len(deviances) if whole.weights is None else whole.weights.sum()
     optimism = 2 * pilot.freedom * pilot.dispersion / weight
-    return Pilot(mean, pilot.freedom, pilot.dispersion, np.average(deviances, weights=whole.weights) + optimism)
+    return Pilot(
+        mean,
+        pilot.freedom,
+        pilot.dispersion,
+        np.average(deviances, weights=whole.weights) + optimism,
+    )
