@@ -67,7 +67,7 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
             if strong and np.abs(np.subtract(found, other)).min() > per_cycle:
                 found.append(other)
     found.sort(key=lambda place: -logs[round(place)])
-    return np.array(found[:_MOST_CYCLES]) / per_cycle
+    return np.asarray(np.array(found[:_MOST_CYCLES]) / per_cycle)
 
 
 def _waves(t: Floats, frequency: float) -> Floats:

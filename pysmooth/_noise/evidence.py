@@ -57,7 +57,7 @@ def _examine(x: Floats, y: Floats, scatter: float) -> Evidence:
     # reverse as often as those of white noise do, which is 2 times in 3.
     steps, expected = np.sign(np.diff(y)), 0.5 + np.arcsin((1 - correlation) / 2) / np.pi
     turns = steps[1:] * steps[:-1]
-    count = max(np.count_nonzero(turns), 1)
+    count = int(np.count_nonzero(turns)) or 1
     allowed = np.clip(count**-0.5 / (2 / 3 - expected), 1 / 2, 2 / 3) * (2 / 3 - expected)
     throughout = np.sum(turns < 0) / count <= expected + allowed
     # The means of many tied rows show fine detail of a signal, which is no noise. So the

@@ -64,7 +64,7 @@ def _without_other_columns(rows: Rows, column: int) -> Floats:
             effects += means.T[levels] / len(rows.layout.categories)
         rest = rest - effects
         rest -= design @ np.linalg.lstsq(design.T @ design, design.T @ rest, rcond=1e-10)[0]
-    return rest
+    return np.asarray(rest)
 
 
 class Timeline:

@@ -1,6 +1,7 @@
 """What a model gives to the search: a score for a candidate window."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -92,8 +93,8 @@ class Objective:
             return 0
 
         least = min(sizes.neighbors)
-        fits = (lambda size: fit(size, least)), (lambda neighbors: fit(sizes.low, neighbors))
-        return _core.closest_window(*fits, distances, radii, *sizes)
+        of_size, of_neighbors = partial(fit, neighbors=least), partial(fit, sizes.low)
+        return _core.closest_window(of_size, of_neighbors, distances, radii, *sizes)
 
     def least_rows(self, terms: int) -> int:
         """The least `min_neighbors` that is tried against a pilot."""

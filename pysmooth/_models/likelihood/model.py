@@ -65,6 +65,11 @@ class Likelihood:
         one of the `labels` are left out, or summed in a sandwich, together."""
         self.family, self.degree = family, sizer.window.degree
         self.values = values = np.ascontiguousarray(statistics)
+        # A steep cluster of rows can make a log link explode in the gap beside it. So with
+        # `min_neighbors`, the mean among the rows stays below twice the largest response.
+        self._x, self._ceiling = rows.x, math.inf
+        if sizer.window.min_neighbors and not family.bounded and values[:, 1].any():
+            self._ceiling = math.log(2) + float(np.log((values[:, 1] / values[:, 0]).max()))
         # The core adds up these values, so they are rescaled if that could overflow.
         largest = power_of_two_near(values)
         self.scale = 1.0 if 1e-30 < largest < 1e30 else 1 / largest
@@ -102,6 +107,12 @@ class Likelihood:
     ) -> tuple[Floats, NDArray[np.int8]]:
         degree = self.degree if degree is None else degree
         results, degrees = self._core.evaluate(at, degree, extra, run, left_out)
+        if at is not None and (over := results[:, 0] > self._ceiling).any():
+            low, high = _core.column_bounds(self._x)
+            over &= ((low <= at) & (at <= high)).all(axis=1)
+            results[over, 0] = self._ceiling
+            if extra == Extra.GRADIENT:
+                results[over, 1:] *= 0
         if extra >= Extra.LEVERAGE and self.scale != 1:
             results[:, 1] *= self.scale
         return results, degrees

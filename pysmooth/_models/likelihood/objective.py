@@ -20,7 +20,7 @@ from pysmooth._noise.families import (
 )
 from pysmooth._select.budgets import LIKELIHOOD
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Distances, Objective, Score, Sizes
+from pysmooth._select.objective import Distances, Objective, Score
 from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.space import varying_columns
 from pysmooth._windows.window import Window
@@ -31,7 +31,6 @@ _MOST_STRATA = 32
 _HEAVY = 0.5
 # One column is pooled into so many cells, to be compared with a pilot.
 _LINE_CELLS = 4096
-_GUARDED_GAPS = 3
 
 
 def _pooled(rows: Rows, starts: Integers, x: Floats | None = None) -> Rows:
@@ -113,27 +112,10 @@ class Deviance(Objective):
         found = [likelihood_pilot(data, c, self._family, run) for c in range(data.y.shape[1])]
         return [pilot for pilot in found if pilot] if all(found) else None
 
-    def closest(
-        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
-    ) -> tuple[float, int, Floats, Floats]:
-        """A log link can explode in a gap. So the longest get probes of their own, without a
-        value, at which a fit need only stay below the largest response."""
-        x = data.locations.x[:, 0]
-        longest = np.argsort(-(steps := np.diff(x)) / steps.max(), kind="stable")[:_GUARDED_GAPS]
-        inside = (x[longest] + np.outer([0.1, 0.3, 0.5, 0.7, 0.9], steps[longest])).reshape(-1, 1)
-        blank = np.full((len(inside), target.values.shape[1]), np.nan)
-        guarded = Target(
-            np.vstack([target.at, inside]), np.vstack([target.values, blank]), target.noise
-        )
-        return super().closest(
-            data, target if self._family.bounded else guarded, window, sizes, run
-        )
-
     def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
         family, rows, whole = self._family, data.rows, (data.source or data).rows
         statistics, units = sufficient_statistics(rows, family)
         wanted, share = stabilised(family, target.values), _cells_per_row(data, statistics, family)
-        guards, highest = np.isnan(wanted[:, 0]), stabilised(family, rows.y.max(axis=0))
         outcomes = [outcomes_of(rows, own) for own in statistics.transpose(1, 0, 2)]
         size = 1 if whole.sizes is None else np.average(whole.sizes, weights=whole.weights)
 
@@ -154,10 +136,7 @@ class Deviance(Objective):
                 means = _core.invert_links(
                     family.code, model.evaluate(target.at, run)[0][:, 0], run
                 )
-                found = stabilised(family, means * units[c])
-                total += np.square(
-                    found - np.where(guards, np.minimum(found, highest[c]), wanted[:, c])
-                )
+                total += np.square(stabilised(family, means * units[c]) - wanted[:, c])
                 radii = np.maximum(radii, model.radii(target.at, run))
             # An empty window is as bad as a fit that has run away.
             return np.fmin(total * (size / len(outcomes)), 1e200), radii

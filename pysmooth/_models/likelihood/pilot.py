@@ -62,7 +62,9 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
             break
 
     def mean(at: Floats) -> Floats:
-        return _core.invert_links(family.code, pilot.curve(at).clip(*ends), run) * units[response]
+        return _core.invert_links(family.code, pilot.curve(at).clip(*ends), run) * float(
+            units[response]
+        )
 
     given, given_units = sufficient_statistics(whole, family)
     links = pilot.curve(np.ascontiguousarray(whole.x[:, 0])).clip(*ends)

@@ -79,6 +79,11 @@ class Inference:
         self._given_weights, self._passes = rows.weights, passes
         self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
+        self._sizer: _core.WindowSizer = smoother
+        if smoother.window.min_neighbors:
+            # A window that is wide enough for the fit may let one of a higher degree swing.
+            window = smoother.window._replace(degree=degree)
+            self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
                 f"an interval needs the fit of degree {self._degree}, which has {terms} "
@@ -121,7 +126,7 @@ class Inference:
     def _chunks(
         self, at: Floats | None, width: int, run: _core.Run
     ) -> Iterator[tuple[slice | Integers, Windows]]:
-        return in_chunks(Windows(*self._smoother.windows(at, run)), self._space, width, run)
+        return in_chunks(Windows(*self._sizer.windows(at, run)), self._space, width, run)
 
     def _columns(self, *columns: Floats) -> Sample:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)

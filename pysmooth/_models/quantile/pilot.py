@@ -64,12 +64,22 @@ def quantile_pilots(
         within = (
             float(precisions @ np.square(values - locations.by_row(means[:, 0]))) if tied else 0
         )
-        options = {"least": variance * inflation, "known": variance > 0}
-        return fit_pilot(x, means[:, 0], totals, series, within=(within, tied, False), **options)
+        least = variance * inflation
+        return fit_pilot(
+            x,
+            means[:, 0],
+            totals,
+            series,
+            within=(within, tied, False),
+            least=least,
+            known=least > 0,
+        )
 
     # The variance that a weighted mean meets, per unit of the rows' own.
     heaviness = weights @ weights / weights.sum()
-    variance = np.mean(np.square(series.sizes / totals[:, None] ** 0.5)) if series else 0.0
+    variance = (
+        float(np.mean(np.square(series.sizes[:, 0]) / locations.total(weights))) if series else 0
+    )
     center = locations.by_row(smooth(_clipped(y[:, None])[:, 0], weights, variance).curve(x))
     distances = np.abs(y - center)
     if not (typical := np.median(distances)) > 1e-12 * np.ptp(y):
