@@ -159,8 +159,8 @@ def risks_of_rules(boundary: str, irrelevant: int, n: int, repeats: int) -> np.n
 
 
 def additive_errors(additive: bool, dim: int, sizes: Sequence[int], repeats: int) -> np.ndarray:
-    """The mean squared error of Gaussian local lines on a sum of waves: as an additive model at the
-    rate bandwidth of one column, or in all the columns at once at that of `dim`."""
+    """The mean squared error on a sum of waves: of an additive model at the rate bandwidth of one
+    column, or of Gaussian local lines in all the columns at once at that of `dim`."""
     rng, errors = np.random.default_rng(0), np.zeros(len(sizes))
     at = rng.uniform(0.2, 0.8, (200, dim))
     for i, n in enumerate(sizes):

@@ -128,20 +128,21 @@ void check_models(const Case& data, Kernel kernel) {
 void check_splines(const Case& data) {
   using splines::Basis;
   const Run run{2};
-  // The cubic B-splines on one interval, as [power][function], for each of three pieces.
+  // The cubic B-splines on one interval, as [power][function], for each of three pieces. They
+  // are evaluated at x / 2, so that no row reaches an outer piece.
   const Vector piece{1, 4, 1, 0, -3, 0, 3, 0, 3, -6, 3, 0, -1, 3, -3, 1}, knots{0, 1}, ones(3, 1);
   Vector polynomials(48);
   for (int i = 0; i < 48; ++i) polynomials[i] = piece[i % 16] / 6;
   const auto spline = [&](int column, bool even) {
-    return Basis{Basis::kSpline,     column, 4, 1, 0, knots.data(), ones.data(),
+    return Basis{Basis::kSpline,     column, 4, 0.5, 0, knots.data(), ones.data(),
                  polynomials.data(), even};
   };
   const splines::Block blocks[] = {{spline(0, true), {}}, {spline(1, false), spline(2, true)}};
   constexpr Index kWidth = 2 + 4 + 16;
   const splines::Design design{data.x.data(), kRows, data.dim, blocks, 2, kWidth};
   Vector coefficients(kWidth), values(kRows), products(kWidth * kWidth), outer = products;
-  for (int k = 0; k < 4; ++k) coefficients[2 + k] = k - 1;
-  for (int k = 0; k < 16; ++k) coefficients[6 + k] = k % 4 + k / 4 - 2;
+  for (int k = 0; k < 4; ++k) coefficients[2 + k] = 2 * (k - 1);
+  for (int k = 0; k < 16; ++k) coefficients[6 + k] = 2 * (k % 4 + k / 4 - 2);
   coefficients[1] = 1;
   multiply(design, coefficients.data(), values.data(), run);
   for (Index i = 0; i < kWidth * kWidth; ++i)
