@@ -84,8 +84,6 @@ def test_each_response_has_its_own_noise(rng, instruction_set):
     assert_allclose(limits.upper[:, 1], plain.upper, rtol=1e-8)
 
 
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -1,7 +1,5 @@
 """Intervals and bands cover the truth as often as they say."""
 
-import warnings
-
 import numpy as np
 import pytest
 from scipy.signal import lfilter

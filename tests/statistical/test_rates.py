@@ -2,6 +2,7 @@
 
 import math
 
+import default_rates
 import numpy as np
 import pytest
 import simulations
@@ -48,3 +49,11 @@ def test_adaptive_bandwidths_beat_the_best_global_one(rng, kernel):
         fits = (ps.local_polynomial(x, y, bandwidth=h, kernel=kernel) for h in choices)
         errors += [np.mean((fit.predict() - truth) ** 2) for fit in fits]
     assert errors[0] < 0.7 * errors[1:].min()
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+@pytest.mark.parametrize("name", default_rates.ESTIMATORS)
+def test_the_defaults_error_falls_with_more_rows(name, columns):
+    few, many = default_rates.errors(name, columns, [1000, 100_000])
+    # In theory it falls to 0.16, 0.22 and 0.27 of itself.
+    assert many < 0.5 * few

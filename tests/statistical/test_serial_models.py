@@ -69,7 +69,9 @@ def test_a_rolling_slope_ignores_serial_noise():
     y = 2 * z + serial(rng, 730, 0.8)
     assert np.abs(ps.varying_coefficients(dates, y, z).coefficients()[:, 1] - 2).max() < 1
     serial_errors, plain = (
-        ps.varying_coefficients(np.arange(730), y, z, bandwidth=100, noise=noise).standard_errors(365)
+        ps.varying_coefficients(np.arange(730), y, z, bandwidth=100, noise=noise).standard_errors(
+            365
+        )
         for noise in ("auto", "independent")
     )
     assert (serial_errors > 1.8 * plain).all()
