@@ -1,4 +1,4 @@
-"""Rows H5, H8 and P: categories and places against their peers, and a cycle against a line."""
+"""Rows H5, H8 and H11: categories and places against their peers, and a cycle against a line."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -70,7 +70,7 @@ def fitted(
     return estimator(x, y, **options).predict()
 
 
-@row("P1")
+@row("H11")
 def cycles() -> Iterator[Limit]:
     """The first column is the cycle, and the response has one wave along it."""
     fit, density = ps.local_polynomial, ps.kernel_density
