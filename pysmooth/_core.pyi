@@ -533,6 +533,7 @@ class Pilot:
 
     dispersion: float
     freedom: float
+    noise: float
     def __new__(
         cls,
         x: Floats,
@@ -561,8 +562,7 @@ def closest_window(
 def closest_polynomial(
     data: HeldOut,
     window: _Window,
-    at: Floats,
-    values: Floats,
+    target: tuple[Floats, Floats, float],
     low: float,
     high: float,
     neighbors: list[int],

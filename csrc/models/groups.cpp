@@ -82,18 +82,13 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   const int responses = data.pooled.responses;
   const double tied = locations.rows - locations.size;
   std::vector<Pilot> pilots;
-  double freedom = 0, noise = 0, weight = data.pooled.weights ? 0 : locations.size;
-  for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
-    weight += data.pooled.weights[i];
+  double freedom = 0, noise = 0;
   for (int c = 0; c < responses; ++c) {
-    const LinePoints points{locations.x,
-                            data.pooled.weights,
-                            data.pooled.y + c,
-                            locations.size,
-                            responses,
-                            data.squares_within(c), tied, data.by_location};
+    const LinePoints points{locations.x,    data.pooled.weights, data.pooled.y + c,
+                            locations.size, responses,           data.squares_within(c),
+                            tied,           data.by_location};
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
-    freedom = std::max(freedom, pilot.freedom), noise += pilot.dispersion / responses;
+    freedom = std::max(freedom, pilot.freedom), noise += pilot.noise();
   }
   const std::vector<double> at = probe_places(locations.x, locations.size, freedom);
   const Buffer<double> values(at.size() * responses);
@@ -103,9 +98,11 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   if (free_neighbors)
     neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations);
   const auto [low, spread, high] = size_range(data, model, by_span, run);
-  ClosestWindow found = closest_polynomial(
-      data, {model, by_span, low, high, neighbors, at.data(), values.data(), std::ssize(at)}, run);
-  for (double& score : found.sizes.scores) score += noise * locations.rows / weight;
+  ClosestWindow found = closest_polynomial(data,
+                                           {model, by_span, low, high, neighbors, at.data(),
+                                            values.data(), std::ssize(at), noise / responses},
+                                           run);
+  for (double& score : found.sizes.scores) score += noise / responses;
   return found;
 }
 

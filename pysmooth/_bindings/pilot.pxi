@@ -13,6 +13,7 @@ cdef extern from "tuning/pilot.hpp" nogil:
         CorePilot(const LinePoints&, double, bint) except +
         void evaluate(const double*, int64_t, double*)
         double dispersion, freedom
+        double noise()
 
 cdef extern from "tuning/closest_window.hpp" nogil:
     vector[double] core_probe_places "pysmooth::probe_places"(
@@ -45,6 +46,7 @@ cdef extern from "models/closest_polynomial.hpp" nogil:
         const double* at
         const double* values
         int64_t probes
+        double noise
 
     ClosestWindow core_closest_polynomial "pysmooth::closest_polynomial"(
         const CoreHeldOut&, const PolynomialSearch&, const CoreRun&
@@ -55,7 +57,7 @@ FEWEST_POINTS = CORE_FEWEST_POINTS
 
 cdef class Pilot:
     cdef unique_ptr[CorePilot] core
-    cdef readonly double dispersion, freedom
+    cdef readonly double dispersion, freedom, noise
 
     def __cinit__(self, x, y, weights, within=(0, 0, 0), double least=0, bint known=False):
         if len(x) < CORE_FEWEST_POINTS or len(y) != len(x):
@@ -66,6 +68,7 @@ cdef class Pilot:
         with nogil:
             self.core.reset(new CorePilot(points, least, known))
         self.dispersion, self.freedom = self.core.get().dispersion, self.core.get().freedom
+        self.noise = self.core.get().noise()
 
     def __call__(self, at):
         values = empty((len(at),))
@@ -95,10 +98,10 @@ def closest_window(of_size, of_neighbors, distances, radii, double low, double h
 
 
 def closest_polynomial(
-    HeldOut data not None, window, at, values, double low, double high, neighbors,
-    Run run not None,
+    HeldOut data not None, window, target, double low, double high, neighbors, Run run not None
 ):
     cdef PolynomialSearch search
+    at, values, search.noise = target
     search.model, search.by_span = as_model(window, data.locations()), window.span is not None
     search.low, search.high, search.neighbors = low, high, neighbors
     search.at, search.values, search.probes = floats(at), data.entries(values, len(at)), len(at)

@@ -75,22 +75,25 @@ class SquaredError(Objective):
         x, (totals, means) = data.locations.x, data.pooled
         series, pilots = data.noise.series(x, means, totals, run), []
         tied = len(data.x) - len(x)
-        mean_weight = 1 if data.weights is None else data.weights.mean()
         for c, y in enumerate(means.T):
-            within, least, inflation = (data.core.squares_within(c), tied, data.by_location), 0.0, 1.0
+            within, least, inflation = (
+                (data.core.squares_within(c), tied, data.by_location),
+                0.0,
+                1.0,
+            )
             if series and series.spectra[c]:
                 squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())
             pilot = fit_pilot(
                 x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0
             )
-            pilots.append(pilot._replace(noise=pilot.noise / inflation / mean_weight))
+            pilots.append(pilot._replace(noise=pilot.noise / inflation))
         return pilots
 
     def closest(
         self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
     ) -> tuple[float, int, Floats, Floats]:
-        return _core.closest_polynomial(data.core, window, target.at, target.values, *sizes, run)
+        return _core.closest_polynomial(data.core, window, target, *sizes, run)
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return data.core.varying_columns <= 1 or (window.degree < 2 and window.span is None)

@@ -58,16 +58,23 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
             x, links + scores / weights, weights, series, within=within, least=least, known=known
         )
         last, links = links, pilot.curve(x).clip(*ends)
-        if weights @ np.square(links - last) < _TOLERANCE * pilot.noise * pilot.freedom:
+        if weights @ np.square(links - last) < _TOLERANCE * pilot.dispersion * pilot.freedom:
             break
 
     def mean(at: Floats) -> Floats:
-        return _core.invert_links(family.code, pilot.curve(at).clip(*ends), run) * units[response]
+        return _core.invert_links(family.code, pilot.curve(at).clip(*ends), run) * float(
+            units[response]
+        )
 
     given, given_units = sufficient_statistics(whole, family)
     links = pilot.curve(np.ascontiguousarray(whole.x[:, 0])).clip(*ends)
     links += math.log(units[response] / given_units[response])
     deviances = likelihood_terms(family, links, given[:, response], run)[3]
     weight = len(deviances) if whole.weights is None else whole.weights.sum()
-    optimism = 2 * pilot.freedom * pilot.noise / weight
-    return Pilot(mean, pilot.freedom, np.average(deviances, weights=whole.weights) + optimism)
+    optimism = 2 * pilot.freedom * pilot.dispersion / weight
+    return Pilot(
+        mean,
+        pilot.freedom,
+        pilot.dispersion,
+        np.average(deviances, weights=whole.weights) + optimism,
+    )
