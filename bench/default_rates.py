@@ -1,7 +1,7 @@
 """The default's error from 1,000 to a million rows: `python bench/default_rates.py [MOST_ROWS]`.
 
-Each line is one kernel regression in one to three columns. It gives the root mean squared error at 200
-queries for each tenfold of the rows, and marks an error that failed to fall.
+Each line is one kernel regression in one to three columns. It gives the root mean squared error at
+200 queries for each tenfold of the rows, and marks an error that failed to fall.
 """
 
 import sys

@@ -9,6 +9,8 @@ namespace {
 
 // Of each kind.
 constexpr Index kFewestProbes = 16, kUsualProbes = 48, kMostProbes = 2000;
+// In interquartile ranges.
+constexpr double kLongestGap = 3;
 // Windows sized by their neighbours are summed one by one, so a fit may need this many pairs.
 constexpr double kMostPairs = 4e5;
 // The usual `min_neighbors` stays unless another comes closer by this factor.
@@ -24,22 +26,20 @@ constexpr double kRounding = 1e-18;
 std::vector<double> probe_places(const double* x, Index count, double freedom) {
   const Index some = std::clamp<double>(
       4 * std::floor(freedom / 4), std::clamp(count, kFewestProbes, kUsualProbes), kMostProbes);
-  // A long gap counts only near its sides. Deep inside, as on the way to a stray row, a pilot knows
-  // nothing, and its swings would outweigh all the rest.
-  const double longest = x[(3 * count - 1) / 4] - x[count / 4];
+  // A very long gap, as on the way to a stray row, gets none. A pilot knows nothing there, and its
+  // swings would outweigh all the rest.
+  const double longest = kLongestGap * (x[(3 * count - 1) / 4] - x[count / 4]);
   std::vector<Index> gaps;
   double length = 0, start = x[0];
   for (Index i = 1; i < count; ++i) {
-    if (x[i] - x[i - 1] > longest)
-      gaps.push_back(i), length += x[i - 1] - start + longest, start = x[i];
+    if (x[i] - x[i - 1] > longest) gaps.push_back(i), length += x[i - 1] - start, start = x[i];
   }
   length += x[count - 1] - start;
   const auto along = [&](double share) {
     double left = share * length, from = x[0];
     for (const Index i : gaps) {
-      const double stretch = x[i - 1] + longest / 2 - from;
-      if (left <= stretch) break;
-      left -= stretch, from = x[i] - longest / 2;
+      if (left <= x[i - 1] - from) break;
+      left -= x[i - 1] - from, from = x[i];
     }
     return std::min(from + left, x[count - 1]);
   };

@@ -12,6 +12,9 @@ constexpr Index kFirstIntervals = 40, kRefinement = 8, kMostIntervals = 20'480;
 // The local scale is the distance that holds this share of the points. Knots are even wherever it
 // is within a factor of its least.
 constexpr double kNeighbourhood = 0.25, kEvenRange = 3;
+// A gap counts as at most this many times the length that the points would fill at their median
+// step. No spline could resolve them beside a much longer one.
+constexpr double kLongestGap = 100;
 // A penalty's precision is at most this many times the points', which keeps the factors accurate.
 constexpr double kStiffest = 1e9;
 // A residual sum of squares below this share of the total is lost in rounding.
@@ -284,11 +287,27 @@ CubicBasis::CubicBasis(std::vector<double> places)
 double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 0, intervals())]; }
 
 Pilot::Pilot(const LinePoints& points, double least, bool known)
-    : origin_(points.x[0]), extent_(points.x[points.count - 1] - origin_) {
+    : starts_{points.x[0]}, places_{0} {
+  const double* const x = points.x;
+  std::vector<double> steps;
+  for (Index i = 1; i < points.count; i += points.count / 256 + 1) steps.push_back(x[i] - x[i - 1]);
+  std::nth_element(steps.begin(), steps.begin() + steps.size() / 2, steps.end());
+  const double longest = kLongestGap * steps[steps.size() / 2] * points.count;
+  for (Index i = 1; i < points.count; ++i) {
+    if (!(x[i] - x[i - 1] > longest)) continue;
+    places_.push_back(places_.back() + (x[i - 1] - starts_.back()) + longest);
+    ends_.push_back(x[i - 1]), starts_.push_back(x[i]);
+  }
+  ends_.push_back(x[points.count - 1]);
+  extent_ = place(ends_.back());
+  const Buffer<double> shortened(starts_.size() > 1 ? points.count : 0);
+  for (Index i = 0; i < shortened.size(); ++i) shortened[i] = place(x[i]);
+
   double weights = points.weights ? 0 : points.count;
   for (Index i = 0; points.weights && i < points.count; ++i) weights += points.weights[i];
   mean_weight_ = weights / (points.count + points.within_freedom);
   LinePoints units = points;
+  if (shortened.size()) units.x = shortened.data();
   if (points.ties_share) units.within = units.within_freedom = 0;
   fit(units, least, known);
   if (known || !points.weights || units.within_freedom > 0) return;
@@ -332,7 +351,7 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   // A line is taken out first. Any would do, so a sample of the points serves.
   double sums[5] = {};
   for (Index i = 0; i < points.count; i += points.count / 1024 + 1) {
-    const double t = (points.x[i] - origin_) / extent_, rise = y(i) - y(0);
+    const double t = (points.x[i] - points.x[0]) / extent_, rise = y(i) - y(0);
     const double w = points.weights ? points.weights[i] : 1;
     const double terms[5] = {w, w * t, w * t * t, w * rise, w * t * rise};
     for (int k = 0; k < 5; ++k) sums[k] += terms[k];
@@ -399,10 +418,17 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   dispersion /= total, freedom /= total;
 }
 
+double Pilot::place(double x) const {
+  const Index j = std::upper_bound(starts_.begin() + 1, starts_.end(), x) - starts_.begin() - 1;
+  if (x <= ends_[j] || j + 1 == std::ssize(starts_)) return places_[j] + (x - starts_[j]);
+  const double share = (x - ends_[j]) / (starts_[j + 1] - ends_[j]);
+  return std::lerp(places_[j] + (ends_[j] - starts_[j]), places_[j + 1], share);
+}
+
 void Pilot::evaluate(const double* at, Index count, double* values, Index stride) const {
   const std::vector<double>& breaks = basis_.breaks;
   for (Index i = 0, j = 0; i < count; ++i) {
-    const double t = (at[i] - origin_) / extent_;
+    const double t = place(at[i]) / extent_;
     if (!(breaks[j] <= t && t < breaks[j + 1]))
       j = std::upper_bound(breaks.begin() + 1, breaks.end() - 1, t) - breaks.begin() - 1;
     const double u = (t - breaks[j]) / (breaks[j + 1] - breaks[j]), *p = basis_.polynomials(j);

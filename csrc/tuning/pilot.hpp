@@ -59,7 +59,12 @@ class Pilot {
  private:
   void fit(const LinePoints& points, double least, bool known);
 
-  double origin_, extent_, mean_weight_ = 1, level_ = 0, slope_ = 0;
+  // On the pilot's own line, which starts at 0 and on which the longest gaps are shortened.
+  double place(double x) const;
+
+  // Where each stretch between such gaps starts and ends in x, and where it starts on that line.
+  std::vector<double> starts_, ends_, places_;
+  double extent_, mean_weight_ = 1, level_ = 0, slope_ = 0;
   CubicBasis basis_;
   std::vector<double> coefficients_;
 };

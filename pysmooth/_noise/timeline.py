@@ -102,7 +102,7 @@ class Timeline:
         self, sizer: _core.WindowSizer, degree: int, run: _core.Run, z: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """For each response, the variance of least squares in these windows over what it would be
-        for independent rows; and its degrees of freedom. With `z`, the noise is multiplied by it."""
+        for independent rows; and its degrees of freedom. Any `z` multiplies the noise."""
         rows, model, ones = self._rows, self._model, np.ones(self._rows.y.shape[1])
         if model is None or not self.correlated:
             return ones, ones * np.inf

@@ -44,7 +44,7 @@ LEAST_SQUARES = Budget(
     thorough=True,
 )
 HISTOGRAM = Budget({1: (400_000,), 2: (100_000,), 3: (44_000,)}, (12_000,), 13, (0.5, 0.25), True)
-LIKELIHOOD = Budget({1: (2048,), 2: (1600,)}, (1500,), 72, (1.0, 0.5), False)
+LIKELIHOOD = Budget({1: (2048,), 2: (1600,), 3: (1331,)}, (1500,), 72, (1.0, 0.5), False)
 QUANTILE = Budget({}, (1200,), 24, (1.0, 0.5), False)
 VARYING = Budget({1: (20_000,), 2: (20_000,)}, (3000,), 96, (1.0, 0.5), False)
 # For a criterion that is defined on all the rows, such as the AICc.

@@ -196,7 +196,7 @@ class _Search:
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
-        """The stages are those of the degree `dearest`, so that degrees are scored on the same rows."""
+        """The stages are those of the `dearest` degree, so that all are scored on the same rows."""
         self._data, self._objective, self._run, self._tick = data, objective, run, tick
         geometry, budget = data.geometry, objective.budget
         categories = 0 if geometry is None else len(geometry.categories)

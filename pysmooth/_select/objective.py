@@ -70,7 +70,7 @@ class Objective:
     def closest(
         self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
     ) -> tuple[float, int, Floats, Floats]:
-        """The best size and `min_neighbors`, then all the sizes that were tried and their scores."""
+        """The best size and `min_neighbors`, then the sizes that were tried and their scores."""
         measure, (distances, radii) = (
             self.distances(data, target, run),
             np.empty((2, len(target.at))),

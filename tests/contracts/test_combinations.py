@@ -208,7 +208,11 @@ def test_what_is_not_built_is_refused_by_name(seed):
         'a regression\'s `bandwidth="adaptive"`': {"bandwidth": "adaptive"},
         '`noise="serial"`': {"noise": "serial"},
     }.items():
-        if others := [other[:7] for row, other in REFUSED if row == this and present[other]]:
+        others = [other[:7] for row, other in REFUSED if row == this and present[other]]
+        if "noise" in extra and columns.kinds[0] is None:
+            # Only the column of time needs an order.
+            others = [other for other in others if other == "cluster"]
+        if others:
             pattern = f"{next(iter(extra.values()))}.*({'|'.join(others)})"
             with pytest.raises(ValueError, match=pattern):
                 plain = dataclasses.replace(tangled, span=None, degree=1)

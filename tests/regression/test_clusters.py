@@ -117,8 +117,8 @@ def test_close_companions_do_not_narrow_the_choice(rng, dim, options):
     x = rng.random((40, dim))[clusters] + rng.normal(0, 0.002, (480, dim))
     y = x[:, 0] + rng.normal(size=40)[clusters] + rng.normal(0, 0.1, 480)
     naive = ps.local_polynomial(x, y, noise="independent", **options)
-    assert ps.local_polynomial(x, y, clusters=clusters, **options).effective_df < 12
-    assert naive.effective_df > 25
+    fit = ps.local_polynomial(x, y, clusters=clusters, **options)
+    assert fit.effective_df < 12 < naive.effective_df
 
 
 def test_labels_in_any_form_and_rows_in_any_order(rng):

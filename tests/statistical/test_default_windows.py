@@ -151,3 +151,14 @@ def test_the_degree_is_refused_where_it_is_not_built():
         ps.local_polynomial(x, np.sin(x), degree="auto", bandwidth="plugin")
     with pytest.raises(ValueError, match="degree"):
         ps.local_polynomial(x, np.sin(x), degree="best")
+
+
+@pytest.mark.parametrize("far", [3, 1e3, 1e6, 1e12])
+@pytest.mark.parametrize("strays", [1, 40])
+def test_far_rows_do_not_flatten_the_rest(far, strays):
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    truth = np.sin(6 * x)
+    x[:strays] += far
+    fit = ps.local_polynomial(x, truth + rng.normal(0, 0.5, 5000))
+    assert rmse(fit.predict()[strays:], truth[strays:]) < 0.05

@@ -56,26 +56,28 @@ def _in_cells(rows: Rows, columns: Integers, strata: Integers, cells: float) -> 
     numbers = np.arange(count) * side // count + strata
     if len(columns) == 1:
         return _pooled(rows, np.flatnonzero(np.diff(numbers, prepend=-1)))
-    rows = rows.some(np.lexsort((rows.x[:, columns[1]], numbers)))
-    numbers += np.arange(count) * side**2 // count
+    for depth, column in enumerate(columns[1:], 2):
+        rows = rows.some(np.lexsort((rows.x[:, column], numbers)))
+        numbers += np.arange(count) * side**depth // count
     starts = np.flatnonzero(np.diff(numbers, prepend=-1))
     middles = (starts + np.append(starts[1:], count)) // 2
-    # The middle row along one column lies anywhere across its strip, so each gets its own median.
-    x, first = rows.x[middles], rows.x[:, columns[0]]
-    x[:, columns[0]] = first[np.lexsort((first, numbers))[middles]]
+    # The middle row along the last column lies anywhere across the others, which get their means.
+    x, across = rows.x[middles], columns[:-1]
+    sizes = np.diff(starts, append=count)
+    x[:, across] = np.add.reduceat(rows.x[:, across] / sizes.repeat(sizes)[:, None], starts)
     return _pooled(rows, starts, x)
 
 
 def _cell_columns(data: HeldOut) -> tuple[Integers, Integers] | None:
     """The columns along which the locations can be pooled into cells, and each location's
-    combination of levels. None unless they lie on a few lines, or on one plane."""
+    combination of levels. None unless they lie on a few lines, or in up to three columns."""
     x, categories = data.locations.x, list(data.rows.layout.categories)
     varying = varying_columns(x)
     columns, strata = np.setdiff1d(varying, categories), np.zeros(len(x), dtype=np.int64)
     if categories and len(columns) == 1:
         strata = np.unique(x[:, categories], axis=0, return_inverse=True)[1].ravel()
     on_lines = len(columns) == 1 and strata.max() < _MOST_STRATA
-    return (columns, strata) if on_lines or len(columns) == len(varying) == 2 else None
+    return (columns, strata) if on_lines or 2 <= len(columns) == len(varying) <= 3 else None
 
 
 def _cells_per_row(data: HeldOut, statistics: Floats, family: Family) -> float:

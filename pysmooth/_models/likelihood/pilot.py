@@ -24,6 +24,9 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
         return None
     statistics, units = sufficient_statistics(rows, family)
     by_row = statistics[:, response] * (1 if rows.weights is None else rows.weights[:, None])
+    if data.source:
+        # The weights of cells count their rows.
+        by_row = np.ldexp(by_row, rows.log2_weight_unit)
     totals = data.locations.total(np.ascontiguousarray(by_row))
     shares = totals / totals.sum(axis=0)
     overall = math.log(totals[:, 1].sum()) - math.log(totals[:, 0].sum())

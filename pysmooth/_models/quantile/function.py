@@ -59,7 +59,7 @@ def local_quantile(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`. By default it is chosen along with an automatic
-        bandwidth, so as to expect at least one row beyond the most extreme level; otherwise it is 0.
+        bandwidth, so as to expect a row beyond the most extreme level; otherwise it is 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     noise : how the rows' errors depend on each other, as in `local_polynomial`.

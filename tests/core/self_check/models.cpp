@@ -78,7 +78,7 @@ void check_quantile(const Fit& fit) {
   const auto y = [&](Index i) { return fit.plane_at_row(i) + (i % 4 ? 0 : fit.data.y[i] - 0.3); };
   for (Index i = 0; i < kRows; ++i) values[2 * i + 1] = unit * y(i);
   LocalQuantile(fit.smoother, values.data(), nullptr, nullptr)
-      .evaluate(fit.question, &level, 1, results.data(), nullptr, 0, fit.run);
+      .evaluate(fit.question, &level, 1, results.data(), nullptr, 0, false, fit.run);
   for (Index q = 0; q < kQueries; q += 3) {
     const double found = results[q] / unit;
     if (fit.degree) {

@@ -110,7 +110,9 @@ void check_dependence(Case data, Kernel kernel) {
   const SeriesSums::Recursion recursion{kCorrelation, 0, kCorrelation};
   const Vector norms(kQueries, 1e4);
   Vector serial(kQueries), sandwich(2 * kQueries);
-  rows.sum(kernels, SeriesSums{data.y.data(), &recursion, 1, serial.data()}, Run{2});
+  std::vector<Index> steps(kRows);
+  for (Index i = 0; i < kRows; ++i) steps[i] = i;
+  rows.sum(kernels, SeriesSums{steps.data(), data.y.data(), &recursion, 1, serial.data()}, Run{2});
   rows.sum(kernels, ClusterSums{clusters.data(), values.data(), 1, norms.data(), sandwich.data()},
            Run{2});
   for (Index q = 0; q < kQueries; ++q) {
