@@ -22,8 +22,10 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
   const Index probes = search.probes;
   const int responses = data.pooled.responses;
   // One space serves every size, and so do the sums that are kept in it.
-  const double length = data.length_range(0, run).spread;
-  const Space space(locations.x, locations.size, 1, Space::Lengths{&length, false});
+  const double length = search.by_span ? 0 : data.length_range(0, run).spread;
+  const Space space = search.by_span
+                          ? Space(locations.x, locations.size, 1, Space::kSpans)
+                          : Space(locations.x, locations.size, 1, Space::Lengths{&length, false});
   const Sample sample(space, true, data.pooled.weights, data.pooled.y, responses);
   const Design design(space, search.model.degree, responses);
   Model model = search.model;

@@ -107,8 +107,11 @@ ClosestWindow closest_window(const WindowSearch& search) {
   };
   // The score has no noise to speak of, so it is searched as one on many rows is: every other
   // octave is screened, and the minima are followed from there.
-  Searched sizes = search_length({score, search.low, search.high, 1e5, {}, score});
-  return {sizes, scored[sizes.best].second};
+  const double best = search_length({score, search.low, search.high, 1e5, {}, score}).best;
+  ClosestWindow found{{best, {}, {}}, scored[best].second};
+  for (const auto& [size, result] : scored)
+    found.sizes.lengths.push_back(size), found.sizes.scores.push_back(result.first);
+  return found;
 }
 
 }  // namespace pysmooth

@@ -150,6 +150,8 @@ def _choose(
                 _closest(one, floor, line, target, objective, rows.layout, run)
                 for one, floor in zip(windows, floors, strict=True)
             ]
+            for _ in range(sum(len(choice.curve.scores) for choice in found)):
+                tick()
         else:
             found = [hold_out(data, one) for one in windows]
     best = found[-1] if _core.beats(found[-1].score, found[0].score) else found[0]

@@ -154,7 +154,11 @@ def has_effect(name, width, options, option, fit, of_labels=False):
     plain = cached_fit(name, width, others, of_labels)
     if differ(results(fit, width), results(plain, width)):
         return True
-    return option in ("clusters", "noise") and differ(fit.cv_score, plain.cv_score)
+    if option == "noise" and fit.noise != plain.noise and name == "local_likelihood":
+        # Tied trials that show no shared effect are treated as independent ones are.
+        return True
+    curves = fit.cv_curve and (fit.cv_curve.scores.sum(), plain.cv_curve.scores.sum())
+    return option in ("clusters", "noise") and differ(*curves)
 
 
 @pytest.mark.parametrize(("width", "option"), [case for case in CASES if case[1] != "by"])

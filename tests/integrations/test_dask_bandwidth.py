@@ -85,7 +85,11 @@ def test_regression_in_one_column(rng, run, case):
     weights = 1e200 * rng.lognormal(size=len(x)) if case == "weighted" else None
     fit, at = ps.local_polynomial(x, y, weights=weights), x[1:50]
     values, bandwidth = run(psd.local_polynomial(chunked(x), y, at, weights=weights))
-    assert_near(bandwidth, fit.bandwidth, 1.25)
+    if case == "levels":
+        # Every window that is narrower than a step gives the means of the levels.
+        assert_allclose(values, fit.predict(at), atol=0.1)
+    else:
+        assert_near(bandwidth, fit.bandwidth, 1.25)
     exact = ps.local_polynomial(x, y, weights=weights, bandwidth=bandwidth).predict(at)
     assert_allclose(values, exact, atol=1e-8)
 

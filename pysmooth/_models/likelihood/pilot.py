@@ -39,7 +39,11 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     plain = whole.weights is None and whole.sizes is None
     binary = family.bounded and plain and np.isin(whole.y[:, response], (0, 1)).all()
     # Without weights, counts vary at least as the family says.
-    least, known = float(family.counts and whole.weights is None), bool(binary)
+    least = float(family.counts and whole.weights is None)
+    # Single trials vary just so, unless those at one location may share an effect.
+    known = bool(binary) and not (
+        data.by_location and (data.source or data).locations.index is not None
+    )
     sizes = totals.sum(axis=1) if family.bounded else totals[:, 0]
     means = stabilised(family, totals[:, 1:] / sizes[:, None])
     series = data.noise.series(data.locations.x, means, sizes, run)

@@ -82,7 +82,8 @@ class Inference:
         self._sizer: _core.WindowSizer = smoother
         if smoother.window.min_neighbors:
             # A window that is wide enough for the fit may let one of a higher degree swing.
-            window = smoother.window._replace(degree=degree)
+            fewest = max(smoother.window.min_neighbors, degree + 1)
+            window = smoother.window._replace(degree=degree, min_neighbors=fewest)
             self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
