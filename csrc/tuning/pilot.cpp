@@ -15,8 +15,8 @@ constexpr double kNeighbourhood = 0.25, kEvenRange = 3;
 // A gap counts as at most this many times the length that the points would fill at their median
 // step. No spline could resolve them beside a much longer one.
 constexpr double kLongestGap = 100;
-// A penalty's precision is at most this many times the points', which keeps the factors accurate.
-constexpr double kStiffest = 1e9;
+// A penalty's precision is within these multiples of the points', which keeps the factors accurate.
+constexpr double kSlackest = 1e-7, kStiffest = 1e9;
 // A residual sum of squares below this share of the total is lost in rounding.
 constexpr double kLeastResidual = 1e-10;
 // In twice the log-likelihood: the price of a degree of freedom, and how far behind the best a
@@ -78,7 +78,8 @@ class Spacing {
 struct Roughness {
   Index last;
   BandRow factors;
-  double precision, most = 0;
+  // `unit` is the precision at which it weighs as much as the points of an interval.
+  double precision, unit = 0;
 };
 
 struct Candidate {
@@ -139,15 +140,17 @@ class Equations {
       const double step = 2;
       // The first size leaves the stiffest term slack. The fall of the determinants counts the
       // degrees of freedom beyond a line's.
-      double size = kInfinity;
-      for (const Roughness& term : penalties_[p]) size = std::min(size, term.most / term.precision);
-      size *= (fewest > 2 ? 1e-1 : 1e-4) / kStiffest;
+      double size = kInfinity, taut = 0;
+      for (const Roughness& term : penalties_[p])
+        size = std::min(size, term.unit / term.precision),
+        taut = std::max(taut, term.unit / term.precision);
+      size *= fewest > 2 ? 1e-1 : 1e-4;
       for (Candidate last = solve(p, size), next; std::isfinite(last.determinants); last = next) {
         next = solve(p, last.size * std::exp(step));
         last.freedom = 2 + (last.determinants - next.determinants) / step;
         if (!std::isfinite(last.freedom)) break;
         candidates.push_back(last);
-        if (last.freedom < fewest + 0.15) break;
+        if (last.freedom < fewest + 0.15 && last.size > kSlackest * taut) break;
       }
     }
   }
@@ -216,7 +219,7 @@ class Equations {
     for (Roughness& term : terms) {
       double norm = 0;
       for (const double factor : term.factors) norm += factor * factor;
-      term.most = kStiffest * information_ / norm;
+      term.unit = information_ / norm;
     }
   }
 
@@ -225,7 +228,8 @@ class Equations {
     LogProduct determinants, prior = change_of_variables_;
     factor_ = products_;
     for (const Roughness& term : penalties_[penalty]) {
-      const double precision = std::min(size * term.precision, term.most);
+      const double precision =
+          std::clamp(size * term.precision, kSlackest * term.unit, kStiffest * term.unit);
       prior.times(precision);
       for (int a = 0; a < 4 && a <= term.last; ++a) {
         for (int b = a; b < 4; ++b)

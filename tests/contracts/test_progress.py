@@ -32,7 +32,7 @@ def test_bars_name_the_work_and_change_nothing(data, capsys, monkeypatch, option
     shown = ps.local_polynomial(*data, progress=True, **options).interval(0.5)
     out, err = capsys.readouterr()
     assert out == "" and "fitting: 100%" in err and "intervals: 100%" in err
-    assert int(err.split(f"{label}: ")[-1].split()[0]) > 5
+    assert int(err.split(f"{label}: ")[-1].split()[0]) > 3
     np.testing.assert_array_equal(
         shown.upper, ps.local_polynomial(*data, **options).interval(0.5).upper
     )

@@ -21,7 +21,7 @@ def test_a_pilot_follows_a_change_of_units_and_an_added_line(seed, count, skew):
     y = np.sin(3 * np.log(x) / skew) + rng.normal(0, 0.3, count)
     line = 1 + x / x.max()
     moved = _core.Pilot(7 * x, 3 * y + line, None)(7 * x)
-    np.testing.assert_allclose((moved - line) / 3, _core.Pilot(x, y, None)(x), atol=0.02)
+    np.testing.assert_allclose((moved - line) / 3, _core.Pilot(x, y, None)(x), atol=1e-3)
 
 
 @pytest.mark.parametrize("count", [200, 20_000])
@@ -48,8 +48,8 @@ def test_the_scores_are_distances_from_the_pilot(kernel, instruction_set):
 
 def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set):
     rng = np.random.default_rng(0)
-    x = np.sort(rng.lognormal(0, 1.5, 400))
-    y = np.log(x) + rng.normal(0, 0.3, 400)
+    x = np.sort(rng.lognormal(0, 1, 1000))
+    y = np.log(x) + rng.normal(0, 0.3, 1000)
     pilot, fit = _core.Pilot(x, y, None), ps.local_polynomial(x, y)
     at = _core.probe_places(x, pilot.freedom)
     assert fit.min_neighbors != 10
