@@ -27,6 +27,8 @@ _MOST_SQUARE = 50
 _EVIDENCE_TO_NARROW = 15
 # Noise below this share of the responses is rounding.
 _ROUNDING = 1e-12
+# A search assumes so many independent stretches, unless the inflation is below the second number.
+_FEWEST_STRETCHES, _LEAST_RESTRAINT = 50, 3
 
 
 class SerialNoise(NamedTuple):
@@ -48,6 +50,11 @@ class SerialNoise(NamedTuple):
         """How many times the variance of a long mean is that of as many independent values."""
         spectrum = self.spectra[response]
         return spectrum.long_run_variance / spectrum.first_covariances()[0] if spectrum else 1
+
+    def restrained_inflation(self, response: int) -> float:
+        """The same for a search. Noise that lasts so long that the series has few independent
+        stretches cannot be told from signal, and a curve that ignored it would miss the rows."""
+        return min(self.inflation(response), max(len(self.x) / _FEWEST_STRETCHES, _LEAST_RESTRAINT))
 
     @property
     def recursions(self) -> Floats:

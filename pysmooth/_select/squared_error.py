@@ -82,7 +82,7 @@ class SquaredError(Objective):
                 1.0,
             )
             if series and series.spectra[c]:
-                squares, inflation = np.square(series.sizes[:, c]), series.inflation(c)
+                squares, inflation = np.square(series.sizes[:, c]), series.restrained_inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())
             pilot = fit_pilot(
                 x[:, 0], y, totals, series, c, within=within, least=least, known=least > 0

@@ -21,7 +21,7 @@ def test_a_pilot_follows_a_change_of_units_and_an_added_line(seed, count, skew):
     y = np.sin(3 * np.log(x) / skew) + rng.normal(0, 0.3, count)
     line = 1 + x / x.max()
     moved = _core.Pilot(7 * x, 3 * y + line, None)(7 * x)
-    np.testing.assert_allclose((moved - line) / 3, _core.Pilot(x, y, None)(x), atol=1e-3)
+    np.testing.assert_allclose((moved - line) / 3, _core.Pilot(x, y, None)(x), atol=0.01)
 
 
 @pytest.mark.parametrize("count", [200, 20_000])

@@ -49,7 +49,7 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     series = data.noise.series(data.locations.x, means, sizes, run)
     if series and series.spectra[0]:
         dispersion = 1 if binary else np.square(series.sizes).sum() / sizes.sum()
-        least, known = max(dispersion, least) * max(series.inflation(0), 1), True
+        least, known = max(dispersion, least) * max(series.restrained_inflation(0), 1), True
 
     within = 0.0, 0, False
     for _ in range(_MOST_STEPS):

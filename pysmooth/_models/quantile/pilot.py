@@ -57,7 +57,7 @@ def quantile_pilots(
     tied = 0 if data.by_location else len(y) - len(x)
     totals, means = locations.pool(weights, _clipped(y[:, None]))
     series = data.noise.series(locations.x, means, totals, run)
-    inflation = max(series.inflation(0), 1) if series else 1
+    inflation = max(series.restrained_inflation(0), 1) if series else 1
 
     def smooth(values: Floats, precisions: Floats, variance: float = 0) -> Pilot:
         totals, means = locations.pool(precisions, values[:, None].copy())
