@@ -42,6 +42,8 @@ class Objective:
     any_order: ClassVar[bool] = True
     # Whether it has `pilots`.
     has_pilots: ClassVar[bool] = False
+    # Whether it is least squares, for which two columns have a pilot too.
+    has_plane_pilot: ClassVar[bool] = False
 
     def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
         """For candidates that differ from this window in size alone."""

@@ -65,7 +65,7 @@ def _errors(
 
 class SquaredError(Objective):
     budget = LEAST_SQUARES
-    has_pilots = True
+    has_pilots = has_plane_pilot = True
 
     def fewest_rows(self, terms: int) -> int:
         # A local mean cannot swing beyond its rows, however few they are.

@@ -1,0 +1,135 @@
+"""The search for the window whose fit comes closest to a pilot, on a line or on a plane."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats
+from pysmooth._data.layout import Layout
+from pysmooth._data.lengths import showable_bandwidth
+from pysmooth._data.order import spread_evenly
+from pysmooth._data.rows import Rows
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.objective import Objective, Sizes
+from pysmooth._select.pilots import Target
+from pysmooth._select.search import Curve, finite_part
+from pysmooth._select.unknowns import WindowUnknowns
+from pysmooth._windows.window import Window
+
+# On a plane: the fewest and the most locations that get a pilot, and the number of probes.
+_FEWEST_ON_PLANE, _MOST_ON_PLANE, _PROBES = 50, 6000, 200
+# In octaves: the steps by which its lengths move.
+_STEPS = 1, 0.5, 0.25, 0.125
+# The closest window may raise the held-out error by this share over the root of the locations.
+_CHANCE = 1.5
+
+
+class Choice(NamedTuple):
+    score: float
+    window: Window
+    curve: Curve
+
+
+def closest_on_line(
+    window: Window,
+    floor: Window | None,
+    data: HeldOut,
+    target: Target,
+    objective: Objective,
+    layout: Layout,
+    run: _core.Run,
+) -> Choice:
+    """The window whose fit comes closest to the target, among those as wide as the `floor`."""
+    unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
+    if window.free_neighbors:
+        least, locations = objective.least_rows(window.degree + 1), (data.source or data).locations
+        neighbors = _core.neighbor_candidates(window.min_neighbors, least, window.degree, locations)
+    low, high = unknowns.size_range()
+    if floor is not None:
+        low = min(floor.span or floor.lengths[0], high)
+    size, chosen, sizes, distances = objective.closest(
+        data, target, window, Sizes(low, high, neighbors), run
+    )
+    best = unknowns.of_size(size)
+    curve = finite_part(unknowns.scaled(unknowns.of_size(sizes), best, data.share), distances)
+    curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
+    window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
+    return Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve))
+
+
+def _plane_pilot(rows: Rows, at: Floats, run: _core.Run) -> Floats:
+    """A tensor-product spline at these places."""
+    from pysmooth._splines.families import Response
+    from pysmooth._splines.fitting import fit_terms
+    from pysmooth._splines.search import Request
+    from pysmooth._splines.solver import Observations
+    from pysmooth._splines.terms import model_matrix
+
+    response, request = (
+        Response(rows.y[:, 0], rows.weights, None),
+        Request((0, 1), np.full(2, np.nan)),
+    )
+    observations = Observations(np.ascontiguousarray(rows.x), response)
+    found = fit_terms(
+        observations, [request], rows.layout.columns, run, lambda: None, screen_ties=False
+    )
+    matrix = model_matrix(at, found.solution.terms)
+    return response.means(matrix.multiply(found.solution.coefficients, run))
+
+
+def closest_on_plane(
+    window: Window, choices: list[Choice], data: HeldOut, objective: Objective, run: _core.Run
+) -> list[Choice]:
+    """For least squares in two plain columns. Held-out errors are noisy, so the `choices` that they
+    have made give way to the window closest to a pilot, unless that one predicts clearly worse."""
+    count, low, high = len(data.locations), *data.length_range()[::2]
+    plain = data.geometry is None and not data.clustered and data.y.shape[1] == 1
+    # Indicators of classes are scored for their own purpose.
+    plain = plain and not objective.price_of_columns(data)
+    searched = window.span is None and np.isnan(window.lengths).all() and window.degree > 0
+    # Tied rows may share an effect, which the pilot would follow.
+    if not (
+        plain and searched and max(_FEWEST_ON_PLANE, 0.9 * len(data.x)) <= count <= _MOST_ON_PLANE
+    ):
+        return choices
+    rows = data.rows.with_y(data.rows.y / data.unit)
+    at = rows.x[spread_evenly(len(rows.x), min(_PROBES / len(rows.x), 1))]
+    wanted = _plane_pilot(rows, at, run)
+
+    def descend(start: Window) -> tuple[float, Window]:
+        """Its steps are fixed, so that the pilot's last digits leave no trace."""
+
+        @functools.cache
+        def distance(first: float, second: float) -> float:
+            lengths = np.clip(start.lengths * np.exp2([first, second]), low, high)
+            fitted = start.sized(lengths).smoother(rows, run).evaluate(at, 0, run)[0][:, 0]
+            return float(np.fmin(np.square(fitted - wanted), 4).mean())
+
+        place = 0.0, 0.0
+        for step in _STEPS:
+            for _ in range(8):
+                moves = (step, 0), (0, step), (-step, 0), (0, -step)
+                best = min(
+                    ((place[0] + a, place[1] + b) for a, b in moves), key=lambda p: distance(*p)
+                )
+                if not distance(*best) < 0.999 * distance(*place):
+                    break
+                place = best
+        lengths = np.clip(start.lengths * np.exp2(place), low, high)
+        return distance(*place), start.sized(showable_bandwidth(lengths, rows.layout))
+
+    found = [descend(choice.window) for choice in choices]
+    winner = min(range(len(found)), key=lambda i: found[i][0])
+    chosen, curve = found[winner][1], choices[winner].curve
+    scores = [objective.scorer(data, one, run)(one) for one in (chosen, choices[winner].window)]
+    if not scores[0] <= scores[1] * (1 + _CHANCE / count**0.5):
+        return choices
+    # As in any search, candidates that were passed over as no better than chance are left out.
+    score = objective.report(data, np.array(scores[:1]))
+    kept = (curve.scores > score) & (curve.candidates != chosen.lengths).any(axis=1)
+    curve = Curve(
+        np.vstack([curve.candidates[kept], chosen.lengths]), np.append(curve.scores[kept], score)
+    )
+    return [Choice(score[0], chosen, curve)]
