@@ -22,9 +22,6 @@ _NEIGHBORS = 25
 _LEAST_BLOCK, _MOST_BLOCKS = 8, 1024
 # The most that one squared innovation counts for, in means.
 _MOST_SQUARE = 50
-# A correlation that would narrow the limits does harm if it is chance, so it must gain this much in
-# twice the log-likelihood.
-_EVIDENCE_TO_NARROW = 15
 # Noise below this share of the responses is rounding.
 _ROUNDING = 1e-12
 # A search assumes so many independent stretches, unless the inflation is below the second number.
@@ -119,8 +116,6 @@ def _model_column(x: Floats, y: Floats, cyclic: bool) -> tuple[Spectrum, Floats,
     if (spectrum.white and not cyclic) or spectrum.innovation_variance < _ROUNDING**2:
         return None
     variance = spectrum.first_covariances()[0]
-    if spectrum.long_run_variance < variance and spectrum.evidence < _EVIDENCE_TO_NARROW:
-        return None
     # The spectrum is smooth, so a long series needs it only here and there.
     j = np.unique(np.rint(np.geomspace(FIRST, length, 1024)))
     coefficients *= np.interp(np.arange(length), j, spectrum.of_coefficients(j, length) ** -0.5)

@@ -106,10 +106,6 @@ class WindowUnknowns:
         self._lengths: Unknowns | None = None
         if np.isnan(window.lengths).any():
             ranges, rows = data.length_range(), len(data.x) / data.share
-            if axes == 1 and not (objective.budget.thorough or window.free_neighbors):
-                # Below this, nearly every window on a line is widened to its fewest rows.
-                fewest = window.min_neighbors * len(data.locations) / len(data.x)
-                ranges[0] = np.minimum(ranges[0] * max(fewest / 4, 1), ranges[1])
             ranges[1] /= window.kernel.deviation(axes)
             self._lengths = found = Unknowns(
                 ranges, data.geometry, window.kernel, rows, window.lengths

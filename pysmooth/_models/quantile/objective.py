@@ -22,13 +22,6 @@ _LINE_ROWS = 20_000
 _FOLDS = 20
 # At most this many levels are scored.
 _LEVELS = 5
-# A default window expects at least this many rows beyond the most extreme level...
-_FEWEST_BEYOND = 1
-# ...and up to this many, as far as that takes at most `_MOST_SHARE` of all the rows. With fewer,
-# new rows fall beyond the outer curves too often, and more would blur small data. See
-# bench/quantile_accuracy.py.
-_ENOUGH_BEYOND = 1.5
-_MOST_SHARE = 1 / 6
 
 
 def _labels(data: HeldOut) -> Integers:
@@ -42,21 +35,19 @@ class CheckLoss(Objective):
 
     def __init__(self, q: Floats, count: int) -> None:
         """For data of `count` rows."""
-        levels, self._count = np.unique(q), count
+        levels = np.unique(q)
         self._levels = levels[
             np.unique(np.linspace(0, len(levels) - 1, _LEVELS).round().astype(np.int64))
         ]
         self._tail = max(levels[0].clip(max=1 - levels[-1]), 1 / count)
 
     def fewest_rows(self, terms: int) -> int:
-        tail = self._tail
-        beyond = np.clip(_MOST_SHARE * self._count, _FEWEST_BEYOND / tail, _ENOUGH_BEYOND / tail)
-        # Less a rounding error, so that 0.9 needs as many as 0.1.
-        return max(super().fewest_rows(terms), math.ceil(beyond - 1e-6))
+        return max(super().fewest_rows(terms), self.least_rows(terms))
 
     def least_rows(self, terms: int) -> int:
-        # A window must expect a row beyond the most extreme level.
-        return max(terms + 1, math.ceil(_FEWEST_BEYOND / self._tail - 1e-6))
+        # A window must expect a row beyond the most extreme level. Less a rounding error, so that
+        # 0.9 needs as many as 0.1.
+        return max(terms + 1, math.ceil(1 / self._tail - 1e-6))
 
     def stabilised(self, rows: Rows) -> Rows:
         return without_wild_rows(rows)
