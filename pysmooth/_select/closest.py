@@ -84,7 +84,7 @@ def closest_on_plane(
 ) -> list[Choice]:
     """For least squares in two plain columns. Held-out errors are noisy, so the `choices` that they
     have made give way to the window closest to a pilot, unless that one predicts clearly worse."""
-    count, low, high = len(data.locations), *data.length_range()[::2]
+    count = len(data.locations)
     plain = data.geometry is None and not data.clustered and data.y.shape[1] == 1
     # Indicators of classes are scored for their own purpose.
     plain = plain and not objective.price_of_columns(data)
@@ -96,7 +96,7 @@ def closest_on_plane(
         return choices
     rows = data.rows.with_y(data.rows.y / data.unit)
     at = rows.x[spread_evenly(len(rows.x), min(_PROBES / len(rows.x), 1))]
-    wanted = _plane_pilot(rows, at, run)
+    wanted, (low, _, high) = _plane_pilot(rows, at, run), data.length_range()
 
     def descend(start: Window) -> tuple[float, Window]:
         """Its steps are fixed, so that the pilot's last digits leave no trace."""
