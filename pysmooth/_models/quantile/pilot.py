@@ -96,7 +96,9 @@ def quantile_pilots(
         )
         for _ in range(_STEPS):
             ratios = (y - curve) / sizes
-            low, shift, high = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
+            order = ratios.argsort()
+            middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+            low, shift, high = np.interp(shares, middles, ratios[order])
             if not high - low > 1e-6:
                 return None
             sparsity = (high - low) / (shares[2] - shares[0])
