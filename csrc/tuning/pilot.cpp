@@ -147,10 +147,13 @@ class Equations {
       size *= fewest > 2 ? 1e-1 : 1e-4;
       for (Candidate last = solve(p, size), next; std::isfinite(last.determinants); last = next) {
         next = solve(p, last.size * std::exp(step));
-        last.freedom = 2 + (last.determinants - next.determinants) / step;
+        // Terms that are held at their least precision have degrees of freedom too.
+        const bool held = last.size < kSlackest * taut;
+        const Candidate stiffer = held ? solve(p, last.size, std::exp(step)) : next;
+        last.freedom = 2 + (last.determinants - stiffer.determinants) / step;
         if (!std::isfinite(last.freedom)) break;
         candidates.push_back(last);
-        if (last.freedom < fewest + 0.15 && last.size > kSlackest * taut) break;
+        if (last.freedom < fewest + 0.15) break;
       }
     }
   }
@@ -224,12 +227,12 @@ class Equations {
   }
 
   // Leaves LDL' in `factor_`, with the inverse of D on its diagonal, and L⁻¹·sums in `solved_`.
-  Candidate solve(Index penalty, double size) {
+  Candidate solve(Index penalty, double size, double factor = 1) {
     LogProduct determinants, prior = change_of_variables_;
     factor_ = products_;
     for (const Roughness& term : penalties_[penalty]) {
-      const double precision =
-          std::clamp(size * term.precision, kSlackest * term.unit, kStiffest * term.unit);
+      const double precision = std::min(
+          factor * std::max(size * term.precision, kSlackest * term.unit), kStiffest * term.unit);
       prior.times(precision);
       for (int a = 0; a < 4 && a <= term.last; ++a) {
         for (int b = a; b < 4; ++b)
