@@ -29,9 +29,10 @@ oldest_environment() {
   uv pip compile -q --resolution lowest-direct --no-deps --all-extras --python-version 3.11 \
     --no-header --no-annotate "$root/pyproject.toml" | tee oldest.txt
   # What only the tests need is as new as these allow. The exceptions are packages whose later
-  # releases warn about the old Matplotlib and scikit-learn, or refuse the old NumPy.
+  # releases warn about the old Matplotlib and scikit-learn, refuse the old NumPy, or fail in the
+  # last pandas that takes it.
   install_into "$1" 3.11 -r oldest.txt --group "$root/pyproject.toml:test" \
-    "pyparsing<3.3" "pytest<9" "pyarrow<22"
+    "pyparsing<3.3" "pytest<9" "pyarrow<22" "python-dateutil<3"
 }
 
 # install_variant ENVIRONMENT NAME PIP_ARGUMENTS...: the core compiled another way, in build/NAME.
