@@ -13,6 +13,8 @@ constexpr Index kFewestProbes = 16, kUsualProbes = 48, kMostProbes = 2000;
 constexpr double kLongestGap = 3;
 // Windows sized by their neighbours are summed one by one, so a fit may need this many pairs.
 constexpr double kMostPairs = 4e5;
+// More than this would take the place of the bandwidth, unless the rows lie at a few locations.
+constexpr double kMostNeighbors = 600;
 // The usual `min_neighbors` stays unless another comes closer by this factor.
 constexpr double kLeastGain = 1.02;
 // More neighbours than usual must leave this share of the windows to the bandwidth, so that it
@@ -66,7 +68,8 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
   }
   std::vector<Index> found{usual};
   const double rows = locations.rows, size = locations.size;
-  const double most = std::min(rows / 2, kMostPairs / size * rows / size);
+  const double most =
+      std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * least)});
   for (Index k = least; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
