@@ -85,7 +85,6 @@ class Timeline:
         found = (model_series(places[owners == s], means[owners == s], None, run) for s in longest)
         models = sorted(filter(None, found), key=_most_inflation)
         self._model = models[len(models) // 2] if models else None
-        self.correlated = self._model is not None and any(self._model.spectra)
         # The variance of rows about the mean of their time, and the share that such a mean keeps.
         counts = np.bincount(slots)
         self._within = np.square(y - means[slots]).sum(axis=0) / max(len(y) - len(totals), 1)
@@ -104,7 +103,7 @@ class Timeline:
         """For each response, the variance of least squares in these windows over what it would be
         for independent rows; and its degrees of freedom. Any `z` multiplies the noise."""
         rows, model, ones = self._rows, self._model, np.ones(self._rows.y.shape[1])
-        if model is None or not self.correlated:
+        if model is None or not any(model.spectra):
             return ones, ones * np.inf
         order = np.lexsort([*rows.x.T, self._steps])
         x, steps = rows.x[order], self._steps[order]

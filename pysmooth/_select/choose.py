@@ -111,8 +111,8 @@ def _choose(
                 one, window.degree, data.without_masses(), objective, max(axes, 1), run, tick
             )
             best, curve = search.run()
-            shown = search.unknowns.sizes(curve)
-            return Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), shown)
+            sizes = search.unknowns.sizes(curve)
+            return Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), sizes)
 
         data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
         if (

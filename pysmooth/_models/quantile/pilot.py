@@ -55,7 +55,8 @@ def quantile_pilots(
     x, y = locations.x[:, 0], data.rows.y[:, response] / data.unit
     weights = np.ones(len(y)) if weights is None else weights
     tied = 0 if data.by_location else len(y) - len(x)
-    totals, means = locations.pool(weights, _clipped(y[:, None]))
+    clipped = _clipped(y[:, None])
+    totals, means = locations.pool(weights, clipped)
     series = data.noise.series(locations.x, means, totals, run)
     inflation = max(series.restrained_inflation(0), 1) if series else 1
 
@@ -80,7 +81,7 @@ def quantile_pilots(
     variance = (
         float(np.mean(np.square(series.sizes[:, 0]) / locations.total(weights))) if series else 0
     )
-    center = locations.by_row(smooth(_clipped(y[:, None])[:, 0], weights, variance).curve(x))
+    center = locations.by_row(smooth(clipped[:, 0], weights, variance).curve(x))
     distances = np.abs(y - center)
     if not (typical := np.median(distances)) > 1e-12 * np.ptp(y):
         return None
