@@ -208,6 +208,10 @@ class Sample:
         least_response: float = 0.0,
     ) -> tuple[Floats, _Degrees]:
         """The coefficients, (queries, responses, monomials of that order), and the degrees."""
+    def solve_with_leverages(
+        self, windows: _Windows, run: Run, *, degree: int
+    ) -> tuple[Floats, _Degrees, Floats]:
+        """The estimates, (queries, responses), degrees and leverages, without a cycle's copies."""
     def solve_with_equivalent(
         self, windows: _Windows, run: Run, *, degree: int, order: int = 0
     ) -> tuple[Floats, _Degrees, Floats, _Equivalent]:
@@ -216,7 +220,7 @@ class Sample:
     def power_sums(
         self,
         windows: _Windows,
-        equivalent: _Equivalent,
+        equivalent: _Equivalent | Sample,
         degree: int,
         of_kernel: int,
         of_polynomial: int,

@@ -136,7 +136,9 @@ void fit_polynomials(const Sample& sample, const Design& design, const Windows& 
   output.least_response = options.least_response;
   if (solution.order == 0) output.at = windows.queries.at;
   write_defaults(design, windows, solution);
-  if (solution.equivalent.polynomials || (windows.leave_out && solution.order > 0)) {
+  // The sphere's derivatives include one that is NaN.
+  if (solution.equivalent.polynomials ||
+      (solution.order > 0 && (windows.leave_out || sample.space.sphere > 0))) {
     accumulate(sample, windows, output, run);
   } else {
     accumulate(sample, windows, output, InterpolatedFit(sample, output, windows.leave_out, run),

@@ -1,5 +1,6 @@
 #include "finish/power_sums.hpp"
 
+#include <cmath>
 #include <functional>
 
 #include "finish/copies.hpp"
@@ -7,6 +8,59 @@
 #include "sums/some_windows.hpp"
 
 namespace pysmooth {
+namespace {
+
+// The sums are analytic in the query wherever the fit has all its terms.
+class InterpolatedPowers final : public Interpolation {
+ public:
+  InterpolatedPowers(const Sample& fitted, const Sample& sample, int degree, Powers powers,
+                     double* sums, const Run& run)
+      : Interpolation(sample.columns),
+        fitted_(fitted),
+        sample_(sample),
+        design_(fitted.space, degree, fitted.columns - 1),
+        powers_(powers),
+        sums_(sums),
+        run_(run) {}
+
+  // Returns the fits' degrees.
+  Buffer<std::int8_t> sum(const Windows& windows, double* sums) const {
+    const Index count = windows.queries.count;
+    const Buffer<double> estimates(count * (fitted_.columns - 1)), factors(count);
+    const Buffer<double> polynomials(count * design_.layout.other_count),
+        centres(count * fitted_.space.dim);
+    const Buffer<std::uint8_t> tied(count);
+    Buffer<std::int8_t> degrees(count);
+    const Equivalent equivalent{polynomials.data(), centres.data(), factors.data(), tied.data()};
+    fit_polynomials(fitted_, design_, windows,
+                    {0, estimates.data(), degrees.data(), nullptr, equivalent}, run_);
+    sum_powers(sample_, windows, equivalent, design_.degree, powers_, sums, run_);
+    return degrees;
+  }
+
+  // The routes give no bound on these sums, but any noise in them shows in the highest terms.
+  void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
+    const Buffer<std::int8_t> degrees = sum(nodes, values);
+    for (Index i = 0; i < nodes.count() * width; ++i) {
+      if (degrees[i / width] != design_.full_degree || !std::isfinite(values[i])) continue;
+      accuracy.errors[i] = 0, accuracy.allowed[i] = kTolerance * values[i];
+    }
+  }
+
+  void write(const Windows& windows, Index first, Index count, double* results) const override {
+    for (Index c = 0; c < width; ++c)
+      write_batch(windows, first, count, results + c * kBatch, sums_ + c, width);
+  }
+
+ private:
+  const Sample &fitted_, &sample_;
+  const Design design_;
+  const Powers powers_;
+  double* const sums_;
+  const Run& run_;
+};
+
+}  // namespace
 
 Windows raised_windows(const Windows& windows, int power, Buffer<double>& radii) {
   Windows raised = windows;
@@ -58,6 +112,14 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
   SomeWindows tied(windows, [&](Index query) { return equivalent.tied[query]; });
   tied.kernel = kUniformKernel, tied.lambda_power = powers.kernel;
   sum(tied, tied);
+}
+
+void fit_and_sum_powers(const Sample& fitted, const Sample& sample, const Windows& windows,
+                        int degree, Powers powers, double* sums, const Run& run) {
+  const InterpolatedPowers model(fitted, sample, degree, powers, sums, run);
+  Leftovers left;
+  const bool served = interpolate(sample.space, windows, model, run, left);
+  if (!served || left.count > 0) model.sum(served ? left.of(windows) : windows, sums);
 }
 
 void weigh_on_line(const Space& space, const Windows& windows, const Equivalent& equivalent,

@@ -35,6 +35,11 @@ Windows raised_windows(const Windows& windows, int power, Buffer<double>& radii)
 void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& equivalent,
                 int degree, Powers powers, double* sums, const Run& run);
 
+// The same for the fits to the sample `fitted`, whose equivalent kernels it finds where it needs
+// them. Among many queries that is only at the nodes of an interpolant.
+void fit_and_sum_powers(const Sample& fitted, const Sample& sample, const Windows& windows,
+                        int degree, Powers powers, double* sums, const Run& run);
+
 // On one axis: writes w itself at `places` points for each query, [query][place].
 PYSMOOTH_PER_ISA(void weigh_places(const Space& space, const Windows& windows,
                                    const Equivalent& equivalent, int degree, const double* x,

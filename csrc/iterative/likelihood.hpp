@@ -29,6 +29,8 @@ struct LikelihoodPass : Pass {
   // [query][width]. The link is infinite where a or b is 0 throughout, and NaN without a point.
   double* results;
   Index width;
+  // Whether the sample is gridded. A window then counts only if it is solved at the full degree.
+  bool gridded = false;
 };
 
 // The score, curvature, information and deviance.

@@ -21,6 +21,8 @@ constexpr double kLeastProxiedPivot = 1e-6;
 // From a neighbour's solution a few passes do. From none, a fit that rests on the faintest rows
 // takes a pass for each factor of e.
 constexpr int kWarmPasses = 8, kColdPasses = 200;
+// The weights of a gridded sample may be negative, so a fit that is slow there may never end.
+constexpr int kGriddedPasses = 20;
 // After so many rounds a window is solved from its own points.
 constexpr int kMostRounds = 5;
 
@@ -168,8 +170,13 @@ bool Maximiser::find_maximum() {
                  .widest = counted > 0 && design.size > 1 ? 0 : kInfinity};
       return true;
     }
-    const Newton::Outcome outcome = newton_.maximise(count_, {kColdPasses, 1e-13, steepest});
+    const int passes = pass_.gridded ? kGriddedPasses : kColdPasses;
+    const Newton::Outcome outcome = newton_.maximise(count_, {passes, 1e-13, steepest});
     if (outcome == Newton::kConverged) return is_accurate(total_size);
+    if (pass_.gridded) {
+      degree = 1;
+      continue;
+    }
     if (outcome == Newton::kSeparated) window_.remember(newton_.beta.data(), degree);
     if (outcome == Newton::kTooSteep)
       return ask_for_narrower(kMostChange / 4 / newton_.steepness());

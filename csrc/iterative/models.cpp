@@ -5,11 +5,16 @@
 
 #include "neighbors/reach.hpp"
 #include "sums/images.hpp"
+#include "sums/patches.hpp"
+#include "sums/series/gridded.hpp"
 
 namespace pysmooth {
 namespace {
 
 constexpr Index kRowsPerTask = 1 << 15;
+// In bandwidths: the spacing of the coarsest gridded sample. Each grade has twice as many nodes.
+constexpr double kCoarsestGrid = 0.25;
+constexpr int kGrades = 4;
 
 Buffer<double> pool(const Locations& locations, const double* values, int columns) {
   if (!locations.merged()) return {};
@@ -34,13 +39,44 @@ bool repeats(const Space& space, const Windows& windows) {
 // The link is analytic in the query wherever the degree was not lowered.
 class InterpolatedLikelihood final : public Interpolation {
  public:
-  InterpolatedLikelihood(const LikelihoodPass& pass, const Run& run)
-      : Interpolation(pass.width), pass_(pass), run_(run) {}
+  InterpolatedLikelihood(const LikelihoodPass& pass, double squared_radius, const Run& run)
+      : Interpolation(pass.width), pass_(pass), radius_(std::sqrt(squared_radius)), run_(run) {}
 
   void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
+    solve_on(pass_.sample, nodes, values, accuracy);
+  }
+
+  bool offers(int grade) const override {
+    if (pass_.rows || grade >= kGrades) return false;
+    while (std::ssize(grids_) <= grade && (grids_.empty() || grids_.back())) {
+      // A variance sums the square of the kernel, which is narrower.
+      const Index finer = std::ssize(grids_) + (pass_.extra == LikelihoodPass::kVariance);
+      grids_.push_back(
+          Gridded::of(pass_.sample, kCoarsestGrid * radius_ * std::exp2(-0.5 * finer), run_));
+    }
+    return grade < std::ssize(grids_) && grids_[grade];
+  }
+
+  void approximate(int grade, const Windows& nodes, double* values,
+                   Accuracy accuracy) const override {
+    solve_on(grids_[grade]->sample(), nodes, values, accuracy);
+  }
+
+  void write(const Windows& windows, Index first, Index count, double* results) const override {
+    for (Index c = 0; c < width; ++c)
+      write_batch(windows, first, count, results + c * kBatch, pass_.results + c, width);
+  }
+
+ private:
+  void solve_on(const Sample& sample, const Windows& nodes, double* values,
+                Accuracy accuracy) const {
     const Buffer<std::int8_t> degrees(nodes.count());
-    LikelihoodPass pass = pass_;
-    pass.results = values, pass.degrees = degrees.data();
+    const LikelihoodPass pass{{sample, pass_.design, pass_.rows, nullptr, degrees.data()},
+                              pass_.family,
+                              pass_.extra,
+                              values,
+                              width,
+                              &sample != &pass_.sample};
     serve_windows(pass, nodes, PYSMOOTH_DISPATCH(maximise_likelihoods), run_);
     // An error in the link is a relative one in the mean. Variances need far fewer digits.
     const bool rough = pass.extra == LikelihoodPass::kRoughLeverage;
@@ -51,17 +87,14 @@ class InterpolatedLikelihood final : public Interpolation {
                             : pass.extra == LikelihoodPass::kGradient
                                 ? tolerance / std::sqrt(nodes.squared_radius)
                                 : (rough ? 1e-2 : 1e-8) * values[i];
-      accuracy.errors[i] = accuracy.allowed[i] / 16;
+      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / 32;
     }
   }
 
-  void write(const Windows& windows, Index first, Index count, double* results) const override {
-    for (Index c = 0; c < width; ++c)
-      write_batch(windows, first, count, results + c * kBatch, pass_.results + c, width);
-  }
-
- private:
   const LikelihoodPass& pass_;
+  const double radius_;
+  // By grade, as they are asked for. The last is null if it would save too little.
+  mutable std::vector<std::unique_ptr<Gridded>> grids_;
   const Run& run_;
 };
 
@@ -152,11 +185,15 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
                             results,
                             width(extra)};
   std::fill_n(question.degrees, all.queries.count, design->full_degree);
-  Leftovers left;
-  const bool served = !question.left_out &&
-                      interpolate(sample_.space, all, InterpolatedLikelihood(pass, run), run, left);
-  serve_windows(pass, served ? left.of(all) : Windows(all), PYSMOOTH_DISPATCH(maximise_likelihoods),
-                run);
+  const InterpolatedLikelihood interpolation(pass, all.squared_radius, run);
+  Windows rest = all;
+  Leftovers left[2];
+  if (!question.left_out) {
+    if (interpolate(sample_.space, rest, interpolation, run, left[0])) rest = left[0].of(rest);
+    if (interpolate_on_patches(sample_.space, rest, interpolation, run, left[1]))
+      rest = left[1].of(rest);
+  }
+  serve_windows(pass, rest, PYSMOOTH_DISPATCH(maximise_likelihoods), run);
   const Buffer<double> scratch(pass.width);
   for (Index i = 0; extra == LikelihoodPass::kGradient && i < all.queries.count; ++i)
     to_columns(results + i * pass.width + 1, scratch.data());

@@ -4,6 +4,7 @@
 
 #include "collect/collector.hpp"
 #include "iterative/simplex.hpp"
+#include "iterative/sweep.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -21,6 +22,8 @@ constexpr Index kLeastRows = 24, kProbes = 128;
 constexpr int kMostAttempts = 8;
 // How much of the way to 0 or 1 a sparsity may look.
 constexpr double kFarthestShare = 0.9;
+// A sweep repays its start with so many queries.
+constexpr Index kLeastSwept = 4;
 
 // In (-1, 1), without a pattern that a polynomial could follow.
 PYSMOOTH_INLINE Vec scatter_of(Vec numbers) {
@@ -33,19 +36,35 @@ class Minimiser {
  public:
   Minimiser(const QuantilePass& pass, const Parts& parts)
       : pass_(pass),
+        job_(*parts.list[0].job),
         collector_(pass, parts),
         window_(collector_.window),
         simplex_(pass.design.size),
+        sweep_(window_),
         terms_(pass.design.size),
         beta_(pass.design.size),
         scratch_(2 * pass.design.size),
         magnitudes_(pass.design.size),
         shares_(pass.count, 0.125) {}
 
-  void serve(const Tile& tile, const Tree& order, Index first) {
-    collector_.for_each(tile, tile.lanes, order, first, {.faintest = kFaintest},
-                        [&](int lane) { answer(tile.rows[lane]); });
-    count_served(kDirect, count_lanes(tile.lanes));
+  void serve(const Tree& order, Index begin, Index end) {
+    // After a sweep that fails early, the next waits twice as long as the last did.
+    for (Index next = begin, resume = begin, wait = 1; next < end;) {
+      const Index first = next / kLanes * kLanes;
+      const Tile tile = start_tile(job_, &order.rows[first], end - first);
+      const Index ahead = next < resume ? 0 : count_ahead(order, next, end);
+      const Lanes from_next = tile.lanes >> (next - first) << (next - first);
+      const Lanes lanes = ahead < kLeastSwept ? from_next : 1u << (next - first);
+      Index swept = 0;
+      collector_.for_each(tile, lanes, order, first, {.faintest = kFaintest}, [&](int lane) {
+        answer(tile.rows[lane]);
+        if (ahead >= kLeastSwept) swept = sweep(order, next, ahead);
+      });
+      count_served(kDirect, count_lanes(lanes)), count_served(kSliding, swept);
+      next += count_lanes(lanes) + swept;
+      if (ahead < kLeastSwept) continue;
+      wait = swept < kLeastSwept ? 2 * wait : 1, resume = next + wait - 1;
+    }
   }
 
  private:
@@ -53,6 +72,8 @@ class Minimiser {
     Vec value, parts;
   };
 
+  Index count_ahead(const Tree& order, Index from, Index end) const;
+  Index sweep(const Tree& order, Index from, Index count);
   void answer(Index query);
   void prepare();
   bool minimise(double level, double& share);
@@ -78,9 +99,11 @@ class Minimiser {
   PYSMOOTH_INLINE double* levers() const { return columns_[1]; }
 
   const QuantilePass& pass_;
+  const Job& job_;
   Collector collector_;
   Window& window_;
   Simplex simplex_;
+  Sweep sweep_;
   // The terms that are kept.
   Buffer<int> terms_;
   int count_ = 0;
@@ -91,6 +114,42 @@ class Minimiser {
   Buffer<Row> chosen_, on_fit_;
   Index on_fit_count_ = 0;
 };
+
+// How many of the queries after this one a sweep from it could answer.
+Index Minimiser::count_ahead(const Tree& order, Index from, Index end) const {
+  const Windows& windows = job_.windows;
+  if (job_.dim != 1 || !windows.kernel.gaussian() || pass_.errors || pass_.left_out ||
+      job_.route > kSliding) {
+    return 0;
+  }
+  const double squared_radius = windows.squared_radius_of(order.rows[from]);
+  const double farthest = Sweep::kFarthest * __builtin_sqrt(squared_radius);
+  Index next = from + 1;
+  while (next < end && windows.squared_radius_of(order.rows[next]) == squared_radius &&
+         (order.coordinate(next, 0) - order.coordinate(from, 0)) * job_.scale[0] <= farthest) {
+    ++next;
+  }
+  return next - from - 1;
+}
+
+// Goes on from the query just answered to those after it, and returns how many it has answered.
+Index Minimiser::sweep(const Tree& order, Index from, Index count) {
+  const std::int8_t degree = pass_.degrees[order.rows[from]];
+  if (degree < 0 || !sweep_.open()) return 0;
+  for (Index l = 0; l < pass_.count && count > 0; ++l) {
+    if (!window_.recall(beta_.data(), l)) return 0;
+    find_residuals(0), sweep_.start(pass_.levels[l], beta_.data(), residuals());
+    for (Index i = 1; i <= count; ++i) {
+      const double shift = order.coordinate(from + i, 0) - order.coordinate(from, 0);
+      const double value = sweep_.advance(shift * job_.scale[0]);
+      pass_.results[order.rows[from + i] * pass_.count + l] = value;
+      if (__builtin_isnan(value)) count = i - 1;
+      if (i % 256 == 0) checkpoint();
+    }
+  }
+  for (Index i = 1; i <= count; ++i) pass_.degrees[order.rows[from + i]] = degree;
+  return count;
+}
 
 void Minimiser::answer(Index query) {
   double* const results = pass_.results + query * pass_.count;
@@ -286,9 +345,7 @@ QuantileError Minimiser::find_error(double level) {
 
 void minimise_check_losses(const Pass& pass, const Parts& parts, const Tree& order, Index begin,
                            Index end) {
-  Minimiser minimiser(static_cast<const QuantilePass&>(pass), parts);
-  for (Index first = begin; first < end; first += kLanes)
-    minimiser.serve(start_tile(*parts.list[0].job, &order.rows[first], end - first), order, first);
+  Minimiser(static_cast<const QuantilePass&>(pass), parts).serve(order, begin, end);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -37,6 +37,8 @@ class Simplex {
   // Among equal losses it ends at the lowest value at the query. `complete` says that no point was
   // left out.
   Outcome solve(double level, bool complete);
+  // After that: the least slope of the loss along any edge, as a share of the sums behind it.
+  double least_rise = 0;
 
   // The points of the basis, and the polynomial through given values at them.
   Buffer<Row> basis;

@@ -157,6 +157,7 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
     // An edge without a point comes first, then the steepest, then a level one that leads lower.
     int chosen = -1;
     double sign = 0, slope = 0, best = 0;
+    least_rise = kInfinity;
     for (int k = 0; k < terms_; ++k) {
       double rate = 0, scale = 0, lift = 0, lift_scale = 0;
       for (int t = 0; t < terms_; ++t) {
@@ -167,6 +168,7 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
       const double own = basis[k] < 0 ? 0 : weights()[basis[k]];
       for (double way = -1; way <= 1; way += 2) {
         const double here = way * rate + own * (way > 0 ? 1 - level : level), fall = -here / scale;
+        least_rise = lesser(least_rise, -fall);
         const bool lowers = fall > -tolerance / 4 && way * lift < -1e-9 * lift_scale;
         const double merit = basis[k] < 0       ? 4 + fall
                              : fall > tolerance ? fall

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sums/parts.hpp"
+#include "sums/patches.hpp"
 #include "tree/hash_table.hpp"
 
 namespace pysmooth {
@@ -58,7 +59,9 @@ void accumulate(const Sample& sample, const Windows& windows, const Output& outp
     sample.space.check_range(windows.queries);
   for_each_step(windows, [&](const Windows& some) {
     Leftovers left;
-    const bool served = interpolate(sample.space, some, interpolation, run, left);
+    // On two plain axes the series costs a query no more than a patch would.
+    const auto route = sample.space.sphere > 0 ? interpolate_on_patches : interpolate;
+    const bool served = route(sample.space, some, interpolation, run, left);
     accumulate(sample, served ? left.of(some) : some, output, run);
   });
 }

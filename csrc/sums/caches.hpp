@@ -10,6 +10,7 @@
 
 namespace pysmooth {
 
+struct SpreadGrid;
 class Strata;
 class Unrolled;
 
@@ -19,6 +20,7 @@ struct Sample::Caches {
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> expansion;
+  Cached<SpreadGrid, std::pair<double, bool>> spread;
   Cached<Strata, int> strata;
   Cached<Unrolled, double> unrolled;
 };

@@ -105,17 +105,22 @@ Buffer<double> fit_cells(const Windows& windows, const std::vector<double>& plac
 
 }  // namespace
 
+bool may_interpolate(const Space& space, const Windows& windows, Index least_queries) {
+  if (!windows.kernel.gaussian() || windows.sizing != Windows::kCommon) return false;
+  // A point can be taken out of its own fit only if its copies are far.
+  if (windows.leave_out && copies_overlap(space, windows.kernel, windows.squared_radius))
+    return false;
+  if (first_route() == kInterpolated) return windows.count() > 0;
+  return first_route() == kCheapest && windows.count() >= least_queries;
+}
+
 bool interpolate(const Space& space, const Windows& windows, const Interpolation& model,
                  const Run& run, Leftovers& left) {
   const Index count = windows.count();
   const bool forced = first_route() == kInterpolated;
   QueryCells grid;
-  // Nodes have no levels, and a point can be taken out of its own fit only if its copies are far.
-  if (space.categories ||
-      (windows.leave_out && copies_overlap(space, windows.kernel, windows.squared_radius)))
-    return false;
-  if (space.dim != 1 || !windows.kernel.gaussian() || windows.sizing != Windows::kCommon ||
-      !(forced ? count > 0 : first_route() == kCheapest && count >= kLeastQueries) ||
+  // Nodes have no levels.
+  if (space.dim != 1 || space.categories || !may_interpolate(space, windows, kLeastQueries) ||
       !lay_out(space, windows, count / 2 + (forced << 16), grid)) {
     return false;
   }

@@ -26,12 +26,23 @@ class Interpolation {
   // the first result is NaN, or this makes it so, the query is left to the other routes.
   virtual void write(const Windows& windows, Index first, Index count, double* results) const = 0;
 
+  // For sums/patches.hpp, a model may offer cheaper solutions of unknown accuracy. Their grades
+  // count from 0, and each is far more accurate than the one before, which it serves to check.
+  virtual bool offers(int /*grade*/) const { return false; }
+  // As `solve`, but the bounds leave out the approximation's own error.
+  virtual void approximate(int /*grade*/, const Windows& /*nodes*/, double* /*values*/,
+                           Accuracy /*accuracy*/) const {}
+
   // Results for each query.
   const Index width;
 
  protected:
   ~Interpolation() = default;
 };
+
+// Whether results are analytic in the query, and either the route is forced or there are at least
+// so many queries.
+bool may_interpolate(const Space& space, const Windows& windows, Index least_queries);
 
 // Answers the queries for which this route is cheapest and certain, and lists the rest. Returns
 // false if it answered none.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "sums/caches.hpp"
+#include "sums/series/spread.hpp"
 #include "sums/tree_job.hpp"
 
 namespace pysmooth {
@@ -54,8 +55,13 @@ void sum_in_order(const Job& plain, const Tree& order, const Run& run) {
                   [&](Index begin, Index end) { serve(job, order, begin, end); });
 }
 
-void sum_in_one_pass(const Sample& sample, const Windows& windows, const Output& output,
+void sum_in_one_pass(const Sample& sample, const Windows& all, const Output& output,
                      const Run& run) {
+  Leftovers unspread;
+  const bool spread =
+      all.kernel.gaussian() && sum_by_spreading(Job(sample, all, output), run, unspread);
+  if (spread && unspread.count == 0) return;
+  const Windows windows = spread ? unspread.of(all) : all;
   const Job job(sample, windows, output);
   Leftovers left;
   const bool expanded = windows.kernel.gaussian() && sum_by_series(job, run, left);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numbers>
 
 namespace pysmooth {
 
@@ -19,7 +18,7 @@ Proxies::Proxies(const Space& space, const SortedValues& sorted, int order)
   while (points_per_node(first_level) < 2 * std::pow(order, axes)) ++first_level;
   if (first_level >= tree_.levels) return;
   slots_ = Buffer<Proxy*>(tree_.node_numbers() - tree_.node_number(first_level, 0), nullptr);
-  for (int k = 0; k < order; ++k) chebyshev_[k] = std::cos(std::numbers::pi * (k + 0.5) / order);
+  chebyshev_points(order, chebyshev_);
 }
 
 Proxies::Proxies(const Proxies& all, const double* widths)
@@ -50,36 +49,20 @@ const Proxy& Proxies::make(int level, Index node) const {
   return first ? *proxy.release() : *earlier;
 }
 
-bool Proxies::lay_out(int level, Index node, ProxyGrid& grid,
-                      double (*places)[kMostProxyOrder]) const {
+bool Proxies::lay_out(int level, Index node, ProxyGrid& grid) const {
   grid.order = order_;
   for (int j = 0; j < tree_.dim; ++j) {
     const double low = tree_.low(level, node, j), high = tree_.high(level, node, j);
     if (low == high) continue;
-    const double half = high / 2 - low / 2, centre = low + half;
-    // The grid's points must stay well apart once rounded.
-    if (half < 1e4 * kEpsilon * std::abs(centre) || half < 1e-300) return false;
-    const int a = grid.axes++;
-    grid.axis[a] = j, grid.centre[a] = centre, grid.inverse_half_width[a] = 1 / half;
-    grid.size *= order_;
-    // The polynomials are those of the rounded places, so a large offset costs no accuracy.
-    for (int k = 0; k < order_; ++k) {
-      places[a][k] = centre + half * chebyshev_[k];
-      grid.nodes[a][k] = (places[a][k] - centre) * grid.inverse_half_width[a];
-    }
-    for (int k = 0; k < order_; ++k) {
-      double product = 1;
-      for (int i = 0; i < order_; ++i) product *= i == k ? 1 : grid.nodes[a][k] - grid.nodes[a][i];
-      grid.constants[a][k] = 1 / product;
-    }
+    if (!grid.along[grid.axes].lay_out(low, high, chebyshev_, order_)) return false;
+    grid.axis[grid.axes++] = j, grid.size *= order_;
   }
   return true;
 }
 
 void Proxies::fill(int level, Index node, Proxy& proxy) const {
   ProxyGrid grid;
-  double places[kMostProxyAxes][kMostProxyOrder];
-  if (!lay_out(level, node, grid, places)) return;
+  if (!lay_out(level, node, grid)) return;
   if (level > 2) checkpoint();
 
   Blocks sources[kFan];
@@ -114,8 +97,8 @@ void Proxies::fill(int level, Index node, Proxy& proxy) const {
     }
     total += weights[point];
     for (int a = 0; a < grid.axes; ++a) {
-      const double t = grid.nodes[a][digits[a]];
-      place[grid.axis[a] * kFan] = places[a][digits[a]];
+      const double t = grid.along[a].nodes[digits[a]];
+      place[grid.axis[a] * kFan] = grid.along[a].places[digits[a]];
       first[a] += weights[point] * t, second[a] += weights[point] * t * t;
     }
     for (int a = grid.axes - 1; a >= 0 && ++digits[a] == order_; --a) digits[a] = 0;

@@ -7,11 +7,12 @@
 #pragma once
 
 #include "runtime/dispatch.hpp"
+#include "sums/lagrange.hpp"
 #include "sums/sample.hpp"
 
 namespace pysmooth {
 
-constexpr int kMostProxyOrder = 32, kMostProxyAxes = 3;
+constexpr int kMostProxyOrder = kMostLagrangeNodes, kMostProxyAxes = 3;
 
 struct Proxy {
   // No blocks if the node has no proxy.
@@ -26,9 +27,7 @@ struct ProxyGrid {
   int axes = 0, order = 0;
   // The axes along which the node has extent; it has one point along the others.
   int axis[kMostProxyAxes];
-  double centre[kMostProxyAxes], inverse_half_width[kMostProxyAxes];
-  // In [-1, 1], and the constants of their Lagrange polynomials.
-  double nodes[kMostProxyAxes][kMostProxyOrder], constants[kMostProxyAxes][kMostProxyOrder];
+  LagrangeAxis along[kMostProxyAxes];
   Index size = 1;
 };
 
@@ -55,7 +54,7 @@ class Proxies {
   }
   const Proxy& in_view(int level, Index node) const;
   const Proxy& make(int level, Index node) const;
-  bool lay_out(int level, Index node, ProxyGrid& grid, double (*places)[kMostProxyOrder]) const;
+  bool lay_out(int level, Index node, ProxyGrid& grid) const;
   void fill(int level, Index node, Proxy& proxy) const;
 
   const SortedValues& sorted_;

@@ -1,21 +1,9 @@
 #include "sums/proxies.hpp"
+
+#include "sums/lagrange_basis.hpp"
 #include "tree/boxes.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
-namespace {
-
-// Every Lagrange polynomial of one axis, from products before and after.
-PYSMOOTH_INLINE void lagrange(const ProxyGrid& grid, int a, Vec x, Vec* basis) {
-  const Vec t = (x - grid.centre[a]) * grid.inverse_half_width[a];
-  Vec product = splat(1);
-  for (int k = 0; k < grid.order; ++k) basis[k] = product, product *= t - grid.nodes[a][k];
-  product = splat(1);
-  for (int k = grid.order - 1; k >= 0; --k) {
-    basis[k] *= product * grid.constants[a][k], product *= t - grid.nodes[a][k];
-  }
-}
-
-}  // namespace
 
 void weigh_proxies(const ProxyGrid& grid, const Blocks* sources, int count, int dim, int columns,
                    double* weights) {
@@ -32,7 +20,7 @@ void weigh_proxies(const ProxyGrid& grid, const Blocks* sources, int count, int 
       const double* x = source->coordinates + i / kFan * dim * kFan + i % kFan;
       const double* v = source->values + i / kFan * columns * kFan + i % kFan;
       for (int a = 0; a < grid.axes; ++a) {
-        lagrange(grid, a, load(x + grid.axis[a] * kFan), basis[unused + a]);
+        lagrange(grid.along[a], load(x + grid.axis[a] * kFan), basis[unused + a]);
       }
       Vec* sum = sums.data();
       for (int c = 0; c < columns; ++c) {

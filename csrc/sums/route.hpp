@@ -8,6 +8,7 @@ namespace pysmooth {
 // Each route hands the queries that it cannot serve or certify to a later one.
 enum Route {
   kInterpolated,
+  kSpread,
   kSeries,
   kSliding,
   kProxies,

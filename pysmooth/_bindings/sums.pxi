@@ -77,6 +77,9 @@ cdef extern from "finish/copies.hpp" nogil:
     void sum_powers "pysmooth::sum_powers"(
         const CoreSample&, const Windows&, const Equivalent&, int, Powers, double*, const CoreRun&
     ) except +
+    void fit_and_sum_powers "pysmooth::fit_and_sum_powers"(
+        const CoreSample&, const CoreSample&, const Windows&, int, Powers, double*, const CoreRun&
+    ) except +
     void add_copies "pysmooth::add_copies"(
         const CoreSpace&, const Windows&, const Equivalent&, int, double*
     ) except +
@@ -175,6 +178,14 @@ cdef class Sample:
         solution.order, options.least_response = order, least_response
         return self.fit(windows, run, degree, solution, options)
 
+    def solve_with_leverages(self, windows, Run run not None, *, int degree):
+        leverages = empty(self.space.queries(windows.at).count)
+        cdef Solution solution
+        cdef FitOptions options
+        solution.leverages = floats(leverages)
+        coefficients, degrees = self.fit(windows, run, degree, solution, options)
+        return coefficients[:, :, 0], degrees, leverages
+
     def solve_with_equivalent(self, windows, Run run not None, *, int degree, int order=0):
         count, dim = self.space.queries(windows.at).count, self.space.core.dim
         width = comb(dim - 1 + order, order) * comb(dim + degree, degree)
@@ -197,12 +208,22 @@ cdef class Sample:
         self, windows, equivalent, int degree, int of_kernel, int of_polynomial, Run run not None
     ):
         cdef Windows core = as_windows(windows, self.space)
-        cdef Equivalent weights = as_equivalent(equivalent)
         cdef Powers powers = Powers(of_kernel, of_polynomial)
         sums = empty((core.queries.count, self.core.get().columns))
         cdef double* out = floats(sums)
-        with nogil:
-            sum_powers(self.core.get()[0], core, weights, degree, powers, out, run.core)
+        cdef Equivalent weights
+        cdef CoreSample* fitted
+        # In place of the equivalent kernels there may be the sample whose fits have them.
+        if isinstance(equivalent, Sample):
+            fitted = (<Sample>equivalent).core.get()
+            with nogil:
+                fit_and_sum_powers(
+                    fitted[0], self.core.get()[0], core, degree, powers, out, run.core
+                )
+        else:
+            weights = as_equivalent(equivalent)
+            with nogil:
+                sum_powers(self.core.get()[0], core, weights, degree, powers, out, run.core)
         return sums
 
 

@@ -10,7 +10,10 @@ from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._core import Sample, Space
 from pysmooth._data.order import column_order
-from pysmooth._windows.sums import Windows
+from pysmooth._windows.sums import Sizing, Windows
+
+# From so many queries in all, and so many to a bandwidth, the core interpolates between most.
+_MANY_QUERIES, _MANY_TO_A_BANDWIDTH = 4096, 512
 
 
 def in_chunks(
@@ -29,6 +32,16 @@ def in_chunks(
         yield chosen, windows.some(chosen, space)
 
 
+def _are_interpolated(windows: Windows, space: Space) -> bool:
+    """Whether most results will be, as the middle half of a sample of the queries shows."""
+    queries = windows.queries(space)
+    if queries.shape[1] > 1 or space.geometry is not None or len(queries) < _MANY_QUERIES:
+        return False
+    low, high = np.quantile(queries[:: len(queries) // 64] * space.scale, [0.25, 0.75])
+    crowded = len(queries) / 2 * windows.squared_radius**0.5 >= _MANY_TO_A_BANDWIDTH * (high - low)
+    return bool(crowded and windows.kernel.gaussian and windows.sizing == Sizing.COMMON)
+
+
 class LocalFits(NamedTuple):
     space: Space
     degree: int
@@ -38,7 +51,8 @@ class LocalFits(NamedTuple):
     degrees: NDArray[np.int8]
     # Of a row of weight 1 at each query.
     leverages: Floats
-    # The arrays of `Equivalent` in csrc/finish/polynomials.hpp.
+    # The arrays of `Equivalent` in csrc/finish/polynomials.hpp; or the sample, if they are to
+    # be found where they are needed.
     equivalent: Any
 
     @classmethod
@@ -46,13 +60,23 @@ class LocalFits(NamedTuple):
         solved = sample.solve_with_equivalent(windows, run, degree=degree)
         return cls(sample.space, degree, windows, *solved)
 
+    @classmethod
+    def for_sums(cls, sample: Sample, degree: int, windows: Windows, run: _core.Run) -> "LocalFits":
+        """Fits whose equivalent kernels serve only `power_sums`. Where those are interpolated, no
+        query needs its own kernel."""
+        if not _are_interpolated(windows, sample.space):
+            return cls.solve(sample, degree, windows, run)
+        solved = sample.solve_with_leverages(windows, run, degree=degree)
+        return cls(sample.space, degree, windows, *solved, sample)
+
     def some(self, chosen: Integers) -> "LocalFits":
+        kept = self.equivalent
         return self._replace(
             windows=self.windows.some(chosen, self.space),
             estimates=self.estimates[chosen],
             degrees=self.degrees[chosen],
             leverages=self.leverages[chosen],
-            equivalent=tuple(part[chosen] for part in self.equivalent),
+            equivalent=kept if isinstance(kept, Sample) else tuple(part[chosen] for part in kept),
         )
 
     @property

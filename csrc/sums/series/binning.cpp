@@ -149,35 +149,75 @@ bool bin_points(const Lattice& lattice, const double* x, Index size, const Sampl
                              : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
 }
 
-Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed, int columns,
-                             Cells& cells) {
+Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run) {
+  const Index count = windows.count(), dim = lattice.dim;
+  const Row* const subset = windows.subset.rows;
+  const Buffer<double> some = subset ? Buffer<double>(count * dim) : Buffer<double>();
+  for (Index i = 0; subset && i < count; ++i) {
+    std::copy_n(windows.queries.at + subset[i] * dim, dim, &some[i * dim]);
+  }
+  Cells cells;
+  bin_points(lattice, subset ? some.data() : windows.queries.at, count, nullptr, count, cells, run);
+  for (Index i = 0; subset && i < count; ++i) cells.rows[i] = subset[cells.rows[i]];
+  return cells;
+}
+
+Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
+                             const Sample& sample, Cells& cells) {
   constexpr int kOrder = kCondensedOrder;
+  const int columns = sample.columns;
   std::vector<Index> occupied;
   for (Index i = 0; i < condensed.count; ++i) {
     const double* magnitudes = &condensed.magnitudes[i * columns];
     if (*std::max_element(magnitudes, magnitudes + columns) > 0) occupied.push_back(i);
   }
-  const Index count = std::ssize(occupied), points = count * kOrder;
-  cells.keys = Buffer<CellKey>(count), cells.starts = Buffer<Index>(count + 1, 0);
+  const Index count = std::ssize(occupied), outliers = condensed.outliers.size();
+  const Index points = count * kOrder + outliers, most = count + outliers;
+  cells.keys = Buffer<CellKey>(most), cells.starts = Buffer<Index>(most + 1, 0);
   cells.offsets = Buffer<double>(points), cells.values = Buffer<double>(points * columns);
-  Buffer<double> magnitudes(count * columns, 0);
+  Buffer<double> magnitudes(most * columns, 0);
+  // Points are added in ascending order, so that those of a cell are consecutive.
+  Index next = 0;
+  const auto cell_for = [&](double whole, Index added) {
+    const double last = static_cast<double>((CellKey{1} << lattice.bits()) - 1);
+    const CellKey key = std::clamp(whole - lattice.origin[0], 0.0, last);
+    const Index cell = cells.table.insert(key);
+    cells.keys[cell] = key, cells.starts[cell + 1] = next + added;
+    return cell;
+  };
+  const Row* outlier = condensed.outliers.data();
+  const auto add_outliers_below = [&](double limit) {
+    const Row* const end = condensed.outliers.data() + outliers;
+    for (; outlier < end && sample.space.x[*outlier] < limit; ++outlier, ++next) {
+      // One on the edge between two cells goes to that which is farther from the other points.
+      const double x = sample.space.x[*outlier], place = x / lattice.width[0];
+      const double whole = limit < kInfinity ? std::ceil(place - 0.5) : std::floor(place + 0.5);
+      const Index cell = cell_for(whole, 1);
+      // Beyond the lattice's range an offset means nothing, but must stay finite.
+      const double offset = 2 * (x - whole * lattice.width[0]) / lattice.width[0];
+      cells.offsets[next] = std::abs(offset) < 2 ? offset : 0;
+      for (int c = 0; c < columns; ++c) {
+        const double value = cells.values[c * points + next] = sample.value(*outlier, c);
+        magnitudes[cell * columns + c] += std::abs(value);
+      }
+    }
+  };
+
+  add_outliers_below((condensed.first + 2) * condensed.width);
   // A whole number, and even, so no condensed cell straddles an edge.
   const double ratio = lattice.width[0] / condensed.width;
-  for (Index i = 0; i < count; ++i) {
+  for (Index i = 0; i < count; ++i, next += kOrder) {
     const double centre = condensed.first + occupied[i] + 0.5, whole = std::round(centre / ratio);
-    const CellKey key = whole - lattice.origin[0];
-    const Index cell = cells.table.insert(key);
-    cells.keys[cell] = key, cells.starts[cell + 1] = (i + 1) * kOrder;
+    const Index cell = cell_for(whole, kOrder);
     for (int node = 0; node < kOrder; ++node)
-      cells.offsets[i * kOrder + node] =
-          (2 * (centre - whole * ratio) + condensed.nodes[node]) / ratio;
+      cells.offsets[next + node] = (2 * (centre - whole * ratio) + condensed.nodes[node]) / ratio;
     for (int c = 0; c < columns; ++c) {
       const Index entry = occupied[i] * columns + c;
-      std::copy_n(&condensed.values[entry * kOrder], kOrder,
-                  &cells.values[c * points + i * kOrder]);
+      std::copy_n(&condensed.values[entry * kOrder], kOrder, &cells.values[c * points + next]);
       magnitudes[cell * columns + c] += condensed.magnitudes[entry];
     }
   }
+  add_outliers_below(kInfinity);
   return magnitudes;
 }
 

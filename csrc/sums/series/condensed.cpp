@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
+#include <utility>
 #include <vector>
 
 namespace pysmooth {
@@ -12,26 +14,42 @@ constexpr Index kLeastPoints = 2048, kLeastOccupancy = 16, kPointsPerTask = 1 <<
 
 double power_of_two_below(double value) { return std::ldexp(1.0, std::ilogb(value)); }
 
+// The range of the points, unless a few of them make it several times that of all the others.
+std::pair<double, double> bulk_of(const Space& space) {
+  constexpr Index kSeen = 256, kTrimmed = 2;
+  double some[kSeen];
+  for (Index i = 0; i < kSeen; ++i) some[i] = space.x[i * space.size / kSeen];
+  std::partial_sort(some, some + kTrimmed + 1, some + kSeen);
+  const double low = some[kTrimmed];
+  std::partial_sort(some, some + kTrimmed + 1, some + kSeen, std::greater());
+  const double high = some[kTrimmed], extent = high - low;
+  if (!(extent > 0 && 4 * extent < space.high[0] - space.low[0]))
+    return {space.low[0], space.high[0]};
+  return {std::max(low - extent / 2, space.low[0]), std::min(high + extent / 2, space.high[0])};
+}
+
 }  // namespace
 
 double Condensed::width_for(const Space& space, double bandwidth, bool shared) {
-  const double extent = space.high[0] - space.low[0];
-  if (space.size < kLeastPoints || !(extent > 1e-280 && extent < 1e290)) return 0;
+  if (space.size < kLeastPoints) return 0;
+  const auto [low, high] = bulk_of(space);
+  const double extent = high - low;
+  if (!(extent > 1e-280 && extent < 1e290)) return 0;
   // Crowded cells would lose digits in their long sums. About 500 cells stay in the nearest caches.
   const double cells = shared ? space.size / 128 : std::min<Index>(space.size / 128, 512);
   const double width =
       power_of_two_below(std::min(bandwidth * kWidestCondensedCell, extent / cells));
-  const bool exact = std::max(-space.low[0], space.high[0]) < 0x1p46 * width;
+  const bool exact = std::max(-low, high) < 0x1p46 * width;
   return exact && extent < width * (space.size / kLeastOccupancy) ? width : 0;
 }
 
-Condensed::Condensed(const Sample& sample, double width, const Run& run)
-    : width(width),
-      first(std::floor(sample.space.low[0] / width) - 1),
-      count(std::floor(sample.space.high[0] / width) - first + 1) {
+Condensed::Condensed(const Sample& sample, double width, const Run& run) : width(width) {
+  const auto [low, high] = bulk_of(sample.space);
+  first = std::floor(low / width) - 2, count = std::floor(high / width) - first + 2;
   struct Part {
     Buffer<double> moments, magnitudes;
     Index fullest;
+    std::vector<Row> outliers;
   };
   const Index size = sample.space.size, entries = count * sample.columns;
   const Index piece = std::max(kPointsPerTask, 64 * count);
@@ -40,8 +58,11 @@ Condensed::Condensed(const Sample& sample, double width, const Run& run)
     Part& part = parts[begin / piece];
     part.moments = Buffer<double>(entries * kCondensedOrder, 0);
     part.magnitudes = Buffer<double>(entries, 0);
+    const Buffer<Row> beyond(end - begin + kFan);
+    Row* out = beyond.data();
     part.fullest = PYSMOOTH_DISPATCH(condense)(sample, *this, begin, end, part.moments.data(),
-                                               part.magnitudes.data());
+                                               part.magnitudes.data(), out);
+    part.outliers.assign(beyond.data(), out);
   });
   values.swap(parts[0].moments), magnitudes.swap(parts[0].magnitudes);
   Index fullest = 0;
@@ -50,6 +71,15 @@ Condensed::Condensed(const Sample& sample, double width, const Run& run)
     for (Index i = 0; i < part.magnitudes.size(); ++i) magnitudes[i] += part.magnitudes[i];
     fullest = std::max(fullest, part.fullest);
   }
+  std::fill_n(&magnitudes[0], sample.columns, 0);
+  std::fill_n(&magnitudes[entries - sample.columns], sample.columns, 0);
+  std::vector<std::pair<double, Row>> sorted;
+  for (const Part& part : parts) {
+    for (const Row row : part.outliers) sorted.emplace_back(sample.space.x[row], row);
+  }
+  std::sort(sorted.begin(), sorted.end());
+  outliers = Buffer<Row>(std::ssize(sorted));
+  for (Index i = 0; i < outliers.size(); ++i) outliers[i] = sorted[i].second;
   // Equal terms all round the same way, so the error can grow with their number, not its root.
   rounding = (fullest + parts.size()) * kEpsilon / 8;
 

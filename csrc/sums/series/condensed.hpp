@@ -14,6 +14,7 @@ constexpr int kCondensedOrder = 8;
 constexpr double kWidestCondensedCell = 0.125;
 
 // Cell i is [first + i, first + i + 1) widths. The width is a power of two, so offsets are exact.
+// The cells span the bulk of the points, and the first and last are empty.
 struct Condensed {
   // The cell width that suits a bandwidth, or 0 if the points are too thin to gain. With `shared`,
   // one width serves as many bandwidths as it can.
@@ -27,13 +28,16 @@ struct Condensed {
   // Values at the nodes that have the moments of the cell's points, [cell][column][node], and the
   // sums of those points' absolute values.
   Buffer<double> values, magnitudes;
+  // The points beyond the cells, in ascending order.
+  Buffer<Row> outliers;
   // The sums' rounding error, as a share of the magnitudes.
   double rounding;
 };
 
 // Adds the points [begin, end) to the sums of values times Chebyshev polynomials,
 // [cell][column][degree], and to the magnitudes. Returns the most that fell in one cell.
+// Outliers go to the first and last cells, and are appended to a list with a vector to spare.
 PYSMOOTH_PER_ISA(Index condense(const Sample& sample, const Condensed& cells, Index begin,
-                                Index end, double* moments, double* magnitudes);)
+                                Index end, double* moments, double* magnitudes, Row*& outliers);)
 
 }  // namespace pysmooth

@@ -5,7 +5,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 
 Index condense(const Sample& sample, const Condensed& grid, Index begin, Index end, double* moments,
-               double* magnitudes) {
+               double* magnitudes, Row*& outliers) {
   constexpr int kBatch = 128, kOrder = kCondensedOrder;
   const int columns = sample.columns, units = sample.unit_columns();
   const double inverse = 1 / grid.width, first = grid.first, *const x = sample.space.x;
@@ -21,7 +21,10 @@ Index condense(const Sample& sample, const Condensed& grid, Index begin, Index e
           }));
       // A point on an edge may go to either cell.
       const Vec whole = place - 0.5 + kRounder - kRounder, t = 2 * (place - whole) - 1;
-      const Mask cell = (Mask)(whole - first + kRounder) - (Mask)splat(kRounder);
+      const Vec last = splat(grid.count - 1), number = min(max(whole - first, Vec{}), last);
+      if (const Lanes beyond = at_most(number, Vec{}) | at_most(last, number))
+        outliers = append_lanes(outliers, start + i, beyond & first_lanes(count - i));
+      const Mask cell = (Mask)(number + kRounder) - (Mask)splat(kRounder);
       __builtin_memcpy(cells + i, &cell, sizeof cell);
       Vec basis[kOrder] = {splat(1), t};
 #pragma GCC unroll 8
@@ -53,7 +56,7 @@ Index condense(const Sample& sample, const Condensed& grid, Index begin, Index e
     if ((start - begin) % (1 << 18) == 0) checkpoint();
   }
   Index fullest = 0;
-  for (Index cell = 0; cell < grid.count; ++cell) {
+  for (Index cell = 1; cell < grid.count - 1; ++cell) {
     if (units) counts[cell] = magnitudes[cell * columns] = moments[cell * columns * kOrder];
     fullest = greater<Index>(fullest, counts[cell]);
   }

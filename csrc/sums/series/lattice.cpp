@@ -14,7 +14,7 @@ namespace {
 
 // Costs in vector multiply-adds; bench/calibrate.py measures them and checks the choice. Near the
 // cross-over both routes cost alike, so being off by a factor of three changes little.
-constexpr double kCostOfPair = 14, kCostOfTile = 900, kCostOfTranslation = 30;
+constexpr double kCostOfTile = 900, kCostOfTranslation = 30;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
@@ -24,6 +24,24 @@ constexpr Index kQueriesPerTask = 1 << 15, kMostCellsInTurn = 1024;
 double ideal_half_width(int dim, int degree) {
   const double widest = degree == 0 ? 0.72 : degree <= 2 ? 0.6 : degree <= 4 ? 0.5 : 0.4;
   return dim == 1 ? widest * 0.8 : widest;
+}
+
+// Puts the median point in the middle of an axis's range. Returns false if that lies `farthest`
+// cells from zero, or more.
+bool set_origin(const Space& space, int axis, double farthest, Lattice& lattice) {
+  double some[15];
+  for (Index i = 0; i < 15; ++i) some[i] = space.x[i * space.size / 15 * space.dim + axis];
+  std::nth_element(some, some + 7, some + 15);
+  const double middle = std::round(some[7] / lattice.width[axis]);
+  lattice.origin[axis] = middle - std::ldexp(1.0, lattice.bits() - 1);
+  return std::abs(middle) < farthest;
+}
+
+// What one moment's translations cost. Moments share those along the first axes.
+double cost_of_translations(const Job& job, double translations) {
+  const double tensor = Index{1} << 4 * job.dim;
+  return translations * (2 * tensor + kCostOfTranslation) /
+         (1 + (job.moment_count > 2) * (job.dim - 1) / 3.0);
 }
 
 // Sets `condensed` to the width of condensed cells, or to 0 if the points are taken as they are.
@@ -53,12 +71,7 @@ bool lay_out(const Job& job, double fineness, bool wrap, bool may_condense, Latt
     }
     lattice.half_width[j] = lattice.width[j] / 2 / bandwidth;
     lattice.reach[j] = std::ceil(cutoff / (2 * lattice.half_width[j]));
-    double some[15];
-    for (Index i = 0; i < 15; ++i) some[i] = space.x[i * space.size / 15 * job.dim + j];
-    std::nth_element(some, some + 7, some + 15);
-    const double middle = std::round(some[7] / lattice.width[j]);
-    if (!(std::abs(middle) < 0x1p46)) return false;
-    lattice.origin[j] = middle - std::ldexp(1.0, lattice.bits() - 1);
+    if (!set_origin(space, j, 0x1p46, lattice)) return false;
   }
   return true;
 }
@@ -93,7 +106,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
   if (width > 0) {
     const auto condensed = job.sample.caches->condensed.get(
         width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
-    true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.columns, cells);
+    true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.sample, cells);
     expansion.lattice.rounding = condensed->rounding;
   } else if (!bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells,
                          run)) {
@@ -140,19 +153,6 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
   return made;
 }
 
-Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run) {
-  const Index count = windows.count(), dim = lattice.dim;
-  const Row* const subset = windows.subset.rows;
-  const Buffer<double> some = subset ? Buffer<double>(count * dim) : Buffer<double>();
-  for (Index i = 0; subset && i < count; ++i) {
-    std::copy_n(windows.queries.at + subset[i] * dim, dim, &some[i * dim]);
-  }
-  Cells cells;
-  bin_points(lattice, subset ? some.data() : windows.queries.at, count, nullptr, count, cells, run);
-  for (Index i = 0; subset && i < count; ++i) cells.rows[i] = subset[cells.rows[i]];
-  return cells;
-}
-
 // Compares a query cell's cost by the series with its cost by the tree.
 class Choice {
  public:
@@ -195,9 +195,7 @@ class Choice {
     }
     const double tensor = expansion_.tensor_size(), moments = job_.moment_count;
     const double tiles = ceil_div(queries, kFan);
-    const double series = moments * (translations * (2 * tensor + kCostOfTranslation) /
-                                         (1 + (moments > 2) * (dim - 1) / 3.0) +
-                                     tiles * tensor);
+    const double series = moments * (cost_of_translations(job_, translations) + tiles * tensor);
     const double ball_share = dim == 1 ? 0.6 : dim == 2 ? 0.35 : 0.17;
     const double tree = std::max(queries / 8.0, 0.5) *
                         (kCostOfTile * dim + ball_share * points * (kCostOfPair + moments));
@@ -282,6 +280,23 @@ bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, 
 }
 
 }  // namespace
+
+bool lay_out_exact_axis(const Space& space, int axis, double width, Lattice& lattice) {
+  if (!(width > 1e-280 && width < 1e280)) return false;
+  int exponent;
+  const double fraction = std::frexp(width, &exponent);
+  lattice.width[axis] = std::ldexp(std::floor(fraction * 256), exponent - 8);
+  return set_origin(space, axis, 0x1p38, lattice);
+}
+
+double cost_of_dense_series(const Job& job, double side, Index queries) {
+  // In bandwidths: about how far the series reaches.
+  constexpr double kReach = 9;
+  const double width = 2 * ideal_half_width(job.dim, job.top_degree);
+  const double translations = job.dim * (2 * kReach / width + 1) * std::pow(side / width, job.dim);
+  return job.moment_count * (kFan * cost_of_translations(job, translations) +
+                             queries * std::pow(kGaussianOrder, job.dim));
+}
 
 bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   const Windows& windows = job.windows;

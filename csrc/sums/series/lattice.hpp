@@ -49,6 +49,10 @@ struct Lattice {
   double condensed = 0, rounding = 0;
 };
 
+// Gives an axis cells of nearly this width, with the median point in the middle of its range. Every
+// 64th of a width is an exact place. Returns false if the numbers are too extreme for that.
+bool lay_out_exact_axis(const Space& space, int axis, double width, Lattice& lattice);
+
 // Points by cell. Those beyond the lattice's range gather in its outermost cells.
 struct Cells {
   PYSMOOTH_INLINE Index count() const { return table.size(); }
@@ -71,10 +75,11 @@ struct Cells {
 // Returns false as soon as there are more than `most_cells`. Queries have no sample.
 bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
                 Index most_cells, Cells& cells, const Run& run);
-// Replaces each condensed cell by weighted points at its Chebyshev nodes, which have no rows.
+Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run);
+// Replaces each condensed cell by weighted points at its Chebyshev nodes. No point keeps its row.
 // Returns the magnitudes of the true points, [cell][column].
-Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed, int columns,
-                             Cells& cells);
+Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
+                             const Sample& sample, Cells& cells);
 
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
 // u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
@@ -117,6 +122,12 @@ struct Expansion {
   HashTable regions;
   Buffer<double> region_points, region_cells;
 };
+
+// What the tree spends on a query and a point, beside one multiply-add for each moment.
+constexpr double kCostOfPair = 14;
+// In the same units: what the series spends on the queries in a cube whose side is so many
+// bandwidths, where the cells around it are all occupied.
+double cost_of_dense_series(const Job& job, double side, Index queries);
 
 // Some queries of one cell, and how many of them could not be certified.
 struct Errand {

@@ -146,7 +146,7 @@ class Inference:
         return self._variances[smoothed]
 
     def _solve(self, windows: Windows, run: _core.Run) -> LocalFits:
-        return LocalFits.solve(self._sample, self._degree, windows, run)
+        return LocalFits.for_sums(self._sample, self._degree, windows, run)
 
     @property
     def _exact_freedom(self) -> bool:
@@ -332,7 +332,9 @@ class Inference:
         count = len(self._space.x if at is None else at)
         fields = np.empty((4, count, len(tails), len(derivatives.factors)))
         for chunk, windows in self._chunks(at, self._width(derivatives), run):
-            for i, fits in enumerate(solve(windows)):
+            # Only derivatives and dependent noise need each query's equivalent kernel.
+            solved = solve(windows) if order or self._dependence else [self._solve(windows, run)]
+            for i, fits in enumerate(solved):
                 errors, widths = self._errors(fits, derivatives, i, tails, extent is not None, run)
                 found = fits.estimates, errors, fits.estimates - widths, fits.estimates + widths
                 for field, values in zip(fields, found, strict=True):

@@ -1,0 +1,371 @@
+// Spreads points over the grid, and gathers each query's moments from it.
+#include "sums/series/spread.hpp"
+
+#include "sums/tile.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// Each of the two Gaussians, at a distance in bandwidths.
+PYSMOOTH_INLINE Vec narrow_gaussian(Vec distance) {
+  return exp2(2 * kHalfLog2E * distance * distance);
+}
+
+// The least squared distance, in bandwidths, from a cell to any of `count` nodes on one axis. The
+// nodes are numbered from the cell's first.
+PYSMOOTH_INLINE double squared_gap(int first, int count = 1) {
+  const double spacings = greater(first + 0.5 - kNodesAcrossCell, -(first + count - 0.5));
+  const double gap = greater(spacings, 0.0) * kLeastNodeSpacing;
+  return gap * gap;
+}
+
+// Adds batches of one cell's points to one brick, as small matrix products.
+class Spreader {
+ public:
+  static constexpr int kBatch = 64;
+
+  // The brick's first node is `start` nodes from the cell's first.
+  void add(const Bricks& bricks, const int* start, Index first, int count, int columns,
+           double* nodes) {
+    const Cells& cells = bricks.cells;
+    find_factors(bricks, start, first, count);
+    for (int c = 0; c < columns; ++c, nodes += kBrickNodes) {
+      const Index stored = c - cells.first_column;
+      for (int i = 0; i < kBrickSide; ++i) {
+        for (int j = 0; j < kBrickSide; j += kLanes) {
+          const double room =
+              kSpreadReach - squared_gap(start[0] + i) - squared_gap(start[1] + j, kLanes);
+          if (room < squared_gap(start[2], kBrickSide)) continue;
+          for (int p = 0; p < count; p += kLanes) {
+            const Vec value =
+                stored < 0 ? splat(1) : load(&cells.values[stored * cells.points() + first + p]);
+            const Vec once = value * load(across_[0][i] + p);
+#pragma GCC unroll 8
+            for (int line = 0; line < kLanes; ++line)
+              store(shares_[line] + p, once * load(across_[1][j + line] + p));
+          }
+          for (int k = 0; k < kBrickSide; k += kWide) {
+            if (squared_gap(start[2] + k, kWide) <= room)
+              add_block(count, k, nodes + (i * kBrickSide + j) * kBrickSide + k);
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  // A block is kLanes lines of so many nodes.
+  static constexpr int kWide = 8;
+
+  void find_factors(const Bricks& bricks, const int* start, Index first, int count) {
+    for (int j = 0; j < 3; ++j) {
+      const double half = bricks.lattice.half_width[j], spacing = 2 * half / kNodesAcrossCell;
+      const double node = (start[j] + 0.5) * spacing - half;
+      const double* const offsets = bricks.cells.offsets_on(j) + first;
+      for (int p = 0; j < 2 && p < count; p += kLanes) {
+        const Vec from = node - half * select(first_lanes(count - p), load(offsets + p), Vec{});
+#pragma GCC unroll 4
+        for (int i = 0; i < kBrickSide; ++i)
+          store(across_[j][i] + p, narrow_gaussian(from + i * spacing));
+      }
+      for (int p = 0; j == 2 && p < count; ++p) {
+        const Vec from = node - half * offsets[p] + lane_numbers() * spacing;
+#pragma GCC unroll 4
+        for (int k = 0; k < kBrickSide; k += kLanes)
+          store(along_[p] + k, narrow_gaussian(from + k * spacing));
+      }
+    }
+  }
+
+  PYSMOOTH_INLINE void add_block(int count, int k, double* out) const {
+    constexpr int kVectors = kWide / kLanes;
+    Vec sums[kLanes * kVectors] = {};
+    for (int p = 0; p < count; ++p) {
+#pragma GCC unroll 8
+      for (int n = 0; n < kLanes * kVectors; ++n) {
+        sums[n] = fma(splat(shares_[n / kVectors][p]), load(along_[p] + k + n % kVectors * kLanes),
+                      sums[n]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int n = 0; n < kLanes * kVectors; ++n) {
+      double* const place = out + n / kVectors * kBrickSide + n % kVectors * kLanes;
+      store(place, load(place) + sums[n]);
+    }
+  }
+
+  // The Gaussian's factors on the first two axes, [node][point], and on the last, [point][node].
+  alignas(Vec) double across_[2][kBrickSide][kBatch], along_[kBatch][kBrickSide];
+  // The values times the first two factors, [line][point].
+  alignas(Vec) double shares_[kLanes][kBatch];
+};
+
+// Adds the errors that a source cell causes in a brick's cells. It lies `at` cells from the first.
+void add_errors(const PairErrors& pairs, const int* at, const Mass* masses, int columns,
+                double* errors) {
+  constexpr int kSide = kCellsAcrossBrick;
+  for (int n = 0; n < kBrickCells; ++n) {
+    const int i = __builtin_abs(n / kSide / kSide - at[0]),
+              j = __builtin_abs(n / kSide % kSide - at[1]), k = __builtin_abs(n % kSide - at[2]);
+    if (greater(i, greater(j, k)) > kBoundedCells) continue;
+    for (int c = 0; c < columns; ++c)
+      errors[c * kBrickCells + n] += pairs.between[i][j][k] * masses[c].total;
+  }
+}
+
+class Gatherer {
+ public:
+  Gatherer(const Job& job, const Bricks& bricks, const SpreadValues& spread, const Cells& queries)
+      : job_(job),
+        bricks_(bricks),
+        lattice_(bricks.lattice),
+        spread_(spread),
+        queries_(queries),
+        deviation_(__builtin_sqrt(job.windows.squared_radius)),
+        stencil_(kStencilSide * kStencilSide * kStencilSide),
+        factors_(3 * kStencilSide * kPowers),
+        places_(job.monomials.up_to(job.top_degree)),
+        floors_(job.columns),
+        sums_(job) {
+    sums_.moments.growth = kSpreadGrowth * deviation_;
+    for (Index m = 0; m < places_.size(); ++m) {
+      places_[m] = 0;
+      for (int j = 0; j < 3; ++j) places_[m] = places_[m] * kPowers + job.monomials.exponent(m, j);
+    }
+  }
+
+  void serve(Errand& errand, Row* left_over) {
+    moments_.grow(ceil_div(errand.end - errand.begin, kLanes) * job_.moment_count);
+    // One column's stencil at a time stays in the caches.
+    for (int c = 0; c < job_.columns; ++c) {
+      copy_stencil(errand.key, c), checkpoint();
+      Vec* out = moments_.data() + job_.offset(c);
+      for (Index first = errand.begin; first < errand.end; first += kLanes) {
+        find_offsets(first, errand.end), gather(job_.degree(c), out);
+        out += job_.moment_count;
+      }
+    }
+
+    Index cell = 0;
+    for (int j = 0; j < 3; ++j)
+      cell = cell * kCellsAcrossBrick + lattice_.position(errand.key, j) % kCellsAcrossBrick;
+    const Index brick = bricks_.numbers.find(bricks_.brick_of(errand.key));
+    for (int c = 0; c < job_.columns; ++c)
+      sums_.error[c] = spread_.errors[(brick * job_.columns + c) * kBrickCells + cell];
+    Row* out = left_over + errand.begin;
+    const Vec* from = moments_.data();
+    for (Index first = errand.begin; first < errand.end; first += kLanes) {
+      const Tile tile = start_tile(job_, &queries_.rows[first], errand.end - first);
+      Lanes lanes =
+          tile.lanes & at_most(abs(tile.squared_radius - job_.windows.squared_radius), Vec{});
+      for (Index m = 0; m < job_.moment_count; ++m) sums_.moments.sums[m] = *from++;
+      find_offsets(first, errand.end), find_floors(errand.key);
+      if (lanes) lanes &= ~sums_.finish(tile, lanes, floors_.data());
+      for_each_lane(tile.lanes & ~lanes, [&](int lane) { *out++ = tile.rows[lane]; });
+    }
+    errand.left_over = out - (left_over + errand.begin);
+  }
+
+ private:
+  static constexpr int kPowers = kMostSpreadDegree + 1;
+
+  // Copies the nodes around a cell from their bricks, [axis 0][axis 1][axis 2].
+  void copy_stencil(CellKey cell, int column) {
+    // Where the stencil starts and ends within each brick that it touches, by axis.
+    struct Stretch {
+      CellKey key;
+      int from, to, count;
+    } stretches[3][4];
+    int counts[3] = {};
+    for (int j = 0; j < 3; ++j) {
+      const Index start = lattice_.position(cell, j) * kNodesAcrossCell - kNodesBeyondCell;
+      for (int to = 0; to < kStencilSide;) {
+        const int from = (start + to) % kBrickSide;
+        const int count = lesser(kBrickSide - from, kStencilSide - to);
+        const CellKey key = (start + to) / kBrickSide * kCellsAcrossBrick * lattice_.stride(j);
+        stretches[j][counts[j]++] = {key, from, to, count}, to += count;
+      }
+    }
+    for (int n = 0; n < counts[0] * counts[1]; ++n) {
+      const Stretch x = stretches[0][n / counts[1]], y = stretches[1][n % counts[1]];
+      for (const Stretch* z = stretches[2]; z < stretches[2] + counts[2]; ++z) {
+        const Index brick = bricks_.numbers.find(x.key + y.key + z->key);
+        const double* const nodes = &spread_.nodes[(brick * job_.columns + column) * kBrickNodes];
+        for (int i = 0; i < x.count; ++i) {
+          const double* from = nodes + ((x.from + i) * kBrickSide + y.from) * kBrickSide + z->from;
+          double* to = &stencil_[((x.to + i) * kStencilSide + y.to) * kStencilSide + z->to];
+          // Every stretch has an even length.
+          for (int j = 0; j < y.count; ++j, from += kBrickSide, to += kStencilSide) {
+#pragma GCC unroll 8
+            for (int k = 0; k < kBrickSide; k += 2) {
+              if (k < z->count) __builtin_memcpy(to + k, from + k, 2 * sizeof(double));
+            }
+          }
+        }
+      }
+    }
+  }
+
+  PYSMOOTH_INLINE void find_offsets(Index first, Index end) {
+    for (int j = 0; j < 3; ++j) {
+      offsets_[j] = lattice_.half_width[j] *
+                    select(first_lanes(end - first), load(queries_.offsets_on(j) + first), Vec{});
+    }
+  }
+
+  // By Jensen's inequality, a cell's mean weight is at least that at its mean squared distance.
+  void find_floors(CellKey key) {
+    floors_.fill(Vec{});
+    for (int n = 0; n < 27; ++n) {
+      const int steps[] = {n / 9 - 1, n / 3 % 3 - 1, n % 3 - 1};
+      const Index cell = bricks_.cells.table.find(bricks_.moved(key, steps[0], steps[1], steps[2]));
+      for (int c = 0; cell >= 0 && c < job_.columns; ++c) {
+        const Mass& mass = spread_.masses[cell * job_.columns + c];
+        Vec squared = splat(mass.variance);
+        for (int j = 0; j < 3; ++j) {
+          const Vec u = 2 * steps[j] * lattice_.half_width[j] + mass.mean[j] - offsets_[j];
+          squared = fma(u, u, squared);
+        }
+        floors_[c] = fma(splat(mass.total), exp2(kHalfLog2E * squared), floors_[c]);
+      }
+    }
+  }
+
+  void gather(int degree, Vec* moments) {
+    switch (degree) {
+      case 0:
+        return gather<1>(moments);
+      case 1:
+        return gather<2>(moments);
+      case 2:
+        return gather<3>(moments);
+      case 3:
+        return gather<4>(moments);
+      default:
+        return gather<kPowers>(moments);
+    }
+  }
+
+  // Under the product of the two Gaussians, twice a node's offset from the query is normal about
+  // the point's offset u, with a variance of 1. So its k-th Hermite polynomial has the mean u^k.
+  template <int kCount>
+  PYSMOOTH_INLINE void find_factors(int axis, Vec* factors) const {
+    // The square root of 2 / pi.
+    constexpr double kNormaliser = 0.7978845608028654;
+    const double spacing = 2 * lattice_.half_width[axis] / kNodesAcrossCell;
+#pragma GCC unroll 4
+    for (int node = 0; node < kStencilSide; ++node, factors += kCount) {
+      const Vec offset = (node - (kStencilSide - 1) / 2.0) * spacing - offsets_[axis];
+      factors[0] = narrow_gaussian(offset) * (spacing * kNormaliser);
+#pragma GCC unroll 4
+      for (int k = 1; k < kCount; ++k) {
+        factors[k] = 2 * deviation_ * offset * factors[k - 1];
+        if (k > 1) factors[k] -= (k - 1) * deviation_ * deviation_ * factors[k - 2];
+      }
+    }
+  }
+
+  // Sums over one axis at a time, with `kCount` powers on each.
+  template <int kCount>
+  void gather(Vec* moments) {
+    // As many lines at a time as the registers hold.
+    constexpr int kLines = kCount == 1 ? 8 : kCount <= 3 ? 4 : 2;
+    Vec* factors[3];
+    for (int j = 0; j < 3; ++j)
+      find_factors<kCount>(j, factors[j] = &factors_[j * kStencilSide * kPowers]);
+    Vec totals[kPowers * kPowers * kPowers];
+    for (Index m = 0; m < job_.monomials.up_to(kCount - 1); ++m) totals[places_[m]] = Vec{};
+    for (int i = 0; i < kStencilSide; ++i) {
+      Vec plane[kCount][kCount] = {};
+      for (int j = 0; j < kStencilSide; j += kLines) {
+        const double room = kSpreadReach + (kCount - 1) * kReachPerDegree -
+                            squared_gap(i - kNodesBeyondCell) -
+                            squared_gap(j - kNodesBeyondCell, kLines);
+        if (room < 0) continue;
+        const int beyond = __builtin_sqrt(room) * (1 / kLeastNodeSpacing) + 0.5;
+        const int first = kNodesBeyondCell - lesser(beyond, kNodesBeyondCell);
+        const double* const nodes = &stencil_[(i * kStencilSide + j) * kStencilSide];
+        Vec lines[kLines * kCount] = {};
+        for (int k = first; k < kStencilSide - first; ++k) {
+#pragma GCC unroll 16
+          for (int n = 0; n < kLines * kCount; ++n) {
+            lines[n] = fma(splat(nodes[n / kCount * kStencilSide + k]),
+                           factors[2][k * kCount + n % kCount], lines[n]);
+          }
+        }
+#pragma GCC unroll 16
+        for (int n = 0; n < kLines * kCount; ++n) {
+#pragma GCC unroll 8
+          for (int q = 0; q + n % kCount < kCount; ++q) {
+            Vec& sum = plane[q][n % kCount];
+            sum = fma(lines[n], factors[1][(j + n / kCount) * kCount + q], sum);
+          }
+        }
+      }
+      for (int p = 0; p < kCount; ++p) {
+        for (int q = 0; p + q < kCount; ++q) {
+          for (int r = 0; p + q + r < kCount; ++r) {
+            Vec& total = totals[(p * kPowers + q) * kPowers + r];
+            total = fma(plane[q][r], factors[0][i * kCount + p], total);
+          }
+        }
+      }
+    }
+    for (Index m = 0; m < job_.monomials.up_to(kCount - 1); ++m) moments[m] = totals[places_[m]];
+  }
+
+  const Job& job_;
+  const Bricks& bricks_;
+  const Lattice& lattice_;
+  const SpreadValues& spread_;
+  const Cells& queries_;
+  // The bandwidth in the space's scale.
+  const double deviation_;
+  Buffer<double> stencil_;
+  // [axis][node][power], and the errand's [tile][moment].
+  Buffer<Vec> factors_, moments_;
+  // Each monomial's place in a cube of powers.
+  Buffer<Row> places_;
+  Buffer<Vec> floors_;
+  Accumulator sums_;
+  // The tile's queries from their cell's centre, in bandwidths.
+  Vec offsets_[3];
+};
+
+}  // namespace
+
+void spread_to_brick(const Bricks& bricks, Index brick, int columns, const PairErrors& errors,
+                     const SpreadValues& spread) {
+  constexpr int kSide = kCellsAcrossBrick + 2 * kBoundedCells;
+  const Cells& cells = bricks.cells;
+  double* const nodes = &spread.nodes[brick * columns * kBrickNodes];
+  for (Index i = 0; i < columns * kBrickNodes; ++i) nodes[i] = 0;
+  Spreader spreader;
+  for (int n = 0; n < kSide * kSide * kSide; ++n) {
+    const int at[] = {n / kSide / kSide - kBoundedCells, n / kSide % kSide - kBoundedCells,
+                      n % kSide - kBoundedCells};
+    const Index cell = cells.table.find(bricks.moved(bricks.keys[brick], at[0], at[1], at[2]));
+    if (cell < 0) continue;
+    add_errors(errors, at, &spread.masses[cell * columns], columns,
+               &spread.errors[brick * columns * kBrickCells]);
+    int start[3];
+    double squared = 0;
+    for (int j = 0; j < 3; ++j)
+      start[j] = -at[j] * kNodesAcrossCell, squared += squared_gap(start[j], kBrickSide);
+    if (squared > kSpreadReach) continue;
+    const Index end = cells.starts[cell + 1];
+    for (Index first = cells.starts[cell]; first < end; first += Spreader::kBatch) {
+      spreader.add(bricks, start, first, lesser<Index>(Spreader::kBatch, end - first), columns,
+                   nodes);
+      checkpoint();
+    }
+  }
+}
+
+void gather_errands(const Job& job, const Bricks& bricks, const SpreadValues& spread,
+                    const Cells& queries, Errand* errands, Index count, Row* left_over) {
+  Gatherer gatherer(job, bricks, spread, queries);
+  for (Index i = 0; i < count; ++i) gatherer.serve(errands[i], left_over);
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA
