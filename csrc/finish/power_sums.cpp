@@ -5,6 +5,7 @@
 
 #include "finish/copies.hpp"
 #include "sums/images.hpp"
+#include "sums/patches.hpp"
 #include "sums/some_windows.hpp"
 
 namespace pysmooth {
@@ -43,7 +44,8 @@ class InterpolatedPowers final : public Interpolation {
     const Buffer<std::int8_t> degrees = sum(nodes, values);
     for (Index i = 0; i < nodes.count() * width; ++i) {
       if (degrees[i / width] != design_.full_degree || !std::isfinite(values[i])) continue;
-      accuracy.errors[i] = 0, accuracy.allowed[i] = kTolerance * values[i];
+      // A standard error has half the relative error of its square.
+      accuracy.errors[i] = 0, accuracy.allowed[i] = 2 * kTolerance * values[i];
     }
   }
 
@@ -117,9 +119,8 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
 void fit_and_sum_powers(const Sample& fitted, const Sample& sample, const Windows& windows,
                         int degree, Powers powers, double* sums, const Run& run) {
   const InterpolatedPowers model(fitted, sample, degree, powers, sums, run);
-  Leftovers left;
-  const bool served = interpolate(sample.space, windows, model, run, left);
-  if (!served || left.count > 0) model.sum(served ? left.of(windows) : windows, sums);
+  const Remainder rest(sample.space, windows, model, run);
+  if (rest.count() > 0) model.sum(rest, sums);
 }
 
 void weigh_on_line(const Space& space, const Windows& windows, const Equivalent& equivalent,

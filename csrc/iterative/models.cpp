@@ -87,7 +87,8 @@ class InterpolatedLikelihood final : public Interpolation {
                             : pass.extra == LikelihoodPass::kGradient
                                 ? tolerance / std::sqrt(nodes.squared_radius)
                                 : (rough ? 1e-2 : 1e-8) * values[i];
-      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / 32;
+      // The other results may be many times larger at one node than at another.
+      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / (i % width == 0 ? 32 : 512);
     }
   }
 
@@ -185,15 +186,13 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
                             results,
                             width(extra)};
   std::fill_n(question.degrees, all.queries.count, design->full_degree);
-  const InterpolatedLikelihood interpolation(pass, all.squared_radius, run);
-  Windows rest = all;
-  Leftovers left[2];
-  if (!question.left_out) {
-    if (interpolate(sample_.space, rest, interpolation, run, left[0])) rest = left[0].of(rest);
-    if (interpolate_on_patches(sample_.space, rest, interpolation, run, left[1]))
-      rest = left[1].of(rest);
+  const Serve serve = PYSMOOTH_DISPATCH(maximise_likelihoods);
+  if (question.left_out) {
+    serve_windows(pass, all, serve, run);
+  } else {
+    const InterpolatedLikelihood interpolation(pass, all.squared_radius, run);
+    serve_windows(pass, Remainder(sample_.space, all, interpolation, run), serve, run);
   }
-  serve_windows(pass, rest, PYSMOOTH_DISPATCH(maximise_likelihoods), run);
   const Buffer<double> scratch(pass.width);
   for (Index i = 0; extra == LikelihoodPass::kGradient && i < all.queries.count; ++i)
     to_columns(results + i * pass.width + 1, scratch.data());

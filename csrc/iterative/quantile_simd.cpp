@@ -146,6 +146,7 @@ Index Minimiser::sweep(const Tree& order, Index from, Index count) {
       if (__builtin_isnan(value)) count = i - 1;
       if (i % 256 == 0) checkpoint();
     }
+    sweep_.write_solution(beta_.data()), window_.remember(beta_.data(), l);
   }
   for (Index i = 1; i <= count; ++i) pass_.degrees[order.rows[from + i]] = degree;
   return count;

@@ -15,7 +15,7 @@ namespace pysmooth::PYSMOOTH_ISA {
 class Sweep {
  public:
   // In bandwidths: how far it may go from the window's own query.
-  static constexpr double kFarthest = 0.125;
+  static constexpr double kFarthest = 0.5;
 
   explicit Sweep(Window& window);
 
@@ -27,11 +27,13 @@ class Sweep {
   // The quantile at the query that lies `shift` above the window's own, in the space's scale. It is
   // NaN unless the solution is clearly unique, and the sweep must then start again.
   double advance(double shift);
+  // The coefficients that it has come to, in the window's terms.
+  void write_solution(double* beta) const;
 
  private:
   static constexpr int kMostTiers = 14, kMostTerms = 8;
   // Terms of the Taylor series.
-  static constexpr int kOrder = 14;
+  static constexpr int kOrder = 24;
   static constexpr int kSums = kOrder + kMostTerms - 1;
 
   struct Tier {

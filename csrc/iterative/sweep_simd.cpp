@@ -11,7 +11,7 @@ constexpr double kLeastPivot = 1e-4;
 constexpr double kTruncation = 0x1p-46;
 // The loss must rise along every edge by this share of the sums behind it. That is far more than
 // the rows which the window left out could change.
-constexpr double kLeastRise = 0x1p-33;
+constexpr double kLeastRise = 0x1p-32;
 // Breaking ties may move the coefficients by this share of their size.
 constexpr double kMostJitter = 0x1p-33;
 // Stands in for a residual of 0.
@@ -61,9 +61,10 @@ bool Sweep::open() {
     store(all.responses() + i, load(window_.values[2] + i));
     Vec part = weight;
     for (int t = 0; t < terms_; ++t) magnitudes[t] += part, part *= abs(offset);
-    static_assert(kOrder == 14);
-    const Vec reach = abs(offset) * kFarthest, second = reach * reach, fourth = second * second;
-    remainder += weight * lever_of(offset, terms_) * fourth * fourth * fourth * second;
+    static_assert(kOrder == 24);
+    const Vec reach = abs(offset) * kFarthest, fourth = reach * reach * (reach * reach);
+    const Vec eighth = fourth * fourth;
+    remainder += weight * lever_of(offset, terms_) * eighth * eighth * eighth;
   }
   for (int t = 0; t < terms_; ++t) simplex_.magnitudes[t] = sum_lanes(magnitudes[t]);
   // Lagrange's form of the remainder.
@@ -233,6 +234,10 @@ double Sweep::value_at(double offset) {
   }
   // Where the responses are 0, their jitter is not a share of anything.
   return jitter <= kMostJitter * size + 1e-190 ? value : kNaN;
+}
+
+void Sweep::write_solution(double* beta) const {
+  for (int t = 0; t < terms_; ++t) beta[t] = beta_[t] + tiers_[0].moved[t];
 }
 
 double Sweep::advance(double shift) {

@@ -1,10 +1,57 @@
 #include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
 
 #include "sums/caches.hpp"
 #include "sums/series/spread.hpp"
 #include "sums/tree_job.hpp"
 
 namespace pysmooth {
+namespace {
+
+// In bandwidths: beside a query's own point, one that lies farther than this has no weight.
+constexpr double kFarthestWeight = 60;
+// So few queries among so many points are worth a pass to find the points near them.
+constexpr Index kFewQueries = 256, kManyPoints = 1 << 14;
+
+// The points that lie near these queries along the first axis, unless they are many. The queries
+// must be at points that they do not leave out.
+std::vector<Row> points_near(const Space& space, const Windows& windows) {
+  std::vector<std::pair<double, double>> ranges;
+  for (Index i = 0; i < windows.count(); ++i) {
+    const Index query = windows.query(i);
+    const double at = windows.queries.at[query * space.dim];
+    const double radius = std::sqrt(std::max(windows.squared_radius_of(query), 0.0));
+    const double reach = kFarthestWeight * radius / space.scale[0];
+    ranges.emplace_back(at - reach, at + reach);
+  }
+  std::sort(ranges.begin(), ranges.end());
+  // The ends of the ranges, once those that overlap are merged.
+  std::vector<double> lows, highs;
+  for (const auto& [low, high] : ranges) {
+    if (highs.empty() || low > highs.back()) lows.push_back(low), highs.push_back(high);
+    highs.back() = std::max(highs.back(), high);
+  }
+  lows.push_back(kInfinity);
+  std::vector<Row> points;
+  // Most points lie in the same gap between ranges as the one before.
+  double gap_low = 0, gap_high = 0;
+  for (Index i = 0; i < space.size; ++i) {
+    const double x = space.x[i * space.dim];
+    if (gap_low < x && x < gap_high) continue;
+    const Index next = std::lower_bound(highs.begin(), highs.end(), x) - highs.begin();
+    if (x < lows[next]) {
+      gap_low = next ? highs[next - 1] : -kInfinity, gap_high = lows[next];
+      continue;
+    }
+    points.push_back(i);
+    if (std::ssize(points) > space.size / 8) return {};
+  }
+  return points;
+}
+
+}  // namespace
 
 Job::Job(const Sample& sample, const Windows& windows, const Output& output)
     : sample(sample),
@@ -68,6 +115,16 @@ void sum_in_one_pass(const Sample& sample, const Windows& all, const Output& out
   if (expanded && left.count == 0) return;
   const QueryOrder order(sample.space, windows.queries, run,
                          expanded ? Subset{left.rows.data(), left.count} : windows.subset);
+  // A few isolated rows must not cost the sort of all the others.
+  if (expanded && left.count <= kFewQueries && sample.space.size >= kManyPoints &&
+      windows.queries.own && !windows.leave_out && !sample.space.has_parts()) {
+    if (const std::vector<Row> points = points_near(sample.space, left.of(windows));
+        !points.empty()) {
+      const Space space(sample.space, points.data(), std::ssize(points));
+      const Sample near(sample, space, points.data(), nullptr);
+      return sum_in_order(Job(near, windows, output), order.tree(), run);
+    }
+  }
   sum_in_order(job, order.tree(), run);
 }
 

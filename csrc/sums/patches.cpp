@@ -22,15 +22,17 @@ constexpr double kQueriesPerNode = 2, kQueriesPerCheapNode = 0.5;
 // spread points, the sum of the weights has its first zero at about 2.8.
 constexpr double kClearance = 2.5;
 // A patch that fails is tried again with a clearance that is smaller by this factor.
-constexpr double kRetreat = 1.5;
-constexpr int kMostRounds = 4;
-// A patch's half-width is at most this share of the clearance.
-constexpr double kWidestPatch = 0.7;
+constexpr double kRetreat = 1.25;
+constexpr int kMostRounds = 7;
+// Among many patches, one in so many is solved first. If over a third of those fail, all retreat.
+constexpr Index kTrialEvery = 11;
+// A patch's half-width is at most this many times the clearance, which needs the most nodes.
+constexpr double kWidestPatch = 1.07;
 // An axis gets enough nodes for its terms to fall by the exponential of this.
 constexpr double kLogDecay = 25;
-constexpr int kLeastOrder = 8, kMostOrder = 24;
+constexpr int kLeastOrder = 8, kMostOrder = kMostLagrangeNodes;
 // The most by which interpolation along one axis magnifies the nodes' errors.
-constexpr double kLebesgue = 3;
+constexpr double kLebesgue = 3.2;
 // One in so many approximated nodes is checked, and must be within this share of what is allowed.
 constexpr Index kCheckEvery = 13;
 constexpr double kCheckedShare = 0.25;
@@ -105,20 +107,17 @@ class Patches {
     approximated_ = model_.offers(0);
     for (int round = 0; round < kMostRounds && !groups.empty(); ++round) {
       std::vector<Patch> patches;
-      parallel_for(run_.serial(), 1, [&](Index) { patches = divide(std::move(groups), round); });
-      groups.clear();
-      for (auto next = patches.begin(); next != patches.end();) {
-        std::vector<Patch*> some;
-        for (Index results = 0; next != patches.end() && results < kMostResults; ++next)
-          some.push_back(&*next), results += next->nodes() * width_;
-        solve(some);
-        std::erase_if(some, [&](Patch* patch) {
-          if (is_accurate(*patch, width_)) return false;
-          groups.push_back(*patch), patch->values = std::vector<double>();
-          return true;
-        });
-        evaluate(some);
+      parallel_for(run_.serial(), 1, [&](Index) { patches = divide(groups, round); });
+      std::vector<Patch*> trial, others;
+      for (Index i = 0; i < std::ssize(patches); ++i) {
+        const bool first = std::ssize(patches) > kTrialEvery && i % kTrialEvery == kTrialEvery / 2;
+        (first ? trial : others).push_back(&patches[i]);
       }
+      std::vector<Group> failed;
+      attempt(trial, failed);
+      if (3 * failed.size() > trial.size() && round + 1 < kMostRounds) continue;
+      attempt(others, failed);
+      groups = std::move(failed);
     }
   }
 
@@ -215,7 +214,7 @@ class Patches {
       for (int j = 0; j < 2; ++j) {
         // Chebyshev coefficients fall by the size of Bernstein's ellipse with each degree.
         const double order = 2 + kLogDecay / std::asinh(2 * clearance / lengths[j]);
-        const int least = kLeastOrder + 4 * round;
+        const int least = kLeastOrder + 2 * round;
         orders[j] = low[j] == high[j] ? 1 : std::clamp<int>(std::ceil(order), least, kMostOrder);
       }
       if (repays(group, orders[0] * orders[1], approximated_) &&
@@ -313,6 +312,20 @@ class Patches {
     if (!patches.empty()) solve_patches(patches, -1);
   }
 
+  // Answers the queries of the patches that prove accurate, and appends the others to `failed`.
+  void attempt(const std::vector<Patch*>& patches, std::vector<Group>& failed) {
+    for (auto next = patches.begin(); next != patches.end();) {
+      std::vector<Patch*> some, accurate;
+      for (Index results = 0; next != patches.end() && results < kMostResults; ++next)
+        some.push_back(*next), results += (*next)->nodes() * width_;
+      solve(some);
+      for (Patch* patch : some)
+        is_accurate(*patch, width_) ? accurate.push_back(patch) : failed.push_back(*patch);
+      evaluate(accurate);
+      for (Patch* patch : some) patch->values = std::vector<double>();
+    }
+  }
+
   void evaluate(const std::vector<Patch*>& patches) {
     constexpr Index kBatch = Interpolation::kBatch;
     std::vector<std::pair<const Patch*, Index>> tasks;
@@ -337,7 +350,6 @@ class Patches {
         checkpoint();
       }
     });
-    for (Patch* patch : patches) patch->values = std::vector<double>();
   }
 
   const Space& space_;
@@ -371,6 +383,13 @@ bool interpolate_on_patches(const Space& space, const Windows& windows, const In
   }
   count_served(kInterpolated, count - left.count);
   return left.count < count;
+}
+
+Remainder::Remainder(const Space& space, const Windows& all, const Interpolation& model,
+                     const Run& run)
+    : Windows(all) {
+  if (interpolate(space, *this, model, run, left_[0])) subset = left_[0].of(all).subset;
+  if (interpolate_on_patches(space, *this, model, run, left_[1])) subset = left_[1].of(all).subset;
 }
 
 }  // namespace pysmooth

@@ -15,6 +15,16 @@ namespace pysmooth {
 bool interpolate_on_patches(const Space& space, const Windows& windows, const Interpolation& model,
                             const Run& run, Leftovers& left);
 
+// The windows that are left once a costly result is interpolated wherever it can be: first in cells
+// and then on patches.
+class Remainder : public Windows {
+ public:
+  Remainder(const Space& space, const Windows& all, const Interpolation& model, const Run& run);
+
+ private:
+  Leftovers left_[2];
+};
+
 // A query with its two coordinates. On the sphere they are its latitude and longitude.
 struct ChartedQuery {
   double at[2];

@@ -109,7 +109,10 @@ Lanes VaryingFinisher::solve(const Tile& tile, Lanes sound, const Moments& momen
     for (int s = 0; s < size_; ++s) u[s] = splat(s == k);
     equations.solve(u);
     for (int s = 0; s < size_; ++s) gain = fma(abs(u[s]), norms_[s], gain);
-    sound &= at_most(noise * gain * spread, kTolerance * max(abs(beta_[k]), response / norms_[k]));
+    const Vec error = noise * gain * spread;
+    const Vec allowed = kTolerance * max(abs(beta_[k]), response / norms_[k]);
+    sound &= at_most(error, allowed);
+    if (output_.accuracy.errors) write_accuracy(output_, tile, sound, k, error, allowed);
     sound &= at_most(noise * gain * gain, kTolerance * u[k]);
   }
   write_probes(tile, sound);

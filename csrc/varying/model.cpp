@@ -5,6 +5,7 @@
 #include "finish/copies.hpp"
 #include "sums/images.hpp"
 #include "sums/some_windows.hpp"
+#include "varying/interpolated.hpp"
 
 namespace pysmooth {
 
@@ -69,7 +70,13 @@ void VaryingCoefficients::sum(const Windows& windows, const Wanted& wanted, cons
                        copies,
                        solved.equivalents};
   output.refused = solved.refused;
-  accumulate(*products->sample, windows, output, run);
+  const Sample& sample = *products->sample;
+  // With many terms, interpolating the inverse would cost more time and memory than it saves.
+  constexpr Index kMostResults = 128;
+  const InterpolatedCoefficients interpolation(sample, output, run);
+  if (squared || copies || interpolation.width > kMostResults)
+    return accumulate(sample, windows, output, run);
+  accumulate(sample, windows, output, interpolation, run);
 }
 
 void VaryingCoefficients::take_rows(const Windows& windows, const Wanted& wanted,

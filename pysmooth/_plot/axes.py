@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _TIME_UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0, "ms": 1e-3}
 _MESH = 160
+# The fewest points along each side of the mesh of a costly surface.
+_COARSEST_MESH = 56
 # A slice of 0.5% of the mass that is wider than this share of the interquartile range has under a
 # fiftieth of the density there, and hardly shows.
 _WIDEST_SLICE = 0.5
@@ -90,11 +92,13 @@ def coarse_grid(x: Floats, low: float, high: float) -> Floats:
     return np.vstack([grid[:-1:4], grid[-1:]])
 
 
-def mesh(bounds: Floats) -> Floats:
-    """Where to evaluate a surface, as (m, 2)."""
-    return np.stack(np.meshgrid(*np.linspace(bounds[0], bounds[1], _MESH).T), axis=-1).reshape(
-        -1, 2
-    )
+def mesh(bounds: Floats, detail: Floats | None = None) -> Floats:
+    """Where to evaluate a surface, as (m, 2). A costly one may give, for each column, the length
+    within which it hardly bends; its points then need be no closer than that."""
+    side = _MESH
+    if detail is not None:
+        side = int(np.clip(np.max((bounds[1] - bounds[0]) / detail), _COARSEST_MESH, _MESH))
+    return np.stack(np.meshgrid(*np.linspace(bounds[0], bounds[1], side).T), axis=-1).reshape(-1, 2)
 
 
 def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
@@ -262,7 +266,8 @@ class Canvas:
         return self._placings[axis](points[:, self._along[axis]])
 
     def _on_mesh(self, points: Floats, values: Floats) -> list[Floats]:
-        first, second, grid = points[:_MESH], points[::_MESH], values.reshape(_MESH, _MESH)
+        side = math.isqrt(len(points))
+        first, second, grid = points[:side], points[::side], values.reshape(side, side)
         if self._on_map:
             return [self.shown(second, 0), self.shown(first, 1), grid.T]
         return [self.shown(first, 0), self.shown(second, 1), grid]

@@ -67,6 +67,8 @@ class QuantilesPicture(NamedTuple):
     values: Callable[[Floats], Floats]
     # The same to the limits of the lowest level, (2, m, r).
     band: Callable[[Floats], Floats]
+    # As in `RegressionPicture`.
+    detail: Floats | None
 
     def draw(self, ax: "Axes | None", options: PlotOptions, run: _core.Run) -> "Axes":
         rows, layout, levels = self.rows, self.rows.layout, self.levels
@@ -75,7 +77,7 @@ class QuantilesPicture(NamedTuple):
                 f"contours show one level, and q has {len(levels)}; fit each to plot it"
             )
         if layout.dim > 1 or (layout.categories and len(levels) == 1):
-            only = RegressionPicture(rows, lambda at: self.values(at)[:, :, 0], self.band)
+            only = RegressionPicture(rows, lambda at: self.values(at)[:, :, 0], self.band, self.detail)
             return only.draw(ax, options, run)
         if layout.categories and rows.y.shape[1] > 1:
             raise ValueError(

@@ -95,6 +95,8 @@ class RegressionPicture(NamedTuple):
     values: Callable[[Floats], Floats]
     # The same to their lower and upper limits, (2, m, r). None if there are no intervals.
     band: Callable[[Floats], Floats] | None
+    # For a costly surface; see `mesh`.
+    detail: Floats | None = None
 
     def evaluate(self, at: Floats, options: PlotOptions) -> tuple[Floats, Floats | None]:
         return self.values(at), self.band(at) if self.band and options.band else None
@@ -117,9 +119,11 @@ class RegressionPicture(NamedTuple):
             _draw_curves(self, canvas, names, options)
         else:
             plausible = rows.y.min(), rows.y.max()
-            draw_surface(
-                canvas, rows.x, lambda at: self.values(at)[:, 0], names[0], options, run, plausible
-            )
+
+            def surface(at: Floats) -> Floats:
+                return self.values(at)[:, 0]
+
+            draw_surface(canvas, rows.x, surface, names[0], options, run, plausible, self.detail)
             if options.label is not None:
                 show_legend(canvas.ax)
         return canvas.ax

@@ -75,10 +75,12 @@ def draw_surface(
     options: PlotOptions,
     run: _core.Run,
     plausible: tuple[float, float] = (-np.inf, np.inf),
+    detail: Floats | None = None,
 ) -> None:
-    """Contours near the rows. Their levels span no more than the `plausible` values."""
+    """Contours near the rows. Their levels span no more than the `plausible` values, and `detail`
+    is as for `mesh`."""
     fills, x = options.fills(canvas.has_contours), canvas.charted(x)
-    points = mesh(canvas.view(x))
+    points = mesh(canvas.view(x), detail)
     distances = distance_from_data(x, points, run)
     values = np.full(len(points), np.nan)
     # A little past the outline, so that the colours reach it.

@@ -32,6 +32,18 @@ def in_chunks(
         yield chosen, windows.some(chosen, space)
 
 
+def estimates_and_leverages(
+    sample: Sample, degree: int, windows: Windows, run: _core.Run
+) -> tuple[Floats, Floats]:
+    """As in `LocalFits`. Without the equivalent kernels they may be interpolated, but on a cycle
+    the leverages of a row's copies come from those."""
+    if (geometry := sample.space.geometry) is not None and len(geometry.cycles):
+        estimates, _, leverages, _ = sample.solve_with_equivalent(windows, run, degree=degree)
+    else:
+        estimates, _, leverages = sample.solve_with_leverages(windows, run, degree=degree)
+    return estimates, leverages
+
+
 def _are_interpolated(windows: Windows, space: Space) -> bool:
     """Whether most results will be, as the middle half of a sample of the queries shows."""
     queries = windows.queries(space)

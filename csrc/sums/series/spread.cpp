@@ -16,14 +16,16 @@ namespace {
 constexpr double kCostOfStencil = 42'000, kCostOfFactors = 9'000;
 // Loading and storing a stencil costs as much as so many more points or queries in its cell.
 constexpr double kCostOfCell = 6;
+// How much longer each of their multiply-adds takes the tree and the series than it does here.
+constexpr double kTreeSlowness = 2.5, kSeriesSlowness = 1.5;
 // Values that are kept for later queries need repay only this share of their cost now.
 constexpr double kRepaidIfKept = 1.0 / 3;
 // The share of the points in 3 by 3 by 3 bricks that the tree would visit from the middle one.
 constexpr double kVisitedShare = 0.55;
 // Bricks are stored only around those that have so many points among those 27.
-constexpr double kLeastAround = 4096;
+constexpr double kLeastAround = 2048;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
-constexpr Index kLeastOccupancy = 3;
+constexpr Index kLeastOccupancy = 2;
 // The grid may hold so many numbers in all, or so many for each of the sample's.
 constexpr Index kRoom = 1 << 24, kRoomPerValue = 16;
 constexpr Index kQueriesPerErrand = 256;
@@ -210,6 +212,7 @@ class Costs {
  public:
   explicit Costs(const Job& job)
       : job_(job),
+        of_pair_(kTreeSlowness * (kCostOfPair + job.moment_count)),
         of_point_((job.columns * kCostOfStencil + kCostOfFactors) *
                   (job.windows.once ? 1 : kRepaidIfKept)) {
     for (int c = 0; c < job.columns; ++c)
@@ -222,21 +225,20 @@ class Costs {
 
   // For the queries of one cell, from each of which the tree would visit so many points.
   double saved(Index queries, double visited) const {
-    const double by_tree = queries * visited * (kCostOfPair + job_.moment_count);
+    const double by_tree = queries * visited * of_pair_;
     const double by_series = cost_of_dense_series(job_, kNodesAcrossCell * kNodeSpacing, queries);
-    return std::min(by_tree, by_series) - queries * of_query_ -
+    return std::min(by_tree, kSeriesSlowness * by_series) - queries * of_query_ -
            kCostOfCell * job_.columns * kCostOfStencil;
   }
 
   // A quick test, as if every query reached every point.
   bool may_repay(Index queries, Index points) const {
-    return queries * (points * (kCostOfPair + job_.moment_count) - of_query_) >
-           of_spreading(points, 1);
+    return queries * (points * of_pair_ - of_query_) > of_spreading(points, 1);
   }
 
  private:
   const Job& job_;
-  const double of_point_;
+  const double of_pair_, of_point_;
   double of_query_ = 0;
 };
 

@@ -52,8 +52,8 @@ def local_likelihood(
     The estimate at a is g⁻¹(P(0)), for the P that maximises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ℓ(yᵢ, P(xᵢ − a)),
     where ℓ is the family's log-likelihood and g its link. Where no finite maximum exists, as when P
     can separate the outcomes, the degree is lowered until one does; at degree 0 the estimate may be
-    exactly 0 or 1. With one column, m queries cost about O(n + m). With more, a query costs a few
-    passes over its neighbours.
+    exactly 0 or 1. With one column, or the Gaussian in two, many queries cost about O(n + m).
+    Otherwise a query costs a few passes over its neighbours.
 
     Parameters
     ----------

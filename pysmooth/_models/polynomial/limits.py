@@ -25,7 +25,7 @@ from pysmooth._models.polynomial.tube import tube_lengths
 from pysmooth._noise.anchors import AnchoredVariances, Anchors
 from pysmooth._noise.noise import Noise
 from pysmooth._noise.variances import Dependence, find_dependence
-from pysmooth._windows.equivalent import LocalFits, in_chunks
+from pysmooth._windows.equivalent import LocalFits, estimates_and_leverages, in_chunks
 from pysmooth._windows.sums import Windows, count_terms
 
 MOST_TERMS = 500
@@ -95,8 +95,9 @@ class Inference:
         self._sample = Sample(self._space, self._totals, means)
         fitted, leverages = np.empty(means.shape), np.empty(len(locations))
         for chunk, windows in self._chunks(None, terms, run):
-            own = self._solve(windows, run)
-            fitted[chunk], leverages[chunk] = own.estimates, own.leverages
+            fitted[chunk], leverages[chunk] = estimates_and_leverages(
+                self._sample, degree, windows, run
+            )
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
@@ -144,9 +145,6 @@ class Inference:
         if smoothed not in self._variances:
             self._variances[smoothed] = [prepare(noise) for noise in self._noises]
         return self._variances[smoothed]
-
-    def _solve(self, windows: Windows, run: _core.Run) -> LocalFits:
-        return LocalFits.for_sums(self._sample, self._degree, windows, run)
 
     @property
     def _exact_freedom(self) -> bool:
@@ -333,7 +331,10 @@ class Inference:
         fields = np.empty((4, count, len(tails), len(derivatives.factors)))
         for chunk, windows in self._chunks(at, self._width(derivatives), run):
             # Only derivatives and dependent noise need each query's equivalent kernel.
-            solved = solve(windows) if order or self._dependence else [self._solve(windows, run)]
+            if order or self._dependence:
+                solved = solve(windows)
+            else:
+                solved = iter([LocalFits.for_sums(self._sample, self._degree, windows, run)])
             for i, fits in enumerate(solved):
                 errors, widths = self._errors(fits, derivatives, i, tails, extent is not None, run)
                 found = fits.estimates, errors, fits.estimates - widths, fits.estimates + widths

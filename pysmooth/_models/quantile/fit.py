@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 # An interval needs a window in which at least so many rows are expected beyond the quantile.
 _LEAST_BEYOND = 0.5
+# Each point of a surface visits its window's rows. So beyond this many rows, the points of its mesh
+# lie up to so many standard deviations of the kernel apart.
+_MOST_ROWS_FOR_FINE_MESH, _MESH_STEP = 10_000, 0.7
 
 
 @public
@@ -222,9 +225,14 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
             lowest = limits[:, :, self._q.argmin()] if self._q.ndim else limits
             return np.moveaxis(lowest[..., 2:], -1, 0)
 
-        return QuantilesPicture(
-            self._rows, self._levels, lambda at: self._evaluate(at, self.degree, run)[0], band
-        )
+        def values(at: Floats) -> Floats:
+            return self._evaluate(at, self.degree, run)[0]
+
+        rows, window, detail = self._rows, self._window, None
+        plain = rows.layout.geometry is None and window.span is None and window.lengths.ndim == 1
+        if plain and len(rows.x) > _MOST_ROWS_FOR_FINE_MESH:
+            detail = window.lengths * window.kernel.deviation(rows.layout.dim) * _MESH_STEP
+        return QuantilesPicture(rows, self._levels, values, band, detail)
 
     def _parameters(self) -> dict[str, Any]:
         return {"q": self.q} | super()._parameters()

@@ -46,7 +46,8 @@ def local_quantile(
     The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·ρ(yᵢ − P(xᵢ − a)),
     where ρ(r) is q·r for a positive r and (q − 1)·r otherwise. It is an exact vertex of that linear
     programme; where several are optimal, the lowest at a. A query costs a few passes over its
-    neighbours, so on large data predict on a grid rather than at every row.
+    neighbours. With the Gaussian in one column, close queries share those passes; otherwise, on
+    large data, predict on a grid rather than at every row.
 
     Parameters
     ----------

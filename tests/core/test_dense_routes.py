@@ -1,0 +1,274 @@
+"""The routes that keep dense data linear: patches, gridded samples, spreading and sweeps."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference.definitions import SHAPES, assert_within, kernel_weights, least_squares, make_points
+from reference.iterative_definitions import MEANS, local_glm, local_programme
+
+import pysmooth as ps
+from pysmooth._base import runtime
+from pysmooth._base.runtime import make_run
+from pysmooth._core import Sample
+from pysmooth._windows.equivalent import LocalFits
+from pysmooth._windows.kernels import GAUSSIAN
+from pysmooth._windows.space import make_space
+from pysmooth._windows.sums import Windows, forced_route
+
+UNEVEN = ("clustered", "skewed", "rounded")
+
+
+def on_each_instruction_set(route):
+    """So that one reference serves them all."""
+    for name in runtime.available_instruction_sets():
+        with runtime.forced_instruction_set(name), forced_route(route) as served:
+            yield served
+
+
+def counted(route, name, job):
+    """The job's results on each instruction set, each with the queries that a route answered."""
+    results = [(job(), served) for served in on_each_instruction_set(route)]
+    return [(result, served[name]) for result, served in results]
+
+
+def responses(rng, family, link):
+    if family == "binomial":
+        return (rng.random(len(link)) < MEANS[family](link)).astype(float)
+    return rng.poisson(np.exp(link)) if family == "poisson" else rng.gamma(3, np.exp(link) / 3)
+
+
+def assert_same_limits(found, expected):
+    """At as many of the first queries as are expected."""
+    for name in "center", "standard_error":
+        values = getattr(expected, name)
+        assert_within(getattr(found, name)[: len(values)], values, values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "family", "degree", "offset"),
+    [
+        ("clustered", "binomial", 1, 0),
+        ("skewed", "poisson", 1, 0),
+        ("rounded", "gamma", 2, 0),
+        ("outlier", "binomial", 2, 0),
+        ("uniform", "poisson", 0, 1.7e6),
+    ],
+)
+def test_a_likelihood_on_patches_equals_its_definition(rng, shape, family, degree, offset):
+    x = make_points(rng, shape, 2500, 2)
+    y, w = responses(rng, family, np.sin(2 * x.sum(axis=1))), rng.uniform(0.5, 2, len(x))
+    x, lengths = x + offset, np.array([0.25, 0.3])
+    at = x[np.argsort(np.abs(x - np.median(x, axis=0)).max(axis=1))[:800:50]]
+    weights = kernel_weights(x, at, lengths, "gaussian") * w
+    links = local_glm(x, y, 1, at, weights, family, degree)[0][:, 0]
+    fit = ps.local_likelihood(x, y, weights=w, family=family, degree=degree, bandwidth=lengths)
+    for means, interpolated in counted("interpolated", "interpolated", lambda: fit.predict(at)):
+        assert interpolated >= len(at) - 2
+        assert_within(means, MEANS[family](links), means)
+
+
+@pytest.mark.parametrize("slope", [1, 12])
+def test_crowded_rows_are_gridded_unless_the_link_is_too_steep(rng, slope):
+    """The steep link fails on every grid, and must come from the rows themselves."""
+    x = rng.random((6000, 2))
+    y, at = responses(rng, "binomial", slope * (x[:, 0] - 0.5)), rng.uniform(0.4, 0.45, (2000, 2))
+    fit = ps.local_likelihood(x, y, family="binomial", bandwidth=0.3)
+    with forced_route(None) as served:
+        means, gradients, limits = fit.predict(at), fit.gradient(at), fit.interval(at)
+    assert served["interpolated"] >= 3 * len(at)
+    weights = kernel_weights(x, at[:5], 0.3, "gaussian")
+    terms = local_glm(x, y, 1, at[:5], weights, "binomial", 1)[0]
+    expected = MEANS["binomial"](terms[:, :1])
+    assert_within(means[:5], expected[:, 0], means[:5])
+    assert_within(gradients[:5], expected * (1 - expected) * terms[:, 1:], 1)
+    assert_same_limits(limits, fit.interval(at[:5]))
+
+
+@pytest.mark.parametrize("shape", UNEVEN)
+def test_each_level_has_its_own_patches(rng, shape):
+    x = np.c_[make_points(rng, shape, 1200, 1), rng.integers(3, size=1200)]
+    y = responses(rng, "poisson", np.sin(3 * x[:, 0]) + x[:, 1] / 2)
+    at = x[x[:, 0] < 1][:60]
+    weights = kernel_weights(x[:, 0], at[:, 0], 0.2, "gaussian")
+    weights *= np.where(x[:, 1] == at[:, 1:], 1, 0.3)
+    expected = np.exp(local_glm(x[:, :1], y, 1, at[:, 0], weights, "poisson", 1)[0][:, 0])
+    fit = ps.local_likelihood(x, y, family="poisson", bandwidth=[0.2, 0.3], categorical=[1])
+    with forced_route("direct"):
+        limits = fit.interval(at)
+    found = counted("interpolated", "interpolated", lambda: (fit.predict(at), fit.interval(at)))
+    for (means, interpolated_limits), interpolated in found:
+        assert interpolated > len(at)
+        assert_within(means, expected, expected)
+        assert_same_limits(interpolated_limits, limits)
+
+
+@pytest.mark.parametrize("corner", [(40, 5), (-10, 175), (80, -20)])
+def test_patches_on_the_earth(rng, corner):
+    """In Europe, across the date line, and up to the pole."""
+    x = rng.random((500, 2)) * 10 + corner
+    y = responses(rng, "poisson", np.sin(x[:, 0] / 3))
+    fits = (
+        ps.local_likelihood(x, y, family="poisson", bandwidth=400, metric="earth"),
+        ps.local_polynomial(x, y, bandwidth=400, metric="earth"),
+    )
+    for fit in fits:
+        with forced_route("direct"):
+            expected = fit.predict()
+        with forced_route("interpolated") as served:
+            assert_within(fit.predict(), expected, y.mean())
+        assert served["interpolated"] > len(x) / 2
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "earth"])
+@pytest.mark.parametrize(("shape", "degree"), [("clustered", 0), ("skewed", 0), ("rounded", 1)])
+def test_varying_coefficients_are_interpolated(rng, shape, degree, metric):
+    x = make_points(rng, shape, 600, 1 if metric == "euclidean" else 2)
+    z, at = rng.normal([0, 50], 1, (len(x), 2)), x[:80]
+    y = z[:, 0] * np.sin(3 * x[:, 0]) + z[:, 1] + rng.normal(0, 0.3, len(x))
+    options = {"bandwidth": 0.4 if metric == "euclidean" else 45, "metric": metric}
+
+    def results():
+        fit = ps.varying_coefficients(x, y, z, degree=degree, **options)
+        return fit.coefficients(), fit.standard_errors(at), fit.predict(), fit.effective_df
+
+    with forced_route("direct"):
+        expected = results()
+    for found, interpolated in counted("interpolated", "interpolated", results):
+        assert interpolated > (len(np.unique(x, axis=0)) + len(at)) / 2
+        for values, truth in zip(found, expected, strict=True):
+            assert_within(values, truth, np.abs(truth).max(axis=0))
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_spreading_equals_the_definition(rng, shape, degree):
+    x, lengths = make_points(rng, shape, 700, 3), np.array([0.3, 0.25, 0.4])
+    y, w = np.sin(3 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), rng.uniform(0.5, 2, len(x))
+    at = x[np.argsort(np.abs(x - np.median(x, axis=0)).max(axis=1))[:250:10]]
+    weights = kernel_weights(x, at, lengths, "gaussian") * w
+    expected, sizes, conditions = least_squares(x, y, at, weights, degree)
+    sound = conditions < 300
+    fit = ps.local_polynomial(x, y, weights=w, degree=degree, bandwidth=lengths)
+    for fitted, spread in counted("spread", "spread", lambda: fit.predict(at)):
+        # Five tight clusters hardly determine a slope, so the route must refuse those fits.
+        assert spread > len(at) / 2 or (shape == "clustered" and degree > 0)
+        assert_within(fitted[sound], expected[sound, 0], sizes[sound])
+
+
+@settings(max_examples=10)
+@given(
+    seed=st.integers(0, 2**32),
+    shape=st.sampled_from(SHAPES),
+    bandwidth=st.floats(0.15, 3),
+    unit=st.sampled_from([1e-100, 1.0, 3e7]),
+)
+def test_spread_moments_stay_accurate_away_from_the_rows(seed, shape, bandwidth, unit):
+    rng = np.random.default_rng(seed)
+    x, at = make_points(rng, shape, 300, 3) * unit, rng.uniform(-1, 2, (40, 3)) * unit
+    values, run = np.c_[np.ones(len(x)), rng.standard_cauchy(len(x))], make_run(1)
+    space = make_space(x, np.full(3, bandwidth * unit), GAUSSIAN, None)
+    windows = Windows(GAUSSIAN, at, space.squared_radius)
+    with forced_route("spread"):
+        moments = Sample(space, None, values, weighted=False).moments(windows, run, degree=4)
+    weights = kernel_weights(x, at, bandwidth * unit, "gaussian")
+    fourths = ((x[:, 2] - at[:, 2:]) * space.scale[2]) ** 4
+    assert_within(moments[:, :, 0], weights @ values, weights @ np.abs(values))
+    sizes = (weights * (fourths + space.squared_radius**2)) @ np.abs(values)
+    assert_within(moments[:, :, -1], (weights * fourths) @ values, sizes)
+
+
+def test_spreading_is_chosen_for_dense_rows_and_ignores_the_threads(rng):
+    x = rng.random((9000, 3))
+    y = np.sin(3 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x))
+    options = {"degree": 2, "bandwidth": 0.12}
+    with forced_route(None) as served:
+        fitted = ps.local_polynomial(x, y, workers=1, **options).predict()
+    assert served["spread"] > len(x) / 2
+    np.testing.assert_array_equal(fitted, ps.local_polynomial(x, y, workers=2, **options).predict())
+    expected, sizes, _ = least_squares(x, y, x[:20], kernel_weights(x, x[:20], 0.12, "gaussian"), 2)
+    assert_within(fitted[:20], expected[:, 0], sizes)
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.parametrize("shape", UNEVEN)
+def test_a_swept_quantile_solves_its_linear_programme(rng, shape, degree):
+    x = make_points(rng, shape, 1500, 1)
+    y, w = np.sin(6 * x[:, 0]) + rng.standard_t(2, len(x)) / 3, rng.uniform(0.5, 2, len(x))
+    at = np.linspace(*np.quantile(x, [0.02, 0.9]), 600)
+    fit = ps.local_quantile(x, y, weights=w, q=0.8, degree=degree, bandwidth=0.15)
+    some = at[77::200]
+    weights = kernel_weights(x, some, 0.15, "gaussian") * w
+    expected = local_programme(x, y, some, weights, 0.8, degree)
+    with forced_route("direct") as served:
+        one_by_one = fit.predict(at)
+    assert served["sliding"] == 0
+    for quantiles, swept in counted("sliding", "sliding", lambda: fit.predict(at)):
+        assert swept > len(at) / 2
+        assert_within(quantiles[77::200], expected, 1)
+        assert_within(quantiles, one_by_one, 1)
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**32),
+    kind=st.sampled_from(["counts", "steps", "even", "offset", "cycle", "levels"]),
+    degree=st.integers(0, 3),
+    bandwidth=st.floats(0.02, 2),
+)
+def test_a_sweep_ends_where_each_query_alone_would(seed, kind, degree, bandwidth):
+    """Ties in y make vertices degenerate, and even rows make several of them optimal."""
+    rng = np.random.default_rng(seed)
+    x = np.arange(601) / 600 if kind == "even" else rng.random(601)
+    y = {
+        "counts": rng.poisson(2 * x),
+        "steps": 1e12 * (x < 0.5) + np.sin(40 * x),
+        "even": x**2,
+        "offset": 1e6 + rng.normal(size=len(x)),
+    }.get(kind, np.sin(6 * x) + rng.normal(size=len(x)))
+    at = (x[1:] + x[:-1]) / 2 if kind == "even" else None
+    options = {"bandwidth": bandwidth, "period": 1 if kind == "cycle" else None}
+    if kind == "levels":
+        x = np.c_[x, rng.integers(2, size=len(x))]
+        options = {"bandwidth": [bandwidth, 0.2], "categorical": [1]}
+    fit = ps.local_quantile(x, y, q=[0.1, 0.5], degree=degree, **options)
+    with forced_route("direct"):
+        expected = fit.predict(at)
+    assert_within(fit.predict(at), expected, 1 + np.abs(expected))
+
+
+@pytest.mark.parametrize("shape", UNEVEN)
+def test_interpolated_variances_sum_the_squared_weights(rng, shape):
+    x, run = make_points(rng, shape, 2000, 1), make_run(1)
+    w, values = rng.uniform(0.5, 2, len(x)), rng.exponential(size=(len(x), 2))
+    at = np.linspace(*np.quantile(x, [0.01, 0.9]), 8000)[:, None]
+    space = make_space(x, np.array([0.1]), GAUSSIAN, None)
+    fitted, summed = Sample(space, w, values), Sample(space, None, values, weighted=False)
+    windows, expected = Windows(GAUSSIAN, at, space.squared_radius), []
+    for a, weights in zip(at[::401], kernel_weights(x, at[::401], 0.1, "gaussian"), strict=True):
+        root = np.sqrt(weights * w)
+        equivalent = np.linalg.pinv(root[:, None] * (x - a) ** np.arange(3))[0] * root / w
+        expected.append(equivalent**2 @ values)
+
+    def variances():
+        return LocalFits.for_sums(fitted, 2, windows, run).power_sums(summed, run)
+
+    for sums, interpolated in counted(None, "interpolated", variances):
+        # The fits alone could account for one count of each query.
+        assert interpolated > 1.25 * len(at)
+        assert_within(sums[::401], np.array(expected), sums[::401], 2e-9)
+
+
+@pytest.mark.parametrize("order", ["shuffled", "sorted"])
+def test_far_rows_stay_out_of_the_condensed_cells(rng, instruction_set, order):
+    x = np.r_[rng.lognormal(size=20_000), -40, -40.3, 1e9, 1e9 + 0.1, -1e30]
+    x = np.sort(x) if order == "sorted" else rng.permutation(x)
+    y, ranks = rng.normal(size=len(x)), np.argsort(x)
+    some = ranks[np.r_[:8, 8:-150:1000, -150:0]]
+    weights = kernel_weights(x, x[some], 0.3, "gaussian")
+    sums = ps.kernel_sum(x, values=y, bandwidth=0.3)
+    assert_within(sums[some], weights @ y, weights @ np.abs(y))
+    expected, sizes, conditions = least_squares(x, y, x[some], weights, 1)
+    fitted = ps.local_polynomial(x, y, bandwidth=0.3).predict()[some]
+    assert_within(fitted[conditions < 300], expected[conditions < 300, 0], sizes[conditions < 300])
+    assert fitted[0] == y[ranks[0]]
