@@ -59,8 +59,10 @@ void accumulate(const Sample& sample, const Windows& windows, const Output& outp
     sample.space.check_range(windows.queries);
   for_each_step(windows, [&](const Windows& some) {
     Leftovers left;
-    // On two plain axes the series costs a query no more than a patch would.
-    const auto route = sample.space.sphere > 0 ? interpolate_on_patches : interpolate;
+    // On two plain axes, or for two moments, the series costs a query no more than a patch would.
+    const bool costly =
+        sample.space.sphere > 0 && (output.layout.count > 2 || first_route() == kInterpolated);
+    const auto route = costly ? interpolate_on_patches : interpolate;
     const bool served = route(sample.space, some, interpolation, run, left);
     accumulate(sample, served ? left.of(some) : some, output, run);
   });

@@ -17,10 +17,13 @@ constexpr Index kFewQueries = 256, kManyPoints = 1 << 14;
 
 // The points that lie near these queries along the first axis, unless they are many. The queries
 // must be at points that they do not leave out.
-std::vector<Row> points_near(const Space& space, const Windows& windows) {
+std::vector<Row> points_near(const Sample& sample, const Windows& windows) {
+  const Space& space = sample.space;
   std::vector<std::pair<double, double>> ranges;
   for (Index i = 0; i < windows.count(); ++i) {
     const Index query = windows.query(i);
+    // Without weight at the query, the nearest point that has some counts however far it lies.
+    if (sample.value(query, 0) == 0) return {};
     const double at = windows.queries.at[query * space.dim];
     const double radius = std::sqrt(std::max(windows.squared_radius_of(query), 0.0));
     const double reach = kFarthestWeight * radius / space.scale[0];
@@ -118,8 +121,7 @@ void sum_in_one_pass(const Sample& sample, const Windows& all, const Output& out
   // A few isolated rows must not cost the sort of all the others.
   if (expanded && left.count <= kFewQueries && sample.space.size >= kManyPoints &&
       windows.queries.own && !windows.leave_out && !sample.space.has_parts()) {
-    if (const std::vector<Row> points = points_near(sample.space, left.of(windows));
-        !points.empty()) {
+    if (const std::vector<Row> points = points_near(sample, left.of(windows)); !points.empty()) {
       const Space space(sample.space, points.data(), std::ssize(points));
       const Sample near(sample, space, points.data(), nullptr);
       return sum_in_order(Job(near, windows, output), order.tree(), run);

@@ -25,6 +25,7 @@ constexpr double kClearance = 2.5;
 constexpr double kRetreat = 1.25;
 constexpr int kMostRounds = 7;
 // Among many patches, one in so many is solved first. If over a third of those fail, all retreat.
+// If over half are noisy, none is tried.
 constexpr Index kTrialEvery = 11;
 // A patch's half-width is at most this many times the clearance, which needs the most nodes.
 constexpr double kWidestPatch = 1.07;
@@ -78,16 +79,26 @@ double highest_terms(const Patch& patch, int along, Index result, Index width) {
   return std::ldexp(largest, 2 - axis.order);
 }
 
-bool is_accurate(const Patch& patch, Index width) {
-  if (patch.values.empty()) return false;
+enum Verdict {
+  kAccurate,
+  // Smaller patches may do.
+  kTooWide,
+  // The bounds on its nodes' errors leave no room for any interpolant.
+  kNoisy,
+};
+
+Verdict judge(const Patch& patch, Index width) {
+  if (patch.values.empty()) return kTooWide;
   double lebesgue = 1;
   for (const LagrangeAxis& axis : patch.axes) lebesgue *= axis.order > 1 ? kLebesgue : 1;
+  Verdict verdict = kAccurate;
   for (Index result = 0; result < width; ++result) {
-    const double terms =
-        highest_terms(patch, 0, result, width) + highest_terms(patch, 1, result, width);
-    if (!(lebesgue * patch.errors[result] + terms <= patch.allowed[result])) return false;
+    const double room = patch.allowed[result] - lebesgue * patch.errors[result];
+    if (!(room >= 0)) return kNoisy;
+    if (!(highest_terms(patch, 0, result, width) + highest_terms(patch, 1, result, width) <= room))
+      verdict = kTooWide;
   }
-  return true;
+  return verdict;
 }
 
 class Patches {
@@ -114,7 +125,7 @@ class Patches {
         (first ? trial : others).push_back(&patches[i]);
       }
       std::vector<Group> failed;
-      attempt(trial, failed);
+      if (2 * attempt(trial, failed) > std::ssize(trial)) return;
       if (3 * failed.size() > trial.size() && round + 1 < kMostRounds) continue;
       attempt(others, failed);
       groups = std::move(failed);
@@ -133,21 +144,23 @@ class Patches {
     return windows_.queries.codes + query * space_.categories;
   }
 
+  ChartedQuery on_chart(Row query) const {
+    const double* at = windows_.queries.at + Index{query} * space_.dim;
+    if (space_.sphere == 0) return {{at[0], space_.dim > 1 ? at[1] : 0}, query};
+    const double latitude = std::atan2(at[2], std::hypot(at[0], at[1]));
+    return {{latitude * kDegreesPerRadian, std::atan2(at[1], at[0]) * kDegreesPerRadian}, query};
+  }
+
   // Lists the queries that have the common radius, and returns those of each stratum.
   std::vector<Group> chart() {
     charted_.reserve(windows_.count());
-    for (Index i = 0; i < windows_.count(); ++i) {
-      const Row query = windows_.query(i);
-      if (windows_.squared_radius_of(query) != windows_.squared_radius) continue;
-      const double* at = windows_.queries.at + Index{query} * space_.dim;
-      if (space_.sphere > 0) {
-        const double latitude = std::atan2(at[2], std::hypot(at[0], at[1]));
-        charted_.push_back(
-            {{latitude * kDegreesPerRadian, std::atan2(at[1], at[0]) * kDegreesPerRadian}, query});
-      } else {
-        charted_.push_back({{at[0], space_.dim > 1 ? at[1] : 0}, query});
+    parallel_ranges(run_.serial(), windows_.count(), 1 << 16, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const Row query = windows_.query(i);
+        if (windows_.squared_radius_of(query) == windows_.squared_radius)
+          charted_.push_back(on_chart(query));
       }
-    }
+    });
     const Index count = std::ssize(charted_), categories = space_.categories;
     if (count == 0) return {};
     if (categories == 0) return {{0, count}};
@@ -312,18 +325,25 @@ class Patches {
     if (!patches.empty()) solve_patches(patches, -1);
   }
 
-  // Answers the queries of the patches that prove accurate, and appends the others to `failed`.
-  void attempt(const std::vector<Patch*>& patches, std::vector<Group>& failed) {
+  // Answers the queries of the patches that prove accurate, and appends those that are too wide to
+  // `failed`. Returns how many are noisy.
+  Index attempt(const std::vector<Patch*>& patches, std::vector<Group>& failed) {
+    Index noisy = 0;
     for (auto next = patches.begin(); next != patches.end();) {
       std::vector<Patch*> some, accurate;
       for (Index results = 0; next != patches.end() && results < kMostResults; ++next)
         some.push_back(*next), results += (*next)->nodes() * width_;
       solve(some);
-      for (Patch* patch : some)
-        is_accurate(*patch, width_) ? accurate.push_back(patch) : failed.push_back(*patch);
+      for (Patch* patch : some) {
+        const Verdict verdict = judge(*patch, width_);
+        if (verdict == kAccurate) accurate.push_back(patch);
+        if (verdict == kTooWide) failed.push_back(*patch);
+        noisy += verdict == kNoisy;
+      }
       evaluate(accurate);
       for (Patch* patch : some) patch->values = std::vector<double>();
     }
+    return noisy;
   }
 
   void evaluate(const std::vector<Patch*>& patches) {

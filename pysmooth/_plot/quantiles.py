@@ -77,7 +77,9 @@ class QuantilesPicture(NamedTuple):
                 f"contours show one level, and q has {len(levels)}; fit each to plot it"
             )
         if layout.dim > 1 or (layout.categories and len(levels) == 1):
-            only = RegressionPicture(rows, lambda at: self.values(at)[:, :, 0], self.band, self.detail)
+            only = RegressionPicture(
+                rows, lambda at: self.values(at)[:, :, 0], self.band, self.detail
+            )
             return only.draw(ax, options, run)
         if layout.categories and rows.y.shape[1] > 1:
             raise ValueError(

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference.definitions import SHAPES, assert_within, kernel_weights, least_squares, make_points
 from reference.iterative_definitions import MEANS, local_glm, local_programme
+from scipy import special
 
 import pysmooth as ps
 from pysmooth._base import runtime
@@ -14,7 +15,7 @@ from pysmooth._core import Sample
 from pysmooth._windows.equivalent import LocalFits
 from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.space import make_space
-from pysmooth._windows.sums import Windows, forced_route
+from pysmooth._windows.sums import Windows, forced_route, log_totals
 
 UNEVEN = ("clustered", "skewed", "rounded")
 
@@ -69,8 +70,8 @@ def test_a_likelihood_on_patches_equals_its_definition(rng, shape, family, degre
 
 
 @pytest.mark.parametrize("slope", [1, 12])
-def test_crowded_rows_are_gridded_unless_the_link_is_too_steep(rng, slope):
-    """The steep link fails on every grid, and must come from the rows themselves."""
+def test_crowded_rows_are_gridded_as_finely_as_the_link_needs(rng, slope):
+    """A coarse grid is far off for the steep link, which the check must notice."""
     x = rng.random((6000, 2))
     y, at = responses(rng, "binomial", slope * (x[:, 0] - 0.5)), rng.uniform(0.4, 0.45, (2000, 2))
     fit = ps.local_likelihood(x, y, family="binomial", bandwidth=0.3)
@@ -272,3 +273,12 @@ def test_far_rows_stay_out_of_the_condensed_cells(rng, instruction_set, order):
     fitted = ps.local_polynomial(x, y, bandwidth=0.3).predict()[some]
     assert_within(fitted[conditions < 300], expected[conditions < 300, 0], sizes[conditions < 300])
     assert fitted[0] == y[ranks[0]]
+
+
+def test_a_far_row_without_a_value_still_sees_the_others(rng):
+    x, values = np.r_[rng.random(20_000), 30][:, None], np.r_[np.ones(20_000), 0][:, None]
+    space = make_space(x, np.array([0.1]), GAUSSIAN, None)
+    windows = Windows(GAUSSIAN, None, space.squared_radius)
+    found = log_totals(Sample(space, None, values, weighted=False), windows, make_run(1))
+    expected = special.logsumexp(-(((x[:-1] - 30) / 0.1) ** 2) / 2)
+    assert_within(found[-1, 0], expected, abs(expected))
