@@ -26,7 +26,7 @@ void serve_once(const Pass& pass, const Windows& windows, Serve serve, const Run
   // A query is dear enough to be shared out in small pieces. On a line, though, a piece's first
   // query may cost as much as thousands of those that follow from it.
   const bool followed = pass.rows && sample.space.dim == 1 && windows.kernel.gaussian();
-  const Index most = std::max<Index>(followed ? windows.count() / 32 : 0, 512);
+  const Index most = followed ? kMostRows : 512;
   output.queries_per_task = std::clamp<Index>(windows.count() / 16, 2 * kFan, most) / kFan * kFan;
   gather_windows(sample, windows, output, proxy_order(pass, windows.kernel), run,
                  [&](const auto&... range) { serve(pass, range...); });
