@@ -94,4 +94,11 @@ void combined_forms(const Design& design, const double* matrix, const Combinatio
   });
 }
 
+void write_combinations(const Design& design, const Combinations& combinations, Index begin,
+                        Index end, double* out) {
+  for_each_sum(design, nullptr, combinations, begin, end, [&](Index c, const SparseSum& sum) {
+    for (Index j = 0; j < design.width; ++j) out[c * design.width + j] = sum.values[j];
+  });
+}
+
 }  // namespace pysmooth::PYSMOOTH_ISA::splines

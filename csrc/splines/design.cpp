@@ -45,6 +45,13 @@ Buffer<double> padded(const Design& design, const double* values, Index rows, In
   return result;
 }
 
+// The number of combinations that have about the rows of one task.
+Index per_task(const Combinations& combinations) {
+  const Index count = combinations.count;
+  return ceil_div(kRowsPerTask * count + 1,
+                  combinations.starts[count] - combinations.starts[0] + 1);
+}
+
 }  // namespace
 
 void cross_products(const Design& design, const double* response, const double* weights,
@@ -94,11 +101,16 @@ void quadratic_forms(const Design& design, const double* matrix, double* out, co
 void quadratic_forms(const Design& design, const double* matrix, const Combinations& combinations,
                      double* out, const Run& run) {
   const Buffer<double> square = padded(design, matrix, design.width, padded_width(design));
-  const Index count = combinations.count, rows = combinations.starts[count];
-  const Index per_task = ceil_div(kRowsPerTask * count + 1, rows + 1);
-  parallel_ranges(run, count, per_task, [&](Index begin, Index end) {
+  parallel_ranges(run, combinations.count, per_task(combinations), [&](Index begin, Index end) {
     PYSMOOTH_DISPATCH(splines::combined_forms)(design, square.data(), combinations, begin, end,
                                                out);
+  });
+}
+
+void dense_rows(const Design& design, const Combinations& combinations, double* out,
+                const Run& run) {
+  parallel_ranges(run, combinations.count, per_task(combinations), [&](Index begin, Index end) {
+    PYSMOOTH_DISPATCH(splines::write_combinations)(design, combinations, begin, end, out);
   });
 }
 

@@ -32,7 +32,8 @@ struct Basis {
 };
 
 // The columns of one term: the functions of `inner`, times those of `outer` if it is present.
-// With `outer`, `inner` is a spline and its index runs fastest. A negative level has only zeros.
+// With `outer`, the index of `inner` runs fastest, and it is a spline or, beside levels, a line. A
+// negative level has only zeros.
 struct Block {
   Basis inner, outer;
 };
@@ -73,6 +74,9 @@ void quadratic_forms(const Design& design, const double* matrix, double* out, co
 // The same for combinations of rows.
 void quadratic_forms(const Design& design, const double* matrix, const Combinations& combinations,
                      double* out, const Run& run);
+// Writes the combinations themselves, [combination][column].
+void dense_rows(const Design& design, const Combinations& combinations, double* out,
+                const Run& run);
 
 // The loops below take four columns at a time, so their vectors and matrices are padded with zeros.
 PYSMOOTH_INLINE Index padded_width(const Design& design) { return (design.width + 6) / 4 * 4; }
@@ -98,6 +102,8 @@ PYSMOOTH_PER_ISA(namespace splines {
   void row_forms(const Design& design, const double* matrix, Index begin, Index end, double* out);
   void combined_forms(const Design& design, const double* matrix, const Combinations& combinations,
                       Index begin, Index end, double* out);
+  void write_combinations(const Design& design, const Combinations& combinations, Index begin,
+                          Index end, double* out);
 })
 
 }  // namespace pysmooth

@@ -145,12 +145,14 @@ class Tile {
     for (int b = 0; b < design_.block_count; ++b) {
       const auto& [inner, outer] = design_.blocks[b];
       if (inner.kind == Basis::kLine) {
-        if (taken == 4) fill_constant(quads++, first, count, 0, 0), taken = 0;
+        const bool by_level = outer.kind == Basis::kLevels;
+        if (taken == 4 || by_level) fill_constant(quads++, first, count, 0, 0), taken = 0;
         double* const out = values(quads - 1) + taken++;
         for (Index i = 0; i < count; ++i)
           out[4 * i] =
               design_.x[row_at(i) * design_.columns + inner.column] * inner.scale - inner.shift;
-        first += 1;
+        if (by_level) place_by_level(outer.column, 1, quads - 1, count, row_at), taken = 4;
+        first += by_level ? outer.width : 1;
         continue;
       }
       if (inner.kind == Basis::kLevels) {

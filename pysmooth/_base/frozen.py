@@ -14,7 +14,8 @@ from pysmooth._base.public import exported_by
 # edges and the sparse projection; additive models and varying coefficients; time zones.
 # 5 keeps the λ of a fit by span with its window, where earlier formats have them in its columns.
 # 6 holds an additive model's basis and coefficients, where earlier formats have its bandwidths.
-FORMAT_VERSION = 6
+# 7 adds random effects, monotone terms, a family's parameters, and the level that is the event.
+FORMAT_VERSION = 7
 
 _KINDS: dict[str, type["Frozen"]] = {}
 

@@ -1,6 +1,6 @@
 """Type aliases shared by the package."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,3 +12,5 @@ Integers: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 # Arrays, lists, data frames, series: no common type covers what the input checker accepts.
 Data: TypeAlias = Any
+# The libraries whose data frames can be returned.
+Backend: TypeAlias = Literal["pandas", "polars", "pyarrow"]

@@ -42,6 +42,7 @@ cdef extern from "splines/design.hpp" namespace "pysmooth::splines" nogil:
     void combined_quadratic_forms "pysmooth::splines::quadratic_forms"(
         const SplineDesign&, const double*, const Combinations&, double*, const CoreRun&
     ) except +
+    void dense_rows(const SplineDesign&, const Combinations&, double*, const CoreRun&) except +
 
 
 cdef SplineBasis as_spline_basis(basis) except *:
@@ -127,3 +128,11 @@ cdef class ModelMatrix:
         with nogil:
             combined_quadratic_forms(self.core, first, combined, out, run.core)
         return values
+
+    def dense_rows(self, combinations, Run run not None):
+        cdef Combinations combined = as_combinations(combinations)
+        rows = empty((combined.count, self.core.width))
+        cdef double* out = floats(rows)
+        with nogil:
+            dense_rows(self.core, combined, out, run.core)
+        return rows

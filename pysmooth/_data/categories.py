@@ -131,6 +131,7 @@ def store_categories(
             f"{label} holds {describe(levels[0])}, where x holds categories such as "
             f"{describe(column.levels[0])}"
         )
-    known = set(column.levels)
-    warn_of_unseen([level for level in levels if level not in known], known, label_in_x)
+    if not column.random:
+        known = set(column.levels)
+        warn_of_unseen([level for level in levels if level not in known], known, label_in_x)
     return _stored(column, levels, codes)

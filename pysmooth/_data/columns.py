@@ -194,6 +194,8 @@ class Categories(Column):
     kind: ClassVar[str] = "categories"
     levels: tuple[Any, ...] = ()
     ordered: bool = False
+    # Whether the levels are a sample from a population, so that a new one is to be expected.
+    random: bool = False
 
     @property
     def role(self) -> tuple[int, float]:

@@ -42,10 +42,15 @@ class Description(NamedTuple):
     with_singles: bool = False
     # Whether a pandas categorical is a category whatever its levels are, and keeps their order.
     as_declared: bool = False
+    # The columns whose levels have random effects. They are categories too.
+    random: tuple[Any, ...] = ()
+    # Whether y may be two levels, of which the second is the event.
+    with_outcomes: bool = False
 
     @property
     def silent(self) -> bool:
-        return self.period is None and self.categorical is None and self.is_euclidean
+        plain = self.period is None and self.categorical is None and not self.random
+        return plain and self.is_euclidean
 
     @property
     def is_euclidean(self) -> bool:
@@ -97,6 +102,12 @@ def named_categories(
     if len(keys) == width and all(isinstance(key, bool | np.bool_) for key in keys):
         return set(np.flatnonzero(keys).tolist())
     return {find_column(key, names, width, "categorical") for key in keys}
+
+
+def random_columns(description: Description, layout: Layout) -> set[int]:
+    return {
+        find_column(key, layout.term_names(), layout.width, "random") for key in description.random
+    }
 
 
 def periods_by_column(period: Data, layout: Layout) -> Mapping[int, Any]:

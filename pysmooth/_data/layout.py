@@ -34,6 +34,8 @@ class Layout(NamedTuple):
     norm: Norm = Norm.EUCLIDEAN
     # If not 0, x is `SparseRows` of so many columns, for all of which the one above stands.
     sparse_width: int = 0
+    # For responses that were given as two levels: the one that is stored as 1.
+    event: str | None = None
 
     @property
     def width(self) -> int:
@@ -150,6 +152,7 @@ _DETAILS: dict[str, Callable[[Any], Any]] = {
     "radius": lambda radius: radius in RADII.values(),
     "levels": lambda levels: isinstance(levels, tuple),
     "ordered": lambda ordered: isinstance(ordered, bool),
+    "random": lambda random: isinstance(random, bool),
 }
 
 

@@ -10,6 +10,7 @@ from pysmooth._base.types import Data, Flags, Floats, Integers
 from pysmooth._data.containers import is_partitioned, lazy_error
 from pysmooth._data.description import LINES, Description
 from pysmooth._data.labels import encode_labels
+from pysmooth._data.outcomes import read_outcomes
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.rows import NO_EXTRAS, Extras, Rows, require_values
 from pysmooth._data.tables import (
@@ -49,7 +50,7 @@ def read_points(x: Data, description: Description = LINES, *, copy: bool = True)
 
 def _read_table(value: Data, name: str, count: int, strict: bool) -> Table:
     """Numbers for each of `count` rows. If it is `strict`, none may be missing."""
-    table = read_numbers(value, name)
+    table = value if isinstance(value, Table) else read_numbers(value, name)
     check_same_rows(count, len(table.values), name)
     if strict and table.missing is not None:
         require_complete(table, name, OMIT_ADVICE)
@@ -139,7 +140,15 @@ def _largest(fields: dict[str, Any]) -> float:
     return float(np.ldexp(1.0, np.frexp(largest)[1] - 1))
 
 
-def _read_beside(table: Table, x: Data, y: Data, nan_policy: Any, given: dict[str, Data]) -> Rows:
+def _read_beside(
+    table: Table,
+    x: Data,
+    y: Data,
+    nan_policy: Any,
+    given: dict[str, Data],
+    *,
+    with_outcomes: bool = False,
+) -> Rows:
     strict = check_choice(nan_policy, "nan_policy", ("raise", "omit")) == "raise"
     count, extras = len(table.values), NO_EXTRAS
     given = {name: value for name, value in given.items() if value is not None}
@@ -147,6 +156,8 @@ def _read_beside(table: Table, x: Data, y: Data, nan_policy: Any, given: dict[st
         check_paired(x=x, y=y, **given)
     if strict and table.missing is not None:
         require_complete(table, "x", OMIT_ADVICE)
+    if with_outcomes and "trials" not in given:
+        y = read_outcomes(y) or y
     responses = None if y is None else with_gaps(_read_table(y, "y", count, strict))
     if given:
         extras = read_extras(count, strict, given)
@@ -166,7 +177,8 @@ def read_rows(
         return x
     if is_partitioned(x) or is_partitioned(y):
         raise lazy_error(x, "x") if is_partitioned(x) else lazy_error(y, "y")
-    rows = _read_beside(read_points(x, description), x, y, nan_policy, given)
+    table = read_points(x, description)
+    rows = _read_beside(table, x, y, nan_policy, given, with_outcomes=description.with_outcomes)
     if nan_policy == "omit" and rows.responses is not None and rows.has_gaps:
         require_values(rows.responses, "y")
     return rows.require_some().without_rounding()

@@ -227,11 +227,11 @@ class Rows:
     @cached
     def _unused_levels(self) -> dict[int, Integers]:
         """By column, the levels that only omitted rows or other groups have. An ordered level needs
-        no rows, since its neighbours speak for it."""
+        no rows, since its neighbours speak for it, and nor does a random one."""
         unused = {
             j: np.setdiff1d(np.arange(len(column.levels)), self.x[:, j])
             for j, column in self.layout.categories.items()
-            if not column.ordered
+            if not (column.ordered or column.random)
         }
         return {j: places for j, places in unused.items() if len(places)}
 

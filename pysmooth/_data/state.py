@@ -19,6 +19,11 @@ def _save_numbers(table: Table | None, name: str) -> dict[str, Any]:
         name: table and table.values,
         f"{name}_flat": bool(table and table.layout.flat),
         f"{name}_names": table and table.layout.names,
+        **(
+            {f"{name}_event": table.layout.event}
+            if table and table.layout.event is not None
+            else {}
+        ),
     }
 
 
@@ -32,7 +37,10 @@ def _load_numbers(state: dict[str, Any], name: str, count: int) -> Table | None:
         check_flag(state[f"{name}_flat"], f"{name}_flat"),
         state[f"{name}_names"],
     )
-    return table._replace(layout=restore_layout(own.width, flat, names, own.kinds, own.origins))
+    layout, event = restore_layout(own.width, flat, names, own.kinds, own.origins), f"{name}_event"
+    return table._replace(
+        layout=layout._replace(event=str(state[event]) if event in state else None)
+    )
 
 
 def save_rows(rows: Rows) -> dict[str, Any]:

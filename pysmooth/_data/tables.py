@@ -33,6 +33,7 @@ from pysmooth._data.description import (
     check_place_names,
     describe_columns,
     named_categories,
+    random_columns,
     split_norm,
 )
 from pysmooth._data.frames import align_rows, frame_columns, in_column_order
@@ -213,7 +214,8 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     if plain and (numbers := _as_numbers(source, name)) is not None:
         return numbers, layout
     (arrays, given), labels = source.columns(), _labels(name, source.width)
-    named, found = named_categories(description, source.names, source.width), {}
+    random, found = random_columns(description, layout), {}
+    named = named_categories(description, source.names, source.width) | random
     for j in range(source.width if description.with_categories else 0):
         if read := read_categories(
             arrays[j],
@@ -227,7 +229,7 @@ def _assemble_rows(source: Source, name: str, description: Description) -> tuple
     kinds = [Categories if j in found else kind_of(array) for j, array in enumerate(typed)]
     columns = list(make_columns(kinds, map(choose_origin, typed)))
     for j, (column, _) in found.items():
-        columns[j] = dataclasses.replace(column, unit=columns[j].unit)
+        columns[j] = dataclasses.replace(column, unit=columns[j].unit, random=j in random)
     zoned = is_zoned(source.given) if Dates in kinds else None
     layout = layout._replace(columns=tuple(columns), zoned=zoned)
     if zoned:
@@ -379,7 +381,10 @@ def query_source(value: Data, like: Layout, name: str) -> Source:
                 pair = [like.kinds.index(kind.kind) for kind in (Latitudes, Longitudes)]
                 check_place_names(wanted, pair, name)
             return _of_columns(frame_columns(frame, name, wanted), name)
-        if (ordered := in_column_order(value, like, name)) is not value and np.ndim(ordered[0]):
+        ordered = in_column_order(value, like, name)
+        if ordered is not value and (lengths := [len(one) for one in ordered if np.ndim(one)]):
+            # A single value stands for a whole column.
+            ordered = [one if np.ndim(one) else [one] * lengths[0] for one in ordered]
             labels = (f"column {label!r} of {name}" for label in like.names or ())
             check_paired(**dict(zip(labels, ordered, strict=True)))
             return _of_columns(ordered, name)

@@ -20,7 +20,7 @@ from pysmooth._base.memory import require_memory
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Backend, Data, Floats
 from pysmooth._data import tables
 from pysmooth._data.clocks import in_zone
 from pysmooth._data.geometry import refuse
@@ -40,6 +40,7 @@ from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import SLOPES
 from pysmooth._densities.selection.adaptive import read_steps
 from pysmooth._fit.base import Evaluate, Fit
+from pysmooth._fit.frames import tidy_frame
 from pysmooth._plot.options import read_options
 from pysmooth._windows.kernels import KERNELS, check_kernel
 
@@ -68,6 +69,7 @@ class DensityFit(Fit, kind="kernel density"):
 
     _by_query = ("pdf", "logpdf", "cdf", "gradient")
     _stacked = ("height", "ppf", "sample")
+    _estimates = "pdf"
 
     def __init__(
         self, rows: Rows, kernel: str, widths: Widths, box: Box | None, settings: Settings
@@ -117,6 +119,20 @@ class DensityFit(Fit, kind="kernel density"):
         layout = self._rows.layout
         result += layout.dim * math.log(layout.unit)
         return result
+
+    def to_frame(self, at: Data = None, *, level: float = 0.95, backend: Backend = "pandas") -> Any:
+        """The queries with the density at each, as a data frame; see `RegressionFit.to_frame`.
+
+        The density is in the column `estimate`. It has no limits, so `level` must be left as it is.
+
+        Examples
+        --------
+        >>> ps.kernel_density([0, 1], bandwidth=2, kernel="uniform").to_frame([0, 2.5])
+             x  estimate
+        0  0.0     0.250
+        1  2.5     0.125
+        """
+        return tidy_frame(self, at, None, level, backend)
 
     def _of_other_rows(self, at: Data) -> Evaluate:
         """`logpdf` with `exclude_self`."""

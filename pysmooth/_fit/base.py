@@ -1,7 +1,7 @@
 """The one way in which a fit answers queries, draws itself, and tells `by=` what to gather."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.queries import Queries, read_at
 from pysmooth._data.rows import Rows
+from pysmooth._data.tables import Table
+from pysmooth._fit.frames import Columns
 
 if TYPE_CHECKING:
     from pysmooth._plot.options import Picture, PlotOptions
@@ -31,6 +33,13 @@ def count_and_advise(what: str, advice: str) -> Explain:
     return explain
 
 
+class Joined(NamedTuple):
+    """Queries that have other arguments as further columns, and the options that are left."""
+
+    queries: Queries
+    options: dict[str, Any]
+
+
 class Fit(Frozen):
     """The base of regressions, densities and classifiers."""
 
@@ -44,6 +53,11 @@ class Fit(Frozen):
     _by_row: ClassVar[tuple[str, ...]] = ()
     # The methods whose result has the same shape in every group:
     _stacked: ClassVar[tuple[str, ...]] = ()
+
+    # The method that gives the estimates of `to_frame`.
+    _estimates: ClassVar[str] = "predict"
+    # The options of `plot` that `_picture` takes.
+    _picture_options: ClassVar[tuple[str, ...]] = ()
 
     @property
     def _model_class(self) -> "type[Fit]":
@@ -80,10 +94,25 @@ class Fit(Frozen):
         return read_at(at, self._rows.layout)
 
     def _joined(
-        self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any
-    ) -> Queries | None:
+        self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
+    ) -> Joined | None:
         """If the other arguments of the method `name` have an entry for each query: the queries
-        with those as further columns, so that groups can share them out."""
+        with those as further columns, so that groups can share them out. Without `at`, the queries
+        are the `rows`."""
+        return None
+
+    def _frame_queries(self, at: Data, term: Any) -> tuple[Table | None, Columns]:
+        """The queries of `to_frame`, or None for the rows, and their columns in the frame."""
+        if term is not None:
+            raise ValueError(f"term does not apply to a {self._model_class.__name__}; leave it out")
+        layout = self._rows.layout
+        if at is None:
+            return None, Columns.stored(self._rows.table.values, layout)
+        return read_at(at, layout).table, Columns.given(at, range(layout.width), layout, layout)
+
+    @property
+    def _part_labels(self) -> Sequence[Any] | None:
+        """What tells apart the estimates for one query and response, if there are several."""
         return None
 
     def _adjusted(self, name: str, at: Data, result: Any) -> Any:
@@ -94,9 +123,9 @@ class Fit(Frozen):
         """What `plot` draws."""
         raise NotImplementedError
 
-    def _plot(self, ax: Any, options: "PlotOptions") -> Any:
+    def _plot(self, ax: Any, options: "PlotOptions", **own: Any) -> Any:
         with self._settings.running("plotting") as run:
-            return self._picture(run).draw(ax, options, run)
+            return self._picture(run, **own).draw(ax, options, run)
 
     def _parameters(self) -> dict[str, Any]:
         """What the repr shows."""
@@ -105,5 +134,7 @@ class Fit(Frozen):
     def __repr__(self) -> str:
         count, columns = self._rows.x.shape
         shown = {"n": count, "d": columns} | self._parameters()
+        if (responses := self._rows.responses) and responses.layout.event is not None:
+            shown["event"] = responses.layout.event
         listed = ", ".join(f"{name}={brief(value)}" for name, value in shown.items())
         return f"{self._model_class.__name__}({listed})"

@@ -11,12 +11,13 @@ from pysmooth._base.frozen import read_only
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._base.types import Backend, Data, Flags, Floats
 from pysmooth._core import column_bounds
 from pysmooth._data.rows import Rows
 from pysmooth._data.state import load_rows, save_rows
 from pysmooth._data.tables import Table, read_numbers
 from pysmooth._fit.base import Evaluate, Explain, Fit, count_and_advise
+from pysmooth._fit.frames import tidy_frame
 from pysmooth._fit.interval import Interval, PredictionInterval
 from pysmooth._noise.noise import AUTOMATIC, Noise, check_noise
 from pysmooth._plot.options import Picture, read_options
@@ -266,6 +267,30 @@ class RegressionFit(Fit):
         with np.errstate(all="ignore"):
             limits = self._by_response(at, "prediction intervals", evaluate, explain)
         return PredictionInterval(*(side.copy() for side in np.moveaxis(limits, -1, 0)))
+
+    def to_frame(self, at: Data = None, *, level: float = 0.95, backend: Backend = "pandas") -> Any:
+        """The queries with their estimates and limits, as a data frame.
+
+        Its columns are the queries' own, `estimate`, and `lower` and `upper` if the fit has an
+        `interval`. Where a query has several results, each is a row, and a column `part` names its
+        response, quantile or varying coefficient.
+
+        Parameters
+        ----------
+        at : the queries, as for `predict`.
+        level : the chance that the limits hold, in (0, 1).
+        backend : "pandas", "polars" or "pyarrow", which must be installed.
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 200)
+        >>> fit = ps.local_polynomial(x, np.sin(x) + np.cos(99 * x) / 4, bandwidth=0.3)
+        >>> fit.to_frame([1.0, 4.0]).round(1)
+             x  estimate  lower  upper
+        0  1.0       0.8    0.8    0.9
+        1  4.0      -0.7   -0.8   -0.7
+        """
+        return tidy_frame(self, at, None, level, backend)
 
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "table.Table":
         """A piecewise polynomial that stands in for `predict`, and holds no training rows.

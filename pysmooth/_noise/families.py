@@ -40,23 +40,28 @@ FAMILIES = {
     ),
     "gamma": Family(2, None, lambda y, _: y <= 0, "positive", counts=False),
 }
+# With those that only splines fit. Their responses are checked and stabilised as the Poisson's are.
+ALL_FAMILIES = FAMILIES | dict.fromkeys(["negative_binomial", "tweedie"], FAMILIES["poisson"])
 
 
 def check_family(name: Any) -> str:
+    if isinstance(name, str) and name in ALL_FAMILIES.keys() - FAMILIES:
+        raise ValueError(f"local_likelihood has no family={name!r}; use smoothing_spline")
     return check_choice(name, "family", FAMILIES)
 
 
 def check_sizes(family: str, **given: Data) -> dict[str, Data]:
-    """`trials` and `exposure`, each of which belongs to one family."""
+    """`trials` and `exposure`, of which a family takes at most one."""
+    own = ALL_FAMILIES[family].size_name if family in ALL_FAMILIES else None
     for owner, (_, name, *_) in FAMILIES.items():
-        if name and given[name] is not None and owner != family:
+        if name and given[name] is not None and name != own:
             raise ValueError(f"{name} goes with family={owner!r}, not with family={family!r}")
     return given
 
 
 def check_responses(y: Floats, sizes: Floats | None, name: str) -> None:
     """`y` is (n, r), with NaN where it is missing."""
-    family = FAMILIES[name]
+    family = ALL_FAMILIES[name]
     wrong = family.impossible(y, np.ones((1, 1)) if sizes is None else sizes[:, None])
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
@@ -82,12 +87,12 @@ def per_unit(rows: Rows, family: str) -> Rows:
     check_responses(responses.values, sizes, family)
     if sizes is None:
         return rows
-    if FAMILIES[family].bounded:
+    if ALL_FAMILIES[family].bounded:
         _refuse_shares(rows.y, sizes)
     with np.errstate(all="ignore"):
         ratios = responses.values / sizes[:, None]
     if np.isinf(ratios).any():
-        name, row = FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
+        name, row = ALL_FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
         raise ValueError(f"y over {name} overflows in row {row}")
     responses = with_gaps(read_numbers(ratios, "y", copy=False))._replace(layout=responses.layout)
     return rows.replaced(responses=responses).require_some().without_rounding()

@@ -11,19 +11,19 @@ from pysmooth._base.extras import require
 from pysmooth._base.types import Floats
 from pysmooth._data.columns import Categories
 from pysmooth._data.layout import NUMBERS, Layout
-from pysmooth._data.rows import Rows
+from pysmooth._data.rows import Rows, as_responses
 from pysmooth._data.tables import Table
-from pysmooth._plot.axes import Canvas, coarse_grid
-from pysmooth._plot.curves import draw_function
+from pysmooth._plot.axes import Canvas, coarse_grid, thinned
+from pysmooth._plot.curves import draw_function, draw_rows, limit_view, row_style
 from pysmooth._plot.legend import leave_out, name_literally, show_legend
 from pysmooth._plot.levels import draw_levels
 from pysmooth._plot.options import PlotOptions
 from pysmooth._plot.surfaces import draw_surface
 
-_MOST_PANELS = 48
+_MOST_PANELS, _MOST_DOTS = 48, 3000
 
 
-def _make_axes(ax: Any, count: int, what: str) -> Any:
+def make_axes(ax: Any, count: int, what: str) -> Any:
     """A flat array of so many axes: the given ones, or those of a new figure."""
     if ax is not None:
         panels, kind = np.ravel(ax), require("matplotlib.axes", "plot").Axes
@@ -55,6 +55,8 @@ class Panel(NamedTuple):
     # From complete (m, d) points to their values, (m,), and to their limits, (2, m).
     values: Callable[[Floats], Floats]
     limits: Callable[[Floats], Floats]
+    # A height for each row of `x`, if the rows are to be drawn as dots.
+    heights: Floats | None = None
 
 
 def _as_levels(panels: list[Panel]) -> list[Panel]:
@@ -82,21 +84,33 @@ def _as_levels(panels: list[Panel]) -> list[Panel]:
 def _draw(canvas: Canvas, panel: Panel, options: PlotOptions, run: _core.Run) -> None:
     if panel.layout.dim == 2:
         return draw_surface(canvas, panel.x, panel.values, panel.name, options, run)
+    heights, some = panel.heights, thinned(np.arange(len(panel.x)), _MOST_DOTS)
+    dots = {"s": 7} | row_style(options, True, len(some))
     if panel.layout.categories:
-        rows = Rows(Table(panel.x, panel.layout, None))
+        responses = None if heights is None else as_responses(heights[:, None])
+        rows = Rows(Table(panel.x, panel.layout, None), responses)
 
         def evaluate(at: Floats) -> tuple[Floats, Floats | None]:
             return panel.values(at)[:, None], panel.limits(at)[:, :, None] if options.band else None
 
         own = options if panel.layout.dim else options._replace(label=None)
-        lines = draw_levels(canvas, rows, evaluate, [panel.name], own, responses=False)
+        lines = draw_levels(canvas, rows, evaluate, [panel.name], own, responses=bool(responses))
         if not panel.layout.dim:
             lines[0].set_label(options.label)
+            if heights is not None:
+                places = lines[0].get_xdata()[
+                    np.unique(panel.x[:, 0], return_inverse=True)[1][some]
+                ]
+                # The dots of a level are fanned out, so that they do not hide each other.
+                draw_rows(lines[0], places + 0.15 * np.sin(some), heights[some], **dots)
     else:
         grid = coarse_grid(panel.x, *canvas.view(panel.x)[:, 0])
-        limits = panel.limits(grid) if options.band else None
-        line = draw_function(canvas, panel.x, grid, panel.values(grid), limits, options)
+        limits, values = panel.limits(grid) if options.band else None, panel.values(grid)
+        line = draw_function(canvas, panel.x, grid, values, limits, options)
         line.set_label(options.label)
+        if heights is not None:
+            draw_rows(line, canvas.shown(panel.x[some]), heights[some], **dots)
+            limit_view(canvas, [values, heights[some]])
     canvas.label(1, panel.name)
 
 
@@ -123,7 +137,7 @@ def plot_panels(
     curves, contours = min(dims) < 2, max(dims) >= 2
     takes = ["data", *["band"] * curves, *["colorbar"] * contours]
     options.check(f"the plot of these {what}", takes, curves=curves, contours=contours)
-    axes = _make_axes(ax, len(first), what)
+    axes = make_axes(ax, len(first), what)
     for k, own in enumerate(axes):
         alike = _as_levels([panels[k] for panels in groups.values()])
         x = np.vstack([panel.x for panel in alike])

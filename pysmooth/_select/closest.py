@@ -63,8 +63,8 @@ def _plane_pilot(rows: Rows, at: Floats, run: _core.Run) -> Floats:
     """A tensor-product spline at these places."""
     from pysmooth._splines.families import Response
     from pysmooth._splines.fitting import fit_terms
+    from pysmooth._splines.observations import Observations
     from pysmooth._splines.search import Request
-    from pysmooth._splines.solver import Observations
     from pysmooth._splines.terms import model_matrix
 
     response, request = (

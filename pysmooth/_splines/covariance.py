@@ -6,18 +6,21 @@ effect of the error in the chosen penalties (Wood, Pya and Säfken 2016).
 """
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._splines.bandwidths import FARTHEST_LOG
+from pysmooth._splines.dependence import Dependence, Products
 from pysmooth._splines.marginal import Posterior
+from pysmooth._splines.observations import Observations, pearson_dispersion
+from pysmooth._splines.random import Factor
 from pysmooth._splines.sandwich import Scores
-from pysmooth._splines.serial import SerialProducts
-from pysmooth._splines.solver import Observations, Solution, pearson_dispersion
+from pysmooth._splines.solver import Solution
 from pysmooth._splines.system import System
-from pysmooth._splines.terms import Role, Term, model_matrix
+from pysmooth._splines.terms import Random, Role, Term, model_matrix
 
 # The logarithm of a penalty is taken to be known to within this standard deviation at worst.
 _LARGEST_LOG_ERROR = 2.0
@@ -39,70 +42,120 @@ def _error_of_penalties(posterior: Posterior) -> Floats:
     return np.asarray(effects @ effects.T)
 
 
-def _of_coordinates(
-    system: System, posterior: Posterior, of_scores: Floats, dispersion: float
-) -> Floats:
-    dispersions = system.term_dispersions(posterior, of_scores, dispersion)
-    equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
+def _wider_logs(system: System, information: float) -> Floats:
+    """The penalties under which limits are found. `information` is that of all the rows."""
     roles = np.array([role for prior in system.priors for role in prior.roles])
     smoothest = np.where(system.penalties > 0, system.penalties, np.inf).min(axis=1)
     most = np.where(roles == Role.LINE, _MOST_LOG_LINE_PENALTY, np.inf)
     # An infinite bandwidth is the user's word that there is no bend.
     rough = (roles == Role.ROUGHNESS) & (system.logs < FARTHEST_LOG)
-    most[rough] = np.log(_MOST_ROUGHNESS_SHARE * equations.products[1, 1] / smoothest[rough])
-    wider = Posterior(equations, np.minimum(system.logs, most))
-    covariance = (
-        wider.inverse @ (of_scores + np.diag(wider.precisions * wider.dispersion)) @ wider.inverse
-    )
-    if len(roles):
-        covariance += _error_of_penalties(Posterior(equations, system.logs))
-    return np.asarray(covariance)
+    most[rough] = np.log(_MOST_ROUGHNESS_SHARE * information / smoothest[rough])
+    return np.asarray(np.minimum(system.logs, most))
 
 
 class Covariance:
-    """All in the stored units, and by column of the model matrix."""
+    """All in the stored units. Matrices are by column of the model matrix, unless they are said to
+    be by coordinate."""
 
     def __init__(self, observations: Observations, solution: Solution, run: _core.Run) -> None:
-        x, response, given, clusters, series = observations
-        matrix, noise = model_matrix(x, solution.terms), solution.autoregression
-        links = matrix.multiply(solution.coefficients, run)
-        working = response.working(links)
-        y = links + working.residuals
-        serial = series and SerialProducts(series, matrix, y, working.weights, run)
-        products = serial.at(noise) if serial else matrix.cross_products(y, working.weights, run)
-        pairs = zip(solution.terms, solution.smoothing, strict=True)
-        system = System(
-            solution.terms, [term.prior(one.degree) for term, one in pairs], solution.smoothing
+        x, response, given, _, series = observations
+        matrix, factor = model_matrix(x, solution.terms), Factor.of(solution.terms, x)
+        self.links, spreads = matrix.multiply(solution.coefficients, run), None
+        if factor and solution.effects:
+            self.links += factor.values(solution.effects.values, x)
+            spreads = factor.spreads(solution.effects) if response.iterative else None
+        working = response.working(self.links, spreads)
+        noise, y = solution.autoregression, self.links + working.residuals
+        passed = Products(x, matrix, y, working.weights, series, factor, run)
+        products, absorption = passed.at(
+            Dependence(noise, solution.effects and solution.effects.root)
         )
-        posterior = Posterior(system.equations(products, len(x), None), system.logs)
+        pairs = zip(solution.terms, solution.smoothing, strict=True)
+        priors = [term.prior(one.degree) for term, one in pairs]
+        self.system = system = System(solution.terms, priors, solution.smoothing)
+        self.posterior = posterior = Posterior(
+            system.equations(products, len(x), None), system.logs
+        )
+        # The covariance if the model held, and a row of average weight had a variance of 1.
+        self.unscaled, self.absorption = system.expand_matrix(posterior.inverse), absorption
 
         by_coordinate = posterior.degrees_of_freedom
-        self.effective_df = float(by_coordinate.sum())
-        self.term_df = [float(by_coordinate[own].sum()) for own in system.coordinates]
-        # The covariance if the model held, and a row of average weight had a variance of 1.
-        self.unscaled = system.expand_matrix(posterior.inverse)
-        self.dispersion = given or pearson_dispersion(response, links, working, self.effective_df)
-        scores = Scores(matrix, response, working, self.unscaled, run)
+        self.term_df = np.array([by_coordinate[own].sum() for own in system.coordinates])
+        if factor and absorption:
+            self.term_df[list(factor.terms)] = absorption.degrees_of_freedom(self.unscaled)
+        self.effective_df = float(by_coordinate[0] + self.term_df.sum())
+        self.dispersion = given or pearson_dispersion(
+            response, self.links, working, self.effective_df
+        )
+        reduced = absorption.reduce(matrix, x) if absorption else matrix
+        scores = Scores(reduced, response, working, self.unscaled, run)
         self.leverages, self.residuals = scores.leverages, working.residuals
-        # Those of Student's distribution for an error over its standard error.
+        # Those of Student's distribution for an error over its standard error, where random effects
+        # have no part in it.
         self.freedom = self._find_freedom(observations, noise.correlation)
 
-        if clusters is not None:
-            of_scores = scores.of_clusters(clusters)
-        elif series and serial:
-            of_scores = scores.of_series(series, noise, serial.within, self.dispersion)
-        elif response.weights is None and (given or response.counts):
-            of_scores = self.dispersion * products
-        elif given:
-            of_scores = given * scores.of_model()
-        else:
-            of_scores = scores.of_rows()
-        of_scores = system.project(of_scores)[1:, 1:]
-        self.matrix = system.expand_matrix(
-            _of_coordinates(system, posterior, of_scores, self.dispersion)
-        )
+        # The covariance of the scores, by coordinate.
+        of_scores = self._of_scores(observations, solution, scores, passed, products)
+        self.of_scores = system.project(of_scores)[1:, 1:]
+        dispersions = system.term_dispersions(posterior, self.of_scores, self.dispersion)
+        equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
+        # The posterior under penalties that leave room for what was shrunk away.
+        information = passed.without_effects(noise)[1, 1]
+        self.wider = wider = Posterior(equations, _wider_logs(system, information))
+        of_prior = np.diag(wider.precisions * wider.dispersion)
+        covariance = wider.inverse @ (self.of_scores + of_prior) @ wider.inverse
+        if len(system.logs):
+            covariance += _error_of_penalties(Posterior(equations, system.logs))
+        self.matrix = system.expand_matrix(covariance)
         if math.isnan(self.freedom):
             self.matrix[:] = np.nan
+
+        # For each random factor, by coordinate: the part of the scores' covariance that comes from
+        # differences between its levels, and the degrees of freedom with which that is known.
+        self.between: list[tuple[Floats, float]] = []
+        if factor:
+            between = system.project(products - passed.within_levels(noise))[1:, 1:]
+            taken = float((posterior.inverse * between).sum()) / factor.width
+            self.between.append((self.dispersion * between, max(factor.levels - taken, 1)))
+        for term, own in zip(solution.terms, system.coordinates, strict=True):
+            if isinstance(term, Random) and not term.absorbed:
+                part = np.zeros_like(of_prior)
+                part[own, own] = of_prior[own, own]
+                self.between.append((part, int(term.seen.sum()) - 1))
+
+    def _of_scores(
+        self,
+        observations: Observations,
+        solution: Solution,
+        scores: Scores,
+        passed: Products,
+        products: Floats,
+    ) -> Floats:
+        _, response, given, clusters, series = observations
+        if clusters is not None:
+            return scores.of_clusters(clusters)
+        if series and passed.serial:
+            noise, within = solution.autoregression, passed.serial.within
+            of_noise = scores.of_series(series, noise, within, self.dispersion)
+        elif response.weights is None and (given or response.counts):
+            return self.dispersion * products
+        else:
+            of_noise = given * scores.of_model() if given else scores.of_rows()
+        return of_noise + (self.dispersion * self.absorption.of_prior() if self.absorption else 0)
+
+    def satterthwaite(self, shares: Sequence[Floats | float]) -> Floats:
+        """The degrees of freedom of variances, given the share of them that each of `between` has."""
+        parts = [np.clip(np.nan_to_num(share), 0, 1) for share in shares]
+        inverse = np.maximum(1 - sum(parts), 0) ** 2 / self.freedom
+        for share, (_, freedom) in zip(parts, self.between, strict=True):
+            inverse = inverse + share**2 / freedom
+        return np.asarray(np.divide(1, inverse))
+
+    def freedom_of(self, variances: Floats, under: Callable[[Floats], Floats]) -> Floats:
+        """The same for the variances of some estimates. `under` gives them for another `matrix`."""
+        inverse, expand = self.wider.inverse, self.system.expand_matrix
+        shares = [under(expand(inverse @ part @ inverse)) / variances for part, _ in self.between]
+        return self.satterthwaite(shares)
 
     def _find_freedom(self, observations: Observations, correlation: float) -> float:
         """NaN if the noise must be estimated, and no residual is left."""

@@ -11,9 +11,16 @@ import numpy as np
 
 from pysmooth._base.types import Floats
 from pysmooth._data.scales import power_of_two_above, standardise
+from pysmooth._splines import distributions
+from pysmooth._splines.newton import Limits
 
 # In a step of scoring, links are held within this distance of 0, so that no weight vanishes.
 _FARTHEST_LINK = 60.0
+# A response that can be zero takes a prior standard deviation of at most this on the link scale, for
+# any part of a smooth term. That stops a term which separates the outcomes.
+_LARGEST_EFFECT = 30.0
+# Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
 class Working(NamedTuple):
@@ -38,8 +45,11 @@ class Response:
     origin, unit = 0.0, 1.0
     # The stored value of a dispersion of 1 is the square of this.
     nominal_scale = 1.0
-    # Whether every row is a single trial, which cannot be over-dispersed.
-    binary = False
+    # Whether the family leaves no room for over-dispersion, as when every row is a single trial.
+    has_nominal_dispersion = False
+    # Those of the family that are estimated with the fit, on scales that suit Newton's method.
+    parameters: Floats = np.empty(0)
+    limits = Limits(parameters, parameters)
 
     def __init__(self, y: Floats, weights: Floats | None, sizes: Floats | None) -> None:
         """`y` is per unit of `sizes`, which are the trials or the exposure."""
@@ -56,6 +66,11 @@ class Response:
     def nominal_dispersion(self) -> float:
         return self.nominal_scale * self.nominal_scale
 
+    def _refuse_one_outcome(self, missing: str) -> None:
+        raise ValueError(
+            f"y has no {missing}, so with family={self.name!r} no effect can be estimated"
+        )
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -65,8 +80,43 @@ class Response:
     def first_links(self) -> Floats:
         return self.y
 
-    def working(self, links: Floats) -> Working:
+    @property
+    def least_precision(self) -> float:
+        """For any part of a smooth term. It is positive if outcomes can be separated."""
+        return (self.nominal_scale / _LARGEST_EFFECT) ** 2 if self.counts else 0
+
+    def working(self, links: Floats, spreads: Floats | None = None) -> Working:
+        """With `spreads`, it is the average over normal links with those standard deviations.
+
+        That is the Gaussian variational approximation of Ormerod and Wand (2012). Without it, random
+        effects that rest on few rows have too small a variance, and the others are too weak.
+        """
+        if spreads is None:
+            return self._working(links)
+        weights, scores, deviance = np.zeros(len(links)), np.zeros(len(links)), 0.0
+        for node, share in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True):
+            one = self._working(links + node * spreads)
+            own = share if one.weights is None else share * one.weights
+            weights += own
+            scores += own * one.residuals
+            deviance += share * one.deviance
+        return Working(weights, scores / weights, deviance)
+
+    def _working(self, links: Floats) -> Working:
         return Working(self.weights, self.y - links)
+
+    def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
+        """Minus twice the log likelihood at these `parameters`, with the adjustment of Cox and Reid
+        (1987) for so many fitted degrees of freedom."""
+        raise NotImplementedError
+
+    @property
+    def named_parameters(self) -> dict[str, float]:
+        return {}
+
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        """For a dispersion in the user's units, if the family does not set its own."""
+        return distributions.Normal(dispersion)
 
     def means(self, links: Floats) -> Floats:
         """In the user's units."""
@@ -90,11 +140,6 @@ class _Counts(Response):
         typical = self.average(sizes / largest) * information
         self._sizes, self.nominal_scale = sizes / largest / typical, (typical * largest) ** -0.5
 
-    def _refuse_one_outcome(self, missing: str) -> None:
-        raise ValueError(
-            f"y has no {missing}, so with family={self.name!r} no effect can be estimated"
-        )
-
     def _shrunk(self, overall: float, events_per_size: float) -> Floats:
         """The responses, drawn towards their overall mean by half an event."""
         prior = 0.5 * self.nominal_dispersion / events_per_size
@@ -110,7 +155,7 @@ class Binomial(_Counts):
         if y.max() == 0 or y.min() == 1:
             self._refuse_one_outcome("failures" if y[0] else "events")
         self._set_sizes(sizes, max(self._overall * (1 - self._overall), 1e-100))
-        self.binary = bool((sizes == 1).all() and ((y == 0) | (y == 1)).all())
+        self.has_nominal_dispersion = bool((sizes == 1).all() and ((y == 0) | (y == 1)).all())
         return y
 
     def first_links(self) -> Floats:
@@ -118,7 +163,7 @@ class Binomial(_Counts):
         chances = np.clip(chances, 1e-15, 1 - 1e-15)
         return np.asarray(np.log(chances / (1 - chances)))
 
-    def working(self, links: Floats) -> Working:
+    def _working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
         odds_against, failures, sizes = np.exp(-links), 1 - self.y, self.weighted(self._sizes)
         total = 1 + odds_against
@@ -134,6 +179,9 @@ class Binomial(_Counts):
 
     def skewness(self, links: Floats, working: Working) -> float:
         return self.average((1 - 2 * self.means(links)) * working.residuals)
+
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        return distributions.Binomial()
 
 
 class _LogLink(Response):
@@ -166,7 +214,7 @@ class Poisson(_Counts, _LogLink):
     def first_links(self) -> Floats:
         return np.log(np.maximum(self._shrunk(1, 1), math.exp(-_FARTHEST_LINK)))
 
-    def working(self, links: Floats) -> Working:
+    def _working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
         means, sizes = np.exp(links), self.weighted(self._sizes)
         deviance = 2 * float((sizes * (means - self.y * links)).sum())
@@ -174,6 +222,42 @@ class Poisson(_Counts, _LogLink):
 
     def skewness(self, links: Floats, working: Working) -> float:
         return self.average(working.residuals)
+
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        return distributions.Poisson()
+
+
+class NegativeBinomial(Poisson):
+    """The squared hyperbolic sine of its parameter is the mean count over θ. So the Poisson is at 0,
+    where the likelihood is still about quadratic."""
+
+    name, has_nominal_dispersion = "negative_binomial", True
+    parameters, limits = np.ones(1), Limits(np.array([0.02]), np.array([20.0]))
+
+    def _working(self, links: Floats) -> Working:
+        links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
+        means, sizes, excess = np.exp(links), self._sizes, math.sinh(self.parameters[0]) ** 2
+        counts, ratios = self.y * sizes, excess * sizes * means
+        deviances = (counts + 1 / excess) * np.log1p(ratios) - counts * links
+        weights = self.weighted(sizes * means / (1 + ratios))
+        return Working(weights, self.y / means - 1, 2 * float(self.weighted(deviances).sum()))
+
+    def _theta(self, parameters: Floats) -> float:
+        return 1 / (self.nominal_dispersion * math.sinh(parameters[0]) ** 2)
+
+    def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
+        means = np.exp(np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK))
+        theta, sizes = self._theta(parameters), self._sizes / self.nominal_dispersion
+        logs = distributions.NegativeBinomial(theta=theta).log_densities(self.y, means, sizes)
+        adjustment = -freedom * self.average(np.log1p(sizes * means / theta))
+        return adjustment - 2 * len(links) * self.average(logs)
+
+    @property
+    def named_parameters(self) -> dict[str, float]:
+        return {"theta": self._theta(self.parameters)}
+
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        return distributions.NegativeBinomial(theta=self._theta(self.parameters))
 
 
 class Gamma(_LogLink):
@@ -185,10 +269,69 @@ class Gamma(_LogLink):
     def first_links(self) -> Floats:
         return np.log(np.maximum(self.y, math.exp(-_FARTHEST_LINK)))
 
-    def working(self, links: Floats) -> Working:
+    def _working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
         ratios = self.y * np.exp(-links)
         return Working(self.weights, ratios - 1, 2 * float(self.weighted(ratios + links).sum()))
 
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        return distributions.Gamma(dispersion)
 
-FAMILIES = {family.name: family for family in (Response, Binomial, Poisson, Gamma)}
+
+class Tweedie(_LogLink):
+    """Its parameters are ten times the power, and the logarithm of the stored dispersion."""
+
+    name = "tweedie"
+    parameters, limits = np.array([15.0, 0.0]), Limits(np.array([10.1, -18]), np.array([19.9, 18]))
+
+    def _store(self, y: Floats, sizes: Floats) -> Floats:
+        if y.max() == 0:
+            self._refuse_one_outcome("positive value")
+        relative = np.broadcast_to(sizes / sizes.max(), y.shape)
+        self._sizes, self._mean_size = relative / relative.mean(), relative.mean() * sizes.max()
+        return self._in_unit_of_mean(y, sizes)
+
+    @property
+    def _power(self) -> float:
+        return float(self.parameters[0] / 10)
+
+    @property
+    def nominal_dispersion(self) -> float:
+        return float(self._overall ** (self._power - 2) / self._mean_size)
+
+    @property
+    def least_precision(self) -> float:
+        return _LARGEST_EFFECT**-2
+
+    def first_links(self) -> Floats:
+        return np.log((self.y * self._sizes + 0.5) / (self._sizes + 0.5))
+
+    def _working(self, links: Floats) -> Working:
+        links, p = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK), self._power
+        weights, ratios = (
+            self.weighted(self._sizes) * np.exp((2 - p) * links),
+            self.y * np.exp(-links),
+        )
+        deviance = 2 * float(weights @ (ratios / (p - 1) + 1 / (2 - p)))
+        return Working(weights, ratios - 1, deviance)
+
+    def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
+        links, p = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK), parameters[0] / 10
+        family = distributions.Tweedie(math.exp(parameters[1]), p)
+        logs = family.log_densities(self.y, np.exp(links), self._sizes)
+        adjustment = freedom * ((2 - p) * self.average(links) - parameters[1])
+        return float(adjustment - 2 * len(links) * self.average(logs))
+
+    @property
+    def named_parameters(self) -> dict[str, float]:
+        return {"power": self._power}
+
+    def distribution(self, dispersion: float) -> distributions.Normal:
+        own = math.exp(self.parameters[1]) / self.nominal_dispersion
+        return distributions.Tweedie(own, self._power)
+
+
+FAMILIES = {
+    family.name: family
+    for family in (Response, Binomial, Poisson, Gamma, NegativeBinomial, Tweedie)
+}

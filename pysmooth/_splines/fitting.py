@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Flags, Floats
 from pysmooth._data.columns import Categories, Column
 from pysmooth._data.scales import standardise
 from pysmooth._splines.bandwidths import kernel_freedom
 from pysmooth._splines.bases import Spline
 from pysmooth._splines.knots import Spread
+from pysmooth._splines.observations import Observations
 from pysmooth._splines.residuals import Misfit, find_misfits
 from pysmooth._splines.search import Request, TermSearch
-from pysmooth._splines.solver import Faults, Observations, Solution, Solver
-from pysmooth._splines.terms import Category, CurvesByLevel, Slope, Smooth, Term
+from pysmooth._splines.solver import Faults, Solution, Solver
+from pysmooth._splines.terms import Category, CurvesByLevel, Random, Slope, Smooth, Term
 
 # They are solved as one dense system, which takes about a second for each step at this size.
 MOST_COEFFICIENTS = 4000
@@ -39,9 +40,6 @@ _FEW_VALUES = 24
 # Among more, what tied rows share beyond a smooth curve is taken for noise, if a value has at least
 # so many rows on average.
 _ROWS_PER_TIE = 8
-# Counts take a prior standard deviation of at most this on the link scale, for any part of a
-# smooth term. That stops a term which separates the outcomes.
-_LARGEST_EFFECT = 30.0
 
 
 class Fitted(NamedTuple):
@@ -52,7 +50,9 @@ class Fitted(NamedTuple):
 
 
 def _levels(request: Request, columns: Sequence[Column]) -> int:
-    kinds = (columns[j] for j in request.columns)
+    if request.absorbed:
+        return 1
+    kinds = (columns[j] for j in request.columns[: 1 if request.random else None])
     return math.prod(len(kind.levels) for kind in kinds if isinstance(kind, Categories))
 
 
@@ -95,12 +95,25 @@ def count_coefficients(
     return [_width(r, columns, own) for r, own in zip(requests, intervals, strict=True)]
 
 
+def _make_random(x: Floats, request: Request, seen: Flags) -> Random:
+    column, *others = request.columns
+    if not others:
+        return Random(column, seen, request.absorbed)
+    values = x[:, others[0]]
+    centre, unit = standardise(values)
+    # The intercepts are those at 0, unless that lies beyond the rows.
+    origin = 0.0 if values.min() <= 0 <= values.max() else centre
+    return Random(column, seen, request.absorbed, others[0], 1 / unit, origin / unit)
+
+
 def _make_term(
     x: Floats, request: Request, columns: Sequence[Column], splines: tuple[Spline, ...]
 ) -> Term:
     for place, j in enumerate(request.columns):
         if isinstance(kind := columns[j], Categories):
             seen = np.bincount(x[:, j].astype(np.int64), minlength=len(kind.levels)) > 0
+            if request.random:
+                return _make_random(x, request, seen)
             if request.bandwidth is None:
                 return Category(j, seen, int(seen.argmax()))
             return CurvesByLevel(j, seen, splines, float(request.bandwidth[place]))
@@ -132,15 +145,16 @@ class _Fitter:
 
     def solve(self, intervals: list[list[int]]) -> None:
         x, response, searches = self.observations.x, self.observations.response, []
-        smooth_terms = sum(map(bool, self.spreads))
-        least = (response.nominal_scale / _LARGEST_EFFECT) ** 2 if response.counts else 0
+        smooth_terms, least = sum(map(bool, self.spreads)), response.least_precision
         for request, spreads, own in zip(self._requests, self.spreads, intervals, strict=True):
             splines = tuple(one.spline(count) for one, count in zip(spreads, own, strict=True))
             term = _make_term(x, request, self._columns, splines)
             searches.append(TermSearch(term, request, spreads, len(x), least, smooth_terms))
-        solver = Solver(self.observations, searches, self._run, self._tick)
-        self.solution, self.faults = solver.fit()
-        self.intervals, self._working, self._searches = intervals, solver.working, searches
+        # The last solver's arrays are freed first.
+        vars(self).pop("solver", None)
+        self.solver = Solver(self.observations, searches, self._run, self._tick)
+        self.solution, self.faults = self.solver.fit()
+        self.intervals, self._searches = intervals, searches
 
     def _enough(self, j: int, axis: int, freedom: float) -> int:
         """The intervals that a spline needs for so many degrees of freedom."""
@@ -195,7 +209,7 @@ class _Fitter:
         curves = {j: t.splines[0] for j, t in enumerate(self.solution.terms) if len(t.splines) == 1}
         if not curves:
             return {}
-        weights, residuals, _ = self._working
+        weights, residuals, _ = self.solver.working
         scores = residuals if weights is None else residuals * weights
         correlated = clusters is not None or self.solution.autoregression.correlation > 0
         distinct = [self.spreads[j][0].distinct for j in curves]
@@ -250,4 +264,6 @@ def fit_terms(
         misfits = fitter.misfits()
     if (needed := fitter.needed_by_solution()) != fitter.intervals:
         fitter.solve(needed)
+    if any(request.monotone for request in requests):
+        fitter.solution = fitter.solver.make_monotone(fitter.solution)
     return Fitted(fitter.solution, fitter.faults, tied_column)

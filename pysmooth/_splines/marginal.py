@@ -13,17 +13,12 @@ from scipy.linalg import lapack
 
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
+from pysmooth._splines.newton import Limits, minimise
 
 # Residual sums of squares below this share of the response's are lost in rounding.
 _LEAST_RESIDUAL = 1e-11
 # Added to the normal equations as a share of their diagonal, so that they can always be factored.
 _JITTER = 1e-13
-_MOST_NEWTON_STEPS = 60
-_MOST_HALVINGS = 6
-# Of the logarithm of a penalty.
-_LONGEST_STEP = 3.0
-# Eigenvalues of the Hessian are raised to this, where the likelihood is flat.
-_LEAST_CURVATURE = 1e-3
 
 
 class Equations(NamedTuple):
@@ -65,8 +60,9 @@ class Posterior:
         # Each penalty's part of each coordinate's precision.
         self.parts = np.exp(logs)[:, None] * equations.penalties
         self.precisions = equations.fixed + self.parts.sum(axis=0)
-        self._lower = factor(products[1:, 1:], self.precisions, magnitudes[1:])
-        self.mean: Floats = lapack.dpotrs(self._lower, products[0, 1:], lower=True)[0]
+        # The Cholesky factor of the coordinates' posterior precision.
+        self.lower = factor(products[1:, 1:], self.precisions, magnitudes[1:])
+        self.mean: Floats = lapack.dpotrs(self.lower, products[0, 1:], lower=True)[0]
         # The penalised residual sum of squares.
         self.squares = max(float(products[0, 0] - self.mean @ products[0, 1:]), 0)
         self.squares += residual_floor(magnitudes[0])
@@ -76,7 +72,7 @@ class Posterior:
     @cached
     def inverse(self) -> Floats:
         """The coordinates' posterior covariance, over the dispersion."""
-        lower = lapack.dpotri(self._lower, lower=True)[0]
+        lower = lapack.dpotri(self.lower, lower=True)[0]
         inverse = lower + lower.T
         inverse.flat[:: len(inverse) + 1] /= 2
         return np.asarray(inverse)
@@ -94,7 +90,7 @@ class Posterior:
         else:
             misfit = self.squares / float(np.mean(self.dispersion))
         prior = np.log(self.precisions[self.precisions > 0]).sum()
-        return float(misfit + 2 * np.log(self._lower.diagonal()).sum() - prior)
+        return float(misfit + 2 * np.log(self.lower.diagonal()).sum() - prior)
 
     @cached
     def _shares(self) -> Floats:
@@ -119,56 +115,8 @@ class Posterior:
         return np.asarray(hessian)
 
 
-class Limits(NamedTuple):
-    """For the logarithm of each penalty. One whose bounds are equal is not searched."""
-
-    lower: Floats
-    upper: Floats
-    # The criterion gains this multiple of it, as a weak prior that gives a flat one a minimum.
-    tilt: Floats
-
-
-def _newton_step(posterior: Posterior, gradient: Floats, limits: Limits) -> Floats:
-    logs, step = posterior.logs, np.zeros(len(gradient))
-    free = np.where(gradient > 0, logs > limits.lower, logs < limits.upper)
-    if not free.any():
-        return step
-    values, vectors = np.linalg.eigh(posterior.hessian[np.ix_(free, free)])
-    step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(abs(values), _LEAST_CURVATURE))
-    room = (
-        np.maximum(limits.lower - logs, -_LONGEST_STEP),
-        np.minimum(limits.upper - logs, _LONGEST_STEP),
-    )
-    # Clipping can spoil the direction of descent, which a shorter step restores.
-    for _ in range(2 * _MOST_HALVINGS):
-        if (clipped := np.clip(step, *room)) @ gradient < 0:
-            return clipped
-        step /= 2
-    return np.clip(-gradient, *room)
-
-
 def maximise(
     equations: Equations, logs: Floats, limits: Limits, tolerance: float, tick: Callable[[], object]
 ) -> Posterior:
-    """Newton's method, until a step would lower the criterion by less than the tolerance."""
-    posterior = Posterior(equations, np.clip(logs, limits.lower, limits.upper))
-    if tolerance == math.inf or (limits.lower == limits.upper).all():
-        return posterior
-    for _ in range(_MOST_NEWTON_STEPS):
-        tick()
-        gradient = posterior.gradient + limits.tilt
-        step = _newton_step(posterior, gradient, limits)
-        if -step @ gradient < tolerance:
-            break
-        for _ in range(_MOST_HALVINGS):
-            trial = Posterior(equations, np.clip(posterior.logs + step, limits.lower, limits.upper))
-            # The change in the criterion, by the trapezoidal rule on its gradient. Unlike the
-            # criterion itself, this keeps its digits near the minimum, and it still applies when
-            # each term has its own dispersion.
-            if step @ (gradient + trial.gradient + limits.tilt) <= 0:
-                break
-            step /= 2
-        else:
-            break
-        posterior = trial
-    return posterior
+    """The solution at the nearest maximum of the marginal likelihood."""
+    return minimise(lambda logs: Posterior(equations, logs), logs, limits, tolerance, tick)

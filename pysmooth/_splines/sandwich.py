@@ -9,7 +9,8 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.families import Response, Working
-from pysmooth._splines.serial import Autoregression, Series, combine
+from pysmooth._splines.random import Reduced
+from pysmooth._splines.serial import Autoregression, Series, as_sparse
 
 # Above this leverage, a cluster's mean residual says next to nothing of its mean.
 _MOST_CLUSTER_LEVERAGE = 0.9
@@ -21,7 +22,7 @@ _HEAVY_ROWS = 10
 class Scores:
     def __init__(
         self,
-        matrix: _core.ModelMatrix,
+        matrix: _core.ModelMatrix | Reduced,
         response: Response,
         working: Working,
         inverse: Floats,
@@ -86,7 +87,8 @@ class Scores:
         starts, rows, factors = series.whitened(self._working.weights, noise.correlation)
         whitened = starts, rows, factors / np.sqrt(between)
         leverages = self._matrix.combined_quadratic_forms(self._inverse, whitened, run)
-        squares = np.square(combine(whitened, self._working.residuals)) + leverages * dispersion
+        innovations = as_sparse(whitened, series.rows) @ self._working.residuals
+        squares = np.square(innovations) + leverages * dispersion
         scaled = starts, rows, whitened[2] * np.sqrt(squares).repeat(np.diff(starts))
         covariance = self._matrix.combined_cross_products(None, scaled, run)
         return covariance + dispersion / within * within_products

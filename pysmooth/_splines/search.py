@@ -9,13 +9,20 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._splines.bandwidths import FARTHEST_LOG, Margin, solve_decreasing
 from pysmooth._splines.knots import Spread
-from pysmooth._splines.marginal import Equations, Limits, Posterior, maximise
+from pysmooth._splines.marginal import Equations, Posterior, maximise
+from pysmooth._splines.newton import Limits
 from pysmooth._splines.system import OneTerm, Smoothing
 from pysmooth._splines.terms import Prior, Role, Term
 
 # The weak prior on each kind of penalty; see `Limits.tilt`. A positive one keeps a term from
 # vanishing altogether on slight evidence. bench/additive_accuracy.py measures their effect.
-_TILTS = {Role.ROUGHNESS: 0.05, Role.LINE: 0.25, Role.POWERS: 0.25, Role.SIZE: -0.05}
+_TILTS = {
+    Role.ROUGHNESS: 0.05,
+    Role.LINE: 0.25,
+    Role.POWERS: 0.25,
+    Role.SIZE: -0.05,
+    Role.LEVELS: 0.005,
+}
 # With fewer rows than this for each smooth term the tilts are reduced, so that together they do not
 # outweigh the rows.
 _ROWS_PER_TILT = 10
@@ -50,6 +57,11 @@ class Request(NamedTuple):
     # Whether `df` includes the intercept, and what messages call the term.
     df_has_intercept: bool = False
     name: str = "x"
+    # 1 if the term may only rise, and -1 if it may only fall.
+    monotone: int = 0
+    # Whether its first column's levels have random effects, and whether those are absorbed.
+    random: bool = False
+    absorbed: bool = False
 
 
 class TermSearch:

@@ -6,20 +6,21 @@ So four passes over the rows serve every correlation that is tried.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._splines.marginal import residual_floor
 
-_MOST_CORRELATION = 0.995
+MOST_CORRELATION = 0.995
 # The correlation's prior density is proportional to this power of it. A rough curve hides the
 # noise's slow part, and an estimate that is then too low does more harm than one that is too high.
-_PRIOR_POWER = 1.0
+PRIOR_POWER = 1.0
 # The least value of `Autoregression.within`, which exact copies of rows would take to 0.
-_LEAST_WITHIN = 1e-4
+LEAST_WITHIN = 1e-4
 
 Combinations = tuple[Integers, Integers, Floats]
 
@@ -72,10 +73,20 @@ class Series:
         between = self.rows / (self.times + (self.rows - self.times) * noise.within)
         return between, between * noise.within
 
+    def precision_times(
+        self, values: Floats, weights: Floats | None, noise: Autoregression
+    ) -> Floats:
+        """The inverse of the noise's covariance times a matrix with a row for each row."""
+        innovations = as_sparse(self.whitened(weights, noise.correlation), self.rows)
+        means, (between, within) = as_sparse(self.means(weights), self.rows), self.variances(noise)
+        own = values if weights is None else weights[:, None] * values
+        departures = own - means.T @ (means @ values)
+        return np.asarray(innovations.T @ (innovations @ values) / between + departures / within)
 
-def combine(combinations: Combinations, values: Floats) -> Floats:
-    starts, rows, factors = combinations
-    return np.add.reduceat(factors * values[rows], starts[:-1])
+
+def as_sparse(combinations: Combinations, rows: int) -> Any:
+    starts, places, factors = combinations
+    return sparse.csr_array((factors, places, starts), shape=(len(starts) - 1, rows))
 
 
 class SerialProducts:
@@ -126,14 +137,14 @@ class SerialProducts:
         def slope(rho: float) -> float:
             rise = (differences / (1 - rho) ** 2 - sums / (1 + rho) ** 2) / 2
             return series.times * rise / squares(rho) - 2 * (
-                series.links * rho / (1 - rho**2) + _PRIOR_POWER / rho
+                series.links * rho / (1 - rho**2) + PRIOR_POWER / rho
             )
 
-        low, high = 0.0, _MOST_CORRELATION if series.links else 0.0
+        low, high = 0.0, MOST_CORRELATION if series.links else 0.0
         while high - low > 1e-12:
             middle = (low + high) / 2
             low, high = (middle, high) if slope(middle) < 0 else (low, middle)
         if series.times == series.rows:
             return Autoregression(low)
         ratio = within / (series.rows - series.times) / (squares(low) / series.times)
-        return Autoregression(low, min(max(ratio, _LEAST_WITHIN), 1))
+        return Autoregression(low, min(max(ratio, LEAST_WITHIN), 1))

@@ -4,6 +4,7 @@ That is the performance iteration of Gu (1992). A step passes over the rows once
 cross-products, and all else is done on those.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,12 +13,17 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
-from pysmooth._splines.families import Response, Working
-from pysmooth._splines.marginal import Limits, maximise
+from pysmooth._splines.dependence import Dependence, Products, first_root
+from pysmooth._splines.families import Working
+from pysmooth._splines.marginal import Posterior, maximise
+from pysmooth._splines.monotone import Constraints, nearest_allowed
+from pysmooth._splines.newton import Differences, Limits, minimise
+from pysmooth._splines.observations import Observations, pearson_dispersion
+from pysmooth._splines.random import Effects, Factor
 from pysmooth._splines.rank import independent_columns
 from pysmooth._splines.sandwich import Scores
 from pysmooth._splines.search import TermSearch
-from pysmooth._splines.serial import Autoregression, SerialProducts, Series
+from pysmooth._splines.serial import Autoregression
 from pysmooth._splines.system import OneTerm, Smoothing, System
 from pysmooth._splines.terms import Role, Term, model_matrix, term_columns
 
@@ -37,19 +43,8 @@ _RESCAN_BELOW, _MOST_SCANS = 0.1, 3
 _FIRST_CORRELATIONS = 0.0, 0.6, 0.9
 # A coefficient without a penalty is running off to infinity if its variance grows by this factor.
 _RUNAWAY_VARIANCE = 1e6
-# In the search, no squared residual counts for more than this multiple of one of the largest: the
-# third, or a lower one for each so many rows.
-_OUTLIER_RATIO, _OUTLIERS, _ROWS_PER_OUTLIER = 4.0, 3, 1000
-
-
-class Observations(NamedTuple):
-    x: Floats
-    response: Response
-    # In the stored unit, if the user has fixed it.
-    dispersion: float | None = None
-    # Numbered from 0, without gaps. There cannot be both these and a series.
-    clusters: Integers | None = None
-    series: Series | None = None
+# The least tolerance of a search by finite differences or under constraints, which lose digits.
+_COARSE_TOLERANCE = 1e-8
 
 
 class Solution(NamedTuple):
@@ -62,6 +57,10 @@ class Solution(NamedTuple):
     # By term, as in a `Request`.
     bandwidths: list[Floats | None]
     autoregression: Autoregression
+    # As `Response.parameters`.
+    family_parameters: Floats
+    # Those of the absorbed factor, if there is one.
+    effects: Effects | None
 
 
 class Faults(NamedTuple):
@@ -70,30 +69,6 @@ class Faults(NamedTuple):
     repeated: list[Integers]
     # The same for those that separate the outcomes.
     separating: list[Integers]
-
-
-def pearson_dispersion(
-    response: Response,
-    links: Floats,
-    working: Working,
-    effective_df: float,
-    *,
-    robust: bool = False,
-) -> float:
-    """For counts it is at least the nominal one, and has Fletcher's (2012) correction, without
-    which the events in rows of little exposure would inflate it. If it is `robust`, a few wild
-    counts cannot set it."""
-    nominal = response.nominal_dispersion
-    if response.binary:
-        return nominal
-    squares = np.square(working.residuals)
-    squares = squares if working.weights is None else squares * working.weights
-    if robust and len(squares) > 3 * (rank := _OUTLIERS + len(squares) // _ROWS_PER_OUTLIER):
-        squares = np.minimum(squares, _OUTLIER_RATIO * np.partition(squares, -rank)[-rank])
-    estimate = float(squares.sum()) / max(len(links) - effective_df, 0.5)
-    if not response.counts:
-        return estimate
-    return max(estimate / max(1 + response.skewness(links, working), 0.1), nominal)
 
 
 class Solver:
@@ -110,40 +85,45 @@ class Solver:
         self._terms = [search.term for search in searches]
         self._matrix = model_matrix(observations.x, self._terms)
         self._smoothing = [search.first_smoothing() for search in searches]
-        self._noise = Autoregression(_FIRST_CORRELATIONS[1] if observations.series else 0.0)
-        self._serial: SerialProducts | None = None
+        self._factor = Factor.of(self._terms, observations.x)
+        noise = Autoregression(_FIRST_CORRELATIONS[1] if observations.series else 0.0)
+        self._dependence = Dependence(noise, self._factor and first_root(self._factor))
+        self._effects: Effects | None = None
         self._scans_left = _MOST_SCANS
         # The dispersion of the rows, unless it is estimated with the penalties.
         self._dispersion = observations.dispersion
-        if self._dispersion is None and self._response.binary:
+        if self._dispersion is None and self._response.has_nominal_dispersion:
             self._dispersion = self._response.nominal_dispersion
         # With weights or clusters, the dispersion that each term's coefficients meet.
         self._term_dispersions: Floats | None = None
+        # The standard deviations of the links that random effects leave, where the family needs them.
+        self._spreads: Floats | None = None
         self.links: Floats = self._response.first_links()
         self.working: Working = self._response.working(self.links)
 
     def _pass_over_rows(self) -> None:
-        weights, series = self.working.weights, self._observations.series
-        y = self.links + self.working.residuals if self._response.iterative else self._response.y
-        if series is None:
-            self._use_products(self._matrix.cross_products(y, weights, self._run))
-        else:
-            self._serial = SerialProducts(series, self._matrix, y, weights, self._run)
-            self._use_products(self._serial.at(self._noise))
+        (x, response, *_, series), weights = self._observations, self.working.weights
+        y = self.links + self.working.residuals if response.iterative else response.y
+        self._pass = Products(x, self._matrix, y, weights, series, self._factor, self._run)
+        self._assume(self._dependence)
 
-    def _use_products(self, products: Floats) -> None:
-        self._products = products
+    def _assume(self, dependence: Dependence) -> None:
+        self._dependence = dependence
+        self._products, self._absorption = self._pass.at(dependence)
+        self._plain_products = self._pass.without_effects(dependence.noise)
         for search, own in zip(self._searches, term_columns(self._terms), strict=True):
-            search.hold_bandwidths(products[own, own])
+            search.hold_bandwidths(self._plain_products[own, own])
+
+    def _for_each_term(self, dispersion: float | None) -> Floats | None:
+        return None if dispersion is None else np.full(len(self._terms), dispersion)
 
     def _solve(self, tolerance: float = math.inf) -> None:
         """With a tolerance, the penalties first move to the nearest maximum of the likelihood."""
         pairs = list(zip(self._searches, self._smoothing, strict=True))
         priors = [search.priors[one.degree] for search, one in pairs]
         self._system = system = System(self._terms, priors, self._smoothing)
-        dispersions = self._term_dispersions
-        if dispersions is None and self._dispersion is not None:
-            dispersions = np.full(len(priors), self._dispersion)
+        if (dispersions := self._term_dispersions) is None:
+            dispersions = self._for_each_term(self._dispersion)
         equations = system.equations(self._products, self._rows, dispersions)
         by_term = (search.limits(one.degree) for search, one in pairs)
         limits = Limits(*map(np.concatenate, zip(*by_term, strict=True)))
@@ -184,49 +164,86 @@ class Solver:
         return any(new is not old for new, old in zip(self._smoothing, before, strict=True))
 
     def _update_noise(self) -> None:
-        assert self._serial is not None
+        """For serial noise without random effects."""
+        assert self._pass.serial is not None
         system, posterior = self._system, self._posterior
         residual = -system.expand(posterior.mean)
         residual[0] = 1
         spread = np.mean(posterior.dispersion) * system.expand_matrix(posterior.inverse)
-        self._noise = self._serial.estimate(np.outer(residual, residual) + spread)
-        self._use_products(self._serial.at(self._noise))
+        noise = self._pass.serial.estimate(np.outer(residual, residual) + spread)
+        self._assume(Dependence(noise, None))
 
     def _scan_correlations(self) -> None:
-        assert self._serial is not None
+        assert self._pass.serial is not None
         found, first = [], self._smoothing
         for correlation in _FIRST_CORRELATIONS:
-            self._smoothing, self._noise = first, self._noise._replace(correlation=correlation)
-            self._use_products(self._serial.at(self._noise))
+            self._smoothing = first
+            self._assume(Dependence(self._dependence.noise._replace(correlation=correlation), None))
             self._solve()
             self._scan()
             for _ in range(3):
                 self._solve(_RESCAN_BELOW)
                 self._update_noise()
             self._solve(_RESCAN_BELOW)
-            criterion = self._posterior.criterion + self._serial.log_determinant(self._noise)
-            found.append((criterion, self._smoothing, self._noise))
-        _, self._smoothing, self._noise = min(found, key=lambda candidate: candidate[0])
-        self._use_products(self._serial.at(self._noise))
+            of_noise = self._pass.serial.log_determinant(self._dependence.noise)
+            found.append((self._posterior.criterion + of_noise, self._smoothing, self._dependence))
+        _, self._smoothing, dependence = min(found, key=lambda candidate: candidate[0])
+        self._assume(dependence)
+
+    def _update_random_effects(self, tolerance: float) -> bool:
+        """Estimates their covariance, with any serial noise, and tells whether that changed."""
+        system, logs = self._system, self._posterior.logs
+        dispersions = self._for_each_term(self._dispersion)
+
+        def criterion(products: Floats) -> float:
+            return Posterior(system.equations(products, self._rows, dispersions), logs).criterion
+
+        found = self._pass.estimate(criterion, self._dependence, tolerance, self._tick)[0]
+        if moved := found is not self._dependence:
+            self._assume(found)
+        return moved
+
+    def _update_family(self, tolerance: float) -> bool:
+        """Estimates its parameters at the present links, and tells whether they changed."""
+        response, posterior, before = self._response, self._posterior, self._response.parameters
+        # Without penalties this is plain maximum likelihood, as in a generalised linear model.
+        freedom = self._effective_df - np.count_nonzero(posterior.precisions == 0)
+        freedom = min(freedom, 0.9 * self._rows)
+        links = self.links if self._spreads is None else self.links + self._spreads**2 / 2
+        misfit = functools.partial(response.misfit, links=links, freedom=freedom)
+        at = functools.partial(Differences, misfit)
+        response.parameters = minimise(at, before, response.limits, tolerance, self._tick).point
+        return not np.array_equal(response.parameters, before)
+
+    @property
+    def _effective_df(self) -> float:
+        absorbed = self._absorption.degrees_of_freedom().sum() if self._absorption else 0
+        return float(self._posterior.degrees_of_freedom.sum() + absorbed)
 
     def _update_dispersions(self) -> None:
         """The likelihood takes the rows for independent, and the weights for their precisions.
         Where they may not be, each term gets the dispersion that leaves its score unbiased."""
         response, system, posterior = self._response, self._system, self._posterior
-        given, clusters = self._observations.dispersion, self._observations.clusters
+        x, _, given, clusters, _ = self._observations
         if response.counts and given is None:
-            df = float(posterior.degrees_of_freedom.sum())
             self._dispersion = pearson_dispersion(
-                response, self.links, self.working, df, robust=True
+                response, self.links, self.working, self._effective_df, robust=True
             )
         if not self._uses_sandwich:
             return
-        inverse = system.expand_matrix(posterior.inverse)
-        scores = Scores(self._matrix, response, self.working, inverse, self._run, trimmed=True)
+        inverse, absorption = system.expand_matrix(posterior.inverse), self._absorption
+        matrix = absorption.reduce(self._matrix, x) if absorption else self._matrix
+        scores = Scores(matrix, response, self.working, inverse, self._run, trimmed=True)
         covariance = scores.of_rows() if clusters is None else scores.of_clusters(clusters)
+        if absorption:
+            covariance += self._row_dispersion * absorption.of_prior()
         found = system.term_dispersions(posterior, system.project(covariance)[1:, 1:], 1.0)
         before = self._term_dispersions
         self._term_dispersions = found if before is None else found**0.7 * before**0.3
+
+    @property
+    def _row_dispersion(self) -> float:
+        return self._dispersion or self._posterior.squares / self._posterior.equations.freedom
 
     @property
     def _uses_sandwich(self) -> bool:
@@ -235,21 +252,51 @@ class Solver:
         unequal = observations.clusters is not None or (weighted and observations.series is None)
         return unequal and any(term.splines for term in self._terms)
 
-    def _take_step(self, before: Floats | None) -> Floats:
-        """Returns the new coordinates. The step from those `before` is halved until the penalised
-        deviance does not rise."""
-        mean, precisions = self._posterior.mean, self._posterior.precisions
-        links = self._matrix.multiply(self._system.expand(mean), self._run)
-        working = self._response.working(links)
-        if before is not None and self._response.iterative and self._serial is None:
-            allowed = self.working.deviance + precisions @ before**2 + 1e-9 * self._rows
+    def _take_step(self, mean: Floats, before: Floats | None) -> Floats:
+        """Moves the links to those of the coordinates `mean`, and returns the new coordinates. The
+        step from those `before` is halved until the penalised deviance does not rise."""
+        response, precisions = self._response, self._posterior.precisions
+        links, effects = self._matrix.multiply(self._system.expand(mean), self._run), None
+        if self._factor and self._absorption:
+            effects = self._absorption.effects(self._pass.response - links, self._row_dispersion)
+            links += self._factor.values(effects.values, self._observations.x)
+        working = response.working(links, self._spreads)
+        if before is not None and response.iterative and not self._observations.series:
+            old = effects and self._effects and effects._replace(values=self._effects.values)
+
+            def total(working: Working, mean: Floats, effects: Effects | None) -> float:
+                return float(
+                    working.deviance + precisions @ mean**2 + (effects.penalty if effects else 0)
+                )
+
+            allowed = total(self.working, before, old) + 1e-9 * self._rows
             for _ in range(_MOST_HALVINGS):
-                if working.deviance + precisions @ mean**2 <= allowed:
+                if total(working, mean, effects) <= allowed:
                     break
                 mean, links = (mean + before) / 2, (links + self.links) / 2
-                working = self._response.working(links)
-        self.links, self.working = links, working
+                effects = effects and old and old._replace(values=(effects.values + old.values) / 2)
+                working = response.working(links, self._spreads)
+        self.links, self.working, self._effects = links, working, effects
         return mean
+
+    def _update_estimates(self, change: float, tolerance: float) -> bool:
+        """All but the penalties, as closely as the last `change` warrants. Tells whether those that
+        are found by a search have settled."""
+        least = max(tolerance, _COARSE_TOLERANCE)
+        wanted, moved = min(max(1e-3 * change, least), _RESCAN_BELOW), False
+        if self._factor and self._effects and self._response.iterative:
+            self._spreads = self._factor.spreads(self._effects)
+        if has_parameters := len(self._response.parameters) > 0:
+            moved = self._update_family(wanted)
+        if has_parameters or self._spreads is not None:
+            self.working = self._response.working(self.links, self._spreads)
+        if self._moves_links:
+            self._update_dispersions()
+        if self._factor:
+            moved |= self._update_random_effects(wanted)
+        elif self._pass.serial:
+            self._update_noise()
+        return not (self._factor or has_parameters) or (wanted == least and not moved)
 
     def _choose_smoothing(self, step: int, change: float) -> None:
         """On the present working model, and only as closely as the last `change` warrants."""
@@ -259,7 +306,7 @@ class Solver:
             self._solve()
         for j in with_df:
             self._searches[j].hold_df(self._one_term(j))
-        if scanning and self._serial and step == 0:
+        if scanning and self._pass.serial and not self._factor and step == 0:
             self._scan_correlations()
         elif scanning:
             self._scans_left = self._scans_left - 1 if self._scan() or step == 0 else 0
@@ -267,9 +314,14 @@ class Solver:
         self._solve(_TOLERANCE if last else min(max(1e-3 * change, _TOLERANCE), _RESCAN_BELOW))
 
     @property
+    def _moves_links(self) -> bool:
+        """Whether each step needs the rows' residuals."""
+        return self._response.iterative or self._uses_sandwich
+
+    @property
     def _products_are_final(self) -> bool:
         """Whether one pass over the rows gives all that the search needs."""
-        return not (self._response.iterative or self._uses_sandwich or self._observations.series)
+        return not (self._moves_links or self._observations.series or self._factor)
 
     def _squared_length(self, step: Floats) -> float:
         """Of a step in the coefficients, in standard errors."""
@@ -282,9 +334,13 @@ class Solver:
         if alone and self._products_are_final:
             self._scans_left = 1
         coefficients, change, taken = np.zeros(len(self._products)), math.inf, None
+        if self._factor:
+            self._update_random_effects(_RESCAN_BELOW)
+            self._solve()
         if self._uses_sandwich:
-            self._take_step(None)
+            self._take_step(self._posterior.mean, None)
             self._update_dispersions()
+        settled = False
         for step in range(_MOST_STEPS):
             if step and self._response.iterative:
                 self._pass_over_rows()
@@ -293,15 +349,13 @@ class Solver:
             last, coefficients = coefficients, self._system.expand(self._posterior.mean)
             change = self._squared_length(coefficients - last) if step else math.inf
             tolerance = _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0)
-            if change < tolerance and not self._scans_left:
+            if change < tolerance and settled and not self._scans_left:
                 return True
-            if self._response.iterative or self._uses_sandwich:
+            if self._moves_links:
                 # Another degree has other coordinates, which cannot be compared with the last.
                 same = degrees == [one.degree for one in self._smoothing]
-                taken = self._take_step(taken if same else None)
-                self._update_dispersions()
-            if self._serial:
-                self._update_noise()
+                taken = self._take_step(self._posterior.mean, taken if same else None)
+            settled = self._update_estimates(change, tolerance)
         return False
 
     def fit(self) -> tuple[Solution, Faults]:
@@ -310,14 +364,38 @@ class Solver:
         repeated = self._find_repeats()
         self._solve()
         first_variances, converged = self._parametric_variances(), self._iterate()
-        self._take_step(None)
+        self._take_step(self._posterior.mean, None)
         by_term = zip(self._searches, self._smoothing, self._system.columns, strict=True)
         bandwidths = [
-            search.bandwidth(one, self._products[own, own]) for search, one, own in by_term
+            search.bandwidth(one, self._plain_products[own, own]) for search, one, own in by_term
         ]
-        coefficients = self._system.expand(self._posterior.mean)
-        solution = Solution(self._terms, self._smoothing, coefficients, bandwidths, self._noise)
+        solution = Solution(
+            self._terms,
+            self._smoothing,
+            self._system.expand(self._posterior.mean),
+            bandwidths,
+            self._dependence.noise,
+            self._response.parameters,
+            self._effects,
+        )
         return solution, Faults(converged, repeated, self._find_separation(first_variances))
+
+    def make_monotone(self, solution: Solution) -> Solution:
+        """After `fit`: the best fit at its penalties in which the terms are monotone as requested."""
+        constraints = Constraints(self._terms, [one.request.monotone for one in self._searches])
+        rises = self._system.project_rows(constraints.rises().T)[1:].T
+        coefficients, taken = solution.coefficients, None
+        for _ in range(_MOST_STEPS):
+            taken = self._take_step(nearest_allowed(self._posterior, rises), taken)
+            last, coefficients = coefficients, self._system.expand(taken)
+            change = self._squared_length(coefficients - last)
+            if change < _COARSE_TOLERANCE or not self._response.iterative:
+                break
+            self._pass_over_rows()
+            self._solve()
+        return solution._replace(
+            coefficients=constraints.enforce(coefficients), effects=self._effects
+        )
 
     def _parametric_variances(self) -> list[Floats]:
         variances, system = self._posterior.inverse.diagonal(), self._system
@@ -333,5 +411,5 @@ class Solver:
             lines = np.array(search.priors[one.degree].roles) == Role.LINE
             stopped = ((one.logs <= lower) & (lower < upper) & lines).any()
             running = (last > _RUNAWAY_VARIANCE * first) | stopped
-            found.append(np.flatnonzero(running & self._response.counts))
+            found.append(np.flatnonzero(running & (self._response.least_precision > 0)))
         return found

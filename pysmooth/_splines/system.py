@@ -8,10 +8,11 @@ from scipy.linalg import lapack
 
 from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.marginal import Equations, Posterior, factor, residual_floor
-from pysmooth._splines.terms import EXCLUDED, Prior, Term, consecutive, term_columns
+from pysmooth._splines.terms import EXCLUDED, Prior, Role, Term, consecutive, term_columns
 
-# So many residual degrees of freedom are held back for each penalty and for the whole. Without
-# that, a model with more coefficients than rows may find it likely that there is no noise.
+# So many residual degrees of freedom are held back for each smooth term's penalty and for the
+# whole. Without that, a model with more coefficients than rows may find it likely that there is no
+# noise.
 _RESERVE_PER_PENALTY, _RESERVE = 0.25, 2.0
 
 
@@ -78,7 +79,8 @@ class System:
         """`dispersions` has one for each term, or is None if they are one and unknown."""
         projected = self.project(products)
         free = rows - np.count_nonzero(self.fixed + self.penalties.sum(axis=0) == 0)
-        reserved = free - _RESERVE - _RESERVE_PER_PENALTY * len(self.logs)
+        smoothing = sum(role != Role.LEVELS for prior in self.priors for role in prior.roles)
+        reserved = free - _RESERVE * (smoothing > 0) - _RESERVE_PER_PENALTY * smoothing
         return Equations(
             projected,
             projected.diagonal(),

@@ -1,8 +1,7 @@
 """The kinds of term. Each has a basis, a prior on its coefficients, and a stored state.
 
 The solver sees nothing else of a term, so a new kind needs no new solver. Every prior is diagonal
-in some linear transform of the coefficients. A random effect would be a `Category` whose levels
-share one penalty, and a monotone curve would have its increments as coordinates.
+in some linear transform of the coefficients.
 """
 
 import dataclasses
@@ -37,6 +36,8 @@ class Role(enum.IntEnum):
     POWERS = 2
     # The size of the rough part. It draws a curve back towards its polynomial in a long gap.
     SIZE = 3
+    # Random effects.
+    LEVELS = 4
 
 
 class Prior(NamedTuple):
@@ -50,15 +51,28 @@ class Prior(NamedTuple):
     roles: tuple[Role, ...]
     # The coordinates that other terms must not repeat: those without a penalty, and lines.
     parametric: Integers
+    # By coordinate: its rank from the simplest on, which is 1 for a line or a level, and whether it
+    # makes the effect of one column depend on the other. Only tests of terms need them.
+    complexity: Floats | float = 1.0
+    interacts: Flags | bool = False
 
 
-def _prior(transform: Any, fixed: Floats, penalties: list[tuple[Role, Any]]) -> Prior:
+def _prior(
+    transform: Any, fixed: Floats, penalties: list[tuple[Role, Any]], *for_tests: Any
+) -> Prior:
     """Without the penalties that act on nothing."""
     used = [(role, penalty) for role, penalty in penalties if penalty.any()]
     matrix = np.array([penalty for _, penalty in used], dtype=np.float64)
     lines = sum(penalty for role, penalty in used if role == Role.LINE)
     parametric = np.flatnonzero((fixed + matrix.sum(axis=0) == 0) | (lines > 0))
-    return Prior(transform, fixed, matrix, tuple(role for role, _ in used), parametric)
+    roles = tuple(role for role, _ in used)
+    return Prior(transform, fixed, matrix, roles, parametric, *for_tests)
+
+
+def _complexity(degrees: Integers, roughness: Floats) -> Floats:
+    """Polynomials come first, by their degree, and then the other modes, by their roughness."""
+    logs = np.log(np.maximum(roughness, 1e-300))
+    return np.where(degrees < ROUGH, np.maximum(degrees, 1), 1000 + logs.round(6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +185,10 @@ class Smooth(Term):
             (Role.POWERS, (degrees > 1) & (degrees < ROUGH)),
             (Role.SIZE, (degrees >= ROUGH) & (not all(axis.cyclic for axis in self.axes))),
         ]
-        return _prior(transform, np.zeros(len(degrees)), penalties)
+        varying = functools.reduce(np.logical_and.outer, [one.degrees > 0 for one in modes])
+        complexity = _complexity(degrees, np.sum(roughness, axis=0).ravel()[1:])
+        interacts = len(modes) > 1 and varying.ravel()[1:]
+        return _prior(transform, np.zeros(len(degrees)), penalties, complexity, interacts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,11 +229,59 @@ class CurvesByLevel(_WithLevels):
             (Role.POWERS, powers & departs),
             (Role.SIZE, degrees >= ROUGH),
         ]
-        return _prior(np.kron(contrasts, modes.vectors)[:, 1:], fixed, penalties)
+        transform, complexity = np.kron(contrasts, modes.vectors), _complexity(degrees, roughness)
+        return _prior(transform[:, 1:], fixed, penalties, complexity, departs & (degrees > 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Random(Term):
+    """A random intercept for each level, or a random multiple of x·scale − shift in another column.
+
+    The largest factor's effects are `absorbed`: they are solved for level by level, in
+    `_splines.random`, and the model matrix has one column of zeros in their place.
+    """
+
+    kind: ClassVar[str] = "random"
+    column: int
+    # By level: whether any row has it. The others have no effect.
+    seen: Flags
+    absorbed: bool
+    slope: int | None = None
+    scale: float = 0.0
+    shift: float = -1.0
+
+    @property
+    def width(self) -> int:
+        return 1 if self.absorbed else len(self.seen)
+
+    def is_seen(self, x: Floats) -> Flags:
+        return np.asarray(np.append(self.seen, False)[x[:, self.column].astype(np.int64)])
+
+    def multipliers(self, x: Floats, derivative: int | None = None) -> Floats:
+        """What each point's level has its effect multiplied by."""
+        if derivative is not None:
+            return np.full(len(x), self.scale * (derivative == self.slope))
+        return np.ones(len(x)) if self.slope is None else x[:, self.slope] * self.scale - self.shift
+
+    def bases(self, derivative: int | None = None) -> tuple[Basis, ...]:
+        if self.absorbed:
+            return (line_basis(self.column, 0, 0),)
+        levels = level_basis(self.column, len(self.seen))
+        if self.slope is None:
+            return (levels,)
+        return levels, *Slope(self.slope, self.scale, self.shift).bases(derivative)
+
+    def prior(self, degree: int) -> Prior:
+        if self.absorbed:
+            return Prior(None, np.array([EXCLUDED]), np.zeros((0, 1)), (), np.arange(0))
+        return _prior(None, EXCLUDED * ~self.seen, [(Role.LEVELS, self.seen)])
+
+
+_KINDS = {one.kind: one for one in (Slope, Category, Smooth, CurvesByLevel, Random)}
 
 
 def restore_term(state: dict[str, Any]) -> Term:
-    kind = {one.kind: one for one in (Slope, Category, Smooth, CurvesByLevel)}[state["kind"]]
+    kind = _KINDS[state["kind"]]
     fields = {field.name: state[field.name] for field in dataclasses.fields(kind)}
     if "axes" in fields:
         fields["axes"] = tuple(Spline(**axis) for axis in fields["axes"])

@@ -15,11 +15,12 @@ from pysmooth._base.frozen import Frozen
 from pysmooth._base.progress import Settings
 from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._base.types import Backend, Data, Flags, Floats, Integers
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
 from pysmooth._fit import base
+from pysmooth._fit.frames import Columns, assemble, take_or_blank
 from pysmooth._fit.groups.batch import Batch, restore_batch
 from pysmooth._fit.groups.failed import FailedFit, public_member
 from pysmooth._fit.groups.notes import Notes, holding_warnings, show_label
@@ -187,6 +188,13 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             results.put(runs.order[:0], self._shapes(ask))
         return results.result()
 
+    def _in_own_groups(self, name: str, ask: Ask, queries: Queries, groups: Integers) -> Any:
+        """As `_matched`, for queries that may be missing, and with the results in their shape."""
+        values, _, missing = queries.table
+        present = slice(None) if missing is None else ~missing
+        results = self._matched(name, ask, values[present], groups[present])
+        return map_arrays(lambda array: queries.answer(lambda _: array, blank_of(array)), results)
+
     def _query(
         self, name: str, /, at: Data = None, *arguments: Any, by: Data = None, **options: Any
     ) -> Any:
@@ -194,31 +202,25 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         rows, others = self._split.rows, any(v is not None for v in (*arguments, *options.values()))
         if at is None and by is not None:
             raise ValueError("by labels the queries, so it needs at; the rows have their own")
-        queries = (
-            Queries(rows.table, False) if at is None else self._example._read_queries(at, options)
-        )
         if (at is not None or others) and (
-            joined := self._example._joined(name, at, queries, *arguments, **options)
+            joined := self._example._joined(name, at, rows.table, *arguments, **options)
         ):
-            queries, ask = joined, asking(name)
+            queries, ask = joined.queries, asking(name, **joined.options)
         elif at is None:
             return self._at_rows(name, ask)
+        else:
+            queries = self._example._read_queries(at, options)
         table = queries.table
-        present = slice(None) if table.missing is None else ~table.missing
-        points = table.values[present]
-
-        def shaped(array: NDArray[Any]) -> Any:
-            return queries.answer(lambda _: array, blank_of(array))
-
         if by is not None or at is None:
             check_paired(at=at, by=by)
             groups = (
                 self._split.codes if at is None else self._split.find_each(by, len(table.values))
             )
-            return map_arrays(shaped, self._matched(name, ask, points, groups[present]))
+            return self._in_own_groups(name, ask, queries, groups)
+        points = table.values if table.missing is None else table.values[~table.missing]
 
         def shaped_by_group(array: NDArray[Any]) -> Any:
-            result = shaped(array.swapaxes(0, 1))
+            result = queries.answer(lambda _: array.swapaxes(0, 1), blank_of(array))
             return np.ascontiguousarray(np.moveaxis(result, 1 - array.ndim, 0))
 
         if len(self) * len(table.values) > _FEW_RESULTS:
@@ -270,6 +272,71 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         names = dir(self._example._model_class)
         return {*super().__dir__(), *(name for name in names if not name.startswith("_"))}
 
+    def _frame_queries(
+        self, at: Data, by: Data, term: Any
+    ) -> tuple[Table | None, Columns, Integers]:
+        """As for one fit, with each query's group."""
+        split, (table, columns) = self._split, self._example._frame_queries(at, term)
+        if at is None and by is not None:
+            raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        if table is None:
+            return None, Columns.stored(split.rows.table.values, split.rows.layout), split.codes
+        if at is None:
+            # Each group has a grid over its own rows.
+            groups = np.flatnonzero(self._sound)
+            fits: list[Any] = list(map(self._fit_of, groups.tolist()))
+            tables, parts = zip(*(fit._frame_queries(None, term) for fit in fits), strict=True)
+            arrays = map(np.concatenate, zip(*(part.arrays for part in parts), strict=True))
+            points = [one.values for one in tables]
+            groups = groups.repeat(list(map(len, points)))
+            return (
+                table._replace(values=np.vstack(points)),
+                columns._replace(arrays=list(arrays)),
+                groups,
+            )
+        if by is not None:
+            check_paired(at=at, by=by)
+            return table, columns, split.find_each(by, len(table.values))
+        require_room(np.empty((0, table.layout.width + 4)), len(self) * len(table.values))
+        groups, places = np.indices((len(self), len(table.values))).reshape(2, -1)
+        return table.take(places), columns.take(places), groups
+
+    def to_frame(
+        self,
+        at: Data = None,
+        *,
+        by: Data = None,
+        term: Any = None,
+        level: float = 0.95,
+        backend: Backend = "pandas",
+    ) -> Any:
+        """The groups' own frames as one, whose first columns are the keys of `by`.
+
+        Without `at` it has the input rows, in their order. With it, each group answers every query,
+        unless `by` gives each query its group. The other options are those of each group's
+        `to_frame`. A key without a name is called `group`.
+
+        Examples
+        --------
+        >>> fits = ps.knn_regression([0, 1, 0, 1], [1, 2, 10, 30], k=2, by=["a", "a", "b", "b"])
+        >>> fits.to_frame([0.5])
+          group    x  estimate
+        0     a  0.5       1.5
+        1     b  0.5      20.0
+        """
+        (table, columns, groups), keys = self._frame_queries(at, by, term), self._split.keys
+
+        def ask(name: str, **options: Any) -> Any:
+            if table is None:
+                return self._at_rows(name, asking(name, **options))
+            return self._in_own_groups(name, asking(name, **options), Queries(table, False), groups)
+
+        unnamed = [f"group{k}" for k in range(len(keys.columns))] if keys.tupled else ["group"]
+        labels = Columns(
+            list(keys.names or unnamed), [take_or_blank(one, groups) for one in keys.columns]
+        )
+        return assemble(self._example, labels.beside(columns), ask, term, level, backend)
+
     def plot(
         self,
         ax: Any = None,
@@ -298,13 +365,14 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         """
         from pysmooth._plot.groups import GroupsPicture
 
+        own = {key: style.pop(key) for key in self._example._picture_options if key in style}
         options = read_options(style, data=data, band=band, mass=mass, colorbar=colorbar)
         split, groups = self._split, np.flatnonzero(self._sound).tolist()
         name = "pdf" if split.rows.responses is None else "predict"
 
         def pictures(draw: Callable[[int, Picture], None]) -> None:
             def call(fit: Any, group: int) -> None:
-                draw(groups.index(group), fit._picture(run))
+                draw(groups.index(group), fit._picture(run, **own))
 
             notes = Notes(split.labels)
             notes.report(any_result=bool(list(self._each("plotting", self._sound, notes, call))))
@@ -320,7 +388,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
             split.rows,
             [show_label(split.labels[group], str, bare=True) for group in groups],
             ", ".join(split.keys.names or ()),
-            self._example._picture(run),
+            self._example._picture(run, **own),
             lambda place: split.part(groups[place]),
             pictures,
             values,

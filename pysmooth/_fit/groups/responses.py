@@ -116,6 +116,10 @@ class SeparateResponsesFit(RegressionFit, kind="separate responses"):
     def _model_class(self) -> Any:
         return type(self._first)
 
+    @property
+    def _part_labels(self) -> Any:
+        return self._first._part_labels
+
     def _each(self, ask: Callable[[Any], Any]) -> list[Any]:
         return _for_each(
             self._rows, ((columns, functools.partial(ask, fit)) for columns, fit in self._parts)

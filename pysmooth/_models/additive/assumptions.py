@@ -8,12 +8,11 @@ from pysmooth._base.arguments import check_choice, check_positive
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.labels import number_labels
 from pysmooth._data.rows import Rows
-from pysmooth._noise.families import FAMILIES as LIKELIHOODS
-from pysmooth._noise.families import stabilised_rows
+from pysmooth._noise.families import ALL_FAMILIES, stabilised_rows
 from pysmooth._noise.noise import AUTOMATIC, FEW_LOCATIONS, FEWEST_CLUSTERS, first_dates, read_noise
 from pysmooth._splines.families import FAMILIES
+from pysmooth._splines.observations import Observations
 from pysmooth._splines.serial import Series
-from pysmooth._splines.solver import Observations
 
 NOISE_KINDS = ("auto", "independent", "tied", "serial")
 
@@ -30,6 +29,11 @@ class Assumptions(NamedTuple):
 def read_assumptions(family: Any, noise: Any, dispersion: Any) -> Assumptions:
     if estimated := isinstance(dispersion, str):
         check_choice(dispersion, "dispersion", ("auto",))
+    elif isinstance(family, str) and family == "tweedie":
+        raise ValueError(
+            "dispersion cannot be combined with family='tweedie', since its unit depends on the "
+            "power, which is estimated"
+        )
     return Assumptions(
         check_choice(family, "family", FAMILIES),
         check_choice(noise, "noise", NOISE_KINDS),
@@ -46,10 +50,12 @@ def _numbered(x: Floats) -> Integers:
     return labels
 
 
-def _series(rows: Rows) -> Series:
+def _series(rows: Rows, subjects: int | None) -> Series:
     from pysmooth._noise.timeline import series_of
 
     times = rows.x[:, first_dates(rows) or 0]
+    if subjects is not None:
+        return Series(times, rows.x[:, subjects].astype(np.int64))
     return Series(times, series_of(rows, _numbered(times[:, None])))
 
 
@@ -63,7 +69,7 @@ def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
         # A few dates are like the levels of a factor, and show no correlation.
         noise = noise if len(np.unique(rows.x[:, dates])) > FEW_LOCATIONS else AUTOMATIC
     else:
-        family = LIKELIHOODS.get(assumptions.family)
+        family = ALL_FAMILIES.get(assumptions.family)
         noise = noise.examined(rows, lambda rows: stabilised_rows(rows, family) if family else rows)
     return assumptions._replace(noise=noise.kind)
 
@@ -81,7 +87,8 @@ def find_copies(rows: Rows) -> Integers | None:
     return labels if labels.max() == _numbered(rows.x).max() < width - 1 else None
 
 
-def observe(rows: Rows, assumptions: Assumptions) -> Observations:
+def observe(rows: Rows, assumptions: Assumptions, subjects: int | None) -> Observations:
+    """`subjects` is the column of the absorbed random factor. Each of its levels is one series."""
     family, noise, dispersion, tied_columns = assumptions
     if family == "gaussian" and (copies := find_copies(rows)) is not None:
         totals = np.bincount(copies, rows.weights).astype(np.float64)
@@ -95,5 +102,5 @@ def observe(rows: Rows, assumptions: Assumptions) -> Observations:
         response,
         dispersion and dispersion * response.nominal_dispersion,
         clusters,
-        _series(rows) if noise == "serial" else None,
+        _series(rows, subjects) if noise == "serial" else None,
     )

@@ -1,6 +1,8 @@
 """A fitted additive model."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,23 +12,41 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Floats
-from pysmooth._data.containers import as_frame
-from pysmooth._data.frames import as_mapping
-from pysmooth._data.queries import Queries, read_at
+from pysmooth._base.types import Backend, Data, Floats
+from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
-from pysmooth._fit.critical_values import tube_tail
+from pysmooth._fit.base import Joined
+from pysmooth._fit.frames import Columns, make_frame, tidy_frame
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import RegressionFit, Shared, without_own_share
 from pysmooth._models.additive.assumptions import Assumptions, find_copies
+from pysmooth._models.additive.likelihood import Likelihood
+from pysmooth._models.additive.limits import Estimates, whole_range
 from pysmooth._models.additive.model import Model, fit_model
-from pysmooth._models.additive.state import load_model, refit_backfitted, save_model
-from pysmooth._models.additive.summary import linear_coefficients, shown_bandwidths, summarise
-from pysmooth._models.additive.terms import find_term
+from pysmooth._models.additive.queries import (
+    Given,
+    find_given,
+    fixed_columns,
+    grid_over,
+    read_contrast,
+    read_given,
+)
+from pysmooth._models.additive.random import variances_of_new_levels
+from pysmooth._models.additive.state import (
+    load_model,
+    refit_backfitted,
+    save_model,
+    with_keys_of_format_7,
+)
+from pysmooth._models.additive.summary import (
+    Linear,
+    linear_coefficients,
+    shown_bandwidths,
+    summarise,
+)
+from pysmooth._models.additive.terms import find_term, read_requests
 from pysmooth._noise.noise import INDEPENDENT
 from pysmooth._plot.options import Picture, read_options
-from pysmooth._splines.search import Request
-from pysmooth._splines.terms import model_matrix
 
 if TYPE_CHECKING:
     from pysmooth._tables.source import Source
@@ -48,7 +68,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
     """What `additive_model` and `smoothing_spline` return. Its `residuals` are on the scale of
     `predict`."""
 
-    _by_query = (*RegressionFit._by_query, "effects", "gradient", "interval")
+    _by_query = (*RegressionFit._by_query, "contrast", "effects", "gradient", "interval")
+    _by_row = (*RegressionFit._by_row, "deviance_residuals")
+    _picture_options = ("term", "residuals")
 
     _model: Model
     # Whether it came from `smoothing_spline`, whose plot shows the mean and not the effect.
@@ -58,6 +80,39 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     def __init__(self, shared: Shared, model: Model, plots_mean: bool) -> None:
         super().__init__(shared._replace(noise=INDEPENDENT), _model=model, _plots_mean=plots_mean)
+
+    @contextlib.contextmanager
+    def _with_errors(self) -> Iterator[_core.Run]:
+        """For work that needs the coefficients' covariance."""
+        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
+            if math.isnan(self._model.covariance(run).freedom):
+                warn(
+                    "the fit passes through the rows and leaves no residual, so standard errors are NaN"
+                )
+            yield run
+
+    def _find_term(self, term: Any) -> int | None:
+        return None if term is None else find_term(term, self._model.terms, self._rows.layout)
+
+    def _given(self, at: Data, term: Any) -> Given:
+        """Queries may leave out random columns or, with `term`, all but that term's."""
+        layout = self._rows.layout
+        if (j := self._find_term(term)) is not None:
+            return find_given(at, layout, self._model.terms[j].columns)
+        if len(fixed := fixed_columns(layout)) == layout.width:
+            return Given(fixed, layout)
+        return find_given(at, layout, fixed, set(range(layout.width)).difference(fixed))
+
+    def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
+        if isinstance(at, Table):
+            return Queries(at, False)
+        return read_given(at, self._given(at, options.get("term")), self._rows)
+
+    def _answer(self, at: Data, *arguments: Any, **options: Any) -> Any:
+        if at is not None:
+            queries = at if type(at) is Queries else self._read_queries(at, {})
+            at = queries._replace(table=self._rows.read_at(queries.table).table)
+        return super()._answer(at, *arguments, **options)
 
     def _points(self, at: Floats | None) -> Floats:
         return self._rows.x if at is None else at
@@ -92,30 +147,26 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return self._for_rows(without_own_share(residuals, covariance.leverages))
 
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
-        matrix = model_matrix(at, self._model.solution.terms)
-        return np.maximum(matrix.quadratic_forms(self._model.covariance(run).unscaled, run), 0)
+        model = self._model
+        of_fit = Estimates(model, None, at, run).unscaled_variances()
+        return of_fit + variances_of_new_levels(model.solution, model.factor, at)
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats:
         """A local mean in many columns is slow and vague, so the errors are ordered along one: an
         additive model of their size."""
         if self._size_model is None:
             roots = self._for_rows(np.sqrt(np.abs(self._model.covariance(run).residuals)))
-            requests = [
-                Request(
-                    term.columns, np.full(len(term.columns), np.nan) if term.smooth else None, 1
-                )
-                for term in self._model.terms
-            ]
             rows = self._rows.with_y(roots[:, None])
+            requests = read_requests(rows, self._model.terms, degree=1)
             self._size_model = fit_model(rows, requests, Assumptions(noise="independent"), run)[0]
-        matrix = model_matrix(self._points(at), self._size_model.solution.terms)
-        return matrix.multiply(self._size_model.solution.coefficients, run)[:, None]
+        return self._size_model.values(None, self._points(at), run)[:, None]
 
     def effects(self, at: Data = None) -> Floats:
         """Each term's part of the link, (m, terms), in the order of `terms`.
 
-        Each has a weighted mean of 0 over the rows. With `intercept` they add up to `predict`, or
-        to its logit or logarithm. `at` is as for `predict`.
+        Each has a weighted mean of 0 over the rows, but for a random one, which is 0 in the
+        population. With `intercept` they add up to `predict`, or to its logit or logarithm. `at` is
+        as for `predict`.
 
         Examples
         --------
@@ -163,34 +214,18 @@ class AdditiveFit(RegressionFit, kind="additive"):
     ) -> Floats:
         """Those of an `Interval`, (m, 4), for a term's effect or for the mean."""
         model, response = self._model, self._model.response
-        centres, errors = model.values(j, x, run, derivative), model.errors(j, x, run, derivative)
-        margins = -special.stdtrit(model.covariance(run).freedom, tail / 2) * errors
-        fields = np.column_stack([centres, errors, centres - margins, centres + margins])
+        fields = Estimates(model, j, x, run, derivative).fields(tail)
         if j is not None:
             return fields * response.unit * (1 if derivative is None else self._rows.layout.unit)
         if derivative is not None:
             slopes = response.slopes(model.values(None, x, run)) * self._rows.layout.unit
             return fields * slopes[:, None]
-        fields = response.means(fields)
-        fields[:, 1] = errors * response.slopes(centres)
-        return fields
+        means = response.means(fields)
+        means[:, 1] = fields[:, 1] * response.slopes(fields[:, 0])
+        return means
 
     def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
         return self._fields(None, self._points(at), tail, run)[:, None]
-
-    def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
-        """With `term`, they may hold only that term's columns, and the others are filled in."""
-        layout = self._rows.layout
-        if options.get("term") is None or isinstance(at, Table):
-            return self._rows.read_at(at)
-        columns = self._model.terms[find_term(options["term"], self._model.terms, layout)].columns
-        by_name = layout.names and (as_frame(at, "at") or as_mapping(at) is not None)
-        if layout.width == 1 or (not by_name and np.shape(at)[-1:] == (layout.width,)):
-            return self._rows.read_at(at)
-        queries = read_at(at, layout.some(columns))
-        values = np.repeat(self._rows.x[:1], len(queries.table.values), axis=0)
-        values[:, columns] = queries.table.values
-        return queries._replace(table=Table(values, layout, queries.table.missing))
 
     def _one_column(self, j: int | None, option: str) -> int:
         layout = self._rows.layout
@@ -235,20 +270,20 @@ class AdditiveFit(RegressionFit, kind="additive"):
         True
         """
         model, layout, tail = self._model, self._rows.layout, 1 - check_fraction(level, "level")
-        j, along = None if term is None else find_term(term, model.terms, layout), None
+        j, along = self._find_term(term), None
         if check_integer(derivative, "derivative", low=0, high=1):
             along = self._one_column(j, "derivative=1")
             if along in layout.categories:
                 raise ValueError(
                     f"derivative=1 cannot be combined with categorical on {layout.label(along)}"
                 )
-        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
+        with self._with_errors() as run:
             if check_flag(simultaneous, "simultaneous"):
                 if category := layout.categories.get(self._one_column(j, "simultaneous=True")):
                     tail /= len(category.levels)
                 else:
-                    tail = tube_tail(model.path_length(j, along, run), tail)
-            self._warn_if_saturated(run)
+                    path = Estimates(model, j, whole_range(model, j or 0), run, along)
+                    tail = path.simultaneous_tail(tail)
 
         def evaluate(points: Floats | None, run: _core.Run) -> Floats:
             fields = self._fields(j, self._points(points), tail, run, along)
@@ -260,24 +295,206 @@ class AdditiveFit(RegressionFit, kind="additive"):
             fields = self._answer(queries, "intervals", evaluate)
         return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
 
-    def _warn_if_saturated(self, run: _core.Run) -> None:
-        if math.isnan(self._model.covariance(run).freedom):
-            warn(
-                "the fit passes through the rows and leaves no residual, so standard errors are NaN"
+    def _joined(
+        self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
+    ) -> Joined | None:
+        if name != "contrast":
+            return None
+        reference = arguments[0] if arguments else options.get("reference")
+        queries = read_contrast(at, reference, self._rows, self._model.terms)
+        return Joined(queries, options | {"reference": None})
+
+    def contrast(
+        self, at: Data, reference: Data, *, level: float = 0.95, simultaneous: bool = False
+    ) -> Interval:
+        """Confidence limits for link(at) − link(reference).
+
+        That is a difference of means, a log odds ratio or a log rate ratio, by the family. It may
+        compare doses, or two groups' curves. At the reference itself it is exactly 0.
+
+        Parameters
+        ----------
+        at : the queries. As a dict or a frame they may hold only some of the columns of x, and a
+            column that `reference` also leaves out is taken to be the same in both. In a dict, one
+            value stands for a whole column.
+        reference : one point, or one for each query.
+        level : the chance that the limits hold, in (0, 1).
+        simultaneous : whether they hold at all these queries at once.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.uniform(0, 3, (20_000, 2))
+        >>> y = rng.random(20_000) < 1 / (1 + np.exp(2 - x[:, 0] - np.sin(x[:, 1])))
+        >>> fit = ps.additive_model(x, y, family="binomial")
+        >>> fit.contrast({"x0": [1, 2]}, {"x0": 1}).center.round(1)
+        array([0., 1.])
+        """
+        model, rows, tail = self._model, self._rows, 1 - check_fraction(level, "level")
+        simultaneous = check_flag(simultaneous, "simultaneous")
+        # Groups hand over a table in which the queries are joined to their references already.
+        both = (
+            Queries(at, False)
+            if isinstance(at, Table)
+            else read_contrast(at, reference, rows, model.terms)
+        )
+
+        def evaluate(joined: Floats) -> Floats:
+            halves = joined.reshape(-1, 2, rows.layout.width).swapaxes(0, 1)
+            x, bases = (
+                rows.read_at(Table(half, rows.layout, None)).table.values for half in halves
             )
+            own = tail
+            if simultaneous:
+                # The path takes one level after another, and runs along the numbers in each.
+                keys = sorted(range(x.shape[1]), key=lambda j: j in rows.layout.categories)
+                order = np.lexsort(
+                    halves[::-1, :, keys].transpose(2, 0, 1).reshape(2 * len(keys), -1)
+                )
+                own = Estimates(model, None, x[order], run, None, bases[order]).simultaneous_tail(
+                    tail
+                )
+            return Estimates(model, None, x, run, None, bases).fields(own) * model.response.unit
+
+        with self._with_errors() as run:
+            fields = both.answer(evaluate)
+        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
+
+    def _frame_queries(self, at: Data, term: Any) -> tuple[Table | None, Columns]:
+        layout, j = self._rows.layout, self._find_term(term)
+        if at is not None:
+            return self._read_queries(at, {"term": term}).table, Columns.given(
+                at, *self._given(at, term), layout
+            )
+        if j is None:
+            return super()._frame_queries(at, None)
+        grid = grid_over(self._model.terms[j], self._rows)
+        return Table(grid, layout, None), Columns.stored(grid, layout, self._model.terms[j].columns)
+
+    def to_frame(
+        self, at: Data = None, *, term: Any = None, level: float = 0.95, backend: Backend = "pandas"
+    ) -> Any:
+        """The queries with their estimates and limits, as a data frame; see `RegressionFit.to_frame`.
+
+        With `term` the estimate is that term's effect, as in `interval`, and the queries are by
+        default a grid over its rows.
+
+        Examples
+        --------
+        >>> x = np.random.default_rng(0).random((200, 2))
+        >>> frame = ps.additive_model(x, np.sin(x.sum(axis=1))).to_frame(term="x1")
+        >>> list(frame.columns), len(frame)
+        (['x1', 'estimate', 'lower', 'upper'], 200)
+        """
+        return tidy_frame(self, at, term, level, backend)
+
+    def _linear(self) -> Linear:
+        if all(term.smooth or term.random for term in self._model.terms):
+            return Linear([], *np.empty((3, 0)))
+        with self._with_errors() as run:
+            return linear_coefficients(self._model, run)
 
     @property
     def linear(self) -> dict[str, Coefficient]:
         """Each linear term's slope (per second along dates), and each `name[level]`'s difference
         from the reference level, on the link scale, with its standard error."""
-        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
-            if found := linear_coefficients(self._model, run):
-                self._warn_if_saturated(run)
-        return {name: Coefficient(*both) for name, both in found.items()}
+        names, estimates, errors, _ = self._linear()
+        return dict(zip(names, map(Coefficient, estimates.tolist(), errors.tolist()), strict=True))
+
+    def coefficients(self, level: float = 0.95, *, backend: Backend = "pandas") -> Any:
+        """The entries of `linear` as a data frame, with confidence limits and p-values.
+
+        Its columns are `name`, `estimate`, `standard_error`, `lower`, `upper` and `p_value`. All are
+        on the link scale. `backend` is "pandas", "polars" or "pyarrow".
+
+        Examples
+        --------
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+        >>> ps.additive_model(x, 2 * x + noise, linear=[0]).coefficients().round(1)
+          name  estimate  standard_error  lower  upper  p_value
+        0   x0       2.0             0.0    2.0    2.0      0.0
+        """
+        tail, found = 1 - check_fraction(level, "level"), self._linear()
+        with np.errstate(all="ignore"):
+            margins = -special.stdtrit(found.freedom, tail / 2) * found.errors
+            columns = {
+                "name": np.array(found.names, dtype=str),
+                "estimate": found.estimates,
+                "standard_error": found.errors,
+                "lower": found.estimates - margins,
+                "upper": found.estimates + margins,
+                "p_value": found.p_values,
+            }
+        return make_frame(columns, backend)
+
+    def tests(self, *, interactions: bool = False, backend: Backend = "pandas") -> Any:
+        """A data frame with a row for each term, which tells whether its effect is real.
+
+        Its columns are `term`; `df`, the term's effective degrees of freedom; `p_value`, for no
+        effect at all; `p_linear`, for a straight line, a plane, or a line for each level; and
+        `concurvity`, the share of the term's variation that the other terms could take on. An entry
+        is NaN where it means nothing, as `p_linear` does for a cycle. The p-values allow for
+        `weights`, `clusters`, serial noise and random effects, and take no account of `monotone`.
+
+        Parameters
+        ----------
+        interactions : whether to add `p_interaction`, for the hypothesis that a pair is the sum of
+            its columns' own effects. With a category, that means parallel curves.
+        backend : "pandas", "polars" or "pyarrow".
+
+        Examples
+        --------
+        >>> x, noise = np.random.default_rng(0).normal(size=(2, 500, 3))
+        >>> tests = ps.additive_model(x, np.cos(x[:, 0]) + x[:, 1] + noise[:, 0]).tests()
+        >>> (tests.p_value < 0.01).tolist(), (tests.p_linear < 0.01).tolist()
+        ([True, True, False], [True, False, False])
+        """
+        extra = ["p_interaction"] * check_flag(interactions, "interactions")
+        with self._with_errors() as run:
+            found, df = self._model.tests(run), np.abs(self._model.covariance(run).term_df)
+        columns: dict[str, Any] = {"term": np.array(self.terms), "df": df}
+        for name in "p_value", "p_linear", *extra, "concurvity":
+            columns[name] = np.array([getattr(one, name) for one in found])
+        return make_frame(columns, backend)
+
+    def _of_likelihood(self, name: str) -> Any:
+        with self._settings.running("adding deviances") as run, np.errstate(all="ignore"):
+            return getattr(Likelihood(self._model, self._rows, run), name)
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood by which `predict()` falls short of a perfect fit, under the
+        weights as they were given. It is not divided by the dispersion."""
+        return float(self._of_likelihood("deviance"))
+
+    @property
+    def deviance_residuals(self) -> Floats:
+        """The signed root of each input row's part of the `deviance`; NaN if it does not count."""
+        return self._rows.for_input_rows(self._of_likelihood("residuals"), np.nan)
+
+    @property
+    def aic(self) -> float:
+        """Minus twice the log-likelihood, plus twice the `effective_df` and the family's parameters.
+        It takes the rows for independent, given any random effects, and counts for not
+        over-dispersed."""
+        return float(self._of_likelihood("aic"))
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of y over that which the family implies, as it was given or by Pearson's
+        estimate. For the Gaussian it is the noise's variance."""
+        return float(self._of_likelihood("dispersion"))
+
+    @property
+    def family_parameters(self) -> dict[str, float]:
+        """`theta` for the negative binomial, whose variance is μ + μ²/theta; `power` for the
+        Tweedie, whose variance grows as μ to that power; and otherwise nothing."""
+        return self._model.response.named_parameters
 
     def summary(self) -> str:
-        """A table of the terms, to print: each smooth one's degrees of freedom, degree, bandwidth
-        and spread over the rows, the `linear` ones with their p-values, and the reference levels.
+        """Tables of the terms, to print: each smooth one's degrees of freedom, degree, bandwidth,
+        spread over the rows and `tests`; the `linear` ones with their p-values; the variances of
+        the random ones; and the reference levels.
 
         Examples
         --------
@@ -286,14 +503,15 @@ class AdditiveFit(RegressionFit, kind="additive"):
         >>> print(fit.summary())  # doctest: +ELLIPSIS
         Additive model: gaussian, 200 rows, ...
         """
-        with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
-            self._warn_if_saturated(run)
-            return summarise(self._model, self.intercept, run)
+        with self._with_errors() as run:
+            return summarise(self._model, self.intercept, self._responses.layout.event, run)
 
     def plot(
         self,
         ax: Any = None,
         *,
+        term: Any = None,
+        residuals: bool = False,
         data: bool = True,
         band: bool = True,
         colorbar: bool = True,
@@ -302,10 +520,17 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """Draw a panel for each term, and return their Matplotlib axes as a flat array.
 
         A panel shows the effect on the link scale with its pointwise 95% `interval`, and marks
-        where the rows lie. Two columns of numbers give contours. The one panel of a
-        `smoothing_spline` shows the mean itself, with the data. `ax` holds axes for each term, by
-        default those of a new figure. The options are those of `RegressionFit.plot`. It needs the
-        extra `pysmooth-core[plot]`.
+        where the rows lie. Two columns of numbers give contours, and random effects are drawn in
+        ascending order against normal quantiles. The one panel of a `smoothing_spline` shows the
+        mean itself, with the data. It needs the extra `pysmooth-core[plot]`.
+
+        Parameters
+        ----------
+        ax : axes for each panel, by default those of a new figure.
+        term : the one term to draw.
+        residuals : whether to add partial residuals to curves and levels: each row's effect plus
+            its residual on the link scale.
+        data, band, colorbar, style : as in `RegressionFit.plot`.
 
         Examples
         --------
@@ -317,35 +542,44 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """
         if self._plots_mean and np.ndim(ax) and np.size(ax):
             ax = np.ravel(ax)[0]
+        options = read_options(style, data=data, band=band, colorbar=colorbar)
         with np.errstate(all="ignore"):
-            return np.ravel(
-                self._plot(ax, read_options(style, data=data, band=band, colorbar=colorbar))
-            )
+            return np.ravel(self._plot(ax, options, term=term, residuals=residuals))
 
-    def _picture(self, run: _core.Run) -> Picture:
-        from pysmooth._plot.panels import Panel, PanelsPicture
+    def _picture(self, run: _core.Run, term: Any = None, residuals: bool = False) -> Picture:
+        from pysmooth._models.additive.pictures import term_panel
+        from pysmooth._plot.panels import PanelsPicture
 
-        if self._plots_mean:
+        if not check_flag(residuals, "residuals") and term is None and self._plots_mean:
             return super()._picture(run)
-        model, x, scale = self._model, self._rows.x, {"gaussian": "", "binomial": " on the logit"}
+        model, j = self._model, self._find_term(term)
+        chosen = range(len(model.terms)) if j is None else [j]
+        if residuals and all(
+            model.terms[k].random or model.terms[k].layout.dim > 1 for k in chosen
+        ):
+            raise ValueError("residuals does not apply to contours or random effects; leave it out")
+        return PanelsPicture("terms", [term_panel(model, k, residuals, run) for k in chosen])
 
-        def panel(j: int) -> Panel:
-            columns = model.terms[j].columns
+    def plot_checks(self, ax: Any = None) -> Any:
+        """Draw the residuals against the fit, and a quantile plot, and return the two axes.
 
-            def filled(at: Floats) -> Floats:
-                points = np.zeros((len(at), x.shape[1]))
-                points[:, columns] = at
-                return points
+        The first should show no pattern. The second compares the deviance residuals with those of
+        responses that are simulated from the fit, so it holds for counts too. If the family is
+        right, about 95% of the dots lie in the band. Over-dispersed counts give a steeper line. Up
+        to 5,000 rows are drawn, without their weights. `ax` holds two Matplotlib axes, by default
+        those of a new figure.
 
-            return Panel(
-                f"effect{scale.get(self.family, ' on the log')}",
-                x.take(columns, axis=1),
-                model.terms[j].layout,
-                lambda at: model.values(j, filled(at), run) * model.response.unit,
-                lambda at: self._fields(j, filled(at), 0.05, run)[:, 2:].T,
-            )
-
-        return PanelsPicture("terms", [panel(j) for j in range(len(model.terms))])
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x = np.linspace(0, 6, 200)
+        >>> y = np.random.default_rng(0).poisson(2 + np.sin(x))
+        >>> fit = ps.smoothing_spline(x, y, family="poisson")
+        >>> [panel.get_xlabel() for panel in fit.plot_checks(Figure().subplots(1, 2))]
+        ['fitted mean', 'expected under the model']
+        """
+        with self._settings.running("plotting") as run, np.errstate(all="ignore"):
+            return Likelihood(self._model, self._rows, run).picture().draw(ax)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -355,7 +589,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @property
     def intercept(self) -> float:
-        """The link's weighted mean over the rows."""
+        """The link's weighted mean over the rows, without any random effects."""
         model = self._model
         with self._settings.running("centring") as run, np.errstate(all="ignore"):
             stored = float(model.column_means(run) @ model.solution.coefficients)
@@ -392,9 +626,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return (
-            state if version >= _SPLINE_FORMAT else refit_backfitted(state) | {"plots_mean": False}
-        )
+        if version < _SPLINE_FORMAT:
+            return refit_backfitted(state) | {"plots_mean": False}
+        return with_keys_of_format_7(state)
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:

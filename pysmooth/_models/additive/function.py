@@ -14,6 +14,7 @@ from pysmooth._fit.regression import Shared
 from pysmooth._models.additive.assumptions import Assumptions, read_assumptions
 from pysmooth._models.additive.fit import AdditiveFit
 from pysmooth._models.additive.model import fit_model
+from pysmooth._models.additive.random import RandomOption
 from pysmooth._models.additive.summary import warn_of_faults
 from pysmooth._models.additive.terms import name_term, read_requests, read_terms
 from pysmooth._noise.families import check_sizes, per_unit
@@ -32,6 +33,8 @@ def additive_model(
     degree: Data = "auto",
     df: Data = None,
     bandwidth: Data = "auto",
+    monotone: Data = None,
+    random: Data = (),
     period: Data = None,
     categorical: Data = None,
     noise: str = "auto",
@@ -50,18 +53,21 @@ def additive_model(
     A smooth effect is a cubic spline with a penalty on its roughness. The penalties maximise the
     marginal likelihood, and a term without an effect shrinks towards nothing. Beyond its rows a
     term continues as a straight line. The cost is O(n·d²) for each of a few passes over the rows,
-    and a model may have 4,000 coefficients.
+    and a model may have 4,000 coefficients, beside those of its largest random factor.
 
     Parameters
     ----------
     x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame. A
         pandas categorical is a category, whatever its levels are.
-    y : (n,).
+    y : (n,). A binomial one may be text or a categorical with two levels, of which the second is
+        the event.
     linear : names or positions of columns that enter as a line. So do columns of two values, and
         each level of a category, against its first.
     interactions : pairs of columns, each smoothed together as one term in place of their own. A
         number with a category gives a curve for each level. A column may be in several pairs.
-    family : "gaussian", or as in `local_likelihood`: "binomial", "poisson" or "gamma".
+    family : "gaussian"; "binomial", "poisson" or "gamma", as in `local_likelihood`;
+        "negative_binomial", for over-dispersed counts; or "tweedie", for amounts that may be zero.
+        The last two have log links, and their `family_parameters` are estimated.
     degree : of the polynomial that has no roughness, 0 to 5, or "auto" to choose 1 or 2. One for
         all smooth terms, or a dict by term.
     df : a term's degrees of freedom, in place of the search; one number or a dict by term. Its
@@ -69,13 +75,17 @@ def additive_model(
     bandwidth : the penalty as a length: that of a Gaussian local polynomial with about the same
         degrees of freedom. "auto"; one length for all smooth terms; an entry for each column; or a
         dict by term or column, where any left out is "auto". Infinity leaves one polynomial.
+    monotone : a dict by column of "increasing" or "decreasing", which then holds everywhere.
+    random : a list of columns whose levels get random intercepts, such as subjects. A pair
+        (subject, column) in it adds random slopes. The variances are estimated by REML. A query
+        with a new level, or without that column, gets the population's prediction.
     period, categorical : what the columns of x mean, as in `local_polynomial`.
     noise : "independent"; "tied", if equal rows of x share an effect; "serial", for an
         autoregression along the first column of dates, or else the first column; or "auto", which
         is serial for dates, and otherwise follows clear evidence.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         The smoothing and the standard errors allow any correlation within one.
-    trials, exposure : as in `local_likelihood`.
+    trials, exposure : as in `local_likelihood`. The negative binomial and Tweedie take `exposure`.
     dispersion : the variance of y over that which the family implies, or "auto" to estimate it.
         For counts and trials the estimate is at least 1.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
@@ -87,8 +97,9 @@ def additive_model(
 
     Returns
     -------
-    An immutable fit with `predict`, `effects`, `interval`, `linear`, `summary` and `plot`. A
-    warning names any effect that the rows cannot determine, or a failure to converge.
+    An immutable fit with `predict`, `effects`, `interval`, `contrast`, `tests`, `coefficients`,
+    `summary` and `plot`. A warning names any effect that the rows cannot determine, or a failure to
+    converge.
 
     References
     ----------
@@ -110,9 +121,18 @@ def additive_model(
     )
     given = check_sizes(family, trials=trials, exposure=exposure)
     given |= {"weights": weights, "clusters": clusters, "by": by}
-    rows = _read("additive_model", x, y, family, period, categorical, nan_policy, given)
+    factors = RandomOption.read(random)
+
+    def read(subjects: tuple[Any, ...]) -> Rows:
+        description = Description(period, categorical=categorical, random=subjects)
+        return _read("additive_model", x, y, family, description, nan_policy, given)
+
+    if factors.doubtful is not None:
+        factors.check_doubtful(read(factors.subjects(with_doubtful=False)))
+    rows = read(factors.subjects(with_doubtful=True))
     # From all the rows, so that every group has the same terms.
-    requests = read_requests(rows, read_terms(rows, linear, interactions), bandwidth, degree, df)
+    terms = read_terms(rows, linear, interactions, factors.slopes(rows))
+    requests = read_requests(rows, terms, bandwidth, degree, df, monotone)
     return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=False)
 
 
@@ -126,6 +146,7 @@ def smoothing_spline(
     df: Data = None,
     bandwidth: Data = "auto",
     degree: Data = "auto",
+    monotone: str | None = None,
     period: Data = None,
     categorical: Data = None,
     noise: str = "auto",
@@ -155,6 +176,7 @@ def smoothing_spline(
     bandwidth : the penalty as a length, or one for each column; see `additive_model`.
     degree : of the polynomial that has no roughness, 0 to 5, or "auto" to choose 1 or 2. Degree 1
         penalises curvature, as the classical cubic smoothing spline does.
+    monotone : "increasing" or "decreasing", for a curve or for each level's.
     family, period, categorical, noise, clusters, trials, exposure, dispersion : as in
         `additive_model`.
     by, weights, nan_policy, workers, progress : likewise.
@@ -183,7 +205,8 @@ def smoothing_spline(
     )
     given = check_sizes(family, trials=trials, exposure=exposure)
     given |= {"weights": weights, "clusters": clusters, "by": by}
-    rows = _read("smoothing_spline", x, y, family, period, categorical, nan_policy, given)
+    description = Description(period, categorical=categorical)
+    rows = _read("smoothing_spline", x, y, family, description, nan_policy, given)
     if (layout := rows.layout).width > 2 or layout.dim == 0:
         raise ValueError(
             "smoothing_spline takes a number, two numbers, or a number and a category, but x has "
@@ -191,8 +214,9 @@ def smoothing_spline(
             "additive_model"
         )
     terms = [name_term(layout, (0, 1), True)] if layout.width == 2 else read_terms(rows, (), ())
-    request = read_requests(rows, terms, bandwidth, degree, df)[0]._replace(df_has_intercept=True)
-    return _fit(rows, [request], assumptions, settings, by, nan_policy, plots_mean=True)
+    (request,) = read_requests(rows, terms, bandwidth, degree, df, monotone)
+    requests = [request._replace(df_has_intercept=True)]
+    return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=True)
 
 
 def _read(
@@ -200,12 +224,11 @@ def _read(
     x: Data,
     y: Data,
     family: str,
-    period: Data,
-    categorical: Data,
+    description: Description,
     nan_policy: str,
     given: dict[str, Any],
 ) -> Rows:
-    description = Description(period, categorical=categorical, as_declared=True)
+    description = description._replace(as_declared=True, with_outcomes=family == "binomial")
     rows = read_regression_rows(x, y, nan_policy, description, **given)
     require_one_response(rows, estimator)
     return rows if family == "gaussian" else per_unit(rows, family)

@@ -1,9 +1,8 @@
-"""A solved additive model: its links, effects and slopes at any points, with their errors.
+"""A solved additive model: its links, effects and slopes at any points.
 
 Points have all the columns of x, and results are in the stored units of `_splines.families`.
 """
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,15 +11,16 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats
 from pysmooth._data.rows import Rows
 from pysmooth._models.additive.assumptions import Assumptions, observe, settle_noise
+from pysmooth._models.additive.random import check_random
 from pysmooth._models.additive.terms import NamedTerm, name_term
-from pysmooth._splines.covariance import Covariance, variances_beyond
+from pysmooth._splines.covariance import Covariance
 from pysmooth._splines.fitting import fit_terms
+from pysmooth._splines.observations import Observations
+from pysmooth._splines.random import Factor
 from pysmooth._splines.search import Request
-from pysmooth._splines.solver import Faults, Observations, Solution
+from pysmooth._splines.significance import TermTests, examine_term
+from pysmooth._splines.solver import Faults, Solution
 from pysmooth._splines.terms import model_matrix, term_columns
-
-# The points in each interval at which a band's path is measured.
-_PATH_POINTS = 4
 
 
 class Model:
@@ -33,10 +33,13 @@ class Model:
     ) -> None:
         self.terms, self.assumptions, self.solution = terms, assumptions, solution
         self.observations, self.response = observations, observations.response
+        self.response.parameters = solution.family_parameters
         self.columns = term_columns(solution.terms)
+        self.factor = Factor.of(solution.terms, observations.x)
         # Made by the first calls that need them.
         self._means: Floats | None = None
         self._covariance: Covariance | None = None
+        self._tests: list[TermTests] | None = None
 
     def covariance(self, run: _core.Run) -> Covariance:
         if self._covariance is None:
@@ -44,12 +47,21 @@ class Model:
                 self._covariance = Covariance(self.observations, self.solution, run)
         return self._covariance
 
+    def tests(self, run: _core.Run) -> list[TermTests]:
+        if self._tests is None:
+            fitted = self.observations, self.solution, self.covariance(run)
+            with np.errstate(all="ignore"):
+                self._tests = [examine_term(*fitted, j, run) for j in range(len(self.terms))]
+        return self._tests
+
     def column_means(self, run: _core.Run) -> Floats:
-        """Of the model matrix, weighted."""
+        """Of the model matrix, weighted. Random effects are not centred, so theirs are zero."""
         if self._means is None:
             x = self.observations.x
             weights = self.response.weighted(np.ones(len(x)))
             sums = model_matrix(x, self.solution.terms).column_sums(weights, run)[0]
+            for term, own in zip(self.terms, self.columns, strict=True):
+                sums[own] *= not term.random
             self._means = sums / sums[1]
         return self._means
 
@@ -62,7 +74,7 @@ class Model:
         unseen = self.solution.terms[j].unseen(x)
         return unseen if unseen is not None and unseen.any() else None
 
-    def _part(
+    def part(
         self, j: int | None, x: Floats, derivative: int | None, run: _core.Run
     ) -> tuple[_core.ModelMatrix, Callable[[Floats], Floats]]:
         """For the link, or one term less its mean, or either's derivative by a column: the model
@@ -84,53 +96,22 @@ class Model:
     def along(self, column: int | None) -> list[int]:
         return [j for j, term in enumerate(self.terms) if column in term.columns]
 
+    def has_absorbed(self, j: int | None) -> bool:
+        """Whether the link, or term `j`, includes effects that the model matrix lacks."""
+        return self.factor is not None and (j is None or j in self.factor.terms)
+
     def values(
         self, j: int | None, x: Floats, run: _core.Run, derivative: int | None = None
     ) -> Floats:
         """The link, or the effect of term `j`, or either's derivative by a column."""
-        matrix, select = self._part(j, x, derivative, run)
+        matrix, select = self.part(j, x, derivative, run)
         values = matrix.multiply(select(self.solution.coefficients), run)
+        if self.factor and self.solution.effects and self.has_absorbed(j):
+            values += self.factor.values(self.solution.effects.values, x, j, derivative)
         for k in range(len(self.terms)) if j is None else [j]:
             if derivative is None and (unseen := self.unseen(k, x)) is not None:
                 values[unseen] = 0 if j is not None else values[unseen] + self.mean_of(k, run)
         return values
-
-    def errors(
-        self, j: int | None, x: Floats, run: _core.Run, derivative: int | None = None
-    ) -> Floats:
-        """The standard errors of `values`."""
-        matrix, select = self._part(j, x, derivative, run)
-        own = np.ascontiguousarray(select(select(self.covariance(run).matrix).T))
-        variances = np.maximum(matrix.quadratic_forms(own, run), 0)
-        for k in range(len(self.terms)) if j is None else [j]:
-            coefficients = self.solution.coefficients[self.columns[k]]
-            variances += variances_beyond(
-                self.solution.terms[k], coefficients, x, derivative is not None
-            )
-            if (unseen := self.unseen(k, x)) is not None:
-                variances[unseen] = np.nan
-        return np.asarray(np.sqrt(variances))
-
-    def path_length(self, j: int | None, derivative: int | None, run: _core.Run) -> float:
-        """For Hotelling's tube formula: the length of the standardised error's path on the unit
-        sphere, as a term's one column runs over its range."""
-        term, column = self.solution.terms[j or 0], self.terms[j or 0].columns[0]
-        values = self.observations.x[:, column]
-        grid = np.linspace(values.min(), values.max(), 50)
-        for spline in term.splines:
-            places = np.arange(spline.intervals * _PATH_POINTS + 1) / _PATH_POINTS
-            knots = np.interp(places, np.arange(len(spline.knots)), spline.knots)
-            grid = (knots + spline.shift) / spline.scale
-        x = np.zeros((len(grid), self.observations.x.shape[1]))
-        x[:, column] = grid
-        matrix, select = self._part(j, x, derivative, run)
-        own = np.ascontiguousarray(select(select(self.covariance(run).matrix).T))
-        scales, steps = matrix.quadratic_forms(own, run) ** -0.5, len(grid) - 1
-        rows = np.arange(2 * steps) // 2 + np.arange(2 * steps) % 2
-        differences = 2 * np.arange(steps + 1), rows, scales[rows] * np.resize([1, -1], 2 * steps)
-        cosines = 1 - matrix.combined_quadratic_forms(own, differences, run) / 2
-        # A change of sign is no step, since the band has two sides.
-        return math.fsum(np.nan_to_num(np.arccos(np.minimum(np.abs(cosines), 1))))
 
 
 def fit_model(
@@ -140,15 +121,20 @@ def fit_model(
     run: _core.Run,
     tick: Callable[[], object] = lambda: None,
 ) -> tuple[Model, Faults]:
+    terms = [
+        name_term(rows.layout, one.columns, one.bandwidth is not None, one.monotone)
+        for one in requests
+    ]
+    check_random(rows, terms, assumptions)
+    subjects = next((one.columns[0] for one in requests if one.absorbed), None)
     with np.errstate(all="ignore"):
         assumptions = settle_noise(assumptions, rows)
-        observations = observe(rows, assumptions)
-        screen = assumptions.noise == "auto" and rows.clusters is None
+        observations = observe(rows, assumptions, subjects)
+        screen = assumptions.noise == "auto" and rows.clusters is None and subjects is None
         solution, faults, tied_column = fit_terms(
             observations, requests, rows.layout.columns, run, tick, screen_ties=screen
         )
         if tied_column is not None:
             assumptions = assumptions._replace(noise="tied", tied_columns=(tied_column,))
-            observations = observe(rows, assumptions)
-    terms = [name_term(rows.layout, one.columns, one.bandwidth is not None) for one in requests]
+            observations = observe(rows, assumptions, subjects)
     return Model(terms, assumptions, observations, solution), faults

@@ -15,11 +15,12 @@ from pysmooth._models.additive.model import Model, fit_model
 from pysmooth._models.additive.terms import NamedTerm, name_term
 from pysmooth._noise.families import check_responses
 from pysmooth._noise.noise import check_noise
+from pysmooth._splines.random import Effects, Factor
 from pysmooth._splines.search import Request
 from pysmooth._splines.serial import Autoregression
 from pysmooth._splines.solver import Solution
 from pysmooth._splines.system import Smoothing
-from pysmooth._splines.terms import Term, restore_term
+from pysmooth._splines.terms import Random, Term, restore_term
 from pysmooth._windows.window import MOST_DEGREE
 
 
@@ -31,17 +32,20 @@ def save_model(model: Model) -> dict[str, Any]:
         "assumptions": model.assumptions._asdict() | solution.autoregression._asdict(),
         "terms": [
             {"columns": list(named.columns), "basis": term.state(), "bandwidth": bandwidth}
+            | {"monotone": named.monotone}
             | smoothing._asdict()
             for named, term, smoothing, bandwidth in by_term
         ],
         "coefficients": solution.coefficients,
         "link_scale": np.array([model.response.origin, model.response.unit]),
+        "family_parameters": solution.family_parameters,
+        "random_effects": solution.effects and solution.effects._asdict(),
     }
 
 
-def _finite(values: Any, count: int, name: str) -> Floats:
+def _finite(values: Any, count: int | tuple[int, ...], name: str) -> Floats:
     array = np.array(values, dtype=np.float64)
-    if array.shape != (count,) or not np.isfinite(array).all():
+    if array.shape != np.broadcast_shapes(count) or not np.isfinite(array).all():
         raise ValueError(f"{name} must be {count} finite numbers")
     return array
 
@@ -69,11 +73,31 @@ def _checked_term(state: dict[str, Any], named: NamedTerm) -> Term:
     levels = {named.columns[k]: len(one.levels) for k, one in named.layout.categories.items()}
     bases = term.bases()
     _finite([basis.scale + basis.shift for basis in bases], len(bases), "the scales")
-    if sorted(basis.column for basis in bases) != sorted(named.columns) or levels != {
-        basis.column: basis.width for basis in bases if basis.of_levels
-    }:
+    columns = [basis.column for basis in bases]
+    widths = {basis.column: basis.width for basis in bases if basis.of_levels}
+    if isinstance(term, Random):
+        columns = [term.column] if term.slope is None else [term.column, term.slope]
+        widths = levels | {term.column: len(term.seen)}
+        _finite([term.scale, term.shift], 2, "the scales")
+    matching = sorted(columns) == sorted(named.columns) and levels == widths
+    if not matching or named.random != isinstance(term, Random):
         raise ValueError(f"the basis of {named.name!r} does not match its columns")
     return term
+
+
+def _checked_effects(stored: Any, factor: Factor | None, x: Floats) -> Effects | None:
+    if factor is None:
+        return None
+    levels, width = factor.levels, factor.width
+    if (
+        not all(term.is_seen(x).all() for term in factor.terms.values())
+        or not factor.counts.all()
+        or len(factor.counts) != levels
+    ):
+        raise ValueError("the random effects do not match the levels")
+    shapes = (width, width), (levels, width), (levels, width, width)
+    pairs = zip(Effects._fields, shapes, strict=True)
+    return Effects(*(_finite(stored[key], shape, "the random effects") for key, shape in pairs))
 
 
 def load_model(state: dict[str, Any], rows: Rows) -> Model:
@@ -85,10 +109,13 @@ def load_model(state: dict[str, Any], rows: Rows) -> Model:
     assumptions = assumptions._replace(tied_columns=tuple(assumed["tied_columns"]))
     columns, given = ([one[key] for one in stored] for key in ("columns", "bandwidth"))
     named = _named_terms(rows, assumptions.family, columns, given)
+    signs = (check_integer(one["monotone"], "monotone", low=-1, high=1) for one in stored)
+    named = [term._replace(monotone=sign) for term, sign in zip(named, signs, strict=True)]
     terms = [_checked_term(one["basis"], name) for one, name in zip(stored, named, strict=True)]
     smoothing = [Smoothing(*(one[key] for key in Smoothing._fields)) for one in stored]
+    factor = Factor.of(terms, rows.x)
     with np.errstate(all="ignore"):
-        observations = observe(rows, assumptions)
+        observations = observe(rows, assumptions, factor and factor.column)
     coefficients = _finite(state["coefficients"], 2 + sum(t.width for t in terms), "coefficients")
     # This changes nothing, unless the response is now stored in other units than it was.
     (origin, unit), response = _finite(state["link_scale"], 2, "link_scale"), observations.response
@@ -96,8 +123,18 @@ def load_model(state: dict[str, Any], rows: Rows) -> Model:
     coefficients[:2] = 0, coefficients[1] + (origin - response.origin) / response.unit
     bandwidths = list(map(_stored_bandwidth, given, named))
     noise = Autoregression(float(assumed["correlation"]), float(assumed["within"]))
-    solution = Solution(terms, smoothing, coefficients, bandwidths, noise)
+    parameters = _finite(
+        state["family_parameters"], len(response.parameters), "the family's parameters"
+    )
+    parameters = np.clip(parameters, *response.limits[:2])
+    effects = _checked_effects(state["random_effects"], factor, rows.x)
+    solution = Solution(terms, smoothing, coefficients, bandwidths, noise, parameters, effects)
     return Model(named, assumptions, observations, solution)
+
+
+def with_keys_of_format_7(state: dict[str, Any]) -> dict[str, Any]:
+    terms = [term | {"monotone": 0} for term in state["terms"]]
+    return state | {"terms": terms, "family_parameters": [], "random_effects": None}
 
 
 def refit_backfitted(state: dict[str, Any]) -> dict[str, Any]:

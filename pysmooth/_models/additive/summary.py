@@ -1,7 +1,8 @@
-"""An additive model in words: its linear coefficients, its table of terms, and its warnings."""
+"""An additive model in words and tables: its linear coefficients, its terms, and its warnings."""
 
+import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -9,9 +10,10 @@ from scipy import special
 from pysmooth import _core
 from pysmooth._base.frozen import brief
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Integers
+from pysmooth._base.types import Floats, Integers
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.additive.model import Model
+from pysmooth._models.additive.random import unscaled_covariances
 from pysmooth._splines.solver import Faults
 from pysmooth._splines.terms import Category, Slope
 
@@ -27,30 +29,55 @@ def shown_bandwidths(model: Model) -> dict[str, Any]:
 
 
 def _coefficient_names(model: Model, j: int) -> list[str]:
-    name, _, _, layout = model.terms[j]
+    name, _, _, layout, _ = model.terms[j]
     if isinstance(model.solution.terms[j], Category):
         return [f"{name}[{level}]" for level in layout.categories[0].levels]
     return [name]
 
 
-def linear_coefficients(model: Model, run: _core.Run) -> dict[str, tuple[float, float]]:
-    """The estimates and their standard errors, in the user's units."""
+class Linear(NamedTuple):
+    """The linear terms' coefficients, in the user's units. NaN marks one that is not determined."""
+
+    names: list[str]
+    estimates: Floats
+    errors: Floats
+    # Those of Student's distribution.
+    freedom: Floats
+
+    @property
+    def p_values(self) -> Floats:
+        return np.asarray(2 * special.stdtr(self.freedom, -np.abs(self.estimates / self.errors)))
+
+
+def linear_coefficients(model: Model, run: _core.Run) -> Linear:
     solution = model.solution
-    found: dict[str, tuple[float, float]] = {}
+    names: list[str] = []
+    columns: list[int] = []
+    units: list[float] = []
     for j, (term, own) in enumerate(zip(solution.terms, model.columns, strict=True)):
-        if term.splines:
+        if not isinstance(term, Slope | Category):
             continue
-        unit, names = model.response.unit, _coefficient_names(model, j)
-        if isinstance(term, Slope):
-            unit *= term.scale * model.terms[j].layout.unit
-        errors = np.sqrt(np.maximum(model.covariance(run).matrix.diagonal()[own], 0))
-        both = np.full((term.width, 2), np.nan)
-        determined = np.delete(term.prior(1).parametric, solution.smoothing[j].dropped)
-        both[determined] = np.column_stack([solution.coefficients[own], errors])[determined] * unit
-        found |= {name: (a, b) for name, (a, b) in zip(names, both.tolist(), strict=True)}
-        if isinstance(term, Category):
-            del found[names[term.reference]]
-    return found
+        unit = term.scale * model.terms[j].layout.unit if isinstance(term, Slope) else 1
+        determined = set(
+            np.delete(term.prior(1).parametric, solution.smoothing[j].dropped).tolist()
+        )
+        for k, name in enumerate(_coefficient_names(model, j)):
+            if isinstance(term, Slope) or k != term.reference:
+                names.append(name)
+                columns.append(own.start + k)
+                units.append(unit * model.response.unit if k in determined else math.nan)
+    if not names:
+        return Linear(names, *np.empty((3, 0)))
+    covariance = model.covariance(run)
+    variances = np.maximum(covariance.matrix.diagonal()[columns], 0)
+    freedom = covariance.freedom_of(variances, lambda part: part.diagonal()[columns])
+    return Linear(
+        names, solution.coefficients[columns] * units, np.sqrt(variances) * units, freedom
+    )
+
+
+def _shown_p(p_value: float) -> str:
+    return "" if math.isnan(p_value) else "<0.0001" if p_value < 1e-4 else f"{p_value:.4f}"
 
 
 def _table(rows: list[list[str]]) -> list[str]:
@@ -63,45 +90,102 @@ def _table(rows: list[list[str]]) -> list[str]:
     return ["", *lines] if len(rows) > 1 else []
 
 
-def _heading(model: Model, intercept: float, run: _core.Run) -> list[str]:
+def _heading(model: Model, intercept: float, event: str | None, run: _core.Run) -> list[str]:
     covariance, (x, response, _, clusters, series) = model.covariance(run), model.observations
-    scale = math.sqrt(covariance.dispersion) / response.nominal_scale
-    noise = f"dispersion {scale * scale:.4g}" if response.iterative else f"noise {scale:.4g}"
+    scale = math.sqrt(covariance.dispersion) * response.unit
+    ratio = np.divide(covariance.dispersion, response.nominal_dispersion)
+    noise = f"dispersion {ratio:.4g}" if response.iterative else f"noise {scale:.4g}"
+    noise += "".join(f", {name} {value:.4g}" for name, value in response.named_parameters.items())
     if series:
         noise += f", serial correlation {model.solution.autoregression.correlation:.2f}"
     groups = "sets of ties" if model.assumptions.tied_columns else "clusters"
     grouped = "" if clusters is None else f" in {clusters.max() + 1:,} {groups}"
+    family = response.name if event is None else f"{response.name} with the event {event!r}"
     return [
-        f"Additive model: {response.name}, {len(x):,} rows{grouped}, "
+        f"Additive model: {family}, {len(x):,} rows{grouped}, "
         f"{covariance.effective_df:.1f} degrees of freedom",
         f"intercept {intercept:.4g}, {noise}",
     ]
 
 
-def summarise(model: Model, intercept: float, run: _core.Run) -> str:
-    covariance, response, bandwidths = (
-        model.covariance(run),
-        model.response,
-        shown_bandwidths(model),
-    )
-    smooth, references = [["Smooth term", "df", "Degree", "Bandwidth", "Spread"]], []
-    for j, ((name, *_), term) in enumerate(zip(model.terms, model.solution.terms, strict=True)):
-        if term.splines:
+def _smooth_table(model: Model, run: _core.Run) -> list[str]:
+    response, bandwidths = model.response, shown_bandwidths(model)
+    rows = [["Smooth term", "df", "Degree", "Bandwidth", "Spread", "p", "p linear", "Concurvity"]]
+    for j, (term, test) in enumerate(zip(model.terms, model.tests(run), strict=True)):
+        if term.smooth:
             squares = response.average(np.square(model.values(j, model.observations.x, run)))
-            df, degree = abs(covariance.term_df[j]), model.solution.smoothing[j].degree
-            spread = math.sqrt(squares) * response.unit
-            smooth.append(
-                [name, f"{df:.1f}", str(degree), brief(bandwidths[name]), f"{spread:.3g}"]
+            df, degree = abs(model.covariance(run).term_df[j]), model.solution.smoothing[j].degree
+            rows.append(
+                [
+                    *(term.name, f"{df:.1f}", str(degree), brief(bandwidths[term.name])),
+                    f"{math.sqrt(squares) * response.unit:.3g}",
+                    *(_shown_p(test.p_value), _shown_p(test.p_linear), f"{test.concurvity:.2f}"),
+                ]
             )
-        elif isinstance(term, Category):
-            references.append(_coefficient_names(model, j)[term.reference])
-    linear = [["Linear term", "Estimate", "Standard error", "p"]]
-    for name, (estimate, error) in linear_coefficients(model, run).items():
-        chance = 2 * special.stdtr(covariance.freedom, -np.abs(np.divide(estimate, error)))
-        shown = "<0.0001" if chance < 1e-4 else f"{chance:.4f}"
-        linear.append([name, f"{estimate:.4g}", f"{error:.3g}", shown])
-    footing = ["", f"Reference levels: {', '.join(references)}"] if references else []
-    return "\n".join([*_heading(model, intercept, run), *_table(smooth), *_table(linear), *footing])
+    return _table(rows)
+
+
+def _linear_table(model: Model, run: _core.Run) -> list[str]:
+    found, rows = (
+        linear_coefficients(model, run),
+        [["Linear term", "Estimate", "Standard error", "p"]],
+    )
+    for name, estimate, error, p_value in zip(*found[:3], found.p_values, strict=True):
+        rows.append([name, f"{estimate:.4g}", f"{error:.3g}", _shown_p(p_value)])
+    return _table(rows)
+
+
+def _category_table(model: Model, run: _core.Run) -> list[str]:
+    """For those whose levels the table of linear terms cannot test together."""
+    rows = [["Category", "df", "p"]]
+    for j, (term, test) in enumerate(zip(model.solution.terms, model.tests(run), strict=True)):
+        if isinstance(term, Category) and term.seen.sum() > 2:
+            df = model.covariance(run).term_df[j]
+            rows.append([model.terms[j].name, f"{df:.0f}", _shown_p(test.p_value)])
+    return _table(rows)
+
+
+def _random_table(model: Model, run: _core.Run) -> tuple[list[str], list[str]]:
+    """With its footnotes."""
+    covariance, notes = model.covariance(run), []
+    rows = [["Random term", "Levels", "df", "Variance", "Standard deviation", "p"]]
+    for places, unscaled in unscaled_covariances(model.solution, model.factor).items():
+        names, sizes = [model.terms[j].name for j in places], np.sqrt(unscaled.diagonal())
+        for j, name, size in zip(places, names, sizes, strict=True):
+            term: Any = model.solution.terms[j]
+            layout = model.terms[j].layout
+            size *= math.sqrt(covariance.dispersion) * model.response.unit
+            if term.slope is not None:
+                size *= term.scale * layout.unit
+                origin = layout.columns[1].show(np.array([term.shift / term.scale]))[0]
+                shown = f"{origin:.6g}" if isinstance(origin, float) else origin
+                notes.append(f"The slopes of {name} turn about {layout.term_names()[1]} = {shown}")
+            rows.append(
+                [
+                    *(name, f"{term.seen.sum():,}", f"{abs(covariance.term_df[j]):.1f}"),
+                    *(f"{size * size:.4g}", f"{size:.4g}", _shown_p(model.tests(run)[j].p_value)),
+                ]
+            )
+        for a, b in itertools.combinations(range(len(places)), 2):
+            correlation = unscaled[a, b] / sizes[a] / sizes[b]
+            notes.append(f"Correlation of {names[a]} and {names[b]}: {correlation:.2f}")
+    return _table(rows), notes
+
+
+def summarise(model: Model, intercept: float, event: str | None, run: _core.Run) -> str:
+    random, notes = _random_table(model, run)
+    references = [
+        _coefficient_names(model, j)[term.reference]
+        for j, term in enumerate(model.solution.terms)
+        if isinstance(term, Category)
+    ]
+    notes += [f"Reference levels: {', '.join(references)}"] * bool(references)
+    for sign, word in (1, "Increasing"), (-1, "Decreasing"):
+        names = [term.name for term in model.terms if term.monotone == sign]
+        notes += [f"{word} by constraint: {', '.join(names)}"] * bool(names)
+    fixed = *_smooth_table(model, run), *_linear_table(model, run), *_category_table(model, run)
+    heading = _heading(model, intercept, event, run)
+    return "\n".join([*heading, *fixed, *random, *[""] * bool(notes), *notes])
 
 
 def _named(model: Model, marked: dict[int, Integers]) -> str:
@@ -124,7 +208,7 @@ def warn_of_faults(model: Model, faults: Faults) -> None:
         if len(places) and (x[:, columns] == x[0, columns]).all():
             constant[j] = places
         # Pairs that share a column were asked for, and are bound to repeat each other.
-        elif all(len(model.along(column)) == 1 for column in columns):
+        elif all(sum(not model.terms[k].random for k in model.along(c)) == 1 for c in columns):
             repeated[j] = places
     if names := _named(model, constant):
         warn(f"the effect of {names} cannot be determined, as it is constant; it is taken as 0")

@@ -58,7 +58,8 @@ def local_likelihood(
     Parameters
     ----------
     x : (n,) or (n, d) numbers, dates, durations or categories; an array, list or data frame.
-    y : (n,) or (n, r). Several responses share one bandwidth.
+    y : (n,) or (n, r). Several responses share one bandwidth. A binomial one may be text or a
+        categorical with two levels, of which the second is the event.
     family : "binomial" (logit link), for 0 or 1 or successes out of `trials`; "poisson" (log), for
         counts over `exposure`; or "gamma" (log), for positive amounts. `predict` is the
         probability, the rate per unit of exposure, or the mean.
@@ -103,7 +104,7 @@ def local_likelihood(
     """
     settings, family = check_settings(workers, progress), check_family(family)
     sizes = check_sizes(family, trials=trials, exposure=exposure)
-    description = Description(period, metric, categorical)
+    description = Description(period, metric, categorical, with_outcomes=family == "binomial")
     rows = read_regression_rows(
         x, y, nan_policy, description, weights=weights, clusters=clusters, by=by, **sizes
     )

@@ -113,6 +113,10 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         """The level, or the levels in the order given."""
         return read_only(self._q) if self._q.ndim else float(self._q)
 
+    @property
+    def _part_labels(self) -> list[float] | None:
+        return self._q.tolist() if self._q.ndim else None
+
     @cached
     def _ties(self) -> "tuple[list[TiedValues], LocalQuantileFit | None]":
         """Those of each response and, if there are any, the fit in which they are spread."""

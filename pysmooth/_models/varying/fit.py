@@ -16,7 +16,7 @@ from pysmooth._data.pairing import check_paired
 from pysmooth._data.queries import Queries
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import Table, read_numbers, read_shaped
-from pysmooth._fit.base import Evaluate
+from pysmooth._fit.base import Evaluate, Joined
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import WindowedFit
@@ -51,6 +51,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     """What `varying_coefficients` returns."""
 
     _by_query = (*WindowedFit._by_query, "coefficients", "standard_errors", "interval")
+    _estimates = "coefficients"
 
     # Made by the first call that needs it.
     _found_at_rows: _AtRows | None = None
@@ -191,11 +192,16 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
 
     def _joined(
-        self, name: str, at: Data, queries: Queries, /, *arguments: Any, **options: Any
-    ) -> Queries | None:
-        return (
-            self._with_regressors(at, queries, *arguments, **options) if name == "predict" else None
-        )
+        self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
+    ) -> Joined | None:
+        if name != "predict":
+            return None
+        queries = Queries(rows, False) if at is None else self._read_queries(at, options)
+        return Joined(self._with_regressors(at, queries, *arguments, **options), {})
+
+    @property
+    def _part_labels(self) -> tuple[str, ...]:
+        return self.names
 
     def _with_regressors(self, at: Data, queries: Queries, z: Data = None) -> Queries:
         """The queries with z as further columns."""

@@ -1,0 +1,179 @@
+"""Tests of whether a term, or a part of it, is zero.
+
+They do not rest on the smoothing that was chosen for the term, which under the null hypothesis has
+usually shrunk it away. Its coordinates are put in order from the simplest on, and the first few are
+tested together, then more, and so on, as in Neyman's smooth test. The other terms keep their priors.
+Each statistic is scaled by the scores' own covariance, after Box (1954), so that weights, clusters
+and serial noise are allowed for. The p-values are joined by the Cauchy rule of Liu and Xie (2020).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._splines.covariance import Covariance
+from pysmooth._splines.dependence import Dependence, Products
+from pysmooth._splines.marginal import Posterior
+from pysmooth._splines.observations import Observations
+from pysmooth._splines.random import Factor
+from pysmooth._splines.rank import independent_columns
+from pysmooth._splines.solver import Solution
+from pysmooth._splines.terms import EXCLUDED, Random, model_matrix
+
+# Each test has at least this many times the coordinates of the one before, and this share of its
+# weight. bench/term_tests.py measures the size and the power.
+_GROWTH, _WEIGHT_RATIO = 1.45, 0.5
+# No p-value counts as more than this, or one near 1 would cancel the evidence of another.
+_MOST_P_VALUE = 0.99
+# A coordinate is tested only if the others leave this many times the information that makes it
+# count as dependent on them.
+_MARGIN = 1e3
+# The accuracy of a likelihood ratio.
+_RATIO_TOLERANCE = 1e-4
+
+
+class TermTests(NamedTuple):
+    """P-values are NaN where their hypothesis means nothing for the term."""
+
+    p_value: float
+    p_linear: float = math.nan
+    p_interaction: float = math.nan
+    # The share of the term's variation over the rows that the other terms could take on.
+    concurvity: float = math.nan
+
+
+class _Scores:
+    """The scores of some coordinates, less what all the others account for."""
+
+    def __init__(self, covariance: Covariance, tested: Integers) -> None:
+        wider, self._covariance, self._tested = covariance.wider, covariance, tested
+        scales = wider.inverse.diagonal()[tested, None] ** -0.5
+        rows = wider.inverse[tested] * scales
+        self._map = scales * np.linalg.solve(rows[:, tested] * scales.T, rows)
+        self._map[:, tested] = np.eye(len(tested))
+        self._products, self._of_others = wider.equations.products, wider.precisions.copy()
+        self._of_others[tested] = 0
+        self._information = (
+            self._map @ (self._products[1:, 1:] + np.diag(self._of_others)) @ self._map.T
+        )
+
+    def concurvity(self) -> float:
+        own, fitted = self._tested + 1, self._covariance.posterior.mean[self._tested]
+        products = self._products
+        whole = fitted @ products[np.ix_(own, own)] @ fitted
+        whole -= (products[1, own] @ fitted) ** 2 / products[1, 1]
+        return float(np.clip(1 - fitted @ self._information @ fitted / whole, 0, 1))
+
+    def p_value(self, complexity: Floats, *, clustered: bool, random: bool) -> float:
+        covariance, squares = self._covariance, self._products.diagonal()[self._tested + 1]
+        kept = np.flatnonzero(independent_columns(self._information, _MARGIN * squares))
+        if not len(kept):
+            return math.nan
+        lower = np.linalg.cholesky(self._information[np.ix_(kept, kept)])
+        whitening = linalg.solve_triangular(lower, self._map[kept], lower=True)
+        of_prior = np.diag(self._of_others * covariance.wider.dispersion)
+        spread = whitening @ (covariance.of_scores + of_prior) @ whitening.T
+        # Each is for the first coordinate, the first two, and so on.
+        statistics = np.square(whitening @ self._products[0, 1:]).cumsum()
+        traces = spread.diagonal().cumsum()
+        squared_traces = np.square(spread).cumsum(axis=0).cumsum(axis=1).diagonal()
+        between = (
+            np.einsum("ij,ij->i", whitening @ part, whitening) for part, _ in covariance.between
+        )
+        freedom = covariance.satterthwaite(
+            [part.cumsum() / traces * (not random) for part in between]
+        )
+        if clustered:
+            # Few clusters make the squares too large. This is their unbiased estimate.
+            unbiased = (
+                (squared_traces * freedom - traces**2) * freedom / (freedom - 1) / (freedom + 2)
+            )
+            squared_traces = np.maximum(unbiased, traces**2 / np.arange(1, len(kept) + 1))
+        directions = traces**2 / squared_traces
+        freedom = np.minimum(freedom * (directions if clustered else 1), 1e9)
+        p_values = special.fdtrc(directions, freedom, statistics / traces)
+        return _joined(p_values[_last_of_each_test(complexity[kept])])
+
+
+def _last_of_each_test(complexity: Floats) -> list[int]:
+    """Coordinates of equal complexity, such as a sine and a cosine, are tested together."""
+    counts = [0]
+    for count in [*(np.flatnonzero(np.diff(complexity)) + 1).tolist(), len(complexity)]:
+        if count >= _GROWTH * counts[-1] or count == len(complexity):
+            counts.append(count)
+    return [count - 1 for count in counts[1:]]
+
+
+def _joined(p_values: Floats) -> float:
+    if len(p_values) == 1:
+        return float(p_values[0])
+    cauchy = 1 / np.tan(math.pi * np.clip(p_values, 1e-300, _MOST_P_VALUE))
+    weights = _WEIGHT_RATIO ** np.arange(len(p_values))
+    return math.atan2(1, np.average(cauchy, weights=weights)) / math.pi
+
+
+def _test_absorbed(
+    observations: Observations, solution: Solution, covariance: Covariance, j: int, run: _core.Run
+) -> float:
+    """The restricted likelihood ratio, against the mixture of chi-squares of Stram and Lee (1994).
+
+    The working model is that of the null hypothesis. Its dispersion is estimated unless the user
+    has fixed it, so that only the likeness of a level's rows counts. Survey weights would pass for
+    such a likeness, and are left out.
+    """
+    (x, response, given, _, series), effects = observations, solution.effects
+    factor, system = Factor.of(solution.terms, x), covariance.system
+    assert factor is not None and effects is not None
+    if factor.levels == len(x):
+        return math.nan
+    links = covariance.links - factor.values(effects.values, x, j)
+    weights, residuals, _ = response.working(links)
+    weights = None if weights is None else weights / response.weighted(np.ones(1))
+    matrix = model_matrix(x, solution.terms)
+    products = Products(x, matrix, links + residuals, weights, series, factor, run)
+
+    dispersions = np.full(len(solution.terms), given) if given else None
+
+    def criterion(products: Floats) -> float:
+        return Posterior(system.equations(products, len(x), dispersions), system.logs).criterion
+
+    start = Dependence(solution.autoregression, effects.root)
+    null, free = (
+        products.estimate(criterion, start, _RATIO_TOLERANCE, lambda: None, without)[1]
+        for without in (list(factor.terms).index(j), None)
+    )
+    if null - free < _RATIO_TOLERANCE:
+        return 1.0
+    return float(np.nansum(special.chdtrc([factor.width - 1, factor.width], null - free)) / 2)
+
+
+def examine_term(
+    observations: Observations, solution: Solution, covariance: Covariance, j: int, run: _core.Run
+) -> TermTests:
+    term, system = solution.terms[j], covariance.system
+    if math.isnan(covariance.freedom):
+        return TermTests(math.nan)
+    if isinstance(term, Random) and term.absorbed:
+        return TermTests(_test_absorbed(observations, solution, covariance, j, run))
+    prior, own = system.priors[j], system.coordinates[j]
+    complexity = np.broadcast_to(prior.complexity, len(prior.fixed))
+    order = np.argsort(complexity, kind="stable")
+    order = order[system.fixed[own][order] < EXCLUDED]
+    clustered, random = observations.clusters is not None, isinstance(term, Random)
+
+    def test(wanted: Flags | bool) -> tuple[float, float]:
+        places = order[np.broadcast_to(wanted, len(complexity))[order]]
+        if not len(places):
+            return math.nan, math.nan
+        scores = _Scores(covariance, own.start + places)
+        p_value = scores.p_value(complexity[places], clustered=clustered, random=random)
+        return p_value, math.nan if random else scores.concurvity()
+
+    p_value, concurvity = test(True)
+    has_line = solution.smoothing[j].degree > 0 and not any(one.cyclic for one in term.splines)
+    p_linear = test((complexity > 1) & has_line)[0]
+    return TermTests(p_value, p_linear, test(prior.interacts)[0], concurvity)
