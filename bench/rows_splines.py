@@ -1,4 +1,4 @@
-"""Rows H4 and P1 to P3: additive models and smoothing splines. They need Rscript, with mgcv.
+"""Rows H4 and P1 to P4: additive models and smoothing splines. They need Rscript, with mgcv.
 
 The errors are root mean squares against the truth, at the rows.
 """
@@ -61,3 +61,23 @@ def one_column() -> Iterator[Race | Limit]:
     yield race(
         "1 column, n = 1e6", lambda: ps.smoothing_spline(x, y), call, (x, y, np.sin(6 * x)), 20
     )
+
+
+@row("P4")
+def random_intercepts() -> Iterator[Race | Limit]:
+    def data(n: int, levels: int) -> tuple[np.ndarray, ...]:
+        rng = np.random.default_rng(0)
+        x = np.c_[rng.random(n), rng.integers(levels, size=n)]
+        truth = np.sin(6 * x[:, 0]) + rng.normal(size=levels)[x[:, 1].astype(int)]
+        return x, truth + rng.normal(size=n), truth
+
+    x, y, _ = small = data(20_000, 1000)
+    formula = 'y ~ s(V1, k = 20) + s(V2, bs = "re")'
+    call = f"fitted(bam({formula}, data = transform(data, V2 = factor(V2)), discrete = TRUE))"
+    job = "a curve and 1,000 random intercepts, n = 2e4"
+    yield race(job, lambda: ps.additive_model(x, y, random=[1]), call, small, 20)
+    x, y, _ = data(10**6, 10**5)
+    seconds = best_time(lambda: ps.additive_model(x, y, random=[1]).predict(), 1)[0]
+    yield Limit("100,000 levels, n = 1e6", seconds, " s")
+    statement = "x[:, 1] //= 1e-5; ps.additive_model(x, y, random=[1]).predict()"
+    yield Limit("its extra memory, over the data's", extra_memory(statement, 10**6, 2) / (8 * 3))

@@ -79,7 +79,9 @@ def simulate(rng: np.random.Generator, case: Case) -> ps.AdditiveFit:
     options: dict[str, Any] = {"family": family}
     if dependence in ("serial", "both"):
         # Time comes first. It is the column with the straight effect.
-        x["straight"] = np.arange(rows) / rows if dependence == "serial" else np.arange(rows) % 10 / 9
+        x["straight"] = (
+            np.arange(rows) / rows if dependence == "serial" else np.arange(rows) % 10 / 9
+        )
         options["noise"] = "serial"
     links = curve(x.curved) + x.straight - 0.5 + grouped * 0.7 * rng.normal(size=subjects)[subject]
     if dependence == "slopes":
@@ -105,7 +107,8 @@ def one_sample(rng: np.random.Generator, case: Case) -> dict[str, float]:
     fit = simulate(rng, case)
     tests, truth = fit.tests().set_index("term"), curve(GRID) - curve(0.25)
     pointwise, band = (
-        fit.contrast({"curved": GRID}, {"curved": 0.25}, simultaneous=whole) for whole in (False, True)
+        fit.contrast({"curved": GRID}, {"curved": 0.25}, simultaneous=whole)
+        for whole in (False, True)
     )
     effects = fit.interval(GRID, term="curved", simultaneous=True)
     centre = curve(fit.to_frame().curved).mean()
@@ -124,7 +127,9 @@ def one_sample(rng: np.random.Generator, case: Case) -> dict[str, float]:
     }
 
 
-def rates(sample: Callable[[np.random.Generator], dict[str, float]], samples: int, seed: int) -> pd.Series:
+def rates(
+    sample: Callable[[np.random.Generator], dict[str, float]], samples: int, seed: int
+) -> pd.Series:
     rng = np.random.default_rng(seed)
     with warnings.catch_warnings(action="ignore", category=ps.SmoothingWarning):
         return pd.DataFrame([sample(rng) for _ in range(samples)]).mean()
@@ -181,7 +186,10 @@ def power_data(shape: str, family: str, samples: int) -> tuple[np.ndarray, np.nd
 
 
 def power(x: np.ndarray, y: np.ndarray, family: str) -> float:
-    fits = (ps.smoothing_spline(*both, family=family, noise="independent") for both in zip(x, y, strict=True))
+    fits = (
+        ps.smoothing_spline(*both, family=family, noise="independent")
+        for both in zip(x, y, strict=True)
+    )
     return float(np.mean([fit.tests().p_value[0] < 0.05 for fit in fits]))
 
 

@@ -38,8 +38,9 @@ def read_outcomes(y: Data) -> Table | None:
             return None
         listed = ", ".join(map(describe, levels[:4])) + ", ..." * (len(levels) > 4)
         raise ValueError(
-            f"with family='binomial', y must be numbers or have two levels; it has {len(levels):,}: "
-            f"{listed}. Compare it with the level that is the event, as in y == {describe(levels[-1])}"
+            f"with family='binomial', y must be numbers or have two levels, and it has "
+            f"{len(levels):,}: {listed}. Compare it with the level that is the event, as in "
+            f"y == {describe(levels[-1])}"
         )
     layout = Layout(source.bare, source.names, (NUMBERS,), event=str(levels[1]))
     return Table(codes[:, None], layout, missing if (missing := np.isnan(codes)).any() else None)

@@ -88,8 +88,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def given(cls, at: Data, places: Sequence[int], own: Layout, layout: Layout) -> "Columns":
-        """From the user's queries, which keep their new levels and their turns of a cycle. They have
-        some columns of x, whose layout is `own`."""
+        """From the user's queries, which keep their new levels and their turns of a cycle. They
+        have some columns of x, whose layout is `own`."""
 
         def arrays() -> Iterable[NDArray[Any]]:
             for j, array in zip(places, query_source(at, own, "at").columns()[0], strict=True):
@@ -121,7 +121,8 @@ def assemble(
     has_limits, count = "interval" in fit._by_query, len(leading.arrays[0])
     if check_fraction(level, "level") != 0.95 and not has_limits:
         raise ValueError(
-            f"level does not apply to a {fit._model_class.__name__}, which has no intervals; leave it out"
+            f"level does not apply to a {fit._model_class.__name__}, which has no intervals; leave "
+            "it out"
         )
     limits = (
         ask("interval", level=level, **({} if term is None else {"term": term}))

@@ -20,6 +20,7 @@ class ChecksPicture(NamedTuple):
         against_fit.scatter(self.fitted, self.residuals, **dots)
         against_fit.axhline(0, color="0.35", linewidth=1)
         against_fit.set(xlabel="fitted mean", ylabel="deviance residual")
+        against_fit.locator_params(axis="x", nbins=4)
         middle, lower, upper = self.expected
         quantiles.scatter(middle, np.sort(self.residuals), **dots | {"alpha": 0.8, "zorder": 3})
         quantiles.fill_between(middle, lower, upper, color="0.85", linewidth=0)

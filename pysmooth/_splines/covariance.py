@@ -144,7 +144,7 @@ class Covariance:
         return of_noise + (self.dispersion * self.absorption.of_prior() if self.absorption else 0)
 
     def satterthwaite(self, shares: Sequence[Floats | float]) -> Floats:
-        """The degrees of freedom of variances, given the share of them that each of `between` has."""
+        """The degrees of freedom of variances, given their shares from each of `between`."""
         parts = [np.clip(np.nan_to_num(share), 0, 1) for share in shares]
         inverse = np.maximum(1 - sum(parts), 0) ** 2 / self.freedom
         for share, (_, freedom) in zip(parts, self.between, strict=True):

@@ -14,9 +14,11 @@ from pysmooth._base.types import Floats
 
 # NumPy cannot draw counts beyond about this.
 _MOST_DRAWN = 1e18
-# The terms of Tweedie's series that are added, which cover eight standard deviations on each side.
-_SERIES_TERMS = 33
-# For many rows, the series is interpolated between points this far apart in its logarithmic argument.
+# So many terms of Tweedie's series are added. Where they follow a bell whose standard deviation is
+# more than the second number, they are spread over eight of those on each side.
+_SERIES_TERMS, _WIDE_BELL = 65, 5
+# For many rows, the series is interpolated between points this far apart in its logarithmic
+# argument.
 _SERIES_SPACING = 0.01
 
 
@@ -122,11 +124,11 @@ class NegativeBinomial(Poisson):
 def _log_series(log_peaks: Floats, shape: float) -> Floats:
     """The logarithm of the sum in Dunn and Smyth (2005), less the exponent of its largest term.
 
-    Term j stands for j events. Where many matter, they follow a smooth bell, and a coarser sum is as
-    exact.
+    Term j stands for j events. Over a wide bell, a coarser sum is just as exact.
     """
     peaks = np.exp(log_peaks)[:, None]
-    stride = np.maximum(np.sqrt(peaks / (1 + shape)) / 2, 1)
+    widths = np.sqrt(peaks / (1 + shape))
+    stride = np.where(widths > _WIDE_BELL, widths / 4, 1)
     first = np.maximum(np.rint(peaks) - stride * (_SERIES_TERMS // 2), 1)
     events = first + stride * np.arange(_SERIES_TERMS)
     terms = events * ((1 + shape) * log_peaks[:, None] + shape * math.log(shape))

@@ -16,8 +16,8 @@ from pysmooth._splines.newton import Limits
 
 # In a step of scoring, links are held within this distance of 0, so that no weight vanishes.
 _FARTHEST_LINK = 60.0
-# A response that can be zero takes a prior standard deviation of at most this on the link scale, for
-# any part of a smooth term. That stops a term which separates the outcomes.
+# A response that can be zero takes a prior standard deviation of at most this on the link scale,
+# for any part of a smooth term. That stops a term which separates the outcomes.
 _LARGEST_EFFECT = 30.0
 # Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
@@ -88,8 +88,8 @@ class Response:
     def working(self, links: Floats, spreads: Floats | None = None) -> Working:
         """With `spreads`, it is the average over normal links with those standard deviations.
 
-        That is the Gaussian variational approximation of Ormerod and Wand (2012). Without it, random
-        effects that rest on few rows have too small a variance, and the others are too weak.
+        That is the Gaussian variational approximation of Ormerod and Wand (2012). Without it,
+        random effects that rest on few rows have too small a variance, and the others are too weak.
         """
         if spreads is None:
             return self._working(links)
@@ -228,8 +228,8 @@ class Poisson(_Counts, _LogLink):
 
 
 class NegativeBinomial(Poisson):
-    """The squared hyperbolic sine of its parameter is the mean count over θ. So the Poisson is at 0,
-    where the likelihood is still about quadratic."""
+    """The squared hyperbolic sine of its parameter is the mean count over θ. So the Poisson is at
+    0, where the likelihood is still about quadratic."""
 
     name, has_nominal_dispersion = "negative_binomial", True
     parameters, limits = np.ones(1), Limits(np.array([0.02]), np.array([20.0]))

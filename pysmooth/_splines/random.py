@@ -1,9 +1,9 @@
 """The random effects of the largest factor, which are eliminated level by level.
 
-Each level has k effects b, an intercept and perhaps slopes, with the covariance φLLᵀ, where φ is the
-dispersion. A level's rows give it the information T = ZᵀWZ and the sums A = ZᵀWX. Given the other
-coefficients, its b has the covariance φRRᵀ, where R = LS and SSᵀ = (I + LᵀTL)⁻¹. Integrating b out
-takes (RᵀA)ᵀ(RᵀA) from the cross-products XᵀWX, so time and memory are linear in the levels.
+Each level has k effects b, an intercept and perhaps slopes, with the covariance φLLᵀ, where φ is
+the dispersion. A level's rows give it the information T = ZᵀWZ and the sums A = ZᵀWX. Given the
+other coefficients, its b has the covariance φRRᵀ, where R = LS and SSᵀ = (I + LᵀTL)⁻¹. Integrating
+b out takes (RᵀA)ᵀ(RᵀA) from the cross-products XᵀWX, so time and memory are linear in the levels.
 """
 
 from collections.abc import Iterator, Sequence
@@ -207,8 +207,8 @@ class Absorption:
         return np.tensordot(parts, parts, ((0, 1), (0, 1)))
 
     def degrees_of_freedom(self, inverse: Floats | None = None) -> Floats:
-        """By effect. Without the `inverse` of the other coefficients' normal equations, they include
-        the few that those take."""
+        """By effect. Without the `inverse` of the other coefficients' normal equations, they
+        include the few that those take."""
         inner = np.broadcast_to(np.eye(len(self.root)), self._shrinkage.shape)
         if inverse is not None:
             spread = (self._sums @ inverse).reshape(len(self.root), self._factor.levels, -1)

@@ -2,9 +2,10 @@
 
 They do not rest on the smoothing that was chosen for the term, which under the null hypothesis has
 usually shrunk it away. Its coordinates are put in order from the simplest on, and the first few are
-tested together, then more, and so on, as in Neyman's smooth test. The other terms keep their priors.
-Each statistic is scaled by the scores' own covariance, after Box (1954), so that weights, clusters
-and serial noise are allowed for. The p-values are joined by the Cauchy rule of Liu and Xie (2020).
+tested together, then more, and so on, as in Neyman's smooth test. The other terms keep their
+priors. Each statistic is scaled by the scores' own covariance, after Box (1954), so that weights,
+clusters and serial noise are allowed for. The p-values are joined by the Cauchy rule of Liu and Xie
+(2020).
 """
 
 import math
@@ -24,9 +25,11 @@ from pysmooth._splines.rank import independent_columns
 from pysmooth._splines.solver import Solution
 from pysmooth._splines.terms import EXCLUDED, Random, model_matrix
 
-# Each test has at least this many times the coordinates of the one before, and this share of its
-# weight. bench/term_tests.py measures the size and the power.
-_GROWTH, _WEIGHT_RATIO = 1.45, 0.5
+# Each test has at least this many times the coordinates of the one before.
+_GROWTH = 1.45
+# The second test has this share of the first one's weight, and each later one this share of the one
+# before. So little power is lost against a line. bench/term_tests.py measures the size and power.
+_SECOND_WEIGHT, _WEIGHT_RATIO = 0.25, 0.7
 # No p-value counts as more than this, or one near 1 would cancel the evidence of another.
 _MOST_P_VALUE = 0.99
 # A coordinate is tested only if the others leave this many times the information that makes it
@@ -112,7 +115,7 @@ def _joined(p_values: Floats) -> float:
     if len(p_values) == 1:
         return float(p_values[0])
     cauchy = 1 / np.tan(math.pi * np.clip(p_values, 1e-300, _MOST_P_VALUE))
-    weights = _WEIGHT_RATIO ** np.arange(len(p_values))
+    weights = np.append(1, _SECOND_WEIGHT * _WEIGHT_RATIO ** np.arange(len(p_values) - 1))
     return math.atan2(1, np.average(cauchy, weights=weights)) / math.pi
 
 

@@ -96,7 +96,8 @@ class Solver:
             self._dispersion = self._response.nominal_dispersion
         # With weights or clusters, the dispersion that each term's coefficients meet.
         self._term_dispersions: Floats | None = None
-        # The standard deviations of the links that random effects leave, where the family needs them.
+        # The standard deviations of the links that random effects leave, where the family needs
+        # them.
         self._spreads: Floats | None = None
         self.links: Floats = self._response.first_links()
         self.working: Working = self._response.working(self.links)
@@ -381,7 +382,7 @@ class Solver:
         return solution, Faults(converged, repeated, self._find_separation(first_variances))
 
     def make_monotone(self, solution: Solution) -> Solution:
-        """After `fit`: the best fit at its penalties in which the terms are monotone as requested."""
+        """After `fit`: the best fit at its penalties that is monotone where it was asked to be."""
         constraints = Constraints(self._terms, [one.request.monotone for one in self._searches])
         rises = self._system.project_rows(constraints.rises().T)[1:].T
         coefficients, taken = solution.coefficients, None

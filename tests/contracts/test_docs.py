@@ -32,6 +32,12 @@ CLAIMS = {
     "geographic_regression.py": lambda s: 30 < min(s.slopes) < max(s.slopes) / 2 < 100,
     "hot_spots.py": lambda s: np.isclose(s.fit.pdf([-20, 181]), s.fit.pdf([-20, -179]), atol=0),
     "neighbor_graph.py": lambda s: np.mean(s.digits[s.nearest[:, 0]] == s.digits) > 0.99,
+    "odds_ratio.py": lambda s: s.table.lower[0] == 1 and 5 < s.table["odds ratio"].iloc[-1] < 8,
+    "rates.py": lambda s: s.fit.aic < s.poisson.aic - 100,
+    "subject_effects.py": lambda s: np.allclose(
+        s.fit.predict({"Days": [0, 1]}), [251.405, 261.872]
+    ),
+    "two_curves.py": lambda s: s.p_value < 1e-3 and s.gap.center[-1] < s.gap.center[0] < 0,
     # Bates and Watts' least-squares estimates.
     "posterior.py": lambda s: np.allclose(np.median(s.draws[:, :2], 0), [212.7, 0.0641], 0.03),
     "repeated_measures.py": lambda s: all(

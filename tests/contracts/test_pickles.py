@@ -90,6 +90,23 @@ def samples():
         "additive surface": (ps.additive_model(x, y, interactions=[(0, 1)]), "gradient", AT),
         "additive levels": (ps.additive_model(rows, y, period={0: 1}), "predict", rows[:2]),
         "spline": (ps.smoothing_spline(days, np.exp(y), family="gamma"), "predict", DATES),
+        "random effects": (
+            ps.additive_model(
+                np.c_[x, np.arange(80) % 9, np.arange(80) // 20],
+                y + np.arange(80) % 9 * x[:, 1],
+                random=[(2, 1), 3],
+            ),
+            "effects",
+        ),
+        "monotone counts": (
+            ps.smoothing_spline(
+                line, np.exp(3 * y).round(), family="negative_binomial", monotone="decreasing"
+            ),
+            "predict",
+            LINE,
+        ),
+        "amounts": (ps.smoothing_spline(line, np.maximum(y, 0), family="tweedie"), "predict", LINE),
+        "outcomes": (ps.local_likelihood(line, labels, family="binomial"), "predict", LINE),
         "varying": (ps.varying_coefficients(x, y, w, span="aicc"), "standard_errors", AT),
         "doubt": (ps.plugin_classifier(line, line > 0.5), "predict_proba", LINE),
         "index": (ps.NeighborIndex(x), "count", AT, {"radius": 0.2}),

@@ -48,6 +48,10 @@ def term_matrix(term, x, derivative=None):
     matrix = np.ones((len(x), 1))
     if hasattr(term, "seen"):
         matrix = 1.0 * (x[:, [term.column]] == np.arange(len(term.seen)))
+    if getattr(term, "slope", None) is not None:
+        matrix = matrix * (
+            x[:, [term.slope]] * term.scale - term.shift if derivative is None else term.scale
+        )
     for spline in term.splines:
         factor = spline_matrix(spline, x[:, spline.column], derivative == spline.column)
         matrix = (matrix[:, :, None] * factor[:, None, :]).reshape(len(x), -1)
@@ -56,11 +60,14 @@ def term_matrix(term, x, derivative=None):
 
 def penalised_design(fit):
     """An additive fit's model matrix in the coordinates of its priors, with the intercept first;
-    their precisions, where the weights have a mean of 1; and each one's term, or −1."""
+    their precisions, where the weights have a mean of 1; and each one's term, or −1. The largest
+    random factor is left out."""
     model = fit._model
     x, solution = model.observations.x, model.solution
     columns, precisions, owners = [np.ones((len(x), 1))], [[0.0]], [-1]
     for j, (term, smoothing) in enumerate(zip(solution.terms, solution.smoothing, strict=True)):
+        if getattr(term, "absorbed", False):
+            continue
         prior, matrix = term.prior(smoothing.degree), term_matrix(term, x)
         own = prior.fixed + np.exp(smoothing.logs) @ prior.penalties
         own[prior.parametric[smoothing.dropped]] = np.inf

@@ -10,9 +10,9 @@ from reference.structured_definitions import term_matrix
 from pysmooth import _core
 from pysmooth._base.runtime import available_instruction_sets, forced_instruction_set
 from pysmooth._splines.bases import Spline
-from pysmooth._splines.terms import Category, CurvesByLevel, Slope, Smooth, model_matrix
+from pysmooth._splines.terms import Category, CurvesByLevel, Random, Slope, Smooth, model_matrix
 
-KINDS = ("slope", "category", "curve", "surface", "curves by level")
+KINDS = ("slope", "category", "curve", "surface", "curves by level", "slopes by level")
 
 
 def draw_spline(rng, column):
@@ -30,6 +30,7 @@ def draw_term(rng, kind):
         "curve": Smooth((draw_spline(rng, 0),)),
         "surface": Smooth((draw_spline(rng, 1), draw_spline(rng, 0))),
         "curves by level": CurvesByLevel(2, seen, (draw_spline(rng, 1),), 0.5),
+        "slopes by level": Random(2, seen, False, 1, 0.5, 0.1),
     }[kind]
 
 
@@ -53,6 +54,7 @@ def passes(matrix, y, weights, coefficients, combinations, run):
         matrix.multiply(coefficients, run),
         matrix.quadratic_forms(square, run),
         matrix.combined_quadratic_forms(square, combinations, run),
+        matrix.dense_rows(combinations, run),
     ]
 
 
@@ -79,6 +81,7 @@ def test_every_pass_equals_its_definition(kinds, rows, seed):
         dense @ coefficients,
         np.sum(dense @ square * dense, axis=1),
         np.sum(sums @ dense @ square * (sums @ dense), axis=1),
+        sums @ dense,
     ]
     for name in available_instruction_sets():
         with forced_instruction_set(name):

@@ -11,7 +11,8 @@ from reference.structured_definitions import spline_matrix, term_matrix
 from pysmooth import _core
 from pysmooth._splines.families import Response
 from pysmooth._splines.knots import Spread
-from pysmooth._splines.marginal import Equations, Limits, Posterior, maximise
+from pysmooth._splines.marginal import Equations, Posterior, maximise
+from pysmooth._splines.newton import Limits
 from pysmooth._splines.rank import independent_columns
 from pysmooth._splines.roughness import find_modes
 from pysmooth._splines.sandwich import Scores

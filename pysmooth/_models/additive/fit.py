@@ -21,7 +21,7 @@ from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import RegressionFit, Shared, without_own_share
 from pysmooth._models.additive.assumptions import Assumptions, find_copies
 from pysmooth._models.additive.likelihood import Likelihood
-from pysmooth._models.additive.limits import Estimates, whole_range
+from pysmooth._models.additive.limits import Estimates, tail_of_contrasts, whole_range
 from pysmooth._models.additive.model import Model, fit_model
 from pysmooth._models.additive.queries import (
     Given,
@@ -87,7 +87,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
             if math.isnan(self._model.covariance(run).freedom):
                 warn(
-                    "the fit passes through the rows and leaves no residual, so standard errors are NaN"
+                    "the fit passes through the rows and leaves no residual, so standard errors "
+                    "are NaN"
                 )
             yield run
 
@@ -344,16 +345,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
             x, bases = (
                 rows.read_at(Table(half, rows.layout, None)).table.values for half in halves
             )
-            own = tail
-            if simultaneous:
-                # The path takes one level after another, and runs along the numbers in each.
-                keys = sorted(range(x.shape[1]), key=lambda j: j in rows.layout.categories)
-                order = np.lexsort(
-                    halves[::-1, :, keys].transpose(2, 0, 1).reshape(2 * len(keys), -1)
-                )
-                own = Estimates(model, None, x[order], run, None, bases[order]).simultaneous_tail(
-                    tail
-                )
+            own = tail_of_contrasts(model, x, bases, tail, run) if simultaneous else tail
             return Estimates(model, None, x, run, None, bases).fields(own) * model.response.unit
 
         with self._with_errors() as run:
@@ -374,10 +366,10 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def to_frame(
         self, at: Data = None, *, term: Any = None, level: float = 0.95, backend: Backend = "pandas"
     ) -> Any:
-        """The queries with their estimates and limits, as a data frame; see `RegressionFit.to_frame`.
+        """The queries with their estimates and limits, as a data frame.
 
-        With `term` the estimate is that term's effect, as in `interval`, and the queries are by
-        default a grid over its rows.
+        It is that of `RegressionFit.to_frame`. With `term` the estimate is that term's effect, as
+        in `interval`, and the queries are by default a grid over its rows.
 
         Examples
         --------
@@ -404,8 +396,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def coefficients(self, level: float = 0.95, *, backend: Backend = "pandas") -> Any:
         """The entries of `linear` as a data frame, with confidence limits and p-values.
 
-        Its columns are `name`, `estimate`, `standard_error`, `lower`, `upper` and `p_value`. All are
-        on the link scale. `backend` is "pandas", "polars" or "pyarrow".
+        Its columns are `name`, `estimate`, `standard_error`, `lower`, `upper` and `p_value`. All
+        are on the link scale. `backend` is "pandas", "polars" or "pyarrow".
 
         Examples
         --------
@@ -474,8 +466,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @property
     def aic(self) -> float:
-        """Minus twice the log-likelihood, plus twice the `effective_df` and the family's parameters.
-        It takes the rows for independent, given any random effects, and counts for not
+        """Minus twice the log-likelihood, plus twice the `effective_df` and the family's
+        parameters. It takes the rows for independent, given any random effects, and counts for not
         over-dispersed."""
         return float(self._of_likelihood("aic"))
 

@@ -1,4 +1,4 @@
-"""How well an additive model fits its rows: its deviance, AIC and residuals, in the user's units."""
+"""How well an additive model fits: its deviance, AIC and residuals, in the user's units."""
 
 import math
 from typing import TYPE_CHECKING
@@ -61,15 +61,13 @@ class Likelihood:
         multiplies its log likelihood."""
         weights, given = self._weights, self._model.assumptions.dispersion
         family = self._response.distribution(given or self.deviance / weights.sum())
-        logs = family.log_densities(self._y, self._means, self._sizes)
-        if not self._response.iterative:
-            relative = weights / weights.mean()
-            logs = (
-                family.saturated(self._y, self._sizes) + np.log(relative) / 2
-            ) - relative * self._deviances / (2 * family.dispersion)
-            weights = np.ones(len(weights))
+        if self._response.iterative:
+            total = weights @ family.log_densities(self._y, self._means, self._sizes)
+        else:
+            of_peaks = family.saturated(self._y, self._sizes) + np.log(weights / weights.mean()) / 2
+            total = of_peaks.sum() - self.deviance / weights.mean() / (2 * family.dispersion)
         extra = family.parameters - bool(given and not self._response.counts)
-        return float(2 * (self._model.covariance(self._run).effective_df + extra - weights @ logs))
+        return float(2 * (self._model.covariance(self._run).effective_df + extra - total))
 
     def picture(self) -> "ChecksPicture":
         """The residuals, against those of responses that are drawn from the fit."""

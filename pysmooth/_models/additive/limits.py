@@ -120,6 +120,17 @@ class Estimates:
         return max(tube_tail(length, tail), tail / max(len(places), 1))
 
 
+def tail_of_contrasts(
+    model: Model, x: Floats, reference: Floats, tail: float, run: _core.Run
+) -> float:
+    """As `Estimates.simultaneous_tail`, on a path that takes one level after another, and runs
+    along the numbers in each."""
+    levels = {term.columns[k] for term in model.terms for k in term.layout.categories}
+    columns = sorted(range(x.shape[1]), key=levels.__contains__)
+    order = np.lexsort([points[:, j] for j in columns for points in (reference, x)])
+    return Estimates(model, None, x[order], run, None, reference[order]).simultaneous_tail(tail)
+
+
 def whole_range(model: Model, j: int) -> Floats:
     """Points that trace a term in one column of numbers over its rows."""
     values = model.observations.x[:, column := model.terms[j].columns[0]]

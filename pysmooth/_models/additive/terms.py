@@ -237,7 +237,8 @@ def _read_sign(value: Any, name: str) -> int:
 
 
 def _read_monotone(monotone: Data, terms: list[NamedTerm], layout: Layout) -> list[int]:
-    """A sign for each term, from a dict by column, or from one word if x has one column of numbers."""
+    """A sign for each term, from a dict by column, or from one word if x has one column of
+    numbers."""
     signs, numbers = [0] * len(terms), set(range(layout.width)) - layout.categories.keys()
     if (entries := as_mapping(monotone)) is not None:
         given = {find_named(key, layout, "monotone"): word for key, word in dict(entries).items()}
@@ -252,7 +253,8 @@ def _read_monotone(monotone: Data, terms: list[NamedTerm], layout: Layout) -> li
             continue
         if column not in numbers:
             raise ValueError(
-                f"monotone cannot be combined with categorical on {label}: a category has no direction. Give its levels numbers"
+                f"monotone cannot be combined with categorical on {label}: a category has no "
+                "direction. Give its levels numbers"
             )
         if layout.columns[column].period:
             raise ValueError(
