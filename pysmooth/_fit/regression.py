@@ -92,7 +92,7 @@ class RegressionFit(Fit):
     """A fitted regression. It owns its data, pickles, and may be queried from several threads."""
 
     _by_query: ClassVar[tuple[str, ...]] = ("predict", "prediction_interval")
-    _by_row = ("residuals",)
+    _by_row: ClassVar[tuple[str, ...]] = ("residuals",)
     # For responses that are fitted separately: by the name of a method that takes no queries, what
     # makes one result of theirs. It also gets a function that puts their columns side by side.
     _joins: ClassVar[dict[str, Callable[..., Any]]] = {}

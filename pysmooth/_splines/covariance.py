@@ -104,6 +104,8 @@ class Covariance:
         self.wider = wider = Posterior(equations, _wider_logs(system, information))
         of_prior = np.diag(wider.precisions * wider.dispersion)
         covariance = wider.inverse @ (self.of_scores + of_prior) @ wider.inverse
+        # The estimate is not that posterior's mean, and the gap is part of its error.
+        covariance += np.outer(gap := wider.mean - posterior.mean, gap)
         if len(system.logs):
             covariance += _error_of_penalties(Posterior(equations, system.logs))
         self.matrix = system.expand_matrix(covariance)

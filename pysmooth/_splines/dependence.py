@@ -29,6 +29,8 @@ from pysmooth._splines.serial import (
 _LEAST_EFFECT, _MOST_EFFECT = 1e-3, 1e5
 # The least serial correlation that is tried beside random effects.
 _LEAST_CORRELATION = 1e-6
+# The relative error of a sum of squares.
+_ROUNDING = 1e-15
 
 
 class Dependence(NamedTuple):
@@ -55,7 +57,7 @@ class Products:
     ) -> None:
         self._x, self._matrix, self.response, self._weights = x, matrix, response, weights
         self._series, self._factor, self._run = series, factor, run
-        self.serial = series and SerialProducts(series, matrix, response, weights, run)
+        self.serial = SerialProducts(series, matrix, response, weights, run) if series else None
         self._independent = None if series else matrix.cross_products(response, weights, run)
         # The last noise for which the levels were summed, and the result.
         self._summed: tuple[Autoregression, Floats, Floats] | None = None
@@ -93,6 +95,7 @@ class Products:
     def estimate(
         self,
         criterion: Callable[[Floats], float],
+        dispersion: float,
         start: Dependence,
         tolerance: float,
         tick: Callable[[], object],
@@ -101,7 +104,8 @@ class Products:
         """The dependence of the greatest marginal likelihood, and minus twice its logarithm. The
         result is `start` itself if that is within the tolerance.
 
-        `criterion` is that of given cross-products. The effect `without` is left out.
+        `criterion` is that of given cross-products, and `dispersion` is about that of the rows. The
+        effect `without` is left out.
         """
         assert self._factor is not None
         parameters = _Parameters(self._factor, self._series, without)
@@ -116,8 +120,13 @@ class Products:
                 value += self.serial.log_determinant(noise) - prior
             return value
 
-        first, at = parameters.place(start), functools.partial(Differences, total)
-        found = minimise(at, first, parameters.limits, tolerance, tick)
+        # With next to no noise, the residual sum of squares keeps few of its digits.
+        rounding = _ROUNDING * self.without_effects(start.noise)[0, 0] / max(dispersion, 1e-300)
+        first, at = (
+            parameters.place(start),
+            functools.partial(Differences, total, rounding=rounding),
+        )
+        found = minimise(at, first, parameters.limits, max(tolerance, 10 * rounding), tick)
         moved = without is not None or not np.allclose(found.point, first, 0, 1e-12)
         return parameters.dependence(found.point) if moved else start, found.value
 
@@ -138,7 +147,9 @@ class _Parameters:
         ranges = [(_LEAST_EFFECT if same else -most, most) for same in (rows == columns)[kept]]
         self._correlated = bool(series and series.links)
         self._tied = bool(series and series.times < series.rows)
-        ranges += [special.logit([_LEAST_CORRELATION, MOST_CORRELATION])] * self._correlated
+        ranges += [
+            (special.logit(_LEAST_CORRELATION), special.logit(MOST_CORRELATION))
+        ] * self._correlated
         ranges += [(math.log(LEAST_WITHIN), 0)] * self._tied
         self.limits = Limits(*np.reshape(ranges, (-1, 2)).T)
 

@@ -106,8 +106,10 @@ class NegativeBinomial(Poisson):
 
     def deviances(self, y: Floats, means: Floats, sizes: Floats) -> Floats:
         shift = self.theta / sizes
-        excess = (y + shift) * np.log1p((y - means) / (means + shift)) - (y - means)
-        return np.asarray(2 * sizes * np.maximum(_relative_entropy(y, means) - excess, 0))
+        ratios = (y - means) / (means + shift)
+        logs = np.where(ratios > -0.5, np.log1p(ratios), np.log((y + shift) / (means + shift)))
+        own = special.rel_entr(y, np.maximum(means, 1e-300)) - (y + shift) * logs
+        return np.asarray(2 * sizes * np.maximum(own, 0))
 
     def saturated(self, y: Floats, sizes: Floats) -> Floats:
         counts, theta = y * sizes, self.theta

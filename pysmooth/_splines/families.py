@@ -19,6 +19,8 @@ _FARTHEST_LINK = 60.0
 # A response that can be zero takes a prior standard deviation of at most this on the link scale,
 # for any part of a smooth term. That stops a term which separates the outcomes.
 _LARGEST_EFFECT = 30.0
+# The negative binomial's θ at which its search starts, and a row's information is about 1.
+_USUAL_THETA = 3.0
 # Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
@@ -232,18 +234,28 @@ class NegativeBinomial(Poisson):
     0, where the likelihood is still about quadratic."""
 
     name, has_nominal_dispersion = "negative_binomial", True
-    parameters, limits = np.ones(1), Limits(np.array([0.02]), np.array([20.0]))
+    limits = Limits(np.array([0.02]), np.array([30.0]))
+
+    def _store(self, y: Floats, sizes: Floats) -> Floats:
+        stored, self._mean_count = super()._store(y, sizes), 1 / self.nominal_dispersion
+        # However large a count is, its information is less than θ.
+        share = _USUAL_THETA / (self._mean_count + _USUAL_THETA)
+        self._sizes, self.nominal_scale = self._sizes / share, self.nominal_scale / math.sqrt(share)
+        first = math.asinh(math.sqrt(self._mean_count / _USUAL_THETA))
+        self.parameters = np.clip([first], *self.limits[:2])
+        return stored
 
     def _working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
-        means, sizes, excess = np.exp(links), self._sizes, math.sinh(self.parameters[0]) ** 2
+        means, sizes = np.exp(links), self._sizes
+        excess = 1 / (self._theta(self.parameters) * self.nominal_dispersion)
         counts, ratios = self.y * sizes, excess * sizes * means
         deviances = (counts + 1 / excess) * np.log1p(ratios) - counts * links
         weights = self.weighted(sizes * means / (1 + ratios))
         return Working(weights, self.y / means - 1, 2 * float(self.weighted(deviances).sum()))
 
     def _theta(self, parameters: Floats) -> float:
-        return 1 / (self.nominal_dispersion * math.sinh(parameters[0]) ** 2)
+        return self._mean_count / math.sinh(parameters[0]) ** 2
 
     def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
         means = np.exp(np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK))
@@ -304,7 +316,7 @@ class Tweedie(_LogLink):
         return _LARGEST_EFFECT**-2
 
     def first_links(self) -> Floats:
-        return np.log((self.y * self._sizes + 0.5) / (self._sizes + 0.5))
+        return np.asarray(np.log((self.y * self._sizes + 0.5) / (self._sizes + 0.5)))
 
     def _working(self, links: Floats) -> Working:
         links, p = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK), self._power

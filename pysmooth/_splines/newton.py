@@ -16,7 +16,7 @@ _MOST_HALVINGS = 6
 _LONGEST_STEP = 3.0
 # Eigenvalues of the Hessian are raised to this, where the criterion is flat.
 _LEAST_CURVATURE = 1e-3
-# The step of a finite difference.
+# The least step of a finite difference.
 _DIFFERENCE = 0.002
 
 
@@ -42,9 +42,13 @@ Point = TypeVar("Point", bound=Derivatives)
 class Differences:
     """The derivatives of a function at a point, by finite differences."""
 
-    def __init__(self, function: Callable[[Floats], float], point: Floats) -> None:
+    def __init__(
+        self, function: Callable[[Floats], float], point: Floats, rounding: float = 0.0
+    ) -> None:
+        """`rounding` is about the error of the function's values."""
         self._function, self.point = function, point
-        self._steps = _DIFFERENCE * np.eye(len(point))
+        self._length = max(_DIFFERENCE, min(rounding, 0.01) ** (1 / 3))
+        self._steps = self._length * np.eye(len(point))
 
     @cached
     def value(self) -> float:
@@ -57,7 +61,7 @@ class Differences:
 
     @property
     def gradient(self) -> Floats:
-        return np.asarray((self._sides[0] - self._sides[1]) / (2 * _DIFFERENCE))
+        return np.asarray((self._sides[0] - self._sides[1]) / (2 * self._length))
 
     @property
     def hessian(self) -> Floats:
@@ -66,7 +70,7 @@ class Differences:
         for a, b in itertools.combinations(range(len(self.point)), 2):
             corner = self._function(self.point + self._steps[a] + self._steps[b])
             second[a, b] = second[b, a] = corner - self.value - rises[0, a] - rises[0, b]
-        return np.asarray(second / _DIFFERENCE**2)
+        return np.asarray(second / self._length**2)
 
 
 def _step(here: Derivatives, place: Floats, gradient: Floats, limits: Limits) -> Floats:

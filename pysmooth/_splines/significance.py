@@ -146,7 +146,9 @@ def _test_absorbed(
 
     start = Dependence(solution.autoregression, effects.root)
     null, free = (
-        products.estimate(criterion, start, _RATIO_TOLERANCE, lambda: None, without)[1]
+        products.estimate(
+            criterion, covariance.dispersion, start, _RATIO_TOLERANCE, lambda: None, without
+        )[1]
         for without in (list(factor.terms).index(j), None)
     )
     if null - free < _RATIO_TOLERANCE:

@@ -87,7 +87,7 @@ class Solver:
         self._smoothing = [search.first_smoothing() for search in searches]
         self._factor = Factor.of(self._terms, observations.x)
         noise = Autoregression(_FIRST_CORRELATIONS[1] if observations.series else 0.0)
-        self._dependence = Dependence(noise, self._factor and first_root(self._factor))
+        self._dependence = Dependence(noise, first_root(self._factor) if self._factor else None)
         self._effects: Effects | None = None
         self._scans_left = _MOST_SCANS
         # The dispersion of the rows, unless it is estimated with the penalties.
@@ -199,7 +199,9 @@ class Solver:
         def criterion(products: Floats) -> float:
             return Posterior(system.equations(products, self._rows, dispersions), logs).criterion
 
-        found = self._pass.estimate(criterion, self._dependence, tolerance, self._tick)[0]
+        found = self._pass.estimate(
+            criterion, self._row_dispersion, self._dependence, tolerance, self._tick
+        )[0]
         if moved := found is not self._dependence:
             self._assume(found)
         return moved
@@ -208,8 +210,8 @@ class Solver:
         """Estimates its parameters at the present links, and tells whether they changed."""
         response, posterior, before = self._response, self._posterior, self._response.parameters
         # Without penalties this is plain maximum likelihood, as in a generalised linear model.
-        freedom = self._effective_df - np.count_nonzero(posterior.precisions == 0)
-        freedom = min(freedom, 0.9 * self._rows)
+        unpenalised = int(np.count_nonzero(posterior.precisions == 0))
+        freedom = min(self._effective_df - unpenalised, 0.9 * self._rows)
         links = self.links if self._spreads is None else self.links + self._spreads**2 / 2
         misfit = functools.partial(response.misfit, links=links, freedom=freedom)
         at = functools.partial(Differences, misfit)
@@ -280,13 +282,16 @@ class Solver:
         self.links, self.working, self._effects = links, working, effects
         return mean
 
-    def _update_estimates(self, change: float, tolerance: float) -> bool:
+    def _update_estimates(self, step: int, change: float, tolerance: float) -> bool:
         """All but the penalties, as closely as the last `change` warrants. Tells whether those that
         are found by a search have settled."""
         least = max(tolerance, _COARSE_TOLERANCE)
         wanted, moved = min(max(1e-3 * change, least), _RESCAN_BELOW), False
         if self._factor and self._effects and self._response.iterative:
-            self._spreads = self._factor.spreads(self._effects)
+            found = self._factor.spreads(self._effects)
+            # Very uncertain links can make these swing from one step to the next.
+            swinging = self._spreads is not None and step >= _STRICT_STEPS // 2
+            self._spreads = (found + self._spreads) / 2 if swinging else found
         if has_parameters := len(self._response.parameters) > 0:
             moved = self._update_family(wanted)
         if has_parameters or self._spreads is not None:
@@ -356,7 +361,7 @@ class Solver:
                 # Another degree has other coordinates, which cannot be compared with the last.
                 same = degrees == [one.degree for one in self._smoothing]
                 taken = self._take_step(self._posterior.mean, taken if same else None)
-            settled = self._update_estimates(change, tolerance)
+            settled = self._update_estimates(step, change, tolerance)
         return False
 
     def fit(self) -> tuple[Solution, Faults]:

@@ -69,7 +69,7 @@ def _prior(
     return Prior(transform, fixed, matrix, roles, parametric, *for_tests)
 
 
-def _complexity(degrees: Integers, roughness: Floats) -> Floats:
+def _complexity(degrees: NDArray[Any], roughness: NDArray[Any]) -> Floats:
     """Polynomials come first, by their degree, and then the other modes, by their roughness."""
     logs = np.log(np.maximum(roughness, 1e-300))
     return np.where(degrees < ROUGH, np.maximum(degrees, 1), 1000 + logs.round(6))
@@ -274,7 +274,7 @@ class Random(Term):
     def prior(self, degree: int) -> Prior:
         if self.absorbed:
             return Prior(None, np.array([EXCLUDED]), np.zeros((0, 1)), (), np.arange(0))
-        return _prior(None, EXCLUDED * ~self.seen, [(Role.LEVELS, self.seen)])
+        return _prior(None, np.where(self.seen, 0, EXCLUDED), [(Role.LEVELS, self.seen)])
 
 
 _KINDS = {one.kind: one for one in (Slope, Category, Smooth, CurvesByLevel, Random)}

@@ -79,6 +79,14 @@ def test_the_negative_binomial_takes_exposure_and_finds_a_poisson(rng):
     assert under.family_parameters["theta"] > 1000
 
 
+def test_large_counts_leave_room_for_large_random_effects(rng):
+    site, x = np.arange(120) % 2, rng.random(120)
+    means = np.exp(np.sin(4 * x) + 3 + 9 * site)
+    y = rng.negative_binomial(2, 2 / (2 + means))
+    fit = ps.additive_model(np.c_[x, site], y, family="negative_binomial", random=1)
+    assert_allclose(fit.predict(), means, 0.6)
+
+
 @pytest.mark.parametrize("power", [1.05, 1.5, 1.95])
 @pytest.mark.parametrize("dispersion", [0.002, 0.3, 5])
 @pytest.mark.parametrize("copies", [1, 500])

@@ -115,7 +115,7 @@ def load_model(state: dict[str, Any], rows: Rows) -> Model:
     smoothing = [Smoothing(*(one[key] for key in Smoothing._fields)) for one in stored]
     factor = Factor.of(terms, rows.x)
     with np.errstate(all="ignore"):
-        observations = observe(rows, assumptions, factor and factor.column)
+        observations = observe(rows, assumptions, factor.column if factor else None)
     coefficients = _finite(state["coefficients"], 2 + sum(t.width for t in terms), "coefficients")
     # This changes nothing, unless the response is now stored in other units than it was.
     (origin, unit), response = _finite(state["link_scale"], 2, "link_scale"), observations.response
