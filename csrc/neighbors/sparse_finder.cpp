@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "neighbors/hits.hpp"
+#include "neighbors/met_rows.hpp"
 #include "neighbors/sparse_scans.hpp"
+#include "tree/lexical_order.hpp"
 
 namespace pysmooth {
 namespace {
@@ -18,6 +20,11 @@ namespace {
 constexpr auto precedes = [](const Hit& a, const Hit& b) {
   return a.squared < b.squared || (a.squared == b.squared && a.point < b.point);
 };
+
+constexpr auto follows = [](const Hit& a, const Hit& b) { return precedes(b, a); };
+
+// So many hits are sorted sooner than they are merged.
+constexpr Index kFewHits = 16;
 
 // Covers what products lose to underflow.
 constexpr double kUnderflow = 1e-300;
@@ -79,70 +86,49 @@ struct Point {
 // One task's room, for one query at a time.
 class SparseFinder::Search {
  public:
-  explicit Search(const SparseFinder& finder)
-      : finder_(finder), products_(finder.squared_lengths_.size()), rows_(products_.size()) {}
+  explicit Search(const SparseFinder& finder) : finder_(finder) {}
 
   void start(const SparseRows& at, Index query) {
     checkpoint();
     query_.read(at, query, finder_.norm_);
     own_ = query_.squared_length();
     exact_ = finder_.whole_ && query_.is_whole(own_);
-    find_lists();
-    std::fill_n(products_.data(), products_.size(), 0.0);
-    const Row* const rows = finder_.list_rows_.data();
-    const double* const values = finder_.list_values_.data();
-    double* const products = products_.data();
-    // Most lists are too short for the processor to notice that they are read in order.
-    constexpr Index kListsAhead = 4, kEntriesAhead = 96;
-    for (Index next = 0; next < std::ssize(lists_) + kListsAhead; ++next) {
-      if (next < std::ssize(lists_)) {
-        const Index begin = lists_[next].begin;
-        const Index last = std::min(lists_[next].end, begin + kEntriesAhead) - 1;
-        for (Index i = begin; i < last + 8; i += 8) {
-          __builtin_prefetch(rows + std::min(i, last));
-          __builtin_prefetch(values + std::min(i, last));
-        }
-      }
-      if (next < kListsAhead) continue;
-      const auto [begin, end, value] = lists_[next - kListsAhead];
-      for (Index i = begin; i < end; ++i) products[rows[i]] += value * values[i];
-    }
+    const Index entries = find_lists();
+    only_met_ = entries <= finder_.short_share_ * finder_.x_.count;
+    only_met_ ? multiply_met_rows(entries) : multiply_all_rows();
+    places_.grow(size_);
   }
 
-  // In order of rows. Unless `measured`, a distance may be only a bound within the radius.
+  // In no order. Unless `measured`, a distance may be only a bound within the radius.
   std::span<Hit> within(double squared_radius, bool measured) {
+    const double limit = std::min(squared_radius, kEverywhere);
     hits_.clear();
-    collect(0, products_.size(), std::min(squared_radius, kEverywhere), measured);
+    collect(0, size_, limit, measured);
+    if (only_met_) collect_unmet(limit, measured, finder_.x_.count, true);
     return hits_;
   }
 
   // The k nearest rows in order, and after them some that tie with the last; with `all_ties`, all.
   std::span<Hit> nearest(Index k, bool all_ties) {
-    // With four groups for each row wanted, few of those rows share a group.
-    const Index size = products_.size();
-    squares_.resize(std::min(ceil_div(4 * k, kScanBlock) * kScanBlock, size));
-    PYSMOOTH_DISPATCH(least_bounds)(scan(1, 0, size), squares_.size(), squares_.data());
-    double limit = rounded(std::max(kth_square(k), 0.0) + kUnderflow);
+    const double limit = bound_on_kth(k);
     hits_.clear();
-    // All rows that share no column with the query may tie. A later row loses such a tie, so once
-    // there are plenty of hits, the rest of the scan looks only for nearer ones.
-    constexpr Index kPiece = 16 * kScanBlock;
-    for (Index first = 0, plenty = 4 * k; first < size && limit >= 0; first += kPiece) {
-      collect(first, std::min(kPiece, size - first), limit, true);
-      if (all_ties || std::ssize(hits_) < plenty) continue;
-      const double reach = keep_nearest(k);
-      limit = reach > 0 ? step_from(reach, -2) : -1, plenty = 2 * hits_.size();
+    if (only_met_) {
+      collect(0, size_, limit, true);
+      collect_unmet(limit, true, k, all_ties);
+    } else {
+      collect_in_pieces(limit, k, all_ties);
     }
     if (std::ssize(hits_) < k) throw std::logic_error("a sparse search found too few rows");
-    const double reach = keep_nearest(k);
-    // Those at the reach are in order of rows already.
-    tied_.clear();
-    std::erase_if(hits_, [&](const Hit& hit) {
-      if (hit.squared == reach) tied_.push_back(hit);
-      return hit.squared == reach;
-    });
-    std::ranges::sort(hits_, precedes);
-    hits_.insert(hits_.end(), tied_.begin(), tied_.end());
+    if (std::ssize(hits_) > 2 * k) keep_nearest(k);
+    // Ties may be very many, and they mostly come last and in order.
+    const auto tail = std::is_sorted_until(hits_.rbegin(), hits_.rend(), follows).base();
+    if (hits_.end() - tail > kFewHits) {
+      std::sort(hits_.begin(), tail, precedes);
+      std::inplace_merge(hits_.begin(), tail, hits_.end(), precedes);
+    } else {
+      std::ranges::sort(hits_, precedes);
+    }
+    while (hits_.back().squared > hits_[k - 1].squared) hits_.pop_back();
     return hits_;
   }
 
@@ -156,47 +142,155 @@ class SparseFinder::Search {
   };
 
   // In steps that each go through all the query's columns, so that their cache misses overlap.
-  void find_lists() {
+  // Returns the lists' total length.
+  Index find_lists() {
     lists_.clear();
-    for (Index i = 0; i < query_.size(); ++i) finder_.columns_.prefetch(query_.columns[i]);
+    for (Index i = 0; !finder_.width_ && i < query_.size(); ++i)
+      finder_.columns_.prefetch(query_.columns[i]);
     for (Index i = 0; i < query_.size(); ++i) {
-      const Index number = finder_.columns_.find(query_.columns[i]);
+      const Index number = finder_.list_of(query_.columns[i]);
       if (number >= 0) lists_.push_back({number, number + 1, query_.values[i]});
     }
-    for (List& list : lists_)
+    Index entries = 0;
+    for (List& list : lists_) {
       list.begin = finder_.list_starts_[list.begin], list.end = finder_.list_starts_[list.end];
+      entries += list.end - list.begin;
+    }
+    return entries;
   }
 
-  // Adds the hits among some of the rows, in their order.
-  void collect(Index first, Index size, double squared_radius, bool measured) {
-    const double limit = step_from(squared_radius, 1) + kUnderflow;
-    const Index count = PYSMOOTH_DISPATCH(rows_within)(scan(-1, first, size), limit, rows_.data());
-    for (const Row place : std::span(rows_.data(), count)) {
-      const auto [low, high] = bounds(first + place);
-      const bool settled = low == high || (!measured && high <= squared_radius);
-      const double squared = settled ? high : measure(first + place);
-      if (squared <= squared_radius) hits_.push_back({squared, first + place});
+  // Calls add(row, term) for each term of the query's products.
+  template <class Add>
+  void for_each_term(const Add& add) const {
+    const Entry* const entries = finder_.entries_.data();
+    // Most lists are too short for the processor to notice that they are read in order.
+    constexpr Index kListsAhead = 8, kEntriesAhead = 96, kEntriesPerLine = 64 / sizeof(Entry);
+    for (Index next = 0; next < std::ssize(lists_) + kListsAhead; ++next) {
+      if (next < std::ssize(lists_)) {
+        const Entry* const first = entries + lists_[next].begin;
+        const Index length = std::min(lists_[next].end - lists_[next].begin, kEntriesAhead);
+        // The first few lines need no loop, whose end could not be predicted.
+        for (Index i = 0; i < 3; ++i)
+          __builtin_prefetch(first + std::min(i * kEntriesPerLine, length));
+        for (Index i = 3 * kEntriesPerLine; i < length; i += kEntriesPerLine)
+          __builtin_prefetch(first + i);
+      }
+      if (next < kListsAhead) continue;
+      const auto [begin, end, value] = lists_[next - kListsAhead];
+      for (Index i = begin; i < end; ++i) add(entries[i].row, value * entries[i].value);
     }
   }
 
-  double kth_square(Index k) {
-    std::ranges::nth_element(squares_, squares_.begin() + k - 1);
-    return squares_[k - 1];
+  double* clear_products(Index size) {
+    products_.grow(size);
+    std::fill_n(products_.data(), size, 0.0);
+    return products_.data();
+  }
+
+  void multiply_all_rows() {
+    size_ = finder_.squared_lengths_.size(), squared_lengths_ = finder_.squared_lengths_.data();
+    double* const products = clear_products(size_);
+    for_each_term([&](Row row, double term) { products[row] += term; });
+  }
+
+  void multiply_met_rows(Index entries) {
+    const Index most = std::min(entries, finder_.x_.count);
+    double* const products = clear_products(most + kScanBlock);
+    // The loop is faster on a local object, whose members can stay in registers.
+    MetRows met = std::move(met_);
+    met.start(most);
+    for_each_term([&](Row row, double term) { products[met.insert(row)] += term; });
+    met_ = std::move(met);
+    size_ = ceil_div(met_.size(), kScanBlock) * kScanBlock;
+    met_lengths_.grow(size_);
+    for (Index i = 0; i < met_.size(); ++i) met_lengths_[i] = finder_.squared_lengths_[met_[i]];
+    std::fill(met_lengths_.data() + met_.size(), met_lengths_.data() + size_, kNaN);
+    squared_lengths_ = met_lengths_.data();
+  }
+
+  // A squared distance that the k nearest rows lie within.
+  double bound_on_kth(Index k) {
+    if (size_ < k) return kEverywhere;
+    // With four groups for each row wanted, few of those rows share a group.
+    const Index groups = std::min(ceil_div(4 * k, kScanBlock) * kScanBlock, size_);
+    squares_.grow(groups + kScanBlock);
+    PYSMOOTH_DISPATCH(least_bounds)(scan(1, 0, size_), groups, squares_.data());
+    const double kth = PYSMOOTH_DISPATCH(kth_least)(squares_.data(), groups, k);
+    return rounded(std::min(kth + kUnderflow, kEverywhere));
+  }
+
+  // Adds the hits among some of the scanned rows, in their order.
+  void collect(Index first, Index size, double squared_radius, bool measured) {
+    if (size == 0) return;
+    const double limit = step_from(squared_radius, 1) + kUnderflow;
+    const Index count =
+        PYSMOOTH_DISPATCH(rows_within)(scan(-1, first, size), limit, places_.data());
+    for (const Row offset : std::span(places_.data(), count)) {
+      const Index place = first + offset;
+      offer(only_met_ ? met_[place] : place, products_[place], squared_radius, measured);
+    }
+  }
+
+  // All rows that share no column with the query may tie. A later row loses such a tie, so once
+  // there are plenty of hits, the rest of the scan looks only for nearer ones.
+  void collect_in_pieces(double limit, Index k, bool all_ties) {
+    constexpr Index kPiece = 16 * kScanBlock;
+    for (Index first = 0, plenty = 4 * k; first < size_ && limit >= 0; first += kPiece) {
+      collect(first, std::min(kPiece, size_ - first), limit, true);
+      if (all_ties || std::ssize(hits_) < plenty) continue;
+      const double reach = keep_nearest(k);
+      limit = reach > 0 ? step_from(reach, -2) : -1, plenty = 2 * hits_.size();
+    }
+  }
+
+  // Adds the hits among the rows that the query has not met, as far as they can be among the k
+  // nearest of those. Rows that can tie come by rising number, so the later ones lose.
+  void collect_unmet(double squared_radius, bool measured, Index k, bool all_ties) {
+    const double factor = 1 - scan_error(), underflow = exact_ ? 0 : kUnderflow;
+    Index found = 0;
+    double farthest = 0;
+    for (const Index row : std::span(finder_.by_length_.data(), finder_.x_.count)) {
+      const double length =
+          finder_.norm_ == kCosine ? finder_.least_squared_length_ : finder_.squared_lengths_[row];
+      // Neither this row nor any later one is nearer than this.
+      const double least = rounded((length + own_) * factor - underflow);
+      if (least > squared_radius || (least == squared_radius && found >= k && !all_ties)) return;
+      if (met_.holds(row) || !offer(row, 0, squared_radius, measured)) continue;
+      farthest = std::max(farthest, hits_.back().squared);
+      if (++found == k) squared_radius = farthest;
+    }
+  }
+
+  // Adds a row to the hits if it lies within the radius, and returns whether it does.
+  bool offer(Index row, double product, double squared_radius, bool measured) {
+    Bounds found = bounds(row, product, finder_.most_entries_);
+    // The row's own number of entries gives tighter bounds, but fetching it may miss the cache.
+    if (found.low < found.high)
+      found = bounds(row, product, finder_.x_.starts[row + 1] - finder_.x_.starts[row]);
+    const auto [low, high] = found;
+    const bool settled = low == high || (!measured && high <= squared_radius);
+    const double squared = settled ? high : measure(row);
+    if (squared <= squared_radius) hits_.push_back({squared, row});
+    return squared <= squared_radius;
   }
 
   // Drops the hits beyond the k-th least squared distance, which it returns.
   double keep_nearest(Index k) {
-    squares_.resize(hits_.size());
-    std::ranges::transform(hits_, squares_.begin(), &Hit::squared);
-    const double reach = kth_square(k);
+    squares_.grow(std::ssize(hits_) + kScanBlock);
+    std::ranges::transform(hits_, squares_.data(), &Hit::squared);
+    const double reach = PYSMOOTH_DISPATCH(kth_least)(squares_.data(), std::ssize(hits_), k);
     std::erase_if(hits_, [&](const Hit& hit) { return hit.squared > reach; });
     return reach;
   }
 
+  // The relative error of a squared distance to any row.
+  double scan_error() const {
+    return exact_ ? 0 : relative_error(query_.size() + finder_.most_entries_);
+  }
+
   // For upper bounds if `side` is 1, and lower ones if it is -1.
   SparseScan scan(int side, Index first, Index size) const {
-    const double error = exact_ ? 0 : relative_error(query_.size() + finder_.most_entries_);
-    return {&finder_.squared_lengths_[first], &products_[first], size, own_, 1 + side * error};
+    return {squared_lengths_ + first, &products_[first], size, own_, 1 + side * scan_error()};
   }
 
   // Moves by halves of the step between the values that a squared distance can take. Half of one
@@ -211,10 +305,10 @@ class SparseFinder::Search {
   }
 
   // They are equal for whole numbers and for most cosines, which spares measuring the many ties.
-  Bounds bounds(Index row) const {
-    const Index entries = query_.size() + finder_.x_.starts[row + 1] - finder_.x_.starts[row];
+  Bounds bounds(Index row, double product, Index most_entries) const {
+    const Index entries = query_.size() + most_entries;
     const double lengths = finder_.squared_lengths_[row] + own_;
-    const double estimate = lengths - 2 * products_[row];
+    const double estimate = lengths - 2 * product;
     const double error = exact_ ? 0 : relative_error(entries) * lengths + kUnderflow;
     return {rounded(std::max(estimate - error, 0.0)), rounded(estimate + error)};
   }
@@ -230,20 +324,24 @@ class SparseFinder::Search {
   double own_ = 0;
   bool exact_ = false;
   Index measured_ = 0;
-  Buffer<double> products_;
-  Buffer<Row> rows_;
-  std::vector<Hit> hits_, tied_;
+  // What the scans go through: all rows, or only those that the query has met.
+  bool only_met_ = false;
+  MetRows met_;
+  Index size_ = 0;
+  const double* squared_lengths_ = nullptr;
+  Buffer<double> products_, met_lengths_, squares_;
+  Buffer<Row> places_;
+  std::vector<Hit> hits_;
   std::vector<List> lists_;
-  std::vector<double> squares_;
 };
 
-SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run)
+SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run, double short_share)
     : x_(x),
       norm_(norm),
+      short_share_(short_share),
       units_(x.count),
       squared_lengths_(ceil_div(x.count, kScanBlock) * kScanBlock, kNaN),
-      list_rows_(x.starts[x.count]),
-      list_values_(x.starts[x.count]) {
+      entries_(x.starts[x.count]) {
   const auto for_each_row = [&](const auto& body) {
     parallel_ranges(run.serial(), x.count, 256, [&](Index begin, Index end) {
       for (Index row = begin; row < end; ++row) body(row);
@@ -251,14 +349,22 @@ SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run)
   };
   Point point;
   double largest = 0;
-  const Buffer<Index> lists(x.starts[x.count]);
+  const Index total = entries_.size();
+  for (Index row = 0; row < x.count; ++row) {
+    if (x.starts[row + 1] > x.starts[row])
+      width_ = std::max(width_, x.columns[x.starts[row + 1] - 1] + 1);
+  }
+  if (width_ > 2 * total) width_ = 0;
+  const Buffer<Index> numbers(width_ ? 0 : total);
+  const Index* const lists = width_ ? x.columns : numbers.data();
   for_each_row([&](Index row) {
     point.read(x, row, norm);
     units_[row] = point.unit, squared_lengths_[row] = point.squared_length();
+    least_squared_length_ = std::min(least_squared_length_, squared_lengths_[row]);
     whole_ = whole_ && point.is_whole(squared_lengths_[row]);
     most_entries_ = std::max(most_entries_, point.size());
     for (Index i = 0; i < point.size(); ++i) {
-      lists[x.starts[row] + i] = columns_.insert(point.columns[i]);
+      if (!width_) numbers[x.starts[row] + i] = columns_.insert(point.columns[i]);
       largest = std::max(largest, std::abs(point.values[i]));
     }
   });
@@ -266,17 +372,34 @@ SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run)
     throw std::invalid_argument("sparse x is so small that its squares would vanish; rescale it");
   }
   // Each list's start is one place late, and moves on to the next one's as the list fills.
-  list_starts_ = Buffer<Index>(columns_.size() + 2, 0);
+  list_starts_ = Buffer<Index>(width_ + columns_.size() + 2, 0);
   Index* const starts = list_starts_.data();
-  for (Index i = 0; i < lists.size(); ++i) ++starts[lists[i] + 2];
+  for (Index i = 0; i < total; ++i) ++starts[lists[i] + 2];
   std::partial_sum(starts, starts + list_starts_.size(), starts);
   for_each_row([&](Index row) {
     point.read(x, row, norm, &units_[row]);
     for (Index i = 0; i < point.size(); ++i) {
-      const Index place = starts[lists[x.starts[row] + i] + 1]++;
-      list_rows_[place] = row, list_values_[place] = point.values[i];
+      // Stores that miss the cache would hold each other up, so their lines are fetched ahead.
+      constexpr Index kAhead = 16;
+      const Index entry = x.starts[row] + i;
+      if (entry + 2 * kAhead < total) {
+        __builtin_prefetch(starts + lists[entry + 2 * kAhead] + 1, 1);
+        __builtin_prefetch(entries_.data() + starts[lists[entry + kAhead] + 1], 1);
+      }
+      entries_[starts[lists[entry] + 1]++] = {point.values[i], static_cast<Row>(row)};
     }
   });
+  order_by_length(run);
+}
+
+void SparseFinder::order_by_length(const Run& run) {
+  by_length_ = Buffer<Index>(x_.count);
+  if (norm_ == kCosine) return std::iota(by_length_.data(), by_length_.data() + x_.count, 0);
+  lexical_order(squared_lengths_.data(), x_.count, 1, by_length_.data(), run);
+}
+
+Index SparseFinder::list_of(Index column) const {
+  return width_ == 0 ? columns_.find(column) : column < width_ ? column : -1;
 }
 
 template <class Body>

@@ -1,8 +1,12 @@
 // Exact searches among sparse rows, by the Euclidean or the cosine distance.
 //
 // Each column lists the rows that have an entry in it. Through those lists a query gets its
-// products with all rows, and from them bounds on its distances. Whatever decides a result is then
+// products with the rows, and from them bounds on its distances. Whatever decides a result is then
 // added up in column order, so the bits are those that dense rows would give.
+//
+// A query whose lists are long scans its products with all rows. One whose lists are short scans
+// only the rows that it meets in them. The others have a product of 0, so the nearest of those are
+// the shortest.
 #pragma once
 
 #include "neighbors/finder.hpp"
@@ -19,10 +23,14 @@ struct SparseRows {
   Index count;
 };
 
+// Where both ways cost the same (rows H10 and Q5 of the benchmark).
+constexpr double kShortShare = 0.08;
+
 class SparseFinder {
  public:
-  // The arrays outlive this object.
-  SparseFinder(const SparseRows& x, Norm norm, const Run& run);
+  // The arrays outlive this object. A query's lists are short if they have at most `short_share`
+  // entries for each row of x; only tests need to set that.
+  SparseFinder(const SparseRows& x, Norm norm, const Run& run, double short_share = kShortShare);
 
   // As those of Finder.
   void count(const SparseRows& at, Finder::Radii radii, Index* counts, const Run& run) const;
@@ -50,6 +58,15 @@ class SparseFinder {
 
  private:
   class Search;
+  // Packed, because most of a search's time goes into fetching these.
+  struct __attribute__((packed)) Entry {
+    double value;
+    Row row;
+  };
+
+  void order_by_length(const Run& run);
+  // The number of a column's list, or -1.
+  Index list_of(Index column) const;
 
   template <class Body>
   void for_each_query(const SparseRows& at, const Run& run, const Body& body) const;
@@ -57,18 +74,23 @@ class SparseFinder {
 
   const SparseRows x_;
   const Norm norm_;
+  const double short_share_;
   // By row. The squared lengths are followed by NaN up to a whole block of the scans.
   Buffer<UnitScale> units_;
   Buffer<double> squared_lengths_;
+  // The rows by squared length, and then by number. Under the cosine all lengths count as equal.
+  Buffer<Index> by_length_;
+  double least_squared_length_ = kInfinity;
   Index most_entries_ = 0;
   // Whether all entries are whole numbers that add up without rounding.
   bool whole_ = true;
-  // Numbers the columns that have entries, so that memory is free of the width.
+  // Each column below this has the list of its own number. Where that would waste memory, this is 0
+  // and the table numbers the columns that have entries.
+  Index width_ = 0;
   HashTable columns_;
   // The lists, one column after another.
   Buffer<Index> list_starts_;
-  Buffer<Row> list_rows_;
-  Buffer<double> list_values_;
+  Buffer<Entry> entries_;
 };
 
 }  // namespace pysmooth

@@ -1,4 +1,4 @@
-// The passes over one query's products with all rows, from which SparseFinder picks candidates.
+// The passes over one query's products with rows, from which SparseFinder picks candidates.
 #pragma once
 
 #include "runtime/dispatch.hpp"
@@ -21,6 +21,9 @@ PYSMOOTH_PER_ISA(
     void least_bounds(const SparseScan& scan, Index groups, double* least);
     // Lists the rows whose bound is at most the limit, and returns how many. `rows` has room for
     // the scan's size.
-    Index rows_within(const SparseScan& scan, double limit, Row* rows);)
+    Index rows_within(const SparseScan& scan, double limit, Row* rows);
+    // The k-th least of some values, of which negative ones count as 0. It overwrites up to
+    // kScanBlock entries behind them.
+    double kth_least(double* values, Index count, Index k);)
 
 }  // namespace pysmooth

@@ -36,4 +36,37 @@ Index rows_within(const SparseScan& given, double limit, Row* rows) {
   return count;
 }
 
+// By bisection on the bits, which rise with the values. Unlike a quickselect it hardly branches.
+double kth_least(double* values, Index count, Index k) {
+  const Vec none = splat(kInfinity);
+  store(values + count, none);
+  Vec least = none;
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vec some = max(load(values + i), Vec{});
+    store(values + i, some), least = min(some, least);
+  }
+  Vec most{};
+  for (Index i = 0; i < count; i += kLanes)
+    most = max(select(first_lanes(count - i), load(values + i), Vec{}), most);
+  const auto bits = [](double value) { return __builtin_bit_cast(Index, value); };
+  Index low = bits(min_lanes(least)), high = bits(max_lanes(most));
+  while (low < high) {
+    const Vec pivot = splat(__builtin_bit_cast(double, low + (high - low) / 2));
+    Vec under{}, over = none;
+    Index within = 0;
+    for (Index i = 0; i < count; i += kLanes) {
+      const Vec some = load(values + i);
+      const Mask inside = some <= pivot;
+      within += count_lanes(lanes_of(inside));
+      under = max((Vec)((Mask)some & inside), under);
+      over = min(max((Vec)((Mask)none & inside), some), over);
+    }
+    // Both ends move to values that occur, so ties cost no steps.
+    const Index below = bits(max_lanes(under)), above = bits(min_lanes(over));
+    high = within >= k ? below : high;
+    low = within > k ? low : within == k ? below : above;
+  }
+  return __builtin_bit_cast(double, high);
+}
+
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -16,8 +16,10 @@ cdef extern from "neighbors/sparse_finder.hpp" nogil:
         const int64_t* own_counts
         double* sums
 
+    const double SHORT_SHARE "pysmooth::kShortShare"
+
     cdef cppclass CoreSparseFinder "pysmooth::SparseFinder":
-        CoreSparseFinder(const SparseRows&, Norm, const CoreRun&) except +
+        CoreSparseFinder(const SparseRows&, Norm, const CoreRun&, double) except +
         void count(const SparseRows&, Radii, int64_t*, const CoreRun&) except +
         void within(
             const SparseRows&, Radii, const int64_t*, double*, int64_t*, const CoreRun&
@@ -39,11 +41,11 @@ cdef class SparseFinder:
     cdef unique_ptr[CoreSparseFinder] core
     cdef object x
 
-    def __init__(self, x, int norm, Run run not None):
+    def __init__(self, x, int norm, Run run not None, *, double short_share=SHORT_SHARE):
         self.x = x
         cdef SparseRows rows = sparse_rows(x)
         with nogil:
-            self.core.reset(new CoreSparseFinder(rows, <Norm>norm, run.core))
+            self.core.reset(new CoreSparseFinder(rows, <Norm>norm, run.core, short_share))
 
     cdef SparseRows queries(self, at) except *:
         return sparse_rows(self.x if at is None else at)

@@ -1,5 +1,6 @@
 """Searches among sparse rows, which give the bits that dense ones do."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -7,18 +8,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from numpy.testing import assert_array_equal
-from reference.neighbor_definitions import check_index, distances_by, make_sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from reference.neighbor_definitions import check_index, distances_by, knn_smoother, make_sparse
 from scipy import sparse
 
 import pysmooth as ps
+from pysmooth import _core
 
 both_metrics = pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 
 
+@pytest.fixture(params=[-1, np.inf], ids=["all rows", "met rows"])
+def each_scan(request, monkeypatch):
+    """Makes every query scan all rows, or only those that share a column with it."""
+    forced = functools.partial(_core.SparseFinder, short_share=request.param)
+    monkeypatch.setattr("pysmooth._neighbors.index.SparseFinder", forced)
+    monkeypatch.setattr(_core, "SparseFinder", forced)
+
+
 @both_metrics
 @pytest.mark.parametrize("kind", ["real", "counts", "singles", "offset"])
-def test_searches_equal_the_definition(rng, instruction_set, metric, kind):
+def test_searches_equal_the_definition(rng, instruction_set, each_scan, metric, kind):
     x, at = make_sparse(rng, kind, 150, 90), make_sparse(rng, kind, 17, 90)
     x[50:60] = x[:2].repeat(5, axis=0)
     expected = distances_by(metric, x, at)
@@ -35,7 +45,7 @@ def test_searches_equal_the_definition(rng, instruction_set, metric, kind):
     st.sampled_from([0, 0.5, 1, 2]),
     st.integers(1, 40),
 )
-def test_ties_fall_as_in_the_definition(metric, grid, unit, radius, k):
+def test_ties_fall_as_in_the_definition(each_scan, metric, grid, unit, radius, k):
     if metric == "cosine":
         grid = np.where(grid.any(axis=1, keepdims=True), grid, 1)
     x = grid * unit
@@ -45,7 +55,7 @@ def test_ties_fall_as_in_the_definition(metric, grid, unit, radius, k):
 
 @both_metrics
 @pytest.mark.parametrize("kind", ["real", "counts"])
-def test_nearer_rows_are_found_after_a_flood_of_ties(rng, instruction_set, metric, kind):
+def test_nearer_rows_are_found_after_a_flood_of_ties(rng, instruction_set, each_scan, metric, kind):
     x = np.zeros((1700, 300))
     for _ in range(2):
         x[np.arange(1700), rng.integers(300, size=1700)] = (
@@ -54,6 +64,26 @@ def test_nearer_rows_are_found_after_a_flood_of_ties(rng, instruction_set, metri
     x[:600:3] = x[0]
     at = x[[0, *range(1680, 1700)]]
     check_index(sparse.csr_array(x), at, metric, distances_by(metric, x, at), (2, 15, 40), ())
+
+
+@both_metrics
+@pytest.mark.parametrize("shape", ["clustered", "skewed", "rounded"])
+def test_short_documents(rng, instruction_set, each_scan, metric, shape):
+    """Some queries meet fewer rows than they want, and the last meets none."""
+    x, rows = np.zeros((260, 400)), np.arange(260)
+    for _ in range(3):
+        columns = rng.integers(399, size=260)
+        if shape == "clustered":
+            columns = rows % 13 * 30 + columns % 5
+        elif shape == "skewed":
+            columns = rng.zipf(1.3, 260) % 399
+        x[rows, columns] = rng.choice([-1, 1, 2], 260) if shape == "rounded" else rng.lognormal(0, 2, 260)
+    x, at = x[:240], np.vstack([x[230:], np.eye(400)[-1]])
+    keys, stored = distances_by(metric, x, at), sparse.csr_array(x)
+    check_index(stored, sparse.csr_array(at), metric, keys, (1, 4, 25), (0.7, 1, 3))
+    y = rng.normal(size=240)
+    fitted = ps.knn_regression(stored, y, k=7, metric=metric).predict(at)
+    assert_allclose(fitted, knn_smoother(keys, 7, 1) @ y, atol=1e-11)
 
 
 @both_metrics
