@@ -43,8 +43,11 @@ PYSMOOTH_PER_ISA(
     // The definition: offsets added in column order by x's norm, without fused multiply-add.
     void squared_distances_to_rows(const double* point, const WideRows& x, const Index* rows,
                                    Index count, double* result);
-    // The same bits for kManhattan and kChebyshev. It lists the pairs within their query's limit,
-    // and returns how many.
+    // Lower bounds on those, within a few roundings of them, as fast as memory delivers the rows.
+    void bound_distances_to_rows(const double* point, const WideRows& x, const Index* rows,
+                                 Index count, double* result);
+    // The definition's bits for kManhattan and kChebyshev. It lists the pairs within their query's
+    // limit, and returns how many.
     int measure_pairs(Norm norm, const double* panel, const double* limits,
                       const double* const* rows, int count, Index dim, Pair* pairs);)
 

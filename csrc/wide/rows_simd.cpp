@@ -68,6 +68,74 @@ void measure_rows(const double* point, const WideRows& x, const Index* rows, Ind
   }
 }
 
+PYSMOOTH_INLINE Vec widened(const double* entries) { return load(entries); }
+PYSMOOTH_INLINE Vec widened(const float* entries) {
+#if defined(__AVX512F__)
+  return _mm512_cvtps_pd(_mm256_loadu_ps(entries));
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(_mm_loadu_ps(entries));
+#else
+  return Vec{entries[0], entries[1]};
+#endif
+}
+
+// A bound may add its terms in any order, so the lanes hold different columns. The rows that are
+// taken together lie far apart, since memory delivers several streams faster than one.
+template <Norm kNorm, class Real>
+void bound_rows(const double* point, const WideRows& x, const Real* entries, const Index* rows,
+                Index count, double* result) {
+  constexpr int kTogether = 4;
+  constexpr bool kSquares = kNorm == kEuclidean || kNorm == kCosine;
+  constexpr Index kAhead = 1024 / sizeof(Real);
+  const Index dim = x.dim, stride = ceil_div(count, kTogether);
+  // Each term costs a rounding here and one in the definition, and squaring doubles that.
+  const double error = 4 * (dim + 8) * kEpsilon;
+  // For the cosine, this covers `round_cosine` and the single factor that scales a row. For the
+  // others it covers underflow.
+  const double slack = kNorm == kCosine ? 0x1p-38 + 8 * error : 1e-300;
+  const auto join = [](Vec total, Vec offset) {
+    return kSquares ? fma(offset, offset, total) : joined<kNorm>(total, abs(offset));
+  };
+  for (Index first = 0; first < stride; ++first) {
+    const auto place = [&](int r) { return lesser(first + r * stride, count - 1); };
+    const Real* row[kTogether];
+    double factors[kTogether];
+    for (int r = 0; r < kTogether; ++r) {
+      const Index number = rows[place(r)];
+      row[r] = entries + number * dim;
+      factors[r] = kNorm == kCosine ? x.units[number].inverse / x.units[number].largest : 1;
+    }
+    Vec totals[kTogether] = {};
+    Index j = 0;
+    for (; j + kLanes <= dim; j += kLanes) {
+#pragma GCC unroll 4
+      for (int r = 0; r < kTogether; ++r) {
+        __builtin_prefetch(row[r] + j + kAhead);
+        const Vec values = widened(row[r] + j);
+        totals[r] =
+            join(totals[r], (kNorm == kCosine ? values * factors[r] : values) - load(point + j));
+      }
+    }
+#pragma GCC unroll 4
+    for (int r = 0; r < kTogether; ++r) {
+      for (Index i = j; i < dim; ++i)
+        totals[r] = join(totals[r], Vec{row[r][i] * factors[r] - point[i]});
+      const double total = kNorm == kChebyshev ? max_lanes(totals[r]) : sum_lanes(totals[r]);
+      const double squared = kSquares ? total : total * total;
+      // What overflowed bounds nothing.
+      result[place(r)] = squared < kInfinity ? squared * (1 - error) - slack : 0;
+    }
+  }
+}
+
+template <class Real>
+auto bound_rows_for(Norm norm) {
+  return norm == kEuclidean   ? bound_rows<kEuclidean, Real>
+         : norm == kCosine    ? bound_rows<kCosine, Real>
+         : norm == kManhattan ? bound_rows<kManhattan, Real>
+                              : bound_rows<kChebyshev, Real>;
+}
+
 // Here the lanes hold different queries, which spares the transposing.
 template <Norm kNorm>
 int measure_panel(const double* panel, const double* limits, const double* const* rows, int count,
@@ -121,6 +189,12 @@ void squared_distances_to_rows(const double* point, const WideRows& x, const Ind
                        : x.norm == kChebyshev ? measure_rows<kChebyshev>
                                               : measure_rows<kEuclidean>;
   measure(point, x, rows, count, result);
+}
+
+void bound_distances_to_rows(const double* point, const WideRows& x, const Index* rows, Index count,
+                             double* result) {
+  x.singles ? bound_rows_for<float>(x.norm)(point, x, x.singles, rows, count, result)
+            : bound_rows_for<double>(x.norm)(point, x, x.values, rows, count, result);
 }
 
 int measure_pairs(Norm norm, const double* panel, const double* limits, const double* const* rows,

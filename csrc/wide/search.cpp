@@ -12,7 +12,9 @@ namespace pysmooth {
 namespace {
 
 // A panel costs the same however few queries it holds, and this many are as cheap to do directly.
-constexpr Index kDirectQueries = 2;
+constexpr Index kDirectQueries = 8;
+// Queries that are done directly share batches of about so many entries, which stay in the cache.
+constexpr Index kBatchEntries = 1 << 16;
 
 struct Search {
   WideRows x, at;
@@ -52,6 +54,16 @@ class Nearest {
     }
   }
 
+  // Measures only the rows that a quick bound cannot rule out.
+  void screen(std::span<const Index> rows, double* bounds, Index* kept) {
+    if (kth_ == kInfinity) return measure(rows);
+    PYSMOOTH_DISPATCH(bound_distances_to_rows)(search_.at[query_], search_.x, rows.data(),
+                                               rows.size(), bounds);
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < rows.size(); ++i) kept[count] = rows[i], count += bounds[i] <= kth_;
+    measure({kept, count});
+  }
+
   // For a row that was measured elsewhere.
   void offer(double squared_distance, Index row) {
     found_.emplace_back(squared_distance, row);
@@ -79,10 +91,23 @@ class Nearest {
   double kth_ = kInfinity;
 };
 
-void search_directly(const Search& search, Index query, std::span<const Index> rows) {
-  Nearest nearest(search, query);
-  nearest.measure(rows);
-  nearest.write();
+void search_directly(const Search& search, std::span<const Index> queries,
+                     std::span<const Index> rows) {
+  std::vector<Nearest> nearest;
+  for (const Index query : queries) nearest.emplace_back(search, query);
+  const Index size = std::clamp<Index>(kBatchEntries / search.x.dim, 8, 256);
+  const Buffer<double> bounds(size);
+  const Buffer<Index> kept(size);
+  // Sorted rows would improve on the lists at every step, so batches come in a scattered order.
+  const Index batches = ceil_div(rows.size(), size), step = scattering_step(batches);
+  for (Index i = 0, batch = 0; i < batches; ++i, batch = (batch + step) % batches) {
+    const auto rest = rows.subspan(batch * size);
+    for (Nearest& one : nearest) {
+      checkpoint();
+      one.screen(rest.first(lesser<Index>(size, rest.size())), bounds.data(), kept.data());
+    }
+  }
+  for (Nearest& one : nearest) checkpoint(), one.write();
 }
 
 // One pass of a group of queries over the rows. Each query keeps a short list of the rows that its
@@ -225,6 +250,7 @@ std::vector<Index> take_cluster(const WideRows& at, const double* centre,
 }
 
 void search_group(const Search& search, std::span<const Index> rows, std::vector<Index> group) {
+  if (std::ssize(group) <= kDirectQueries) return search_directly(search, group, rows);
   const std::vector<double> first_centre = median_centre(search.at, group);
   std::vector<std::pair<std::vector<Index>, const double*>> pending;
   pending.emplace_back(std::move(group), first_centre.data());
@@ -232,7 +258,7 @@ void search_group(const Search& search, std::span<const Index> rows, std::vector
     const auto [queries, centre] = std::move(pending.back());
     pending.pop_back();
     if (std::ssize(queries) <= kDirectQueries || search.x.dim > Screen::kMostColumns) {
-      for (const Index query : queries) checkpoint(), search_directly(search, query, rows);
+      search_directly(search, queries, rows);
       continue;
     }
     for (auto put_off = Scan(search, rows, queries, centre).finish(); !put_off.empty();) {
@@ -346,7 +372,9 @@ void nearest_candidates(const Run& run, const WideRows& x, const WideRows& at,
     Buffer<double> room;
     const Search search{x, plain_queries(at, x.norm, query, query + 1, room), k,
                         distances + query * k, indices + query * k};
-    search_directly(search, 0, {candidates + query * width, static_cast<std::size_t>(width)});
+    Nearest nearest(search, 0);
+    nearest.measure({candidates + query * width, static_cast<std::size_t>(width)});
+    nearest.write();
   });
 }
 

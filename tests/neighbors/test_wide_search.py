@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference.neighbor_definitions import distances_by
 
 import pysmooth as ps
 from pysmooth import _core
-from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest
+from pysmooth._data.geometry import NORMS
+from pysmooth._neighbors.wide_search import blocked_nearest, projected_nearest, unit_scales
 
 SERIAL = _core.Run(1)
 
@@ -64,6 +66,28 @@ def test_awkward_data_on_any_number_of_threads(instruction_set, rng, shape):
     for k, workers in ((1, 1), (7, 1), (7, 3)):
         result = blocked_nearest(x, at, k, _core.Run(workers))
         assert_same(result, (distances[:, :k], indices[:, :k]))
+
+
+@pytest.mark.parametrize("metric", NORMS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_few_queries_are_screened_without_loss(instruction_set, rng, metric, shape):
+    """Up to eight queries bound each row's distance, and measure only the rows that may be near."""
+    points, norm = SHAPES[shape](rng.normal(size=(906, 19)), rng), NORMS[metric]
+    for dtype in (float,) if np.abs(points).max() > 1e30 else (float, np.float32):
+        x, at = points[6:].astype(dtype), points[:8].astype(dtype)
+        keys = distances_by(metric, x, at)
+        rows = np.argsort(keys, kind="stable")[:, :5]
+        least = np.take_along_axis(np.sqrt(keys) if metric == "euclidean" else keys, rows, axis=1)
+        for count in (1, 8):
+            found = blocked_nearest(x, at[:count], 5, SERIAL, norm, unit_scales(x, norm, SERIAL))
+            assert_same(found, (least[:count], rows[:count]))
+
+
+@pytest.mark.parametrize("size", [1e-320, 1e307])
+def test_a_screened_cosine_takes_rows_of_any_length(instruction_set, rng, size):
+    x, norm = rng.normal(size=(900, 19)) * size, NORMS["cosine"]
+    found = blocked_nearest(x, x[:2], 5, SERIAL, norm, unit_scales(x, norm, SERIAL))[0]
+    np.testing.assert_array_equal(found, np.sort(distances_by("cosine", x, x[:2]))[:, :5])
 
 
 def test_rounding_that_all_goes_one_way_hides_no_neighbour(instruction_set, rng):
