@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "tree/hash_table.hpp"
 
@@ -21,16 +22,21 @@ std::uint64_t digest(const double* row, int dim) {
 bool repeats_often(const double* x, Index size, int dim) {
   // Among s rows drawn from n, of which each has m equals, about m s^2 / 2n pairs are equal.
   const Index draws = std::min<Index>(size, 6 * std::sqrt(size));
-  // Roomy enough never to grow: a small table keeps more of its slots free.
-  const Index room = draws < 4096 ? 2 * draws : draws;
-  HashTable rows(room), locations(room);
-  Buffer<Index> seen(draws, 0);
-  Index pairs = 0;
+  std::vector<bool> drawn(size);
+  const Buffer<Index> rows(draws);
+  Index count = 0;
   for (Index i = 0; i < draws; ++i) {
-    const Index row = (scramble(i + 1) >> 8) % size, known = rows.size();
-    if (rows.insert(row) == known) pairs += seen[locations.insert(digest(x + row * dim, dim))]++;
+    const Index row = rows[count] = (scramble(i + 1) >> 8) % size;
+    __builtin_prefetch(x + row * dim);
+    count += !drawn[row], drawn[row] = true;
   }
-  return pairs > 0 && 2 * size * pairs >= rows.size() * rows.size();
+  // Roomy enough never to grow: a small table keeps more of its slots free.
+  HashTable locations(draws < 4096 ? 2 * draws : draws);
+  Buffer<Index> seen(count, 0);
+  Index pairs = 0;
+  for (Index i = 0; i < count; ++i)
+    pairs += seen[locations.insert(digest(x + rows[i] * dim, dim))]++;
+  return pairs > 0 && 2 * size * pairs >= count * count;
 }
 
 // Returns the number of distinct rows. Both outputs need room for `size` entries.

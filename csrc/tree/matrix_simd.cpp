@@ -17,7 +17,21 @@ bool copy_finite(const double* values, Index count, double* copy) {
 
 void bound_strips(const double* values, Index count, Index width, double* __restrict lows,
                   double* __restrict highs) {
-  for (Index start = 0; start < count; start += width) {
+  // Several strips at a time, so that the bounds are stored less often than values are loaded.
+  constexpr int kStrips = 8;
+  Index start = 0;
+  for (; start + kStrips * width <= count; start += kStrips * width) {
+    for (Index i = 0; i < width; ++i) {
+      double low = lows[i], high = highs[i];
+#pragma GCC unroll 8
+      for (int strip = 0; strip < kStrips; ++strip) {
+        const double value = values[start + strip * width + i];
+        low = lesser(low, value), high = greater(high, value);
+      }
+      lows[i] = low, highs[i] = high;
+    }
+  }
+  for (; start < count; start += width) {
     for (Index i = 0, end = lesser(width, count - start); i < end; ++i) {
       lows[i] = lesser(lows[i], values[start + i]), highs[i] = greater(highs[i], values[start + i]);
     }

@@ -5,7 +5,6 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-constexpr int kBatch = 128, kBatchVectors = kBatch / kLanes;
 constexpr int kSquare = kOrder * kOrder;
 
 PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
@@ -15,6 +14,8 @@ PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
 template <int kDim>
 void expand(const Sample& sample, const Expansion& expansion, Index cell, double* magnitudes,
             double* tensors) {
+  // A batch's polynomials must fit the first-level cache.
+  constexpr int kBatch = kDim == 1 ? 128 : 64, kBatchVectors = kBatch / kLanes;
   const Cells& cells = expansion.cells;
   const Index end = cells.starts[cell + 1], size = expansion.tensor_size();
   for (int c = 0; c < sample.columns; ++c) magnitudes[c] = 0;
@@ -73,6 +74,10 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
           for (int lane = 1; lane < kLanes; ++lane) sums[i] += sums[i + lane];
           store(out + k + i, load(out + k + i) + sums[i]);
         }
+      }
+      if (kDim == 2 && column < 0) {
+        multiply_add<kOrder>(numbers(bases[0][0]), kBatch, 1, numbers(last), count, out);
+        continue;
       }
       for (int slab = 0; slab < size / kSquare; ++slab, out += kSquare) {
         for (Index v = 0; v < vectors; ++v) {

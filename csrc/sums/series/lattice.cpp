@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sums/caches.hpp"
+#include "sums/series/outskirts.hpp"
 
 namespace pysmooth {
 namespace {
@@ -213,16 +214,16 @@ class Choice {
 };
 
 // As `sum_by_series`, in cells that are narrower by `fineness`. Counts the queries that it tried
-// and could not certify.
-bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, Leftovers& left,
-                    Index& refused) {
+// and could not certify. Returns the expansion, or null if it answered none.
+std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness, bool wrap,
+                                                const Run& run, Leftovers& left, Index& refused) {
   const Windows& windows = job.windows;
   const auto make = [&] { return expand(job, fineness, wrap, run); };
   const std::pair key(windows.squared_radius,
                       4 * job.top_degree + 2 * wrap + (job.route == kSeries));
   const auto expansion =
       windows.once || fineness > 1 ? make() : job.sample.caches->expansion.get(key, make);
-  if (!expansion->usable) return false;
+  if (!expansion->usable) return nullptr;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
   const bool own = windows.queries.own && !windows.subset.rows && lattice.condensed == 0;
@@ -243,7 +244,7 @@ bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, 
       errands.push_back({cells.keys[cell], first, std::min(end, first + kQueriesPerTask), 0});
     }
   }
-  if (errands.empty()) return false;
+  if (errands.empty()) return nullptr;
 
   // Cells that share translations go to one task, in the order that reuses them.
   const auto sheet = [&](const Errand& errand) {
@@ -278,7 +279,7 @@ bool sum_on_lattice(const Job& job, double fineness, bool wrap, const Run& run, 
       left.rows[left.count++] = left.rows[errand.begin + i];
   }
   count_served(kSeries, count - left.count);
-  return true;
+  return expansion;
 }
 
 }  // namespace
@@ -289,9 +290,15 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   Index refused = 0;
   if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
       !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
-      !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints)) ||
-      !sum_on_lattice(job, 1, wrap, run, left, refused)) {
+      !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints))) {
     return false;
+  }
+  const auto expansion = sum_on_lattice(job, 1, wrap, run, left, refused);
+  if (!expansion) return false;
+  if (left.count > 0 && !wrap && suits_outskirts(job, *expansion)) {
+    const Windows rest = left.of(windows);
+    if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
+      left.count = refused = 0;
   }
   // Where sums rest on heavy cells far away, narrower cells bound their errors far more tightly.
   for (double fineness = 2; fineness <= 4 && job.dim < 3 && refused >= kLeastRefused + size / 64;
