@@ -17,6 +17,7 @@ from pysmooth._data.rows import effective_rows
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix
 from pysmooth._densities.selection.automatic import Evidence
+from pysmooth._densities.selection.crowd import Crowd, tells_rows_apart
 from pysmooth._densities.selection.reference import (
     NoShapeError,
     normal_factor,
@@ -38,6 +39,8 @@ _MOST_SHAPED_COLUMNS = 12
 _FINEST, _FARTHEST = 1e-5, 1e7
 # Values that differ by less than this many spreads are equal but for rounding.
 _GRAIN = 2.0**-32
+# Pooled rows may narrow a kernel by so many octaves. A finer one would feel their cells.
+_MOST_POOLED_OCTAVES = 0.6
 # In log-density per row: a round that gains less is the last.
 _SETTLED, _MOST_ROUNDS = 0.004, 6
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
@@ -145,8 +148,11 @@ class _Search:
         return method()
 
 
-def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[Places, float]:
-    """The rows off the point masses, and how many independent ones they look like."""
+def _standardised(
+    evidence: Evidence, spreads: Floats
+) -> tuple[Floats, Floats | None, Floats | None, float]:
+    """The rows off the point masses, their weights, with a geometry the same rows as they are
+    stored, and how many independent rows they look like."""
     lines, (rows, dim) = evidence.lines, evidence.lines.x.shape
     if rows <= dim:
         raise NoShapeError(
@@ -157,8 +163,11 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
         )
     if dim > MOST_SEARCHED_COLUMNS:
         raise NoShapeError
+    # NumPy is several times as quick along long columns as along short rows.
+    x = np.array(lines.x, order="F")
     with np.errstate(over="ignore"):
-        x = (lines.x - [part.middle for part in evidence.smooth]) / spreads
+        x -= [part.middle for part in evidence.smooth]
+        x /= spreads
     kept, weights, counts = evidence.clear_of_masses(), lines.weights, lines.counts
     for column in x.T:
         kept &= np.abs(column) < _FARTHEST
@@ -172,8 +181,12 @@ def _standardised(evidence: Evidence, spreads: Floats, run: _core.Run) -> tuple[
         raise NoShapeError
     if weights is not None:
         weights = np.maximum(weights / weights.max(), 1e-100)
-    places = Places.of_rows(np.rint(x / _GRAIN) * _GRAIN + 0.0, weights, stored, run)
-    return places, max(effective_rows(len(x), weights, counts) / evidence.seeming_copies, 2)
+    x /= _GRAIN
+    np.rint(x, out=x)
+    x *= _GRAIN
+    x += 0.0
+    draws = max(effective_rows(len(x), weights, counts) / evidence.seeming_copies, 2)
+    return x, weights, stored, draws
 
 
 def _search(
@@ -191,7 +204,10 @@ def _search(
         spreads = lines.as_bandwidth(spreads)[geometry.measured]
         box = box and Box(box.low[geometry.measured], box.high[geometry.measured])
     dim, half_steps = len(spreads), evidence.half_steps / spreads
-    places, rows = _standardised(evidence, spreads, run)
+    x, weights, stored, rows = _standardised(evidence, spreads)
+    distinct = geometry is None and any(map(tells_rows_apart, evidence.smooth))
+    crowd = Crowd.of_rows(x, weights, run) if distinct else None
+    places = crowd.sample if crowd else Places.of_rows(x, weights, stored, run)
     shape, lambdas = np.eye(dim), given.copy()
     if geometry is None:
         shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, lines.layout)
@@ -213,13 +229,20 @@ def _search(
             trials.choose_lambdas(kernels.nearest(unit * factor))
         return _Search(trials, kernels, unit * factor, shape * factor), factor
 
+    def refined(some: Places, unit: Floats) -> Floats:
+        search, factor = begin(some, unit)
+        gained = search.gains(search.refine, adaptive=adaptive)
+        return search.best.matrix / factor if gained else unit
+
     # Kernels are carried from one number of rows to another as the normal one would be.
     search, factor = begin(places.thinned(_SCORED), shape)
     unit = search.best.matrix / factor if search.gains(search.run, adaptive=adaptive) else shape
-    if len(places.x) > 2 * _SCORED:
-        search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED // dim), unit)
-        if search.gains(search.refine, adaptive=adaptive):
-            unit = search.best.matrix / factor
+    if crowd:
+        found = refined(crowd.pooled(kernels.nearest(unit * normal_factor(rows, dim)), run), unit)
+        resolved = _log2_size(unit) - _log2_size(found) <= _MOST_POOLED_OCTAVES
+        unit = found if resolved else refined(Places.of_rows(x, weights, stored, run), unit)
+    elif len(places.x) > 2 * _SCORED:
+        unit = refined(places if dim <= 3 else places.thinned(_MOST_SUMMED // dim), unit)
     matrix = kernels.nearest(unit * normal_factor(evidence.draws, dim))
     return np.asarray(spreads[:, None] * matrix)
 

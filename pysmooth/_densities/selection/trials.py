@@ -49,6 +49,7 @@ class Places(NamedTuple):
     def of_rows(
         cls, x: Floats, weights: Floats | None, rows: Floats | None, run: _core.Run
     ) -> "Places":
+        x = np.ascontiguousarray(x)
         # The first key shuffles the locations, whatever the order of the columns.
         keys = np.sin(100 * x + 1).sum(axis=1), x, x[:, :0] if rows is None else rows
         order = sorting_order(np.column_stack(keys), run)

@@ -1,0 +1,96 @@
+"""Very many distinct rows in two columns, which the search for a kernel need not sort."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Floats, Integers
+from pysmooth._core import Locations, sorting_order
+from pysmooth._densities.selection.marginal import Marginal
+from pysmooth._densities.selection.trials import Places
+
+# About so many rows are sampled, and it takes this many times more to make a crowd.
+_SAMPLED, _LEAST_RATIO = 20_000, 5
+# A cell's side, in the kernel's deviations. Pooling adds a twelfth of its square to their squares.
+_CELL = 0.5
+# Rows are hashed in steps of so many spreads, which a change of units is unlikely to cross.
+_STEP = 2.0**-22
+# Rows within one step are drawn together, so that must seldom hold this many.
+_MOST_IN_STEP = 64
+# The share of the rows that may repeat, or lie in fuller steps.
+_SELDOM = 0.01
+# 2⁶⁴ over the golden ratio.
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def tells_rows_apart(column: Marginal) -> bool:
+    """Whether hardly any of its values repeat, or lie too close for the hash."""
+    crammed = np.diff(column.offsets[::_MOST_IN_STEP]) < _STEP * column.spread()
+    repeats = len(column.apart) - np.count_nonzero(column.apart)
+    hidden = max(repeats, _MOST_IN_STEP * np.count_nonzero(crammed))
+    return bool(hidden <= _SELDOM * len(column.offsets))
+
+
+def _uniform_draws(x: Floats) -> Floats:
+    """A hash of each row in (0, 1], which does not depend on the order of the columns."""
+    first, second = ((column / _STEP).astype(np.int64).view(np.uint64) for column in x.T)
+    first += _MULTIPLIER
+    second += _MULTIPLIER
+    first *= second
+    first *= _MULTIPLIER
+    first >>= np.uint64(12)
+    return np.asarray((first.view(np.int64) + 1) * 2.0**-52)
+
+
+class Crowd(NamedTuple):
+    # In spreads from the middle.
+    x: Floats
+    # They sum to 1.
+    shares: Floats
+    # A priority sample, in which each location also stands for the rows that were not drawn.
+    sample: Places
+    # The rows at those locations, and the share that each location has by itself.
+    drawn: Integers
+    own_shares: Floats
+
+    @classmethod
+    def of_rows(cls, x: Floats, weights: Floats | None, run: _core.Run) -> "Crowd | None":
+        """None if the rows, or those that have weight, are too few. Some column must
+        tell the rows apart."""
+        if x.shape[1] != 2 or len(x) <= _LEAST_RATIO * _SAMPLED:
+            return None
+        shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
+        least = 1 / _SAMPLED
+        drawn = np.flatnonzero(shares > least * _uniform_draws(x))
+        if len(drawn) < _SAMPLED / 2:
+            return None
+        drawn = drawn[sorting_order(np.ascontiguousarray(x[drawn]), run)]
+        locations = Locations(np.ascontiguousarray(x[drawn]), run, exact=True)
+        own = locations.total(shares[drawn])
+        noise = least * float(np.maximum(least - own, 0).sum())
+        priorities = own / _uniform_draws(locations.x)
+        sample = Places(locations.x, np.maximum(own, least), priorities, noise)
+        return cls(x, shares, sample, drawn, own)
+
+    def pooled(self, matrix: Floats, run: _core.Run) -> Places:
+        """The sample, and all other rows at the centres of cells that are small beside this kernel.
+        The cells have no priority, so they are never held out."""
+        # Along each axis, the kernel's deviation while the other coordinate is fixed.
+        sides = _CELL / np.linalg.norm(np.linalg.inv(matrix), axis=0)
+        numbers = np.empty(self.x.shape)
+        for j, side in enumerate(sides):
+            np.divide(self.x[:, j], side, out=numbers[:, j])
+        cells, others = (
+            Locations(np.rint(numbers, out=numbers), run, exact=True),
+            self.shares.copy(),
+        )
+        others[self.drawn] = 0
+        totals = cells.total(others)
+        filled = np.flatnonzero(totals)
+        filled = filled[sorting_order(cells.x[filled], run)]
+        return Places(
+            np.vstack([self.sample.x, cells.x[filled] * sides]),
+            np.append(self.own_shares, totals[filled]),
+            np.append(self.sample.priorities, np.zeros(len(filled))),
+        )
