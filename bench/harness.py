@@ -1,7 +1,7 @@
 """Timing, data and the registry of rows that `run.py` prints."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,11 @@ ROWS: dict[str, Row] = {}
 
 def row(name: str) -> Callable[[Row], Row]:
     return lambda function: ROWS.setdefault(name, function)
+
+
+def fastest_first(races: Iterable[Race]) -> list[Race]:
+    """One job against several peers. The first gives the ratio that the manual quotes."""
+    return sorted(races, key=lambda race: race.peer)
 
 
 def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:

@@ -6,8 +6,8 @@ Row H9 needs Rscript, with ks.
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Limit, Race, best_time, best_times, make_data, row
-from rows_likelihood import in_r
+from harness import Limit, Race, best_time, best_times, fastest_first, make_data, row
+from peers_in_r import in_r
 
 import pysmooth as ps
 
@@ -34,22 +34,41 @@ def _binned(x: np.ndarray, bandwidth: float | str) -> tuple[np.ndarray, float]:
     return map_coordinates(heights.reshape(256, 256), places.T, order=1), fit.bw
 
 
-def _race_at_given_bandwidth(dim: int, floor: float) -> Race:
+def _by_kernsmooth(x: np.ndarray, bandwidth: float) -> np.ndarray:
+    """On grids as fine as those of `_binned`."""
+    from r2py_kernsmooth import bkde, bkde2D
+    from scipy.ndimage import map_coordinates
+
+    if x.ndim == 1:
+        grid = bkde(x, bandwidth=bandwidth, gridsize=1024)
+        return np.interp(x, grid["x"], grid["y"])
+    grid = bkde2D(x, bandwidth=bandwidth, gridsize=(256, 256))
+    low, high = (np.array([grid["x1"][end], grid["x2"][end]]) for end in (0, -1))
+    return map_coordinates(grid["fhat"], ((x - low) * (255 / (high - low))).T, order=1)
+
+
+def _races_at_given_bandwidth(dim: int, floor: float) -> list[Race]:
     x, _ = make_data(ROWS, dim)
     ours, values = best_time(lambda: ps.kernel_density(x, bandwidth=0.02).pdf())
-    peer, (binned, _) = best_time(lambda: _binned(x, 0.02))
-    job, name = f"{dim}-D Gaussian density", "KDEpy FFTKDE + linear interpolation"
-    return Race(job, ours, _error(values, x, 0.02), name, peer, _error(binned, x, 0.02), floor)
+    job = f"{dim}-D Gaussian density", ours, _error(values, x, 0.02)
+    peers = {
+        "KDEpy FFTKDE": best_time(lambda: _binned(x, 0.02)[0]),
+        "KernSmooth": best_time(lambda: _by_kernsmooth(x, 0.02)),
+    }
+    return fastest_first(
+        Race(*job, f"{name} + linear interpolation", time, _error(binned, x, 0.02), floor)
+        for name, (time, binned) in peers.items()
+    )
 
 
 @row("D1")
 def one_column() -> Iterator[Race]:
-    yield _race_at_given_bandwidth(1, floor=3)
+    yield from _races_at_given_bandwidth(1, floor=3)
 
 
 @row("D2")
 def two_columns() -> Iterator[Race]:
-    yield _race_at_given_bandwidth(2, floor=1)
+    yield from _races_at_given_bandwidth(2, floor=1)
 
 
 @row("D3")
@@ -124,7 +143,7 @@ def default_in_two_columns() -> Iterator[Race]:
 
     ours, result = best_time(default)
     call = "{H <- Hpi(data); c(H, predict(kde(data, H, binned = TRUE), x = data))}"
-    peer, values = min((in_r("ks", call, *x.T) for _ in range(3)), key=lambda pair: pair[0])
+    peer, values = in_r("ks", call, *x.T, repeats=3)
     theirs = error(values[4:], values[:4].reshape(2, 2))
     yield Race("default 2-D density", ours, error(*result), "ks Hpi, binned kde", peer, theirs, 1)
 

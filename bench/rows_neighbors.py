@@ -1,4 +1,4 @@
-"""Rows C1, C2, C4, C5 and H10, and the sweeps behind the searches' cross-over constants."""
+"""Rows C1, C2, C4, C5, H10, Q5 and Q6, and the sweeps behind the searches' cross-over constants."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from harness import SHAPES, Limit, Race, best_time, make_data, row
+from harness import SHAPES, Limit, Race, best_time, best_times, fastest_first, make_data, row
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
@@ -145,13 +145,64 @@ def other_metrics() -> Iterator[Race]:
             yield race_metric(x, 1000, metric, 1, share=1 if metric == "cosine" else 4)
 
 
+def sparse_rows(rows: int, width: int, entries: int) -> sparse.csr_array:
+    rng = np.random.default_rng(0)
+    columns = np.sort([rng.choice(width, entries, replace=False) for _ in range(rows)])
+    starts = np.arange(rows + 1, dtype=np.int32) * entries
+    parts = rng.random(rows * entries), columns.astype(np.int32).ravel(), starts
+    return sparse.csr_array(parts, shape=(rows, width))
+
+
+def race_top_products(x: sparse.csr_array, floor: float) -> Race:
+    """The errors are those of the first row's distances."""
+    from sklearn.preprocessing import normalize
+    from sparse_dot_topn import sp_matmul_topn
+
+    def top_products() -> sparse.csr_matrix:
+        units = normalize(sparse.csr_matrix(x))
+        return sp_matmul_topn(units, units.T.tocsr(), top_n=K, sort=True)
+
+    (ours, (distances, _)), (peer, products) = best_times(
+        lambda: ps.nearest_neighbors(x, k=K, metric="cosine"), top_products, repeats=3
+    )
+    units = normalize(x)
+    exact = np.sort(1 - units @ units[:1].toarray()[0])[:K]
+    errors = [np.abs(found - exact).max() for found in (distances[0], 1 - products.data[:K])]
+    job = f"cosine, {K} nearest in {x.shape[0]:,} sparse rows of {x.indptr[1]} entries"
+    return Race(job, ours, errors[0], "sparse_dot_topn", peer, errors[1], floor)
+
+
 @row("H10")
 def sparse_cosine() -> Iterator[Race]:
-    rng, rows, width, entries = np.random.default_rng(0), 20_000, 50_000, 100
-    columns = np.concatenate([rng.choice(width, entries, replace=False) for _ in range(rows)])
-    starts = np.arange(rows + 1) * entries
-    x = sparse.csr_array((rng.random(rows * entries), columns, starts), shape=(rows, width))
-    yield race_metric(x, rows, "cosine", 5, share=10)
+    x = sparse_rows(20_000, 50_000, 100)
+    yield from fastest_first(
+        [race_top_products(x, 1), race_metric(x, x.shape[0], "cosine", 5, share=10)]
+    )
+
+
+@row("Q5")
+def short_documents() -> Iterator[Race]:
+    yield race_top_products(sparse_rows(100_000, 200_000, 15), 1.5)
+
+
+@row("Q6")
+def few_queries() -> Iterator[Race]:
+    """Both indexes are built beforehand. The errors are those of the first query's distances."""
+    import faiss
+
+    points = np.random.default_rng(0).standard_normal((100_008, 768), dtype=np.float32)
+    x, at = points[8:], points[:8]
+    index, flat = ps.NeighborIndex(x), faiss.IndexFlatL2(x.shape[1])
+    flat.add(x)
+    squares = [np.square(part - at[0].astype(float)).sum(axis=1) for part in np.split(x, 100)]
+    exact = np.sqrt(np.sort(squares, axis=None)[:K])
+    for count, floor in ((1, 1), (8, None)):
+        (ours, (distances, _)), (peer, (squared, _)) = best_times(
+            partial(index.nearest, at[:count], k=K), partial(flat.search, at[:count], K)
+        )
+        errors = [np.abs(found[0] / exact - 1).max() for found in (distances, np.sqrt(squared))]
+        job = f"{K} nearest of {count} in 100,000 × 768, float32"
+        yield Race(job, ours, errors[0], "faiss's flat index", peer, errors[1], floor)
 
 
 @row("C4")

@@ -1,4 +1,7 @@
-"""Rows A1 to A4 and C3: regression on one column. Rows G: the cost of small calls."""
+"""Rows A1 to A4 and C3: regression on one column. Rows G: the cost of small calls.
+
+Row C3 needs Rscript.
+"""
 
 import itertools
 import subprocess
@@ -10,7 +13,8 @@ import numpy as np
 import r2py_kernsmooth
 from exact import SAMPLE, fit_at, regression_errors, weights_at
 from growth import by_shape, by_size
-from harness import Limit, Race, best_time, best_times, make_data, row
+from harness import Limit, Race, best_time, best_times, fastest_first, make_data, row
+from peers_in_r import in_r
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
@@ -76,26 +80,56 @@ def cross_validation() -> Iterator[Race]:
     yield Race("cross-validation", ours, errors[0], "statsmodels", peer, errors[1], 200)
 
 
+def lowess_peers(
+    x: np.ndarray, y: np.ndarray, passes: int, repeats: int
+) -> dict[str, tuple[float, np.ndarray]]:
+    """Each one's time and fitted values at a span of 0.3. They all interpolate."""
+    from fastlowess import Lowess
+    from skmisc.loess import loess
+
+    def by_scikit_misc() -> np.ndarray:
+        family = "symmetric" if passes else "gaussian"
+        model = loess(
+            x, y, span=0.3, degree=1, family=family, iterations=passes + 1, trace_hat="approximate"
+        )
+        model.fit()
+        return np.array(model.outputs.fitted_values)
+
+    fast = Lowess(0.3, iterations=passes, delta=0.01, boundary_policy="noboundary", parallel=False)
+    jobs = {
+        "statsmodels, delta=0.01": lambda: lowess(
+            y, x, frac=0.3, it=passes, delta=0.01, return_sorted=False
+        ),
+        "fastlowess, delta=0.01": lambda: fast.fit(x, y).y,
+        "scikit-misc's loess": by_scikit_misc,
+    }
+    in_order = f"lowess(x[rows], y[rows], f = 0.3, iter = {passes}, delta = 0.01)$y"
+    call = f"{{rows <- order(x); replace(y, rows, {in_order})}}"
+    results = {name: best_time(job, repeats) for name, job in jobs.items()}
+    return results | {"R's lowess, delta=0.01": in_r("stats", call, x, y, repeats)}
+
+
 @row("C3")
 def robust_span() -> Iterator[Race]:
-    """Both errors are those of the fit without robustness passes, which has a direct definition."""
+    """All errors are those of the fit without robustness passes, which has a direct definition."""
     x, y = make_data(N)
-
-    def interpolated(passes: int) -> np.ndarray:
-        return lowess(y, x, frac=0.3, it=passes, delta=0.01, return_sorted=False)
-
-    (ours, _), (peer, _) = best_times(
-        lambda: ps.lowess(x, y, span=0.3).predict(), lambda: interpolated(3), repeats=3
-    )
     k = 3 * N // 10 - 1
     radii = [np.partition(np.abs(x - a), k)[k] for a in x[SAMPLE]]
     truth = [
         fit_at(x, y, a, weights_at(x, a, radius, "tricube"), 1)
         for a, radius in zip(x[SAMPLE], radii, strict=True)
     ]
-    plain = ps.lowess(x, y, span=0.3, iterations=0).predict(), interpolated(0)
-    errors = [np.abs(fitted[SAMPLE] - truth).max() / np.abs(y).mean() for fitted in plain]
-    yield Race("LOWESS", ours, errors[0], "statsmodels, delta=0.01", peer, errors[1], 3)
+
+    def error(fitted: np.ndarray) -> float:
+        return np.abs(fitted[SAMPLE] - truth).max() / np.abs(y).mean()
+
+    ours = best_time(lambda: ps.lowess(x, y, span=0.3).predict())[0]
+    job = "LOWESS", ours, error(ps.lowess(x, y, span=0.3, iterations=0).predict())
+    plain = lowess_peers(x, y, passes=0, repeats=1)
+    yield from fastest_first(
+        Race(*job, name, time, error(plain[name][1]), 3 if "statsmodels" in name else 1)
+        for name, (time, _) in lowess_peers(x, y, passes=3, repeats=2).items()
+    )
 
 
 def per_call(*jobs: Callable[[], object]) -> list[float]:

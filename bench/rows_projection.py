@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+import faiss
 import numpy as np
 import scipy.linalg
-from harness import Limit, Race, best_time, make_data, row
+from harness import Limit, Race, best_time, fastest_first, make_data, row
 from scipy.spatial.distance import pdist
 from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
@@ -26,6 +27,20 @@ def search_error(x: np.ndarray, at: np.ndarray, found: np.ndarray) -> float:
     """The share of true neighbours missed, on ten of the queries."""
     true = [np.argsort(((x - a) ** 2).sum(axis=1), kind="stable")[:10] for a in at[:10]]
     return missed_share(found[:10], np.array(true))
+
+
+def flat_index(x: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """faiss takes only float32, and converting the rows is part of its time."""
+    return faiss.knn(at.astype(np.float32), x.astype(np.float32), 10)[1]
+
+
+def time_peers(x: np.ndarray, at: np.ndarray) -> list[tuple[str, float, float]]:
+    """The name, time and error of each exact search."""
+    results = []
+    for name, search in (("scikit-learn brute force", brute_force), ("faiss", flat_index)):
+        time, found = best_time(lambda search=search: search(x, at), 2)
+        results.append((name, time, search_error(x, at, found)))
+    return results
 
 
 @row("F1")
@@ -69,8 +84,7 @@ def projected_search() -> Iterator[Race | Limit]:
     points = rng.normal(size=(102_000, 24)) @ rng.normal(size=(24, 768))
     points += rng.normal(0, 0.5, points.shape)
     x, at = points[:100_000], points[100_000:]
-    peer, peer_found = best_time(lambda: brute_force(x, at))
-    peer_error = search_error(x, at, peer_found)
+    peers = time_peers(x, at)
     exact, (_, true) = best_time(lambda: ps.nearest_neighbors(x, at, k=10))
     for method, floor in (("orthonormal", 3), ("hadamard", None)):
         ours, (_, found) = best_time(
@@ -80,10 +94,12 @@ def projected_search() -> Iterator[Race | Limit]:
         )
         error = missed_share(found, true)
         job = f"10 nearest of 2,000 among 1e5 × 768, {method} projection to 96"
-        yield Race(job, ours, error, "scikit-learn brute force", peer, peer_error, floor)
+        yield from fastest_first(
+            Race(job, ours, error, *peer, None if peer[0] == "faiss" else floor) for peer in peers
+        )
         yield Limit("recall", 1 - error, unit="", least=0.95)
     error = search_error(x, at, true)
-    yield Race("the same, exactly", exact, error, "scikit-learn brute force", peer, peer_error)
+    yield from fastest_first(Race("the same, exactly", exact, error, *peer) for peer in peers)
 
 
 @row("F4")
@@ -91,10 +107,8 @@ def exact_wide_search() -> Iterator[Race | Limit]:
     x = make_data(100_000, 32)[0]
     at = x[:4000]
     ours, (_, found) = best_time(lambda: ps.nearest_neighbors(x, at, k=10))
-    peer, peer_found = best_time(lambda: brute_force(x, at))
-    errors = [search_error(x, at, rows) for rows in (found, peer_found)]
-    job = "exact 10 nearest of 4,000 among 1e5 × 32"
-    yield Race(job, ours, errors[0], "scikit-learn brute force", peer, errors[1])
+    job = "exact 10 nearest of 4,000 among 1e5 × 32", ours, search_error(x, at, found)
+    yield from fastest_first(Race(*job, *peer) for peer in time_peers(x, at))
     side = np.arange(len(x))[:, None] % 2
     awkward = {
         **{shape: make_data(*x.shape, shape)[0] for shape in ("lognormal", "clusters", "outlier")},
