@@ -24,7 +24,7 @@ struct SparseRows {
 };
 
 // Where both ways cost the same (rows H10 and Q5 of the benchmark).
-constexpr double kShortShare = 0.08;
+constexpr double kShortShare = 0.1;
 
 class SparseFinder {
  public:

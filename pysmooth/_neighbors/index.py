@@ -304,7 +304,7 @@ def nearest_neighbors(
     """The k rows nearest to each query, ties going to the lower row.
 
     A query costs about O(k + log n) in a few columns, and tends to O(n·d) in many. Among sparse
-    rows it costs O(n), plus the entries of x in the query's own columns.
+    rows its cost follows the entries of x in the query's own columns.
 
     Parameters
     ----------

@@ -36,7 +36,7 @@ def test_queries_beyond_the_rows(rng, instruction_set, dim, shape):
 
 @given(st.integers(0, 2**32), st.integers(1, 3), st.sampled_from([0, 30, 200]))
 def test_heavy_rows_count_from_afar(instruction_set, seed, dim, decay):
-    """The weights fall so steeply towards the queries that the nearest rows need not matter most."""
+    """The weights fall so steeply towards the queries that far rows can matter most."""
     rng = np.random.default_rng(seed)
     x, bandwidth = rng.random((400, dim)), 0.05
     at, weights = beyond(rng, x, 3 * bandwidth, 12), np.exp(-decay * x[:, 0])

@@ -77,7 +77,9 @@ def test_short_documents(rng, instruction_set, each_scan, metric, shape):
             columns = rows % 13 * 30 + columns % 5
         elif shape == "skewed":
             columns = rng.zipf(1.3, 260) % 399
-        x[rows, columns] = rng.choice([-1, 1, 2], 260) if shape == "rounded" else rng.lognormal(0, 2, 260)
+        x[rows, columns] = (
+            rng.choice([-1, 1, 2], 260) if shape == "rounded" else rng.lognormal(0, 2, 260)
+        )
     x, at = x[:240], np.vstack([x[230:], np.eye(400)[-1]])
     keys, stored = distances_by(metric, x, at), sparse.csr_array(x)
     check_index(stored, sparse.csr_array(at), metric, keys, (1, 4, 25), (0.7, 1, 3))
