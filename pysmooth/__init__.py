@@ -8,6 +8,7 @@ from pysmooth._base.runtime import SmoothingWarning, show_config
 
 if _typing.TYPE_CHECKING:
     from pysmooth import theory
+    from pysmooth._arrays.function import smooth
     from pysmooth._base.include import get_include
     from pysmooth._classification.fit import ClassifierFit, plugin_classifier
     from pysmooth._densities.fit import DensityFit
@@ -92,6 +93,7 @@ __all__ = [
     "random_subspace",
     "sample_sphere",
     "show_config",
+    "smooth",
     "smoothing_spline",
     "theory",
     "varying_coefficients",
@@ -99,6 +101,7 @@ __all__ = [
 
 # Each subject is loaded on first use, so that a program pays only for those that it calls.
 _SUBJECTS = {
+    "_arrays.function": ("smooth",),
     "_base.include": ("get_include",),
     "_classification.fit": ("ClassifierFit", "plugin_classifier"),
     "_densities.fit": ("DensityFit",),

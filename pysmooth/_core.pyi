@@ -594,3 +594,21 @@ class GroupSmoothers:
     def predict(
         self, at: Floats, firsts: Integers, starts: Integers, served: Flags, run: Run
     ) -> Floats: ...
+
+def smooth_array(
+    values: NDArray[Any],
+    weights: NDArray[Any] | None,
+    largest_weight: float,
+    results: Reals,
+    factor: float,
+    axes: Sequence[Any],
+    window: _Window,
+    order: int,
+    side: int,
+    level: float,
+    run: Run,
+) -> int:
+    """The arrays have one shape and any strides. The `axes` are their last, after at least one
+    other. Returns how many quantiles were not solved."""
+
+def tiles_convolved() -> int: ...

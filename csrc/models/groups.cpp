@@ -1,46 +1,27 @@
 #include "models/groups.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <stdexcept>
-#include <thread>
 
 #include "dependence/screen.hpp"
 #include "models/closest_polynomial.hpp"
 #include "models/squared_error.hpp"
+#include "runtime/nested.hpp"
 #include "tuning/pilot.hpp"
 
 namespace pysmooth {
 namespace {
 
 // Calls body(group, run) on threads, and fail(group) where that returns false or refuses its input.
-// The loops within a group run on its thread alone, and still hear an interrupt.
 template <class Body, class Fail>
 void for_each_group(Index count, const Run& run, const Body& body, const Fail& fail) {
-  struct Relay {
-    const Run& run;
-    const Index count;
-    const std::thread::id caller = std::this_thread::get_id();
-    std::atomic<Index> done{0};
-    std::atomic<bool> stopped{false};
-  } relay{run, count};
-  const auto poll = [](void* context, double) -> int {
-    Relay& relay = *static_cast<Relay*>(context);
-    if (!relay.stopped && relay.run.poll && std::this_thread::get_id() == relay.caller) {
-      const double share = static_cast<double>(relay.done) / relay.count;
-      relay.stopped = relay.run.poll(relay.run.context, share);
-    }
-    return relay.stopped;
-  };
-  const Run outer{run.workers, poll, &relay};
-  parallel_for(outer, count, [&](Index group) {
+  parallel_nested(run, count, [&](Index group, const Run& inner) {
     try {
-      if (!body(group, outer.serial())) fail(group);
+      if (!body(group, inner)) fail(group);
     } catch (const std::invalid_argument&) {
       fail(group);
     }
-    ++relay.done;
   });
 }
 

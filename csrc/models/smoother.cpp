@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "finish/copies.hpp"
+#include "grid/rows.hpp"
 
 namespace pysmooth {
 
@@ -25,6 +26,13 @@ HeldWindows Smoother::first_windows(Where where, const Run& run) const {
 }
 
 void Smoother::solve(HeldWindows& windows, const Solution& solution, const Run& run) const {
+  const Pooled& pooled = responses_.pooled;
+  if (Leftovers left; passes_.empty() && rule.model.min_neighbors == 0 &&
+                      fit_rows_on_grid(rule.space, pooled.weights, pooled.y, pooled.responses,
+                                       design_, windows, solution, run, left)) {
+    if (left.count) fit_polynomials(responses_.sample, design_, left.of(windows), solution, run);
+    return;
+  }
   if (passes_.empty()) return limit_.solve(windows, solution, run);
   if (passes_.size() == 1) return passes_[0]->solve(windows, solution, run);
   const Index count = windows.queries.count,

@@ -56,7 +56,7 @@ class Settings(NamedTuple):
         """A fit that shows progress still opens where tqdm is not installed."""
         return cls(check_workers(state["workers"]), bool(state["progress"]))
 
-    def each(self, groups: list[int], label: str) -> Iterable[int]:
+    def each(self, groups: Iterable[int], label: str) -> Iterable[int]:
         """For a loop over groups."""
         return _bar(label, iterable=groups, unit=" groups") if self.progress else groups
 

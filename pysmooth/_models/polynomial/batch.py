@@ -129,14 +129,21 @@ class PolynomialBatch(Batch):
         suspects = batch._search(ordinary=ordinary, default_neighbors=asked.free_neighbors)
         return batch._fit() if ordinary else batch._fit()._without_serial(suspects)
 
+    def window_of(self, group: int) -> Window:
+        size = self._sizes[group]
+        window = self._example._window._replace(min_neighbors=int(self._min_neighbors[group]))
+        if window.span is None:
+            return window.sized(size.copy())
+        return window.sized(window.lengths, float(size[0]))
+
+    def score_of(self, group: int) -> float:
+        """The lowest that its search found."""
+        assert self._curves is not None
+        starts, curves = self._curves
+        return float(curves[starts[group] : starts[group + 1], 1].min())
+
     def single(self, group: int) -> LocalPolynomialFit:
-        example, size, curve = self._example, self._sizes[group], None
-        window = example._window._replace(min_neighbors=int(self._min_neighbors[group]))
-        window = (
-            window.sized(size.copy())
-            if window.span is None
-            else window.sized(window.lengths, float(size[0]))
-        )
+        example, window, curve = self._example, self.window_of(group), None
         if self._curves is not None:
             starts, curves = self._curves
             curve = finite_part(*curves[starts[group] : starts[group + 1]].T)

@@ -1,0 +1,491 @@
+// A Gaussian is first cut off at the grid's `near` limit. The bound on what that drops grows with
+// the largest value, so a query beside a huge one, or among zeros, is summed again out to `far`.
+#include "grid/convolver.hpp"
+
+#include "finish/normal_equations.hpp"
+#include "finish/polynomials.hpp"
+#include "grid/filter.hpp"
+#include "sums/finisher.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+namespace {
+
+// Under a smaller total weight, products with the values may have underflowed.
+constexpr double kLeastWeight = 1e-15;
+// A bound on a sum that has overflowed must not excuse its error.
+constexpr double kLargestFloor = 1e300;
+
+PYSMOOTH_INLINE Lanes pending(Vec results) { return at_most(splat(kPending), results); }
+
+// One cut-off of the sums.
+struct Cut {
+  Filter filters[kGridAxes];
+  // A bound on the kernel weight that is dropped, and on the offsets that are not.
+  double tail = 0, growth = 0;
+};
+
+// Away from the ends of an even axis, and without gaps, a fit is one convolution.
+struct EquivalentKernel {
+  // Indexed as the far filter's taps are.
+  Buffer<double> taps;
+  bool sound = false;
+  // The kernel's total weight; the largest ratio of a near tap to the kernel's weight there; and
+  // the total size of the other taps.
+  double weight = 0, gain = 0, tail = 0;
+};
+
+class GridConvolver final : public Convolver {
+ public:
+  explicit GridConvolver(const Grid& grid);
+
+  unsigned smooth(const Bundle& bundle, double largest, Patch& results) override;
+
+ private:
+  void place(Cut& cut, double limit);
+  void read(const Bundle& bundle, double limit);
+  void prepare(Index series);
+  void find_peaks();
+  void mark_empty();
+  Stretch first_pass();
+  Stretch inner_blocks() const;
+  void find_equivalent();
+  void apply_equivalent(Stretch blocks);
+  void solve(Cut& cut, Stretch blocks);
+  template <class Along, class Across, class Target>
+  void separate(int degree, const Along& along, const Across& across, const Target& target);
+  void sum_moments(Cut& cut, const double* entries, int degree, Stretch blocks, double* moments);
+  void point_at_line(Cut& cut, Index line);
+  void finish_means(const Cut& cut, Index line, Stretch blocks);
+  void finish_polynomials(const Cut& cut, Index line, Stretch blocks, Finisher& finisher);
+
+  PYSMOOTH_INLINE Index length() const { return tile_[kLastAxis].size(); }
+  // How far the tile starts into the region that was read.
+  PYSMOOTH_INLINE Index lead(int axis) const {
+    return tile_[axis].begin - input_.values.region[axis].begin;
+  }
+  // In `weights_` or `products_`: the entry of the tile's first position, on a line of the region.
+  PYSMOOTH_INLINE double* entries(const Buffer<double>& buffer, Index line) const {
+    return buffer.data() + line * entry_step_ + kBlock + lead(kLastAxis);
+  }
+  // The same on a line of the tile.
+  PYSMOOTH_INLINE const double* own_products(Index line) const {
+    const Index a = line / tile_[1].size() + lead(0), b = line % tile_[1].size() + lead(1);
+    return entries(products_, a * input_.values.region[1].size() + b);
+  }
+  PYSMOOTH_INLINE Vec largest_at(Index i) const {
+    return has_peaks_ ? load(&peaks_[i]) : splat(largest_);
+  }
+  PYSMOOTH_INLINE void note_doubt(Index i, Lanes lanes) {
+    if (!(lanes & first_lanes(length() - i))) return;
+    doubtful_.begin = lesser(doubtful_.begin, i / kBlock * kBlock);
+    doubtful_.end = greater(doubtful_.end, whole_blocks(i + 1));
+  }
+
+  const Grid& grid_;
+  const MomentLayout& layout_;
+  const bool has_peaks_;
+  // [monomial][axis].
+  Buffer<int> powers_;
+  Cut near_, far_;
+  EquivalentKernel equivalent_;
+
+  // The present tile, and its results for the present series, whose lines lie `step_` apart.
+  Region tile_;
+  double* results_ = nullptr;
+  Index step_ = 0;
+  // The blocks that hold pending results, on any line.
+  Stretch doubtful_;
+
+  PatchPair input_;
+  // The present series, with zeros in its gaps and around its lines.
+  Buffer<double> weights_, products_;
+  Index entry_step_ = 0;
+  // Whether its weights are all 1.
+  bool complete_ = false;
+  // Bounds on the size of its values: of all, and of those up to each query.
+  double largest_ = 0;
+  Buffer<double> peaks_;
+
+  // What the passes along the last axis and the one before it give, and the moments.
+  Buffer<double> lines_, planes_, weight_moments_, value_moments_;
+  // On the present line, each moment is an array times a factor.
+  Buffer<const double*> sources_;
+  Buffer<double> factors_;
+  Moments moments_;
+  Buffer<std::int8_t> degrees_;
+};
+
+GridConvolver::GridConvolver(const Grid& grid)
+    : grid_(grid),
+      layout_(grid.design.layout),
+      has_peaks_(grid.kernel.gaussian() && grid.side != kBothSides),
+      powers_(layout_.first_count * kGridAxes, 0),
+      sources_(layout_.count),
+      factors_(layout_.count),
+      moments_(layout_) {
+  for (Index m = 0; m < layout_.first_count; ++m) {
+    for (int j = 0; j < grid.dim; ++j)
+      powers_[m * kGridAxes + grid.first_axis() + j] = layout_.monomials.exponent(m, j);
+  }
+  moments_.compact = !grid.kernel.gaussian();
+  near_.growth = __builtin_sqrt(grid.near), far_.growth = __builtin_sqrt(grid.far);
+}
+
+unsigned GridConvolver::smooth(const Bundle& bundle, double largest, Patch& results) {
+  tile_ = results.region, step_ = results.line_step;
+  place(near_, grid_.near);
+  near_.tail = grid_.tail(tile_);
+  // On one axis the far entries are few, and reading them gives the bound on their size.
+  read(bundle, grid_.dim == 1 ? grid_.far : grid_.near);
+  unsigned unfinished = 0;
+  for (Index series = 0; series < bundle.count; ++series) {
+    results_ = results.line(series, 0), largest_ = largest;
+    prepare(series);
+    Stretch left = first_pass();
+    if (left.size() > 0 && grid_.kernel.gaussian() && !grid_.rough) {
+      if (grid_.dim > 1) read(bundle, grid_.far), prepare(series);
+      place(far_, grid_.far);
+      doubtful_ = {length(), 0};
+      solve(far_, left);
+      left = doubtful_;
+    }
+    unfinished |= unsigned{left.size() > 0} << series;
+  }
+  return unfinished;
+}
+
+void GridConvolver::place(Cut& cut, double limit) {
+  for (int j = grid_.first_axis(); j < kGridAxes; ++j)
+    cut.filters[j].place(grid_, j, tile_[j], limit);
+}
+
+void GridConvolver::read(const Bundle& bundle, double limit) {
+  input_.read(grid_, bundle, grid_.around(tile_, limit));
+  entry_step_ = input_.values.line_step + 2 * kBlock;
+  reserve(weights_, input_.values.region.lines() * entry_step_);
+  reserve(products_, input_.values.region.lines() * entry_step_);
+}
+
+void GridConvolver::prepare(Index series) {
+  const Region& region = input_.values.region;
+  const Index size = region[kLastAxis].size();
+  const bool weighted = input_.weights.count;
+  Vec largest{};
+  Mask all_present = ~Mask{};
+  for (Index line = 0; line < region.lines(); ++line) {
+    double* const values = input_.values.line(series, line);
+    const double* const given = weighted ? input_.weights.line(series, line) : nullptr;
+    double* const weights = &weights_[line * entry_step_ + kBlock];
+    double* const products = &products_[line * entry_step_ + kBlock];
+    store(values + size, Vec{});
+    for (Index i = 0; i < size; i += kLanes) {
+      const Vec value = load(values + i), weight = given ? load(given + i) : splat(1);
+      const Mask present = (value == value) & (weight > 0);
+      largest = max(abs(value), largest), all_present &= present;
+      store(weights + i, (Vec)((Mask)weight & present));
+      store(products + i, (Vec)((Mask)(weight * value) & present));
+    }
+    for (Index i = 0; i < kBlock; i += kLanes) {
+      store(weights - kBlock + i, Vec{}), store(weights + size + i, Vec{});
+      store(products - kBlock + i, Vec{}), store(products + size + i, Vec{});
+    }
+  }
+  complete_ = !weighted && lanes_of(all_present) == kAllLanes;
+  largest_ = greater(largest_, max_lanes(largest));
+  if (largest_ == kInfinity) refuse_infinity();
+  if (has_peaks_) find_peaks();
+}
+
+// With these as its bounds, no choice at a query depends on a later value.
+void GridConvolver::find_peaks() {
+  const double* const products = entries(products_, 0);
+  double* const peaks = reserve(peaks_, whole_blocks(length()));
+  double peak = 0;
+  for (Index i = -lead(kLastAxis); i < whole_blocks(length()); ++i) {
+    peak = greater(peak, __builtin_fabs(products[i]));
+    if (i >= 0) peaks[i] = peak;
+  }
+}
+
+// Makes the passes along the axes, from the last to the first, for each monomial up to a degree.
+// `target` gives the place of a monomial's results, from its power along each axis.
+template <class Along, class Across, class Target>
+void GridConvolver::separate(int degree, const Along& along, const Across& across,
+                             const Target& target) {
+  const Region& region = input_.values.region;
+  const int dim = grid_.dim;
+  const Index height = tile_[1].size();
+  if (dim > 1) reserve(lines_, region.lines() * step_);
+  if (dim > 2) reserve(planes_, region[0].size() * height * step_);
+  for (int r = 0; r <= degree; ++r) {
+    double* const lines = dim == 1 ? target(0, 0, r) : lines_.data();
+    for (Index line = 0; line < region.lines(); ++line) along(r, line, lines + line * step_);
+    for (int q = 0; dim > 1 && q + r <= degree; ++q) {
+      checkpoint();
+      double* const planes = dim == 2 ? target(0, q, r) : planes_.data();
+      for (Index a = 0; a < region[0].size(); ++a) {
+        across(1, q, lines + (a * region[1].size() + lead(1)) * step_, step_,
+               planes + a * height * step_);
+      }
+      for (int p = 0; dim > 2 && p + q + r <= degree; ++p) {
+        for (Index b = 0; b < height; ++b) {
+          across(0, p, planes + (lead(0) * height + b) * step_, height * step_,
+                 target(p, q, r) + b * step_);
+        }
+      }
+    }
+  }
+}
+
+// Starts the results: NaN where a Gaussian has no value near enough, and pending elsewhere.
+void GridConvolver::mark_empty() {
+  const bool measured = grid_.kernel.gaussian() && (!complete_ || grid_.side == kBefore);
+  if (measured) {
+    const Filter* const filters = near_.filters;
+    separate(
+        0,
+        [&](int, Index line, double* out) {
+          filters[kLastAxis].nearest_along(entries(weights_, line), out);
+        },
+        [&](int axis, int, const double* in, Index step, double* out) {
+          filters[axis].nearest_across(in, step, length(), out);
+        },
+        [&](int, int, int) { return results_; });
+  }
+  const Index size = length(), step = step_;
+  const Vec filling = splat(grid_.filling);
+  for (double *line = results_, *end = line + tile_.lines() * step; line < end; line += step) {
+    for (Index i = 0; i < size; i += kLanes) {
+      const Lanes filled = measured ? at_most(load(line + i), filling) : kAllLanes;
+      store(line + i, select(filled, splat(kPending), splat(kNaN)));
+    }
+  }
+}
+
+// Returns the blocks that are left.
+Stretch GridConvolver::first_pass() {
+  mark_empty();
+  doubtful_ = {length(), 0};
+  const Index end = whole_blocks(length());
+  Stretch inner = inner_blocks();
+  if (inner.size() > 0 && !equivalent_.taps.size()) find_equivalent();
+  if (inner.size() <= 0 || !equivalent_.sound) inner = {end, end};
+  solve(near_, {0, inner.begin});
+  if (inner.size() > 0) apply_equivalent(inner);
+  solve(near_, {inner.end, end});
+  return doubtful_;
+}
+
+// Those whose queries all have the same whole window.
+Stretch GridConvolver::inner_blocks() const {
+  const GridAxis& axis = grid_.axes[kLastAxis];
+  if (grid_.dim > 1 || !axis.even() || !complete_ || grid_.side != kBothSides || grid_.flat())
+    return {0, 0};
+  const Index margin = axis.period > 0 ? 0 : axis.steps_within(grid_.far);
+  const Index first = tile_[kLastAxis].begin, room = axis.size - margin - first;
+  return {whole_blocks(greater<Index>(margin - first, 0)),
+          room >= length() ? whole_blocks(length()) : room / kBlock * kBlock};
+}
+
+void GridConvolver::find_equivalent() {
+  place(far_, grid_.far);
+  const Filter& filter = far_.filters[kLastAxis];
+  const Index reach = filter.left, near_reach = near_.filters[kLastAxis].left;
+  const int size = grid_.design.size;
+  const Buffer<Vec> scratch(layout_.first_count + size + NormalEquations<0>::space(size));
+  Vec *const sums = scratch.data(), *const z = sums + layout_.first_count;
+  for (int power = 0; power < layout_.first_count; ++power) {
+    const double* const taps = filter.taps(power);
+    double sum = 0;
+    for (Index k = reach; k > 0; --k) sum += taps[k] + taps[-k];
+    sums[power] = splat(sum + taps[0]);
+  }
+  bool sound = true;
+  const NormalEquations<0> equations(grid_.design, sums, z + size,
+                                     [&](int, Vec pivot, Vec squares) {
+                                       sound &= pivot[0] > 1e-4 * squares[0];
+                                       return kAllLanes;
+                                     });
+  for (int s = 0; s < size; ++s) z[s] = splat(s == grid_.order);
+  equations.solve(z);
+
+  EquivalentKernel& found = equivalent_;
+  found.taps = Buffer<double>(2 * reach + 1), found.weight = sums[0][0];
+  // Until the taps are stored, a coefficient is in units of the bandwidth.
+  double to_bandwidths = 1, to_x = 1, magnified = 0;
+  for (int k = 0; k < grid_.order; ++k) {
+    to_bandwidths *= __builtin_sqrt(grid_.squared_radius), to_x *= grid_.axes[kLastAxis].scale;
+  }
+  for (Index k = -reach; k <= reach; ++k) {
+    double tap = 0, parts = 0;
+    for (int s = 0; s < size; ++s) {
+      const double part = z[s][0] * filter.taps(s)[k];
+      tap += part, parts += __builtin_fabs(part);
+    }
+    found.taps[reach + k] = tap * to_x;
+    const double weight = filter.taps(0)[k];
+    if (k < -near_reach || k > near_reach) {
+      found.tail += parts * to_bandwidths;
+    } else if (weight > 0) {
+      found.gain = greater(found.gain, __builtin_fabs(tap * to_x) / weight);
+      magnified = greater(magnified, parts * to_bandwidths / weight);
+    }
+  }
+  found.sound = sound && kRounding * magnified * found.weight < kTolerance / 2 && found.gain > 0 &&
+                found.gain < kInfinity;
+}
+
+void GridConvolver::apply_equivalent(Stretch blocks) {
+  const double* const values = entries(products_, 0);
+  double* const results = results_;
+  near_.filters[kLastAxis].convolve(&equivalent_.taps[equivalent_.taps.size() / 2], values, blocks,
+                                    results);
+  // The sum of K |value| is at least the query's own value, and at least its result over the gain.
+  const Vec least_floor = splat(equivalent_.tail * equivalent_.weight / kTolerance * largest_);
+  const Vec inverse_gain = splat(1 / equivalent_.gain);
+  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+    const Vec result = load(results + i);
+    const Lanes sound =
+        below(abs(result), splat(kInfinity)) &
+        at_most(least_floor, max(abs(result) * inverse_gain, abs(load(values + i))));
+    if (sound == kAllLanes) continue;
+    store(results + i, select(sound, result, splat(kPending)));
+    note_doubt(i, ~sound);
+  }
+}
+
+void GridConvolver::sum_moments(Cut& cut, const double* first, int degree, Stretch blocks,
+                                double* moments) {
+  separate(
+      degree,
+      [&](int power, Index line, double* out) {
+        cut.filters[kLastAxis].along(power, first + line * entry_step_, blocks, out);
+      },
+      [&](int axis, int power, const double* in, Index step, double* out) {
+        cut.filters[axis].across(power, in + blocks.begin, step, blocks.size(), out + blocks.begin);
+      },
+      [&](int p, int q, int r) {
+        const int* powers = powers_.data();
+        while (powers[0] != p || powers[1] != q || powers[2] != r) powers += kGridAxes;
+        return moments + (powers - powers_.data()) / kGridAxes * tile_.lines() * step_;
+      });
+}
+
+// Writes the pending results in some blocks of every line, as far as it can certify them.
+void GridConvolver::solve(Cut& cut, Stretch blocks) {
+  if (blocks.size() <= 0) return;
+  const int degree = grid_.design.degree;
+  if (grid_.rough && degree > 0) return note_doubt(blocks.begin, kAllLanes);
+  const Index size = tile_.lines() * step_;
+  sum_moments(cut, entries(products_, 0), degree, blocks,
+              reserve(value_moments_, layout_.other_count * size));
+  if (!complete_) {
+    sum_moments(cut, entries(weights_, 0), 2 * degree, blocks,
+                reserve(weight_moments_, layout_.first_count * size));
+  }
+  blocks.end = lesser(blocks.end, length());
+  if (degree == 0) {
+    for (Index line = 0; line < tile_.lines(); ++line)
+      point_at_line(cut, line), finish_means(cut, line, blocks);
+    return;
+  }
+  const double ones[] = {1, 1};
+  double scale[kGridAxes];
+  for (int j = 0; j < grid_.dim; ++j) scale[j] = grid_.axes[grid_.first_axis() + j].scale;
+  degrees_.grow(size);
+  const PolynomialOutput output(grid_.design, scale, ones,
+                                {grid_.order, results_, degrees_.data()});
+  const OwnFinisher finisher(output);
+  for (Index line = 0; line < tile_.lines(); ++line) {
+    if (line % 64 == 63) checkpoint();
+    point_at_line(cut, line), finish_polynomials(cut, line, blocks, *finisher.operator->());
+  }
+}
+
+// Without gaps, a moment of the weights is a product of sums along each axis.
+void GridConvolver::point_at_line(Cut& cut, Index line) {
+  const Index places[] = {line / tile_[1].size(), line % tile_[1].size()};
+  for (Index m = 0; m < layout_.count; ++m) {
+    factors_[m] = 1;
+    if (m >= layout_.first_count) {
+      sources_[m] = &value_moments_[((m - layout_.first_count) * tile_.lines() + line) * step_];
+    } else if (!complete_) {
+      sources_[m] = &weight_moments_[(m * tile_.lines() + line) * step_];
+    } else {
+      const int* const powers = &powers_[m * kGridAxes];
+      sources_[m] = cut.filters[kLastAxis].of_ones(powers[kLastAxis]);
+      for (int j = grid_.first_axis(); j < kLastAxis; ++j)
+        factors_[m] *= cut.filters[j].of_ones(powers[j])[places[j]];
+    }
+  }
+}
+
+// A mean needs no solve, and the rounding of its two sums is far within the promised accuracy.
+void GridConvolver::finish_means(const Cut& cut, Index line, Stretch blocks) {
+  const double *const weights = sources_[0], *const sums = sources_[1];
+  const double* const own = own_products(line);
+  const double factor = factors_[0], tail = cut.tail / kTolerance;
+  const Lanes compact = moments_.compact ? kAllLanes : 0;
+  double* const results = results_ + line * step_;
+  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+    const Vec weight = load(weights + i) * factor, sum = load(sums + i), mean = sum / weight;
+    Lanes sound = below(abs(mean), splat(kInfinity)) & below(splat(kLeastWeight), weight);
+    if (tail > 0)
+      sound &= at_most(tail * (largest_at(i) + abs(mean)), max(abs(sum), abs(load(own + i))));
+    const Vec before = load(results + i);
+    const Lanes open = pending(before);
+    if ((open & sound) == kAllLanes) {
+      store(results + i, mean);
+      continue;
+    }
+    // The mean of an empty window is 0 / 0.
+    sound |= compact & at_most(weight, Vec{});
+    store(results + i, select(open & sound, mean, before));
+    note_doubt(i, open & ~sound);
+  }
+}
+
+void GridConvolver::finish_polynomials(const Cut& cut, Index line, Stretch blocks,
+                                       Finisher& finisher) {
+  const double* const own = own_products(line);
+  const double* const results = results_ + line * step_;
+  const Index first_count = layout_.first_count, count = layout_.count;
+  Vec* const sums = moments_.sums.data();
+  double shrinks[kMostDegree + 1] = {1};
+  for (int k = 0; k < grid_.design.degree; ++k) shrinks[k + 1] = shrinks[k] / cut.growth;
+  // The points that are dropped lie mostly within a bandwidth of the cut-off.
+  moments_.growth = cut.growth + __builtin_sqrt(grid_.squared_radius);
+  moments_.errors[0] = splat(cut.tail);
+  Row rows[kLanes];
+  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+    const Lanes open = pending(load(results + i)) & first_lanes(length() - i);
+    if (!open) continue;
+    for (Index m = 0; m < count; ++m) sums[m] = load(sources_[m] + i) * factors_[m];
+    Vec floor = abs(load(own + i));
+    for (Index m = first_count; m < count; ++m)
+      floor = max(floor, abs(sums[m]) * shrinks[layout_.monomials.degree[m - first_count]]);
+    moments_.floors[1] = min(floor, splat(kLargestFloor));
+    moments_.errors[1] = cut.tail * largest_at(i);
+    for (int lane = 0; lane < kLanes; ++lane) rows[lane] = line * step_ + i + lane;
+    const Lanes faint = open & below(Vec{}, sums[0]) & at_most(sums[0], splat(kLeastWeight));
+    const Tile queries{rows, open, 0, splat(grid_.squared_radius)};
+    note_doubt(i, faint | finisher.certify(queries, open & ~faint, moments_));
+  }
+}
+
+}  // namespace
+
+Convolver* new_convolver(const Grid& grid) { return new GridConvolver(grid); }
+
+double largest_size(const Patch& patch) {
+  const Index size = patch.region[kLastAxis].size();
+  Vec largest{};
+  for (Index line = 0; line < patch.count * patch.region.lines(); ++line) {
+    double* const values = patch.line(0, line);
+    store(values + size, Vec{});
+    for (Index i = 0; i < size; i += kLanes) largest = max(abs(load(values + i)), largest);
+  }
+  return max_lanes(largest);
+}
+
+}  // namespace pysmooth::PYSMOOTH_ISA

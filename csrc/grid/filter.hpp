@@ -1,0 +1,84 @@
+// Sums of kernel weight * offset^power * entry along one axis of a grid. For *_simd.cpp files only.
+//
+// The order of a query's additions depends on neither its place in a tile nor the axis's length.
+#pragma once
+
+#include "grid/patch.hpp"
+#include "runtime/simd.hpp"
+
+namespace pysmooth::PYSMOOTH_ISA {
+
+// So many vectors of sums stay in registers.
+constexpr int kUnrolled = 8;
+constexpr Index kBlock = kUnrolled * kLanes;
+
+PYSMOOTH_INLINE Index whole_blocks(Index size) { return ceil_div(size, kBlock) * kBlock; }
+
+// Positions count from the first query. `in` always points to that query's entry.
+class Filter {
+ public:
+  // For the neighbours within the limit.
+  void place(const Grid& grid, int axis, Stretch queries, double limit);
+
+  // Along contiguous entries, for the queries in some whole blocks. The entries must go on for a
+  // block beyond the neighbours on each side, and be 0 there if the axis has ended.
+  void along(int power, const double* in, Stretch blocks, double* out);
+  // Across lines that lie `step` apart in `in` and in `out`, for whole blocks of each.
+  void across(int power, const double* in, Index step, Index length, double* out) const;
+  // What `along` gives for entries that are all 1.
+  const double* of_ones(int power);
+
+  // For an even axis: the factors of `along`, from `taps(power)[-left]` to `taps(power)[right]`.
+  PYSMOOTH_INLINE const double* taps(int power) const {
+    return weights_.data() + power * (left + right + 1) + left;
+  }
+  // As `along`, with other factors.
+  void convolve(const double* taps, const double* in, Stretch blocks, double* out) const;
+
+  // The squared distance from each query to the nearest point of positive weight, where that is
+  // within the grid's `filling`. The second adds this axis to the distances along later ones.
+  void nearest_along(const double* weights, double* out) const;
+  void nearest_across(const double* in, Index step, Index length, double* out) const;
+
+  // How far the neighbours of a query lie on each side, at most.
+  Index left = 0, right = 0;
+
+ private:
+  // The offsets, in positions, at which any of so many queries may have a neighbour.
+  PYSMOOTH_INLINE Stretch offsets_of(Index query, Index count) const {
+    return {greater(-left, points_.begin - (query + count - 1)),
+            lesser(right + 1, points_.end - query)};
+  }
+  // From a vector of queries to the points so many positions on, in the grid's scale.
+  PYSMOOTH_INLINE Vec offset(Index query, Index positions) const {
+    if (axis_->even()) return splat(static_cast<double>(positions) * axis_->step * axis_->scale);
+    const double* const x = &coordinates_[kBlock - points_.begin + query];
+    return (load(x + positions) - load(x)) * axis_->scale;
+  }
+  // For an uneven axis: a query's factor at offset 0. Those at the next offsets lie a block apart.
+  PYSMOOTH_INLINE double* band(int power, Index query) const {
+    const Index block = power * (padded_ / kBlock) + query / kBlock;
+    return &weights_[(block * (left + right + 1) + left) * kBlock + query % kBlock];
+  }
+  Lanes on_right_side(Vec offset) const;
+  void make_taps();
+  void make_band();
+  void add_band(int power, const double* in, Stretch blocks, double* out) const;
+  void add_totals(const double* in, Index count, double* out);
+  template <class Offset, class Start>
+  Vec nearest(Stretch offsets, const Offset& offset, const Start& start) const;
+
+  const Grid* grid_ = nullptr;
+  const GridAxis* axis_ = nullptr;
+  double limit_ = 0;
+  int powers_ = 0;
+  Stretch queries_, points_;
+  // The number of queries, in whole blocks.
+  Index padded_ = 0;
+  Buffer<double> weights_, coordinates_, ones_, scratch_;
+  bool has_ones_ = false;
+  // For an uneven axis.
+  Buffer<Stretch> windows_;
+};
+
+}  // namespace pysmooth::PYSMOOTH_ISA

@@ -1,0 +1,45 @@
+// The loop over the series of an array and over their tiles.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "grid/patch.hpp"
+
+namespace pysmooth {
+
+// Arrays of one shape, whose last axes are a grid's.
+struct SeriesArray {
+  // One of the other axes.
+  struct Across {
+    Index size, value_stride, weight_stride, result_stride;
+  };
+
+  // Sets the factors of `first`.
+  void scale_weights(double largest);
+  Index count() const;
+
+  // The first series.
+  Bundle first;
+  // There is at least one. The last should have the smallest strides.
+  std::vector<Across> across;
+};
+
+// The shape of the tiles, and who answers their queries.
+struct Tiling {
+  Index lengths[kGridAxes] = {1, 1, 1};
+  // Whether the grid route goes first.
+  bool convolved = false;
+  // Replaces the pending results of one series of a patch, if anything is to.
+  std::function<void(const Bundle& one, const Patch& results, Index series, const Run& run)> rest;
+};
+
+// For the grid route if that is possible and likely to be the quickest; otherwise not `convolved`.
+Tiling tiling_for_convolution(const Grid& grid, Index series);
+
+void sweep(const Grid& grid, const SeriesArray& array, const Tiling& tiling, const Run& run);
+
+// The tiles that the grid route has answered in full in this process, for tests.
+Index tiles_convolved();
+
+}  // namespace pysmooth

@@ -1,0 +1,1 @@
+"""Smoothing along the axes of an array."""
