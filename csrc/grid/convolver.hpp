@@ -18,7 +18,8 @@ class Convolver {
   virtual unsigned smooth(const Bundle& bundle, double largest, Patch& results) = 0;
 };
 
-// On several axes the kernel must be the Gaussian. `largest_size` passes over NaN.
+// On several axes the kernel must be the Gaussian. `largest_size` is of one series, and passes over
+// NaN.
 PYSMOOTH_PER_ISA(Convolver* new_convolver(const Grid& grid);
                  double largest_size(const Patch& patch);)
 

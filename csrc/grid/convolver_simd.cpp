@@ -17,6 +17,32 @@ constexpr double kLargestFloor = 1e300;
 
 PYSMOOTH_INLINE Lanes pending(Vec results) { return at_most(splat(kPending), results); }
 
+// Calls body(place, vector) along a line. The last vector is filled up with zeros.
+template <class Body>
+PYSMOOTH_INLINE void for_each_vector(const double* line, Index size, const Body& body) {
+  Index i = 0;
+  for (; i + kLanes <= size; i += kLanes) body(i, load(line + i));
+  if (i < size) body(i, from_lanes([&](int lane) { return i + lane < size ? line[i + lane] : 0; }));
+}
+
+// The processor does not foresee the jump from one short line of an array to another.
+PYSMOOTH_INLINE void fetch_ahead(const Patch& patch, Index line) {
+  constexpr Index kAhead = 4;
+  if (line + kAhead >= patch.region.lines()) return;
+  for (Index i = 0; i < patch.region[kLastAxis].size(); i += 8)
+    __builtin_prefetch(patch.line(0, line + kAhead) + i);
+}
+
+// Entries along a line of an array that will soon be needed. They may lie beyond its end.
+struct Upcoming {
+  PYSMOOTH_INLINE void fetch(Index i) const {
+    __builtin_prefetch(reinterpret_cast<const void*>(first + i * stride), 0, 2);
+  }
+
+  std::uintptr_t first;
+  Index stride;
+};
+
 // One cut-off of the sums.
 struct Cut {
   Filter filters[kGridAxes];
@@ -29,8 +55,8 @@ struct EquivalentKernel {
   // Indexed as the far filter's taps are.
   Buffer<double> taps;
   bool sound = false;
-  // The kernel's total weight; the largest ratio of a near tap to the kernel's weight there; and
-  // the total size of the other taps.
+  // The kernel's total weight; the largest ratio of a near tap to the kernel's weight there; and a
+  // bound on what the other taps add, for values of at most 1.
   double weight = 0, gain = 0, tail = 0;
 };
 
@@ -59,6 +85,10 @@ class GridConvolver final : public Convolver {
   void finish_polynomials(const Cut& cut, Index line, Stretch blocks, Finisher& finisher);
 
   PYSMOOTH_INLINE Index length() const { return tile_[kLastAxis].size(); }
+  // Whether a Gaussian may have no value near enough to some query.
+  PYSMOOTH_INLINE bool may_be_empty() const {
+    return grid_.kernel.gaussian() && (!complete_ || grid_.side == kBefore);
+  }
   // How far the tile starts into the region that was read.
   PYSMOOTH_INLINE Index lead(int axis) const {
     return tile_[axis].begin - input_.values.region[axis].begin;
@@ -71,6 +101,14 @@ class GridConvolver final : public Convolver {
   PYSMOOTH_INLINE const double* own_products(Index line) const {
     const Index a = line / tile_[1].size() + lead(0), b = line % tile_[1].size() + lead(1);
     return entries(products_, a * input_.values.region[1].size() + b);
+  }
+  // From a position on a line of the tile. Entries that lie far apart are not worth fetching.
+  PYSMOOTH_INLINE Upcoming upcoming(const Strided& array, Index line, Index position) const {
+    const Index stride = array.strides[kLastAxis] == array.item_size ? array.item_size : 0;
+    const Index a = tile_[0].begin + line / tile_[1].size(),
+                b = tile_[1].begin + line % tile_[1].size();
+    const Index offset = a * array.strides[0] + b * array.strides[1] + position * stride;
+    return {reinterpret_cast<std::uintptr_t>(array.data) + offset, stride};
   }
   PYSMOOTH_INLINE Vec largest_at(Index i) const {
     return has_peaks_ ? load(&peaks_[i]) : splat(largest_);
@@ -93,9 +131,12 @@ class GridConvolver final : public Convolver {
   Region tile_;
   double* results_ = nullptr;
   Index step_ = 0;
+  // Whether `results_` tells which are pending. Otherwise all are.
+  bool marked_ = false;
   // The blocks that hold pending results, on any line.
   Stretch doubtful_;
 
+  const Bundle* bundle_ = nullptr;
   PatchPair input_;
   // The present series, with zeros in its gaps and around its lines.
   Buffer<double> weights_, products_;
@@ -132,7 +173,7 @@ GridConvolver::GridConvolver(const Grid& grid)
 }
 
 unsigned GridConvolver::smooth(const Bundle& bundle, double largest, Patch& results) {
-  tile_ = results.region, step_ = results.line_step;
+  bundle_ = &bundle, tile_ = results.region, step_ = results.line_step;
   place(near_, grid_.near);
   near_.tail = grid_.tail(tile_);
   // On one axis the far entries are few, and reading them gives the bound on their size.
@@ -161,38 +202,45 @@ void GridConvolver::place(Cut& cut, double limit) {
 
 void GridConvolver::read(const Bundle& bundle, double limit) {
   input_.read(grid_, bundle, grid_.around(tile_, limit));
-  entry_step_ = input_.values.line_step + 2 * kBlock;
+  entry_step_ = whole_blocks(input_.values.region[kLastAxis].size()) + 2 * kBlock + 8;
   reserve(weights_, input_.values.region.lines() * entry_step_);
   reserve(products_, input_.values.region.lines() * entry_step_);
 }
 
 void GridConvolver::prepare(Index series) {
-  const Region& region = input_.values.region;
-  const Index size = region[kLastAxis].size();
+  const Patch& values = input_.values;
+  const Index size = values.region[kLastAxis].size(), lines = values.region.lines();
   const bool weighted = input_.weights.count;
+  const auto pad = [&](double* entries) {
+    for (Index i = 0; i < kBlock; i += kLanes)
+      store(entries - kBlock + i, Vec{}), store(entries + size + i, Vec{});
+  };
   Vec largest{};
-  Mask all_present = ~Mask{};
-  for (Index line = 0; line < region.lines(); ++line) {
-    double* const values = input_.values.line(series, line);
+  Mask gaps{};
+  for (Index line = 0; line < lines; ++line) {
+    double* const products = &products_[line * entry_step_ + kBlock];
+    fetch_ahead(values, line);
+    for_each_vector(values.line(series, line), size, [&](Index i, Vec value) PYSMOOTH_INLINED {
+      largest = max(abs(value), largest), gaps |= value != value;
+      store(products + i, value);
+    });
+    pad(products);
+  }
+  largest_ = greater(largest_, max_lanes(largest));
+  if (largest_ == kInfinity) refuse_infinity();
+  complete_ = !weighted && !lanes_of(gaps);
+  for (Index line = 0; (!complete_ || may_be_empty()) && line < lines; ++line) {
     const double* const given = weighted ? input_.weights.line(series, line) : nullptr;
     double* const weights = &weights_[line * entry_step_ + kBlock];
     double* const products = &products_[line * entry_step_ + kBlock];
-    store(values + size, Vec{});
     for (Index i = 0; i < size; i += kLanes) {
-      const Vec value = load(values + i), weight = given ? load(given + i) : splat(1);
+      const Vec value = load(products + i), weight = given ? load(given + i) : splat(1);
       const Mask present = (value == value) & (weight > 0);
-      largest = max(abs(value), largest), all_present &= present;
       store(weights + i, (Vec)((Mask)weight & present));
       store(products + i, (Vec)((Mask)(weight * value) & present));
     }
-    for (Index i = 0; i < kBlock; i += kLanes) {
-      store(weights - kBlock + i, Vec{}), store(weights + size + i, Vec{});
-      store(products - kBlock + i, Vec{}), store(products + size + i, Vec{});
-    }
+    pad(weights), pad(products);
   }
-  complete_ = !weighted && lanes_of(all_present) == kAllLanes;
-  largest_ = greater(largest_, max_lanes(largest));
-  if (largest_ == kInfinity) refuse_infinity();
   if (has_peaks_) find_peaks();
 }
 
@@ -239,7 +287,7 @@ void GridConvolver::separate(int degree, const Along& along, const Across& acros
 
 // Starts the results: NaN where a Gaussian has no value near enough, and pending elsewhere.
 void GridConvolver::mark_empty() {
-  const bool measured = grid_.kernel.gaussian() && (!complete_ || grid_.side == kBefore);
+  const bool measured = may_be_empty();
   if (measured) {
     const Filter* const filters = near_.filters;
     separate(
@@ -264,7 +312,9 @@ void GridConvolver::mark_empty() {
 
 // Returns the blocks that are left.
 Stretch GridConvolver::first_pass() {
-  mark_empty();
+  // Means write every result, so they need no marks.
+  marked_ = may_be_empty() || grid_.design.degree > 0;
+  if (marked_) mark_empty();
   doubtful_ = {length(), 0};
   const Index end = whole_blocks(length());
   Stretch inner = inner_blocks();
@@ -273,20 +323,23 @@ Stretch GridConvolver::first_pass() {
   solve(near_, {0, inner.begin});
   if (inner.size() > 0) apply_equivalent(inner);
   solve(near_, {inner.end, end});
+  marked_ = true;
   return doubtful_;
 }
 
-// Those whose queries all have the same whole window.
+// Those whose queries have all their near neighbours.
 Stretch GridConvolver::inner_blocks() const {
   const GridAxis& axis = grid_.axes[kLastAxis];
   if (grid_.dim > 1 || !axis.even() || !complete_ || grid_.side != kBothSides || grid_.flat())
     return {0, 0};
-  const Index margin = axis.period > 0 ? 0 : axis.steps_within(grid_.far);
+  const Index margin = axis.period > 0 ? 0 : axis.steps_within(grid_.near);
   const Index first = tile_[kLastAxis].begin, room = axis.size - margin - first;
   return {whole_blocks(greater<Index>(margin - first, 0)),
           room >= length() ? whole_blocks(length()) : room / kBlock * kBlock};
 }
 
+// Where the axis ends among the far taps, a fit is as if the points beyond lay on its polynomial.
+// So the bound on the tail allows for values as large as that polynomial can be.
 void GridConvolver::find_equivalent() {
   place(far_, grid_.far);
   const Filter& filter = far_.filters[kLastAxis];
@@ -294,11 +347,12 @@ void GridConvolver::find_equivalent() {
   const int size = grid_.design.size;
   const Buffer<Vec> scratch(layout_.first_count + size + NormalEquations<0>::space(size));
   Vec *const sums = scratch.data(), *const z = sums + layout_.first_count;
+  double sizes[kMostDegree + 1] = {};
   for (int power = 0; power < layout_.first_count; ++power) {
     const double* const taps = filter.taps(power);
-    double sum = 0;
-    for (Index k = reach; k > 0; --k) sum += taps[k] + taps[-k];
-    sums[power] = splat(sum + taps[0]);
+    for (Index k = reach; k > 0; --k) sizes[power] += 2 * taps[k];
+    sizes[power] += taps[0];
+    sums[power] = splat(power % 2 ? 0 : sizes[power]);
   }
   bool sound = true;
   const NormalEquations<0> equations(grid_.design, sums, z + size,
@@ -306,26 +360,35 @@ void GridConvolver::find_equivalent() {
                                        sound &= pivot[0] > 1e-4 * squares[0];
                                        return kAllLanes;
                                      });
-  for (int s = 0; s < size; ++s) z[s] = splat(s == grid_.order);
-  equations.solve(z);
+  const auto solve_for = [&](int term) {
+    for (int s = 0; s < size; ++s) z[s] = splat(s == term);
+    equations.solve(z);
+  };
+  double coefficient_bounds[kMostDegree + 1] = {};
+  for (int term = 0; term < size; ++term) {
+    solve_for(term);
+    for (int s = 0; s < size; ++s) coefficient_bounds[term] += __builtin_fabs(z[s][0]) * sizes[s];
+  }
+  solve_for(grid_.order);
 
   EquivalentKernel& found = equivalent_;
-  found.taps = Buffer<double>(2 * reach + 1), found.weight = sums[0][0];
-  // Until the taps are stored, a coefficient is in units of the bandwidth.
+  found.taps = Buffer<double>(2 * reach + 1), found.weight = sizes[0];
+  // Errors are judged in units of the bandwidth, and results are in those of x.
   double to_bandwidths = 1, to_x = 1, magnified = 0;
   for (int k = 0; k < grid_.order; ++k) {
     to_bandwidths *= __builtin_sqrt(grid_.squared_radius), to_x *= grid_.axes[kLastAxis].scale;
   }
   for (Index k = -reach; k <= reach; ++k) {
-    double tap = 0, parts = 0;
-    for (int s = 0; s < size; ++s) {
+    const double weight = filter.taps(0)[k];
+    double tap = 0, parts = 0, largest = 1;
+    for (int s = 0; weight > 0 && s < size; ++s) {
       const double part = z[s][0] * filter.taps(s)[k];
       tap += part, parts += __builtin_fabs(part);
+      largest += coefficient_bounds[s] * __builtin_fabs(filter.taps(s)[k] / weight);
     }
     found.taps[reach + k] = tap * to_x;
-    const double weight = filter.taps(0)[k];
     if (k < -near_reach || k > near_reach) {
-      found.tail += parts * to_bandwidths;
+      found.tail += parts * to_bandwidths * largest;
     } else if (weight > 0) {
       found.gain = greater(found.gain, __builtin_fabs(tap * to_x) / weight);
       magnified = greater(magnified, parts * to_bandwidths / weight);
@@ -427,13 +490,18 @@ void GridConvolver::finish_means(const Cut& cut, Index line, Stretch blocks) {
   const double factor = factors_[0], tail = cut.tail / kTolerance;
   const Lanes compact = moments_.compact ? kAllLanes : 0;
   double* const results = results_ + line * step_;
+  // The divisions leave time to fetch the results' place in the array, and the next tile's values.
+  const Upcoming target = upcoming(bundle_->results, line, tile_[kLastAxis].begin);
+  const Upcoming next = upcoming(bundle_->values, line, input_.values.region[kLastAxis].end);
+  const bool marked = marked_;
   for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+    target.fetch(i), next.fetch(i);
     const Vec weight = load(weights + i) * factor, sum = load(sums + i), mean = sum / weight;
-    Lanes sound = below(abs(mean), splat(kInfinity)) & below(splat(kLeastWeight), weight);
+    Lanes sound = lanes_of((abs(mean) < kInfinity) & (weight > kLeastWeight));
     if (tail > 0)
       sound &= at_most(tail * (largest_at(i) + abs(mean)), max(abs(sum), abs(load(own + i))));
-    const Vec before = load(results + i);
-    const Lanes open = pending(before);
+    const Vec before = marked ? load(results + i) : splat(kPending);
+    const Lanes open = marked ? pending(before) : kAllLanes;
     if ((open & sound) == kAllLanes) {
       store(results + i, mean);
       continue;
@@ -480,10 +548,10 @@ Convolver* new_convolver(const Grid& grid) { return new GridConvolver(grid); }
 double largest_size(const Patch& patch) {
   const Index size = patch.region[kLastAxis].size();
   Vec largest{};
-  for (Index line = 0; line < patch.count * patch.region.lines(); ++line) {
-    double* const values = patch.line(0, line);
-    store(values + size, Vec{});
-    for (Index i = 0; i < size; i += kLanes) largest = max(abs(load(values + i)), largest);
+  for (Index line = 0; line < patch.region.lines(); ++line) {
+    fetch_ahead(patch, line);
+    for_each_vector(patch.line(0, line), size,
+                    [&](Index, Vec value) PYSMOOTH_INLINED { largest = max(abs(value), largest); });
   }
   return max_lanes(largest);
 }

@@ -1,6 +1,6 @@
 // Sums of kernel weight * offset^power * entry along one axis of a grid. For *_simd.cpp files only.
 //
-// The order of a query's additions depends on neither its place in a tile nor the axis's length.
+// The order of a query's additions depends on neither the tiles nor the axis's length.
 #pragma once
 
 #include "grid/patch.hpp"
@@ -60,11 +60,12 @@ class Filter {
     const Index block = power * (padded_ / kBlock) + query / kBlock;
     return &weights_[(block * (left + right + 1) + left) * kBlock + query % kBlock];
   }
-  Lanes on_right_side(Vec offset) const;
+  Mask on_right_side(Vec offset) const;
   void make_taps();
   void make_band();
   void add_band(int power, const double* in, Stretch blocks, double* out) const;
-  void add_totals(const double* in, Index count, double* out);
+  void total_evenly(const double* in, Index count, double* out);
+  void total(const double* in, double* out);
   template <class Offset, class Start>
   Vec nearest(Stretch offsets, const Offset& offset, const Start& start) const;
 

@@ -24,18 +24,23 @@ PYSMOOTH_INLINE void add_taps(Vec (&sums)[kUnrolled], const double* taps, const 
   }
 }
 
+// 0 in the other lanes.
+PYSMOOTH_INLINE Vec only(Mask lanes, Vec values) { return (Vec)((Mask)values & lanes); }
+
 PYSMOOTH_INLINE void store_block(double* out, const Vec (&sums)[kUnrolled]) {
 #pragma GCC unroll 8
   for (int j = 0; j < kUnrolled; ++j) store(out + j * kLanes, sums[j]);
 }
 
-// to[i] += from[i + shift] for a stretch of i, from its end, so that the arrays may be the same.
-PYSMOOTH_INLINE void add_shifted(double* to, const double* from, Index shift, Stretch stretch) {
-  Index i = stretch.end;
-#pragma GCC unroll 4
-  for (; i - kLanes >= stretch.begin; i -= kLanes)
-    store(to + i - kLanes, load(to + i - kLanes) + load(from + (i - kLanes + shift)));
-  while (--i >= stretch.begin) to[i] += from[i + shift];
+// In each lane: the total of up to kLanes entries, of which its own is the last.
+PYSMOOTH_INLINE Vec total_up_to(const double* last, Index count) {
+  Vec total = count ? load(last) : Vec{};
+#pragma GCC unroll 8
+  for (int k = 1; k < kLanes; ++k) {
+    if (k >= count) break;
+    total += load(last - k);
+  }
+  return total;
 }
 
 }  // namespace
@@ -44,16 +49,19 @@ void Filter::place(const Grid& grid, int axis, Stretch queries, double limit) {
   const bool first = !grid_;
   if (!first && queries.begin == queries_.begin && queries.end == queries_.end) return;
   grid_ = &grid, axis_ = &grid.axes[axis], limit_ = limit, powers_ = 2 * grid.design.degree + 1;
-  queries_ = queries, padded_ = whole_blocks(queries.size()), has_ones_ = false;
   const Stretch found = axis_->neighbors(queries, limit);
-  points_ = {found.begin - queries.begin, greater(found.end, queries.end) - queries.begin};
+  const Stretch points{found.begin - queries.begin,
+                       greater(found.end, queries.end) - queries.begin};
+  has_ones_ &= axis_->even() && queries.size() == queries_.size() &&
+               points.begin == points_.begin && points.end == points_.end;
+  queries_ = queries, points_ = points, padded_ = whole_blocks(queries.size());
   if (!axis_->even()) return make_band();
   if (first) make_taps();
 }
 
-Lanes Filter::on_right_side(Vec offset) const {
-  if (axis_->side == kBothSides) return kAllLanes;
-  return axis_->side == kPast ? at_most(offset, Vec{}) : below(offset, Vec{});
+PYSMOOTH_INLINE Mask Filter::on_right_side(Vec offset) const {
+  const Side side = axis_->side;
+  return offset <= (side == kBothSides ? kInfinity : side == kPast ? 0 : -__DBL_MIN__);
 }
 
 void Filter::make_taps() {
@@ -66,7 +74,7 @@ void Filter::make_taps() {
   reserve(weights_, powers_ * width);
   for (Index k = 0; k < width; k += kLanes) {
     const Vec u = (lane_numbers() + static_cast<double>(k - left)) * axis_->step * axis_->scale;
-    Vec weight = select(on_right_side(u), profile(u * u), Vec{});
+    Vec weight = only(on_right_side(u), profile(u * u));
     for (int power = 0; power < powers_; ++power, weight *= u) {
       for_each_lane(first_lanes(width - k),
                     [&](int lane) { weights_[power * width + k + lane] = weight[lane]; });
@@ -86,34 +94,42 @@ void Filter::make_band() {
   if (grid_->flat()) return;
 
   double* const x = reserve(coordinates_, points_.size() + 2 * kBlock) + kBlock - points_.begin;
-  for (Index i = points_.begin - kBlock; i < points_.end + kBlock; ++i)
-    x[i] = axis_->at(queries_.begin + greater(points_.begin, lesser(i, points_.end - 1)));
+  for (Index i = points_.begin; i < points_.end; ++i) x[i] = axis_->at(queries_.begin + i);
+  for (Index i = 0; i < kBlock; ++i)
+    x[points_.begin - 1 - i] = -kInfinity, x[points_.end + i] = kInfinity;
   const Profile profile(grid_->kernel, splat(grid_->squared_radius));
   const Index power_step = padded_ * (left + right + 1);
-  reserve(weights_, powers_ * power_step);
+  const double scale = axis_->scale, limit = limit_;
+  const int powers = powers_;
+  reserve(weights_, powers * power_step);
   for (Index block = 0; block < padded_; block += kBlock) {
     const Stretch offsets = offsets_of(block, kBlock);
     double* const factors = band(0, block);
     for (Index k = offsets.begin; k < offsets.end; ++k) {
       Vec u[kUnrolled], weights[kUnrolled];
-      for (int j = 0; j < kUnrolled; ++j)
-        u[j] = offset(block + j * kLanes, k), weights[j] = u[j] * u[j];
-      profile.weigh_any(weights);
+      Mask inside[kUnrolled];
+#pragma GCC unroll 8
       for (int j = 0; j < kUnrolled; ++j) {
-        const Vec position = lane_numbers() + static_cast<double>(block + j * kLanes + k);
-        const Lanes inside = on_right_side(u[j]) & at_most(u[j] * u[j], splat(limit_)) &
-                             at_most(splat(points_.begin), position) &
-                             below(position, splat(points_.end));
-        Vec weight = select(inside, weights[j], Vec{});
-        for (int power = 0; power < powers_; ++power, weight *= u[j])
-          store(factors + power * power_step + k * kBlock + j * kLanes, weight);
+        const double* const own = x + block + j * kLanes;
+        const Vec apart = (load(own + k) - load(own)) * scale;
+        inside[j] = on_right_side(apart) & (apart * apart <= limit);
+        u[j] = only(inside[j], apart), weights[j] = u[j] * u[j];
+      }
+      profile.weigh_any(weights);
+      for (int power = 0; power < powers; ++power) {
+#pragma GCC unroll 8
+        for (int j = 0; j < kUnrolled; ++j) {
+          store(factors + power * power_step + k * kBlock + j * kLanes,
+                only(inside[j], weights[j]));
+          weights[j] *= u[j];
+        }
       }
     }
   }
 }
 
 void Filter::along(int power, const double* in, Stretch blocks, double* out) {
-  if (grid_->flat()) return add_totals(in, blocks.end, out);
+  if (grid_->flat()) return axis_->even() ? total_evenly(in, blocks.end, out) : total(in, out);
   axis_->even() ? convolve(taps(power), in, blocks, out) : add_band(power, in, blocks, out);
 }
 
@@ -154,31 +170,74 @@ void Filter::add_band(int power, const double* in, Stretch blocks, double* out) 
   }
 }
 
-// A window is cut into runs of 1, 2, 4, ... entries, by the bits of its length and from its end.
-// Nothing is ever subtracted, so a huge value leaves no trace outside the windows that hold it.
-void Filter::add_totals(const double* in, Index count, double* out) {
-  const bool even = axis_->even();
-  // On an even axis a window has this length and ends so far after its query, as if zeros went on
-  // beyond the ends.
+// Neither this nor `total` ever subtracts, so a huge value leaves no trace outside its windows.
+//
+// A window is some runs of kLanes entries, and a few more. Its runs lie in consecutive vectors. As
+// in van Herk's method, the vectors are dealt into groups as long as a window, which is then the
+// end of one group and the start of the next.
+void Filter::total_evenly(const double* in, Index count, double* out) {
   const Index after = axis_->side == kBefore ? -1 : right;
-  const Index longest = (even ? axis_->steps_within(limit_) + after : left + right) + 1;
-  const Index size = count + right - points_.begin;
-  const Index known = lesser(size, points_.size());
-  // runs[j] is the total of the run that ends at the j-th point.
-  double* const runs = reserve(scratch_, size);
-  __builtin_memcpy(runs, in + points_.begin, known * sizeof(double));
-  __builtin_memset(runs + known, 0, (size - known) * sizeof(double));
-  __builtin_memset(out, 0, count * sizeof(double));
-  for (Index bit = 1; bit <= longest; bit *= 2) {
-    if (bit > 1) add_shifted(runs, runs, -bit / 2, {bit / 2, size});
-    if (even && (longest & bit)) {
-      const Index shift = after - points_.begin - (longest & (bit - 1));
-      add_shifted(out, runs, shift, {greater<Index>(-shift, 0), count});
+  const Index length = axis_->steps_within(limit_) + after + 1;
+  const Index group = length / kLanes, rest = length % kLanes, end = count / kLanes;
+  const Index begin = points_.begin - after, known = points_.end - after + kLanes;
+  in += after;
+  const auto rest_of = [&](Index v) PYSMOOTH_INLINED {
+    const Index last = (v - group) * kLanes;
+    return last + kLanes > begin ? total_up_to(in + last, rest) : Vec{};
+  };
+  if (group == 0) {
+    for (Index v = 0; v < end; ++v) store(out + v * kLanes, rest_of(v));
+    return;
+  }
+  // No run before this vector counts, and nor does its own.
+  const Index first = greater(-group, -ceil_div(greater<Index>(-begin, 0), kLanes) - 1);
+  Vec* const runs = reinterpret_cast<Vec*>(reserve(scratch_, (end - first) * kLanes)) - first;
+  runs[first] = Vec{};
+  // Groups count from the start of the axis, and not from that of the tile.
+  for (Index start = -(queries_.begin / kLanes % group) - group; start < end; start += group) {
+    const Index low = greater(start, first), high = lesser(start + group, end);
+    Vec total{};
+    const auto add_run = [&](Index v) PYSMOOTH_INLINED {
+      total += runs[v] = v * kLanes < known ? total_up_to(in + v * kLanes, kLanes) : Vec{};
+    };
+    Index v = greater(start, first + 1);
+    for (; v < lesser<Index>(high, 0); ++v) add_run(v);
+    for (; v < lesser(high, first + group + 2); ++v)
+      add_run(v), store(out + v * kLanes, total + runs[greater(v - group, first)] + rest_of(v));
+    // From here on, a window starts among the points.
+    for (; v < high; ++v) {
+      add_run(v);
+      store(out + v * kLanes,
+            total + runs[v - group] + total_up_to(in + (v - group) * kLanes, rest));
     }
-    for (Index i = 0; !even && i < lesser(count, queries_.size()); ++i) {
+    // Each run gives way to the total of the later ones in its group.
+    total = Vec{};
+#pragma GCC unroll 4
+    for (v = high - 1; v >= low; --v) {
+      const Vec own = runs[v];
+      runs[v] = total, total += own;
+    }
+  }
+}
+
+// A window is cut into runs of 1, 2, 4, ... entries, by the bits of its length and from its end.
+void Filter::total(const double* in, double* out) {
+  // runs[j] is the total of the run that ends at position j.
+  double* const runs = reserve(scratch_, points_.size() + 1) + 1 - points_.begin;
+  runs[points_.begin - 1] = 0;
+  __builtin_memcpy(runs + points_.begin, in + points_.begin, points_.size() * sizeof(double));
+  __builtin_memset(out, 0, padded_ * sizeof(double));
+  for (Index bit = 1; bit <= left + right + 1; bit *= 2) {
+    for (Index i = 0; i < queries_.size(); ++i) {
       const Index length = windows_[i].size();
-      if (length & bit) out[i] += runs[windows_[i].end - 1 - points_.begin - (length & (bit - 1))];
+      const Index end = windows_[i].end - (length & (bit - 1)) - points_.begin;
+      // Without a branch, which would often be mispredicted.
+      out[i] += runs[points_.begin - 1 + (end & -Index{(length & bit) != 0})];
     }
+    Index j = points_.end;
+    for (; j - kLanes - bit >= points_.begin; j -= kLanes)
+      store(runs + j - kLanes, load(runs + j - kLanes) + load(runs + j - kLanes - bit));
+    while (--j - bit >= points_.begin) runs[j] += runs[j - bit];
   }
 }
 
@@ -203,19 +262,11 @@ void Filter::across(int power, const double* in, Index step, Index length, doubl
 
 const double* Filter::of_ones(int power) {
   if (!has_ones_) {
-    // Away from the ends of an even axis, all queries have the same sums.
-    const bool alike =
-        axis_->even() && points_.begin == -left && points_.end == queries_.size() + right;
-    const Index count = alike ? kBlock : padded_;
-    const Index size = lesser(points_.end, count + right) - points_.begin;
+    const Index size = points_.size();
     double* const ones = reserve(ones_, powers_ * padded_ + size + 2 * kBlock) + powers_ * padded_;
     for (Index i = 0; i < size + 2 * kBlock; ++i) ones[i] = i >= kBlock && i < kBlock + size;
-    for (int p = 0; p < powers_; ++p) {
-      double* const sums = &ones_[p * padded_];
-      along(p, ones + kBlock - points_.begin, {0, count}, sums);
-      const Vec common = splat(sums[0]);
-      for (Index i = count; i < padded_; i += kLanes) store(sums + i, common);
-    }
+    for (int p = 0; p < powers_; ++p)
+      along(p, ones + kBlock - points_.begin, {0, padded_}, &ones_[p * padded_]);
     has_ones_ = true;
   }
   return &ones_[power * padded_];
@@ -229,7 +280,7 @@ PYSMOOTH_INLINE Vec Filter::nearest(Stretch offsets, const Offset& offset,
   const auto look = [&](Index k) PYSMOOTH_INLINED {
     const Vec u = offset(k), squared = u * u;
     if (!(below(squared, best) & at_most(squared, splat(grid_->filling)))) return false;
-    best = min(best, select(on_right_side(u), start(k) + squared, best));
+    best = min(best, select(lanes_of(on_right_side(u)), start(k) + squared, best));
     return true;
   };
   for (Index k = 0; k >= offsets.begin && look(k);) --k;

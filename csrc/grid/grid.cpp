@@ -6,11 +6,11 @@
 namespace pysmooth {
 namespace {
 
-// In squared bandwidths. At the first, a Gaussian's weight is 1e-14. Each degree, and an uneven
-// axis, loosens the bound on the tail by a factor that the second makes up for.
-constexpr double kNear = 64, kNearMargin = 9;
-// A missing entry is filled from three bandwidths away.
-constexpr double kFilling = 9 * (1 + 1e-12);
+// In squared bandwidths. At the first, a Gaussian's weight is 1e-14. Each degree, each further axis
+// and uneven steps loosen the bound on the tail, by a factor that the second makes up for.
+constexpr double kNear = 64, kNearMargin = 8;
+// A missing entry is filled from three bandwidths away, however the coordinates were rounded.
+constexpr double kFilling = 9 * (1 + 1e-9);
 // Here the weight is below 2^-960 of that at three bandwidths, and so counts as zero.
 constexpr double kFar = 1340;
 // In bandwidths: how far rounding may move an offset on an even axis, and on a rough one.
@@ -120,7 +120,7 @@ Grid::Grid(int dim, const Coordinates* coordinates, const double* scale, double 
     even &= axis.even();
   }
   if (!kernel.gaussian()) return;
-  near *= kNear + kNearMargin * (degree + !even), far *= kFar, filling *= kFilling;
+  near *= kNear + kNearMargin * (degree + dim - 1 + !even), far *= kFar, filling *= kFilling;
 }
 
 void Grid::find_step(GridAxis& axis) {
@@ -141,7 +141,11 @@ void Grid::find_step(GridAxis& axis) {
   const double bandwidth = std::sqrt(squared_radius) / axis.scale;
   // A compact kernel's relative error grows as a point nears its edge.
   const double from_edge = std::abs(std::remainder(bandwidth, step));
-  const double allowed = kernel.gaussian() ? kRoughRounding * bandwidth : kEvenRounding * from_edge;
+  const double tight = kEvenRounding * (kernel.gaussian() ? bandwidth : from_edge);
+  // On a rough axis the grid route answers only means and equivalent kernels.
+  const bool may_be_rough =
+      kernel.gaussian() && side == kBothSides && (dim == 1 || design.degree == 0);
+  const double allowed = may_be_rough ? kRoughRounding * bandwidth : tight;
   double low = 0, high = 0, drift = 0;
   for (Index i = 0; i < steps; ++i) {
     drift += axis.at(i + 1) - axis.at(i) - step;
@@ -149,7 +153,7 @@ void Grid::find_step(GridAxis& axis) {
     // Under a wide window, steps that differ visibly must not pass for even.
     if (!(high - low <= lesser(allowed, 1e-6 * step))) return;
   }
-  axis.step = step, rough |= high - low > kEvenRounding * bandwidth;
+  axis.step = step, rough |= high - low > tight;
 }
 
 Region Grid::around(const Region& tile, double limit) const {

@@ -6,6 +6,10 @@
 namespace pysmooth {
 namespace {
 
+bool in_order(const GridAxis& axis, Stretch span) {
+  return !axis.order && span.begin >= 0 && span.end <= axis.size;
+}
+
 // Calls body(entry of the array, entry of the patch). Neighbouring series go together, so that each
 // cache line of the array is visited once.
 template <class T, class Body>
@@ -15,8 +19,7 @@ void for_each_entry(const Grid& grid, const Strided& array, const Patch& patch, 
   const Stretch span = region[kLastAxis];
   const Index stride = array.strides[kLastAxis], between = array.between, count = patch.count;
   const Index series_step = region.lines() * patch.line_step;
-  const bool contiguous = count == 1 && stride == Index{sizeof(T)} && !last.order &&
-                          span.begin >= 0 && span.end <= last.size;
+  const bool contiguous = count == 1 && stride == Index{sizeof(T)} && in_order(last, span);
   double* own = patch.data();
   for (Index a = region[0].begin; a < region[0].end; ++a) {
     for (Index b = region[1].begin; b < region[1].end; ++b, own += patch.line_step) {
@@ -73,7 +76,7 @@ void Patch::resize(const Region& wanted, Index series) {
   // An odd number of cache lines keeps the lines out of each other's cache sets.
   line_step = ceil_div(wanted[kLastAxis].size(), kWidestBlock) * kWidestBlock + 8;
   region = wanted, count = series;
-  reserve(storage_, count * region.lines() * line_step);
+  data_ = reserve(storage_, count * region.lines() * line_step);
 }
 
 void Patch::read(const Grid& grid, const Strided& source, const Region& wanted, Index series) {
@@ -87,12 +90,28 @@ void Patch::read(const Grid& grid, const Strided& source, const Region& wanted, 
   });
 }
 
+void Patch::view(const Grid& grid, const Strided& source, const Region& wanted, Index series) {
+  constexpr Index kBytes = sizeof(double);
+  bool usable = series == 1 && source.kind == 'f' && source.item_size == kBytes &&
+                wanted[0].size() == 1 && source.strides[kLastAxis] == kBytes &&
+                source.strides[1] % kBytes == 0;
+  char* first = source.data;
+  for (int j = 0; usable && j < kGridAxes; ++j) {
+    usable = in_order(grid.axes[j], wanted[j]);
+    if (usable) first += wanted[j].begin * source.strides[j];
+  }
+  if (!usable || reinterpret_cast<std::uintptr_t>(first) % kBytes != 0)
+    return read(grid, source, wanted, series);
+  region = wanted, count = 1, line_step = source.strides[1] / kBytes;
+  data_ = reinterpret_cast<double*>(first);
+}
+
 void Patch::write(const Grid& grid, const Strided& target, double factor) const {
   (target.item_size == 4 ? write_as<float> : write_as<double>)(grid, target, *this, factor);
 }
 
 void PatchPair::read(const Grid& grid, const Bundle& bundle, const Region& region) {
-  values.read(grid, bundle.values, region, bundle.count);
+  values.view(grid, bundle.values, region, bundle.count);
   weights.count = 0;
   if (!bundle.weights.data) return;
   weights.read(grid, bundle.weights, region, bundle.count);

@@ -42,9 +42,12 @@ class Patch {
   // What it held is lost.
   void resize(const Region& region, Index count);
   void read(const Grid& grid, const Strided& source, const Region& region, Index count);
+  // The same, but it only points to lines that need no conversion. They must not be changed then,
+  // nor read beyond their ends.
+  void view(const Grid& grid, const Strided& source, const Region& region, Index count);
   void write(const Grid& grid, const Strided& target, double factor) const;
 
-  PYSMOOTH_INLINE double* data() const { return storage_.data(); }
+  PYSMOOTH_INLINE double* data() const { return data_; }
   PYSMOOTH_INLINE double* line(Index series, Index line) const {
     return data() + (series * region.lines() + line) * line_step;
   }
@@ -54,6 +57,7 @@ class Patch {
 
  private:
   Buffer<double> storage_;
+  double* data_ = nullptr;
 };
 
 // A region's values and weights.
@@ -63,7 +67,7 @@ struct PatchPair {
 
   void read(const Grid& grid, const Bundle& bundle, const Region& region);
 
-  // The weights are scaled, and have a count of 0 if they are all ones.
+  // The values may be a view. The weights are scaled, and have a count of 0 if they are all ones.
   Patch values, weights;
 };
 

@@ -13,7 +13,9 @@ namespace {
 
 // Under wider windows, in positions, the general routes are quicker: on an even axis; on an uneven
 // one, whose weights are shared by several series or lines; and on one that has them to itself.
-constexpr Index kWidestEven = 640, kWidestShared = 256, kWidestAlone = 48;
+constexpr Index kWidestEven = 640, kWidestShared = 320, kWidestAlone = 160;
+// For compact kernels they are quicker sooner, by this factor on an uneven axis.
+constexpr Index kCompactGain = 4;
 // A plain total may go round a cycle so many times.
 constexpr Index kMostTurns = 128;
 // The moments of a tile on several axes would otherwise take too much memory.
@@ -21,8 +23,9 @@ constexpr Index kMostMoments = 48;
 // Series that lie side by side are read so many at a time, which is a cache line of float64.
 constexpr Index kBundled = 8;
 // The least lengths of a tile, which keep its work in the second-level cache: on one even axis, on
-// one uneven axis, along each of two axes, and along the first two of three.
-constexpr Index kEvenTile = 2048, kUnevenTile = 128, kPlaneTile = 128, kVolumeTile = 32;
+// one uneven axis, and along each of two or three axes.
+constexpr Index kEvenTile = 2048, kUnevenTile = 128;
+constexpr Index kLeastTiles[2][kGridAxes] = {{1, 200, 128}, {32, 32, 128}};
 // A task has at least so many entries, which repays its set-up, and at most so many.
 constexpr Index kLeastEntries = 1 << 14, kMostEntries = 1 << 20;
 
@@ -94,7 +97,7 @@ std::vector<double> find_largest(const Grid& grid, const Items& items, Index per
   parallel_ranges(run, items.count(), per_task, [&](Index begin, Index end) {
     Patch patch;
     for (Index item = begin; item < end; ++item) {
-      patch.read(grid, items.bundle(item).values, items.tile(item), 1);
+      patch.view(grid, items.bundle(item).values, items.tile(item), 1);
       largest[item] = PYSMOOTH_DISPATCH(largest_size)(patch);
     }
   });
@@ -128,10 +131,11 @@ Tiling tiling_for_convolution(const Grid& grid, Index series) {
     const GridAxis& axis = grid.axes[j];
     const Index width = axis.width(grid.near);
     const bool shared = grid.dim > 1 || series >= kBundled;
+    const Index widest_uneven =
+        (shared ? kWidestShared : kWidestAlone) / (grid.kernel.gaussian() ? 1 : kCompactGain);
     const Index widest = grid.flat()   ? kMostTurns * axis.size
                          : axis.even() ? kWidestEven
-                         : shared      ? kWidestShared
-                                       : kWidestAlone;
+                                       : widest_uneven;
     // The general routes have no one-sided windows.
     if (width > widest && grid.side == kBothSides) return tiling;
     Index& length = tiling.lengths[j];
@@ -140,7 +144,7 @@ Tiling tiling_for_convolution(const Grid& grid, Index series) {
     } else if (grid.dim == 1) {
       length = axis.even() ? kEvenTile : kUnevenTile;
     } else {
-      length = std::max(grid.dim == 2 || j == kLastAxis ? kPlaneTile : kVolumeTile, width * 3 / 2);
+      length = std::max(kLeastTiles[grid.dim - 2][j], width * 3 / 2);
     }
     // An odd number of lines keeps the planes of a tile out of each other's cache sets.
     length = j == kLastAxis ? ceil_div(length, kWidestBlock) * kWidestBlock : length | 1;
@@ -153,7 +157,8 @@ void sweep(const Grid& grid, const SeriesArray& array, const Tiling& tiling, con
   const Items items(grid, array, tiling);
   // No result depends on which items share a task.
   const Index least = tiling.convolved ? ceil_div(kLeastEntries, items.entries) : 1;
-  const Index per_task = std::clamp(items.count() / (8 * run.workers), least,
+  const Index wanted_tasks = tiling.convolved && run.workers == 1 ? 1 : 8 * run.workers;
+  const Index per_task = std::clamp(items.count() / wanted_tasks, least,
                                     std::max(least, kMostEntries / items.entries));
   const bool bounded = tiling.convolved && grid.dim > 1 && items.tiles > 1;
   const std::vector<double> largest =
