@@ -22,6 +22,23 @@ class CoefficientFit : public WindowSizer {
   }
 };
 
+// The squared radius of a typical window among the points. A search may leave the width of all of
+// them to `min_neighbors`, beside a bandwidth of less than a step.
+double usual_radius(const WindowRule& rule, const Run& run) {
+  if (rule.model.min_neighbors == 0) return rule.space.squared_radius;
+  constexpr Index kProbes = 31;
+  const Locations& locations = rule.locations;
+  double at[kProbes * kGridAxes], radii[kProbes];
+  for (Index i = 0; i < kProbes; ++i) {
+    const Index point = (2 * i + 1) * locations.size / (2 * kProbes);
+    std::copy_n(locations.x + point * locations.dim, locations.dim, at + i * locations.dim);
+  }
+  const HeldWindows windows = rule.windows(at, kProbes, run);
+  for (Index i = 0; i < kProbes; ++i) radii[i] = windows.squared_radius_of(i);
+  std::nth_element(radii, radii + kProbes / 2, radii + kProbes);
+  return radii[kProbes / 2];
+}
+
 // Returns how many queries were not solved.
 Index fit_quantile(const WindowSizer& sizer, const double* weights, const double* y, double level,
                    const Question& question, double* found, const Run& run) {
@@ -163,7 +180,7 @@ void GeneralRoutes::fit(const Points& points, Stretch some, const double* at, In
   Buffer<double> kept;
   std::vector<Index> numbers;
   if (!all_have_values) {
-    const double limit = grid_.filling / grid_.squared_radius * space.squared_radius;
+    const double limit = grid_.filling / grid_.squared_radius * usual_radius(fit.rule, run);
     const Buffer<double> squared(count);
     Buffer<double> placed;
     find_reach(

@@ -1,4 +1,4 @@
-// The values around a tile are sorted once. A window is then a set of ranks, held as bits, in which
+// The values around a slab are sorted once. A window is then a set of ranks, held as bits, in which
 // the wanted one moves by a member or two from each query to the next.
 #include "arrays/running.hpp"
 
@@ -10,7 +10,7 @@
 namespace pysmooth {
 namespace {
 
-// A tile's windows are found so many at a time.
+// A slab's windows are found so many at a time.
 constexpr Index kBatch = 1024;
 
 class RankSet {

@@ -9,11 +9,11 @@
 namespace pysmooth {
 namespace {
 
-// The least lengths of a tile for the general routes, by the number of axes, and for a running
+// The least lengths of a slab for the general routes, by the number of axes, and for a running
 // quantile.
-constexpr Index kGeneralTiles[] = {1 << 16, 256, 48}, kRunningTile = 512;
-// A tile is this many times as long as a window, so that little of the work is done twice.
-constexpr Index kWindowsPerTile = 4;
+constexpr Index kGeneralSlabs[] = {1 << 16, 256, 48}, kRunningSlab = 512;
+// A slab is this many times as long as a window, so that little of the work is done twice.
+constexpr Index kWindowsPerSlab = 4;
 
 // The points at the two far corners of the grid have the scales of all its points.
 Grid make_grid(const ArrayModel& job) {
@@ -29,11 +29,11 @@ Grid make_grid(const ArrayModel& job) {
               job.model.degree, job.order, job.side);
 }
 
-Tiling tiling_by_windows(const Grid& grid, Index least) {
-  Tiling tiling;
+Plan plan_by_windows(const Grid& grid, Index least) {
+  Plan plan;
   for (int j = grid.first_axis(); j < kGridAxes; ++j)
-    tiling.lengths[j] = std::max(least, kWindowsPerTile * grid.axes[j].width(grid.far));
-  return tiling;
+    plan.lengths[j] = std::max(least, kWindowsPerSlab * grid.axes[j].width(grid.far));
+  return plan;
 }
 
 }  // namespace
@@ -46,23 +46,23 @@ Index smooth_array(const ArrayModel& job, SeriesArray array, const Run& run) {
   const GridAxis& last = grid.axes[kLastAxis];
   if (quantile && grid.flat() && !widened && !array.first.weights.data &&
       first_route() == kCheapest && last.width(grid.far) <= last.size) {
-    Tiling tiling = tiling_by_windows(grid, kRunningTile);
-    tiling.rest = [&](const Bundle& one, const Patch& results, Index, const Run& inner) {
+    Plan plan = plan_by_windows(grid, kRunningSlab);
+    plan.rest = [&](const Bundle& one, const Patch& results, Index, const Run& inner) {
       run_quantile(grid, job.level, one, results, inner);
     };
-    sweep(grid, array, tiling, run);
+    sweep(grid, array, plan, run);
     return 0;
   }
 
-  Tiling tiling = widened || quantile ? Tiling() : tiling_for_convolution(grid, array.count());
-  // A window that is widened depends on all the points, so its series is one tile.
-  if (!tiling.convolved)
-    tiling = tiling_by_windows(grid, widened ? kMostRows : kGeneralTiles[grid.dim - 1]);
+  Plan plan = widened || quantile ? Plan() : plan_convolution(grid, array.count());
+  // A window that is widened depends on all the points, so its series is one slab.
+  if (!plan.convolved)
+    plan = plan_by_windows(grid, widened ? kMostRows : kGeneralSlabs[grid.dim - 1]);
   GeneralRoutes general(job, grid);
-  tiling.rest = [&](const Bundle& one, const Patch& results, Index series, const Run& inner) {
+  plan.rest = [&](const Bundle& one, const Patch& results, Index series, const Run& inner) {
     general.finish(one, results, series, inner);
   };
-  sweep(grid, array, tiling, run);
+  sweep(grid, array, plan, run);
   return general.unsolved;
 }
 

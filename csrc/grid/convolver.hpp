@@ -1,4 +1,4 @@
-// The grid route: a tile's moments as convolutions along one axis after another.
+// The grid route: a slab's moments as convolutions along one axis after another.
 #pragma once
 
 #include "grid/patch.hpp"
@@ -6,13 +6,13 @@
 
 namespace pysmooth {
 
-// Each task has its own. It keeps what the tiles of different series have in common.
+// Each task has its own. It keeps what the slabs of different series have in common.
 class Convolver {
  public:
   PYSMOOTH_INLINE Convolver() {}
   virtual ~Convolver();
 
-  // Fills `results`, whose region is the tile. Where it cannot certify a result it writes kPending,
+  // Fills `results`, whose region is the slab. Where it cannot certify a result it writes kPending,
   // and it returns a bit for each series that has one. On several axes, `largest` bounds the size
   // of the values that lie beyond the grid's `near` limit.
   virtual unsigned smooth(const Bundle& bundle, double largest, Patch& results) = 0;

@@ -73,40 +73,40 @@ class GridConvolver final : public Convolver {
   void find_peaks();
   void mark_empty();
   Stretch first_pass();
-  Stretch inner_blocks() const;
+  Stretch inner_strips() const;
   void find_equivalent();
-  void apply_equivalent(Stretch blocks);
-  void solve(Cut& cut, Stretch blocks);
+  void apply_equivalent(Stretch strips);
+  void solve(Cut& cut, Stretch strips);
   template <class Along, class Across, class Target>
   void separate(int degree, const Along& along, const Across& across, const Target& target);
-  void sum_moments(Cut& cut, const double* entries, int degree, Stretch blocks, double* moments);
+  void sum_moments(Cut& cut, const double* entries, int degree, Stretch strips, double* moments);
   void point_at_line(Cut& cut, Index line);
-  void finish_means(const Cut& cut, Index line, Stretch blocks);
-  void finish_polynomials(const Cut& cut, Index line, Stretch blocks, Finisher& finisher);
+  void finish_means(const Cut& cut, Index line, Stretch strips);
+  void finish_polynomials(const Cut& cut, Index line, Stretch strips, Finisher& finisher);
 
-  PYSMOOTH_INLINE Index length() const { return tile_[kLastAxis].size(); }
+  PYSMOOTH_INLINE Index length() const { return slab_[kLastAxis].size(); }
   // Whether a Gaussian may have no value near enough to some query.
   PYSMOOTH_INLINE bool may_be_empty() const {
     return grid_.kernel.gaussian() && (!complete_ || grid_.side == kBefore);
   }
-  // How far the tile starts into the region that was read.
+  // How far the slab starts into the region that was read.
   PYSMOOTH_INLINE Index lead(int axis) const {
-    return tile_[axis].begin - input_.values.region[axis].begin;
+    return slab_[axis].begin - input_.values.region[axis].begin;
   }
-  // In `weights_` or `products_`: the entry of the tile's first position, on a line of the region.
+  // In `weights_` or `products_`: the entry of the slab's first position, on a line of the region.
   PYSMOOTH_INLINE double* entries(const Buffer<double>& buffer, Index line) const {
-    return buffer.data() + line * entry_step_ + kBlock + lead(kLastAxis);
+    return buffer.data() + line * entry_step_ + kStrip + lead(kLastAxis);
   }
-  // The same on a line of the tile.
+  // The same on a line of the slab.
   PYSMOOTH_INLINE const double* own_products(Index line) const {
-    const Index a = line / tile_[1].size() + lead(0), b = line % tile_[1].size() + lead(1);
+    const Index a = line / slab_[1].size() + lead(0), b = line % slab_[1].size() + lead(1);
     return entries(products_, a * input_.values.region[1].size() + b);
   }
-  // From a position on a line of the tile. Entries that lie far apart are not worth fetching.
+  // From a position on a line of the slab. Entries that lie far apart are not worth fetching.
   PYSMOOTH_INLINE Upcoming upcoming(const Strided& array, Index line, Index position) const {
     const Index stride = array.strides[kLastAxis] == array.item_size ? array.item_size : 0;
-    const Index a = tile_[0].begin + line / tile_[1].size(),
-                b = tile_[1].begin + line % tile_[1].size();
+    const Index a = slab_[0].begin + line / slab_[1].size(),
+                b = slab_[1].begin + line % slab_[1].size();
     const Index offset = a * array.strides[0] + b * array.strides[1] + position * stride;
     return {reinterpret_cast<std::uintptr_t>(array.data) + offset, stride};
   }
@@ -115,8 +115,8 @@ class GridConvolver final : public Convolver {
   }
   PYSMOOTH_INLINE void note_doubt(Index i, Lanes lanes) {
     if (!(lanes & first_lanes(length() - i))) return;
-    doubtful_.begin = lesser(doubtful_.begin, i / kBlock * kBlock);
-    doubtful_.end = greater(doubtful_.end, whole_blocks(i + 1));
+    doubtful_.begin = lesser(doubtful_.begin, i / kStrip * kStrip);
+    doubtful_.end = greater(doubtful_.end, whole_strips(i + 1));
   }
 
   const Grid& grid_;
@@ -127,13 +127,13 @@ class GridConvolver final : public Convolver {
   Cut near_, far_;
   EquivalentKernel equivalent_;
 
-  // The present tile, and its results for the present series, whose lines lie `step_` apart.
-  Region tile_;
+  // The present slab, and its results for the present series, whose lines lie `step_` apart.
+  Region slab_;
   double* results_ = nullptr;
   Index step_ = 0;
   // Whether `results_` tells which are pending. Otherwise all are.
   bool marked_ = false;
-  // The blocks that hold pending results, on any line.
+  // The strips that hold pending results, on any line.
   Stretch doubtful_;
 
   const Bundle* bundle_ = nullptr;
@@ -173,9 +173,9 @@ GridConvolver::GridConvolver(const Grid& grid)
 }
 
 unsigned GridConvolver::smooth(const Bundle& bundle, double largest, Patch& results) {
-  bundle_ = &bundle, tile_ = results.region, step_ = results.line_step;
+  bundle_ = &bundle, slab_ = results.region, step_ = results.line_step;
   place(near_, grid_.near);
-  near_.tail = grid_.tail(tile_);
+  near_.tail = grid_.tail(slab_);
   // On one axis the far entries are few, and reading them gives the bound on their size.
   read(bundle, grid_.dim == 1 ? grid_.far : grid_.near);
   unsigned unfinished = 0;
@@ -197,12 +197,12 @@ unsigned GridConvolver::smooth(const Bundle& bundle, double largest, Patch& resu
 
 void GridConvolver::place(Cut& cut, double limit) {
   for (int j = grid_.first_axis(); j < kGridAxes; ++j)
-    cut.filters[j].place(grid_, j, tile_[j], limit);
+    cut.filters[j].place(grid_, j, slab_[j], limit);
 }
 
 void GridConvolver::read(const Bundle& bundle, double limit) {
-  input_.read(grid_, bundle, grid_.around(tile_, limit));
-  entry_step_ = whole_blocks(input_.values.region[kLastAxis].size()) + 2 * kBlock + 8;
+  input_.read(grid_, bundle, grid_.around(slab_, limit));
+  entry_step_ = whole_strips(input_.values.region[kLastAxis].size()) + 2 * kStrip + 8;
   reserve(weights_, input_.values.region.lines() * entry_step_);
   reserve(products_, input_.values.region.lines() * entry_step_);
 }
@@ -212,13 +212,13 @@ void GridConvolver::prepare(Index series) {
   const Index size = values.region[kLastAxis].size(), lines = values.region.lines();
   const bool weighted = input_.weights.count;
   const auto pad = [&](double* entries) {
-    for (Index i = 0; i < kBlock; i += kLanes)
-      store(entries - kBlock + i, Vec{}), store(entries + size + i, Vec{});
+    for (Index i = 0; i < kStrip; i += kLanes)
+      store(entries - kStrip + i, Vec{}), store(entries + size + i, Vec{});
   };
   Vec largest{};
   Mask gaps{};
   for (Index line = 0; line < lines; ++line) {
-    double* const products = &products_[line * entry_step_ + kBlock];
+    double* const products = &products_[line * entry_step_ + kStrip];
     fetch_ahead(values, line);
     for_each_vector(values.line(series, line), size, [&](Index i, Vec value) PYSMOOTH_INLINED {
       largest = max(abs(value), largest), gaps |= value != value;
@@ -231,8 +231,8 @@ void GridConvolver::prepare(Index series) {
   complete_ = !weighted && !lanes_of(gaps);
   for (Index line = 0; (!complete_ || may_be_empty()) && line < lines; ++line) {
     const double* const given = weighted ? input_.weights.line(series, line) : nullptr;
-    double* const weights = &weights_[line * entry_step_ + kBlock];
-    double* const products = &products_[line * entry_step_ + kBlock];
+    double* const weights = &weights_[line * entry_step_ + kStrip];
+    double* const products = &products_[line * entry_step_ + kStrip];
     for (Index i = 0; i < size; i += kLanes) {
       const Vec value = load(products + i), weight = given ? load(given + i) : splat(1);
       const Mask present = (value == value) & (weight > 0);
@@ -247,9 +247,9 @@ void GridConvolver::prepare(Index series) {
 // With these as its bounds, no choice at a query depends on a later value.
 void GridConvolver::find_peaks() {
   const double* const products = entries(products_, 0);
-  double* const peaks = reserve(peaks_, whole_blocks(length()));
+  double* const peaks = reserve(peaks_, whole_strips(length()));
   double peak = 0;
-  for (Index i = -lead(kLastAxis); i < whole_blocks(length()); ++i) {
+  for (Index i = -lead(kLastAxis); i < whole_strips(length()); ++i) {
     peak = greater(peak, __builtin_fabs(products[i]));
     if (i >= 0) peaks[i] = peak;
   }
@@ -262,7 +262,7 @@ void GridConvolver::separate(int degree, const Along& along, const Across& acros
                              const Target& target) {
   const Region& region = input_.values.region;
   const int dim = grid_.dim;
-  const Index height = tile_[1].size();
+  const Index height = slab_[1].size();
   if (dim > 1) reserve(lines_, region.lines() * step_);
   if (dim > 2) reserve(planes_, region[0].size() * height * step_);
   for (int r = 0; r <= degree; ++r) {
@@ -302,7 +302,7 @@ void GridConvolver::mark_empty() {
   }
   const Index size = length(), step = step_;
   const Vec filling = splat(grid_.filling);
-  for (double *line = results_, *end = line + tile_.lines() * step; line < end; line += step) {
+  for (double *line = results_, *end = line + slab_.lines() * step; line < end; line += step) {
     for (Index i = 0; i < size; i += kLanes) {
       const Lanes filled = measured ? at_most(load(line + i), filling) : kAllLanes;
       store(line + i, select(filled, splat(kPending), splat(kNaN)));
@@ -310,14 +310,14 @@ void GridConvolver::mark_empty() {
   }
 }
 
-// Returns the blocks that are left.
+// Returns the strips that are left.
 Stretch GridConvolver::first_pass() {
   // Means write every result, so they need no marks.
   marked_ = may_be_empty() || grid_.design.degree > 0;
   if (marked_) mark_empty();
   doubtful_ = {length(), 0};
-  const Index end = whole_blocks(length());
-  Stretch inner = inner_blocks();
+  const Index end = whole_strips(length());
+  Stretch inner = inner_strips();
   if (inner.size() > 0 && !equivalent_.taps.size()) find_equivalent();
   if (inner.size() <= 0 || !equivalent_.sound) inner = {end, end};
   solve(near_, {0, inner.begin});
@@ -328,14 +328,14 @@ Stretch GridConvolver::first_pass() {
 }
 
 // Those whose queries have all their near neighbours.
-Stretch GridConvolver::inner_blocks() const {
+Stretch GridConvolver::inner_strips() const {
   const GridAxis& axis = grid_.axes[kLastAxis];
   if (grid_.dim > 1 || !axis.even() || !complete_ || grid_.side != kBothSides || grid_.flat())
     return {0, 0};
   const Index margin = axis.period > 0 ? 0 : axis.steps_within(grid_.near);
-  const Index first = tile_[kLastAxis].begin, room = axis.size - margin - first;
-  return {whole_blocks(greater<Index>(margin - first, 0)),
-          room >= length() ? whole_blocks(length()) : room / kBlock * kBlock};
+  const Index first = slab_[kLastAxis].begin, room = axis.size - margin - first;
+  return {whole_strips(greater<Index>(margin - first, 0)),
+          room >= length() ? whole_strips(length()) : room / kStrip * kStrip};
 }
 
 // Where the axis ends among the far taps, a fit is as if the points beyond lay on its polynomial.
@@ -398,15 +398,15 @@ void GridConvolver::find_equivalent() {
                 found.gain < kInfinity;
 }
 
-void GridConvolver::apply_equivalent(Stretch blocks) {
+void GridConvolver::apply_equivalent(Stretch strips) {
   const double* const values = entries(products_, 0);
   double* const results = results_;
-  near_.filters[kLastAxis].convolve(&equivalent_.taps[equivalent_.taps.size() / 2], values, blocks,
+  near_.filters[kLastAxis].convolve(&equivalent_.taps[equivalent_.taps.size() / 2], values, strips,
                                     results);
   // The sum of K |value| is at least the query's own value, and at least its result over the gain.
   const Vec least_floor = splat(equivalent_.tail * equivalent_.weight / kTolerance * largest_);
   const Vec inverse_gain = splat(1 / equivalent_.gain);
-  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+  for (Index i = strips.begin; i < strips.end; i += kLanes) {
     const Vec result = load(results + i);
     const Lanes sound =
         below(abs(result), splat(kInfinity)) &
@@ -417,39 +417,39 @@ void GridConvolver::apply_equivalent(Stretch blocks) {
   }
 }
 
-void GridConvolver::sum_moments(Cut& cut, const double* first, int degree, Stretch blocks,
+void GridConvolver::sum_moments(Cut& cut, const double* first, int degree, Stretch strips,
                                 double* moments) {
   separate(
       degree,
       [&](int power, Index line, double* out) {
-        cut.filters[kLastAxis].along(power, first + line * entry_step_, blocks, out);
+        cut.filters[kLastAxis].along(power, first + line * entry_step_, strips, out);
       },
       [&](int axis, int power, const double* in, Index step, double* out) {
-        cut.filters[axis].across(power, in + blocks.begin, step, blocks.size(), out + blocks.begin);
+        cut.filters[axis].across(power, in + strips.begin, step, strips.size(), out + strips.begin);
       },
       [&](int p, int q, int r) {
         const int* powers = powers_.data();
         while (powers[0] != p || powers[1] != q || powers[2] != r) powers += kGridAxes;
-        return moments + (powers - powers_.data()) / kGridAxes * tile_.lines() * step_;
+        return moments + (powers - powers_.data()) / kGridAxes * slab_.lines() * step_;
       });
 }
 
-// Writes the pending results in some blocks of every line, as far as it can certify them.
-void GridConvolver::solve(Cut& cut, Stretch blocks) {
-  if (blocks.size() <= 0) return;
+// Writes the pending results in some strips of every line, as far as it can certify them.
+void GridConvolver::solve(Cut& cut, Stretch strips) {
+  if (strips.size() <= 0) return;
   const int degree = grid_.design.degree;
-  if (grid_.rough && degree > 0) return note_doubt(blocks.begin, kAllLanes);
-  const Index size = tile_.lines() * step_;
-  sum_moments(cut, entries(products_, 0), degree, blocks,
+  if (grid_.rough && degree > 0) return note_doubt(strips.begin, kAllLanes);
+  const Index size = slab_.lines() * step_;
+  sum_moments(cut, entries(products_, 0), degree, strips,
               reserve(value_moments_, layout_.other_count * size));
   if (!complete_) {
-    sum_moments(cut, entries(weights_, 0), 2 * degree, blocks,
+    sum_moments(cut, entries(weights_, 0), 2 * degree, strips,
                 reserve(weight_moments_, layout_.first_count * size));
   }
-  blocks.end = lesser(blocks.end, length());
+  strips.end = lesser(strips.end, length());
   if (degree == 0) {
-    for (Index line = 0; line < tile_.lines(); ++line)
-      point_at_line(cut, line), finish_means(cut, line, blocks);
+    for (Index line = 0; line < slab_.lines(); ++line)
+      point_at_line(cut, line), finish_means(cut, line, strips);
     return;
   }
   const double ones[] = {1, 1};
@@ -459,21 +459,21 @@ void GridConvolver::solve(Cut& cut, Stretch blocks) {
   const PolynomialOutput output(grid_.design, scale, ones,
                                 {grid_.order, results_, degrees_.data()});
   const OwnFinisher finisher(output);
-  for (Index line = 0; line < tile_.lines(); ++line) {
+  for (Index line = 0; line < slab_.lines(); ++line) {
     if (line % 64 == 63) checkpoint();
-    point_at_line(cut, line), finish_polynomials(cut, line, blocks, *finisher.operator->());
+    point_at_line(cut, line), finish_polynomials(cut, line, strips, *finisher.operator->());
   }
 }
 
 // Without gaps, a moment of the weights is a product of sums along each axis.
 void GridConvolver::point_at_line(Cut& cut, Index line) {
-  const Index places[] = {line / tile_[1].size(), line % tile_[1].size()};
+  const Index places[] = {line / slab_[1].size(), line % slab_[1].size()};
   for (Index m = 0; m < layout_.count; ++m) {
     factors_[m] = 1;
     if (m >= layout_.first_count) {
-      sources_[m] = &value_moments_[((m - layout_.first_count) * tile_.lines() + line) * step_];
+      sources_[m] = &value_moments_[((m - layout_.first_count) * slab_.lines() + line) * step_];
     } else if (!complete_) {
-      sources_[m] = &weight_moments_[(m * tile_.lines() + line) * step_];
+      sources_[m] = &weight_moments_[(m * slab_.lines() + line) * step_];
     } else {
       const int* const powers = &powers_[m * kGridAxes];
       sources_[m] = cut.filters[kLastAxis].of_ones(powers[kLastAxis]);
@@ -484,17 +484,17 @@ void GridConvolver::point_at_line(Cut& cut, Index line) {
 }
 
 // A mean needs no solve, and the rounding of its two sums is far within the promised accuracy.
-void GridConvolver::finish_means(const Cut& cut, Index line, Stretch blocks) {
+void GridConvolver::finish_means(const Cut& cut, Index line, Stretch strips) {
   const double *const weights = sources_[0], *const sums = sources_[1];
   const double* const own = own_products(line);
   const double factor = factors_[0], tail = cut.tail / kTolerance;
   const Lanes compact = moments_.compact ? kAllLanes : 0;
   double* const results = results_ + line * step_;
-  // The divisions leave time to fetch the results' place in the array, and the next tile's values.
-  const Upcoming target = upcoming(bundle_->results, line, tile_[kLastAxis].begin);
+  // The divisions leave time to fetch the results' place in the array, and the next slab's values.
+  const Upcoming target = upcoming(bundle_->results, line, slab_[kLastAxis].begin);
   const Upcoming next = upcoming(bundle_->values, line, input_.values.region[kLastAxis].end);
   const bool marked = marked_;
-  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+  for (Index i = strips.begin; i < strips.end; i += kLanes) {
     target.fetch(i), next.fetch(i);
     const Vec weight = load(weights + i) * factor, sum = load(sums + i), mean = sum / weight;
     Lanes sound = lanes_of((abs(mean) < kInfinity) & (weight > kLeastWeight));
@@ -513,7 +513,7 @@ void GridConvolver::finish_means(const Cut& cut, Index line, Stretch blocks) {
   }
 }
 
-void GridConvolver::finish_polynomials(const Cut& cut, Index line, Stretch blocks,
+void GridConvolver::finish_polynomials(const Cut& cut, Index line, Stretch strips,
                                        Finisher& finisher) {
   const double* const own = own_products(line);
   const double* const results = results_ + line * step_;
@@ -525,7 +525,7 @@ void GridConvolver::finish_polynomials(const Cut& cut, Index line, Stretch block
   moments_.growth = cut.growth + __builtin_sqrt(grid_.squared_radius);
   moments_.errors[0] = splat(cut.tail);
   Row rows[kLanes];
-  for (Index i = blocks.begin; i < blocks.end; i += kLanes) {
+  for (Index i = strips.begin; i < strips.end; i += kLanes) {
     const Lanes open = pending(load(results + i)) & first_lanes(length() - i);
     if (!open) continue;
     for (Index m = 0; m < count; ++m) sums[m] = load(sources_[m] + i) * factors_[m];

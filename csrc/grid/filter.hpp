@@ -1,6 +1,6 @@
 // Sums of kernel weight * offset^power * entry along one axis of a grid. For *_simd.cpp files only.
 //
-// The order of a query's additions depends on neither the tiles nor the axis's length.
+// The order of a query's additions depends on neither the slabs nor the axis's length.
 #pragma once
 
 #include "grid/patch.hpp"
@@ -8,11 +8,11 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// So many vectors of sums stay in registers.
+// A strip is as many vectors of sums as stay in registers.
 constexpr int kUnrolled = 8;
-constexpr Index kBlock = kUnrolled * kLanes;
+constexpr Index kStrip = kUnrolled * kLanes;
 
-PYSMOOTH_INLINE Index whole_blocks(Index size) { return ceil_div(size, kBlock) * kBlock; }
+PYSMOOTH_INLINE Index whole_strips(Index size) { return ceil_div(size, kStrip) * kStrip; }
 
 // Positions count from the first query. `in` always points to that query's entry.
 class Filter {
@@ -20,10 +20,10 @@ class Filter {
   // For the neighbours within the limit.
   void place(const Grid& grid, int axis, Stretch queries, double limit);
 
-  // Along contiguous entries, for the queries in some whole blocks. The entries must go on for a
-  // block beyond the neighbours on each side, and be 0 there if the axis has ended.
-  void along(int power, const double* in, Stretch blocks, double* out);
-  // Across lines that lie `step` apart in `in` and in `out`, for whole blocks of each.
+  // Along contiguous entries, for the queries in some whole strips. The entries must go on for a
+  // strip beyond the neighbours on each side, and be 0 there if the axis has ended.
+  void along(int power, const double* in, Stretch strips, double* out);
+  // Across lines that lie `step` apart in `in` and in `out`, for whole strips of each.
   void across(int power, const double* in, Index step, Index length, double* out) const;
   // What `along` gives for entries that are all 1.
   const double* of_ones(int power);
@@ -33,7 +33,7 @@ class Filter {
     return weights_.data() + power * (left + right + 1) + left;
   }
   // As `along`, with other factors.
-  void convolve(const double* taps, const double* in, Stretch blocks, double* out) const;
+  void convolve(const double* taps, const double* in, Stretch strips, double* out) const;
 
   // The squared distance from each query to the nearest point of positive weight, where that is
   // within the grid's `filling`. The second adds this axis to the distances along later ones.
@@ -52,18 +52,18 @@ class Filter {
   // From a vector of queries to the points so many positions on, in the grid's scale.
   PYSMOOTH_INLINE Vec offset(Index query, Index positions) const {
     if (axis_->even()) return splat(static_cast<double>(positions) * axis_->step * axis_->scale);
-    const double* const x = &coordinates_[kBlock - points_.begin + query];
+    const double* const x = &coordinates_[kStrip - points_.begin + query];
     return (load(x + positions) - load(x)) * axis_->scale;
   }
-  // For an uneven axis: a query's factor at offset 0. Those at the next offsets lie a block apart.
+  // For an uneven axis: a query's factor at offset 0. Those at the next offsets lie a strip apart.
   PYSMOOTH_INLINE double* band(int power, Index query) const {
-    const Index block = power * (padded_ / kBlock) + query / kBlock;
-    return &weights_[(block * (left + right + 1) + left) * kBlock + query % kBlock];
+    const Index strip = power * (padded_ / kStrip) + query / kStrip;
+    return &weights_[(strip * (left + right + 1) + left) * kStrip + query % kStrip];
   }
   Mask on_right_side(Vec offset) const;
   void make_taps();
   void make_band();
-  void add_band(int power, const double* in, Stretch blocks, double* out) const;
+  void add_band(int power, const double* in, Stretch strips, double* out) const;
   void total_evenly(const double* in, Index count, double* out);
   void total(const double* in, double* out);
   template <class Offset, class Start>
@@ -74,7 +74,7 @@ class Filter {
   double limit_ = 0;
   int powers_ = 0;
   Stretch queries_, points_;
-  // The number of queries, in whole blocks.
+  // The number of queries, in whole strips.
   Index padded_ = 0;
   Buffer<double> weights_, coordinates_, ones_, scratch_;
   bool has_ones_ = false;

@@ -5,7 +5,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A block under a window of more positions takes long enough to look for an interrupt.
+// A strip under a window of more positions takes long enough to look for an interrupt.
 constexpr Index kLongWindow = 256;
 
 // Adds kCount taps that lie a vector apart. Each entry is loaded once, and serves all of them.
@@ -27,7 +27,7 @@ PYSMOOTH_INLINE void add_taps(Vec (&sums)[kUnrolled], const double* taps, const 
 // 0 in the other lanes.
 PYSMOOTH_INLINE Vec only(Mask lanes, Vec values) { return (Vec)((Mask)values & lanes); }
 
-PYSMOOTH_INLINE void store_block(double* out, const Vec (&sums)[kUnrolled]) {
+PYSMOOTH_INLINE void store_strip(double* out, const Vec (&sums)[kUnrolled]) {
 #pragma GCC unroll 8
   for (int j = 0; j < kUnrolled; ++j) store(out + j * kLanes, sums[j]);
 }
@@ -54,7 +54,7 @@ void Filter::place(const Grid& grid, int axis, Stretch queries, double limit) {
                        greater(found.end, queries.end) - queries.begin};
   has_ones_ &= axis_->even() && queries.size() == queries_.size() &&
                points.begin == points_.begin && points.end == points_.end;
-  queries_ = queries, points_ = points, padded_ = whole_blocks(queries.size());
+  queries_ = queries, points_ = points, padded_ = whole_strips(queries.size());
   if (!axis_->even()) return make_band();
   if (first) make_taps();
 }
@@ -93,24 +93,25 @@ void Filter::make_band() {
   }
   if (grid_->flat()) return;
 
-  double* const x = reserve(coordinates_, points_.size() + 2 * kBlock) + kBlock - points_.begin;
+  double* const x = reserve(coordinates_, points_.size() + 2 * kStrip) + kStrip - points_.begin;
   for (Index i = points_.begin; i < points_.end; ++i) x[i] = axis_->at(queries_.begin + i);
-  for (Index i = 0; i < kBlock; ++i)
+  for (Index i = 0; i < kStrip; ++i)
     x[points_.begin - 1 - i] = -kInfinity, x[points_.end + i] = kInfinity;
   const Profile profile(grid_->kernel, splat(grid_->squared_radius));
   const Index power_step = padded_ * (left + right + 1);
   const double scale = axis_->scale, limit = limit_;
   const int powers = powers_;
   reserve(weights_, powers * power_step);
-  for (Index block = 0; block < padded_; block += kBlock) {
-    const Stretch offsets = offsets_of(block, kBlock);
-    double* const factors = band(0, block);
+  for (Index strip = 0; strip < padded_; strip += kStrip) {
+    const Stretch offsets = offsets_of(strip, kStrip);
+    if (offsets.size() > kLongWindow) checkpoint();
+    double* const factors = band(0, strip);
     for (Index k = offsets.begin; k < offsets.end; ++k) {
       Vec u[kUnrolled], weights[kUnrolled];
       Mask inside[kUnrolled];
 #pragma GCC unroll 8
       for (int j = 0; j < kUnrolled; ++j) {
-        const double* const own = x + block + j * kLanes;
+        const double* const own = x + strip + j * kLanes;
         const Vec apart = (load(own + k) - load(own)) * scale;
         inside[j] = on_right_side(apart) & (apart * apart <= limit);
         u[j] = only(inside[j], apart), weights[j] = u[j] * u[j];
@@ -119,7 +120,7 @@ void Filter::make_band() {
       for (int power = 0; power < powers; ++power) {
 #pragma GCC unroll 8
         for (int j = 0; j < kUnrolled; ++j) {
-          store(factors + power * power_step + k * kBlock + j * kLanes,
+          store(factors + power * power_step + k * kStrip + j * kLanes,
                 only(inside[j], weights[j]));
           weights[j] *= u[j];
         }
@@ -128,45 +129,45 @@ void Filter::make_band() {
   }
 }
 
-void Filter::along(int power, const double* in, Stretch blocks, double* out) {
-  if (grid_->flat()) return axis_->even() ? total_evenly(in, blocks.end, out) : total(in, out);
-  axis_->even() ? convolve(taps(power), in, blocks, out) : add_band(power, in, blocks, out);
+void Filter::along(int power, const double* in, Stretch strips, double* out) {
+  if (grid_->flat()) return axis_->even() ? total_evenly(in, strips.end, out) : total(in, out);
+  axis_->even() ? convolve(taps(power), in, strips, out) : add_band(power, in, strips, out);
 }
 
-void Filter::convolve(const double* taps, const double* in, Stretch blocks, double* out) const {
-  for (Index block = blocks.begin; block < blocks.end; block += kBlock) {
-    const Stretch offsets = offsets_of(block, kBlock);
-    if (offsets.size() > kLongWindow && block % (16 * kBlock) == 0) checkpoint();
+void Filter::convolve(const double* taps, const double* in, Stretch strips, double* out) const {
+  for (Index strip = strips.begin; strip < strips.end; strip += kStrip) {
+    const Stretch offsets = offsets_of(strip, kStrip);
+    if (offsets.size() > kLongWindow && strip % (16 * kStrip) == 0) checkpoint();
     Vec sums[kUnrolled] = {};
     for (int phase = 0; phase < kLanes; ++phase) {
       Index k = offsets.begin + ((phase - offsets.begin) & (kLanes - 1));
       for (; k + 3 * kLanes < offsets.end; k += 4 * kLanes)
-        add_taps<4>(sums, taps + k, in + block + k);
+        add_taps<4>(sums, taps + k, in + strip + k);
       if (k + 2 * kLanes < offsets.end) {
-        add_taps<3>(sums, taps + k, in + block + k);
+        add_taps<3>(sums, taps + k, in + strip + k);
       } else if (k + kLanes < offsets.end) {
-        add_taps<2>(sums, taps + k, in + block + k);
+        add_taps<2>(sums, taps + k, in + strip + k);
       } else if (k < offsets.end) {
-        add_taps<1>(sums, taps + k, in + block + k);
+        add_taps<1>(sums, taps + k, in + strip + k);
       }
     }
-    store_block(out + block, sums);
+    store_strip(out + strip, sums);
   }
 }
 
-void Filter::add_band(int power, const double* in, Stretch blocks, double* out) const {
-  for (Index block = blocks.begin; block < blocks.end; block += kBlock) {
-    const Stretch offsets = offsets_of(block, kBlock);
-    const double* const factors = band(power, block);
+void Filter::add_band(int power, const double* in, Stretch strips, double* out) const {
+  for (Index strip = strips.begin; strip < strips.end; strip += kStrip) {
+    const Stretch offsets = offsets_of(strip, kStrip);
+    const double* const factors = band(power, strip);
     Vec sums[kUnrolled] = {};
     for (Index k = offsets.begin; k < offsets.end; ++k) {
 #pragma GCC unroll 8
       for (int j = 0; j < kUnrolled; ++j) {
-        sums[j] = fma(load(factors + k * kBlock + j * kLanes), load(in + block + k + j * kLanes),
+        sums[j] = fma(load(factors + k * kStrip + j * kLanes), load(in + strip + k + j * kLanes),
                       sums[j]);
       }
     }
-    store_block(out + block, sums);
+    store_strip(out + strip, sums);
   }
 }
 
@@ -193,7 +194,7 @@ void Filter::total_evenly(const double* in, Index count, double* out) {
   const Index first = greater(-group, -ceil_div(greater<Index>(-begin, 0), kLanes) - 1);
   Vec* const runs = reinterpret_cast<Vec*>(reserve(scratch_, (end - first) * kLanes)) - first;
   runs[first] = Vec{};
-  // Groups count from the start of the axis, and not from that of the tile.
+  // Groups count from the start of the axis, and not from that of the slab.
   for (Index start = -(queries_.begin / kLanes % group) - group; start < end; start += group) {
     const Index low = greater(start, first), high = lesser(start + group, end);
     Vec total{};
@@ -242,8 +243,8 @@ void Filter::total(const double* in, double* out) {
 }
 
 void Filter::across(int power, const double* in, Index step, Index length, double* out) const {
-  const Index tap_step = axis_->even() ? 1 : kBlock;
-  for (Index block = 0; block < length; block += kBlock) {
+  const Index tap_step = axis_->even() ? 1 : kStrip;
+  for (Index strip = 0; strip < length; strip += kStrip) {
     if (left + right > kLongWindow) checkpoint();
     for (Index query = 0; query < queries_.size(); ++query) {
       const Stretch offsets = offsets_of(query, 1);
@@ -251,11 +252,11 @@ void Filter::across(int power, const double* in, Index step, Index length, doubl
       Vec sums[kUnrolled] = {};
       for (Index k = offsets.begin; k < offsets.end; ++k) {
         const Vec factor = splat(factors[k * tap_step]);
-        const double* const line = in + (query + k) * step + block;
+        const double* const line = in + (query + k) * step + strip;
 #pragma GCC unroll 8
         for (int j = 0; j < kUnrolled; ++j) sums[j] = fma(factor, load(line + j * kLanes), sums[j]);
       }
-      store_block(out + query * step + block, sums);
+      store_strip(out + query * step + strip, sums);
     }
   }
 }
@@ -263,10 +264,10 @@ void Filter::across(int power, const double* in, Index step, Index length, doubl
 const double* Filter::of_ones(int power) {
   if (!has_ones_) {
     const Index size = points_.size();
-    double* const ones = reserve(ones_, powers_ * padded_ + size + 2 * kBlock) + powers_ * padded_;
-    for (Index i = 0; i < size + 2 * kBlock; ++i) ones[i] = i >= kBlock && i < kBlock + size;
+    double* const ones = reserve(ones_, powers_ * padded_ + size + 2 * kStrip) + powers_ * padded_;
+    for (Index i = 0; i < size + 2 * kStrip; ++i) ones[i] = i >= kStrip && i < kStrip + size;
     for (int p = 0; p < powers_; ++p)
-      along(p, ones + kBlock - points_.begin, {0, padded_}, &ones_[p * padded_]);
+      along(p, ones + kStrip - points_.begin, {0, padded_}, &ones_[p * padded_]);
     has_ones_ = true;
   }
   return &ones_[power * padded_];

@@ -156,16 +156,16 @@ void Grid::find_step(GridAxis& axis) {
   axis.step = step, rough |= high - low > tight;
 }
 
-Region Grid::around(const Region& tile, double limit) const {
-  Region region = tile;
+Region Grid::around(const Region& slab, double limit) const {
+  Region region = slab;
   for (int j = first_axis(); j < kGridAxes; ++j) {
-    const Stretch found = axes[j].neighbors(tile[j], limit);
-    region[j] = {found.begin, std::max(found.end, tile[j].end)};
+    const Stretch found = axes[j].neighbors(slab[j], limit);
+    region[j] = {found.begin, std::max(found.end, slab[j].end)};
   }
   return region;
 }
 
-double Grid::tail(const Region& tile) const {
+double Grid::tail(const Region& slab) const {
   if (!kernel.gaussian()) return 0;
   const double cut = std::sqrt(near / squared_radius), at_cut = std::exp(-cut * cut / 2);
   // Over the axes so far: bounds on all the weight, and on that of the points which any cuts off.
@@ -177,7 +177,7 @@ double Grid::tail(const Region& tile) const {
       const double steps = std::sqrt(squared_radius) / axes[j].scale / axes[j].step;
       own_mass = 1 + 2.51 * steps, own_dropped = 2 * at_cut * (1 + steps / cut);
     } else {
-      own_mass = axes[j].neighbors(tile[j], far).size(), own_dropped = at_cut * own_mass;
+      own_mass = axes[j].neighbors(slab[j], far).size(), own_dropped = at_cut * own_mass;
     }
     dropped = dropped * own_mass + mass * own_dropped, mass *= own_mass;
   }

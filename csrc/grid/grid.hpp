@@ -16,6 +16,7 @@ struct Stretch {
   Index begin = 0, end = 1;
 };
 
+// A slab is the region of the queries that are answered together.
 struct Region {
   PYSMOOTH_INLINE Stretch& operator[](int axis) { return along[axis]; }
   PYSMOOTH_INLINE const Stretch& operator[](int axis) const { return along[axis]; }
@@ -81,10 +82,10 @@ struct Grid {
   PYSMOOTH_INLINE int first_axis() const { return kGridAxes - dim; }
   // Whether a window's sum is a plain total along one axis.
   PYSMOOTH_INLINE bool flat() const { return dim == 1 && kernel.uniform() && design.degree == 0; }
-  // A tile with its neighbours.
-  Region around(const Region& tile, double limit) const;
-  // A bound on the total kernel weight that the cut-off at `near` drops at any query of a tile.
-  double tail(const Region& tile) const;
+  // A slab with its neighbours.
+  Region around(const Region& slab, double limit) const;
+  // A bound on the total kernel weight that the cut-off at `near` drops at any query of a slab.
+  double tail(const Region& slab) const;
 
   const int dim;
   const Kernel kernel;

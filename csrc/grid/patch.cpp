@@ -74,7 +74,7 @@ Bundle Bundle::only(Index series) const {
 
 void Patch::resize(const Region& wanted, Index series) {
   // An odd number of cache lines keeps the lines out of each other's cache sets.
-  line_step = ceil_div(wanted[kLastAxis].size(), kWidestBlock) * kWidestBlock + 8;
+  line_step = ceil_div(wanted[kLastAxis].size(), kWidestStrip) * kWidestStrip + 8;
   region = wanted, count = series;
   data_ = reserve(storage_, count * region.lines() * line_step);
 }

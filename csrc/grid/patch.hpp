@@ -5,8 +5,8 @@
 
 namespace pysmooth {
 
-// A line of a patch has room for a whole number of the widest blocks of vectors.
-constexpr Index kWidestBlock = 64;
+// A line of a patch has room for a whole number of the widest strips of vectors.
+constexpr Index kWidestStrip = 64;
 
 // An array of real numbers in the machine's byte order. Strides are in bytes.
 struct Strided {

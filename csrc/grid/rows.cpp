@@ -90,10 +90,10 @@ bool fit_rows_on_grid(const Space& space, const double* weights, const double* y
   if (!std::all_of(grid.axes + grid.first_axis(), grid.axes + kGridAxes,
                    [](const GridAxis& axis) { return axis.even(); }))
     return false;
-  const Tiling tiling = tiling_for_convolution(grid, responses);
-  if (!tiling.convolved) return false;
+  const Plan plan = plan_convolution(grid, responses);
+  if (!plan.convolved) return false;
   if (weights) array.scale_weights(*std::max_element(weights, weights + space.size));
-  sweep(grid, array, tiling, run);
+  sweep(grid, array, plan, run);
 
   std::fill_n(solution.degrees, space.size, design.degree);
   for (Index point = 0; point < space.size; ++point) {

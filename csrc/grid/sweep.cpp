@@ -18,38 +18,38 @@ constexpr Index kWidestEven = 640, kWidestShared = 320, kWidestAlone = 160;
 constexpr Index kCompactGain = 4;
 // A plain total may go round a cycle so many times.
 constexpr Index kMostTurns = 128;
-// The moments of a tile on several axes would otherwise take too much memory.
+// The moments of a slab on several axes would otherwise take too much memory.
 constexpr Index kMostMoments = 48;
 // Series that lie side by side are read so many at a time, which is a cache line of float64.
 constexpr Index kBundled = 8;
-// The least lengths of a tile, which keep its work in the second-level cache: on one even axis, on
+// The least lengths of a slab, which keep its work in the second-level cache: on one even axis, on
 // one uneven axis, and along each of two or three axes.
-constexpr Index kEvenTile = 2048, kUnevenTile = 128;
-constexpr Index kLeastTiles[2][kGridAxes] = {{1, 200, 128}, {32, 32, 128}};
+constexpr Index kEvenSlab = 2048, kUnevenSlab = 128;
+constexpr Index kLeastSlabs[2][kGridAxes] = {{1, 200, 128}, {32, 32, 128}};
 // A task has at least so many entries, which repays its set-up, and at most so many.
 constexpr Index kLeastEntries = 1 << 14, kMostEntries = 1 << 20;
 
-std::atomic<Index> convolved_tiles;
+std::atomic<Index> convolved_slabs;
 
-// Numbers the pairs of a tile and a bundle, so that consecutive ones share their tile.
+// Numbers the pairs of a slab and a bundle, so that consecutive ones share their slab.
 class Items {
  public:
-  Items(const Grid& grid, const SeriesArray& array, const Tiling& tiling)
-      : grid_(grid), array_(array), lengths_(tiling.lengths) {
+  Items(const Grid& grid, const SeriesArray& array, const Plan& plan)
+      : grid_(grid), array_(array), lengths_(plan.lengths) {
     const SeriesArray::Across& inner = array.across.back();
     const bool side_by_side =
         std::abs(inner.value_stride) < std::abs(array.first.values.strides[kLastAxis]);
-    entries = bundled_ = tiling.convolved && grid.dim == 1 && side_by_side ? kBundled : 1;
+    entries = bundled_ = plan.convolved && grid.dim == 1 && side_by_side ? kBundled : 1;
     bundles = array.count() / inner.size * ceil_div(inner.size, bundled_);
     for (int j = 0; j < kGridAxes; ++j) {
-      tiles *= ceil_div(grid.axes[j].size, lengths_[j]);
+      slabs *= ceil_div(grid.axes[j].size, lengths_[j]);
       entries *= std::min(grid.axes[j].size, lengths_[j]);
     }
   }
 
-  Index count() const { return tiles * bundles; }
+  Index count() const { return slabs * bundles; }
 
-  Region tile(Index item) const {
+  Region slab(Index item) const {
     Region region;
     Index number = item / bundles;
     for (int j = kLastAxis; j >= 0; --j) {
@@ -79,7 +79,7 @@ class Items {
     return found;
   }
 
-  Index tiles = 1, bundles;
+  Index slabs = 1, bundles;
   // In one item, at most.
   Index entries;
 
@@ -97,7 +97,7 @@ std::vector<double> find_largest(const Grid& grid, const Items& items, Index per
   parallel_ranges(run, items.count(), per_task, [&](Index begin, Index end) {
     Patch patch;
     for (Index item = begin; item < end; ++item) {
-      patch.view(grid, items.bundle(item).values, items.tile(item), 1);
+      patch.view(grid, items.bundle(item).values, items.slab(item), 1);
       largest[item] = PYSMOOTH_DISPATCH(largest_size)(patch);
     }
   });
@@ -123,10 +123,10 @@ Index SeriesArray::count() const {
   return total;
 }
 
-Tiling tiling_for_convolution(const Grid& grid, Index series) {
-  Tiling tiling;
+Plan plan_convolution(const Grid& grid, Index series) {
+  Plan plan;
   const bool separable = grid.kernel.gaussian() && grid.design.layout.count <= kMostMoments;
-  if (first_route() != kCheapest || (grid.dim > 1 && !separable)) return tiling;
+  if (first_route() != kCheapest || (grid.dim > 1 && !separable)) return plan;
   for (int j = grid.first_axis(); j < kGridAxes; ++j) {
     const GridAxis& axis = grid.axes[j];
     const Index width = axis.width(grid.near);
@@ -137,43 +137,43 @@ Tiling tiling_for_convolution(const Grid& grid, Index series) {
                          : axis.even() ? kWidestEven
                                        : widest_uneven;
     // The general routes have no one-sided windows.
-    if (width > widest && grid.side == kBothSides) return tiling;
-    Index& length = tiling.lengths[j];
+    if (width > widest && grid.side == kBothSides) return plan;
+    Index& length = plan.lengths[j];
     if (grid.flat()) {
-      length = std::max(kEvenTile, 4 * width);
+      length = std::max(kEvenSlab, 4 * width);
     } else if (grid.dim == 1) {
-      length = axis.even() ? kEvenTile : kUnevenTile;
+      length = axis.even() ? kEvenSlab : kUnevenSlab;
     } else {
-      length = std::max(kLeastTiles[grid.dim - 2][j], width * 3 / 2);
+      length = std::max(kLeastSlabs[grid.dim - 2][j], width * 3 / 2);
     }
-    // An odd number of lines keeps the planes of a tile out of each other's cache sets.
-    length = j == kLastAxis ? ceil_div(length, kWidestBlock) * kWidestBlock : length | 1;
+    // An odd number of lines keeps the planes of a slab out of each other's cache sets.
+    length = j == kLastAxis ? ceil_div(length, kWidestStrip) * kWidestStrip : length | 1;
   }
-  tiling.convolved = true;
-  return tiling;
+  plan.convolved = true;
+  return plan;
 }
 
-void sweep(const Grid& grid, const SeriesArray& array, const Tiling& tiling, const Run& run) {
-  const Items items(grid, array, tiling);
+void sweep(const Grid& grid, const SeriesArray& array, const Plan& plan, const Run& run) {
+  const Items items(grid, array, plan);
   // No result depends on which items share a task.
-  const Index least = tiling.convolved ? ceil_div(kLeastEntries, items.entries) : 1;
-  const Index wanted_tasks = tiling.convolved && run.workers == 1 ? 1 : 8 * run.workers;
+  const Index least = plan.convolved ? ceil_div(kLeastEntries, items.entries) : 1;
+  const Index wanted_tasks = plan.convolved && run.workers == 1 ? 1 : 8 * run.workers;
   const Index per_task = std::clamp(items.count() / wanted_tasks, least,
                                     std::max(least, kMostEntries / items.entries));
-  const bool bounded = tiling.convolved && grid.dim > 1 && items.tiles > 1;
+  const bool bounded = plan.convolved && grid.dim > 1 && items.slabs > 1;
   const std::vector<double> largest =
       bounded ? find_largest(grid, items, per_task, run) : std::vector<double>();
 
   const auto serve = [&](Index task, const Run& inner) {
     const std::unique_ptr<Convolver> convolver(
-        tiling.convolved ? PYSMOOTH_DISPATCH(new_convolver)(grid) : nullptr);
+        plan.convolved ? PYSMOOTH_DISPATCH(new_convolver)(grid) : nullptr);
     Patch results;
     Index convolved = 0;
     for (Index item = task * per_task; item < std::min((task + 1) * per_task, items.count());
          ++item) {
       checkpoint();
       const Bundle bundle = items.bundle(item);
-      results.resize(items.tile(item), bundle.count);
+      results.resize(items.slab(item), bundle.count);
       unsigned unfinished = 1;
       if (convolver) {
         unfinished =
@@ -184,20 +184,20 @@ void sweep(const Grid& grid, const SeriesArray& array, const Tiling& tiling, con
       for (Index series = 0; series < bundle.count; ++series) {
         if (!(unfinished >> series & 1)) {
           ++convolved;
-        } else if (tiling.rest) {
-          tiling.rest(bundle.only(series), results, series, inner);
+        } else if (plan.rest) {
+          plan.rest(bundle.only(series), results, series, inner);
         }
       }
       results.write(grid, bundle.results, bundle.result_factor);
     }
-    convolved_tiles += convolved;
+    convolved_slabs += convolved;
   };
   const Index tasks = ceil_div(items.count(), per_task);
-  if (tiling.convolved || tasks >= run.workers) return parallel_nested(run, tasks, serve);
+  if (plan.convolved || tasks >= run.workers) return parallel_nested(run, tasks, serve);
   // So few tasks would leave threads idle, so each has them all in turn.
   parallel_for(run.serial(), tasks, [&](Index task) { serve(task, run); });
 }
 
-Index tiles_convolved() { return convolved_tiles; }
+Index slabs_convolved() { return convolved_slabs; }
 
 }  // namespace pysmooth

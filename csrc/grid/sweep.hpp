@@ -1,4 +1,4 @@
-// The loop over the series of an array and over their tiles.
+// The loop over the series of an array and over their slabs.
 #pragma once
 
 #include <functional>
@@ -25,8 +25,8 @@ struct SeriesArray {
   std::vector<Across> across;
 };
 
-// The shape of the tiles, and who answers their queries.
-struct Tiling {
+// The shape of the slabs, and who answers their queries.
+struct Plan {
   Index lengths[kGridAxes] = {1, 1, 1};
   // Whether the grid route goes first.
   bool convolved = false;
@@ -35,11 +35,11 @@ struct Tiling {
 };
 
 // For the grid route if that is possible and likely to be the quickest; otherwise not `convolved`.
-Tiling tiling_for_convolution(const Grid& grid, Index series);
+Plan plan_convolution(const Grid& grid, Index series);
 
-void sweep(const Grid& grid, const SeriesArray& array, const Tiling& tiling, const Run& run);
+void sweep(const Grid& grid, const SeriesArray& array, const Plan& plan, const Run& run);
 
-// The tiles that the grid route has answered in full in this process, for tests.
-Index tiles_convolved();
+// The slabs that the grid route has answered in full in this process, for tests.
+Index slabs_convolved();
 
 }  // namespace pysmooth

@@ -83,11 +83,10 @@ def for_each_axis(value: Data, name: str, places: tuple[int, ...], source: Label
         if not entries.keys() <= set(places):
             raise ValueError(f"{name} has the keys {list(value)}, and not all of them are in axis")
         return [entries.get(place) for place in places]
-    listed = isinstance(value, tuple | list) or np.ndim(value) > 0
+    listed = isinstance(value, tuple | list)
     if name == "x" and len(places) == 1:
-        nested = isinstance(value, tuple | list) and len(value) == 1 and np.ndim(value[0])
-        return list(value) if nested else [value]
-    if not listed:
+        return list(value) if listed and len(value) == 1 and np.ndim(value[0]) else [value]
+    if not listed and np.ndim(value) == 0:
         return [value] * len(places)
     if len(value) != len(places):
         raise ValueError(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, ParamSpec
 
 from pysmooth._arrays.axes import Axis, for_each_axis, layout_of, read_axes, read_places
-from pysmooth._arrays.blocks import shared_window, smooth_block
+from pysmooth._arrays.eager import shared_window, smooth_in_memory
 from pysmooth._arrays.job import Job, Side
 from pysmooth._arrays.labelled import is_lazy, read_labelled, read_weights
 from pysmooth._base.arguments import check_choice, check_fraction, check_integer
@@ -174,4 +174,4 @@ def smooth(
 
         return source.wrap(smooth_lazily(job, array, weights, places, shared=shared))
     window = shared_window(job, array, weights, places) if shared and array.size else job.window
-    return source.wrap(smooth_block(job, window, array, weights, places))
+    return source.wrap(smooth_in_memory(job, window, array, weights, places))

@@ -11,7 +11,7 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 from pysmooth._arrays.axes import Axis
-from pysmooth._arrays.blocks import as_series, smooth_block
+from pysmooth._arrays.eager import as_series, smooth_in_memory
 from pysmooth._arrays.choice import Sample, choose_shared, take_sample
 from pysmooth._arrays.job import Job, largest_weight
 from pysmooth._arrays.labelled import result_type
@@ -52,7 +52,7 @@ def _smooth_chunk(
         axes[j] = axes[j].part(first, first + values.shape[place])
         own[place] = slice(start - first, stop - first)
     job = job._replace(axes=tuple(axes))
-    return smooth_block(job, shared[0] if shared else job.window, values, weights, places)[
+    return smooth_in_memory(job, shared[0] if shared else job.window, values, weights, places)[
         tuple(own)
     ]
 

@@ -42,7 +42,7 @@ cdef extern from "arrays/smooth.hpp" nogil:
     int64_t core_smooth_array "pysmooth::smooth_array"(
         const ArrayModel&, SeriesArray, const CoreRun&
     ) except +
-    int64_t core_tiles_convolved "pysmooth::tiles_convolved"()
+    int64_t core_slabs_convolved "pysmooth::slabs_convolved"()
 
 
 cdef void find_strided(array, int dim, int flags, Strided* found) except *:
@@ -90,5 +90,5 @@ def smooth_array(
     return unsolved
 
 
-def tiles_convolved():
-    return core_tiles_convolved()
+def slabs_convolved():
+    return core_slabs_convolved()

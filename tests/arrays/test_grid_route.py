@@ -19,10 +19,10 @@ from pysmooth._windows.sums import forced_route
 
 @contextlib.contextmanager
 def on_the_grid_route():
-    """It must answer some tile in full."""
-    before = _core.tiles_convolved()
+    """It must answer some slab in full."""
+    before = _core.slabs_convolved()
     yield
-    assert _core.tiles_convolved() > before
+    assert _core.slabs_convolved() > before
 
 
 def every_way(call):
@@ -152,7 +152,7 @@ def test_nothing_distant_spoils_a_window(rng, kernel, degree, side, trap):
     ],
 )
 @pytest.mark.parametrize("trap", [None, "gaps", "spike"])
-def test_many_tiles_equal_the_general_routes(rng, shape, options, trap):
+def test_many_slabs_equal_the_general_routes(rng, shape, options, trap):
     values, axis = 3 + noisy(rng, shape), tuple(range(len(shape)))
     if trap == "gaps":
         values[(rng.random(shape) < 0.1) | (np.indices(shape)[-1] % 2040 < 12)] = np.nan
@@ -307,8 +307,24 @@ def test_local_polynomial_finds_the_grid(rng, instruction_set, shape, indexing):
 
 def test_rows_that_only_resemble_a_grid_take_the_general_routes(rng):
     x = np.stack(np.meshgrid(np.arange(20.0), np.arange(30.0), indexing="ij"), -1).reshape(-1, 2)
-    moved, before = x.copy(), _core.tiles_convolved()
+    moved, before = x.copy(), _core.slabs_convolved()
     moved[-2, 1] += 0.01
     for rows in moved, x[:-1], x[::-1], np.delete(np.arange(600.0), 400), np.arange(600.0)[::-1]:
         ps.local_polynomial(rows, rng.normal(size=len(rows)), bandwidth=2).predict()
-    assert _core.tiles_convolved() == before
+    assert _core.slabs_convolved() == before
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bandwidth": 2},
+        {"bandwidth": 1, "axis": (0, 1)},
+        {"bandwidth": 2, "axis": 1, "kernel": "uniform", "degree": 2},
+        {"bandwidth": 9, "axis": 1, "kernel": "uniform", "degree": 0, "q": 0.5},
+        {"bandwidth": 400, "axis": 1, "kernel": "tricube"},
+    ],
+)
+def test_threads_change_no_bit(rng, options):
+    values = noisy(rng, (20, 2500), 0.2)
+    assert_array_equal(*(ps.smooth(values, workers=workers, **options) for workers in (1, 5)))

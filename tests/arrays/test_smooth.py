@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, signal
 
 import pysmooth as ps
+from pysmooth._base import progress
 
 DAY = np.timedelta64(1, "D")
 
@@ -106,7 +107,7 @@ def test_it_agrees_with_other_filters_away_from_their_padding(rng):
     window = {"bandwidth": 5, "kernel": "uniform"}
     close(ps.smooth(y, degree=2, **window)[inner], signal.savgol_filter(y, 11, 2)[inner])
     slopes = ps.smooth(
-        y, x=np.arange(200) / 4, bandwidth=5 / 4, kernel="uniform", degree=3, derivative=1
+        y, x=np.arange(200) / 4, bandwidth=5.5 / 4, kernel="uniform", degree=3, derivative=1
     )
     close(slopes[inner], signal.savgol_filter(y, 11, 3, deriv=1, delta=1 / 4)[inner])
     blurred = ps.smooth(image, axis=(0, 1), bandwidth=2, degree=0)
@@ -275,6 +276,15 @@ def test_auto_is_local_polynomials_choice_for_each_series(rng, options, degree):
         close(found[:, j], fitted(x, series, **options | {"degree": degree}))
 
 
+def test_auto_fills_short_gaps_in_precise_data_and_leaves_long_ones():
+    truth = np.sin(np.arange(200) / 5)
+    values = truth.copy()
+    values[[50, 90, 91, *range(120, 160)]] = np.nan
+    found = ps.smooth(values)
+    assert_allclose(found[:120], truth[:120], 0, 0.05)
+    assert np.isnan(found[130:150]).all()
+
+
 def test_auto_with_other_options(rng):
     y, x, weights = waves(rng, 120), np.arange(120), rng.uniform(1, 3, 120)
     dates = np.datetime64("2020-01-01") + x
@@ -329,6 +339,13 @@ def test_auto_on_the_past_chooses_the_degree_and_serves_quantiles(rng):
     assert np.abs(ps.smooth(level, side="past") - 5)[100:].mean() < 0.2
     high = ps.smooth(level[:150], side="past", q=0.8, degree=0, x=rng.exponential(1, 150).cumsum())
     assert 0.7 < np.mean(level[:150] <= high) < 0.92
+
+
+def test_progress_counts_the_series_of_a_search(rng, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    values = waves(rng, 40, 3)
+    assert_array_equal(ps.smooth(values, progress=True), ps.smooth(values))
+    assert "3/3" in capsys.readouterr().err
 
 
 ONES, CUBE = np.ones(9), xr.DataArray(np.ones((9, 4)), {"time": np.arange(9), "site": list("abcd")})

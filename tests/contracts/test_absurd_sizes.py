@@ -37,6 +37,10 @@ CALLS = {
     "ps.kernel_density(wide[:, :25], period=1).pdf()": "25 columns",
     "ps.local_polynomial(x[:50], wide, bandwidth=1).predict(many)": "values would take",
     "ps.nearest_neighbors(csr_array(levels), k=100_000)": "neighbours would take",
+    # Arrays.
+    "ps.smooth(np.broadcast_to(x, (len(x), len(x))), bandwidth=1)": "results would take",
+    "ps.smooth(np.broadcast_to(1.0, 3 * 10**9), bandwidth=1)": "limit is 2,000,000,000",
+    "ps.smooth(np.broadcast_to(x[:4000], (4000, 4000)), axis=(0, 1))": "a search among",
 }
 
 

@@ -24,6 +24,7 @@ SCRIPTS = sorted(path.name for path in (ROOT / "examples").glob("*.py"))
 CLAIMS = {
     "additive_effects.py": lambda s: s.fit.linear["central air[Y]"][0] > 0,
     "centile_chart.py": lambda s: np.ptp(s.chart.predict(1)) > np.ptp(s.chart.predict(12)),
+    "climate_field.py": lambda s: s.error < 0.15 and s.filled.where(s.land).count() < s.land.sum(),
     "daily_cycle.py": lambda s: np.allclose(s.fits.predict([0]), s.fits.predict([24])),
     "discontinuity.py": lambda s: 40 < s.jump < 50 and s.error < 5,
     "dose_response.py": lambda s: 24 < s.enough < 30,
@@ -31,6 +32,7 @@ CLAIMS = {
     "flights.py": lambda s: len(s.fitted) == 328_521 and Path("flights.png").is_file(),
     "geographic_regression.py": lambda s: 30 < min(s.slopes) < max(s.slopes) / 2 < 100,
     "hot_spots.py": lambda s: np.isclose(s.fit.pdf([-20, 181]), s.fit.pdf([-20, -179]), atol=0),
+    "live_metric.py": lambda s: s.median[s.calm].max() < 60 < s.mean[s.calm].max(),
     "neighbor_graph.py": lambda s: np.mean(s.digits[s.nearest[:, 0]] == s.digits) > 0.99,
     # Bates and Watts' least-squares estimates.
     "posterior.py": lambda s: np.allclose(np.median(s.draws[:, :2], 0), [212.7, 0.0641], 0.03),
@@ -38,6 +40,7 @@ CLAIMS = {
         s.honest.interval([10]).standard_error > s.naive.interval([10]).standard_error
     ),
     "shipping_a_table.py": lambda s: np.allclose(s.price(s.carats), s.fit.predict(s.carats), 0, 2),
+    "spectrum_derivative.py": lambda s: s.before < 0.6 and s.after > 0.9,
     "trend.py": lambda s: all(s.slope.lower[s.year.between(1980, 2005)] > 0),
 }
 

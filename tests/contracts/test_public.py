@@ -51,6 +51,7 @@ CALLS = {
     "random_subspace": given(3, 2, rng=0),
     "sample_sphere": given(3, 2, rng=0),
     "show_config": given(),
+    "smooth": given(Y),
     "varying_coefficients": given(X, Y, LABELS, bandwidth=1),
     "dask.count_neighbors": given(X, X, radius=0.1),
     "dask.kernel_density": given(X, X, bandwidth=0.1),

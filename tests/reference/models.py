@@ -1,5 +1,6 @@
 """Each model and each kind of column, with its searches, for the contracts that hold for all."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -34,6 +35,18 @@ def _with_level(x):
 def _sparse(x):
     waves = np.sin(x @ np.arange(1, 25).reshape(2, 12))
     return csr_array(np.c_[waves * (waves > 0.5), np.ones(len(x))])
+
+
+def _array(**options):
+    """`smooth` makes no fit. One pass over an array with gaps stands for it, and a second for the
+    query."""
+
+    def fit(x, y, **settings):
+        values = np.where(x < 0.8, ps.smooth(x + y[:, None], bandwidth=1, **settings), np.nan)
+        values[0] = 0
+        return functools.partial(ps.smooth, values, **options, **settings)
+
+    return Model(fit, lambda second_pass, at: second_pass())
 
 
 class Model(NamedTuple):
@@ -107,4 +120,6 @@ MODELS = {
         lambda x, y, **s: ps.knn_regression(_sparse(x), y, metric="cosine", **s),
         lambda fit, at: fit.predict(_sparse(at)),
     ),
+    "array": _array(axis=(0, 1), bandwidth=3),
+    "running quantile": _array(bandwidth=20, q=0.5, degree=0, kernel="uniform", side="past"),
 }

@@ -62,6 +62,8 @@ void check_sums(const Case& data, Kernel kernel);
 void check_geometries(const Case& data, Kernel kernel);
 void check_dependence(Case data, Kernel kernel);
 void check_models(const Case& data, Kernel kernel);
+// This takes the responses as the entries of an array.
+void check_grids(const Case& data, Kernel kernel);
 void check_splines(const Case& data);
 void check_neighbors(const Case& data, Index k);
 void check_sparse_map(const Case& data);

@@ -34,7 +34,7 @@ def empty_results(values: NDArray[Any]) -> Reals:
     return np.empty_like(values, dtype, subok=False)
 
 
-def smooth_block(
+def smooth_in_memory(
     job: Job, window: Window | None, values: Data, weights: Data, places: tuple[int, ...]
 ) -> Reals:
     """With a window that is still to be chosen, each series gets its own. Without one, no series
