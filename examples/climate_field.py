@@ -2,10 +2,10 @@
 A climate field with gaps
 =========================
 
-A satellite sees the sea's temperature only between the clouds, and never on land. An ordinary filter
-would spread those gaps, or take them for zeros. ``ps.smooth`` uses the values that are there, from
-nearby places and days, and joins the map at the date line. The middle of a continent is out of reach,
-and stays empty.
+A satellite sees the sea's temperature only between the clouds, and never on land. An ordinary
+filter would spread those gaps, or take them for zeros. ``ps.smooth`` uses the values that are
+there, from nearby places and days, and joins the map at the date line. The middle of a continent is
+out of reach, and stays empty.
 
 Data: simulated.
 """

@@ -2,9 +2,9 @@
 A spectrum's derivative
 =======================
 
-How much fat is in a sample of meat? Its near-infrared spectrum tells, but scattered light shifts and
-tilts each spectrum by more than the fat does. The second derivative removes both, and leaves a dip
-at the wavelength that fat absorbs. ``ps.smooth`` takes it for all 215 spectra at once.
+How much fat is in a sample of meat? Its near-infrared spectrum tells, but scattered light shifts
+and tilts each spectrum by more than the fat does. The second derivative removes both, and leaves a
+dip at the wavelength that fat absorbs. ``ps.smooth`` takes it for all 215 spectra at once.
 
 Data: the Tecator spectra, 100 channels from 850 to 1050 nm, through the R package modeldata.
 """

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "iterative/models.hpp"
 #include "neighbors/reach.hpp"

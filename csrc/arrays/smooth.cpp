@@ -1,5 +1,6 @@
 #include "arrays/smooth.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "arrays/general.hpp"

@@ -1,6 +1,7 @@
 #include "grid/patch.hpp"
 
 #include <cstring>
+#include <initializer_list>
 #include <stdexcept>
 
 namespace pysmooth {

@@ -1,6 +1,7 @@
 #include "grid/sweep.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <memory>
 
@@ -11,11 +12,13 @@
 namespace pysmooth {
 namespace {
 
-// Under wider windows, in positions, the general routes are quicker: on an even axis; on an uneven
-// one, whose weights are shared by several series or lines; and on one that has them to itself.
-constexpr Index kWidestEven = 640, kWidestShared = 320, kWidestAlone = 160;
-// For compact kernels they are quicker sooner, by this factor on an uneven axis.
-constexpr Index kCompactGain = 4;
+// Under wider windows, in positions, the general routes are quicker.
+struct Widest {
+  Index even;
+  // On an uneven axis whose weights serve several series or lines, and on one of a single series.
+  Index shared, alone;
+};
+constexpr Widest kWidestGaussian = {640, 320, 160}, kWidestCompact = {320, 80, 40};
 // A plain total may go round a cycle so many times.
 constexpr Index kMostTurns = 128;
 // The moments of a slab on several axes would otherwise take too much memory.
@@ -131,11 +134,11 @@ Plan plan_convolution(const Grid& grid, Index series) {
     const GridAxis& axis = grid.axes[j];
     const Index width = axis.width(grid.near);
     const bool shared = grid.dim > 1 || series >= kBundled;
-    const Index widest_uneven =
-        (shared ? kWidestShared : kWidestAlone) / (grid.kernel.gaussian() ? 1 : kCompactGain);
+    const Widest limits = grid.kernel.gaussian() ? kWidestGaussian : kWidestCompact;
     const Index widest = grid.flat()   ? kMostTurns * axis.size
-                         : axis.even() ? kWidestEven
-                                       : widest_uneven;
+                         : axis.even() ? limits.even
+                         : shared      ? limits.shared
+                                       : limits.alone;
     // The general routes have no one-sided windows.
     if (width > widest && grid.side == kBothSides) return plan;
     Index& length = plan.lengths[j];

@@ -75,7 +75,8 @@ def choose_one(job: Job, series: Series) -> Window:
 
 
 def _counts(series: Series) -> Integers:
-    return np.count_nonzero(~np.isnan(series.with_gaps().reshape(len(series.values), -1)), axis=1)
+    present = ~np.isnan(series.with_gaps().reshape(len(series.values), -1))
+    return np.asarray(present.sum(axis=1))
 
 
 def _choose_in_loop(job: Job, series: Series, fullest: int) -> dict[int, Window]:

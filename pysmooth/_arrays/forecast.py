@@ -44,8 +44,10 @@ def choose_for_forecasts(job: Job, series: Series) -> Window:
     degrees = range(derivative, 3) if asked.free_degree else [asked.degree]
     if not scored.any() or np.isinf(values).any():
         return asked._replace(degree=degrees[0]).sized(np.array([np.ptp(x) or 1.0]))
-    weights = None if series.weights is None else series.weights[scored].astype(np.float64)
-    forecasts, steps = np.empty(values.shape), np.diff(x)
+    weights = None
+    if series.weights is not None:
+        weights = series.weights[scored] / series.weights[scored].max()
+    forecasts, step = np.empty(values.shape), float(np.median(np.diff(np.unique(x))))
 
     def sized(degree: int, length: float) -> Window:
         return asked._replace(degree=degree).sized(np.array([length]))
@@ -57,18 +59,12 @@ def choose_for_forecasts(job: Job, series: Series) -> Window:
             tick()
             errors = (values - np.where(np.isnan(forecasts), previous, forecasts))[scored]
             losses = errors * (errors if job.q is None else job.q - (errors < 0))
-            return float(
-                np.average(losses, None, None if weights is None else weights / weights.max())
-            )
+            return float(np.average(losses, weights=weights))
 
         best, lowest = asked, np.inf
         for degree in degrees:
             # The narrowest window holds about as many earlier values as the polynomial has terms.
-            low = (
-                float(np.median(steps[steps > 0]))
-                * (degree + 1.5)
-                / (1 + 2 * asked.kernel.gaussian)
-            )
+            low = step * (degree + 1.5) / (3 if asked.kernel.gaussian else 1)
             length, curve = search_length(
                 functools.partial(score, degree), low, max(low, np.ptp(x)), rows=int(scored.sum())
             )

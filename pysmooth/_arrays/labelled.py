@@ -87,7 +87,7 @@ def _side_by_side(columns: dict[Any, Data], rows: int) -> tuple[Reals, list[Any]
 
 
 def _of_pandas(values: Any) -> Labelled:
-    pandas, types = sys.modules["pandas"], []
+    pandas, types = sys.modules["pandas"], list[Any]()
     if values.ndim == 1:
         array = as_numbers(values, "values")
     elif len(kinds := set(values.dtypes)) == 1 and isinstance(kinds.pop(), np.dtype):

@@ -5,14 +5,14 @@ import itertools
 import math
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
+from dask.delayed import delayed
 
 from pysmooth._arrays.axes import Axis
-from pysmooth._arrays.eager import as_series, smooth_in_memory
 from pysmooth._arrays.choice import Sample, choose_shared, take_sample
+from pysmooth._arrays.eager import as_series, smooth_in_memory
 from pysmooth._arrays.job import Job, largest_weight
 from pysmooth._arrays.labelled import result_type
 from pysmooth._base.types import Data, Reals
@@ -51,10 +51,8 @@ def _smooth_chunk(
         first, j = max(start - depth, 0), places.index(place)
         axes[j] = axes[j].part(first, first + values.shape[place])
         own[place] = slice(start - first, stop - first)
-    job = job._replace(axes=tuple(axes))
-    return smooth_in_memory(job, shared[0] if shared else job.window, values, weights, places)[
-        tuple(own)
-    ]
+    job, window = job._replace(axes=tuple(axes)), shared[0] if shared else job.window
+    return smooth_in_memory(job, window, values, weights, places)[tuple(own)]
 
 
 def _sample_chunk(
@@ -74,9 +72,9 @@ def _shared_window(job: Job, values: Any, weights: Any, places: tuple[int, ...])
         itertools.repeat(None) if array is None else array.to_delayed().ravel()
         for array in (values, weights, numbers)
     ]
-    sample = dask.delayed(functools.partial(_sample_chunk, job, places))
+    sample = delayed(functools.partial(_sample_chunk, job, places))
     samples = list(itertools.starmap(sample, zip(*parts, strict=False)))
-    return dask.delayed(functools.partial(choose_shared, job))(samples)
+    return delayed(functools.partial(choose_shared, job))(samples)
 
 
 def smooth_lazily(

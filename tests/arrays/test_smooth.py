@@ -57,8 +57,7 @@ def test_the_layout_in_memory_changes_no_bit(rng, axis):
 
 @pytest.mark.parametrize("dtype", [*"?bBhHiIqQefdg", ">f4", object])
 def test_float32_stays_and_all_else_becomes_float64(rng, dtype):
-    values = rng.integers(-100 * (dtype in "bhiq" if dtype is not object else 1), 100, (50, 3))
-    values = values.astype(dtype)
+    values = rng.integers(-100, 100, (50, 3)).astype(dtype)
     found = ps.smooth(values, bandwidth=2, weights=np.arange(50, dtype=np.uint8)[:, None])
     assert found.dtype == (np.float32 if dtype in ("f", ">f4") else np.float64)
     expected = ps.smooth(values.astype(float), bandwidth=2, weights=np.arange(50.0)[:, None])
@@ -337,6 +336,7 @@ def test_auto_on_the_past_chooses_the_degree_and_serves_quantiles(rng):
     line, level = np.arange(300.0), 5 + rng.normal(size=300)
     assert np.abs(ps.smooth(line + level - 5, side="past") - line)[100:].mean() < 0.35
     assert np.abs(ps.smooth(level, side="past") - 5)[100:].mean() < 0.2
+    assert np.abs(ps.smooth(level, side="past", weights=line % 3) - 5)[100:].mean() < 0.3
     high = ps.smooth(level[:150], side="past", q=0.8, degree=0, x=rng.exponential(1, 150).cumsum())
     assert 0.7 < np.mean(level[:150] <= high) < 0.92
 
