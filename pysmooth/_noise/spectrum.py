@@ -63,16 +63,6 @@ class Spectrum(NamedTuple):
         lagged = (1 + m * m) * one + m * (1 + two)
         return self.innovation_variance * variance * total, lagged / total
 
-    def correlations(self, count: int) -> Floats:
-        """At lags from 0, up to `count` of them or until they have died away."""
-        values = np.array([1.0, self.first_covariances()[1]])
-        # `jump` carries two neighbouring correlations over as many lags as are known.
-        step = np.array([[0, 1], [self.second, self.first]])
-        pairs, jump = values[:, None], step
-        while pairs.shape[1] < count and np.abs(pairs[:, -1]).max() > 1e-9:
-            pairs, jump = np.hstack([pairs, jump @ pairs]), jump @ jump
-        return pairs[0, :count]
-
     def of_coefficients(self, j: Floats, length: int) -> Floats:
         """The variances of some cosine coefficients of the series, signal included."""
         turn = np.exp(-1j * np.pi / length * j)

@@ -1,5 +1,7 @@
 """The one search for a window, on which every kernel regression rests."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pysmooth import _core
@@ -34,12 +36,11 @@ def choose(
         return window, None
     layout, lengths = rows.layout, window.lengths
     order = _column_order(window, rows, objective)
-    rows = _in_blocks(window, rows, noise, objective, len(order))
     if order.tolist() == list(range(layout.width)):
-        window, curve = _choose(window, rows, noise, objective, settings)
+        window, curve = _choose(window, rows, rows, noise, objective, settings)
     else:
-        part = window._replace(lengths=lengths[order])
-        window, curve = _choose(part, rows.with_columns(order), noise, objective, settings)
+        part, ordered = window._replace(lengths=lengths[order]), rows.with_columns(order)
+        window, curve = _choose(part, ordered, rows, noise, objective, settings)
 
         def whole(own: Floats) -> Floats:
             # Any length serves a constant column.
@@ -73,29 +74,31 @@ def _column_order(window: Window, rows: Rows, objective: Objective) -> Integers:
     return varying if geometry is None and len(varying) and searched else order
 
 
-def _has_pilots(window: Window, rows: Rows, objective: Objective, columns: int) -> bool:
-    plain = columns == 1 and rows.layout.geometry is None
-    return window.selector == "auto" and plain and objective.has_pilots
-
-
-def _in_blocks(
-    window: Window, rows: Rows, noise: Noise, objective: Objective, columns: int
-) -> Rows:
-    """Correlated noise would let its neighbours foretell a held-out row. So a search without a
-    pilot takes blocks of time as clusters."""
-    if (
-        window.selector != "auto"
-        or noise.kind != "serial"
-        or _has_pilots(window, rows, objective, columns)
-    ):
-        return rows
-    blocks = noise.timeline(objective.stabilised(rows), _core.Run(1)).blocks()
-    return rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
+def _by_pilot(
+    windows: list[Window],
+    data: HeldOut,
+    hold_out: Callable[[HeldOut, Window], Choice],
+    objective: Objective,
+    run: _core.Run,
+    tick: Callable[[], object],
+) -> list[Choice]:
+    """In one plain column. There are no choices if the rows have no pilot."""
+    line = objective.reduce_line(data)
+    if len(line.locations) < _core.FEWEST_POINTS or not (pilots := objective.pilots(line, run)):
+        return []
+    target = Target.of(pilots, line)
+    # A pilot takes the rows as independent. Clusters can only ask for a wider window.
+    floors = [hold_out(data, one).window if data.clustered else None for one in windows]
+    return [
+        closest_on_line(one, floor, line, target, objective, run, tick)
+        for one, floor in zip(windows, floors, strict=True)
+    ]
 
 
 def _choose(
-    window: Window, rows: Rows, noise: Noise, objective: Objective, settings: Settings
+    window: Window, rows: Rows, given: Rows, noise: Noise, objective: Objective, settings: Settings
 ) -> tuple[Window, Curve]:
+    """`given` holds the same rows with the user's columns, among which the noise finds the time."""
     axes, automatic = count_axes(rows.x, rows.layout.geometry), window.selector == "auto"
     windows = [window._replace(degree=1), window] if window.free_degree else [window]
     if window.free_neighbors:
@@ -114,31 +117,19 @@ def _choose(
             sizes = search.unknowns.sizes(curve)
             return Choice(curve.scores.min(), search.unknowns.chosen(best, rows.layout), sizes)
 
-        data, target = HeldOut(rows, run, noise, ordinary=not automatic), None
-        if (
-            _has_pilots(window, rows, objective, rows.layout.width)
-            and len(data.locations) >= _core.FEWEST_POINTS
-        ):
-            line = objective.reduce_line(data)
-            enough = len(line.locations) >= _core.FEWEST_POINTS
-            if enough and (pilots := objective.pilots(line, run)):
-                target = Target.of(pilots, line)
-        if target is not None:
-            # A pilot takes the rows as independent. Clusters can only ask for a wider window.
-            floors = [hold_out(data, one).window if data.clustered else None for one in windows]
-            found = [
-                closest_on_line(one, floor, line, target, objective, rows.layout, run)
-                for one, floor in zip(windows, floors, strict=True)
-            ]
-            for _ in range(sum(len(choice.curve.scores) for choice in found)):
-                tick()
-        else:
+        found = []
+        on_line = rows.layout.width == 1 and rows.layout.geometry is None
+        if automatic and on_line and objective.has_pilots:
+            found = _by_pilot(windows, HeldOut(rows, run, noise), hold_out, objective, run, tick)
+        if not found:
+            if automatic and noise.kind == "serial":
+                # Its neighbours would foretell a held-out row, so blocks of time act as clusters.
+                blocks = noise.timeline(objective.stabilised(given), run).blocks()
+                rows = rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
+            data = HeldOut(rows, run, noise, ordinary=not automatic)
             found = [hold_out(data, one) for one in windows]
-            if (
-                automatic
-                and objective.has_plane_pilot
-                and data.core.varying_columns == rows.layout.width == 2
-            ):
+            on_plane = data.core.varying_columns == rows.layout.width == 2
+            if automatic and on_plane and objective.has_plane_pilot:
                 found = closest_on_plane(window, found, data, objective, run)
     best = found[-1] if _core.beats(found[-1].score, found[0].score) else found[0]
     return best.window, best.curve

@@ -1,13 +1,12 @@
 """The search for the window whose fit comes closest to a pilot, on a line or on a plane."""
 
-import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import showable_bandwidth
 from pysmooth._data.order import spread_evenly
 from pysmooth._data.rows import Rows
@@ -38,8 +37,8 @@ def closest_on_line(
     data: HeldOut,
     target: Target,
     objective: Objective,
-    layout: Layout,
     run: _core.Run,
+    tick: Callable[[], object],
 ) -> Choice:
     """The window whose fit comes closest to the target, among those as wide as the `floor`."""
     unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
@@ -50,12 +49,12 @@ def closest_on_line(
     if floor is not None:
         low = min(floor.span or floor.lengths[0], high)
     size, chosen, sizes, distances = objective.closest(
-        data, target, window, Sizes(low, high, neighbors), run
+        data, target, window, Sizes(low, high, neighbors), run, tick
     )
     best = unknowns.of_size(size)
     curve = finite_part(unknowns.scaled(unknowns.of_size(sizes), best, data.share), distances)
     curve = Curve(curve.candidates, objective.report(data, curve.scores + target.noise))
-    window = unknowns.chosen(unknowns.scaled(best, best, data.share), layout)
+    window = unknowns.chosen(unknowns.scaled(best, best, data.share), data.layout)
     return Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve))
 
 

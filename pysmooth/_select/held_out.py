@@ -36,7 +36,8 @@ class HeldOut:
     ) -> None:
         """Ordinary cross-validation leaves out one row, or one cluster, whatever the noise."""
         self.noise, self.ordinary = INDEPENDENT if ordinary else noise, ordinary
-        self._given, self._run, self.geometry = rows, run, rows.layout.geometry
+        self._given, self._run = rows, run
+        self.layout, self.geometry = rows.layout, rows.layout.geometry
         weights = None if rows.weights is None else np.ascontiguousarray(rows.weights)
         x, y = np.ascontiguousarray(rows.x), np.ascontiguousarray(rows.y)
         self.core = core = _core.HeldOut(x, y, weights, run, ordinary)

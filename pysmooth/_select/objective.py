@@ -70,7 +70,13 @@ class Objective:
         raise NotImplementedError
 
     def closest(
-        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
+        self,
+        data: HeldOut,
+        target: Target,
+        window: Window,
+        sizes: Sizes,
+        run: _core.Run,
+        tick: Callable[[], object],
     ) -> tuple[float, int, Floats, Floats]:
         """The best size and `min_neighbors`, then the sizes that were tried and their scores."""
         measure, (distances, radii) = (
@@ -83,6 +89,7 @@ class Objective:
         of_step = measure(constant)[0].mean() if may_step else 0
 
         def fit(size: float, neighbors: float) -> float:
+            tick()
             own = window._replace(min_neighbors=int(neighbors))
             own = (
                 own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)

@@ -91,9 +91,19 @@ class SquaredError(Objective):
         return pilots
 
     def closest(
-        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
+        self,
+        data: HeldOut,
+        target: Target,
+        window: Window,
+        sizes: Sizes,
+        run: _core.Run,
+        tick: Callable[[], object],
     ) -> tuple[float, int, Floats, Floats]:
-        return _core.closest_polynomial(data.core, window, target, *sizes, run)
+        found = _core.closest_polynomial(data.core, window, target, *sizes, run)
+        # The core scores all the candidates in one call.
+        for _ in found[2]:
+            tick()
+        return found
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
         return data.core.varying_columns <= 1 or (window.degree < 2 and window.span is None)

@@ -47,7 +47,11 @@ def test_the_model_is_recovered(rng, recursive, moving, n):
     x, y = series(rng, n, recursive, moving)
     noise = model_series(x[:, None], y[:, None], None, make_run(1))
     impulse = 0.3 * lfilter(moving, recursive, np.eye(1, 200)[0])
-    found = noise.sizes.mean() ** 2 * noise.spectra[0].correlations(5)
+    first, second, at_lag_one = noise.recursions[0]
+    correlations = [1, at_lag_one]
+    for _ in range(3):
+        correlations.append(first * correlations[-1] + second * correlations[-2])
+    found = noise.sizes.mean() ** 2 * np.array(correlations)
     assert_allclose(found, np.correlate(impulse, impulse, "full")[199:204], atol=0.1 * found[0])
 
 

@@ -1,6 +1,7 @@
 """The deviance of a candidate window: on held-out rows, or against a pilot."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -115,12 +116,18 @@ class Deviance(Objective):
         return [pilot for pilot in found if pilot] if all(found) else None
 
     def closest(
-        self, data: HeldOut, target: Target, window: Window, sizes: Sizes, run: _core.Run
+        self,
+        data: HeldOut,
+        target: Target,
+        window: Window,
+        sizes: Sizes,
+        run: _core.Run,
+        tick: Callable[[], object],
     ) -> tuple[float, int, Floats, Floats]:
         # Where events are rare the pilot is too smooth, and would ask for windows so wide that
         # their intervals miss. So no more events than usual are tried.
         tried = [k for k in sizes.neighbors if k <= sizes.neighbors[0] or not self._family.counts]
-        return super().closest(data, target, window, sizes._replace(neighbors=tried), run)
+        return super().closest(data, target, window, sizes._replace(neighbors=tried), run, tick)
 
     def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
         family, rows, whole = self._family, data.rows, (data.source or data).rows
