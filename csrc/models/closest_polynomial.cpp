@@ -12,7 +12,7 @@ namespace {
 
 // A window that rests on about one row may come close by luck, and has no useful interval. So each
 // adds this share of the noise, times its squared leverage, which is next to nothing in most.
-constexpr double kCaution = 0.1;
+constexpr double kCaution = 0.3;
 
 }  // namespace
 

@@ -269,6 +269,19 @@ class Equations {
   double information_ = 0;
 };
 
+// A spline's value at t. `j` is a guess at the interval that holds t, and becomes that interval.
+double spline_at(const CubicBasis& basis, const std::vector<double>& coefficients, double t,
+                 Index& j) {
+  const std::vector<double>& breaks = basis.breaks;
+  if (!(breaks[j] <= t && t < breaks[j + 1]))
+    j = std::upper_bound(breaks.begin() + 1, breaks.end() - 1, t) - breaks.begin() - 1;
+  const double u = (t - breaks[j]) / (breaks[j + 1] - breaks[j]), *p = basis.polynomials(j);
+  double sum = 0;
+  for (int a = 0; a < 4; ++a, p += 4)
+    sum += coefficients[j + a] * (p[0] + u * (p[1] + u * (p[2] + u * p[3])));
+  return sum;
+}
+
 }  // namespace
 
 CubicBasis::CubicBasis(std::vector<double> places)
@@ -408,7 +421,20 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
                       kStrictPrice * (candidate.freedom - likeliest->freedom);
     return candidate.freedom > kRefinement * likeliest->freedom ? cp : kInfinity;
   };
+  Equations* const usual = best;
   choose(mallows, -kFarthestBehind);
+  if (winner != likeliest) {
+    // One wild point is no pattern, so the rougher fit must win without the largest residual.
+    usual->add_solution(*likeliest, 1, coefficients_);
+    double largest = 0;
+    for (Index i = 0, interval = 0; i < points.count; ++i) {
+      const double t = (points.x[i] - points.x[0]) / extent_;
+      const double miss = residual(i, t) - spline_at(basis_, coefficients_, t, interval);
+      largest = std::max(largest, (points.weights ? points.weights[i] : 1) * miss * miss);
+    }
+    if (mallows(*winner) + largest / variance(*likeliest) > -kFarthestBehind)
+      best = usual, winner = likeliest;
+  }
   basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
 
   double total = dispersion = freedom = 0;
@@ -433,16 +459,9 @@ double Pilot::place(double x) const {
 }
 
 void Pilot::evaluate(const double* at, Index count, double* values, Index stride) const {
-  const std::vector<double>& breaks = basis_.breaks;
-  for (Index i = 0, j = 0; i < count; ++i) {
+  for (Index i = 0, interval = 0; i < count; ++i) {
     const double t = place(at[i]) / extent_;
-    if (!(breaks[j] <= t && t < breaks[j + 1]))
-      j = std::upper_bound(breaks.begin() + 1, breaks.end() - 1, t) - breaks.begin() - 1;
-    const double u = (t - breaks[j]) / (breaks[j + 1] - breaks[j]), *p = basis_.polynomials(j);
-    double sum = 0;
-    for (int a = 0; a < 4; ++a, p += 4)
-      sum += coefficients_[j + a] * (p[0] + u * (p[1] + u * (p[2] + u * p[3])));
-    values[i * stride] = level_ + slope_ * t + sum;
+    values[i * stride] = level_ + slope_ * t + spline_at(basis_, coefficients_, t, interval);
   }
 }
 

@@ -23,6 +23,8 @@ _FARTHEST = 1 / 3
 _NEAR = 0.5
 # However wide the kernel is, its standard deviation counts as at most this share of a column.
 _WIDEST = 0.1
+# The same if there is only one column, where rows lie closer together.
+_WIDEST_ON_LINE = 0.05
 # The curve is evaluated at these steps from the query. One step back is the nearest row.
 _STEPS = np.linspace(-3, 3, 13)
 # A category with a λ from here on is pooled, so rows of any level count as near.
@@ -74,12 +76,14 @@ class Gaps(NamedTuple):
         return np.moveaxis(bends, -1, 0)
 
     def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:
-        """Two errors join that of the noise: the bends, and the correction of the estimates' bias,
-        which is itself extrapolated. The fields of an `Interval` are the last axis of `limits`."""
+        """Three errors join that of the noise: the bends, a bend of one standard error, which the
+        noise would hide, and the correction of the estimates' bias, which is itself extrapolated.
+        The fields of an `Interval` are the last axis of `limits`."""
         from scipy.special import ndtri
 
         center, error, lower, upper = np.moveaxis(limits[self.away], -1, 0)
-        extra = np.hypot(bends.reshape(center.shape), np.fmax(np.abs(center - estimates), 0))
+        extra = np.hypot(bends.reshape(center.shape), np.fmax(error, 0))
+        extra = np.hypot(extra, np.fmax(np.abs(center - estimates), 0))
         extra = np.einsum("m...,m->m...", extra, -ndtri(tail / 2) * self.shares)
         below, above = np.hypot(center - lower, extra), np.hypot(upper - center, extra)
         wider = np.stack([center, error, center - below, center + above], axis=-1)
@@ -103,7 +107,8 @@ class Support:
             radii = extents * window.span ** (1 / self._dim) / 2
         else:
             radii = np.hypot.reduce(np.abs(window.lengths.reshape(len(extents), -1)), axis=1)
-        lengths = np.minimum(radii * window.kernel.deviation(self._dim), _WIDEST * extents)
+        widest = _WIDEST if self._dim > 1 else _WIDEST_ON_LINE
+        lengths = np.minimum(radii * window.kernel.deviation(self._dim), widest * extents)
         # The lower bound keeps squared distances in range. A constant column has no say in a fit.
         self._lengths = np.where(extents > 0, np.maximum(lengths, 1e-9 * extents), np.inf)
         if self._geometry is not None and len(pair := self._geometry.sphere):

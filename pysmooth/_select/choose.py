@@ -130,7 +130,7 @@ def _choose(
             found = [hold_out(data, one) for one in windows]
             on_plane = data.core.varying_columns == rows.layout.width == 2
             if automatic and on_plane and objective.has_plane_pilot:
-                found = closest_on_plane(window, found, data, objective, run)
+                found = closest_on_plane(window, found, data, objective, run, tick)
     best = found[-1] if _core.beats(found[-1].score, found[0].score) else found[0]
     return best.window, best.curve
 

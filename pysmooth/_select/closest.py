@@ -13,14 +13,14 @@ from pysmooth._data.rows import Rows
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Objective, Sizes
 from pysmooth._select.pilots import Target
-from pysmooth._select.search import Curve, finite_part
+from pysmooth._select.search import ColumnSearch, Curve, finite_part
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.window import Window
 
 # On a plane: the fewest and the most locations that get a pilot, and the number of probes.
 _FEWEST_ON_PLANE, _MOST_ON_PLANE, _PROBES = 50, 6000, 200
 # In octaves: the steps by which its lengths move.
-_STEPS = 1, 0.5, 0.25, 0.125
+_STEPS = 1.0, 0.5
 # The closest window may raise the held-out error by this share over the root of the locations.
 _CHANCE = 1.5
 
@@ -58,8 +58,8 @@ def closest_on_line(
     return Choice(distances.min(), window._replace(min_neighbors=chosen), unknowns.sizes(curve))
 
 
-def _plane_pilot(rows: Rows, at: Floats, run: _core.Run) -> Floats:
-    """A tensor-product spline at these places."""
+def _plane_pilot(rows: Rows, degree: int, at: Floats, run: _core.Run) -> Floats:
+    """A tensor-product spline at these places. Polynomials of this degree have no roughness."""
     from pysmooth._splines.families import Response
     from pysmooth._splines.fitting import fit_terms
     from pysmooth._splines.search import Request
@@ -68,7 +68,7 @@ def _plane_pilot(rows: Rows, at: Floats, run: _core.Run) -> Floats:
 
     response, request = (
         Response(rows.y[:, 0], rows.weights, None),
-        Request((0, 1), np.full(2, np.nan)),
+        Request((0, 1), np.full(2, np.nan), degree),
     )
     observations = Observations(np.ascontiguousarray(rows.x), response)
     found = fit_terms(
@@ -79,7 +79,7 @@ def _plane_pilot(rows: Rows, at: Floats, run: _core.Run) -> Floats:
 
 
 def closest_on_plane(
-    window: Window, choices: list[Choice], data: HeldOut, objective: Objective, run: _core.Run
+    window: Window, choices: list[Choice], data: HeldOut, objective: Objective, run: _core.Run, tick: Callable[[], object],
 ) -> list[Choice]:
     """For least squares in two plain columns. Held-out errors are noisy, so the `choices` that they
     have made give way to the window closest to a pilot, unless that one predicts clearly worse."""
@@ -95,31 +95,23 @@ def closest_on_plane(
         return choices
     rows = data.rows.with_y(data.rows.y / data.unit)
     at = rows.x[spread_evenly(len(rows.x), min(_PROBES / len(rows.x), 1))]
-    wanted, (low, _, high) = _plane_pilot(rows, at, run), data.length_range()
+    wanted = _plane_pilot(rows, min(window.degree, 2), at, run)
+    low, _, high = data.length_range()
 
-    def descend(start: Window) -> tuple[float, Window]:
-        """Its steps are fixed, so that the pilot's last digits leave no trace."""
-
-        @functools.cache
-        def distance(first: float, second: float) -> float:
-            lengths = np.clip(start.lengths * np.exp2([first, second]), low, high)
+    def closest_to_pilot(start: Window) -> tuple[float, Window]:
+        def distance(lengths: Floats) -> float:
+            tick()
             fitted = start.sized(lengths).smoother(rows, run).evaluate(at, 0, run)[0][:, 0]
             return float(np.fmin(np.square(fitted - wanted), 4).mean())
 
-        place = 0.0, 0.0
-        for step in _STEPS:
-            for _ in range(8):
-                moves = (step, 0), (0, step), (-step, 0), (0, -step)
-                best = min(
-                    ((place[0] + a, place[1] + b) for a, b in moves), key=lambda p: distance(*p)
-                )
-                if not distance(*best) < 0.999 * distance(*place):
-                    break
-                place = best
-        lengths = np.clip(start.lengths * np.exp2(place), low, high)
-        return distance(*place), start.sized(showable_bandwidth(lengths, rows.layout))
+        search = ColumnSearch(distance, start.lengths, low, high)
+        search.refine(_STEPS, count)
+        # Rounded to eighths of an octave, so that the pilot's last digits leave no trace.
+        octaves = np.round(8 * np.log2(search.best / start.lengths)) / 8
+        lengths = showable_bandwidth(start.lengths * np.exp2(octaves), rows.layout)
+        return search.best_score, start.sized(lengths)
 
-    found = [descend(choice.window) for choice in choices]
+    found = [closest_to_pilot(choice.window) for choice in choices]
     winner = min(range(len(found)), key=lambda i: found[i][0])
     chosen, curve = found[winner][1], choices[winner].curve
     scores = [objective.scorer(data, one, run)(one) for one in (chosen, choices[winner].window)]

@@ -87,7 +87,7 @@ def select_kernel(
             if automatic:
                 evidence.warn_of_masses()
             searched = automatic and free.all()
-            if isinstance(correlation, str) or (searched and layout.dim > 1):
+            if isinstance(correlation, str) or (searched and layout.width > 1):
                 shaped, correlation = search_shape(
                     evidence, correlation, given, box, run, tick, adaptive=adaptive
                 )

@@ -195,6 +195,9 @@ def _search(
     shape, lambdas = np.eye(dim), given.copy()
     if geometry is None:
         shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, lines.layout)
+    elif dim == 1:
+        # Beside categories, one column starts from the bandwidth that it would have alone.
+        shape *= evidence.rule(run, tick) / spreads / normal_factor(evidence.draws, dim)
     # A Gaussian of half a period is already flat.
     most = np.array([column.period / 2 or np.inf for column in lines.layout.columns]) / spreads
     kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), most, root)
@@ -248,8 +251,7 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, given, box, run, tick, adaptive))[
-            0
-        ], correlation
+        matrix = _search(evidence, root, given, box, run, tick, adaptive)
+        return split_matrix(matrix)[0], correlation
     except NoShapeError:
         return None, correlation

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._noise.families import Family, power_of_two_near
@@ -86,7 +87,7 @@ class Likelihood:
             values = np.column_stack([values, size * rows.weights]) * rows.weights[:, None]
         if self.scale != 1:
             values = values * self.scale
-        self._arguments = sizer, family.code, values
+        self._arguments, self._weights = (sizer, family.code, values), rows.weights
         self._core = _core.LocalLikelihood(*self._arguments, labels, others)
 
     def with_labels(self, labels: Integers) -> "Likelihood":
@@ -96,6 +97,14 @@ class Likelihood:
 
     def radii(self, at: Floats, run: _core.Run) -> Floats:
         return self._core.radii(at, run)
+
+    @cached
+    def _constants(self) -> _core.LocalLikelihood:
+        """In windows that are not widened for the leverage of a polynomial."""
+        sizer, code, values = self._arguments
+        window = sizer.window._replace(limit_leverage=False)
+        narrow = _core.WindowSizer(sizer.locations, sizer.space, window, self._weights)
+        return _core.LocalLikelihood(narrow, code, values, None, self.sizers_of_outcomes)
 
     def evaluate(
         self,
@@ -107,6 +116,11 @@ class Likelihood:
     ) -> tuple[Floats, NDArray[np.int8]]:
         degree = self.degree if degree is None else degree
         results, degrees = self._core.evaluate(at, degree, extra, run, left_out)
+        limited = self._arguments[0].window.min_neighbors and degree and left_out is None
+        if at is not None and limited and extra == Extra.NOTHING and (flat := degrees == 0).any():
+            # In many columns a plane needs a very wide window, and then often separates the
+            # outcomes. The constant that takes its place would be far too smooth there.
+            results[flat] = self._constants.evaluate(at[flat], 0, extra, run, None)[0]
         if at is not None and (over := results[:, 0] > self._ceiling).any():
             low, high = _core.column_bounds(self._x)
             over &= ((low <= at) & (at <= high)).all(axis=1)

@@ -14,6 +14,7 @@ from pysmooth._fit.critical_values import critical_values, tube_tail
 from pysmooth._models.polynomial.derivatives import Derivatives
 from pysmooth._models.polynomial.passes import Passes
 from pysmooth._models.polynomial.residuals import (
+    NearbyVariances,
     ResidualSums,
     event_sizes,
     is_skewed,
@@ -23,7 +24,7 @@ from pysmooth._models.polynomial.residuals import (
 )
 from pysmooth._models.polynomial.tube import tube_lengths
 from pysmooth._noise.anchors import AnchoredVariances, Anchors
-from pysmooth._noise.noise import Noise
+from pysmooth._noise.noise import SERIAL, Noise
 from pysmooth._noise.variances import Dependence, find_dependence
 from pysmooth._windows.equivalent import LocalFits, in_chunks
 from pysmooth._windows.sums import Windows, count_terms
@@ -46,6 +47,12 @@ _NO_EVENTS = 2
 # Lower bound on the degrees of freedom of a variance by locations. One heavy location would give it
 # a single one, but that location's held-out residual also holds its neighbours' error.
 _LEAST_POOLED_FREEDOM = 8
+# With `min_neighbors`, a variance that rests on fewer rows than this borrows the rest from the
+# residuals nearby. Student's quantile for one row would draw a spike in the band.
+_MODERATED_FREEDOM = 8
+# A fit that follows a cycle with more than this mean leverage leaves residuals that are mostly its
+# own bias. The size of the noise then comes from the model of a series, which takes the cycle out.
+_MOST_LEVERAGE_ON_CYCLES = 0.25
 
 
 class _Variance(NamedTuple):
@@ -113,12 +120,17 @@ class Inference:
             noise.ties_share,
             run,
         )
+        self._nearby = None
+        whole = leverages if self._totals is None else leverages * self._totals
+        if smoother.window.min_neighbors:
+            self._nearby = NearbyVariances(smoother, residuals, leverages, passes.weights)
+            if noise.beside_cycles and whole.mean() > _MOST_LEVERAGE_ON_CYCLES:
+                noise = SERIAL
         self._dependence: Dependence | None = find_dependence(
             smoother, noise, rows.clusters, y / self._units, residuals, passes.weights, run
         )
         self._anchors = None
         if self._dependence and not self._dependence.exact:
-            whole = leverages if self._totals is None else leverages * self._totals
             self._anchors = Anchors(smoother, whole, self._dependence.density, run)
         # By the order of the derivatives.
         self._anchored: dict[int, list[AnchoredVariances]] = {}
@@ -262,6 +274,30 @@ class Inference:
                 freedom = np.maximum(self._freedom(fits, of_locations, variance, run), least)
             yield sums[:, :responses], freedom[:, None], variance.noise.skewness
 
+    def _moderated(
+        self,
+        fits: LocalFits,
+        leverages: Floats,
+        estimates: list[tuple[Floats, Floats, Floats]],
+        run: _core.Run,
+    ) -> list[tuple[Floats, Floats, Floats]]:
+        """The estimates, each averaged with the variance that the residuals nearby give, by their
+        degrees of freedom. That one has as many as the query's own rows lack."""
+        assert self._nearby
+        if self._dependence is None:
+            own = estimates[0][1][:, 0]
+        else:
+            own = self._freedom(fits, leverages, self._estimates_of_variance(False, run)[0], run)
+        borrowed = np.maximum(_MODERATED_FREEDOM - own, 0)[:, None]
+        if not len(few := np.flatnonzero(borrowed > 0)):
+            return estimates
+        nearby = np.zeros((len(own), len(self._units)))
+        nearby[few] = fits.some(few).power_sums(self._nearby.terms(run), run)
+        return [
+            (variances + borrowed / (freedom + borrowed) * (nearby - variances), freedom + borrowed, skewness)
+            for variances, freedom, skewness in estimates
+        ]
+
     def _errors(
         self,
         fits: LocalFits,
@@ -285,6 +321,9 @@ class Inference:
             if not dependence.responses.all() or len(self._noises) > 1 or rows.unknown.any():
                 others = list(self._estimates(fits, leverages, simultaneous, run))
                 estimates = _merged(dependence, dependent, others)
+        # A band and a model of serial noise already pool their residuals.
+        if self._nearby and not simultaneous and not (dependence and dependence.includes_ties):
+            estimates = self._moderated(fits, leverages, estimates, run)
         for k, (variances, freedom, skewness) in enumerate(estimates):
             error = np.sqrt(variances)
             if k == 0 and self._event_sizes.any():

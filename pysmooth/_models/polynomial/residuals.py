@@ -33,6 +33,8 @@ _CHANCE = 0.2
 _HEAVY = 0.5
 # ...so such a location needs this level.
 _CHANCE_IF_HEAVY = 0.01
+# The variance at a location is borrowed from a tricube window of so many rows.
+_NEARBY_ROWS = 24
 
 
 class ResidualSums(NamedTuple):
@@ -187,3 +189,32 @@ def smoothed_variances(noise: ResidualSums, smoother: Smoother, run: _core.Run) 
     windows = pooling_windows(Windows(*smoother.windows(None, run)))
     totals = np.maximum(sums.moments(windows, run)[:, :, 0], 0)
     return totals[:, 1:] * (noise.squares / np.maximum(totals[:, 0], 1e-300))[:, None]
+
+
+class NearbyVariances:
+    """At each location, σ̂² = Σr²/Σ(1 − L)² over the rows nearby. That is a mean of the squared
+    held-out errors, in which a row counts less the more its neighbours must extrapolate to it."""
+
+    def __init__(
+        self, smoother: Smoother, residuals: Floats, leverages: Floats, weights: Floats | None
+    ) -> None:
+        """The residuals are by row. The leverages are by location, for a row of weight 1."""
+        self._smoother, self._residuals = smoother, residuals
+        self._leverages, self._weights = leverages, weights
+        self._terms: Sample | None = None
+
+    def terms(self, run: _core.Run) -> Sample:
+        """ω²σ̂², for each response. Few fits need them, so they are found on first use."""
+        if self._terms is None:
+            locations, space = self._smoother.locations, self._smoother.space
+            weights = np.ones(len(self._residuals)) if self._weights is None else self._weights
+            left = 1 - locations.by_row(self._leverages) * weights
+            squares = np.square(np.column_stack([left, self._residuals]) * weights[:, None])
+            squares[np.isnan(squares).any(axis=1)] = 0
+            window = Window(KERNELS["tricube"], 0, span=min(_NEARBY_ROWS / len(left), 1))
+            windows = Windows(*_core.WindowSizer(locations, space, window, None).windows(None, run))
+            sums = Sample(space, None, locations.total(squares), weighted=False)
+            totals = np.maximum(sums.moments(windows, run)[:, :, 0], 0)
+            factors = locations.total(weights * weights) / np.maximum(totals[:, 0], 1e-300)
+            self._terms = Sample(space, None, totals[:, 1:] * factors[:, None], weighted=False)
+        return self._terms
