@@ -30,7 +30,7 @@ _MOST_COMPUTED_PARTITIONS = 2
 
 @dataclass(frozen=True)
 class NamedColumns:
-    """A data frame of any library. A column is only fetched, and judged, if it is wanted."""
+    """A data frame of any library. A column is only fetched, and checked, if it is wanted."""
 
     labels: Sequence[Any]
     column: Callable[[Any], Data]

@@ -24,3 +24,11 @@ def distinct_values(values: Floats, run: _core.Run) -> Floats:
     """As `numpy.unique`, but it can be interrupted."""
     ordered = values[column_order(values, run)]
     return ordered.compress(np.append(True, ordered[1:] != ordered[:-1]))
+
+
+def plotting_positions(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The values in ascending order, and the chance that a new one falls below each. Without
+    weights those are Weibull's positions, k/(n + 1)."""
+    order, count = np.argsort(values), len(values)
+    parts = np.ones(count) if weights is None else weights[order] / weights.mean()
+    return values[order], (parts.cumsum() - parts / 2 + 0.5) / (count + 1)

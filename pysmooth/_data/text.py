@@ -24,7 +24,7 @@ _KINDS = (
     ("numbers", _NUMBER.fullmatch, "convert it to numbers"),
 )
 # So many of a column's values decide what it reads as.
-_JUDGED = 1000
+_SAMPLED = 1000
 # A warning quotes at most so many labels.
 _MOST_QUOTED = 5
 
@@ -40,7 +40,7 @@ def _stripped(value: Any) -> str:
 def unparsed(values: Sequence[Any]) -> str | None:
     """If most of these distinct values read as numbers or dates: what they are, the value that
     kept them from being read so, and what to do."""
-    some = map(_stripped, values[:: len(values) // _JUDGED + 1])
+    some = map(_stripped, values[:: len(values) // _SAMPLED + 1])
     filled = [text for text in some if not _BLANK.fullmatch(text)]
     for kind, matches, advice in _KINDS:
         alike = [text for text in filled if matches(text)]

@@ -23,7 +23,7 @@ STEPS_PER_OCTAVE = 4
 # So many queries show how high the density is at the others, and fewer than the second are summed
 # without regard to that.
 _PROBES, _FEW_QUERIES = 32, 256
-# Each pass settles the queries down to this share of the highest density that is left.
+# Each pass answers the queries down to this share of the highest density that is left.
 _DEPTH, _MOST_PASSES = 1 / 32, 8
 # With more columns each pair is summed, however small its part in the total.
 _MOST_EXPANDED_COLUMNS = 3
@@ -137,7 +137,7 @@ class Blend:
         return np.array([self._distances(part.locations.x).max() for part in self.parts])
 
     def _sum(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
-        """Errors are judged against `least` where the total is smaller."""
+        """Errors are relative to `least` where the total is smaller."""
         total = recent = np.zeros((len(at), 1 + slopes * at.shape[1]))
         rows, limits = None, np.full(len(self.parts), np.inf)
         # Elsewhere a copy or a mirror image of a query may be nearer than it is.
@@ -160,13 +160,13 @@ class Blend:
             total[rows] += recent
         return total
 
-    def _settle(
+    def _in_passes(
         self, at: Floats, slopes: bool, slack: float, run: _core.Run
     ) -> tuple[Floats, Integers]:
         """As `scaled`, but for some queries that are left.
 
         Most queries lie far out in the tail of some part, where relative accuracy is dear and adds
-        nothing to the total's. So errors are judged against a guess that the total is high, and the
+        nothing to the total's. So errors are relative to a guess that the total is high, and the
         queries at which it is not are taken again with a lower one.
         """
         result, left = np.zeros((len(at), 1 + slopes * at.shape[1])), np.arange(len(at))
@@ -189,7 +189,7 @@ class Blend:
     def scaled(self, at: Floats, slopes: bool, run: _core.Run) -> Floats:
         """The density at queries within the bounds and, with `slopes`, its gradient beside it,
         times exp(`log_volume`) so that neither overflows."""
-        result, left = self._settle(at, slopes, 1, run)
+        result, left = self._in_passes(at, slopes, 1, run)
         result[left] = self._sum(at.take(left, axis=0), 0, slopes, run)
         return result
 
@@ -211,7 +211,7 @@ class Blend:
             result = np.full(len(at), -np.inf)
             result[inside] = self.logpdf(at[inside], run, slack=slack)
             return result
-        sums, left = self._settle(at, False, slack, run)
+        sums, left = self._in_passes(at, False, slack, run)
         sums[left] = 1
         result, rest = np.log(sums[:, 0]) - self.log_volume, at.take(left, axis=0)
         logs = np.full(len(left), -np.inf)

@@ -199,8 +199,8 @@ class _Half:
             miss = masses - shares[todo]
             side = (miss > 0).astype(np.intp)
             bracket[side, todo], misses[side, todo] = roots[todo], miss
-            unsettled = np.abs(miss) > 1e-12 * shares[todo]
-            todo, masses = todo[unsettled], masses[unsettled]
+            unconverged = np.abs(miss) > 1e-12 * shares[todo]
+            todo, masses = todo[unconverged], masses[unconverged]
             here, low, high = roots[todo], below[todo], above[todo]
             with np.errstate(all="ignore"):
                 # On the logarithm, which is nearly straight in a tail.

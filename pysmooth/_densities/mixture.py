@@ -223,7 +223,7 @@ class Mixture:
         self, at: Floats, log_factor: float, least: float, slopes: bool, run: _core.Run
     ) -> Floats:
         """The density and, with `slopes`, its gradient beside it, times exp(`log_factor`). Errors
-        are judged against `least` where the result is smaller. The queries are within the bounds.
+        are relative to `least` where the result is smaller. The queries are within the bounds.
         """
         factor, box = math.exp(log_factor - self._log_divisor), self.box
         walled = 0 if box is None else len(box.walled_axes())

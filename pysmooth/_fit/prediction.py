@@ -14,7 +14,7 @@ from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Smoother, sorting_order
-from pysmooth._data.order import spread_evenly
+from pysmooth._data.order import plotting_positions, spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise
 from pysmooth._select.choose import choose
@@ -34,10 +34,8 @@ _MULTIPLES = 2.0 ** np.arange(-3, 4)
 def _quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
     """The values that a new one falls below with these chances, if it is exchangeable with them.
     Past the lowest they go on as Student's quantiles do."""
-    order, count = np.argsort(values), len(values)
-    parts = np.ones(count) if weights is None else weights[order] / weights.mean()
-    chances = (parts.cumsum() - parts / 2 + 0.5) / (count + 1)
-    found, middle = np.interp(shares, chances, values[order]), np.median(values)
+    (ordered, chances), count = plotting_positions(values, weights), len(values)
+    found, middle = np.interp(shares, chances, ordered), np.median(values)
     growth = special.stdtrit(count - 1, shares) / special.stdtrit(count - 1, min(chances[0], 0.4))
     return np.where(shares < chances[0], middle + (found - middle) * np.maximum(growth, 1), found)
 

@@ -70,7 +70,7 @@ class Shared(NamedTuple):
             "cv_candidates": None if self.curve is None else self.curve.candidates,
             "cv_scores": None if self.curve is None else self.curve.scores,
             "noise": self.noise.kind,
-            "noise_settled": self.noise.settled,
+            "noise_settled": self.noise.final,
         }
 
     @classmethod
@@ -81,8 +81,8 @@ class Shared(NamedTuple):
         if state["cv_scores"] is not None:
             curve = Curve(np.array(state["cv_candidates"]), np.array(state["cv_scores"], float))
         fill, noise = check_fill_value(state["fill_value"]), state.get("noise", "auto")
-        settled = check_flag(state.get("noise_settled", True), "noise_settled")
-        assumed = check_noise(noise, rows)._replace(settled=settled)
+        final = check_flag(state.get("noise_settled", True), "noise_settled")
+        assumed = check_noise(noise, rows)._replace(final=final)
         return cls(rows, Settings.from_state(state), fill, curve, assumed)
 
 

@@ -37,8 +37,8 @@ def _middle_stretch(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     return x[starts], np.add.reduceat(y / counts.repeat(counts)[:, None], starts)
 
 
-def _examine(x: Floats, y: Floats, scatter: float) -> Evidence:
-    """For values of at most 1 in size. `scatter` is the variance of tied rows about them."""
+def _examine(x: Floats, y: Floats) -> Evidence:
+    """For values of at most 1 in size."""
     # A curve without noise keeps bending one way, or does not bend at all.
     gaps = np.diff(x)
     before = gaps[:-1] / (gaps[:-1] + gaps[1:])
@@ -52,7 +52,7 @@ def _examine(x: Floats, y: Floats, scatter: float) -> Evidence:
 
     frequencies, y = without_cycles(x, y)
     spectrum = fit_spectrum(np.square(cosine_coefficients(x, y)), as_test=True)
-    variance, correlation = spectrum.first_covariances()
+    correlation = spectrum.first_covariances()[1]
     # A few jumps or spikes have the spectrum of correlated noise, but between them the steps
     # reverse as often as those of white noise do, which is 2 times in 3.
     steps, expected = np.sign(np.diff(y)), 0.5 + np.arcsin((1 - correlation) / 2) / np.pi
@@ -60,9 +60,7 @@ def _examine(x: Floats, y: Floats, scatter: float) -> Evidence:
     count = int(np.count_nonzero(turns)) or 1
     allowed = np.clip(count**-0.5 / (2 / 3 - expected), 1 / 2, 2 / 3) * (2 / 3 - expected)
     throughout = np.sum(turns < 0) / count <= expected + allowed
-    # The means of many tied rows show fine detail of a signal, which is no noise. So the
-    # correlation is that of single rows.
-    strong = correlation / (1 + scatter / variance) > _LEAST_CORRELATION
+    strong = correlation > _LEAST_CORRELATION
     return Evidence(
         bool(spectrum.evidence > _EVIDENCE and throughout and strong), len(frequencies) > 0
     )
@@ -73,10 +71,8 @@ def find_evidence(locations: Locations, y: Floats, weights: Floats | None) -> Ev
     means = locations.pool(weights, y)[1][:, :_MOST_RESPONSES]
     x, stretch = _middle_stretch(locations.x[:, 0], means)
     found = []
-    for c, column in enumerate(stretch.T):
+    for column in stretch.T:
         if may_be_serial(np.ascontiguousarray(column)):
             with np.errstate(all="ignore"):
-                unit = np.abs(column).max()
-                scatter = np.mean(np.square((y[:, c] - locations.by_row(means[:, c])) / unit))
-                found.append(_examine(x, column / unit, scatter))
+                found.append(_examine(x, column / np.abs(column).max()))
     return Evidence(*map(any, zip(*found, strict=True)))

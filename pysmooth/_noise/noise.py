@@ -35,7 +35,7 @@ class Noise(NamedTuple):
     # Whether noise that is not serial was found beside cycles, which a search must then look for.
     beside_cycles: bool = False
     # Whether "auto" is final, since the rows have been examined or the fit was stored before that.
-    settled: bool = False
+    final: bool = False
 
     @property
     def ties_share(self) -> bool:
@@ -78,7 +78,7 @@ class Noise(NamedTuple):
         plain = rows.layout.width == 1 and rows.layout.geometry is None
         if (
             self.kind != "auto"
-            or self.settled
+            or self.final
             or not plain
             or rows.of_classes
             or rows.clusters is not None
@@ -86,7 +86,7 @@ class Noise(NamedTuple):
             return self
         rows, locations = stabilised(rows), _core.Locations(rows.x, _core.Run(1))
         evidence = find_evidence(locations, rows.y, rows.weights)
-        return SERIAL if evidence.serial else Noise("auto", evidence.cycles, settled=True)
+        return SERIAL if evidence.serial else Noise("auto", evidence.cycles, final=True)
 
 
 AUTOMATIC, INDEPENDENT, SERIAL = Noise(), Noise("independent"), Noise("serial")

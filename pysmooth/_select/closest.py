@@ -79,7 +79,12 @@ def _plane_pilot(rows: Rows, degree: int, at: Floats, run: _core.Run) -> Floats:
 
 
 def closest_on_plane(
-    window: Window, choices: list[Choice], data: HeldOut, objective: Objective, run: _core.Run, tick: Callable[[], object],
+    window: Window,
+    choices: list[Choice],
+    data: HeldOut,
+    objective: Objective,
+    run: _core.Run,
+    tick: Callable[[], object],
 ) -> list[Choice]:
     """For least squares in two plain columns. Held-out errors are noisy, so the `choices` that they
     have made give way to the window closest to a pilot, unless that one predicts clearly worse."""

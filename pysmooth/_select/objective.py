@@ -79,14 +79,8 @@ class Objective:
         tick: Callable[[], object],
     ) -> tuple[float, int, Floats, Floats]:
         """The best size and `min_neighbors`, then the sizes that were tried and their scores."""
-        measure, (distances, radii) = (
-            self.distances(data, target, run),
-            np.empty((2, len(target.at))),
-        )
-        # As in csrc/models/closest_polynomial.cpp, a step counts as much as a constant would.
-        may_step = data.locations.index is not None and window.degree > 0
-        constant = Window(window.kernel, 0, 0, 4 * np.ptp(target.at, axis=0))
-        of_step = measure(constant)[0].mean() if may_step else 0
+        measure = self.distances(data, target, run)
+        distances, radii = np.empty((2, len(target.at)))
 
         def fit(size: float, neighbors: float) -> float:
             tick()
@@ -95,10 +89,6 @@ class Objective:
                 own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
             )
             distances[:], radii[:] = measure(own)
-            if may_step:
-                distances[own.smoother(data.rows, run).evaluate(target.at, 1, run)[1] < 1] += (
-                    of_step
-                )
             return 0
 
         least = min(sizes.neighbors)

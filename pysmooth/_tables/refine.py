@@ -170,7 +170,7 @@ class _Refiner:
         """As multiples of the target, in the worst response."""
         return np.asarray((errors / self.target).max(axis=1))
 
-    def judge(self, boxes: Boxes, pieces: _Pieces, tails: Floats) -> Floats:
+    def check(self, boxes: Boxes, pieces: _Pieces, tails: Floats) -> Floats:
         """Each piece's excess. Only one that may pass costs queries."""
         self.compare(pieces, boxes.owners, boxes.marks)
         estimates = tails.max(axis=1)
@@ -185,8 +185,8 @@ class _Refiner:
         """(boxes, d): where to halve each box that has failed."""
         worst = tails.max(axis=1, keepdims=True)
         # Tails that do not account for the error say nothing of its direction.
-        blind = worst < _ALSO_HALVED * excess[:, None]
-        along: Flags = blind | (tails >= _ALSO_HALVED * worst)
+        unexplained = worst < _ALSO_HALVED * excess[:, None]
+        along: Flags = unexplained | (tails >= _ALSO_HALVED * worst)
         return along & (boxes.low < boxes.high) & (excess > 1)[:, None]
 
     def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
@@ -198,20 +198,20 @@ class _Refiner:
         parts = np.where(along.any(axis=1), 2 ** along.sum(axis=1), 0)
         along[order[each * parts[order].cumsum() > left]] = False
 
-    def settle(self, boxes: Boxes) -> _Pieces:
+    def subdivide(self, boxes: Boxes) -> _Pieces:
         """Pieces that cover the boxes. All of one depth are tried in one batch of queries."""
-        settled: list[_Pieces] = []
+        finished: list[_Pieces] = []
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             pieces, tails = self.interpolate(boxes)
-            excess = self.judge(boxes, pieces, tails)
+            excess = self.check(boxes, pieces, tails)
             along = self.choose_axes(boxes, tails, excess) & (rounds_left > 0)
-            self.afford(along, excess, len(along) + sum(len(part.nodes) for part in settled))
+            self.afford(along, excess, len(along) + sum(len(part.nodes) for part in finished))
             halved = np.asarray(along.any(axis=1))
-            settled.append(pieces.only(~halved))
+            finished.append(pieces.only(~halved))
             if not halved.any():
                 break
             boxes = self.tree.halve(boxes.only(halved), along[halved])
-        return _joined(settled)
+        return _joined(finished)
 
     def some(self, points: Floats, most: int) -> Floats:
         return points if len(points) <= most else self.rng.choice(points, most, replace=False)
@@ -249,7 +249,7 @@ class _Refiner:
         boxes = tree.root if walls is None else tree.cut_at_walls(tree.root, walls)
         kept: list[_Pieces] = []
         for audits_left in reversed(range(_MOST_AUDITS)):
-            new = self.settle(boxes)
+            new = self.subdivide(boxes)
             pieces = _joined([*kept, new])
             self.audit(pieces, new)
             excess = self.excess(pieces.errors)

@@ -49,7 +49,7 @@ def bias_variance(
 
     Parameters
     ----------
-    estimator : takes x and y, and returns a fit. A classifier is judged by its probabilities: of
+    estimator : takes x and y, and returns a fit. A classifier is scored by its probabilities: of
         the second class, if there are two.
     sample : takes a NumPy generator, and returns (x, y).
     truth : η at the queries, in the shape of the estimates: (m,) or (m, r).

@@ -110,3 +110,17 @@ def lepski(x, y, kernel, factor):
     meet = np.maximum.accumulate(fits - margins) <= np.minimum.accumulate(fits + margins)
     last = ndimage.median_filter(meet.sum(axis=0) - 1, 7, mode="nearest")
     return candidates[np.maximum(last - 3, 0)]
+
+
+def moderated(x, y, at, bandwidth, weights):
+    """Standard errors and 95% half-widths of a Gaussian local line with `min_neighbors`, for untied
+    rows whose windows need no widening."""
+    w, residuals, leverages = units(x, y, at, bandwidth, "gaussian", 1, weights)
+    distances = np.abs(x - x[:, None])
+    near = (1 - np.minimum(distances / np.sort(distances)[:, [23]], 1) ** 3) ** 3 * weights**2
+    nearby = w**2 @ (near @ residuals**2 / (near @ (1 - leverages) ** 2))
+    own = w**2 @ (residuals / (1 - leverages)) ** 2
+    freedom = (w**2).sum(axis=1) ** 2 / (w**4).sum(axis=1)
+    total = np.maximum(freedom, 8)
+    errors = np.sqrt((freedom * own + (total - freedom) * nearby) / total)
+    return errors, errors * critical(0.05, total, weights, residuals, leverages)

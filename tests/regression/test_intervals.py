@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.definitions import KERNELS, make_points
-from reference.interval_definitions import band, pointwise, smoother_matrix
+from reference.interval_definitions import band, moderated, pointwise, smoother_matrix
 from scipy import stats
 
 import pysmooth as ps
@@ -349,3 +349,16 @@ def test_a_rounded_measurement_is_not_taken_for_events(rng):
         for y in (grams, grams + rng.normal(0, 1e-9, len(days)))
     )
     np.testing.assert_allclose(rounded, jittered, 1e-6)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("bandwidth", [1.5, 3.5])
+def test_a_variance_from_few_rows_borrows_from_those_nearby(rng, bandwidth, weighted):
+    x, at = np.arange(80) + rng.uniform(-0.1, 0.1, 80), rng.uniform(2, 77, 50)
+    y = np.sin(x / 9) + rng.normal(0, 0.1 + x / 100)
+    weights = rng.uniform(1, 2, 80) if weighted else np.ones(80)
+    options = {"weights": weights if weighted else None, "noise": "independent"}
+    limits = ps.local_polynomial(x, y, bandwidth=bandwidth, min_neighbors=2, **options).interval(at)
+    errors, widths = moderated(x, y, at, bandwidth, weights)
+    assert_allclose(limits.standard_error, errors, rtol=1e-6)
+    assert_allclose(limits.upper - limits.center, widths, rtol=1e-6)

@@ -136,3 +136,13 @@ def test_a_probability_stays_in_range(rng):
     fit = ps.local_likelihood(x, rng.random(2000) < wave(2 * x) / 2.2 - 0.85, family="binomial")
     limits = fit.interval([-2, 12])
     assert_array_equal(np.clip([limits.lower, limits.upper], 0, 1), [limits.lower, limits.upper])
+
+
+def test_a_step_that_noise_hides_in_a_gap(rng):
+    at, held = np.linspace(0.35, 0.65, 7), []
+    for _ in range(20):
+        x = np.r_[rng.uniform(0, 0.3, 150), rng.uniform(0.7, 1, 150)]
+        chance, truth = (0.55 + 0.27 * np.tanh(8 * (v - 0.42)) for v in (x, at))
+        fit = ps.local_likelihood(x, rng.random(300) < chance, family="binomial")
+        held.append(holds(fit.interval(at), truth))
+    assert np.mean(held) > 0.9

@@ -11,7 +11,7 @@ from pysmooth import _core
 
 def distance(fit, pilot, at):
     leverages = fit._uncertainty(at[:, None], _core.Run(1))
-    return np.mean((fit.predict(at) - pilot(at)) ** 2 + 0.1 * pilot.dispersion * leverages**2)
+    return np.mean((fit.predict(at) - pilot(at)) ** 2 + 0.3 * pilot.dispersion * leverages**2)
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(3, 300), st.sampled_from([0.1, 1, 3]))

@@ -25,12 +25,57 @@ def test_one_subject_keeps_its_peak():
     assert fitted[0] < 2.5 and fitted.max() > 9
 
 
-def test_bunched_visits_give_no_sawtooth():
+@pytest.mark.parametrize("clustered", [True, False])
+def test_bunched_visits_give_no_sawtooth(clustered):
     rows, at = data("datasets", "Theoph"), np.linspace(4, 24, 401)
-    fit = ps.local_polynomial(rows["Time"], rows["conc"], clusters=rows["Subject"])
+    fit = ps.local_polynomial(
+        rows["Time"], rows["conc"], clusters=rows["Subject"] if clustered else None
+    )
     curve, limits = fit.predict(at), fit.interval(at)
     assert (curve - np.minimum.accumulate(curve)).max() < 1
     assert np.median(limits.upper - limits.lower) < 6
+    assert np.max(limits.upper - limits.lower) < 25
+
+
+def test_a_saturating_rate_does_not_dip():
+    rows = data("datasets", "Puromycin")
+    curve = ps.local_polynomial(rows["conc"], rows["rate"]).predict(np.linspace(0.02, 1.1, 500))
+    assert (np.maximum.accumulate(curve) - curve).max() < 0.5
+
+
+def test_one_wild_row_is_no_fine_pattern():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.beta(1, 3, 2000), 0.77)
+    y = 2 * expit(15 * (x - 0.55)) + rng.normal(0, 0.3, 2001)
+    y[-1] -= 11
+    assert ps.local_polynomial(x, y).effective_df < 30
+
+
+@pytest.mark.parametrize("name", ["AirPassengers", "UKgas", "JohnsonJohnson"])
+def test_a_short_cycle_has_a_narrow_band(name):
+    x, y = data("datasets", name).iloc[:, -2:].to_numpy(float).T
+    limits = ps.local_polynomial(x, y).interval(np.linspace(x[0], x[-1], 500))
+    assert np.max(limits.upper - limits.lower) < 0.5 * np.ptp(y)
+
+
+@pytest.mark.parametrize("period", [5, 12])
+def test_the_band_of_a_short_cycle_holds(period):
+    rng, x, held = np.random.default_rng(0), np.arange(150.0), []
+    truth = x / 50 + 2 * np.sin(2 * np.pi * x / period)
+    for _ in range(10):
+        limits = ps.local_polynomial(x, truth + rng.normal(0, 0.3, 150)).interval()
+        held.append((limits.lower <= truth) & (truth <= limits.upper))
+    assert 0.92 < np.mean(held) < 0.99
+
+
+def test_classes_that_a_plane_separates_are_not_oversmoothed():
+    rng = np.random.default_rng(0)
+    x, at = rng.normal(size=(2, 60, 12))
+    options = {"family": "binomial", "bandwidth": 1.0, "min_neighbors": 3}
+    fit = ps.local_likelihood(x, x[:, 0] > 0, **options)
+    assert (fit.local_degree(at) == 0).all()
+    constant = ps.local_likelihood(x, x[:, 0] > 0, degree=0, **options)
+    np.testing.assert_allclose(fit.predict(at), constant.predict(at), rtol=1e-7)
 
 
 @pytest.mark.parametrize("model", ["polynomial", "gamma", "quantile"])

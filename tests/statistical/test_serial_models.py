@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import pysmooth as ps
+from pysmooth._models.quantile.objective import CheckLoss
 
 DAY, DATE = np.arange(500.0), pd.date_range("2020-01-01", periods=500)
 MEAN = 3 + np.sin(DAY / 70)
@@ -95,3 +96,16 @@ def test_a_rough_signal_is_no_serial_noise(signal):
     fit = ps.local_polynomial(x, truth + rng.normal(0, 0.2, 2000))
     assert fit.noise == "independent"
     assert np.mean((fit.predict() - truth) ** 2) < 0.6 * 0.2**2
+
+
+@pytest.mark.parametrize("case", ["quantile", "poisson"])
+def test_a_search_whose_pilot_declines_holds_out_blocks_of_time(case, monkeypatch):
+    counts = np.rint(20 + 4 * serial(np.random.default_rng(0), 500, 0.8))
+    if case == "quantile":
+        monkeypatch.setattr(CheckLoss, "pilots", lambda *_: None)
+        fit = ps.local_quantile(DAY, counts, noise="serial")
+    else:
+        # A response without events has no pilot.
+        y = np.column_stack([counts, 0 * counts])
+        fit = ps.local_likelihood(DAY, y, family="poisson", noise="serial")
+    assert fit.bandwidth > 20

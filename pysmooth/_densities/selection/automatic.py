@@ -1,4 +1,4 @@
-"""The rows that are evidence for a density's default bandwidth, and a textbook rule on them."""
+"""The rows that are evidence for a density's default bandwidth, and a standard rule on them."""
 
 import math
 from collections.abc import Callable

@@ -39,7 +39,7 @@ _FINEST, _FARTHEST = 1e-5, 1e7
 # Values that differ by less than this many spreads are equal but for rounding.
 _GRAIN = 2.0**-32
 # In log-density per row: a round that gains less is the last.
-_SETTLED, _MOST_ROUNDS = 0.004, 6
+_LEAST_GAIN, _MOST_ROUNDS = 0.004, 6
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
 _SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
 
@@ -125,7 +125,7 @@ class _Search:
             if shaped:
                 self.reshape()
             self.resize()
-            if not self.convinced() or self.best.score - before < _SETTLED:
+            if not self.convinced() or self.best.score - before < _LEAST_GAIN:
                 break
         return self.convinced()
 

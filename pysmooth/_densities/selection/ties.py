@@ -32,7 +32,7 @@ _RUN = 32
 _FULL, _UNROUNDED = 0.75, 0.4
 # Fewer copies of each draw than this change a bandwidth by about 5%, and are ignored.
 _FEWEST_COPIES = 1.25
-# A large column is judged by so many runs of sorted rows, unless one value fills a stretch.
+# A large column is examined in so many runs of sorted rows, unless one value fills a stretch.
 _SAMPLED_RUNS, _SAMPLED_RUN, _STRETCH = 32, 1024, 64
 
 
@@ -179,7 +179,7 @@ class Ties:
 
 
 def _only_light_values(marginal: Marginal) -> bool:
-    """Whether no value has enough rows or weight for a sample of runs to misjudge the column."""
+    """Whether no value has enough rows or weight for a sample of runs to misrepresent the column."""
     rows, weights = len(marginal.offsets), marginal.weights
     # A value with twice so many rows would fill one of these stretches.
     stretches = marginal.apart[: (rows - 1) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)

@@ -36,18 +36,14 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     reach = math.log(100 * len(whole.x))
     ends = links.min() - reach - 50 * (not family.counts), links.max() + reach
 
-    plain = whole.weights is None and whole.sizes is None
-    binary = family.bounded and plain and np.isin(whole.y[:, response], (0, 1)).all()
     # Without weights, counts vary at least as the family says.
-    least = float(family.counts and whole.weights is None)
-    # Single trials vary just so, unless those at one location may share an effect.
-    known = bool(binary) and not (
-        data.by_location and (data.source or data).locations.index is not None
-    )
+    least, known = float(family.counts and whole.weights is None), False
     sizes = totals.sum(axis=1) if family.bounded else totals[:, 0]
     means = stabilised(family, totals[:, 1:] / sizes[:, None])
     series = data.noise.series(data.locations.x, means, sizes, run)
     if series and series.spectra[0]:
+        plain = whole.weights is None and whole.sizes is None
+        binary = family.bounded and plain and np.isin(whole.y[:, response], (0, 1)).all()
         dispersion = 1 if binary else np.square(series.sizes).sum() / sizes.sum()
         least, known = max(dispersion, least) * max(series.restrained_inflation(0), 1), True
 

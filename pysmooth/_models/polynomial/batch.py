@@ -143,7 +143,7 @@ class PolynomialBatch(Batch):
         rows = self._split.part(group)
         # A searched example may have found its own noise serial.
         noise = example._shared.noise
-        noise = Noise(settled=True) if curve is not None and noise.kind == "serial" else noise
+        noise = Noise(final=True) if curve is not None and noise.kind == "serial" else noise
         shared = example._shared._replace(rows=rows, curve=curve, noise=noise)
         return LocalPolynomialFit(shared, window, example._iterations)
 

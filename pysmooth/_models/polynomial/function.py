@@ -61,7 +61,7 @@ def local_polynomial(
         - "auto", in one plain column, comes closest to a pilot spline, at the rows and between
           them. Elsewhere it cross-validates, leaving out all rows at the query's location. Its rule
           may improve between versions; `bandwidth`, `min_neighbors` and `degree` reproduce a fit.
-        - "cv" is textbook least-squares leave-one-row-out.
+        - "cv" is ordinary least-squares leave-one-row-out.
         - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
           but the outer 1% of the rows at each end. One column, one response and degree 1.
         - "adaptive", for one column, gives each location its own bandwidth by Lepski's method, in

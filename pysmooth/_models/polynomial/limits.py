@@ -294,7 +294,11 @@ class Inference:
         nearby = np.zeros((len(own), len(self._units)))
         nearby[few] = fits.some(few).power_sums(self._nearby.terms(run), run)
         return [
-            (variances + borrowed / (freedom + borrowed) * (nearby - variances), freedom + borrowed, skewness)
+            (
+                variances + borrowed / (freedom + borrowed) * (nearby - variances),
+                freedom + borrowed,
+                skewness,
+            )
             for variances, freedom, skewness in estimates
         ]
 

@@ -40,7 +40,7 @@ def warn_of_passes(
         if passes.ran_dry and _interpolates(smoother, rows, _core.Run(workers)):
             faults.append(
                 "the windows hold too few rows, so the fit passes through them and the robustness "
-                "passes have no residuals to judge; widen the span or bandwidth"
+                "passes have no residuals to weigh; widen the span or bandwidth"
             )
         elif passes.ran_dry:
             faults.append(

@@ -5,6 +5,7 @@ from scipy import special
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
+from pysmooth._data.order import plotting_positions
 from pysmooth._data.rows import Rows
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.pilots import Pilot, fit_pilot
@@ -13,7 +14,6 @@ from pysmooth._select.pilots import Pilot, fit_pilot
 _FARTHEST = 6
 # Each of these is over so many rows.
 _MEDIAN_ROWS, _DISTANCE_ROWS = 5, 31
-_STEPS = 2
 
 
 def _running_median(values: Floats, size: int) -> Floats:
@@ -48,8 +48,8 @@ def quantile_pilots(
     """One for each level, in the unit of the data, whose noise is the check loss to expect in a new
     row. None if the residuals have no density there.
 
-    Each starts as the mean plus a multiple of the noise's size. Newton's steps on a smoothed check
-    loss then let it find its own shape.
+    Each starts as the mean plus a multiple of the noise's size. One Newton step on a smoothed
+    check loss then lets it find its own shape.
     """
     locations, weights = data.locations, data.rows.weights
     x, y = locations.x[:, 0], data.rows.y[:, response] / data.unit
@@ -87,27 +87,24 @@ def quantile_pilots(
         return None
     logs = np.log(np.maximum(distances, typical / 4))
     sizes = np.exp(locations.by_row(smooth(logs, weights, logs.var() * heaviness).curve(x)))
-    pilots = []
+    ratios, pilots = (y - center) / sizes, []
+    ordered, chances = plotting_positions(ratios, weights)
     for level in levels:
-        curve, normal = center, special.ndtri(level)
+        normal = special.ndtri(level)
         # Hall and Sheather's bandwidth for the share of the rows.
         half = (5.8 * np.exp(-(normal**2)) / (2 * np.pi) / (2 * normal**2 + 1) / len(y)) ** (1 / 3)
         shares = np.clip(
             [level - half, level, level + half], [level / 4, 0, 0], [1, 1, (3 + level) / 4]
         )
-        for _ in range(_STEPS):
-            ratios = (y - curve) / sizes
-            order = ratios.argsort()
-            middles = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-            low, shift, high = np.interp(shares, middles, ratios[order])
-            if not high - low > 1e-6:
-                return None
-            sparsity = (high - low) / (shares[2] - shares[0])
-            pulls = level - np.clip((high - ratios) / (high - low), 0, 1)
-            pulls -= np.average(pulls, weights=weights)
-            working = curve + sizes * (shift + sparsity * pulls)
-            pilot = smooth(working, weights / sizes**2, heaviness * sparsity**2 * pulls.var())
-            curve = locations.by_row(pilot.curve(x))
+        low, shift, high = np.interp(shares, chances, ordered)
+        if not high - low > 1e-6:
+            return None
+        sparsity = (high - low) / (shares[2] - shares[0])
+        pulls = level - np.clip((high - ratios) / (high - low), 0, 1)
+        pulls -= np.average(pulls, weights=weights)
+        working = center + sizes * (shift + sparsity * pulls)
+        pilot = smooth(working, weights / sizes**2, heaviness * sparsity**2 * pulls.var())
+        curve = locations.by_row(pilot.curve(x))
         loss = np.average((y - curve) * (level - (y < curve)), weights=weights)
         pilots.append(pilot._replace(noise=loss * (1 + 2 * pilot.freedom / len(y))))
     return pilots
