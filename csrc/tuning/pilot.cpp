@@ -415,25 +415,30 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
 
   // The priors expect slow waves to be the largest, so they pass over a faint and fast one. A far
   // rougher fit wins if it clearly predicts better, by a strict form of Mallows' Cp.
-  const Candidate* const likeliest = winner;
+  const Candidate* likeliest = winner;
   const auto mallows = [&](const Candidate& candidate) {
     const double cp = (candidate.squares - likeliest->squares) / variance(*likeliest) +
                       kStrictPrice * (candidate.freedom - likeliest->freedom);
     return candidate.freedom > kRefinement * likeliest->freedom ? cp : kInfinity;
   };
-  Equations* const usual = best;
   choose(mallows, -kFarthestBehind);
-  if (winner != likeliest) {
-    // One wild point is no pattern, so the rougher fit must win without the largest residual.
-    usual->add_solution(*likeliest, 1, coefficients_);
+
+  // One wild point is no pattern. A finer basis is refused if the largest residual under the first
+  // one is over half of what it gains.
+  if (best != &bases[0] && !bases[0].candidates.empty()) {
+    const Candidate& plain = *std::min_element(
+        bases[0].candidates.begin(), bases[0].candidates.end(),
+        [&](const Candidate& a, const Candidate& b) { return likelihood(a) < likelihood(b); });
+    std::vector<double> coefficients(bases[0].basis.intervals() + 3);
+    bases[0].add_solution(plain, 1, coefficients);
     double largest = 0;
     for (Index i = 0, interval = 0; i < points.count; ++i) {
       const double t = (points.x[i] - points.x[0]) / extent_;
-      const double miss = residual(i, t) - spline_at(basis_, coefficients_, t, interval);
+      const double miss = residual(i, t) - spline_at(bases[0].basis, coefficients, t, interval);
       largest = std::max(largest, (points.weights ? points.weights[i] : 1) * miss * miss);
     }
-    if (mallows(*winner) + largest / variance(*likeliest) > -kFarthestBehind)
-      best = usual, winner = likeliest;
+    if (2 * largest > plain.squares - winner->squares)
+      best = &bases[0], winner = likeliest = &plain;
   }
   basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
 

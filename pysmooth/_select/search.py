@@ -134,6 +134,8 @@ class ColumnSearch:
         for _ in range(3 if few else 2 if free.sum() <= 16 else 1):
             before = self.best_score
             self._sweep(1, probes, rows, unit)
+            # Where every window is widened to its fewest rows, small steps change nothing.
+            self._move(self._relevant(), 1, [*range(1, 9)] if few else [1, 2, 4])
             if before - self.best_score < 0.005 * (unit or abs(before)):
                 break
 

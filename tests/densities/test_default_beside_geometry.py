@@ -80,6 +80,6 @@ def test_units_and_the_order_of_rows_and_columns_do_not_matter(rng, rows, column
 
 def test_one_column_beside_a_category_is_searched(rng):
     level = rng.integers(0, 20, 2000)
-    shifted, idle = rng.normal(10 * level, 1), rng.normal(size=2000)
+    shifted, idle = rng.normal(10 * level, 1), rng.random(2000)
     assert 0.2 < lengths(np.column_stack([shifted, level]), categorical=1)[0] < 0.8
     assert_allclose(lengths(np.column_stack([idle, level]), categorical=1)[0], lengths(idle))

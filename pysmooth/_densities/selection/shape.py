@@ -40,6 +40,8 @@ _FINEST, _FARTHEST = 1e-5, 1e7
 _GRAIN = 2.0**-32
 # In log-density per row: a round that gains less is the last.
 _LEAST_GAIN, _MOST_ROUNDS = 0.004, 6
+# From this λ on, the levels of a category count as alike.
+_POOLED = 0.5
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
 _SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
 
@@ -218,6 +220,9 @@ def _search(
 
     # Kernels are carried from one number of rows to another as the normal one would be.
     search, factor = begin(places.thinned(_SCORED), shape)
+    if dim == 1 and geometry and lambdas[geometry.categories].min() >= _POOLED:
+        # The levels are alike, so the column keeps its own bandwidth.
+        return np.asarray(spreads * shape * normal_factor(evidence.draws, dim))
     unit = search.best.matrix / factor if search.gains(search.run, adaptive=adaptive) else shape
     if len(places.x) > 2 * _SCORED:
         search, factor = begin(places if dim <= 3 else places.thinned(_MOST_SUMMED // dim), unit)

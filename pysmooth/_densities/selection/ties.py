@@ -179,7 +179,7 @@ class Ties:
 
 
 def _only_light_values(marginal: Marginal) -> bool:
-    """Whether no value has enough rows or weight for a sample of runs to misrepresent the column."""
+    """Whether no value has enough rows or weight for a sample of runs to mislead."""
     rows, weights = len(marginal.offsets), marginal.weights
     # A value with twice so many rows would fill one of these stretches.
     stretches = marginal.apart[: (rows - 1) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
