@@ -1,6 +1,7 @@
 """The deviance of a candidate window: on held-out rows, or against a pilot."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from pysmooth._noise.families import (
 )
 from pysmooth._select.budgets import LIKELIHOOD
 from pysmooth._select.held_out import HeldOut
-from pysmooth._select.objective import Distances, Objective, Score
+from pysmooth._select.objective import Distances, Objective, Score, Sizes
 from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.space import varying_columns
 from pysmooth._windows.window import Window
@@ -113,6 +114,20 @@ class Deviance(Objective):
     def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot] | None:
         found = [likelihood_pilot(data, c, self._family, run) for c in range(data.y.shape[1])]
         return [pilot for pilot in found if pilot] if all(found) else None
+
+    def closest(
+        self,
+        data: HeldOut,
+        target: Target,
+        window: Window,
+        sizes: Sizes,
+        run: _core.Run,
+        tick: Callable[[], object],
+    ) -> tuple[float, int, Floats, Floats]:
+        # Where events are rare the pilot is too smooth, and would ask for windows so wide that
+        # their intervals miss. So no more events than usual are tried.
+        tried = [k for k in sizes.neighbors if k <= sizes.neighbors[0] or not self._family.counts]
+        return super().closest(data, target, window, sizes._replace(neighbors=tried), run, tick)
 
     def distances(self, data: HeldOut, target: Target, run: _core.Run) -> Distances:
         family, rows, whole = self._family, data.rows, (data.source or data).rows
