@@ -42,7 +42,9 @@ _GRAIN = 2.0**-32
 # Pooled rows may narrow a kernel by so many octaves. A finer one would feel their cells.
 _MOST_POOLED_OCTAVES = 0.6
 # In log-density per row: a round that gains less is the last.
-_SETTLED, _MOST_ROUNDS = 0.004, 6
+_LEAST_GAIN, _MOST_ROUNDS = 0.004, 6
+# From this λ on, the levels of a category count as alike.
+_POOLED = 0.5
 # In octaves: the changes of size that one round tries, and how far all may widen the start.
 _SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
 
@@ -128,7 +130,7 @@ class _Search:
             if shaped:
                 self.reshape()
             self.resize()
-            if not self.convinced() or self.best.score - before < _SETTLED:
+            if not self.convinced() or self.best.score - before < _LEAST_GAIN:
                 break
         return self.convinced()
 
@@ -211,6 +213,9 @@ def _search(
     shape, lambdas = np.eye(dim), given.copy()
     if geometry is None:
         shape = normal_shape(places.thinned(_FOR_COVARIANCE), rows, lines.layout)
+    elif dim == 1:
+        # Beside categories, one column starts from the bandwidth that it would have alone.
+        shape *= evidence.rule(run, tick) / spreads / normal_factor(evidence.draws, dim)
     # A Gaussian of half a period is already flat.
     most = np.array([column.period / 2 or np.inf for column in lines.layout.columns]) / spreads
     kernels = _Kernels(np.maximum(evidence.narrowest(run, tick) / spreads, _FINEST), most, root)
@@ -236,6 +241,9 @@ def _search(
 
     # Kernels are carried from one number of rows to another as the normal one would be.
     search, factor = begin(places.thinned(_SCORED), shape)
+    if dim == 1 and geometry and lambdas[geometry.categories].min() >= _POOLED:
+        # The levels are alike, so the column keeps its own bandwidth.
+        return np.asarray(spreads * shape * normal_factor(evidence.draws, dim))
     unit = search.best.matrix / factor if search.gains(search.run, adaptive=adaptive) else shape
     if crowd:
         found = refined(crowd.pooled(kernels.nearest(unit * normal_factor(rows, dim)), run), unit)
@@ -271,8 +279,7 @@ def search_shape(
         return None, correlation
     root = np.eye(dim) if correlation is None else kernel_matrix(np.ones(dim), correlation)
     try:
-        return split_matrix(_search(evidence, root, given, box, run, tick, adaptive))[
-            0
-        ], correlation
+        matrix = _search(evidence, root, given, box, run, tick, adaptive)
+        return split_matrix(matrix)[0], correlation
     except NoShapeError:
         return None, correlation
