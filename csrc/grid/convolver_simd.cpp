@@ -110,11 +110,14 @@ class GridConvolver final : public Convolver {
     const Index offset = a * array.strides[0] + b * array.strides[1] + position * stride;
     return {reinterpret_cast<std::uintptr_t>(array.data) + offset, stride};
   }
+  PYSMOOTH_INLINE static Lanes subnormal(Vec sizes) {
+    return below(Vec{}, sizes) & below(sizes, splat(__DBL_MIN__));
+  }
   PYSMOOTH_INLINE Vec largest_at(Index i) const {
     return has_peaks_ ? load(&peaks_[i]) : splat(largest_);
   }
   PYSMOOTH_INLINE void note_doubt(Index i, Lanes lanes) {
-    if (!(lanes & first_lanes(length() - i))) return;
+    if (i >= length() || !(lanes & first_lanes(length() - i))) return;
     doubtful_.begin = lesser(doubtful_.begin, i / kStrip * kStrip);
     doubtful_.end = greater(doubtful_.end, whole_strips(i + 1));
   }
@@ -498,8 +501,9 @@ void GridConvolver::finish_means(const Cut& cut, Index line, Stretch strips) {
     target.fetch(i), next.fetch(i);
     const Vec weight = load(weights + i) * factor, sum = load(sums + i), mean = sum / weight;
     Lanes sound = lanes_of((abs(mean) < kInfinity) & (weight > kLeastWeight));
-    if (tail > 0)
-      sound &= at_most(tail * (largest_at(i) + abs(mean)), max(abs(sum), abs(load(own + i))));
+    const Vec size = max(abs(sum), abs(load(own + i)));
+    sound &= ~subnormal(size);
+    if (tail > 0) sound &= at_most(tail * (largest_at(i) + abs(mean)), size);
     const Vec before = marked ? load(results + i) : splat(kPending);
     const Lanes open = marked ? pending(before) : kAllLanes;
     if ((open & sound) == kAllLanes) {
@@ -535,7 +539,10 @@ void GridConvolver::finish_polynomials(const Cut& cut, Index line, Stretch strip
     moments_.floors[1] = min(floor, splat(kLargestFloor));
     moments_.errors[1] = cut.tail * largest_at(i);
     for (int lane = 0; lane < kLanes; ++lane) rows[lane] = line * step_ + i + lane;
-    const Lanes faint = open & below(Vec{}, sums[0]) & at_most(sums[0], splat(kLeastWeight));
+    // The values are not scaled, so the solution could overflow, or the sums lose their digits.
+    const Lanes extreme = below(1e280 * sums[0], floor) | subnormal(floor);
+    const Lanes faint =
+        open & (extreme | (below(Vec{}, sums[0]) & at_most(sums[0], splat(kLeastWeight))));
     const Tile queries{rows, open, 0, splat(grid_.squared_radius)};
     note_doubt(i, faint | finisher.certify(queries, open & ~faint, moments_));
   }

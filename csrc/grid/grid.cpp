@@ -142,9 +142,9 @@ void Grid::find_step(GridAxis& axis) {
   // A compact kernel's relative error grows as a point nears its edge.
   const double from_edge = std::abs(std::remainder(bandwidth, step));
   const double tight = kEvenRounding * (kernel.gaussian() ? bandwidth : from_edge);
-  // On a rough axis the grid route answers only means and equivalent kernels.
+  // On a rough axis the grid route answers only means and equivalent kernels of low order.
   const bool may_be_rough =
-      kernel.gaussian() && side == kBothSides && (dim == 1 || design.degree == 0);
+      kernel.gaussian() && side == kBothSides && order <= 2 && (dim == 1 || design.degree == 0);
   const double allowed = may_be_rough ? kRoughRounding * bandwidth : tight;
   double low = 0, high = 0, drift = 0;
   for (Index i = 0; i < steps; ++i) {

@@ -1,6 +1,7 @@
 #include "grid/rows.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "grid/sweep.hpp"
@@ -87,9 +88,12 @@ bool fit_rows_on_grid(const Space& space, const double* weights, const double* y
   }
   const Grid grid(dim, coordinates, scale, windows.squared_radius, windows.kernel, design.degree,
                   solution.order, kBothSides);
-  if (!std::all_of(grid.axes + grid.first_axis(), grid.axes + kGridAxes,
-                   [](const GridAxis& axis) { return axis.even(); }))
-    return false;
+  // Only the careful route can tell whether very faint neighbours determine a term.
+  const auto suits = [&](const GridAxis& axis) {
+    return axis.even() &&
+           design.degree * axis.step * axis.scale <= 8 * std::sqrt(grid.squared_radius);
+  };
+  if (!std::all_of(grid.axes + grid.first_axis(), grid.axes + kGridAxes, suits)) return false;
   const Plan plan = plan_convolution(grid, responses);
   if (!plan.convolved) return false;
   if (weights) array.scale_weights(*std::max_element(weights, weights + space.size));

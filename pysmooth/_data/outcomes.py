@@ -27,7 +27,7 @@ def read_outcomes(y: Data) -> Table | None:
     read = read_categories(array, given, "y", named=True, as_declared=True)
     assert read is not None
     levels, codes = read[0].levels, read[1]
-    if not levels or set(levels) <= {0, 1}:
+    if np.isnan(codes).all() or set(levels) <= {0, 1}:
         return None
     if len(levels) > 2:
         # An ordered categorical also lists the levels that no row has.

@@ -36,7 +36,10 @@ FAMILIES = {
         0, "trials", lambda y, n: (y < 0) | (y > n), "from 0 to trials (by default 1)", bounded=True
     ),
     "poisson": Family(
-        1, "exposure", lambda y, n: (y < 0) | ((y > 0) & (n == 0)), "0 or more (0 without exposure)"
+        1,
+        "exposure",
+        lambda y, n: (y < 0) | ((y > 0) & (n == 0)),
+        "0 or more, and 0 where the exposure is 0",
     ),
     "gamma": Family(2, None, lambda y, _: y <= 0, "positive", counts=False),
 }

@@ -59,6 +59,11 @@ class Spline(NamedTuple):
         steps = self.knots[1:] - self.knots[:-1]
         return bool(steps.max() - steps.min() < 1e-10 * steps[0])
 
+    def beyond(self, x: Floats) -> Floats:
+        """How far each point lies above the last knot or, with a minus sign, below the first."""
+        values = x[:, self.column] * self.scale - self.shift
+        return np.asarray(values - np.clip(values, self.knots[0], self.knots[-1]))
+
     def extended_knots(self) -> Floats:
         """With three more at each end, spaced as the last two are."""
         knots, steps = self.knots, np.arange(1, 4)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats
+from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.bandwidths import FARTHEST_LOG
 from pysmooth._splines.dependence import Dependence, Products
 from pysmooth._splines.marginal import Posterior
@@ -90,6 +90,8 @@ class Covariance:
         reduced = absorption.reduce(matrix, x) if absorption else matrix
         scores = Scores(reduced, response, working, self.unscaled, run)
         self.leverages, self.residuals = scores.leverages, working.residuals
+        # What `freedom_along` needs, if the residuals of rows or clusters give the variances.
+        self._sandwich: tuple[Scores, Integers | None] | None = None
         # Those of Student's distribution for an error over its standard error, where random effects
         # have no part in it.
         self.freedom = self._find_freedom(observations, noise.correlation)
@@ -135,29 +137,43 @@ class Covariance:
     ) -> Floats:
         _, response, given, clusters, series = observations
         if clusters is not None:
+            self._sandwich = scores, clusters
             return scores.of_clusters(clusters)
         if series and passed.serial:
             noise, within = solution.autoregression, passed.serial.within
             of_noise = scores.of_series(series, noise, within, self.dispersion)
         elif response.weights is None and (given or response.counts):
             return self.dispersion * products
+        elif given:
+            of_noise = given * scores.of_model()
         else:
-            of_noise = given * scores.of_model() if given else scores.of_rows()
+            of_noise, self._sandwich = scores.of_rows(), (scores, None)
         return of_noise + (self.dispersion * self.absorption.of_prior() if self.absorption else 0)
 
-    def satterthwaite(self, shares: Sequence[Floats | float]) -> Floats:
-        """The degrees of freedom of variances, given their shares from each of `between`."""
+    def freedom_along(self, directions: Floats, run: _core.Run) -> float:
+        """As `freedom`, for some combinations of the scores, which are the columns of `directions`.
+        It is less where they rest on few rows or clusters."""
+        if self._sandwich is None:
+            return self.freedom
+        scores, clusters = self._sandwich
+        return min(self.freedom, scores.freedom(directions, clusters, run))
+
+    def satterthwaite(self, shares: Sequence[Floats | float], freedom: Floats | float) -> Floats:
+        """The degrees of freedom of variances, given their shares from each of `between`, and the
+        `freedom` of the rest."""
         parts = [np.clip(np.nan_to_num(share), 0, 1) for share in shares]
-        inverse = np.maximum(1 - sum(parts), 0) ** 2 / self.freedom
-        for share, (_, freedom) in zip(parts, self.between, strict=True):
-            inverse = inverse + share**2 / freedom
+        inverse = np.maximum(1 - sum(parts), 0) ** 2 / freedom
+        for share, (_, own) in zip(parts, self.between, strict=True):
+            inverse = inverse + share**2 / own
         return np.asarray(np.divide(1, inverse))
 
-    def freedom_of(self, variances: Floats, under: Callable[[Floats], Floats]) -> Floats:
+    def freedom_of(
+        self, variances: Floats, under: Callable[[Floats], Floats], freedom: Floats | float
+    ) -> Floats:
         """The same for the variances of some estimates. `under` gives them for another `matrix`."""
         inverse, expand = self.wider.inverse, self.system.expand_matrix
         shares = [under(expand(inverse @ part @ inverse)) / variances for part, _ in self.between]
-        return self.satterthwaite(shares)
+        return self.satterthwaite(shares, freedom)
 
     def _find_freedom(self, observations: Observations, correlation: float) -> float:
         """NaN if the noise must be estimated, and no residual is left."""
@@ -183,16 +199,21 @@ class Covariance:
         return left
 
 
-def variances_beyond(term: Term, coefficients: Floats, x: Floats, derivative: bool) -> Floats:
+def variances_beyond(
+    term: Term, coefficients: Floats, x: Floats, derivative: bool, others: Floats | None = None
+) -> Floats:
     """What is added to a term's variance beyond its rows, where it continues as a straight line.
 
     The true slope is taken to go on wandering there, as a random walk, as it does among the rows.
+    With `others`, the result is the covariance with those points, on the same curve.
     """
     variances = np.zeros(len(x))
     for axis, spline in enumerate(term.splines):
-        knots, values = spline.knots, x[:, spline.column] * spline.scale - spline.shift
-        distances = np.maximum(np.maximum(knots[0] - values, values - knots[-1]), 0)
-        if not distances.any():
+        knots, distances = spline.knots, spline.beyond(x)
+        partners = distances if others is None else spline.beyond(others)
+        sizes, same_side = np.abs([distances, partners]), distances * partners > 0
+        near, far = sizes.min(axis=0) * same_side, sizes.max(axis=0)
+        if not near.any():
             continue
         along = term.along(axis, coefficients)
         extended = spline.extended_knots()
@@ -201,5 +222,5 @@ def variances_beyond(term: Term, coefficients: Floats, x: Floats, derivative: bo
         slopes -= (slopes @ steps / steps.sum())[:, None]
         # A random walk's variance about its own mean is a sixth of that at its end.
         rate = 6 * float(np.mean(np.square(slopes) @ steps)) / steps.sum() / length
-        variances += rate * distances * (spline.scale**2 if derivative else distances**2 / 3)
+        variances += rate * near * (spline.scale**2 if derivative else near * (3 * far - near) / 6)
     return variances

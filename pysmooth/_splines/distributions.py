@@ -1,6 +1,7 @@
 """Each family's distribution, in the user's units: its deviance, its density, and draws from it.
 
-`y` and the `means` are per unit of `sizes`, which are the trials or the exposure.
+`y` and the `means` are per unit of `sizes`, which are the trials or the exposure. For the
+normal and the gamma they are precisions, and must be 1 in a density.
 """
 
 import math
@@ -39,7 +40,7 @@ class Normal:
     parameters: ClassVar[int] = 1
 
     def deviances(self, y: Floats, means: Floats, sizes: Floats) -> Floats:
-        return np.square(y - means)
+        return sizes * np.square(y - means)
 
     def saturated(self, y: Floats, sizes: Floats) -> Floats:
         """The logarithm of each row's density, if its mean were its response."""
@@ -49,20 +50,22 @@ class Normal:
         return self.saturated(y, sizes) - self.deviances(y, means, sizes) / (2 * self.dispersion)
 
     def draw(self, means: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
-        return rng.normal(means, math.sqrt(self.dispersion))
+        return rng.normal(means, np.sqrt(self.dispersion / sizes))
 
 
 @dataclass(frozen=True)
 class Gamma(Normal):
     def deviances(self, y: Floats, means: Floats, sizes: Floats) -> Floats:
-        return 2 * _relative_entropy(np.ones(1), y / means)
+        return 2 * sizes * _relative_entropy(np.ones(1), y / means)
 
     def saturated(self, y: Floats, sizes: Floats) -> Floats:
         shape = np.divide(1, self.dispersion)
         return np.asarray(shape * np.log(shape) - shape - special.gammaln(shape) - np.log(y))
 
     def draw(self, means: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
-        return np.maximum(rng.gamma(1 / self.dispersion, means * self.dispersion), 1e-300)
+        return np.maximum(
+            rng.gamma(sizes / self.dispersion, means * self.dispersion / sizes), 1e-300
+        )
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,21 @@ class Scores:
             shares = np.minimum(np.partition(weights, -rank)[-rank] / weights, 1)
             self._scores, self._variances = self._scores * np.sqrt(shares), self._variances * shares
 
+    def freedom(self, directions: Floats, clusters: Integers | None, run: _core.Run) -> float:
+        """The degrees of freedom of the total variance along the columns of `directions`, as rows
+        or clusters estimate it, after Bell and McCaffrey (2002)."""
+        if isinstance(matrix := self._matrix, Reduced):
+            forms = matrix._replace(dispersion=0).quadratic_forms(directions @ directions.T, run)
+        elif directions.shape[1] == 1:
+            forms = np.square(matrix.multiply(directions.ravel(), run))
+        else:
+            forms = matrix.quadratic_forms(directions @ directions.T, run)
+        parts = forms * self._unit_variances
+        parts /= parts.sum()
+        if clusters is None:
+            return float(1 / (np.square(parts) @ (1 - self.leverages)))
+        return float(1 / np.square(np.bincount(clusters, parts)).sum())
+
     def of_model(self) -> Floats:
         """For independent rows with a dispersion of 1."""
         return self._matrix.cross_products(None, self._unit_variances, self._run)

@@ -35,6 +35,9 @@ _MOST_P_VALUE = 0.99
 # A coordinate is tested only if the others leave this many times the information that makes it
 # count as dependent on them.
 _MARGIN = 1e3
+# On the link scale, a standard error above this means that the outcomes are separated.
+_SEPARATED = 10.0
+_NULL_STEPS = 25
 # The accuracy of a likelihood ratio.
 _RATIO_TOLERANCE = 1e-4
 
@@ -71,7 +74,9 @@ class _Scores:
         whole -= (products[1, own] @ fitted) ** 2 / products[1, 1]
         return float(np.clip(1 - fitted @ self._information @ fitted / whole, 0, 1))
 
-    def p_value(self, complexity: Floats, *, clustered: bool, random: bool) -> float:
+    def p_value(
+        self, complexity: Floats, *, clustered: bool, random: bool, run: _core.Run
+    ) -> float:
         covariance, squares = self._covariance, self._products.diagonal()[self._tested + 1]
         kept = np.flatnonzero(independent_columns(self._information, _MARGIN * squares))
         if not len(kept):
@@ -87,19 +92,21 @@ class _Scores:
         between = (
             np.einsum("ij,ij->i", whitening @ part, whitening) for part, _ in covariance.between
         )
-        freedom = covariance.satterthwaite(
-            [part.cumsum() / traces * (not random) for part in between]
+        lasts = _last_of_each_test(complexity[kept])
+        of_rest = covariance.freedom_along(
+            covariance.system.expand(whitening[: lasts[0] + 1].T), run
         )
+        shares = [part.cumsum() / traces * (not random) for part in between]
+        freedom = covariance.satterthwaite(shares, of_rest)
         if clustered:
             # Few clusters make the squares too large. This is their unbiased estimate.
-            unbiased = (
-                (squared_traces * freedom - traces**2) * freedom / (freedom - 1) / (freedom + 2)
-            )
+            whole = covariance.freedom
+            unbiased = (squared_traces * whole - traces**2) * whole / (whole - 1) / (whole + 2)
             squared_traces = np.maximum(unbiased, traces**2 / np.arange(1, len(kept) + 1))
         directions = traces**2 / squared_traces
         freedom = np.minimum(freedom * (directions if clustered else 1), 1e9)
         p_values = special.fdtrc(directions, freedom, statistics / traces)
-        return _joined(p_values[_last_of_each_test(complexity[kept])])
+        return _joined(p_values[lasts])
 
 
 def _last_of_each_test(complexity: Floats) -> list[int]:
@@ -156,6 +163,38 @@ def _test_absorbed(
     return float(np.nansum(special.chdtrc([factor.width - 1, factor.width], null - free)) / 2)
 
 
+def is_separated(observations: Observations, covariance: Covariance, variances: Floats) -> Flags:
+    """Given the unscaled variances of some coefficients. Their rows' weights have then vanished,
+    and with them all evidence that a standard error could show."""
+    separable = observations.response.least_precision > 0
+    return np.asarray(separable & (variances * covariance.dispersion > _SEPARATED**2))
+
+
+def _without(
+    observations: Observations,
+    solution: Solution,
+    covariance: Covariance,
+    tested: Integers,
+    run: _core.Run,
+) -> Covariance:
+    """At the fit in which these coordinates are zero. The penalties and random effects stay."""
+    (x, response, *_), system = observations, covariance.system
+    matrix, links = model_matrix(x, solution.terms), response.first_links()
+    offsets, fixed = (
+        covariance.links - matrix.multiply(solution.coefficients, run),
+        system.fixed.copy(),
+    )
+    fixed[tested] = EXCLUDED
+    for _ in range(_NULL_STEPS):
+        weights, residuals, _ = response.working(links)
+        products = matrix.cross_products(links + residuals - offsets, weights, run)
+        equations = system.equations(products, len(x), None)._replace(fixed=fixed)
+        coefficients = system.expand(Posterior(equations, system.logs).mean)
+        # Half steps cannot overshoot.
+        links = (links + matrix.multiply(coefficients, run) + offsets) / 2
+    return Covariance(observations, solution._replace(coefficients=coefficients), run)
+
+
 def examine_term(
     observations: Observations, solution: Solution, covariance: Covariance, j: int, run: _core.Run
 ) -> TermTests:
@@ -174,9 +213,15 @@ def examine_term(
         places = order[np.broadcast_to(wanted, len(complexity))[order]]
         if not len(places):
             return math.nan, math.nan
-        scores = _Scores(covariance, own.start + places)
-        p_value = scores.p_value(complexity[places], clustered=clustered, random=random)
-        return p_value, math.nan if random else scores.concurvity()
+        scores = _Scores(covariance, tested := own.start + places)
+        concurvity = math.nan if random else scores.concurvity()
+        variances = covariance.posterior.inverse.diagonal()[tested]
+        if is_separated(
+            observations, covariance, variances[np.isin(places, prior.parametric)]
+        ).any():
+            scores = _Scores(_without(observations, solution, covariance, tested, run), tested)
+        p_value = scores.p_value(complexity[places], clustered=clustered, random=random, run=run)
+        return p_value, concurvity
 
     p_value, concurvity = test(True)
     has_line = solution.smoothing[j].degree > 0 and not any(one.cyclic for one in term.splines)

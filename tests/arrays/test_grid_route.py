@@ -328,3 +328,22 @@ def test_rows_that_only_resemble_a_grid_take_the_general_routes(rng):
 def test_threads_change_no_bit(rng, options):
     values = noisy(rng, (20, 2500), 0.2)
     assert_array_equal(*(ps.smooth(values, workers=workers, **options) for workers in (1, 5)))
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("unit", [3e307, 1e-305])
+def test_huge_and_tiny_values_under_faint_weights_keep_their_digits(rng, degree, unit):
+    values, weights = rng.normal(size=601), np.append(1e3, 10 ** rng.uniform(-14, -8, 600))
+    options = {"weights": weights, "degree": degree, "bandwidth": 3}
+    for found in every_way(lambda: ps.smooth(values * unit, **options)):
+        assert_allclose(found / unit, ps.smooth(values, **options), atol=1e-8)
+
+
+def test_a_window_narrower_than_a_step_has_the_degree_of_the_other_routes(rng):
+    x, y = np.arange(601.0), rng.normal(size=601)
+    found = every_way(lambda: ps.local_polynomial(x, y, bandwidth=0.05).local_degree())
+    assert (found == found[-1]).all()
+
+
+def test_a_short_cycle_with_a_narrow_window(rng):
+    check(rng.normal(size=33), period=33, bandwidth=0.5)

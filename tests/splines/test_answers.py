@@ -82,6 +82,7 @@ def test_a_band_is_wider_than_limits_and_ignores_the_order(study, rng):
         ({"arm": "b"}, {"arm": "a"}, "depends on column 'dose' of x through the term 'dose:arm'"),
         ({"age": 1, "idle": 1}, {"age": 0}, "at has column 'idle' of x, and reference lacks it"),
         ({"age": [1, 2, 3]}, {"age": [0, 1]}, "3 queries but reference has 2"),
+        (pd.DataFrame({"age": [1], "Site": "p"}), {"age": 1}, "names the column 'Site'"),
         ({"age": 1, "idel": 1}, {"age": 0, "idel": 0}, "names the column 'idel'"),
     ],
 )
@@ -119,6 +120,40 @@ def test_a_category_has_the_test_of_an_analysis_of_variance(rng):
     found = ps.additive_model(level, y, categorical=[0], dispersion=1).tests().p_value[0]
     between = 30 * np.sum((np.bincount(level, y) / 30 - y.mean()) ** 2)
     assert_allclose(found, stats.chi2.sf(between, 2), 1e-6)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "tweedie"])
+@pytest.mark.parametrize("arms", [["a", "b"], ["b", "c", "a"], [0, 1]])
+def test_a_level_without_events_is_evidence(rng, family, arms):
+    arm = np.repeat(arms, 100)
+    y = (
+        (arm != arms[0])
+        * (rng.random(len(arm)) < 0.3)
+        * (rng.gamma(2, size=len(arm)) if family == "tweedie" else 1)
+    )
+    with pytest.warns(ps.SmoothingWarning, match="separates"):
+        fit = ps.additive_model(arm, y, family=family)
+    assert fit.tests().p_value[0] < 1e-4 and fit.coefficients().p_value.isna().any()
+
+
+def test_a_coefficient_that_rests_on_few_rows_or_clusters_has_wide_limits(rng):
+    arm, y = np.arange(200) < 20, rng.normal(size=200)
+
+    def critical_value(fit):
+        row = fit.coefficients().iloc[0]
+        assert_allclose(fit.tests().p_value[0], row.p_value, 1e-6)
+        return (row.upper - row.estimate) / row.standard_error
+
+    assert critical_value(ps.additive_model(arm, y)) < 2.1
+    assert critical_value(ps.additive_model(np.arange(200) < 3, y)) > 2.5
+    assert critical_value(ps.additive_model(arm, y, clusters=np.arange(200) // 10)) > 3.5
+
+
+def test_near_points_beyond_the_rows_differ_little(rng):
+    x = 3 * rng.random(300)
+    fit = ps.smoothing_spline(x, np.sin(2 * x) + rng.normal(0, 0.3, 300))
+    slope = fit.interval([5], derivative=1).standard_error
+    assert_allclose(fit.contrast([5.001], 5).standard_error, 0.001 * slope, 1e-2)
 
 
 def test_concurvity_finds_a_column_that_is_nearly_a_function_of_another(rng):

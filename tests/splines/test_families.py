@@ -145,6 +145,16 @@ def test_the_quantile_plot_is_straight_under_the_right_family(rng, family):
     )
 
 
+def test_weights_may_be_trials_or_precisions(rng):
+    x, sizes = rng.random(2000), rng.integers(1, 40, 2000)
+    successes = rng.binomial(sizes, special.expit(x))
+    options = {"family": "binomial", "linear": 0}
+    shares = ps.additive_model(x, successes / sizes, weights=sizes, **options)
+    assert_allclose(shares.aic, ps.additive_model(x, successes, trials=sizes, **options).aic, 1e-8)
+    means = ps.additive_model(x, rng.normal(x, sizes**-0.5), weights=sizes)
+    assert min(share_near_line(shares), share_near_line(means)) > 0.95
+
+
 def test_the_quantile_plot_shows_the_wrong_family(rng):
     x = rng.random(3000)
     assert (

@@ -153,6 +153,8 @@ def test_a_new_level_or_no_level_gets_the_population(rng):
     assert not np.allclose(fit.predict(x[["time", "site"]]), fit.predict(x[["time"]]))
     with pytest.raises(ValueError, match=r"lacks the columns \['time'\]"):
         fit.predict(x[["subject", "site"]])
+    with pytest.raises(ValueError, match="names the column 'Site'"):
+        fit.predict({"time": 1, "Site": "a"})
 
 
 def test_the_range_of_a_new_level_includes_its_effect(rng):
@@ -200,6 +202,7 @@ def test_many_levels_need_no_dense_matrix(rng):
     [
         ({"random": "same"}, "'same' has only one level"),
         ({"random": "row"}, "has one row"),
+        ({"random": np.arange(108) % 3}, "holds labels"),
         ({"random": "nothing"}, "random names the column 'nothing'"),
         ({"random": ("subject", "time")}, "ambiguous"),
         ({"random": [("subject", "time", "row")]}, "columns or pairs"),

@@ -397,9 +397,10 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     def __repr__(self) -> str:
         labels = [show_label(label) for label in self._split.labels[:3]] + ["..."] * (len(self) > 3)
         failed = f", failed={len(self._reasons)}" if self._reasons else ""
+        event = (responses := self._split.rows.responses) and responses.layout.event
         return (
             f"GroupedFit({self._example._model_class.__name__}, groups={len(self)}{failed}, "
-            f"labels=[{', '.join(labels)}])"
+            f"labels=[{', '.join(labels)}]{f', {event=}' if event else ''})"
         )
 
     def _state(self) -> dict[str, Any]:

@@ -397,7 +397,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """The entries of `linear` as a data frame, with confidence limits and p-values.
 
         Its columns are `name`, `estimate`, `standard_error`, `lower`, `upper` and `p_value`. All
-        are on the link scale. `backend` is "pandas", "polars" or "pyarrow".
+        are on the link scale. A coefficient that separates the outcomes has no limits or p-value,
+        but `tests` still has its term's. `backend` is "pandas", "polars" or "pyarrow".
 
         Examples
         --------
@@ -467,14 +468,16 @@ class AdditiveFit(RegressionFit, kind="additive"):
     @property
     def aic(self) -> float:
         """Minus twice the log-likelihood, plus twice the `effective_df` and the family's
-        parameters. It takes the rows for independent, given any random effects, and counts for not
-        over-dispersed."""
+        parameters. It treats the rows as independent, given any random effects, and ignores
+        over-dispersion in a Poisson or binomial fit."""
         return float(self._of_likelihood("aic"))
 
     @property
     def dispersion(self) -> float:
         """The variance of y over that which the family implies, as it was given or by Pearson's
-        estimate. For the Gaussian it is the noise's variance."""
+        estimate. For the Gaussian it is the noise's variance. As in R, a Gaussian, gamma or Tweedie
+        estimate is that of a row of weight 1, whereas the argument `dispersion` is that of a
+        typical row."""
         return float(self._of_likelihood("dispersion"))
 
     @property
@@ -558,8 +561,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         The first should show no pattern. The second compares the deviance residuals with those of
         responses that are simulated from the fit, so it holds for counts too. If the family is
         right, about 95% of the dots lie in the band. Over-dispersed counts give a steeper line. Up
-        to 5,000 rows are drawn, without their weights. `ax` holds two Matplotlib axes, by default
-        those of a new figure.
+        to 5,000 rows are drawn. Weights are taken for precisions, except beside whole counts. `ax`
+        holds two Matplotlib axes, by default those of a new figure.
 
         Examples
         --------

@@ -90,7 +90,8 @@ def additive_model(
         For counts and trials the estimate is at least 1.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the
         result is a `GroupedFit`.
-    weights : (n,), not negative. Only their ratios matter, and a zero deletes the row.
+    weights : (n,), not negative. A zero deletes the row. Only their ratios matter, except to the
+        fit's `deviance`, its residuals, `aic` and `dispersion`.
     nan_policy : "raise" or "omit", for rows with a missing value.
     workers : the number of threads, which never changes the result.
     progress : whether to show a bar on long work.

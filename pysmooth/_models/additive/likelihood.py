@@ -29,6 +29,10 @@ class Likelihood:
         self._weights = (
             ones if rows.weights is None else np.ldexp(rows.weights, rows.log2_weight_unit)
         )
+        totals = self._y * self._sizes
+        if self._response.counts and not np.allclose(totals, np.rint(totals)):
+            # These are shares or rates, whose weights are their trials or exposure.
+            self._sizes, self._weights = self._sizes * self._weights, ones
         self._deviances = self._response.distribution(1).deviances(
             self._y, self._means, self._sizes
         )
@@ -76,7 +80,9 @@ class Likelihood:
 
         count, family = len(self._y), self._response.distribution(self._mean_dispersion)
         some = thinned(np.arange(count), _MOST_CHECKED)
-        means, sizes, rng = self._means[some], self._sizes[some], np.random.default_rng(0)
+        precisions = 1 if self._response.counts else self._weights[some] / self._weights.mean()
+        means, sizes = self._means[some], self._sizes[some] * precisions
+        rng = np.random.default_rng(0)
 
         def residuals(y: Floats) -> Floats:
             return np.asarray(np.sign(y - means) * np.sqrt(family.deviances(y, means, sizes)))

@@ -81,9 +81,13 @@ class Estimates:
             variances[unseen] = np.nan
         if self._sums is None:
             return variances
+        (at, reference), term = np.split(x, 2), model.solution.terms[j]
+        differs = (at != reference)[:, model.terms[j].columns]
+        on_one_curve = ~differs[:, list(model.terms[j].layout.categories)].any(axis=1)
+        shared = variances_beyond(term, coefficients, at, is_slope, reference) * on_one_curve
+        total = np.maximum(np.add(*np.split(variances, 2)) - 2 * shared, 0)
         # A term that is the same at a point and its reference cancels.
-        at, reference = np.split(x[:, model.terms[j].columns], 2)
-        return np.where((at != reference).any(axis=1), np.add(*np.split(variances, 2)), 0)
+        return np.where(differs.any(axis=1), total, 0)
 
     def fields(self, tail: float) -> Floats:
         """Those of an `Interval`, (m, 4), whose limits miss with the probability `tail`."""
@@ -91,7 +95,9 @@ class Estimates:
         centres = model.values(self._j, self._x, self._run, self._derivative)
         centres = centres if sums is None else np.subtract(*np.split(centres, 2))
         variances = self._variances(covariance.matrix, covariance.dispersion, sums)
-        freedom = covariance.freedom_of(variances, lambda part: self._variances(part, 0, sums))
+        freedom = covariance.freedom_of(
+            variances, lambda part: self._variances(part, 0, sums), covariance.freedom
+        )
         for j in range(len(model.terms)) if self._j is None else [self._j]:
             variances += self._variances_away_from_rows(j)
         errors = np.sqrt(variances)

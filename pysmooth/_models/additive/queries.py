@@ -1,7 +1,7 @@
 """Queries that give only some of the columns of x: for one term, a population, or a contrast."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,8 +41,22 @@ def fixed_columns(layout: Layout) -> list[int]:
     return [j for j, column in enumerate(layout.columns) if not getattr(column, "random", False)]
 
 
+def _refuse_unknown(labels: Collection[Any], name: str, layout: Layout) -> None:
+    """Where columns may be left out, a misspelt one would silently count as left out."""
+    names = layout.term_names()
+    if unknown := [label for label in labels if str(label) not in names]:
+        raise ValueError(
+            f"{name} names the column {unknown[0]!r}, but x has {list(names)}; correct it, or "
+            "leave it out"
+        )
+
+
 def find_given(
-    at: Data, layout: Layout, unnamed: Collection[int], optional: Collection[int] = ()
+    at: Data,
+    layout: Layout,
+    unnamed: Collection[int],
+    optional: Collection[int] = (),
+    name: str = "at",
 ) -> Given:
     """Queries without names have all the columns, or else the `unnamed` ones. Those with names
     need these too, unless they are `optional`, and may have the other optional ones."""
@@ -53,6 +67,8 @@ def find_given(
         columns = list(range(layout.width))
     else:
         columns = list(unnamed)
+    if isinstance(at, dict) and {*optional} - {*named}:
+        _refuse_unknown(at, name, layout)
     return Given(columns, layout.some(columns))
 
 
@@ -91,10 +107,10 @@ def grid_over(term: NamedTerm, rows: Rows) -> Floats:
 
 
 def _given_for_contrast(at: Data, name: str, layout: Layout, unnamed: Collection[int]) -> Given:
-    names = layout.term_names()
-    if isinstance(at, dict) and (unknown := [key for key in at if str(key) not in names]):
-        raise ValueError(f"{name} names the column {unknown[0]!r}, but x has {list(names)}")
-    return find_given(at, layout, unnamed, range(layout.width))
+    given = find_given(at, layout, unnamed, range(layout.width), name)
+    if (frame := as_frame(at, name)) and {*fixed_columns(layout)} - {*given.columns}:
+        _refuse_unknown(frame.names, name, layout)
+    return given
 
 
 def read_contrast(at: Data, reference: Data, rows: Rows, terms: list[NamedTerm]) -> Queries:

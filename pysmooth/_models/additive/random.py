@@ -25,6 +25,8 @@ class RandomOption(NamedTuple):
     @classmethod
     def read(cls, random: Data) -> "RandomOption":
         entries = [listed(entry) for entry in listed(random)]
+        if len(entries) > 2 * len({str(entry) for entry in entries}):
+            raise ValueError("random holds labels, and must name columns; make them a column of x")
         if wrong := [entry for entry in entries if len(entry) not in (1, 2)]:
             raise ValueError(
                 'random must hold columns or pairs of them, as in ["site", ("subject", "time")]; '

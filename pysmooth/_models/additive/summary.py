@@ -14,6 +14,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.additive.model import Model
 from pysmooth._models.additive.random import unscaled_covariances
+from pysmooth._splines.significance import is_separated
 from pysmooth._splines.solver import Faults
 from pysmooth._splines.terms import Category, Slope
 
@@ -41,7 +42,7 @@ class Linear(NamedTuple):
     names: list[str]
     estimates: Floats
     errors: Floats
-    # Those of Student's distribution.
+    # Those of Student's distribution; NaN where the outcomes are separated, and it does not hold.
     freedom: Floats
 
     @property
@@ -70,10 +71,15 @@ def linear_coefficients(model: Model, run: _core.Run) -> Linear:
         return Linear(names, *np.empty((3, 0)))
     covariance = model.covariance(run)
     variances = np.maximum(covariance.matrix.diagonal()[columns], 0)
-    freedom = covariance.freedom_of(variances, lambda part: part.diagonal()[columns])
-    return Linear(
-        names, solution.coefficients[columns] * units, np.sqrt(variances) * units, freedom
+    of_rest = np.array(
+        [covariance.freedom_along(covariance.unscaled[:, [k]], run) for k in columns]
     )
+    freedom = covariance.freedom_of(variances, lambda part: part.diagonal()[columns], of_rest)
+    separated = is_separated(
+        model.observations, covariance, covariance.unscaled.diagonal()[columns]
+    )
+    estimates, errors = solution.coefficients[columns] * units, np.sqrt(variances) * units
+    return Linear(names, estimates, errors, np.where(separated, np.nan, freedom))
 
 
 def _shown_p(p_value: float) -> str:
@@ -136,10 +142,10 @@ def _linear_table(model: Model, run: _core.Run) -> list[str]:
 
 
 def _category_table(model: Model, run: _core.Run) -> list[str]:
-    """For those whose levels the table of linear terms cannot test together."""
+    """Each category's levels are tested together."""
     rows = [["Category", "df", "p"]]
     for j, (term, test) in enumerate(zip(model.solution.terms, model.tests(run), strict=True)):
-        if isinstance(term, Category) and term.seen.sum() > 2:
+        if isinstance(term, Category):
             df = model.covariance(run).term_df[j]
             rows.append([model.terms[j].name, f"{df:.0f}", _shown_p(test.p_value)])
     return _table(rows)
@@ -182,7 +188,7 @@ def summarise(model: Model, intercept: float, event: str | None, run: _core.Run)
     notes += [f"Reference levels: {', '.join(references)}"] * bool(references)
     for sign, word in (1, "Increasing"), (-1, "Decreasing"):
         names = [term.name for term in model.terms if term.monotone == sign]
-        notes += [f"{word} by constraint: {', '.join(names)}"] * bool(names)
+        notes += [f"{word} by constraint: {', '.join(names)} (tested without it)"] * bool(names)
     fixed = *_smooth_table(model, run), *_linear_table(model, run), *_category_table(model, run)
     heading = _heading(model, intercept, event, run)
     return "\n".join([*heading, *fixed, *random, *[""] * bool(notes), *notes])
