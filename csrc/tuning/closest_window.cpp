@@ -20,6 +20,8 @@ constexpr double kLeastGain = 1.02;
 // More neighbours than usual must leave this share of the windows to the bandwidth, so that it
 // still describes the fit.
 constexpr double kLeastSized = 0.25;
+// A size is tried between the best one and the next wider, if their ratio is above this.
+constexpr double kUnexploredRatio = 1.5;
 // Smaller distances are rounding errors, since responses are at most 1 in size.
 constexpr double kRounding = 1e-18;
 
@@ -110,7 +112,13 @@ ClosestWindow closest_window(const WindowSearch& search) {
   };
   // The score has no noise to speak of, so it is searched as one on many rows is: every other
   // octave is screened, and the minima are followed from there.
-  const double best = search_length({score, search.low, search.high, 1e5, {}, score}).best;
+  double best = search_length({score, search.low, search.high, 1e5, {}, score}).best;
+  // The neighbours flatten the score on the narrow side, so a parabola puts its minimum too low.
+  if (const auto wider = scored.upper_bound(best);
+      wider != scored.end() && wider->first > kUnexploredRatio * best) {
+    const double between = best * std::sqrt(wider->first / best);
+    if (beats(score(between), score(best))) best = between;
+  }
   ClosestWindow found{{best, {}, {}}, scored[best].second};
   for (const auto& [size, result] : scored)
     found.sizes.lengths.push_back(size), found.sizes.scores.push_back(result.first);
