@@ -72,6 +72,7 @@ CALLS = {
 }
 # Arguments for the methods that need some.
 METHOD_CALLS = {
+    "contrast": given({"x0": 0.6}, {"x0": 0.4}),
     "cdf": given(X),
     "count": given(radius=0.1),
     "fit": given(X, LABELS),

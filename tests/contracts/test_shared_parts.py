@@ -76,7 +76,8 @@ def test_every_method_that_takes_queries_is_declared_for_groups():
         if isinstance(kind, type) and issubclass(kind, Fit) and kind is not ps.ClassifierFit:
             methods = inspect.getmembers(kind, inspect.isfunction)
             taking = {n for n, f in methods if list(inspect.signature(f).parameters)[1:2] == ["at"]}
-            assert {n for n in taking if not n.startswith("_")} == set(kind._by_query), name
+            own = {n for n in taking if not n.startswith("_") and n not in vars(ps.GroupedFit)}
+            assert own == set(kind._by_query), name
 
 
 def test_a_span_refuses_a_named_selector(rng):
