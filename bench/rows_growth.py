@@ -136,8 +136,9 @@ def far_rows_and_pictures() -> Iterator[Limit]:
     easy = fitting(*make_data(10**6), bandwidth=0.02)
     for shape in "lognormal", "outlier":
         yield beside(f"{shape} x", fitting(*make_data(10**6, 1, shape), bandwidth=0.02), easy)
-    density = ps.kernel_density(normal(20_000, 3)[0])
-    yield Limit("modes, 3-D, n = 20000", seconds(density.modes, 1), " s", most=4)
+    for n in 20_000, 200_000:
+        density = ps.kernel_density(normal(n, 3)[0])
+        yield Limit(f"modes, 3-D, n = {n}", seconds(density.modes, 1), " s", most=4)
     x, y = make_data(200_000, 2)
     plot = seconds(lambda: ps.local_quantile(x, y).plot(Figure().subplots()), 1)
     yield Limit("the default quantile's contours, n = 200000", plot, " s", most=4)

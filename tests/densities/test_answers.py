@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, stats
 
 import pysmooth as ps
+from pysmooth._densities.answers import modes as climbing
 
 R = [[1, 0.6], [0.6, 1]]
 # All hold rows in the unit square.
@@ -304,3 +305,29 @@ def test_every_turn_of_the_slope_is_a_mode(kernel, seed):
 def test_a_mode_between_rows_that_lie_on_none_of_its_slopes():
     fit = ps.kernel_density([[-0.57, 0], [0.57, 0], [0, 5]], kernel="epanechnikov", bandwidth=1)
     assert len(modes := fit.modes()) == 4 and np.abs(modes[0]).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((600, 3), {}),
+        ((1500, 2), {"bandwidth": 0.1}),
+        ((500, 2), {"bandwidth": 0.15, "period": 3.0}),
+        ((500, 2), {"bandwidth": 20.0, "metric": "earth"}),
+        ((300, 2), {"bandwidth": "adaptive"}),
+    ],
+)
+def test_climbers_that_hand_over_save_steps_and_lose_no_mode(rng, monkeypatch, shape, options):
+    fit, steps, climb = ps.kernel_density(rng.normal(size=shape), **options), [], climbing._climb
+
+    def counted(land, climbers, relay):
+        steps[-1] += len(climbers.points)
+        return climb(land, climbers, relay if len(steps) == 1 else None)
+
+    def modes():
+        steps.append(0)
+        return fit.modes()
+
+    monkeypatch.setattr(climbing, "_climb", counted)
+    assert_allclose(modes(), modes(), rtol=0, atol=1e-9)
+    assert steps[0] < 0.8 * steps[1]

@@ -21,6 +21,9 @@ _CONVERGED = 1e-10
 # A maximum is within √d bandwidths of a row. So a climber that needs more steps, or goes so many
 # times as far, would only repeat another.
 _MOST_STEPS, _FARTHEST = 60, 4
+# A slope is steady if even its sharpest bend would need over this many bandwidths to level it, so
+# that no maximum is likely within a step. At 0.75, about one in 20,000 is lost.
+_STEADY = 1.0
 # A scan along one column takes so many places around each starting point.
 _SCANNED = 17
 # With more locations than this, the end of one kernel hardly bends the density, and is not scanned.
@@ -110,10 +113,8 @@ class _Landscape:
         bends, axes = np.linalg.eigh((hessians + hessians.transpose(0, 2, 1)) / 2)
         return slopes[:, 0], bends, axes
 
-    def spaced(self, points: Floats, distance: float) -> Integers:
-        """The points that are over so far from every earlier one that is chosen."""
-        if len(points) == 0:
-            return np.arange(0)
+    def placed(self, points: Floats) -> Floats:
+        """On straight axes, where a cycle is a circle and distances are Euclidean."""
         columns = np.einsum("ij,kj->ki", points - self._origin, np.linalg.inv(self._matrix))
         placed = [*columns]
         if (geometry := self._geometry) is not None:
@@ -124,7 +125,13 @@ class _Landscape:
             for j in self._pair[:1]:
                 radius = geometry.radius / self._matrix[j, j]
                 placed += [*radius * sphere.unit_vectors(points[:, self._pair]).T]
-        return Finder(np.column_stack(placed), None, self._run).cover(distance, self._run)
+        return np.column_stack(placed)
+
+    def spaced(self, points: Floats, distance: float) -> Integers:
+        """The points that are over so far from every earlier one that is chosen."""
+        if len(points) == 0:
+            return np.arange(0)
+        return Finder(self.placed(points), None, self._run).cover(distance, self._run)
 
     def distinct(self, climbers: _Climbers, ranks: Floats) -> _Climbers:
         """In ascending order of `ranks`."""
@@ -160,7 +167,22 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
     return starts.some(starts.heights > -np.inf)
 
 
-def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]:
+class _Relay:
+    """Ends a climb up a steady slope beside a higher start, whose own climber covers the rest."""
+
+    def __init__(self, land: _Landscape, starts: _Climbers, run: _core.Run) -> None:
+        self._land, self._heights, self._run = land, starts.heights, run
+        self._finder = Finder(land.placed(starts.points), None, run)
+
+    def takes_over(self, points: Floats, heights: Floats) -> Flags:
+        """Whether each point's nearest start is close by, and above the given height."""
+        distances, nearest = self._finder.nearest(self._land.placed(points), 1, self._run)
+        return (distances[:, 0] < _APART) & (self._heights[nearest[:, 0]] > heights)
+
+
+def _climb(
+    land: _Landscape, climbers: _Climbers, relay: _Relay | None
+) -> tuple[_Climbers, _Climbers]:
     """One step. Those that go on, and those that have come to a maximum."""
     points, heights, scales, radii, ways = climbers
     slopes, bends, axes = land.derivatives(climbers)
@@ -173,7 +195,12 @@ def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]
     lengths = np.minimum(wanted, radii)
     steps = np.einsum("ijk,ik->ij", axes, along) * (lengths / np.maximum(wanted, 1e-300))[:, None]
     tried = land.moved(points, steps)
-    reached = land.heights(tried)
+    relieved = np.zeros(len(points), bool)
+    if relay is not None:
+        steady = np.linalg.norm(slopes, axis=1) > _STEADY * scales * np.abs(bends).max(axis=1)
+        relieved[steady] = relay.takes_over(tried[steady], heights[steady])
+    reached = np.full(len(points), -np.inf)
+    reached[~relieved] = land.heights(tried[~relieved])
     # So close to the top, rounding hides the gain of a step that the gradient still shows.
     better = reached > heights - _STANDS_OUT * (lengths < _NUDGE * scales)
     stalled = (reached <= heights) & (lengths < _NUDGE * scales)
@@ -181,7 +208,7 @@ def _climb(land: _Landscape, climbers: _Climbers) -> tuple[_Climbers, _Climbers]
     points, heights = np.where(better[:, None], tried, points), np.where(better, reached, heights)
     climbers = _Climbers(points, heights, scales, radii, ways + better * lengths / scales)
     done = stalled | (lengths < _CONVERGED * scales)
-    going = ~done & (climbers.ways < _FARTHEST * math.sqrt(land.dim))
+    going = ~done & ~relieved & (climbers.ways < _FARTHEST * math.sqrt(land.dim))
     return climbers.some(going), _peaks(land, climbers.some(done), axes[done])
 
 
@@ -225,10 +252,13 @@ def find_modes(blend: Blend, run: _core.Run) -> Floats:
     land = _Landscape(blend, run)
     climbers, batch = _starts(land, blend), _ENTRIES // land.dim**2 + 1
     found = [_turning_points(land, blend, climbers) if land.dim == 1 else climbers.some(slice(0))]
+    # Under a compact kernel, the bends change abruptly and say little about the slope ahead.
+    relay = _Relay(land, climbers, run) if blend.kernel.gaussian else None
     for _ in range(_MOST_STEPS):
         if (count := len(climbers.points)) == 0:
             break
-        results = [_climb(land, climbers.some(slice(i, i + batch))) for i in range(0, count, batch)]
+        batches = (climbers.some(slice(i, i + batch)) for i in range(0, count, batch))
+        results = [_climb(land, some, relay) for some in batches]
         climbers = _Climbers.joined([going for going, _ in results])
         climbers = land.distinct(climbers, climbers.ways)
         found += [peaks for _, peaks in results]
