@@ -20,6 +20,8 @@ _STEP = 2.0**-22
 _MOST_IN_STEP = 64
 # The share of the rows that may repeat, or lie in fuller steps.
 _SELDOM = 0.01
+# The hashes of so many rows fit in the cache.
+_CACHED = 1 << 14
 # 2⁶⁴ over the golden ratio.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -62,7 +64,9 @@ class Crowd(NamedTuple):
             return None
         shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
         least = 1 / _SAMPLED
-        drawn = np.flatnonzero(shares > least * _uniform_draws(x))
+        blocks = (slice(start, start + _CACHED) for start in range(0, len(x), _CACHED))
+        chosen = [shares[block] > least * _uniform_draws(x[block]) for block in blocks]
+        drawn = np.flatnonzero(np.concatenate(chosen))
         if len(drawn) < _SAMPLED / 2:
             return None
         drawn = drawn[sorting_order(np.ascontiguousarray(x[drawn]), run)]
