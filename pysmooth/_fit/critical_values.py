@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from scipy import special
 
 from pysmooth._base.types import Floats
@@ -26,16 +25,15 @@ def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:
         ((((79 * s + 776) * s + 1482) * s - 1920) * s - 945) / 92160,
     )
     enough = 40 + 14 * s
-    quantiles = np.zeros_like(freedom)
+    edgeworth = min(abs(skewness), _MOST_SKEWNESS) ** 2 * z * (s + 3) * max(s - 1, 0) / 18
     inverse = 1 / freedom
-    for term in reversed(terms):
-        quantiles += z * term
+    quantiles = z * terms[3] * inverse
+    for coefficient in z * terms[2], z * terms[1], z * terms[0] + edgeworth:
+        quantiles += coefficient
         quantiles *= inverse
     quantiles += z
     few = freedom < enough
-    quantiles[few] = -special.stdtrit(freedom[few], tail / 2)
-    inverse *= min(abs(skewness), _MOST_SKEWNESS) ** 2 * z * (s + 3) * max(s - 1, 0) / 18
-    quantiles += inverse
+    quantiles[few] = edgeworth * inverse[few] - special.stdtrit(freedom[few], tail / 2)
     return quantiles
 
 

@@ -188,7 +188,8 @@ class RegressionFit(Fit):
 
         with np.errstate(all="ignore"):
             fields = self._by_response(at, "intervals", evaluate, explain)
-        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
+        parts = np.moveaxis(fields, -1, 0)
+        return Interval(*(part if part.flags.c_contiguous else part.copy() for part in parts))
 
     @property
     def _widened(self) -> str:

@@ -44,7 +44,7 @@ def estimates_and_leverages(
     return estimates, leverages
 
 
-def _are_interpolated(windows: Windows, space: Space) -> bool:
+def are_interpolated(windows: Windows, space: Space) -> bool:
     """Whether most results will be, as the middle half of a sample of the queries shows."""
     queries = windows.queries(space)
     if queries.shape[1] > 1 or space.geometry is not None or len(queries) < _MANY_QUERIES:
@@ -76,7 +76,7 @@ class LocalFits(NamedTuple):
     def for_sums(cls, sample: Sample, degree: int, windows: Windows, run: _core.Run) -> "LocalFits":
         """Fits whose equivalent kernels serve only `power_sums`. Where those are interpolated, no
         query needs its own kernel."""
-        if not _are_interpolated(windows, sample.space):
+        if not are_interpolated(windows, sample.space):
             return cls.solve(sample, degree, windows, run)
         solved = sample.solve_with_leverages(windows, run, degree=degree)
         return cls(sample.space, degree, windows, *solved, sample)

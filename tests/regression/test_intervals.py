@@ -14,6 +14,7 @@ from scipy import stats
 
 import pysmooth as ps
 from pysmooth._fit.critical_values import critical_values
+from pysmooth._models.polynomial import limits as polynomial_limits
 from pysmooth._windows.sums import ROUTES, forced_route
 
 GRID = np.linspace(0, 1, 41)
@@ -362,3 +363,23 @@ def test_a_variance_from_few_rows_borrows_from_those_nearby(rng, bandwidth, weig
     errors, widths = moderated(x, y, at, bandwidth, weights)
     assert_allclose(limits.standard_error, errors, rtol=1e-6)
     assert_allclose(limits.upper - limits.center, widths, rtol=1e-6)
+
+
+@pytest.mark.parametrize("responses", [1, 5])
+def test_limits_at_many_rows_are_those_at_the_same_queries(rng, responses):
+    """With five responses, the rows are also answered in chunks."""
+    x = rng.random(20_000 if responses == 1 else 200_000)
+    y = peak(x)[:, None] + rng.normal(size=(len(x), responses))
+    fit, some = ps.local_polynomial(x, y, bandwidth=0.05), slice(None, None, len(x) // 40)
+    assert_allclose(fields(fit.interval())[:, some], fields(fit.interval(x[some])), 1e-8, 1e-9)
+
+
+@pytest.mark.parametrize("iterations", [0, 2])
+def test_blocks_of_queries_change_no_bit(rng, monkeypatch, iterations):
+    x = rng.random(600).round(2)
+    shared, events = np.sin(900 * x) + rng.normal(size=600), rng.random(600) < x**4
+    y = shared if iterations else np.c_[shared, events]
+    fit = ps.local_polynomial(x, y, bandwidth=0.05, iterations=iterations)
+    whole = fields(fit.interval(GRID))
+    monkeypatch.setattr(polynomial_limits, "_CACHED", 7)
+    assert_array_equal(fields(fit.interval(GRID)), whole)

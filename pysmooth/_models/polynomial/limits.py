@@ -26,7 +26,12 @@ from pysmooth._models.polynomial.tube import tube_lengths
 from pysmooth._noise.anchors import AnchoredVariances, Anchors
 from pysmooth._noise.noise import SERIAL, Noise
 from pysmooth._noise.variances import Dependence, find_dependence
-from pysmooth._windows.equivalent import LocalFits, estimates_and_leverages, in_chunks
+from pysmooth._windows.equivalent import (
+    LocalFits,
+    are_interpolated,
+    estimates_and_leverages,
+    in_chunks,
+)
 from pysmooth._windows.sums import Windows, count_terms
 
 MOST_TERMS = 500
@@ -53,6 +58,8 @@ _MODERATED_FREEDOM = 8
 # A fit that follows a cycle with more than this mean leverage leaves residuals that are mostly its
 # own bias. The size of the noise then comes from the model of a series, which takes the cycle out.
 _MOST_LEVERAGE_ON_CYCLES = 0.25
+# Variances become limits for so many queries at a time, whose arrays fit in the cache.
+_CACHED = 1 << 14
 
 
 class _Variance(NamedTuple):
@@ -100,11 +107,18 @@ class Inference:
             )
         self._totals, means = locations.pool(passes.weights, y)
         self._sample = Sample(self._space, self._totals, means)
-        fitted, leverages = np.empty(means.shape), np.empty(len(locations))
-        for chunk, windows in self._chunks(None, terms, run):
-            fitted[chunk], leverages[chunk] = estimates_and_leverages(
-                self._sample, degree, windows, run
-            )
+        windows = Windows(*self._sizer.windows(None, run))
+        # Interpolated fits hold no equivalent kernels, so they are small enough to keep.
+        self._at_locations = None
+        if are_interpolated(windows, self._space):
+            self._at_locations = LocalFits.for_sums(self._sample, degree, windows, run)
+            fitted, leverages = self._at_locations.estimates, self._at_locations.leverages
+        else:
+            fitted, leverages = np.empty(means.shape), np.empty(len(locations))
+            for chunk, part in in_chunks(windows, self._space, terms, run):
+                fitted[chunk], leverages[chunk] = estimates_and_leverages(
+                    self._sample, degree, part, run
+                )
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         residuals = y / self._units
@@ -151,8 +165,9 @@ class Inference:
             terms = smoothed_variances(noise, self._smoother, run) if smoothed else noise.held_out
             # Alone, the few unknown units would have to be summed accurately from afar.
             extra = (noise.squares + noise.unknown, noise.squares) if noise.unknown.any() else ()
-            sizes = map(self._columns, (noise.squares, noise.fourths))
-            return _Variance(noise, terms, self._columns(terms, *extra), *sizes)
+            squares = self._columns(noise.squares)
+            fourths = squares if noise.fourths is noise.squares else self._columns(noise.fourths)
+            return _Variance(noise, terms, self._columns(terms, *extra), squares, fourths)
 
         if smoothed not in self._variances:
             self._variances[smoothed] = [prepare(noise) for noise in self._noises]
@@ -308,13 +323,13 @@ class Inference:
         tails: Floats,
         simultaneous: bool,
         run: _core.Run,
-    ) -> tuple[Floats, Floats]:
-        """The i-th derivative's standard errors and half-widths, NaN where there is no support."""
-        errors, widths = np.zeros((2, len(fits.degrees), len(self._units)))
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Blocks of the queries, with the i-th derivative's standard errors and half-widths. Those
+        are NaN where there is no support."""
         unsupported: Flags = fits.degrees < 0
         unsupported[self._displaced(fits, run)] = True
         rows, dependence = self._noises[0], self._dependence
-        leverages = fits.leverages * rows.heaviest
+        leverages = fits.leverages if rows.heaviest == 1 else fits.leverages * rows.heaviest
         if dependence is None:
             estimates = list(self._estimates(fits, leverages, simultaneous, run))
         else:
@@ -326,24 +341,23 @@ class Inference:
         # A band and a model of serial noise already pool their residuals.
         if self._nearby and not simultaneous and not (dependence and dependence.includes_ties):
             estimates = self._moderated(fits, leverages, estimates, run)
-        for k, (variances, freedom, skewness) in enumerate(estimates):
-            error = np.sqrt(variances)
-            if k == 0 and self._event_sizes.any():
-                norms = self._norms(fits, run)
-                if derivatives.order:
-                    norms = np.sqrt(norms * leverages[:, None])
-                np.maximum(error, _NO_EVENTS * self._event_sizes * norms, out=error)
-            np.maximum(errors, error, out=errors)
-            for c, tail in enumerate(tails):
-                error[:, c] *= critical_values(tail, freedom[:, c % freedom.shape[1]], skewness[c])
-            np.maximum(widths, error, out=widths)
-        sizes = np.abs(fits.estimates / self._units) + self._typical
-        sizes *= np.sqrt(np.fmin(leverages, 1e4))[:, None]
-        sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[:, None]
-        factors = np.where(sound, self._units, np.nan)
-        if self._passes.done:
-            factors *= self._feedback(fits, run)
-        return errors * factors, widths * factors
+        least = None
+        if self._event_sizes.any():
+            norms = self._norms(fits, run)
+            if derivatives.order:
+                norms = np.sqrt(norms * leverages[:, None])
+            least = _NO_EVENTS * self._event_sizes * norms
+        feedback = self._feedback(fits, run) if self._passes.done else None
+        for start in range(0, len(leverages), _CACHED):
+            block = slice(start, start + _CACHED)
+            errors, widths = _widest(estimates, least, block, tails)
+            sizes = np.abs(fits.estimates[block] / self._units) + self._typical
+            sizes *= np.sqrt(np.fmin(leverages[block], 1e4))[:, None]
+            sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[block, None]
+            factors = np.where(sound, self._units, np.nan)
+            if feedback is not None:
+                factors *= feedback[block]
+            yield block, errors * factors, widths * factors
 
     def _width(self, derivatives: Derivatives) -> int:
         """About how many numbers a query needs at once."""
@@ -376,16 +390,41 @@ class Inference:
             # Only derivatives and dependent noise need each query's equivalent kernel.
             if order or self._dependence:
                 solved = solve(windows)
+            elif at is None and isinstance(chunk, slice) and self._at_locations:
+                solved = iter([self._at_locations])
             else:
                 solved = iter([LocalFits.for_sums(self._sample, self._degree, windows, run)])
             for i, fits in enumerate(solved):
-                errors, widths = self._errors(fits, derivatives, i, tails, extent is not None, run)
-                found = fits.estimates, errors, fits.estimates - widths, fits.estimates + widths
-                for field, values in zip(fields, found, strict=True):
-                    field[chunk, :, i] = values
+                blocks = self._errors(fits, derivatives, i, tails, extent is not None, run)
+                for block, errors, widths in blocks:
+                    centres = fits.estimates[block]
+                    found = centres, errors, centres - widths, centres + widths
+                    queries = block if isinstance(chunk, slice) else chunk[block]
+                    for field, values in zip(fields, found, strict=True):
+                        field[queries, :, i] = values
         if order == 0:
             return np.moveaxis(fields[..., 0], 0, -1)
         return np.moveaxis((fields * derivatives.factors)[..., derivatives.entries], 0, -1)
+
+
+def _widest(
+    estimates: list[tuple[Floats, Floats, Floats]],
+    least: Floats | None,
+    block: slice,
+    tails: Floats,
+) -> tuple[Floats, Floats]:
+    """The largest standard errors and half-widths that the estimates give a block of queries.
+    The first estimate's standard errors are raised to `least`."""
+    errors, widths = np.zeros((2, *estimates[0][0][block].shape))
+    for k, (variances, freedom, skewness) in enumerate(estimates):
+        error = np.sqrt(variances[block])
+        if k == 0 and least is not None:
+            np.maximum(error, least[block], out=error)
+        np.maximum(errors, error, out=errors)
+        for c, tail in enumerate(tails):
+            error[:, c] *= critical_values(tail, freedom[block, c % freedom.shape[1]], skewness[c])
+        np.maximum(widths, error, out=widths)
+    return errors, widths
 
 
 def _merged(

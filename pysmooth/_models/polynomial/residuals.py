@@ -66,7 +66,8 @@ def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> R
     unknown = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
     freedom[unknown] = 1
     squares = np.ones(len(freedom)) if weights is None else weights * weights
-    residuals = residuals * np.sqrt(squares / freedom)[:, None]
+    scales = squares / freedom
+    residuals = residuals * np.sqrt(scales, out=scales)[:, None]
     residuals[unknown] = 0
     unbiased = residuals * residuals
     cubes = np.einsum("ij,ij->j", unbiased, residuals)
@@ -74,8 +75,9 @@ def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> R
     return ResidualSums(
         squares,
         squares if weights is None else squares * squares,
-        squares * unknown,
-        unbiased / freedom[:, None],
+        # These two take over arrays that are no longer needed, since fresh memory is slow.
+        np.multiply(squares, unknown, out=scales),
+        np.divide(unbiased, freedom[:, None], out=residuals),
         unbiased,
         1.0 if weights is None else float(weights.max()),
         skewness,
