@@ -290,8 +290,9 @@ class Solver:
         if self._factor and self._effects and self._response.iterative:
             found = self._factor.spreads(self._effects)
             # Very uncertain links can make these swing from one step to the next.
-            swinging = self._spreads is not None and step >= _STRICT_STEPS // 2
-            self._spreads = (found + self._spreads) / 2 if swinging else found
+            if self._spreads is not None and step >= _STRICT_STEPS // 2:
+                found = (found + self._spreads) / 2
+            self._spreads = found
         if has_parameters := len(self._response.parameters) > 0:
             moved = self._update_family(wanted)
         if has_parameters or self._spreads is not None:

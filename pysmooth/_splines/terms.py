@@ -72,7 +72,7 @@ def _prior(
 def _complexity(degrees: NDArray[Any], roughness: NDArray[Any]) -> Floats:
     """Polynomials come first, by their degree, and then the other modes, by their roughness."""
     logs = np.log(np.maximum(roughness, 1e-300))
-    return np.where(degrees < ROUGH, np.maximum(degrees, 1), 1000 + logs.round(6))
+    return np.asarray(np.where(degrees < ROUGH, np.maximum(degrees, 1), 1000 + logs.round(6)))
 
 
 @dataclass(frozen=True, eq=False)
