@@ -286,7 +286,7 @@ def test_auto_fills_short_gaps_in_precise_data_and_leaves_long_ones():
 
 def test_auto_with_other_options(rng):
     y, x, weights = waves(rng, 120), np.arange(120), rng.uniform(1, 3, 120)
-    dates = np.datetime64("2020-01-01") + x
+    dates = np.datetime64("2020-01-01") + x * DAY
     close(ps.smooth(y, x=dates, weights=weights), fitted(dates, y, degree="auto", weights=weights))
     close(ps.smooth(y, period=50), fitted(x, y, degree="auto", period=50))
     close(ps.smooth(y, q=0.8), ps.local_quantile(x, y, q=0.8, degree="auto").predict())
@@ -378,7 +378,12 @@ INFINITE = np.append(ONES, np.inf)
         (CUBE, {"axis": (0, 1), "bandwidth": {"site": 1}}, TypeError, "for each axis"),
         (ONES, {"bandwidth": "cv"}, ValueError, "'auto', 'shared'"),
         (ONES, {"bandwidth": 0}, ValueError, "bandwidth must be positive"),
-        (ONES, {"x": np.datetime64("2020-01-01") + np.arange(9)}, TypeError, "a duration such as"),
+        (
+            ONES,
+            {"x": np.datetime64("2020-01-01") + np.arange(9) * DAY},
+            TypeError,
+            "a duration such as",
+        ),
         (ONES, {"derivative": 2, "degree": 1}, ValueError, "derivative=2 .* degree=1"),
         (CUBE, {"axis": (0, 1), "derivative": 1}, ValueError, "derivative needs one axis"),
         (ONES, {"derivative": 1, "q": 0.5}, ValueError, "derivative .* q"),

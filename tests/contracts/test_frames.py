@@ -103,7 +103,7 @@ def test_the_queries_keep_their_kinds(backend):
         )
     )
     assert [asked[name] for name in x] == [list(days[:2]), [25, 1], ["a", "a"], [99, 0]]
-    plain = ps.local_polynomial(np.datetime64("2024-01-01") + np.arange(120), Y)
+    plain = ps.local_polynomial(np.datetime64("2024-01-01") + np.arange(120).astype("m8[D]"), Y)
     at = np.array(["2024-02-01"], "datetime64[D]")
     assert columns(plain.to_frame(at, backend=backend))["x"] == [datetime.datetime(2024, 2, 1)]
 

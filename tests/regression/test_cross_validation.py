@@ -58,7 +58,11 @@ def test_rounded_times_do_not_collapse_the_bandwidth():
     flights = rdatasets.data("nycflights13", "flights")
     hour = flights["hour"] + flights["minute"] / 60
     fit = ps.local_polynomial(hour, flights["dep_delay"], nan_policy="omit")
-    assert 8 < fit.effective_df < 16
+    assert fit.effective_df < 16
+    # Nor is it too wide: the curve keeps to the mean delay of each hour that has many flights.
+    hours = flights.assign(hour=hour.round(), fit=fit.predict()).dropna(subset="dep_delay")
+    means = hours.groupby("hour")[["dep_delay", "fit"]].mean().loc[6:22]
+    assert (means["fit"] - means["dep_delay"]).abs().max() < 2
 
 
 def test_a_sparse_tail_stays_within_the_prices():

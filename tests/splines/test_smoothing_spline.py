@@ -107,7 +107,7 @@ def test_bands_and_slopes_cover(rng):
 
 
 def test_serial_noise_is_generalised_least_squares(rng):
-    days = np.datetime64("2024-01-01") + np.arange(500)
+    days = np.datetime64("2024-01-01") + np.arange(500).astype("m8[D]")
     y = np.sin(np.arange(500) / 80) + 0.5 * serial(rng, 500, 0.7)
     fit = ps.smoothing_spline(days, y)
     rho = fit._model.solution.autoregression.correlation
@@ -129,7 +129,7 @@ def test_levels_are_separate_series_only_if_they_share_their_dates(rng, shared):
     step = np.arange(900) % 300 if shared else np.arange(900)
     level = np.arange(900) // 300 if shared else rng.integers(3, size=900)
     frame = pd.DataFrame(
-        {"date": np.datetime64("2024-01-01") + step, "level": pd.Categorical(level)}
+        {"date": np.datetime64("2024-01-01") + step.astype("m8[D]"), "level": pd.Categorical(level)}
     )
     y, order = level + serial(rng, 900, 0.7), rng.permutation(900)
     fit = ps.additive_model(frame.iloc[order], y[order])
