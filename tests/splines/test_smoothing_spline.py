@@ -120,7 +120,7 @@ def test_serial_noise_is_generalised_least_squares(rng):
     assert ps.smoothing_spline(days, y, noise="independent").effective_df > 20
     assert ps.smoothing_spline(np.arange(500), y).noise == "serial"
     assert ps.smoothing_spline(*wave(rng)).noise == "independent"
-    per_day = (fit.predict(days[9] + 1) - fit.predict(days[9] - 1)) / 2
+    per_day = (fit.predict(days[10]) - fit.predict(days[8])) / 2
     assert_allclose(fit.gradient(days[9]) * 86400, per_day, 1e-3)
 
 
