@@ -1,5 +1,6 @@
 #include "dependence/screen.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pysmooth {
