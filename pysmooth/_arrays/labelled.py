@@ -114,7 +114,9 @@ def _series_like(series: Any, result: Reals) -> Any:
     import narwhals.stable.v2 as nw
 
     made = nw.new_series(series.name, np.ascontiguousarray(result), backend=series.implementation)
-    return made.fill_nan(None) if series.null_count() else made
+    if not series.null_count():
+        return made
+    return made.to_frame().select(nw.when(~nw.nth(0).is_nan()).then(nw.nth(0)))[:, 0]
 
 
 def _of_other_frame(values: Any) -> Labelled:
