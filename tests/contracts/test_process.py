@@ -190,7 +190,8 @@ def test_the_room_under_a_control_groups_memory_limit(tmp_path, monkeypatch, fil
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert memory_left(str(tmp_path), str(tmp_path / "membership")) == left
-    if left < np.inf:
+    # Windows has no control groups, and its room comes from the system.
+    if left < np.inf and sys.platform != "win32":
         monkeypatch.setattr(memory, "memory_left", lambda: left)
         with pytest.raises(MemoryError, match="draw them in batches"):
             ps.kernel_density([0.0], bandwidth=1).sample(10**7)
