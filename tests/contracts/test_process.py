@@ -1,5 +1,7 @@
 """The process around a call: its forks, address space, signals and NumPy's error state."""
 
+import sys
+
 import numpy as np
 import pytest
 from reference.estimators import ESTIMATORS
