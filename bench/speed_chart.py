@@ -20,7 +20,7 @@ class Race(NamedTuple):
 
 def plain(cell: str) -> str:
     """A cell without its links, code marks and footnote signs."""
-    return re.sub(r"\]\(.*?\)|[`†\[]|\\\*", "", cell).strip()
+    return re.sub(r"\]\(.*?\)|[`†‡\[]|\\\*", "", cell).strip()
 
 
 def read_races(page: str) -> list[Race]:
