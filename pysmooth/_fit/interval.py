@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pysmooth._base.public import public
 from pysmooth._base.types import Floats
 
@@ -21,6 +23,12 @@ class Interval:
     standard_error: Floats
     lower: Floats
     upper: Floats
+
+
+def interval_of(fields: Floats) -> Interval:
+    """From an array that has the four fields along its last axis."""
+    parts = np.moveaxis(fields, -1, 0)
+    return Interval(*(part if part.flags.c_contiguous else part.copy() for part in parts))
 
 
 @public

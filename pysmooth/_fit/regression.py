@@ -18,7 +18,7 @@ from pysmooth._data.state import load_rows, save_rows
 from pysmooth._data.tables import Table, read_numbers
 from pysmooth._fit.base import Evaluate, Explain, Fit, count_and_advise
 from pysmooth._fit.frames import tidy_frame
-from pysmooth._fit.interval import Interval, PredictionInterval
+from pysmooth._fit.interval import Interval, PredictionInterval, interval_of
 from pysmooth._noise.noise import AUTOMATIC, Noise, check_noise
 from pysmooth._plot.options import Picture, read_options
 from pysmooth._select.search import Curve
@@ -188,8 +188,7 @@ class RegressionFit(Fit):
 
         with np.errstate(all="ignore"):
             fields = self._by_response(at, "intervals", evaluate, explain)
-        parts = np.moveaxis(fields, -1, 0)
-        return Interval(*(part if part.flags.c_contiguous else part.copy() for part in parts))
+        return interval_of(fields)
 
     @property
     def _widened(self) -> str:

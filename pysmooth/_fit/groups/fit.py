@@ -43,6 +43,11 @@ def _residuals(fit: Any, at: Table | None) -> Any:
     return fit.residuals
 
 
+def _check_by(at: Data, by: Data) -> None:
+    if at is None and by is not None:
+        raise ValueError("by labels the queries, so it needs at; the rows have their own")
+
+
 def asking(name: str, /, *arguments: Any, **options: Any) -> Ask:
     """Plain predictions come as `_predict`, by which a batch knows them."""
     if name == "predict" and not (arguments or options):
@@ -200,8 +205,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     ) -> Any:
         ask = asking(name, *arguments, **options)
         rows, others = self._split.rows, any(v is not None for v in (*arguments, *options.values()))
-        if at is None and by is not None:
-            raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        _check_by(at, by)
         if (at is not None or others) and (
             joined := self._example._joined(name, at, rows.table, *arguments, **options)
         ):
@@ -277,8 +281,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     ) -> tuple[Table | None, Columns, Integers]:
         """As for one fit, with each query's group."""
         split, (table, columns) = self._split, self._example._frame_queries(at, term)
-        if at is None and by is not None:
-            raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        _check_by(at, by)
         if table is None:
             return None, Columns.stored(split.rows.table.values, split.rows.layout), split.codes
         if at is None:

@@ -17,7 +17,7 @@ from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
 from pysmooth._fit.base import Joined
 from pysmooth._fit.frames import Columns, make_frame, tidy_frame
-from pysmooth._fit.interval import Interval
+from pysmooth._fit.interval import Interval, interval_of
 from pysmooth._fit.regression import RegressionFit, Shared, without_own_share
 from pysmooth._models.additive.assumptions import Assumptions, find_copies
 from pysmooth._models.additive.likelihood import Likelihood
@@ -294,7 +294,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         with np.errstate(all="ignore"):
             queries = None if at is None else self._read_queries(at, {"term": term})
             fields = self._answer(queries, "intervals", evaluate)
-        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
+        return interval_of(fields)
 
     def _joined(
         self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
@@ -350,7 +350,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
         with self._with_errors() as run:
             fields = both.answer(evaluate)
-        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
+        return interval_of(fields)
 
     def _frame_queries(self, at: Data, term: Any) -> tuple[Table | None, Columns]:
         layout, j = self._rows.layout, self._find_term(term)
@@ -380,17 +380,17 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """
         return tidy_frame(self, at, term, level, backend)
 
-    def _linear(self) -> Linear:
+    def _linear(self, *, with_freedom: bool) -> Linear:
         if all(term.smooth or term.random for term in self._model.terms):
             return Linear([], *np.empty((3, 0)))
         with self._with_errors() as run:
-            return linear_coefficients(self._model, run)
+            return linear_coefficients(self._model, run, with_freedom=with_freedom)
 
     @property
     def linear(self) -> dict[str, Coefficient]:
         """Each linear term's slope (per second along dates), and each `name[level]`'s difference
         from the reference level, on the link scale, with its standard error."""
-        names, estimates, errors, _ = self._linear()
+        names, estimates, errors, _ = self._linear(with_freedom=False)
         return dict(zip(names, map(Coefficient, estimates.tolist(), errors.tolist()), strict=True))
 
     def coefficients(self, level: float = 0.95, *, backend: Backend = "pandas") -> Any:
@@ -407,7 +407,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
           name  estimate  standard_error  lower  upper  p_value
         0   x0       2.0             0.0    2.0    2.0      0.0
         """
-        tail, found = 1 - check_fraction(level, "level"), self._linear()
+        tail, found = 1 - check_fraction(level, "level"), self._linear(with_freedom=True)
         with np.errstate(all="ignore"):
             margins = -special.stdtrit(found.freedom, tail / 2) * found.errors
             columns = {

@@ -50,7 +50,8 @@ class Linear(NamedTuple):
         return np.asarray(2 * special.stdtr(self.freedom, -np.abs(self.estimates / self.errors)))
 
 
-def linear_coefficients(model: Model, run: _core.Run) -> Linear:
+def linear_coefficients(model: Model, run: _core.Run, *, with_freedom: bool = True) -> Linear:
+    """The degrees of freedom cost a pass over the rows each. Without them, they are NaN."""
     solution = model.solution
     names: list[str] = []
     columns: list[int] = []
@@ -67,10 +68,11 @@ def linear_coefficients(model: Model, run: _core.Run) -> Linear:
                 names.append(name)
                 columns.append(own.start + k)
                 units.append(unit * model.response.unit if k in determined else math.nan)
-    if not names:
-        return Linear(names, *np.empty((3, 0)))
     covariance = model.covariance(run)
     variances = np.maximum(covariance.matrix.diagonal()[columns], 0)
+    estimates, errors = solution.coefficients[columns] * units, np.sqrt(variances) * units
+    if not with_freedom:
+        return Linear(names, estimates, errors, np.full(len(names), np.nan))
     of_rest = np.array(
         [covariance.freedom_along(covariance.unscaled[:, [k]], run) for k in columns]
     )
@@ -78,7 +80,6 @@ def linear_coefficients(model: Model, run: _core.Run) -> Linear:
     separated = is_separated(
         model.observations, covariance, covariance.unscaled.diagonal()[columns]
     )
-    estimates, errors = solution.coefficients[columns] * units, np.sqrt(variances) * units
     return Linear(names, estimates, errors, np.where(separated, np.nan, freedom))
 
 

@@ -17,7 +17,7 @@ from pysmooth._data.queries import Queries
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import Table, read_numbers, read_shaped
 from pysmooth._fit.base import Evaluate, Joined
-from pysmooth._fit.interval import Interval
+from pysmooth._fit.interval import Interval, interval_of
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import WindowedFit
 from pysmooth._models.varying.objective import corrected_akaike
@@ -189,7 +189,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         fields = self._by_regressor(
             at, "intervals", lambda points, run: self._coefficient_limits(points, tail, run), why
         )
-        return Interval(*(field.copy() for field in np.moveaxis(fields, -1, 0)))
+        return interval_of(fields)
 
     def _joined(
         self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
