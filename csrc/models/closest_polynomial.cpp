@@ -13,6 +13,8 @@ namespace {
 // A window that rests on about one row may come close by luck, and has no useful interval. So each
 // adds this share of the noise, times its squared leverage, which is next to nothing in most.
 constexpr double kCaution = 0.3;
+// To compare candidates, it is enough that a widened window meets its limit within this share.
+constexpr double kLeveragePrecision = 0.05;
 
 }  // namespace
 
@@ -31,7 +33,7 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
   Model model = search.model;
   model.min_neighbors = *std::min_element(search.neighbors.begin(), search.neighbors.end());
   const WindowRule rule(locations, space, model);
-  const LeverageLimit limit(rule, sample, design);
+  const LeverageLimit limit(rule, sample, design, kLeveragePrecision);
 
   Buffer<double> placed;
   const Queries queries = space.place(search.at, probes, placed);

@@ -11,9 +11,6 @@
 namespace pysmooth {
 namespace {
 
-// How close log(v / limit) must come to 0, or the ends of a bracket to each other where v jumps.
-constexpr double kPrecision = 1e-11;
-
 // The search for one window's size, on u = (its first radius) / radius in (0, 1]. There the excess
 // log(v / limit) is fairly straight: a parabola far from the points, and a logarithm among them.
 class Root {
@@ -39,11 +36,11 @@ class Root {
   }
 
   // Returns whether the search ends at this u.
-  bool settle(double u, double excess) {
+  bool record(double u, double excess, double precision) {
     points_[0] = points_[1], points_[1] = points_[2], points_[2] = {u, excess};
     (excess > 0 ? high_ : low_) = u;
-    if (closing_ || std::abs(excess) <= kPrecision) return true;
-    closing_ = high_ - low_ <= kPrecision * high_;
+    if (closing_ || std::abs(excess) <= precision) return true;
+    closing_ = high_ - low_ <= precision * high_;
     return closing_ && !(excess > 0);
   }
 
@@ -81,9 +78,11 @@ struct LeverageLimit::Totals {
   Buffer<double> centre, units, moments;
 };
 
-LeverageLimit::LeverageLimit(const WindowRule& rule, const Sample& sample, const Design& design)
+LeverageLimit::LeverageLimit(const WindowRule& rule, const Sample& sample, const Design& design,
+                             double precision)
     : sample_(sample),
       design_(design),
+      precision_(precision),
       in_force_(rule.model.min_neighbors > 0 && rule.model.limit_leverage) {
   if (!in_force_ || sample.unit_columns()) return;
   double total = 0, least = kInfinity;
@@ -171,7 +170,7 @@ void LeverageLimit::solve(HeldWindows& windows, const Solution& solution, const 
   Solution trial = solution;
   const Buffer<double> leverages(solution.leverages ? 0 : windows.queries.count);
   if (!trial.leverages) trial.leverages = leverages.data();
-  fit_polynomials(sample_, design_, suspects, trial, run, options);
+  if (!solution.leverages) fit_polynomials(sample_, design_, suspects, trial, run, options);
   const Buffer<double> least = at_infinity(suspects, run);
   struct Search {
     Row query;
@@ -185,7 +184,7 @@ void LeverageLimit::solve(HeldWindows& windows, const Solution& solution, const 
   for (Index i = 0; i < suspects.count(); ++i) {
     const Row query = suspects.query(i);
     const double limit = 1 + 2 * least[i], over = excess(query, limit);
-    if (over > kPrecision && windows.squared_radius_of(query) > 0)
+    if (over > precision_ && windows.squared_radius_of(query) > 0)
       searches.push_back({query, windows.squared_radius_of(query), limit, 1,
                           Root(std::log(least[i] / limit), over)});
   }
@@ -205,7 +204,7 @@ void LeverageLimit::solve(HeldWindows& windows, const Solution& solution, const 
     for (Search& search : searches) {
       const double over = excess(search.query, search.limit);
       const bool hopeless = over > 0 && windows.squared_radii[search.query] == kEverywhere;
-      if (!search.root.settle(search.u, over) && !hopeless) searches[left++] = search;
+      if (!search.root.record(search.u, over, precision_) && !hopeless) searches[left++] = search;
     }
     searches.erase(searches.begin() + left, searches.end());
   }

@@ -13,8 +13,11 @@ namespace pysmooth {
 
 class LeverageLimit {
  public:
-  // All three outlive this object. The limit is in force only with `min_neighbors`.
-  LeverageLimit(const WindowRule& rule, const Sample& sample, const Design& design);
+  // All three outlive this object. The limit is in force only with `min_neighbors`. The `precision`
+  // is how close log(v / limit) must come to 0, or the ends of a bracket to each other where v
+  // jumps.
+  LeverageLimit(const WindowRule& rule, const Sample& sample, const Design& design,
+                double precision = 1e-11);
 
   // Whether any of these windows could be over the limit.
   bool may_widen(const Windows& windows) const;
@@ -32,6 +35,7 @@ class LeverageLimit {
 
   const Sample& sample_;
   const Design& design_;
+  const double precision_;
   const bool in_force_;
   double mean_weight_ = 1, least_weight_ = 1;
   Cached<Totals> totals_;

@@ -46,7 +46,8 @@ class Loop {
   void run_to_end() {
     work();
     std::unique_lock lock(mutex_);
-    while (!idle_.wait_for(lock, kPollInterval, [&] { return finished_ == threads_.size(); })) {
+    while (launched_ &&
+           !idle_.wait_for(lock, kPollInterval, [&] { return finished_ == threads_.size(); })) {
       lock.unlock();
       guarded([&] { check(); });
       lock.lock();
@@ -60,7 +61,7 @@ class Loop {
     if (stopped_) throw Interrupted();
     if (std::this_thread::get_id() != caller_) return;
     const auto now = Clock::now();
-    if (!launched_ && now - start_ > kSerialTime) launch();
+    if (shared_ && !launched_ && now - start_ > kSerialTime) launch();
     if (run_.poll && now - last_poll > kPollInterval) {
       last_poll = now;
       if (run_.poll(run_.context, static_cast<double>(done_) / tasks_)) throw Interrupted();
@@ -113,7 +114,9 @@ class Loop {
   void (*body_)(const void*, Index);
   const void* closure_;
   const std::thread::id caller_ = std::this_thread::get_id();
-  const Clock::time_point start_ = Clock::now();
+  // Whether other threads could help. Reading the clock is a fair part of a very short loop.
+  const bool shared_ = run_.workers > 1 && tasks_ > 1;
+  const Clock::time_point start_ = shared_ ? Clock::now() : Clock::time_point();
   std::atomic<Index> next_{0}, done_{0};
   std::atomic<bool> stopped_{false};
   bool launched_ = false;

@@ -234,10 +234,13 @@ class Equations {
       const double precision = std::min(
           factor * std::max(size * term.precision, kSlackest * term.unit), kStiffest * term.unit);
       prior.times(precision);
-      for (int a = 0; a < 4 && a <= term.last; ++a) {
-        for (int b = a; b < 4; ++b)
-          factor_[term.last - a][b - a] += precision * term.factors[a] * term.factors[b];
-      }
+      const auto [a, b, c, d] = term.factors;
+      BandRow* const row = &factor_[term.last];
+      const auto add = [&](BandRow& to, double own, const BandRow& others) {
+        for (int k = 0; k < 4; ++k) to[k] += precision * own * others[k];
+      };
+      add(row[0], a, {a, b, c, d}), add(row[-1], b, {b, c, d, 0}), add(row[-2], c, {c, d, 0, 0});
+      if (term.last > 2) row[-3][0] += precision * d * d;
     }
     double squares = total;
     // The last three rows and their solved values, nearest first.

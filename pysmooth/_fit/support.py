@@ -27,6 +27,10 @@ _WIDEST = 0.1
 _WIDEST_ON_LINE = 0.05
 # The curve is evaluated at these steps from the query. One step back is the nearest row.
 _STEPS = np.linspace(-3, 3, 13)
+# The weights of the nine bends along those steps. They taper, so that the band has no corners.
+_TAPER = np.cos(np.linspace(-1.3, 1.3, 9)) ** 2
+# The allowance is this multiple of the root mean square of those bends.
+_BEND_FACTOR = 1.5
 # A category with a λ from here on is pooled, so rows of any level count as near.
 _POOLED = 0.5
 
@@ -65,14 +69,17 @@ class Gaps(NamedTuple):
     places: Floats
 
     def bends(self, curve: Floats) -> Floats:
-        """The most that the curve at the `places` departs from a chord of two steps. Beyond the
+        """How far the curve at the `places` typically departs from a chord of two steps. Beyond the
         rows its trend may also end, so a growing share of its steepest rise is added."""
         values = np.moveaxis(curve.reshape(*self.steps.shape, *curve.shape[1:]), (0, 1), (-2, -1))
         rises, runs = (part[..., 2:] - part[..., :-2] for part in (values, self.steps))
         departures = rises[..., :-2] * runs[:, 2:] - rises[..., 2:] * runs[:, :-2]
-        departures = np.abs(departures / (runs[:, 2:] + runs[:, :-2]))
+        departures /= runs[:, 2:] + runs[:, :-2]
+        weights = _TAPER * np.isfinite(departures)
+        weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-9)
+        typical = np.hypot.reduce(np.sqrt(weights) * np.where(weights, departures, 0), axis=-1)
         trend = np.fmax.reduce(np.abs(rises), axis=-1, initial=0) * self.beyond
-        bends: Floats = np.hypot(np.fmax.reduce(departures, axis=-1, initial=0), trend)
+        bends: Floats = np.hypot(_BEND_FACTOR * typical, trend)
         return np.moveaxis(bends, -1, 0)
 
     def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:

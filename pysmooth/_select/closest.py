@@ -17,8 +17,12 @@ from pysmooth._select.search import ColumnSearch, Curve, finite_part
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.window import Window
 
-# On a plane: the fewest and the most locations that get a pilot, and the number of probes.
-_FEWEST_ON_PLANE, _MOST_ON_PLANE, _PROBES = 50, 6000, 200
+# On a plane, only data with a number of locations in this range gets a pilot.
+_FEWEST_ON_PLANE, _MOST_ON_PLANE = 50, 6000
+# A candidate is compared with that pilot at about so many rows.
+_PROBES = 200
+# With fewer rows than this the pilot has a coarse basis. The usual one has 169 coefficients.
+_COARSE_ROWS = 300
 # In octaves: the steps by which its lengths move.
 _STEPS = 1.0, 0.5
 # The closest window may raise the held-out error by this share over the root of the locations.
@@ -66,10 +70,8 @@ def _plane_pilot(rows: Rows, degree: int, at: Floats, run: _core.Run) -> Floats:
     from pysmooth._splines.search import Request
     from pysmooth._splines.terms import model_matrix
 
-    response, request = (
-        Response(rows.y[:, 0], rows.weights, None),
-        Request((0, 1), np.full(2, np.nan), degree),
-    )
+    response = Response(rows.y[:, 0], rows.weights, None)
+    request = Request((0, 1), np.full(2, np.nan), degree, coarse=len(rows.x) < _COARSE_ROWS)
     observations = Observations(np.ascontiguousarray(rows.x), response)
     found = fit_terms(
         observations, [request], rows.layout.columns, run, lambda: None, screen_ties=False

@@ -96,10 +96,10 @@ class ColumnSearch:
 
         def lengths(place: float) -> Floats:
             with np.errstate(over="ignore"):
-                moved = np.clip(start * np.exp2(place), self._low, self._high)
+                moved = np.minimum(np.maximum(start * np.exp2(place), self._low), self._high)
             return np.where(columns, self._high if place >= up else moved, start)
 
-        line = Line(lambda place: self._visit(lengths(place)))
+        line = Line(lambda place: self._visit(lengths(place) if place else start))
         for place in (0.0, *probes):
             line.visit(min(max(place, down), up))
         centre = line.best()[0]

@@ -82,7 +82,7 @@ class Unknowns:
 
     def bandwidth(self, unknowns: Floats) -> Floats:
         """For one set of them, or for each row of several."""
-        full = np.broadcast_to(self._given, (*unknowns.shape[:-1], len(self._given))).copy()
+        full = self._given + np.zeros((*unknowns.shape[:-1], 1))
         full[..., self._free] = unknowns
         return full.take(self._sources, axis=-1)
 

@@ -79,11 +79,10 @@ def first_intervals(
         _CURVE_INTERVALS * (2 if rows >= _MANY_ROWS else 1),
     )
     for most in range(max(usual, _PAIR_INTERVALS), 1, -1):
-        found = [
-            [max(min(most, usual if count == 1 else _PAIR_INTERVALS), (request.degree or 0) - 1)]
-            * count
-            for request, count in zip(requests, lines, strict=True)
-        ]
+        found = []
+        for request, count in zip(requests, lines, strict=True):
+            own = min(most, usual if count == 1 else _PAIR_INTERVALS) // (1 + request.coarse)
+            found.append([max(own, (request.degree or 0) - 1)] * count)
         if sum(count_coefficients(requests, columns, found)) <= MOST_COEFFICIENTS:
             break
     return found

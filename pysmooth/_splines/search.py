@@ -62,6 +62,8 @@ class Request(NamedTuple):
     # Whether its first column's levels have random effects, and whether those are absorbed.
     random: bool = False
     absorbed: bool = False
+    # Whether its basis starts with half the usual intervals, which is quicker and a little cruder.
+    coarse: bool = False
 
 
 class TermSearch:

@@ -95,9 +95,11 @@ class Inference:
         locations, dim = smoother.locations, smoother.space.x.shape[1]
         self._sizer: _core.WindowSizer = smoother
         if smoother.window.min_neighbors:
-            # A window that is wide enough for the fit may let one of a higher degree swing.
-            fewest = max(smoother.window.min_neighbors, degree + 1)
-            window = smoother.window._replace(degree=degree, min_neighbors=fewest)
+            # A window that is wide enough for the fit may let one of a higher degree swing. Where
+            # the rows come in bunches, each further degree needs one more bunch.
+            own = smoother.window
+            fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
+            window = own._replace(degree=degree, min_neighbors=fewest)
             self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
