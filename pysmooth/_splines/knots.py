@@ -15,9 +15,14 @@ _MOST_VALUES = 2048
 _SAMPLE_ROWS, _GOLDEN_RATIO = 16_384, (5**0.5 - 1) / 2
 # A column's local scale is the distance within which this share of its distinct values lies.
 _NEIGHBOURHOOD = 0.25
+# It also holds so many steps between values, or a third of the values if that is less.
+_FEWEST_STEPS = 6
 # Knots are evenly spaced wherever the local scale is within this factor of its smallest, and
 # elsewhere their spacing grows with it. bench/additive_accuracy.py has skewed and real columns.
 _EVEN_RANGE = 5.0
+# With fewer values than this the factor falls in proportion, down to 2. A short design, such as the
+# sampling times after a dose, is dense where the curve is expected to change fast.
+_SHORT_DESIGN = 25
 # Values closer than this share of the range count as one in placing knots.
 _RESOLUTION = 1e-13
 
@@ -67,13 +72,15 @@ class Spread(NamedTuple):
     def _stretched(self) -> Floats | None:
         """The values on a scale on which the knots are evenly spaced, unless that is their own."""
         values, count = self.values, len(self.values)
-        reach = min(max(round(_NEIGHBOURHOOD * count), 6), count - 1)
+        fewest = np.clip(count // 3, 3, _FEWEST_STEPS)
+        reach = min(max(round(_NEIGHBOURHOOD * count), fewest), count - 1)
         # Among the runs of `reach` steps, the nearest to a value is one whose middle is beside it.
         lows, highs = values[:-reach], values[reach:]
         after = np.searchsorted((lows + highs) / 2, values)
         runs = np.clip([after - 1, after], 0, len(lows) - 1)
         radii = np.maximum(values - lows[runs], highs[runs] - values).min(axis=0)
-        least = max(_EVEN_RANGE * radii.min(), _RESOLUTION * np.abs(values).max())
+        factor = max(_EVEN_RANGE * min(count / _SHORT_DESIGN, 1), 2)
+        least = max(factor * radii.min(), _RESOLUTION * np.abs(values).max())
         if radii.max() <= least:
             return None
         scales = np.maximum(np.maximum(radii[1:], radii[:-1]), least)
