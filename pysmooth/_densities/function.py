@@ -47,7 +47,8 @@ def kernel_density(
     """Estimate a density as f(a) = Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖) / (Σ wᵢ · |det B| · ∫K).
 
     Results are within 1e-9 of that definition, relatively, far tails included. With one column, or
-    a Gaussian kernel in up to three, m queries cost O(n + m) whatever the bandwidth.
+    a Gaussian kernel in two, m queries cost O(n + m) whatever the bandwidth. In three columns, the
+    Gaussian has that cost only once the rows are dense.
 
     Parameters
     ----------

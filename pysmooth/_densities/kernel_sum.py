@@ -32,8 +32,9 @@ def kernel_sum(
 ) -> Floats:
     """Σᵢ K(‖B⁻¹(xᵢ − a)‖)·valuesᵢ at each query a, with K(0) = 1.
 
-    The error is at most 1e-9 of ΣK·|values|. For the Gaussian in up to three columns, and for any
-    kernel in one, the cost is O(n + m) whatever the bandwidth.
+    The error is at most 1e-9 of ΣK·|values|. For the Gaussian in two columns, and for any
+    kernel in one, the cost is O(n + m) whatever the bandwidth. In three columns, the Gaussian has
+    that cost only once the rows are dense.
 
     Parameters
     ----------
