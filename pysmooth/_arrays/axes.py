@@ -21,7 +21,7 @@ class Axis(NamedTuple):
     size: int
     # Stored values in ascending order. None stands for 0, 1, 2, ...
     x: Floats | None = None
-    # Where each lies in the array; None if they lie in this order.
+    # The position of each sorted value in the array. None if the array is in ascending order.
     order: Integers | None = None
     column: Column = NUMBERS
 
@@ -37,7 +37,7 @@ class Axis(NamedTuple):
         return self.ascending if self.order is None else self.ascending[self.order.argsort()]
 
     def part(self, start: int, stop: int) -> "Axis":
-        """For an array that holds these of the ascending values, in that order."""
+        """The axis of a chunk that holds the sorted coordinates from `start` up to `stop`."""
         return Axis(stop - start, None if self.x is None else self.x[start:stop], None, self.column)
 
 
@@ -46,7 +46,7 @@ def layout_of(axes: Sequence[Axis]) -> Layout:
 
 
 def table_of(axes: Sequence[Axis]) -> Table:
-    """A row for each entry of a series."""
+    """The coordinates as a table, with a row for each entry of a series."""
     points = np.meshgrid(*(axis.in_array_order() for axis in axes), indexing="ij", copy=False)
     return Table(np.stack(points, axis=-1).reshape(-1, len(axes)), layout_of(axes), None)
 
@@ -76,8 +76,8 @@ def read_places(axis: Any, source: Labelled) -> tuple[int, ...]:
 
 
 def for_each_axis(value: Data, name: str, places: tuple[int, ...], source: Labelled) -> list[Data]:
-    """From one entry for all, a sequence in the order of `axis`, or a dict by axis. An axis that
-    a dict leaves out gets None."""
+    """An option's value for each axis. It may be one value for all axes, a sequence in the order of
+    `axis`, or a dict by axis. An axis that a dict leaves out gets None."""
     if isinstance(value, Mapping):
         entries = {_find_place(key, source, f"a key of {name}"): value[key] for key in value}
         if not entries.keys() <= set(places):
@@ -119,7 +119,7 @@ def _read_axis(x: Data, period: Data, size: int, label: str) -> Axis:
 
 
 def _in_seconds(axis: Axis) -> Axis:
-    """As times are stored beside a column of numbers."""
+    """Convert a time axis to seconds, the unit in which times are stored beside numbers."""
     if (unit := axis.column.unit) == 1:
         return axis
     column = dataclasses.replace(axis.column, unit=1.0, period=axis.period / unit)

@@ -1,4 +1,4 @@
-"""Automatic windows: those that the estimators choose, for each series or for all."""
+"""Chooses a window for each series, or one for all, by running the estimators' searches."""
 
 import math
 from collections.abc import Iterator
@@ -21,13 +21,13 @@ from pysmooth._models.polynomial.function import local_polynomial
 from pysmooth._models.quantile.function import local_quantile
 from pysmooth._windows.window import Window
 
-# A shared window is chosen for at most so many series.
+# The largest number of series from which a shared window is chosen.
 _MOST_SAMPLED = 64
-# Series are copied for a search about so many values at a time.
+# The approximate number of values that are copied for a search at one time.
 _VALUES_AT_ONCE = 1 << 20
 # With fewer series, the compiled loop does not repay its set-up.
 _FEWEST_IN_LOOP = 8
-# A search holds about so many bytes for each value.
+# The approximate memory that a search needs for each value.
 _SEARCH_BYTES = 200
 
 # Some series, one after another, and the number of each in the whole array.
@@ -42,7 +42,8 @@ def _series_at_once(job: Job) -> int:
 
 
 def _rows(table: Table, series: Series, responses: int) -> Rows:
-    """Responses have the same weights, which are the means of their own."""
+    """The series as a regression's rows. Responses must share their weights, so the series' weights
+    are averaged."""
     y = read_numbers(series.with_gaps().reshape(responses, -1).T, "values", copy=False)
     weights = None
     if series.weights is not None:
@@ -66,7 +67,7 @@ def _fit(job: Job, window: Window, rows: Rows) -> Any:
 
 
 def choose_one(job: Job, series: Series) -> Window:
-    """For all these series, each of which has a value."""
+    """Choose one window for all these series. None of them may be entirely missing."""
     if job.side == Side.PAST:
         return choose_for_forecasts(job, series)
     fit = _fit(job, job.window, _rows(table_of(job.axes), series, len(series.values)))
@@ -80,7 +81,8 @@ def _counts(series: Series) -> Integers:
 
 
 def _choose_in_loop(job: Job, series: Series, fullest: int) -> dict[int, Window]:
-    """The same windows as `choose_one` gives, for those series that the loop over groups takes."""
+    """Choose windows in the compiled loop over groups, which is faster than `choose_one` and gives
+    the same result. Series that the loop cannot handle are left out."""
     count, asked = len(series.values), job.window
     plain = job.q is None and job.side == Side.BOTH and len(job.axes) == 1
     if count < _FEWEST_IN_LOOP or not plain or not layout_of(job.axes).numeric:
@@ -103,7 +105,7 @@ def _choose_in_loop(job: Job, series: Series, fullest: int) -> dict[int, Window]
 
 
 def _in_parts(job: Job, series: Series, numbers: Integers, most: int) -> Iterator[Sample]:
-    """The series at these flat places, a few at a time."""
+    """Yield the series with these flat indices, at most `most` at a time."""
     shape = series.values.shape[: -len(job.axes)]
     for start in range(0, len(numbers), most):
         some = numbers[start : start + most]
@@ -111,10 +113,10 @@ def _in_parts(job: Job, series: Series, numbers: Integers, most: int) -> Iterato
 
 
 def choose_each(job: Job, series: Series) -> Iterator[tuple[int, Window]]:
-    """The flat place of each series that has a value, and its window."""
+    """Yield the flat index and the chosen window of each series that is not entirely missing."""
     count = math.prod(series.values.shape[: -len(job.axes)])
     single = job if count == 1 else job._replace(settings=job.settings._replace(progress=False))
-    # The bar counts the series, which are searched a part at a time as it asks for them.
+    # The progress bar advances once for each series, although they are searched in batches.
     ticks = iter(job.settings.each(range(count), "choosing") if count > 1 else range(1))
     for part, numbers in _in_parts(job, series, np.arange(count), _series_at_once(job)):
         counts = _counts(part)
@@ -134,8 +136,8 @@ def _joined(samples: list[Sample]) -> Sample:
 
 
 def take_sample(job: Job, series: Series, numbers: Integers) -> Sample:
-    """A fixed and evenly scattered choice among the series that have values. The samples of an
-    array's chunks contain that of the array."""
+    """A fixed, evenly spread sample of the series that have values. Sampling each chunk and then
+    sampling the results gives the same series as sampling the whole array."""
     numbers, most = numbers.ravel(), min(_series_at_once(job), _MOST_SAMPLED)
     # Multiples of the golden ratio are evenly spread however many are taken.
     places = np.argsort(numbers * 0.6180339887498949 % 1, kind="stable")

@@ -27,7 +27,7 @@ def as_series(values: Data, weights: Data, places: tuple[int, ...]) -> Series:
 
 
 def empty_results(values: NDArray[Any]) -> Reals:
-    """Laid out in memory as the values are."""
+    """An empty array for the results, with the same memory layout as the values."""
     dtype = np.dtype(result_type(values.dtype))
     size = values.size * dtype.itemsize
     require_memory(size, f"{values.size:,} results", "smooth it in parts, or as a Dask array")
@@ -37,8 +37,8 @@ def empty_results(values: NDArray[Any]) -> Reals:
 def smooth_in_memory(
     job: Job, window: Window | None, values: Data, weights: Data, places: tuple[int, ...]
 ) -> Reals:
-    """With a window that is still to be chosen, each series gets its own. Without one, no series
-    has a value."""
+    """If `window` still has a selector, each series gets its own window. If `window` is None, all
+    the values are missing, and so are the results."""
     values = as_numbers(values, "values")
     results = empty_results(values)
     if window is None or values.size == 0:

@@ -1,4 +1,4 @@
-"""The one-sided window whose fit best foretells each value from those before it."""
+"""Chooses the one-sided window that best predicts each value from the earlier ones."""
 
 import functools
 
@@ -9,15 +9,16 @@ from pysmooth._arrays.job import Job, Series, Side
 from pysmooth._select.search import search_length
 from pysmooth._windows.window import Window
 
-# The latest values are scored: so many for least squares, and so many for a quantile, which costs
-# more. Several series share that number, but each keeps at least the last.
+# Only the latest values are scored: `_SCORED` for least squares, and `_SCORED_FOR_QUANTILE` for a
+# quantile, which costs more. Several series divide that number among them, but each has at least
+# `_FEWEST_SCORED`.
 _SCORED, _SCORED_FOR_QUANTILE, _FEWEST_SCORED = 5000, 500, 100
-# No window has much to go on at the first values, so up to this many are not scored.
+# The first values have too little history for any window, so up to this many are not scored.
 _WARM_UP = 10
 
 
 def _latest(job: Job, series: Series) -> tuple[Job, Series]:
-    """In ascending order, with the values scaled to at most 1."""
+    """The latest values of the series, sorted by coordinate and scaled to at most 1."""
     (axis,) = job.axes
     series = series if axis.order is None else series.take((slice(None), axis.order))
     values = series.with_gaps()
@@ -31,7 +32,7 @@ def _latest(job: Job, series: Series) -> tuple[Job, Series]:
 
 
 def choose_for_forecasts(job: Job, series: Series) -> Window:
-    """Where a window holds no value, the last one is the forecast."""
+    """Minimise the error one step ahead. An empty window predicts the previous value."""
     asked, derivative = job.window, job.derivative
     job, series = _latest(job, series)
     values, x = series.values, job.axes[0].ascending

@@ -24,7 +24,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def _screened(function: Callable[Arguments, Data]) -> Callable[Arguments, Data]:
-    """Explains the slip of passing x and y, and defers a call on Polars' expressions."""
+    """Explain the mistake of calling `smooth(x, y)`, and defer calls on Polars expressions."""
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Data:

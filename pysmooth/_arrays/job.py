@@ -16,14 +16,14 @@ from pysmooth._windows.window import Window
 
 
 class Side(enum.IntEnum):
-    """In the order of csrc/grid/grid.hpp. The last leaves out each point's own value."""
+    """In the order of csrc/grid/grid.hpp. BEFORE is PAST without each point's own value."""
 
     BOTH, PAST, BEFORE = range(3)
 
 
 class Series(NamedTuple):
-    """Arrays of one shape, whose last axes are those that are smoothed. There is at least one
-    other, and each place along the others holds a series."""
+    """Values and weights of the same shape. The last axes are smoothed. There is at least one
+    leading axis, and each index into the leading axes selects one series."""
 
     values: NDArray[Any]
     weights: NDArray[Any] | None
@@ -40,7 +40,7 @@ class Series(NamedTuple):
 
 
 def largest_weight(weights: NDArray[Any] | None) -> float:
-    """Also checks them. An axis that is only broadcast is read once."""
+    """Check the weights and return the largest. A broadcast axis is read only once."""
     if weights is None:
         return 1.0
     own = weights[tuple(slice(None if stride else 1) for stride in weights.strides)]
@@ -62,7 +62,8 @@ class Job(NamedTuple):
     settings: Settings
 
     def apply(self, window: Window, series: Series, results: Reals, run: _core.Run) -> None:
-        # The core takes neighbours along the last of the other axes together.
+        # The core processes adjacent series along the last leading axis together, so that axis
+        # should have the smallest stride.
         others = np.abs(series.values.strides[: -len(self.axes)])
         others[np.equal(results.shape[: len(others)], 1)] = np.iinfo(others.dtype).max
         order = [*np.argsort(-others, kind="stable"), *range(len(others), results.ndim)]

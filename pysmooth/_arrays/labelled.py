@@ -28,9 +28,9 @@ _COORDINATE_KINDS = {
 class Labelled(NamedTuple):
     # A NumPy array that the core can read, or a Dask array.
     array: Any
-    # Gives an array of the same shape this one's container and labels.
+    # Puts a result of the same shape into the original container, with its labels.
     wrap: Callable[[Any], Data]
-    # Those of the axes, if they have any.
+    # The names of the axes, if they have any.
     names: tuple[Any, ...] = ()
     # The coordinates along an axis, or None.
     coordinates: Callable[[int], Data] = lambda axis: None
@@ -45,7 +45,7 @@ def result_type(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 
 def as_numbers(value: Data, name: str) -> NDArray[Any]:
-    """With NaN for what is missing. An array that the core can read is not copied."""
+    """Real numbers with NaN for missing entries. An array that the core can read is not copied."""
     array = as_array(value, name)
     if array.dtype.kind not in "biuf":
         array = as_typed(array.reshape(-1), name).reshape(array.shape)
@@ -110,7 +110,7 @@ def _of_pandas(values: Any) -> Labelled:
 
 
 def _series_like(series: Any, result: Reals) -> Any:
-    """Between narwhals' series. What stays missing is null if the series had nulls."""
+    """The result as a narwhals series like `series`. NaN becomes null if `series` had nulls."""
     import narwhals.stable.v2 as nw
 
     made = nw.new_series(series.name, np.ascontiguousarray(result), backend=series.implementation)
@@ -160,7 +160,7 @@ def read_labelled(values: Data) -> Labelled:
 
 
 def _by_dimension(weights: Any, values: Any) -> Any:
-    """An xarray's data, with its axes in the places that they have in another."""
+    """The data of the xarray `weights`, with its axes arranged as in `values`."""
     if others := [name for name in weights.dims if name not in values.dims]:
         raise ValueError(f"weights has the dimensions {others}, which values lacks")
     for name, index in weights.indexes.items():
@@ -174,8 +174,8 @@ def _by_dimension(weights: Any, values: Any) -> Any:
 
 
 def read_weights(weights: Data, values: Data, array: Any, axis: int) -> Any:
-    """With as many axes as the array of `values`, each of its length or of length 1. A series
-    beside a frame runs along the axis that is smoothed."""
+    """The weights in a shape that broadcasts against `array`, with the same number of axes. A
+    series of weights for a frame runs along the axis that is smoothed."""
     if is_instance(weights, "xarray", "DataArray") and is_instance(values, "xarray", "DataArray"):
         found = _by_dimension(weights, values)
     elif as_frame(weights, "weights") is not None:

@@ -43,8 +43,8 @@ def _smooth_chunk(
     *shared: Window | None,
     block_id: tuple[int, ...],
 ) -> Reals:
-    """`overlaps` has the depth and the borders of the chunks, by the axes that are cut. A `shared`
-    window replaces the job's."""
+    """For each smoothed axis that has several chunks, `overlaps` holds the depth of their overlap
+    and their borders. A `shared` window replaces the job's."""
     axes, own = list(job.axes), [slice(None)] * values.ndim
     for place, (depth, borders) in overlaps.items():
         start, stop = borders[block_id[place] : block_id[place] + 2]
@@ -64,7 +64,7 @@ def _sample_chunk(
 
 
 def _shared_window(job: Job, values: Any, weights: Any, places: tuple[int, ...]) -> Any:
-    """A delayed window, which is the same as in memory."""
+    """The shared window as a Dask task. It equals the window chosen for the array in memory."""
     shape = [1 if j in places else size for j, size in enumerate(values.shape)]
     chunks = [1 if j in places else sizes for j, sizes in enumerate(values.chunks)]
     numbers = da.arange(math.prod(shape)).reshape(shape).rechunk(tuple(chunks))

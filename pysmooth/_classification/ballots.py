@@ -11,14 +11,15 @@ from pysmooth._core import Finder, Locations, Space
 from pysmooth._data.geometry import Geometry
 from pysmooth._neighbors.cross_over import CrossOver
 
-# About so many neighbours or probabilities are held at a time.
+# The approximate number of neighbours or probabilities that are held at one time.
 BATCH_ENTRIES = 1 << 17
-# Listing a neighbour costs about this much, where a pass over all rows costs 1 + d/2 for each.
+# The cost of listing one neighbour, in units where a pass over all rows costs 1 + d/2 per row.
 _LIST_COST = 8
 
 
 class Lists(NamedTuple):
-    """For some of the queries, ballots that include all up to the k-th row's distance."""
+    """The nearest ballots of some queries. Each list includes every ballot that is no farther than
+    the query's k-th nearest row."""
 
     queries: Integers
     # These are (queries, width), nearest first. A ballot that is left out has no rows or weight.
@@ -29,14 +30,15 @@ class Lists(NamedTuple):
 
 
 def _shares(squared: Floats, reach: Floats, rows: Integers, k: int) -> Floats:
-    """The share of a place that each row has, when those at the `reach` split what is left of k."""
+    """Each row's share of a vote. Rows nearer than `reach` get a whole vote, and rows at that
+    distance share the rest of the k votes equally."""
     nearer, tied = squared < reach, squared == reach
     left = k - (nearer * rows).sum(axis=1, keepdims=True)
     return np.where(tied, left / (tied * rows).sum(axis=1, keepdims=True), nearer)
 
 
 class Ballots:
-    """A ballot is the rows of one class at one location. They are in the order of their classes."""
+    """A ballot pools the rows of one class at one location. Ballots are sorted by class."""
 
     def __init__(
         self,
@@ -68,7 +70,7 @@ class Ballots:
         return np.where(self._keys[places] == keys, self.weights[places], 0)
 
     def _squared_distances(self, at: Floats, ballots: Integers | slice) -> Floats:
-        """Added in column order, as the core does, so that the same rows tie as in a regression."""
+        """Squares are added in column order, as in the core, so that ties match a regression's."""
         total: Floats = np.zeros(())
         with np.errstate(over="ignore", under="ignore"):
             for column, centres, scale in zip(self._columns, at.T, self._scale, strict=True):
@@ -78,7 +80,7 @@ class Ballots:
         return total
 
     def lists(self, at: Floats, k: int, own: Integers | None, run: _core.Run) -> Iterator[Lists]:
-        """Batches that hold each query once. `own` is a location to leave out for each query."""
+        """Yield the queries' lists in batches. `own` gives each query a location to leave out."""
         pending, width = np.arange(len(at)), k + 1 + (own is not None)
         while len(pending):
             width, unfinished = min(width, len(self._x)), []

@@ -32,13 +32,14 @@ from pysmooth._windows.space import make_space, varying_columns
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# In one pass the classes share a scale, and a sum far below the largest is lost. That matters only
-# if a class can be favoured by more than this factor, so then each class gets a pass of its own.
+# When all classes are summed in one pass, a sum far below the largest underflows. That matters only
+# if the priors favour one class by more than this factor. Each class then gets its own pass.
 _MOST_FAVOUR = 1e3
 
 
 def _telling_columns(rows: Rows) -> Integers:
-    """A constant column says nothing of the classes, unless it is half of a place."""
+    """The columns that can distinguish the classes. Constant columns are left out, except that a
+    latitude and a longitude always stay together."""
     columns, geometry = varying_columns(rows.x), rows.layout.geometry
     if geometry is not None and np.isin(geometry.sphere, columns).any():
         return np.union1d(columns, geometry.sphere)
@@ -46,7 +47,7 @@ def _telling_columns(rows: Rows) -> Integers:
 
 
 def _select(selector: str, given: Floats, rows: Rows, kernel: str, settings: Settings) -> Floats:
-    """The bandwidth along a constant column is never used."""
+    """Choose the lengths that are NaN in `given`. A constant column gets 1, which is never used."""
     lengths, columns = np.where(np.isnan(given), 1, given), _telling_columns(rows)
     if not np.isnan(given := given[columns]).any():
         return lengths
@@ -106,7 +107,7 @@ class ClassDensities:
         return Window(KERNELS[self._kernel], 0, 0, self._bandwidth)
 
     def logs(self, at: Floats | None, run: _core.Run) -> Floats:
-        """(m, classes) log densities, short of a constant that the classes share."""
+        """(m, classes) log densities, up to an additive constant that the classes share."""
         if len(self._columns) == 0:
             return np.zeros((len(self._rows.x if at is None else at), len(self._log_shares)))
         points = self._x if at is None else at.take(self._columns, axis=1)
@@ -150,7 +151,7 @@ def fit_class_densities(
     bandwidth: Data,
     bounds: Data,
 ) -> ClassDensities:
-    """The last three are the user's options for `kernel_density`."""
+    """`kernel`, `bandwidth` and `bounds` are the user's options for `kernel_density`."""
     kernel, box = check_kernel(kernel), read_bounds(bounds, rows.layout, rows.x)
     selector, lengths = read_selector(bandwidth, rows.layout, DENSITY_SELECTORS)
     require_finite(lengths, rows.layout)

@@ -19,10 +19,10 @@ from pysmooth._data.text import warn_of_lookalikes
 def with_classes(
     unlabelled: Rows, labels: Data, nan_policy: Any, most_indicators: float
 ) -> tuple[Rows, NDArray[Any]]:
-    """The rows with the indicators of the classes for their responses, and the classes.
+    """Return the rows, with the classes' indicators as their responses, and the sorted classes.
 
-    Beyond `most_indicators` classes, the one response is each row's code: its class's place among
-    them. A label that only deleted rows have is no class.
+    With more than `most_indicators` classes, the only response is each row's code, which is the
+    index of its class. A label is not a class if all its rows are omitted or have zero weight.
     """
     classes, codes = encode_labels(labels)
     check_same_rows(len(unlabelled.table.values), len(codes), "labels")
@@ -55,7 +55,7 @@ def with_classes(
 
 
 def class_codes(rows: Rows) -> Integers:
-    """The class of each row that counts. Indicators have two columns or more, and codes one."""
+    """The class of each row that counts, from its indicators or its one column of codes."""
     codes = rows.y[:, 0] if rows.y.shape[1] == 1 else rows.y.argmax(axis=1)
     return np.asarray(codes, dtype=np.int64)
 
@@ -72,7 +72,7 @@ def read_priors(priors: Data, classes: NDArray[Any]) -> Floats | None:
         return None
     wanted = f"one number for each of the {len(classes)} classes, in their sorted order"
     if not isinstance(priors, tuple) and (labelled := as_mapping(priors)) is not None:
-        # Such as value_counts(), whose order is not that of the classes.
+        # Match by label, since a series such as value_counts() is not in the order of the classes.
         keys = list(labelled.keys())
         timed = classes.dtype.kind in "mM" and not any(isinstance(key, int | str) for key in keys)
         by_label = dict(zip(np.array(keys, classes.dtype) if timed else keys, keys, strict=True))
@@ -91,7 +91,8 @@ def read_priors(priors: Data, classes: NDArray[Any]) -> Floats | None:
 
 
 def decode_labels(classes: NDArray[Any], codes: Any) -> Any:
-    """The labels at these places; NaN for -1, in an array of objects if their dtype has none."""
+    """The labels with these codes. A code of -1 gives NaN or NaT, in an array of objects if the
+    labels' dtype has no missing value."""
     if np.any(codes < 0):
         kind = classes.dtype.kind
         blank = np.array(

@@ -1,4 +1,4 @@
-"""Tempers a kernel average whose bandwidth was chosen by the Brier score.
+"""Corrects the overconfidence of a kernel average whose bandwidth minimises the Brier score.
 
 That score barely punishes a confident mistake, and a narrow kernel gives probabilities of 1e-100.
 So a share of each probability, the doubt, is spread evenly over the classes. That keeps their
@@ -15,10 +15,11 @@ from pysmooth._data.rows import Rows
 from pysmooth._select.held_out import HeldOut
 from pysmooth._windows.window import Window
 
-# About so many locations are predicted from all the others.
+# The approximate number of locations that are held out and scored.
 _SCORED = 4000
-# So many held-out errors show how sure a classifier may be. It is then left as it is, unless doubt
-# gains this much log-likelihood. See bench/classifier_accuracy.py.
+# With `_ENOUGH_ERRORS` held-out errors, the data shows how confident the classifier may be. Doubt
+# is then added only if it raises the log-likelihood by `_LEAST_GAIN`. See
+# bench/classifier_accuracy.py.
 _ENOUGH_ERRORS, _LEAST_GAIN = 10, 2.0
 
 
@@ -30,7 +31,7 @@ def with_doubt(scores: Floats, doubt: float, possible: Flags) -> Floats:
 
 
 def find_doubt(rows: Rows, settings: Settings, window: Window) -> float:
-    """That with the least held-out log loss, if one more row than was seen had a wrong label."""
+    """The doubt that minimises the held-out log loss, after adding one imaginary wrong label."""
     with settings.running("calibrating") as run:
         data = HeldOut(rows, run)
         if not data.by_location or len(data.locations) < 2:
@@ -51,7 +52,7 @@ def find_doubt(rows: Rows, settings: Settings, window: Window) -> float:
         )
         predicted = left_out.predict(space.squared_radius, chosen, run)
     total, classes = data.y.shape
-    # Each chosen location's rows of each class, with weights of mean 1.
+    # The weight of each class at each chosen location, scaled so that the mean row weighs 1.
     counts = shares[chosen]
     if weights is not None:
         counts = counts * (weights[chosen] * total / weights.sum())[:, None]

@@ -107,9 +107,9 @@ def plugin_classifier(
     class, all in one pass, and memory is O(n·classes). With `knn_regression` on dense rows it is
     O(n): beyond 100 classes, the k neighbours vote instead, with the same result.
 
-    A kernel average or density with `bandwidth="auto"` can be far too sure of itself. Where the
-    held-out rows show that, or hold too few errors to tell, a small share of each probability is
-    spread evenly over the classes. That changes no prediction; the fit's repr shows it as `doubt`.
+    A kernel average or density with `bandwidth="auto"` can be overconfident. A small share of each
+    probability is therefore spread evenly over the classes, unless the held-out errors show that
+    this is not needed. That changes no prediction. The fit's repr shows the share as `doubt`.
 
     Parameters
     ----------
@@ -216,7 +216,7 @@ class ClassifierFit(Fit, kind="plug-in classifier"):
             return np.asarray(np.exp(logs - logs.max(axis=1, keepdims=True)))
 
     def _probabilities(self, at: Floats | None, run: _core.Run) -> tuple[Floats, int]:
-        """Also how many of the queries have no point with weight."""
+        """The probabilities, and the number of queries whose windows are empty."""
         scores = self._scores(at, run)
         empty = ~(scores.sum(axis=1) > 0)
         scores[empty] = self._priors
@@ -353,13 +353,13 @@ class ClassifierFit(Fit, kind="plug-in classifier"):
         estimate = {"estimator": self._estimate._kind} | self._estimate._state()
         state = self._shared.state() | estimate | own
         if isinstance(self._estimate, NeighborVotes):
-            # Under a key of their own, so that "y" always means indicators.
+            # The codes get their own key, so that "y" always means indicators.
             state["codes"], state["y"] = state["y"], None
         return state
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """The state holds its regression's, which is of the same format."""
+        """The state includes that of the underlying regression, which migrates it."""
         inner = class_of(state["estimator"])
         return (
             inner._migrate(state, version) if inner and issubclass(inner, RegressionFit) else state

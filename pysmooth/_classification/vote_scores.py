@@ -12,13 +12,14 @@ from pysmooth._models.knn.means import NeighborMeans
 from pysmooth._models.knn.search import count_small_k, scored_locations
 from pysmooth._select.held_out import HeldOut
 
-# A squared error found by expanding the square is rounding noise below this.
+# Squared errors are computed by expanding the square, so values below this are rounding noise.
 _NOISE = 1e-13
 
 
 def _run_sums(values: Floats, starts: Flags) -> Floats:
-    """Cumulative sums along the last axis, anew at each start. Doubling the stride, rather than
-    subtracting from one long sum, keeps the digits of light rows that come after heavy ones."""
+    """Cumulative sums along the last axis, which restart wherever `starts` is true. They are built
+    by doubling a stride, because differences of one long sum would lose small weights after large
+    ones."""
     sums, runs, stride = values.copy(), starts.cumsum(axis=-1), 1
     while (joined := runs[..., stride:] == runs[..., :-stride]).any():
         sums[..., stride:] += joined * sums[..., :-stride]
@@ -37,7 +38,8 @@ def _before(sums: Floats, starts: Flags) -> Floats:
 
 
 def _class_weights(lists: Lists, codes: Integers, ties: Flags) -> tuple[Floats, Floats]:
-    """For each ballot, its class's weight in nearer ballots, and in tied ones up to itself."""
+    """For each ballot, two sums of its class's weight: over the nearer ballots, and over the
+    equally distant ballots up to and including itself."""
     order = codes.argsort(axis=1, kind="stable")
     codes = np.take_along_axis(codes, order, axis=1)
     weights = np.take_along_axis(lists.weights, order, axis=1)
@@ -61,22 +63,26 @@ class VoteScorer:
         self._ballots = ballots = Ballots(data.locations, data.geometry, codes, data.weights, run)
         self._totals = np.bincount(ballots.locations, ballots.weights).astype(np.float64)
         shares = ballots.weights / self._totals[ballots.locations]
-        # Each location's squared shares of the classes, added up.
+        # The sum of the squared class shares at each location.
         self._purity = np.bincount(ballots.locations, shares**2)
 
     def _score(self, total_errors: Floats) -> Floats:
-        """From weighted squared distances to the chosen locations' own shares."""
+        """The Brier score. `total_errors` is the weighted sum of squared distances between the
+        predicted and the observed class shares at the chosen locations."""
         within = np.average(1 - self._purity, weights=self._totals)
         score: Floats = total_errors / self._totals[self.chosen].sum() + within
         return score / self._ballots.classes
 
     def _total_errors(self, own: Integers, squares: Floats, products: Floats) -> Floats:
-        """From (locations, candidates) values of ‖p‖², and of p·(the location's own shares)."""
+        """Each candidate's weighted sum of ‖p − s‖², for predicted shares p and observed shares s.
+        `squares` holds ‖p‖² and `products` holds p·s, both as (locations, candidates)."""
         errors = squares - 2 * products + self._purity[own, None]
         return np.asarray(np.einsum("i,ik->k", self._totals[own], errors * (errors > _NOISE)))
 
     def _errors_by_rank(self, lists: Lists, most: int) -> Floats:
-        """At each k the votes are N + s·T, for the nearer ballots N and a share s of the tied T."""
+        """The total error for each k up to `most`. The votes are N + s·T, where N comes from the
+        ballots nearer than the k-th row, T from those tied with it, and s is the share of T
+        needed."""
         own, ties = self.chosen[lists.queries], _changes(lists.squared_distances)
         codes, weights = self._ballots.codes[lists.ballots], lists.weights
         # Only ratios matter, and tiny weights would underflow when squared.
@@ -110,7 +116,8 @@ class VoteScorer:
         return self._total_errors(own, squares / np.maximum(total**2, 1e-300), products / total)
 
     def _leaving_out_rows(self, k: int) -> float:
-        """There are at most a dozen locations, so each can hold a weight for every class."""
+        """The score when single rows are held out. This happens only with at most a dozen
+        locations, so an array of locations × classes is small."""
         data, ballots, run = self._data, self._ballots, self._run
         shares = np.zeros((len(self._totals), ballots.classes))
         shares[ballots.locations, ballots.codes] = ballots.weights / self._totals[ballots.locations]
@@ -119,7 +126,7 @@ class VoteScorer:
         places, codes = ballots.locations[ballots.of_row], ballots.codes[ballots.of_row]
         votes = votes / total
         own = (own / total[:, 0])[places] * (1 if data.weights is None else data.weights)
-        # Without the row, its class falls short of 1 by the others' shares.
+        # Removing a row divides its errors by 1 minus its own share of the votes.
         mine = votes[places, codes]
         errors = np.square(votes).sum(axis=1)[places] - mine**2 + (1 - mine) ** 2
         errors = np.clip(errors / np.maximum(1 - own, 1e-15) ** 2, 0, 2)

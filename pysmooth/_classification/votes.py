@@ -1,4 +1,4 @@
-"""The nearest neighbours' votes among many classes, in memory that is free of rows × classes."""
+"""Nearest-neighbour votes among many classes, without an array of rows × classes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,8 +19,8 @@ from pysmooth._models.knn.search import search_k
 from pysmooth._neighbors.index import check_k
 from pysmooth._select.held_out import HeldOut
 
-# Up to so many classes, a regression on their indicators is used instead. It costs memory for each
-# row and class, but unlike a vote it need not visit each of the k neighbours.
+# Up to this many classes, a regression on their indicators is used instead. It needs memory for
+# each row and class, but unlike a vote it does not visit each of the k neighbours.
 MOST_INDICATORS = 100
 
 
@@ -38,7 +38,7 @@ class NeighborVotes:
             )
 
     def batches(self, at: Floats | None) -> Iterator[Floats]:
-        """The queries, in at least one part, each with few enough probabilities to hold at once."""
+        """Split the queries into one or more batches whose probabilities fit in memory."""
         points, step = self._x if at is None else at, BATCH_ENTRIES // self._ballots.classes + 1
         return (points[start : start + step] for start in range(0, len(points) or 1, step))
 

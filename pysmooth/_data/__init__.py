@@ -1,1 +1,1 @@
-"""Reads input as people hold it into float64 matrices, and shows results in its terms."""
+"""Converts the user's input to float64 matrices, and converts results back to its types."""

@@ -27,7 +27,7 @@ def is_pandas_categorical(given: Data) -> bool:
 
 
 def _declared(given: Data) -> tuple[bool, list[Any] | None]:
-    """Whether its container calls a column categorical, and its levels if they are ordered."""
+    """Whether the column has a categorical dtype, and its levels if that dtype is ordered."""
     if isinstance(given, PLAIN):
         return False, None
     dtype = getattr(given, "dtype", None)
@@ -44,7 +44,7 @@ def _declared(given: Data) -> tuple[bool, list[Any] | None]:
 
 
 def _as_level(value: Any) -> Any:
-    """In a form that equal values share, whatever held them."""
+    """Convert a level to a plain Python value, so that levels from different containers match."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
     if type(value) is datetime.date:
@@ -54,7 +54,7 @@ def _as_level(value: Any) -> Any:
 
 def _encode(array: NDArray[Any], given: Data, label: str) -> tuple[list[Any], Integers]:
     try:
-        # Only a series still has its integers exactly, and its time zone.
+        # Converting a series to an array may have rounded its integers or dropped its time zone.
         exact = array.dtype.kind in "fM" and as_series(given, label) is not None
         found, codes = encode_labels(given if exact else array)
     except (TypeError, ValueError) as error:
@@ -93,7 +93,7 @@ def read_categories(
     if not named and array.dtype.kind == "O" and not declared:
         kinds = {type(item) for item in set(array.tolist()) if not is_missing(item)}
         if not all(issubclass(kind, str | bytes) for kind in kinds):
-            # Text among numbers, which the reader of numbers reports.
+            # The column mixes text and numbers. The reader of numbers raises the error for that.
             return None
     levels, codes = _encode(array, given, label)
     if not named and levels and is_text(levels[0]):
@@ -124,7 +124,7 @@ def warn_of_unseen(unseen: list[Any], seen: Iterable[Any], label: str) -> None:
 def store_categories(
     column: Categories, array: NDArray[Any], given: Data, label: str, label_in_x: str
 ) -> Floats:
-    """Queries among a column's levels."""
+    """Convert queries to the stored codes of a column's levels, and warn of unseen levels."""
     levels, codes = _encode(array, given, label)
     if levels and column.levels and is_text(levels[0]) != is_text(column.levels[0]):
         raise TypeError(

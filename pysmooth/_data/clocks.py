@@ -1,4 +1,4 @@
-"""Dates on the wall clock, by which days and weeks repeat."""
+"""Converts dates to local time (the wall clock), which daily and weekly cycles follow."""
 
 import datetime
 import re
@@ -14,9 +14,9 @@ from pysmooth._data.values import as_array
 from pysmooth._data.zones import is_zoned
 
 _DAY = 86_400
-# Python's dates end a little beyond these seconds from 1970.
+# The range of Python's dates, in seconds from 1970, with a small margin.
 _FIRST, _LAST = -62_135_000_000, 253_402_000_000
-# It stands before the repr of a zone whose rules no name can recall, such as dateutil's `tzlocal`.
+# The prefix for a time zone that cannot be looked up by name, such as dateutil's `tzlocal`.
 _UNNAMED = "unnamed "
 
 
@@ -58,7 +58,7 @@ def find_zone(given: Data) -> str | None:
 
 
 def in_zone(dates: NDArray[Any], name: str | None) -> NDArray[Any]:
-    """Dates in UTC as Python's own in a zone, if one is named. NaT becomes None."""
+    """Convert UTC dates to Python datetimes in the named zone, if any. NaT becomes None."""
     if not name:
         return dates
     zone, moments = zone_named(name), dates.astype("datetime64[us]").astype(object)
@@ -81,7 +81,7 @@ def _offset(item: Any) -> int:
 
 
 def on_wall_clock(dates: NDArray[Any], given: Data, zone: str) -> NDArray[Any]:
-    """Dates in UTC as the clocks of a zone show them or, for "", as each one's own does."""
+    """Convert UTC dates to local time in `zone`. If `zone` is "", each date uses its own zone."""
     if zone.startswith(_UNNAMED) and find_zone(given) != zone and not np.isnat(dates).all():
         raise ValueError(
             f"the dates in x wrap on the clock of {zone.removeprefix(_UNNAMED)}, which has no name "
@@ -92,7 +92,7 @@ def on_wall_clock(dates: NDArray[Any], given: Data, zone: str) -> NDArray[Any]:
         offsets = np.array([_offset(item) for item in _objects(given)], dtype=np.int64)
     else:
         seconds = dates.astype("datetime64[s]").astype(np.int64)
-        # Clocks change on few days, and only there need each date be looked up.
+        # Dates are looked up one by one only on the few days when the clocks change.
         days, day = np.unique(np.where(np.isnat(dates), 0, seconds // _DAY), return_inverse=True)
         before, after = (_offsets(clock, _DAY * (days + step)) for step in (0, 1))
         offsets, changing = before[day], (before != after)[day]

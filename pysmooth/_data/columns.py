@@ -17,7 +17,7 @@ from pysmooth._data.geometry import Role
 _SECOND, _NANOSECOND = np.timedelta64(1, "s"), np.timedelta64(1, "ns")
 # Where the cycles of dates start, in seconds from 1970.
 MONDAY = 4 * 86_400
-# By metric, in the unit of its lengths.
+# The sphere's radius for each metric: in km for the Earth, and otherwise in degrees.
 RADII = {"earth": 6371.0088, "sphere": 180 / math.pi}
 
 
@@ -25,10 +25,10 @@ RADII = {"earth": 6371.0088, "sphere": 180 / math.pi}
 class Column:
     """A column of numbers, which are stored as they are."""
 
-    # As messages and pickles name it, and the kind of a length along it, such as a bandwidth.
+    # The column's kind in messages and pickles, and the kind of a length (a bandwidth) along it.
     kind: ClassVar[str] = "numbers"
     length_kind: ClassVar[str] = "numbers"
-    # The stored size of the unit that slopes, densities and distances are shown in.
+    # How many stored units make one unit of the slopes, densities and distances that users see.
     unit: float = 1.0
     # What is stored as zero.
     origin: int = 0
@@ -37,7 +37,7 @@ class Column:
 
     @property
     def role(self) -> tuple[int, float]:
-        """With its size; see `Geometry`."""
+        """The column's role and size, as `Geometry` holds them."""
         return Role.CYCLE if self.period else Role.LINE, self.period
 
     def wrapped(self, stored: Floats) -> Floats:
@@ -45,7 +45,7 @@ class Column:
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
         if self.period and np.isinf(values).any():
-            # The reader reports it.
+            # The caller raises the error for an infinity.
             return values
         return self.wrapped(values)
 
@@ -60,13 +60,13 @@ class Column:
         return stored
 
     def showable_length(self, stored: float) -> float:
-        """The nearest positive length that can be shown, and so be passed back, exactly."""
+        """Round a length so that the user can see it, and pass it back, without any loss."""
         return stored
 
 
 @dataclass(frozen=True)
 class Durations(Column):
-    """`unit` is a second: 1e9 if they are stored as nanoseconds, and 1 if as seconds."""
+    """`unit` is the stored value of one second: 1e9 for nanoseconds, or 1 for seconds."""
 
     kind: ClassVar[str] = "durations"
     length_kind: ClassVar[str] = "durations"
@@ -85,14 +85,15 @@ class Durations(Column):
     def _joined(self, seconds: NDArray[Any], rest: NDArray[Any]) -> Floats:
         if self.period:
             return self._phases(seconds, rest)
-        # Whole seconds come apart from the rest, since nanoseconds overflow in 292 years.
+        # Whole seconds are kept separate, since a count of nanoseconds overflows after 292 years.
         stored: Floats = seconds / _SECOND * 1e9 + rest / _NANOSECOND
         return stored if self.unit == 1e9 else stored / 1e9
 
     def _phases(self, seconds: NDArray[Any], rest: NDArray[Any]) -> Floats:
-        """In whole nanoseconds, so that the same time on every day is one location."""
+        """Each time's position in the cycle. It is computed in whole nanoseconds, so that the same
+        time on different days gives exactly the same value."""
         period = max(round(self.period * (1e9 / self.unit)), 1)
-        # After so many seconds, the cycle and the second start together again.
+        # The smallest whole number of seconds that is also a whole number of periods.
         together = period // math.gcd(period, 10**9)
         kind = np.int64 if max(together * 10**9, period) < 2**62 else object
         ticks = seconds.astype(np.int64).astype(kind) % together * 10**9
@@ -103,10 +104,10 @@ class Durations(Column):
     def show(self, stored: Floats) -> NDArray[Any]:
         """What is not finite becomes NaT."""
         if self.period:
-            # Rounding to whole nanoseconds must not reach the next turn.
+            # Rounding to whole nanoseconds must not move a value into the next cycle.
             stored = np.minimum(self.wrapped(stored), self.period - self.unit / 1e9)
         known = np.isfinite(stored)
-        # The origin shares in the choice of a resolution that can hold every date.
+        # The resolution must be coarse enough to hold each date after the origin is added.
         largest = abs(self.origin) * self.unit + np.abs(stored[known]).max(initial=0)
         durations = self.show_lengths(np.append(stored[known], largest))
         shown = np.full(stored.shape, "NaT", dtype=durations.dtype)
@@ -114,7 +115,7 @@ class Durations(Column):
         return shown
 
     def show_lengths(self, stored: Floats) -> NDArray[Any]:
-        """In nanoseconds, or in seconds from 250 years on, where those would soon overflow."""
+        """Durations in nanoseconds, or in seconds beyond 250 years, to avoid overflow."""
         resolution, ticks = ("ns", 1e9) if np.abs(stored).max() < 8e9 * self.unit else ("s", 1)
         counts = np.rint(stored * (ticks / self.unit))
         return counts.astype(np.int64).astype(f"timedelta64[{resolution}]")
@@ -131,9 +132,9 @@ class Dates(Durations):
     """Stored as durations since `origin`, a whole second near the data, counted from 1970."""
 
     kind: ClassVar[str] = "dates"
-    # With a period: the wall clock that they wrap on; see `_data.clocks.find_zone`.
+    # With a period, the time zone whose local time the cycle follows; see `clocks.find_zone`.
     zone: str | None = None
-    # The zone that plots show them in, if one name gives it. It changes no stored value.
+    # The time zone for plots, if the dates have a single named one. It changes no stored value.
     display_zone: str | None = field(default=None, compare=False)
 
     def store(self, values: NDArray[Any], name: str) -> Floats:
@@ -189,7 +190,7 @@ class Longitudes(Column):
 
 @dataclass(frozen=True)
 class Categories(Column):
-    """Stored as places among the `levels`, and −1 for any other; see `_data.categories`."""
+    """Stored as indices into `levels`, with −1 for an unseen level; see `_data.categories`."""
 
     kind: ClassVar[str] = "categories"
     levels: tuple[Any, ...] = ()

@@ -18,12 +18,12 @@ from pysmooth._base.types import Data
 if TYPE_CHECKING:
     from narwhals.stable.v2 import Series
 
-# These never reach narwhals, whose import and dispatch would outlast a small call.
+# These types bypass narwhals, whose import and dispatch would take longer than a small call.
 PLAIN = (
     *(np.ndarray, list, tuple, float, int, np.generic, dict, range, str, type(None)),
     *(datetime.date, datetime.timedelta, numbers.Number),
 )
-# Both are about two chunks of the size that Dask advises.
+# The largest Dask input that is loaded into memory: about two chunks of Dask's recommended size.
 _MOST_COMPUTED_BYTES = 1 << 28
 _MOST_COMPUTED_PARTITIONS = 2
 
@@ -46,7 +46,7 @@ class NamedColumns:
 
 
 def is_instance(value: Data, module: str, kind: str) -> bool:
-    """Without importing the module: if nobody has, the value is none of its objects."""
+    """`isinstance` that imports nothing. It is False if the module is not loaded."""
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
@@ -93,7 +93,7 @@ def in_memory(value: Data, name: str = "a column") -> Data:
 
 
 def _decoded(column: Any) -> Any:
-    """An Arrow column of plain values. Encoded ones lose their nulls and zones on conversion."""
+    """Decode an Arrow column, since encoded ones lose their nulls and time zones on conversion."""
     import pyarrow as pa
 
     if pa.types.is_run_end_encoded(column.type):
@@ -205,7 +205,7 @@ def unwrapped(value: Data, name: str = "a column") -> Data:
 
 
 def to_numpy(value: Data, name: str) -> NDArray[Any]:
-    """Any container but a list. The result may be masked, and its dates are in UTC."""
+    """Convert any container except a list. The result may be masked, and its dates are in UTC."""
     if isinstance(value, np.ma.MaskedArray):
         return value
     if _is_numpy_series(value):

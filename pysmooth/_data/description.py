@@ -38,7 +38,7 @@ class Description(NamedTuple):
     with_categories: bool = True
     # Whether it only looks for neighbours, and so takes every norm, and sparse rows.
     of_neighbors: bool = False
-    # Whether an array of float32 may stay so.
+    # Whether a float32 array is kept as float32.
     with_singles: bool = False
     # Whether a pandas categorical is a category whatever its levels are, and keeps their order.
     as_declared: bool = False
@@ -71,7 +71,7 @@ def for_neighbors(period: Data, metric: Any, *, with_singles: bool = False) -> D
 
 
 def split_norm(description: Description) -> tuple[Norm, Description]:
-    """For neighbours: the norm, and what is left to say of the columns."""
+    """Split a neighbour search's description into its norm and a description of the columns."""
     metric = check_choice(description.metric, "metric", (*NORMS, *RADII))
     norm = NORMS.get(metric, Norm.EUCLIDEAN)
     if norm == Norm.COSINE and description.period is not None:
@@ -157,7 +157,7 @@ def _says(name: str, *words: str) -> bool:
 
 
 def check_place_names(names: tuple[str, ...], pair: list[int], name: str) -> None:
-    """Refuses names by which these two columns are not the latitude and then the longitude."""
+    """Raise if the names suggest that these two columns are not latitude followed by longitude."""
     latitude, longitude = ("lat", "latitude"), ("lon", "long", "lng", "longitude")
     # On a map x runs east, as in the coordinates that GeoPandas gives.
     as_on_map = {"x", "easting"} & _words(names[pair[0]]) and (
@@ -188,7 +188,7 @@ def _with_sphere(layout: Layout, metric: str) -> Layout:
 
 
 def describe_columns(layout: Layout, description: Description, given: list[Data]) -> Layout:
-    """With the metric and the periods. `given` is each column in its own container."""
+    """Add the metric and the periods to a layout. `given` holds each column as the user gave it."""
     metrics = ("euclidean", *RADII)
     if isinstance(description.metric, str) and NORMS.get(description.metric):
         raise ValueError(

@@ -30,7 +30,8 @@ def read_pairs(bounds: Data, layout: Layout) -> list[Data]:
     wanted = f"bounds must be (low, high), or a list with one such pair per column ({layout.width})"
     if not _is_sequence(bounds):
         raise TypeError(f"{wanted}; got {describe(bounds)}")
-    # One pair is for all the columns that can have ends, if there are any.
+    # A single pair applies to every column that can have bounds. If none can, it is applied to all,
+    # so that the error names one of them.
     lines = [column.role[0] == Role.LINE for column in layout.columns]
     shared: Data = [bounds if line or not any(lines) else None for line in lines]
     pairs = bounds if any(map(_is_sequence, bounds)) else shared

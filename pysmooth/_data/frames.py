@@ -29,7 +29,7 @@ def frame_columns(frame: NamedColumns, name: str, wanted: tuple[str, ...]) -> li
 
 
 def as_mapping(value: Data) -> Any:
-    """Something with `keys` if the entries have labels, and otherwise None."""
+    """The value as an object with `keys`, or None if its entries have no labels."""
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     if hasattr(type(value), "keys"):
@@ -44,8 +44,8 @@ def _in_order(value: Data, names: tuple[str, ...], flat: bool, name: str) -> Dat
         return value
     labels = list(entries.keys())
     if isinstance(value, tuple) and not set(names) <= set(labels):
-        # Fields must be identifiers, so they cannot always repeat the names. Those that do must
-        # then be in their places.
+        # A named tuple's fields must be identifiers, so they cannot always equal the column names.
+        # It is read by position if every field that does match a name is in that column's position.
         if all(label not in names or names.index(label) == j for j, label in enumerate(labels)):
             return value
     elif set(map(str, labels)) != set(names):
@@ -64,8 +64,8 @@ def in_column_order(value: Data, like: Layout, name: str) -> Data:
 def align_rows(
     value: Data, names: tuple[str, ...] | None, name: str
 ) -> tuple[Data, tuple[str, ...] | None]:
-    """A list of labelled rows with all in the order of `names`, or else of the first, and the names
-    if they are text. Anything else is unchanged."""
+    """Put the entries of each labelled row in the order of `names`, or else of the first row. Also
+    return the names, if they are text. Input without labelled rows is returned unchanged."""
     if not isinstance(value, list | tuple) or not value or isinstance(value[0], float | int):
         return value, None
     if _UNLABELLED.issuperset(map(type, value)):
@@ -85,8 +85,8 @@ def align_rows(
 
 
 def in_matrix_order(value: Data, like: Layout, name: str) -> Data:
-    """As `in_column_order`; a labelled matrix has its rows reordered too, by its index if that
-    names the columns of `like`, and otherwise as its own columns are."""
+    """Like `in_column_order`, but also reorders the rows of a labelled matrix. Rows are matched by
+    the index if that names the columns of `like`, and otherwise follow the matrix's own columns."""
     frame, own = as_frame(value, name), rows_of(value)
     rows = [] if own is None or own.labels is None else list(own.labels)
     if isinstance(value, dict) and all(np.ndim(v) for v in value.values()):

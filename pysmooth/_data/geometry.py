@@ -1,4 +1,4 @@
-"""Whatever is not a straight Euclidean line: cycles, places, categories and other norms."""
+"""Describes non-Euclidean columns and distances: cycles, places, categories and other norms."""
 
 import enum
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ NORMS = {norm.name.lower(): norm for norm in Norm}
 
 
 class Geometry(NamedTuple):
-    """By column, as the core takes it. None stands for lines alone, with the Euclidean norm."""
+    """Each column's role and size, for the core. Plain Euclidean data uses None instead."""
 
     roles: NDArray[np.int8]
     # A cycle's period, the sphere's radius, or a category's λ; 0 for a line.
@@ -59,7 +59,7 @@ class Geometry(NamedTuple):
 
     @property
     def measured(self) -> Integers:
-        """The columns along which there are lengths."""
+        """The columns that are not categories."""
         return np.flatnonzero(self.roles < Role.CATEGORY)
 
     @property
@@ -75,7 +75,7 @@ class Geometry(NamedTuple):
         return Geometry.of(self.roles[columns].tolist(), self.sizes[columns].tolist())
 
     def with_lambdas(self, bandwidth: Floats) -> "Geometry":
-        """With those of a bandwidth, whose other entries do not matter."""
+        """A copy that takes each category's λ from `bandwidth`. Its other entries are ignored."""
         return self._replace(sizes=np.where(self.roles >= Role.CATEGORY, bandwidth, self.sizes))
 
     def options(self) -> list[str]:
@@ -85,6 +85,6 @@ class Geometry(NamedTuple):
 
 
 def refuse(geometry: Geometry | None, what: str, advice: str, *, but: Sequence[str] = ()) -> None:
-    """For something that works on lines, and with the options in `but`."""
+    """Raise if there are cycles, places, categories or another norm, unless `but` allows them."""
     if geometry is not None and (asked := [o for o in geometry.options() if o not in but]):
         raise ValueError(f"{what} cannot be combined with {' or '.join(asked)}; {advice}")

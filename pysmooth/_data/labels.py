@@ -1,4 +1,4 @@
-"""Labels as people hold them, read into their sorted values and each row's place among those."""
+"""Encodes labels from any container as their sorted distinct values and an index for each row."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ _UNSORTABLE = "must be values that sort together, such as all strings or all num
 
 
 def _as_column(labels: Data, name: str) -> NDArray[Any]:
-    """It may be masked."""
+    """The labels as a one-dimensional array, which may be masked."""
     if isinstance(labels, list | tuple):
         # NumPy alone would turn a NaN or a number among strings into text.
         if labels and isinstance(labels[0], tuple):
@@ -98,10 +98,10 @@ def number_labels(labels: Integers) -> Integers:
 
 
 class Keys(NamedTuple):
-    """Sorted distinct labels that may have several parts, each of which is a column here."""
+    """Sorted distinct labels. If they have several parts, `columns` has an array for each."""
 
     columns: list[NDArray[Any]]
-    # Whether a label is the tuple of its parts, and not its only part.
+    # Whether labels are shown as tuples. Otherwise each has one part, which is shown by itself.
     tupled: bool = False
     names: tuple[str, ...] | None = None
 

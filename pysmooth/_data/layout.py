@@ -32,9 +32,9 @@ class Layout(NamedTuple):
     # Whether dates have a time zone; None if there are none, or their type could not have one.
     zoned: bool | None = None
     norm: Norm = Norm.EUCLIDEAN
-    # If not 0, x is `SparseRows` of so many columns, for all of which the one above stands.
+    # The width of x if it is `SparseRows`, or else 0. Sparse rows have one entry in `columns`.
     sparse_width: int = 0
-    # For responses that were given as two levels: the one that is stored as 1.
+    # If the response was given as two levels, the level that is stored as 1.
     event: str | None = None
 
     @property
@@ -70,7 +70,7 @@ class Layout(NamedTuple):
 
     @property
     def dim(self) -> int:
-        """The number of columns along which there are lengths."""
+        """The number of columns that are not categories."""
         return self.width if self.numeric else self.width - len(self.categories)
 
     def label(self, j: int, name: str = "x") -> str:
@@ -84,7 +84,7 @@ class Layout(NamedTuple):
         return self.names or tuple(f"{letter}{j}" for j in range(self.width))
 
     def with_origins(self, origins: Iterable[int]) -> "Layout":
-        """A cycle keeps its own."""
+        """A copy with these origins. A periodic column keeps its own origin."""
         pairs = zip(self.columns, origins, strict=True)
         moved = (c if c.period else dataclasses.replace(c, origin=origin) for c, origin in pairs)
         return self._replace(columns=tuple(moved))
@@ -108,7 +108,7 @@ class Layout(NamedTuple):
 
     @property
     def as_stored(self) -> "Layout":
-        """For reading values that are in their stored form already, as in a pickle."""
+        """The layout for reading values that are already in their stored form, as in a pickle."""
         stored = (
             Column(period=c.period)
             if isinstance(c, Durations)
@@ -145,7 +145,7 @@ class Layout(NamedTuple):
         return tuple({k: getattr(c, k) for k in _DETAILS if hasattr(c, k)} for c in self.columns)
 
 
-# Each with the test of a sound value.
+# The attributes of a column that a pickle may hold, each with a test that its value is valid.
 _DETAILS: dict[str, Callable[[Any], Any]] = {
     "period": lambda period: isinstance(period, float) and 0 <= period < math.inf,
     "zone": lambda zone: isinstance(zone, str | None),

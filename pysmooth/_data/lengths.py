@@ -19,7 +19,8 @@ from pysmooth._data.values import as_array, as_typed
 
 
 def _read_lengths(value: Data, name: str, layout: Layout) -> tuple[Floats, NDArray[np.str_]]:
-    """Numbers or durations of any shape, in stored units, and their kind or each one's."""
+    """Read numbers or durations of any shape into stored units. Also return their kind, which is an
+    array with one kind for each entry if the input holds objects."""
 
     def read(entries: NDArray[np.generic]) -> tuple[Floats, str]:
         entries = as_typed(entries, name)
@@ -49,8 +50,8 @@ def _is_auto(entry: Data) -> bool:
 
 
 def _by_column(value: Data, layout: Layout, name: str) -> Data:
-    """A dict, or one length beside categories, as a list. Categories that it leaves out are
-    searched, and a latitude and a longitude stand for each other."""
+    """Expand a dict, or a single length when there are categories, to a list by column. A category
+    without an entry gets "auto". An entry for a latitude or a longitude applies to both."""
     categories, geometry = layout.categories, layout.geometry
     if isinstance(value, Mapping) and not any(map(np.ndim, value.values())):
         by_name = layout.names is not None and set(map(str, value)) - set(layout.names) == set()
@@ -80,7 +81,7 @@ def _check_matrix(matrix: Floats, layout: Layout, name: str) -> None:
 
 
 def _check_geometry(lengths: Floats, layout: Layout, name: str) -> None:
-    """NaN passes."""
+    """Check each λ, and the bandwidth on the sphere. NaN, which means "auto", is allowed."""
     if (geometry := layout.geometry) is None:
         return
     for j in geometry.categories:
@@ -150,7 +151,7 @@ def read_partly(value: Data, layout: Layout, name: str = "bandwidth") -> Floats:
 def read_bandwidth(
     value: Data, layout: Layout, name: str = "bandwidth", *, infinite: bool = False
 ) -> Floats:
-    """As `read_partly`, where nothing is searched."""
+    """Like `read_partly`, except that nothing is searched, so every entry must be given."""
     lengths = read_partly(value, layout, name)
     if not all_finite(lengths):
         if (unknown := np.isnan(lengths)).any():
@@ -179,8 +180,9 @@ def require_finite(lengths: Floats, layout: Layout, name: str = "bandwidth") -> 
 
 
 def read_lambdas(value: Data, layout: Layout) -> Floats:
-    """The bandwidth that goes with a span: a dict of the categories' λ, or a selector's name. The
-    result has an entry for each column. It is 1 for a length, and NaN for a λ to be searched."""
+    """Read the `bandwidth` of a fit with a span: a dict of the categories' λ, or a selector's name.
+    The result has an entry for each column: a λ, NaN for a λ to be searched, or 1 for other
+    columns."""
     categories = layout.categories if not layout.numeric else {}
     if isinstance(value, str):
         return np.array([np.nan if j in categories else 1.0 for j in range(layout.width)])
@@ -195,13 +197,13 @@ def read_lambdas(value: Data, layout: Layout) -> Floats:
 
 
 def show_lambdas(lengths: Floats, layout: Layout) -> dict[Any, float] | None:
-    """Those of a fit by span, as `read_lambdas` would take them back."""
+    """The categories' λ for a fit with a span, in the form that `read_lambdas` accepts."""
     keys = layout.names or range(layout.width)
     return {keys[j]: float(lengths[j]) for j in layout.categories} or None
 
 
 def read_radius(value: Data, layout: Layout, queries: int | None = None) -> Floats:
-    """One radius, or one for each of so many `queries`."""
+    """Read one radius, or an array with one for each query if their number is given."""
     if value is None or isinstance(value, str | bool | np.bool_):
         raise TypeError(f"radius must be a number or a duration; got {describe(value)}")
     radius, kinds = _read_lengths(value, "radius", layout)

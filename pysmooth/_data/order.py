@@ -11,7 +11,8 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def spread_evenly(count: int, share: float) -> Flags:
-    """A fixed choice of about this share of `count` ranks, which no period in them can bias."""
+    """Select about this share of `count` items, evenly and always in the same way. Steps of the
+    golden ratio avoid aliasing with any periodic pattern in the items."""
     return np.asarray(np.arange(count) * _GOLDEN % 1 < share)
 
 

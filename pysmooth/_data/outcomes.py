@@ -11,7 +11,7 @@ from pysmooth._data.text import is_text
 
 
 def read_outcomes(y: Data) -> Table | None:
-    """With the second level stored as 1 and the first as 0. None if y holds plain numbers.
+    """Read y with its second level as 1 and its first as 0. Return None if y holds plain numbers.
 
     The order is the declared one, or else the sorted one.
     """

@@ -1,4 +1,4 @@
-"""RowLabels are paired by position. This refuses arguments whose own labels say otherwise."""
+"""Rows are paired by position. These checks refuse arguments whose labels contradict that."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -55,7 +55,8 @@ def _check_dimensions(rows: RowLabels, name: str, other: RowLabels, other_name: 
 
 
 def check_paired(**arguments: Data) -> None:
-    """For arguments with a row for each observation or query, or for their `RowLabels`."""
+    """Raise if the arguments' labels show that their rows are not in the same order. Each argument
+    has a row for each observation or query, or is the `RowLabels` of such a value."""
     labelled = [(name, rows) for name, value in arguments.items() if (rows := rows_of(value))]
     for (name, rows), (other_name, other) in itertools.combinations(labelled, 2):
         _check_dimensions(rows, name, other, other_name)
@@ -68,7 +69,7 @@ def check_paired(**arguments: Data) -> None:
 
 
 def check_coordinates(x: Data, basis: Data) -> None:
-    """The columns of x, or the entries of one vector, are paired with the rows of a basis."""
+    """Raise if the labels show that the columns of x and the rows of a basis differ in order."""
     if (rows := rows_of(basis)) is None or rows.labels is None:
         return
     if (frame := as_frame(x, "x")) is None:

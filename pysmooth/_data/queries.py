@@ -1,4 +1,4 @@
-"""The way from a user's queries to results in their shape."""
+"""Evaluates the user's queries, and gives the results the queries' shape."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -24,7 +24,7 @@ from pysmooth._data.tables import (
 from pysmooth._data.text import warn_of_lookalikes
 
 OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
-# Beyond this total, a float cannot tell one more row.
+# The largest total of `counts`. Not far above it, adding 1 no longer changes a float.
 _MOST_COUNTED = 1e15
 
 
@@ -71,7 +71,7 @@ def _read_amounts(value: Data, name: str, count: int, strict: bool) -> Floats:
 
 
 def _read_sizes(value: Data, name: str, count: int, strict: bool) -> Floats:
-    """Trials or exposure, where one number stands for all rows."""
+    """Read trials or exposure. A single number applies to every row."""
     if isinstance(value, numbers.Number) or getattr(value, "shape", None) == ():
         value = np.full(count, value)
     return _read_amounts(value, name, count, strict)
@@ -90,7 +90,7 @@ def _read_counts(value: Data, name: str, count: int, strict: bool) -> Floats:
 
 
 def _read_clusters(value: Data, name: str, count: int, strict: bool) -> Integers:
-    """-1 where a label is missing."""
+    """Each row's cluster as an integer code, which is -1 where the label is missing."""
     labels, codes = encode_labels(value, name)
     check_same_rows(count, len(codes), name)
     warn_of_lookalikes(labels, name)
@@ -195,7 +195,8 @@ def read_regression_rows(
 def read_chunk(
     x: Data, y: Data, weights: Data, nan_policy: Any, at: Data, description: Description = LINES
 ) -> Rows:
-    """As `read_rows`, but no row need count. The queries tell what a blank column holds."""
+    """Like `read_rows`, but all rows may be omitted. A column that is entirely missing takes its
+    kind from the queries."""
     table = read_table(x, "x", description=description)
     table = table._replace(layout=with_kinds_of(at, table))
     return _read_beside(table, x, y, nan_policy, {"weights": weights})

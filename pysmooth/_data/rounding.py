@@ -1,4 +1,4 @@
-"""Where float64's rounding changes what a column says: by merging values, or by splitting one."""
+"""Handles rounding in float64 that merges distinct values, or makes a constant column vary."""
 
 import math
 import sys
@@ -14,23 +14,24 @@ from pysmooth._data.layout import NUMBERS, Layout
 
 # float64 holds every integer up to here.
 _LAST_EXACT = 2.0**53
-# Rounding by less than this share of the typical step between values goes unmentioned, as for
-# nanoseconds since 1970 that lie milliseconds apart.
+# There is no warning if rounding is below this share of the typical step between values. An example
+# is timestamps in nanoseconds since 1970 that lie milliseconds apart.
 _HARMLESS = 1e-3
 # The relative range that a few operations leave in a constant, such as a sum of shares.
 _NOISE = 8 * sys.float_info.epsilon
 
 
 def may_be_large(values: Floats) -> bool:
-    """False only if all are of a size at which every integer is exact."""
+    """A quick screen: False only if all values are small enough to be exact as integers."""
     if values.size <= 1000:
-        # The quickest single call that there is, which matters in a small fit.
+        # One dot product is the fastest test on a small array, which matters in a small fit.
         return not np.vdot(values, values) < _LAST_EXACT**2
     return not max(values.max(), -values.min()) < _LAST_EXACT
 
 
 def warn_of_lost_digits(exact: NDArray[Any], rounded: Floats, name: str) -> None:
-    """For a column, or a matrix, of integers or number objects, and the same as floats."""
+    """Warn if converting integers to floats blurred them. `exact` is a column or matrix of integers
+    or number objects, and `rounded` is the same as floats."""
     if len(exact) < 2 or not may_be_large(rounded):
         return
     for given, floats in zip(*(v.reshape(len(v), -1).T for v in (exact, rounded)), strict=True):
@@ -39,7 +40,7 @@ def warn_of_lost_digits(exact: NDArray[Any], rounded: Floats, name: str) -> None
         if len(distinct := np.unique(whole)) < 2:
             continue
         near = distinct.astype(np.float64)
-        # An infinite step compares as it should.
+        # A step that overflows to infinity still gives the right comparison.
         with np.errstate(over="ignore"):
             steps, ulp = np.diff(near), math.ulp(near[len(near) // 2])
             blurred = not steps.all() or ulp > _HARMLESS * np.median(steps)
@@ -52,19 +53,20 @@ def warn_of_lost_digits(exact: NDArray[Any], rounded: Floats, name: str) -> None
 
 
 class Constant(NamedTuple):
-    """A column whose rows all hold `value`, but for rounding."""
+    """A column whose rows all equal `value`, up to rounding error."""
 
     column: int
     value: float
-    # Whether they hold it to the last bit.
+    # Whether the rows are exactly equal.
     exact: bool
 
 
 def find_constants(x: Floats, layout: Layout) -> list[Constant]:
-    """Among the columns of numbers, in complete rows of dense float64."""
+    """Find the numeric columns that are constant. x must be complete, and is only examined if it is
+    dense float64."""
     if len(x) == 0 or layout.sparse_width or x.itemsize != 8:
         return []
-    # Two rows clear nearly every column, which spares a pass over the data.
+    # Comparing the first and last rows rules out nearly every column without a pass over the data.
     for first, last in zip(x[0].tolist(), x[-1].tolist(), strict=True):
         if abs(first - last) <= 2 * _NOISE * abs(first):
             break
@@ -73,7 +75,7 @@ def find_constants(x: Floats, layout: Layout) -> list[Constant]:
     constants = []
     for j, (low, high) in enumerate(column_bounds(x).T.tolist()):
         if layout.columns[j] == NUMBERS and high - low <= _NOISE * abs(low):
-            # Whole numbers that differ were counted, not rounded.
+            # Whole numbers that differ are distinct values, and not rounding error.
             counted = low < high and low.is_integer() and high.is_integer()
             if not (counted and abs(low) <= _LAST_EXACT):
                 middle = low if low == high else np.partition(x[:, j], len(x) // 2)[len(x) // 2]
@@ -82,7 +84,7 @@ def find_constants(x: Floats, layout: Layout) -> list[Constant]:
 
 
 def without_rounding(points: Floats, constants: list[Constant]) -> Floats:
-    """The points, or a copy in which what is within rounding of a constant equals it."""
+    """Set values within rounding error of a column's constant to it, copying if needed."""
     result = points
     for j, value, _ in constants:
         with np.errstate(over="ignore"):

@@ -182,21 +182,21 @@ class Rows:
         return self.some(_core.sorting_order(keys, run))
 
     def without_rounding(self) -> "Rows":
-        """Make each column constant if it is so but for rounding. Otherwise a fit would find a
-        slope, and a search a bandwidth, in its last bits."""
+        """Make a column exactly constant if it varies only by rounding error. Otherwise a fit would
+        estimate a slope, and a search would choose a bandwidth, from that error."""
         if not self._constants:
             return self
         values = without_rounding(self.table.values, self._constants)
         return self.replaced(self.table._replace(values=values))
 
     def in_float64(self) -> "Rows":
-        """Searches for neighbours may have kept x in float32."""
+        """The rows with dense x in float64. A neighbour search may have kept it in float32."""
         if self.layout.sparse_width or self.x.itemsize == 8:
             return self
         return self.replaced(self.table._replace(values=self.table.values.astype(np.float64)))
 
     def _name_empty_column(self) -> None:
-        """Raises if one column, in which every value is missing, is why no row is left."""
+        """If no row is left because a column is entirely missing, name it in an error."""
         extras, preface = self.extras, "no row is left: "
         amounts = {"weights": extras.weights, "trials or exposure": extras.sizes}
         empty = [name for name, v in amounts.items() if v is not None and np.isnan(v).all()]
@@ -226,8 +226,9 @@ class Rows:
 
     @cached
     def _unused_levels(self) -> dict[int, Integers]:
-        """By column, the levels that only omitted rows or other groups have. An ordered level needs
-        no rows, since its neighbours speak for it, and nor does a random one."""
+        """For each category, the levels that none of these rows has, though omitted rows or other
+        groups do. Ordered and random categories are skipped, since they can predict such a
+        level."""
         unused = {
             j: np.setdiff1d(np.arange(len(column.levels)), self.x[:, j])
             for j, column in self.layout.categories.items()
@@ -236,7 +237,7 @@ class Rows:
         return {j: places for j, places in unused.items() if len(places)}
 
     def read_at(self, at: Data) -> Queries:
-        """The user's queries. In a constant column they lose their rounding, as the rows did."""
+        """Read the user's queries. Constant columns lose their rounding error, as in x."""
         table, single, shape = read_shaped(at, self.layout)
         if self._constants:
             exact = [constant for constant in self._constants if constant.exact]
@@ -269,7 +270,7 @@ class Rows:
 
 
 def squared_weights(weights: Floats, counts: Floats | None) -> Floats:
-    """Summed over the `counts` rows that share each weight equally."""
+    """Each row's squared weight. A row with count c is c rows that share its weight equally."""
     return np.square(weights) if counts is None else np.square(weights) / counts
 
 

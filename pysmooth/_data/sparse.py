@@ -12,7 +12,7 @@ def is_single_precision(dtype: object) -> bool:
 
 
 def as_csr(value: Data, name: str) -> Any:
-    """A sound CSR array of floats, which may share the caller's memory. A vector is one row."""
+    """A validated CSR array of floats, which may share the caller's memory. A vector is one row."""
     from scipy.sparse import csr_array
 
     if value.dtype.kind not in "biuf":
@@ -35,11 +35,11 @@ def as_csr(value: Data, name: str) -> Any:
 
 
 class SparseRows:
-    """Rows whose entries are by rising column, and none zero. They stand in for the matrix of a
-    `Table` as far as counting and picking rows goes."""
+    """Sparse rows with sorted columns and no stored zeros. They support `len` and the selection of
+    rows, so a `Table` can hold them in place of a matrix."""
 
     def __init__(self, rows: Any) -> None:
-        """From a CSR array in that form, which nothing else holds."""
+        """Take over a CSR array in that form, which nothing else may refer to."""
         self.shape: tuple[int, int] = rows.shape
         self.starts: Integers = rows.indptr.astype(np.int64, copy=False)
         self.columns: Integers = rows.indices.astype(np.int64, copy=False)
@@ -86,7 +86,7 @@ class SparseRows:
         return np.fromiter(map(firsts.setdefault, keys, range(len(self))), np.int64)
 
     def state(self) -> dict[str, Any]:
-        """As a pickle holds its x; `stored_rows` reads it back."""
+        """The entries that a pickle stores for x. `stored_rows` reads them back."""
         where = {"x_starts": self.starts, "x_columns": self.columns, "x_width": self.shape[1]}
         return {"x": self.values} | where
 

@@ -106,6 +106,6 @@ def load_rows(state: dict[str, Any], *, with_singles: bool = False) -> Rows:
         raise ValueError("a row that counts has a count of zero")
     if state.get("clusters") is None:
         return rows
-    # These are stored for the rows that count alone.
+    # Clusters are stored only for the rows that count.
     clusters: Any = read_extras(len(rows.x), True, {"clusters": state["clusters"]}).clusters
     return rows.replaced(clusters=rows.for_input_rows(clusters, 0))

@@ -88,11 +88,11 @@ def _refuse_infinite(infinite: Any, name: str) -> None:
 
 
 def _with_directions(table: Table, name: str) -> Table:
-    """The table itself, unless the cosine distance meets a row of zeros."""
+    """Return the table, or raise if the metric is the cosine and a row is all zeros."""
     if table.layout.norm != Norm.COSINE:
         return table
     rows: Any = table.values
-    # The first column spares most dense data a pass over the rest.
+    # If the first column has no zeros, no row is all zeros and the rest need not be read.
     if table.layout.sparse_width or not rows[:, 0].all():
         zero = np.diff(rows.starts) == 0 if table.layout.sparse_width else ~rows.any(axis=1)
         if zero.any():
@@ -117,10 +117,10 @@ _Source = NDArray[Any] | list[NDArray[Any]]
 
 
 class Source(NamedTuple):
-    """An argument out of its container, before its values are stored."""
+    """An argument that has been converted to arrays, but not yet to stored floats."""
 
     arrays: _Source
-    # The same as it was given, for `is_zoned`.
+    # The argument as the user gave it, which `is_zoned` needs.
     given: Data
     # Whether it lacked an axis: it is data of shape (n,), or one bare query.
     bare: bool = False
@@ -133,7 +133,7 @@ class Source(NamedTuple):
         return len(self.arrays) if isinstance(self.arrays, list) else int(self.arrays.shape[1])
 
     def columns(self) -> tuple[list[NDArray[Any]], list[Data]]:
-        """Each as an array, and in the container that may know its levels or its time zone."""
+        """The columns as arrays, and in their own containers, which know levels and zones."""
         if isinstance(self.arrays, list):
             return self.arrays, self.given
         arrays = list(self.arrays.T)
@@ -179,10 +179,11 @@ def _as_numbers(source: Source, name: str) -> Floats | None:
 
 
 def on_clock_of(column: Column, array: NDArray[Any], given: Data, label: str) -> NDArray[Any]:
-    """A typed array on the wall clock by which the column wraps, if it has one."""
+    """Convert dates to the local time that a periodic column follows. Leave other arrays."""
     if not isinstance(column, Dates) or column.zone is None or array.dtype.kind != "M":
         return array
-    # Results within the first period have no zone, and must be taken back as they are.
+    # Results such as quantiles lie in the first period and have no time zone. If they come back as
+    # queries, they are already in local time.
     since = Dates(column.unit, column.origin).store(array, label)
     if is_zoned(given) or ((since < 0) | (since > column.period)).any():
         return on_wall_clock(array, given, column.zone)
@@ -190,7 +191,7 @@ def on_clock_of(column: Column, array: NDArray[Any], given: Data, label: str) ->
 
 
 def _store(column: Column, array: NDArray[Any], given: Data, label: str) -> Floats:
-    """A typed array of the column's own kind."""
+    """Convert an array of the column's own kind to stored floats."""
     if not isinstance(column, Durations):
         return column.store(as_floats(array, label), label)
     if array.dtype == "m8[ns]":
@@ -205,7 +206,7 @@ def _joined(columns: list[Floats]) -> Floats:
 
 
 def _assemble_rows(source: Source, name: str, description: Description) -> tuple[Floats, Layout]:
-    """Store the values in columns that suit them."""
+    """Decide the kind of each column, and return the stored values with their layout."""
     _check_size(source, name)
     layout = Layout(source.bare, source.names, (NUMBERS,) * source.width)
     plain = description.silent and not (
@@ -372,7 +373,7 @@ def read_numbers(value: Data, name: str, *, copy: bool = True) -> Table:
 
 
 def query_source(value: Data, like: Layout, name: str) -> Source:
-    """With its columns in the order of `like`."""
+    """The queries as a `Source`, with their columns in the order of `like`."""
     if type(value) is not np.ndarray:
         if (frame := as_frame(value, name)) is not None:
             by_name = like.names is not None and not (like.flat and len(frame.labels) == 1)
@@ -421,10 +422,10 @@ def _read_like_sparse(
 def read_shaped(
     value: Data, like: Layout, name: str = "at"
 ) -> tuple[Table, bool, tuple[int, ...] | None]:
-    """Read points in the columns of `like`: also whether one bare point was given, and their
-    leading axes if they had several."""
+    """Read points that have the columns of `like`. Return their table, whether a single point was
+    given without a leading axis, and the shape of their leading axes if they had several."""
     if isinstance(value, Table):
-        # Read already, once for all groups.
+        # The queries were already read, once for all groups.
         return value, False, None
     if like.sparse_width:
         return _read_like_sparse(value, like, name)
@@ -446,7 +447,7 @@ def read_queries(value: Data, like: Layout, name: str = "at") -> tuple[Table, bo
 
 
 def with_kinds_of(at: Data, table: Table) -> Layout:
-    """A table's layout, in which a column without any value holds what the queries do."""
+    """The table's layout, in which a column that is entirely missing takes the queries' kind."""
     like = table.layout
     if not (blank := np.isnan(table.values[:: max(len(table.values) - 1, 1)]).all(axis=0)).any():
         return like

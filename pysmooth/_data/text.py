@@ -23,9 +23,9 @@ _KINDS = (
     ("dates", _DATE.match, "parse it with numpy.datetime64 or pandas.to_datetime"),
     ("numbers", _NUMBER.fullmatch, "convert it to numbers"),
 )
-# So many of a column's values decide what it reads as.
+# The number of values that are examined to decide whether text is really numbers or dates.
 _SAMPLED = 1000
-# A warning quotes at most so many labels.
+# The largest number of labels that a warning quotes.
 _MOST_QUOTED = 5
 
 
@@ -38,8 +38,8 @@ def _stripped(value: Any) -> str:
 
 
 def unparsed(values: Sequence[Any]) -> str | None:
-    """If most of these distinct values read as numbers or dates: what they are, the value that
-    kept them from being read so, and what to do."""
+    """If most of these distinct values look like numbers or dates, return part of an error message.
+    It names their kind, any value that does not fit, and the remedy."""
     some = map(_stripped, values[:: len(values) // _SAMPLED + 1])
     filled = [text for text in some if not _BLANK.fullmatch(text)]
     for kind, matches, advice in _KINDS:
@@ -56,7 +56,7 @@ def unparsed(values: Sequence[Any]) -> str | None:
 
 
 def likeness(label: Any) -> Any:
-    """What labels share if they differ only by case, outer spaces or the encoding of accents."""
+    """A key shared by labels that differ only by case, outer spaces or encoding of accents."""
     if isinstance(label, tuple):
         return tuple(map(likeness, label))
     if isinstance(label, str):
@@ -70,7 +70,7 @@ def _listed(parts: Sequence[str], separator: str = ", ") -> str:
 
 
 def warn_of_lookalikes(labels: Any, name: str) -> None:
-    """For a list or an array of distinct labels, which are all text if the first is."""
+    """Warn if distinct labels have the same `likeness`. If the first is text, all must be."""
     if len(labels) < 2 or not isinstance(labels[0], str | bytes | tuple):
         return
     alike: dict[Any, list[Any]] = {}

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from pysmooth._base.runtime import warn
 
-# From the finest. Nanoseconds reach 292 years, and each next unit a thousand times as far.
+# From the finest unit to the coarsest. Nanoseconds span 292 years, and each later unit spans a
+# thousand times as long.
 _TICKS_PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0}
 
 
@@ -32,7 +33,8 @@ def _as_timedelta64(item: Any) -> np.timedelta64:
 
 
 def _in_one_unit(items: list[Any], name: str) -> NDArray[Any]:
-    """NumPy would take the finest unit, and silently wrap around what that cannot hold."""
+    """Convert times to the finest unit that can hold them all. NumPy would take the finest unit
+    present, and silently overflow."""
     rows_of: dict[np.dtype[Any], list[int]] = {}
     for row, item in enumerate(items):
         rows_of.setdefault(item.dtype, []).append(row)

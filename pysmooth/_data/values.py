@@ -123,7 +123,7 @@ def _from_list(items: Any, name: str) -> NDArray[Any]:
     )
     if types <= _NUMBERS or (types <= _ROWS and not timed):
         array = _stacked(items, name)
-        # Beside a float, a large integer has been rounded unseen.
+        # In a list that also holds floats, NumPy silently rounds large integers.
         mixed = array.dtype == np.float64 and not types <= {float, np.float64, np.ndarray}
         rounded = mixed and may_be_large(array) and (np.abs(array) >= 2**53).any()
         if array.dtype.kind in "biuf" and not rounded:
@@ -135,13 +135,13 @@ def _from_list(items: Any, name: str) -> NDArray[Any]:
     array = _stacked(entries, name, object)
     if any(isinstance(item, list) for item in array.flat):
         raise ValueError(f"{name} must be rectangular, with rows of one length")
-    # Floats keep their precision, which projections follow.
+    # NumPy floats keep their dtype, because a projection of float32 input gives float32.
     floats = all(issubclass(t, np.floating) for t in set(map(type, array.flat)))
     return np.array(entries) if floats else array
 
 
 def as_array(value: Data, name: str) -> NDArray[Any]:
-    """Of any shape and dtype, with no mask."""
+    """The value as an array of any shape and dtype. Masked entries become missing values."""
     if type(value) is np.ndarray:
         return value
     if isinstance(value, list | tuple):

@@ -23,8 +23,8 @@ def magnitude(values: Floats, axis: int | None = None) -> Any:
 def read_vectors(value: Data, name: str, width: int, expected: str) -> tuple[Any, bool]:
     """Rows of `width` entries as a C-ordered or CSR array, and whether one bare vector was given.
 
-    float32 stays float32. Entries are not yet known to be finite: a linear map carries any that
-    is not into its result, where `check_mapped` finds it without a pass over the wider input.
+    float32 stays float32. The entries may not have been checked to be finite. A linear map carries
+    NaN and infinity into its result, where `check_mapped` finds them more cheaply.
     """
     if is_sparse(value):
         rows, flat = as_csr(value, name), value.ndim == 1

@@ -12,8 +12,8 @@ _WITHOUT_DATES = (float, int, np.generic, str, type(None))
 
 
 def is_zoned(value: Data) -> bool | None:
-    """For a date, a column, or a list of either. None if there is no date that could have a zone,
-    as NumPy's cannot."""
+    """Whether a date, a column or a list of either has a time zone. None if it holds no dates, or
+    only NumPy's, which cannot have one."""
     if isinstance(value, _WITHOUT_DATES):
         return None
     if isinstance(value, datetime.date):
@@ -38,7 +38,7 @@ def is_zoned(value: Data) -> bool | None:
 
 
 def check_same_zones(of_x: bool | None, of_other: bool | None, name: str) -> None:
-    """The first two are results of `is_zoned`."""
+    """Raise if only one of two sets of dates has a time zone. The flags come from `is_zoned`."""
     if of_x is not None and of_other is (not of_x):
         has, lacks = ("x", name) if of_x else (name, "x")
         raise TypeError(

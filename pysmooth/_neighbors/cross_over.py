@@ -12,11 +12,11 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.geometry import Geometry, Norm
 from pysmooth._neighbors.wide_search import blocked_nearest, unit_scales
 
-# In so few columns the tree always does well.
+# Up to this many columns, the tree is always used.
 FEW_COLUMNS = 7
 _PROBES, _PROBED_NEIGHBORS = 32, 64
-# What blocks spend on a pair for each column, and how often the tree's cost doubles with each
-# dimension that the data fill.
+# For each norm: the cost of one pair and column in the search by blocks, and the number of times
+# that the tree's cost doubles with each intrinsic dimension of the data.
 _COSTS = {
     Norm.EUCLIDEAN: (0.014, 0.6),
     Norm.COSINE: (0.014, 0.72),
@@ -27,7 +27,7 @@ _COSTS = {
 
 class CrossOver:
     def __init__(self, x: Floats, geometry: Geometry | None, *, reused: bool) -> None:
-        """A tree that is `reused` is taken to repay its building."""
+        """If the tree will be `reused`, the cost of building it is ignored."""
         self._x, self._reused = x, reused
         self._straight = geometry is None or not geometry.roles.any()
         self._norm = Norm.EUCLIDEAN if geometry is None else geometry.norm
@@ -35,7 +35,7 @@ class CrossOver:
         self._units: Floats | None = None
 
     def by_blocks(self, at: Floats, k: int, run: _core.Run) -> tuple[Floats, Integers]:
-        """The distances and rows of the k nearest, where `favours_blocks`."""
+        """Find the distances and rows of the k nearest by comparing all pairs in blocks."""
         if self._units is None:
             self._units = unit_scales(self._x, self._norm, run)
         return blocked_nearest(self._x, at, k, run, self._norm, self._units)
@@ -65,8 +65,8 @@ class CrossOver:
         building = 0 if self._reused else 25 * rows * columns
         # Queries as dense as the rows share much of their way through the tree.
         sharing = 1 + 3 * min(queries / rows, 1)
-        # The time that the tree may spend on each query and column and still win. It spends about
-        # 100 ns however low the local dimension is, and a fixed factor more for each further one.
+        # The tree wins if it spends less than this on each query and column. It spends at least
+        # about 100 ns, and that time is multiplied by a fixed factor for each intrinsic dimension.
         budget = sharing * (blocks - building) / max(queries * columns, 1)
         return budget <= 100 or bool(
             np.log2(budget / 100) < per_dimension * self._local_dimension(run)

@@ -77,7 +77,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
     (array([3., 4.]), array([0, 1]))
     """
 
-    # The labels of the rows of x, which a radius for each row must not contradict.
+    # The row labels of x. An array of radii with labels must be in the same order.
     _rows: RowLabels | None = None
 
     @own_error_state
@@ -94,7 +94,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
     @classmethod
     def _of(cls, table: Table, workers: int | None, *, reused: bool = False) -> Self:
-        """On a table that is not copied."""
+        """Make an index that shares the table instead of copying it."""
         index = cls.__new__(cls)
         index._hold(table, workers, reused=reused)
         return index
@@ -219,7 +219,7 @@ class NeighborIndex(Frozen, kind="neighbor index"):
         if others and k == len(self._x):
             raise ValueError(f"with exclude_self, k must be below the number of rows, which is {k}")
         if others and candidates is not None:
-            # The row itself takes one of their places.
+            # The row itself will be among the candidates, so one more is needed.
             candidates = check_integer(candidates, "candidates", low=k) + 1
         options = k + others, projection, candidates, make_run(self._workers)
         if at is None:

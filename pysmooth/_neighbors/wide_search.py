@@ -29,11 +29,12 @@ _Search = Callable[[Floats, Floats, Floats, Integers], None]
 def _search_in_range(
     search: _Search, x: Floats, at: Floats, k: int, norm: Norm
 ) -> tuple[Floats, Integers]:
-    """Run a search, and see to it that no result rests on squares that left a float's range."""
+    """Run a search. Tiny data is rescaled so that its squares do not underflow, and an overflow
+    raises an error."""
     distances, indices = np.empty((len(at), k)), np.empty((len(at), k), dtype=np.int64)
     if not len(at):
         return distances, indices
-    # The first row spares ordinary data a pass over the rest.
+    # Unless the first row is tiny, the other rows need not be examined.
     suspect = norm != Norm.COSINE and float(magnitude(x[0])) < _TINY
     if suspect and 0 < (size := max(float(magnitude(x)), float(magnitude(at)))) < _TINY:
         exponent = math.frexp(size)[1]
@@ -49,7 +50,7 @@ def _search_in_range(
 
 
 def unit_scales(x: Floats, norm: Norm, run: _core.Run) -> Floats | None:
-    """What a search by the cosine divides and multiplies each row by; None for any other."""
+    """For the cosine, a divisor and a factor that bring each row to unit length. Otherwise None."""
     return _core.unit_scales(x, run) if norm == Norm.COSINE else None
 
 
@@ -68,7 +69,7 @@ def blocked_nearest(
 
 
 def _points(rows: Floats, norm: Norm, run: _core.Run) -> Floats:
-    """In float64, and for the cosine at unit length."""
+    """The rows in float64, scaled to unit length if the norm is the cosine."""
     units = unit_scales(np.ascontiguousarray(rows), norm, run)
     return rows.astype(float, copy=False) if units is None else rows / units[:, :1] * units[:, 1:]
 
@@ -93,7 +94,8 @@ def _project(
 
 
 def _far_origin(x: Floats, norm: Norm, run: _core.Run) -> Floats | None:
-    """A point among the rows, if they lie so far from zero that projecting would blur them."""
+    """A central point to subtract, if the rows lie so far from zero that projecting them would lose
+    digits. Otherwise None."""
     sample = _points(x[:: max(len(x) // 16, 1)], norm, run)
     origin: Floats = np.sort(sample, axis=0)[len(sample) // 2]
     with np.errstate(over="ignore"):

@@ -26,13 +26,13 @@ _TIME_UNITS = {"days": 86400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0
 _MESH = 160
 # The fewest points along each side of the mesh of a costly surface.
 _COARSEST_MESH = 56
-# A slice of 0.5% of the mass that is wider than this share of the interquartile range has under a
-# fiftieth of the density there, and hardly shows.
+# A density's view leaves out a tail where 0.5% of the mass is spread over more than this share of
+# the interquartile range. The density there is under a fiftieth of that between the quartiles.
 _WIDEST_SLICE = 0.5
 # The share of the weight that a density's view may leave out at each end in any case.
 _FAINT = 1e-4
-# What the first plot along an axis chose, and later ones must follow: a unit of time, the edge of a
-# map, or the order of levels.
+# For each axis, the choices of its first plot that later plots must follow: the unit of time, the
+# western edge of a map, or the order of levels.
 _CHOICES: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
@@ -50,15 +50,15 @@ def thinned_by_weight(x: Floats, weights: Floats | None, most: int) -> Floats:
 
 
 def bulk(x: Floats, weights: Floats | None, reach: Floats) -> Floats:
-    """The lowest and highest corner of the rows that a density with kernels of this reach shows.
-    Strays, thin tails and rows of next to no weight would only squeeze the rest together."""
+    """The lowest and highest corner of the rows that a density's plot shows. Outliers, thin tails
+    and rows of negligible weight are left out, since they would squeeze the rest together."""
     some = thinned(np.arange(len(x)), 20_000)
     own = np.ones(len(some)) if weights is None else weights[some]
     fences = np.empty((2, x.shape[1]))
     for j, column in enumerate(x[some].T):
         order = np.argsort(column)
         values, shares = column[order], (own[order].cumsum() - own[order] / 2) / own.sum()
-        # Equal slices of the mass, of which a wide one has a low density.
+        # Cut the mass into equal slices. A wide slice has a low density.
         edges = np.interp(np.linspace(0.01, 0.99, 197), shares, values)
         lower, upper, low, high = np.interp([0.25, 0.75, 0.05, 0.95], shares, values)
         visible = np.diff(edges) <= max(_WIDEST_SLICE * (upper - lower), reach[j] / 3)
@@ -66,7 +66,8 @@ def bulk(x: Floats, weights: Floats | None, reach: Floats) -> Floats:
         slack = (high - low) / 4 + reach[j]
         fences[:, j] = low - slack, high + slack
         if weights is not None:
-            # An end that has a row of some weight is open, since this may be a sample of the rows.
+            # If the outermost row has a noticeable weight, that end is not cut, since `some` may be
+            # only a sample of the rows.
             ends = np.interp([_FAINT, 1 - _FAINT], shares, values, left=-np.inf, right=np.inf)
             fences[:, j] = max(fences[0, j], ends[0]), min(fences[1, j], ends[1])
     near = x[((fences[0] <= x) & (x <= fences[1])).all(axis=1)]
@@ -93,8 +94,8 @@ def coarse_grid(x: Floats, low: float, high: float) -> Floats:
 
 
 def mesh(bounds: Floats, detail: Floats | None = None) -> Floats:
-    """Where to evaluate a surface, as (m, 2). A costly one may give, for each column, the length
-    within which it hardly bends; its points then need be no closer than that."""
+    """The points at which to evaluate a surface, as (m, 2). For a costly surface, `detail` gives
+    the length along each column over which it is nearly flat, and the mesh is made that coarse."""
     side = _MESH
     if detail is not None:
         side = int(np.clip(np.max((bounds[1] - bounds[0]) / detail), _COARSEST_MESH, _MESH))
@@ -102,11 +103,11 @@ def mesh(bounds: Floats, detail: Floats | None = None) -> Floats:
 
 
 def distance_from_data(x: Floats, points: Floats, run: _core.Run) -> Floats:
-    """To the nearest row, in units of the widest gap that a surface should be drawn across."""
+    """Each point's distance to the nearest row. A surface is drawn where this is at most 1."""
     low, high = extent(x)
     steps = [np.diff(np.unique(column)) for column in thinned(x, 5000).T]
     gaps = np.array([np.median(step) if len(step) else np.inf for step in steps])
-    # The more rows there are, the smaller a gap that chance would not have left.
+    # With more rows, gaps that arise by chance are smaller, so smaller gaps are left blank.
     spacing = 1 / math.sqrt(len(x))
     share = max(1.5 * spacing, min(3 * spacing, 0.07), 0.02)
     lengths = np.clip(0.8 * gaps, share * (high - low), high - low)
@@ -140,7 +141,7 @@ def density_label(layout: Layout) -> str:
 
 
 def colors(count: int) -> list[Any]:
-    """At least so many."""
+    """At least `count` distinct colours."""
     from matplotlib import colormaps, rcParams
 
     cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
@@ -148,7 +149,8 @@ def colors(count: int) -> list[Any]:
 
 
 def _western_edge(longitudes: Floats) -> float:
-    """The date line, unless the places leave a far wider gap elsewhere."""
+    """The longitude at which a map starts: the date line, unless there is a much wider gap in the
+    data elsewhere."""
     ordered = np.sort(longitudes)
     gaps = np.diff(ordered, prepend=ordered[-1] - 360)
     return float(ordered[gaps.argmax()]) if gaps.max() > gaps[0] + 45 else -180.0
@@ -191,7 +193,7 @@ class Canvas:
         contours = require("matplotlib.contour", "plot").ContourSet
         self.has_contours = any(isinstance(artist, contours) for artist in ax.collections)
         self._columns, self._on_map = layout.columns, "latitudes" in layout.kinds
-        # The column along each axis. A map has its longitude across.
+        # The column along each axis. On a map, the longitude is horizontal.
         measured = [j for j in range(layout.width) if j not in layout.categories]
         self._along = measured[::-1] if self._on_map else measured
         names = column_names(layout)
@@ -217,14 +219,14 @@ class Canvas:
         if isinstance(column, Durations) and (tick := pandas_tick(axis)):
             self.label(place, name)
             return lambda stored: stored / column.unit / tick
-        # How many seconds the axis counts as one, where it shows times.
+        # The number of seconds in one unit of the axis, if it shows times.
         seconds, ticker = 1.0, require("matplotlib.ticker", "plot")
         if isinstance(column, Durations):
             unit = next((u for u, size in _TIME_UNITS.items() if longest >= 3 * size), "ms")
             unit = earlier_choice(axis, "unit", unit)
             name, seconds = f"{name} ({unit}{_start_of_cycle(column)})", _TIME_UNITS[unit]
         elif len(self._along) == 2 and isinstance(axis.get_major_locator(), ticker.AutoLocator):
-            # A colour bar takes room that the default ticks count on.
+            # A colour bar narrows the axes, so the default ticks would be crowded.
             self.ax.locator_params("y" if place else "x", nbins=6)
         if isinstance(column, Longitudes):
             axis.set_major_formatter(lambda east, _: f"{east - 360 * (east > 180):g}")
@@ -235,7 +237,7 @@ class Canvas:
         return lambda stored: stored / column.unit / seconds
 
     def charted(self, x: Floats) -> Floats:
-        """Rows as the picture places them: on a map, in one piece across the date line."""
+        """The rows as they are plotted. On a map, longitudes are unwrapped across the date line."""
         if not self._on_map:
             return x
         return np.column_stack([x[:, 0], x[:, 1] + 360 * (x[:, 1] < self._west)])
@@ -245,7 +247,7 @@ class Canvas:
         return self.held(extent(self.charted(x)))
 
     def held(self, bounds: Floats) -> Floats:
-        """A view that shows each cycle whole, and the globe at most once."""
+        """Adjust a view so that it shows each cycle whole, and the globe at most once."""
         bounds = bounds.copy()
         for j, column in enumerate(self._columns):
             if column.period:
@@ -280,7 +282,7 @@ class Canvas:
         return filled
 
     def contour_lines(self, points: Floats, values: Floats, **style: Any) -> Any:
-        """The same as lines, which can be overlaid."""
+        """Draw the contours of values on a `mesh` as lines, which can be overlaid."""
         return self.ax.contour(*self._on_mesh(points, values), **style)
 
     def clip(self, artist: Any, points: Floats, distances: Floats) -> None:

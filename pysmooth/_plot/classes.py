@@ -53,7 +53,7 @@ def _draw_regions(
     options: PlotOptions,
     run: _core.Run,
 ) -> list[Any]:
-    """Returns what stands for each class in the legend, if anything shows the classes."""
+    """Returns each class's handle for the legend, or nothing if the classes have no colours."""
     from matplotlib.colors import to_rgba
 
     low, high = canvas.view(x)
@@ -64,7 +64,7 @@ def _draw_regions(
     size, dots = np.clip(3000 / sum(map(len, members)), 4, 14), []
     line = None
     if not options.fills(canvas.has_contours):
-        # The first colours are the classes'.
+        # The first colours of the cycle belong to the classes, so boundaries default to black.
         line = stand_in(
             canvas, options if canvas.has_contours else options.with_defaults(color="k")
         )

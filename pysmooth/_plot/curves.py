@@ -9,18 +9,18 @@ from pysmooth._data.rows import Rows
 from pysmooth._plot.axes import Canvas, thinned
 from pysmooth._plot.options import PlotOptions
 
-# The view of a rate or a share reaches at most so many times as high as its curve.
+# The axis of a rate or a proportion reaches at most this multiple of the curve's maximum.
 _MOST_RATES = 3
 
 
 def draw_band(line: Any, limits: Floats, alpha: float = 0.3, label: str | None = None) -> None:
-    """Between the (2, m) limits of a curve."""
+    """Shade the band between the (2, m) limits of a curve."""
     style = {"color": line.get_color(), "zorder": line.get_zorder() - 0.5, "label": label}
     line.axes.fill_between(line.get_xdata(), *limits, alpha=alpha, lw=0, **style)
 
 
 def draw_rows(line: Any, across: Floats, up: Floats, **style: Any) -> None:
-    """Beneath a curve and its band, and by default in their colour."""
+    """Draw the rows as dots beneath a curve and its band, by default in the curve's colour."""
     defaults = {"color": line.get_color(), "zorder": line.get_zorder() - 1, "linewidths": 0}
     line.axes.scatter(across, up, **defaults | style)
 
@@ -35,7 +35,7 @@ def draw_rug(canvas: Canvas, line: Any, x: Floats, alpha: float) -> None:
 
 
 def row_style(options: PlotOptions, alone: bool, count: int) -> dict[str, Any]:
-    """For so many dots under the curve of one response, if it is `alone`, or of one of several."""
+    """The style of `count` dots. `alone` says whether the plot has only one response."""
     style: dict[str, Any] = {"alpha": 0.55 if count <= 500 else 0.25}
     if alone and not options.overlaid:
         return style | {"color": "0.35"}
@@ -44,8 +44,8 @@ def row_style(options: PlotOptions, alone: bool, count: int) -> dict[str, Any]:
 
 
 def limit_view(canvas: Canvas, seen: list[Floats]) -> None:
-    """Let only these heights, and what the axes held before, set the limits. A band, or a curve
-    across a gap, can swing far beyond the data."""
+    """Set the vertical limits from `seen` and from earlier plots only. A band, or a curve across a
+    gap, can swing far beyond the data."""
     heights = np.concatenate([np.ravel(part) for part in seen])
     heights = np.append(heights, canvas.earlier_heights)
     if len(heights := heights[np.isfinite(heights)]):
@@ -54,14 +54,14 @@ def limit_view(canvas: Canvas, seen: list[Floats]) -> None:
 
 
 def telling(rows: Rows, heights: Floats, curves: Floats) -> Floats:
-    """The heights of dots, as far as they should set the limits. One event in a tiny exposure is a
-    huge rate, which says little and would flatten the curve."""
+    """The heights of the dots, capped for setting the axis limits. One event in a tiny exposure is
+    a huge rate, which says little and would flatten the curve."""
     top = np.fmax.reduce(np.ravel(curves), initial=0)
     return heights if rows.sizes is None or top == 0 else np.minimum(heights, _MOST_RATES * top)
 
 
 def tamed(values: Floats, limits: Floats) -> Floats:
-    """The limits, cut off where rows are so few that a band would flatten all the rest."""
+    """The band's limits, clipped so that its widest parts do not set the scale of the plot."""
     widths = np.sort(np.ravel(limits[1] - limits[0]))
     margin = np.fmax.reduce(np.append(0, widths[: len(widths) * 4 // 5]))
     known = np.ravel(values)

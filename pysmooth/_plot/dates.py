@@ -15,12 +15,12 @@ from pysmooth._data.columns import Dates
 # From stored values to places along an axis.
 Placing = Callable[[Floats], Floats]
 
-# Dates whose places within their periods differ by less than this share are one regular series.
+# Dates form a regular series if their positions within their periods differ by less than this.
 _SAME_PHASE = 0.1
 
 
 def _pandas_frequency(axis: Any) -> Any:
-    """That of a regular series which pandas has drawn along this axis or one that it shares."""
+    """The frequency of a regular series that pandas has drawn on this axis or a shared one."""
     if axis is not axis.axes.xaxis or "pandas" not in sys.modules:
         return None
     siblings = axis.axes.get_shared_x_axes().get_siblings(axis.axes)
@@ -29,7 +29,7 @@ def _pandas_frequency(axis: Any) -> Any:
 
 
 def pandas_tick(axis: Any) -> float | None:
-    """The seconds that the axis counts as one, if pandas has drawn regular durations along it."""
+    """The seconds in one unit of the axis, if pandas has drawn regular durations along it."""
     formatter = axis.get_major_formatter()
     if type(formatter).__name__ != "TimeSeries_TimedeltaFormatter":
         return None

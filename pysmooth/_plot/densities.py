@@ -44,14 +44,14 @@ class DensityPicture(NamedTuple):
     reach: Floats
     # The lowest and highest corner of the density's bounds, if it has any.
     bounds: tuple[Floats, Floats] | None
-    # The picture of some of the columns.
+    # Gives the picture of the marginal density of some columns.
     marginal: Callable[[Sequence[int]], "DensityPicture"]
 
     def draw(self, ax: Any, options: PlotOptions, run: _core.Run) -> Any:
         return _plot_density(self, ax, options)
 
     def view(self, x: Floats) -> Floats:
-        """The bulk of the mass and the kernel's reach. `x` holds the rows as they are charted."""
+        """The axis limits: the bulk of the charted rows `x`, plus the kernel's reach."""
         margins = self.reach.copy()
         if (geometry := self.rows.layout.geometry) is not None and geometry.radius:
             margins *= 180 / math.pi / geometry.radius
@@ -62,7 +62,7 @@ class DensityPicture(NamedTuple):
 
 
 def _histogram(rows: Rows, low: float, high: float) -> tuple[Floats, Floats]:
-    """Heights and edges. Rounded data gets the same number of its values in every bin."""
+    """A histogram's heights and edges. On rounded data, a bin is a whole number of steps."""
     values = np.unique(thinned(rows.x, 20_000))
     values, width, start = values[(low <= values) & (values <= high)], (high - low) / _BINS, low
     if len(values) > 2 and (step := np.median(np.diff(values))) > width / 20:
@@ -75,7 +75,7 @@ def _histogram(rows: Rows, low: float, high: float) -> tuple[Floats, Floats]:
 
 
 def _shade(line: Any, heights: Floats) -> None:
-    """Under a curve, where it is at least as high as each of the heights."""
+    """Shade under a curve wherever it reaches each of the heights."""
     across, up = line.get_data()
     style = {"color": line.get_color(), "zorder": line.get_zorder() - 0.5, "lw": 0}
     for height in heights:
@@ -117,7 +117,7 @@ def _fill_by_height(canvas: Canvas, points: Floats, values: Floats, options: Plo
     style = options.for_contours(cmap="Blues", levels=12)
     if not np.ndim(style["levels"]):
         levels = np.array(MaxNLocator(style["levels"]).tick_values(0, values.max() or 1))
-        # Next to nothing stays blank.
+        # Where the density is negligible, the plot stays blank.
         style["levels"] = np.append(levels[1] / 10, levels[1:])
     elif values.max() > style["levels"][-1]:
         style["extend"] = "max"
@@ -147,7 +147,7 @@ def _draw_contours(
     points = mesh(view)
     values = density.pdf(points)
     mass = options.mass or (None if fills or "levels" in options.style else _MASS)
-    # Where the density is flat, several shares have one height. It encloses the largest.
+    # Where the density is flat, several shares have the same height. The largest share is kept.
     heights, firsts = np.unique(density.heights(mass) if mass else [], return_index=True)
     if not fills:
         line = stand_in(canvas, options)
@@ -163,13 +163,13 @@ def _draw_contours(
             canvas.colorbar(drawn, density_label(layout))
     if fills:
         name_fill(canvas, drawn, options)
-        # The fill takes its turn in the cycle of colours, or the next lines would be blue too.
+        # Advance the colour cycle, or the next plot's lines would be blue like the fill.
         canvas.ax.plot([], [])[0].remove()
     if options.data:
         weights = density.rows.weights
         rows = _within(x if len(x) <= _MOST_DOTS else thinned_by_weight(x, weights, 1000), view)
         if len(rows) > _MOST_DOTS:
-            # Equal steps of height start with a pale fringe, over which dots hide nothing.
+            # With evenly spaced levels, the lowest band is so pale that dots may be drawn over it.
             edge = drawn.levels[1 if fills and not mass else 0]
             rows = thinned(rows[density.pdf(rows) < edge], _MOST_DOTS)
         color = "black" if fills else line.get_color()

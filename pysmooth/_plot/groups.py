@@ -39,7 +39,7 @@ _MARGIN = 0.3
 class GroupsPicture(NamedTuple):
     """A group's place is its position among the `labels`."""
 
-    # Those of all the groups together.
+    # The rows of all the groups together.
     rows: Rows
     labels: list[str]
     title: str
@@ -63,7 +63,7 @@ class GroupsPicture(NamedTuple):
         return _Overlay(self, ax, options, run).draw()
 
     def entry(self, place: int, options: PlotOptions) -> str:
-        """A group's text in the legend. Groups of one colour cannot be told apart, so share one."""
+        """A group's text in the legend. If all groups have one colour, they share one entry."""
         if options.colored:
             return options.label if place == 0 and options.label is not None else "_nolegend_"
         # Matplotlib reads dollars as mathematics, and hides a label with a leading underscore.

@@ -3,7 +3,8 @@
 import weakref
 from typing import Any
 
-# Their labels are data: Matplotlib would hide "_other", and read "$10-$20" as a formula.
+# Artists whose labels come from the data. Matplotlib would otherwise hide "_other", and read
+# "$10-$20" as a formula.
 _LITERAL: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
@@ -18,11 +19,11 @@ def leave_out(artist: Any) -> None:
 
 
 def show_legend(ax: Any, title: str | None = None, **style: Any) -> Any:
-    """Draws none if nothing has a name."""
+    """Draw a legend of all the labelled artists, unless there are none."""
     listed = ax.get_legend_handles_labels()[0]
     known, children = set(map(id, listed)), ax.get_children()
     handles = [artist for artist in children if id(artist) in known or artist in _LITERAL]
-    # Bars and error bars are containers of artists, and no children themselves.
+    # Bars and error bars are containers of artists, so they are not among the axes' children.
     handles += [handle for handle in listed if isinstance(handle, tuple)]
     if not handles:
         return None

@@ -22,7 +22,7 @@ _LETTER_WIDTH, _LINE_HEIGHT = 0.75, 1.25
 
 
 def _strata(rows: Rows, most: int) -> tuple[Floats, Any, list[str]]:
-    """The combinations of levels that the rows have, each row's, and their names."""
+    """The distinct combinations of levels, each row's index among them, and their names."""
     categories = rows.layout.categories
     codes, of_row = np.unique(rows.x[:, list(categories)], axis=0, return_inverse=True)
     if len(codes) > most:
@@ -37,7 +37,7 @@ def _strata(rows: Rows, most: int) -> tuple[Floats, Any, list[str]]:
 
 
 def _name_ticks(ax: Any, names: list[str]) -> None:
-    """Names that would touch are turned upright, and then made smaller."""
+    """Label the ticks. Labels that would overlap are rotated, and shrunk if they still would."""
     from matplotlib import font_manager, rcParams
 
     size = font_manager.FontProperties(size=rcParams["xtick.labelsize"]).get_size_in_points()
@@ -54,7 +54,7 @@ def _draw_points(
     values, limits = evaluate(codes)
     ticks = earlier_choice(ax.xaxis, "levels", [])
     ticks += [label for label in labels if label not in ticks]
-    # Each further plot steps aside, or its points would cover those of the last.
+    # Each later plot is shifted sideways, so that its points do not cover the earlier ones.
     step, drawn = 0.07 * (len(ax.lines) // len(names) % 5), []
     for c, name in enumerate(names):
         offset = step + 0.4 * ((c + 0.5) / len(names) - 0.5)
@@ -86,8 +86,9 @@ def draw_levels(
     responses: bool,
     view: Floats | None = None,
 ) -> list[Any]:
-    """Returns the curves. `names` are those of the values. The rows are drawn at the heights of
-    their `responses`, or else as a rug under curves that span the `view`."""
+    """Draw a curve for each combination of levels, and return the lines. `names` labels the columns
+    of the values. With `responses`, the rows are drawn as dots. Otherwise they are drawn as a rug,
+    and every curve spans the `view`."""
     if rows.layout.dim == 0:
         return _draw_points(canvas, rows, evaluate, names, options)
     codes, of_row, labels = _strata(rows, _MOST_CURVES)

@@ -11,7 +11,7 @@ from pysmooth._base.extras import require
 from pysmooth._base.types import Data
 
 _SWITCHES = ("data", "band", "colorbar")
-# Styles that make contours lines, and those that only contours have.
+# Styles that turn contours into lines, styles that fill them, and all styles of contours.
 _OF_OUTLINES = ("color", "linewidth", "linestyle")
 _OF_FILLS = ("cmap", "norm", "vmin", "vmax")
 _OF_CONTOURS = (*_OF_OUTLINES, *_OF_FILLS, "levels", "alpha", "zorder")
@@ -43,7 +43,7 @@ class PlotOptions(NamedTuple):
     def check(
         self, picture: str, takes: Collection[str], *, curves: bool = False, contours: bool = False
     ) -> None:
-        """Refuse what a picture of curves, contours or both has no use for."""
+        """Raise if an option or style does not apply to this picture."""
         unused = sorted(self.given.difference(takes)) + [
             key
             for key in self.style
@@ -81,8 +81,8 @@ class PlotOptions(NamedTuple):
         return self.colored or self.label is not None
 
     def fills(self, crowded: bool) -> bool:
-        """Whether contours are filled, which would hide any others that the axes are `crowded`
-        with."""
+        """Whether to fill the contours. By default they are not filled if the axes are `crowded`
+        with earlier contours, which a fill would hide."""
         fill = [key for key in _OF_FILLS if key in self.style]
         outline = [key for key in _OF_OUTLINES if key in self.style]
         if fill and outline:

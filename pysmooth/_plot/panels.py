@@ -60,8 +60,8 @@ class Panel(NamedTuple):
 
 
 def _as_levels(panels: list[Panel]) -> list[Panel]:
-    """A column of two numbers, such as 0 and 1, has nothing between them and is drawn as a
-    category. The panels are those of one function in each group."""
+    """Draw a column with only two values, such as 0 and 1, as a category. `panels` holds the same
+    function for each group."""
     layout, values = panels[0].layout, np.unique(np.vstack([panel.x for panel in panels]))
     if layout.columns != (NUMBERS,) or len(values) != 2:
         return panels

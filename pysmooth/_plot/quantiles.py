@@ -29,7 +29,7 @@ def _draw_curves(
     grid = coarse_grid(x, *canvas.view(x)[:, 0])
     curves, alone = picture.values(grid), len(names) == 1
     dots = thinned(np.column_stack([x, y]), _MOST_DOTS)
-    # Levels that mirror each other look alike, and the farther from the median the fainter.
+    # Levels q and 1 − q share a line style, which depends on their distance from the median.
     distances = np.unique(np.abs(levels - 0.5).round(9), return_inverse=True)[1]
     limits = picture.band(grid) if len(levels) == 1 and options.band else None
     itemised = alone and options.label is None
@@ -65,7 +65,7 @@ class QuantilesPicture(NamedTuple):
     levels: Floats
     # From complete (m, d) points to the quantiles, (m, r, levels).
     values: Callable[[Floats], Floats]
-    # The same to the limits of the lowest level, (2, m, r).
+    # From the same points to the confidence limits of the lowest level, (2, m, r).
     band: Callable[[Floats], Floats]
     # As in `RegressionPicture`.
     detail: Floats | None

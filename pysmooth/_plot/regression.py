@@ -18,7 +18,7 @@ from pysmooth._plot.surfaces import draw_surface
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Beyond this many rows a scatter is a blot, so the means of bins stand in for it.
+# Beyond `_MOST_DOTS` rows a scatter plot is unreadable, so the means of `_BINS` bins are drawn.
 _MOST_DOTS, _BINS = 5000, 200
 
 
@@ -27,13 +27,13 @@ def _bins_of(points: Floats, low: float, high: float) -> Integers:
 
 
 def _is_binned(rows: Rows) -> bool:
-    """The rates of single rows are also pooled where some rest on far less exposure than most."""
+    """Whether to draw binned means. That starts sooner if exposures or trials are very unequal."""
     uneven = rows.sizes is not None and rows.sizes.min() < np.median(rows.sizes) / 20
     return len(rows.x) > (2 * _BINS if uneven else _MOST_DOTS)
 
 
 def _means(bins: Integers, weights: Floats | None, values: Floats) -> Floats:
-    """Of the values in each bin that are not missing. It is NaN if all are."""
+    """The weighted mean of each bin, ignoring missing values. It is NaN if all are missing."""
     present = ~np.isnan(values) * (1.0 if weights is None else weights)
     totals = np.bincount(bins, present)
     shares = present / np.where(totals > 0, totals, 1)[bins]
@@ -41,7 +41,7 @@ def _means(bins: Integers, weights: Floats | None, values: Floats) -> Floats:
 
 
 def _dots(rows: Rows, bins: Integers) -> tuple[Floats, Floats, Floats, Flags]:
-    """Places, heights and areas; and which dots are steady enough to set the limits."""
+    """The dots' positions, heights and areas, and which are reliable enough to set the limits."""
     x, y, weights = rows.x, rows.y, rows.weights
     if not _is_binned(rows):
         size = np.full(len(x), np.clip(400 / np.sqrt(len(x)), 5, 20))
@@ -93,7 +93,7 @@ class RegressionPicture(NamedTuple):
     rows: Rows
     # From complete (m, d) points to the estimates, (m, r).
     values: Callable[[Floats], Floats]
-    # The same to their lower and upper limits, (2, m, r). None if there are no intervals.
+    # From the same points to the confidence limits, (2, m, r). None if there are no intervals.
     band: Callable[[Floats], Floats] | None
     # For a costly surface; see `mesh`.
     detail: Floats | None = None

@@ -10,7 +10,7 @@ from pysmooth._base.types import Floats
 from pysmooth._plot.axes import Canvas, distance_from_data, extent, mesh, thinned
 from pysmooth._plot.options import PlotOptions
 
-# Dots over a surface are thinned to one in each of so many cells along each axis.
+# Dots over a surface are thinned to one for each cell of a grid with this many cells a side.
 _CELLS = 45
 
 
@@ -85,7 +85,7 @@ def draw_surface(
     values = np.full(len(points), np.nan)
     # A little past the outline, so that the colours reach it.
     values[distances < 1.2] = evaluate(points[distances < 1.2])
-    # Extrapolation must not use up the colours.
+    # Only values close to the rows set the colour scale, since extrapolated ones can be extreme.
     close = np.append(values[distances < 0.25], evaluate(x[:1]))
     line = None if fills else stand_in(canvas, options)
     if np.isfinite(values).any() and np.isfinite(close).any():

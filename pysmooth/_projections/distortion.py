@@ -24,8 +24,8 @@ def _gamma_lower_tail(shape: float, eps: float) -> float:
 
     if shape < 1e5 or eps * math.sqrt(shape) < 4:
         return float(gammainc(shape, shape * (1 - eps)))
-    # Out here SciPy cuts its series short and comes out too low, while the leading term of Temme's
-    # uniform expansion is right to eight digits.
+    # In this range SciPy truncates its series and underestimates the tail. The leading term of
+    # Temme's uniform expansion is accurate to eight digits.
     eta = math.sqrt(-2 * (eps + math.log1p(-eps)))
     density = math.exp(-shape * eta**2 / 2) / math.sqrt(2 * math.pi * shape)
     return float(ndtr(-eta * math.sqrt(shape))) + density * (1 / eps - 1 / eta)

@@ -18,7 +18,8 @@ _DENSE_ENTRIES = 2**21
 
 
 class MatrixMap:
-    """Rows times a (dim, k) matrix. If `orthogonal`, its columns are, and of length √(dim/k)."""
+    """Multiplies rows by a (dim, k) matrix. `orthogonal` means that its columns are orthogonal and
+    have length √(dim/k)."""
 
     def __init__(self, matrix: Floats, orthogonal: bool) -> None:
         self.matrix, self._orthogonal = matrix, orthogonal

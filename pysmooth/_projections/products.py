@@ -13,7 +13,7 @@ _FEWEST_ROWS = 128
 
 
 def multiply(rows: Any, matrix: Reals) -> Reals:
-    """`rows @ matrix` for dense or sparse rows, in pieces between which Python hears signals."""
+    """`rows @ matrix` for dense or sparse rows, in pieces so that Ctrl-C works between them."""
     count, dense = rows.shape[0], isinstance(rows, np.ndarray)
     # The size of sparse rows is their number of entries.
     pieces = rows.size * matrix.shape[1] // (_DENSE_WORK if dense else _SPARSE_WORK)

@@ -18,7 +18,8 @@ _LISTED_ENTRIES = 2**20
 
 
 class SparseMap:
-    """Each input column has one signed entry in each of `blocks` runs: see `sparse_map.hpp`."""
+    """The k outputs form `blocks` runs, and each input column has one signed entry in each run. See
+    `sparse_map.hpp`."""
 
     def __init__(self, dim: Any, k: Any, blocks: Any, seed: Any) -> None:
         self.dim = check_integer(dim, "dim", low=1, high=2**63 - 1)
@@ -82,7 +83,8 @@ class SparseMap:
         check_size(rows.shape[0], self.dim, "the restored rows")
         wanted = rows.toarray() if is_sparse(rows) else rows
         result = np.zeros((len(wanted), self.dim))
-        # The Gram matrix squares the condition number, and a second round wins those digits back.
+        # The Gram matrix squares the condition number. One step of iterative refinement recovers
+        # the lost digits.
         for again in (False, True):
             missed = wanted - self.forward(result, run) if again else wanted
             coefficients = self._inverse_gram @ missed.T

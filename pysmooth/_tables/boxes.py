@@ -1,4 +1,4 @@
-"""A binary tree of boxes as it grows, in the form of csrc/table/piecewise.hpp."""
+"""Builds a binary tree of boxes, in the form that csrc/table/piecewise.hpp reads."""
 
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Tree:
         self.root = Boxes(np.zeros(1, np.int64), box[:1], box[1:], marks, owners)
 
     def cut(self, boxes: Boxes, chosen: Flags, axis: int, cuts: Floats) -> tuple[Boxes, Integers]:
-        """Divide the chosen boxes. It also returns the position that each result came from.
+        """Split the chosen boxes. Return all the boxes, and the index of the box each came from.
 
         The lower part ends at the float before the cut, so repeated cuts find a jump exactly.
         """
@@ -60,7 +60,7 @@ class Tree:
         return Boxes(nodes, low, high, boxes.marks, first[boxes.owners] + above), origins
 
     def halve(self, boxes: Boxes, along: Flags) -> Boxes:
-        """`along` is (boxes, d)."""
+        """Halve each box along the axes that are marked in `along`, which is (boxes, d)."""
         for axis in range(along.shape[1]):
             low, high = boxes.low[:, axis], boxes.high[:, axis]
             middles = np.maximum(low + (high - low) / 2, np.nextafter(low, np.inf))
@@ -69,7 +69,7 @@ class Tree:
         return boxes
 
     def cut_at_walls(self, boxes: Boxes, walls: Floats) -> Boxes:
-        """Part the inside of a closed box, (2, d), from its outside."""
+        """Cut the boxes so that each is wholly inside or outside the (2, d) box `walls`."""
         for axis, (low, high) in enumerate(walls.T):
             for cut in low, np.nextafter(high, np.inf):
                 crossed = (boxes.low[:, axis] < cut) & (cut <= boxes.high[:, axis])
@@ -95,7 +95,8 @@ class Tree:
 
 
 def just_outside(points: Floats, low: Floats, high: Floats) -> Floats:
-    """(m, 3ᵈ − 1, d): beyond each face, edge and corner of a point's box, the nearest float."""
+    """For each point, the nearest points just outside each face, edge and corner of its box. The
+    shape is (m, 3ᵈ − 1, d)."""
     dim = points.shape[1]
     choices = np.stack([points, np.nextafter(low, -np.inf), np.nextafter(high, np.inf)], axis=1)
     directions = np.indices((3,) * dim).reshape(dim, -1).T[1:]

@@ -39,26 +39,29 @@ class Grid:
         self.shape = tuple(degree + 1 for degree in degrees)
         # The nodes include the ends, so neither a kink nor a jump can hide next to a wall.
         self.nodes = _product([_shares(np.arange(p + 1.0), p) for p in degrees])
-        # Midway between the nodes, where the error of interpolation peaks.
-        # One column gives so few of those that kinks could cancel at all of them, so it takes more.
+        # The checks lie midway between the nodes, where the error of interpolation peaks. One
+        # column gets three times as many, since the errors from kinks could cancel at so few
+        # points.
         step = 1 / 3 if len(degrees) == 1 else 1
         self.checks = _product([_shares(np.arange(step / 2, max(p, 1), step), p) for p in degrees])
         self._transforms = [_transform(degree) for degree in degrees]
 
     def interpolate(self, values: Floats) -> Floats:
-        """From (boxes, r, nodes) finite values."""
-        # Without its level, a constant is exact and a large offset costs no digits.
+        """The coefficients that interpolate finite values of shape (boxes, r, nodes)."""
+        # Subtracting the first value makes a constant exact, and a large offset harmless.
         level = values[:, :, :1]
         result = (values - level).reshape(*values.shape[:2], *self.shape)
         for transform in self._transforms:
-            # Each axis in turn comes first and leaves last. BLAS's bits could vary with threads.
+            # Each step transforms the first axis and moves it to the end. einsum is used because
+            # BLAS's rounding could vary with the number of threads.
             result = np.einsum("brj...,kj->br...k", result, transform, order="C")
         result.reshape(values.shape)[:, :, :1] += level
         return result
 
     def tails(self, values: Floats) -> Floats:
-        """(boxes, r, d): along each axis, the largest last term on any line of nodes, which
-        estimates the error. Two degrees count, since symmetry may cancel one."""
+        """Estimate the error along each axis, (boxes, r, d), as the largest of the last two
+        coefficients on any line of nodes. Two are used because symmetry may make one of them
+        zero."""
         lines = (values - values[:, :, :1]).reshape(*values.shape[:2], *self.shape)
         result = np.zeros((*values.shape[:2], len(self.shape)))
         for axis, transform in enumerate(self._transforms):

@@ -12,28 +12,33 @@ from pysmooth._tables.boxes import Boxes, Marks, Tree, just_outside
 from pysmooth._tables.source import Source
 from pysmooth._tables.survey import survey
 
-# Checks sample the error, whose peak at a kink between them is higher. So a piece must pass them
-# within this share of the tolerance. bench/table_errors.py shows what is left.
+# A piece must pass its checks within this share of the tolerance, because the error can peak at a
+# kink between them. bench/table_errors.py measures the actual errors.
 _MARGIN = 0.25
-# Dropping small terms may use this much of that share.
+# The share of that margin which may be spent on dropping small coefficients.
 _TRIMMED = 0.25
-# The error as a multiple of the last terms. They overstate it where a series converges. Where nodes
-# are over a bandwidth apart, they may see only the foot of a bump.
+# The estimated error, as a multiple of the last coefficients. They overstate the error where the
+# series converges (`_FINE_TAILS`). They can understate it where the nodes are over a bandwidth
+# apart and miss most of a bump (`_COARSE_TAILS`).
 _FINE_TAILS, _COARSE_TAILS = 0.5, 8
-# An axis is halved along with the worst one if its tail is at least this share of that one's.
+# Besides the worst axis, any other is halved if its error is at least this share of the worst.
 _ALSO_HALVED = 0.25
-# Relative to the largest value: what interpolation itself rounds, and the range of a constant fit.
+# Both are relative to the largest value. `_ROUNDING` is the rounding error of interpolation, and a
+# fit whose range is below `_CONSTANT` counts as constant.
 _ROUNDING, _CONSTANT = 2.0**-48, 1e-11
 # Halving reaches adjacent floats in 53 rounds, or about twice as many for a jump next to zero.
 _MOST_ROUNDS = 160
-# An analytic fit's error spreads over its piece, so of over 200 checks every seventh will do. Seven
-# divides no degree in three columns, so those that are left lie on all the lines of the grid.
+# An analytic fit's error is spread over its piece, so if there are more than `_PLENTY` checks, only
+# one in `_THINNING` is used. Seven divides none of the degrees used in three columns, so the
+# remaining checks still lie on every line of the grid.
 _PLENTY, _THINNING = 200, 7
-# An audit takes one random point in each new piece for this many checks, and at least the second.
+# An audit tests each new piece at one random point for every `_CHECKS_PER_TEST` checks, and at no
+# fewer than `_FEWEST_TESTS` points.
 _CHECKS_PER_TEST, _FEWEST_TESTS = 3, 8
-# It looks around at most this many marks for each piece.
+# The number of marks for each piece around which an audit also tests neighbouring boxes.
 _SPILLED_MARKS = 4
-# It reopens the pieces whose error passes this many targets, and is repeated at most this often.
+# An audit halves a piece again if its error exceeds `_REOPENED` times the target. There are at most
+# `_MOST_AUDITS` audits.
 _REOPENED, _MOST_AUDITS = 2, 12
 
 
@@ -50,8 +55,8 @@ class Arrays(NamedTuple):
 
 class Outcome(NamedTuple):
     arrays: Arrays
-    # For each response: the largest error found, the range of the values, and whether that error
-    # is too large to rule out one beyond the tolerance at a point that was not tried.
+    # For each response: the largest error found, the range of the values, and whether that error is
+    # so large that the tolerance may be exceeded at a point that was not tested.
     errors: Floats
     ranges: Floats
     missed: Flags
@@ -66,7 +71,7 @@ class _Pieces(NamedTuple):
     high: Floats
     coefficients: Floats
     sizes: Integers
-    # (boxes, r): the largest found so far.
+    # (boxes, r): the largest error found so far.
     errors: Floats
 
     def only(self, chosen: Flags | Integers) -> "_Pieces":
@@ -74,7 +79,7 @@ class _Pieces(NamedTuple):
 
 
 def _joined(parts: list[_Pieces]) -> _Pieces:
-    """In the order of the nodes."""
+    """Concatenate the pieces, and sort them by their nodes in the tree."""
     pieces = _Pieces._make(map(np.concatenate, zip(*parts, strict=True)))
     return pieces.only(pieces.nodes.argsort())
 
@@ -87,7 +92,7 @@ def _choose_degree(source: Source, tolerance: float) -> int:
 
 
 def _differences(found: Floats, exact: Floats) -> Floats:
-    """Infinite where only one of the two is NaN."""
+    """The absolute differences, which are infinite where only one of the two values is NaN."""
     differences = np.abs(found - exact)
     differences[np.isnan(differences)] = np.inf
     differences[np.isnan(found) & np.isnan(exact)] = 0
@@ -119,7 +124,7 @@ class _Refiner:
 
     @property
     def ranges(self) -> Floats:
-        """Of the values seen so far. They only grow, so a piece that has passed stays good."""
+        """Each response's range so far. It only grows, so a piece that has passed stays valid."""
         return np.asarray(np.nan_to_num(self.most - self.least))
 
     @property
@@ -137,7 +142,7 @@ class _Refiner:
         return np.maximum(_MARGIN * self.allowed, floor)
 
     def interpolate(self, boxes: Boxes) -> tuple[_Pieces, Floats]:
-        """The pieces, and the excess that their tails suggest along each axis."""
+        """Fit a piece to each box, and estimate its error on each axis relative to the target."""
         count = len(boxes.nodes)
         values = self.ask(chebyshev.place(self.grid.nodes, boxes.low, boxes.high))
         values = values.reshape(count, len(self.grid.nodes), -1).transpose(0, 2, 1)
@@ -158,7 +163,7 @@ class _Refiner:
         return _Pieces(boxes.nodes, boxes.low, boxes.high, coefficients, sizes, errors), tails
 
     def compare(self, pieces: _Pieces, owners: Integers, marks: Marks) -> Floats:
-        """The marks' errors, to which their pieces' are raised."""
+        """Return the errors at the marks, and update each piece's largest error with them."""
         low, high, coefficients = pieces.low, pieces.high, pieces.coefficients
         found = _core.evaluate_pieces(low, high, coefficients, owners, marks.points, self.run)
         errors = _differences(found, marks.values)
@@ -167,11 +172,11 @@ class _Refiner:
         return errors
 
     def excess(self, errors: Floats) -> Floats:
-        """As multiples of the target, in the worst response."""
+        """The errors as multiples of the target, taking the worst response."""
         return np.asarray((errors / self.target).max(axis=1))
 
     def check(self, boxes: Boxes, pieces: _Pieces, tails: Floats) -> Floats:
-        """Each piece's excess. Only one that may pass costs queries."""
+        """Each piece's error relative to the target. Only pieces that may pass get new queries."""
         self.compare(pieces, boxes.owners, boxes.marks)
         estimates = tails.max(axis=1)
         hopeful = np.flatnonzero(np.maximum(self.excess(pieces.errors), estimates) <= 1)
@@ -184,13 +189,13 @@ class _Refiner:
     def choose_axes(self, boxes: Boxes, tails: Floats, excess: Floats) -> Flags:
         """(boxes, d): where to halve each box that has failed."""
         worst = tails.max(axis=1, keepdims=True)
-        # Tails that do not account for the error say nothing of its direction.
+        # If the last coefficients do not explain the error, all axes are halved.
         unexplained = worst < _ALSO_HALVED * excess[:, None]
         along: Flags = unexplained | (tails >= _ALSO_HALVED * worst)
         return along & (boxes.low < boxes.high) & (excess > 1)[:, None]
 
     def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
-        """Leave whole the boxes whose parts the budget cannot pay for, the best ones first."""
+        """Cancel, in `along`, the splits that exceed the budget. The worst boxes have priority."""
         audit = self.tests * (1 if along.shape[1] == 1 else 2)
         each = len(self.grid.nodes) + len(self.checks) + audit
         left = self.budget - self.queries - unaudited * audit
@@ -217,8 +222,9 @@ class _Refiner:
         return points if len(points) <= most else self.rng.choice(points, most, replace=False)
 
     def spill(self, pieces: _Pieces, new: _Pieces) -> Floats:
-        """Where a feature that made a new box small would peak in a larger neighbour, whose nodes
-        may be too far apart to see it: next to the box's middle, and next to its marks."""
+        """Test points in the larger neighbours of the new boxes. A narrow feature that forced a box
+        to be small may extend into a neighbour whose nodes are too far apart to detect it. The
+        points lie just outside the new box, level with its centre and with its marks."""
         marks = self.some(self.marks.points, _SPILLED_MARKS * len(pieces.nodes))
         points = np.concatenate([new.low + (new.high - new.low) / 2, marks])
         owners = self.tree.locate(points)
@@ -227,7 +233,7 @@ class _Refiner:
         around = just_outside(points, pieces.low[owners], pieces.high[owners])
         owners, around = np.repeat(owners, around.shape[1]), around.reshape(-1, points.shape[1])
         sides = pieces.high - pieces.low
-        # Sides differ by powers of two, but for rounding and a density's walls.
+        # Sides differ by powers of two, apart from rounding and cuts at a density's bounds.
         larger = (sides[self.tree.locate(around)] > 1.5 * sides[owners]).any(axis=1)
         inside = ((around >= self.box[0]) & (around <= self.box[1])).all(axis=1)
         return self.some(around[larger & inside], self.tests * len(new.nodes))
@@ -236,7 +242,7 @@ class _Refiner:
         """Test all the leaves at fresh points in and around the new ones, and mark the failures."""
         count, dim = new.low.shape
         points = chebyshev.place(self.rng.random((count, self.tests, dim)), new.low, new.high)
-        # In one column, all that a box shares with its neighbour is a node.
+        # In one column, neighbouring boxes meet only at a node, so no feature can cross unseen.
         if dim > 1:
             points = np.concatenate([points, self.spill(pieces, new)])
         fresh = Marks(points, self.ask(points))

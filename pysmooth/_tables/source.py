@@ -21,7 +21,7 @@ class Source(NamedTuple):
     bandwidth: Floats | None
     span: float | None = None
     min_neighbors: int = 0
-    # Of the local polynomial.
+    # The number of terms in the local polynomial.
     terms: int = 1
     # (2, d): the lowest and highest corner of a box outside which the values drop to zero.
     walls: Floats | None = None
@@ -32,5 +32,5 @@ class Source(NamedTuple):
 
     @property
     def analytic(self) -> bool:
-        """Whether the fit is free of kinks, but for windows that `min_neighbors` widens."""
+        """Whether the fit has no kinks, except where `min_neighbors` widens its windows."""
         return self.kernel.gaussian and self.span is None

@@ -11,17 +11,19 @@ from pysmooth._tables.source import Source
 # Work is counted in pairs of a query and a row, about 3 ns each. A clock would make the table
 # depend on the machine and the number of threads.
 _MOST_WORK = 2e9
-# The work of any query, and of each term that it solves for. They allow 4 million at most.
+# The fixed work of a query, and the work for each term of its polynomial. Together with
+# `_MOST_WORK`, they allow at most 4 million queries.
 _QUERY_WORK, _TERM_WORK = 400, 100
-# In several columns: of finding a window's radius, and of a series for each pair of terms.
+# In several columns, the work of finding a window's radius, and that of a series expansion for each
+# pair of terms.
 _RADIUS_WORK, _SERIES_WORK = 1500, 200
 # Enough for a few pieces in three columns, whatever they cost.
 _FEWEST_QUERIES = 10_000
 # The side of a cell that gets one landmark, and how far a Gaussian's sums reach, in bandwidths.
 _CELL, _GAUSSIAN_REACH = 0.5, 6
-# A span's window then misses all the landmarks with a chance of exp(−16).
+# Landmarks for each window of a span. A window then misses them all with probability exp(−16).
 _PER_WINDOW = 16
-# Landmarks are scattered with this share of the budget, and never take more than the second.
+# The share of the budget for random landmarks, and the largest share for all landmarks together.
 _SCATTERED_SHARE, _MOST_SHARE = 1 / 2048, 1 / 4
 # Odd numbers without a pattern, which mix a cell's coordinates into one key.
 _MIXERS = np.array([1, 0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F])
@@ -54,8 +56,8 @@ def _occupied_cells(x: Floats, sides: Floats) -> tuple[Integers, Integers]:
 
 
 def _middles_of_gaps(x: Floats, least: float, min_neighbors: int) -> Floats:
-    """In one column, the peaks of the distance to the nearest row and to the `min_neighbors`-th.
-    A stretch of empty or widened windows holds one of these, however short it is."""
+    """In one column, the local maxima of the distance to the nearest row and to the
+    `min_neighbors`-th nearest. Every stretch of empty or widened windows contains one of them."""
     line, middles = np.sort(x, axis=0), []
     for k in {1, max(min_neighbors, 1)}:
         wide = np.flatnonzero(line[k:, 0] - line[:-k, 0] > least)
@@ -69,10 +71,10 @@ def _budget(source: Source, neighbors: float) -> int:
     if dim > 1 and (source.span is not None or source.min_neighbors):
         work += _RADIUS_WORK
     if source.analytic:
-        # Series take over where the rows are many.
+        # Where the rows are dense, the core uses series expansions, which caps the work.
         work += min(neighbors, rows, (dim - 1) * _SERIES_WORK * source.terms**2)
     elif dim > 1 or source.kernel.gaussian:
-        # What is left out here is sliding sums, which do not visit the rows.
+        # Each query visits its rows. Only a compact kernel in one column avoids that.
         work += min(neighbors, rows)
     return max(int(_MOST_WORK / work), _FEWEST_QUERIES)
 

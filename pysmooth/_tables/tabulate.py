@@ -20,7 +20,7 @@ _MOST_COLUMNS = 3
 
 
 def _read_box(bounds: Data, rows: Rows) -> Floats:
-    """(2, d). An end that is left open is the data's, or a cycle's."""
+    """The table's bounds, (2, d). An open end becomes the end of the data, or of the cycle."""
     box, layout = column_bounds(rows.x), rows.layout
     for j, column in enumerate(layout.columns):
         box[:, j] = (0, column.period) if column.period else box[:, j]

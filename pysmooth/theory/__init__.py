@@ -1,4 +1,4 @@
-"""Convergence rates, and measurements to hold against them.
+"""Theoretical rates of convergence, and measurements to compare with them.
 
 Throughout, η(x) = E[Y | X = x] has smoothness s in d dimensions, and there are n points.
 """

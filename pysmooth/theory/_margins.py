@@ -9,7 +9,8 @@ from pysmooth._base.types import Data, Floats
 from pysmooth._data.pairing import check_paired
 from pysmooth._data.tables import read_numbers, require_complete
 
-# The wider of the two thresholds. It stays clear of ½, where estimates pile up by clipping.
+# The larger of the two margins at which `margin_exponent` counts points. It is well below ½, where
+# clipped estimates pile up.
 _WIDE_MARGIN = 0.3
 
 
