@@ -1,4 +1,4 @@
-"""The accuracy and coverage of additive models: prints the tables of docs/additive.md.
+"""The accuracy and coverage of additive models.
 
 python bench/additive_accuracy.py [errors] [coverage] [real]
 
