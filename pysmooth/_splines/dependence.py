@@ -18,7 +18,6 @@ from pysmooth._splines.newton import Differences, Limits, minimise
 from pysmooth._splines.random import Absorption, Factor
 from pysmooth._splines.serial import (
     LEAST_WITHIN,
-    MOST_CORRELATION,
     PRIOR_POWER,
     Autoregression,
     SerialProducts,
@@ -147,9 +146,8 @@ class _Parameters:
         ranges = [(_LEAST_EFFECT if same else -most, most) for same in (rows == columns)[kept]]
         self._correlated = bool(series and series.links)
         self._tied = bool(series and series.times < series.rows)
-        ranges += [
-            (special.logit(_LEAST_CORRELATION), special.logit(MOST_CORRELATION))
-        ] * self._correlated
+        if series and self._correlated:
+            ranges.append(special.logit([_LEAST_CORRELATION, series.most_correlation]))
         ranges += [(math.log(LEAST_WITHIN), 0)] * self._tied
         self.limits = Limits(*np.reshape(ranges, (-1, 2)).T)
 

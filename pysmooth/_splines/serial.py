@@ -15,7 +15,11 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._splines.marginal import residual_floor
 
-MOST_CORRELATION = 0.995
+# Noise whose correlation lasts longer than this share of the times cannot be told from the curve,
+# and counts as a part of it. A random walk would otherwise be fitted by a straight line.
+_LONGEST_MEMORY = 0.05
+# The limit that this puts on the correlation is kept within this range.
+_CORRELATION_LIMITS = 0.9, 0.995
 # The correlation's prior density is proportional to this power of it. A rough curve hides the
 # noise's slow part, and an estimate that is then too low does more harm than one that is too high.
 PRIOR_POWER = 1.0
@@ -44,6 +48,9 @@ class Series:
         self.starts = np.append(firsts, len(times))
         self.linked: Flags = ~new_series[firsts]
         self.rows, self.times, self.links = len(times), len(firsts), int(self.linked.sum())
+        # A correlation ρ lasts for (1 + ρ)/(1 − ρ) steps.
+        steps = _LONGEST_MEMORY * self.times
+        self.most_correlation = float(np.clip((steps - 1) / (steps + 1), *_CORRELATION_LIMITS))
 
     def _shares(self, weights: Floats | None) -> Floats:
         """In `order`: each row's factor in its time's mean, which is scaled to unit variance."""
@@ -140,7 +147,7 @@ class SerialProducts:
                 series.links * rho / (1 - rho**2) + PRIOR_POWER / rho
             )
 
-        low, high = 0.0, MOST_CORRELATION if series.links else 0.0
+        low, high = 0.0, series.most_correlation if series.links else 0.0
         while high - low > 1e-12:
             middle = (low + high) / 2
             low, high = (middle, high) if slope(middle) < 0 else (low, middle)

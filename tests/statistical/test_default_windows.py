@@ -19,10 +19,18 @@ def test_a_short_precise_series_is_not_flattened():
     assert rmse(ps.local_polynomial(x, y).predict(), np.sin(2 * np.pi * x)) < 0.12
 
 
-def test_one_subject_keeps_its_peak():
+@pytest.mark.parametrize("model", [ps.local_polynomial, ps.smoothing_spline])
+def test_one_subject_keeps_its_peak(model):
     rows = data("datasets", "Theoph").query("Subject == 1")
-    fitted = ps.local_polynomial(rows["Time"], rows["conc"]).predict()
+    fitted = model(rows["Time"], rows["conc"]).predict()
     assert fitted[0] < 2.5 and fitted.max() > 9
+
+
+@pytest.mark.parametrize("model", [ps.local_polynomial, ps.smoothing_spline])
+def test_a_random_walk_is_not_flattened(model):
+    rate = data("Ecdat", "DM")["f"]
+    fitted = model(np.arange(len(rate)), rate).predict()
+    assert rmse(fitted, rate) < 0.35 * rate.std()
 
 
 @pytest.mark.parametrize("clustered", [True, False])
@@ -33,8 +41,8 @@ def test_bunched_visits_give_no_sawtooth(clustered):
     )
     curve, limits = fit.predict(at), fit.interval(at)
     assert (curve - np.minimum.accumulate(curve)).max() < 1
-    assert np.median(limits.upper - limits.lower) < 6
-    assert np.max(limits.upper - limits.lower) < 25
+    assert np.median(limits.upper - limits.lower) < 4
+    assert np.max(limits.upper - limits.lower) < 8
 
 
 def test_a_saturating_rate_does_not_dip():
