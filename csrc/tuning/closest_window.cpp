@@ -15,8 +15,6 @@ constexpr double kLongestGap = 3;
 constexpr double kMostPairs = 4e5;
 // More than this would take the place of the bandwidth, unless the rows lie at a few locations.
 constexpr double kMostNeighbors = 600;
-// The usual `min_neighbors` stays unless another comes closer by this factor.
-constexpr double kLeastGain = 1.02;
 // More neighbours than usual must leave this share of the windows to the bandwidth, so that it
 // still describes the fit.
 constexpr double kLeastSized = 0.25;
@@ -105,7 +103,6 @@ ClosestWindow closest_window(const WindowSearch& search) {
         mean += (wider ? distances[i] : search.distances[i]) / probes, sized += !wider;
       }
       if (search.neighbors[j] > search.neighbors[0] && sized < kLeastSized * probes) continue;
-      if (j > 0) mean *= kLeastGain;
       if (beats(mean, lowest)) lowest = mean, winner = search.neighbors[j];
     }
     return lowest;

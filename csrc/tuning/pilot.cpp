@@ -19,9 +19,8 @@ constexpr double kLongestGap = 100;
 constexpr double kSlackest = 1e-7, kStiffest = 1e9;
 // A residual sum of squares below this share of the total is lost in rounding.
 constexpr double kLeastResidual = 1e-10;
-// In twice the log-likelihood: the price of a degree of freedom, and how far behind the best a
-// candidate still counts.
-constexpr double kPriceOfFreedom = 0.3, kFarthestBehind = 10;
+// How far behind the best a candidate still counts, in twice the log-likelihood.
+constexpr double kFarthestBehind = 10;
 // What a degree of freedom must take from the sum of squares, in units of the noise's variance.
 constexpr double kStrictPrice = 2.5;
 // The prior variance of the curvature in the middle, over that of its change from there to an end.
@@ -400,7 +399,7 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   const auto likelihood = [&](const Candidate& candidate) {
     const double noise = variance(candidate);
     return (candidate.squares + points.within) / noise + residual_freedom * std::log(noise) +
-           candidate.determinants + kPriceOfFreedom * candidate.freedom;
+           candidate.determinants;
   };
   Equations* best = &bases[0];
   const Candidate* winner = nullptr;

@@ -54,6 +54,4 @@ def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set)
     pilot, fit = _core.Pilot(x, y, None), ps.local_polynomial(x, y)
     at = _core.probe_places(x, pilot.freedom)
     assert fit.min_neighbors != 10
-    assert fit.cv_score - pilot.dispersion == pytest.approx(
-        1.02 * distance(fit, pilot, at), rel=1e-5
-    )
+    assert fit.cv_score - pilot.dispersion == pytest.approx(distance(fit, pilot, at), rel=1e-5)
