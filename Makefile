@@ -33,6 +33,7 @@ lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/cython-lint pysmooth/_bindings/* include/*.pxd examples/downstream/*.pyx
 	$(BIN)/python .ci/check_includes.py
 	$(BIN)/mypy
+	$(BIN)/python tests/checker/check_manual.py
 	$(BIN)/lint-imports --no-cache
 	$(MAKE) install
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml pysmooth._core

@@ -29,9 +29,10 @@ plane = make_pipeline(graph, Isomap(n_neighbors=30, metric="precomputed")).fit_t
 
 figure, ax = plt.subplots(layout="constrained")
 edges = np.stack([plane.repeat(3, axis=0), plane[nearest.ravel()]], axis=1)
-ax.add_collection(LineCollection(edges, color="lightgray", linewidth=0.5, zorder=0))
+ax.add_collection(LineCollection(list(edges), color="lightgray", linewidth=0.5, zorder=0))
 for digit in range(5):
-    ax.scatter(*plane[digits == digit].T, s=8, label=str(digit))
+    across, up = plane[digits == digit].T
+    ax.scatter(across, up, s=8, label=str(digit))
 ax.legend(title="digit", markerscale=2)
 ax.set(xticks=[], yticks=[], title="Each image is joined to its three nearest")
 plt.show()

@@ -4,7 +4,7 @@ import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal, ParamSpec, get_args
 
 from pysmooth._arrays.axes import Axis, for_each_axis, layout_of, read_axes, read_places
 from pysmooth._arrays.eager import shared_window, smooth_in_memory
@@ -13,7 +13,7 @@ from pysmooth._arrays.labelled import is_lazy, read_labelled, read_weights
 from pysmooth._base.arguments import check_choice, check_fraction, check_integer
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
-from pysmooth._base.types import Data
+from pysmooth._base.types import ArraySelector, Data, KernelName, Values
 from pysmooth._data.containers import is_instance
 from pysmooth._data.pairing import check_paired
 from pysmooth._windows.kernels import check_kernel
@@ -82,9 +82,9 @@ def smooth(
     *,
     x: Data = None,
     axis: int | str | Sequence[int | str] = 0,
-    bandwidth: Data = "auto",
+    bandwidth: "Values | ArraySelector" = "auto",
     degree: int | None = None,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     derivative: int = 0,
     q: float | None = None,
     side: Literal["both", "past"] = "both",
@@ -153,7 +153,7 @@ def smooth(
     axes = read_axes(x, period, places, source)
     selector = None
     if isinstance(bandwidth, str):
-        selector, bandwidth = check_choice(bandwidth, "bandwidth", ("auto", "shared")), "auto"
+        selector, bandwidth = check_choice(bandwidth, "bandwidth", get_args(ArraySelector)), "auto"
     shared = selector == "shared"
     bandwidths = for_each_axis(bandwidth, "bandwidth", places, source)
     derivative = check_integer(derivative, "derivative", low=0, high=MOST_DEGREE)

@@ -3,11 +3,13 @@
 import math
 import numbers
 from collections.abc import Collection, Sized
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from pysmooth._base.types import Floats
+
+Word = TypeVar("Word", bound=str)
 
 _DRAWS_AT_ONCE = 1 << 22
 # Of quantiles, contours or plotted groups, each of which is a job of its own.
@@ -66,9 +68,9 @@ def check_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
+def check_choice(value: Any, name: str, choices: Collection[Word]) -> Word:
     if isinstance(value, str) and value in choices:
-        return str(value)
+        return cast("Word", str(value))
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, choices))}; got {describe(value)}")
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,18 @@ from pysmooth._base.frozen import class_of, read_only
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    DensitySelector,
+    Floats,
+    KernelName,
+    NanPolicy,
+    NeighborMetric,
+    NoiseKind,
+    PolynomialSelector,
+    Values,
+)
 from pysmooth._classification.class_densities import ClassDensities, fit_class_densities
 from pysmooth._classification.classes import (
     class_codes,
@@ -56,6 +67,28 @@ _COMMON = {"weights", "nan_policy", "workers", "progress"}
 _TIE = 1e-12
 
 
+class EstimatorOptions(TypedDict, total=False):
+    """The options that `plugin_classifier` passes on. Each estimator takes some of them."""
+
+    bandwidth: Values | PolynomialSelector | DensitySelector
+    span: float | Auto | None
+    kernel: KernelName | None
+    degree: int | Auto
+    min_neighbors: int | None
+    iterations: int
+    family: Literal["binomial"]
+    k: int | Auto
+    bins: Data
+    origin: Data
+    bounds: Data
+    fill_value: float | None
+    period: Data
+    metric: NeighborMetric
+    categorical: Data
+    noise: NoiseKind
+    clusters: Data
+
+
 def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
     if not any(estimator is known for known in _ESTIMATORS):
         names = ", ".join(f"ps.{known.__name__}" for known in _ESTIMATORS)
@@ -94,10 +127,10 @@ def plugin_classifier(
     *,
     priors: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
-    **options: Any,
+    **options: "Unpack[EstimatorOptions]",
 ) -> "ClassifierFit":
     """Estimate each class's probability at a query, and predict the likeliest class.
 
@@ -148,32 +181,32 @@ def plugin_classifier(
     >>> fit.predict([[0, 0.5], [2, 0]]).tolist()
     ['inside', 'outside']
     """
+    preset: dict[str, Any] = {}
     if isinstance(estimator, functools.partial) and not estimator.args:
-        options = estimator.keywords | options
-        estimator = estimator.func
-    options = _with_defaults(estimator, options)
+        preset, estimator = estimator.keywords, estimator.func
+    passed = _with_defaults(estimator, {**preset, **options})
     settings = check_settings(workers, progress)
     by_neighbors = estimator is knn_regression
     most = MOST_INDICATORS if by_neighbors and not is_sparse(x) else math.inf
     # An estimator takes the options that its signature has.
-    described = {name: options.pop(name) for name in Description._fields if name in options}
+    described = {name: passed.pop(name) for name in Description._fields if name in passed}
     description = Description(
         **described, with_categories="categorical" in described, of_neighbors=by_neighbors
     )
-    by_row = {"weights": weights, "labels": labels, "clusters": options.pop("clusters", None)}
+    by_row = {"weights": weights, "labels": labels, "clusters": passed.pop("clusters", None)}
     unlabelled = read_rows(x, None, nan_policy, description, **by_row)
     rows, classes = with_classes(unlabelled, labels, nan_policy, most)
     given = read_priors(priors, classes)
     if len(classes) > most:
         return ClassifierFit(
-            Shared(rows, settings), classes, given, fit_votes(rows, settings, **options)
+            Shared(rows, settings), classes, given, fit_votes(rows, settings, **passed)
         )
-    automatic = isinstance(bandwidth := options.get("bandwidth"), str) and bandwidth == "auto"
+    automatic = isinstance(bandwidth := passed.get("bandwidth"), str) and bandwidth == "auto"
     if estimator is kernel_density:
-        densities = fit_class_densities(rows, settings, given, **options)
+        densities = fit_class_densities(rows, settings, given, **passed)
         doubt = find_doubt(rows, settings, densities.window) if automatic else 0.0
         return ClassifierFit(Shared(rows, settings), classes, given, densities, doubt)
-    fit, doubt = estimator(rows, rows.y, workers=workers, progress=progress, **options), 0.0
+    fit, doubt = estimator(rows, rows.y, workers=workers, progress=progress, **passed), 0.0
     if automatic and estimator is kernel_regression and fit.span is None:
         doubt = find_doubt(rows, settings, fit._window)
     return ClassifierFit(fit._shared, classes, given, fit, doubt)

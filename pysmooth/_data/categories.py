@@ -43,7 +43,7 @@ def _declared(given: Data) -> tuple[bool, list[Any] | None]:
     return False, None
 
 
-def _as_level(value: Any) -> Any:
+def as_level(value: Any) -> Any:
     """In a form that equal values share, whatever held them."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
@@ -59,7 +59,7 @@ def _encode(array: NDArray[Any], given: Data, label: str) -> tuple[list[Any], In
         found, codes = encode_labels(given if exact else array)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{label} cannot be read as categories: {error}") from None
-    return [_as_level(level) for level in found], codes
+    return [as_level(level) for level in found], codes
 
 
 def _check_text(levels: list[Any], rows: int, label: str) -> None:
@@ -101,9 +101,9 @@ def read_categories(
     warn_of_lookalikes(levels, label)
     column = Categories(levels=tuple(levels))
     if order is not None:
-        column = dataclasses.replace(column, levels=tuple(map(_as_level, order)), ordered=True)
+        column = dataclasses.replace(column, levels=tuple(map(as_level, order)), ordered=True)
     elif as_declared:
-        places = {_as_level(level): k for k, level in enumerate(given.dtype.categories)}
+        places = {as_level(level): k for k, level in enumerate(given.dtype.categories)}
         column = Categories(levels=tuple(sorted(levels, key=places.__getitem__)))
     return column, _stored(column, levels, codes)
 

@@ -1,12 +1,12 @@
 """Reads an estimator's arguments into `Rows`, checking each against x in the same way."""
 
 import numbers
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from pysmooth._base.arguments import check_choice
-from pysmooth._base.types import Data, Flags, Floats, Integers
+from pysmooth._base.types import Data, Flags, Floats, Integers, NanPolicy
 from pysmooth._data.containers import is_partitioned, lazy_error
 from pysmooth._data.description import LINES, Description
 from pysmooth._data.labels import encode_labels
@@ -24,6 +24,7 @@ from pysmooth._data.tables import (
 from pysmooth._data.text import warn_of_lookalikes
 
 OMIT_ADVICE = 'pass nan_policy="omit" to leave those rows out'
+_NAN_POLICIES = get_args(NanPolicy)
 # Beyond this total, a float cannot tell one more row.
 _MOST_COUNTED = 1e15
 
@@ -149,7 +150,7 @@ def _read_beside(
     *,
     with_outcomes: bool = False,
 ) -> Rows:
-    strict = check_choice(nan_policy, "nan_policy", ("raise", "omit")) == "raise"
+    strict = check_choice(nan_policy, "nan_policy", _NAN_POLICIES) == "raise"
     count, extras = len(table.values), NO_EXTRAS
     given = {name: value for name, value in given.items() if value is not None}
     if given or type(x) is not np.ndarray:

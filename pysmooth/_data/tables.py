@@ -373,6 +373,9 @@ def read_numbers(value: Data, name: str, *, copy: bool = True) -> Table:
 
 def query_source(value: Data, like: Layout, name: str) -> Source:
     """With its columns in the order of `like`."""
+    if type(value) is Source:
+        # Out of its container already, for a caller that also wants the queries as given.
+        return value
     if type(value) is not np.ndarray:
         if (frame := as_frame(value, name)) is not None:
             by_name = like.names is not None and not (like.flat and len(frame.labels) == 1)

@@ -6,7 +6,16 @@ import numpy as np
 
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    DensitySelector,
+    Floats,
+    KernelName,
+    Metric,
+    NanPolicy,
+    Values,
+)
 from pysmooth._data.description import Description
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_selector, require_finite, showable_bandwidth
@@ -30,17 +39,17 @@ from pysmooth._windows.space import varying_columns
 def kernel_density(
     x: Data,
     *,
-    bandwidth: Data = "auto",
-    correlation: Data = None,
-    kernel: str = "gaussian",
+    bandwidth: "Values | DensitySelector" = "auto",
+    correlation: "Values | Auto | None" = None,
+    kernel: KernelName = "gaussian",
     bounds: Data = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     categorical: Data = None,
     by: Data = None,
     weights: Data = None,
     counts: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> DensityFit | GroupedFit[DensityFit]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, KernelName, Metric, Values
 from pysmooth._core import Locations, Sample
 from pysmooth._data.description import Description
 from pysmooth._data.lengths import read_bandwidth
@@ -23,10 +23,10 @@ def kernel_sum(
     at: Data = None,
     *,
     values: Data = None,
-    bandwidth: Data,
-    kernel: str = "gaussian",
+    bandwidth: "Values",
+    kernel: KernelName = "gaussian",
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     categorical: Data = None,
     workers: int | None = None,
 ) -> Floats:

@@ -13,7 +13,7 @@ from pysmooth._base.runtime import warn
 from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.queries import Queries, read_at
 from pysmooth._data.rows import Rows
-from pysmooth._data.tables import Table
+from pysmooth._data.tables import Table, query_source
 from pysmooth._fit.frames import Columns
 
 if TYPE_CHECKING:
@@ -106,9 +106,13 @@ class Fit(Frozen):
         if term is not None:
             raise ValueError(f"term does not apply to a {self._model_class.__name__}; leave it out")
         layout = self._rows.layout
+        if layout.sparse_width:
+            raise ValueError("to_frame cannot be combined with sparse rows; use predict")
         if at is None:
             return None, Columns.stored(self._rows.table.values, layout)
-        return read_at(at, layout).table, Columns.given(at, range(layout.width), layout, layout)
+        source = query_source(at, layout, "at")
+        table = read_at(source, layout).table
+        return table, Columns.given(source, range(layout.width), layout, layout)
 
     @property
     def _part_labels(self) -> Sequence[Any] | None:

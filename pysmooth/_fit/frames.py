@@ -1,5 +1,6 @@
 """Results as tidy data frames, of pandas, Polars or Arrow."""
 
+import importlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, get_args
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from pysmooth._base.arguments import check_choice, check_fraction
 from pysmooth._base.types import Backend, Data, Floats, Integers
+from pysmooth._data.categories import as_level
 from pysmooth._data.clocks import in_zone
 from pysmooth._data.columns import Categories, Dates
 from pysmooth._data.layout import Layout
@@ -26,11 +28,43 @@ def _for_every_backend(values: NDArray[Any]) -> Any:
     return values
 
 
-def make_frame(columns: dict[str, NDArray[Any]], backend: Backend) -> Any:
+def _in_declared_order(values: NDArray[Any], column: Categories, backend: Backend) -> Any:
+    """As the backend's categorical. Levels that the fit has not seen come last."""
+    items = [None if is_missing(item) else as_level(item) for item in values]
+    levels = [level for level in dict.fromkeys([*column.levels, *items]) if level is not None]
+    library = importlib.import_module(backend)
+    if backend == "pandas":
+        return library.Categorical(items, levels, ordered=column.ordered)
+    if backend == "polars":
+        # Polars has no ordered type for other levels than text.
+        text = all(isinstance(level, str) for level in levels)
+        return library.Series(items, dtype=library.Enum(levels) if text else None)
+    places = {level: place for place, level in enumerate(levels)}
+    codes = library.array([places.get(item) for item in items], library.int32())
+    return library.DictionaryArray.from_arrays(codes, levels, ordered=column.ordered)
+
+
+def _declared_orders(layout: Layout) -> dict[str, Categories]:
+    """By name, the categories whose order plain values would lose."""
+    return {
+        _names(layout, "x")[j]: column
+        for j, column in layout.categories.items()
+        if column.ordered or list(column.levels) != sorted(column.levels)
+    }
+
+
+def make_frame(
+    columns: dict[str, NDArray[Any]], backend: Backend, orders: dict[str, Categories] | None = None
+) -> Any:
     import narwhals.stable.v2 as nw
 
     check_choice(backend, "backend", get_args(Backend))
-    data = {name: _for_every_backend(values) for name, values in columns.items()}
+    data = {
+        name: _in_declared_order(values, orders[name], backend)
+        if orders and name in orders
+        else _for_every_backend(values)
+        for name, values in columns.items()
+    }
     return nw.from_dict(data, backend=backend).to_native()
 
 
@@ -57,8 +91,6 @@ class Columns(NamedTuple):
     def _of_x(
         cls, arrays: Iterable[NDArray[Any]], places: Sequence[int], layout: Layout, *, wrapped: bool
     ) -> "Columns":
-        if layout.sparse_width:
-            raise ValueError("to_frame cannot be combined with sparse rows; use predict")
         shown = []
         for j, array in zip(places, arrays, strict=True):
             column = layout.columns[j]
@@ -141,7 +173,8 @@ def assemble(
         raise ValueError(
             f"the frame would have two columns named {twice[0]!r}; rename the one in x or by"
         )
-    return make_frame(dict(zip(names, arrays, strict=True)), backend)
+    orders = _declared_orders(fit._rows.layout)
+    return make_frame(dict(zip(names, arrays, strict=True)), backend, orders)
 
 
 def tidy_frame(fit: Any, at: Data, term: Any, level: float, backend: Backend) -> Any:

@@ -1,7 +1,7 @@
 """What the fits of kernel regressions share: a window, and the polynomial's derivatives in it."""
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._base.types import Data, Floats, Integers, KernelName, NoiseKind
 from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
 from pysmooth._fit.base import Evaluate
@@ -118,10 +118,10 @@ class WindowedFit(RegressionFit):
         return self._shared.noise.examined(self._rows, self._stabilised)
 
     @property
-    def noise(self) -> str:
+    def noise(self) -> NoiseKind:
         """What the fit assumes of its noise: "independent", "tied" or "serial"."""
         if self._noise.kind != "auto":
-            return self._noise.kind
+            return cast("NoiseKind", self._noise.kind)
         run = make_run(self._settings.workers)
         tied = distinct_locations(_core.Locations(self._rows.x, run), run).index is not None
         return "tied" if tied else "independent"
@@ -147,9 +147,9 @@ class WindowedFit(RegressionFit):
         return self._window.degree
 
     @property
-    def kernel(self) -> str:
+    def kernel(self) -> KernelName:
         """The kernel's name."""
-        return self._window.kernel.name
+        return cast("KernelName", self._window.kernel.name)
 
     @property
     def min_neighbors(self) -> int:

@@ -12,7 +12,7 @@ from pysmooth._base.frozen import Frozen
 from pysmooth._base.memory import require_memory
 from pysmooth._base.public import own_error_state, public
 from pysmooth._base.runtime import check_workers, make_run
-from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._base.types import Data, Floats, Integers, NeighborMetric
 from pysmooth._core import Finder, SparseFinder
 from pysmooth._data.containers import is_sparse
 from pysmooth._data.description import for_neighbors
@@ -82,7 +82,12 @@ class NeighborIndex(Frozen, kind="neighbor index"):
 
     @own_error_state
     def __init__(
-        self, x: Data, *, period: Data = None, metric: str = "euclidean", workers: int | None = None
+        self,
+        x: Data,
+        *,
+        period: Data = None,
+        metric: NeighborMetric = "euclidean",
+        workers: int | None = None,
     ) -> None:
         self._hold(_read_rows(x, period, metric, copy=True), workers, reused=True)
         self._rows = rows_of(x)
@@ -256,7 +261,7 @@ def count_neighbors(
     radius: Data,
     exclude_self: bool = False,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: NeighborMetric = "euclidean",
     workers: int | None = None,
 ) -> Integers:
     """The number of rows within `radius` of each query a: by default, Σⱼ(xᵢⱼ − aⱼ)² ≤ radius².
@@ -298,7 +303,7 @@ def nearest_neighbors(
     projection: Any = None,
     candidates: int | None = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: NeighborMetric = "euclidean",
     workers: int | None = None,
 ) -> tuple[Floats, Integers]:
     """The k rows nearest to each query, ties going to the lower row.
@@ -341,7 +346,7 @@ def cover(
     *,
     radius: Data,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: NeighborMetric = "euclidean",
     workers: int | None = None,
 ) -> Integers:
     """A maximal packing: rows more than `radius` apart, with every row within `radius` of one.

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice
-from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._base.types import Data, Flags, Floats, LocalFamily
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import read_numbers, with_gaps
 
@@ -47,10 +47,10 @@ FAMILIES = {
 ALL_FAMILIES = FAMILIES | dict.fromkeys(["negative_binomial", "tweedie"], FAMILIES["poisson"])
 
 
-def check_family(name: Any) -> str:
+def check_family(name: Any) -> LocalFamily:
     if isinstance(name, str) and name in ALL_FAMILIES.keys() - FAMILIES:
         raise ValueError(f"local_likelihood has no family={name!r}; use smoothing_spline")
-    return check_choice(name, "family", FAMILIES)
+    return cast("LocalFamily", check_choice(name, "family", FAMILIES))
 
 
 def check_sizes(family: str, **given: Data) -> dict[str, Data]:

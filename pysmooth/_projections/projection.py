@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pysmooth._base.arguments import check_choice, check_integer, draw_normals, 
 from pysmooth._base.frozen import Frozen, read_only
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
-from pysmooth._base.types import Data, Reals
+from pysmooth._base.types import Data, ProjectionMethod, Reals
 from pysmooth._data.vectors import check_mapped, read_vectors
 from pysmooth._projections.linear_maps import HadamardMap, MatrixMap
 from pysmooth._projections.sparse_map import SparseMap
@@ -22,7 +22,7 @@ from pysmooth._projections.subspace import (
     sample_sphere,
 )
 
-METHODS = ("orthonormal", "unit", "gaussian", "hadamard", "sparse")
+METHODS: tuple[ProjectionMethod, ...] = get_args(ProjectionMethod)
 
 
 @public
@@ -30,12 +30,15 @@ class Projection(Frozen, kind="projection"):
     """A random linear map from `dim` to `k` coordinates, made by `random_projection`."""
 
     def __init__(
-        self, method: str, linear_map: MatrixMap | HadamardMap | SparseMap, workers: int | None
+        self,
+        method: ProjectionMethod,
+        linear_map: MatrixMap | HadamardMap | SparseMap,
+        workers: int | None,
     ) -> None:
         self._method, self._map, self._workers = method, linear_map, workers
 
     @property
-    def method(self) -> str:
+    def method(self) -> ProjectionMethod:
         """How the projection was drawn."""
         return self._method
 
@@ -142,7 +145,12 @@ class Projection(Frozen, kind="projection"):
 
 @public
 def random_projection(
-    dim: int, k: int, *, method: str = "orthonormal", rng: Any = None, workers: int | None = None
+    dim: int,
+    k: int,
+    *,
+    method: ProjectionMethod = "orthonormal",
+    rng: Any = None,
+    workers: int | None = None,
 ) -> Projection:
     """Draw a linear map to k coordinates that keeps squared lengths on average.
 

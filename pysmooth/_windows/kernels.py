@@ -1,10 +1,11 @@
 """The kernels of csrc/sums/kernel.hpp, with their integrals."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice
+from pysmooth._base.types import KernelName
 
 
 class Kernel(NamedTuple):
@@ -40,8 +41,8 @@ _NAMES = {kernel: name for name, kernel in KERNELS.items()}
 GAUSSIAN, UNIFORM = KERNELS["gaussian"], KERNELS["uniform"]
 
 
-def check_kernel(name: Any) -> str:
-    return check_choice(name, "kernel", KERNELS)
+def check_kernel(name: Any) -> KernelName:
+    return cast("KernelName", check_choice(name, "kernel", KERNELS))
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pysmooth._base.arguments import check_choice
-from pysmooth._base.types import Data
+from pysmooth._base.types import Auto, Data, KernelName, Metric, NanPolicy, Values
 from pysmooth._data.frames import in_matrix_order
 from pysmooth._data.pairing import check_paired
 from pysmooth._fit.regression import check_fill_value
@@ -84,14 +84,14 @@ def local_polynomial(
     y: Data,
     at: Data,
     *,
-    bandwidth: Data = "auto",
+    bandwidth: "Values | Auto" = "auto",
     degree: int = 1,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     fill_value: float | None = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = 1,
 ) -> "Array":
     """`pysmooth.local_polynomial(x, y, ...).predict(at)`, as a lazy (m,) or (m, r) array.
@@ -163,14 +163,14 @@ def kernel_density(
     x: Data,
     at: Data,
     *,
-    bandwidth: Data = "auto",
-    correlation: Data = None,
-    kernel: str = "gaussian",
+    bandwidth: "Values | Auto" = "auto",
+    correlation: "Values | Auto | None" = None,
+    kernel: KernelName = "gaussian",
     bounds: Data = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = 1,
 ) -> "Array":
     """`pysmooth.kernel_density(x, ...).pdf(at)`, as a lazy (m,) array.
@@ -229,7 +229,7 @@ def count_neighbors(
     *,
     radius: Data,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     workers: int | None = 1,
 ) -> "Array":
     """`pysmooth.count_neighbors(x, at, ...)`, as a lazy (m,) array of int64.

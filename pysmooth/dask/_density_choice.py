@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Flags
+from pysmooth._base.types import Data, Flags, KernelName
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._data.rows import effective_rows
 from pysmooth._densities.bounds import read_bounds
@@ -69,7 +69,7 @@ def choose_for_density(
     sketch: Sketch | NoRows,
     *,
     wanted: Smoothing,
-    kernel: str,
+    kernel: KernelName,
     bounds: Data,
     workers: int | None,
     described: dict[str, Any],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, KernelName
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.polynomial.fit import LocalPolynomialFit
@@ -62,7 +62,7 @@ def choose_for_regression(
     sketch: Sketch | NoRows,
     *,
     degree: int,
-    kernel: str,
+    kernel: KernelName,
     fill_value: float | None,
     workers: int | None,
     described: dict[str, Any],

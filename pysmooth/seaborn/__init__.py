@@ -1,13 +1,23 @@
 """Statistics for `seaborn.objects`. They need the extra `pysmooth-core[seaborn]`."""
 
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 import pysmooth as ps
 from pysmooth._base.extras import require
 from pysmooth._base.runtime import make_run
-from pysmooth._base.types import Floats
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    DensitySelector,
+    Floats,
+    KernelName,
+    Metric,
+    NoiseKind,
+    PolynomialSelector,
+    Values,
+)
 
 require("seaborn", "seaborn")
 
@@ -17,6 +27,32 @@ __all__ = ["Density", "Smooth"]
 
 # Densities share an even grid unless it would be this many times as long as the narrowest's own.
 _MOST_EVEN_STRETCH = 5
+
+
+class SmoothOptions(TypedDict, total=False):
+    degree: int | Auto
+    bandwidth: Values | PolynomialSelector
+    span: float | Auto | None
+    kernel: KernelName | None
+    min_neighbors: int | None
+    iterations: int
+    fill_value: float | None
+    period: Data
+    metric: Metric
+    noise: NoiseKind
+    workers: int | None
+    progress: bool
+
+
+class DensityOptions(TypedDict, total=False):
+    bandwidth: Values | DensitySelector
+    correlation: Values | Auto | None
+    kernel: KernelName
+    bounds: Data
+    period: Data
+    metric: Metric
+    workers: int | None
+    progress: bool
 
 
 class Smooth(Statistic):
@@ -44,6 +80,9 @@ class Smooth(Statistic):
 
     _estimator = staticmethod(ps.local_polynomial)
     _has_response = True
+
+    def __init__(self, **options: "Unpack[SmoothOptions]") -> None:
+        super().__init__(**options)
 
     def _defaults(self) -> dict[str, Any]:
         sizes = (self._options.get(name, "auto") for name in ("bandwidth", "span"))
@@ -78,6 +117,9 @@ class Density(Statistic):
 
     _estimator = staticmethod(ps.kernel_density)
     _has_response = False
+
+    def __init__(self, **options: "Unpack[DensityOptions]") -> None:
+        super().__init__(**options)
 
     def _ends(self, fit: Any, along: Coordinate, places: Floats) -> Floats:
         (column,) = fit._rows.layout.columns

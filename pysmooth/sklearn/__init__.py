@@ -4,6 +4,7 @@ from pysmooth._base.extras import require
 
 require("sklearn", "sklearn")
 
+from pysmooth.sklearn._additive import AdditiveClassifier  # noqa: E402
 from pysmooth.sklearn._classifier import PluginClassifier  # noqa: E402
 from pysmooth.sklearn._density import KernelDensity  # noqa: E402
 from pysmooth.sklearn._neighbors import NeighborsTransformer  # noqa: E402
@@ -18,6 +19,7 @@ from pysmooth.sklearn._regressors import (  # noqa: E402
 )
 
 __all__ = [
+    "AdditiveClassifier",
     "AdditiveRegressor",
     "HistogramRegressor",
     "KernelDensity",

@@ -11,7 +11,17 @@ from sklearn.utils import multiclass
 
 import pysmooth as ps
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    DensitySelector,
+    Floats,
+    KernelName,
+    NeighborMetric,
+    NoiseKind,
+    PolynomialSelector,
+    Values,
+)
 from pysmooth._classification.classes import read_priors
 from pysmooth._data.labels import encode_labels
 from pysmooth.sklearn._estimator import Estimator, with_parameters
@@ -36,16 +46,20 @@ class PluginClassifier(base.ClassifierMixin, Estimator):
 
     estimator: Callable[..., Any] = field(default=ps.kernel_regression, kw_only=False)
     priors: Data = None
-    bandwidth: Data = None
-    kernel: str | None = None
-    degree: int | None = None
-    span: float | str | None = None
+    bandwidth: Values | PolynomialSelector | DensitySelector | None = None
+    kernel: KernelName | None = None
+    degree: int | Auto | None = None
+    span: float | Auto | None = None
     min_neighbors: int | None = None
-    k: int | str | None = None
+    iterations: int | None = None
+    k: int | Auto | None = None
     bins: Data = None
+    origin: Data = None
+    bounds: Data = None
     period: Data = None
-    metric: str | None = None
+    metric: NeighborMetric | None = None
     categorical: Data = None
+    noise: NoiseKind | None = None
     workers: int | None = None
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, clusters: Data = None) -> Self:

@@ -7,7 +7,7 @@ from sklearn.utils import validation
 
 import pysmooth as ps
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Auto, Data, DensitySelector, Floats, KernelName, Metric, Values
 from pysmooth.sklearn._estimator import Estimator, seed_from, with_parameters
 
 
@@ -24,12 +24,12 @@ class KernelDensity(base.DensityMixin, Estimator):
     array([ -0.919, -50.919])
     """
 
-    bandwidth: Data = "auto"
-    correlation: Data = None
-    kernel: str = "gaussian"
+    bandwidth: Values | DensitySelector = "auto"
+    correlation: Values | Auto | None = None
+    kernel: KernelName = "gaussian"
     bounds: Data = None
     period: Data = None
-    metric: str = "euclidean"
+    metric: Metric = "euclidean"
     categorical: Data = None
     workers: int | None = None
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, get_tags, validation
 
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.containers import NamedColumns
-from pysmooth.sklearn._inputs import has_categories, incomplete_rows, require_complete
+from pysmooth.sklearn._inputs import has_categories_or_times, incomplete_rows, require_complete
 
 Class = TypeVar("Class")
 
@@ -66,7 +66,10 @@ class Estimator(BaseEstimator):
     ) -> tuple[Any, Any, dict[str, Any]]:
         """X with its column names, y, and the options that have a value for each row."""
         described = (getattr(self, name, None) is not None for name in ("period", "categorical"))
-        self._as_given = np.ndim(X) == 2 if any(described) else has_categories(X, self._as_declared)
+        if any(described):
+            self._as_given = np.ndim(X) == 2
+        else:
+            self._as_given = has_categories_or_times(X, self._as_declared)
         if get_tags(self).target_tags.required:
             X, y = self._validate(X, y, **checks)
         else:

@@ -13,7 +13,7 @@ from pysmooth._data.tables import table_source
 from pysmooth._data.values import is_missing
 
 
-def has_categories(X: Data, as_declared: bool) -> bool:
+def has_categories_or_times(X: Data, as_declared: bool) -> bool:
     """With `as_declared`, any pandas categorical counts."""
     if issparse(X) or (as_frame(X, "X") is None and np.asarray(X).dtype.kind not in "OSUT"):
         return False
@@ -21,7 +21,8 @@ def has_categories(X: Data, as_declared: bool) -> bool:
         return False
     arrays, given = table_source(X, "X").columns()
     declared = as_declared and any(map(is_pandas_categorical, given))
-    return declared or any(map(holds_categories, arrays, given))
+    timed = any(array.dtype.kind in "mM" for array in arrays)
+    return declared or timed or any(map(holds_categories, arrays, given))
 
 
 def _unusable_entries(column: NDArray[Any]) -> Flags:

@@ -1,7 +1,7 @@
 """The graph of nearest neighbours as a step of a pipeline."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 import scipy.sparse
@@ -12,21 +12,24 @@ from sklearn.utils import validation
 import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_flag, check_integer, check_real, describe
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data, Floats, Integers
+from pysmooth._base.types import Data, Floats, Integers, NeighborMetric
 from pysmooth._data.columns import RADII
 from pysmooth._data.description import check_place_names
-from pysmooth._data.geometry import NORMS
 from pysmooth.sklearn._estimator import Estimator, with_parameters
 
+_Mode: TypeAlias = Literal["distance", "connectivity"]
+_Algorithm: TypeAlias = Literal["auto", "ball_tree", "kd_tree", "brute"]
+_Metric: TypeAlias = Literal["minkowski", NeighborMetric, "l1", "cityblock", "l2", "infinity"]
+
 # scikit-learn's other names for the metrics, and the orders of its Minkowski distance.
-_SYNONYMS = {
+_SYNONYMS: dict[str, NeighborMetric] = {
     "l1": "manhattan",
     "cityblock": "manhattan",
     "l2": "euclidean",
     "infinity": "chebyshev",
 }
-_ORDERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_MODES = ("distance", "connectivity")
+_ORDERS: dict[float, NeighborMetric] = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_MODES = get_args(_Mode)
 _DTYPES = [np.float64, np.float32]
 
 
@@ -60,19 +63,19 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
            [0., 4., 0.]])
     """
 
-    mode: str = "distance"
+    mode: _Mode = "distance"
     n_neighbors: int = 5
-    algorithm: str = "auto"
+    algorithm: _Algorithm = "auto"
     leaf_size: int = 30
-    metric: str = "minkowski"
+    metric: _Metric = "minkowski"
     p: float = 2
     metric_params: dict[str, Any] | None = None
     period: Data = None
     n_jobs: int | None = None
     workers: int | None = None
 
-    def _metric(self) -> str:
-        name = check_choice(self.metric, "metric", ("minkowski", *NORMS, *RADII, *_SYNONYMS))
+    def _metric(self) -> NeighborMetric:
+        name = check_choice(self.metric, "metric", get_args(_Metric))
         options = dict(self.metric_params or {})
         if name == "minkowski":
             order = check_real(options.pop("p", self.p), "p")
@@ -98,7 +101,7 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         """Index the rows of X, (n, d). y is ignored."""
         check_choice(self.mode, "mode", _MODES)
         check_integer(self.n_neighbors, "n_neighbors", low=1)
-        check_choice(self.algorithm, "algorithm", ("auto", "ball_tree", "kd_tree", "brute"))
+        check_choice(self.algorithm, "algorithm", get_args(_Algorithm))
         check_integer(self.leaf_size, "leaf_size", low=1)
         metric, workers = self._metric(), self._workers()
         X = self._validate(X, dtype=_DTYPES)
@@ -130,7 +133,7 @@ class NeighborsTransformer(base.ClassNamePrefixFeaturesOutMixin, base.Transforme
         return self.fit_.nearest(X, k=k, exclude_self=exclude_self)
 
     def kneighbors_graph(
-        self, X: Data = None, n_neighbors: int | None = None, mode: str = "connectivity"
+        self, X: Data = None, n_neighbors: int | None = None, mode: _Mode = "connectivity"
     ) -> Any:
         """`kneighbors` as a CSR matrix, (m, n), of ones or of distances, nearest first."""
         check_choice(mode, "mode", _MODES)

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, validation
 import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_integer
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data, Reals
+from pysmooth._base.types import Auto, Data, ProjectionMethod, Reals
 from pysmooth._projections.projection import METHODS
 from pysmooth.sklearn._estimator import Estimator, seed_from, with_parameters
 
@@ -36,9 +36,9 @@ class RandomProjection(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMix
     (30, 141)
     """
 
-    n_components: int | str = field(default="auto", kw_only=False)
+    n_components: int | Auto = field(default="auto", kw_only=False)
     eps: float = 0.1
-    method: str = "auto"
+    method: Auto | ProjectionMethod = "auto"
     random_state: Any = None
     workers: int | None = None
 
@@ -52,8 +52,8 @@ class RandomProjection(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMix
     def fit(self, X: Data, y: Data = None) -> Self:
         """Draw the projection. Only X's shape and whether it is sparse matter; y is ignored."""
         rows, dim = self._validate(X).shape
-        method = check_choice(self.method, "method", ("auto", *METHODS))
-        if method == "auto":
+        check_choice(self.method, "method", ("auto", *METHODS))
+        if (method := self.method) == "auto":
             # The first test spares `jl_dimension` a number of columns so large that it would raise.
             large = issparse(X) and (
                 8 * dim > _LARGEST_MATRIX

@@ -1,7 +1,7 @@
 """The regressors. Each names its function and declares that function's options."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,8 +11,24 @@ from sklearn.utils import validation
 import pysmooth as ps
 from pysmooth._base.arguments import check_choice, check_fraction
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    Floats,
+    HistogramSelector,
+    KernelName,
+    LocalFamily,
+    Metric,
+    NeighborMetric,
+    NoiseKind,
+    PolynomialSelector,
+    SplineFamily,
+    Values,
+)
+from pysmooth.sklearn._additive import AdditiveEstimator
 from pysmooth.sklearn._estimator import Estimator, with_parameters
+
+_FillRule: TypeAlias = Literal["overall", "mean"]
 
 
 class _Regressor(base.RegressorMixin, Estimator):
@@ -28,7 +44,7 @@ class _Regressor(base.RegressorMixin, Estimator):
         function = type(self)._function
         options = self._options(function) | by_row
         if by_name := isinstance(fill := options.get("fill_value"), str):
-            check_choice(fill, "fill_value", ("overall", "mean"))
+            check_choice(fill, "fill_value", get_args(_FillRule))
             options["fill_value"] = np.nan
         self.fit_, self._fill = function(X, y, **options), np.nan
         if by_name:
@@ -64,14 +80,14 @@ class _RegressorWithClusters(_Regressor):
 
 @with_parameters
 class _LocalRegressor(_RegressorWithClusters):
-    degree: int | str = 1
-    bandwidth: Data = "auto"
-    span: float | str | None = None
-    kernel: str | None = None
+    degree: int | Auto = 1
+    bandwidth: Values | Auto = "auto"
+    span: float | Auto | None = None
+    kernel: KernelName | None = None
     min_neighbors: int | None = None
-    fill_value: float | str | None = "overall"
+    fill_value: float | _FillRule | None = "overall"
     period: Data = None
-    metric: str = "euclidean"
+    metric: Metric = "euclidean"
     categorical: Data = None
     workers: int | None = None
 
@@ -93,8 +109,10 @@ class LocalPolynomialRegressor(base.MultiOutputMixin, _LocalRegressor):
 
     _function = ps.local_polynomial
 
+    # The other local models choose their bandwidth in only one way.
+    bandwidth: Values | PolynomialSelector = "auto"  # type: ignore[assignment]
     iterations: int = 0
-    noise: str = "auto"
+    noise: NoiseKind = "auto"
 
 
 @exported_by("pysmooth.sklearn")
@@ -115,8 +133,8 @@ class LocalLikelihoodRegressor(_LocalRegressor):
 
     _function = ps.local_likelihood
 
-    family: str = "poisson"
-    noise: str = "auto"
+    family: LocalFamily = "poisson"
+    noise: NoiseKind = "auto"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -143,7 +161,7 @@ class LocalQuantileRegressor(base.MultiOutputMixin, _LocalRegressor):
     _function = ps.local_quantile
 
     q: float = 0.5
-    noise: str = "auto"
+    noise: NoiseKind = "auto"
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, clusters: Data = None) -> Self:
         check_fraction(self.q, "q")
@@ -156,7 +174,7 @@ class LocalQuantileRegressor(base.MultiOutputMixin, _LocalRegressor):
 
 @exported_by("pysmooth.sklearn")
 @with_parameters
-class AdditiveRegressor(_RegressorWithClusters):
+class AdditiveRegressor(_RegressorWithClusters, AdditiveEstimator):
     """Predicts a mean whose link is an intercept plus an effect for each column.
 
     The parameters, shapes and cost are those of `pysmooth.additive_model`. As with scikit-learn's
@@ -170,19 +188,8 @@ class AdditiveRegressor(_RegressorWithClusters):
     """
 
     _function = ps.additive_model
-    _as_declared = True
 
-    linear: Data = ()
-    interactions: Data = ()
-    family: str = "gaussian"
-    degree: Data = "auto"
-    df: Data = None
-    bandwidth: Data = "auto"
-    period: Data = None
-    categorical: Data = None
-    noise: str = "auto"
-    dispersion: float | str = "auto"
-    workers: int | None = None
+    family: SplineFamily = "gaussian"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -205,9 +212,9 @@ class NeighborsRegressor(base.MultiOutputMixin, _Regressor):
 
     _function = ps.knn_regression
 
-    k: int | str = "auto"
+    k: int | Auto = "auto"
     period: Data = None
-    metric: str = "euclidean"
+    metric: NeighborMetric = "euclidean"
     workers: int | None = None
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -242,10 +249,10 @@ class HistogramRegressor(base.MultiOutputMixin, _Regressor):
 
     _function = ps.histogram_regression
 
-    bandwidth: Data = "auto"
+    bandwidth: Values | HistogramSelector = "auto"
     bins: Data = None
     origin: Data = None
-    fill_value: float | str | None = "overall"
+    fill_value: float | _FillRule | None = "overall"
     workers: int | None = None
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:

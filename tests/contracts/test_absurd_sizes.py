@@ -12,6 +12,8 @@ CALLS = {
     "ps.kernel_density(levels, categorical=[1], bandwidth=[1, 1]).plot()": "combinations of levels",
     "ps.kernel_regression(wide.round(), y[:50], categorical=range(2000))": "2,000 categories",
     "ps.plugin_classifier(x, rows // 2, ps.local_likelihood)": "100,000 classes",
+    "ps.smoothing_spline(levels, y, categorical=[1])": "100,000",
+    "ps.additive_model(np.c_[levels, rows % 50_000], y, random=[1, 2])": "50,000",
     # Groups.
     "ps.local_polynomial(x, y, by=rows)": "groups of one row",
     "ps.kernel_density(x, by=x)": "groups of one row",
@@ -19,6 +21,7 @@ CALLS = {
     "ps.lowess(x, y, by=rows // 200).interval(x)": "results would take",
     "ps.lowess(x, y, by=rows // 10).plot()": "overlay 10,000 groups",
     "ps.kernel_density(x, by=rows // 200, bandwidth=1).sample(10**6)": "results would take",
+    "ps.lowess(x, y, by=rows // 200).to_frame(x)": "results would take",
     # Terms.
     "ps.local_likelihood(wide[:, :30], x[:50], family='gamma', degree=5)": "324632 terms",
     "ps.local_quantile(wide[:, :30], y[:50], degree=5)": "324632 terms",

@@ -108,6 +108,42 @@ def test_the_queries_keep_their_kinds(backend):
     assert columns(plain.to_frame(at, backend=backend))["x"] == [datetime.datetime(2024, 2, 1)]
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_categorical_keeps_its_order(backend, ordered):
+    levels = ["low", "middle", "high"]
+    grade = pd.Series(pd.Categorical(np.resize(levels[::-1], 120), levels, ordered))
+    x = pd.DataFrame({"dose": X, "grade": grade.where(X > 0.1)})
+    fit = ps.additive_model(x, Y, nan_policy="omit")
+    groups = ps.additive_model(x, Y, by=ARM, nan_policy="omit")
+    with pytest.warns(ps.SmoothingWarning, match="no row has the level"):
+        asked = fit.to_frame({"dose": [0.5, 0.5], "grade": ["extreme", "low"]}, backend=backend)
+    frames = [
+        (asked, [*levels, "extreme"]),
+        (fit.to_frame(term="grade", backend=backend), levels),
+        (groups.to_frame(backend=backend), levels),
+        (fit.to_frame(backend=backend), levels),
+    ]
+    for frame, expected in frames:
+        found = (frame if backend == "pandas" else frame.to_pandas())["grade"]
+        assert list(found.cat.categories) == expected
+        assert found.cat.ordered == (ordered or backend == "polars")
+    assert_array_equal(found.cat.codes, x.grade.cat.codes)
+
+
+def test_the_queries_are_read_once():
+    class Counted:
+        reads = 0
+
+        def __array__(self, dtype=None, copy=None):
+            self.reads += 1
+            return np.array([0.2, 0.7])
+
+    fit, for_predict, for_frame = ps.local_polynomial(X, Y), Counted(), Counted()
+    assert_array_equal(fit.to_frame(for_frame)["estimate"], fit.predict(for_predict))
+    assert for_frame.reads == for_predict.reads
+
+
 def test_a_term_has_a_grid_of_its_own():
     x = pd.DataFrame({"dose": X, "arm": ARM, "z": Z})
     fit = ps.additive_model(x, Y, interactions=("dose", "arm"))

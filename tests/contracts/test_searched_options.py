@@ -225,7 +225,7 @@ def test_the_classifiers_agree_with_the_function(name, width, option):
     estimator = functools.partial(pss.PluginClassifier, functools.partial(function, **arguments))
     takes = option in OF_FIT or option in estimator().get_params()
     if not takes:
-        assert option in ("by", "noise", "iterations")
+        assert option == "by"
         with refused("PluginClassifier", option):
             estimator(**added)
     if option == "by" or option not in parameters(name):

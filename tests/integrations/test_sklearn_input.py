@@ -27,7 +27,7 @@ REGRESSORS = {
     pss.NeighborsRegressor: (ps.knn_regression, {}),
     pss.HistogramRegressor: (ps.histogram_regression, {}),
 }
-MODELS = [*REGRESSORS, pss.PluginClassifier, pss.KernelDensity]
+MODELS = [*REGRESSORS, pss.AdditiveClassifier, pss.PluginClassifier, pss.KernelDensity]
 
 
 def taking(parameter):
@@ -75,6 +75,14 @@ def test_a_text_column_refuses_missing_values_in_rows_and_queries(model, contain
         for call in (*query_methods(fitted), lambda X: model().fit(X, Y)):
             with refused("X"):
                 call(X)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_dates_stay_dates_beside_numbers(container):
+    X = container({"day": np.datetime64("2024-01-01", "us") + ROWS.astype("m8[D]"), "dose": T % 1})
+    bandwidth = {"day": np.timedelta64(5, "D"), "dose": 1}
+    found = pss.LocalPolynomialRegressor(bandwidth=bandwidth).fit(X, Y).predict(X)
+    assert_array_equal(found, ps.local_polynomial(X, Y, bandwidth=bandwidth).predict(X))
 
 
 def test_a_missing_time_is_refused():

@@ -32,6 +32,10 @@ def _with_level(x):
     return np.c_[x[:, 0], np.floor(4 * x[:, 1])]
 
 
+def _with_subject(x):
+    return np.c_[x[:, 0], np.floor(20 * x[:, 1])]
+
+
 def _sparse(x):
     waves = np.sin(x @ np.arange(1, 25).reshape(2, 12))
     return csr_array(np.c_[waves * (waves > 0.5), np.ones(len(x))])
@@ -95,6 +99,20 @@ MODELS = {
     ),
     "additive likelihood": Model(
         lambda x, y, **s: ps.additive_model(x, np.exp(y), family="gamma", **s)
+    ),
+    "random effects": Model(
+        lambda x, y, **s: ps.additive_model(_with_subject(x), y, random=[(1, 0)], **s),
+        lambda fit, at: _limits(fit, _with_subject(at)),
+    ),
+    "monotone counts": Model(
+        lambda x, y, **s: ps.smoothing_spline(
+            x[:, 1], np.floor(np.exp(y)), family="negative_binomial", monotone="increasing", **s
+        ),
+        _line_limits,
+    ),
+    "frame of groups": Model(
+        lambda x, y, **s: ps.smoothing_spline(x[:, 0], y, by=_labels(x, 2), **s),
+        lambda fit, at: fit.to_frame(at[:, 0]).to_numpy(float),
     ),
     "varying": Model(
         lambda x, y, **s: ps.varying_coefficients(x[:, 0], y, x[:, 1], **s),

@@ -4,7 +4,7 @@ import datetime
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +23,13 @@ from pysmooth._fit import base
 from pysmooth._fit.frames import Columns, assemble, take_or_blank
 from pysmooth._fit.groups.batch import Batch, restore_batch
 from pysmooth._fit.groups.failed import FailedFit, public_member
+from pysmooth._fit.groups.members import Members
 from pysmooth._fit.groups.notes import Notes, holding_warnings, show_label
 from pysmooth._fit.groups.results import Assembly, blank_of, map_arrays, no_queries, require_room
 from pysmooth._fit.groups.split import Runs, Split
 from pysmooth._plot.options import Picture, read_options
 
-Fit = TypeVar("Fit")
+Fit = TypeVar("Fit", covariant=True)
 # Asks one fit about some queries, or about its rows.
 Ask = Callable[[Any, Table | None], Any]
 # With more queries than this in all, the room for their results is checked before any is computed.
@@ -56,7 +57,7 @@ def asking(name: str, /, *arguments: Any, **options: Any) -> Ask:
 
 
 @public
-class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
+class GroupedFit(Mapping[Any, Fit], Frozen, Members, kind="groups"):
     """What an estimator returns with `by=`: a read-only mapping from label to fit, in sorted order.
 
     Each fit is the one that its rows alone would give. The mapping has their methods too:
@@ -258,7 +259,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         return self._stack(name, call) if stacked else self._by_label(name, call)
 
     @own_error_state
-    def __getattr__(self, name: str) -> Any:
+    def _member(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         member = public_member(self._example, name)
@@ -271,6 +272,10 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         method = functools.partial(self._call, name)
         method.__doc__ = f"By group, as `GroupedFit` explains.\n\n{member.__doc__}"
         return method
+
+    # Type checkers read `Members` instead, and so can report a misspelt name.
+    if not TYPE_CHECKING:
+        __getattr__ = _member
 
     def __dir__(self) -> Iterable[str]:
         names = dir(self._example._model_class)

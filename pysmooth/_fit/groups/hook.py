@@ -1,8 +1,8 @@
 """How an estimator gets `by=`: it is marked `@groupable`, and fits through `by_group`."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, TypeVar, cast, overload
+from collections.abc import Callable, Sized
+from typing import Any, Never, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from pysmooth._fit.groups.responses import fit_by_response
 from pysmooth._fit.groups.split import Split
 
 Options = ParamSpec("Options")
-Fit = TypeVar("Fit")
+Fit = TypeVar("Fit", covariant=True)
+Labels = TypeVar("Labels", bound=Sized)
+NoLabels = TypeVar("NoLabels", bound=None)
 
 # Groups of one row beyond this number are a slip, if they are nearly all the groups.
 _MOST_LONERS = 50_000
@@ -25,22 +27,31 @@ _MOST_LONERS = 50_000
 _FIT_BYTES = 4000
 
 
-class Groupable(Protocol[Options, Fit]):
-    """An estimator as type checkers see it: only a call with `by` returns a `GroupedFit`."""
+class ChosenByGroups(Protocol[Fit]):
+    """The result of an estimator: only a call with `by` returns a `GroupedFit`.
+
+    Since `by` is a type variable, mypy takes labels of an unknown type, such as a column of pandas,
+    for the first case. It would otherwise find the call ambiguous.
+    """
 
     __name__: str
 
     @overload
-    def __call__(self, *data: Data, by: None, **options: Any) -> Fit: ...
+    def __call__(self, *data: object, by: Labels, **options: object) -> GroupedFit[Fit]: ...
     @overload
-    def __call__(self, *data: Data, by: object, **options: Any) -> GroupedFit[Fit]: ...
-    @overload
-    def __call__(self, *data: Options.args, **options: Options.kwargs) -> Fit: ...
+    def __call__(self, *data: object, by: NoLabels = ..., **options: object) -> Fit: ...
 
 
-def groupable(estimator: Callable[Options, Fit | GroupedFit[Fit]]) -> Groupable[Options, Fit]:
-    """It changes nothing at run time."""
-    return cast("Groupable[Options, Fit]", estimator)
+def groupable(
+    estimator: Callable[Options, Fit | GroupedFit[Fit]],
+) -> Callable[Options, Never] | ChosenByGroups[Fit]:
+    """Tells type checkers how `by` decides the result. It changes nothing at run time.
+
+    A call to a union must suit both its members, and returns the union of their results. So the
+    first member checks the arguments against the estimator's own signature, and since it adds
+    nothing to the result, the second gives that alone.
+    """
+    return cast("ChosenByGroups[Fit]", estimator)
 
 
 def _check_singles(split: Split, left: Flags) -> None:

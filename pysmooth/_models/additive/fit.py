@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Backend, Data, Floats
+from pysmooth._base.types import Backend, Data, Floats, NoiseKind, SplineFamily
 from pysmooth._data.queries import Queries
 from pysmooth._data.tables import Table
 from pysmooth._fit.base import Joined
@@ -603,15 +603,15 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return {term.name: one.degree for term, one in pairs if term.smooth}
 
     @property
-    def family(self) -> str:
+    def family(self) -> SplineFamily:
         """The family's name."""
-        return self._model.assumptions.family
+        return cast("SplineFamily", self._model.assumptions.family)
 
     @property
-    def noise(self) -> str:
+    def noise(self) -> NoiseKind:
         """What the fit assumes of its noise: "independent", "tied" or "serial"."""
         kind = self._model.assumptions.noise
-        return "independent" if kind == "auto" else kind
+        return "independent" if kind == "auto" else cast("NoiseKind", kind)
 
     def _parameters(self) -> dict[str, Any]:
         return {"family": self.family, "terms": len(self.terms)}

@@ -1,10 +1,11 @@
 """Additive models and smoothing splines: the public functions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
-from pysmooth._base.types import Data
+from pysmooth._base.types import Auto, Data, Direction, NanPolicy, NoiseKind, SplineFamily, Values
 from pysmooth._data.description import Description
 from pysmooth._data.reader import read_regression_rows, require_one_response
 from pysmooth._data.rows import Rows
@@ -29,22 +30,22 @@ def additive_model(
     *,
     linear: Data = (),
     interactions: Data = (),
-    family: str = "gaussian",
-    degree: Data = "auto",
+    family: SplineFamily = "gaussian",
+    degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
     df: Data = None,
-    bandwidth: Data = "auto",
-    monotone: Data = None,
+    bandwidth: "Values | Auto" = "auto",
+    monotone: "Direction | Mapping[Any, Direction | None] | None" = None,
     random: Data = (),
     period: Data = None,
     categorical: Data = None,
-    noise: str = "auto",
+    noise: NoiseKind = "auto",
     clusters: Data = None,
     trials: Data = None,
     exposure: Data = None,
-    dispersion: float | str = "auto",
+    dispersion: float | Auto = "auto",
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> AdditiveFit | GroupedFit[AdditiveFit]:
@@ -143,21 +144,21 @@ def smoothing_spline(
     x: Data,
     y: Data,
     *,
-    family: str = "gaussian",
+    family: SplineFamily = "gaussian",
     df: Data = None,
-    bandwidth: Data = "auto",
-    degree: Data = "auto",
-    monotone: str | None = None,
+    bandwidth: "Values | Auto" = "auto",
+    degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
+    monotone: Direction | None = None,
     period: Data = None,
     categorical: Data = None,
-    noise: str = "auto",
+    noise: NoiseKind = "auto",
     clusters: Data = None,
     trials: Data = None,
     exposure: Data = None,
-    dispersion: float | str = "auto",
+    dispersion: float | Auto = "auto",
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> AdditiveFit | GroupedFit[AdditiveFit]:

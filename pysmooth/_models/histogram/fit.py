@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pysmooth._base.arguments import check_choice, describe
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, HistogramSelector, NanPolicy, Values
 from pysmooth._core import column_bounds
 from pysmooth._data.layout import Layout
 from pysmooth._data.lengths import read_bandwidth, show_bandwidth
@@ -163,13 +163,13 @@ def histogram_regression(
     x: Data,
     y: Data,
     *,
-    bandwidth: Data = "auto",
+    bandwidth: "Values | HistogramSelector" = "auto",
     bins: Data = None,
     origin: Data = None,
     fill_value: float | None = None,
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> HistogramFit | GroupedFit[HistogramFit]:
@@ -222,7 +222,7 @@ def _fit(
     layout, bounds = rows.layout, column_bounds(rows.x)
     selector = None
     if isinstance(bandwidth, str):
-        selector = check_choice(bandwidth, "bandwidth", ("auto", "cv"))
+        selector = check_choice(bandwidth, "bandwidth", get_args(HistogramSelector))
     if bins is not None:
         if selector != "auto" or origin is not None:
             raise ValueError("bins sets the cells, so give no bandwidth or origin with it")

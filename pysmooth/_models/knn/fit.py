@@ -10,7 +10,7 @@ from pysmooth import _core
 from pysmooth._base.arguments import check_choice
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
-from pysmooth._base.types import Data, Flags, Floats
+from pysmooth._base.types import Auto, Data, Flags, Floats, NanPolicy, NeighborMetric
 from pysmooth._core import Locations
 from pysmooth._data.description import for_neighbors
 from pysmooth._data.reader import read_regression_rows
@@ -141,12 +141,12 @@ def knn_regression(
     x: Data,
     y: Data,
     *,
-    k: int | str = "auto",
+    k: int | Auto = "auto",
     period: Data = None,
-    metric: str = "euclidean",
+    metric: NeighborMetric = "euclidean",
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> NeighborsFit | GroupedFit[NeighborsFit]:

@@ -1,7 +1,7 @@
 """A fitted local likelihood."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pysmooth import _core
 from pysmooth._base.arguments import check_fraction
 from pysmooth._base.public import public
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, LocalFamily
 from pysmooth._data.rows import Rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
@@ -107,9 +107,9 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         return float(totals[0]) if len(totals) == 1 else totals
 
     @property
-    def family(self) -> str:
+    def family(self) -> LocalFamily:
         """The family's name."""
-        return self._family_name
+        return cast("LocalFamily", self._family_name)
 
     def gradient(self, at: Data = None) -> Floats:
         """The local curve's first derivatives on the scale of `predict`, (m, d), per second along

@@ -2,7 +2,16 @@
 
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
-from pysmooth._base.types import Data
+from pysmooth._base.types import (
+    Auto,
+    Data,
+    KernelName,
+    LocalFamily,
+    Metric,
+    NanPolicy,
+    NoiseKind,
+    Values,
+)
 from pysmooth._data.description import Description
 from pysmooth._data.reader import read_regression_rows
 from pysmooth._data.rows import Rows
@@ -27,23 +36,23 @@ def local_likelihood(
     x: Data,
     y: Data,
     *,
-    family: str,
+    family: LocalFamily,
     trials: Data = None,
     exposure: Data = None,
-    degree: int | str = 1,
-    bandwidth: Data = "auto",
-    span: float | str | None = None,
-    kernel: str | None = None,
+    degree: int | Auto = 1,
+    bandwidth: "Values | Auto" = "auto",
+    span: float | Auto | None = None,
+    kernel: KernelName | None = None,
     min_neighbors: int | None = None,
     fill_value: float | None = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     categorical: Data = None,
-    noise: str = "auto",
+    noise: NoiseKind = "auto",
     clusters: Data = None,
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> LocalLikelihoodFit | GroupedFit[LocalLikelihoodFit]:

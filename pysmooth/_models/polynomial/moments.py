@@ -10,7 +10,7 @@ from pysmooth._base.frozen import Frozen
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import check_workers, make_run
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Floats, KernelName, Metric, NanPolicy, Values
 from pysmooth._data.columns import Dates
 from pysmooth._data.description import for_distances
 from pysmooth._data.geometry import Geometry
@@ -239,13 +239,13 @@ def local_moments(
     y: Data,
     at: Data,
     *,
-    bandwidth: Data,
+    bandwidth: "Values",
     degree: int = 1,
-    kernel: str = "gaussian",
+    kernel: KernelName = "gaussian",
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> LocalMoments:

@@ -1,13 +1,22 @@
 """Varying coefficients: the public function."""
 
 import itertools
+from typing import get_args
 
 from pysmooth._base.arguments import check_flag
 from pysmooth._base.memory import require_memory
 from pysmooth._base.progress import Settings, check_settings
 from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
-from pysmooth._base.types import Data
+from pysmooth._base.types import (
+    Data,
+    KernelName,
+    Metric,
+    NanPolicy,
+    NoiseKind,
+    Values,
+    VaryingSelector,
+)
 from pysmooth._data.description import Description
 from pysmooth._data.geometry import refuse
 from pysmooth._data.reader import read_regression_rows, require_one_response
@@ -35,18 +44,18 @@ def varying_coefficients(
     *,
     intercept: bool = True,
     degree: int = 0,
-    bandwidth: Data = "auto",
-    span: float | str | None = None,
-    kernel: str | None = None,
+    bandwidth: "Values | VaryingSelector" = "auto",
+    span: float | VaryingSelector | None = None,
+    kernel: KernelName | None = None,
     min_neighbors: int | None = None,
     period: Data = None,
-    metric: str = "euclidean",
+    metric: Metric = "euclidean",
     categorical: Data = None,
-    noise: str = "auto",
+    noise: NoiseKind = "auto",
     clusters: Data = None,
     by: Data = None,
     weights: Data = None,
-    nan_policy: str = "raise",
+    nan_policy: NanPolicy = "raise",
     workers: int | None = None,
     progress: bool = False,
 ) -> VaryingCoefficientsFit | GroupedFit[VaryingCoefficientsFit]:
@@ -109,7 +118,7 @@ def varying_coefficients(
         x, y, nan_policy, description, z=z, weights=weights, clusters=clusters, by=by
     )
     require_one_response(rows, "varying_coefficients")
-    selectors = "auto", "aicc"
+    selectors = get_args(VaryingSelector)
     window = read_window(
         rows.layout,
         degree,
