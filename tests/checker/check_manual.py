@@ -21,8 +21,13 @@ OPTIONS = [
     f"--cache-dir={FOLDER / 'cache'}",
     "--no-error-summary",
 ]
-# Python's own `sum` is declared to return 0 as well, since it may be given nothing to add.
-EXCUSED = '"LocalMoments | Literal[0]"'
+# Reports that no annotation in pysmooth could prevent.
+EXCUSED = [
+    # Python's own `sum` is declared to return 0 as well, since it may be given nothing to add.
+    '"LocalMoments | Literal[0]"',
+    # mypy merges the types of a dict's values, and so refuses any dict of mixed options.
+    'incompatible type "**dict[',
+]
 
 
 def code_of(page: str) -> str:
@@ -41,10 +46,13 @@ def main() -> int:
             programs[-1].write_text(code, "utf-8")
     command = [sys.executable, "-m", "mypy", *OPTIONS, *programs]
     result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
-    lines = [line for line in result.stdout.splitlines() if EXCUSED not in line]
+    lines = [
+        line for line in result.stdout.splitlines() if not any(part in line for part in EXCUSED)
+    ]
     print(*lines, sep="\n", end="\n" * bool(lines))
-    # mypy exits with 1 if it found errors, and otherwise with 0 unless it could not run.
-    return int(result.returncode not in (0, 1) or any(": error:" in line for line in lines))
+    # A mypy that ran exits with 0, or with 1 after listing errors.
+    ran = result.returncode == 0 or (result.returncode == 1 and result.stdout)
+    return int(not ran or any(": error:" in line for line in lines))
 
 
 if __name__ == "__main__":

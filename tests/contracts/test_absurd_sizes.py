@@ -12,7 +12,7 @@ CALLS = {
     "ps.kernel_density(levels, categorical=[1], bandwidth=[1, 1]).plot()": "combinations of levels",
     "ps.kernel_regression(wide.round(), y[:50], categorical=range(2000))": "2,000 categories",
     "ps.plugin_classifier(x, rows // 2, ps.local_likelihood)": "100,000 classes",
-    "ps.smoothing_spline(levels, y, categorical=[1])": "100,000",
+    "ps.smoothing_spline(levels, y, categorical=[1])": "500,000 coefficients",
     "ps.additive_model(np.c_[levels, rows % 50_000], y, random=[1, 2])": "50,000",
     # Groups.
     "ps.local_polynomial(x, y, by=rows)": "groups of one row",
