@@ -31,7 +31,7 @@ autodoc_default_options = {
     # What a class inherits from these is left out.
     "inherited-members": "tuple, BaseException, BaseEstimator, RegressorMixin, ClassifierMixin, "
     "DensityMixin, TransformerMixin, ClassNamePrefixFeaturesOutMixin, _SetOutputMixin, "
-    "_MetadataRequester",
+    "_MetadataRequester, gaussian_kde",
     # scikit-learn adds these, with links into its own manual.
     "exclude-members": "set_fit_request, set_score_request, set_predict_request, "
     "set_predict_proba_request, set_transform_request, set_inverse_transform_request",

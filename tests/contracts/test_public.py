@@ -8,6 +8,7 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from reference.public_names import CLASSES, EXPORTS, FUNCTIONS, MODULES, members
 
@@ -53,6 +54,8 @@ CALLS = {
     "show_config": given(),
     "smooth": given(Y),
     "varying_coefficients": given(X, Y, LABELS, bandwidth=1),
+    "compat.lowess": given(Y, X[:, 0]),
+    "compat.plotnine_smooth": given(pd.DataFrame({"x": X[:, 0], "y": Y}), [0.5]),
     "dask.count_neighbors": given(X, X, radius=0.1),
     "dask.kernel_density": given(X, X, bandwidth=0.1),
     "dask.local_polynomial": given(X, Y, X, bandwidth=0.1),
@@ -151,6 +154,12 @@ def test_fitted_estimators_hold_and_return_public_classes(name):
     estimator = CLASSES[name]().fit(X, LABELS)
     skipped = {"gradient", "hessian", "prediction_interval", "tabulate"} | REFUSED["kernel_density"]
     assert private_classes(estimator, skipped) == set()
+
+
+def test_a_loess_holds_and_returns_public_classes():
+    model = CLASSES["pysmooth.compat.loess"](X, Y, family="symmetric")
+    assert private_classes(model.predict(X, stderror=True)) == set()
+    assert private_classes(model, {"predict"}) == set()
 
 
 def test_public_things_name_the_module_that_exports_them():
