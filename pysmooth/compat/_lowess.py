@@ -52,8 +52,7 @@ def _smooth(x: Floats, y: Floats, frac: float, passes: int, at: Floats | None) -
         return y if at is None else np.full(len(at), np.nan)
     spans = Spans(x[:, None], int(frac * len(x) + 1e-10), degree=1)
     at_rows, weights = _Lines(spans, x, None), None
-    ties = _core.Locations(x[:, None], make_run(None), exact=True)
-    own = ties.by_row(ties.pool(None, y[:, None])[1])[:, 0]
+    own = spans.means_of_ties(y)
     for _ in range(passes):
         weights = _robustness_weights(y, at_rows.values(y, weights, own))
     if at is None:

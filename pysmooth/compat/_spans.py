@@ -36,7 +36,8 @@ class Spans:
         span = (count + 0.5) / len(x)
         window = Window(KERNELS["tricube"], degree, lengths=np.ones(x.shape[1]), span=span)
         self._degree, self._stretch = degree, stretch
-        self._locations = _core.Locations(x, make_run(None))
+        # Tied rows get the same bits, since callers rank the results.
+        self._locations = _core.Locations(x, make_run(None), exact=True)
         self._space = window.space(self._locations.x, None)
         self._sizer = _core.WindowSizer(self._locations, self._space, window, None)
 
@@ -50,6 +51,10 @@ class Spans:
 
     def _by_query(self, results: Floats, at: Floats | None) -> Floats:
         return self._locations.by_row(np.ascontiguousarray(results)) if at is None else results
+
+    def means_of_ties(self, y: Floats) -> Floats:
+        """For each row, the mean response at its location."""
+        return self._by_query(self._locations.pool(None, y[:, None])[1][:, 0], None)
 
     def radii(self, at: Floats | None) -> Floats:
         return self._by_query(self._windows(at, make_run(None)).radii(self._space)[:, 0], at)

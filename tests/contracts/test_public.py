@@ -159,7 +159,7 @@ def test_fitted_estimators_hold_and_return_public_classes(name):
 def test_a_loess_holds_and_returns_public_classes():
     model = CLASSES["pysmooth.compat.loess"](X, Y, family="symmetric")
     assert private_classes(model.predict(X, stderror=True)) == set()
-    assert private_classes(model, {"predict"}) == set()
+    assert private_classes(model, {"fit", "predict"}) == set()
 
 
 def test_public_things_name_the_module_that_exports_them():

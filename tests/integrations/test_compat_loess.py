@@ -147,6 +147,13 @@ def test_tied_rows_that_fill_windows_give_their_mean():
     assert_allclose(fitted(loess, x, Y, span=0.3).outputs.fitted_values[:40], Y[:40].mean())
 
 
+def test_rare_ties_get_the_same_bits(rng):
+    x = rng.random(5000)
+    x[-20:] = x[:20]
+    values = fitted(loess, x, rng.random(5000), span=0.3).outputs.fitted_values
+    assert_array_equal(values[-20:], values[:20])
+
+
 def test_the_units_of_the_weights_do_not_move_the_errors():
     errors = [
         loess(X, Y, WEIGHTS * unit, family="symmetric").predict(AT, stderror=True).stderr

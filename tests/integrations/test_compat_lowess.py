@@ -79,7 +79,7 @@ def test_the_units_of_x_do_not_matter():
 
 
 def test_dates_are_numbers_as_in_statsmodels():
-    days = np.datetime64("2020-01-01") + np.arange(120)
+    days = np.arange("2020-01-01", "2020-04-30", dtype="datetime64[D]")
     assert_allclose(lowess(pd.Series(Y), days), peer.lowess(Y, days), 0, 1e-9)
 
 
