@@ -26,7 +26,7 @@ def _error(data: HeldOut, grid: Grid, run: _core.Run) -> float:
 
 
 class CellError(Objective):
-    """The lengths of its windows are the sides of the cells."""
+    """The held-out error of a histogram. A window's lengths are the sides of the cells."""
 
     budget = HISTOGRAM
     any_order = False

@@ -29,7 +29,8 @@ class HistogramCells:
 
 
 def _deviations(residuals: Floats, cell: Integers, weights: Floats | None) -> Floats:
-    """The root mean square in each cell. Each has a scale of its own, to keep squares in range."""
+    """The root mean square in each cell. Each cell is scaled separately, so that squares cannot
+    overflow."""
     sizes = np.zeros(cell.max() + 1)
     np.maximum.at(sizes, cell, np.abs(residuals))
     squares = np.square(residuals / np.where(sizes > 0, sizes, 1)[cell])
@@ -61,8 +62,8 @@ def list_cells(cells: Cells, rows: Rows, y: Floats, unit: Floats, run: _core.Run
 def joined_cells(
     parts: list[HistogramCells], join: Callable[[list[Floats]], Floats]
 ) -> HistogramCells:
-    """The cells of responses that were fitted separately. `join` puts their columns side by side. A
-    cell's count is that of the response which has the most rows in it."""
+    """Join the cells of responses that were fitted separately. `join` puts their columns side by
+    side. A cell's count is the largest among the responses."""
     lower = np.concatenate([part.lower for part in parts])
     upper = np.concatenate([part.upper for part in parts])
     edges = np.column_stack([lower, upper])

@@ -25,15 +25,17 @@ from pysmooth._neighbors.cross_over import FEW_COLUMNS, CrossOver
 from pysmooth._neighbors.index import check_k
 from pysmooth._select.held_out import HeldOut
 
-# The most neighbours' responses held at a time, and the largest k worth listing.
-_BATCH_ENTRIES, _MOST_LISTED = 1 << 22, 256
+# The most neighbours' responses that are held at a time.
+_BATCH_ENTRIES = 1 << 22
+# From this k on, neighbours are summed and never listed.
+_MOST_LISTED = 256
 
 
 @public
 class NeighborsFit(RegressionFit, kind="nearest neighbors"):
     """What `knn_regression` returns."""
 
-    # It answers in place of all else, if the rows are sparse.
+    # If the rows are sparse, this answers every query.
     _sparse: SparseMeans | None = None
     _made_means: NeighborMeans | None = None
 
@@ -68,7 +70,8 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         return totals.y / totals.weight
 
     def _by_lists(self, at: Floats, run: _core.Run) -> tuple[Floats, Flags]:
-        """Averages of listed neighbours, and where a tie with the next may have spoilt them."""
+        """Average the listed neighbours. Also returns a mask of the queries whose k-th neighbour is
+        tied with the next, where that average may be wrong."""
         distances, rows = self._cross_over.by_blocks(at, self._k + 1, run)
         rows, weights = rows[:, :-1], self._rows.weights
         shares = np.ones(rows.shape) if weights is None else weights[rows]
@@ -79,7 +82,7 @@ class NeighborsFit(RegressionFit, kind="nearest neighbors"):
         if self._sparse:
             return self._sparse.means(at, np.array([self._k]), run)[:, 0] * self._unit
         queries, responses = self._rows.x if at is None else at, self._rows.y.shape[1]
-        # The rows at one location are asked about once, unless that would widen them.
+        # Each location is queried once, unless finding the locations would convert float32 rows.
         pooled = at is None and queries.itemsize == 8
         if pooled:
             queries = self._means(run).locations.x

@@ -1,4 +1,4 @@
-"""Averages over the k nearest rows, in which rows tied at the k-th distance share what is left."""
+"""Averages over the k nearest rows. Rows tied at the k-th distance share the remaining places."""
 
 from typing import NamedTuple
 
@@ -13,18 +13,21 @@ from pysmooth._windows.sums import Windows
 
 
 class Totals(NamedTuple):
-    """Sums over each query's k places."""
+    """Sums over each query's k nearest rows."""
 
     # (m, 1) and (m, r): of the weights, and of weights × responses.
     weight: Floats
     y: Floats
-    # (m,): the share of a place that a row at the query itself has.
+    # (m,): the share with which a row at the query's own location counts. Ties make it less than 1.
     own_share: Floats
 
 
 class NeighborMeans:
-    """Two uniform balls, with and without the k-th distance, give the sums at any k in O(1) memory
-    per query. The weights and `y` are by location, and `y` must be small enough to add up."""
+    """Sums over the k nearest rows, in O(1) memory per query. They are a mixture of the sums over
+    the closed and the open ball of the k-th distance.
+
+    The weights and `y` are by location, and `y` must be small enough for its sums not to overflow.
+    """
 
     def __init__(
         self, locations: Locations, geometry: Geometry | None, weights: Floats | None, y: Floats
@@ -33,7 +36,7 @@ class NeighborMeans:
         self.space = Space.for_distances(locations.x, geometry)
         counts = np.ones(len(y)) if locations.counts is None else locations.counts.astype(float)
         weights = counts if weights is None else weights
-        # Where weights only count rows, one column serves as both.
+        # If the weights equal the counts, one column serves as both.
         leading = [counts] if np.array_equal(counts, weights) else [counts, weights]
         self._first_response = len(leading)
         columns = np.column_stack([*leading, weights[:, None] * y])
@@ -41,12 +44,13 @@ class NeighborMeans:
         self._census: Census | None = None
 
     def census(self, run: _core.Run) -> Census:
-        """Made on first use, since it needs the tree and a search among many columns may not."""
+        """Made on first use, because it needs the tree, which a search among many columns may
+        not."""
         self._census = self._census or Census(self.space, self.locations.counts, run)
         return self._census
 
     def held_out_windows(self, chosen: Integers, k: int, run: _core.Run) -> Windows:
-        """Balls around some of the locations that hold k rows from the others."""
+        """Balls around the chosen locations, each of which holds k rows from other locations."""
         at = self.space.x[chosen]
         reach = self.census(run).reach(at, k, run, exclude_location=True, own_points=chosen)
         windows = Windows.each(UNIFORM, at, reach)
@@ -62,7 +66,7 @@ class NeighborMeans:
         return self._sample.moments(windows._replace(squared_radii=radii), run)[:, :, 0]
 
     def totals(self, windows: Windows, k: int, run: _core.Run, *, spare: int = 0) -> Totals:
-        """With `spare`, so many rows at each query get their share but take up no place."""
+        """`spare` rows at each query's own location are summed too, but do not count towards k."""
         sums = self._sample.moments(windows, run)[:, :, 0]
         own_share = np.ones(len(sums))
         if len(crowded := np.flatnonzero(sums[:, 0] > k + spare + 0.5)):

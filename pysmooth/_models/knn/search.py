@@ -13,16 +13,22 @@ from pysmooth._models.knn.means import NeighborMeans
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.search import Curve
 
-# These keep a search to seconds: how many locations are scored, how many products of coordinates
-# that may take where a tree cannot prune, and how many neighbours the one search lists in all.
-_MOST_SCORED, _FEWEST_SCORED, _MOST_PRODUCTS, _MOST_LISTED = 100_000, 2000, 1e10, 2_000_000
+# The most locations that are scored. This and the next three keep a search to seconds.
+_MOST_SCORED = 100_000
+# The fewest locations that are scored, if there are that many.
+_FEWEST_SCORED = 2000
+# The most products of coordinates in one search for neighbours, where a tree cannot prune.
+_MOST_PRODUCTS = 1e10
+# The most neighbours that are listed in all, when the small k are scored.
+_MOST_LISTED = 2_000_000
 # Every k up to this is scored, whatever the size of the data.
 _SMALL_K = 32
+# The ratio between successive candidates beyond the small k.
 _GROWTH = 1.3
 
 
 def scored_locations(data: HeldOut, columns: int | None = None) -> Integers:
-    """`columns` says what a distance costs, if the data's own do not."""
+    """The locations to score. `columns` is the cost of a distance, by default the width of x."""
     count, dim = len(data.locations), columns or data.x.shape[1]
     limit = _MOST_SCORED if dim <= 3 else _MOST_PRODUCTS / (count * dim)
     limit = min(max(limit, _FEWEST_SCORED), _MOST_SCORED)
@@ -30,7 +36,7 @@ def scored_locations(data: HeldOut, columns: int | None = None) -> Integers:
 
 
 def count_small_k(data: HeldOut, chosen: Integers) -> int:
-    """Every k up to this is scored."""
+    """The k up to which every value is scored."""
     most = max(_MOST_LISTED // len(chosen), _SMALL_K) if data.by_location else _SMALL_K
     return min(most, len(data.x) - 1)
 
@@ -87,7 +93,7 @@ def search_k(scorer: Scorer, rows: int, tick: Callable[[], object]) -> tuple[int
     candidates = list(range(1, len(scores) + 1))
 
     def best() -> int:
-        # Among scores equal but for rounding, the larger k is the steadier.
+        # Among scores that differ only by rounding, the largest k has the least variance.
         limit = min(scores) * (1 + 1e-11)
         return max(k for k, score in zip(candidates, scores, strict=True) if score <= limit)
 

@@ -16,12 +16,12 @@ from pysmooth._noise.noise import FEW_LOCATIONS
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.search import Curve
 
-# A pair of sparse rows counts as a pair of dense ones with so many columns, when the number of
-# scored rows is set. Large k, whose neighbours must be sorted, take most of a search's time.
+# To set the number of scored rows, a sparse distance is taken to cost as much as this many dense
+# columns. Most of a search's time goes to sorting the neighbours for large k.
 _AS_COLUMNS = 50
-# One search serves all k up to its own, so it is made for so many candidates.
+# One search for neighbours serves every smaller k too, so this many candidates are scored at once.
 _AT_ONCE = 6
-# About so many sums are held at a time.
+# About this many sums are held at a time.
 _BATCH_ENTRIES = 1 << 22
 
 
@@ -50,7 +50,8 @@ class SparseMeans:
 
 
 def _are_levels(x: SparseRows, distinct: Integers) -> bool:
-    """The rule of csrc/tuning/held_out.cpp for leaving out single rows, and not whole locations."""
+    """Whether the distinct rows are like the levels of a factor, so that single rows are left out
+    and not whole locations. This is the rule of csrc/tuning/held_out.cpp."""
     if len(distinct) > FEW_LOCATIONS:
         return False
     rows = x[distinct]
@@ -60,7 +61,8 @@ def _are_levels(x: SparseRows, distinct: Integers) -> bool:
 
 
 class _SparseScorer:
-    """`HeldOut` sees each row as one number: the first row of those that are left out with it."""
+    """Scores sparse rows. `HeldOut` needs a dense x, so it gets one number for each row: the index
+    of the first row that is left out together with it."""
 
     def __init__(self, rows: Rows, run: _core.Run) -> None:
         self._x = cast("SparseRows", rows.x)

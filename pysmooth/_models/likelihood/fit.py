@@ -58,7 +58,7 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         return stabilised_rows(rows, self._family)
 
     def _links(self, at: Floats | None, run: _core.Run, extra: Extra = Extra.NOTHING) -> Floats:
-        """(m, r, results)."""
+        """The links and any `extra` results, as (m, r, results)."""
         parts = [model.evaluate(at, run, extra)[0] for model in self._models]
         if len(parts) < len(self._units):
             parts.append(-parts[0])
@@ -99,8 +99,8 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
 
     @property
     def deviance(self) -> Any:
-        """Twice the log-likelihood by which `predict()` falls short of a perfect fit, under the
-        weights as they were given. It is not divided by a dispersion."""
+        """Twice the gap between the log-likelihood of a perfect fit and that of `predict()`, with
+        the weights as they were given. It is not divided by a dispersion."""
         with self._settings.running("adding deviances") as run, np.errstate(all="ignore"):
             totals = self._terms(self._links(None, run)[..., 0], run)[3].sum(axis=0)
             totals = np.ldexp(totals, self._rows.log2_weight_unit)
@@ -168,20 +168,20 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         link scale, from the model's variances, and mapped back, so they stay in range. `center` and
         `standard_error` are on the scale of `predict`, and all four have its shape.
 
-        The variance is multiplied by the dispersion that the residuals near the query show: always
-        for the gamma, and for counts where it exceeds 1. With `clusters` it is their sandwich
-        instead. A window without events gets an upper limit of about seven. Where the data cannot
-        support an interval it is NaN, with a warning. Unless y is 0 or 1 or has clusters, the first
-        call fits at every row.
+        The variance is multiplied by a dispersion that is estimated from the residuals near the
+        query. For counts, that dispersion is at least 1. With `clusters`, the variance is a
+        sandwich over the clusters instead. A window without events gets an upper limit of about
+        seven events. Where the data cannot support an interval it is NaN, with a warning. The first
+        call fits at every row, unless y holds only 0 and 1 or there are clusters.
 
         The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
-        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        are NaN. If the weights depend on the response, as a survey's may, the variance is a
         sandwich.
 
         Parameters
         ----------
         at : the queries, as for `predict`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
 
         Examples
         --------

@@ -69,9 +69,9 @@ def local_likelihood(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`, but it counts rows with an event and, for the
-        binomial, also rows with a failure. A window that would hold 25 times as many at the
-        overall rate is widened no further. By default it is chosen along with an automatic
-        bandwidth, and is otherwise 0.
+        binomial, also rows with a failure. A window stops widening once it would hold 25 times that
+        many at the overall rate. By default it is chosen along with an automatic bandwidth, and is
+        otherwise 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     noise : how the rows' errors depend on each other, as in `local_polynomial`.

@@ -11,15 +11,15 @@ from pysmooth._noise.families import likelihood_terms
 from pysmooth._noise.weights import LEAST_FREEDOM, relative_weight, sampling_units
 from pysmooth._windows.window import Window
 
-# The dispersion at a query is estimated from at least so many rows near it.
+# The dispersion at a query is estimated from at least this many rows near it.
 _DISPERSION_ROWS = 60
-# Far from any event the plain upper limit grows without end. It is kept within so much, on the link
-# scale, of a local constant's.
+# Far from any event, the Wald upper limit grows without bound. It is kept within this distance, on
+# the link scale, of the limit for a local constant.
 _ROOM_FOR_SLOPES = 1.5
 
 
 class Dispersion:
-    """How many times the model's variance the residuals show, near each query."""
+    """The dispersion near each query: the residuals' variance divided by the model's."""
 
     def __init__(
         self,
@@ -31,8 +31,9 @@ class Dispersion:
         serial_factor: float,
         serial_freedom: float,
     ) -> None:
-        """With `informative` weights a sandwich takes the place of the model's variance.
-        The last two arguments say how far serial noise raises every variance."""
+        """With `informative` weights, a sandwich replaces the model's variance. The last two
+        arguments are the factor by which serial noise raises every variance, and its degrees of
+        freedom."""
         self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
         self.model, self._event_weights = model, None
@@ -44,7 +45,7 @@ class Dispersion:
             sizes = model.values.sum(axis=1) if model.family.bounded else model.values[:, 0]
             self._event_weights = [relative_weight(rows.weights, v, sizes) for v in model.values.T]
             return
-        # One trial has the variance that its mean gives it, and clusters show their own.
+        # A single trial cannot be overdispersed, and clusters use a sandwich instead.
         single = model.family.bounded and model.values.sum(axis=1).max() <= 1 + 1e-9
         if single or rows.clusters is not None:
             return
@@ -53,9 +54,11 @@ class Dispersion:
         leverages = factors * information * (1 if rows.weights is None else rows.weights)
         left = np.clip(1 - leverages, 0, 1)
         if self._counts and left.sum() < 1:
-            # The fit passes through the rows, which leaves only the model's variance.
+            # The fit passes through the rows and leaves no residuals, so the dispersion is taken as
+            # 1.
             return
-        # A residual keeps between 1 − leverage of its variance and the square of that.
+        # A residual keeps a share of its variance between 1 − leverage and the square of that,
+        # hence the power 1.3.
         unit = max(information.max(), 1e-300)
         parts = np.column_stack([(scores / np.sqrt(unit)) ** 2, information / unit * left**1.3])
         wide = window._replace(degree=0, min_neighbors=_DISPERSION_ROWS)
@@ -63,9 +66,9 @@ class Dispersion:
         self.freedom = min(left.sum(), _DISPERSION_ROWS)
 
     def of_sandwich(self, links: Floats, of_model: Floats, sandwich: Floats) -> Floats:
-        """The variances where rows have labels."""
+        """Combine the model's variance with the sandwich over clusters or weighted rows."""
         if self._event_weights is not None:
-            # A window that lacks one outcome has no residuals.
+            # A window with only one outcome has no residuals, so it rescales the model's variance.
             return np.where(
                 np.isinf(links), of_model * np.where(links > 0, *self._event_weights), sandwich
             )
@@ -89,7 +92,7 @@ def _on_link_scale(
     tail: float,
     run: _core.Run,
 ) -> tuple[Floats, Floats, Floats]:
-    """The links, their standard errors, and how many of those the limits lie away."""
+    """The links, their standard errors, and the critical values."""
     results = dispersion.model.evaluate(at, run, Extra.VARIANCE, degree)[0]
     links, variances = results[:, 0].copy(), results[:, 1]
     if results.shape[1] > 2:
@@ -108,8 +111,8 @@ def _on_link_scale(
 def _upper_of_few(links: Floats, errors: Floats, critical: Floats) -> Floats:
     """The upper limit of a local constant, which may rest on few events or none.
 
-    With m events in an exposure n, the plain limit of the rate is m·exp(z/√m)/n. That falls with m
-    down to z²/4 events and then rises without end, so for fewer it is held at its least value.
+    With m events in an exposure n, the Wald limit of the rate is m·exp(z/√m)/n. As m falls, this
+    reaches a minimum at z²/4 events and then rises without bound. So fewer events get that minimum.
     """
     widths, finite = critical * errors, np.isfinite(links)
     held = np.where(finite, links, 0) + 2 * np.log(widths / 2) + 2

@@ -14,8 +14,8 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._noise.families import Family, power_of_two_near
 
-# A window is not widened to find an outcome once it would hold this many times `min_neighbors` of
-# it, at the rate of all the rows. Going further would invent events in a stretch that has none.
+# A window stops widening to find an outcome once it would hold this many times `min_neighbors` of
+# that outcome at the overall rate. Going further would invent events in a stretch that has none.
 _AMPLE = 25
 
 
@@ -26,7 +26,8 @@ class Extra(enum.IntEnum):
 
 
 def distinct_responses(statistics: Floats, family: Family) -> int:
-    """Of two outcomes that exclude each other, the second's link is minus the first's."""
+    """The number of responses to fit. Two complementary outcomes need only one fit, because the
+    second link is minus the first."""
     two = family.bounded and statistics.shape[1] == 2
     mirrored = two and np.array_equal(statistics[:, 0], statistics[:, 1, ::-1])
     return 1 if mirrored else statistics.shape[1]
@@ -36,12 +37,12 @@ class Outcome(NamedTuple):
     """The rows with an event, or those with a failure."""
 
     rows: Rows
-    # Among all the rows, how many there are for each of those events or failures.
+    # The total number of rows divided by the number of these events or failures.
     rarity: float
 
 
 def outcomes_of(rows: Rows, statistics: Floats) -> list[Outcome]:
-    """Those that neither none nor all of the rows have."""
+    """The outcomes that occur in some rows but not in all."""
     counted = ((side, np.count_nonzero(side)) for side in statistics.T)
     return [
         Outcome(rows.some(side > 0), len(side) / max(side.sum(), count))
@@ -61,9 +62,12 @@ class Likelihood:
         run: _core.Run,
         labels: Integers | None,
     ) -> None:
-        """`statistics` are the response's, (n, 2). `sizer` sizes the windows for all the rows, and
-        they are then widened to hold `min_neighbors` of each of the `outcomes` too. Rows that share
-        one of the `labels` are left out, or summed in a sandwich, together."""
+        """`statistics` are the response's sufficient statistics, (n, 2).
+
+        `sizer` sizes the windows for all the rows, and they are then widened to hold
+        `min_neighbors` of each of the `outcomes` too. Rows with the same entry of `labels` are left
+        out together, and form one cluster in a sandwich.
+        """
         self.family, self.degree = family, sizer.window.degree
         self.values = values = np.ascontiguousarray(statistics)
         # A steep cluster of rows can make a log link explode in the gap beside it. So with
@@ -100,7 +104,7 @@ class Likelihood:
 
     @cached
     def _constants(self) -> _core.LocalLikelihood:
-        """In windows that are not widened for the leverage of a polynomial."""
+        """The model in windows that are not widened to limit a polynomial's leverage."""
         sizer, code, values = self._arguments
         window = sizer.window._replace(limit_leverage=False)
         narrow = _core.WindowSizer(sizer.locations, sizer.space, window, self._weights)
@@ -118,8 +122,8 @@ class Likelihood:
         results, degrees = self._core.evaluate(at, degree, extra, run, left_out)
         limited = self._arguments[0].window.min_neighbors and degree and left_out is None
         if at is not None and limited and extra == Extra.NOTHING and (flat := degrees == 0).any():
-            # In many columns a plane needs a very wide window, and then often separates the
-            # outcomes. The constant that takes its place would be far too smooth there.
+            # In many columns a plane needs a very wide window, and often separates the outcomes
+            # there. The constant that replaces it would be far too smooth in that window.
             results[flat] = self._constants.evaluate(at[flat], 0, extra, run, None)[0]
         if at is not None and (over := results[:, 0] > self._ceiling).any():
             low, high = _core.column_bounds(self._x)

@@ -28,15 +28,15 @@ from pysmooth._windows.window import Window
 
 # With more combinations of levels than this, each would have too few cells.
 _MOST_STRATA = 32
-# Beyond this leverage, one step of Newton's method does not take a row out of its fit.
+# Beyond this leverage, one Newton step is a poor approximation to leaving a row out.
 _HEAVY = 0.5
-# One column is pooled into so many cells, to be compared with a pilot.
+# To be compared with a pilot, one column is pooled into this many cells.
 _LINE_CELLS = 4096
 
 
 def _pooled(rows: Rows, starts: Integers, x: Floats | None = None) -> Rows:
-    """Each run of rows as one row, which keeps all its events. By default it lies where the run's
-    middle row does."""
+    """Pool each run of rows into one row that keeps all its events. By default, that row lies at
+    the run's middle row."""
     if x is None:
         x = rows.x[(starts + np.append(starts[1:], len(rows.x))) // 2]
     weights = np.ones(len(rows.x)) if rows.weights is None else rows.weights
@@ -48,8 +48,8 @@ def _pooled(rows: Rows, starts: Integers, x: Floats | None = None) -> Rows:
 
 
 def _in_cells(rows: Rows, columns: Integers, strata: Integers, cells: float) -> Rows:
-    """Pool into strips of equally many rows along one column, each cut alike along any other. The
-    rows are sorted by x."""
+    """Pool the rows into about this many cells of equal count. They are cut into strips along the
+    first of `columns`, and each strip along the next. The rows must be sorted by x."""
     count, side = len(rows.x), round(cells ** (1 / len(columns)))
     if strata.any():
         order = np.lexsort((rows.x[:, columns[0]], strata))
@@ -62,7 +62,7 @@ def _in_cells(rows: Rows, columns: Integers, strata: Integers, cells: float) -> 
         numbers += np.arange(count) * side**depth // count
     starts = np.flatnonzero(np.diff(numbers, prepend=-1))
     middles = (starts + np.append(starts[1:], count)) // 2
-    # The middle row along the last column lies anywhere across the others, which get their means.
+    # A cell lies at its middle row along the last column, and at its mean along the others.
     x, across = rows.x[middles], columns[:-1]
     sizes = np.diff(starts, append=count)
     x[:, across] = np.add.reduceat(rows.x[:, across] / sizes.repeat(sizes)[:, None], starts)
@@ -71,7 +71,11 @@ def _in_cells(rows: Rows, columns: Integers, strata: Integers, cells: float) -> 
 
 def _cell_columns(data: HeldOut) -> tuple[Integers, Integers] | None:
     """The columns along which the locations can be pooled into cells, and each location's
-    combination of levels. None unless they lie on a few lines, or in up to three columns."""
+    combination of levels.
+
+    Returns None unless the locations lie in one column with few such combinations, or in two or
+    three columns.
+    """
     x, categories = data.locations.x, list(data.rows.layout.categories)
     varying = varying_columns(x)
     columns, strata = np.setdiff1d(varying, categories), np.zeros(len(x), dtype=np.int64)
@@ -82,7 +86,7 @@ def _cell_columns(data: HeldOut) -> tuple[Integers, Integers] | None:
 
 
 def _cells_per_row(data: HeldOut, statistics: Floats, family: Family) -> float:
-    """A cell stands for several rows of the rarer outcome, and `min_neighbors` counts those."""
+    """The factor that converts `min_neighbors` from rows with an outcome to cells with it."""
     if data.source is None:
         return 1
     given = sufficient_statistics(data.source.rows, family)[0]
@@ -124,8 +128,8 @@ class Deviance(Objective):
         run: _core.Run,
         tick: Callable[[], object],
     ) -> tuple[float, int, Floats, Floats]:
-        # Where events are rare the pilot is too smooth, and would ask for windows so wide that
-        # their intervals miss. So no more events than usual are tried.
+        # Where events are rare the pilot is too smooth, and would favour windows so wide that their
+        # intervals miss. So for counts, no `min_neighbors` above the default is tried.
         tried = [k for k in sizes.neighbors if k <= sizes.neighbors[0] or not self._family.counts]
         return super().closest(data, target, window, sizes._replace(neighbors=tried), run, tick)
 
@@ -155,7 +159,7 @@ class Deviance(Objective):
                 )
                 total += np.square(stabilised(family, means * units[c]) - wanted[:, c])
                 radii = np.maximum(radii, model.radii(target.at, run))
-            # An empty window is as bad as a fit that has run away.
+            # An empty window gets the same large distance as a fit that has diverged.
             return np.fmin(total * (size / len(outcomes)), 1e200), radii
 
         return measure
@@ -184,7 +188,8 @@ class Deviance(Objective):
         weighted = statistics if rows.weights is None else statistics * rows.weights[:, None, None]
         a, b = np.maximum(weighted.sum(axis=0), 1e-300).T
         overall = np.log(b) - np.log(a)
-        # A row that its neighbours rule out costs as much as one event in 100 times the rows.
+        # Held-out links are clipped, so that the loss of a row that its neighbours rule out is
+        # finite. The bound corresponds to one event in 100 times as many rows.
         own = np.log(statistics[..., 1]) - np.log(statistics[..., 0])
         own, margin = np.where(np.isfinite(own), own, overall), math.log(100 * len(whole.x))
         lowest = np.minimum(own.min(axis=0), overall) - margin
@@ -215,7 +220,7 @@ class Deviance(Objective):
         labels = data.labels if refit or data.by_location else None
 
         def held_out_links(model: Likelihood, values: Floats) -> Floats:
-            """NaN where no other row has weight."""
+            """Each row's link in a fit without it. It is NaN where no other row has weight."""
             if labels is not None and refit:
                 return model.evaluate(rows.x, run, left_out=labels)[0][:, 0]
             links, factors = model.evaluate(None, run, Extra.ROUGH_LEVERAGE)[0].T

@@ -17,15 +17,15 @@ _TOLERANCE = 0.1
 
 
 def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Run) -> Pilot | None:
-    """Its curve gives the mean, and its noise is the deviance to expect in a new row. None if the
-    response is the same in every row."""
+    """The pilot's `curve` gives the mean, and its `noise` is the expected deviance of a new row.
+    Returns None if the response is the same in every row."""
     rows, x, whole = data.rows, data.locations.x[:, 0], (data.source or data).rows
     if not np.ptp(rows.y[:, response]):
         return None
     statistics, units = sufficient_statistics(rows, family)
     by_row = statistics[:, response] * (1 if rows.weights is None else rows.weights[:, None])
     if data.source:
-        # The weights of cells count their rows.
+        # A cell's weight is its number of rows, so its original scale is restored.
         by_row = np.ldexp(by_row, rows.log2_weight_unit)
     totals = data.locations.total(np.ascontiguousarray(by_row))
     shares = totals / totals.sum(axis=0)
@@ -36,7 +36,7 @@ def likelihood_pilot(data: HeldOut, response: int, family: Family, run: _core.Ru
     reach = math.log(100 * len(whole.x))
     ends = links.min() - reach - 50 * (not family.counts), links.max() + reach
 
-    # Without weights, counts vary at least as the family says.
+    # Without weights, the dispersion of counts is at least 1.
     least, known = float(family.counts and whole.weights is None), False
     sizes = totals.sum(axis=1) if family.bounded else totals[:, 0]
     means = stabilised(family, totals[:, 1:] / sizes[:, None])

@@ -22,18 +22,26 @@ from pysmooth._windows.space import make_space
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# The narrowest Epanechnikov radius in sample spacings, and the ratio between candidates.
-_NARROWEST, _GROWTH = 1.5, 1.25
+# The narrowest candidate, as an Epanechnikov radius in typical steps between values.
+_NARROWEST = 1.5
+# The ratio between successive candidates.
+_GROWTH = 1.25
 # Intervals reach this many standard errors either side.
 _THRESHOLD = 2
-# Intervals part only once the bias is well past its best size, so the choice steps back.
-_FILTER, _STEPS_BACK = 7, 3
-# Among thousands of windows, some part by chance. The constants above balance that against faint
-# detail under normal noise, one row at a time. Where this share of the rows are tied, they are
-# records of real units, whose skewed effects made spikes. The choice there may lie only so many
-# candidates below that of intervals wide enough to hold in all windows at once.
-_TIED, _UNCONFIRMED = 0.1, 5
-# In standard errors of one location: the skewness of a mean of a few.
+# The number of locations in the running medians, such as the one that smooths the choices.
+_FILTER = 7
+# Intervals stop overlapping only once the bias is well past its best size, so the choice steps back
+# by this many candidates.
+_STEPS_BACK = 3
+# Among thousands of windows, some intervals fail to overlap by chance. The constants above balance
+# that against faint detail, for normal noise and untied rows. Tied rows often share skewed effects,
+# which cause spikes. So if this share of the rows are tied, a second, stricter set of intervals is
+# used, which holds in all windows at once.
+_TIED = 0.1
+# The choice may then lie at most this many candidates below that of the stricter intervals.
+_UNCONFIRMED = 5
+# The stricter intervals allow for skewness by this many more standard errors in a window of one
+# location. The allowance falls as the square root of the window's size.
 _SKEWNESS = 2
 # The median absolute value of a standard normal.
 _MEDIAN_SIZE = 0.6745
@@ -41,9 +49,11 @@ _MEDIAN_SIZE = 0.6745
 _NOISE_WINDOW = 512
 # Without noise, estimates that differ by this share of the largest response still agree.
 _ROUNDING = 1e-12
-# Windows bridge the gaps between locations, up to this many times the gaps around them.
-_BRIDGE, _HOLE = 1.01, 30
-# A Gaussian's bandwidth, as a share of that radius.
+# Windows are widened to this multiple of the gap to the next location on each side.
+_BRIDGE = 1.01
+# A gap is not bridged if it is over this many times the usual gap there.
+_HOLE = 30
+# A Gaussian's least bandwidth, as a share of the radius that bridges the gaps.
 _GAUSSIAN_BRIDGE = 0.3
 
 
@@ -53,8 +63,11 @@ def _running_median(values: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 def _noise_levels(x: Floats, y: Floats, variances: Floats) -> Floats:
-    """The standard deviation of a row at each location, for each response. It comes from how far
-    each mean, whose variance is `variances` times a row's, lies off its two neighbours' line."""
+    """The standard deviation of a row at each location, for each response.
+
+    It is estimated from each location's distance from the line through its two neighbours.
+    `variances` holds the variance of each location's mean, relative to that of one row.
+    """
     left = (x[2:] - x[1:-1]) / (x[2:] - x[:-2])
     misses = np.abs(left * y[:-2].T + (1 - left) * y[2:].T - y[1:-1].T)
     misses /= np.sqrt(left**2 * variances[:-2] + (1 - left) ** 2 * variances[2:] + variances[1:-1])
@@ -64,7 +77,7 @@ def _noise_levels(x: Floats, y: Floats, variances: Floats) -> Floats:
     for column in misses:
         blocks = sliding_window_view(column, size)[starts]
         level = np.median(blocks, axis=1) / _MEDIAN_SIZE
-        # Counts and indicators mostly repeat their neighbours.
+        # The median is often 0 for counts and indicators, so fall back to a mean square.
         for fallback in np.mean(blocks**2, axis=1), np.mean(column**2):
             level = np.where(level > _ROUNDING, level, np.sqrt(fallback))
         levels.append(np.interp(np.arange(len(y)), starts + size / 2, level))
@@ -80,7 +93,7 @@ def _bridging_radii(x: Floats) -> Floats:
 
 
 def _strict_threshold(spread: Floats, typical_variance: float, locations: int) -> Floats:
-    """The largest error, in standard errors, among as many windows as fit into the data."""
+    """The largest error to expect, in standard errors, among as many disjoint windows as fit."""
     one_over_size = np.clip(spread**2 / typical_variance, 1 / locations, 1)
     largest = np.sqrt(2 * np.log(np.maximum(locations * one_over_size, 1)))
     return np.asarray(np.maximum(largest + _SKEWNESS * np.sqrt(one_over_size), _THRESHOLD))
@@ -89,7 +102,7 @@ def _strict_threshold(spread: Floats, typical_variance: float, locations: int) -
 def _last_agreeing(
     data: HeldOut, window: Window, candidates: Floats, run: _core.Run, tick: Callable[[], object]
 ) -> Integers:
-    """For each location, the last candidate whose interval meets those of all before it."""
+    """For each location, the last candidate whose interval shares a point with all earlier ones."""
     locations, (totals, y) = data.locations, data.pooled
     space = make_space(locations.x, candidates[len(candidates) // 2, None], GAUSSIAN, None)
     squares = locations.pool(None if data.weights is None else data.weights**2)[0]
@@ -136,7 +149,7 @@ def choose_local_bandwidths(rows: Rows, window: Window, settings: Settings) -> F
         if len(x) == 1:
             return np.ones(1)
         quarter_step, _, twice_range = (float(length[0]) for length in data.length_range())
-        # Tied rows can do without their neighbours, so they start from as little as half a step.
+        # Tied rows need no neighbours, so their candidates start as low as half a step.
         narrowest = _NARROWEST * 4 * quarter_step * max(len(x) / len(data.x), 1 / 3)
         count = 1 + max(math.floor(math.log(twice_range / 8 / narrowest, _GROWTH)), 0)
         # Other kernels get the bandwidths that smooth as much.
@@ -147,7 +160,7 @@ def choose_local_bandwidths(rows: Rows, window: Window, settings: Settings) -> F
         if count > _STEPS_BACK + 1 and len(x) > 2:
             last = _last_agreeing(data, window, candidates, run, tick)
     chosen: Floats = candidates[np.maximum(_running_median(last, _FILTER) - _STEPS_BACK, 0)]
-    # A Gaussian has no empty windows, but a line through two close points would shoot across a gap.
+    # A Gaussian has no empty windows, but a line through two close points would overshoot in a gap.
     return np.maximum(
         chosen, _bridging_radii(x) * (_GAUSSIAN_BRIDGE if window.kernel.gaussian else 1)
     )

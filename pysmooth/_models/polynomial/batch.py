@@ -22,15 +22,15 @@ from pysmooth._select.search import finite_part
 from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.window import Window
 
-# A group with more rows than this is fitted singly. It then has little overhead and its own
-# threads, and keeps its sums for later queries.
+# A group with more rows than this is fitted singly. Its overhead is then small, it uses several
+# threads, and it keeps its sums for later queries.
 _MOST_ROWS = 2000
 # The same holds for a group with more queries than this.
 _MOST_QUERIES = 20_000
 
 
 def _is_plain(rows: Rows) -> bool:
-    """Whether the columns are only numbers and times, and no weight is near to underflowing."""
+    """Whether the columns are only numbers and times, and no weight is close to underflowing."""
     layout, weights = rows.layout, rows.extras.weights
     if not all(type(column) in (Column, Dates, Durations) for column in layout.columns):
         return False
@@ -42,20 +42,21 @@ def _is_plain(rows: Rows) -> bool:
 
 
 class PolynomialBatch(Batch):
-    """It takes a given bandwidth or span in any number of columns, and searches in one."""
+    """A batch for a given bandwidth or span in any number of columns, or a search in one column."""
 
     estimator = "local_polynomial"
 
     def __init__(
         self, example: LocalPolynomialFit, split: Split, settings: Settings, sizes: Floats
     ) -> None:
-        """`sizes` has each group's span, or its bandwidths, and NaN if it is not to be served."""
+        """`sizes` has each group's span or bandwidths, and NaN for a group that is not to be
+        served."""
         self._example, self._split, self._settings = example, split, settings
         self._sizes, self._min_neighbors = sizes, np.full(len(sizes), example.min_neighbors)
-        # Where each group's candidates start, and all candidates beside their scores.
+        # The index of each group's first candidate, and an array of (candidate, score) rows.
         self._curves: tuple[Integers, Floats] | None = None
         rows = split.rows
-        # The rows that count, by their places among the input rows and among themselves.
+        # `_runs` indexes the rows that count among the input rows, and `places` among `rows.x`.
         self._runs, places = split.members, split.members.order
         if rows.kept is not None:
             self._runs = Runs.of(np.where(rows.kept, split.codes, -1), len(sizes))
@@ -84,7 +85,7 @@ class PolynomialBatch(Batch):
         return self
 
     def _without_serial(self, suspects: Flags) -> Self:
-        """A group that looks like a series is left to a single fit, which allows for it."""
+        """Leave groups that show serial noise or cycles to single fits, which allow for those."""
         run, starts = _core.Run(1), self._runs.starts.tolist()
         for group in np.flatnonzero(self.served & suspects).tolist():
             rows = slice(starts[group], starts[group + 1])
@@ -94,7 +95,7 @@ class PolynomialBatch(Batch):
         return self
 
     def _search(self, *, ordinary: bool, default_neighbors: bool) -> Flags:
-        """Returns the groups whose noise may be serial."""
+        """Search every group's window. Returns a mask of the groups whose noise may be serial."""
         if default_neighbors:
             degree = self._example.degree
             self._min_neighbors[:] = SquaredError().fewest_rows(degree + 1)
@@ -107,8 +108,8 @@ class PolynomialBatch(Batch):
     def attempt(
         cls, asked: Window, kind: str, example: LocalPolynomialFit, split: Split, settings: Settings
     ) -> Self | None:
-        """None if the loop cannot do what was asked for. `kind` is the user's `noise`, and
-        `example` is one group's fit."""
+        """Make the batch, or return None if the loop does not support these options. `kind` is the
+        user's `noise`, and `example` is one group's fit."""
         rows, window = split.rows, example._window
         small = max(np.diff(split.members.starts).min(), window.min_neighbors) <= _MOST_ROWS
         size = window.lengths if window.span is None else np.array([window.span])
@@ -137,7 +138,7 @@ class PolynomialBatch(Batch):
         return window.sized(window.lengths, float(size[0]))
 
     def score_of(self, group: int) -> float:
-        """The lowest that its search found."""
+        """The lowest score that this group's search found."""
         assert self._curves is not None
         starts, curves = self._curves
         return float(curves[starts[group] : starts[group + 1], 1].min())
@@ -148,7 +149,7 @@ class PolynomialBatch(Batch):
             starts, curves = self._curves
             curve = finite_part(*curves[starts[group] : starts[group + 1]].T)
         rows = self._split.part(group)
-        # A searched example may have found its own noise serial.
+        # The example's search may have found serial noise, but served groups have none.
         noise = example._shared.noise
         noise = Noise(final=True) if curve is not None and noise.kind == "serial" else noise
         shared = example._shared._replace(rows=rows, curve=curve, noise=noise)

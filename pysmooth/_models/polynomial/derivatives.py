@@ -26,13 +26,14 @@ def _jacobian(smoother: Smoother) -> Floats:
 class Derivatives:
     """The distinct derivatives of one order; for order 0, the estimate itself.
 
-    Each is found in a unit near the size of a window, where its weights neither overflow nor
-    underflow. Times `factors` it is in the units of x.
+    Each is computed in a unit near the size of a window, so that its weights neither overflow nor
+    underflow. Multiplying by `factors` converts it to the units of x.
     """
 
     def __init__(self, smoother: Smoother, order: int) -> None:
         self.order, self.factors = order, np.ones(1)
-        # For each entry of the gradient or Hessian along the core's axes, the derivative it holds.
+        # For each entry of the gradient or Hessian along the core's axes, the index of its
+        # derivative.
         self.entries: Integers = np.zeros((), dtype=np.int64)
         if order == 0:
             return
@@ -56,7 +57,7 @@ class Derivatives:
         if order == 2:
             crossed = jacobian[np.ix_(last, first)] * jacobian[np.ix_(first, last)]
             self._mixing = self._mixing * jacobian[np.ix_(last, last)].T + crossed.T
-            # Where these leave the floats, so do the derivatives.
+            # If these factors overflow, so do the derivatives themselves.
             with np.errstate(over="ignore"):
                 self.factors, self._scales = self.factors * sizes[last], self._scales * scale[last]
         self.factors = self.factors[self._wanted]

@@ -45,7 +45,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
 
     @property
     def _passes(self) -> list[Passes]:
-        """One for each response, if there are iterations."""
+        """The robustness passes of each response. The list is empty without iterations."""
         responses = self._rows.y.shape[1] if self._iterations else 0
         return [Passes(*self._smoother.passes(c)) for c in range(responses)]
 
@@ -57,7 +57,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         return along_columns(values, order, self._rows.layout) if order else values
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
-        # Estimates alone may skip a column's terms where they are too faint to matter.
+        # When only estimates are requested, the core may skip terms that are too small to matter.
         order = min(self.degree, self._rows.layout.width - 1, 1)
         return self._smoother.evaluate(at, order, run)[1]
 
@@ -130,7 +130,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
 
     @cached
     def _inferences(self) -> "dict[int, Sequence[Inference]]":
-        """By degree, as `interval` has needed them."""
+        """A cache of what `interval` has computed, keyed by the degree of its centre."""
         return {}
 
     def _infer(self, run: _core.Run, order: int = 0) -> "Sequence[Inference]":
@@ -149,7 +149,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
 
     @cached
     def _stand_ins(self) -> "list[LocalPolynomialFit]":
-        """The fits whose intervals, side by side, stand in for this one's; none for most fits."""
+        """The fits whose intervals replace this one's, one for each response. They have narrower
+        spans where this span is biased. The list is empty for most fits."""
         rows, count = self._rows, self._rows.y.shape[1]
         if self.span is None:
             return []
@@ -161,7 +162,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         return [fit._narrowed() or fit for fit in fits]
 
     def _narrowed(self) -> "LocalPolynomialFit | None":
-        """With a narrower span, if one more degree leaves clear bias at this one."""
+        """A fit with a narrower span, if one more degree leaves clear bias at this span; otherwise
+        None."""
         from pysmooth._models.polynomial import narrowing
 
         rows, run = self._rows, make_run(self._settings.workers)
@@ -183,7 +185,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         order: int = 0,
         extent: tuple[float, float] | None = None,
     ) -> Floats:
-        """For the derivatives of an order. With an `extent`, they hold over all of it at once."""
+        """`order` is that of the derivatives. With an `extent`, the limits are a simultaneous band
+        over it."""
         fits = self._stand_ins or [self]
         parts = [fit._own_limits(at, tail, run, order, extent) for fit in fits]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -221,15 +224,16 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         Σwᵢ²rᵢ²/(1 − Lᵢ)². `lower` and `upper` lie a Student quantile away, on (Σw²)²/Σw⁴ degrees of
         freedom, and a little further under skewed noise. Each has the shape of `predict(at)`.
 
-        The fit's `noise` and `clusters` change the standard error. Where tied rows show a shared
-        effect, it is at least the same sum over locations. With clusters the sum is over those, and
-        for serial noise it is wᵀΣw for a fitted covariance Σ. Beyond 5,000 rows these two are found
-        at several places in each window and interpolated.
+        The fit's `noise` and `clusters` change the standard error. If tied rows show a shared
+        effect, it is at least the value of the same sum taken over locations. With clusters, the
+        sum is taken over clusters. For serial noise, the variance is wᵀΣw for a fitted covariance
+        Σ. Beyond 5,000 rows, the variances for clusters and serial noise are computed at several
+        places in each window and interpolated.
 
-        Where y repeats one value, as events and counts do, a window in which no row departs from it
-        still allows about four that do. After robustness passes the limits are for the centre of
-        the rows that were kept, which under skewed noise is near the median and not the mean; a
-        warning says so.
+        If y often repeats one value, as counts of rare events repeat 0, a window without events
+        still gets limits that allow for about four. After robustness passes, the limits are for the
+        centre of the rows that were kept. Under skewed noise that is near the median and not the
+        mean, and a warning says so.
 
         The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
         are NaN. If the rows show that a span is too wide for one more degree to remove its bias,
@@ -242,7 +246,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         Parameters
         ----------
         at : the queries, as for `predict`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
         simultaneous : for one column, make them hold over the whole range of `at` at once, by the
             tube formula on a smoothed variance.
         derivative : 1 or 2 for limits on `gradient` or `hessian`, in their shapes and units. The

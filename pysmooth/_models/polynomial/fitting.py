@@ -1,4 +1,4 @@
-"""From rows and a window that may be open to a local polynomial fit."""
+"""Chooses a local polynomial's window if it is not given, and makes the fit."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ SELECTORS = ("auto", "cv", "plugin", "adaptive")
 def _choose(
     window: Window, rows: Rows, noise: Noise, settings: Settings
 ) -> tuple[Window, Curve | None]:
-    """Two selectors have a formula, and search nothing."""
+    """The selectors "plugin" and "adaptive" have their own methods. The others use `choose`."""
     if window.selector == "plugin":
         from pysmooth._models.polynomial.plugin_bandwidth import plugin_bandwidth
 
@@ -41,10 +41,10 @@ def fit_local_polynomial(
     noise = noise_for_search(kind, window, rows, SquaredError())
     chosen, curve = _choose(window, rows, noise, settings) if window.selector else (window, None)
     fit = LocalPolynomialFit(Shared(rows, settings, fill, curve, noise), chosen, iterations)
-    # A rare class is no outlier.
+    # A rare class is not an outlier, so a classifier does not search again.
     automatic = window.selector == "auto" and not rows.of_classes
     if automatic and iterations:
-        # The outliers that the passes reject would otherwise decide a squared error.
+        # Search again without the outliers that the passes reject, which dominate a squared error.
         kept = np.ones(len(rows.x), dtype=bool)
         for passes in fit._passes:
             kept &= passes.weights is None or passes.weights > 0

@@ -43,8 +43,9 @@ def local_polynomial(
     """Fit a polynomial around each query by weighted least squares.
 
     The estimate at a is P(0), for the P that minimises Σ wᵢ·K(‖B⁻¹(xᵢ − a)‖)·(yᵢ − P(xᵢ − a))². It
-    is within 1e-9·ΣK|y|/ΣK of that definition. With one column, or a Gaussian kernel in up to
-    three, m queries cost O(n + m) whatever the bandwidth.
+    is within 1e-9·ΣK|y|/ΣK of that definition. With one column, or a Gaussian kernel in two, m
+    queries cost O(n + m) whatever the bandwidth. In three columns, the Gaussian has that cost only
+    once the rows are dense.
 
     Parameters
     ----------
@@ -54,13 +55,15 @@ def local_polynomial(
         cannot determine is dropped there; see `local_degree`. "auto" chooses 1 or 2 along with the
         window.
     bandwidth : a length in the units of x, one per column, a (d, d) matrix B, or a selector. It is
-        the standard deviation of the Gaussian and the radius of every other kernel. Those per
-        column may be a dict by name, and each may be "auto" or `inf`. A category's is λ in [0, 1],
-        the factor for a row of another level, and is searched unless it is given.
+        the standard deviation of the Gaussian and the radius of every other kernel. Lengths per
+        column may be given as a dict by name, and each may be "auto" or `inf`. A category's
+        bandwidth is λ in [0, 1], which multiplies the weight of a row of another level. It is
+        searched unless it is given.
 
-        - "auto", in one plain column, comes closest to a pilot spline, at the rows and between
-          them. Elsewhere it cross-validates, leaving out all rows at the query's location. Its rule
-          may improve between versions; `bandwidth`, `min_neighbors` and `degree` reproduce a fit.
+        - "auto", for one plain column, picks the window whose fit is closest to a pilot spline, at
+          the rows and between them. Otherwise it cross-validates, leaving out all rows at the
+          query's location. Its rule may improve between versions, but a fit's `bandwidth`,
+          `min_neighbors` and `degree` always reproduce it.
         - "cv" is ordinary least-squares leave-one-row-out.
         - "plugin" is Ruppert, Sheather and Wand's formula, as in R's `dpill` but unbinned, on all
           but the outer 1% of the rows at each end. One column, one response and degree 1.
@@ -74,10 +77,10 @@ def local_polynomial(
     kernel : "gaussian" (the default), "uniform", "triangular", "epanechnikov", "biweight",
         "triweight" or "tricube" (the default with `span`).
     min_neighbors : widen sparse windows until this many rows lie within 1 + √d bandwidths
-        (Gaussian) or 0.9 of the radius, and until a row at the query would have a leverage of at
-        most 1 + 2g, where g is that in an infinite window. With `bandwidth="auto"` and no span, the
-        default is chosen along with the bandwidth in one plain column, and elsewhere is five per
-        term from degree 1 on. Otherwise it is 0.
+        (Gaussian) or 0.9 of the radius. They also widen until a row at the query would have a
+        leverage of at most 1 + 2g, where g is its leverage in an infinite window. The default is 0,
+        except with `bandwidth="auto"` and no span. It is then chosen with the bandwidth for one
+        plain column, and is otherwise five per term, or 0 at degree 0.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period : the length of a cycle (a duration for dates); one per column with None for the others;
@@ -90,10 +93,11 @@ def local_polynomial(
         - "independent": not at all, tied rows included.
         - "tied": rows at one location share as much of an effect as the data shows.
         - "serial": they are correlated along the first column of dates, or else the first column,
-          and within the series of a panel. This governs `interval`, `bandwidth="auto"` and
-          `span="auto"`; named selectors ignore it.
-        - "auto": "serial" given dates without `period` and no `clusters`, or where the noise along
-          one column of numbers is clearly correlated; otherwise "tied". `fit.noise` tells which.
+          and within the series of a panel. This affects `interval`, `bandwidth="auto"` and
+          `span="auto"`. The other selectors ignore it.
+        - "auto": "serial" if x has dates without `period` and there are no `clusters`, or if the
+          noise along a single column of numbers is clearly correlated. Otherwise it is "tied".
+          `fit.noise` tells which was used.
     clusters : (n,) labels of rows that belong together, such as one subject's; at least 5 of them.
         "auto" and "cv" hold out whole clusters, and `interval` allows any correlation within one.
     by : a label for each row, or a frame of several keys. Each label then gets its own fit, and the

@@ -32,8 +32,8 @@ def _of_folds(
 def held_out_residuals(
     smoother: Smoother, rows: Rows, passes: list[Passes], run: _core.Run
 ) -> Floats:
-    """Each row's error when it is held out, with its cluster, over the root of 1 + the leverage
-    that it then has. `passes` has each response's, or is empty."""
+    """Each row's error when it and its cluster are held out, divided by √(1 + its leverage in that
+    fit). `passes` has an entry for each response, or is empty without robustness passes."""
     y, clusters = rows.y, rows.clusters
     fitted, parts = smoother.evaluate(None, 0, run)[0], []
     for response, own in enumerate([part.weights for part in passes] or [rows.weights]):

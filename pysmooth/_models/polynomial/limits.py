@@ -34,13 +34,16 @@ from pysmooth._windows.equivalent import (
 )
 from pysmooth._windows.sums import Windows, count_terms
 
+# The most terms in the fit that centres an interval.
 MOST_TERMS = 500
-# From this many degrees of freedom on, the inverse leverage stands in for them: it is within a
-# factor of about two, which moves a 95% limit by under 0.5%.
+# From this many degrees of freedom on, they are approximated by the inverse leverage. That is right
+# within a factor of about two, which moves a 95% limit by under 0.5%.
 AMPLE_FREEDOM = 200
-# Fourth powers of the weights need moments of four times the degree. The core stops at 16, and
-# beyond this many moments they would cost ten times the fit.
-_MOST_MOMENT_DEGREE, _MOST_MOMENTS = 16, 500
+# Exact degrees of freedom need moments of four times the fit's degree. The core computes moments up
+# to this degree.
+_MOST_MOMENT_DEGREE = 16
+# More moments than this would cost ten times as much as the fit.
+_MOST_MOMENTS = 500
 # A row with leverage 1 has no residual, so its variance is unknown. The interval is NaN if such
 # rows hold more than this share of Σw².
 _MAX_UNKNOWN_VARIANCE_SHARE = 1e-4
@@ -49,16 +52,16 @@ _ROUNDING = 1e-13
 # Lower bound on the standard error of a window without events, in multiples of Σw² times the size
 # of an event. At 95% it allows about four events, as Wilson's interval does.
 _NO_EVENTS = 2
-# Lower bound on the degrees of freedom of a variance by locations. One heavy location would give it
-# a single one, but that location's held-out residual also holds its neighbours' error.
+# Lower bound on the degrees of freedom of a variance summed over locations. One heavy location
+# would reduce them to 1, but its held-out residual also contains its neighbours' errors.
 _LEAST_POOLED_FREEDOM = 8
-# With `min_neighbors`, a variance that rests on fewer rows than this borrows the rest from the
-# residuals nearby. Student's quantile for one row would draw a spike in the band.
+# With `min_neighbors`, a variance with fewer degrees of freedom than this is topped up from the
+# residuals nearby. Student's quantile for a single row would draw a spike in the band.
 _MODERATED_FREEDOM = 8
-# A fit that follows a cycle with more than this mean leverage leaves residuals that are mostly its
-# own bias. The size of the noise then comes from the model of a series, which takes the cycle out.
+# If a fit follows a cycle with more than this mean leverage, its residuals are mostly its own bias.
+# The variance then comes from the model of serial noise, which removes the cycle first.
 _MOST_LEVERAGE_ON_CYCLES = 0.25
-# Variances become limits for so many queries at a time, whose arrays fit in the cache.
+# Limits are computed for this many queries at a time, so that their arrays fit in the cache.
 _CACHED = 1 << 14
 
 
@@ -68,7 +71,8 @@ class _Variance(NamedTuple):
     noise: ResidualSums
     # Each location's ω² × variance, for each response.
     terms: Floats
-    # Of the terms; then, if any unit is unknown, of `noise.unknown` and `noise.squares`.
+    # Holds `terms`. If any unit has leverage 1, two more columns follow: ω² with those units
+    # counted twice, and ω².
     sums: Sample
     # Of `noise.squares` and of `noise.fourths`.
     squares: Sample
@@ -76,7 +80,8 @@ class _Variance(NamedTuple):
 
 
 class Inference:
-    """A fit of a higher degree than the smoother's, for responses that share their weights."""
+    """The fit of a higher degree that centres an interval, with its variances. It serves responses
+    that have the same weights."""
 
     def __init__(
         self,
@@ -88,15 +93,15 @@ class Inference:
         noise: Noise,
         run: _core.Run,
     ) -> None:
-        """`y` holds those of the responses that went through these robustness passes."""
+        """`y` holds the responses that went through these robustness passes."""
         self._smoother, self._space = smoother, smoother.space
         self._given_weights, self._passes = rows.weights, passes
         self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
         self._sizer: _core.WindowSizer = smoother
         if smoother.window.min_neighbors:
-            # A window that is wide enough for the fit may let one of a higher degree swing. Where
-            # the rows come in bunches, each further degree needs one more bunch.
+            # A window that is wide enough for the fit may be too narrow for a higher degree. If the
+            # rows come in bunches, each further degree needs one more bunch.
             own = smoother.window
             fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
             window = own._replace(degree=degree, min_neighbors=fewest)
@@ -165,7 +170,8 @@ class Inference:
     def _estimates_of_variance(self, smoothed: bool, run: _core.Run) -> list[_Variance]:
         def prepare(noise: ResidualSums) -> _Variance:
             terms = smoothed_variances(noise, self._smoother, run) if smoothed else noise.held_out
-            # Alone, the few unknown units would have to be summed accurately from afar.
+            # The few units of leverage 1 are added to all the others. Summed alone, they would need
+            # relative accuracy even at distant queries, which is slow.
             extra = (noise.squares + noise.unknown, noise.squares) if noise.unknown.any() else ()
             squares = self._columns(noise.squares)
             fourths = squares if noise.fourths is noise.squares else self._columns(noise.fourths)
@@ -184,7 +190,8 @@ class Inference:
     def _freedom(
         self, fits: LocalFits, leverages: Floats, variance: _Variance, run: _core.Run
     ) -> Floats:
-        """(Σw²)²/Σw⁴: how many rows the variance rests on."""
+        """The degrees of freedom (Σw²)²/Σw⁴, which is the effective number of rows in the
+        variance."""
         freedom = 1 / leverages
         few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (fits.degrees >= 0))
         if len(few) == 0:
@@ -199,7 +206,7 @@ class Inference:
         return freedom
 
     def _pooled_freedom(self, fits: LocalFits, variance: _Variance, run: _core.Run) -> Floats:
-        """How many units the smoothed variance at each query rests on."""
+        """The effective number of units in the smoothed variance at each query."""
         windows = pooling_windows(fits.windows)
         counts = variance.squares.moments(windows, run)[:, 0, 0]
         if variance.noise.fourths is not variance.noise.squares:
@@ -213,7 +220,8 @@ class Inference:
         return origin, Sample(self._space, self._totals, x - origin)
 
     def _displaced(self, fits: LocalFits, run: _core.Run) -> Integers:
-        """The queries at which a fit without all its slopes describes some other place."""
+        """The queries at which the fit fell to degree 0 and its rows are centred away from the
+        query. Such a fit estimates the curve at another place."""
         flat = np.flatnonzero(fits.degrees == 0)
         if len(flat) == 0:
             return flat
@@ -231,13 +239,16 @@ class Inference:
         given, robust = self._given_weights, self._passes.weights
         assert robust is not None
         root = np.sqrt(robust if given is None else robust / given)
-        # The biweight (1 − u²)² less the slope of u·(1 − u²)².
+        # The biweight (1 − u²)² minus the derivative of u·(1 − u²)².
         shortfall = 4 * root * (1 - root) * (1 if given is None else given)
         return self._columns(*map(self._smoother.locations.total, (robust, shortfall)))
 
     def _feedback(self, fits: LocalFits, run: _core.Run) -> Floats:
-        """Robustness weights favour the rows that agree with the pass before, so each pass keeps a
-        share λ of that pass's error. This is 1 + λ + λ² + ..., with a term for each pass."""
+        """The factor by which robustness passes raise the standard error.
+
+        Their weights favour the rows that agree with the previous pass, so each pass keeps a share
+        λ of that pass's error. The factor is 1 + λ + λ² + ..., with one more term for each pass.
+        """
         totals = fits.power_sums(self._influence, run, of_polynomial=0)
         share = np.clip(totals[:, 1:] / totals[:, :1], 0, 1)
         return np.asarray(np.polynomial.polynomial.polyval(share, np.ones(1 + self._passes.done)))
@@ -247,7 +258,7 @@ class Inference:
         return fits.power_sums(self._estimates_of_variance(False, run)[0].squares, run)
 
     def _at_anchors(self, derivatives: Derivatives, run: _core.Run) -> list[AnchoredVariances]:
-        """One for each derivative."""
+        """The variances at the anchors, for each derivative."""
         anchors, dependence = self._anchors, self._dependence
         assert anchors and dependence
         if derivatives.order not in self._anchored:
@@ -272,8 +283,9 @@ class Inference:
     def _estimates(
         self, fits: LocalFits, leverages: Floats, simultaneous: bool, run: _core.Run
     ) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """For rows and then, if they count, for locations: the variances, their degrees of freedom
-        and the skewness."""
+        """Yield the variances, their degrees of freedom and the skewness. The first estimate treats
+        rows as the independent units. If tied rows share an effect, a second one follows for
+        locations."""
         responses, variances = len(self._units), self._estimates_of_variance(simultaneous, run)
         for variance in variances:
             sums = fits.power_sums(variance.sums, run)
@@ -296,8 +308,8 @@ class Inference:
         estimates: list[tuple[Floats, Floats, Floats]],
         run: _core.Run,
     ) -> list[tuple[Floats, Floats, Floats]]:
-        """The estimates, each averaged with the variance that the residuals nearby give, by their
-        degrees of freedom. That one has as many as the query's own rows lack."""
+        """Average each estimate with the variance from the residuals nearby, weighted by degrees of
+        freedom. The nearby variance gets as many as the query lacks of `_MODERATED_FREEDOM`."""
         assert self._nearby
         if self._dependence is None:
             own = estimates[0][1][:, 0]
@@ -326,8 +338,8 @@ class Inference:
         simultaneous: bool,
         run: _core.Run,
     ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Blocks of the queries, with the i-th derivative's standard errors and half-widths. Those
-        are NaN where there is no support."""
+        """Yield blocks of the queries, with the i-th derivative's standard errors and half-widths.
+        These are NaN where the data cannot support an interval."""
         unsupported: Flags = fits.degrees < 0
         unsupported[self._displaced(fits, run)] = True
         rows, dependence = self._noises[0], self._dependence
@@ -434,7 +446,8 @@ def _merged(
     dependent: tuple[Floats, Floats, Floats],
     others: list[tuple[Floats, Floats, Floats]],
 ) -> list[tuple[Floats, Floats, Floats]]:
-    """The dependent variance takes the place of the rows' own, which stays NaN where it was."""
+    """Replace the variance for independent rows by the dependent one, in the responses that have
+    it. Entries that were NaN stay NaN."""
     (of_rows, freedom, skewness), *pooled = others
     served = dependence.responses
     variances = np.where(served, dependent[0] + 0 * of_rows, of_rows)

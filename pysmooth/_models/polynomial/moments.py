@@ -33,7 +33,7 @@ class _Problem(NamedTuple):
     kinds: tuple[str, ...]
     origins: tuple[int, ...]
     at: Floats
-    # True for one bare point; or the leading axes, if there were several.
+    # True if `at` was a single point, and its leading axes if it had several; otherwise False.
     single: bool | tuple[int, ...]
     y_shape: tuple[int, ...]
     y_names: tuple[str, ...] | None
@@ -60,7 +60,7 @@ class _Problem(NamedTuple):
                 raise ValueError(f"cannot add local moments that differ in {name}{shown}")
 
 
-# What a pickle calls the fields of a problem and of a summary, whatever they are renamed to.
+# The pickle's keys for the fields of `_Problem` and `Summary`. They must never change.
 _PROBLEM_KEYS = (
     "columns",
     "kinds",
@@ -97,7 +97,7 @@ def require_given_bandwidth(bandwidth: Data) -> None:
 
 
 def _with_origins_of(at: Data, layout: Layout) -> Layout:
-    """Count dates from near the queries, which unlike the rows are the same for every chunk."""
+    """Measure dates from an origin near the queries, which, unlike the rows, every chunk shares."""
     from_1970 = layout.with_origins([0] * layout.width)
     origins = [
         int(np.median(known) / layout.unit)
@@ -143,8 +143,9 @@ class LocalMoments(Frozen, kind="local moments"):
         rows: int,
         workers: int | None,
     ) -> None:
-        """`placed` is the complete queries, in the coordinates of the summaries. There is one of
-        those for all the responses, or one for each if they are missing in different rows."""
+        """`placed` holds the queries without missing values, in the coordinates of the summaries.
+        There is one summary for all responses, or one for each if they are missing in different
+        rows."""
         self._problem, self._placed, self._summaries = problem, placed, summaries
         self._rows, self._workers = rows, workers
 

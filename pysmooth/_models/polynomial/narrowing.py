@@ -17,22 +17,23 @@ from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import ROWS_PER_TERM, Window
 
-# A span that is not narrower than this share of the fit's would remove little bias.
+# A new span must be at most this share of the fit's. Otherwise it would remove little bias.
 _NARROWER = 0.8
-# The search counts no residual as larger than so many times their median size, so that outliers do
-# not decide it.
+# The search clips residuals at this multiple of their median size, so that outliers do not decide
+# it.
 _LARGEST_RESIDUAL = 6
-# The two intervals are compared at about so many rows.
+# The two intervals are compared at about this many rows.
 _COMPARED = 200
-# Bias is clear if the mean squared distance between their centres is so many squared standard
-# errors of the narrower one.
+# Bias counts as clear if the squared distance between the two centres, in standard errors of the
+# narrower interval, has a mean above this.
 _CLEAR = 0.7
 
 
 def narrower_window(
     window: Window, rows: Rows, fitted: Floats, noise: Noise, settings: Settings
 ) -> Window | None:
-    """The span that a search picks for the one response, if it is clearly narrower."""
+    """The window with the span that a search picks, or None if that is not clearly narrower. There
+    must be only one response."""
     assert window.span is not None
     least = ROWS_PER_TERM * count_terms(rows.layout.dim, window.degree + 1) / len(rows.x)
     if least > _NARROWER * window.span or rows.layout.dim == 0:
@@ -52,7 +53,7 @@ def compared_rows(rows: Rows, run: _core.Run) -> Floats:
 
 
 def shows_bias(wide: Floats, narrow: Floats) -> bool:
-    """From the fields of the two intervals. Without bias, their centres differ by less than the
+    """Compare the fields of two intervals. Without bias, their centres differ by less than the
     narrow one's standard error."""
     squares = np.square((wide[..., 0] - narrow[..., 0]) / narrow[..., 1])
     squares = squares[np.isfinite(squares)]

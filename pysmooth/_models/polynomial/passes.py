@@ -24,7 +24,7 @@ class Passes(NamedTuple):
 
 
 def _interpolates(smoother: _core.Smoother, rows: Rows, run: _core.Run) -> bool:
-    """Whether the fit passes through most rows, as about 2,000 of them show."""
+    """Whether the fit passes through most rows, estimated from a sample of about 2,000."""
     count = len(rows.x)
     step = max(count // 200_000, 1)
     some = step * np.flatnonzero(spread_evenly(count // step, 2000 * step / count))

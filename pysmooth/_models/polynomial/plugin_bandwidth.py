@@ -21,9 +21,16 @@ from pysmooth._windows.space import unscaled_space
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# The share of the rows dropped at each end, and of the range whose curvature is ignored there.
-_TRIMMED, _TRUNCATED = 0.01, 0.05
-_MOST_BLOCKS, _ROWS_PER_BLOCK, _QUARTIC_TERMS = 5, 20, 5
+# The share of the rows that is dropped at each end.
+_TRIMMED = 0.01
+# The share of the range, at each end, whose curvature is ignored.
+_TRUNCATED = 0.05
+# The largest number of blocks in which quartics are fitted.
+_MOST_BLOCKS = 5
+# The fewest rows for each block.
+_ROWS_PER_BLOCK = 20
+# The number of coefficients of a quartic.
+_QUARTIC_TERMS = 5
 _ROOT_PI = math.sqrt(math.pi)
 _VARIANCE_PILOT = (4 * (1 / 2 + 2 * 2**0.5 - 4 / 3 * 3**0.5) / (2**0.5 * _ROOT_PI)) ** (1 / 9)
 
@@ -33,7 +40,8 @@ def _refuse(cause: str) -> NoReturn:
 
 
 class _Trimmed:
-    """The middle rows in order, with x on [0, 1], y of size 1, and weights that sum to `rows`."""
+    """The trimmed rows in order, with x scaled to [0, 1], y to [−1, 1], and weights to sum to
+    `rows`."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats | None, run: _core.Run) -> None:
         # Ties may straddle the cuts, and as in `dpill` they keep their input order.
@@ -60,7 +68,8 @@ class _Trimmed:
         return float(np.einsum("i,i->", self.weights, values))
 
     def quartics(self, blocks: int) -> tuple[float, float]:
-        """Fit one to each block. Returns the squared residuals' sum, and the mean of m″·m⁗."""
+        """Fit a quartic in each block. Returns the residual sum of squares, and the mean of
+        m″·m⁗."""
         size, squares, products = len(self.x) // blocks, 0.0, 0.0
         for block in range(blocks):
             rows = slice(block * size, None if block == blocks - 1 else (block + 1) * size)
@@ -72,7 +81,7 @@ class _Trimmed:
                 powers[:, k] = term.sum(), np.einsum("i,i->", term, y) if k < _QUARTIC_TERMS else 0
                 term *= t
             gram = powers[0, np.add.outer(*[range(_QUARTIC_TERMS)] * 2)]
-            # Among tied rows, the degree is as high as they determine.
+            # If the block has few distinct values, the degree is lowered to what they determine.
             terms = min(np.count_nonzero(np.diff(x)) + 1, _QUARTIC_TERMS)
             c = np.zeros(_QUARTIC_TERMS)
             c[:terms] = np.linalg.lstsq(gram[:terms, :terms], powers[1, :terms], rcond=1e-14)[0]

@@ -17,7 +17,7 @@ from pysmooth._windows.kernels import KERNELS, UNIFORM
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# A row whose leverage is closer to 1 than this has no residual to speak of.
+# A row whose leverage is within this of 1 has no usable residual.
 _LEAST_FREEDOM = 1e-6
 # The lowest or highest response is taken to mean "no event" if this share of the rows hold it...
 _REPEATED = 0.05
@@ -28,12 +28,12 @@ _REPEATED_INSIDE = 0.25
 # The significance level of the test for an effect that tied rows share. It is generous, because a
 # false alarm costs little.
 _CHANCE = 0.2
-# It costs more at a location that has over this share of the leverage in its own fit, since the
-# variance there becomes that of the fit without it...
+# A false alarm costs more at a location whose leverage in its own fit is above this, because the
+# variance there becomes that of the fit without it.
 _HEAVY = 0.5
-# ...so such a location needs this level.
+# So such a location uses this stricter significance level.
 _CHANCE_IF_HEAVY = 0.01
-# The variance at a location is borrowed from a tricube window of so many rows.
+# `NearbyVariances` pools the residuals in a tricube window of this many rows.
 _NEARBY_ROWS = 24
 
 
@@ -52,7 +52,7 @@ class ResidualSums(NamedTuple):
     # ω²r²/(1 − L)² and ω²r²/(1 − L), for each response.
     held_out: Floats
     unbiased: Floats
-    # These two are not by location. The largest ω:
+    # The last two fields are not by location. This is the largest ω.
     heaviest: float
     # The skewness of ωr/√(1 − L) over all units, for each response.
     skewness: Floats
@@ -90,7 +90,7 @@ def _mapped(noise: ResidualSums, change: Callable[[Floats], Floats]) -> Residual
 
 
 def _chance_of_scatter(by_row: ResidualSums, pooled: ResidualSums, distinct: Locations) -> Floats:
-    """For each response, how often independent rows would make their locations stray as far.
+    """For each response, the p-value of a test that tied rows share no effect.
 
     At a location of m rows, the squared sum of the residuals over their sum of squares has a mean
     of 1 and a variance of 2(m − 1)/(m + 2). A weighted sum of those is about a scaled χ².
@@ -115,7 +115,8 @@ def sum_residuals(
     ties_share: bool,
     run: _core.Run,
 ) -> list[ResidualSums]:
-    """The noise with rows as the units and, if tied rows show a shared effect, with locations.
+    """The sums with rows as the units. If tied rows show a shared effect, the sums with locations
+    as the units follow.
 
     The arguments have one entry per row; `leverages` are those of a row of weight 1.
     """
@@ -131,8 +132,7 @@ def sum_residuals(
     assert totals is not None
     levels = np.where(shared * totals > _HEAVY, _CHANCE_IF_HEAVY, _CHANCE)
     shown: Flags = _chance_of_scatter(of_rows, pooled, distinct) < levels[:, None]
-    # A location that the fit passes through says nothing of shared effects, but its rows still
-    # show their own scatter.
+    # A location of leverage 1 cannot show a shared effect, so it keeps the variance of its rows.
     shown &= (pooled.unknown == 0)[:, None]
     if not shown.any():
         return [by_row]
@@ -150,8 +150,11 @@ def sum_residuals(
 
 
 def event_sizes(y: Floats, rows: Rows, window: Window, run: _core.Run) -> Floats:
-    """For each response that often repeats one value, a small departure from it; otherwise 0. If
-    the rows that depart from it have weights of their own kind, it is scaled by those."""
+    """For each response, the size of an event, or 0 if no value is repeated often.
+
+    An event is a departure from the repeated value, and its size is the lower quartile of those
+    departures. With informative weights, it is scaled by the events' relative weight.
+    """
     sizes = np.zeros(y.shape[1])
     for c, column in enumerate(y.T):
         values, counts = np.unique(column[:: len(y) // 10_000 + 1], return_counts=True)
@@ -176,7 +179,8 @@ def is_skewed(residuals: Floats, robust_weights: Floats) -> bool:
 
 
 def pooling_windows(windows: Windows) -> Windows:
-    """Balls of twice the radius of the Epanechnikov kernel that smooths as much as these do."""
+    """Uniform windows for pooling residuals. Their radius is twice that of the Epanechnikov kernel
+    that smooths as much as the given windows."""
     factor = (2 * windows.kernel.deviation(1) / KERNELS["epanechnikov"].deviation(1)) ** 2
     radii = None if windows.squared_radii is None else windows.squared_radii * factor
     return windows._replace(
@@ -194,8 +198,8 @@ def smoothed_variances(noise: ResidualSums, smoother: Smoother, run: _core.Run) 
 
 
 class NearbyVariances:
-    """At each location, σ̂² = Σr²/Σ(1 − L)² over the rows nearby. That is a mean of the squared
-    held-out errors, in which a row counts less the more its neighbours must extrapolate to it."""
+    """At each location, σ̂² = Σr²/Σ(1 − L)² over the rows nearby. This is a weighted mean of the
+    squared held-out errors, in which rows of high leverage count less."""
 
     def __init__(
         self, smoother: Smoother, residuals: Floats, leverages: Floats, weights: Floats | None

@@ -1,4 +1,5 @@
-"""The length of the path that a fit's normalised weights trace along one column.
+"""The length of the curve in Hotelling's tube formula: the path that a fit's normalised weights
+trace along one column.
 
 The more that neighbouring estimates differ, the longer the path, and the wider a band must be.
 """
@@ -13,13 +14,13 @@ from pysmooth._core import Smoother, sorting_order
 from pysmooth._windows.equivalent import LocalFits
 from pysmooth._windows.sums import Windows
 
-# Steps per standard deviation of the kernel, at least. Halving them moves a smooth kernel's
-# length by under 1%.
+# The fewest grid steps per standard deviation of the kernel. Halving the steps changes a smooth
+# kernel's length by under 1%.
 _STEPS = 8
 # Radii beyond which the Gaussian's squared weights are negligible.
 _GAUSSIAN_REACH = 5
-# A window is cut into this many runs of equal count, and again into as many of equal length. Each
-# run counts at its middle point, so a window of fewer points is summed exactly.
+# A window is cut into this many runs of equal count, and also into as many of equal length. Each
+# run is represented by its middle point, so a window with fewer points than this is summed exactly.
 _RUNS = 96
 _BLOCK = 1024
 
@@ -31,7 +32,8 @@ def _extents(smoother: Smoother, windows: Windows) -> tuple[Floats, Floats]:
 
 
 def _fine_grid(smoother: Smoother, x: Floats, low: float, high: float, run: _core.Run) -> Floats:
-    """Halve each step until it is short beside its windows, or they hold under two points."""
+    """A grid whose steps are halved until each is short compared with its windows, or those hold
+    fewer than two points."""
     share = smoother.window.kernel.deviation(1) / _STEPS
     grid, ends = [np.array([low, high])], np.array([[low], [high]])
     while ends.size:
@@ -65,7 +67,7 @@ def _angles(fits: LocalFits, reach: Floats, x: Floats, variances: Floats) -> Flo
         with np.errstate(all="ignore"):
             a, b = (np.sqrt((masses * w * w).sum(axis=1)) for w in (here, there))
             cosines = np.nan_to_num((masses * here * there).sum(axis=1) / a / b)
-        # Entering or leaving an empty stretch is a right angle; staying in one is none.
+        # Entering or leaving an empty stretch counts as a right angle, and staying in one as zero.
         angles.append(np.arccos(np.clip(cosines, -1, 1)) * ((a > 0) | (b > 0)))
     return np.array(angles)
 
@@ -77,8 +79,8 @@ def tube_lengths(
     extent: tuple[float, float],
     run: _core.Run,
 ) -> Floats:
-    """Σ arccos(correlation of neighbouring estimates) over a fine grid on `extent`, for each column
-    of the locations' (weight² × variance)."""
+    """Σ arccos(correlation of neighbouring estimates) over a fine grid on `extent`. There is one
+    result for each column of `variances`, which holds each location's weight² × variance."""
     order = sorting_order(smoother.space.x, run)
     x = smoother.space.x[order, 0]
     # A run may start just past the last point.

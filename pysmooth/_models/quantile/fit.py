@@ -29,11 +29,13 @@ if TYPE_CHECKING:
 
     from pysmooth._tables.source import Source
 
-# An interval needs a window in which at least so many rows are expected beyond the quantile.
+# An interval needs a window in which at least this many rows are expected beyond the quantile.
 _LEAST_BEYOND = 0.5
-# Each point of a surface visits its window's rows. So beyond this many rows, the points of its mesh
-# lie up to so many standard deviations of the kernel apart.
-_MOST_ROWS_FOR_FINE_MESH, _MESH_STEP = 10_000, 0.7
+# Each point of a plotted surface visits its window's rows, so more rows than this get a coarser
+# mesh.
+_MOST_ROWS_FOR_FINE_MESH = 10_000
+# The step of that mesh, in standard deviations of the kernel.
+_MESH_STEP = 0.7
 
 
 @public
@@ -122,7 +124,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
     @cached
     def _ties(self) -> "tuple[list[TiedValues], LocalQuantileFit | None]":
-        """Those of each response and, if there are any, the fit in which they are spread."""
+        """Each response's tied values and, if there are any, a fit to responses whose ties are
+        spread."""
         ties = [TiedValues(self._rows, c) for c in range(len(self._models))]
         if not any(ties):
             return ties, None
@@ -159,23 +162,26 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.
 
-        The `center` is the fit of one degree more in the same window. The share of the rows under
-        the true curve has a known standard error, whatever the noise. The limits lie as far from
-        the center as the window's residuals move over that error, so they follow skewed noise.
-        Tied responses, such as counts, are first spread between their neighbours, and the limits
-        then include every value that they come near. Each field has the shape of `predict(at)`.
+        The `center` is the fit of one degree more in the same window. The limits follow Woodruff's
+        method. The share of the rows below the true curve has a known standard error, whatever the
+        noise. That error is converted to the scale of y through the quantiles of the window's
+        residuals, so the limits are asymmetric under skewed noise. Each field has the shape of
+        `predict(at)`.
+
+        Tied responses, such as counts, are first spread over an interval around their value. A
+        limit that falls in such an interval is then widened to include that value.
 
         Where less than half a row is expected beyond the quantile, the limits are NaN, with a
         warning. For the range of a new row, fit two levels instead.
 
         The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
-        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        are NaN. If the weights depend on the response, as a survey's may, the variance is a
         sandwich.
 
         Parameters
         ----------
         at : the queries, as for `predict`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
 
         References
         ----------

@@ -60,7 +60,8 @@ def local_quantile(
     span : instead of a bandwidth, the share of the rows in each window, in (0, 1], or "auto".
     kernel : as in `local_polynomial`.
     min_neighbors : as in `local_polynomial`. By default it is chosen along with an automatic
-        bandwidth, so as to expect a row beyond the most extreme level; otherwise it is 0.
+        bandwidth, and is large enough that a window expects one row beyond the most extreme level.
+        With a given bandwidth the default is 0.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period, metric, categorical : what the columns of x mean, as in `local_polynomial`.
     noise : how the rows' errors depend on each other, as in `local_polynomial`.

@@ -17,7 +17,7 @@ UNSOLVED = -2
 
 
 def read_levels(q: Data) -> Floats:
-    """Of shape () for one number, and otherwise (levels,)."""
+    """Check `q`. The result has the shape () for one number, and otherwise (levels,)."""
     if not np.iterable(q) or isinstance(q, str):
         return np.array(check_fraction(q[()] if isinstance(q, np.ndarray) else q, "q"))
     if not (levels := [check_fraction(level, "q") for level in q]):
@@ -34,7 +34,7 @@ class Quantiles:
     def __init__(
         self, rows: Rows, response: int, sizer: _core.WindowSizer, labels: Integers | None
     ) -> None:
-        """Rows that share one of the `labels` are left out, or summed in a sandwich, together."""
+        """Rows with the same label are left out together, and form one cluster in a sandwich."""
         y = rows.y[:, response]
         # A power of two, which leaves room for residuals far above and far below the largest y.
         self._unit = math.ldexp(1.0, max(math.frexp(np.abs(y).max())[1] - 400, -1020))
@@ -47,7 +47,7 @@ class Quantiles:
         self._core = _core.LocalQuantile(*self._arguments, labels)
 
     def for_informative_weights(self, labels: Integers) -> "Quantiles":
-        """The same fit, whose errors are the sandwich over these labels alone."""
+        """The same fit, with standard errors that come only from a sandwich over these labels."""
         other = copy.copy(self)
         other._core, other._informative = _core.LocalQuantile(*self._arguments, labels), True
         return other

@@ -16,16 +16,16 @@ from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# So many rows of one column are compared with a pilot.
+# At most about this many rows of one column are fitted for comparison with a pilot.
 _LINE_ROWS = 20_000
-# Tied rows that are held out singly go in this many folds, so that they share their fits.
+# Tied rows that would be held out singly are dealt into this many folds, so that they share fits.
 _FOLDS = 20
 # At most this many levels are scored.
 _LEVELS = 5
 
 
 def _labels(data: HeldOut) -> Integers:
-    """What is held out together."""
+    """Labels that are equal for the rows that are held out together."""
     return data.labels if data.clustered or data.by_location else data.labels % _FOLDS
 
 
@@ -45,8 +45,8 @@ class CheckLoss(Objective):
         return max(super().fewest_rows(terms), self.least_rows(terms))
 
     def least_rows(self, terms: int) -> int:
-        # A window must expect a row beyond the most extreme level. Less a rounding error, so that
-        # 0.9 needs as many as 0.1.
+        # A window must expect one row beyond the most extreme level. The small subtraction absorbs
+        # rounding, so that 0.9 needs as many rows as 0.1.
         return max(terms + 1, math.ceil(1 / self._tail - 1e-6))
 
     def stabilised(self, rows: Rows) -> Rows:
@@ -72,7 +72,7 @@ class CheckLoss(Objective):
                 total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(
                     axis=1
                 )
-            # Near its minimum, the check loss grows by about this share of a squared distance.
+            # Near its minimum, the check loss grows by about this multiple of the squared distance.
             total *= np.mean(levels * (1 - levels)) / (4 * target.noise) / wanted.shape[1]
             return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(
                 sizer.space
@@ -100,7 +100,7 @@ class CheckLoss(Objective):
                 if (empty := np.isnan(predictions)).mean() > 0.5 and len(y) > 1:
                     return math.inf
                 predictions = np.where(empty, overall[:, c], np.clip(predictions, low[c], high[c]))
-                # Halves cannot overflow.
+                # Halving first keeps the difference from overflowing.
                 errors = y[:, None] / 2 - predictions / 2
                 losses = (errors * (levels - (errors < 0)) / len(y)).mean(axis=1)
                 total += float(np.average(losses, weights=rows.weights)) * len(y) / len(low)

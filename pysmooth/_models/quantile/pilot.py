@@ -1,4 +1,4 @@
-"""A pilot spline for a quantile, and responses that a few wild rows cannot sway."""
+"""A pilot spline for a quantile, and the clipping of outliers that it needs."""
 
 import numpy as np
 from scipy import special
@@ -10,10 +10,12 @@ from pysmooth._data.rows import Rows
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.pilots import Pilot, fit_pilot
 
-# A row is drawn in to within so many typical distances of the median of the rows around it.
+# A response is clipped to within this many typical steps of the running median.
 _FARTHEST = 6
-# Each of these is over so many rows.
-_MEDIAN_ROWS, _DISTANCE_ROWS = 5, 31
+# The number of rows in the running median of the responses.
+_MEDIAN_ROWS = 5
+# The typical step is the median absolute difference between neighbours, over this many rows.
+_DISTANCE_ROWS = 31
 
 
 def _running_median(values: Floats, size: int) -> Floats:
@@ -22,10 +24,10 @@ def _running_median(values: Floats, size: int) -> Floats:
 
 
 def _clipped(y: Floats) -> Floats:
-    """For rows in order along a line."""
+    """Clip outliers towards a running median. The rows must be in order along a line."""
     middle = _running_median(y, _MEDIAN_ROWS)
     steps = np.abs(np.diff(y, axis=0, prepend=y[1:2] if len(y) > 1 else y))
-    # On long lines, the typical distance is found among some of the rows.
+    # On long lines, the typical step is estimated from a subset of the rows.
     stride = len(y) // 4096 + 1
     reach = (
         _FARTHEST
@@ -45,11 +47,11 @@ def without_wild_rows(rows: Rows) -> Rows:
 def quantile_pilots(
     data: HeldOut, response: int, levels: Floats, run: _core.Run
 ) -> list[Pilot] | None:
-    """One for each level, in the unit of the data, whose noise is the check loss to expect in a new
-    row. None if the residuals have no density there.
+    """One pilot for each level, in `data.unit`. Its `noise` is the expected check loss of a new
+    row. Returns None if the residuals are tied at a level, and so have no density there.
 
-    Each starts as the mean plus a multiple of the noise's size. One Newton step on a smoothed
-    check loss then lets it find its own shape.
+    Each pilot starts as the mean plus a multiple of the noise's scale. One Newton step on a
+    smoothed check loss then lets it take its own shape.
     """
     locations, weights = data.locations, data.rows.weights
     x, y = locations.x[:, 0], data.rows.y[:, response] / data.unit
@@ -76,7 +78,7 @@ def quantile_pilots(
             known=least > 0,
         )
 
-    # The variance that a weighted mean meets, per unit of the rows' own.
+    # Σw²/Σw: the factor by which unequal weights raise the variance that a weighted mean sees.
     heaviness = weights @ weights / weights.sum()
     variance = (
         float(np.mean(np.square(series.sizes[:, 0]) / locations.total(weights))) if series else 0
@@ -91,7 +93,7 @@ def quantile_pilots(
     ordered, chances = plotting_positions(ratios, weights)
     for level in levels:
         normal = special.ndtri(level)
-        # Hall and Sheather's bandwidth for the share of the rows.
+        # Hall and Sheather's bandwidth, on the scale of probabilities.
         half = (5.8 * np.exp(-(normal**2)) / (2 * np.pi) / (2 * normal**2 + 1) / len(y)) ** (1 / 3)
         shares = np.clip(
             [level - half, level, level + half], [level / 4, 0, 0], [1, 1, (3 + level) / 4]

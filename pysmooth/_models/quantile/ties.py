@@ -1,8 +1,9 @@
 """Limits for the quantiles of tied responses, such as counts and ratings.
 
-Among ties the residuals' quantiles do not move, and show no error. So tied rows are spread over a
-cell around their value, as in Machado and Santos Silva (2005), Quantiles for counts, JASA 100. A
-quantile of the spread responses lies in the cell of the true one.
+Among tied values, a small change of level does not move a quantile, so the interval would have no
+width. Tied rows are therefore spread over a cell around their value, as in Machado and Santos Silva
+(2005), Quantiles for counts, JASA 100. A quantile of the spread responses lies in the cell of the
+true quantile.
 """
 
 import numpy as np
@@ -14,15 +15,17 @@ from pysmooth._data.rows import Rows
 _GOLDEN = (5**0.5 - 1) / 2
 # Values this close, relative to their size, differ only by rounding and count as tied.
 _ROUNDING = 8 * np.finfo(float).eps
-# Values count as continuous beside a pile if the first gap is below this share of their spread.
+# The values beside a point mass count as continuous if the first gap is below this share of their
+# spread.
 _LEAST_GAP = 0.1
 
 
 def _room_beyond(ordered: Floats, count: int) -> float:
-    """How far below the ascending values to spread the `count` that tie at the lowest.
+    """How far below the lowest of these ascending values to spread the `count` rows that tie at it.
 
-    A pile at the end of continuous values, such as dry days among rainfall, has no gap to fill. It
-    is spread outwards, as if it were censored, and about as thinly as the values beside it.
+    A point mass at the end of continuous values, such as dry days among rainfall, has no gap to
+    fill. It is spread outwards, as if it were censored, at about the density of the values beside
+    it.
     """
     beside = ordered[count:] - ordered[0]
     room = beside[min(count, len(beside) // 2)]
@@ -48,13 +51,13 @@ class TiedValues:
             low[0] -= _room_beyond(ordered, counts[0])
             high[-1] += _room_beyond(-ordered[::-1], counts[-1])
         tied = high > low
-        # No quantile lies beyond an end of the range at which rows pile up in this way.
+        # If there is a point mass at an end of the range, no quantile lies beyond it.
         self._piles = (
             values[0] if low[0] < values[0] else -np.inf,
             values[-1] if high[-1] > values[-1] else np.inf,
         )
         self._values, self._low, self._high = values[tied], low[tied], high[tied]
-        # The responses with their ties spread. They are those of the rows where none are tied.
+        # The responses with their ties spread. Untied responses are unchanged.
         self.spread = np.empty(len(y))
         shares = (np.arange(len(y)) + 0.5) * _GOLDEN % 1
         self.spread[order] = low.repeat(counts) + shares * (high - low).repeat(counts)
@@ -63,14 +66,14 @@ class TiedValues:
         return len(self._values) > 0
 
     def _snapped(self, limits: Floats) -> Floats:
-        """Those that lie in a cell become its value."""
+        """Replace each limit that lies in a cell by that cell's tied value."""
         cells = np.minimum(self._high.searchsorted(limits), len(self._values) - 1)
         inside = (self._low[cells] <= limits) & (limits <= self._high[cells])
         return np.where(inside, self._values[cells], limits)
 
     def widen(self, fields: Floats, center: Floats) -> None:
-        """Changes the (..., 4) fields of the spread responses' interval into those around the
-        `center` of the responses themselves."""
+        """Convert the interval of the spread responses, (..., 4), in place to one for the original
+        responses, whose estimate is `center`."""
         lower, upper = fields[..., 2], fields[..., 3]
         lower = np.minimum(lower, self._snapped(lower))
         upper = np.maximum(upper, self._snapped(upper))

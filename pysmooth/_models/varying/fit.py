@@ -29,20 +29,20 @@ if TYPE_CHECKING:
     from pysmooth._models.varying.limits import CoefficientLimits
     from pysmooth._tables.source import Source
 
-# Keeping so many numbers saves the standard errors at the rows a pass.
+# Up to this many numbers are kept from the fit at the rows, which saves `standard_errors` a pass.
 _MOST_KEPT = 1 << 25
 
 
 class _AtRows(NamedTuple):
-    """In the core's unit of y."""
+    """The results of the fit at its own rows, in the core's unit of y."""
 
     fitted: Floats
     residuals: Floats
     trace: float
-    # With the weights as the core has them.
+    # The residual sum of squares, with the weights as the core has them.
     squares: float
     coefficients: Floats
-    # What the core needs for standard errors, if that is worth its room.
+    # What the core needs for standard errors, or None if that was not kept.
     kept: Any
 
 
@@ -111,8 +111,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """The coefficients at each query, (m, p), in the order of `names`.
 
         `at` is (m, d), one point, or None for the rows of x. A coefficient is NaN, with a warning,
-        where the window's rows cannot tell its regressor from the earlier ones, which then take
-        its part.
+        where its regressor is collinear with earlier ones in the window. The earlier coefficients
+        then absorb its effect.
 
         Examples
         --------
@@ -127,12 +127,13 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         return self._regressors.without_slopes(rows)
 
     def standard_errors(self, at: Data = None) -> Floats:
-        """Those of `coefficients(at)`, for independent noise with σ² = RSS / (n − `effective_df`).
+        """The standard errors of `coefficients(at)`, for independent noise with σ² = RSS / (n −
+        `effective_df`).
 
-        A row's variance is σ² over its weight. With `clusters` they are a sandwich that allows any
-        correlation within one, and each query costs a pass over its window's rows. These are mgwr's
-        standard errors, except that serial `noise` raises them. For limits that allow for bias and
-        unequal noise, use `interval`.
+        A row's variance is σ² divided by its weight. These are mgwr's standard errors, except that
+        serial `noise` raises them. With `clusters` they are a sandwich that allows any correlation
+        within a cluster, and each query costs a pass over its window's rows. For limits that allow
+        for bias and unequal noise, use `interval`.
 
         Examples
         --------
@@ -175,7 +176,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         Parameters
         ----------
         at : the queries, as for `coefficients`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
 
         Examples
         --------
@@ -220,7 +221,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         return queries._replace(table=joined)
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
-        """A query has its regressors after its place."""
+        """Each row of `at` holds a point of x followed by its regressors."""
         if at is None:
             return self._regressors.y_unit * self._at_rows(run).fitted[:, None]
         places, z = np.hsplit(at, [self._rows.layout.width])
@@ -241,8 +242,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     def predict(self, at: Data = None, z: Data = None) -> Floats:
         """The estimate at each query with its regressors `z`, or with neither at the rows: (m,).
 
-        It is NaN, with a warning, where it would rest on a coefficient that the window cannot
-        determine. Without `at`, `z` stands in for the rows' own.
+        It is NaN, with a warning, where it would need a coefficient that the window cannot
+        determine. If only `z` is given, the prediction is at the rows of x with those regressors.
 
         Examples
         --------
@@ -253,7 +254,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         """
         rows = self._rows
         if isinstance(at, Table) and z is None:
-            # Joined already, once for all groups.
+            # A `GroupedFit` has already appended z to the queries.
             at = Queries(at, False)
         elif at is not None:
             at = self._with_regressors(at, rows.read_at(at), z)
@@ -285,7 +286,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the coefficients: "intercept", and then the columns of z, or "z0" and so on."""
+        """The coefficients' names: "intercept", then the names of z's columns, or "z0" and so
+        on."""
         return regressor_names(self._rows, self._regressors.intercept)
 
     def plot(

@@ -22,7 +22,7 @@ from pysmooth._select.choose import choose, noise_for_search
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window, read_window
 
-# The sums have a column for each product of two regressors.
+# The most regressors. The sums have a column for each pair of them, so the cost is quadratic.
 _MOST_REGRESSORS = 64
 
 
@@ -64,8 +64,9 @@ def varying_coefficients(
     z : (n,) or (n, p) numbers, the regressors. Give a category as columns of 0 and 1.
     intercept : whether a regressor of ones comes first.
     degree : of each coefficient's local polynomial, 0 to 5.
-    bandwidth : as in `local_polynomial`; "auto", a length for each column with the least held-out
-        error; or "aicc", one length for all with the lowest `aicc`.
+    bandwidth : as in `local_polynomial`, with two selectors. "auto" chooses a length for each
+        column by cross-validation. "aicc" chooses one length for all columns, with the lowest
+        `aicc`.
     span : instead of a bandwidth, the share of the rows in each window, "auto" or "aicc".
     kernel : as in `local_polynomial`. mgwr's "bisquare" is "biweight".
     min_neighbors : as in `local_polynomial`. By default five for each term of the regression with

@@ -14,18 +14,17 @@ from pysmooth._noise.noise import FEW_LOCATIONS, Noise
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window
 
-# A row with a leverage above this has no residual worth the name. Scaling it up further would only
-# magnify rounding.
+# Leverages are capped at this. Above it, rescaling a residual would only magnify rounding.
 _MOST_LEVERAGE = 0.99
-# The share of serial noise that a fit absorbs is estimated to first order, which holds up to this.
+# The share of serial noise that a fit absorbs is a first-order estimate, so it is capped at this.
 _MOST_ABSORBED = 0.5
-# The sandwich by location counts only where it exceeds that by row, which makes up for the degrees
-# of freedom that it is granted here.
+# Lower bound on the degrees of freedom of the sandwich by location. That sandwich is used only
+# where it exceeds the one by row, which makes up for this generous bound.
 _LEAST_FREEDOM = 8
 
 
 def _with_degree(window: Window, degree: int, dim: int) -> Window:
-    """A window that was widened for its terms is widened for those of this degree."""
+    """The window for another degree, with `min_neighbors` scaled by the number of terms."""
     growth = count_terms(dim, degree) / count_terms(dim, window.degree)
     return window._replace(degree=degree, min_neighbors=math.ceil(window.min_neighbors * growth))
 
@@ -57,12 +56,12 @@ class _Sandwich:
         # Rows at one location may share an effect, which a second sandwich allows for.
         self._by_location, self.factors = None, None
         if noise.kind == "serial":
-            # The intercept has taken up the slow part of the noise, so it is put back.
+            # The intercept has absorbed the slow part of the noise, so it is added back.
             z, errors = values[:, 1:-1], residuals
             if regressors.intercept:
                 errors = values[:, -1] - np.nansum(coefficients[:, 1:] * z[:, 1:], axis=1)
             self.factors = _serial_factors(rows, window, noise, z, errors, run)
-            # A fit absorbs that much more of each row's error.
+            # Under serial noise, a fit absorbs more of each row's error, by about the same factor.
             absorbed = np.minimum(leverages * self.factors[0].max(), _MOST_ABSORBED)
             leverages = np.maximum(leverages, absorbed)
         elif noise.ties_share and rows.clusters is None:
@@ -94,14 +93,15 @@ class _Sandwich:
 
 
 class CoefficientLimits:
-    """Their centre is the fit of the next degree. A local constant gets a quadratic, because a line
-    has the constant's bias wherever a coefficient bends."""
+    """Limits centred on the fit of the next degree. A local constant gets a quadratic, because a
+    local line has the same bias as the constant wherever a coefficient bends."""
 
     def __init__(self, rows: Rows, window: Window, noise: Noise, regressors: Regressors) -> None:
         self._parts, self._made = (rows, window, noise, regressors), dict[int, _Sandwich]()
 
     def serial_stretches(self, run: _core.Run) -> Floats:
-        """For each regressor: how many times serial noise raises the fit's own standard error."""
+        """For each regressor, the factor by which serial noise raises the fit's own standard
+        error."""
         rows, window, noise, regressors = self._parts
         stretches = np.ones(len(regressors.kept))
         if noise.kind == "serial":
@@ -110,7 +110,8 @@ class CoefficientLimits:
         return stretches
 
     def at(self, points: Floats | None, tail: float, run: _core.Run) -> Floats:
-        """As `_Sandwich.at`. A degree that a window cannot determine is dropped there."""
+        """As `_Sandwich.at`. Where a window cannot determine a degree, the next lower one is
+        used."""
         rows, window, noise, regressors = self._parts
         points, dim = rows.x if points is None else points, rows.layout.dim
         fields = np.full((len(points), len(regressors.kept), 4), np.nan)

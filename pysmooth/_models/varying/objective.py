@@ -19,7 +19,7 @@ _COMMON_TIES = 0.9
 
 
 def corrected_akaike(squares: float, trace: float, rows: int) -> float:
-    """Of Hurvich, Simonoff and Tsai (1998), with the constants that mgwr includes."""
+    """The AICc of Hurvich, Simonoff and Tsai (1998), with the constants that mgwr includes."""
     if not trace < rows - 2:
         return math.inf
     fit = math.log(2 * math.pi * squares / rows) if squares else -math.inf
@@ -27,7 +27,7 @@ def corrected_akaike(squares: float, trace: float, rows: int) -> float:
 
 
 def _refits(data: HeldOut) -> bool:
-    """Whether more than one row is held out at a time, which takes a fit without them."""
+    """Whether several rows are held out together, which needs a refit and not just a leverage."""
     return data.clustered or (data.by_location and len(data.locations) < _COMMON_TIES * len(data.x))
 
 
@@ -57,7 +57,7 @@ class HeldOutError(Objective):
         )
         values = regressors.values(rows)
         y, z = regressors.targets(values), np.ascontiguousarray(values[:, 1:-1])
-        # A row that its neighbours say nothing of costs what it would without any regressor.
+        # A row that cannot be predicted from its neighbours gets the error of a model without z.
         alone = y - np.average(y, weights=rows.weights) * regressors.intercept
 
         def score(candidate: Window) -> float:
@@ -76,7 +76,7 @@ class HeldOutError(Objective):
 
 
 class CorrectedAkaike(Objective):
-    """The score is the criterion for each row, on the scale of a mean square."""
+    """The score is exp(AICc / n), which is on the scale of a mean squared error."""
 
     budget = EVERY_ROW
     isotropic = True

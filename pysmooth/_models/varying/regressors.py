@@ -9,10 +9,13 @@ from pysmooth._data.rows import Rows
 from pysmooth._data.scales import power_of_two_above, standardise
 from pysmooth._windows.window import Window
 
-# A column repeats earlier ones if they leave less than this share of its sum of squares.
+# A column is collinear with earlier ones if its residual on them has less than this share of its
+# sum of squares.
 _DEPENDENT = 1e-10
-# A rough fit has at most so many cosines for each slope, and is made on about so many rows.
-_MOST_WAVES, _ROUGH_ROWS = 8, 2000
+# The rough fit of `without_slopes` has at most this many cosines for each slope.
+_MOST_WAVES = 8
+# It is made on about this many rows.
+_ROUGH_ROWS = 2000
 
 
 def regressor_names(rows: Rows, intercept: bool) -> tuple[str, ...]:
@@ -24,7 +27,8 @@ def regressor_names(rows: Rows, intercept: bool) -> tuple[str, ...]:
 
 
 def _independent(columns: Floats, weights: Floats | None) -> Flags:
-    """Which of the (p, n) columns are no combination of earlier ones, by Cholesky's pivots."""
+    """Which of the (p, n) columns are linearly independent of earlier ones, by Cholesky's
+    pivots."""
     products = np.einsum("in,jn->ij", columns if weights is None else columns * weights, columns)
     least, kept = np.maximum(_DEPENDENT * products.diagonal(), 1e-300), np.zeros(len(columns), bool)
     for j, pivot in enumerate(products):
@@ -50,7 +54,8 @@ class Regressors:
         self.kept = _independent(stored[:-1], rows.weights)
         if not self.kept.any():
             raise ValueError("z is all zeros, and intercept=False leaves nothing else to fit")
-        # Each of the others as a combination of those, and how far a row may be from that.
+        # Each dropped regressor as a combination of the kept ones, and how far a new row may
+        # deviate from that.
         self._relations, self._slack = np.empty((self.kept.sum(), 0)), np.empty(0)
         if not self.kept.all():
             known, lost = stored[:-1][self.kept].T, stored[:-1][~self.kept].T
@@ -73,8 +78,8 @@ class Regressors:
         return values
 
     def without_slopes(self, rows: Rows) -> Rows:
-        """With y less a rough fit to z, whose slopes drift along the first column. What is left is
-        a smooth intercept and the noise."""
+        """Subtract from y a rough fit to z, whose slopes drift along the first column of x. What is
+        left is a smooth intercept and the noise."""
         values, count = self.values(rows), len(rows.x)
         z, y = values[:, 1 + self.intercept : -1], values[:, -1]
         waves = int(np.clip(count // (20 * z.shape[1] + 20), 1, _MOST_WAVES))
@@ -95,7 +100,7 @@ class Regressors:
     def compile(
         self, rows: Rows, values: Floats, window: Window, labels: Integers | None, run: _core.Run
     ) -> _core.VaryingCoefficients:
-        """Rows that share one of the `labels` are left out, or summed in a sandwich, together."""
+        """Rows with the same label are left out together, and form one cluster in a sandwich."""
         centres = (self._centres / self._units)[self._used] if self.intercept else None
         return _core.VaryingCoefficients(
             window.sizer(rows, run), values, centres, rows.weights, labels
@@ -106,7 +111,8 @@ class Regressors:
         return np.asarray(values[:, -1] + self._centres[-1] / self.y_unit)
 
     def store(self, z: Floats) -> tuple[Floats, Flags]:
-        """New rows of z as the core takes them, and which need a coefficient that was not kept."""
+        """Convert new rows of z for the core. Also returns a mask of the rows whose prediction
+        would need a dropped coefficient."""
         whole = np.column_stack([np.ones(len(z))] * self.intercept + [z])
         stored = whole / self._units[:-1] - self._centres[:-1] / self._units[:-1]
         known, lost = np.ascontiguousarray(stored[:, self.kept]), stored[:, ~self.kept]
@@ -114,7 +120,8 @@ class Regressors:
         return known, np.asarray((gaps > self._slack + 1e-9 * np.abs(lost)).any(axis=1))
 
     def show(self, coefficients: Floats) -> Floats:
-        """From the core's, or their standard errors, to one for each regressor."""
+        """Convert the core's coefficients or standard errors to the user's units, with NaN for
+        dropped regressors."""
         coefficients = coefficients * (self.y_unit / self._units[:-1][self.kept])
         shown = np.full((len(coefficients), len(self.kept)), np.nan)
         shown[:, self.kept] = coefficients
