@@ -20,17 +20,22 @@ from pysmooth._densities.mixture import Mixture, log_volume
 from pysmooth._windows.kernels import Kernel
 
 STEPS_PER_OCTAVE = 4
-# So many queries show how high the density is at the others, and fewer than the second are summed
-# without regard to that.
-_PROBES, _FEW_QUERIES = 32, 256
+# The number of queries that are sampled to estimate the highest density.
+_PROBES = 32
+# Fewer queries than this are summed at full accuracy at once.
+_FEW_QUERIES = 256
 # Each pass answers the queries down to this share of the highest density that is left.
-_DEPTH, _MOST_PASSES = 1 / 32, 8
-# With more columns each pair is summed, however small its part in the total.
+_DEPTH = 1 / 32
+# The most passes.
+_MOST_PASSES = 8
+# With more columns the core sums every pair, so a looser tolerance saves nothing.
 _MOST_EXPANDED_COLUMNS = 3
-# A part is passed over where its kernels are so many times below the least total that matters,
-# provided that this leaves under such a share of the queries.
-_NEGLIGIBLE, _CULLED = 1e16, 0.9
-# So many bandwidths from zero, floats are a five-hundredth of one apart.
+# A part is skipped at queries where its kernels are this many times below the least total that
+# matters.
+_NEGLIGIBLE = 1e16
+# Queries are dropped only if fewer than this share of them remain.
+_CULLED = 0.9
+# This many bandwidths from zero, neighbouring floats are 1/500 of a bandwidth apart.
 _MOST_BANDWIDTHS = 1e13
 
 
@@ -41,7 +46,8 @@ class Widths(NamedTuple):
     bandwidth: Floats
     # None for the identity.
     correlation: Floats | None = None
-    # By how many steps each row that counts widens the bandwidth; None if they share it.
+    # For each row that counts, the number of steps by which its bandwidth is widened. None if all
+    # rows share one bandwidth.
     steps: Integers | None = None
 
     def at_step(self, step: int, layout: Layout) -> Floats:
@@ -69,7 +75,7 @@ class Widths(NamedTuple):
 class Blend:
     """Queries are complete (m, d) points, or None for the rows that count.
 
-    The `parts` ascend in width. Each is a density, and has one of the `shares` of the weight.
+    The `parts` are densities in ascending order of width, and `shares` holds their weights.
     """
 
     def __init__(
@@ -99,7 +105,7 @@ class Blend:
 
     @property
     def bandwidth(self) -> Floats:
-        """That of the heaviest part."""
+        """The bandwidth of the part with the most weight."""
         return self.parts[int(self.shares.argmax())].bandwidth
 
     @cached
@@ -108,7 +114,8 @@ class Blend:
 
     @cached
     def unresolved(self) -> float:
-        """The share of the weight on rows so large that floats cannot trace their kernels."""
+        """The share of the weight on rows so far from zero that floats cannot resolve their
+        kernels."""
         total, geometry = 0.0, self.geometry
         lines = np.ones(self._x.shape[1], bool) if geometry is None else geometry.roles == Role.LINE
         for share, part in zip(self.shares, self.parts, strict=True):
@@ -117,14 +124,15 @@ class Blend:
         return float(total)
 
     def wrapped(self, points: Floats) -> Floats:
-        """In place."""
+        """Wrap the points onto their cycles, in place."""
         for j in [] if self.geometry is None else self.geometry.cycles:
             assert self.geometry is not None
             points[:, j] = _core.wrap(np.ascontiguousarray(points[:, j]), self.geometry.sizes[j])
         return points
 
     def _distances(self, points: Floats) -> Floats:
-        """From a row in the bulk, along the column where that is most first bandwidths."""
+        """Each point's Chebyshev distance from one row of the narrowest part, in that part's
+        bandwidths."""
         first, distances = self.parts[0], np.zeros(len(points))
         for column, centre, length in zip(
             points.T, first.locations.x[0], first.lengths, strict=True
@@ -163,11 +171,11 @@ class Blend:
     def _in_passes(
         self, at: Floats, slopes: bool, slack: float, run: _core.Run
     ) -> tuple[Floats, Integers]:
-        """As `scaled`, but for some queries that are left.
+        """As `scaled`, but also returns the queries that are still unanswered.
 
-        Most queries lie far out in the tail of some part, where relative accuracy is dear and adds
-        nothing to the total's. So errors are relative to a guess that the total is high, and the
-        queries at which it is not are taken again with a lower one.
+        Most queries lie far out in the tail of some part, where relative accuracy is costly and
+        does not improve the total. So each pass allows errors relative to a high guess at the
+        total. Queries whose total is below the guess are repeated with a lower one.
         """
         result, left = np.zeros((len(at), 1 + slopes * at.shape[1])), np.arange(len(at))
         helps = self.kernel.gaussian and len(self.parts) > 1
@@ -221,7 +229,7 @@ class Blend:
         return result
 
     def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:
-        """At each row, the `logpdf` of a density that lacks so much of the row's weight."""
+        """At each row, the `logpdf` of the density with `removed` taken from that row's weight."""
         result = np.full(len(self._x), -np.inf)
         for share, part, (_, members) in zip(
             self.shares, self.parts, self._widths.classes(), strict=True
@@ -245,7 +253,8 @@ class Blend:
         at = self._x if at is None else at
         result, inside = np.zeros(at.shape), self._inside(at)
         rows = slice(None) if inside is None else inside
-        # In two factors, either of which is a float wherever the result is.
+        # The scale is applied as two square roots, so that it cannot overflow unless the result
+        # does.
         root = math.exp(min((log_factor - self.log_volume) / 2, 709))
         with np.errstate(over="ignore"):
             result[rows] = self.scaled(at[rows], True, run)[:, 1:] * root * root

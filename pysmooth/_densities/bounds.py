@@ -29,7 +29,7 @@ class Images(NamedTuple):
 
 
 def _mirror(values: Floats, cells: Data, low: float, high: float) -> Floats:
-    """The images of values in the copies of [low, high] that lie so many widths along."""
+    """The images of values in the copies of [low, high] that lie `cells` widths away."""
     wall = low if low > -math.inf else high
     width = high - low if high - low < math.inf else 0.0
     reflected = wall - (values - wall) + (cells + 1) * width
@@ -50,8 +50,8 @@ class Box(NamedTuple):
         return box if len(box.walled_axes()) else None
 
     def images_along(self, axis: int, values: Floats, distance: float) -> list[Floats]:
-        """The other images on one axis that can be within `distance` of being as near to a point
-        inside as the values themselves are."""
+        """The values' mirror images along one axis. It includes all that may be less than
+        `distance` farther from a point in the box than the value itself is."""
         low, high = float(self.low[axis]), float(self.high[axis])
         if high - low < math.inf:
             most = math.ceil(distance / (high - low)) + 1
@@ -73,13 +73,16 @@ class Box(NamedTuple):
         return np.clip(folded, self.low, self.high, out=folded)
 
     def images(self, at: Floats, reach: Floats, lengths: Floats, radial: bool) -> Iterator[Images]:
-        """The images of points inside, other than themselves, that come near the box.
+        """Yield the mirror images that come near the box, for points inside it. The points
+        themselves are not included.
 
-        `reach` is (m, 1 + d): how near in all, and how near on each axis, in that axis's `lengths`.
-        The axes' distances add in squares only if `radial`.
+        `reach` is (m, 1 + d): the greatest total distance from the box, and then the greatest along
+        each axis, in units of `lengths`. The total is Euclidean if `radial`, and otherwise limits
+        each axis separately.
         """
         walled, made = self.walled_axes(), np.zeros(len(at), dtype=np.int64)
-        # Images so far, the axes done, their squared reach left, and which have been reflected.
+        # Each entry holds the images so far, the number of axes done, each image's remaining
+        # squared reach, and whether it has been reflected.
         images = Images(np.arange(len(at)), at, np.zeros(at.shape, dtype=bool))
         pending = [(images, 0, reach[:, 0] ** 2, np.zeros(len(at), bool))]
         while pending:
@@ -122,8 +125,9 @@ def _check_count(images: float) -> None:
 
 
 def _count_images(distance: Floats, near: Floats, far: Floats) -> Integers:
-    """How many images lie within `distance` beyond a wall, for points `near` it and `far` from the
-    opposite one. They lie at near, near + 2·far, 3·near + 2·far and so on."""
+    """The number of images within `distance` beyond a wall. A point is `near` from that wall and
+    `far` from the opposite one, so its images lie at near, near + 2·far, 3·near + 2·far and so
+    on."""
     if len(near) == 0 or near[0] == math.inf or far[0] == math.inf:
         return (near <= distance).astype(np.int64)
     period = 2 * (near + far)

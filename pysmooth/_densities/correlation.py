@@ -10,20 +10,21 @@ from pysmooth._data.layout import Layout
 from pysmooth._data.values import as_array, as_typed
 from pysmooth._windows.space import triangle
 
-# A matrix that was computed in single precision is this far from symmetry and a unit diagonal.
+# The tolerance for symmetry and a unit diagonal. It admits matrices computed in single precision.
 _ROUNDING = 1e-6
 _SINGULAR = 1e-13
 
 
 def tidied(correlation: Floats) -> Floats | None:
-    """Exactly symmetric, and with a diagonal of ones. A second call changes no bit."""
+    """Make a correlation exactly symmetric, with a unit diagonal. The identity becomes None. A
+    second call changes no bit."""
     tidy = (correlation + correlation.T) / 2
     np.fill_diagonal(tidy, 1)
     return tidy if np.count_nonzero(tidy) > len(tidy) else None
 
 
 def read_fixed_correlation(value: Data, layout: Layout, bandwidth: Floats) -> Floats | None:
-    """Where nothing is chosen, as in a pickle."""
+    """As `read_correlation`, but "auto" is refused, as it must be in a pickle."""
     correlation = None if value is None else read_correlation(value, layout)
     if isinstance(correlation, str):
         raise ValueError("correlation must be a matrix, as nothing is chosen here")
@@ -87,12 +88,12 @@ def split_matrix(matrix: Floats) -> tuple[Floats, Floats | None]:
     lengths = np.hypot.reduce(np.abs(matrix), axis=1)
     rows = matrix / lengths[:, None]
     correlation = np.einsum("ik,jk->ij", rows, rows)
-    # Rows at right angles keep a trace of rounding.
+    # Uncorrelated columns get a tiny correlation from rounding, which is set to 0.
     return lengths, tidied(np.where(np.abs(correlation) > 1e-13, correlation, 0))
 
 
 def shadow(bandwidth: Floats, columns: Integers) -> Floats:
-    """The bandwidth of the kernel's shadow on some columns."""
+    """The bandwidth of the kernel's marginal distribution in some columns."""
     if bandwidth.ndim == 1 or np.array_equal(columns, np.arange(len(bandwidth))):
         return bandwidth[columns]
     matrix = triangle(bandwidth[columns])

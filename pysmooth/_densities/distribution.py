@@ -14,12 +14,12 @@ from pysmooth._densities.mixture import GAUSSIAN_REACH, Mixture
 
 # A Gaussian's mass beyond this many bandwidths is below the smallest float.
 _GAUSSIAN_END = 39.0
-# Within this many bandwidths of a wall, a difference of masses would lose too many digits. Under a
-# kernel far wider than the bounds, the stretch follows the bounds instead.
+# Within this many bandwidths of a wall, a difference of masses would lose too many digits, so the
+# density is integrated instead. The bandwidth counts as at most 30 widths of the bounds here.
 _THIN = 1e-3
 # How many mirror images of the queries are evaluated at once.
 _IMAGES = 1 << 16
-# Enough for every second step to halve a bracket down to the last bit.
+# The most steps of `invert`. Every second step halves the bracket, so this reaches the last bit.
 _MOST_STEPS = 128
 
 
@@ -36,7 +36,8 @@ class _Side:
         return shares[::step]
 
     def shifted_mass(self, at: Floats, shifts: Floats, run: _core.Run) -> Floats:
-        """A row for each shift. The points ascend; the shifts descend by more than their range."""
+        """The mass below `at − shift`, with a row for each shift. The points must ascend, and the
+        shifts must descend in steps larger than the points' range."""
         return self.mass((at - shifts).ravel(), run).reshape(len(shifts), len(at))
 
     @cached
@@ -63,8 +64,8 @@ class _Tail:
         return self._mixture.pdf(self._sign * at[:, None], run)
 
     def _along_wall(self, at: Floats, run: _core.Run) -> Floats:
-        """Integrate the density from the wall. Between the points' centres and edges a compact
-        kernel's is a polynomial, for which the rule is exact."""
+        """Integrate the density from the wall by Gauss-Legendre quadrature. The pieces end at the
+        kernels' centres and edges, between which a compact kernel's density is a polynomial."""
         knots, box = np.append(at, self.low), self._mixture.box
         if not self._mixture.kernel.gaussian and box is not None:
             corners = (self._own.x[:, None] + self._bandwidth * np.arange(-1, 2)).reshape(-1, 1)
@@ -87,7 +88,7 @@ class _Tail:
                 at.searchsorted(low + _THIN * min(self._bandwidth, 30 * width), side="right")
             )
         near, at = self._along_wall(at[:thin], run) if thin else at[:0], at[thin:]
-        # What folds into [low, a] lies between a's images on either side of each image of low.
+        # The mass that folds into [low, a] lies between the images of a around each image of low.
         masses = self._own.mass(at, run)
         mirrored = low - (at - low)
         if low > -math.inf:
@@ -127,7 +128,7 @@ class _Turn(_Tail):
         super().__init__(mixture, sign, own, opposite)
         self.low, self.high = sorted((0, sign * period))
         reach = self._bandwidth * (GAUSSIAN_REACH if mixture.kernel.gaussian else 1)
-        # Wrapped, a Gaussian as wide as two periods is flat to 1e-34.
+        # A wrapped Gaussian whose bandwidth is two periods is flat to within 1e-34.
         self._flat = mixture.kernel.gaussian and self._bandwidth > 2 * period
         self._shifts = period * np.arange(1, 0 if self._flat else reach / period + 2)
 
@@ -154,7 +155,7 @@ def _tails(mixture: Mixture, period: float, run: _core.Run) -> tuple[_Tail, _Tai
         order = column_order(x, run)
         x, weights = x[order], weights[order]
     if mixture.box is not None:
-        # The density makes the same images, and refuses if there are too many.
+        # Evaluating the density raises an error if there are too many mirror images.
         mixture.pdf(x[:1, None], run)
     sides = _Side(mixture, x, weights, run), _Side(mixture, -x[::-1], weights[::-1].copy(), run)
     tail = functools.partial(_Turn, period=period) if period else _Tail
@@ -178,7 +179,8 @@ class _Half:
         return self._blend.pdf(self._sign * at[:, None], run)
 
     def _start(self, shares: Floats) -> tuple[Floats, Floats]:
-        """A quantile lies between the least and the greatest of the parts' own."""
+        """Guesses and brackets. A quantile lies between the least and the greatest of the parts'
+        quantiles."""
         heaviest = int(self._blend.shares.argmax())
         roots, bracket = self._tails[heaviest].start(shares)
         for tail in self._tails[:heaviest] + self._tails[heaviest + 1 :]:
@@ -203,7 +205,7 @@ class _Half:
             todo, masses = todo[unconverged], masses[unconverged]
             here, low, high = roots[todo], below[todo], above[todo]
             with np.errstate(all="ignore"):
-                # On the logarithm, which is nearly straight in a tail.
+                # Newton's step is taken on the log of the mass, which is nearly linear in a tail.
                 newton = here - np.log(masses / shares[todo]) * masses / self._pdf(here, run)
                 secant = low + (high - low) * misses[0, todo] / (misses[0, todo] - misses[1, todo])
             guess = low / 2 + high / 2

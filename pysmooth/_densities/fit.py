@@ -58,7 +58,8 @@ def _read_shares(shares: Data, name: str) -> Queries:
 
 
 def _unwrapped(layout: Layout) -> Layout:
-    """One cycle as a line, on which its end is not its start."""
+    """The layout of one cyclic column without its period, so that the cycle's end differs from
+    0."""
     column = layout.columns[0]
     return layout._replace(columns=(type(column)(column.unit, column.origin),))
 
@@ -103,7 +104,8 @@ class DensityFit(Fit, kind="kernel density"):
         at : the queries, as for `pdf`.
         exclude_self : with `at=None`, give each row the density of the other rows, at the same
             bandwidths. Use it to score anomalies, since a row's own kernel hides how far it lies
-            from the rest. Rows that tie with it stay, as do the others that its `counts` stand for.
+            from the rest. Only one observation is left out: tied rows stay, and a row with `counts`
+            keeps the rest of its count.
 
         Examples
         --------
@@ -166,8 +168,8 @@ class DensityFit(Fit, kind="kernel density"):
 
         On a cycle it counts from 0, and is 1 at the period itself.
 
-        The mass of either tail is within 1e-9 of its own size, as far as a float can show it. The
-        first call sorts the data; each costs O(m·log(n + m)).
+        The mass of either tail has a relative error of at most 1e-9, as far as a float can hold it.
+        The first call sorts the data. Each call costs O(m·log(n + m)).
 
         Examples
         --------
@@ -192,7 +194,8 @@ class DensityFit(Fit, kind="kernel density"):
         return result
 
     def _in_zone(self, shown: Any) -> Any:
-        """Places along one column. Those on a cycle are on its wall clock already."""
+        """Convert dates along one column to the time zone of x. Dates on a cycle are local times
+        already."""
         layout = self._rows.layout
         plain = layout.width == 1 and not layout.columns[0].period
         return in_zone(shown, layout.zones[0]) if plain else shown
@@ -201,8 +204,8 @@ class DensityFit(Fit, kind="kernel density"):
         """The quantiles: for each probability in `q`, one or (m,), the point whose `cdf` it is.
 
         0 and 1 give the ends of the support, which are infinite (or NaT) for an unbounded Gaussian.
-        Dates give dates: Python's own in the zone of x if it has one, with None for NaT. The cost
-        is that of a few calls of `cdf`.
+        If x holds dates, so does the result. If they have a time zone, it holds Python datetimes in
+        that zone, with None for NaT. The cost is that of a few calls of `cdf`.
 
         Examples
         --------
@@ -221,9 +224,9 @@ class DensityFit(Fit, kind="kernel density"):
     def sample(self, n: int, *, rng: Any = None) -> Any:
         """Draw xᵢ + B·u, with row i chosen by weight and u from the kernel, folded into the bounds.
 
-        The result is (n,) if x was, and otherwise (n, d). Dates give NumPy's, which are in UTC
-        if x has a zone, and columns of different kinds an array of objects. The cost is O(n·d),
-        plus one pass over any weights.
+        The result is (n,) if x was, and otherwise (n, d). Dates are returned as NumPy datetimes, in
+        UTC if x has a time zone. Columns of different kinds give an array of objects. The cost is
+        O(n·d), plus one pass over any weights.
 
         Examples
         --------
@@ -284,8 +287,9 @@ class DensityFit(Fit, kind="kernel density"):
     def region(self, mass: float) -> Any:
         """For one column, the (k, 2) ascending intervals on which `pdf` is at least `height(mass)`.
 
-        They are the shortest that hold this share of the mass. Dates give dates. On a cycle, one
-        that passes 0 comes as two, of which the last ends at the period itself.
+        They are the shortest intervals that hold this share of the mass. Dates give dates. On a
+        cycle, an interval that crosses 0 is split in two, and the last interval ends at the period
+        itself.
 
         Examples
         --------
@@ -375,9 +379,9 @@ class DensityFit(Fit, kind="kernel density"):
     def conditional(self, values: Data) -> "DensityFit":
         """The density of the other columns, given a dict from column name or position to value.
 
-        It is exactly `pdf` over the `marginal` density of those values. Its rows are these rows,
-        weighted by their kernels there, and moved along the kernel's correlation. The kernel must
-        be the Gaussian.
+        It is exactly `pdf` divided by the `marginal` density at those values. It has the same rows,
+        reweighted by their kernels at those values and shifted by the kernel's correlation. The
+        kernel must be the Gaussian.
 
         Examples
         --------
@@ -391,18 +395,18 @@ class DensityFit(Fit, kind="kernel density"):
         return self._of_model(model)
 
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "Table":
-        """A piecewise polynomial that stands in for `pdf`, and holds no training rows.
+        """A piecewise polynomial that approximates `pdf`, and holds no training rows.
 
-        It takes up to three columns and any kernel but the uniform. The cost is at most 4 million
-        queries, and fewer if they are slow. If those do not meet the tolerance, it warns and
-        returns the table that it has reached. Where the density is below the error allowed, the
-        table may be negative.
+        It works in up to three columns, with any kernel except the uniform. It costs at most 4
+        million queries, and fewer if they are slow. If those do not meet the tolerance, it warns
+        and returns the table that it has. Where the density is below the error allowed, the table
+        may be negative.
 
         Parameters
         ----------
         tolerance : the error allowed, as a share of the range of the density inside the bounds.
-        bounds : (low, high) for every column, or one pair per column. None, for all or for one
-            end, means the data's. The table is NaN outside.
+        bounds : (low, high) for every column, or one pair per column. None, in place of all bounds
+            or of one end, means the range of the data. The table is NaN outside the bounds.
 
         Examples
         --------
@@ -432,10 +436,10 @@ class DensityFit(Fit, kind="kernel density"):
     ) -> Any:
         """Draw the density on Matplotlib axes, by default those of a new figure, and return them.
 
-        One column gives the curve over a rug (a histogram, beyond 500 rows), and categories a curve
-        for each level. Two columns give contours. Far strays are left out of view. The cost is that
-        of 2,000 or 26,000 queries, and of `height` where there are shares of the mass. It needs the
-        extra `pysmooth-core[plot]`.
+        One column gives the curve over a rug (a histogram, beyond 500 rows), and categories give a
+        curve for each level. Two columns give contours. Far outliers are left out of view. The cost
+        is that of 2,000 queries for a curve or 26,000 for contours, plus that of `height` if shares
+        of the mass are drawn. It needs the extra `pysmooth-core[plot]`.
 
         Three or more columns give a corner plot of the `marginal` of each column and pair. `ax` and
         the result are then a (d, d) array of axes.
@@ -445,8 +449,9 @@ class DensityFit(Fit, kind="kernel density"):
         data, colorbar : whether to draw the rows, and the scale of filled contours.
         mass : a share or several, which the contours enclose or which are shaded under a curve.
             Contour lines and corner plots enclose 0.5, 0.8 and 0.95 by default.
-        style : for the curve or contours, such as `color`, `label` or `linestyle`. The rest follows
-            its colour. A colour, a label or earlier contours on the axes make contours lines.
+        style : for the curve or contours, such as `color`, `label` or `linestyle`. The data takes
+            the curve's colour. Contours are drawn as lines, not filled, if a colour or a label is
+            given, or if the axes already have contours.
 
         Examples
         --------
@@ -494,7 +499,8 @@ class DensityFit(Fit, kind="kernel density"):
 
     @property
     def correlation(self) -> Floats:
-        """The kernel's, (d, d). It is the identity beside a bandwidth matrix, which has its own."""
+        """The kernel's correlation matrix, (d, d). It is the identity if the bandwidth is a matrix,
+        which then includes any correlation."""
         correlation = self._widths.correlation
         return np.eye(self._rows.layout.width) if correlation is None else correlation.copy()
 

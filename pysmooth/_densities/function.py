@@ -58,12 +58,13 @@ def kernel_density(
         the standard deviation of the Gaussian and the radius of every other kernel.
 
         - "auto" is "sheather-jones" for one column. For more, it starts from the best kernel for
-          normal rows, and follows clusters and ridges as far as held-out rows gain by it. It
-          is never below half the step of rounded data, counts the copies of a draw once, as in a
-          resample, and chooses without a point mass, of which it warns.
-        - "adaptive" gives each row its own: that of "auto" over the square root of the density
-          there, relative to its geometric mean, in quarter octaves. Use it for long tails, and
-          for tight clusters among stray rows: "auto" widens to reach those, and this does not.
+          normal data, and adapts to clusters and ridges as long as the held-out likelihood
+          improves. It is never below half the step of rounded data. It counts repeated copies of
+          one draw, as in a resample, once. It ignores point masses, and warns of them.
+        - "adaptive" gives each row its own bandwidth, rounded to quarter octaves. It is that of
+          "auto" divided by the square root of the density at the row, relative to the density's
+          geometric mean. Use it for long tails, and for tight clusters among outlying rows, where
+          "auto" would widen every kernel to reach the outliers.
         - "silverman" and "scott" are 0.9 and 1.06 times s·n^(−1/5), with s the lesser of the
           standard deviation and IQR/1.34. For d columns both are s·(4/((d + 2)·n))^(1/(d + 4)).
         - "sheather-jones" solves their equation, as R's `bw.SJ` does but unbinned. One column.
@@ -74,9 +75,10 @@ def kernel_density(
 
         With weights, n is Kish's effective size (Σw)²/Σw². Every selector chooses for the Gaussian,
         and its choice is scaled to smooth equally with another kernel.
-    correlation : the kernel's, as a (d, d) correlation matrix R or "auto". Then BBᵀ is R times the
-        outer product of the lengths in `bandwidth`. None means "auto" if `bandwidth` is "auto" or
-        "adaptive" and there are no bounds, cycles, places or categories, and else the identity.
+    correlation : the kernel's correlation, as a (d, d) matrix R or "auto". Then BBᵀ is R times the
+        outer product of the lengths in `bandwidth`. The default is "auto" if `bandwidth` is "auto"
+        or "adaptive" and there are no bounds, cycles, places or categories. Otherwise it is the
+        identity.
     kernel : "gaussian", "uniform", "triangular", "epanechnikov", "biweight", "triweight" or
         "tricube".
     bounds : (low, high) for every column, or one pair per column; either end may be None. The

@@ -7,7 +7,8 @@ from pysmooth._data.layout import Layout
 
 
 class Levels:
-    """Those that a density covers: an ordered column's declared ones, and otherwise those seen."""
+    """The levels that a density covers: all declared levels of an ordered column, and the observed
+    levels of any other."""
 
     def __init__(self, x: Floats, layout: Layout) -> None:
         self._columns = {
@@ -19,7 +20,8 @@ class Levels:
         }
 
     def normalised(self, x: Floats, weights: Floats | None, bandwidth: Floats) -> Floats | None:
-        """The weights over the sums of each row's factors."""
+        """Divide each row's weight by the sum of its factors over all levels, so that its mass is
+        kept."""
         for j, (levels, ordered) in self._columns.items():
             totals = np.full(len(x), 1 + bandwidth[j] * (len(levels) - 1))
             if ordered:
@@ -35,11 +37,11 @@ class Levels:
         return found
 
     def redraw(self, points: Floats, bandwidth: Floats, rng: "np.random.Generator") -> None:
-        """Moves each point from its own levels, by their factors."""
+        """Redraw each point's levels in place, with probabilities proportional to their factors."""
         for j, (levels, ordered) in self._columns.items():
             codes, share = points[:, j], bandwidth[j]
             if not ordered:
-                # λ^[differs] is λ for any level, and 1 − λ more for its own.
+                # The factors are λ for every level, plus 1 − λ for the point's own.
                 anywhere = share * len(levels)
                 moved = rng.random(len(codes)) * (anywhere + 1 - share) < anywhere
                 codes[moved] = rng.choice(levels, np.count_nonzero(moved))

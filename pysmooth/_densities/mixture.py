@@ -19,15 +19,18 @@ from pysmooth._windows.sums import Windows, log_totals
 
 # A Gaussian's weight this many bandwidths away is below rounding.
 GAUSSIAN_REACH = 9.0
-# Folded between walls a third of its bandwidth apart, a Gaussian is flat to 1e-19.
+# A Gaussian wider than this many times the distance between its walls folds to a density that is
+# flat to within 1e-19.
 _FLAT = 3.0
-# So many queries' images stay in the cache.
+# Queries are mirrored this many at a time, so that their images stay in the cache.
 _MIRRORED_AT_ONCE = 1 << 16
-# With walls on more axes, a query has more images than its pairs cost when summed axis by axis.
+# With walls on more axes than this, it is cheaper to sum every pair axis by axis than to make all
+# the mirror images.
 _MOST_MIRRORED_AXES = 5
 # Subtracting more than this share of a sum would leave too few of its digits.
 _MOST_SUBTRACTED = 0.75
-# The kernels whose gradient is the offset times a multiple of another kernel, with that one.
+# The kernels whose gradient is the offset times a multiple of another kernel. Each maps to that
+# multiple and the other kernel.
 SLOPES = {
     "gaussian": (1, "gaussian"),
     "epanechnikov": (2, "uniform"),
@@ -38,7 +41,7 @@ _SLOPES = {KERNELS[name]: (factor, KERNELS[other]) for name, (factor, other) in 
 
 
 def _straightened(bandwidth: Floats, geometry: Geometry) -> Floats:
-    """With chords on the sphere, and without categories."""
+    """The lengths of the measured columns, with arcs on the sphere converted to chords."""
     lengths = bandwidth.copy()
     for j in geometry.sphere:
         lengths[j] = sphere.chord(lengths[j], geometry.radius)
@@ -98,12 +101,12 @@ class Mixture:
         return log_totals(self._sample, windows, run)[:, 0]
 
     def _images(self, box: Box, at: Floats, log_sums: Floats) -> Iterator[Images]:
-        """Those that matter beside the queries' own sums."""
+        """The mirror images whose contribution is not negligible beside the queries' own sums."""
         diagonal, lengths = self.bandwidth.ndim == 1, self.lengths
         reach = np.full((len(at), 1 + len(lengths)), 1 + 1e-9)
         if self.kernel.gaussian:
-            # Beyond this, all the weight together is negligible beside the query's own sum. The
-            # copies on a cycle can make that the larger, and a level without rows can make it 0.
+            # Beyond this reach, all the weight together is negligible beside the query's own sum.
+            # That sum can exceed the total weight on a cycle, and can be 0 at a level without rows.
             excess = np.where(log_sums > -np.inf, np.maximum(self._log_weight - log_sums, 0), 0)
             reach[:] = np.sqrt(2 * excess + GAUSSIAN_REACH**2)[:, None]
             if diagonal:
@@ -114,8 +117,12 @@ class Mixture:
         return box.images(at, reach, lengths, radial=diagonal)
 
     def _log_sums_by_axis(self, box: Box, at: Floats, own_logs: Floats | None = None) -> Floats:
-        """A Gaussian is a product over the axes, and so is its sum over all images. With `own_logs`
-        the queries are the locations, and each one's own kernel goes there and not into its sum."""
+        """Sum over all images axis by axis, which works because a Gaussian is a product over the
+        axes.
+
+        If `own_logs` is given, the queries must be the locations. Each location's own kernel is
+        then written there, and left out of its sum.
+        """
         from scipy.special import logsumexp
 
         x, result = self.locations.x, np.empty(len(at))
@@ -162,7 +169,8 @@ class Mixture:
         return log_totals(Sample(space, None, None), windows, run)[:, 0]
 
     def _log_sums_apart(self, run: _core.Run) -> tuple[Floats, Floats]:
-        """At each location: the sum over the others, and the kernel's weight at its own."""
+        """At each location, the logs of the sum over the other locations and of its own kernel's
+        weight."""
         x, box = self.locations.x, self.box
         own = self._log_kernel(np.zeros((1, x.shape[1])), run).repeat(len(x))
         if box is not None and self._sums_by_axis(box):
@@ -192,7 +200,8 @@ class Mixture:
         return others, np.logaddexp(own, mirrored)
 
     def logpdf_without(self, removed: Floats, run: _core.Run) -> Floats:
-        """At each row, what is left of `logpdf` once so much of the row's weight is removed."""
+        """At each row, `logpdf` with `removed` taken from that row's weight, and without
+        renormalising."""
         others, own = map(self.locations.by_row, self._log_sums_apart(run))
         left = (1 if self.weights is None else self.locations.by_row(self.weights)) - removed
         if self._levels is not None:
@@ -227,7 +236,7 @@ class Mixture:
         """
         factor, box = math.exp(log_factor - self._log_divisor), self.box
         walled = 0 if box is None else len(box.walled_axes())
-        # Each of a query's nearest images has its share of the error.
+        # The allowed error is divided among a query's nearest images.
         least = least and min(least / max(factor, 1e-300), 1e300) / 3**walled
         result = self._plain_sums(at, least, slopes, run)
         for start in range(0, len(at) if walled else 0, _MIRRORED_AT_ONCE):
@@ -245,7 +254,8 @@ class Mixture:
         return result
 
     def shares_within(self, at: Floats, stretch: float, run: _core.Run) -> Floats:
-        """The mean weight of the rows in windows so many times as wide, without mirror images."""
+        """The rows' mean kernel weight in windows `stretch` times as wide, without mirror
+        images."""
         windows = Windows.of_bandwidth(self.kernel, self._space, at)
         windows = windows._replace(squared_radius=windows.squared_radius * stretch**2)
         return self._sample.moments(windows, run)[:, 0, 0] / math.exp(self._log_weight)
@@ -295,7 +305,7 @@ class Mixture:
         if len(pair := geometry.sphere):
             flat, arc = steps[:, pair], self.bandwidth[pair[0]]
             if self.kernel.gaussian:
-                # The same quantiles among the chords that the sphere has.
+                # Truncate the Gaussian to the chords that the sphere has, by matching quantiles.
                 squares = np.square(flat / sphere.chord(arc, geometry.radius)).sum(axis=1)
                 share = sphere.gaussian_share(arc, geometry.radius)
                 flat *= np.sqrt(-2 * np.log1p(share * np.expm1(-squares / 2)) / squares)[:, None]
@@ -313,8 +323,8 @@ class Mixture:
         return self.scattered(chosen, self._random_steps(count, rng), rng)
 
     def scattered(self, chosen: Integers, steps: Floats, rng: "np.random.Generator") -> Floats:
-        """The chosen locations after steps from the kernel, in bandwidths, and with their levels
-        drawn anew. Cycles are not yet wrapped."""
+        """Move the chosen locations by these steps, which are in bandwidths, and redraw their
+        levels. Cycles are not yet wrapped."""
         centres = self.locations.x.take(chosen, axis=0)
         if self.geometry is not None:
             self._move(centres, steps, self.geometry, rng)

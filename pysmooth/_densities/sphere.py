@@ -1,7 +1,8 @@
 """What a density needs on the sphere. Lengths are in the units of its radius.
 
-By chords from one point, a sphere has the areas of a flat disc whose radius is its diameter. So a
-kernel's integral and its draws are those of the plane, cut off at the antipode.
+If distances from one point are measured by chords, a sphere has the same areas as a flat disc whose
+radius is the sphere's diameter. So a kernel's integral and its draws are those on the plane, cut
+off at the antipode.
 """
 
 import math
@@ -16,7 +17,7 @@ def chord(arc: float, radius: float) -> float:
 
 
 def gaussian_share(arc: float, radius: float) -> float:
-    """Of a flat Gaussian of this bandwidth: what lies short of the antipode."""
+    """The share of a planar Gaussian with this bandwidth that lies nearer than the antipode."""
     return -math.expm1(-2 * min(radius / chord(arc, radius), 1e100) ** 2)
 
 
@@ -37,7 +38,7 @@ def unit_vectors(places: Floats) -> Floats:
 
 
 def carried(vectors: Floats, places: Floats, nearby: Floats) -> Floats:
-    """Vectors north and east at some places, as they point at `nearby` ones."""
+    """Transport (north, east) vectors from some places to `nearby` ones."""
     in_space = np.einsum("nk,knj->nj", vectors, _frames(places)[1:])
     return np.asarray(np.einsum("nj,knj->nk", in_space, _frames(nearby)[1:]))
 
@@ -51,8 +52,9 @@ def moved(places: Floats, steps: Floats, radius: float) -> Floats:
 
 
 def flattened(places: Floats, weights: Floats | None, radius: float) -> Floats:
-    """On a map that keeps distances from their centre, turned so that its columns vary alike. It
-    does not depend on where the poles and the date line are."""
+    """Project the places onto an azimuthal equidistant map around their centre. The map is rotated
+    so that its two columns have equal variance. It does not depend on the poles or the date
+    line."""
     points = unit_vectors(places)
     centre = np.average(points, axis=0, weights=weights)
     # Points all over the sphere have no centre, and then any will do.

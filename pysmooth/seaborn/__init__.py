@@ -15,7 +15,8 @@ from pysmooth.seaborn._statistic import GRID, Coordinate, Statistic  # noqa: E40
 
 __all__ = ["Density", "Smooth"]
 
-# Densities share an even grid unless it would be this many times as long as the narrowest's own.
+# Densities share an even grid, unless their joint range is over this many times the narrowest
+# one's.
 _MOST_EVEN_STRETCH = 5
 
 
@@ -90,7 +91,7 @@ class Density(Statistic):
         return np.array([0, column.period])
 
     def _grid(self, own: Floats, of_facet: Floats) -> Floats:
-        """One for the whole facet, since `Stack` adds up the heights at equal places."""
+        """One grid for the whole facet, since `Stack` adds up the heights at equal places."""
         low, high, narrowest = of_facet.min(), of_facet.max(), np.diff(of_facet).min()
         if high - low <= _MOST_EVEN_STRETCH * narrowest:
             return np.linspace(low, high, round(GRID * (high - low) / (narrowest or 1)) or GRID)

@@ -13,7 +13,7 @@ from pysmooth._base.public import own_error_state
 from pysmooth._base.types import Floats
 from pysmooth._fit.groups.notes import Notes
 
-# So many points draw each curve.
+# The number of points on each curve.
 GRID = 400
 _FACETS = ["col", "row"]
 
@@ -33,11 +33,12 @@ class Coordinate(NamedTuple):
     dated: bool
 
     def given(self, scaled: Floats) -> Any:
-        """Seaborn makes numbers of dates, but the estimators' defaults and lengths depend on them
-        being dates."""
+        """Convert seaborn's scaled numbers back to dates if they were dates, because the
+        estimators' defaults and bandwidths depend on that."""
         if not self.dated:
             return scaled
-        # A float of days cannot hold a date to the microsecond, and regular steps must stay so.
+        # A float of days cannot hold microseconds, so dates are rounded to keep regular steps
+        # equal.
         tick = 1000 if np.ptp(scaled) > 1 / 24 else 1
         steps = np.rint(scaled * (86_400e6 / tick)).astype(np.int64) * tick
         epoch: str = require("matplotlib.dates", "seaborn").get_epoch()
@@ -52,7 +53,7 @@ class Statistic(so.Stat):
     _estimator: ClassVar[Callable[..., Any]]
     _has_response: ClassVar[bool]
 
-    # Seaborn's base is a data class without fields, by which any two would be equal.
+    # Seaborn's base is a data class without fields, so any two instances would compare equal.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(self, **options: Any) -> None:
@@ -70,7 +71,7 @@ class Statistic(so.Stat):
         return f"{type(self).__name__}({options})"
 
     def _defaults(self) -> dict[str, Any]:
-        """Those that differ from the estimator's own."""
+        """The defaults that differ from the estimator's own."""
         return {}
 
     def _fit(self, rows: Any, along: Coordinate, other: str) -> Any:
@@ -108,14 +109,14 @@ class Statistic(so.Stat):
     @own_error_state
     def __call__(self, data: Any, groupby: Any, orient: str, scales: dict[str, Any]) -> Any:
         if self._has_response and orient == "y" and isinstance(scales.get("y"), so.Boolean):
-            # A boolean y is the response. Seaborn would run the marks along it, and so sort the
-            # curve by its height, unless this plot's scale ranks as low as one of numbers.
+            # A boolean y is the response. Seaborn would orient the marks along it, and so sort the
+            # curve by its height. Giving its scale the priority of numbers prevents that.
             orient, scales["y"]._priority = "x", so.Continuous._priority
         other = "y" if orient == "x" else "x"
         needed = [orient, other] if self._has_response else [orient]
         self._check(data, needed, other, scales)
         along = Coordinate(orient, isinstance(scales.get(orient), so.Temporal))
-        # A logarithmic scale makes what is not positive infinite or missing.
+        # A logarithmic scale turns values that are not positive into infinities or NaN.
         data = data[np.isfinite(data[needed + ["weight"] * ("weight" in data)]).all(axis=1)]
         if data.empty:
             raise ValueError(f"no row is left for {type(self).__name__}: each has a missing value")

@@ -8,20 +8,26 @@ from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._densities.blend import Blend
 
-# The standard error allowed in the share of any contour: a quarter of what is promised.
+# The standard error allowed in the mass of any contour. It is a quarter of the promised accuracy.
 _ERROR = 2.5e-4
-# So many independent batches show the error. With the largest, even plain draws would meet it.
-_BATCHES, _SMALLEST, _LARGEST = 16, 1 << 11, 1 << 18
-# The error of a batch falls at least about as this power of its size.
+# The number of independent batches of draws, whose spread gives the standard error.
+_BATCHES = 16
+# The size of the first batches.
+_SMALLEST = 1 << 11
+# The largest size of a batch, at which even independent draws would meet `_ERROR`.
+_LARGEST = 1 << 18
+# The error of a batch is assumed to fall as this power of its size.
 _RATE = 0.6
-# So many heights are kept, and each may have so many times the usual error.
-_KEPT, _SLACK = 1 << 16, 1e4
+# The most heights that are kept.
+_KEPT = 1 << 16
+# The density at a draw may have this many times the usual error.
+_SLACK = 1e4
 _SEED = 0xC0_27_0E_55
 
 
 def _even_points(count: int, dim: int, rng: "np.random.Generator") -> Floats:
-    """Points of the unit cube, each uniform, of which any run is evenly spread: the multiples of
-    the powers of a generalised golden ratio, from a random start."""
+    """A randomly shifted low-discrepancy sequence in the unit cube. Its step is made of the powers
+    of a generalised golden ratio."""
     ratio = 2.0
     for _ in range(60):
         ratio = (1 + ratio) ** (1 / (dim + 1))
@@ -30,8 +36,11 @@ def _even_points(count: int, dim: int, rng: "np.random.Generator") -> Floats:
 
 
 class _Draws:
-    """Rows are lined up by the density at them and taken at even steps of their weight, and the
-    steps from them are evenly spread too. That leaves far less to chance than `sample` does."""
+    """Quasi-random draws from the density, which have far less variance than those of `sample`.
+
+    The rows are sorted by their density and sampled systematically by weight. The offsets from them
+    come from a low-discrepancy sequence.
+    """
 
     def __init__(self, blend: Blend, run: _core.Run) -> None:
         self._blend, self._run, parts = blend, run, blend.parts
@@ -67,7 +76,7 @@ class _Draws:
         return blend.wrapped(points)
 
     def logs(self, count: int) -> Floats:
-        """The log-density at so many draws in each batch, in ascending order."""
+        """The log-density at `count` draws for each batch, sorted within each batch."""
         batches, together = [], 4 if count > _LARGEST // 4 else _BATCHES
         for _ in range(_BATCHES // together):
             points = np.concatenate([self._points(count) for _ in range(together)])
@@ -89,7 +98,7 @@ class Contours:
                 break
             count = min(math.ceil(1.3 * count * excess ** (1 / _RATE)), _LARGEST)
         logs = np.sort(batches, axis=None)
-        # The ranks crowd towards both ends, where a share is small.
+        # More ranks are kept near both ends, where the mass above or below is small.
         ranks = np.unique(np.rint((len(logs) - 1) * np.sin(np.linspace(0, np.pi / 2, _KEPT)) ** 2))
         self._logs, self._shares = logs[ranks.astype(np.intp)], (ranks + 0.5) / len(logs)
 

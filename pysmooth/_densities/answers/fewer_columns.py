@@ -54,9 +54,10 @@ def _by_input_row(rows: Rows, weights: Floats | None) -> Floats | None:
 def _restricted(
     model: Model, columns: Integers, values: Floats, weights: Floats | None, widths: Widths
 ) -> Model:
-    """`values` and `weights` are of all input rows. The values and `widths` are of the columns."""
+    """The model on some columns. `values` and `weights` cover all input rows. `values` and `widths`
+    are already restricted to these columns."""
     layout, box = model.rows.layout.some(columns.tolist()), model.box and model.box.only(columns)
-    # Times are stored in another unit once no column of numbers is beside them.
+    # The stored unit of times changes if no column of numbers remains beside them.
     unit = make_columns([type(column) for column in layout.columns], layout.origins)[0].unit
     factors = np.array([unit / c.unit if isinstance(c, Durations) else 1 for c in layout.columns])
     pairs = zip(layout.columns, factors.tolist(), strict=True)
@@ -115,7 +116,7 @@ def _read_values(values: Data, layout: Layout) -> tuple[Integers, Floats]:
 
 
 def _log_kernels(model: Model, given: Integers, point: Floats, run: _core.Run) -> Floats:
-    """Each row's own density at the point, in the given columns."""
+    """The log of each row's kernel at the point, in the given columns."""
     rows, widths, box = model.rows, model.widths, model.box and model.box.only(given)
     x, layout = rows.x.take(given, axis=1), rows.layout.some(given.tolist())
     levels, logs = Levels(x, layout), np.full(len(x), -np.inf)
@@ -123,7 +124,7 @@ def _log_kernels(model: Model, given: Integers, point: Floats, run: _core.Run) -
         return logs
     for step, members in widths.classes():
         matrix = kernel_matrix(widths.at_step(step, rows.layout), widths.correlation)
-        # A kernel is symmetric, so one at the point gives every row's.
+        # Kernels are symmetric, so one kernel at the point, evaluated at the rows, gives them all.
         mixture = Mixture(point, None, GAUSSIAN, shadow(matrix, given), box, run, layout.geometry)
         logs[members] = mixture.logpdf(x[members], run)
     factors = levels.normalised(x, rows.weights, widths.bandwidth[given])
@@ -148,7 +149,7 @@ def conditional(model: Model, values: Data, run: _core.Run) -> Model:
         )
     weights, table = np.exp(logs - logs.max()), rows.table.values
     if any(j in rows.layout.categories for j in rest):
-        # The levels that a density covers are those of the rows with any weight.
+        # A density covers only the levels of rows with weight, so no weight may underflow to 0.
         weights = np.maximum(weights, 1e-300)
     centres, bandwidth, correlation = table[:, rest], matrix[rest], None
     if matrix.ndim == 2:

@@ -12,12 +12,15 @@ from pysmooth._densities.blend import Blend
 from pysmooth._densities.distribution import Distribution
 from pysmooth._densities.mixture import Mixture
 
-# The grid has so many points to a bandwidth, and a cell that needs more is cut into as many.
+# The number of grid points per bandwidth, and the number of pieces into which a cell is refined.
 _CUTS = 16
 # In bandwidths: beyond this a Gaussian has 1e-12 of its mass.
 _GAUSSIAN_REACH = 7
-# Cells are cut until those that a height crosses hold this share of the nearer end of the mass.
-_UNDECIDED, _MOST_ROUNDS = 1e-5, 8
+# Cells are refined until those that the height crosses hold at most this share of the mass inside
+# the region, or of the mass outside if that is smaller.
+_UNDECIDED = 1e-5
+# The most rounds of refinement.
+_MOST_ROUNDS = 8
 # Heights that differ by less than this, relatively, are one plateau.
 _LEVEL = 1e-12
 
@@ -40,7 +43,8 @@ def _grid_of(part: Mixture, span: float, run: _core.Run) -> Floats:
 
 
 class _Grid:
-    """Ascending points, with the density over its peak and the mass up to each."""
+    """Ascending points, with the density at each as a share of its peak, and the mass up to
+    each."""
 
     def __init__(self, points: Floats, heights: Floats, masses: Floats) -> None:
         self.points, self.heights, self.masses = points, heights, masses
@@ -50,7 +54,8 @@ class _Grid:
         return above, np.flatnonzero(above[1:] != above[:-1])
 
     def bridged(self, level: float) -> "_Grid":
-        """Without the dips below a level that are only rounding, as at the very top of a peak."""
+        """The grid without dips below the level that are only rounding, as at the very top of a
+        peak."""
         above = self.heights >= level
         stretch = np.cumsum(self.heights < level * (1 - _LEVEL))
         before = np.maximum.accumulate(np.where(above, stretch, -1))
@@ -59,7 +64,8 @@ class _Grid:
         return _Grid(self.points, heights, self.masses)
 
     def level(self, mass: float) -> float:
-        """The greatest that holds the mass, if the density is straight within each cell."""
+        """The greatest height whose region holds this mass, if the density is linear within each
+        cell."""
         first, second = self.heights[:-1], self.heights[1:]
         cells = np.array(
             [np.minimum(first, second), np.maximum(first, second), np.diff(self.masses)]
@@ -70,7 +76,7 @@ class _Grid:
             bottoms, tops, masses = cells
             with np.errstate(over="ignore"):
                 inside = np.clip((tops - level) / np.maximum(tops - bottoms, 1e-300), 0, 1)
-            # A cell that is on one side of all the levels left is not looked at again.
+            # Cells that lie wholly above or below the remaining bracket are dropped.
             if (inside * masses).sum() >= mass:
                 low, cells = level, cells[:, tops >= level]
             else:

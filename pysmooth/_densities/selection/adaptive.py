@@ -15,23 +15,27 @@ from pysmooth._densities.mixture import Mixture, log_volume
 from pysmooth._densities.selection.selectors import Choice
 from pysmooth._windows.kernels import GAUSSIAN, Kernel, equal_smoothing
 
-# The pilot's window is widened until its weights add up to so many rows, the row's own included.
-# Otherwise all isolated rows would have one pilot density, however far out they lie.
+# The pilot's window is widened until its weights add up to this many rows, the row's own included.
+# Otherwise all isolated rows would have the same pilot density, however far out they lie.
 _FEWEST_ROWS = 4.0
-# In octaves: the most by which a row's bandwidth falls below the typical one, and exceeds it.
-_NARROWEST, _WIDEST = -2, 30
-# In octaves. Adapting lowers the bias, so in one column the best typical bandwidth is wider than
-# Sheather and Jones's; in more, held-out rows lose by it. See bench/default_density.py.
+# The narrowest bandwidth of a row, in octaves from the typical one.
+_NARROWEST = -2
+# The widest, in the same unit.
+_WIDEST = 30
+# In one column, all bandwidths are widened by this many octaves. Adapting lowers the bias, so the
+# best typical bandwidth is wider than Sheather and Jones's. In more columns, widening lowers the
+# held-out likelihood. See bench/default_density.py.
 _WIDER = 0.25
-# Each step that occurs costs a pass over the queries. From each of these octaves on, where rows
-# are few, only half as many steps are used.
+# Each distinct bandwidth costs a pass over the queries. Wide kernels have few rows, so the steps
+# between bandwidths double at each of these octaves.
 _COARSER = np.array([1.5, 3, 6])
 
 
 def _octaves_to_fill(
     pilot: Mixture, x: Floats, shares: Floats, least: float, run: _core.Run
 ) -> Floats:
-    """How far the windows that hold only these `shares` must widen to hold the `least`."""
+    """The octaves by which each window must widen to hold the share `least` of the weight. `shares`
+    is what each holds now."""
     octaves, left = np.full(len(x), float(_WIDEST)), np.arange(len(x))
     for octave in range(1, _WIDEST + 1):
         wider = pilot.shares_within(x.take(left, axis=0), 2.0**octave, run)
@@ -45,7 +49,7 @@ def _octaves_to_fill(
 
 
 def _ceiling(lengths: Floats, rows: Rows, box: Box | None) -> float:
-    """In octaves: where the kernel reaches across every bounded column or cycle."""
+    """The most octaves by which a kernel may widen, given the bounds, cycles and sphere."""
     spans = np.full(len(lengths), np.inf) if box is None else box.high - box.low
     if (geometry := rows.layout.geometry) is not None:
         spans[geometry.cycles] = geometry.sizes[geometry.cycles]
@@ -59,7 +63,8 @@ def _ceiling(lengths: Floats, rows: Rows, box: Box | None) -> float:
 def adaptive_widths(
     rows: Rows, choice: Choice, kernel: Kernel, box: Box | None, run: _core.Run
 ) -> Widths:
-    """The pilot has the chosen lengths, and the steps count from them."""
+    """Each row's bandwidth, as a number of steps from the chosen lengths, which the pilot also
+    uses."""
     assert choice.evidence is not None
     x, layout, geometry = rows.x, rows.layout, rows.layout.geometry
     measured = np.arange(layout.width) if geometry is None else geometry.measured
@@ -69,7 +74,7 @@ def adaptive_widths(
     pilot = Mixture(x, rows.weights, GAUSSIAN, matrix, box, run, geometry, levels)
     logs = pilot.logpdf(None, run) + log_volume(GAUSSIAN, pilot.bandwidth, geometry)
     ceiling = _ceiling(lengths, rows, box)
-    # A level that is rare, and kept apart by its λ, could never fill a window.
+    # With categories no window is widened, since a rare level with a small λ could never fill one.
     least = min(_FEWEST_ROWS / choice.evidence.draws, 0.5)
     if len(sparse := np.flatnonzero(logs < math.log(least))) and not layout.categories:
         shares = np.maximum(np.exp(logs[sparse]), 1e-300)
@@ -93,7 +98,7 @@ def adaptive_widths(
 
 
 def read_steps(steps: object, rows: int) -> Integers:
-    """Check those of a pickle."""
+    """Check the steps of a pickled adaptive density."""
     array = np.array(steps)
     if array.dtype.kind != "i" or array.shape != (rows,):
         raise ValueError("the steps do not match the rows")

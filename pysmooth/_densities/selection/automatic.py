@@ -1,4 +1,5 @@
-"""The rows that are evidence for a density's default bandwidth, and a standard rule on them."""
+"""The data that a density's default bandwidth is chosen from, after point masses and repeated draws
+are discounted, and the standard rule that is applied to it."""
 
 import math
 from collections.abc import Callable
@@ -19,13 +20,16 @@ from pysmooth._densities.selection.sheather_jones import NO_ROOT, sheather_jones
 from pysmooth._densities.selection.ties import LEAST_SHARE, Ties, find_ties
 
 _MOST_NAMED = 3
-# From this share of the weight on, point masses dominate the picture, and the rest is drawn simply.
+# If point masses hold this share of the weight they dominate the picture, and the other rows are
+# smoothed at least as much as by Silverman's rule.
 _LARGE_MASS = 0.04
-# About so many rows tell how often whole rows repeat.
+# About this many rows are examined to estimate how often whole rows repeat.
 _MOST_POOLED = 20_000
-# Among fewer draws than this, the few with the most copies can sway Sheather-Jones, so its choice
-# is kept within this factor of that for the distinct values. See bench/default_density.py.
-_FEW_DRAWS, _SWAY = 5000, 1.4
+# With fewer distinct draws than this, the few with the most copies can sway Sheather-Jones. See
+# bench/default_density.py.
+_FEW_DRAWS = 5000
+# Its choice is then kept within this factor of its choice for the distinct values.
+_SWAY = 1.4
 # A column has heaps if its values have this many times the copies that whole rows have.
 _HEAPED = 1.5
 
@@ -34,12 +38,12 @@ class _SmoothPart(NamedTuple):
     """A column without its point masses."""
 
     marginal: Marginal
-    # For a large column, those of a sample.
+    # For a large column, these are the ties of a sample.
     ties: Ties | None
-    # The share of the weight that was left out, and where.
+    # The share of the weight in the point masses, and their description for a warning.
     mass: float = 0.0
     description: str | None = None
-    # The lowest and highest offset of each, in the whole column.
+    # The lowest and highest offset of each point mass, in the whole column.
     places: tuple[tuple[float, float], ...] = ()
 
 
@@ -85,7 +89,7 @@ def _smooth_part(x: Floats, marginal: Marginal, layout: Layout, j: int) -> _Smoo
 
 
 def _ties_of_places(lines: Lines) -> tuple[Ties | None, float]:
-    """Those of the latitudes, and their half step as a length."""
+    """The ties among the latitudes, and half their rounding step as a length on the sphere."""
     geometry = lines.whole.geometry
     assert geometry is not None
     if np.ptp(lines.rows[:, j := geometry.sphere[0]]) < 1e-9:
@@ -98,6 +102,7 @@ def _ties_of_places(lines: Lines) -> tuple[Ties | None, float]:
 def _copies_of_rows(
     x: Floats, weights: Floats | None, column: Marginal, j: int, run: _core.Run
 ) -> float:
+    """The mean number of times that a whole row repeats."""
     if (half := len(column.offsets) // 2) > _MOST_POOLED:
         # A slab across one column holds all the copies of its rows.
         low, high = column.offsets[[half - _MOST_POOLED // 2, half + _MOST_POOLED // 2]]
@@ -112,6 +117,7 @@ def _copies_of_rows(
 def _steadied(
     bandwidth: float, part: _SmoothPart, run: _core.Run, tick: Callable[[], object]
 ) -> float:
+    """Limit the effect of a few much-repeated draws on the bandwidth; see `_FEW_DRAWS`."""
     ties, offsets = part.ties, part.marginal.offsets
     whole = ties is not None and ties.edges[-1] == len(offsets)
     if not (ties and whole and ties.unrounded and len(ties.totals) <= _FEW_DRAWS):
@@ -132,15 +138,16 @@ class Evidence:
         ]
         self.half_steps = np.array([half_step(part.marginal) for part in parts])
         if lines.layout.geometry is not None and len(pair := lines.layout.geometry.sphere):
-            # The map has other values than the user's, and hides how those were rounded.
+            # The map's coordinates hide how the user's values were rounded, so use the latitudes.
             ties, self.half_steps[pair] = _ties_of_places(lines)
             for j in pair:
                 parts[j] = parts[j]._replace(ties=ties, description=None)
         self._column_copies = [part.ties.copies() if part.ties else 1 for part in parts]
-        # Rounding can hide copies from a column, so the one that shows the most is believed, as far
-        # as whole rows repeat.
+        # Rounding can hide copies in one column, so the column that shows the most is used. The
+        # estimate is capped by how often whole rows repeat.
         copies, j = max((copies, j) for j, copies in enumerate(self._column_copies))
-        # So many rows look like one draw, and so many are taken as one. They differ by the counts.
+        # `seeming_copies` rows look like one draw, and `copies` rows are counted as one. The two
+        # differ only with `counts`, whose rows are known to be independent.
         self.seeming_copies = self.copies = copies
         if copies > 1 and (len(parts) > 1 or lines.counts is not None):
             repeats = _copies_of_rows(x, lines.weights, marginals[j], j, run)
@@ -169,8 +176,9 @@ class Evidence:
         return clear
 
     def narrowest(self, run: _core.Run, tick: Callable[[], object]) -> Floats:
-        """Below these, a kernel would show how each column was recorded: its steps, or its heaps at
-        round numbers. Heaps are copies within a column that whole rows do not have."""
+        """Each column's least bandwidth. A narrower kernel would show how the column was recorded:
+        its rounding steps, or its heaps at round numbers. Heaps are repeats within one column that
+        whole rows do not have."""
         least, rule = self.half_steps.copy(), normal_reference(self.smooth)
         for j, (part, copies) in enumerate(zip(self._parts, self._column_copies, strict=True)):
             if copies > _HEAPED * self.seeming_copies:

@@ -23,13 +23,16 @@ from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.space import make_space
 from pysmooth._windows.sums import Windows, log_totals
 
-# A value this many spreads from every other would set the likelihood's bandwidth by itself.
+# A value that lies this many spreads from every other is an outlier, and is not scored. It would
+# otherwise decide the likelihood's bandwidth by itself.
 _STRAY = 3.0
-# In spreads: the end of the search, since the range may be an outlier's.
+# The upper end of the search, in spreads. The range is no guide, since an outlier may set it.
 _WIDEST = 12.0
-# In two columns, and in more, at most about so many locations are held out in turn.
-_MOST_SCORED, _MOST_SCORED_WIDE = 20_000, 3000
-# A step of Newton's method takes about d²/2 scores.
+# With two columns, at most about this many locations are held out in turn.
+_MOST_SCORED = 20_000
+# The same limit with more columns.
+_MOST_SCORED_WIDE = 3000
+# Newton's method is used up to this many columns. Each of its steps takes about d²/2 scores.
 _MOST_CONVERGED_COLUMNS = 8
 
 
@@ -43,7 +46,7 @@ def _strays(x: Floats, spreads: Floats, run: _core.Run) -> Flags:
 
 
 def _log_own(bandwidth: Floats, geometry: Geometry | None) -> float:
-    """The log of a row's kernel weight at its own location, which its copies add to."""
+    """The log of a row's kernel weight at its own location, including its copies on any cycle."""
     if geometry is None:
         return 0.0
     total = 0.0
@@ -57,7 +60,7 @@ def _log_own(bandwidth: Floats, geometry: Geometry | None) -> float:
 class HeldOutDensity:
     """Scores of the densities that leave out one row each. Lower is better.
 
-    Densities are per cell of sides `spreads`, so that no score depends on the units.
+    Densities are measured per box of sides `spreads`, so that no score depends on the units.
     """
 
     def __init__(
@@ -84,7 +87,7 @@ class HeldOutDensity:
         rows = locations.by_row(scored)
         self._places = locations.by_row(np.cumsum(scored) - 1)[rows]
         self._weights, self._scored = weights[rows], x[rows]
-        # Of the rows that a count stands for, one is held out.
+        # A row with a count stands for several observations, of which one is held out.
         self._held_weights = self._weights
         if counts is not None:
             self._held_weights, strays = self._weights / counts[order][rows], strays & (counts == 1)
@@ -129,7 +132,7 @@ class HeldOutDensity:
         return math.log(self._totals.sum()) - float(np.average(logs, weights=self._typical_weights))
 
     def least_squares(self, bandwidth: Floats, rows: float) -> float:
-        """∫f² − 2·Σ pᵢ·f₋ᵢ(xᵢ), on a scale that keeps its order and cannot overflow."""
+        """∫f² − 2·Σ pᵢ·f₋ᵢ(xᵢ), after an increasing transform that keeps it from overflowing."""
         wider = math.sqrt(2) * bandwidth
         own = np.log(self._held_weights) + _log_own(wider, self._geometry) - self._log_volume(wider)
         square = np.logaddexp(self._log_held_out(wider), own)

@@ -1,4 +1,4 @@
-"""Very many distinct rows in two columns, which the search for a kernel need not sort."""
+"""A fast path for very many distinct rows in two columns, which spares the search a full sort."""
 
 from typing import NamedTuple
 
@@ -10,24 +10,28 @@ from pysmooth._core import Locations, sorting_order
 from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.trials import Places
 
-# About so many rows are sampled, and it takes this many times more to make a crowd.
-_SAMPLED, _LEAST_RATIO = 20_000, 5
-# A cell's side, in the kernel's deviations. Pooling adds a twelfth of its square to their squares.
+# About this many rows are sampled.
+_SAMPLED = 20_000
+# The fast path needs this many times as many rows in all.
+_LEAST_RATIO = 5
+# A cell's side, in standard deviations of the kernel. Pooling adds side²/12 to the kernel's
+# variance.
 _CELL = 0.5
-# Rows are hashed in steps of so many spreads, which a change of units is unlikely to cross.
+# Rows are rounded to steps of this many spreads before they are hashed, so that a change of units
+# is unlikely to change the hash.
 _STEP = 2.0**-22
-# Rows within one step are drawn together, so that must seldom hold this many.
+# Rows within one step are sampled together, so a step must seldom hold this many.
 _MOST_IN_STEP = 64
-# The share of the rows that may repeat, or lie in fuller steps.
+# The largest share of the rows that may repeat, or lie in such crowded steps.
 _SELDOM = 0.01
-# The hashes of so many rows fit in the cache.
+# Rows are hashed this many at a time, so that the hashes fit in the cache.
 _CACHED = 1 << 14
 # 2⁶⁴ over the golden ratio.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def tells_rows_apart(column: Marginal) -> bool:
-    """Whether hardly any of its values repeat, or lie too close for the hash."""
+    """Whether hardly any of the column's values repeat, or lie too close together for the hash."""
     crammed = np.diff(column.offsets[::_MOST_IN_STEP]) < _STEP * column.spread()
     repeats = len(column.apart) - np.count_nonzero(column.apart)
     hidden = max(repeats, _MOST_IN_STEP * np.count_nonzero(crammed))

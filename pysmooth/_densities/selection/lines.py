@@ -1,4 +1,4 @@
-"""A density's columns laid out straight, so that the rules for lines can choose their lengths."""
+"""Unrolls a density's cycles and sphere into plain columns, to which the usual rules apply."""
 
 import math
 
@@ -11,8 +11,8 @@ from pysmooth._densities.sphere import flattened
 
 
 def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
-    """With those below some value moved up by a period, so that their variance is least. That does
-    not depend on where the cycle starts."""
+    """Cut the cycle open at the place that minimises the variance, by adding a period to the values
+    below it. The result does not depend on where the cycle starts."""
     if weights is None:
         ordered, shares = np.sort(values), np.full(len(values), 1 / len(values))
     else:
@@ -26,7 +26,9 @@ def _cut_open(values: Floats, weights: Floats | None, period: float) -> Floats:
 
 
 class Lines:
-    """`x`, `layout` and `marginals` are of the measured columns; `rows` and `whole` of all."""
+    """A density's columns as plain lines. `x`, `layout` and `marginals` describe the measured
+    columns after unrolling. `rows` and `whole` are the original values and layout of all
+    columns."""
 
     def __init__(
         self, rows: Floats, weights: Floats | None, whole: Layout, counts: Floats | None = None
@@ -48,7 +50,8 @@ class Lines:
         ]
 
     def as_bandwidth(self, lengths: Floats) -> Floats:
-        """With one length for the sphere, and NaN for each category."""
+        """Convert the measured columns' lengths to a bandwidth, with one length for the sphere and
+        NaN for each category."""
         bandwidth = np.full(self.whole.width, np.nan)
         bandwidth[self._columns] = lengths
         if (geometry := self.whole.geometry) is not None and len(pair := geometry.sphere):
@@ -56,7 +59,7 @@ class Lines:
         return bandwidth
 
     def as_ranges(self, low: Floats, start: Floats, high: Floats) -> Floats:
-        """As `Unknowns` takes them."""
+        """Convert the measured columns' ranges to the (3, d) array that `Unknowns` takes."""
         ranges = np.ones((3, self.whole.width))
         ranges[:, self._columns] = low, start, high
         if (geometry := self.whole.geometry) is not None:

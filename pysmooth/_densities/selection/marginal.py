@@ -8,9 +8,10 @@ import numpy as np
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.rows import effective_rows
 
-# A standard deviation this many times the typical distance from the middle is an outlier's.
+# A standard deviation above this multiple of the typical distance from the middle is taken to be
+# inflated by outliers.
 _INFLATED = 20.0
-# The gaps between so many rows fit in the cache.
+# Gaps are computed for this many rows at a time, so that they fit in the cache.
 _CACHED = 1 << 15
 
 
@@ -26,7 +27,7 @@ class Marginal:
         counts: Floats | None = None,
     ) -> None:
         """With a period, the column is a cycle that has been cut open. With counts, each entry
-        stands for so many rows, and its weight is that of all of them."""
+        stands for that many rows, and its weight is that of all of them."""
         self.period, self.counts = period, counts
         values = x[:, column]
         if weights is None:
@@ -51,7 +52,8 @@ class Marginal:
         self._hold(values, weights)
 
     def _hold(self, values: Floats, weights: Floats | None) -> None:
-        """Takes over the values, which are measured from the present `middle`."""
+        """Store sorted values, which are offsets from the current `middle`. They are changed in
+        place."""
         self.weights, middle = weights, len(values) // 2
         if weights is not None:
             self._totals = np.append(0, np.cumsum(weights))
@@ -60,7 +62,7 @@ class Marginal:
         self._noise = 8 * math.ulp(self.middle)
         values -= values[middle]
         self.offsets = values
-        # The spread is that of the rows as they are, whatever `discounted` makes of their number.
+        # The spread uses this true number of rows, even after `discounted` has lowered `rows`.
         self._rows = self.rows
         self.deviation = self._standard_deviation()
         self._apart: Flags | None = None
@@ -80,7 +82,7 @@ class Marginal:
         return part
 
     def discounted(self, copies: float) -> "Marginal":
-        """The same distribution, in which so many rows count as one."""
+        """The same distribution, in which `copies` rows count as one."""
         same = copy.copy(self)
         same.rows = max(self.rows / copies, min(self.rows, 2))
         return same
@@ -110,8 +112,8 @@ class Marginal:
     def spread(self, normal_range: float = 1.34) -> float:
         """The lesser of the standard deviation and the interquartile range over `normal_range`.
 
-        If the quartiles coincide it is the former, as in R, unless outliers have inflated that far
-        beyond the typical distance of the other values, which then takes its place.
+        If the quartiles coincide, it is the standard deviation, as in R. If outliers have also
+        inflated that, it is the median distance of the other values from the middle.
         """
         between = self._quantile(0.75) - self._quantile(0.25)
         if between > self._noise:

@@ -14,9 +14,10 @@ from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.space import unscaled_space
 from pysmooth._windows.sums import Windows
 
-# Across one bandwidth, so many nodes interpolate the sixth derivative to 1e-13 of its size.
+# This many nodes interpolate the sixth derivative across one bandwidth to a relative error of
+# 1e-13.
 _NODES = 16
-# Fewer points are summed sooner than they are condensed.
+# Up to this many points are summed directly, which is faster than condensing them.
 _FEW_POINTS = 256
 
 
@@ -32,7 +33,8 @@ def _node_weights(powers: Floats, nodes: Floats) -> Floats:
     coefficients = np.eye(_NODES)
     for k in range(2, _NODES):
         coefficients[k] = 2 * np.roll(coefficients[k - 1], 1) - coefficients[k - 2]
-    # In two steps, so that rounding falls on the high degrees, which the kernel hardly has.
+    # Converting in two steps puts the rounding errors in the high degrees, where the kernel is
+    # tiny.
     chebyshev_sums = np.einsum("kj,jc->ck", coefficients, powers)
     chebyshev_sums[:, 1:] *= 2
     return np.asarray(
@@ -41,7 +43,8 @@ def _node_weights(powers: Floats, nodes: Floats) -> Floats:
 
 
 class _Cloud:
-    """Points with weights of either sign, which stand for the data at bandwidths from `least`."""
+    """Points with weights of either sign, which represent the data for bandwidths of at least
+    `least`."""
 
     def __init__(self, x: Floats, weights: Floats, least: float, period: float) -> None:
         self.x, self.weights, self.least, self.period = x, weights, least, period
@@ -93,7 +96,7 @@ class PairSums:
         """For an even order of derivative. Each point is paired with itself too."""
         stale = not self._latest.least <= bandwidth <= 256 * self._latest.least
         if stale and len(self._exact.x) > _FEW_POINTS:
-            # Finer than is needed now, since a search soon asks for less.
+            # Condense more finely than is needed now, since a search soon tries smaller bandwidths.
             self._latest = self._exact.condensed(2.0 ** math.floor(math.log2(bandwidth / 8)))
         cloud = self._latest
         moments = cloud.sample.moments(

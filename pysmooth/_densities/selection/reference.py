@@ -9,18 +9,18 @@ from pysmooth._base.types import Floats
 from pysmooth._data.layout import Layout
 from pysmooth._densities.selection.trials import Places
 
-# Below this eigenvalue of their correlation, columns lie in a plane, as far as floats can tell.
+# Columns count as collinear if their correlation matrix has an eigenvalue below this.
 _COLLINEAR = 1e-9
 _MOST_NAMED = 6
 
 
 class NoShapeError(Exception):
-    """The rows do not span their columns. The message is for the user, if there is one."""
+    """The rows do not span their columns. If the error has a message, it is shown as a warning."""
 
 
 def normal_factor(rows: float, dim: int) -> float:
-    """The bandwidth, in standard deviations, of least exact mean integrated squared error on normal
-    rows (Wand and Jones, 1993). It nears Scott's from above as the rows grow."""
+    """The bandwidth, in standard deviations, that minimises the exact mean integrated squared error
+    for normal data (Wand and Jones, 1993). It falls towards Scott's rule as the rows increase."""
     lengths = (4 / ((dim + 2) * rows)) ** (1 / (dim + 4)) * np.geomspace(1, 2, 200)
     overlaps = (1 - 1 / rows) * (1 + lengths**2) ** (-dim / 2)
     errors = lengths**-dim / rows + overlaps - 2 * (1 + lengths**2 / 2) ** (-dim / 2)
@@ -62,7 +62,7 @@ def normal_shape(places: Places, rows: float, layout: Layout) -> Floats:
             raise _collinear(vectors[:, 0], layout)
         whitened = np.einsum("ij,jk->ik", offsets / deviations, vectors / np.sqrt(values))
         squares = np.einsum("ij,ij->i", whitened, whitened)
-    # Chance alone spreads the logarithms of the eigenvalues, so they are shrunk by that much.
+    # Sampling error spreads the logs of the eigenvalues, so they are shrunk by the expected amount.
     chance = dim * (dim - 1) / max(min(rows, len(x)) - dim, 1)
     power = 1 - chance / max(float(np.square(np.log(values)).sum()), chance)
     root = vectors * values ** (power / 2) if power else np.eye(dim)

@@ -15,12 +15,14 @@ def normal_reference(marginals: list[Marginal], in_one_column: float = SCOTT) ->
 
 
 def oversmoothed(marginal: Marginal) -> float:
-    """Terrell's bound: no density with this standard deviation is best served by more."""
+    """Terrell's oversmoothed bandwidth: the largest optimal one for any density with this standard
+    deviation."""
     return float(1.144 * marginal.deviation * marginal.rows**-0.2)
 
 
 def half_step(marginal: Marginal) -> float:
-    """Below this, rounded data gives a comb of spikes."""
+    """Half the rounding step, or 0 without ties. A smaller bandwidth would give a comb of
+    spikes."""
     # Unequal weights may be the counts of rounded values.
     counted = marginal.weights is not None and np.ptp(marginal.weights) > 0
     return marginal.step / 2 if marginal.tied or counted else 0.0

@@ -55,7 +55,7 @@ class Choice(NamedTuple):
     lengths: Floats
     # None for the identity.
     correlation: Floats | None
-    # If the default chose anything: what it went by.
+    # The data that the default rule used, or None if it was not used.
     evidence: Evidence | None
 
 
@@ -68,8 +68,11 @@ def select_kernel(
     correlation: Floats | str | None = None,
     box: Box | None = None,
 ) -> Choice:
-    """The entries of `given` that are not NaN are held, and so is a correlation other than "auto".
-    A rule leaves each λ to the likelihood, and "adaptive" gives the kernel of its pilot."""
+    """Choose the NaN entries of `given`, and the correlation if it is "auto".
+
+    A rule of thumb chooses only lengths, and each λ is then chosen by likelihood. For "adaptive",
+    the result is the kernel of the pilot density.
+    """
     if adaptive := selector == "adaptive":
         selector = "auto"
     layout = lines.whole

@@ -1,8 +1,8 @@
 """The default kernel in several columns.
 
-It starts from the best kernel for normal rows, and follows the data's local structure from there
-for as long as held-out locations gain by it. The result replaces the start only if that gain is
-convincing. bench/density_shapes.py checks the constants.
+It starts from the best kernel for normal data, and adapts to the data's local structure for as long
+as the held-out likelihood improves. The result replaces the start only if that gain is significant.
+bench/density_shapes.py checks the constants.
 """
 
 import math
@@ -27,26 +27,38 @@ from pysmooth._densities.selection.reference import (
 from pysmooth._densities.selection.trials import GeometryTrials, Places, Trial, Trials
 from pysmooth._select.search import MOST_SEARCHED_COLUMNS
 
-# So many locations give the covariance, and so many the shape. As many are then held out from all
-# the others, to find detail that the few were too thin to show.
-_FOR_COVARIANCE, _SCORED = 20_000, 2000
-# Beyond three columns each pair costs its own time, so at most so many values are summed over, and
-# so many held out.
-_MOST_SUMMED, _MOST_HELD_OUT, _FEWEST_SCORED = 240_000, 8000, 250
+# The number of locations from which the covariance is estimated.
+_FOR_COVARIANCE = 20_000
+# The number of locations on which the shape is searched. As many are then held out from all the
+# locations, to find detail that the subset was too thin to show.
+_SCORED = 2000
+# Beyond three columns every pair is summed, so at most this many values (locations × columns) are
+# used.
+_MOST_SUMMED = 240_000
+# At most this many values are held out.
+_MOST_HELD_OUT = 8000
+# At least this many locations are held out, however many columns there are.
+_FEWEST_SCORED = 250
 # Windows in more columns hold too few rows to have a shape, so only their size is searched.
 _MOST_SHAPED_COLUMNS = 12
-# In spreads. A narrower kernel would lose digits when it is turned, and farther rows tell nothing.
-_FINEST, _FARTHEST = 1e-5, 1e7
-# Values that differ by less than this many spreads are equal but for rounding.
+# The narrowest kernel, in spreads. A narrower one would lose digits when it is rotated.
+_FINEST = 1e-5
+# Rows more than this many spreads from the middle are ignored.
+_FARTHEST = 1e7
+# Values are rounded to this many spreads, so that rounding errors do not break ties.
 _GRAIN = 2.0**-32
 # Pooled rows may narrow a kernel by so many octaves. A finer one would feel their cells.
 _MOST_POOLED_OCTAVES = 0.6
-# In log-density per row: a round that gains less is the last.
-_LEAST_GAIN, _MOST_ROUNDS = 0.004, 6
+# The search ends after a round that gains less than this in log-density per row.
+_LEAST_GAIN = 0.004
+# The most rounds.
+_MOST_ROUNDS = 6
 # From this λ on, the levels of a category count as alike.
 _POOLED = 0.5
-# In octaves: the changes of size that one round tries, and how far all may widen the start.
-_SIZES, _WIDEST = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5], 0.5
+# The changes of size that one round tries, in octaves.
+_SIZES = [-8, -6, -4.5, -3, -2, -1.5, -1, -0.5, 0, 0.5]
+# The most octaves by which the search may widen the normal kernel.
+_WIDEST = 0.5
 
 
 def _log2_size(matrix: Floats) -> float:
@@ -54,8 +66,8 @@ def _log2_size(matrix: Floats) -> float:
 
 
 class _Kernels:
-    """Those that the search may choose: no narrower than `least` and, if there is a `root`, of its
-    correlation and no wider than `most`."""
+    """The kernels that the search may choose. None is narrower than `least`. If there is a `root`,
+    they have its correlation and are no wider than `most`."""
 
     def __init__(self, least: Floats, most: Floats, root: Floats | None) -> None:
         self._least, self._most, self._root = least, most, root
@@ -63,8 +75,9 @@ class _Kernels:
     def nearest(self, matrix: Floats) -> Floats:
         if self._root is None:
             return at_least(matrix, self._least)
-        # The scales whose Gaussian is likeliest under the other one minimise a·Ma − 2·Σ log a over
-        # their inverses a, one at a time and then all together.
+        # Find the lengths whose Gaussian has the highest expected likelihood under the given
+        # kernel. Their inverses a minimise a·Ma − 2·Σ log a, by coordinate descent with a common
+        # rescaling.
         lengths, inverse = np.linalg.norm(matrix, axis=1), np.linalg.inv(self._root)
         rows, scales = matrix / lengths[:, None], np.ones(len(matrix))
         form = (inverse.T @ inverse) * (rows @ rows.T)
@@ -86,7 +99,7 @@ class _Search:
         self.start = self.best = trials.attempt(kernels.nearest(start))
 
     def _along(self, path: Callable[[float], Floats], grid: list[float], *probes: float) -> None:
-        """Moves to the best place on a path that is at the present kernel at 0."""
+        """Move to the best kernel on a path, which passes through the current kernel at 0."""
         tried: dict[float, Trial] = {0.0: self.best}
 
         def score(place: float) -> float:
@@ -110,8 +123,8 @@ class _Search:
         self._along(lambda octaves: matrix * 2.0**octaves, grid)
 
     def reshape(self) -> None:
-        """Stretches the kernel at constant volume. It follows the spread of the rows within each
-        window, which shows a cluster's shape however far apart the clusters are."""
+        """Stretch the kernel at constant volume, towards the covariance of the rows within a
+        window. That covariance shows a cluster's shape, however far apart the clusters are."""
         matrix, covariance = self._trials.local_covariance(self.best.matrix)
         values, axes = np.linalg.eigh(covariance)
         logs = np.log(np.maximum(values, 1e-12)) / 2
@@ -140,8 +153,11 @@ class _Search:
         return self.convinced()
 
     def gains(self, method: Callable[[], bool], *, adaptive: bool) -> bool:
-        """Runs a method, and again from the start if its kernel strands rows. An adaptive density
-        widens those rows' own kernels instead."""
+        """Run a search, and return whether it gained significantly.
+
+        If its kernel leaves rows with almost no density, the search is repeated with their losses
+        counted in full. An adaptive density skips that, because it widens those rows' own kernels.
+        """
         if not method():
             return False
         if adaptive or not self._trials.protect(self.best, self._normal):
@@ -153,8 +169,8 @@ class _Search:
 def _standardised(
     evidence: Evidence, spreads: Floats
 ) -> tuple[Floats, Floats | None, Floats | None, float]:
-    """The rows off the point masses, their weights, with a geometry the same rows as they are
-    stored, and how many independent rows they look like."""
+    """Returns the standardised rows that are not on a point mass, their weights, the same rows as
+    they are stored (or None without a geometry), and their effective number."""
     lines, (rows, dim) = evidence.lines, evidence.lines.x.shape
     if rows <= dim:
         raise NoShapeError(
@@ -239,7 +255,7 @@ def _search(
         gained = search.gains(search.refine, adaptive=adaptive)
         return search.best.matrix / factor if gained else unit
 
-    # Kernels are carried from one number of rows to another as the normal one would be.
+    # A kernel is scaled between sample sizes by the same factor as the best kernel for normal data.
     search, factor = begin(places.thinned(_SCORED), shape)
     if dim == 1 and geometry and lambdas[geometry.categories].min() >= _POOLED:
         # The levels are alike, so the column keeps its own bandwidth.
@@ -265,9 +281,11 @@ def search_shape(
     *,
     adaptive: bool,
 ) -> tuple[Floats | None, Floats | None]:
-    """The Gaussian's lengths, or None if the rows show no shape, and its correlation, which is held
-    unless it is "auto". The lengths are those of the measured columns. Of `given`, only each λ is
-    held."""
+    """Returns the Gaussian's lengths in the measured columns, and its correlation.
+
+    The lengths are None if the rows show no shape. The correlation is searched only if it is
+    "auto". Only the λ of `given` are used.
+    """
     dim = evidence.lines.layout.width
     if isinstance(correlation, str):
         try:

@@ -33,7 +33,8 @@ def sheather_jones(
 
     @functools.cache
     def excess(log_length: float) -> float:
-        """The log of the best bandwidth, given this one's pilot, over this one."""
+        """The log of the ratio of the optimal bandwidth, estimated with this length's pilot, to
+        this length."""
         pilot = factor * math.exp(log_length * 5 / 7)
         return -math.log(2 * math.sqrt(math.pi) * rows * roughness(2, pilot)) / 5 - log_length
 
@@ -44,7 +45,7 @@ def sheather_jones(
         if step < 0 and unit * math.exp(here) <= least:
             return least
         if step > 0 and 0 < marginal.period / 2 <= unit * math.exp(here):
-            # On a cycle, an even density has no root, and is flat from here on.
+            # A uniform density on a cycle has no root, and any wider kernel is flat too.
             return marginal.period / 2
         if excess(here + step) * step <= 0:
             return max(unit * math.exp(brentq(excess, here, here + step, xtol=1e-10)), least)

@@ -15,29 +15,40 @@ from pysmooth._densities.selection.marginal import Marginal
 
 # With no more distinct values than this, a column is a few levels and has no smooth part.
 _FEW_VALUES = 8
-# The least share of the weight that is reported as a point mass, and the fewest rows.
-LEAST_SHARE, _FEWEST_ROWS = 0.01, 5
-# A point mass is compared with so many values on each side. Digit preference makes heaps at every
-# fifth or tenth value, and those then hide each other.
+# The least share of the weight that is reported as a point mass.
+LEAST_SHARE = 0.01
+# A point mass has at least this many rows, unless their weights are very large.
+_FEWEST_ROWS = 5
+# A candidate point mass is compared with this many values on each side. Digit preference makes
+# heaps at every fifth or tenth value, so no such heap stands out from all of those.
 _AROUND = 10
-# How many times heavier than those values it is: on a full grid, whose counts vary smoothly;
-# elsewhere; and, beside all but one of the others, if it is a few rows with large weights.
-_ON_GRID, _OFF_GRID, _BY_WEIGHT = 1.8, 4.5, 10.0
+# On a full grid, whose counts vary smoothly, a point mass has this many times the weight of those
+# values.
+_ON_GRID = 1.8
+# The same ratio if the values are not on a full grid.
+_OFF_GRID = 4.5
+# A point mass of only a few rows needs this many times the weight of the third heaviest value.
+_BY_WEIGHT = 10.0
 # If more values than this share most of the weight, they are round numbers and not point masses.
 _MOST_MASSES = 4
 # A grid's step may drift, as after a logarithm, so it is measured in runs of this many gaps.
 _RUN = 32
-# A grid is full if this share of the weight has a neighbour one step away. Without any grid about
-# a fifth seems to, by chance.
-_FULL, _UNROUNDED = 0.75, 0.4
+# A grid is full if this share of the weight has a neighbour one step away.
+_FULL = 0.75
+# Values count as unrounded if less than this share has. By chance, about a fifth of it does.
+_UNROUNDED = 0.4
 # Fewer copies of each draw than this change a bandwidth by about 5%, and are ignored.
 _FEWEST_COPIES = 1.25
-# A large column is examined in so many runs of sorted rows, unless one value fills a stretch.
-_SAMPLED_RUNS, _SAMPLED_RUN, _STRETCH = 32, 1024, 64
+# A large column is examined in this many runs of its sorted rows.
+_SAMPLED_RUNS = 32
+# The number of rows in each run.
+_SAMPLED_RUN = 1024
+# All rows are examined if one value fills a stretch of this many.
+_STRETCH = 64
 
 
 def _sample_of_runs(count: int) -> Integers:
-    """All of so many places, or if they are many, evenly spaced runs of them."""
+    """The indices below `count`, or evenly spaced runs of them if they are many."""
     if count <= 2 * _SAMPLED_RUNS * _SAMPLED_RUN:
         return np.arange(count)
     starts = np.linspace(0, count - _SAMPLED_RUN, _SAMPLED_RUNS).astype(np.int64)
@@ -45,8 +56,8 @@ def _sample_of_runs(count: int) -> Integers:
 
 
 def _single_steps(gaps: Floats) -> Flags:
-    """The gaps near the lower quartile of their run: on a grid, the single steps. Among
-    unrounded values they are about a ninth of all."""
+    """Mark the gaps near the lower quartile of their run, which on a grid are the single steps.
+    Among unrounded values, about a ninth of the gaps are marked."""
     width = min(len(gaps), _RUN)
     runs = np.append(gaps[: (len(gaps) - 1) // width * width], gaps[-width:]).reshape(-1, width)
     steps = np.sort(runs)[:, width // 4].repeat(width)[: len(gaps)]
@@ -54,7 +65,7 @@ def _single_steps(gaps: Floats) -> Flags:
 
 
 def _even_steps(gaps: Floats) -> Flags:
-    """The gaps in line with those beside them, as on a grid that has been squared or logged."""
+    """Mark the gaps that change smoothly from their neighbours, as on a squared or logged grid."""
     even = np.zeros(len(gaps), dtype=bool)
     even[1:-1] = np.abs(np.diff(np.log(gaps), 2)) < 0.25
     if len(gaps) > 2:
@@ -80,19 +91,20 @@ class Ties:
             self._squares = np.add.reduceat(squares, self.edges[:-1])
         some = _sample_of_runs(len(self.totals) - 1)
         gaps = self._gaps(some)
-        # By the lighter end of each gap, so that a point mass has no say.
+        # Each gap is weighted by its lighter end, so that a point mass has no influence.
         ends = np.minimum(self.totals[some], self.totals[some + 1])
         regular = ends[_single_steps(gaps) | _even_steps(gaps)].sum()
         self._full_grid = regular > _FULL * ends.sum()
         self.unrounded = bool(regular < _UNROUNDED * ends.sum())
 
     def _gaps(self, places: Integers) -> Floats:
-        """From each of these values to the next."""
+        """The gap from each of these distinct values to the next."""
         starts = self.edges[places + 1]
         return self._offsets[starts] - self._offsets[starts - 1]
 
     def _trend(self, place: int) -> float:
-        """The most that a steep rise towards a value explains. The square covers power laws."""
+        """The most weight that a steep rise towards this value could explain. The ratio of its
+        neighbours' weights is squared, to allow for power laws."""
         most = 0.0
         for side in (-1, 1):
             if 0 <= place + 2 * side < len(self.totals):
@@ -114,8 +126,8 @@ class Ties:
         return bool(total >= ratio * rival)
 
     def _usual_total(self) -> float:
-        """The weight at the median row's value, apart from the heaviest few. Where some rows are
-        rounded more coarsely than others, it is that of a round number."""
+        """The weight of the value that holds the median row, leaving out the heaviest few values.
+        If some rows are rounded more coarsely than others, this is the weight of a round number."""
         totals = np.sort(self.totals)[:-_MOST_MASSES]
         sums = totals.cumsum()
         return float(totals[sums.searchsorted(sums[-1] / 2)])
@@ -124,7 +136,8 @@ class Ties:
         """The values that hold far more than the density around them explains, heaviest first."""
         totals, least = self.totals, LEAST_SHARE * self.totals.sum()
         if not self._full_grid:
-            # Among many rows, a far smaller share has enough pairs to pass for copies of them all.
+            # Among many rows, a far smaller mass has enough tied pairs to make all rows look
+            # repeated.
             own = self._squares.sum()
             least = min(least, max(math.sqrt(own) / 2, _STRETCH * own / totals.sum()))
         heavy = np.flatnonzero(totals >= least)
@@ -141,15 +154,18 @@ class Ties:
                 found.add(place)
             if self._stands_out(place, totals[second], _OFF_GRID):
                 rivals[place] = first
-        # Two that lie close together are each other's only rival.
+        # Two point masses that lie close together hide each other, so they are accepted as a pair.
         found.update(place for place, rival in rivals.items() if rival in rivals)
         return sorted(found, key=lambda place: (-totals[place], place))
 
     def _dispersion(self, single: Flags) -> tuple[float, float]:
-        """On a full grid: the variance of the counts over that of independent rows, and the most
-        that chance makes of it. Fourth differences remove the density, and a median its edges."""
+        """For a full grid: the counts' variance relative to that of independent rows, and the
+        largest ratio that chance would give.
+
+        Fourth differences remove the smooth density, and the median ignores its jumps.
+        """
         terms = np.array([1.0, -4, 6, -4, 1])
-        # Where values have few rows, those without any are missed.
+        # Sparse stretches are skipped, because grid values without any row are not seen.
         usable = np.convolve(self._rows, np.ones(5), "valid") >= 25
         usable &= np.convolve(single, np.ones(4), "valid") == 4
         if (count := np.count_nonzero(usable)) < 2 * _FEW_VALUES:
@@ -161,7 +177,8 @@ class Ties:
         return float(np.median(ratios)) / 0.455, math.exp(8 / math.sqrt(count))
 
     def _excess_pairs(self, single: Flags) -> tuple[float, float]:
-        """Elsewhere: rounding ties as many pairs as it puts one step apart; the rest are copies."""
+        """As `_dispersion`, without a full grid. Rounding ties about as many pairs as it puts one
+        step apart, so any further tied pairs are copies."""
         totals, own = self.totals, self._squares.sum()
         neighbors = (totals[1:] * totals[:-1])[single].sum()
         pairs = np.square(totals).sum() - neighbors
@@ -181,7 +198,7 @@ class Ties:
 def _only_light_values(marginal: Marginal) -> bool:
     """Whether no value has enough rows or weight for a sample of runs to mislead."""
     rows, weights = len(marginal.offsets), marginal.weights
-    # A value with twice so many rows would fill one of these stretches.
+    # A value with twice `_STRETCH` rows would fill one of these stretches.
     stretches = marginal.apart[: (rows - 1) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
     heaviest = 1 / rows if weights is None else weights.max() / weights.sum()
     return bool(2 * _STRETCH * heaviest < LEAST_SHARE and stretches.any(axis=1).all())

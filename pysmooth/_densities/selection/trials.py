@@ -18,13 +18,14 @@ from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.space import make_space, triangle, whitening
 from pysmooth._windows.sums import Windows, log_totals
 
-# A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would set
-# the bandwidth. Beyond about this loss, it grows only as log r. See bench/density_shapes.py.
+# A location r bandwidths from all others loses r²/2 of log-density, so the farthest few would
+# decide the bandwidth. Beyond about this size, the loss is softened to grow only as log r. See
+# bench/density_shapes.py.
 _SOFTENED = 20.0
-# But a kernel may not strand rows that a wider one reaches, at more than this loss per row of the
-# data. New rows would fall between its spikes as often, as among the blocks of an identifier.
+# Softening is switched off if it hides more than this loss per row, on rows that a wider kernel
+# reaches. New rows would fall between the kernel's spikes just as often.
 _RUINOUS = 100.0
-# A kernel must gain so many standard errors to replace a simpler choice.
+# A kernel must gain this many standard errors to replace a simpler choice.
 _CONVINCING = 2.0
 # The λ that are tried for a category while the lengths are searched.
 _LAMBDAS = (1.0, 0.1, 0.01, 0.001)
@@ -38,7 +39,7 @@ class Places(NamedTuple):
     x: Floats
     # They sum to about 1.
     shares: Floats
-    # Those of the highest priority make a fair sample by weight.
+    # The locations with the highest priorities form a weighted random sample.
     priorities: Floats
     # The variance that sampling has added to an estimate, as the inverse of a number of rows.
     noise: float = 0.0
@@ -75,7 +76,8 @@ class Places(NamedTuple):
         return np.flatnonzero(self.priorities > self._threshold(most))
 
     def thinned(self, most: int) -> "Places":
-        """By priority sampling (Duffield, Lund and Thorup, 2007), which keeps the heavy ones."""
+        """A priority sample (Duffield, Lund and Thorup, 2007), which always keeps the heavy
+        locations."""
         if len(self.x) <= most:
             return self
         threshold = self._threshold(most)
@@ -88,7 +90,7 @@ class Places(NamedTuple):
 
 class Trial(NamedTuple):
     matrix: Floats
-    # The log-density at each scored location, and their mean, short of a constant.
+    # The log-density at each scored location, and their weighted mean, up to a constant.
     scores: Floats
     score: float
     # What each location loses to its distance from the others, before any softening.
@@ -131,8 +133,9 @@ class Trials:
         return sample, windows
 
     def _log_inside(self, box: Box, matrix: Floats) -> Floats:
-        """About how much of each window lies within the bounds. Dividing by it stands in for the
-        mirror images, without which a wall would pass for detail."""
+        """The log of the approximate share of each kernel that lies within the bounds. Dividing by
+        that share approximates the mirror images, without which a wall would look like fine
+        detail."""
         from scipy.special import ndtr
 
         at, lengths = self._places.x.take(self._chosen, axis=0), np.linalg.norm(matrix, axis=1)
@@ -145,19 +148,20 @@ class Trials:
         counted = np.where(self._in_full, loss, _SOFTENED * np.log1p(loss / _SOFTENED))
         logs = np.maximum(logs, self._log_own) - counted
         volume = self._log_volume(matrix)
-        # On a grid a location leaves with its whole cell, over which the kernel then has no mass.
+        # For rounded data, a held-out location empties its whole cell, which the volume must
+        # exclude.
         logs -= volume + math.log1p(-math.exp(self._log_cell - volume))
         if self._box is not None:
             logs -= self._log_inside(self._box, matrix)
         return Trial(matrix, logs, float((self._shares * logs).sum()), loss)
 
     def _ruinous(self, losses: Floats) -> bool:
-        # One stray never sets the bandwidth.
+        # The largest loss is dropped, so that one outlier never decides the bandwidth.
         return bool(np.sort(self._shares * losses)[:-1].sum() > _RUINOUS)
 
     def protect(self, trial: Trial, wider: Floats) -> bool:
-        """Whether the trial strands locations that a wider kernel reaches. If so, their losses
-        count in full from now on."""
+        """Whether the trial has ruinous losses at locations that the `wider` kernel reaches. If so,
+        the losses of all locations that it reaches are no longer softened."""
         if not self._ruinous(trial.losses):
             return False
         reached = self.attempt(wider).losses < _SOFTENED
@@ -172,8 +176,8 @@ class Trials:
         return bool(gain > _CONVINCING * error)
 
     def local_covariance(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """A matrix for the same kernel and, on its axes, the mean covariance of the rows in a
-        window, short of a factor."""
+        """Returns a triangular matrix for the same kernel, and the mean covariance of the rows in a
+        window, along that matrix's axes and up to a factor."""
         sample, windows = self._held_out(matrix)
         moments, dim = sample.moments(windows, self._run, degree=2)[:, 0], sample.space.x.shape[1]
         filled = moments[:, 0] > 1e-200
@@ -198,7 +202,7 @@ class GeometryTrials(Trials):
         self._levels = Levels(self._rows, lines.whole)
 
     def choose_lambdas(self, matrix: Floats) -> None:
-        """Fills in those that are NaN, in place. Each is chosen with the others at 1."""
+        """Choose the λ that are NaN, in place. Each is chosen with the other free ones at 1."""
         lambdas = self._lambdas
         free = [j for j in self._geometry.categories if np.isnan(lambdas[j])]
         lambdas[free] = 1
@@ -228,7 +232,8 @@ class GeometryTrials(Trials):
         return volume - float(np.log(self._spreads).sum())
 
     def local_covariance(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """Along each column alone, with one value for both directions on the sphere."""
+        """The diagonal of the local covariance, with one value for both directions on the
+        sphere."""
         variances = super().local_covariance(matrix)[1].diagonal()[self._geometry.axes]
         pair = np.isin(self._geometry.measured, self._geometry.sphere)
         variances[pair] = variances[pair].sum() / 2
