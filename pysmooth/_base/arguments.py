@@ -1,4 +1,4 @@
-"""Checks of single options. Arrays of data are read in `_tables`."""
+"""Checks of single options. Arrays of data are read in `_data`."""
 
 import math
 import numbers
@@ -10,7 +10,7 @@ import numpy as np
 from pysmooth._base.types import Floats
 
 _DRAWS_AT_ONCE = 1 << 22
-# Of quantiles, contours or plotted groups, each of which is a job of its own.
+# The largest number of quantiles, contours or plotted groups. Each is computed separately.
 MOST_CURVES = 10_000
 _FLAGS = (bool, np.bool_)
 
@@ -55,7 +55,7 @@ def check_fraction(value: Any, name: str, *, include_one: bool = False) -> float
 
 
 def check_few(values: Any, name: str) -> None:
-    """For one number or several, of which each makes a curve."""
+    """Refuse an option that asks for more than `MOST_CURVES` curves."""
     if isinstance(values, Sized) and np.iterable(values) and len(values) > MOST_CURVES:
         raise ValueError(f"{name} has {len(values):,} entries, and the limit is {MOST_CURVES:,}")
 
@@ -74,7 +74,8 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
 
 
 def private_generator(rng: Any) -> "np.random.Generator":
-    """A generator seeded from `rng`'s draws, since the same seed often made the user's data."""
+    """A new generator, seeded from `rng`. Users often simulate their data with the same seed, and
+    our draws must be independent of that data."""
     try:
         source = np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
@@ -85,7 +86,7 @@ def private_generator(rng: Any) -> "np.random.Generator":
 
 
 def draw_normals(generator: "np.random.Generator", shape: tuple[int, ...]) -> Floats:
-    """The same draws as `standard_normal`, in pieces between which Python hears signals."""
+    """The same draws as `standard_normal`, made in pieces so that Ctrl-C can interrupt them."""
     draws = np.empty(shape)
     for start in range(0, draws.size, _DRAWS_AT_ONCE):
         generator.standard_normal(out=draws.reshape(-1)[start : start + _DRAWS_AT_ONCE])

@@ -7,9 +7,12 @@ Value = TypeVar("Value")
 
 
 class cached(Generic[Value]):
-    """On Python 3.11 `functools.cached_property` has one lock for all instances, so unrelated fits
-    wait for each other and a forked child can wait for ever. Here threads that race each compute
-    an equal value, and the first is kept."""
+    """A cached attribute.
+
+    On Python 3.11, `functools.cached_property` has one lock for all instances, so unrelated fits
+    wait for each other and a forked child can wait for ever. This class has no lock: threads that
+    race each compute an equal value, and the first is kept.
+    """
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute = compute

@@ -7,7 +7,7 @@ import numpy as np
 
 from pysmooth._base.public import exported_by
 
-# Raise this whenever a saved state changes its meaning, and bring older ones up in `_migrate`.
+# Raise this whenever a saved state changes its meaning, and convert older states in `_migrate`.
 # 2 adds tables, and the codes that a classifier of many classes holds in place of indicators.
 # 3 adds periods, metrics, categories, groups and kinds of noise, whose keys older states lack.
 # 4 adds a density's correlation and adaptive steps; norms, sparse and float32 rows, a histogram's
@@ -43,7 +43,7 @@ class Frozen:
         raise AttributeError(f"cannot change {name}: a {type(self).__name__} is immutable")
 
     def _state(self) -> dict[str, Any]:
-        """Arrays and built-in values only."""
+        """The data to pickle, as arrays and built-in values only."""
         raise NotImplementedError
 
     @classmethod
@@ -53,7 +53,7 @@ class Frozen:
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """A state of an earlier format, as the current one would have it."""
+        """Convert a state of an earlier format to the current format."""
         return state
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,7 +62,7 @@ class Frozen:
 
 def class_of(kind: str) -> type[Frozen] | None:
     if kind not in _KINDS:
-        # A kind is known once its subject has been loaded.
+        # A class registers its kind when its module is imported, so import them all.
         package = importlib.import_module("pysmooth")
         for name in package.__all__:
             getattr(package, name)
@@ -93,7 +93,7 @@ def read_only(array: Any) -> Any:
 
 
 def brief(value: Any) -> str:
-    """A parameter as a one-line repr shows it."""
+    """Format a parameter for a one-line repr."""
     if isinstance(value, np.ndarray):
         if value.size > 6:
             return f"<{'×'.join(map(str, value.shape))} values>"

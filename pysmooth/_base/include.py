@@ -16,5 +16,5 @@ def get_include() -> str:
     >>> sorted(os.listdir(ps.get_include()))
     ['pysmooth.h', 'pysmooth.pxd']
     """
-    # In an editable install only the compiled module lies beside it.
+    # In an editable install, the folder lies beside the compiled module and not beside this file.
     return os.path.join(os.path.dirname(_core.__file__), "include")

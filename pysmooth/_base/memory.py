@@ -1,4 +1,5 @@
-"""Refusing results too big for memory, which the system would grant and then kill us for."""
+"""Refuses results that do not fit in memory. The system may otherwise grant the allocation, and
+kill the process when the memory is used."""
 
 import contextlib
 import ctypes
@@ -8,14 +9,14 @@ from pathlib import Path
 
 from pysmooth._base.quota import memory_left
 
-# Anything smaller is not worth reading the system's files for.
+# In bytes. Smaller requests are not checked, because a check reads several system files.
 SMALL = 1 << 26
 
 
 def available_memory() -> float:
-    """In bytes, as far as the system tells."""
+    """The bytes that this process can still allocate, as far as the system reports them."""
     if sys.platform == "win32":
-        # MEMORYSTATUSEX: its own size, then the physical memory in all and available.
+        # MEMORYSTATUSEX holds its own size, the total physical memory and the available part.
         status = (ctypes.c_uint64 * 8)(64)
         ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
         return status[2]

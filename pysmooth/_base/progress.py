@@ -19,7 +19,7 @@ class Settings(NamedTuple):
     progress: bool
 
     def running(self, label: str) -> contextlib.AbstractContextManager[_core.Run]:
-        """For passes over the data. The bar appears once they have proved long."""
+        """A context for passes over the data. The bar appears only if they take long."""
         return self._with_bar(label) if self.progress else _core.Run(self.workers)
 
     @contextlib.contextmanager
@@ -29,7 +29,7 @@ class Settings(NamedTuple):
             steps = itertools.count(2)
 
             def report(share: float) -> None:
-                # A call makes passes whose number is not known ahead, and each starts from zero.
+                # The number of passes is not known in advance, and each reports from zero again.
                 if share < bar.n:
                     bar.set_description_str(f"{label}, step {next(steps)}", refresh=False)
                 bar.n = share
@@ -40,12 +40,13 @@ class Settings(NamedTuple):
 
     @contextlib.contextmanager
     def searching(self, label: str) -> Iterator[tuple[_core.Run, Callable[[], object]]]:
-        """For a search. Call the second item after each candidate."""
+        """A context for a search. It yields the run, and a function to call after each
+        candidate."""
         if not self.progress:
             yield make_run(self.workers), lambda: None
             return
         with _bar(label, bar_format="{desc}: {n} candidates, {elapsed}") as bar:
-            # The clock keeps running through a long candidate.
+            # Updating by 0 keeps the elapsed time current during a slow candidate.
             yield make_run(self.workers, lambda _: bar.update(0)), bar.update
 
     def state(self) -> dict[str, Any]:
@@ -53,11 +54,11 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Settings":
-        """A fit that shows progress still opens where tqdm is not installed."""
+        """This does not require tqdm, so that a fit with `progress=True` opens without it."""
         return cls(check_workers(state["workers"]), bool(state["progress"]))
 
     def each(self, groups: Iterable[int], label: str) -> Iterable[int]:
-        """For a loop over groups."""
+        """Iterate over groups, with a bar if progress is shown."""
         return _bar(label, iterable=groups, unit=" groups") if self.progress else groups
 
 

@@ -13,7 +13,8 @@ Result = TypeVar("Result")
 
 
 def own_error_state(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Run under NumPy's default error state, whatever the caller's: weights underflow by design."""
+    """Make a function run under NumPy's default floating-point error state, whatever the caller has
+    set. Kernel weights underflow by design."""
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
@@ -34,8 +35,11 @@ def _guard_methods(kind: type) -> None:
 
 
 def exported_by(module: str) -> Callable[[Exported], Exported]:
-    """Make reprs, help and pickles name the public module, so that the definition can move, and
-    give a function, or a class's public methods, their own error state."""
+    """A decorator for public functions and classes.
+
+    It makes reprs, help and pickles name the public module, so that the definition can move. It
+    also applies `own_error_state` to a function, or to a class's public methods.
+    """
 
     def mark(thing: Any) -> Any:
         if isinstance(thing, type):

@@ -5,8 +5,8 @@ import math
 import os
 
 _ROOT, _MEMBERSHIP = "/sys/fs/cgroup", "/proc/self/cgroup"
-# For the second version of control groups and for the first: the folder, the files of the limit
-# and of the use, and the prefix of the statistics that include the groups below.
+# One entry for cgroups v2 and one for v1. Each has the controller's folder, the file of the limit,
+# the file of the usage, and the prefix of the statistics that include child groups.
 _MEMORY_FILES = (
     ("", "memory.max", "memory.current", ""),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
@@ -32,10 +32,10 @@ def _groups(membership: str) -> set[str]:
 
 
 def core_quota(root: str = _ROOT, membership: str = _MEMBERSHIP) -> int | None:
-    """In whole cores: the least quota of this process's control group and those above it."""
+    """The smallest CPU quota of this process's control group and its ancestors, in whole cores."""
     quotas = []
     for group in _groups(membership):
-        # The files of the second version of control groups, and of the first.
+        # The files of cgroups v2, and then those of v1.
         for folder, *names in ("", "cpu.max"), ("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             # Without a quota the time is "max" or -1.
             with contextlib.suppress(OSError, ValueError):
@@ -56,7 +56,7 @@ def _memory_held(folder: str, usage: str, prefix: str) -> int:
 
 
 def memory_left(root: str = _ROOT, membership: str = _MEMBERSHIP) -> float:
-    """In bytes: the least room under the limits of this process's control group and those above."""
+    """The bytes left under the tightest limit of this process's control group and its ancestors."""
     left = math.inf
     for group in _groups(membership):
         for controller, limit, usage, prefix in _MEMORY_FILES:

@@ -21,7 +21,8 @@ class SmoothingWarning(UserWarning):
     """A result was computed, but part of it is missing or doubtful."""
 
 
-# While this holds a list, warnings go there instead. Python's own filters are not per thread.
+# While this holds a list, warnings are appended to it and not issued. Python's own warning filters
+# cannot do this, because they are shared by all threads.
 HELD_WARNINGS = contextvars.ContextVar[list[str] | None]("held warnings", default=None)
 
 
@@ -49,7 +50,7 @@ def available_instruction_sets() -> tuple[str, ...]:
 
 @contextlib.contextmanager
 def forced_instruction_set(name: str) -> Iterator[None]:
-    """The switch that tests and benchmarks use. It holds for the whole process."""
+    """Force an instruction set, for tests and benchmarks. This affects the whole process."""
     before = _core.active_instruction_set()
     _core.use_instruction_set(INSTRUCTION_SETS.index(name))
     try:
@@ -90,7 +91,8 @@ with contextlib.suppress(ImportError):
             return _core.Run().workers
 
         def set_num_threads(self, num_threads: int) -> None:
-            # Leaving a block sets the old count again, which must not outlast a change of affinity.
+            # threadpoolctl restores the old count at the end of a block. If that was the default,
+            # remove the limit, so that later changes of CPU affinity still count.
             _core.set_thread_limit(0 if num_threads == _core.unlimited_workers() else num_threads)
 
         def get_version(self) -> None:

@@ -1,4 +1,4 @@
-"""The one way in which a fit answers queries, draws itself, and tells `by=` what to gather."""
+"""The base class of all fits: how they answer queries, plot, and declare results for `by=`."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -19,13 +19,16 @@ from pysmooth._fit.frames import Columns
 if TYPE_CHECKING:
     from pysmooth._plot.options import Picture, PlotOptions
 
-# From complete (m, d) points, or None for the rows that count, to one leading entry for each.
+# Takes (m, d) points without missing values, or None for the rows that count. The first axis of its
+# result has an entry for each.
 Evaluate = Callable[[Floats | None, _core.Run], NDArray[Any]]
-# Warns of results that are NaN, given where they are among those of the complete queries.
+# Warns of results that are NaN. It takes their mask, which leaves out queries with missing values.
 Explain = Callable[[Flags], None]
 
 
 def count_and_advise(what: str, advice: str) -> Explain:
+    """An `Explain` that counts the queries with a NaN result, and adds this advice."""
+
     def explain(missing: Flags) -> None:
         count = missing.reshape(len(missing), -1).any(axis=1).sum()
         warn(f"{count} of {len(missing)} {what} are NaN: {advice}")
@@ -34,7 +37,7 @@ def count_and_advise(what: str, advice: str) -> Explain:
 
 
 class Joined(NamedTuple):
-    """Queries that have other arguments as further columns, and the options that are left."""
+    """Queries with other per-query arguments appended as columns, and the remaining options."""
 
     queries: Queries
     options: dict[str, Any]
@@ -46,8 +49,8 @@ class Fit(Frozen):
     _rows: Rows
     _settings: Settings
 
-    # What a `GroupedFit` gathers into arrays. Every other public member gives a dict by label.
-    # The methods whose first parameter is `at`:
+    # The next three tuples name the members whose results a `GroupedFit` gathers into arrays. Every
+    # other public member gives a dict by label. First, the methods whose first parameter is `at`:
     _by_query: ClassVar[tuple[str, ...]] = ()
     # The properties that have an entry for each input row:
     _by_row: ClassVar[tuple[str, ...]] = ()
@@ -90,15 +93,18 @@ class Fit(Frozen):
         return result
 
     def _read_queries(self, at: Data, options: dict[str, Any]) -> Queries:
-        """The queries of a method that was given these options, for groups to share out."""
+        """Read the queries of a method with these options, so that they can be split among
+        groups."""
         return read_at(at, self._rows.layout)
 
     def _joined(
         self, name: str, at: Data, rows: Table, /, *arguments: Any, **options: Any
     ) -> Joined | None:
-        """If the other arguments of the method `name` have an entry for each query: the queries
-        with those as further columns, so that groups can share them out. Without `at`, the queries
-        are the `rows`."""
+        """Append to the queries those arguments of the method `name` that have an entry for each
+        query, so that both can be split among groups together.
+
+        Returns None if the method has no such arguments. Without `at`, the queries are the `rows`.
+        """
         return None
 
     def _frame_queries(self, at: Data, term: Any) -> tuple[Table | None, Columns]:
@@ -112,11 +118,12 @@ class Fit(Frozen):
 
     @property
     def _part_labels(self) -> Sequence[Any] | None:
-        """What tells apart the estimates for one query and response, if there are several."""
+        """Labels for the several estimates at one query and response, such as quantile levels."""
         return None
 
     def _adjusted(self, name: str, at: Data, result: Any) -> Any:
-        """The result of the method `name`, after any change that needs the queries as given."""
+        """Correct the result of the method `name`, where that needs the queries as the user gave
+        them."""
         return result
 
     def _picture(self, run: _core.Run) -> "Picture":

@@ -12,8 +12,8 @@ _MOST_SKEWNESS = 2.0
 
 
 def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:
-    """What a studentised mean exceeds in size with probability `tail`, for each number of degrees
-    of freedom: Student's quantile, plus the Edgeworth term for skewed noise."""
+    """Two-sided critical values of a studentised mean, one for each number of degrees of freedom.
+    Each is Student's quantile plus the Edgeworth correction for skewed noise."""
     z = -float(special.ndtri(tail / 2))
     # Fisher's expansion in 1/ν (Abramowitz and Stegun 26.7.5) is a hundred times faster than the
     # exact inverse, and within 1e-10 of it from `enough` degrees of freedom on.
@@ -38,7 +38,7 @@ def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:
 
 
 def tube_tail(length: float, tail: float) -> float:
-    """The pointwise tail 2(1 − Φ(c)) at which a band errs somewhere with probability `tail`.
+    """The pointwise error rate 2(1 − Φ(c)) that gives a band the simultaneous error rate `tail`.
 
     c solves Hotelling's tube formula 2(1 − Φ(c)) + (length/π)·exp(−c²/2) = tail.
     """

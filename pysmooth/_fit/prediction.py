@@ -1,7 +1,8 @@
-"""Where a new row's response will lie, from the errors at rows that a fit has not seen.
+"""Prediction intervals, from the errors at held-out rows.
 
-The errors' size is smoothed along x first, since few rows can show it. Their shape takes many
-more, so it comes from wider windows, on the errors divided by that size.
+The errors' scale is smoothed along x first, because a few rows suffice to estimate it. The shape of
+their distribution needs many more rows, so it is estimated in wider windows, from the errors
+divided by their scale.
 """
 
 import math
@@ -22,18 +23,20 @@ from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.window import Window
 
-# More rows than these would add little but time.
+# At most about this many rows are used. More would add time, but little accuracy.
 _MOST_ROWS = 50_000
-# A window holds at least so many rows for the size (or 2√n, if that is more), and so many beyond
-# each limit for the shape.
-_FEWEST_FOR_SIZE, _FEWEST_BEYOND = 30, 20
-# A tail's local share is smoothed at the global quantiles for these multiples of the wanted one.
+# The fewest rows in a window that estimates the errors' scale. It is raised to 2√n for large n.
+_FEWEST_FOR_SIZE = 30
+# A window that estimates the errors' shape must expect this many rows beyond each limit.
+_FEWEST_BEYOND = 20
+# The local distribution function is estimated at several thresholds. They are the global quantiles
+# at these multiples of the wanted tail probability.
 _MULTIPLES = 2.0 ** np.arange(-3, 4)
 
 
 def _quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
-    """The values that a new one falls below with these chances, if it is exchangeable with them.
-    Past the lowest they go on as Student's quantiles do."""
+    """The quantiles of a new value that is exchangeable with these values. Below the lowest value
+    they are extrapolated like Student's quantiles."""
     (ordered, chances), count = plotting_positions(values, weights), len(values)
     found, middle = np.interp(shares, chances, ordered), np.median(values)
     growth = special.stdtrit(count - 1, shares) / special.stdtrit(count - 1, min(chances[0], 0.4))
@@ -41,7 +44,8 @@ def _quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats
 
 
 def _crossings(shares: Floats, thresholds: Floats, wanted: float) -> Floats:
-    """Where each row of rising shares, one for each threshold, reaches the wanted one."""
+    """Interpolate the threshold at which each row of `shares` reaches the `wanted` share. A row has
+    one rising share for each threshold."""
     upper = np.clip((shares < wanted).sum(axis=1), 1, len(thresholds) - 1)
     low, high = (shares[np.arange(len(shares)), upper - back] for back in (1, 0))
     step = np.clip((wanted - low) / np.maximum(high - low, 1e-12), 0, 1)
@@ -54,7 +58,7 @@ class NewErrors:
     def __init__(
         self, rows: Rows, response: int, noise: Noise, settings: Settings, run: _core.Run
     ) -> None:
-        """The responses of the rows are their held-out residuals, NaN where none can be had."""
+        """`rows.y` holds the held-out residuals, with NaN where a row has none."""
         residuals = rows.y[:, response]
         chosen = np.isfinite(residuals)
         if len(chosen) > _MOST_ROWS:
@@ -62,13 +66,13 @@ class NewErrors:
                 len(chosen), _MOST_ROWS / len(chosen)
             )
         self._unit = float(np.abs(residuals[chosen]).max(initial=0))
-        # The only error there is, if the rows are too few to tell or all were foretold exactly.
+        # If set, every limit has this value: NaN with too few rows, and 0 if all errors are zero.
         self._only = np.nan if chosen.sum() < 3 else 0.0 if self._unit == 0 else None
         if self._only is not None:
             return
         self._rows, self._noise = rows.some(chosen), noise
         self._settings, errors = settings, residuals[chosen] / self._unit
-        # Square roots keep a few large errors from deciding the size.
+        # Square roots keep a few large errors from deciding the scale.
         roots = np.sqrt(np.abs(errors))
         self._least = 1e-3 * roots.mean()
         fewest = max(_FEWEST_FOR_SIZE, round(2 * math.sqrt(len(roots))))
@@ -83,7 +87,7 @@ class NewErrors:
         return self._rows.weights
 
     def _smooth(self, values: Data, scored: Data, fewest: int, run: _core.Run) -> Smoother:
-        """Local means of the values, in the windows that best predict the `scored` ones."""
+        """Smooth `values` by local means, in the windows that best predict `scored`."""
         lengths = np.full(self._rows.layout.width, np.nan)
         window = Window(GAUSSIAN, 0, fewest, lengths, selector="auto")
         rows, objective = self._rows.with_y(scored.astype(np.float64)), SquaredError()
@@ -91,7 +95,7 @@ class NewErrors:
         return window.smoother(self._rows.with_y(values.astype(np.float64)), run)
 
     def limits(self, tail: float, run: _core.Run) -> Callable[[Floats], Floats]:
-        """A function from queries to the errors that have this chance below and above, (m, 2)."""
+        """A function from queries to the errors' quantiles at `tail` and 1 − `tail`, as (m, 2)."""
         if self._only is not None:
             return lambda at: np.full((len(at), 2), self._only)
         # The upper tail is the lower one of the negated errors.

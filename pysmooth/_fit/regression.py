@@ -44,13 +44,14 @@ def warn_of_empty(count: int, total: int, wider: str = "bandwidth") -> None:
 
 
 def summable(y: Floats) -> tuple[Floats, Floats]:
-    """Responses small enough to add up, and the power of two that each was divided by."""
+    """Scale the responses so that their sums cannot overflow. Returns them and each one's divisor,
+    which is a power of two."""
     unit = np.where(np.abs(column_bounds(y)).max(axis=0) > 1e280, 2.0**100, 1.0)
     return y if (unit == 1).all() else y / unit, unit
 
 
 def without_own_share(residuals: Floats, leverages: Floats) -> Floats:
-    """r/√(1 − L), which has the size of the noise; NaN where the fit passes through a row."""
+    """r/√(1 − L), which has the variance of the noise. It is NaN where the leverage L is 1."""
     return residuals / np.sqrt(np.where(leverages < 1 - 1e-6, 1 - leverages, np.nan))[:, None]
 
 
@@ -93,8 +94,9 @@ class RegressionFit(Fit):
 
     _by_query: ClassVar[tuple[str, ...]] = ("predict", "prediction_interval")
     _by_row: ClassVar[tuple[str, ...]] = ("residuals",)
-    # For responses that are fitted separately: by the name of a method that takes no queries, what
-    # makes one result of theirs. It also gets a function that puts their columns side by side.
+    # Used when responses are fitted separately. It maps the name of a method that takes no queries
+    # to a function that joins the parts' results. That function's second argument puts their
+    # columns side by side.
     _joins: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     _shared: Shared
@@ -103,8 +105,8 @@ class RegressionFit(Fit):
     _new_errors: "Sequence[NewErrors]" = ()
 
     def __init__(self, shared: Shared, **own: Any) -> None:
-        """`own` are the model's attributes. All are set in one step, since the guard on attributes
-        would be a tenth of a small fit's time."""
+        """`own` holds the model's attributes. They are set in one step that bypasses `__setattr__`,
+        which would otherwise take a tenth of a small fit's time."""
         rows = shared.rows
         vars(self).update(
             own, _shared=shared, _rows=rows, _settings=shared.settings, _responses=rows.responses
@@ -119,35 +121,36 @@ class RegressionFit(Fit):
         raise NotImplementedError
 
     def _held_out_residuals(self, run: _core.Run) -> Floats:
-        """(n, r): each row's error in a fit without it, over the root of 1 + that fit's
-        `_uncertainty`. It is NaN where there is no such fit."""
+        """Each row's error in a fit without it, divided by √(1 + that fit's `_uncertainty`), as (n,
+        r). It is NaN where there is no such fit."""
         raise ValueError(
             f"prediction_interval is not built for a {self._kind} fit; for the range of a new row, "
             "use local_quantile with two levels, such as q=[0.025, 0.975]"
         )
 
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
-        """About the estimate's variance at each query, over the noise's. Where it is the same
-        everywhere it may be left at 0."""
+        """The approximate variance of the estimate at each query, relative to that of the noise. A
+        model in which it is constant may return 0."""
         return np.zeros(len(at))
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats | None:
-        """Numbers along which the noise changes, (m, 1), if not the queries themselves."""
+        """An (m, 1) covariate on which the noise depends. None means that it depends on x
+        itself."""
         return None
 
     def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
-        """If the model has intervals: their centres, standard errors, and lower and upper limits,
-        along the last axis of (m, r, ..., 4). They miss with the probability `tail`."""
+        """For a model with intervals: the centres, standard errors, lower limits and upper limits,
+        along the last axis of (m, r, ..., 4). `tail` is 1 minus the confidence level."""
         raise NotImplementedError
 
     @property
     def _width(self) -> float | None:
-        """The logarithm of the size of its windows, by which fits of one model can be compared.
-        None if the windows belong to its own rows, so that no others can take them."""
+        """The logarithm of the window's size, for comparing fits of one model. None if the windows
+        are specific to these rows and cannot be used for others."""
         return None
 
     def _source(self) -> "Source":
-        """What `tabulate` follows, if this kind of fit is smooth."""
+        """The function that `tabulate` approximates, if this kind of fit is smooth."""
         raise ValueError(
             f"tabulate needs a smooth fit, and a {self._kind} fit is made of steps; "
             "use local_polynomial"
@@ -168,14 +171,15 @@ class RegressionFit(Fit):
     def _by_response(
         self, at: Data, label: str, evaluate: Evaluate, explain: Explain | None = None
     ) -> Any:
-        """As `_answer`, for results of shape (m, r, ...). The r axis goes if y had none."""
+        """As `_answer`, for results of shape (m, r, ...). The r axis is dropped if y was flat."""
         if not self._responses.layout.flat:
             return self._answer(at, label, evaluate, explain=explain)
         return self._answer(at, label, lambda at, run: evaluate(at, run)[:, 0], explain=explain)
 
     def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
-        """`evaluate` gives what `_limits` does, perhaps for derivatives of an order. The advice is
-        for limits that are NaN."""
+        """Make an `Interval` from `evaluate`, whose result is laid out like that of `_limits`.
+        `order` is that of the derivatives, and `advice` ends the warning about limits that are
+        NaN."""
 
         def explain(missing: Flags) -> None:
             # A derivative along a category is NaN by definition.
@@ -217,12 +221,13 @@ class RegressionFit(Fit):
         return values[:, 0] if self._responses.layout.flat else values
 
     def prediction_interval(self, at: Data = None, *, level: float = 0.95) -> PredictionInterval:
-        """Limits that hold the response of a new row at each query, with the chance `level`.
+        """Limits that contain the response of a new row at each query, with probability `level`.
 
-        They follow noise that is skewed or changes with x. Each row's held-out error is divided by
-        the errors' smoothed size there. The limits are `predict(at)` plus the size at the query
-        times quantiles of those ratios, which are local too once each tail holds 40 rows. They
-        widen where the estimate is uncertain, and with `clusters` they are for a new cluster.
+        They allow for noise that is skewed or changes with x. Each row's held-out error is divided
+        by the errors' smoothed scale at that row. The limits are `predict(at)` plus the scale at
+        the query times quantiles of those ratios. The quantiles vary with x too, if the data has at
+        least 40 rows in each tail. The limits widen where the estimate is uncertain. With
+        `clusters`, they are for a row of a new cluster.
 
         `lower` and `upper` have the shape of `predict(at)`. Where no point has weight, or no row
         leaves a residual, they are NaN with a warning, whatever `fill_value` is. A call costs one
@@ -278,7 +283,7 @@ class RegressionFit(Fit):
         Parameters
         ----------
         at : the queries, as for `predict`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
         backend : "pandas", "polars" or "pyarrow", which must be installed.
 
         Examples
@@ -293,17 +298,17 @@ class RegressionFit(Fit):
         return tidy_frame(self, at, None, level, backend)
 
     def tabulate(self, *, tolerance: float = 1e-6, bounds: Data = None) -> "table.Table":
-        """A piecewise polynomial that stands in for `predict`, and holds no training rows.
+        """A piecewise polynomial that approximates `predict`, and holds no training rows.
 
-        It takes a local polynomial in up to three columns, unless the kernel is uniform or the
-        bandwidth adaptive. The cost is at most 4 million queries, and fewer if they are slow.
-        If those do not meet the tolerance, it warns and returns the table that it has reached.
+        It works for a local polynomial or likelihood in up to three columns, unless the kernel is
+        uniform or the bandwidth adaptive. It costs at most 4 million queries, and fewer if they are
+        slow. If those do not meet the tolerance, it warns and returns the table that it has.
 
         Parameters
         ----------
         tolerance : the error allowed, as a share of the range of the fit inside the bounds.
-        bounds : (low, high) for every column, or one pair per column. None, for all or for one
-            end, means the data's. The table is NaN outside.
+        bounds : (low, high) for every column, or one pair per column. None, in place of all bounds
+            or of one end, means the range of the data. The table is NaN outside the bounds.
 
         Examples
         --------
@@ -335,8 +340,9 @@ class RegressionFit(Fit):
         Parameters
         ----------
         data, band, colorbar : whether to draw the rows, a curve's interval and the contours' scale.
-        style : for the curve or contours, such as `color`, `label` or `linestyle`. The rest follows
-            its colour. A colour, a label or earlier contours on the axes make contours lines.
+        style : for the curve or contours, such as `color`, `label` or `linestyle`. The data and the
+            band take the curve's colour. Contours are drawn as lines, not filled, if a colour or a
+            label is given, or if the axes already have contours.
 
         Examples
         --------
@@ -370,6 +376,9 @@ class RegressionFit(Fit):
 
     @property
     def cv_score(self) -> float | None:
-        """The search's lowest score, or None. That is an estimate of the mean squared error,
-        deviance or check loss on new rows, from held-out rows or from a pilot; or the AICc."""
+        """The search's lowest score, or None if nothing was searched.
+
+        It estimates the mean squared error, deviance or check loss on new rows, from held-out rows
+        or from a pilot fit. With "aicc" it is that criterion.
+        """
         return None if self._shared.curve is None else float(self._shared.curve.scores.min())

@@ -1,8 +1,9 @@
-"""What becomes of confidence limits at queries that have no row nearby.
+"""Widens confidence limits at queries that have no row nearby.
 
-A standard error allows for noise alone. Away from the rows a curve can also bend unseen, so the
-limits widen by as much as the fitted curve bends nearby over the same distance. Far beyond the
-rows, and at a level that no row has, they are NaN. bench/gap_coverage.py checks the constants.
+A standard error allows only for noise. Away from the rows, the true curve may also bend without the
+data showing it. So the limits widen by as much as the fitted curve bends nearby, over the same
+distance. Far beyond the rows, and at a level that no row has, they are NaN. bench/gap_coverage.py
+checks the constants.
 """
 
 import math
@@ -18,25 +19,26 @@ from pysmooth._windows.window import Window
 
 # Limits are NaN beyond the last row by more than this share of the rows' extent in that direction.
 _FARTHEST = 1 / 3
-# A row this many standard deviations of the kernel away is near. The allowance for bending starts
-# there, and counts in full at twice the distance.
+# The allowance for bending starts when the nearest row is this many standard deviations of the
+# kernel away (times √d). It counts in full at twice that distance.
 _NEAR = 0.5
-# However wide the kernel is, its standard deviation counts as at most this share of a column.
+# The kernel's standard deviation is capped at this share of a column's range.
 _WIDEST = 0.1
-# The same if there is only one column, where rows lie closer together.
+# The same cap for a single column, where rows lie closer together.
 _WIDEST_ON_LINE = 0.05
-# The curve is evaluated at these steps from the query. One step back is the nearest row.
+# The curve is evaluated at these steps from the query. Step −1 is the nearest row.
 _STEPS = np.linspace(-3, 3, 13)
 # The weights of the nine bends along those steps. They taper, so that the band has no corners.
 _TAPER = np.cos(np.linspace(-1.3, 1.3, 9)) ** 2
 # The allowance is this multiple of the root mean square of those bends.
 _BEND_FACTOR = 1.5
-# A category with a λ from here on is pooled, so rows of any level count as near.
+# A category whose λ is at least this is treated as pooled, so rows of any level count as near.
 _POOLED = 0.5
 
 
 def _embedded(x: Floats, geometry: Geometry | None) -> tuple[Floats, list[int]]:
-    """The measured columns in straight axes, and each axis's column. Cycles become circles."""
+    """Embed the measured columns in Euclidean space, where cycles are circles and the sphere is a
+    sphere. Returns the points, and the column that each axis comes from."""
     if geometry is None:
         return x, list(range(x.shape[1]))
     axes = [(x[:, j], j) for j in geometry.measured if not geometry.roles[j]]
@@ -53,24 +55,29 @@ def _embedded(x: Floats, geometry: Geometry | None) -> tuple[Floats, list[int]]:
 class Gaps(NamedTuple):
     """The queries that have no row nearby."""
 
-    # Whether each query must go without limits.
+    # For every query, whether its limits must be NaN.
     unsupported: Flags
     # The queries whose limits widen. The other fields are for these alone.
     away: Integers
-    # How much of the allowance counts.
+    # The share of the allowance that counts, from 0 to 1.
     shares: Floats
-    # How far beyond the last row, as a share of the farthest that has limits; 0 in a gap.
+    # The distance beyond the last row, as a share of the greatest that still has limits. It is 0 in
+    # a gap between rows.
     beyond: Floats
     # The distance of the nearest row, in the units of each column.
     distances: Floats
-    # Along the line from the nearest row, at −1, through the query, at 0: (queries, steps).
+    # (queries, steps): positions on the line through the nearest row (at −1) and the query (at 0).
     steps: Floats
-    # The same as places, (queries × steps, d).
+    # The same positions in the coordinates of x, (queries × steps, d).
     places: Floats
 
     def bends(self, curve: Floats) -> Floats:
-        """How far the curve at the `places` typically departs from a chord of two steps. Beyond the
-        rows its trend may also end, so a growing share of its steepest rise is added."""
+        """The allowance for bending, from the curve's values at `places`.
+
+        A bend is the curve's distance from a chord that reaches two steps to each side. Beyond the
+        rows the trend may also end, so a share of the steepest rise is added, which grows with
+        `beyond`.
+        """
         values = np.moveaxis(curve.reshape(*self.steps.shape, *curve.shape[1:]), (0, 1), (-2, -1))
         rises, runs = (part[..., 2:] - part[..., :-2] for part in (values, self.steps))
         departures = rises[..., :-2] * runs[:, 2:] - rises[..., 2:] * runs[:, :-2]
@@ -83,9 +90,11 @@ class Gaps(NamedTuple):
         return np.moveaxis(bends, -1, 0)
 
     def widen(self, limits: Floats, estimates: Floats, bends: Floats, tail: float) -> None:
-        """Three errors join that of the noise: the bends, a bend of one standard error, which the
-        noise would hide, and the correction of the estimates' bias, which is itself extrapolated.
-        The fields of an `Interval` are the last axis of `limits`."""
+        """Widen `limits` in place. Their last axis holds the fields of an `Interval`.
+
+        Three errors are added in quadrature: the `bends`; a bend of one standard error, which the
+        noise would hide; and the bias correction of the `estimates`, which is itself extrapolated.
+        """
         from scipy.special import ndtri
 
         center, error, lower, upper = np.moveaxis(limits[self.away], -1, 0)
@@ -99,11 +108,11 @@ class Gaps(NamedTuple):
 
 
 class Support:
-    """The places of a fit's rows, in standard deviations of its kernel."""
+    """A fit's rows, scaled to standard deviations of its kernel, for finding the nearest one."""
 
     def __init__(self, rows: Rows, window: Window, run: _core.Run) -> None:
         x, self._geometry, self._dim = rows.x, rows.layout.geometry, max(rows.layout.dim, 1)
-        # Of rows that are equally near, the same one is then found in any order of the input.
+        # Sorting makes the choice among equally near rows independent of the input order.
         self._x = x = x if x.shape[1] == 1 else x[_core.sorting_order(x, run)]
         self._levels = {j: np.unique(x[:, j]) for j in rows.layout.categories}
         self._separate = [j for j in self._levels if window.lengths[j] < _POOLED]
@@ -116,17 +125,18 @@ class Support:
             radii = np.hypot.reduce(np.abs(window.lengths.reshape(len(extents), -1)), axis=1)
         widest = _WIDEST if self._dim > 1 else _WIDEST_ON_LINE
         lengths = np.minimum(radii * window.kernel.deviation(self._dim), widest * extents)
-        # The lower bound keeps squared distances in range. A constant column has no say in a fit.
+        # The lower bound keeps squared distances from overflowing. Constant columns are ignored.
         self._lengths = np.where(extents > 0, np.maximum(lengths, 1e-9 * extents), np.inf)
         if self._geometry is not None and len(pair := self._geometry.sphere):
             self._lengths[pair] = self._lengths[pair[0]]
-        # Seen from this far away, the nearest row is the last one in that direction.
+        # The row nearest to a point this far away is the outermost row in that direction.
         self._far = 1000 * (1 + float(np.linalg.norm(extents / self._lengths)))
         self._points = self._placed(x)
         self._finder = _core.Finder(self._points, None, run)
 
     def _placed(self, x: Floats) -> Floats:
-        """Levels that are fitted separately lie farther apart than any two rows of one level."""
+        """The scaled coordinates. Levels that are fitted separately are placed farther apart than
+        any two rows of one level."""
         points = (_embedded(x, self._geometry)[0] - self._origin) / self._lengths[self._columns]
         parts = points.clip(-self._far, self._far), 10 * self._far * x[:, self._separate]
         return np.ascontiguousarray(np.column_stack([*parts, np.zeros(len(x))]))
@@ -135,7 +145,8 @@ class Support:
         return self._finder.nearest(points, 1, run)[1][:, 0]
 
     def _along(self, at: Floats, rows: Floats, steps: Floats) -> Floats:
-        """The places at these steps from each query, where −1 is its row: (queries × steps, d)."""
+        """The points at these steps from each query, where step −1 is its entry of `rows`. The
+        shape is (queries × steps, d)."""
         offsets, geometry = at - rows, self._geometry
         periods = {}
         if geometry is not None:

@@ -26,8 +26,12 @@ if TYPE_CHECKING:
 
 
 def along_columns(derivatives: Floats, order: int, layout: Layout) -> Floats:
-    """From (m, r, axis, ...), with `order` axes, to the columns of x in the units that the user
-    sees. Along a category they are NaN, and those axes go if x had none."""
+    """Convert derivatives along the core's axes to derivatives along the columns of x, in the
+    user's units.
+
+    The input is (m, r) followed by `order` axes. Derivatives along a category are NaN. If x was
+    flat, the last `order` axes are dropped.
+    """
     if (geometry := layout.geometry) is not None:
         axes = np.full(layout.width, -1)
         axes[geometry.measured] = geometry.axes
@@ -42,7 +46,8 @@ def along_columns(derivatives: Floats, order: int, layout: Layout) -> Floats:
 
 
 def widened(fields: Floats, factors: Floats, freedom: Floats, tail: float) -> Floats:
-    """Limits, (m, r, ..., 4), for variances that are larger by estimated factors, (r,)."""
+    """Widen limits, (m, r, ..., 4), for variances that are larger by `factors`, (r,). The factors
+    are estimates with `freedom` degrees of freedom, which widens the limits further."""
     from pysmooth._fit.critical_values import critical_values
 
     doubt = critical_values(tail, freedom, 0) / critical_values(tail, np.array([np.inf]), 0)
@@ -59,7 +64,8 @@ class WindowedFit(RegressionFit):
     _support: Support | None = None
 
     def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
-        """The estimates, or their derivatives of an order, shaped as each field of `_limits`."""
+        """The estimates, or their derivatives of this order, in the shape of one field of
+        `_limits`."""
         return self._predict(at, run)
 
     def _away_from_rows(
@@ -82,7 +88,7 @@ class WindowedFit(RegressionFit):
         return limits
 
     def _smooth_source(self, cost: int = 1) -> "Source":
-        """For `tabulate`, if a query costs as much as so many least-squares solves."""
+        """The `Source` for `tabulate`. `cost` is a query's, in least-squares solves."""
         from pysmooth._tables.source import Source
 
         window, fill = self._window, self._shared.fill_value
@@ -114,7 +120,7 @@ class WindowedFit(RegressionFit):
 
     @cached
     def _noise(self) -> Noise:
-        """A fit at a given window looks for serial noise only once it needs to know."""
+        """The noise. A fit with a given window tests for serial correlation only on first use."""
         return self._shared.noise.examined(self._rows, self._stabilised)
 
     @property
@@ -132,8 +138,8 @@ class WindowedFit(RegressionFit):
 
     @property
     def bandwidth(self) -> Any:
-        """A length for one column, else one per column or the matrix; one per row if adaptive. With
-        a span: a dict of the categories' λ, or None."""
+        """A length for one column, and otherwise one per column or the matrix. An adaptive fit has
+        one per row. With a span, it is a dict of the categories' λ, or None without categories."""
         return self._window.show_bandwidth(self._rows)
 
     @property
@@ -182,12 +188,13 @@ class LocalCurveFit(WindowedFit):
         return super()._interval(at, evaluate, advice, order)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
-        """Negative where there is no fit."""
+        """The degree that was fitted at each query. It is negative where there is no fit."""
         raise NotImplementedError
 
     @property
     def _center_degree(self) -> int:
-        """That of an interval's centre: one more than the fit's, unless that has too many terms."""
+        """The degree of an interval's centre: one more than the fit's, unless that has too many
+        terms."""
         more = self.degree + 1
         return more - (count_terms(self._rows.layout.dim, more) > MOST_TERMS)
 
@@ -202,7 +209,7 @@ class LocalCurveFit(WindowedFit):
         return timeline.factors(self._window.sizer(self._rows, run), self._center_degree, run)
 
     def _widened_for_serial_noise(self, fields: Floats, tail: float) -> Floats:
-        """From what `_limits` gives for independent rows."""
+        """Widen limits that were computed for independent rows."""
         factors, freedom = self._serial_factors
         return widened(fields, factors, freedom, tail) if (factors > 1).any() else fields
 

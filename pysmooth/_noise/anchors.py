@@ -1,8 +1,8 @@
-"""A few places in every window, between which a costly result can be interpolated.
+"""Anchors: a few points in every window, between which a costly result is interpolated.
 
-A location's leverage is about one over the number of rows in its window. So anchors laid in
-proportion to leverage fall equally often in each window, whatever its size or kernel, and visiting
-the rows near all of them costs O(n).
+A location's leverage is about one over the number of rows in its window. So if the anchors' density
+is proportional to leverage, every window has equally many, whatever its size or kernel. Visiting
+the rows near all the anchors then costs O(n).
 """
 
 from typing import NamedTuple
@@ -14,19 +14,22 @@ from pysmooth._base.types import Floats
 from pysmooth._core import Finder, Smoother, sorting_order
 from pysmooth._noise.ties import is_ascending
 
-# Among several columns each anchor has more rows near it, so there are only so many for each degree
-# of freedom of the fit. A fit with few of those still gets this many in all.
-_MOST_IN_SPACE, _FEWEST = 3, 48
-# And so many pairs of an anchor and a location are always worth their time there.
+# With several columns, the most anchors for each degree of freedom of the fit. Each anchor has more
+# rows near it there, so it costs more.
+_MOST_IN_SPACE = 3
+# The fewest anchors in all.
+_FEWEST = 48
+# With several columns, anchors are added until there are this many anchor-location pairs, which
+# take little time.
 _CHEAP_PAIRS = 2e7
-# Among several columns a query is interpolated from so many anchors.
+# With several columns, a query is interpolated from this many anchors.
 _NEAREST = 4
 _BATCH = 1 << 18
 
 
 class Anchors:
     def __init__(self, smoother: Smoother, leverages: Floats, density: int, run: _core.Run) -> None:
-        """`leverages` has each location's, for all its rows together, and `density` is the number
+        """`leverages` has each location's leverage, summed over its rows. `density` is the number
         of anchors for each degree of freedom of the fit."""
         x, self._space = smoother.locations.x, smoother.space
         order = slice(None) if is_ascending(x) else sorting_order(x, run)
@@ -44,7 +47,8 @@ class Anchors:
         self._finder = Finder(self._placed, None, run) if x.shape[1] > 1 else None
 
     def interpolate(self, values: Floats, queries: Floats, run: _core.Run) -> Floats:
-        """From (anchors, columns) to queries in the coordinates of the space, continuously."""
+        """Interpolate (anchors, columns) values continuously. The queries are in the coordinates of
+        the space."""
         queries = queries * self._space.scale
         if self._finder is None:
             # A bandwidth matrix may reverse the line.
@@ -65,9 +69,9 @@ class Anchors:
 class AnchoredVariances(NamedTuple):
     """Variances and their degrees of freedom at the anchors, in a form that changes slowly.
 
-    A variance follows the sum of the squared weights, which is known at every query, if only close
-    rows depend on each other; and does not, if it comes from offsets of wide clusters. So it is
-    divided by the power of that sum that it follows best.
+    If only close rows depend on each other, a variance is proportional to Σw², which is known at
+    every query. If it comes from the effects of wide clusters, it does not depend on Σw². So it is
+    divided by the power of Σw², from 0 to 1, that fits it best.
     """
 
     anchors: Anchors
@@ -85,7 +89,8 @@ class AnchoredVariances(NamedTuple):
             if (known := (column > 0) & (column < np.inf) & (norms[:, 0] > 0)).any():
                 u, v = np.log(norms[known, 0]), np.log(column[known])
                 u -= u.mean()
-                # Where the sums hardly differ, the power tends to 1.
+                # The regression slope of log variance on log Σw². It tends to 1 if Σw² hardly
+                # varies.
                 powers[c] = np.clip((np.mean(u * v) + 1e-3) / (np.mean(u * u) + 1e-3), 0, 1)
         return cls(anchors, powers, np.hstack([variances / norms**powers, 1 / freedom]))
 

@@ -1,7 +1,8 @@
 """The cosine coefficients of a series whose steps may be uneven.
 
-Noise is correlated by the order of the values, but a signal is smooth in x itself: taken in order,
-it would jump at every gap. So the slow cosines run along x, and the fast ones along the order.
+The noise's correlation depends on the order of the values, but the signal is smooth in x itself. As
+a function of the order, the signal would jump at every gap. So the low frequencies use cosines in
+x, and the high frequencies use cosines in the order.
 """
 
 import numpy as np
@@ -10,14 +11,17 @@ from scipy import fft
 from pysmooth._base.types import Floats
 from pysmooth._noise.spectrum import FIRST
 
-# So many cosines at most run along x, through the means of about so many blocks of values.
-_MOST_SLOW, _BLOCKS = 64, 2048
-# Steps count as even within this ratio, as the lengths of months do.
+# The largest number of cosines in x.
+_MOST_SLOW = 64
+# Those cosines are fitted to the means of about this many blocks of values.
+_BLOCKS = 2048
+# Steps count as even if the longest is within this ratio of the shortest, as months are.
 _EVEN = 1.15
 
 
 def fast_length(count: int) -> int:
-    """All of a short series. A long one loses up to 3% from its end, for small prime factors."""
+    """The number of values to transform. A long series loses up to 3% from its end, so that its
+    length has only small prime factors."""
     spare = count.bit_length() - 6
     return count if count < 1 << 15 else count >> spare << spare
 
@@ -44,7 +48,8 @@ def _project(u: Floats, count: int, values: Floats) -> tuple[Floats, Floats]:
 
 
 def cosine_coefficients(x: Floats, y: Floats) -> Floats:
-    """Of y less a quadratic, for strictly rising x. Those of white noise have its variance."""
+    """The cosine coefficients of y after a quadratic is removed. x must rise strictly. For white
+    noise, each coefficient has the noise's variance."""
     steps, size = np.diff(x), len(x) // _BLOCKS + 1
     t = (x - x[0]) / (x[-1] - x[0])
     whole = len(x) // size * size

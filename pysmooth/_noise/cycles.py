@@ -8,30 +8,35 @@ from scipy import fft
 
 from pysmooth._base.types import Floats
 
-# A slower cycle than one that repeats so often is a part of the trend.
+# A cycle must repeat at least this often. Slower ones are part of the trend.
 _FEWEST_REPEATS = 4.5
 _MOST_CYCLES = 12
-# The periodogram has this many values for each independent one.
+# The series is padded with zeros to this multiple of its length for the periodogram.
 _PADDING = 2
-# In cycles over the whole series: how far the taper spreads a pure cycle to each side.
+# The taper spreads a pure cycle over this many frequencies to each side.
 _SPREAD = 2
-# A cycle whose length varies, as that of sunspots does, fills this share of its frequency to each
-# side. It counts if that band has so many times the power of the background.
-_BAND, _BAND_RATIO = 0.2, 2.0
+# A cycle whose length varies, as that of sunspots does, fills a band that reaches this share of its
+# frequency to each side.
+_BAND = 0.2
+# Such a band counts as a cycle if it has this many times the power of the background.
+_BAND_RATIO = 2.0
 
 
 def _tapered_rest(t: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Hann's taper on [0, 1], and y less a quadratic. Together they keep a trend from leaking."""
+    """Returns Hann's taper on [0, 1], and y minus a quadratic. Together they keep a trend from
+    leaking into high frequencies."""
     some = slice(None, None, len(t) // 2048 + 1)
     quadratic = np.linalg.lstsq(np.vander(t[some], 3), y[some], rcond=None)[0]
     return np.sin(np.pi * t) ** 2, y - np.polyval(quadratic, t)
 
 
 def find_frequencies(x: Floats, y: Floats) -> Floats:
-    """In cycles over the range of x, which rises strictly; the strongest comes first.
+    """The frequencies of the cycles in y, strongest first, in cycles over the range of x. x must
+    rise strictly.
 
-    A peak of the periodogram counts if chance could not raise it so far above the geometric means
-    of the octaves on both sides, alone or with the band around it.
+    The background at a peak of the periodogram is the larger of the geometric means over the octave
+    below it and the octave above. The peak counts if it, or the band around it, exceeds that
+    background by more than chance would allow.
     """
     even = np.linspace(0, 1, len(x))
     taper, rest = _tapered_rest(even, np.interp(even, (x - x[0]) / (x[-1] - x[0]), y))
@@ -41,15 +46,15 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     rises = np.diff(logs, append=logs[-2])
     peaks = 1 + np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))
     peaks = peaks[peaks >= _FEWEST_REPEATS * per_cycle]
-    # For each peak: where the band around it starts and ends, between the octaves on both sides.
+    # For each peak, the edges of the octave below, the band around the peak and the octave above.
     halves = np.maximum(round(_SPREAD * per_cycle), np.rint(_BAND * peaks).astype(np.int64))
     edges = np.minimum([peaks // 2, peaks - halves + 1, peaks + halves, 2 * peaks], len(logs))
     counts = np.maximum(np.diff(edges, axis=0), 0)
     sums = np.diff(np.append(0, logs.cumsum())[edges], axis=0)
     sides = np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf)[::2].max(axis=0)
-    # The logarithm of an exponential variable falls short of its mean's by Euler's constant.
+    # For an exponential variable, the mean of the log is the log of the mean less Euler's constant.
     background = sides + np.euler_gamma + 3 * np.sqrt(per_cycle / counts[::2].sum(axis=0))
-    # Summed from the high frequencies, a band is not lost in the rounding of a trend's power.
+    # Summing from the high frequencies keeps a band's power from being lost in a trend's rounding.
     powers = np.append(np.square(amplitudes)[::-1].cumsum()[::-1], 0)
     bands = np.log((powers[edges[1]] - powers[edges[2]]) / counts[1] + 1e-18)
     sharp = logs[peaks] > background + math.log(math.log(len(x)) + 4)
@@ -58,7 +63,8 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     places = peaks + rises[peaks - 1] / (rises[peaks - 1] - rises[peaks]) - 0.5
     found = list(places[sharp | broad])
     for place, half in zip(places[broad], halves[broad], strict=True):
-        # Sinusoids across a band follow a cycle whose length varies, as far as it has power there.
+        # A cycle whose length varies is fitted by several sinusoids across the strong part of its
+        # band.
         steps = (
             _SPREAD * per_cycle * np.arange(1, min(half // (_SPREAD * per_cycle), _MOST_CYCLES) + 1)
         )
@@ -88,7 +94,8 @@ class Cycles(NamedTuple):
     def fit(
         cls, x: Floats, y: Floats, frequencies: Floats, weights: Floats | None = None
     ) -> tuple["Cycles", Floats]:
-        """By tapered least squares, one cycle after another. With them comes y less the cycles."""
+        """Fit one cycle after another by tapered least squares. Returns the cycles, and y minus
+        them."""
         cycles = cls(x[0], x[-1] - x[0], frequencies, np.zeros((len(frequencies), 4)))
         if not len(frequencies):
             return cycles, y
@@ -110,6 +117,6 @@ class Cycles(NamedTuple):
 
 
 def without_cycles(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The frequencies of the cycles that stand out, and y less those cycles."""
+    """The frequencies of the cycles that stand out, and y minus those cycles."""
     frequencies = find_frequencies(x, y)
     return frequencies, Cycles.fit(x, y, frequencies)[1]

@@ -1,4 +1,4 @@
-"""Whether rows along one column are clearly a series, at a cost that every fit can bear."""
+"""A quick test for serial correlation along one column, cheap enough for every fit."""
 
 from typing import NamedTuple
 
@@ -7,21 +7,25 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, may_be_serial
 
-# The evidence comes from a stretch of about so many locations, and from so many responses.
-_STRETCH, _MOST_RESPONSES = 2048, 4
-# Twice the log-likelihood that an autoregression must gain over white noise, and its least
-# correlation. bench/serial_evidence.py measures how often they are met.
-_EVIDENCE, _LEAST_CORRELATION = 16, 0.25
+# The test uses a stretch of about this many locations.
+_STRETCH = 2048
+# It examines at most this many responses.
+_MOST_RESPONSES = 4
+# An autoregression must gain this much over white noise, in twice the log-likelihood.
+# bench/serial_evidence.py measures how often this threshold and the next are met.
+_EVIDENCE = 16
+# Its correlation at lag 1 must also exceed this.
+_LEAST_CORRELATION = 0.25
 
 
 class Evidence(NamedTuple):
-    # Whether the noise is correlated beyond a smooth signal and its cycles.
+    # Whether the noise is correlated, once a smooth signal and any cycles are removed.
     serial: bool = False
     cycles: bool = False
 
 
 def _middle_stretch(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """In ascending order, and with one value for each place."""
+    """A stretch from the middle of the data, in ascending order and with tied rows averaged."""
     if len(x) > 2 * _STRETCH:
         some = np.sort(x[:: len(x) // 4096])
         half = max(_STRETCH * len(some) // len(x) // 2, 1)
@@ -38,8 +42,8 @@ def _middle_stretch(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def _examine(x: Floats, y: Floats) -> Evidence:
-    """For values of at most 1 in size."""
-    # A curve without noise keeps bending one way, or does not bend at all.
+    """Test one response, which must be scaled to lie in [−1, 1]."""
+    # The second differences of noise often change sign. Those of a noiseless curve rarely do.
     gaps = np.diff(x)
     before = gaps[:-1] / (gaps[:-1] + gaps[1:])
     misses = y[1:-1] - y[:-2] - before * (y[2:] - y[:-2])
@@ -53,8 +57,9 @@ def _examine(x: Floats, y: Floats) -> Evidence:
     frequencies, y = without_cycles(x, y)
     spectrum = fit_spectrum(np.square(cosine_coefficients(x, y)), as_test=True)
     correlation = spectrum.first_covariances()[1]
-    # A few jumps or spikes have the spectrum of correlated noise, but between them the steps
-    # reverse as often as those of white noise do, which is 2 times in 3.
+    # A few jumps or spikes have the spectrum of correlated noise. Between them, however, the steps
+    # change sign as often as those of white noise, which is 2 times in 3. So the rate of turning
+    # points must agree with the fitted correlation too.
     steps, expected = np.sign(np.diff(y)), 0.5 + np.arcsin((1 - correlation) / 2) / np.pi
     turns = steps[1:] * steps[:-1]
     count = int(np.count_nonzero(turns)) or 1
@@ -67,7 +72,7 @@ def _examine(x: Floats, y: Floats) -> Evidence:
 
 
 def find_evidence(locations: Locations, y: Floats, weights: Floats | None) -> Evidence:
-    """In any of the first few responses."""
+    """The evidence found in any of the first few responses."""
     means = locations.pool(weights, y)[1][:, :_MOST_RESPONSES]
     x, stretch = _middle_stretch(locations.x[:, 0], means)
     found = []

@@ -12,20 +12,21 @@ from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._data.rows import Rows
 from pysmooth._data.tables import read_numbers, with_gaps
 
-# A default window usually holds this many rows with an event, and for the binomial as many with a
-# failure. With fewer, its link is too noisy for its interval to hold.
+# A default window usually holds at least this many rows with an event, and for the binomial as many
+# with a failure. With fewer, the estimated link is too noisy for its interval to be valid.
 ROWS_PER_OUTCOME = 10
 
 
 class Family(NamedTuple):
-    # Its place in the core's table.
+    # Its index in the core's table of families.
     code: int
-    # The argument that gives each row's size, if one does.
+    # The name of the argument that gives each row's size: "trials", "exposure" or None.
     size_name: str | None
-    # Which responses are impossible, given the sizes, and what they should be.
+    # A function from responses and sizes to a mask of invalid responses, and the valid range in
+    # words.
     impossible: Callable[[Floats, Floats], Flags]
     wanted: str
-    # Whether the mean is a share of the size. If not, the link is the logarithm.
+    # Whether the mean is a probability, with a logit link. If not, the link is the logarithm.
     bounded: bool = False
     # Whether y counts events, so that the mean sets the least variance.
     counts: bool = True
@@ -43,7 +44,8 @@ FAMILIES = {
     ),
     "gamma": Family(2, None, lambda y, _: y <= 0, "positive", counts=False),
 }
-# With those that only splines fit. Their responses are checked and stabilised as the Poisson's are.
+# Adds the families that only splines fit. Their responses are checked and transformed as the
+# Poisson's are.
 ALL_FAMILIES = FAMILIES | dict.fromkeys(["negative_binomial", "tweedie"], FAMILIES["poisson"])
 
 
@@ -54,7 +56,7 @@ def check_family(name: Any) -> str:
 
 
 def check_sizes(family: str, **given: Data) -> dict[str, Data]:
-    """`trials` and `exposure`, of which a family takes at most one."""
+    """Refuse `trials` or `exposure` if it does not belong to this family."""
     own = ALL_FAMILIES[family].size_name if family in ALL_FAMILIES else None
     for owner, (_, name, *_) in FAMILIES.items():
         if name and given[name] is not None and name != own:
@@ -83,8 +85,8 @@ def _refuse_shares(y: Floats, trials: Floats) -> None:
 
 
 def per_unit(rows: Rows, family: str) -> Rows:
-    """Check the responses, and divide each by its row's trials or exposure. A row in which that is
-    0 says nothing, and no longer counts."""
+    """Check the responses, and divide each by its row's trials or exposure. Rows in which that is 0
+    carry no information, and no longer count."""
     responses, sizes = rows.responses, rows.extras.sizes
     assert responses is not None
     check_responses(responses.values, sizes, family)
@@ -124,8 +126,8 @@ def sufficient_statistics(rows: Rows, family: Family) -> tuple[Floats, Floats]:
 
 
 def stabilised(family: Family, means: Floats) -> Floats:
-    """On a scale on which the variance hardly depends on the mean, and a squared difference is
-    about the deviance."""
+    """The variance-stabilising transform. On its scale, a squared difference is about the
+    deviance."""
     if family.bounded:
         return np.asarray(2 * np.arcsin(np.sqrt(means)))
     return np.asarray(2 * np.sqrt(means) if family.counts else np.log(np.maximum(means, 1e-300)))
@@ -137,6 +139,6 @@ def stabilised_rows(rows: Rows, family: Family) -> Rows:
 
 def likelihood_terms(family: Family, links: Floats, statistics: Floats, run: _core.Run) -> Floats:
     """Each row's score, observed information, expected information and deviance, as (4, n)."""
-    # An infinite link fits its own rows exactly, and so does this finite one.
+    # Infinite links are clipped. At this size they still fit their own rows exactly.
     links = np.clip(links, -1e4, 1e4)
     return _core.judge_rows(family.code, links, np.ascontiguousarray(statistics), run).T

@@ -17,24 +17,29 @@ if TYPE_CHECKING:
     from pysmooth._noise.series import SerialNoise
     from pysmooth._noise.timeline import Timeline
 
-# With fewer clusters, the spread between them says next to nothing about a standard error.
+# With fewer clusters than this, the variation between them cannot give a standard error.
 FEWEST_CLUSTERS = 5
-# With this few locations, x is like a factor, and no location can be predicted from the others.
+# With at most this many locations, x is treated like a factor: no location can be predicted from
+# the others.
 FEW_LOCATIONS = _core.FEW_LOCATIONS
 # Clusters are dealt into this many folds.
 _FOLDS = 10
-# Each fold costs a pass over the rows, so data with many rows gets fewer.
-_MANY_ROWS, _FEWER_FOLDS = 50_000, 3
+# Each fold costs a pass over the rows, so data with more rows than this gets fewer folds.
+_MANY_ROWS = 50_000
+# The number of folds for such data.
+_FEWER_FOLDS = 3
 
 
 class Noise(NamedTuple):
-    """The option `noise`. Clusters are a part of the rows, and go with any kind but serial."""
+    """The option `noise`. Clusters are stored in `Rows`, and combine with any kind except
+    serial."""
 
     # "auto" acts as "tied", unless `examined` finds it serial.
     kind: str = "auto"
-    # Whether noise that is not serial was found beside cycles, which a search must then look for.
+    # Whether the noise is not serial but the signal has cycles, which the search must then fit.
     beside_cycles: bool = False
-    # Whether "auto" is final, since the rows have been examined or the fit was stored before that.
+    # Whether "auto" must not be examined: either it has been, or the fit was pickled by a version
+    # that did not test for serial noise.
     final: bool = False
 
     @property
@@ -67,14 +72,14 @@ class Noise(NamedTuple):
         return model_series(x, y, weights, run, correlated=self.kind == "serial")
 
     def timeline(self, rows: Rows, run: _core.Run) -> "Timeline":
-        """For noise that is serial."""
+        """The model of serial noise for rows with any columns."""
         from pysmooth._noise.timeline import Timeline
 
         return Timeline(rows, first_dates(rows) or 0, run)
 
     def examined(self, rows: Rows, stabilised: Callable[[Rows], Rows]) -> "Noise":
-        """With "auto" turned to "serial" if the rows are clearly correlated along their one column.
-        The function gives them responses whose noise is about Gaussian."""
+        """Turn "auto" into "serial" if the rows are clearly correlated along their single column.
+        `stabilised` transforms the responses so that their noise is roughly Gaussian."""
         plain = rows.layout.width == 1 and rows.layout.geometry is None
         if (
             self.kind != "auto"
@@ -105,7 +110,7 @@ def first_dates(rows: Rows) -> int | None:
 
 
 def _obstacle_to_serial(rows: Rows) -> str | None:
-    """What keeps the rows from being in order, as the end of a sentence; None if nothing does."""
+    """Why these rows cannot have serial noise, as the end of an error message. None if they can."""
     if rows.clusters is not None:
         return "does not combine with clusters, which already allow any correlation within one"
     if (geometry := rows.layout.geometry) is None or _is_line(rows, first_dates(rows) or 0):
@@ -131,8 +136,8 @@ def check_noise(kind: Any, rows: Rows) -> Noise:
 
 
 def read_noise(kind: Any, rows: Rows) -> Noise:
-    """As `check_noise`, where "auto" is serial along dates. A classifier is the exception: it has
-    no intervals, and its search is for the held-out Brier score."""
+    """As `check_noise`, but "auto" becomes serial if there are dates and no clusters. That does not
+    apply to a classifier, which has no intervals and searches for the best held-out Brier score."""
     noise = check_noise(kind, rows)
     if noise is not AUTOMATIC or first_dates(rows) is None:
         return noise
@@ -140,8 +145,11 @@ def read_noise(kind: Any, rows: Rows) -> Noise:
 
 
 def deal_folds(x: Floats, clusters: Integers, run: _core.Run, share: float = 1.0) -> Integers:
-    """Each row's fold, from 0. Clusters are dealt out in the order of their lowest first
-    coordinate, so that no fold takes a whole stretch of x. The rows may be a share of the data."""
+    """Each row's fold, from 0.
+
+    Clusters are dealt out in the order of their lowest first coordinate, so that no fold takes a
+    whole stretch of x. `share` is the share of the whole data that these rows are.
+    """
     lowest = np.full(clusters.max() + 1, np.inf)
     np.minimum.at(lowest, clusters, x[:, 0])
     folds = np.empty(len(lowest), dtype=np.int64)

@@ -16,16 +16,20 @@ from pysmooth._windows.window import Window
 
 # Fewer locations cannot show a correlation.
 SHORTEST = 16
-# Each location's weight is compared with the mean of so many around it.
+# Each location's weight is compared with the mean weight of this many locations around it.
 _NEIGHBORS = 25
-# The size of the noise is followed in blocks of at least so many locations, and at most so many.
-_LEAST_BLOCK, _MOST_BLOCKS = 8, 1024
-# The most that one squared innovation counts for, in means.
+# The noise's variance is estimated in blocks of at least this many locations.
+_LEAST_BLOCK = 8
+# A long series has longer blocks, so that there are about this many.
+_MOST_BLOCKS = 1024
+# A squared innovation is capped at this multiple of their mean.
 _MOST_SQUARE = 50
 # Noise below this share of the responses is rounding.
 _ROUNDING = 1e-12
-# A search assumes so many independent stretches, unless the inflation is below the second number.
-_FEWEST_STRETCHES, _LEAST_RESTRAINT = 50, 3
+# A search caps the variance inflation, so that the series is worth this many independent values.
+_FEWEST_STRETCHES = 50
+# That cap is never below this.
+_LEAST_RESTRAINT = 3
 
 
 class SerialNoise(NamedTuple):
@@ -40,17 +44,18 @@ class SerialNoise(NamedTuple):
     sizes: Floats
     # The degrees of freedom of a variance from this model, for each response.
     freedom: Floats
-    # For each response, those of the cycles that were taken as signal; see cycles.py.
+    # For each response, the frequencies of the cycles that were taken as signal; see cycles.py.
     frequencies: list[Floats]
 
     def inflation(self, response: int) -> float:
-        """How many times the variance of a long mean is that of as many independent values."""
+        """The variance of the mean of a long run, relative to that of as many independent
+        values."""
         spectrum = self.spectra[response]
         return spectrum.long_run_variance / spectrum.first_covariances()[0] if spectrum else 1
 
     def restrained_inflation(self, response: int) -> float:
-        """The same for a search. Noise that lasts so long that the series has few independent
-        stretches cannot be told from signal, and a curve that ignored it would miss the rows."""
+        """The `inflation` that a search uses, which is capped. Very persistent noise cannot be told
+        from signal, and a curve that ignored it would miss the rows."""
         return min(self.inflation(response), max(len(self.x) / _FEWEST_STRETCHES, _LEAST_RESTRAINT))
 
     @property
@@ -65,14 +70,18 @@ class SerialNoise(NamedTuple):
 
 
 def _running_mean(values: Floats, size: int) -> Floats:
-    """Over an odd number of neighbours, and fewer at the ends."""
+    """The mean over an odd number of neighbours, and over fewer at the ends."""
     ones = np.ones(size)
     return np.convolve(values, ones, "same") / np.convolve(np.ones(len(values)), ones, "same")
 
 
 def _as_weighed(x: Floats, y: Floats, weights: Floats, run: _core.Run) -> tuple[Floats, Floats]:
-    """A series whose noise, under weights that vary slowly, moves a fit as that of y does under
-    its own; and those slow weights. So a wild value of little weight counts for little."""
+    """Replace the weights by their running mean, and rescale y's residuals to compensate.
+
+    Returns the new series and the smoothed weights. The new noise moves a fit under the smoothed
+    weights as the old noise does under the given ones. So an outlier with a small weight counts for
+    little.
+    """
     size = min(_NEIGHBORS, (len(x) - 1) | 1)
     slow, locations = _running_mean(weights, size), Locations(x, run)
     line = Window(KERNELS["tricube"], 1, span=size / len(x))
@@ -83,16 +92,16 @@ def _as_weighed(x: Floats, y: Floats, weights: Floats, run: _core.Run) -> tuple[
 
 
 def _relative_variances(innovations: Floats, count: int) -> tuple[Floats, float]:
-    """The local mean square at each of `count` locations, over the global one; and its degrees of
-    freedom. The window is the one that best predicts each block from the others."""
+    """Returns the local mean square at each of `count` locations, relative to the global one, and
+    its degrees of freedom. The window is chosen by leaving out one block at a time."""
     size = max(_LEAST_BLOCK, len(innovations) // _MOST_BLOCKS)
     squares = np.square(innovations[: len(innovations) // size * size])
-    # One wild value must not pose as a stretch of large noise.
+    # The cap keeps one outlier from looking like a stretch of large noise.
     np.minimum(squares, _MOST_SQUARE * squares.mean(), out=squares)
     squares /= squares.mean()
     blocks = squares.reshape(-1, size).mean(axis=1)
     ones, spread = np.ones(len(blocks)), max(float(squares.var()), 2.0)
-    # A window must beat a constant size by more than chance would let it.
+    # A window must beat a constant variance by more than chance would allow.
     best, chosen, freedom = len(blocks) - spread / size, ones, np.inf
     for reach in 2 ** np.arange(2, len(blocks).bit_length()):
         triangle = 1 - np.abs(np.arange(1 - reach, reach)) / reach
@@ -108,29 +117,36 @@ def _relative_variances(innovations: Floats, count: int) -> tuple[Floats, float]
 
 
 def _model_column(x: Floats, y: Floats, cyclic: bool) -> tuple[Spectrum, Floats, float] | None:
-    """The spectrum, each location's standard deviation, and the degrees of freedom. White noise
-    needs no model, unless it lies on cycles: a fit that follows those leaves too few residuals."""
+    """Returns the spectrum, each location's standard deviation, and the degrees of freedom.
+
+    White noise needs no model and gives None, unless the series is `cyclic`. A fit that follows
+    cycles leaves too few residuals to estimate the variance.
+    """
     length, unit = fast_length(len(x)), np.abs(y).max() or 1.0
     coefficients = cosine_coefficients(x[:length], y[:length] / unit)
     spectrum = fit_spectrum(np.square(coefficients))
     if (spectrum.white and not cyclic) or spectrum.innovation_variance < _ROUNDING**2:
         return None
     variance = spectrum.first_covariances()[0]
-    # The spectrum is smooth, so a long series needs it only here and there.
+    # The spectrum is smooth, so it is evaluated at up to 1,024 frequencies and interpolated.
     j = np.unique(np.rint(np.geomspace(FIRST, length, 1024)))
     coefficients *= np.interp(np.arange(length), j, spectrum.of_coefficients(j, length) ** -0.5)
     relative, freedom = _relative_variances(fft.idct(coefficients, overwrite_x=True), len(x))
     deviations = np.sqrt(relative, out=relative) * (unit * variance**0.5)
-    # The spectrum's error counts twice: the same low frequencies choose its model and the
-    # bandwidth, so a chance excess there both passes for signal and lowers the estimate.
+    # The spectrum's error counts twice, because the same low frequencies choose both its model and
+    # the bandwidth. A chance excess there is taken for signal, and also lowers the estimate.
     return spectrum, deviations, 1 / (1 / freedom + 2 / spectrum.freedom)
 
 
 def model_series(
     x: Floats, y: Floats, weights: Floats | None, run: _core.Run, *, correlated: bool = True
 ) -> SerialNoise | None:
-    """For distinct locations in ascending order, with their mean responses and total weights.
-    None if they are too few to show a correlation. Unless `correlated`, only cycles are sought."""
+    """Model the noise at distinct, ascending locations, from their mean responses and total
+    weights.
+
+    Returns None if the locations are too few to show a correlation. If `correlated` is false, only
+    the cycles are found.
+    """
     low, high = column_bounds(x)[:, 0]
     if len(x) < SHORTEST or not float(high) - float(low) < np.inf:
         return None

@@ -12,7 +12,7 @@ import numpy as np
 
 from pysmooth._base.types import Floats
 
-# A quadratic has been removed, and with it the coefficients before this one.
+# The first coefficient that is used. The earlier ones vanish when a quadratic is removed.
 FIRST = 3
 # Each model's free parameters among: the innovations' log variance, two partial autocorrelations,
 # a moving-average term, and log B. The models are white noise, AR(1), AR(2), ARMA(1, 1) and
@@ -20,8 +20,8 @@ FIRST = 3
 _FREE = np.array(
     [[1, 0, 0, 0, 1], [1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [1, 1, 0, 1, 1], [1, 1, 1, 1, 1]], float
 )
-# What each parameter must gain in twice the log-likelihood. A moving average can nearly cancel an
-# autoregression, and the pair then mimics a rough signal, so it costs more.
+# The penalty for each parameter, in twice the log-likelihood. A moving-average term costs more,
+# because it can nearly cancel an autoregression, and the pair then mimics a rough signal.
 _PRICES = np.array([0, 4, 4, 8, 0])
 # Coefficients are averaged in bins of this relative width.
 _BIN_WIDTH = 0.06
@@ -31,7 +31,7 @@ _MOST_STEPS = 30
 class Spectrum(NamedTuple):
     """The noise e[i] = first·e[i − 1] + second·e[i − 2] + u[i] + moving·u[i − 1]."""
 
-    # Of u.
+    # The variance of u.
     innovation_variance: float
     first: float
     second: float
@@ -71,7 +71,8 @@ class Spectrum(NamedTuple):
 
 
 class _Whittle:
-    """The likelihood of many trials at once, each a row of parameters as in `_FREE`."""
+    """Whittle's likelihood for many trials at once. A trial is a row of parameters as in
+    `_FREE`."""
 
     def __init__(self, squares: Floats, length: int, most_per_bin: float) -> None:
         count = math.ceil(math.log(length / FIRST) / _BIN_WIDTH)
@@ -84,7 +85,8 @@ class _Whittle:
         self._decay = self.j**-6.0
         # Noise that stays correlated over more than a twentieth of the series counts as signal.
         self._most = max(math.exp(-20 / length), 0.8)
-        # Beside white noise, a hundredth will do: a spike in the signal has just that spectrum.
+        # With a moving-average term the limit is a hundredth, because a spike in the signal has the
+        # same spectrum as persistent noise plus white noise.
         self._most_with_moving = min(max(math.exp(-100 / length), 0.8), 0.95)
 
     def bounds(self, free: Floats) -> Floats:
@@ -94,8 +96,8 @@ class _Whittle:
         return bounds
 
     def evaluate(self, trials: Floats, bounds: Floats) -> tuple[Floats, ...]:
-        """Minus twice the log-likelihoods; and by bin, the share of the variance that is noise, the
-        slopes of log f along the parameters, and the variance."""
+        """Returns each trial's −2·log-likelihood, and three arrays by bin: the share of the
+        variance that is noise, the derivatives of log f by the parameters, and the variance."""
         squashed = np.tanh(trials[:, 1:4])
         k, b, m = (bounds * squashed).T[:, :, None]
         a, cos, sin = k * (1 - b), self._cos, self._sin
@@ -112,7 +114,8 @@ class _Whittle:
         return (np.log(total) + self.means / total) @ self.counts, noise / total, slopes, total
 
     def starts(self, models: int) -> tuple[Floats, Floats]:
-        """Each model with a faint, a middling and a strong signal."""
+        """Starting values, and their free parameters: each model with a weak, medium and strong
+        signal."""
         high = self.j > self.j[-1] / 4
         level = math.log(np.average(self.means[high], weights=self.counts[high]))
         needed = np.log(self.means / self._decay)
@@ -126,11 +129,12 @@ class _Whittle:
 
 
 def fit_spectrum(squares: Floats, *, as_test: bool = False) -> Spectrum:
-    """From all the squared cosine coefficients of a series whose values are at most about 1.
+    """Fit the spectrum to all the squared cosine coefficients of a series that is scaled to about
+    1.
 
-    A smoother works at low frequencies, and the far more numerous high ones must not decide f
-    there. So a bin counts for only so many coefficients, except `as_test` of AR(1) against white
-    noise.
+    A smoother depends on f at low frequencies, and the far more numerous high frequencies must not
+    decide it. So each bin's weight is capped. With `as_test` there is no cap, and only AR(1) and
+    white noise are compared.
     """
     most_per_bin = math.inf if as_test else min(max(len(squares) / 50, 10), 200)
     whittle = _Whittle(np.maximum(squares, 1e-60), len(squares), most_per_bin)

@@ -8,12 +8,12 @@ from pysmooth._core import Locations, sorting_order
 
 
 def is_ascending(x: Floats) -> bool:
-    """Whether the first column rises at every row."""
+    """Whether the first column is strictly increasing."""
     return bool(x[0, 0] <= x[-1, 0] and (x[1:, 0] > x[:-1, 0]).all())
 
 
 def distinct_locations(locations: Locations, run: _core.Run) -> Locations:
-    """`locations` merges rows only if ties are common; here every tie counts."""
+    """Merge all tied rows. A plain `Locations` merges them only if ties are common."""
     if locations.index is not None or is_ascending(locations.x):
         return locations
     # Sorting one column rules ties out several times faster than grouping the rows.

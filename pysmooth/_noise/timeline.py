@@ -1,7 +1,7 @@
-"""Serial noise among rows that have other columns beside their time, or that are not least squares.
+"""Serial noise for fits with several columns, or with a loss other than least squares.
 
-The rows are ordered in time, as one series or as the series of a panel. What follows from their
-correlation is a factor on every variance, and blocks of time that a search holds out.
+The rows are ordered in time, as one series or as the series of a panel. Their correlation gives a
+factor on every variance, and the length of the blocks of time that a search holds out.
 """
 
 import math
@@ -16,18 +16,20 @@ from pysmooth._noise.series import SerialNoise, model_series
 from pysmooth._windows.equivalent import LocalFits
 from pysmooth._windows.sums import Windows
 
-# A category tells the series of a panel apart if it makes this many times as many pairs of a series
-# and a time.
+# A category separates the series of a panel if splitting by it multiplies the number of distinct
+# (series, time) pairs by at least this.
 _PANEL_RATIO = 1.2
-# So many of a panel's series are modelled, and the one of median correlation stands for all.
+# This many of a panel's longest series are modelled. The one with the median inflation stands for
+# all.
 _MODELLED_SERIES = 5
-# Series are this many steps apart, which leaves them independent.
+# Different series are numbered this many steps apart, which makes them independent.
 _BETWEEN_SERIES = 1 << 20
-# The factor on the variance is averaged over so many rows.
+# The factor on the variance is averaged over about this many rows.
 _PROBES = 64
-# A block is this many times as long as the run of steps that is worth one independent value...
+# The length of a held-out block, in multiples of the number of steps that are worth one independent
+# value.
 _BLOCK_LENGTHS = 4
-# ...but there are at least so many.
+# Blocks are shortened if there would be fewer than this many.
 _FEWEST_BLOCKS = 20
 
 
@@ -49,8 +51,9 @@ def series_of(rows: Rows, times: Integers) -> Integers:
 
 
 def _without_other_columns(rows: Rows, column: int) -> Floats:
-    """y less a rough additive fit to the columns beside the time: means by level, and cubics in the
-    ranks of numbers. The model of a series would take their effects for noise."""
+    """y minus a rough additive fit to the columns other than time, whose effects would otherwise be
+    modelled as noise. The fit has a mean for each level, and a cubic in the ranks of each
+    number."""
     rest = rows.y - rows.y.mean(axis=0)
     others = [j for j in range(rows.layout.width) if j != column]
     numbers = [_numbered(rows.x[:, j]) for j in others if j not in rows.layout.categories]
@@ -69,7 +72,7 @@ def _without_other_columns(rows: Rows, column: int) -> Floats:
 
 class Timeline:
     def __init__(self, rows: Rows, column: int, run: _core.Run) -> None:
-        """`column` is the time's. The responses are those whose noise is to be modelled."""
+        """`column` is the column of time. The noise is modelled from `rows.y`."""
         rows = rows.with_y(rows.y / np.maximum(np.abs(rows.y).max(axis=0), 1e-300))
         self._rows, self._times = rows, _numbered(rows.x[:, column])
         series = series_of(rows, self._times)
@@ -85,7 +88,8 @@ class Timeline:
         found = (model_series(places[owners == s], means[owners == s], None, run) for s in longest)
         models = sorted(filter(None, found), key=_most_inflation)
         self._model = models[len(models) // 2] if models else None
-        # The variance of rows about the mean of their time, and the share that such a mean keeps.
+        # The variance of rows about the mean at their time, and the share of it that this mean
+        # retains.
         counts = np.bincount(slots)
         self._within = np.square(y - means[slots]).sum(axis=0) / max(len(y) - len(totals), 1)
         self._kept = float(np.mean(1 / counts))
@@ -100,8 +104,9 @@ class Timeline:
     def factors(
         self, sizer: _core.WindowSizer, degree: int, run: _core.Run, z: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """For each response, the variance of least squares in these windows over what it would be
-        for independent rows; and its degrees of freedom. Any `z` multiplies the noise."""
+        """For each response, the factor by which serial noise raises the variance of least squares
+        in these windows, and the factor's degrees of freedom. `z`, if given, multiplies each row's
+        noise."""
         rows, model, ones = self._rows, self._model, np.ones(self._rows.y.shape[1])
         if model is None or not any(model.spectra):
             return ones, ones * np.inf
@@ -116,7 +121,7 @@ class Timeline:
         serial = ordered.sum_series(kernels, steps, sizes, model.recursions, run)
         by_time = ordered.sum_series(kernels, steps, sizes, white, run)
         by_row = ordered.sum_series(kernels, np.arange(len(x)), sizes, white, run)
-        # The mean of a time holds what its rows share, and a part of their own noise.
+        # The mean at one time holds the noise that its rows share, and a part of their own noise.
         of_means = np.mean(np.square(model.sizes), axis=0)
         shared = np.maximum(of_means - self._kept * self._within, 0)
         variances = of_means * (serial - by_time) + shared * by_time + self._within * by_row

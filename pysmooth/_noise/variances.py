@@ -1,7 +1,7 @@
 """The variance of a local fit whose rows depend on each other.
 
-Each query costs as much as it has rows nearby; see csrc/dependence/ordered_rows.hpp. Beyond
-`MOST_EXACT` rows, anchors.py limits how many queries are asked.
+A query's cost is proportional to the rows near it; see csrc/dependence/ordered_rows.hpp. Beyond
+`MOST_EXACT` rows, variances are computed only at anchors and interpolated; see anchors.py.
 """
 
 from typing import TYPE_CHECKING, Protocol
@@ -20,16 +20,19 @@ if TYPE_CHECKING:
     from pysmooth._noise.series import SerialNoise
 
 MOST_EXACT = 5000
-# In radii: beyond these a Gaussian's weights are below rounding, or below what interpolation keeps.
-_EXACT_REACH, _ROUGH_REACH = 12.0, 4.5
-# Beyond this sum of the clusters' squared shares, a window holds nothing to compare one with.
+# In bandwidths: beyond this distance a Gaussian's weights are below rounding.
+_EXACT_REACH = 12.0
+# The shorter reach for large data, which is accurate enough for interpolated variances.
+_ROUGH_REACH = 4.5
+# If the clusters' squared shares of a window sum to more than this, it holds essentially one
+# cluster, and the variance is NaN.
 _ALONE = 0.98
 
 
 class Dependence(Protocol):
-    # Whether every query is to be asked.
+    # Whether the variance is computed at every query, and not interpolated between anchors.
     exact: bool
-    # The responses that it speaks for.
+    # The responses whose variance it gives.
     responses: Flags
     # Whether it allows for the effects that tied rows share.
     includes_ties: bool
@@ -65,7 +68,7 @@ class ClusterSandwich:
         run: _core.Run,
     ) -> None:
         """The arrays have an entry for each row, and `weights` are those that the fits used."""
-        # Between levels there is nothing to interpolate.
+        # Variances cannot be interpolated between the levels of a category.
         self.exact = len(x) <= MOST_EXACT or space.codes is not None
         self.responses = np.ones(residuals.shape[1], dtype=bool)
         values = np.empty((len(x), 1 + residuals.shape[1]))

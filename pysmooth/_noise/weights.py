@@ -1,6 +1,7 @@
 """Weights that depend on the response, as where a survey oversamples a rare outcome.
 
-A model's variance is then not that of the heavy rows, which decide a weighted fit's error.
+The heavily weighted rows decide a weighted fit's error, and the model's variance does not describe
+those rows.
 """
 
 import numpy as np
@@ -10,23 +11,23 @@ from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._windows.window import Window
 
-# What x explains of the responses and of the weights is a local mean of at least so many rows.
+# Responses and weights are adjusted for x by subtracting a local mean of at least this many rows.
 _FEWEST_ROWS = 30
-# The rest must be correlated by so many standard errors.
+# What remains of them must be correlated by this many standard errors.
 _CLEAR = 3.0
-# Lower bound on the degrees of freedom of a sandwich over rows. One heavy row would give it just
-# one, although such rows are seldom those that vary. bench/survey_coverage.py checks it.
+# Lower bound on the degrees of freedom of a sandwich over rows. One heavy row would reduce them to
+# 1, although such rows seldom have large residuals. bench/survey_coverage.py checks it.
 LEAST_FREEDOM = 8
 
 
 def _ranks(values: Floats) -> Floats:
-    """In (0, 1), with one rank for equal values."""
+    """Mid-ranks, scaled to lie in (0, 1)."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[places] / len(values))
 
 
 def informative_weights(rows: Rows, window: Window, run: _core.Run) -> Flags:
-    """For each response, whether the weights follow its size or its spread among rows of like x.
+    """For each response, whether the weights are correlated with its level or its spread, given x.
 
     This is the test of Pfeffermann and Sverchkov (1999), on the ranks of the responses.
     """
@@ -49,7 +50,8 @@ def sampling_units(rows: Rows) -> Integers:
 
 
 def relative_weight(weights: Floats, events: Floats | Flags, sizes: Floats | float = 1.0) -> float:
-    """The weight of a typical event over that of a typical row, each drawn by weight."""
+    """The mean weight of the events divided by the mean weight of all rows. Both means are
+    weighted."""
     of_events, of_rows = weights * events, weights * sizes
     if not of_events.any():
         return 1.0

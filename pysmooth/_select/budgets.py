@@ -1,4 +1,4 @@
-"""How many rows a search scores, and how hard it tries. Each budget ends a search in seconds."""
+"""How many rows a search scores, and how finely it searches. Each budget keeps it to seconds."""
 
 import math
 from typing import NamedTuple
@@ -10,12 +10,12 @@ _FEWEST_ROWS = 500
 
 
 class Budget(NamedTuple):
-    # Where a score's cost is about linear in the rows: the rows of each stage, by the number of
-    # axes. The first stage searches globally, and a second one refines its choice.
+    # The rows of each stage, by the number of axes, where a score's cost is about linear in the
+    # rows. The first stage searches globally, and any second stage refines its choice.
     linear: dict[int, tuple[float, ...]]
-    # The rows of each stage everywhere else...
+    # The rows of each stage in all other cases.
     otherwise: tuple[float, ...]
-    # ...if a pair of rows takes at most this many operations. More of them leave fewer rows.
+    # The operations per pair of rows that `otherwise` assumes. Costlier pairs get fewer rows.
     operations: int
     # In octaves: the steps by which each column is refined in turn.
     steps: tuple[float, ...]
@@ -23,11 +23,11 @@ class Budget(NamedTuple):
     thorough: bool
 
     def stages(self, axes: int, degree: int, count: int, linear: bool) -> tuple[float, ...]:
-        """For `count` locations in so many axes."""
+        """The rows of each stage, for data with `count` locations."""
         if linear and axes in self.linear:
             first, *later = self.linear[axes]
             if later and axes == 3:
-                # A score is still quadratic at these sizes, and must not dwarf the fit.
+                # At these sizes a score's cost is still quadratic, and must not dwarf the fit's.
                 return first, min(later[0], max(3 * first, count // 4))
             return first, *later
         factor = math.sqrt(min(1, self.operations / (3 * axes + count_terms(axes, 2 * degree))))

@@ -1,4 +1,4 @@
-"""The one search for a window, on which every kernel regression rests."""
+"""The search for a window, which every kernel regression uses."""
 
 from collections.abc import Callable
 
@@ -22,7 +22,7 @@ from pysmooth._windows.window import Window
 
 
 def noise_for_search(kind: str, window: Window, rows: Rows, objective: Objective) -> Noise:
-    """From the user's `noise`. Only the default search needs to know at once if it is serial."""
+    """Read the user's `noise`. Only the default search tests for serial noise at this point."""
     noise = read_noise(kind, rows)
     return noise.examined(rows, objective.stabilised) if window.selector == "auto" else noise
 
@@ -55,8 +55,12 @@ def choose(
 
 
 def _column_order(window: Window, rows: Rows, objective: Objective) -> Integers:
-    """Subsets and sweeps follow the order of the columns. So "auto" takes them from the one most
-    correlated with the first response, and leaves out plain ones that are constant."""
+    """The order in which to search the columns.
+
+    Subsets of rows and sweeps over columns depend on that order. So that the user's order does not
+    matter, "auto" sorts the columns by their correlation with the first response. It also drops
+    constant columns if there is no geometry.
+    """
     geometry, given = rows.layout.geometry, np.arange(rows.layout.width)
     on_sphere = geometry is not None and geometry.radius > 0
     if window.selector != "auto" or len(given) == 1 or on_sphere or window.lengths.ndim > 1:
@@ -82,12 +86,13 @@ def _by_pilot(
     run: _core.Run,
     tick: Callable[[], object],
 ) -> list[Choice]:
-    """In one plain column. There are no choices if the rows have no pilot."""
+    """For one plain column: each window's choice against a pilot, or an empty list if there is
+    none."""
     line = objective.reduce_line(data)
     if len(line.locations) < _core.FEWEST_POINTS or not (pilots := objective.pilots(line, run)):
         return []
     target = Target.of(pilots, line)
-    # A pilot takes the rows as independent. Clusters can only ask for a wider window.
+    # A pilot assumes independent rows. With clusters, the cross-validated window is a lower bound.
     floors = [hold_out(data, one).window if data.clustered else None for one in windows]
     return [
         closest_on_line(one, floor, line, target, objective, run, tick)
@@ -98,7 +103,8 @@ def _by_pilot(
 def _choose(
     window: Window, rows: Rows, given: Rows, noise: Noise, objective: Objective, settings: Settings
 ) -> tuple[Window, Curve]:
-    """`given` holds the same rows with the user's columns, among which the noise finds the time."""
+    """`given` is the same rows with the user's order of columns, which decides the column of
+    time."""
     axes, automatic = count_axes(rows.x, rows.layout.geometry), window.selector == "auto"
     windows = [window._replace(degree=1), window] if window.free_degree else [window]
     if window.free_neighbors:
@@ -123,7 +129,8 @@ def _choose(
             found = _by_pilot(windows, HeldOut(rows, run, noise), hold_out, objective, run, tick)
         if not found:
             if automatic and noise.kind == "serial":
-                # Its neighbours would foretell a held-out row, so blocks of time act as clusters.
+                # Serial noise would let a row's neighbours predict it, so blocks of time are held
+                # out.
                 blocks = noise.timeline(objective.stabilised(given), run).blocks()
                 rows = rows if blocks is None else rows.with_y(rows.y).replaced(clusters=blocks)
             data = HeldOut(rows, run, noise, ordinary=not automatic)
@@ -138,7 +145,7 @@ def _choose(
 def for_more_rows(
     window: Window, rows: Rows, share: float, objective: Objective, run: _core.Run
 ) -> Floats:
-    """Lengths for all of some data, from a window that suits this share of its rows."""
+    """Scale a window's lengths to the whole data, of which `rows` are this `share`."""
     axes = max(count_axes(rows.x, rows.layout.geometry), 1)
     searched = window._replace(lengths=np.full(rows.layout.width, np.nan))
     unknowns = WindowUnknowns(searched, HeldOut(rows, run), axes, objective)

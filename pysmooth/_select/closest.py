@@ -17,15 +17,18 @@ from pysmooth._select.search import ColumnSearch, Curve, finite_part
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.window import Window
 
-# On a plane, only data with a number of locations in this range gets a pilot.
-_FEWEST_ON_PLANE, _MOST_ON_PLANE = 50, 6000
-# A candidate is compared with that pilot at about so many rows.
+# Two columns get a pilot only if there are at least this many locations...
+_FEWEST_ON_PLANE = 50
+# ...and at most this many.
+_MOST_ON_PLANE = 6000
+# A candidate is compared with that pilot at about this many rows.
 _PROBES = 200
 # With fewer rows than this the pilot has a coarse basis. The usual one has 169 coefficients.
 _COARSE_ROWS = 300
-# In octaves: the steps by which its lengths move.
+# The steps, in octaves, by which the lengths are refined against that pilot.
 _STEPS = 1.0, 0.5
-# The closest window may raise the held-out error by this share over the root of the locations.
+# The window closest to the pilot may raise the held-out error by at most this share, divided by the
+# square root of the number of locations.
 _CHANCE = 1.5
 
 
@@ -63,7 +66,7 @@ def closest_on_line(
 
 
 def _plane_pilot(rows: Rows, degree: int, at: Floats, run: _core.Run) -> Floats:
-    """A tensor-product spline at these places. Polynomials of this degree have no roughness."""
+    """A tensor-product spline's values at `at`. Polynomials of this degree are not penalised."""
     from pysmooth._splines.families import Response
     from pysmooth._splines.fitting import fit_terms
     from pysmooth._splines.observations import Observations
@@ -88,11 +91,12 @@ def closest_on_plane(
     run: _core.Run,
     tick: Callable[[], object],
 ) -> list[Choice]:
-    """For least squares in two plain columns. Held-out errors are noisy, so the `choices` that they
-    have made give way to the window closest to a pilot, unless that one predicts clearly worse."""
+    """For least squares in two plain columns. Held-out errors are noisy, so the cross-validated
+    `choices` are replaced by the window closest to a pilot, unless that window predicts clearly
+    worse."""
     count = len(data.locations)
     plain = data.geometry is None and not data.clustered and data.y.shape[1] == 1
-    # Indicators of classes are scored for their own purpose.
+    # Class indicators keep the cross-validated choice, which minimises their Brier score.
     plain = plain and not objective.price_of_columns(data)
     searched = window.span is None and np.isnan(window.lengths).all() and window.degree > 0
     # Tied rows may share an effect, which the pilot would follow.
@@ -113,7 +117,7 @@ def closest_on_plane(
 
         search = ColumnSearch(distance, start.lengths, low, high)
         search.refine(_STEPS, count)
-        # Rounded to eighths of an octave, so that the pilot's last digits leave no trace.
+        # Rounding to eighths of an octave keeps the pilot's last digits from affecting the result.
         octaves = np.round(8 * np.log2(search.best / start.lengths)) / 8
         lengths = showable_bandwidth(start.lengths * np.exp2(octaves), rows.layout)
         return search.best_score, start.sized(lengths)
@@ -124,7 +128,7 @@ def closest_on_plane(
     scores = [objective.scorer(data, one, run)(one) for one in (chosen, choices[winner].window)]
     if not scores[0] <= scores[1] * (1 + _CHANCE / count**0.5):
         return choices
-    # As in any search, candidates that were passed over as no better than chance are left out.
+    # As in any search, the curve omits candidates that scored lower but were not chosen.
     score = objective.report(data, np.array(scores[:1]))
     kept = (curve.scores > score) & (curve.candidates != chosen.lengths).any(axis=1)
     curve = Curve(

@@ -13,16 +13,19 @@ from pysmooth._select.search import ColumnSearch, Curve, search_length
 from pysmooth._select.unknowns import WindowUnknowns
 from pysmooth._windows.window import Window
 
-# A line is searched as coarsely as on this many rows if candidates are dear.
+# If candidates are costly, a line is searched as coarsely as it would be for this many rows.
 _COARSE_ROWS = 100_000
 # Up to this many locations, a named selector's minimum is found to full precision.
 _MOST_CONVERGED = 1 << 15
-# A score is jagged in a span's number of rows, so a named selector tries this many on each side...
+# The score is jagged as a function of a span's number of rows, so a named selector tries this many
+# counts on each side of the minimum.
 _NEARBY_COUNTS = 25
-# ...on data of up to this many rows.
+# It does so only on data of up to this many rows.
 _MOST_SCANNED = 3000
-# Patches hold so many rows in all, and a window must lower their score by this share.
-_PATCH_ROWS, _PATCH_GAIN = 1600, 0.02
+# The total number of locations in the patches that `_in_patches` scores.
+_PATCH_ROWS = 1600
+# A narrow window must lower the patches' score by this share.
+_PATCH_GAIN = 0.02
 
 
 class HeldOutSearch:
@@ -38,23 +41,24 @@ class HeldOutSearch:
         run: _core.Run,
         tick: Callable[[], object],
     ) -> None:
-        """The stages are those of the `dearest` degree, so that all are scored on the same rows."""
+        """The stages are sized for the `dearest` degree that is tried, so that every degree is
+        scored on the same rows."""
         self._data, self._objective, self._run, self._tick = data, objective, run, tick
         geometry, budget = data.geometry, objective.budget
         categories = 0 if geometry is None else len(geometry.categories)
-        # A score costs as much as in this many plain columns. The sphere has three axes.
+        # `_width` is the number of plain columns with the same cost. The sphere has three axes.
         on_sphere = geometry is not None and geometry.radius > 0
         self._width = max(axes + on_sphere, 2) if categories or on_sphere else axes
         linear = objective.is_linear(data, window._replace(degree=dearest))
         sizes = budget.stages(self._width, dearest, len(data.locations), linear)
         self._stages = [objective.reduce(data, size) for size in sizes]
         self.unknowns = WindowUnknowns(window, self._stages[-1], axes, objective)
-        # In many columns or categories, limiting the leverage takes several solves at nearly every
-        # query of a poor candidate. So the global search does without, and the last stage has it.
+        # With many columns or categories, limiting the leverage takes several solves at nearly
+        # every query of a poor candidate. So only the last stage limits it.
         self._rough = window.min_neighbors > 0 and (self._width > 3 or categories > 1)
 
     def run(self) -> tuple[Floats, Curve]:
-        """The best unknowns, and the candidates, for all the rows."""
+        """The best unknowns and the curve of candidates, both scaled to all the rows."""
         first, last, unknowns = self._stages[0], self._stages[-1], self.unknowns
         if unknowns.on_line:
             best, curve = self._along_line(first)
@@ -74,8 +78,11 @@ class HeldOutSearch:
         return unknowns.scaled(best, best, last.share), Curve(candidates, scores)
 
     def _in_patches(self, best: Floats) -> tuple[Floats, Curve, HeldOut] | None:
-        """Thinned or pooled rows hide a fine pattern. So a few small patches of all the rows are
-        scored too. If narrow windows clearly beat the `best` there, they are searched instead."""
+        """Look for a fine pattern, which thinning or pooling the rows would hide.
+
+        A few small patches are scored with all their rows. If narrow windows clearly beat `best`
+        there, they are refined and returned.
+        """
         data, unknowns = self._data, self.unknowns
         hidden = len(data.locations) > _PATCH_ROWS * 4 and self._stages[0] is not data
         plain = data.geometry is None and unknowns.uniform and unknowns.window(best).span is None
@@ -99,7 +106,7 @@ class HeldOutSearch:
         return scored
 
     def _along_line(self, data: HeldOut) -> tuple[Floats, Curve]:
-        """For a single unknown, or several that share one size."""
+        """Search a single unknown, or several that share one size."""
         objective, unknowns, count = self._objective, self.unknowns, len(data.locations)
         window = unknowns.window(
             unknowns.of_size(unknowns.start[np.argmax(unknowns.low < unknowns.high)])
@@ -133,7 +140,7 @@ class HeldOutSearch:
         return ColumnSearch(score, start, unknowns.low, unknowns.high, unknowns.lambdas)
 
     def _by_column(self, data: HeldOut, *, final: bool) -> tuple[Floats, Curve]:
-        """`final` says that no stage with more rows will follow."""
+        """Search each unknown in turn. `final` says that no stage with more rows will follow."""
         objective, unknowns, count = self._objective, self.unknowns, len(data.locations)
         budget, free = objective.budget, int(np.sum(unknowns.low < unknowns.high))
         common = None

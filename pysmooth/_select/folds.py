@@ -8,8 +8,8 @@ from pysmooth._core import LeaveOut, Space
 from pysmooth._select.held_out import HeldOut
 from pysmooth._windows.window import Window
 
-# For each fold: its places among the scored rows, its locations, and the one of those at which each
-# of its rows lies.
+# For each fold: its positions among the scored rows, its locations, and for each of its rows an
+# index into those locations.
 _Plan = list[tuple[Integers, Integers, Integers | slice]]
 
 

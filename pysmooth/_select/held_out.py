@@ -11,7 +11,7 @@ from pysmooth._data.order import spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import AUTOMATIC, INDEPENDENT, Noise, deal_folds
 
-# A location is a point mass if it has this share of the rows...
+# A location is a point mass if it has at least this share of the rows...
 MASS_SHARE = 0.25
 # ...and this many times the rows of the median location.
 MASS_RATIO = 100
@@ -21,13 +21,13 @@ _PATCHES = 4
 
 
 class HeldOut:
-    """csrc/tuning/held_out.hpp has the squared error, and what `ordinary` changes in it.
+    """The rows that a search scores. csrc/tuning/held_out.hpp defines the score and `ordinary`.
 
     `x`, `y` and `weights` are sorted by x. `pooled` holds each location's weight and mean
     responses. All responses are divided by `unit`, a power of two, so that squares cannot overflow.
     """
 
-    # If these rows stand in for more: all of them, and the share of their information that is here.
+    # If these rows stand in for a larger set: that set, and the share of its information they hold.
     source: "HeldOut | None" = None
     share = 1.0
 
@@ -48,12 +48,13 @@ class HeldOut:
 
     @cached
     def rows(self) -> Rows:
-        """All their arrays, sorted by x, and where that ties by everything else."""
+        """The rows with all their arrays, sorted by x, with ties broken by the other arrays."""
         return self._given.some(self.core.order()).with_sorted_ties(self._run)
 
     @cached
     def labels(self) -> Integers:
-        """For each of `rows`, the number of the cluster, location or row that is held out."""
+        """For each of `rows`, the index of the unit that is held out: its cluster, location or
+        itself."""
         if self.rows.clusters is not None:
             return self.rows.clusters
         index = self.locations.index if self.by_location else None
@@ -73,7 +74,8 @@ class HeldOut:
         return part
 
     def fewer_locations(self, count: float) -> "HeldOut":
-        """About so many of the locations, with all their rows. A larger choice holds a smaller."""
+        """About `count` of the locations, with all their rows. Larger subsets contain smaller
+        ones."""
         if count >= len(self.locations):
             return self
         chosen = spread_evenly(len(self.locations), count / len(self.locations))
@@ -81,7 +83,7 @@ class HeldOut:
         return self.stand_in(rows, len(rows.x) / len(self.x))
 
     def fewer_rows(self, count: float) -> "HeldOut":
-        """About so many of the rows. If clusters are many, they are taken whole."""
+        """About `count` of the rows. If there are many clusters, they are kept or dropped whole."""
         if (share := count / len(self.x)) >= 1:
             return self
         clusters = self.rows.clusters
@@ -92,8 +94,8 @@ class HeldOut:
         return self.stand_in(self.rows.some(chosen), float(chosen.mean()))
 
     def patches(self, count: int) -> tuple["HeldOut", Floats]:
-        """About so many locations, in a few boxes that lie apart and hold all their rows; and the
-        typical sides of a box."""
+        """About `count` locations with all their rows, taken from a few separate boxes. Also
+        returns the median sides of those boxes."""
         x, boxes = self.locations.x, []
         share = (count / _PATCHES / len(x)) ** (1 / x.shape[1])
         for patch in range(_PATCHES):
@@ -113,8 +115,8 @@ class HeldOut:
     def without_masses(self) -> "HeldOut":
         """The same rows, with each point mass given the weight of an ordinary location.
 
-        Held out as a whole, a mass such as the zeros of a column would make the score little more
-        than one error, and the choice a matter of chance.
+        A point mass, such as the zeros of a column, is held out as a whole. Its single error would
+        otherwise dominate the score, and leave the choice to chance.
         """
         counts, least = self.locations.counts, MASS_SHARE * len(self.x)
         if counts is None or self.clustered or not self.by_location or counts.max() < least:

@@ -16,9 +16,10 @@ from pysmooth._windows.window import ROWS_PER_TERM, Window
 
 # Lower is better. Infinity and NaN refuse the candidate.
 Score = Callable[[Window], float]
-# The same for the one number that sizes a window.
+# The same score, as a function of a single length or span.
 SizeScore = Callable[[float], float]
-# From a window to its fit's squared distances from the pilots, and its radii, at the probes.
+# Maps a window to two arrays over the probes: its fit's squared distances from the pilots, and its
+# radii.
 Distances = Callable[[Window], tuple[Floats, Floats]]
 
 
@@ -38,7 +39,8 @@ class Objective:
     smooth: ClassVar[bool] = True
     # Whether all columns share one length.
     isotropic: ClassVar[bool] = False
-    # Whether the columns may be put in another order, as it holds nothing by column.
+    # Whether the search may reorder the columns. It may not if the objective stores anything by
+    # column.
     any_order: ClassVar[bool] = True
     # Whether it has `pilots`.
     has_pilots: ClassVar[bool] = False
@@ -52,12 +54,13 @@ class Objective:
     def size_scorers(
         self, data: HeldOut, window: Window, run: _core.Run
     ) -> tuple[SizeScore, SizeScore | None] | None:
-        """A quicker way, if there is one, to score spans or lengths that all columns share. With it
-        may come a cheaper and noisier score, which screens the range."""
+        """A faster score for spans, or for a length that all columns share, if there is one. It may
+        be paired with a cheaper, noisier score that screens the range."""
         return None
 
     def stabilised(self, rows: Rows) -> Rows:
-        """With responses whose noise is about Gaussian, so that its correlation can be modelled."""
+        """Transform the responses so that their noise is roughly Gaussian, to model its
+        correlation."""
         return rows
 
     def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot] | None:
@@ -100,27 +103,28 @@ class Objective:
         return terms
 
     def fewest_rows(self, terms: int) -> int:
-        """The usual `min_neighbors`, for a polynomial of so many terms."""
+        """The default `min_neighbors`, for a polynomial with this many terms."""
         return ROWS_PER_TERM * terms
 
     def is_linear(self, data: HeldOut, window: Window) -> bool:
-        """Whether a score in few axes takes about linear time."""
+        """Whether a score's cost is about linear in the rows, if there are few axes."""
         return True
 
     def reduce_line(self, data: HeldOut) -> HeldOut:
-        """The rows that are fitted, to be compared with pilots."""
+        """The rows on which candidates are fitted when they are compared with pilots."""
         return data
 
     def reduce(self, data: HeldOut, count: float) -> HeldOut:
-        """The rows to score, within a budget of about so many."""
+        """The rows to score, within a budget of about `count`."""
         return data.fewer_rows(count)
 
     def bias_order(self, degree: int) -> int:
-        """The power of the bandwidth that the bias follows."""
+        """The power of the bandwidth to which the bias is proportional."""
         return (degree | 1) + 1
 
     def price_of_columns(self, data: HeldOut) -> float:
-        """What a length for each column must gain over one common factor."""
+        """How much separate lengths must lower the score, compared with scaling all columns
+        together."""
         return 0.0
 
     def report(self, data: HeldOut, scores: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """In one column, the default window is the one whose fit comes closest to a pilot spline.
 
-csrc/tuning/pilot.hpp has the spline, and csrc/tuning/closest_window.hpp the search. The spline
-takes the rows as independent, so under serial noise it is told their long-run variance, and the
-cycles are fitted beside it.
+csrc/tuning/pilot.hpp has the spline, and csrc/tuning/closest_window.hpp has the search. The spline
+assumes independent rows. Under serial noise it is given their long-run variance, and cycles are
+fitted separately and added to it.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ class Pilot(NamedTuple):
     freedom: float
     # The variance of the noise at a point of weight 1.
     dispersion: float
-    # The loss that it would have on a new row.
+    # The pilot's expected loss on a new row.
     noise: float
 
 
@@ -55,8 +55,8 @@ def fit_pilot(
     least: float = 0,
     known: bool = False,
 ) -> Pilot:
-    """At distinct, rising places x. `series` models the noise of this one of its responses. The
-    other options are those of the core's `Pilot`."""
+    """Fit a pilot at distinct, ascending places x. `series` is the model of serial noise, in which
+    y has the index `response`. The other options are those of the core's `Pilot`."""
     if series is None or not len(frequencies := series.frequencies[response]):
         spline = _core.Pilot(x, np.ascontiguousarray(y), weights, within, least, known)
         return Pilot(spline, spline.freedom, spline.dispersion, spline.noise)

@@ -13,7 +13,7 @@ from pysmooth._base.public import public
 from pysmooth._base.types import Flags, Floats
 from pysmooth._core import CONVERGED, Line, beats
 
-# In octaves: the spacing of differences. Their error falls as its square, until rounding shows.
+# The step of finite differences, in octaves. Much smaller steps would be spoilt by rounding.
 _NUDGE = 0.01
 
 
@@ -64,7 +64,7 @@ class ColumnSearch:
         high: Floats,
         lambdas: Flags | None = None,
     ) -> None:
-        """`lambdas` marks the entries that are no lengths, and so share no common factor."""
+        """`lambdas` marks the categories' λ, which are not scaled together with the lengths."""
         self._score, self._low, self._high = score, low, high
         self._lengths = (low < high) if lambdas is None else (low < high) & ~lambdas
         self._seen: dict[bytes, float] = {}
@@ -81,13 +81,16 @@ class ColumnSearch:
         return self._seen[key]
 
     def curve(self) -> Curve:
-        """A candidate that was passed over, as no better than chance, is left out."""
+        """The candidates and their scores, without those that scored lower than `best` but were not
+        accepted, because their gain could be chance."""
         scores = np.array(list(self._seen.values()))
         kept = scores >= self.best_score
         return finite_part(np.array(self._candidates)[kept], scores[kept])
 
     def _move(self, columns: Flags, step: float, probes: list[float], gain: float = 0) -> None:
-        """Scale some columns alike: try the `probes`, descend by `step` octaves, and polish."""
+        """Scale some columns by one factor: try the `probes`, descend in steps of `step` octaves,
+        and refine the minimum. The move must lower the score by `gain`, or widen the window at no
+        loss."""
         if not columns.any():
             return
         start = self.best
@@ -120,7 +123,8 @@ class ColumnSearch:
 
     def scale_together(self) -> None:
         """Search the common factor of all columns over its whole range."""
-        # Each λ goes first, or narrow windows would win by holding fewer of the other levels.
+        # Each λ is searched first. Otherwise narrow windows would win merely by holding fewer rows
+        # of other levels.
         for column in np.flatnonzero((self._low < self._high) & ~self._lengths):
             self._move(np.arange(len(self.best)) == column, 1, [-6, -3, math.inf])
         self._move(self._lengths, 1, [*range(-8, 5), math.inf])
@@ -134,7 +138,7 @@ class ColumnSearch:
         for _ in range(3 if few else 2 if free.sum() <= 16 else 1):
             before = self.best_score
             self._sweep(1, probes, rows, unit)
-            # Where every window is widened to its fewest rows, small steps change nothing.
+            # If `min_neighbors` widens every window, small steps change nothing, so try large ones.
             self._move(self._relevant(), 1, [*range(1, 9)] if few else [1, 2, 4])
             if before - self.best_score < 0.005 * (unit or abs(before)):
                 break
@@ -144,7 +148,7 @@ class ColumnSearch:
             self._sweep(step, [], rows, unit)
 
     def _derivatives(self, axes: Floats) -> tuple[Floats, Floats]:
-        """The score's gradient and Hessian at the best lengths, by octaves along the axes."""
+        """The score's gradient and Hessian at the best lengths, per octave along the given axes."""
 
         def rise(direction: Floats) -> float:
             lengths = np.clip(self.best * np.exp2(_NUDGE * direction), self._low, self._high)
@@ -157,7 +161,7 @@ class ColumnSearch:
         return (up - down) / (2 * _NUDGE), hessian / _NUDGE**2
 
     def converge(self) -> None:
-        """Newton's method, for a smooth score. Sweeps stall in a valley that runs aslant."""
+        """Newton's method, for a smooth score. Coordinate descent stalls in a diagonal valley."""
         for _ in range(20):
             room = np.minimum(self.best / self._low, self._high / self.best)
             axes = np.eye(len(room))[room > 2**_NUDGE]
@@ -166,7 +170,7 @@ class ColumnSearch:
             if not (np.isfinite(hessian).all() and hessian.any()):
                 return
             bends, directions = np.linalg.eigh(hessian)
-            # Taking each bend as positive leads downhill from a saddle too.
+            # Making every eigenvalue positive gives a descent direction even at a saddle.
             bends = np.maximum(np.abs(bends), 1e-6 * np.abs(bends).max())
             step = -directions @ (gradient @ directions / bends) @ axes
             step /= max(np.abs(step).max(), 1)
@@ -182,7 +186,7 @@ class ColumnSearch:
 
     def _sweep(self, step: float, probes: list[float], rows: int, unit: float | None) -> None:
         free = np.flatnonzero(self._low < self._high)
-        # Among many columns, some would be narrowed by chance alone.
+        # Among many columns some would be narrowed by chance, so each move needs a minimum gain.
         gain = (unit or abs(self.best_score)) / rows if len(free) > 4 else 0
         for column in free if len(free) <= MOST_SEARCHED_COLUMNS else ():
             self._move(np.arange(len(self.best)) == column, step, probes, gain)

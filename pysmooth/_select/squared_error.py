@@ -21,13 +21,13 @@ _SCREENED = 1 << 15
 # ...which come in runs of this many, so that they fill the core's tiles.
 _RUN = 16
 
-# From a span or a squared radius to the error at some locations, or with None at all of them.
+# Maps a span or a squared radius to the error at some locations, or with None at all of them.
 Errors = Callable[[float, Integers | None], float]
 
 
 def _by_single_rows(data: HeldOut, window: Window, space: _core.Space, run: _core.Run) -> Errors:
-    """Slower than taking a tied row out through its leverage, but it also takes out the row's
-    copies on a cycle."""
+    """Leave out each tied row by refitting. This is slower than using its leverage, but also leaves
+    out the row's copies on a cycle."""
     rows = _core.Locations(data.x, run, merge=False)
     fits = _core.LeaveOut(
         rows,
@@ -68,7 +68,7 @@ class SquaredError(Objective):
     has_pilots = has_plane_pilot = True
 
     def fewest_rows(self, terms: int) -> int:
-        # A local mean cannot swing beyond its rows, however few they are.
+        # A local mean stays within the range of its responses, however few rows it has.
         return ROWS_PER_TERM * terms if terms > 1 else 0
 
     def pilots(self, data: HeldOut, run: _core.Run) -> list[Pilot]:
@@ -113,9 +113,12 @@ class SquaredError(Objective):
         return data.fewer_locations(count)
 
     def price_of_columns(self, data: HeldOut) -> float:
-        """Where classes barely overlap, the score comes from a few rows, and each free length can
-        explain one of them away. The price is Akaike's, at the largest variance that indicators
-        can have: half a misclassified row for each column. See bench/classifier_accuracy.py."""
+        """A penalty for class indicators, and 0 for other responses.
+
+        Where classes barely overlap, the score comes from a few rows, and each free length can
+        overfit one of them. The penalty is Akaike's, at the largest variance that indicators can
+        have: half a misclassified row for each column. See bench/classifier_accuracy.py.
+        """
         if data.ordinary or data.unit != 1 or not ((data.y == 0) | (data.y == 1)).all():
             return 0.0
         held_out = len(data.locations if data.by_location else data.y)

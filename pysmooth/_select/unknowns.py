@@ -17,18 +17,25 @@ from pysmooth._windows.kernels import Kernel
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import Window
 
-# Where the searches for a λ and for a span start.
-_FIRST_LAMBDA, _FIRST_SPAN = 0.25, 0.3
+# The starting value of the search for a λ.
+_FIRST_LAMBDA = 0.25
+# The starting value of the search for a span.
+_FIRST_SPAN = 0.3
 # The search for a λ ends where the rows of all other levels together weigh this share of one row.
 # It stops short of 0 so that an unseen level still has an estimate.
 _LEAST_POOL = 0.01
-# Each λ has a search of its own, in which every candidate visits every category.
+# The most λ that can be searched. Each has its own search, so the cost is quadratic in their
+# number.
 _MOST_LAMBDAS = 200
 
 
 def _widest_in_periods(kernel: Kernel, cycles: int) -> float:
-    """A deviation of half a period leaves under 1% of any wave. From six cycles on, so wide a
-    Gaussian would have too many images: ten bandwidths to each side, and four periods more."""
+    """The widest bandwidth to search on a cycle, in periods.
+
+    A standard deviation of half a period leaves under 1% of any wave. With six cycles or more, so
+    wide a Gaussian would have too many images, since each cycle needs 20 bandwidths plus four
+    periods.
+    """
     if not (kernel.gaussian and cycles):
         return 0.5 / kernel.deviation(1)
     return float(np.clip((MOST_IMAGES ** (1 / cycles) - 4) / 20, 0.02, 0.5))
@@ -49,8 +56,8 @@ class Unknowns:
         rows: float,
         given: Floats | None = None,
     ) -> None:
-        """`ranges` is (3, d): each column's low, start and high, as if it were a line. `given` has
-        NaN for the entries to search, and None stands for all."""
+        """`ranges` is (3, d): each column's low, start and high, as if it were a plain column.
+        `given` is the bandwidth, with NaN for the entries to search."""
         bounds = np.array(ranges)
         width = bounds.shape[1]
         self._given = np.full(width, np.nan) if given is None else given
@@ -66,7 +73,7 @@ class Unknowns:
             if len(pair := geometry.sphere):
                 lengths = bounds[:, pair[varying[pair]] if varying[pair].any() else pair]
                 lengths *= geometry.radius * math.pi / 180
-                # Degrees of longitude overstate lengths, and a spread across the date line more so.
+                # Degrees of longitude overstate distances, especially across the date line.
                 shared = lengths[0].min(), lengths[1].min(), lengths[2].max()
                 bounds[:, pair] = np.minimum(shared, math.pi * geometry.radius)[:, None]
                 self._sources[pair[1]] = pair[0]
@@ -81,7 +88,7 @@ class Unknowns:
             )
 
     def bandwidth(self, unknowns: Floats) -> Floats:
-        """For one set of them, or for each row of several."""
+        """The full bandwidth for one vector of unknowns, or for each row of a matrix of them."""
         full = self._given + np.zeros((*unknowns.shape[:-1], 1))
         full[..., self._free] = unknowns
         return full.take(self._sources, axis=-1)
@@ -94,7 +101,8 @@ class Unknowns:
 
 
 class WindowUnknowns:
-    """What a window leaves open: entries of its lengths, and after them perhaps its span."""
+    """The unknowns of a window: some entries of its lengths, followed by its span if that is
+    open."""
 
     def __init__(self, window: Window, data: HeldOut, axes: int, objective: Objective) -> None:
         self._window, self._axes, self._geometry = window, axes, data.geometry
@@ -126,7 +134,7 @@ class WindowUnknowns:
             )
         self.low, self.start, self.high = bounds
         self._free = self.low < self.high
-        # Whether one size moves all that can move.
+        # Whether the search has one dimension, because a single size sets every free unknown.
         self.on_line = objective.isotropic or np.count_nonzero(self._free) <= 1
         # Whether that size is the span, or else the length of every column.
         if window.span is not None:
@@ -149,7 +157,7 @@ class WindowUnknowns:
         return float(min(low, high)), float(high)
 
     def of_size(self, size: float | Floats) -> Floats:
-        """The unknowns at one place on the line, or a row of them for each of several."""
+        """The unknowns for one size, or a row of them for each of several sizes."""
         return np.where(self._free | self.uniform, np.asarray(size)[..., None], self.low)
 
     def of_lengths(self, lengths: Floats) -> Floats:
@@ -164,34 +172,36 @@ class WindowUnknowns:
         return window.sized(self._lengths.bandwidth(values[: len(self._lengths.low)]), span)
 
     def scaled(self, values: Floats, best: Floats, share: float) -> Floats:
-        """From values that suit a share of some rows to those that suit all of them.
+        """Scale values that suit this `share` of the rows so that they suit all the rows.
 
-        The best length for a smooth function falls as n^(−1/(d + 2b)), where the bias follows its
-        b-th power. A column that `best` smooths out stays so, and does not count in d.
+        The best length for a smooth function falls as n^(−1/(d + 2b)), where the bias is
+        proportional to the length's b-th power. A column that `best` smooths out is not scaled, and
+        does not count in d.
         """
         if share == 1 or self._given:
             return values
         active = best < self.high / 2
         if self._window.span is None:
             rate = share ** (1 / (self._columns[active & ~self.lambdas].sum() + 2 * self._order))
-            # Other levels add bias as the square of a length does.
+            # The bias from other levels is proportional to λ, so λ scales like a squared length.
             factors = np.where(self.lambdas, rate**2, rate)
             least = np.minimum(self.low, values)
             return np.maximum(values * np.where(active, factors, 1), least)
         narrower = self._by_span and best[-1] < 1
         rate = share ** (self._axes / (self._axes + 2 * self._order)) if narrower else 1
-        # A window then holds more rows of the query's own level, and λ gives way to them.
+        # With more rows, a window holds more of the query's own level, so λ falls in proportion.
         return np.asarray(values * np.where(self.lambdas, np.where(active, share / rate, 1), rate))
 
     def chosen(self, values: Floats, layout: Layout) -> Window:
-        """Lengths of time are rounded, so that the bandwidth that a fit shows reproduces it."""
+        """The final window. Lengths of time are rounded, so that the displayed bandwidth reproduces
+        the fit."""
         window = self.window(values)
         if window.span is None and layout.timed:
             return window.sized(showable_bandwidth(window.lengths, layout))
         return window
 
     def sizes(self, curve: Curve) -> Curve:
-        """With candidates that are spans, (k,), or have an entry for each column, (k, d)."""
+        """Convert the curve's candidates from unknowns to spans, (k,), or bandwidths, (k, d)."""
         if self._window.span is not None or self._lengths is None:
             ends = self._by_span or self._given
             return Curve(curve.candidates[:, -1] if ends else curve.candidates, curve.scores)
@@ -199,7 +209,8 @@ class WindowUnknowns:
 
 
 def shown(curve: Curve, layout: Layout) -> Curve:
-    """From `WindowUnknowns.sizes` to the form of the fit's `span` or `bandwidth`."""
+    """Convert the result of `WindowUnknowns.sizes` to the form of the fit's `span` or
+    `bandwidth`."""
     if (candidates := curve.candidates).ndim == 1:
         return curve
     if layout.timed:

@@ -11,7 +11,7 @@ from pysmooth._base.types import Floats, Integers
 
 
 class Grid(NamedTuple):
-    """Cells of the given sides from the origin, on data within `low` and `high`; each is (d,)."""
+    """A grid of cells with these sides and origin, for data from `low` to `high`. Each is (d,)."""
 
     origin: Floats
     sides: Floats
@@ -19,7 +19,8 @@ class Grid(NamedTuple):
     high: Floats
     # If given, the cells divide [low, high] as NumPy's bins do.
     bins: Integers | None = None
-    # If given, each column's own edges. The rest is then the grid of the cells' numbers.
+    # If given, each column's own edges. The other fields then describe a grid of the cells'
+    # indices.
     edges: tuple[Floats, ...] | None = None
 
     @classmethod
@@ -100,7 +101,7 @@ class Cells:
         return cells
 
     def edges_around(self, at: Floats, run: _core.Run) -> tuple[Floats, Floats]:
-        """The lower and upper corner of the cell of each query, all of which are in one."""
+        """The lower and upper corners of each query's cell. Every query must lie in a cell."""
         numbers = self._histogram.place(_on_grid(self._grid, at, run), run).T
         lower, upper = (
             np.column_stack([self._grid.edges_at(j, n + step) for j, n in enumerate(numbers)])

@@ -12,14 +12,17 @@ from pysmooth._core import Sample, Space
 from pysmooth._data.order import column_order
 from pysmooth._windows.sums import Sizing, Windows
 
-# From so many queries in all, and so many to a bandwidth, the core interpolates between most.
-_MANY_QUERIES, _MANY_TO_A_BANDWIDTH = 4096, 512
+# The core interpolates most results if there are at least this many queries in all...
+_MANY_QUERIES = 4096
+# ...and at least this many within one bandwidth.
+_MANY_TO_A_BANDWIDTH = 512
 
 
 def in_chunks(
     windows: Windows, space: Space, width: int, run: _core.Run
 ) -> Iterator[tuple[slice | Integers, Windows]]:
-    """Few enough queries at a time that `width` numbers for each take O(n + m) memory."""
+    """Split the queries into chunks, so that storing `width` numbers for each query of a chunk
+    takes O(n + m) memory."""
     queries = windows.queries(space)
     size = max(16 * max(len(queries), len(space.x), 1 << 18) // width, 1)
     if len(queries) <= size:
@@ -35,8 +38,9 @@ def in_chunks(
 def estimates_and_leverages(
     sample: Sample, degree: int, windows: Windows, run: _core.Run
 ) -> tuple[Floats, Floats]:
-    """As in `LocalFits`. Without the equivalent kernels they may be interpolated, but on a cycle
-    the leverages of a row's copies come from those."""
+    """The `estimates` and `leverages` of `LocalFits`. The equivalent kernels are skipped, which
+    allows interpolation, except on a cycle: there the leverage of a row's copies comes from
+    them."""
     if (geometry := sample.space.geometry) is not None and len(geometry.cycles):
         estimates, _, leverages, _ = sample.solve_with_equivalent(windows, run, degree=degree)
     else:
@@ -45,7 +49,8 @@ def estimates_and_leverages(
 
 
 def are_interpolated(windows: Windows, space: Space) -> bool:
-    """Whether most results will be, as the middle half of a sample of the queries shows."""
+    """Whether the core will interpolate most results. The queries' density is estimated from the
+    interquartile range of a sample."""
     queries = windows.queries(space)
     if queries.shape[1] > 1 or space.geometry is not None or len(queries) < _MANY_QUERIES:
         return False
@@ -61,10 +66,10 @@ class LocalFits(NamedTuple):
     # (queries, responses); NaN where no point has weight.
     estimates: Floats
     degrees: NDArray[np.int8]
-    # Of a row of weight 1 at each query.
+    # The leverage of a row of weight 1 at each query.
     leverages: Floats
-    # The arrays of `Equivalent` in csrc/finish/polynomials.hpp; or the sample, if they are to
-    # be found where they are needed.
+    # The arrays of `Equivalent` in csrc/finish/polynomials.hpp, or the sample from which to compute
+    # them on demand.
     equivalent: Any
 
     @classmethod
@@ -74,8 +79,8 @@ class LocalFits(NamedTuple):
 
     @classmethod
     def for_sums(cls, sample: Sample, degree: int, windows: Windows, run: _core.Run) -> "LocalFits":
-        """Fits whose equivalent kernels serve only `power_sums`. Where those are interpolated, no
-        query needs its own kernel."""
+        """Fits whose equivalent kernels are needed only for `power_sums`. If those sums are
+        interpolated, the kernels are not computed for each query."""
         if not are_interpolated(windows, sample.space):
             return cls.solve(sample, degree, windows, run)
         solved = sample.solve_with_leverages(windows, run, degree=degree)
@@ -103,8 +108,8 @@ class LocalFits(NamedTuple):
     def power_sums(
         self, values: Sample, run: _core.Run, power: int = 2, *, of_polynomial: int | None = None
     ) -> Floats:
-        """Σ(K·P)^power·value for a power of 2 or 4 and columns of values that are not negative, as
-        (queries, columns). P may have a power of its own, which may also be 0."""
+        """Σ(K·P)^power·value, as (queries, columns). The power is 2 or 4, and the values must not
+        be negative. `of_polynomial` gives P a different power from K, which may be 0."""
         powers = power, power if of_polynomial is None else of_polynomial
         return values.power_sums(self.windows, self.equivalent, self.degree, *powers, run)
 

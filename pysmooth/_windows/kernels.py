@@ -45,7 +45,8 @@ def check_kernel(name: Any) -> str:
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
-    """Of (∫K² / σ⁴)^(1/(d + 4)): kernels scaled by it share one balance of bias and variance."""
+    """The log of the canonical bandwidth (∫K² / σ⁴)^(1/(d + 4)). Kernels that are scaled by theirs
+    have the same balance of bias and variance."""
     if kernel.gaussian:
         log_square = dim / 2 * math.log(math.pi)
     else:

@@ -9,8 +9,8 @@ from pysmooth._data.layout import Layout
 
 
 class LocalBandwidths:
-    """A length for each distinct value of x, in increasing order of x. A query takes its nearest
-    value's, and the lower one's at a tie."""
+    """A length for each distinct value of x, in increasing order of x. A query takes the length of
+    the nearest value, or of the lower one if two are equally near."""
 
     def __init__(self, x: Floats, lengths: Any) -> None:
         places = np.unique(x)

@@ -8,11 +8,12 @@ from pysmooth._core import Space, column_bounds
 from pysmooth._data.geometry import Geometry
 from pysmooth._windows.kernels import UNIFORM, Kernel
 
-# Beyond this, csrc/sums/images.hpp no longer takes every copy under a compact kernel.
+# The widest compact kernel, in periods, for which csrc/sums/images.hpp sums every copy.
 _MOST_PERIODS = 50
 
 
 def check_turns(bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) -> None:
+    """Refuse a bandwidth that spans too many periods of a cycle."""
     if geometry is None:
         return
     turns = bandwidth[geometry.cycles] / geometry.sizes[geometry.cycles]
@@ -30,14 +31,15 @@ def triangle(rows: Floats) -> Floats:
 
 
 def whitening(bandwidth: Floats) -> Floats:
-    """What takes offsets to the axes of a matrix bandwidth's space."""
+    """The matrix that maps offsets in x to the axes of a matrix bandwidth's space."""
     # The triangular factor gives the same distances, and keeps the order of the columns that the
     # rank rule depends on.
     return np.tril(np.linalg.inv(triangle(bandwidth)))
 
 
 def make_space(x: Floats, bandwidth: Floats, kernel: Kernel, geometry: Geometry | None) -> Space:
-    """For one length per column, or a matrix. Only the uniform kernel has weight on its edge."""
+    """`bandwidth` is one length per column, or a matrix. The kernel matters because only the
+    uniform one has weight on its edge."""
     if geometry is not None:
         geometry = geometry.with_lambdas(bandwidth)
         check_turns(bandwidth, kernel, geometry)
@@ -53,8 +55,8 @@ def make_space(x: Floats, bandwidth: Floats, kernel: Kernel, geometry: Geometry 
 
 
 def unscaled_space(x: Floats, geometry: Geometry | None = None) -> Space:
-    """Its squared radii are those of x itself."""
-    # A shared bandwidth is scaled by a power of two to lie from one half up to 1.
+    """A space in which squared radii are in the units of x."""
+    # The core rescales a shared bandwidth by a power of two into [0.5, 1), so 0.5 changes nothing.
     return Space.of_lengths(x, np.full(x.shape[1], 0.5), False, geometry)
 
 
@@ -64,7 +66,8 @@ def varying_columns(x: Floats) -> Integers:
 
 
 def count_axes(x: Floats, geometry: Geometry | None) -> int:
-    """The varying columns that a polynomial has terms in."""
+    """The number of varying columns in which a local polynomial has terms. The sphere counts as
+    two."""
     varying = varying_columns(x)
     if geometry is None:
         return len(varying)

@@ -24,7 +24,7 @@ class Summary(NamedTuple):
 
     @classmethod
     def blank(cls, at: Floats, degree: int, responses: int) -> "Summary":
-        """Of no rows."""
+        """The summary of no rows."""
         count, dim = at.shape
         moments = np.empty((count, count_moments(dim, degree, responses)))
         exponents = np.empty(responses, dtype=np.int64)
@@ -33,7 +33,8 @@ class Summary(NamedTuple):
         return summary
 
     def by_response(self, degree: int) -> list["Summary"]:
-        """One for each response. The moments of the weights come first, and then each one's."""
+        """Split into one summary for each response. The weights' moments come first in `moments`,
+        followed by those of each response."""
         first = count_terms(len(self.units), 2 * degree)
         shared, exponents = self.moments[:, :first], self.response_exponents
         return [

@@ -1,4 +1,4 @@
-"""What the core's sums are asked, and the switch that chooses their route."""
+"""The windows that the core's sums take, and a switch that forces their route."""
 
 import contextlib
 import enum
@@ -21,8 +21,8 @@ _CHEAPEST = -1
 
 @contextlib.contextmanager
 def forced_route(name: str | None) -> Iterator[Counter[str]]:
-    """The switch for tests and benchmarks: start from a route whatever it costs, or with None from
-    the cheapest. After the block, the counter holds the queries that each route answered."""
+    """For tests and benchmarks: try this route first whatever it costs, or with None the cheapest.
+    After the block, the counter holds the number of queries that each route answered."""
     earlier, served = _core.first_route(), Counter[str]()
     before = [_core.served_by(route) for route in range(len(ROUTES))]
     _core.start_from(_CHEAPEST if name is None else ROUTES.index(name))
@@ -64,7 +64,7 @@ class Windows(NamedTuple):
         return space.x if self.at is None else self.at
 
     def radii(self, space: Space) -> Floats:
-        """Each query's, along each column of the space."""
+        """Each query's radius along each column of the space."""
         squared = self.squared_radius if self.squared_radii is None else self.squared_radii
         lengths = np.sqrt(np.broadcast_to(squared, len(self.queries(space))))
         return np.asarray(lengths[:, None] / space.scale)

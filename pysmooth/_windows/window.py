@@ -43,7 +43,7 @@ class Window(NamedTuple):
     # the λ count.
     lengths: Floats = _NO_LENGTHS
     span: float | None = None
-    # The name of the criterion that is to choose the NaN entries. It is None if there are none.
+    # The name of the criterion that is to choose the NaN entries, or None if nothing is open.
     selector: str | None = None
     # Whether `min_neighbors` is to be chosen with them.
     free_neighbors: bool = False
@@ -71,7 +71,7 @@ class Window(NamedTuple):
         return _core.WindowSizer(locations, space, self, rows.weights)
 
     def smoother(self, rows: Rows, run: _core.Run, iterations: int = 0) -> _core.Smoother:
-        """The least-squares fit to the rows, after so many robustness passes."""
+        """The least-squares fit to the rows, after `iterations` robustness passes."""
         locations = _core.Locations(rows.x, run)
         space = self.space(locations.x, rows.layout.geometry)
         return _core.Smoother(locations, space, self, rows.weights, rows.y, run, iterations)
@@ -136,8 +136,8 @@ def read_window(
     *,
     any_degree: bool = True,
 ) -> Window:
-    """The user's options. The last arguments say which names `bandwidth` and `span` may be, and
-    whether `degree` may be "auto"."""
+    """Check the user's options. `selectors` and `span_selectors` are the names that `bandwidth` and
+    `span` may take, and `any_degree` says whether `degree` may be "auto"."""
     if span is None:
         selector, lengths = read_selector(bandwidth, layout, selectors)
     else:

@@ -12,8 +12,10 @@ _KINDS: dict[str, type["Batch"]] = {}
 
 
 class Batch:
-    """The fits of the `served` groups, without an object for each. It is only a quicker way to
-    the results of single fits, which take every group and every call that it does not.
+    """The fits of the `served` groups, held without an object for each.
+
+    A batch gives the same results as single fits, only faster. Single fits handle the groups and
+    the calls that it does not.
 
     A subclass names its `estimator`, the public function whose module imports it.
     """
@@ -25,18 +27,22 @@ class Batch:
         _KINDS[cls.estimator] = cls
 
     def single(self, group: int) -> Any:
-        """A served group's own fit, which repeats no search."""
+        """Make the single fit of a served group, without repeating its search."""
         raise NotImplementedError
 
     def at_rows(self, notes: Notes, *, residuals: bool) -> tuple[Integers, Floats, Flags]:
-        """Input rows, the predictions or residuals there, and the groups for which they hold."""
+        """Returns the indices of input rows, the predictions or residuals at those rows, and a mask
+        of the groups that were answered."""
         raise NotImplementedError
 
     def predict(
         self, at: Floats, firsts: Integers, starts: Integers, notes: Notes
     ) -> tuple[Floats, Flags]:
-        """Group g's queries are the rows of `at` from `firsts[g]` on, and its predictions lie from
-        `starts[g]` up to `starts[g + 1]`. The flags tell the groups for which they hold."""
+        """Returns the predictions, and a mask of the groups that were answered.
+
+        Group g's queries are the rows of `at` from `firsts[g]` on. Its predictions are stored from
+        `starts[g]` up to `starts[g + 1]`.
+        """
         raise NotImplementedError
 
     def state(self) -> dict[str, Any]:
@@ -48,6 +54,6 @@ class Batch:
 
 
 def restore_batch(state: dict[str, Any], split: Split, settings: Settings) -> Batch:
-    # A kind is known once its subject has been loaded.
+    # A batch class registers itself when its estimator's module is imported.
     getattr(importlib.import_module("pysmooth"), state["batch"])
     return _KINDS[state["batch"]].from_state(state, split, settings)

@@ -1,4 +1,4 @@
-"""What keeps the place of a group that could not be fitted."""
+"""The placeholder for a group that could not be fitted."""
 
 import math
 from typing import Any, Self
@@ -22,10 +22,10 @@ def public_member(fit: Any, name: str) -> Any:
 
 @public
 class FailedFit(Frozen, kind="failed group"):
-    """Stands in a `GroupedFit` for a group on which the estimator raised.
+    """The entry of a `GroupedFit` for a group on which the estimator raised an error.
 
-    Its predictions, densities, intervals and properties are NaN, in the shapes of the other
-    groups' fits. A method that gives no numbers, such as `plot`, raises the `reason`.
+    Its predictions, densities, intervals and properties are NaN, in the shapes of the other groups'
+    fits. A method that gives no numbers, such as `plot`, raises an error with the `reason`.
 
     Examples
     --------

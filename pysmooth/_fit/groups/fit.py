@@ -31,7 +31,7 @@ from pysmooth._plot.options import Picture, read_options
 Fit = TypeVar("Fit")
 # Asks one fit about some queries, or about its rows.
 Ask = Callable[[Any, Table | None], Any]
-# With more queries than this in all, the room for their results is checked before any is computed.
+# If groups × queries exceeds this, memory for the results is checked before any is computed.
 _FEW_RESULTS = 100_000
 
 
@@ -49,7 +49,8 @@ def _check_by(at: Data, by: Data) -> None:
 
 
 def asking(name: str, /, *arguments: Any, **options: Any) -> Ask:
-    """Plain predictions come as `_predict`, by which a batch knows them."""
+    """An `Ask` that calls this method. A plain `predict` gives `_predict` itself, so that the
+    caller can recognise it and use the batch."""
     if name == "predict" and not (arguments or options):
         return _predict
     return lambda fit, at: getattr(fit, name)(at, *arguments, **options)
@@ -61,14 +62,14 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
 
     Each fit is the one that its rows alone would give. The mapping has their methods too:
 
-    - `predict`, `pdf`, `interval` and every other method that takes `at`: without it, a value for
-      each input row, in input order, as in `residuals`. With it, a leading axis of groups. With
-      `at` and `by=`, a label for each query or one for all, a value for each query; NaN for an
-      unknown label.
+    - `predict`, `pdf`, `interval` and every other method that takes `at`. Without `at`, the result
+      has a value for each input row, in input order. With `at`, it has a leading axis of groups.
+      With `at` and `by=`, which is a label for each query or one label for all, each query is
+      answered by its own group, and an unknown label gives NaN.
     - `ppf`, `height` and `sample`: a leading axis of groups. The groups' draws are independent.
     - Any other method or property, such as `bandwidth`: a dict by label.
 
-    A group on which the estimator raised holds a `FailedFit`, and gives NaN.
+    A group on which the estimator raised an error holds a `FailedFit`, and gives NaN.
 
     Examples
     --------
@@ -83,7 +84,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     array([20. ,  1.5,  nan])
     """
 
-    # As for any fit. A mapping's own test would make every group's fit.
+    # Compare by identity, as other fits do. `Mapping.__eq__` would construct every group's fit.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __init__(
@@ -97,7 +98,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         """Each group has a single fit, or a reason for having none, or is served by the batch."""
         self._split, self._settings, self._batch = split, settings, batch
         self._singles, self._reasons = singles, reasons
-        # The fits of the other groups, once they are asked for.
+        # The single fits, and those of the other groups once they have been requested.
         self._made: dict[int, Any] = dict(singles)
         self._sound = np.ones(len(split.labels), dtype=bool)
         self._sound[list(reasons)] = False
@@ -135,14 +136,14 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     def _each(
         self, name: str, wanted: Flags, notes: Notes, call: Callable[[Any, int], Any]
     ) -> Iterator[tuple[int, Any]]:
-        """The result of each wanted group's own fit, unless that raises."""
+        """Yield each wanted group with the result of `call` on its fit. Errors go into `notes`."""
         for group in self._settings.each(np.flatnonzero(wanted & self._sound).tolist(), name):
             result = notes.attempt(group, functools.partial(call, self._fit_of(group), group))
             if group not in notes.errors:
                 yield group, result
 
     def _shapes(self, ask: Ask) -> Any:
-        """A result for no queries."""
+        """The result for zero queries, which shows the shapes and types of its arrays."""
         layout = self._split.rows.layout
         return holding_warnings([], lambda: ask(self._example, no_queries(layout)))
 
@@ -172,7 +173,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         return results.result()
 
     def _matched(self, name: str, ask: Ask, points: Floats, groups: Integers) -> Any:
-        """Each point in its own group, or in none for -1."""
+        """Answer each point with the fit of its own group. A group of -1 gives a blank result."""
         notes, results = Notes(self._split.labels), Assembly(len(points))
         runs, layout = Runs.of(groups, len(self)), self._split.rows.layout
         wanted = np.diff(runs.starts) > 0
@@ -194,7 +195,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
         return results.result()
 
     def _in_own_groups(self, name: str, ask: Ask, queries: Queries, groups: Integers) -> Any:
-        """As `_matched`, for queries that may be missing, and with the results in their shape."""
+        """As `_matched`, but queries may have missing values, and the results take their shape."""
         values, _, missing = queries.table
         present = slice(None) if missing is None else ~missing
         results = self._matched(name, ask, values[present], groups[present])
@@ -251,7 +252,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
 
         def call(fit: Any, at: Table | None = None) -> Any:
             result = getattr(fit, name)(*arguments, **options)
-            # One date with a zone, or None in its place, is no NumPy value.
+            # A single zoned date, or None for NaT, is not a NumPy value and must be wrapped.
             lone = stacked and isinstance(result, datetime.datetime | None)
             return np.array(result) if lone else result
 
@@ -279,7 +280,7 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     def _frame_queries(
         self, at: Data, by: Data, term: Any
     ) -> tuple[Table | None, Columns, Integers]:
-        """As for one fit, with each query's group."""
+        """As `Fit._frame_queries`, and also returns each query's group."""
         split, (table, columns) = self._split, self._example._frame_queries(at, term)
         _check_by(at, by)
         if table is None:
@@ -315,9 +316,9 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     ) -> Any:
         """The groups' own frames as one, whose first columns are the keys of `by`.
 
-        Without `at` it has the input rows, in their order. With it, each group answers every query,
-        unless `by` gives each query its group. The other options are those of each group's
-        `to_frame`. A key without a name is called `group`.
+        Without `at`, the frame has the input rows in their order. With `at`, each group answers
+        every query, unless `by` assigns each query to one group. The other options are those of
+        each group's `to_frame`. A key without a name is called `group`.
 
         Examples
         --------
@@ -352,12 +353,13 @@ class GroupedFit(Mapping[Any, Fit], Frozen, kind="groups"):
     ) -> Any:
         """Overlay the groups on Matplotlib axes, by default those of a new figure, with a legend.
 
-        In one column, up to 10 groups are each drawn as their own `plot` would, in one colour. More
-        get only their curves, along a scale of colours. Two columns give contour lines, for up to
-        10 groups. Fits that draw several panels are overlaid in each, and `ax` is as for them.
+        With one column, each of up to 10 groups is drawn as its own `plot` would draw it, in one
+        colour. More groups are drawn as curves only, coloured along a scale. Two columns give
+        contour lines, for up to 10 groups. Fits that draw several panels are overlaid in each
+        panel, and `ax` is as for their own `plot`.
 
-        The options are those of each group's `plot`. A `label` goes before each group's own. With a
-        `color`, all groups have it, and the legend shows only the `label`.
+        The options are those of each group's `plot`. A `label` is put before each group's label. If
+        a `color` is given, all groups have it, and the legend shows only the `label`.
 
         Examples
         --------

@@ -19,9 +19,9 @@ from pysmooth._fit.groups.split import Split
 Options = ParamSpec("Options")
 Fit = TypeVar("Fit")
 
-# Groups of one row beyond this number are a slip, if they are nearly all the groups.
+# More groups of one row than this are taken for a mistake, if they are nearly all the groups.
 _MOST_LONERS = 50_000
-# A fit of a few rows holds about so many bytes.
+# The approximate size in bytes of a fit to a few rows.
 _FIT_BYTES = 4000
 
 
@@ -44,7 +44,8 @@ def groupable(estimator: Callable[Options, Fit | GroupedFit[Fit]]) -> Groupable[
 
 
 def _check_singles(split: Split, left: Flags) -> None:
-    """For the groups that are left to be fitted one by one, which takes a millisecond or more."""
+    """Refuse too many groups among those `left` to be fitted singly, at a millisecond or more
+    each."""
     count, loners = int(left.sum()), int((np.diff(split.members.starts)[left] == 1).sum())
     if loners > max(_MOST_LONERS, 0.9 * count):
         raise ValueError(
@@ -62,8 +63,8 @@ def by_group(
     nan_policy: Any,
     batch: Callable[[Fit, Split, Settings], Batch | None] | None = None,
 ) -> Fit | GroupedFit[Fit]:
-    """The fit to all the rows if `by` is None, and otherwise one for each group. Responses that
-    are missing in different rows reach `fit` separately.
+    """Fit all the rows if `by` is None, and otherwise each group. Responses that are missing in
+    different rows are passed to `fit` separately.
 
     `batch` may fit many groups in one loop. It gets one group's own fit as an example.
     """

@@ -1,4 +1,4 @@
-"""What went wrong in the groups of one call, said once for all of them."""
+"""Collects the groups' warnings and errors during one call, and reports them together."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,10 @@ from pysmooth._base.runtime import HELD_WARNINGS, warn
 
 Result = TypeVar("Result")
 
-_MOST_NAMED, _MOST_REASONS = 10, 5
+# The largest number of groups that one message names.
+_MOST_NAMED = 10
+# The largest number of kinds of message that are reported separately.
+_MOST_REASONS = 5
 _NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]\d+)?")
 
 
@@ -25,7 +28,7 @@ def show_label(label: Any, quote: Callable[[Any], str] = repr, *, bare: bool = F
 
 
 def holding_warnings(held: list[str], call: Callable[[], Result]) -> Result:
-    """Its warnings go into `held`, and not to the user."""
+    """Make a call, and append its warnings to `held` instead of issuing them."""
     token = HELD_WARNINGS.set(held)
     try:
         return call()
@@ -42,8 +45,8 @@ class Notes:
         self.errors: dict[int, str] = {}
 
     def attempt(self, group: int, call: Callable[[], Result]) -> Result | None:
-        """None if the call refuses this group's values. A wrong kind of argument is wrong for all
-        groups, so a TypeError passes."""
+        """Make a call for one group, and record its warnings. A ValueError is recorded too, and
+        gives None. A TypeError is raised, because it would be the same for every group."""
         held: list[str] = []
         try:
             result = holding_warnings(held, call)
@@ -54,7 +57,7 @@ class Notes:
         return result
 
     def _by_kind(self, messages: Sequence[tuple[int, str]]) -> list[dict[int, str]]:
-        """Messages that differ only in their numbers are of one kind. The commonest come first."""
+        """Group the messages that differ only in their numbers. The commonest kind comes first."""
         kinds: dict[str, dict[int, str]] = {}
         for group, message in sorted(messages):
             kinds.setdefault(_NUMBER.sub("", message), {}).setdefault(group, message)
@@ -77,7 +80,8 @@ class Notes:
         return lines
 
     def report(self, *, any_result: bool) -> None:
-        """An error that leaves no group with a result is the call's own, such as a bad argument."""
+        """Issue the warnings. If no group has a result, raise the errors instead: they are then
+        likely to come from the call itself, such as a bad argument."""
         kinds = self._by_kind(list(self.errors.items()))
         if kinds and not any_result:
             if len(reasons := set(self.errors.values())) == 1:

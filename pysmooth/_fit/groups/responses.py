@@ -1,4 +1,5 @@
-"""Responses that are missing in different rows: a fit for each set of them, which answer as one."""
+"""Responses that are missing in different rows. Those with the same missing rows are fitted
+together, and the fits answer as one."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -22,13 +23,13 @@ from pysmooth._fit.regression import RegressionFit, Shared
 if TYPE_CHECKING:
     from pysmooth._tables.source import Source
 
-# A squared bias grows with the fourth power of the width, and a variance with its inverse. So the
-# sum of the responses' errors is least at the mean of their best widths to the power of minus this.
+# Squared bias grows as the fourth power of the width h, and variance as 1/h. So the responses'
+# total error is least at mean(hᵢ⁻⁵)^(−1/5), where hᵢ are their own best widths.
 _ERROR_POWER = 5
 
 
 class Part(NamedTuple):
-    # Which of the responses.
+    # The columns of y that this part fits.
     columns: list[int]
     fit: Any
 
@@ -40,8 +41,8 @@ def _label(rows: Rows, columns: list[int]) -> str:
 
 
 def _for_each(rows: Rows, calls: Iterable[tuple[list[int], Callable[[], Any]]]) -> list[Any]:
-    """The results of calls for some responses each. A warning names those that it is about, unless
-    it is the same for all."""
+    """Make each call, which concerns the given columns of y, and return the results. A warning
+    names its responses, unless it applies to all of them."""
     results, about = [], dict[str, list[int]]()
     for columns, call in calls:
         held: list[str] = []
@@ -54,8 +55,8 @@ def _for_each(rows: Rows, calls: Iterable[tuple[list[int], Callable[[], Any]]]) 
 
 
 def _with_shared_window(parts: list[Part]) -> list[Part]:
-    """Where each part has searched its own window, all take the one that serves them best together.
-    The part that chose it comes first."""
+    """If the parts searched their own windows, refit them all with the one among those that is best
+    for their total error. The part that chose it comes first."""
     widths = [part.fit._width for part in parts]
     if None in widths or all(part.fit.cv_curve is None for part in parts):
         return parts
@@ -94,15 +95,15 @@ def fit_by_response(fit: Callable[[Rows, Settings], Any], rows: Rows, settings: 
 
 
 def _cut(values: Floats, at: Floats, rows: Rows, axis: int) -> Floats:
-    """A curve ends with its own rows. The queries run along the axis."""
+    """Set a curve to NaN beyond the range of its own rows. The queries run along `axis`."""
     if rows.layout.width == 1 and rows.layout.geometry is None and np.ptp(rows.x):
         values.swapaxes(0, axis)[(at[:, 0] < rows.x.min()) | (at[:, 0] > rows.x.max())] = np.nan
     return values
 
 
 class SeparateResponsesFit(RegressionFit, kind="separate responses"):
-    """It has the methods and properties of its parts. Those that tell the smoothing are the first
-    part's."""
+    """A fit made of parts, whose methods and properties it has. Properties that describe the
+    smoothing, such as `bandwidth`, come from the first part."""
 
     def __init__(self, rows: Rows, parts: Sequence[Part]) -> None:
         first = parts[0].fit
@@ -126,7 +127,7 @@ class SeparateResponsesFit(RegressionFit, kind="separate responses"):
         )
 
     def _side_by_side(self, arrays: Sequence[NDArray[Any]], axis: int = 1) -> Floats:
-        """From an array for each part to one for all the responses, which run along the axis."""
+        """Join the parts' arrays into one, in which the responses run along `axis`."""
         shape = list(arrays[0].shape)
         shape[axis] = self._rows.y.shape[1]
         joined = np.full(shape, np.nan)

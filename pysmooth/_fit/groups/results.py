@@ -17,7 +17,8 @@ _BLANKS = {"f": np.nan, "i": -1, "b": False, "m": "NaT", "M": "NaT"}
 
 
 def no_queries(layout: Layout) -> Table:
-    """Asking a fit for these shows the shape of its results, and checks the other arguments."""
+    """An empty table. Querying a fit with it shows the shape of the results, and checks the other
+    arguments."""
     return Table(np.empty((0, layout.width)), layout, None)
 
 
@@ -27,7 +28,7 @@ def blank_of(array: NDArray[Any]) -> Any:
 
 
 def map_arrays(change: Callable[[NDArray[Any]], Any], result: Any) -> Any:
-    """The result with each of its arrays changed."""
+    """Apply a function to each array in a result, and keep the result's structure."""
     if isinstance(result, np.ndarray | np.generic):
         return change(np.asarray(result))
     if dataclasses.is_dataclass(result) and not isinstance(result, type):
@@ -40,7 +41,7 @@ def map_arrays(change: Callable[[NDArray[Any]], Any], result: Any) -> Any:
 
 
 def blanks_like(result: Any, length: int) -> Any:
-    """With so many entries along the first axis."""
+    """A blank result of the same structure, with `length` entries along the first axis."""
     return map_arrays(lambda a: np.full((length, *a.shape[1:]), blank_of(a), a.dtype), result)
 
 
@@ -51,7 +52,7 @@ def arrays_of(result: Any) -> list[NDArray[Any]]:
 
 
 def require_room(result: Any, length: int) -> None:
-    """For one like this, with so many entries along the first axis."""
+    """Check that memory suffices for a result like this one with `length` entries along axis 0."""
     entries = length * sum(math.prod(array.shape[1:]) for array in arrays_of(result))
     # The results may be held twice while they are put in order.
     advice = "ask for fewer, or give each query its `by`"

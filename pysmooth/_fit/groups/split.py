@@ -21,7 +21,7 @@ _DATES, _DURATIONS = (datetime.date, np.datetime64), (datetime.timedelta, np.tim
 
 
 class Runs(NamedTuple):
-    """Positions in order of group. Group g has those from `starts[g]` up to `starts[g + 1]`."""
+    """Positions sorted by group. Group g has `order[starts[g] : starts[g + 1]]`."""
 
     order: Integers
     starts: Integers
@@ -31,7 +31,7 @@ class Runs(NamedTuple):
         """A code of -1 is in no group. Within a group the order is kept."""
         shifted = codes + 1
         ends = np.bincount(shifted, minlength=groups + 1).cumsum()
-        # NumPy sorts 16 bits by counting, which is several times as quick.
+        # NumPy uses a radix sort for 16-bit integers, which is several times as fast.
         order = np.argsort(shifted.astype(np.uint16), kind="stable")
         if groups >= 1 << 16:
             order = order[np.argsort((shifted[order] >> 16).astype(np.uint16), kind="stable")]
@@ -42,7 +42,8 @@ class Runs(NamedTuple):
 
 
 def _comparable(label: Any) -> Any:
-    """Times that are equal may differ in type, unit and hash. Their stand-ins do not."""
+    """A dictionary key for a label. Equal times may differ in type, unit and hash, but their keys
+    are the same."""
     if isinstance(label, tuple):
         return tuple(map(_comparable, label))
     if isinstance(label, _DATES + _DURATIONS) and not is_missing(label):
@@ -58,7 +59,7 @@ def _text_parts(label: Any) -> list[bool]:
 
 
 class Split:
-    """The rows, and each input row's group: its place among the `keys`, or -1."""
+    """The rows, and each input row's group as an index into `keys`, or -1 for none."""
 
     def __init__(self, rows: Rows, keys: Keys, codes: Integers) -> None:
         self.rows, self.keys, self.codes = rows, keys, codes
@@ -79,7 +80,7 @@ class Split:
         return cls(rows, keys, codes)
 
     def part(self, group: int) -> Rows:
-        """One group's rows, in the layout of all."""
+        """One group's rows, with the same layout as the whole data."""
         return self.rows.take(self.members.of_group(group)).require_some().without_rounding()
 
     @cached
@@ -87,7 +88,7 @@ class Split:
         return {_comparable(label): group for group, label in enumerate(self.labels)}
 
     def find(self, label: Any) -> int:
-        """Its group, or -1."""
+        """The group that has this label, or -1."""
         return self._places.get(_comparable(label), -1)
 
     def _find_all(self, labels: list[Any]) -> list[int]:
@@ -107,7 +108,7 @@ class Split:
         return groups
 
     def find_each(self, by: Data, count: int) -> Integers:
-        """The group of each of so many queries, from a label for each or one for all."""
+        """The group of each of `count` queries. `by` is a label for each query, or one for all."""
         parts, tupled = len(self.keys.columns), self.keys.tupled
         if tupled and isinstance(by, tuple) and len(by) == parts and not isinstance(by[0], tuple):
             return np.full(count, self._find_all([by])[0])
@@ -128,7 +129,8 @@ class Split:
         return np.array([*self._find_all(keys.labels()), -1])[codes]
 
     def state(self) -> dict[str, Any]:
-        """Groups that have other arrays than weights are fitted singly, and keep their own."""
+        """Of the extra arrays, only the weights are saved. Groups that have others are fitted
+        singly, and those fits save them."""
         weighted = Extras(self.rows.extras.weights)
         return save_rows(Rows(self.rows.table, self.rows.responses, weighted)) | {
             "keys": self.keys.columns,
@@ -139,7 +141,7 @@ class Split:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        # The state is also a batch's, whose sizes are those of its windows.
+        # A batch shares this state, and its key "sizes" holds window sizes, not trials.
         rows, codes = load_rows(state | {"sizes": None}), np.array(state["groups"])
         names = None if state["key_names"] is None else tuple(map(str, state["key_names"]))
         keys = Keys([np.array(part) for part in state["keys"]], bool(state["keys_tupled"]), names)
