@@ -7,18 +7,23 @@
 namespace pysmooth {
 namespace {
 
-// Of each kind.
-constexpr Index kFewestProbes = 16, kUsualProbes = 48, kMostProbes = 2000;
-// In interquartile ranges.
+// The fewest probes of each kind: at the points, and spread over their range.
+constexpr Index kFewestProbes = 16;
+// The number of each kind for a smooth pilot, if there are that many points.
+constexpr Index kUsualProbes = 48;
+// The most of each kind.
+constexpr Index kMostProbes = 2000;
+// A gap longer than this many interquartile ranges gets no probes.
 constexpr double kLongestGap = 3;
-// Windows sized by their neighbours are summed one by one, so a fit may need this many pairs.
+// Windows that `min_neighbors` widens are summed directly, so one fit may sum at most this many
+// pairs.
 constexpr double kMostPairs = 4e5;
-// More than this would take the place of the bandwidth, unless the rows lie at a few locations.
+// A larger `min_neighbors` would take over from the bandwidth. Tied rows may raise this limit.
 constexpr double kMostNeighbors = 600;
-// The usual `min_neighbors` stays unless another comes closer by this factor.
+// The default `min_neighbors` is kept unless another value lowers the distance by this factor.
 constexpr double kLeastGain = 1.02;
-// More neighbours than usual must leave this share of the windows to the bandwidth, so that it
-// still describes the fit.
+// A `min_neighbors` above the default must leave this share of the windows unwidened, so that the
+// bandwidth still describes the fit.
 constexpr double kLeastSized = 0.25;
 // A size is tried between the best one and the next wider, if their ratio is above this.
 constexpr double kUnexploredRatio = 1.5;
@@ -30,8 +35,8 @@ constexpr double kRounding = 1e-18;
 std::vector<double> probe_places(const double* x, Index count, double freedom) {
   const Index some = std::clamp<double>(
       4 * std::floor(freedom / 4), std::clamp(count, kFewestProbes, kUsualProbes), kMostProbes);
-  // A very long gap, as on the way to a stray row, gets none. A pilot knows nothing there, and its
-  // swings would outweigh all the rest.
+  // A very long gap, such as one before an outlying row, gets no probes. The pilot is arbitrary
+  // there, and its swings would outweigh all other distances.
   const double longest = kLongestGap * (x[(3 * count - 1) / 4] - x[count / 4]);
   std::vector<Index> gaps;
   double length = 0, start = x[0];
@@ -49,7 +54,7 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
   };
   std::vector<double> places(2 * some);
   for (Index i = 0; i < some; ++i) {
-    // The steps vary by the golden ratio, so that they cannot keep time with a cycle.
+    // The probes are jittered by multiples of the golden ratio, to avoid aliasing with a cycle.
     const double share = (i + 0.5) / some, shift = std::fmod(0.6180339887498949 * i + 0.3, 1) - 0.5;
     places[i] = x[std::min<Index>((share - shift / some) * count, count - 1)];
     places[some + i] = along(i == 0 ? 0 : i + 1 == some ? 1 : share + shift / some);
@@ -60,7 +65,7 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
 
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
                                        const Locations& locations) {
-  // A local mean cannot swing beyond its rows, however few they are.
+  // A local mean stays within the range of its responses, however few rows it has.
   if (degree == 0) return {usual};
   if (locations.merged()) {
     std::vector<Index> counts(locations.counts.data(), locations.counts.data() + locations.size);
@@ -81,7 +86,7 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
 ClosestWindow closest_window(const WindowSearch& search) {
   const Index probes = search.probes;
   const Index least = *std::min_element(search.neighbors.begin(), search.neighbors.end());
-  // For each of the neighbours: the distances, then the radii.
+  // For each value of `min_neighbors`: the distances at the probes, followed by the radii.
   std::vector<std::vector<double>> widened;
   for (const Index k : search.neighbors) {
     std::vector<double>& own = widened.emplace_back(2 * probes, 0.0);
@@ -89,7 +94,7 @@ ClosestWindow closest_window(const WindowSearch& search) {
     search.of_neighbors(k);
     std::copy_n(search.radii, probes, std::copy_n(search.distances, probes, own.begin()));
   }
-  // By size: the score, and the neighbours that give it.
+  // For each size: the score, and the `min_neighbors` that gives it.
   std::map<double, std::pair<double, Index>> scored;
   const auto score = [&](double size) {
     const auto [place, fresh] = scored.try_emplace(size, kInfinity, search.neighbors[0]);
@@ -110,10 +115,10 @@ ClosestWindow closest_window(const WindowSearch& search) {
     }
     return lowest;
   };
-  // The score has no noise to speak of, so it is searched as one on many rows is: every other
-  // octave is screened, and the minima are followed from there.
+  // The score has almost no noise, so it is searched like a mean over many rows: every other octave
+  // is screened, and the search descends from the minima.
   double best = search_length({score, search.low, search.high, 1e5, {}, score}).best;
-  // The neighbours flatten the score on the narrow side, so a parabola puts its minimum too low.
+  // `min_neighbors` flattens the score at small sizes, so a parabola puts its minimum too low.
   if (const auto wider = scored.upper_bound(best);
       wider != scored.end() && wider->first > kUnexploredRatio * best) {
     const double between = best * std::sqrt(wider->first / best);

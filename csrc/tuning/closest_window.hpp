@@ -10,19 +10,20 @@
 
 namespace pysmooth {
 
-// Half lie at points, evenly by rank, and half evenly over their range. There are enough for a
-// pilot with so many degrees of freedom. `x` rises, and so does the result.
+// The places at which a fit is compared with the pilot. Half are points of `x`, evenly spaced by
+// rank, and half are evenly spaced over its range. Their number grows with the pilot's degrees of
+// freedom. `x` must ascend, and the result does too.
 std::vector<double> probe_places(const double* x, Index count, double freedom);
 
-// The values of `min_neighbors` that are worth trying, starting with the usual one. Among tied
-// rows they reach as many locations as the polynomial has terms.
+// The values of `min_neighbors` to try, starting with the default one, `usual`. With tied rows,
+// each is large enough to reach as many locations as the polynomial has terms.
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
                                        const Locations& locations);
 
 struct WindowSearch {
-  // Each fits at the probes, and writes their squared distances and squared radii to the arrays
-  // below. The first takes a size, in windows with the least of the `neighbors`. The second takes
-  // one of the others, in windows of the size `low`. Their results are ignored.
+  // Each of these fits at the probes, and writes the squared distances and radii to the arrays
+  // below. `of_size` takes a size, and uses the least of the `neighbors`. `of_neighbors` takes
+  // another of the `neighbors`, and uses the size `low`. Their return values are ignored.
   Score of_size, of_neighbors;
   const double *distances, *radii;
   Index probes;
@@ -36,8 +37,9 @@ struct ClosestWindow {
   Index neighbors;
 };
 
-// A window has the larger of the radii that its size and its `min_neighbors` ask for. So one fit
-// for each of these gives the distances of all their pairs.
+// A window's radius is the larger of those that its size and its `min_neighbors` require. So one
+// fit for each size, and one for each `min_neighbors`, give the distances of all their
+// combinations.
 ClosestWindow closest_window(const WindowSearch& search);
 
 }  // namespace pysmooth

@@ -9,8 +9,8 @@ namespace pysmooth {
 
 Score foreign_score(int (*call)(void*, double, double*), void* context) {
   return [=](double value) {
-    // Python ends a daemon thread during shutdown by an unwinding that aborts the process if a
-    // handler stops it, as the bindings' would. The thread waits for the exit instead.
+    // At shutdown, Python ends a daemon thread by unwinding its stack. The bindings' handlers would
+    // catch that unwinding, which aborts the process. So the thread sleeps here until the exit.
     struct Guard {
       ~Guard() {
         while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));

@@ -1,4 +1,4 @@
-// A score that the caller's language computes.
+// A score that is computed by a callback into Python.
 #pragma once
 
 #include "tuning/line_search.hpp"

@@ -15,10 +15,10 @@ namespace pysmooth {
 namespace {
 
 constexpr Index kPiece = 1 << 16;
-// Below this, which is rounding noise, all candidates are equally good.
+// Scores below this are rounding noise, so they all count as equal.
 constexpr double kLeastScore = 1e-26;
 
-// Several running sums, which the compiler keeps in vectors and which lose fewer digits than one.
+// Sums term(i) in several running sums, which the compiler vectorises and which lose fewer digits.
 template <class Term>
 double add_up(Index count, const Term& term) {
   constexpr int kSums = 8;
@@ -48,13 +48,13 @@ Buffer<double> gather(const double* values, int width, const Index* rows, Index 
   return some;
 }
 
-// Also writes where each row came from.
+// Returns the sorted rows, and writes each one's original index to `order`.
 Buffer<double> sort_rows(const double* x, Index size, int dim, Index* order, const Run& run) {
   if (dim > 1) {
     lexical_order(x, size, dim, order, run);
     return gather(x, dim, order, size, run);
   }
-  // The sort of one column carries its values along, which saves fetching them.
+  // Sorting one column returns the sorted values too, which saves gathering them.
   const double scale = 1;
   const Buffer<double> records = spatial_order(x, nullptr, size, 1, &scale, run);
   Buffer<double> sorted(size);
@@ -78,7 +78,7 @@ SortedRows::SortedRows(const Observations& given, const Run& run)
   y = gather(given.y, given.responses, order.data(), given.rows, run);
   weights = gather(given.weights, 1, order.data(), given.rows, run);
   if (given.weights) {
-    // A group's weights then have the same bits as those of its single fit.
+    // Normalising by a power of two gives a group in a batch the same weights as its single fit.
     const std::span all(weights.data(), weights.size());
     const int shift = -1 - std::ilogb(std::max(*std::ranges::max_element(all), 1e-300));
     for (double& weight : all) weight = shift ? std::ldexp(weight, shift) : weight;
@@ -110,7 +110,7 @@ HeldOut::HeldOut(const Observations& given, bool ordinary, const Run& run)
   const Buffer<double> low(dim), high(dim);
   column_bounds(locations.x, locations.size, dim, low.data(), high.data());
   for (int j = 0; j < dim; ++j) varying_columns += low[j] < high[j];
-  // Fewer locations than columns are repeated records, not the levels of a factor.
+  // With fewer locations than columns, ties are repeated records and not the levels of a factor.
   const bool levels = varying_columns <= locations.size && locations.size <= kFewLocations;
   by_location = !sorted.tied || !(ordinary || levels);
 
@@ -140,7 +140,7 @@ double HeldOut::mean_square(const double* predictions, const double* y, const do
   for (int c = 0; c < responses; ++c) {
     const double low = ordinary ? -kInfinity : sorted.lowest[c],
                  high = ordinary ? kInfinity : sorted.highest[c];
-    // In this order a NaN passes the clipping.
+    // With the arguments in this order, a NaN prediction stays NaN.
     const auto square = [=](double prediction, double response) {
       const double error = lesser(high, greater(low, prediction)) - response;
       return error * error;

@@ -5,7 +5,8 @@
 
 namespace pysmooth {
 
-// With so few locations, a score that leaves out whole ones does not depend on the bandwidth.
+// With at most this many locations, x is treated like a factor. Leaving out whole locations would
+// then say little about the bandwidth.
 constexpr Index kFewLocations = 12;
 
 // Row-major arrays of rows. Null weights are ones.
@@ -19,33 +20,33 @@ struct Observations {
 struct SortedRows {
   SortedRows(const Observations& given, const Run& run);
 
-  // Where each row came from.
+  // Each row's index among the given rows.
   Buffer<Index> order;
   // `y` is divided by `unit`, a power of two, so that squares cannot overflow.
   Buffer<double> x, y, weights;
   double unit = 1;
-  // Of each response, in units.
+  // Each response's least and greatest value, divided by `unit`.
   Buffer<double> lowest, highest;
   bool tied = false;
 };
 
-// The rule of "auto" leaves out every row at the query's location, unless there are few locations,
-// and clips predictions to the range of y. `ordinary` cross-validation leaves out one row. Under
-// both, a NaN prediction (an empty window) counts as the mean of y. On pure noise that would make
-// the narrowest windows win, so "auto" refuses a candidate that leaves most of them empty.
+// The selector "auto" leaves out every row at the query's location, unless there are few locations,
+// and clips predictions to the range of y. `ordinary` cross-validation leaves out one row. Both
+// replace a NaN prediction (an empty window) by the mean of y. On pure noise that would make the
+// narrowest windows win, so "auto" refuses a candidate that leaves most windows empty.
 class HeldOut {
  public:
   HeldOut(const Observations& given, bool ordinary, const Run& run);
 
-  // Scores are weighted mean squared errors, in squared units. Predictions are [entry][response].
-  // For the `chosen` locations or, if that is null, for all.
+  // Scores are weighted mean squared errors, in units of `sorted.unit` squared. Predictions are
+  // [entry][response]. Here they are for the `chosen` locations, or for all if that is null.
   double score_locations(const double* predictions, const Index* chosen, Index count) const;
   double score_rows(const double* predictions) const;
-  // For fits at the locations in which the rows there stayed, with the leverage of a row of weight
-  // 1. Each row is taken out of its fit through that.
+  // Scores fits at the locations that include the rows there. Each row is taken out of its fit by
+  // the leave-one-out formula, from the leverage of a row of weight 1.
   double score_kept_in(const double* fitted, const double* leverages) const;
 
-  // The weighted squares of one response about the means of its locations.
+  // The weighted sum of squares of one response about the means of its locations.
   double squares_within(int response) const;
 
   // For one column: a quarter of the typical step between distinct values, a robust spread, and
@@ -62,7 +63,7 @@ class HeldOut {
   int varying_columns = 0;
   // Whether whole locations are left out.
   bool by_location = true;
-  // What predictions' errors may be judged against.
+  // The smallest mean absolute value of any response. A prediction's error may be relative to this.
   double typical_response = kInfinity;
 
  private:

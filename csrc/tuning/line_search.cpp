@@ -8,11 +8,12 @@
 namespace pysmooth {
 namespace {
 
-// Scores closer than this share count as equal, and the larger length then wins.
+// Scores whose relative difference is below this count as equal, and the larger length then wins.
 constexpr double kTie = 1e-11;
 constexpr std::size_t kMostMinima = 3;
 
-// Scores the middle of each stretch that slopes down to within `margin` of the lowest score.
+// Scores the midpoint of each sloping interval whose lower end is within `margin` of the lowest
+// score.
 void halve_low_stretches(Line& line, double margin) {
   const double limit = line.lowest() + margin;
   const std::vector<double> places = line.places, scores = line.scores;
@@ -96,7 +97,7 @@ void Line::polish(double place, double precision, int steps) {
     if (!std::isfinite(step)) return;
     if (std::abs(step) < precision) {
       if (wider <= 16 * precision) return;
-      // A parabola through distant points can miss, so bring the farther one in.
+      // A parabola through distant points is unreliable, so score a point on the wider side.
       step = right > left ? right / 4 : -left / 4;
     }
     if (beats(visit(place + step), here)) place += step;
@@ -130,7 +131,7 @@ Searched search_length(const LengthSearch& search) {
     for (const double place : starts)
       line.descend(grid, std::find(grid.begin(), grid.end(), place) - grid.begin());
   }
-  // With many rows the score is smooth and flat, and each candidate is dear.
+  // With many rows the score is smooth and flat, and each candidate is costly.
   const bool many = search.rows > 20'000;
   for (int round = 0; round < (many ? 0 : 2); ++round) halve_low_stretches(line, margin);
   for (const double place : line.minima(margin / 4)) line.polish(place, many ? 0.07 : 0.005, 8);

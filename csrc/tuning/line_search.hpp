@@ -23,8 +23,9 @@ class Line {
  public:
   explicit Line(Score score) : score_(std::move(score)) {}
 
+  // Returns the score at this place, and computes it if it is new.
   double visit(double place);
-  // The position of the lowest score so far; among equals, the last.
+  // The index of the lowest score so far, or of the last among equal ones.
   Index best() const;
   double lowest() const;
   // The places of the best few local minima within `margin` of the lowest.
@@ -32,7 +33,7 @@ class Line {
   // Walks along the grid from its i-th place, until both neighbours are scored and neither is
   // lower.
   void descend(const std::vector<double>& grid, Index i);
-  // Moves a local minimum to the vertices of parabolas through its neighbours.
+  // Refines a local minimum by successive parabolic interpolation.
   void polish(double place, double precision, int steps);
 
   // In increasing order of place.
@@ -47,26 +48,26 @@ class Line {
 struct LengthSearch {
   Score score;
   double low = 1, high = 1;
-  // The score is a mean over these many rows.
+  // The number of rows over which the score is a mean.
   double rows = 1;
-  // The size of one row's term, which tells how deep chance can make a dip. By default it is the
-  // lowest score.
+  // The typical size of one row's term in the score, which sets how deep a chance dip can be. By
+  // default it is the lowest score.
   std::optional<double> unit = {};
-  // A cheaper and noisier score. If there is one, every other octave gets only that, and `score`
-  // descends from its minima.
+  // An optional cheaper and noisier score. It is evaluated at every other octave, and `score` is
+  // then evaluated only on the descent from its minima.
   Score screen = {};
-  // For a smooth score whose minimum is itself the promised result.
+  // Whether to find the minimum to full precision. The score must then be smooth.
   bool converge = false;
 };
 
 struct Searched {
   double best = 0;
-  // All that were scored, in increasing order.
+  // All lengths that were scored, in increasing order, and their scores.
   std::vector<double> lengths, scores;
 };
 
-// Every octave is scored, the stretches near the lowest are halved twice, and the best few minima
-// are polished.
+// Scores every octave, halves the intervals near the lowest score twice, and refines the best few
+// minima.
 Searched search_length(const LengthSearch& search);
 
 }  // namespace pysmooth

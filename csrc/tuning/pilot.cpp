@@ -7,16 +7,23 @@
 namespace pysmooth {
 namespace {
 
-// Each basis has so many times the intervals of the one before, so that no fine pattern is missed.
-constexpr Index kFirstIntervals = 40, kRefinement = 8, kMostIntervals = 20'480;
-// The local scale is the distance that holds this share of the points. Knots are even wherever it
-// is within a factor of its least.
-constexpr double kNeighbourhood = 0.25, kEvenRange = 3;
-// A gap counts as at most this many times the length that the points would fill at their median
-// step. No spline could resolve them beside a much longer one.
+// The number of intervals in the coarsest basis.
+constexpr Index kFirstIntervals = 40;
+// Each further basis has this many times as many intervals, so that no fine pattern is missed.
+constexpr Index kRefinement = 8;
+// The number of intervals in the finest basis.
+constexpr Index kMostIntervals = 20'480;
+// The local scale is the distance within which this share of the points lies.
+constexpr double kNeighbourhood = 0.25;
+// Knots are evenly spaced wherever the local scale is within this factor of its minimum.
+constexpr double kEvenRange = 3;
+// A gap is shortened to at most this many times the length that the points would fill at their
+// median step. Beside a much longer gap, no spline could resolve the points.
 constexpr double kLongestGap = 100;
-// A penalty's precision is within these multiples of the points', which keeps the factors accurate.
-constexpr double kSlackest = 1e-7, kStiffest = 1e9;
+// The least precision of a penalty's term, relative to the weight of the points in one interval.
+constexpr double kSlackest = 1e-7;
+// The greatest such precision. The two bounds keep the factorisation accurate.
+constexpr double kStiffest = 1e9;
 // A residual sum of squares below this share of the total is lost in rounding.
 constexpr double kLeastResidual = 1e-10;
 // In twice the log-likelihood: the price of a degree of freedom, and how far behind the best a
@@ -24,13 +31,14 @@ constexpr double kLeastResidual = 1e-10;
 constexpr double kPriceOfFreedom = 0.3, kFarthestBehind = 10;
 // What a degree of freedom must take from the sum of squares, in units of the noise's variance.
 constexpr double kStrictPrice = 2.5;
-// The prior variance of the curvature in the middle, over that of its change from there to an end.
+// The prior variance of the curvature in the middle, divided by the prior variance of its change
+// from there to an end.
 constexpr double kFirstCurvature = 30;
 
-// A row of a symmetric matrix, from its diagonal leftwards.
+// A row of a symmetric banded matrix, from its diagonal leftwards.
 using BandRow = std::array<double, 4>;
 
-// The local scale along the line, from which the knots are laid.
+// The points' local scale along the line, which decides the spacing of the knots.
 class Spacing {
  public:
   explicit Spacing(const LinePoints& points) {
@@ -48,7 +56,8 @@ class Spacing {
     }
     const auto [least, most] = std::minmax_element(scales_.begin(), scales_.end());
     uneven = *most > 1.01 * kEvenRange * *least;
-    // Steps count in local scales. Across a gap the scale grows with the distance.
+    // The stretched line measures steps in local scales. A gap counts only by its logarithm, since
+    // the scale grows with the distance.
     stretched_.push_back(0);
     for (Index i = 1; i < count; ++i) {
       const double scale = std::max(std::min(scales_[i - 1], scales_[i]), kEvenRange * *least);
@@ -78,7 +87,7 @@ class Spacing {
 struct Roughness {
   Index last;
   BandRow factors;
-  // `unit` is the precision at which it weighs as much as the points of an interval.
+  // `unit` is the precision at which this term weighs as much as the points of one interval.
   double precision, unit = 0;
 };
 
@@ -126,7 +135,8 @@ class Equations {
       information_ += powers[0] / intervals;
       add_interval(j, powers, with_y);
     }
-    // A finer basis is there for patterns that fill the line, which one penalty is enough to find.
+    // A finer basis only needs to find patterns that fill the whole line, for which the penalty on
+    // the third derivative is enough.
     const bool first = intervals <= kFirstIntervals;
     for (int follows = 0; follows <= spacing.uneven; ++follows) {
       if (first) add_penalty(2, follows, scales);
@@ -134,12 +144,13 @@ class Equations {
     }
   }
 
-  // Every size of each penalty, from nearly none until about `fewest` degrees of freedom are left.
+  // Adds candidates for each penalty, from almost no smoothing until about `fewest` degrees of
+  // freedom are left.
   void scan(double fewest) {
     for (Index p = 0; p < std::ssize(penalties_); ++p) {
       const double step = 2;
-      // The first size leaves the stiffest term slack. The fall of the determinants counts the
-      // degrees of freedom beyond a line's.
+      // At the first size, even the stiffest term has almost no effect. The derivative of the log
+      // determinants by the log size gives the degrees of freedom beyond a line's two.
       double size = kInfinity, taut = 0;
       for (const Roughness& term : penalties_[p])
         size = std::min(size, term.unit / term.precision),
@@ -147,7 +158,8 @@ class Equations {
       size *= fewest > 2 ? 1e-1 : 1e-4;
       for (Candidate last = solve(p, size), next; std::isfinite(last.determinants); last = next) {
         next = solve(p, last.size * std::exp(step));
-        // Terms that are held at their least precision have degrees of freedom too.
+        // Terms that are clamped at their least precision must be scaled too, to count their
+        // degrees of freedom.
         const bool held = last.size < kSlackest * taut;
         const Candidate stiffer = held ? solve(p, last.size, std::exp(step)) : next;
         last.freedom = 2 + (last.determinants - stiffer.determinants) / step;
@@ -187,7 +199,7 @@ class Equations {
     }
   }
 
-  // The second derivative at the j-th breakpoint, from coefficient j + 2 leftwards.
+  // The second derivative at the j-th breakpoint, as factors on coefficients j + 2, j + 1 and j.
   BandRow curvature(Index j) const {
     const double span = basis.knot(j + 4) - basis.knot(j + 2);
     const double right = 6 / span / (basis.knot(j + 5) - basis.knot(j + 2));
@@ -195,8 +207,9 @@ class Equations {
     return {right, -right - left, left, 0};
   }
 
-  // Every penalty leaves just a line free, so that all their likelihoods can be compared. That of
-  // the third derivative therefore has a weak term for the curvature in the middle.
+  // Every penalty leaves exactly a line unpenalised, so that their marginal likelihoods can be
+  // compared. The penalty on the third derivative therefore has a weak extra term for the curvature
+  // in the middle. With `follows`, the penalty is scaled by the points' local scale.
   void add_penalty(int order, bool follows, const std::vector<double>& scales) {
     std::vector<Roughness>& terms = penalties_.emplace_back();
     const Index intervals = basis.intervals();
@@ -342,8 +355,8 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
     squares[i] = std::pow(points.y[i * points.stride] - squares[i], 2);
   const Buffer<double> flatter(count);
   if (points.within_freedom > 0 && dispersion > 2 * points.within / points.within_freedom) {
-    // Tied rows share an effect, so many of them say little more than one. Its variance is the one
-    // that gives the residuals their expected size.
+    // Tied rows share an effect, so together they tell little more than one. The effect's variance
+    // is estimated by matching the residuals' expected size.
     const double own = points.within / points.within_freedom;
     double shared = 0;
     for (Index i = 0; i < count; ++i) shared += squares[i] / count;
@@ -359,8 +372,9 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
     fit(units, least, false);
     return;
   }
-  // Weights need not be precisions. If heavy points are no quieter than light ones, the noise that
-  // a weighted mean meets is larger than the likelihood finds.
+  // Weights need not be inverse variances. If heavy points are as noisy as light ones, a weighted
+  // mean has more variance than the likelihood estimates, so the fit is repeated with that
+  // variance.
   double met = 0, plain = 0;
   for (Index i = 0; i < count; ++i) {
     met += points.weights[i] * points.weights[i] * squares[i] / weights;
@@ -371,7 +385,8 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
 
 void Pilot::fit(const LinePoints& points, double least, bool known) {
   const auto y = [&](Index i) { return points.y[i * points.stride]; };
-  // A line is taken out first. Any would do, so a sample of the points serves.
+  // A line is subtracted first, to keep digits. It need not be exact, so a sample of the points
+  // serves.
   double sums[5] = {};
   for (Index i = 0; i < points.count; i += points.count / 1024 + 1) {
     const double t = (points.x[i] - points.x[0]) / extent_, rise = y(i) - y(0);
@@ -416,8 +431,8 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
   if (!winner) return;
 
-  // The priors expect slow waves to be the largest, so they pass over a faint and fast one. A far
-  // rougher fit wins if it clearly predicts better, by a strict form of Mallows' Cp.
+  // The priors expect low frequencies to dominate, so they miss a faint, fast wave. A far rougher
+  // fit therefore wins if it clearly predicts better, by a strict form of Mallows' Cp.
   const Candidate* likeliest = winner;
   const auto mallows = [&](const Candidate& candidate) {
     const double cp = (candidate.squares - likeliest->squares) / variance(*likeliest) +
@@ -426,8 +441,8 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   };
   choose(mallows, -kFarthestBehind);
 
-  // One wild point is no pattern. A finer basis is refused if the largest residual under the first
-  // one is over half of what it gains.
+  // A single outlier must not pass for a pattern. So a finer basis is refused if the largest
+  // squared residual under the coarsest basis is over half of the gain in the sum of squares.
   if (best != &bases[0] && !bases[0].candidates.empty()) {
     const Candidate& plain = *std::min_element(
         bases[0].candidates.begin(), bases[0].candidates.end(),

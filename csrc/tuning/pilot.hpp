@@ -1,8 +1,9 @@
 // A penalised cubic spline through points on a line: the pilot that a window is chosen to imitate.
 //
-// The priors differ in the derivative that they penalise, in whether they follow the spacing of the
-// points, and in their size. The pilot is the mean of their fits, weighted by marginal likelihood
-// (Wood 2011). Its equations are banded, so a small one takes as long as a few kernel fits.
+// There are several priors. They differ in the derivative that they penalise, in whether they adapt
+// to the spacing of the points, and in their strength. The pilot is the mean of their fits,
+// weighted by marginal likelihood (Wood 2011). Its equations are banded, so a small pilot takes
+// about as long as a few kernel fits.
 #pragma once
 
 #include <vector>
@@ -11,16 +12,16 @@
 
 namespace pysmooth {
 
-// Fewer points say nothing of a curve.
+// The fewest points from which a pilot is fitted.
 constexpr Index kFewestPoints = 3;
 
 struct LinePoints {
   // `x` rises strictly, null weights are ones, and `y` has one value in every `stride`.
   const double *x, *weights, *y;
   Index count, stride = 1;
-  // The weighted squares of tied rows about their points, and their degrees of freedom.
+  // The weighted sum of squares of tied rows about their points, and its degrees of freedom.
   double within = 0, within_freedom = 0;
-  // Whether those rows may share an effect, so that their scatter does not bound the noise.
+  // Whether tied rows may share an effect, so that their scatter may understate the noise.
   bool ties_share = false;
 };
 
@@ -33,8 +34,8 @@ class CubicBasis {
   Index intervals() const { return std::ssize(breaks) - 1; }
   // The j-th knot, where each end counts four times.
   double knot(Index j) const;
-  // The four splines of an interval as polynomials in the share of it that is passed,
-  // [spline][power].
+  // The four splines of an interval, as polynomials in a coordinate that runs from 0 to 1 across
+  // it. The layout is [spline][power].
   const double* polynomials(Index interval) const { return &polynomials_[16 * interval]; }
 
   std::vector<double> breaks;
@@ -45,10 +46,11 @@ class CubicBasis {
 
 class Pilot {
  public:
-  // The noise at a point of weight 1 has at least the variance `least`, and with `known` just that.
+  // The noise at a point of weight 1 has a variance of at least `least`, or exactly that if
+  // `known`.
   Pilot(const LinePoints& points, double least, bool known);
 
-  // At places within the range of the points. It is quickest if they rise.
+  // Evaluates at places within the range of the points. It is fastest if they ascend.
   void evaluate(const double* at, Index count, double* values, Index stride = 1) const;
 
   // The variance of the noise at a point of weight 1, and the fit's degrees of freedom.
@@ -59,10 +61,10 @@ class Pilot {
  private:
   void fit(const LinePoints& points, double least, bool known);
 
-  // On the pilot's own line, which starts at 0 and on which the longest gaps are shortened.
+  // Maps x to the pilot's own coordinate, which starts at 0 and shortens the longest gaps.
   double place(double x) const;
 
-  // Where each stretch between such gaps starts and ends in x, and where it starts on that line.
+  // For each stretch between such gaps: its start and end in x, and its start in that coordinate.
   std::vector<double> starts_, ends_, places_;
   double extent_, mean_weight_ = 1, level_ = 0, slope_ = 0;
   CubicBasis basis_;
