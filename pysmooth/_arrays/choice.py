@@ -12,6 +12,7 @@ from pysmooth._arrays.forecast import choose_for_forecasts
 from pysmooth._arrays.job import Job, Series, Side
 from pysmooth._base.memory import require_memory
 from pysmooth._base.types import Integers
+from pysmooth._data.order import golden_sequence
 from pysmooth._data.rows import Extras, Rows
 from pysmooth._data.tables import Table, read_numbers, with_gaps
 from pysmooth._fit.groups.responses import SeparateResponsesFit
@@ -139,8 +140,7 @@ def take_sample(job: Job, series: Series, numbers: Integers) -> Sample:
     """A fixed, evenly spread sample of the series that have values. Sampling each chunk and then
     sampling the results gives the same series as sampling the whole array."""
     numbers, most = numbers.ravel(), min(_series_at_once(job), _MOST_SAMPLED)
-    # Multiples of the golden ratio are evenly spread however many are taken.
-    places = np.argsort(numbers * 0.6180339887498949 % 1, kind="stable")
+    places = np.argsort(golden_sequence(numbers), kind="stable")
     found, count = [], 0
     for part, some in _in_parts(job, series, places, most):
         kept = np.flatnonzero(_counts(part))[: most - count]

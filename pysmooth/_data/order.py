@@ -10,10 +10,15 @@ from pysmooth._base.types import Flags, Floats, Integers
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
+def golden_sequence(indices: Integers | Floats) -> Floats:
+    """The fractional parts of these multiples of the golden ratio. Any run of them is spread evenly
+    over [0, 1), and they do not alias with any periodic pattern in the indices."""
+    return indices * _GOLDEN % 1
+
+
 def spread_evenly(count: int, share: float) -> Flags:
-    """Select about this share of `count` items, evenly and always in the same way. Steps of the
-    golden ratio avoid aliasing with any periodic pattern in the items."""
-    return np.asarray(np.arange(count) * _GOLDEN % 1 < share)
+    """Select about this share of `count` items, evenly and always in the same way."""
+    return np.asarray(golden_sequence(np.arange(count)) < share)
 
 
 def column_order(values: Floats, run: _core.Run) -> Integers:

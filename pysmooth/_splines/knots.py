@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth._base.types import Floats
+from pysmooth._data.order import golden_sequence
 from pysmooth._data.scales import power_of_two_above
 from pysmooth._splines.bases import Spline
 
 # The number of distinct values that stand for a column.
 _MOST_VALUES = 2048
-# A sample of a long column has so many rows. Multiples of this number, modulo 1, spread them evenly
-# without following any cycle in the rows.
-_SAMPLE_ROWS, _GOLDEN_RATIO = 16_384, (5**0.5 - 1) / 2
+# The number of rows in the sample of a long column.
+_SAMPLE_ROWS = 16_384
 # A column's local scale is the distance within which this share of its distinct values lies.
 _NEIGHBOURHOOD = 0.25
 # It also holds so many steps between values, or a third of the values if that is less.
@@ -47,7 +47,7 @@ class Spread(NamedTuple):
         if len(x) > 4 * _SAMPLE_ROWS:
             # Sorting a long column takes longer than a pass over it. A sample is enough to show
             # that it has few ties and suits evenly spaced knots, which depend only on its bounds.
-            rows = np.arange(_SAMPLE_ROWS) * _GOLDEN_RATIO % 1 * len(x)
+            rows = golden_sequence(np.arange(_SAMPLE_ROWS)) * len(x)
             sample = np.append(x[rows.astype(np.int64), column], bounds)
             spread = cls._of_values(sample, column, period)
             if spread.distinct > 0.99 * len(sample) and spread._stretched() is None:

@@ -9,10 +9,9 @@ true quantile.
 import numpy as np
 
 from pysmooth._base.types import Floats
+from pysmooth._data.order import golden_sequence
 from pysmooth._data.rows import Rows
 
-# Multiples of the golden ratio fill the unit interval evenly along any run of them.
-_GOLDEN = (5**0.5 - 1) / 2
 # Values this close, relative to their size, differ only by rounding and count as tied.
 _ROUNDING = 8 * np.finfo(float).eps
 # The values beside a point mass count as continuous if the first gap is below this share of their
@@ -59,7 +58,7 @@ class TiedValues:
         self._values, self._low, self._high = values[tied], low[tied], high[tied]
         # The responses with their ties spread. Untied responses are unchanged.
         self.spread = np.empty(len(y))
-        shares = (np.arange(len(y)) + 0.5) * _GOLDEN % 1
+        shares = golden_sequence(np.arange(len(y)) + 0.5)
         self.spread[order] = low.repeat(counts) + shares * (high - low).repeat(counts)
 
     def __bool__(self) -> bool:
