@@ -17,7 +17,7 @@ from pysmooth._data.rows import Rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
-from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels
 from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._models.quantile.ties import TiedValues
 from pysmooth._noise.weights import LEAST_FREEDOM, informative_weights, sampling_units
@@ -65,7 +65,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     def _evaluate(
         self, at: Floats | None, degree: int, run: _core.Run, critical: float | None = None
     ) -> tuple[Floats, NDArray[np.int8], list[Floats]]:
-        """The rearranged quantiles, (m, r, distinct levels), the degrees and the errors."""
+        """The quantiles, (m, r, distinct levels), the degrees and the errors. The quantiles are
+        sorted at each query, so that their curves never cross."""
         models = self._models if critical is None else self._models_for_limits(run)
         parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in models]
         values, degrees, errors = zip(*parts, strict=True)
@@ -75,7 +76,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
                 f"{unsolved} of {len(lowest)} queries are NaN, because their design is too "
                 "ill-conditioned for the simplex method to converge; lower the degree"
             )
-        return rearranged(np.stack(values, axis=1), self._levels), lowest, list(errors)
+        return np.sort(np.stack(values, axis=1)), lowest, list(errors)
 
     def _stabilised(self, rows: Rows) -> Rows:
         return without_wild_rows(rows)

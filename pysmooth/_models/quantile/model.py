@@ -25,11 +25,6 @@ def read_levels(q: Data) -> Floats:
     return np.array(levels)
 
 
-def rearranged(values: Floats, levels: Floats) -> Floats:
-    """Sorted along the last axis into the order of the levels, which must be distinct."""
-    return values if len(levels) == 1 else np.sort(values, axis=-1)[..., levels.argsort().argsort()]
-
-
 class Quantiles:
     def __init__(
         self, rows: Rows, response: int, sizer: _core.WindowSizer, labels: Integers | None

@@ -7,7 +7,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
-from pysmooth._models.quantile.model import Quantiles, rearranged
+from pysmooth._models.quantile.model import Quantiles
 from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
 from pysmooth._select.budgets import QUANTILE
 from pysmooth._select.held_out import HeldOut
@@ -66,17 +66,13 @@ class CheckLoss(Objective):
         def measure(window: Window) -> tuple[Floats, Floats]:
             sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
             for c in range(wanted.shape[1]):
-                found = Quantiles(rows, c, sizer, None).evaluate(
-                    target.at, window.degree, levels, run
-                )
-                total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(
-                    axis=1
-                )
+                model = Quantiles(rows, c, sizer, None)
+                found = np.sort(model.evaluate(target.at, window.degree, levels, run)[0])
+                total += np.square(found / data.unit - wanted[:, c]).mean(axis=1)
             # Near its minimum, the check loss grows by about this multiple of the squared distance.
             total *= np.mean(levels * (1 - levels)) / (4 * target.noise) / wanted.shape[1]
-            return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(
-                sizer.space
-            )[:, 0]
+            radii = Windows(*sizer.windows(target.at, run)).radii(sizer.space)
+            return np.fmin(total, 1e200), radii[:, 0]
 
         return measure
 
@@ -96,7 +92,7 @@ class CheckLoss(Objective):
             for c, y in enumerate(rows.y.T):
                 model, at = Quantiles(rows, c, sizer, labels), rows.x[places]
                 found = model.evaluate(at, candidate.degree, levels, run, labels[places])[0]
-                predictions = rearranged(found[of_row], levels)
+                predictions = np.sort(found[of_row])
                 if (empty := np.isnan(predictions)).mean() > 0.5 and len(y) > 1:
                     return math.inf
                 predictions = np.where(empty, overall[:, c], np.clip(predictions, low[c], high[c]))
