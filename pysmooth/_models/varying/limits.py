@@ -11,6 +11,7 @@ from pysmooth._fit.critical_values import critical_values
 from pysmooth._fit.windowed import widened
 from pysmooth._models.varying.regressors import Regressors
 from pysmooth._noise.noise import FEW_LOCATIONS, Noise
+from pysmooth._noise.weights import sampling_units
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import MOST_TERMS, Window
 
@@ -47,8 +48,7 @@ class _Sandwich:
         self, rows: Rows, window: Window, noise: Noise, regressors: Regressors, run: _core.Run
     ) -> None:
         self._regressors, values = regressors, regressors.values(rows)
-        labels = np.arange(len(rows.x)) if rows.clusters is None else rows.clusters
-        self._core = regressors.compile(rows, values, window, labels, run)
+        self._core = regressors.compile(rows, values, window, sampling_units(rows), run)
         coefficients, fitted, leverages, _ = self._core.solve(None, run)
         residuals, leverages = regressors.targets(values) - fitted, leverages * values[:, 0]
         if leverages.min() > _MOST_LEVERAGE:
@@ -99,28 +99,32 @@ class CoefficientLimits:
     def __init__(self, rows: Rows, window: Window, noise: Noise, regressors: Regressors) -> None:
         self._parts, self._made = (rows, window, noise, regressors), dict[int, _Sandwich]()
 
+    def _sandwich(self, degree: int, run: _core.Run) -> _Sandwich:
+        if degree not in self._made:
+            rows, window, noise, regressors = self._parts
+            own = _with_degree(window, degree, rows.layout.dim)
+            self._made[degree] = _Sandwich(rows, own, noise, regressors, run)
+        return self._made[degree]
+
     def serial_stretches(self, run: _core.Run) -> Floats:
         """For each regressor, the factor by which serial noise raises the fit's own standard
         error."""
-        rows, window, noise, regressors = self._parts
+        _, window, noise, regressors = self._parts
         stretches = np.ones(len(regressors.kept))
         if noise.kind == "serial":
-            factors = _Sandwich(rows, window, noise, regressors, run).factors
+            factors = self._sandwich(window.degree, run).factors
             stretches[regressors.kept] = 1 if factors is None else np.sqrt(factors[0])
         return stretches
 
     def at(self, points: Floats | None, tail: float, run: _core.Run) -> Floats:
         """As `_Sandwich.at`. Where a window cannot determine a degree, the next lower one is
         used."""
-        rows, window, noise, regressors = self._parts
+        rows, window, _, regressors = self._parts
         points, dim = rows.x if points is None else points, rows.layout.dim
         fields = np.full((len(points), len(regressors.kept), 4), np.nan)
         for degree in range(max(window.degree + 1, 2), window.degree - 1, -1):
             left = np.isnan(fields[:, regressors.kept, 0]).any(axis=1)
             if not left.any() or regressors.kept.sum() * count_terms(dim, degree) > MOST_TERMS:
                 continue
-            if degree not in self._made:
-                center = _with_degree(window, degree, dim)
-                self._made[degree] = _Sandwich(rows, center, noise, regressors, run)
-            fields[left] = self._made[degree].at(points[left], tail, run)
+            fields[left] = self._sandwich(degree, run).at(points[left], tail, run)
         return fields
