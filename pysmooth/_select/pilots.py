@@ -48,12 +48,12 @@ def fit_pilot(
     x: Floats,
     y: Floats,
     weights: Floats | None,
-    series: "SerialNoise | None" = None,
+    series: "SerialNoise | None",
     response: int = 0,
     *,
-    within: tuple[float, float, bool] = (0, 0, False),
-    least: float = 0,
-    known: bool = False,
+    within: tuple[float, float, bool],
+    least: float,
+    known: bool,
 ) -> Pilot:
     """Fit a pilot at distinct, ascending places x. `series` is the model of serial noise, in which
     y has the index `response`. The other options are those of the core's `Pilot`."""

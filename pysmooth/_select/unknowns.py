@@ -1,7 +1,6 @@
 """The numbers that a search may move, their ranges, and how they scale with the rows."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -54,13 +53,13 @@ class Unknowns:
         geometry: Geometry | None,
         kernel: Kernel,
         rows: float,
-        given: Floats | None = None,
+        given: Floats,
     ) -> None:
         """`ranges` is (3, d): each column's low, start and high, as if it were a plain column.
         `given` is the bandwidth, with NaN for the entries to search."""
         bounds = np.array(ranges)
         width = bounds.shape[1]
-        self._given = np.full(width, np.nan) if given is None else given
+        self._given = given
         self._sources, lambdas = np.arange(width), np.zeros(width, dtype=bool)
         if geometry is not None:
             lambdas = geometry.roles >= Role.CATEGORY
@@ -95,9 +94,6 @@ class Unknowns:
 
     def of_bandwidth(self, bandwidth: Floats) -> Floats:
         return np.asarray(bandwidth[self._free])
-
-    def scoring(self, score: Callable[[Floats], float]) -> Callable[[Floats], float]:
-        return lambda unknowns: score(self.bandwidth(unknowns))
 
 
 class WindowUnknowns:

@@ -189,8 +189,9 @@ def cross_validate(
         held_out = HeldOutDensity(lines, spreads, correlation, run)
         count = held_out.count
 
-    def score(bandwidth: Floats) -> float:
+    def score(values: Floats) -> float:
         tick()
+        bandwidth = unknowns.bandwidth(values)
         if likelihood:
             return held_out.likelihood(bandwidth)
         if dim > 1:
@@ -204,7 +205,7 @@ def cross_validate(
     if layout.width == dim == 1:
         best = np.array([_search_column(score, low[0], high[0], count, unit)])
     else:
-        search = ColumnSearch(unknowns.scoring(score), unknowns.start, low, high, unknowns.lambdas)
+        search = ColumnSearch(score, unknowns.start, low, high, unknowns.lambdas)
         search.explore(count, unit)
         search.refine((0.5, 0.25, 0.125) if len(low) <= 4 else (0.5,), count, unit)
         if len(low) <= _MOST_CONVERGED_COLUMNS:
