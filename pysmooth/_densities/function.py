@@ -117,10 +117,8 @@ def kernel_density(
     >>> fit.pdf([0, 1]).round(1), fit.ppf([0.025, 0.975]).round(1)
     (array([0.4, 0.2]), array([-2.,  2.]))
     """
-    settings, description = (
-        check_settings(workers, progress),
-        Description(period, metric, categorical),
-    )
+    settings = check_settings(workers, progress)
+    description = Description(period, metric, categorical)
     rows = read_rows(x, None, nan_policy, description, weights=weights, counts=counts, by=by)
     fit = functools.partial(
         _fit,

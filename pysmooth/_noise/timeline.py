@@ -128,9 +128,8 @@ class Timeline:
         with np.errstate(all="ignore"):
             ratios = np.nan_to_num(variances / by_row / (shared + self._within), nan=1, posinf=1)
         served = of_means > 0
-        return np.where(served, ratios.mean(axis=0).clip(1), 1), np.where(
-            served, model.freedom, np.inf
-        )
+        factors = np.where(served, ratios.mean(axis=0).clip(1), 1)
+        return factors, np.where(served, model.freedom, np.inf)
 
 
 def _most_inflation(model: SerialNoise) -> float:

@@ -76,11 +76,8 @@ class SquaredError(Objective):
         series, pilots = data.noise.series(x, means, totals, run), []
         tied = len(data.x) - len(x)
         for c, y in enumerate(means.T):
-            within, least, inflation = (
-                (data.core.squares_within(c), tied, data.by_location),
-                0.0,
-                1.0,
-            )
+            within = data.core.squares_within(c), tied, data.by_location
+            least, inflation = 0.0, 1.0
             if series and series.spectra[c]:
                 squares, inflation = np.square(series.sizes[:, c]), series.restrained_inflation(c)
                 least = inflation * squares.sum() / (len(x) if totals is None else totals.sum())

@@ -102,10 +102,8 @@ class WindowUnknowns:
 
     def __init__(self, window: Window, data: HeldOut, axes: int, objective: Objective) -> None:
         self._window, self._axes, self._geometry = window, axes, data.geometry
-        self._order, self._by_span = (
-            objective.bias_order(window.degree),
-            math.isnan(window.span or 0),
-        )
+        self._order = objective.bias_order(window.degree)
+        self._by_span = math.isnan(window.span or 0)
         bounds, self.lambdas, self._columns = np.empty((3, 0)), np.empty(0, bool), np.empty(0)
         self._lengths: Unknowns | None = None
         if np.isnan(window.lengths).any():
@@ -124,10 +122,8 @@ class WindowUnknowns:
             given = [window.span or abs(window.lengths.flat[0])] * 3
             ends = given if self._given else [least, max(least, _FIRST_SPAN), 1]
             bounds = np.column_stack([bounds, ends])
-            self.lambdas, self._columns = (
-                np.append(self.lambdas, False),
-                np.append(self._columns, axes),
-            )
+            self.lambdas = np.append(self.lambdas, False)
+            self._columns = np.append(self._columns, axes)
         self.low, self.start, self.high = bounds
         self._free = self.low < self.high
         # Whether the search has one dimension, because a single size sets every free unknown.

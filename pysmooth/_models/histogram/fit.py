@@ -146,14 +146,11 @@ class HistogramFit(RegressionFit, kind="histogram"):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         shared = Shared.from_state(state)
-        layout, bounds = shared.rows.layout, column_bounds(shared.rows.x)
+        stored, bounds = shared.rows.layout.as_stored, column_bounds(shared.rows.x)
         if state["bins"] is not None:
-            return cls(shared, read_bins(state["bins"], layout.as_stored, bounds))
-        stored = layout.as_stored
-        sides, origin = (
-            _read_sides(state["bandwidth"], stored),
-            _read_origin(state["origin"], stored),
-        )
+            return cls(shared, read_bins(state["bins"], stored, bounds))
+        sides = _read_sides(state["bandwidth"], stored)
+        origin = _read_origin(state["origin"], stored)
         return cls(shared, Grid.of_sides(bounds, sides, origin))
 
 

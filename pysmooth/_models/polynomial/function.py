@@ -124,10 +124,8 @@ def local_polynomial(
     >>> fit.predict([np.pi / 2, 3 * np.pi / 2]).round(1)
     array([ 1., -1.])
     """
-    settings, description = (
-        check_settings(workers, progress),
-        Description(period, metric, categorical),
-    )
+    settings = check_settings(workers, progress)
+    description = Description(period, metric, categorical)
     rows = read_regression_rows(
         x, y, nan_policy, description, weights=weights, clusters=clusters, by=by
     )

@@ -100,10 +100,8 @@ def varying_coefficients(
     >>> ps.varying_coefficients(time, y, market).coefficients([1.6, 4.7])[:, 1].round()
     array([3., 1.])
     """
-    settings, description = (
-        check_settings(workers, progress),
-        Description(period, metric, categorical),
-    )
+    settings = check_settings(workers, progress)
+    description = Description(period, metric, categorical)
     if z is None:
         raise TypeError("z must be an array of regressors; got None")
     rows = read_regression_rows(

@@ -50,11 +50,8 @@ class HeldOutError(Objective):
         return scores * self._regressors.y_unit * self._regressors.y_unit
 
     def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
-        regressors, rows, labels = (
-            self._regressors,
-            data.rows,
-            data.labels if _refits(data) else None,
-        )
+        regressors, rows = self._regressors, data.rows
+        labels = data.labels if _refits(data) else None
         values = regressors.values(rows)
         y, z = regressors.targets(values), np.ascontiguousarray(values[:, 1:-1])
         # A row that cannot be predicted from its neighbours gets the error of a model without z.
