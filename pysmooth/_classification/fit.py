@@ -50,6 +50,14 @@ _ESTIMATORS: tuple[Callable[..., Any], ...] = (
     histogram_regression,
     kernel_density,
 )
+# For the repr: the function that makes each kind of fit.
+_FUNCTIONS = {
+    "local polynomial": "local_polynomial",
+    "local likelihood": "local_likelihood",
+    "nearest neighbors": "knn_regression",
+    "histogram": "histogram_regression",
+    "kernel density": "kernel_density",
+}
 # The options that the classifier applies itself.
 _COMMON = {"weights", "nan_policy", "workers", "progress"}
 # Probabilities closer than this are a tie that rounding has split.
@@ -62,13 +70,21 @@ def _with_defaults(estimator: Any, options: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"estimator must be one of {names}; got {describe(estimator)}")
     parameters = inspect.signature(estimator).parameters.values()
     allowed = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+    if "by" in options:
+        raise TypeError(
+            "plugin_classifier cannot be combined with by; fit each group separately, or make the "
+            "label a column of x"
+        )
     del allowed["by"]
     if estimator is local_likelihood:
         # Each row is one trial of each class.
         if not isinstance(family := options.get("family", "binomial"), str) or family != "binomial":
             raise ValueError(f'plugin_classifier implies family="binomial"; got {describe(family)}')
         allowed["family"] = "binomial"
-        del allowed["trials"], allowed["exposure"]
+        for name in "trials", "exposure":
+            if name in options:
+                raise TypeError(f"plugin_classifier cannot be combined with {name}; give weights")
+            del allowed[name]
     if estimator is lowess:
         # Robustness passes would discount the locally rarer class as outliers.
         allowed["iterations"] = 0
@@ -343,10 +359,11 @@ class ClassifierFit(Fit, kind="plug-in classifier"):
         return ClassesPicture(self._rows, class_codes(self._rows), names, probabilities)
 
     def _parameters(self) -> dict[str, Any]:
-        shown = {"classes": len(self._classes), "estimator": self._estimate._kind}
-        return (
-            shown | self._estimate._parameters() | ({"doubt": self._doubt} if self._doubt else {})
-        )
+        own, name = self._estimate._parameters(), _FUNCTIONS[self._estimate._kind]
+        if name == "local_polynomial" and own["degree"] == 0:
+            name = "kernel_regression"
+        shown = {"classes": len(self._classes), "estimator": name} | own
+        return shown | {"doubt": self._doubt} if self._doubt else shown
 
     def _state(self) -> dict[str, Any]:
         own = {"classes": self._classes, "priors": self._given_priors, "doubt": self._doubt}

@@ -250,7 +250,8 @@ def test_fits_are_frozen_and_reproducible(rng, estimator):
     assert_array_equal(other.predict_proba(), expected)
     assert_array_equal(pickle.loads(pickle.dumps(fit)).predict_proba(), expected)
     assert fit.predict_proba([]).shape == (0, 3) and fit.predict([]).shape == (0,)
-    assert "classes=3" in repr(fit) and "\n" not in repr(fit)
+    name = "local_polynomial" if estimator is ps.lowess else estimator.__name__
+    assert f"classes=3, estimator={name!r}" in repr(fit) and "\n" not in repr(fit)
     with pytest.raises(ValueError, match="read-only"):
         fit.classes[0] = 5
 
@@ -274,6 +275,8 @@ def test_fits_are_frozen_and_reproducible(rng, estimator):
         ({"priors": {"a": 1, "c": 1}}, ValueError, "priors has the keys"),
         ({"estimator": "knn"}, TypeError, "estimator must be one of"),
         ({"k": 2}, TypeError, "kernel_regression has no option 'k'"),
+        ({"by": [0, 0, 1]}, TypeError, "plugin_classifier cannot be combined with by"),
+        ({"estimator": ps.local_likelihood, "trials": 2}, TypeError, "combined with trials"),
         ({"estimator": ps.kernel_density, "bandwidth": 0}, ValueError, "must be positive"),
     ],
 )
