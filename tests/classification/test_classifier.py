@@ -275,8 +275,6 @@ def test_fits_are_frozen_and_reproducible(rng, estimator):
         ({"priors": {"a": 1, "c": 1}}, ValueError, "priors has the keys"),
         ({"estimator": "knn"}, TypeError, "estimator must be one of"),
         ({"k": 2}, TypeError, "kernel_regression has no option 'k'"),
-        ({"by": [0, 0, 1]}, TypeError, "plugin_classifier cannot be combined with by"),
-        ({"estimator": ps.local_likelihood, "trials": 2}, TypeError, "combined with trials"),
         ({"estimator": ps.kernel_density, "bandwidth": 0}, ValueError, "must be positive"),
     ],
 )

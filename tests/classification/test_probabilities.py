@@ -26,7 +26,7 @@ def test_the_family_is_implied():
     data = [0, 1, 2], list("aba"), ps.local_likelihood
     with pytest.raises(ValueError, match=r'implies family="binomial"; got .poisson'):
         ps.plugin_classifier(*data, family="poisson")
-    with pytest.raises(TypeError, match="no option 'trials'"):
+    with pytest.raises(TypeError, match="cannot be combined with trials"):
         ps.plugin_classifier(*data, trials=3)
 
 

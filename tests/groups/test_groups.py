@@ -190,7 +190,7 @@ def test_a_bad_query_raises(data):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.raises(TypeError, match="no option 'by'"):
+    with pytest.raises(TypeError, match="cannot be combined with by"):
         ps.plugin_classifier(data[0], data[1] > 1, by=data[2])
 
 
