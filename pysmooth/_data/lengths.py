@@ -192,8 +192,8 @@ def read_lambdas(value: Data, layout: Layout) -> Floats:
             given = dict.fromkeys(categories, "auto") | entries
             lengths = [given.get(j, math.inf) for j in range(layout.width)]
             return np.minimum(read_partly(lengths, layout), 1)
-    but = ", but for a dict of the categories' λ" * bool(categories)
-    raise ValueError(f"give span or bandwidth, not both{but}; got bandwidth={describe(value)}")
+    hint = ". With a span, bandwidth may only be a dict of the categories' λ" * bool(categories)
+    raise ValueError(f"give span or bandwidth, not both; got bandwidth={describe(value)}{hint}")
 
 
 def show_lambdas(lengths: Floats, layout: Layout) -> dict[Any, float] | None:

@@ -254,7 +254,7 @@ class DensityFit(Fit, kind="kernel density"):
         # A tenth of the error that `height` allows.
         if (share := self._blend.unresolved) > 1e-4:
             raise ValueError(
-                f"{name} cannot trace the kernels of {share:.2%} of the weight, which lies over "
+                f"{name} cannot resolve the kernels of {share:.2%} of the weight, which lies over "
                 "1e13 bandwidths from zero; remove those rows, or subtract their centre"
             )
 

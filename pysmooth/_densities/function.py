@@ -158,7 +158,9 @@ def _fit(
         return DensityFit(rows, kernel, Widths(lengths, shape), box, settings)
     if selector is None and len(varying := varying_columns(rows.x)) < layout.width:
         label = layout.label(int(np.setdiff1d(np.arange(layout.width), varying)[0]))
-        raise ValueError(f"{label} is constant, so no correlation can be chosen; leave that out")
+        raise ValueError(
+            f"{label} is constant, so no correlation can be chosen; leave correlation out"
+        )
     if (adaptive := selector == "adaptive") and layout.dim == 0:
         raise ValueError('bandwidth="adaptive" needs a column beside the categories; use "auto"')
     lines = Lines(rows.x, rows.weights, layout, rows.counts)

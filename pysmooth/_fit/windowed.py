@@ -184,7 +184,7 @@ class LocalCurveFit(WindowedFit):
 
     def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
         if at is not None:
-            advice += ". Nor are there limits far beyond the rows, or at a level that no row has"
+            advice += ". Limits are also NaN far beyond the rows, and at a level that no row has"
         return super()._interval(at, evaluate, advice, order)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:

@@ -98,7 +98,7 @@ def per_unit(rows: Rows, family: str) -> Rows:
         ratios = responses.values / sizes[:, None]
     if np.isinf(ratios).any():
         name, row = ALL_FAMILIES[family].size_name, np.argwhere(np.isinf(ratios))[0, 0]
-        raise ValueError(f"y over {name} overflows in row {row}")
+        raise ValueError(f"y divided by {name} overflows in row {row}")
     responses = with_gaps(read_numbers(ratios, "y", copy=False))._replace(layout=responses.layout)
     return rows.replaced(responses=responses).require_some().without_rounding()
 

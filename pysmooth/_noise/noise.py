@@ -125,8 +125,8 @@ def check_noise(kind: Any, rows: Rows) -> Noise:
     """Check that the rows, with their clusters, can have noise of this kind."""
     if rows.clusters is not None and (count := rows.clusters.max() + 1) < FEWEST_CLUSTERS:
         raise ValueError(
-            f"clusters must mark at least {FEWEST_CLUSTERS} clusters; got {count}. Fit so few one "
-            "by one, or make their label a column of x"
+            f"clusters must mark at least {FEWEST_CLUSTERS} clusters; got {count}. With so "
+            "few, fit each separately, or make their label a column of x"
         )
     if check_choice(kind, "noise", ("auto", "independent", "tied", "serial")) == "auto":
         return AUTOMATIC

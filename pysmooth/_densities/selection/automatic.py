@@ -163,7 +163,7 @@ class Evidence:
         if masses := [part.description for part in self._parts if part.description]:
             warn(
                 f"{'; '.join(masses)}. A point mass has no density and shows as a peak, so the "
-                "bandwidth was chosen for the other rows; consider modelling it apart"
+                "bandwidth was chosen for the other rows; consider modelling it separately"
             )
 
     def clear_of_masses(self) -> Flags:

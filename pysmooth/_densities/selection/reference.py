@@ -40,7 +40,7 @@ def _collinear(direction: Floats, layout: Layout) -> NoShapeError:
 
 def warn_of(error: NoShapeError) -> None:
     if str(error):
-        warn(f"{error}. The kernel follows the axes")
+        warn(f"{error}. The kernel is given no correlation")
 
 
 def normal_shape(places: Places, rows: float, layout: Layout) -> Floats:

@@ -175,7 +175,7 @@ def _standardised(
     if rows <= dim:
         raise NoShapeError(
             f"x has {dim} columns and only {rows} rows, too few to show its shape. Each row is one "
-            "point: for chains by draws, or a column per point, pass x.ravel() or x.T"
+            "point. If x is (chains, draws), pass x.ravel(); if each column is a point, pass x.T"
             if rows + 1 < dim
             else ""
         )

@@ -45,7 +45,7 @@ def _residuals(fit: Any, at: Table | None) -> Any:
 
 def _check_by(at: Data, by: Data) -> None:
     if at is None and by is not None:
-        raise ValueError("by labels the queries, so it needs at; the rows have their own")
+        raise ValueError("by assigns queries to groups, so it needs at; leave it out for the rows")
 
 
 def asking(name: str, /, *arguments: Any, **options: Any) -> Ask:

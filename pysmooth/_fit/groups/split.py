@@ -119,7 +119,7 @@ class Split:
         keys, codes = encode_keys(by, "by", self.keys.names)
         if len(codes) != count:
             raise ValueError(
-                f"at has {count} queries but by has {len(codes)} labels; give one each"
+                f"at has {count} queries but by has {len(codes)} labels; they must match"
             )
         if (codes >= 0).any() and (len(keys.columns), keys.tupled) != (parts, tupled):
             raise ValueError(

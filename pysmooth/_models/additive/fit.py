@@ -129,7 +129,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     def _source(self) -> "Source":
         raise ValueError(
-            "tabulate is not built for an additive_model; evaluate effects on a grid of each column"
+            "tabulate is not built for additive_model or smoothing_spline; evaluate predict or "
+            "effects on a grid instead"
         )
 
     def _for_rows(self, values: Floats) -> Floats:

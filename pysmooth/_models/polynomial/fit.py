@@ -290,7 +290,7 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
             at,
             lambda points, run: self._limits(points, tail, run, order, extent),
             "too few rows have weight there, or the fit passes through them and leaves no "
-            "residual, or they are of one cluster; widen the bandwidth or span, or set "
+            "residual, or they all belong to one cluster; widen the bandwidth or span, or set "
             "min_neighbors",
             order,
         )

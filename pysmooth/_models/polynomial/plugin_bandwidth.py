@@ -150,8 +150,8 @@ def plugin_bandwidth(rows: Rows, window: Window, settings: Settings) -> Floats:
     refuse(rows.layout.geometry, 'bandwidth="plugin"', 'use "auto" or "cv"')
     if rows.x.shape[1] > 1 or rows.y.shape[1] > 1 or window.degree != 1:
         _refuse(
-            f"needs one column, one response and degree 1; got {rows.x.shape[1]}, "
-            f"{rows.y.shape[1]} and degree {window.degree}"
+            f"needs one column, one response and degree 1; got {rows.x.shape[1]} columns, "
+            f"{rows.y.shape[1]} responses and degree {window.degree}"
         )
     with settings.running("choosing the bandwidth") as run:
         data = _Trimmed(rows.x[:, 0], rows.y[:, 0], rows.weights, run)

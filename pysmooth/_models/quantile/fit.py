@@ -98,7 +98,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
     def _source(self) -> "Source":
         raise ValueError(
-            "tabulate needs a smooth fit, and local_quantile jumps from one vertex to the next; "
+            "tabulate needs a smooth fit, and local_quantile has many small jumps; "
             "predict on a grid instead"
         )
 

@@ -100,8 +100,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
             if named := ", ".join(f"{name!r} at {count}" for name, count in lacking if count):
                 warn(
                     f"{what} are NaN for {named} of {len(missing)} queries, whose windows cannot "
-                    f"determine them: the regressor is constant there or repeats others{why}, or "
-                    "no row has weight; widen the bandwidth or span"
+                    f"determine them: the regressor is constant there or collinear with "
+                    f"others{why}, or no row has weight; widen the bandwidth or span"
                 )
 
         result: Floats = self._answer(at, what, evaluate, explain=explain)

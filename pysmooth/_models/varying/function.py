@@ -130,7 +130,7 @@ def varying_coefficients(
         if lost := list(itertools.compress(names, ~regressors.kept)):
             warn(
                 f"the coefficient of {', '.join(map(repr, lost))} cannot be determined and is NaN: "
-                "the regressor is constant or repeats earlier ones, which take its part"
+                "the regressor is constant or collinear with earlier ones, which absorb its effect"
             )
         objective = (CorrectedAkaike if window.selector == "aicc" else HeldOutError)(regressors)
         assumed = noise_for_search(noise, window, rows, objective)
