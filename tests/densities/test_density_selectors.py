@@ -187,6 +187,8 @@ def test_an_equation_without_a_root():
 def test_selectors_name_what_they_cannot_do(z):
     with pytest.raises(ValueError, match="needs one column"):
         chosen(z.reshape(-1, 2), "sheather-jones")
+    with pytest.raises(ValueError, match="column 2 of x is constant"):
+        ps.kernel_density([[0, 1, 7], [1, 2, 7], [0, 4, 7]], categorical=[0])
     with pytest.raises(ValueError, match="column 1 of x is constant"):
         chosen(np.column_stack([z, np.ones(500)]))
     with pytest.raises(ValueError, match="change its units"):

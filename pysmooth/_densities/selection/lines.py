@@ -45,7 +45,7 @@ class Lines:
             self._columns = geometry.measured
             self.x, self.layout = x.take(self._columns, axis=1), whole.some(self._columns.tolist())
         self.marginals = [
-            Marginal(self.x, weights, j, column.period, counts)
+            Marginal(self.x, weights, j, column.period, counts, whole.label(self._columns[j]))
             for j, column in enumerate(self.layout.columns)
         ]
 

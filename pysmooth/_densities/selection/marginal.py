@@ -25,9 +25,11 @@ class Marginal:
         column: int,
         period: float = 0,
         counts: Floats | None = None,
+        name: str = "x",
     ) -> None:
         """With a period, the column is a cycle that has been cut open. With counts, each entry
-        stands for that many rows, and its weight is that of all of them."""
+        stands for that many rows, and its weight is that of all of them. Errors call the column
+        `name`."""
         self.period, self.counts = period, counts
         values = x[:, column]
         if weights is None:
@@ -38,7 +40,6 @@ class Marginal:
             self.counts = None if counts is None else counts[order]
         self.rows = effective_rows(len(x), weights, self.counts)
         self.extent = float(values[-1]) - float(values[0])
-        name = "x" if x.shape[1] == 1 else f"column {column} of x"
         # Wrapping turns the rounding of large values into differences.
         constant = self.extent <= 1e-10 * period
         if constant or self.rows < 1 + 1e-9:
