@@ -50,14 +50,6 @@ _ESTIMATORS: tuple[Callable[..., Any], ...] = (
     histogram_regression,
     kernel_density,
 )
-# For the repr: the function that makes each kind of fit.
-_FUNCTIONS = {
-    "local polynomial": "local_polynomial",
-    "local likelihood": "local_likelihood",
-    "nearest neighbors": "knn_regression",
-    "histogram": "histogram_regression",
-    "kernel density": "kernel_density",
-}
 # The options that the classifier applies itself.
 _COMMON = {"weights", "nan_policy", "workers", "progress"}
 # Probabilities closer than this are a tie that rounding has split.
@@ -359,9 +351,9 @@ class ClassifierFit(Fit, kind="plug-in classifier"):
         return ClassesPicture(self._rows, class_codes(self._rows), names, probabilities)
 
     def _parameters(self) -> dict[str, Any]:
-        own, name = self._estimate._parameters(), _FUNCTIONS[self._estimate._kind]
-        if name == "local_polynomial" and own["degree"] == 0:
-            name = "kernel_regression"
+        own, name = self._estimate._parameters(), self._estimate._kind
+        if name == "local polynomial" and own["degree"] == 0:
+            name = "kernel regression"
         shown = {"classes": len(self._classes), "estimator": name} | own
         return shown | {"doubt": self._doubt} if self._doubt else shown
 

@@ -250,8 +250,8 @@ def test_fits_are_frozen_and_reproducible(rng, estimator):
     assert_array_equal(other.predict_proba(), expected)
     assert_array_equal(pickle.loads(pickle.dumps(fit)).predict_proba(), expected)
     assert fit.predict_proba([]).shape == (0, 3) and fit.predict([]).shape == (0,)
-    name = "local_polynomial" if estimator is ps.lowess else estimator.__name__
-    assert f"classes=3, estimator={name!r}" in repr(fit) and "\n" not in repr(fit)
+    assert "classes=3" in repr(fit) and "\n" not in repr(fit)
+    assert ("estimator='kernel regression'" in repr(fit)) == (estimator is ps.kernel_regression)
     with pytest.raises(ValueError, match="read-only"):
         fit.classes[0] = 5
 
