@@ -96,7 +96,7 @@ def choose_for_density(
     chosen, correlation = np.atleast_1d(fit.bandwidth), tidied(fit.correlation)
     if not isinstance(wanted.bandwidth, str):
         return Smoothing(wanted.bandwidth, correlation)
-    marginals = [Marginal(sample.x, sample.weights, j, name=f"column {j} of x") for j in range(dim)]
+    marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
     # More rows tell nothing of what lies between the values of rounded data.
     least = np.array([_half_step(marginal) for marginal in marginals])
     if (geometry := sketch.layout.geometry) is not None:
