@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._base.types import Flags, Floats, Integers, Reals
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def golden_sequence(indices: Integers | Floats) -> Floats:
+def golden_sequence(indices: Integers | Reals) -> Floats:
     """The fractional parts of these multiples of the golden ratio. Any run of them is spread evenly
     over [0, 1), and they do not alias with any periodic pattern in the indices."""
-    return indices * _GOLDEN % 1
+    return np.asarray(indices * _GOLDEN % 1)
 
 
 def spread_evenly(count: int, share: float) -> Flags:
     """Select about this share of `count` items, evenly and always in the same way."""
-    return np.asarray(golden_sequence(np.arange(count)) < share)
+    return golden_sequence(np.arange(count)) < share
 
 
 def column_order(values: Floats, run: _core.Run) -> Integers:
