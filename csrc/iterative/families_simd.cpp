@@ -13,8 +13,8 @@ void invert_links(Family family, bool slopes, const double* links, Index count, 
   });
 }
 
-void judge_rows(Family family, const double* links, const double* values, Index count,
-                double* out) {
+void likelihood_terms(Family family, const double* links, const double* values, Index count,
+                      double* out) {
   with_family(family, [&]<class F>(F) {
     for (Index first = 0; first < count; first += kLanes) {
       const auto read = [&](const double* from, Index stride) {
@@ -24,7 +24,7 @@ void judge_rows(Family family, const double* links, const double* values, Index 
       const Derivatives derivatives = F::derivatives(eta, a, b);
       const Vec information = F::information(eta, F::size(a, b));
       for_each_lane(first_lanes(count - first), [&](int lane) {
-        double* const row = out + (first + lane) * kJudgements;
+        double* const row = out + (first + lane) * kLikelihoodTerms;
         row[0] = derivatives.score[lane], row[1] = derivatives.curvature[lane];
         row[2] = information[lane], row[3] = greater(0.0, F::deviance(eta[lane], a[lane], b[lane]));
       });

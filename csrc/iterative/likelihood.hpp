@@ -34,15 +34,15 @@ struct LikelihoodPass : Pass {
 };
 
 // The score, curvature, information and deviance.
-constexpr int kJudgements = 4;
+constexpr int kLikelihoodTerms = 4;
 
 PYSMOOTH_PER_ISA(void maximise_likelihoods(const Pass& pass, const Parts& parts, const Tree& order,
                                            Index begin, Index end);
                  // Writes the means, or their derivatives by the links.
                  void invert_links(Family family, bool slopes, const double* links, Index count,
                                    double* out);
-                 // From [row][a, b] to [row][kJudgements].
-                 void judge_rows(Family family, const double* links, const double* values,
-                                 Index count, double* out);)
+                 // From [row][a, b] to [row][kLikelihoodTerms].
+                 void likelihood_terms(Family family, const double* links, const double* values,
+                                       Index count, double* out);)
 
 }  // namespace pysmooth

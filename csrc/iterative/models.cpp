@@ -234,11 +234,11 @@ void invert_links(Family family, bool slopes, const double* links, Index count, 
   });
 }
 
-void judge_rows(Family family, const double* links, const double* values, Index count, double* out,
-                const Run& run) {
+void likelihood_terms(Family family, const double* links, const double* values, Index count,
+                      double* out, const Run& run) {
   parallel_ranges(run, count, kRowsPerTask, [&](Index begin, Index end) {
-    PYSMOOTH_DISPATCH(judge_rows)(family, links + begin, values + 2 * begin, end - begin,
-                                  out + kJudgements * begin);
+    PYSMOOTH_DISPATCH(likelihood_terms)(family, links + begin, values + 2 * begin, end - begin,
+                                        out + kLikelihoodTerms * begin);
   });
 }
 

@@ -77,7 +77,7 @@ class LocalQuantile {
 // As in iterative/likelihood.hpp.
 void invert_links(Family family, bool slopes, const double* links, Index count, double* out,
                   const Run& run);
-void judge_rows(Family family, const double* links, const double* values, Index count, double* out,
-                const Run& run);
+void likelihood_terms(Family family, const double* links, const double* values, Index count,
+                      double* out, const Run& run);
 
 }  // namespace pysmooth

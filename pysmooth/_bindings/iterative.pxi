@@ -35,11 +35,11 @@ cdef extern from "iterative/models.hpp" nogil:
             const CoreRun&,
         ) except +
 
-    const int kJudgements "pysmooth::kJudgements"
+    const int kLikelihoodTerms "pysmooth::kLikelihoodTerms"
     void core_invert_links "pysmooth::invert_links"(
         Family, bint, const double*, int64_t, double*, const CoreRun&
     ) except +
-    void core_judge_rows "pysmooth::judge_rows"(
+    void core_likelihood_terms "pysmooth::likelihood_terms"(
         Family, const double*, const double*, int64_t, double*, const CoreRun&
     ) except +
 
@@ -132,12 +132,12 @@ def invert_links(int family, links, Run run not None, bint slopes=False):
     return results
 
 
-def judge_rows(int family, links, values, Run run not None):
+def likelihood_terms(int family, links, values, Run run not None):
     cdef int64_t count = len(links)
-    results = empty((count, kJudgements))
+    results = empty((count, kLikelihoodTerms))
     cdef const double* first_link = floats(links)
     cdef const double* first_value = floats(values)
     cdef double* out = floats(results)
     with nogil:
-        core_judge_rows(<Family>family, first_link, first_value, count, out, run.core)
+        core_likelihood_terms(<Family>family, first_link, first_value, count, out, run.core)
     return results

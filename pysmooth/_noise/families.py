@@ -141,4 +141,4 @@ def likelihood_terms(family: Family, links: Floats, statistics: Floats, run: _co
     """Each row's score, observed information, expected information and deviance, as (4, n)."""
     # Infinite links are clipped. At this size they still fit their own rows exactly.
     links = np.clip(links, -1e4, 1e4)
-    return _core.judge_rows(family.code, links, np.ascontiguousarray(statistics), run).T
+    return _core.likelihood_terms(family.code, links, np.ascontiguousarray(statistics), run).T
