@@ -20,10 +20,10 @@ constexpr double kLongestGap = 3;
 constexpr double kMostPairs = 4e5;
 // A larger `min_neighbors` would take over from the bandwidth. Tied rows may raise this limit.
 constexpr double kMostNeighbors = 600;
-// The default `min_neighbors` is kept unless another value lowers the distance by this factor.
+// The usual `min_neighbors` stays unless another comes closer by this factor.
 constexpr double kLeastGain = 1.02;
-// A `min_neighbors` above the default must leave this share of the windows unwidened, so that the
-// bandwidth still describes the fit.
+// More neighbours than usual must leave this share of the windows to the bandwidth, so that it
+// still describes the fit.
 constexpr double kLeastSized = 0.25;
 // A size is tried between the best one and the next wider, if their ratio is above this.
 constexpr double kUnexploredRatio = 1.5;
