@@ -17,7 +17,7 @@ from pysmooth._data.rows import Rows
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit
-from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels, rearranged
+from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels
 from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._models.quantile.ties import TiedValues
 from pysmooth._noise.weights import LEAST_FREEDOM, informative_weights, sampling_units
@@ -29,11 +29,13 @@ if TYPE_CHECKING:
 
     from pysmooth._tables.source import Source
 
-# An interval needs a window in which at least so many rows are expected beyond the quantile.
+# An interval needs a window in which at least this many rows are expected beyond the quantile.
 _LEAST_BEYOND = 0.5
-# Each point of a surface visits its window's rows. So beyond this many rows, the points of its mesh
-# lie up to so many standard deviations of the kernel apart.
-_MOST_ROWS_FOR_FINE_MESH, _MESH_STEP = 10_000, 0.7
+# Each point of a plotted surface visits its window's rows, so more rows than this get a coarser
+# mesh.
+_MOST_ROWS_FOR_FINE_MESH = 10_000
+# The step of that mesh, in standard deviations of the kernel.
+_MESH_STEP = 0.7
 
 
 @public
@@ -63,7 +65,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     def _evaluate(
         self, at: Floats | None, degree: int, run: _core.Run, critical: float | None = None
     ) -> tuple[Floats, NDArray[np.int8], list[Floats]]:
-        """The rearranged quantiles, (m, r, distinct levels), the degrees and the errors."""
+        """The quantiles, (m, r, distinct levels), the degrees and the errors. The quantiles are
+        sorted at each query, so that their curves never cross."""
         models = self._models if critical is None else self._models_for_limits(run)
         parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in models]
         values, degrees, errors = zip(*parts, strict=True)
@@ -73,7 +76,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
                 f"{unsolved} of {len(lowest)} queries are NaN, because their design is too "
                 "ill-conditioned for the simplex method to converge; lower the degree"
             )
-        return rearranged(np.stack(values, axis=1), self._levels), lowest, list(errors)
+        return np.sort(np.stack(values, axis=1)), lowest, list(errors)
 
     def _stabilised(self, rows: Rows) -> Rows:
         return without_wild_rows(rows)
@@ -95,7 +98,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
     def _source(self) -> "Source":
         raise ValueError(
-            "tabulate needs a smooth fit, and local_quantile jumps from one vertex to the next; "
+            "tabulate needs a smooth fit, and local_quantile has many small jumps; "
             "predict on a grid instead"
         )
 
@@ -122,7 +125,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
     @cached
     def _ties(self) -> "tuple[list[TiedValues], LocalQuantileFit | None]":
-        """Those of each response and, if there are any, the fit in which they are spread."""
+        """Each response's tied values and, if there are any, a fit to responses whose ties are
+        spread."""
         ties = [TiedValues(self._rows, c) for c in range(len(self._models))]
         if not any(ties):
             return ties, None
@@ -159,23 +163,26 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.
 
-        The `center` is the fit of one degree more in the same window. The share of the rows under
-        the true curve has a known standard error, whatever the noise. The limits lie as far from
-        the center as the window's residuals move over that error, so they follow skewed noise.
-        Tied responses, such as counts, are first spread between their neighbours, and the limits
-        then include every value that they come near. Each field has the shape of `predict(at)`.
+        The `center` is the fit of one degree more in the same window. The limits follow Woodruff's
+        method. The share of the rows below the true curve has a known standard error, whatever the
+        noise. That error is converted to the scale of y through the quantiles of the window's
+        residuals, so the limits are asymmetric under skewed noise. Each field has the shape of
+        `predict(at)`.
+
+        Tied responses, such as counts, are first spread over an interval around their value. A
+        limit that falls in such an interval is then widened to include that value.
 
         Where less than half a row is expected beyond the quantile, the limits are NaN, with a
         warning. For the range of a new row, fit two levels instead.
 
         The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
-        are NaN. Under weights that follow the response, as a survey's may, the variance is a
+        are NaN. If the weights depend on the response, as a survey's may, the variance is a
         sandwich.
 
         Parameters
         ----------
         at : the queries, as for `predict`.
-        level : the chance that the limits hold, in (0, 1).
+        level : the confidence level, in (0, 1).
 
         References
         ----------

@@ -7,7 +7,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.rows import Rows
-from pysmooth._models.quantile.model import Quantiles, rearranged
+from pysmooth._models.quantile.model import Quantiles
 from pysmooth._models.quantile.pilot import quantile_pilots, without_wild_rows
 from pysmooth._select.budgets import QUANTILE
 from pysmooth._select.held_out import HeldOut
@@ -16,16 +16,16 @@ from pysmooth._select.pilots import Pilot, Target
 from pysmooth._windows.sums import Windows
 from pysmooth._windows.window import Window
 
-# So many rows of one column are compared with a pilot.
+# At most about this many rows of one column are fitted for comparison with a pilot.
 _LINE_ROWS = 20_000
-# Tied rows that are held out singly go in this many folds, so that they share their fits.
+# Tied rows that would be held out singly are dealt into this many folds, so that they share fits.
 _FOLDS = 20
 # At most this many levels are scored.
 _LEVELS = 5
 
 
 def _labels(data: HeldOut) -> Integers:
-    """What is held out together."""
+    """Labels that are equal for the rows that are held out together."""
     return data.labels if data.clustered or data.by_location else data.labels % _FOLDS
 
 
@@ -45,8 +45,8 @@ class CheckLoss(Objective):
         return max(super().fewest_rows(terms), self.least_rows(terms))
 
     def least_rows(self, terms: int) -> int:
-        # A window must expect a row beyond the most extreme level. Less a rounding error, so that
-        # 0.9 needs as many as 0.1.
+        # A window must expect one row beyond the most extreme level. The small subtraction absorbs
+        # rounding, so that 0.9 needs as many rows as 0.1.
         return max(terms + 1, math.ceil(1 / self._tail - 1e-6))
 
     def stabilised(self, rows: Rows) -> Rows:
@@ -66,17 +66,13 @@ class CheckLoss(Objective):
         def measure(window: Window) -> tuple[Floats, Floats]:
             sizer, total = window.sizer(rows, run), np.zeros(len(wanted))
             for c in range(wanted.shape[1]):
-                found = Quantiles(rows, c, sizer, None).evaluate(
-                    target.at, window.degree, levels, run
-                )
-                total += np.square(rearranged(found[0], levels) / data.unit - wanted[:, c]).mean(
-                    axis=1
-                )
-            # Near its minimum, the check loss grows by about this share of a squared distance.
+                model = Quantiles(rows, c, sizer, None)
+                found = np.sort(model.evaluate(target.at, window.degree, levels, run)[0])
+                total += np.square(found / data.unit - wanted[:, c]).mean(axis=1)
+            # Near its minimum, the check loss grows by about this multiple of the squared distance.
             total *= np.mean(levels * (1 - levels)) / (4 * target.noise) / wanted.shape[1]
-            return np.fmin(total, 1e200), Windows(*sizer.windows(target.at, run)).radii(
-                sizer.space
-            )[:, 0]
+            radii = Windows(*sizer.windows(target.at, run)).radii(sizer.space)
+            return np.fmin(total, 1e200), radii[:, 0]
 
         return measure
 
@@ -96,11 +92,11 @@ class CheckLoss(Objective):
             for c, y in enumerate(rows.y.T):
                 model, at = Quantiles(rows, c, sizer, labels), rows.x[places]
                 found = model.evaluate(at, candidate.degree, levels, run, labels[places])[0]
-                predictions = rearranged(found[of_row], levels)
+                predictions = np.sort(found[of_row])
                 if (empty := np.isnan(predictions)).mean() > 0.5 and len(y) > 1:
                     return math.inf
                 predictions = np.where(empty, overall[:, c], np.clip(predictions, low[c], high[c]))
-                # Halves cannot overflow.
+                # Halving first keeps the difference from overflowing.
                 errors = y[:, None] / 2 - predictions / 2
                 losses = (errors * (levels - (errors < 0)) / len(y)).mean(axis=1)
                 total += float(np.average(losses, weights=rows.weights)) * len(y) / len(low)
