@@ -212,8 +212,7 @@ HeldOut::LengthRange HeldOut::length_range(int column, const Run& run) const {
   if (!(1e-290 < extent && extent < 1e300)) {
     char message[100];
     std::snprintf(message, sizeof message,
-                  "column %d of x spans %.3g, too extreme to search; change its units", column,
-                  extent);
+                  "a column of x spans %.3g, too extreme to search; change its units", extent);
     throw std::invalid_argument(message);
   }
   std::vector<double> steps;
