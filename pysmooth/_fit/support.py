@@ -29,9 +29,9 @@ _WIDEST_ON_LINE = 0.05
 # The curve is evaluated at these steps from the query. Step −1 is the nearest row.
 _STEPS = np.linspace(-3, 3, 13)
 # The weights of the nine bends along those steps. They taper, so that the band has no corners.
-_TAPER = np.cos(np.linspace(-1.3, 1.3, 9)) ** 2
+_TAPER = np.cos(np.linspace(-1, 1, 9)) ** 2
 # The allowance is this multiple of the root mean square of those bends.
-_BEND_FACTOR = 1.5
+_BEND_FACTOR = 2
 # A category whose λ is at least this is treated as pooled, so rows of any level count as near.
 _POOLED = 0.5
 
