@@ -40,9 +40,10 @@ class _Kept(NamedTuple):
 class gaussian_kde(stats.gaussian_kde):
     """A subclass of `scipy.stats.gaussian_kde` whose sums are those of `pysmooth.kernel_density`.
 
-    In up to three dimensions, m points cost O(n + m) instead of O(n·m). The bandwidth rules, the
+    In one or two dimensions, m points cost O(n + m) instead of O(n·m). The bandwidth rules, the
     attributes, `resample` and `integrate_gaussian` are inherited. So is `integrate_box` in several
-    dimensions, with its approximation. It pickles whatever `bw_method` is, provided that does.
+    dimensions, with its approximation. It can be pickled, unless `bw_method` is a function that
+    cannot be.
 
     Parameters
     ----------
@@ -73,8 +74,10 @@ class gaussian_kde(stats.gaussian_kde):
 
     def _at_points(self, method: Callable[[Floats], Floats], points: Data) -> Floats:
         given = np.atleast_2d(np.asarray(points))
+        if given.ndim > 2:
+            raise ValueError(f"points must have shape ({self.d}, m); got {given.shape}")
         at = given if given.shape == (1, self.d) else given.T
-        if at.shape[1:] != (self.d,):
+        if at.shape[1] != self.d:
             raise ValueError(f"points have dimension {len(given)}, dataset has dimension {self.d}")
         return method(at).astype(np.common_type(self.covariance, given), copy=False)
 
@@ -85,7 +88,7 @@ class gaussian_kde(stats.gaussian_kde):
     __call__ = evaluate
 
     def logpdf(self, x: Data) -> Floats:
-        """The logarithm of `evaluate`, also where that underflows."""
+        """The logarithm of the density. It stays finite where `evaluate` underflows to zero."""
         return self._at_points(self._density().logpdf, x)
 
     def integrate_box_1d(self, low: Data, high: Data) -> np.float64:

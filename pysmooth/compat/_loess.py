@@ -23,29 +23,31 @@ from pysmooth.compat._loess_results import loess_outputs, loess_prediction
 class loess:
     """Local polynomials with tricube weights, in place of `skmisc.loess.loess`.
 
-    The results are those of `surface="direct"` and `statistics="exact"`: scikit-misc's for one
-    column, and R's for several. With one column, m queries and their standard errors cost O(n + m)
-    after a sort. With several, a query costs as much as its window has rows, and standard errors
-    need a query at every row.
+    With one column, the results are those that scikit-misc gives with `surface="direct"` and
+    `statistics="exact"`. With several, they are those that R gives with the same options.
+
+    With one column, m queries and their standard errors cost O(n + m) after a sort. With several,
+    each query visits every row of its window, and standard errors take quadratic time.
 
     The rows are in the attribute `inputs`, the options in `model` and `control`, and the results at
     the rows in `outputs`.
 
     Parameters
     ----------
-    x, y : (n,) or (n, p), and (n,).
+    x : (n,) or (n, p) numbers, dates or durations.
+    y : (n,).
     weights : (n,), in inverse proportion to the rows' variances. A row of weight zero still counts
         towards the span.
     family : "gaussian" for least squares, or "symmetric" for robustness passes.
     span : the share of the rows in each window. Above 1, the radius is √span times the distance of
         the farthest row, as in R.
     degree : 0, 1 or 2.
-    normalize : whether to divide several columns by their standard deviations, which leave out a
-        tenth of the values at each end.
+    normalize : whether to divide each of several columns by its standard deviation. The lowest and
+        highest tenth of the values are left out of that standard deviation.
     parametric, drop_square : not supported; anything but False raises an error.
     surface, trace_hat, cell : they choose among approximations. Any value gives the exact result.
-    statistics : beyond 300 rows, "approximate" estimates `two_delta` from a subset. That affects
-        only degrees of freedom. "exact" forms the n × n hat matrix for it.
+    statistics : how to find `two_delta`, which affects only the degrees of freedom. "exact" forms
+        the n × n hat matrix. "approximate" uses a subset if there are more than 300 rows.
     iterations : the number of robustness passes. With several columns it counts the first fit too,
         as in R.
 
@@ -94,7 +96,7 @@ class loess:
         self.control._check()
 
     def fit(self) -> None:
-        """Make `outputs` describe the fit with the current options."""
+        """Fit with the current options. The results are then in `outputs`."""
         self._check()
         self.outputs._activate(self.inputs, self.model, self.control)
 
@@ -105,7 +107,7 @@ class loess:
         """
         if not self.outputs.activated:
             self.fit()
-        return loess_prediction(newdata, self.outputs, stderror)
+        return loess_prediction(newdata, self, stderror)
 
     def input_summary(self) -> str:
         """The options, one to a line."""
@@ -123,7 +125,7 @@ class loess:
 
 @exported_by("pysmooth.compat")
 class loess_anova:
-    """An F test of whether the rougher of two `loess` fits to the same rows is the better one.
+    """An F test of two `loess` fits to the same rows. A small p-value favours the rougher fit.
 
     `F_value` is the statistic, `dfn` and `dfd` its degrees of freedom, and `Pr_F` the p-value.
     """

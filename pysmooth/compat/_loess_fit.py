@@ -18,12 +18,13 @@ from pysmooth.compat._spans import REJECTED_RESIDUAL, Spans, biweight
 
 # `normalize` leaves out this share of each column at either end.
 _TRIMMED_SHARE = 0.1
-# loess gives a weight of 1 to a residual within this share of the limit from zero, and a weight of
-# 0 to one as near to the limit.
+# A residual below this share of the rejection limit gets a weight of exactly 1. One within this
+# share of the limit itself gets 0.
 _ROUNDED_SHARE = 0.001
 # Up to so many rows `two_delta` comes from L itself, and beyond that from a subset of this size.
 MOST_HAT_ROWS = 300
-# A window of that subset holds so many rows for each term, unless the fit's own hold fewer.
+# A window of that subset holds at least so many rows for each term of the polynomial, but no more
+# rows than a window of the whole fit.
 _SUBSET_ROWS_PER_TERM = 10
 # With fewer residual degrees of freedom than this, the fit passes through every row.
 _LEAST_FREEDOM = 1e-6
@@ -64,7 +65,7 @@ class LoessFit:
     """Each result is computed on first use, so that a prediction pays only for what it needs."""
 
     def __init__(self, inputs: loess_inputs, model: loess_model, control: loess_control) -> None:
-        self.n, self._y, self._model = len(inputs.y), inputs.y, model
+        self.inputs, self.n, self._y, self._model = inputs, len(inputs.y), inputs.y, model
         self._exact = control.statistics == "exact"
         # Weights are scaled so that their squares stay in range.
         self._weight_unit = float(inputs.weights.max())
@@ -120,7 +121,7 @@ class LoessFit:
 
     @cached
     def pseudovalues(self) -> Floats:
-        """Responses whose least-squares residuals show the variance of the robust fit."""
+        """Adjusted responses, on which a least-squares fit has the variance of the robust fit."""
         residuals = np.nan_to_num(self.fitted_residuals)
         sizes = np.abs(residuals) * np.sqrt(self._weights)
         if self._passes == 0 or (limit := REJECTED_RESIDUAL * np.median(sizes)) == 0:

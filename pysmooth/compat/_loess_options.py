@@ -9,10 +9,11 @@ import numpy as np
 from pysmooth._base.arguments import check_choice, check_integer, check_positive
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
+from pysmooth._data.layout import restore_layout
 from pysmooth._data.reader import check_same_rows
-from pysmooth._data.tables import read_numbers, require_complete
+from pysmooth._data.tables import read_numbers, read_queries, read_table, require_complete
+from pysmooth._models.polynomial.fit import check_iterations
 from pysmooth._windows.window import check_degree
-from pysmooth.compat._spans import MOST_PASSES
 
 Family: TypeAlias = Literal["gaussian", "symmetric"]
 Surface: TypeAlias = Literal["interpolate", "direct"]
@@ -33,7 +34,11 @@ class loess_inputs:
     """A copy of the rows of a `loess`: `x`, `y` and `weights`, with `n` rows and `p` columns."""
 
     def __init__(self, x: Data, y: Data, weights: Data = None) -> None:
-        points = require_complete(read_numbers(x, "x"), "x")
+        table = read_table(x, "x")
+        points, layout = require_complete(table, "x"), table.layout
+        # The layout is kept as plain values, so that a pickle names no private class.
+        names = layout.names if layout.width > 1 else None
+        self._layout = layout.flat, names, layout.kinds, layout.origins, layout.zoned
         self.n, self.p = points.shape
         if self.n < 2:
             raise ValueError(f"x must have two rows or more; got {self.n}")
@@ -46,6 +51,10 @@ class loess_inputs:
             raise ValueError(
                 f"weights must not be negative, nor all zero; the least is {self.weights.min()}"
             )
+
+    def _read_queries(self, newdata: Data) -> Floats:
+        """The queries as (m, p) numbers, in the order and the units of the columns of `x`."""
+        return read_queries(newdata, restore_layout(self.p, *self._layout), "newdata")[0].values
 
 
 @exported_by("pysmooth.compat")
@@ -88,5 +97,5 @@ class loess_control:
         check_choice(self.surface, "surface", get_args(Surface))
         check_choice(self.statistics, "statistics", get_args(Statistics))
         check_choice(self.trace_hat, "trace_hat", get_args(Trace))
-        check_integer(self.iterations, "iterations", low=0, high=MOST_PASSES)
+        check_iterations(self.iterations)
         check_positive(self.cell, "cell")

@@ -10,7 +10,6 @@ from pysmooth._base.arguments import check_fraction
 from pysmooth._base.cached import cached
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Data, Floats
-from pysmooth._data.tables import read_numbers
 from pysmooth.compat._loess_fit import LoessFit
 from pysmooth.compat._loess_options import loess_control, loess_inputs, loess_model
 
@@ -59,7 +58,7 @@ class loess_outputs:
 
     @property
     def fitted_residuals(self) -> Floats:
-        """y less the fitted values, (n,)."""
+        """y minus the fitted values, (n,)."""
         return self._array("fitted_residuals")
 
     @property
@@ -101,7 +100,7 @@ class loess_outputs:
 
     @property
     def two_delta(self) -> float:
-        """The trace of that matrix's square. See `statistics` in `loess`."""
+        """The trace of the square of (I − L)(I − L)ᵀ. See `statistics` in `loess`."""
         return self._fit.two_delta
 
     @property
@@ -114,15 +113,11 @@ class loess_outputs:
 class loess_prediction:
     """What `loess.predict` returns: the estimates at `m` queries, in `values`."""
 
-    def __init__(self, newdata: Data, outputs: loess_outputs, stderror: bool) -> None:
-        if np.ndim(newdata) == 0:
-            raise ValueError(f"newdata must have shape (m,) or (m, p); got {newdata!r}")
+    def __init__(self, newdata: Data, loess: Any, stderror: bool = False) -> None:
         # A later fit must not change this prediction's statistics.
-        self._outputs = copy.copy(outputs)
-        fit = vars(self._outputs)["_fit"] = outputs._fit
-        at = read_numbers(newdata, "newdata").values
-        if at.shape[1] != outputs.p:
-            raise ValueError(f"newdata has {at.shape[1]} columns, and x has {outputs.p}")
+        self._outputs: loess_outputs = copy.copy(loess.outputs)
+        fit = vars(self._outputs)["_fit"] = loess.outputs._fit
+        at = fit.inputs._read_queries(newdata)
         self.m, complete = len(at), ~np.isnan(at).any(axis=1)
         self.values: Floats = np.full(self.m, np.nan)
         self.values[complete] = fit.values(at[complete])

@@ -9,7 +9,8 @@ from pysmooth._base.arguments import check_choice, check_integer, check_real
 from pysmooth._base.public import exported_by
 from pysmooth._base.runtime import make_run
 from pysmooth._base.types import Data, Flags, Floats
-from pysmooth.compat._spans import MOST_PASSES, REJECTED_RESIDUAL, Spans, biweight
+from pysmooth._models.polynomial.fit import check_iterations
+from pysmooth.compat._spans import REJECTED_RESIDUAL, Spans, biweight
 
 # statsmodels fits no line in a window unless two of its rows have more weight than this.
 _LEAST_WEIGHT = 1e-12
@@ -17,6 +18,8 @@ _LEAST_WEIGHT = 1e-12
 _WEIGHTY_SHARE = (1 - _LEAST_WEIGHT ** (1 / 3)) ** (1 / 3)
 # A residual below this share of its response is rounding noise.
 _ROUNDING = 256 * np.finfo(float).eps
+# The number that NumPy makes of a missing date or duration.
+_NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 
 class _Lines:
@@ -29,7 +32,7 @@ class _Lines:
         self._ends = np.searchsorted(x, centres + reach, side="right")
 
     def values(self, y: Floats, weights: Floats | None, fill: Floats | float) -> Floats:
-        """They are `fill` where fewer than two rows have weight."""
+        """The estimates, or `fill` where fewer than two rows have weight."""
         counts = self._ends - self._starts
         if weights is not None:
             before = np.concatenate([[0], np.cumsum(weights > _LEAST_WEIGHT)])
@@ -68,13 +71,20 @@ def _read_vector(values: Data, name: str, missing: str) -> tuple[Floats, Flags]:
         raise type(error)(f"{name} must hold real numbers: {error}") from None
     if vector.ndim != 1:
         raise ValueError(f"{name} must have shape (n,); got {vector.shape}")
-    finite = np.isfinite(vector)
+    finite = np.isfinite(vector) & (vector != _NOT_A_TIME)
     if missing != "drop" and not finite.all():
         raise ValueError(
             f"{name} is NaN or infinite in row {finite.argmin()}, and missing={missing!r}; pass "
             'missing="drop" to leave such rows out'
         )
     return vector, finite
+
+
+def _check_time_units(exog: Data, xvals: Data) -> None:
+    """Dates are read as counts of their own unit, so days cannot be compared with seconds."""
+    own, other = np.asarray(exog).dtype, np.asarray(xvals).dtype
+    if own.kind in "mM" and other.kind in "mM" and own != other:
+        raise ValueError(f"exog is {own} but xvals is {other}; convert one of them with astype")
 
 
 @exported_by("pysmooth.compat")
@@ -99,10 +109,10 @@ def lowess(
     endog, exog : y and x, each (n,).
     frac : the share of the rows in each window, in [0, 1].
     it : the number of robustness passes.
-    delta : it permits an approximation, which is not needed. Any value gives the exact result.
-    xvals : (m,) queries, in place of the rows.
-    is_sorted : a promise that saves statsmodels a sort. The result does not rely on it.
-    missing : "drop" leaves out rows that are NaN or infinite. "raise" and "none" refuse them.
+    delta : statsmodels uses it to approximate. Here any value gives the exact result.
+    xvals : (m,) queries. By default the curve is evaluated at the rows.
+    is_sorted : statsmodels uses it to skip its sort. Here the rows are always sorted.
+    missing : "drop" leaves out rows with NaN, NaT or infinity. "raise" and "none" refuse them.
     return_sorted : whether to return the curve's points in the order of x.
 
     Returns
@@ -118,7 +128,7 @@ def lowess(
     """
     check_choice(missing, "missing", ("drop", "raise", "none"))
     check_real(delta, "delta")
-    passes = check_integer(it, "it", low=0, high=MOST_PASSES)
+    passes = check_iterations(check_integer(it, "it", low=0))
     if not 0 <= (frac := check_real(frac, "frac")) <= 1:
         raise ValueError(f"frac must lie in [0, 1]; got {frac}")
     y, finite_y = _read_vector(endog, "endog", missing)
@@ -129,7 +139,8 @@ def lowess(
     rows = rows[_core.sorting_order(x[rows, None], make_run(None))]
     result, x, y = np.full(len(x), np.nan), x[rows], y[rows]
     if xvals is not None:
-        at, finite = _read_vector(xvals, "xvals", missing)
+        _check_time_units(exog, xvals)
+        at, finite = _read_vector(xvals if np.ndim(xvals) else [xvals], "xvals", missing)
         result = np.full(len(at), np.nan)
         result[finite] = _smooth(x, y, frac, passes, at[finite])
         return result

@@ -16,7 +16,7 @@ from pysmooth.compat._loess import loess
 def plotnine_smooth(
     data: Any, xseq: Data, params: Mapping[str, Any] | None = None, **named: Any
 ) -> Any:
-    """plotnine's loess curve and band at any size, for `geom_smooth(method=plotnine_smooth)`.
+    """A loess curve with its confidence band, for `geom_smooth(method=plotnine_smooth)`.
 
     It follows the layer's `span`, `se` and `level`, and the aesthetic `weight`. `method_args` are
     options of `loess`.
@@ -25,7 +25,8 @@ def plotnine_smooth(
     ----------
     data : a pandas frame of one group's `x`, `y` and perhaps `weight`.
     xseq : the queries.
-    params, named : the layer's parameters, as a dict or by name, whichever plotnine passes.
+    params, named : the layer's parameters. Some versions of plotnine pass them as a dict, and
+        others as keywords.
 
     Returns
     -------

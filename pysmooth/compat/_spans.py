@@ -16,8 +16,6 @@ from pysmooth._windows.window import Window
 
 # Cleveland's passes reject a row whose residual is so many times the median absolute residual.
 REJECTED_RESIDUAL = 6
-# The limit on `iterations` throughout the package.
-MOST_PASSES = 1000
 
 
 def biweight(ratios: Floats) -> Floats:
@@ -60,7 +58,7 @@ class Spans:
         return self._by_query(self._windows(at, make_run(None)).radii(self._space)[:, 0], at)
 
     def estimates(self, y: Floats, weights: Floats | None, at: Floats | None = None) -> Floats:
-        """For (n,) or (n, r) responses. They are NaN where no row has weight."""
+        """The estimates of (n,) or (n, r) responses, which are NaN where no row has weight."""
         run, sample = make_run(None), self._sample(weights, y.reshape(len(y), -1))
         values = sample.solve(self._windows(at, run), run, degree=self._degree)[0]
         return self._by_query(values[:, 0, 0] if y.ndim == 1 else values[:, :, 0], at)
@@ -71,7 +69,7 @@ class Spans:
         return self._by_query(solved[2], None) * weights
 
     def variances(self, weights: Floats, noise: Floats, at: Floats | None = None) -> Floats:
-        """Those of the estimates, if each row's weight times its response has variance `noise`."""
+        """The estimates' variances. `noise` is that of each row's weight times its response."""
         run, sample = make_run(None), self._sample(weights, None)
         fits = LocalFits.solve(sample, self._degree, self._windows(at, run), run)
         totals = self._locations.total(noise[:, None])

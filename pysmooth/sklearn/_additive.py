@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit, softmax
+from scipy.special import log_expit, log_softmax
 from sklearn import base
 from sklearn.utils import multiclass
 
@@ -39,12 +39,11 @@ class AdditiveEstimator(Estimator):
 
 
 def _few_rows(X: Data, codes: Integers, weights: Floats) -> tuple[Data, Integers, Floats] | None:
-    """The distinct rows, their classes and their relative weights, if they are fewer than the
-    columns of numbers.
+    """The distinct rows, their classes and their counts, if they are fewer than the columns.
 
-    A plane can then separate any classes, and the residuals say nothing about the noise. Copies of
-    a row would pass for proof that there is none, so they count as weight, as scikit-learn
-    requires.
+    So few rows say nothing about the dispersion, which otherwise sets the scale of the weights. A
+    weight therefore counts as that many copies of its row, as scikit-learn requires. Smaller
+    weights, such as those that add up to 1, are scaled to a mean count of 1.
     """
     source, counted = table_source(X, "X"), weights > 0
     table = np.column_stack([*source.columns()[0], codes])[counted]
@@ -56,10 +55,10 @@ def _few_rows(X: Data, codes: Integers, weights: Floats) -> tuple[Data, Integers
         return None
     rows, totals = distinct[:, :-1], np.bincount(places.ravel(), weights[counted])
     named = NamedColumns.of_matrix(source.names, rows) if source.names else rows
-    return named, distinct[:, -1].astype(np.int64), totals / totals.mean()
+    return named, distinct[:, -1].astype(np.int64), totals / min(totals.mean(), 1)
 
 
-def _log_odds(fit: ps.AdditiveFit, X: Data) -> Floats:
+def _link(fit: ps.AdditiveFit, X: Data) -> Floats:
     return np.asarray(fit.intercept + fit.effects(X).sum(axis=1))
 
 
@@ -70,11 +69,12 @@ class AdditiveClassifier(base.ClassifierMixin, AdditiveEstimator):
 
     The parameters and shapes are those of `pysmooth.additive_model` with `family="binomial"`.
 
-    With two classes, `fit_` is that model for the second of `classes_`. With more, each class is
-    fitted against the rest, at the cost of one model each, and the probabilities are scaled to add
-    up to 1. `fit_` is then a dict by class, and `monotone` is refused. A class whose weights are
-    all zero stays in `classes_`, at probability 0, and is not counted here. If only one has weight
-    it is always predicted, and `fit_` is None.
+    With two classes, `fit_` models the probability of the second one in `classes_`. With more, one
+    model is fitted for each class against the rest, and the probabilities are scaled to add up to
+    1. `fit_` is then a dict by class, and `monotone` is refused.
+
+    A class whose weights are all zero is left out of the fit. It stays in `classes_`, at
+    probability 0. If only one class has weight, it is always predicted, and `fit_` is None.
 
     References
     ----------
@@ -100,7 +100,7 @@ class AdditiveClassifier(base.ClassifierMixin, AdditiveEstimator):
         if len(classes) < 2:
             raise ValueError(f"y must hold two classes or more; got one class, {classes.tolist()}")
         present = np.unique(codes[weights > 0])
-        if len(present) > 2 and self.monotone is not None:
+        if len(present) > 2 and self.monotone:
             raise ValueError(
                 f"monotone cannot be combined with {len(present)} classes, since their "
                 "probabilities cannot all rise or all fall; it needs two"
@@ -126,22 +126,37 @@ class AdditiveClassifier(base.ClassifierMixin, AdditiveEstimator):
         self.classes_, self._present = classes, present
         return self
 
-    def predict_proba(self, X: Data) -> Floats:
-        """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
+    def _log_odds(self, X: Data) -> Floats:
+        """The log odds of each class against the rest, (m, classes)."""
         X = self._read_queries(X)
         if self.fit_ is None:
-            log_odds = np.zeros((len(X), 1))
+            of_present = np.full((len(X), 1), np.inf)
         elif isinstance(self.fit_, dict):
-            log_odds = np.column_stack([_log_odds(fit, X) for fit in self.fit_.values()])
+            of_present = np.column_stack([_link(fit, X) for fit in self.fit_.values()])
         else:
-            log_odds = np.outer(_log_odds(self.fit_, X), [-1, 1])
-        probabilities = np.zeros((len(log_odds), len(self.classes_)))
-        # Far from the rows, every class's own probability may underflow. Its logarithm does not.
-        probabilities[:, self._present] = softmax(log_expit(log_odds), axis=1)
-        return probabilities
+            of_present = np.outer(_link(self.fit_, X), [-1, 1])
+        log_odds = np.full((len(of_present), len(self.classes_)), -np.inf)
+        log_odds[:, self._present] = of_present
+        return log_odds
+
+    def decision_function(self, X: Data) -> Floats:
+        """The log odds of each class against the rest at each row of X, (m, classes).
+
+        With two classes, it gives only those of the second, (m,).
+        """
+        log_odds = self._log_odds(X)
+        return log_odds[:, 1] if len(self.classes_) == 2 else log_odds
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """The logarithm of `predict_proba`. It stays finite where that underflows to zero."""
+        return np.asarray(log_softmax(log_expit(self._log_odds(X)), axis=1))
+
+    def predict_proba(self, X: Data) -> Floats:
+        """The probabilities at each row of X, (m, classes), in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The likeliest class at each row of X, (m,)."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
+        likeliest = self._log_odds(X).argmax(axis=1)
         labels: NDArray[Any] = self.classes_[likeliest]
         return labels

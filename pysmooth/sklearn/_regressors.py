@@ -121,8 +121,8 @@ class LocalLikelihoodRegressor(_LocalRegressor):
     """Predicts a rate, a probability or a positive mean, by a local GLM.
 
     The parameters, shapes and cost are those of `pysmooth.local_likelihood`. As with scikit-learn's
-    own GLMs, give y per trial or unit of exposure, and those as `sample_weight`. So that every fold
-    can be scored, `fill_value` is by default "overall": the weighted mean of y.
+    own GLMs, divide y by the trials or the exposure, and pass the divisor as `sample_weight`. So
+    that every fold can be scored, `fill_value` is by default "overall": the weighted mean of y.
 
     Examples
     --------
@@ -178,7 +178,7 @@ class AdditiveRegressor(_RegressorWithClusters, AdditiveEstimator):
     """Predicts a mean whose link is an intercept plus an effect for each column.
 
     The parameters, shapes and cost are those of `pysmooth.additive_model`. As with scikit-learn's
-    own GLMs, give y per trial or unit of exposure, and those as `sample_weight`.
+    own GLMs, divide y by the trials or the exposure, and pass the divisor as `sample_weight`.
 
     Examples
     --------

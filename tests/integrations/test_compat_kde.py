@@ -83,6 +83,8 @@ def test_odd_points():
         kde([np.inf])
     with pytest.raises(ValueError, match="dimension 2"):
         kde(POINTS[:2])
+    with pytest.raises(ValueError, match=r"shape \(1, m\)"):
+        kde(POINTS[None])
     with pytest.raises(ValueError, match="dimension 2"):
         kde.integrate_kde(gaussian_kde(DATA[:2]))
     with pytest.raises(ValueError, match="one dimension"):

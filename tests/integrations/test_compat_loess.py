@@ -13,7 +13,7 @@ from skmisc import loess as peer
 
 from pysmooth import SmoothingWarning
 from pysmooth._windows.sums import forced_route
-from pysmooth.compat import loess, loess_anova
+from pysmooth.compat import loess, loess_anova, loess_prediction
 
 ROWS = np.arange(1, 61)
 COLUMNS = np.c_[np.sin(ROWS), 10 * np.cos(ROWS**2)]
@@ -112,6 +112,36 @@ def test_several_columns_give_rs_results(options, expected):
     model = loess(pd.DataFrame(COLUMNS), Y, **options)
     found = model.predict([[0.3, -2]], stderror=True)
     assert_allclose([*found.values, *found.stderr, found.df, model.outputs.enp], expected, 1e-9)
+
+
+def test_the_columns_of_frames_are_matched_by_name():
+    frame = pd.DataFrame(COLUMNS, columns=["a", "b"])
+    model = loess(frame, Y)
+    assert_array_equal(model.predict(frame[["b", "a"]]).values, model.predict(COLUMNS).values)
+    model = loess(frame[["a"]], Y)
+    assert_array_equal(model.predict(pd.DataFrame({"grid": AT})).values, model.predict(AT).values)
+
+
+@pytest.mark.parametrize("origin", [np.datetime64("2020-01-01"), np.timedelta64(0, "D")])
+def test_dates_and_durations_may_be_queried_in_another_unit(origin):
+    days, hour = origin + ROWS**2, np.timedelta64(1, "h")
+    expected = fitted(peer.loess, days, Y, **EXACT).predict(days, stderror=True)
+    model = pickle.loads(pickle.dumps(loess(pd.Series(days), Y)))
+    found = model.predict(days + 0 * hour, stderror=True)
+    assert_allclose([found.values, found.stderr], [expected.values, expected.stderr], 0, 1e-8)
+    with pytest.raises(TypeError, match="newdata"):
+        model.predict(ROWS)
+
+
+@pytest.mark.parametrize("kind", [list, pd.Categorical])
+def test_categories_are_refused(kind):
+    with pytest.raises(TypeError, match="column 1 of x must hold real numbers"):
+        loess(pd.DataFrame({"dose": X, "arm": kind(["a", "b"] * 30)}), Y)
+
+
+def test_a_prediction_may_be_made_by_its_class():
+    expected = peer.loess_prediction(AT, fitted(peer.loess, X, Y, **EXACT)).values
+    assert_allclose(loess_prediction(AT, fitted(loess, X, Y)).values, expected, 0, 1e-9)
 
 
 def test_the_anova_is_scikit_miscs():
@@ -239,7 +269,7 @@ def test_bad_input_is_named(options, message):
         (lambda model: model.outputs.pseudovalues, "symmetric"),
         (lambda model: model.predict(AT).confidence(), "stderror"),
         (lambda model: model.predict(AT, True).confidence(1), "alpha"),
-        (lambda model: model.predict(COLUMNS), "2 columns"),
+        (lambda model: model.predict(COLUMNS), r"newdata must have shape \(m, 1\)"),
     ],
 )
 def test_a_result_that_does_not_exist_is_explained(call, message):

@@ -83,6 +83,19 @@ def test_dates_are_numbers_as_in_statsmodels():
     assert_allclose(lowess(pd.Series(Y), days), peer.lowess(Y, days), 0, 1e-9)
 
 
+def test_a_missing_date_is_dropped_and_another_unit_is_refused():
+    days = np.arange("2020-01-01", "2020-04-30", dtype="datetime64[D]")
+    days[0] = "NaT"
+    assert_array_equal(lowess(Y, days), lowess(Y[1:], days[1:]))
+    assert np.isnan(lowess(Y, days, xvals=days[:2])).tolist() == [True, False]
+    with pytest.raises(ValueError, match=r"xvals is datetime64\[s\]"):
+        lowess(Y, days, xvals=days.astype("datetime64[s]"))
+
+
+def test_one_query_needs_no_list():
+    assert_allclose(lowess(Y, X, xvals=0.5), peer.lowess(Y, X, xvals=0.5), 0, 1e-9)
+
+
 def test_too_few_rows():
     assert lowess([], []).shape == lowess([np.nan], [1]).shape == (0, 2)
     assert lowess([5], [1]).tolist() == [[1, 5]]

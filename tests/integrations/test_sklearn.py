@@ -32,6 +32,10 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore::pysmooth.SmoothingWarning")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_the_checks_of_scikit_learn(estimator, check):
+    compares_weights = check.func is check_sample_weight_equivalence_on_dense_data
+    if compares_weights and isinstance(estimator, pss.AdditiveClassifier):
+        # This check fits six models of 30 columns, which is slow if all of them are smooth.
+        estimator = pss.AdditiveClassifier(linear=range(2, 30))
     check(estimator)
 
 

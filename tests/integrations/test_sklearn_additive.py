@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 
 import pysmooth as ps
 import pysmooth.sklearn as pss
@@ -34,6 +37,7 @@ def test_two_classes_are_one_logistic_model():
     expected = chance_of("c", weights=WEIGHTS, clusters=SUBJECTS, **options)
     assert_allclose(model.predict_proba(X), np.c_[1 - expected, expected], atol=1e-12)
     assert_array_equal(model.predict(X), expected > 0.5)
+    assert_allclose(expit(model.decision_function(X)), expected, atol=1e-12)
     assert list(model.fit_.linear) == ["arm[7]"]
 
 
@@ -42,16 +46,37 @@ def test_more_classes_are_each_fitted_against_the_rest():
     found, each = model.predict_proba(X), np.transpose([chance_of(label) for label in "abc"])
     assert list(model.fit_) == model.classes_.tolist() == ["a", "b", "c"]
     assert_allclose(found, each / each.sum(axis=1, keepdims=True), atol=1e-12)
+    assert_allclose(expit(model.decision_function(X)), each, atol=1e-12)
     truth = softmax(LINKS, axis=1)
     assert np.square(found - truth).mean() < 0.2 * truth.var(axis=0).mean()
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), found)
     assert_allclose(model.predict_proba(X.assign(dose=1e9 * X.dose)).sum(axis=1), 1)
 
 
+def test_log_probabilities_stay_finite_far_from_the_rows():
+    model, far = pss.AdditiveClassifier().fit(X, LABELS == "c"), X.assign(dose=1e9 * X.dose)
+    assert (model.predict_proba(far).min(axis=1) == 0).all()
+    assert_allclose(np.diff(model.predict_log_proba(far))[:, 0], model.decision_function(far))
+
+
+def test_balanced_weights_equalise_the_classes_and_calibration_undoes_them():
+    rare = (LABELS == "c") & (X.dose > 1)
+    weights = compute_sample_weight("balanced", rare)
+    model = pss.AdditiveClassifier(linear=["dose"]).fit(X[["dose"]], rare, weights)
+    assert_allclose(np.average(model.predict_proba(X[["dose"]]), 0, weights), 0.5, atol=1e-6)
+    calibrated = CalibratedClassifierCV(FrozenEstimator(model)).fit(X[["dose"]], rare)
+    assert_allclose(calibrated.predict_proba(X[["dose"]])[:, 1].mean(), rare.mean(), atol=0.01)
+
+
+def test_an_empty_monotone_suits_any_number_of_classes():
+    assert list(pss.AdditiveClassifier(monotone={}).fit(X, LABELS).fit_) == ["a", "b", "c"]
+
+
 def test_a_class_without_weight_keeps_its_column():
     model, kept = pss.AdditiveClassifier(), LABELS != "b"
     expected = clone(model).fit(X[kept], LABELS[kept]).predict_proba(X)
     assert_allclose(model.fit(X, LABELS, kept).predict_proba(X), np.insert(expected, 1, 0, axis=1))
+    assert np.isneginf(model.decision_function(X)[:, 1]).all()
     assert model.fit(X, LABELS, ~kept).predict_proba(X[:1]).tolist() == [[0, 1, 0]]
 
 
@@ -65,8 +90,17 @@ def test_fewer_rows_than_columns_keep_their_names_and_count_copies_as_weight(rng
     rows = [0, 0, 0, 1, 2, 2, 3]
     assert_allclose(
         model.fit(wide.iloc[rows], labels[rows]).predict_proba(wide),
-        model.fit(wide, labels, [30, 10, 20, 10]).predict_proba(wide),
+        model.fit(wide, labels, [3, 1, 2, 1]).predict_proba(wide),
     )
+    assert_allclose(model.fit(wide, labels, 0.25).predict_proba(wide)[:, 1], expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::pysmooth.SmoothingWarning")
+@pytest.mark.parametrize("events", [[100, 500, 900], [1000, 0, 0]])
+def test_many_copies_of_a_few_wide_rows_keep_their_evidence(rng, events):
+    patterns, labels = rng.random((3, 7)), np.arange(1000) < np.c_[events]
+    model = pss.AdditiveClassifier().fit(patterns.repeat(1000, axis=0), labels.ravel())
+    assert_allclose(model.predict_proba(patterns)[:, 1], labels.mean(axis=1), atol=0.01)
 
 
 @pytest.mark.parametrize(
