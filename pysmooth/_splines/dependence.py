@@ -147,7 +147,9 @@ class _Parameters:
         self._correlated = bool(series and series.links)
         self._tied = bool(series and series.times < series.rows)
         if series and self._correlated:
-            ranges.append(special.logit([_LEAST_CORRELATION, series.most_correlation]))
+            ranges.append(
+                (special.logit(_LEAST_CORRELATION), special.logit(series.most_correlation))
+            )
         ranges += [(math.log(LEAST_WITHIN), 0)] * self._tied
         self.limits = Limits(*np.reshape(ranges, (-1, 2)).T)
 
