@@ -11,6 +11,7 @@
 namespace pysmooth {
 
 struct SpreadGrid;
+class SphereSources;
 class Strata;
 class Unrolled;
 
@@ -21,6 +22,7 @@ struct Sample::Caches {
   Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> expansion;
   Cached<SpreadGrid, std::pair<double, bool>> spread;
+  Cached<SphereSources, std::pair<double, bool>> on_sphere;
   Cached<Strata, int> strata;
   Cached<Unrolled, double> unrolled;
 };

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <utility>
 #include <vector>
 
 #include "sums/caches.hpp"
@@ -15,11 +14,15 @@ constexpr double kFarthestWeight = 60;
 // So few queries among so many points are worth a pass to find the points near them.
 constexpr Index kFewQueries = 256, kManyPoints = 1 << 14;
 
+struct Range {
+  double low, high;
+};
+
 // The points that lie near these queries along the first axis, unless they are many. The queries
 // must be at points that they do not leave out.
 std::vector<Row> points_near(const Sample& sample, const Windows& windows) {
   const Space& space = sample.space;
-  std::vector<std::pair<double, double>> ranges;
+  std::vector<Range> ranges;
   for (Index i = 0; i < windows.count(); ++i) {
     const Index query = windows.query(i);
     // Without weight at the query, the nearest point that has some counts however far it lies.
@@ -27,9 +30,9 @@ std::vector<Row> points_near(const Sample& sample, const Windows& windows) {
     const double at = windows.queries.at[query * space.dim];
     const double radius = std::sqrt(std::max(windows.squared_radius_of(query), 0.0));
     const double reach = kFarthestWeight * radius / space.scale[0];
-    ranges.emplace_back(at - reach, at + reach);
+    ranges.push_back({at - reach, at + reach});
   }
-  std::sort(ranges.begin(), ranges.end());
+  std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.low < b.low; });
   // The ends of the ranges, once those that overlap are merged.
   std::vector<double> lows, highs;
   for (const auto& [low, high] : ranges) {

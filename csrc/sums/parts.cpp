@@ -8,6 +8,7 @@
 #include "sums/caches.hpp"
 #include "sums/images.hpp"
 #include "sums/part_output.hpp"
+#include "sums/series/sphere.hpp"
 #include "sums/some_windows.hpp"
 #include "sums/strata.hpp"
 #include "sums/tree_job.hpp"
@@ -255,8 +256,9 @@ void sum_in_parts(const Sample& sample, const Windows& all, const Output& output
                       !space.categories &&
                       !(all.leave_out && copies_overlap(space, all.kernel, all.squared_radius)) &&
                       sum_by_series(job, run, left, true);
-  if (closed && left.count == 0) return;
-  const Windows windows = closed ? left.of(all) : all;
+  const bool served = closed || sum_on_sphere(job, run, left);
+  if (served && left.count == 0) return;
+  const Windows windows = served ? left.of(all) : all;
 
   const Buffer<std::uint8_t> refused(windows.queries.count, job.route == kCareful);
   const PartOutput total = main_output(sample, windows, output, refused.data());

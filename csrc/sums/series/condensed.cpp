@@ -14,8 +14,12 @@ constexpr Index kLeastPoints = 2048, kLeastOccupancy = 16, kPointsPerTask = 1 <<
 
 double power_of_two_below(double value) { return std::ldexp(1.0, std::ilogb(value)); }
 
+struct Range {
+  double low, high;
+};
+
 // The range of the points, unless a few of them make it several times that of all the others.
-std::pair<double, double> bulk_of(const Space& space) {
+Range bulk_of(const Space& space) {
   constexpr Index kSeen = 256, kTrimmed = 2;
   double some[kSeen];
   for (Index i = 0; i < kSeen; ++i) some[i] = space.x[i * space.size / kSeen];

@@ -160,6 +160,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
       const double near = 2 * half * greater(offset - 1, 0), far = 2 * half * (offset + 1);
       Translations::Bounds bounds{0, 0, weight(far)};
       double unit = 1, most = weight(near);
+      const double negligible = kNegligibleWeight * (lattice.for_distant_cells ? most : 1);
       int depth = 0;
       for (int power = 0; power <= job.top_degree; ++power) {
         double halfway[kSquare] = {};
@@ -178,7 +179,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
           Vec row{};
           for (int i = 0; i < kOrder; i += kLanes)
             row += abs(load(matrix + (needed - 1) * kOrder + i));
-          if (dropped + sum_lanes(row) > kNegligibleWeight * unit) break;
+          if (dropped + sum_lanes(row) > negligible * unit) break;
           dropped += sum_lanes(row);
         }
         depth = greater(depth, needed);

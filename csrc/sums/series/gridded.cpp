@@ -9,6 +9,10 @@
 namespace pysmooth {
 namespace {
 
+// Along each axis: the spacings in a cell, the nodes that a point reaches, and those that all the
+// points of a cell do.
+constexpr int kGriddedCell = 32, kGriddedOrder = kShortStencil;
+constexpr int kGriddedSide = kGriddedCell + kGriddedOrder;
 // A cell with fewer points than this keeps them as they are.
 constexpr Index kCrowded = kGriddedCell * kGriddedCell, kCrowdedIfForced = 64;
 constexpr Index kPointsPerTask = 1 << 14, kArea = kGriddedSide * kGriddedSide;
@@ -36,10 +40,7 @@ Index from_median(const Lattice& lattice, CellKey key, int axis) {
 void add_nodes(const Sample& sample, const Lattice& lattice, const Cells& cells,
                const std::vector<Share>& shares, Points& points, const Run& run) {
   constexpr int kBefore = kGriddedOrder / 2 - 1;
-  double even[kGriddedOrder];
-  for (int k = 0; k < kGriddedOrder; ++k) even[k] = (k - kBefore) / double{kGriddedCell};
-  LagrangeAxis stencil;
-  stencil.lay_out(-kGriddedCell, kGriddedCell, even, kGriddedOrder);
+  const Stencil stencil(kGriddedCell, kGriddedOrder);
   const int columns = sample.columns;
   const Buffer<double> sums(std::ssize(shares) * columns * kArea, 0);
   parallel_for(run, std::ssize(shares), [&](Index s) {

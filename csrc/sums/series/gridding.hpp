@@ -1,4 +1,4 @@
-// The inner loop of sums/series/gridded.hpp.
+// Between places on two axes and the nodes of an even grid, by Lagrange's polynomials.
 #pragma once
 
 #include "sums/lagrange.hpp"
@@ -6,13 +6,30 @@
 
 namespace pysmooth {
 
-// Along each axis: the spacings in a cell, the nodes that a point reaches, and those that all the
-// points of a cell do.
-constexpr int kGriddedCell = 32, kGriddedOrder = 24, kGriddedSide = kGriddedCell + kGriddedOrder;
+// The numbers of nodes along an axis for which the loops are compiled.
+constexpr int kShortStencil = 24, kLongStencil = 32;
 
-// Adds the points [begin, end) of one cell to its nodes, [column][kGriddedSide][kGriddedSide].
-// `stencil` has even nodes, and the middle two lie at 0 and 1.
-PYSMOOTH_PER_ISA(void add_to_grid(const LagrangeAxis& stencil, const Cells& cells, int columns,
-                                  Index begin, Index end, double* nodes);)
+// The nodes that a place shares in, along either axis.
+struct Stencil {
+  // A cell of the lattice is so many spacings wide, which must be a power of two.
+  Stencil(int cell, int order);
+
+  // `side` counts the nodes that all the places in a cell share in. The first of them lies
+  // order / 2 - 1 spacings before the cell.
+  const int cell, side;
+  // Its nodes are a spacing apart, and the middle two lie at 0 and 1.
+  LagrangeAxis axis;
+};
+
+PYSMOOTH_PER_ISA(
+    // Adds the points [begin, end) of one cell to its nodes, [column][side][side].
+    void add_to_grid(const Stencil& stencil, const Cells& cells, int columns, Index begin,
+                     Index end, double* nodes);
+    // The reverse, for a long stencil and up to kReadTogether queries of one cell. It writes
+    // [column][kReadTogether].
+    void read_from_grid(const Stencil& stencil, const Cells& cells, Index columns, Index begin,
+                        Index end, const double* nodes, double* out);)
+
+constexpr Index kReadTogether = 32;
 
 }  // namespace pysmooth

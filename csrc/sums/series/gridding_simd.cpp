@@ -3,34 +3,90 @@
 #include "sums/lagrange_basis.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
+namespace {
 
-void add_to_grid(const LagrangeAxis& stencil, const Cells& cells, int columns, Index begin,
-                 Index end, double* nodes) {
-  constexpr int kWide = kGriddedOrder / kLanes;
-  for (Index first = begin; first < end; first += kLanes) {
-    Vec bases[2][kMostLagrangeNodes], starts[2];
+// The shares of the nodes in one vector of places.
+template <int kNodes>
+class Shares {
+ public:
+  static constexpr int kWide = kNodes / kLanes;
+
+  PYSMOOTH_INLINE void find(const Stencil& stencil, const Cells& cells, Index first, Index end) {
+    Vec starts[2];
     for (int j = 0; j < 2; ++j) {
       const Vec offsets =
           select(first_lanes(end - first), load(cells.offsets_on(j) + first), Vec{});
-      const Vec place = (offsets + 1) * (kGriddedCell / 2);
-      starts[j] = min(max(place - 0.5 + kRounder - kRounder, Vec{}), splat(kGriddedCell));
-      lagrange(stencil, place - starts[j], bases[j]);
+      const Vec place = (offsets + 1) * (0.5 * stencil.cell);
+      starts[j] = min(max(place - 0.5 + kRounder - kRounder, Vec{}), splat(stencil.cell));
+      lagrange(stencil.axis, place - starts[j], bases_[j]);
     }
-    for (int k = 0; k < kGriddedOrder; k += kLanes) transpose(bases[1] + k);
+    for (int k = 0; k < kNodes; k += kLanes) transpose(bases_[1] + k);
+    corners_ = fma(starts[0], splat(stencil.side), starts[1]);
+  }
+
+  // A lane's first node; the share of each of its rows; and those along a row, by vectors.
+  PYSMOOTH_INLINE Index corner(int lane) const { return corners_[lane]; }
+  PYSMOOTH_INLINE double of_row(int lane, int row) const { return bases_[0][row][lane]; }
+  PYSMOOTH_INLINE Vec along_row(int lane, int k) const { return bases_[1][k * kLanes + lane]; }
+
+ private:
+  Vec bases_[2][kMostLagrangeNodes], corners_;
+};
+
+template <int kNodes>
+void add(const Stencil& stencil, const Cells& cells, int columns, Index begin, Index end,
+         double* nodes) {
+  constexpr int kWide = Shares<kNodes>::kWide;
+  const Index side = stencil.side;
+  Shares<kNodes> shares;
+  for (Index first = begin; first < end; first += kLanes) {
+    shares.find(stencil, cells, first, end);
     for (int lane = 0; lane < kLanes && first + lane < end; ++lane) {
       Vec line[kWide];
-      for (int k = 0; k < kWide; ++k) line[k] = bases[1][k * kLanes + lane];
-      const Index corner = starts[0][lane] * kGriddedSide + starts[1][lane];
+      for (int k = 0; k < kWide; ++k) line[k] = shares.along_row(lane, k);
       for (int c = 0; c < columns; ++c) {
-        const double value = cells.values[c * cells.points() + first + lane];
-        double* out = nodes + c * kGriddedSide * kGriddedSide + corner;
-        for (int i = 0; value != 0 && i < kGriddedOrder; ++i, out += kGriddedSide) {
-          const Vec share = splat(value * bases[0][i][lane]);
-#pragma GCC unroll 12
+        const double value = cells.value(first + lane, c);
+        double* out = nodes + c * side * side + shares.corner(lane);
+        for (int i = 0; value != 0 && i < kNodes; ++i, out += side) {
+          const Vec share = splat(value * shares.of_row(lane, i));
+#pragma GCC unroll 16
           for (int k = 0; k < kWide; ++k)
             store(out + k * kLanes, fma(share, line[k], load(out + k * kLanes)));
         }
       }
+    }
+  }
+}
+
+}  // namespace
+
+void add_to_grid(const Stencil& stencil, const Cells& cells, int columns, Index begin, Index end,
+                 double* nodes) {
+  const auto loop = stencil.axis.order == kShortStencil ? add<kShortStencil> : add<kLongStencil>;
+  loop(stencil, cells, columns, begin, end, nodes);
+}
+
+void read_from_grid(const Stencil& stencil, const Cells& cells, Index columns, Index begin,
+                    Index end, const double* nodes, double* out) {
+  constexpr int kWide = Shares<kLongStencil>::kWide;
+  const Index side = stencil.side, count = end - begin;
+  Shares<kLongStencil> all[kReadTogether / kLanes];
+  for (Index i = 0; i < count; i += kLanes) all[i / kLanes].find(stencil, cells, begin + i, end);
+  // One column's nodes stay in the first-level cache for all the queries.
+  for (Index c = 0; c < columns; ++c) {
+    for (Index query = 0; query < count; ++query) {
+      const Shares<kLongStencil>& shares = all[query / kLanes];
+      const int lane = query % kLanes;
+      const double* from = nodes + c * side * side + shares.corner(lane);
+      Vec sums[kWide] = {}, total{};
+      for (int i = 0; i < kLongStencil; ++i, from += side) {
+        const Vec share = splat(shares.of_row(lane, i));
+#pragma GCC unroll 16
+        for (int k = 0; k < kWide; ++k) sums[k] = fma(share, load(from + k * kLanes), sums[k]);
+      }
+#pragma GCC unroll 16
+      for (int k = 0; k < kWide; ++k) total = fma(sums[k], shares.along_row(lane, k), total);
+      out[c * kReadTogether + query] = sum_lanes(total);
     }
   }
 }

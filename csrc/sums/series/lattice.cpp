@@ -20,6 +20,10 @@ constexpr double kCostOfTile = 900, kCostOfTranslation = 30;
 constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
 constexpr Index kQueriesPerTask = 1 << 15, kMostCellsInTurn = 1024;
+// All the points beyond the reach weigh less than one point does, by the exponential of this.
+constexpr double kLogTail = 25;
+// Where sums rest on heavy cells far away, the tail is smaller by the exponential of this.
+constexpr double kLogTailOfDistantCells = 20;
 
 // In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
 double ideal_half_width(int dim, int degree) {
@@ -50,7 +54,9 @@ bool lay_out(const Job& job, double fineness, bool wrap, bool may_condense, Latt
              double& condensed) {
   const Space& space = job.sample.space;
   const double deviation = std::sqrt(job.windows.squared_radius);
-  const double cutoff = std::sqrt(2 * (std::log(space.size) + 25 + 1.5 * job.top_degree));
+  lattice.for_distant_cells = fineness > 1;
+  const double log_tail = kLogTail + (lattice.for_distant_cells ? kLogTailOfDistantCells : 0);
+  const double cutoff = std::sqrt(2 * (std::log(space.size) + log_tail + 1.5 * job.top_degree));
   lattice.dim = job.dim;
   for (int j = 0; j < job.dim; ++j) {
     const double bandwidth = deviation / job.scale[j];

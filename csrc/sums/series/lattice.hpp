@@ -45,6 +45,8 @@ struct Lattice {
   double half_width[kMostSeriesAxes];
   // Cells further apart than this on an axis ignore each other.
   int reach[kMostSeriesAxes];
+  // Whether even the small weights between distant cells must be accurate beside their own size.
+  bool for_distant_cells = false;
   // If the points come condensed: the half-width of those cells in bandwidths, and their rounding.
   double condensed = 0, rounding = 0;
 };
@@ -59,6 +61,9 @@ struct Cells {
   PYSMOOTH_INLINE Index points() const { return starts[count()]; }
   PYSMOOTH_INLINE const double* offsets_on(int axis) const {
     return offsets.data() + axis * points();
+  }
+  PYSMOOTH_INLINE double value(Index point, int column) const {
+    return column < first_column ? 1 : values[(column - first_column) * points() + point];
   }
 
   HashTable table;

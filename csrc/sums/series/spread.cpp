@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sums/caches.hpp"
+#include "sums/series/errands.hpp"
 
 namespace pysmooth {
 namespace {
@@ -16,10 +17,8 @@ namespace {
 constexpr double kCostOfStencil = 42'000, kCostOfFactors = 9'000;
 // Loading and storing a stencil costs as much as so many more points or queries in its cell.
 constexpr double kCostOfCell = 6;
-// How much longer each of their multiply-adds takes the tree and the series than it does here.
-constexpr double kTreeSlowness = 2.5, kSeriesSlowness = 1.5;
-// Values that are kept for later queries need repay only this share of their cost now.
-constexpr double kRepaidIfKept = 1.0 / 3;
+// How much longer each of its multiply-adds takes the series than it does here.
+constexpr double kSeriesSlowness = 1.5;
 // The share of the points in 3 by 3 by 3 bricks that the tree would visit from the middle one.
 constexpr double kVisitedShare = 0.55;
 // Bricks are stored only around those that have so many points among those 27.
@@ -167,10 +166,9 @@ PairErrors find_pair_errors() {
 
 Mass mass_of(const Bricks& bricks, Index cell, int column) {
   const Cells& cells = bricks.cells;
-  const Index stored = column - cells.first_column;
   Mass mass{};
   for (Index i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
-    const double size = stored < 0 ? 1 : std::abs(cells.values[stored * cells.points() + i]);
+    const double size = std::abs(cells.value(i, column));
     mass.total += size;
     for (int j = 0; j < 3; ++j) {
       const double offset = cells.offsets_on(j)[i] * bricks.lattice.half_width[j];
@@ -276,8 +274,7 @@ bool sum_by_spreading(const Job& job, const Run& run, Leftovers& left) {
         continue;
       }
       saved += gain;
-      for (Index first = begin; first < end; first += kQueriesPerErrand)
-        errands.push_back({key, first, std::min(end, first + kQueriesPerErrand), 0});
+      append_errands(cells, cell, kQueriesPerErrand, errands);
     }
   });
   if (errands.empty() || !(forced || saved > costs.of_spreading(size, grid->cells.count())))
@@ -292,11 +289,7 @@ bool sum_by_spreading(const Job& job, const Run& run, Leftovers& left) {
     PYSMOOTH_DISPATCH(gather_errands)(job, *grid, *spread, cells, &errands[begin], end - begin,
                                       refused.data());
   });
-  left.rows = Buffer<Row>(count);
-  Row* out = std::copy(passed.begin(), passed.end(), left.rows.data());
-  for (const Errand& errand : errands)
-    out = std::copy_n(&refused[errand.begin], errand.left_over, out);
-  left.count = out - left.rows.data();
+  left = gather_leftovers(passed, errands, refused);
   count_served(kSpread, count - left.count);
   return true;
 }
