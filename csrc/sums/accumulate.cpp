@@ -5,6 +5,7 @@
 
 #include "sums/parts.hpp"
 #include "sums/patches.hpp"
+#include "sums/series/sphere.hpp"
 #include "tree/hash_table.hpp"
 
 namespace pysmooth {
@@ -57,8 +58,11 @@ void accumulate(const Sample& sample, const Windows& windows, const Output& outp
                 const Interpolation& interpolation, const Run& run) {
   if (!windows.subset.rows && windows.sizing == Windows::kStepped)
     sample.space.check_range(windows.queries);
-  for_each_step(windows, [&](const Windows& some) {
-    Leftovers left;
+  for_each_step(windows, [&](const Windows& all) {
+    Leftovers thick, left;
+    const bool gridded = sample.space.sphere > 0 && first_route() == kCheapest &&
+                         sum_on_sphere(Job(sample, all, output), run, thick, true);
+    const Windows some = gridded ? thick.of(all) : all;
     // On two plain axes, or for two moments, the series costs a query no more than a patch would.
     const bool costly =
         sample.space.sphere > 0 && (output.layout.count > 2 || first_route() == kInterpolated);

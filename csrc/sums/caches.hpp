@@ -20,7 +20,7 @@ struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
-  Cached<Expansion, std::pair<double, int>> expansion;
+  Cached<Expansion, std::pair<double, int>> binned, expansion;
   Cached<SpreadGrid, std::pair<double, bool>> spread;
   Cached<SphereSources, std::pair<double, bool>> on_sphere;
   Cached<Strata, int> strata;

@@ -16,6 +16,18 @@ namespace {
 // Costs in vector multiply-adds; bench/calibrate.py measures them and checks the choice. Near the
 // cross-over both routes cost alike, so being off by a factor of three changes little.
 constexpr double kCostOfTile = 900, kCostOfTranslation = 30;
+// What a further lattice costs for its tables, and for each point.
+constexpr double kCostOfLattice = 2e6, kCostOfPoint = 150;
+// A query that the series has refused costs the tree so many times as much as another, for it often
+// needs the careful route too.
+constexpr double kCostOfDoubt = 4;
+// The cells of a further lattice are narrower than those of the first by up to this factor.
+constexpr double kMostFineness = 16;
+// With so many points in the average cell, a lattice costs mostly its pass over them. The next one
+// is then four times as fine, and not twice.
+constexpr Index kCrowdedCell = 512;
+// Queries are few if there are more points than this for each.
+constexpr Index kPointsPerQueryIfFew = 16;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
@@ -90,7 +102,8 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
-std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap,
+// With `cells_only` it stops once it has what `Choice` needs.
+std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap, bool cells_only,
                                         const Run& run) {
   auto made = std::make_shared<Expansion>();
   Expansion& expansion = *made;
@@ -138,6 +151,11 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
     const Index region = expansion.regions.insert(region_of(expansion.lattice, cells.keys[cell]));
     expansion.region_points[region] += occupancy(cell), ++expansion.region_cells[region];
   }
+  expansion.usable = true;
+  if (cells_only) {
+    cells = Cells();
+    return made;
+  }
   expansion.tensors = Buffer<double>(size * stored);
   expansion.magnitudes = Buffer<double>(count * columns);
   const Index piece = std::max<Index>(1, count * 2048 / space.size);
@@ -156,7 +174,6 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
   PYSMOOTH_DISPATCH(tabulate)(job, expansion.lattice, expansion.translations);
   // A point may have several copies just beyond the reach.
   for (int j = 0; wrap && j < job.dim; ++j) expansion.translations.tail *= 4;
-  expansion.usable = true;
   return made;
 }
 
@@ -184,15 +201,7 @@ class Choice {
     // Condensed points are unsorted, and no saving on a few queries would repay the tree's sort.
     if (job_.route == kSeries || lattice_.condensed > 0) return true;
     const CellKey region = region_of(lattice_, key);
-    double points = 0, cells = 0;
-    for (int around = 0; around < (dim == 1 ? 3 : dim == 2 ? 9 : 27); ++around) {
-      CellKey other = region;
-      for (int j = 0, rest = around; j < dim; ++j, rest /= 3)
-        other += (rest % 3 - 1) * lattice_.stride(j);
-      const Index found = expansion_.regions.find(other);
-      if (found >= 0)
-        points += expansion_.region_points[found], cells += expansion_.region_cells[found];
-    }
+    const double cells = total_around(region, expansion_.region_cells);
     // Neighbouring query cells share all but the last axis's translations.
     const double line = 2 * lattice_.reach[0] + 1;
     const double loneliness = region_size / query_cells_[query_regions_.find(region)];
@@ -203,13 +212,31 @@ class Choice {
     const double tensor = expansion_.tensor_size(), moments = job_.moment_count;
     const double tiles = ceil_div(queries, kFan);
     const double series = moments * (cost_of_translations(job_, translations) + tiles * tensor);
+    return series < cost_by_tree(key, queries) * (lattice_.for_distant_cells ? kCostOfDoubt : 1);
+  }
+
+  double cost_by_tree(CellKey key, Index queries) const {
+    const int dim = lattice_.dim;
+    const double points = total_around(region_of(lattice_, key), expansion_.region_points);
     const double ball_share = dim == 1 ? 0.6 : dim == 2 ? 0.35 : 0.17;
-    const double tree = std::max(queries / 8.0, 0.5) *
-                        (kCostOfTile * dim + ball_share * points * (kCostOfPair + moments));
-    return series < tree;
+    return std::max(queries / 8.0, 0.5) *
+           (kCostOfTile * dim + ball_share * points * (kCostOfPair + job_.moment_count));
   }
 
  private:
+  // Over a region and those that touch it.
+  double total_around(CellKey region, const Buffer<double>& by_region) const {
+    const int dim = lattice_.dim;
+    double total = 0;
+    for (int around = 0; around < (dim == 1 ? 3 : dim == 2 ? 9 : 27); ++around) {
+      CellKey other = region;
+      for (int j = 0, rest = around; j < dim; ++j, rest /= 3)
+        other += (rest % 3 - 1) * lattice_.stride(j);
+      if (const Index found = expansion_.regions.find(other); found >= 0) total += by_region[found];
+    }
+    return total;
+  }
+
   const Job& job_;
   const Expansion& expansion_;
   const Lattice& lattice_;
@@ -217,16 +244,43 @@ class Choice {
   Buffer<double> query_cells_;
 };
 
-// As `sum_by_series`, in cells that are narrower by `fineness`. Counts the queries that it tried
-// and could not certify. Returns the expansion, or null if it answered none.
+// Whether the series would take any of the queries, as the points' cells alone show.
+bool suits_any_query(const Job& job, const Expansion& binned, const Run& run) {
+  if (!binned.usable) return false;
+  const Cells cells = bin_queries(binned.lattice, job.windows, run);
+  const Choice choice(job, binned, cells);
+  for (Index cell = 0; cell < cells.count(); ++cell) {
+    if (choice.prefers_series(cells.keys[cell], cells.starts[cell + 1] - cells.starts[cell]))
+      return true;
+  }
+  return false;
+}
+
+// The queries that a lattice tried and could not certify.
+struct Refused {
+  Index count = 0;
+  double cost_by_tree = 0;
+};
+
+// As `sum_by_series`, in cells that are narrower by `fineness`. Returns the expansion, or null if
+// it answered none.
 std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness, bool wrap,
-                                                const Run& run, Leftovers& left, Index& refused) {
+                                                const Run& run, Leftovers& left, Refused& refused) {
   const Windows& windows = job.windows;
-  const auto make = [&] { return expand(job, fineness, wrap, run); };
   const std::pair key(windows.squared_radius,
                       4 * job.top_degree + 2 * wrap + (job.route == kSeries));
-  const auto expansion =
-      windows.once || fineness > 1 ? make() : job.sample.caches->expansion.get(key, make);
+  const auto find = [&](bool cells_only) {
+    const auto make = [&] { return expand(job, fineness, wrap, cells_only, run); };
+    const Sample::Caches& caches = *job.sample.caches;
+    if (windows.once || fineness > 1) return make();
+    return (cells_only ? caches.binned : caches.expansion).get(key, make);
+  };
+  // On three axes the coefficients cost far more than the cells, and few queries seldom use them.
+  if (job.dim == 3 && windows.count() < job.sample.space.size / kPointsPerQueryIfFew &&
+      !suits_any_query(job, *find(true), run)) {
+    return nullptr;
+  }
+  const auto expansion = find(false);
   if (!expansion->usable) return nullptr;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
@@ -273,7 +327,11 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
                                    starts[task + 1] - starts[task], left.rows.data());
   });
 
-  for (const Errand& errand : errands) refused += errand.left_over;
+  for (const Errand& errand : errands) {
+    if (errand.left_over == 0) continue;
+    refused.count += errand.left_over;
+    refused.cost_by_tree += choice.cost_by_tree(errand.key, errand.left_over);
+  }
   std::copy_if(errands.begin(), errands.end(), std::back_inserter(passed),
                [](const Errand& errand) { return errand.left_over > 0; });
   std::sort(passed.begin(), passed.end(),
@@ -308,7 +366,7 @@ double cost_of_dense_series(const Job& job, double side, Index queries) {
 bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   const Windows& windows = job.windows;
   const Index size = job.sample.space.size;
-  Index refused = 0;
+  Refused refused;
   if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
       !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
       !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints))) {
@@ -319,18 +377,23 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   if (left.count > 0 && !wrap && suits_outskirts(job, *expansion)) {
     const Windows rest = left.of(windows);
     if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
-      left.count = refused = 0;
+      left.count = 0, refused = {};
   }
   // Where sums rest on heavy cells far away, narrower cells bound their errors far more tightly.
-  for (double fineness = 2; fineness <= 4 && job.dim < 3 && refused >= kLeastRefused + size / 64;
-       fineness *= 2) {
+  const bool crowded = size >= kCrowdedCell * expansion->cells.count();
+  const auto repays_a_lattice = [&] {
+    return refused.count >= kLeastRefused + size / 64 ||
+           kCostOfDoubt * refused.cost_by_tree > kCostOfLattice + kCostOfPoint * size;
+  };
+  for (double fineness = crowded ? 4 : 2;
+       fineness <= kMostFineness && job.dim < 3 && repays_a_lattice(); fineness *= 2) {
     const Windows rest = left.of(windows);
-    const Index before = std::exchange(refused, 0);
+    const Index before = std::exchange(refused, {}).count;
     Leftovers fewer;
     if (!sum_on_lattice(Job(job.sample, rest, job.output), fineness, wrap, run, fewer, refused))
       break;
     left = std::move(fewer);
-    if (2 * refused > before) break;
+    if (2 * refused.count > before) break;
   }
   return true;
 }

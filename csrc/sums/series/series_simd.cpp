@@ -162,7 +162,8 @@ class Series {
 
   // A cell's lower bounds assume that the query is as far as it can be from every other cell. For
   // one query the cells beside it give higher ones, far more cheaply than the tree would serve it.
-  void raise_floors(const Cells& queries, Index query) {
+  // Returns whether any floor has risen.
+  bool raise_floors(const Cells& queries, Index query) {
     for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = 0;
     for (int corner = 0; corner < 1 << kDim; ++corner) {
       CellKey key = key_;
@@ -178,6 +179,12 @@ class Series {
       for (int c = 0; cell >= 0 && c < job_.columns; ++c)
         sums_.floor[c] += weight * expansion_.magnitudes[cell * job_.columns + c];
     }
+    bool risen = false;
+    for (int c = 0; c < job_.columns; ++c) {
+      risen |= sums_.floor[c] > bounds_[c].least;
+      sums_.floor[c] = greater(sums_.floor[c], bounds_[c].least);
+    }
+    return risen;
   }
 
   void add_giants(const Tile& tile) {
@@ -219,8 +226,7 @@ class Series {
       };
       if (const Lanes again = lanes ? doubtful(lanes) : 0) {
         for_each_lane(again, [&](int lane) {
-          raise_floors(queries, first + lane);
-          lanes &= ~doubtful(1u << lane);
+          lanes &= ~(raise_floors(queries, first + lane) ? doubtful(1u << lane) : 1u << lane);
         });
         for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = bounds_[c].least;
       }

@@ -36,6 +36,8 @@ constexpr double kCostOfStencil = 2'000, kCostOfCharting = 3'000;
 constexpr double kVisitedShare = 0.7;
 // With fewer points than this in the average cell, the tree is cheaper nearly everywhere.
 constexpr Index kLeastOccupancy = 16;
+// Patches have about 500 nodes in a cell, and cost less if it holds more queries than this.
+constexpr Index kQueriesForPatches = 4000;
 
 // The sources may hold so many numbers in all, or so many for each of the sample's.
 constexpr Index kRoom = 1 << 24, kRoomPerValue = 16;
@@ -242,8 +244,8 @@ class Costs {
 
 // Returns the errands that are worth running, from south to north, and lists the other queries.
 std::vector<Errand> choose_errands(const SphereSources& grid, const Cells& queries,
-                                   const Costs& costs, bool forced, const Run& run,
-                                   std::vector<Row>& passed) {
+                                   const Costs& costs, bool forced, Index most_queries,
+                                   const Run& run, std::vector<Row>& passed) {
   std::vector<Errand> errands;
   SphereBricks needed;
   double saved = 0;
@@ -254,7 +256,7 @@ std::vector<Errand> choose_errands(const SphereSources& grid, const Cells& queri
       const double convergence = grid.convergence(key), of_brick = convergence * costs.of_brick;
       const double around = convergence <= kMostConvergence ? grid.points_around(key) : 0;
       const double gain = costs.saved(end - begin, kVisitedShare * around);
-      if (!(around > 0 && (forced || gain > of_brick))) {
+      if (!(around > 0 && end - begin <= most_queries && (forced || gain > of_brick))) {
         passed.insert(passed.end(), &queries.rows[begin], &queries.rows[begin] + (end - begin));
         continue;
       }
@@ -293,7 +295,7 @@ void run_errands(const SpherePass& pass, const Cells& queries, std::vector<Erran
 
 }  // namespace
 
-bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left) {
+bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_patches) {
   const Space& space = job.sample.space;
   const Windows& windows = job.windows;
   const bool forced = job.route == kSpread;
@@ -327,7 +329,9 @@ bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left) {
   }
   const Cells& queries = own ? grid->cells : binned;
   std::vector<Row> passed;
-  std::vector<Errand> errands = choose_errands(*grid, queries, costs, forced, run, passed);
+  const Index most_queries = before_patches ? kQueriesForPatches : count;
+  std::vector<Errand> errands =
+      choose_errands(*grid, queries, costs, forced, most_queries, run, passed);
   if (errands.empty()) return false;
 
   const auto sources = grid->values(job.columns, run);

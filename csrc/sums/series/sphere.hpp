@@ -89,7 +89,8 @@ struct SpherePass {
 
 // Answers the queries for which this route is cheapest and certain, and lists the rest. Returns
 // false if it tried none. The moments that it hands to the finisher are north and east already.
-bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left);
+// With `before_patches` it passes over the queries that lie so thick that patches cost less.
+bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_patches = false);
 
 PYSMOOTH_PER_ISA(
     // Writes all the layers of one brick of moments.
