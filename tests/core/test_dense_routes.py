@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference.definitions import SHAPES, assert_within, kernel_weights, least_squares, make_points
+from reference.geometry_definitions import Columns
 from reference.iterative_definitions import MEANS, local_glm, local_programme
 from scipy import special
 
@@ -18,6 +19,7 @@ from pysmooth._windows.space import make_space
 from pysmooth._windows.sums import Windows, forced_route, log_totals
 
 UNEVEN = ("clustered", "skewed", "rounded")
+PLACES = Columns(("lat", "lon"))
 
 
 def on_each_instruction_set(route):
@@ -282,3 +284,100 @@ def test_a_far_row_without_a_value_still_sees_the_others(rng):
     found = log_totals(Sample(space, None, values, weighted=False), windows, make_run(1))
     expected = special.logsumexp(-(((x[:-1] - 30) / 0.1) ** 2) / 2)
     assert_within(found[-1, 0], expected, abs(expected))
+
+
+def on_the_earth(rng, shape, n, corner):
+    """Most lie within 6° north and east of the corner."""
+    return np.minimum(make_points(rng, shape, n, 2), 1.5) * 6 + corner
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("shape", "corner"),
+    [("clustered", (40, 5)), ("skewed", (-2, 178)), ("rounded", (-66, -183))],
+)
+def test_spreading_on_the_earth_equals_the_definition(rng, shape, corner, degree):
+    """In Europe, and across the date line at the equator and far south."""
+    x = on_the_earth(rng, shape, 900, corner)
+    y, w = np.sin(x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), rng.uniform(0.5, 2, len(x))
+    at = x[np.argsort(np.abs(x - np.median(x, axis=0)).max(axis=1))[:300:20]]
+    bandwidth = 8 if shape == "clustered" else 70
+    expected, sizes, _ = PLACES.fits(x, y, at, [bandwidth] * 2, "gaussian", degree, w)
+    options = {"weights": w, "degree": degree, "bandwidth": bandwidth, "metric": "earth"}
+
+    def fitted():
+        return ps.local_polynomial(x, y, **options).predict(at)
+
+    for found, spread in counted("spread", "spread", fitted):
+        assert spread > len(at) / 2
+        assert_within(found, expected[:, 0], sizes)
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 2**32),
+    shape=st.sampled_from(UNEVEN),
+    latitude=st.sampled_from([-90, -75, -3, 50, 81]),
+    longitude=st.sampled_from([-4, 176, 355]),
+    bandwidth=st.floats(30, 450),
+)
+def test_sums_on_the_earth_stay_accurate_away_from_the_rows(
+    seed, shape, latitude, longitude, bandwidth
+):
+    rng = np.random.default_rng(seed)
+    x = on_the_earth(rng, shape, 200, (latitude, longitude))
+    at = np.r_[x[:10], rng.uniform(-3, 9, (20, 2)) + np.array([latitude, longitude])]
+    at[:, 0], values = at[:, 0].clip(-90, 90), rng.standard_cauchy(len(x))
+    with forced_route("spread"):
+        sums = ps.kernel_sum(x, at=at, values=values, bandwidth=bandwidth, metric="earth")
+    expected = PLACES.sums(x, at, np.c_[values, np.abs(values)], [bandwidth] * 2, "gaussian")
+    assert_within(sums, *expected.T)
+
+
+def test_the_grid_closes_around_the_whole_earth(rng):
+    """It serves the lower latitudes, and leaves the others to the tree."""
+    x = PLACES.draw(rng, 3000)
+    y = np.sin(np.radians(3 * x[:, 1])) + rng.normal(0, 0.3, len(x))
+    at = np.r_[[[90, 0], [-90, 10], [0, 180], [1, -180], [-1, 0]], x[:25]]
+    with forced_route("spread") as served:
+        fitted = ps.local_polynomial(x, y, bandwidth=300, metric="earth").predict(at)
+    assert served["spread"] > len(at) / 2
+    expected, sizes, _ = PLACES.fits(x, y, at, [300, 300], "gaussian", 1)
+    assert_within(fitted, expected[:, 0], sizes)
+
+
+def test_dense_places_choose_the_grid_and_ignore_the_threads(rng):
+    """A grid on three axes would cost these coefficients more than the tree does."""
+    x, z = on_the_earth(rng, "uniform", 9000, (40, 177)), rng.normal(size=9000)
+    y = np.sin(x[:, 0]) + z + rng.normal(0, 0.3, len(x))
+
+    def results(workers):
+        options = {"bandwidth": 50, "metric": "earth", "workers": workers}
+        limits = ps.local_polynomial(x, y, **options).interval(x[:20])
+        coefficients = ps.varying_coefficients(x, y, z, **options).coefficients()
+        return limits.center, limits.standard_error, coefficients
+
+    with forced_route(None) as served:
+        found = results(1)
+    assert served["spread"] > 1.8 * len(x)
+    with forced_route("direct"):
+        expected = results(2)
+    for values, threaded, truth in zip(found, results(2), expected, strict=True):
+        np.testing.assert_array_equal(values, threaded)
+        assert_within(values, truth, np.abs(truth).mean(axis=0))
+
+
+@pytest.mark.parametrize("shape", ["uniform", *UNEVEN])
+def test_steep_weights_are_summed_on_finer_lattices(rng, shape):
+    """Most windows then rest on heavy rows several bandwidths away."""
+    x = make_points(rng, shape, 4000, 2)
+    y, w = np.sin(4 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), np.exp(-30 * x[:, 0].clip(0, 2))
+    at = rng.random((1500, 2))
+    weights = kernel_weights(x, at[:40], 0.2, "gaussian") * w
+    expected, sizes, conditions = least_squares(x, y, at[:40], weights, 1)
+    fit = ps.local_polynomial(x, y, weights=w, bandwidth=0.2)
+    for fitted, expanded in counted("series", "series", lambda: fit.predict(at)):
+        # Five tight clusters hardly determine a slope, so the route must refuse those fits.
+        assert expanded > 0.8 * len(at) or shape == "clustered"
+        sound = conditions < 1000
+        assert_within(fitted[:40][sound], expected[sound, 0], sizes[sound])

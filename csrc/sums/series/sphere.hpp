@@ -15,7 +15,8 @@ namespace pysmooth {
 // nodes of its own brick and of the eight around it.
 constexpr int kSphereSide = 16;
 constexpr Index kSphereArea = kSphereSide * kSphereSide;
-constexpr int kMostSphereDegree = 6;
+// The bounds on higher moments would certify hardly any fit.
+constexpr int kMostSphereDegree = 4;
 // In bandwidths: the most by which neighbouring nodes lie apart.
 constexpr double kSphereSpacing = 0.23;
 // A point at a distance of u bandwidths has its weight off by at most kSphereError times

@@ -1,6 +1,7 @@
 """Bias-corrected intervals and bands for local polynomials; docs/intervals.md has the formulas."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -121,11 +122,12 @@ class Inference:
                 )
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
-        residuals = y / self._units
-        self._event_sizes = event_sizes(residuals, rows, smoother.window, run)
-        some = np.abs(residuals[:: len(y) // 1024 + 1]).T
+        y = y / self._units
+        self._event_sizes = event_sizes(y, rows, smoother.window, run)
+        some = np.abs(y[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
-        residuals -= locations.by_row(fitted / self._units)
+        residuals = locations.by_row(fitted / self._units)
+        np.subtract(y, residuals, out=residuals)
         self.skewed = passes.done > 0 and is_skewed(residuals[:, 0], np.asarray(passes.weights))
         self._noises = sum_residuals(
             locations,
@@ -142,7 +144,7 @@ class Inference:
             if noise.beside_cycles and whole.mean() > _MOST_LEVERAGE_ON_CYCLES:
                 noise = SERIAL
         self._dependence: Dependence | None = find_dependence(
-            smoother, noise, rows.clusters, y / self._units, residuals, passes.weights, run
+            smoother, noise, rows.clusters, y, residuals, passes.weights, run
         )
         self._anchors = None
         if self._dependence and not self._dependence.exact:
@@ -415,16 +417,18 @@ def _widest(
 ) -> tuple[Floats, Floats]:
     """The largest standard errors and half-widths that the estimates give a block of queries.
     The first estimate's standard errors are raised to `least`."""
-    errors, widths = np.zeros((2, *estimates[0][0][block].shape))
+    errors, widths = [], []
     for k, (variances, freedom, skewness) in enumerate(estimates):
         error = np.sqrt(variances[block])
         if k == 0 and least is not None:
             np.maximum(error, least[block], out=error)
-        np.maximum(errors, error, out=errors)
+        width = np.empty_like(error)
         for c, tail in enumerate(tails):
-            error[:, c] *= critical_values(tail, freedom[block, c % freedom.shape[1]], skewness[c])
-        np.maximum(widths, error, out=widths)
-    return errors, widths
+            critical = critical_values(tail, freedom[block, c % freedom.shape[1]], skewness[c])
+            np.multiply(error[:, c], critical, out=width[:, c])
+        errors.append(error)
+        widths.append(width)
+    return reduce(np.maximum, errors), reduce(np.maximum, widths)
 
 
 def _merged(

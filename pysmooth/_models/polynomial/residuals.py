@@ -66,18 +66,23 @@ def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> R
     unknown = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
     freedom[unknown] = 1
     squares = np.ones(len(freedom)) if weights is None else weights * weights
-    scales = squares / freedom
-    residuals = residuals * np.sqrt(scales, out=scales)[:, None]
+    # Arrays are reused where they can be, since fresh memory is slow.
+    roots = np.sqrt(freedom, out=freedom)[:, None]
+    residuals = residuals / roots
+    if weights is not None:
+        residuals *= weights[:, None]
     residuals[unknown] = 0
     unbiased = residuals * residuals
     cubes = np.einsum("ij,ij->j", unbiased, residuals)
-    skewness = cubes * len(freedom) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
+    skewness = cubes * len(roots) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
+    residuals /= roots
+    of_unknown = np.zeros(len(squares))
+    of_unknown[unknown] = squares[unknown]
     return ResidualSums(
         squares,
         squares if weights is None else squares * squares,
-        # These two take over arrays that are no longer needed, since fresh memory is slow.
-        np.multiply(squares, unknown, out=scales),
-        np.divide(unbiased, freedom[:, None], out=residuals),
+        of_unknown,
+        np.square(residuals, out=residuals),
         unbiased,
         1.0 if weights is None else float(weights.max()),
         skewness,
