@@ -334,6 +334,24 @@ def test_sums_on_the_earth_stay_accurate_away_from_the_rows(
     assert_within(sums, *expected.T)
 
 
+def test_the_grid_on_the_earth_serves_slopes_held_out_rows_and_widened_windows(rng):
+    x = on_the_earth(rng, "skewed", 700, (-40, 177))
+    y = np.sin(x) @ [1, 2] + rng.normal(0, 0.3, len(x))
+
+    def results():
+        fit = ps.local_polynomial(x, y, bandwidth=60, min_neighbors=12, metric="earth")
+        density = ps.kernel_density(x, bandwidth=60, metric="earth")
+        return fit.predict(), fit.gradient(x), density.pdf(exclude_self=True)
+
+    with forced_route("direct"):
+        expected = results()
+    with forced_route("spread") as served:
+        found = results()
+    assert served["spread"] > 2 * len(x)
+    for values, truth in zip(found, expected, strict=True):
+        assert_within(values, truth, np.abs(truth).mean())
+
+
 def test_the_grid_closes_around_the_whole_earth(rng):
     """It serves the lower latitudes, and leaves the others to the tree."""
     x = PLACES.draw(rng, 3000)
