@@ -11,6 +11,7 @@
 namespace pysmooth {
 
 struct SpreadGrid;
+class SphereSources;
 class Strata;
 class Unrolled;
 
@@ -19,8 +20,9 @@ struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
-  Cached<Expansion, std::pair<double, int>> expansion;
+  Cached<Expansion, std::pair<double, int>> binned, expansion;
   Cached<SpreadGrid, std::pair<double, bool>> spread;
+  Cached<SphereSources, std::pair<double, bool>> on_sphere;
   Cached<Strata, int> strata;
   Cached<Unrolled, double> unrolled;
 };
