@@ -43,7 +43,7 @@ if _typing.TYPE_CHECKING:
     from pysmooth._select.search import Curve
     from pysmooth._tables.table import Table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AdditiveFit",
