@@ -1,4 +1,5 @@
-# Builds and tests the wheels on each system. A version tag also publishes them with the sdist.
+# Runs the checks, and builds and tests the wheels on each system. A version tag also publishes them
+# with the sdist.
 name: Release
 
 on:
@@ -10,6 +11,9 @@ permissions:
   contents: read
 
 jobs:
+  checks:
+    uses: ./.github/workflows/checks.yml
+
   wheel:
     strategy:
       fail-fast: false
@@ -21,8 +25,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - run: python .ci/prepare_index_page.py "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_SHA"
+        shell: bash
       # Its settings are in pyproject.toml.
-      - run: pipx run "cibuildwheel>=3" --output-dir dist
+      - run: pipx run "cibuildwheel==4.3.5" --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.system }}
@@ -32,7 +38,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
+      - run: python3 .ci/prepare_index_page.py "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_SHA"
       - run: pipx run build --sdist
+      - run: pipx run twine check --strict dist/*.tar.gz
       - name: The tag must name the version
         if: github.ref_type == 'tag'
         run: test -f "dist/pysmooth_core-${GITHUB_REF_NAME#v}.tar.gz"
@@ -43,7 +51,7 @@ jobs:
 
   publish:
     if: github.event_name == 'push'
-    needs: [wheel, sdist]
+    needs: [checks, wheel, sdist]
     runs-on: ubuntu-24.04
     environment: release
     permissions:

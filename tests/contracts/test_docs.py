@@ -85,7 +85,8 @@ def test_scripts_draw_what_they_claim(script, offscreen):
 
 
 def test_the_readme_lists_every_page():
-    linked = set(re.findall(r"\]\((docs/[\w-]+\.md)", TEXTS["README.md"]))
+    # In a release, the links begin with the repository's address.
+    linked = set(re.findall(r"\]\([^)]*?(docs/[\w-]+\.md)", TEXTS["README.md"]))
     assert linked == set(TEXTS) - {"README.md", "docs/index.md"}
 
 
