@@ -78,7 +78,8 @@ void PointIndex::kernel_sum(const double* at, Index queries, double bandwidth, i
   const Windows windows{.kernel = kKernels[kernel].kernel,
                         .queries = check_queries(at, queries, sums),
                         .squared_radius = finder_.space.squared(bandwidth)};
-  // The index has one scale for all bandwidths, and the fast routes take powers of offsets in it.
+  // The index uses one scale for all bandwidths. The fast routes take powers of the scaled offsets,
+  // which would overflow or underflow outside this range.
   require(windows.squared_radius > 1e-280 && windows.squared_radius < 1e280,
           "bandwidth is too far from the scale of x: its square would leave the floats");
   sum_moments(sample_, windows, 0, sums, nullptr, run_on(workers));

@@ -1,4 +1,4 @@
-// The index behind include/pysmooth.h. No Python layer stands before it, so it checks its input.
+// The index behind include/pysmooth.h. C programs call it directly, so it checks its own input.
 #pragma once
 
 #include "neighbors/finder.hpp"

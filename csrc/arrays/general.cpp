@@ -23,8 +23,9 @@ class CoefficientFit : public WindowSizer {
   }
 };
 
-// The squared radius of a typical window among the points. A search may leave the width of all of
-// them to `min_neighbors`, beside a bandwidth of less than a step.
+// The median squared radius of the windows at a sample of the points. It can far exceed the
+// bandwidth, because a search may choose one of less than a step and let `min_neighbors` widen
+// every window.
 double usual_radius(const WindowRule& rule, const Run& run) {
   if (rule.model.min_neighbors == 0) return rule.space.squared_radius;
   constexpr Index kProbes = 31;
@@ -46,7 +47,7 @@ Index fit_quantile(const WindowSizer& sizer, const double* weights, const double
   const Index rows = sizer.rule.locations.rows, count = question.where.count;
   double largest = 0;
   for (Index i = 0; i < rows; ++i) largest = std::max(largest, std::abs(y[i]));
-  // The scale that QuantilePass asks for.
+  // QuantilePass needs responses of a bounded size, so they are scaled by a power of two.
   const double unit = std::ldexp(1.0, largest > 0 ? std::max(std::ilogb(largest) - 399, -1020) : 0);
   const Buffer<double> values(2 * rows);
   for (Index i = 0; i < rows; ++i)
@@ -79,7 +80,7 @@ void write_coordinates(const Grid& grid, const Index* positions, double* out) {
 
 }  // namespace
 
-// The entries of a region that have values, as rows.
+// The entries of a region that are not missing, as the rows of a regression.
 struct GeneralRoutes::Points {
   Buffer<double> x, y, weights;
   Index count = 0;
@@ -137,7 +138,7 @@ void GeneralRoutes::finish(const Bundle& one, const Patch& results, Index series
   if (asked.count == 0) return;
   Region region = grid_.around(asked.bounds, grid_.far);
   for (int j = grid_.first_axis(); j < kGridAxes; ++j) {
-    // The fit makes a cycle's copies itself.
+    // A cycle is read only once, because the fit repeats its points itself.
     const Index size = grid_.axes[j].size;
     if (region[j].size() > size || job_.model.min_neighbors > 0) region[j] = {0, size};
   }
@@ -147,7 +148,7 @@ void GeneralRoutes::finish(const Bundle& one, const Patch& results, Index series
     fit(points, {0, points.count}, asked.at.data(), asked.count, points.count == region.size(),
         found.data(), run);
   } else {
-    // Each query has a fit of its own, to the points on its side.
+    // With a one-sided window, each query needs its own fit to the points before it.
     const double *const first = points.x.data(), *const end = first + points.count;
     const double reach = 1.001 * std::sqrt(grid_.far) / grid_.axes[kLastAxis].scale;
     parallel_nested(run, asked.count, [&](Index i, const Run& inner) {

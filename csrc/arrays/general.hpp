@@ -1,4 +1,5 @@
-// The results of an array that the grid route leaves: by an ordinary fit to the values around them.
+// Computes the results that the grid route could not, by an ordinary local fit to the nearby
+// values.
 #pragma once
 
 #include <atomic>
@@ -10,7 +11,7 @@ namespace pysmooth {
 // Several threads may use it at once.
 class GeneralRoutes {
  public:
-  // Both outlive this object.
+  // Both arguments must outlive this object.
   GeneralRoutes(const ArrayModel& job, const Grid& grid);
 
   // Replaces the pending results of one series of the patch.

@@ -1,5 +1,5 @@
-// The values around a slab are sorted once. A window is then a set of ranks, held as bits, in which
-// the wanted one moves by a member or two from each query to the next.
+// The values around a slab are sorted once, and a window is then a bit set of their ranks. From one
+// query to the next, the quantile moves by only one or two members of that set.
 #include "arrays/running.hpp"
 
 #include <bit>
@@ -10,20 +10,20 @@
 namespace pysmooth {
 namespace {
 
-// A slab's windows are found so many at a time.
+// The number of queries whose windows are found in one batch.
 constexpr Index kBatch = 1024;
 
 class RankSet {
  public:
   explicit RankSet(Index ranks) : words_(ranks / 64 + 1, 0) {}
 
-  // Adds a rank with a change of 1, and removes it with -1.
+  // Adds the rank if `change` is 1, and removes it if `change` is -1.
   void toggle(Index rank, Index change) {
     words_[rank >> 6] ^= std::uint64_t{1} << (rank & 63);
     size += change, before_ += rank < cursor_ ? change : 0;
   }
 
-  // The member that has so many smaller ones, which must be fewer than `size`.
+  // Returns the member that has exactly `smaller` members below it. Requires smaller < size.
   Index find(Index smaller) {
     for (; before_ > smaller; --before_) cursor_ = last_before(cursor_);
     for (cursor_ = first_from(cursor_); before_ < smaller; ++before_)
@@ -68,7 +68,7 @@ void run_quantile(const Grid& grid, double level, const Bundle& one, const Patch
     count += !std::isnan(values[i]);
   }
   const double scale = 1;
-  // Each record is a value, and where it was among them.
+  // Each record holds a value and its position before sorting.
   const Buffer<double> records = spatial_order(values, nullptr, count, 1, &scale, run);
   for (Index rank = 0; rank < count; ++rank)
     ranks[places[static_cast<Index>(records[2 * rank + 1])]] = rank;
@@ -87,7 +87,7 @@ void run_quantile(const Grid& grid, double level, const Bundle& one, const Patch
     for (Index i = 0; i < batch.size(); ++i) {
       while (held.end < windows[i].end) toggle(held.end++, 1);
       while (held.begin < windows[i].begin) toggle(held.begin++, -1);
-      // A product that rounding left just above a whole number counts as that.
+      // The factor undoes rounding that would put level * size just above a whole number.
       const Index smaller = level * (1 - 1e-13) * static_cast<double>(members.size);
       *result++ = members.size ? records[2 * members.find(smaller)] : kNaN;
     }

@@ -5,7 +5,7 @@
 
 namespace pysmooth {
 
-// Fills the patch, for one series. Where two values are as good, it takes the lower.
+// Fills the patch for one series. If two values both minimise the check loss, it takes the lower.
 void run_quantile(const Grid& grid, double level, const Bundle& one, const Patch& results,
                   const Run& run);
 

@@ -10,13 +10,14 @@
 namespace pysmooth {
 namespace {
 
-// The least lengths of a slab for the general routes, by the number of axes, and for a running
+// Minimum slab lengths: for the general routes with one, two or three axes, and for a running
 // quantile.
 constexpr Index kGeneralSlabs[] = {1 << 16, 256, 48}, kRunningSlab = 512;
 // A slab is this many times as long as a window, so that little of the work is done twice.
 constexpr Index kWindowsPerSlab = 4;
 
-// The points at the two far corners of the grid have the scales of all its points.
+// The space is built from two opposite corners of the grid, which give the same scales as all its
+// points would.
 Grid make_grid(const ArrayModel& job) {
   double corners[2 * kGridAxes];
   for (int j = 0; j < job.dim; ++j) {
@@ -41,7 +42,7 @@ Plan plan_by_windows(const Grid& grid, Index least) {
 
 Index smooth_array(const ArrayModel& job, SeriesArray array, const Run& run) {
   const Grid grid = make_grid(job);
-  // The routes give a polynomial's coefficients.
+  // The routes give a polynomial's coefficient. The derivative is order! times that.
   for (int k = 2; k <= job.order; ++k) array.first.result_factor *= k;
   const bool widened = job.model.min_neighbors > 0, quantile = !std::isnan(job.level);
   const GridAxis& last = grid.axes[kLastAxis];
@@ -56,7 +57,7 @@ Index smooth_array(const ArrayModel& job, SeriesArray array, const Run& run) {
   }
 
   Plan plan = widened || quantile ? Plan() : plan_convolution(grid, array.count());
-  // A window that is widened depends on all the points, so its series is one slab.
+  // A window that `min_neighbors` widens can depend on any point, so the whole series is one slab.
   if (!plan.convolved)
     plan = plan_by_windows(grid, widened ? kMostRows : kGeneralSlabs[grid.dim - 1]);
   GeneralRoutes general(job, grid);

@@ -12,7 +12,7 @@ struct ArrayModel {
   // By axis.
   const Coordinates* coordinates;
   const double* bandwidth;
-  // The order of the derivative. It, and any side but both, need one axis.
+  // The order of the derivative. Derivatives and one-sided windows need a single axis.
   int order;
   Side side;
   // The level of a quantile, or NaN for least squares.

@@ -1,4 +1,4 @@
-// From a tile's gathered points to one Window at a time. For *_simd.cpp files only.
+// Turns the points gathered for a tile into one Window per query. For *_simd.cpp files only.
 #pragma once
 
 #include "collect/window.hpp"
@@ -7,15 +7,15 @@
 namespace pysmooth::PYSMOOTH_ISA {
 
 struct Detail {
-  // Whether to look as far as a Gaussian can matter to a slope; see Care.
+  // Whether to include the distant points that can affect a slope under the Gaussian; see Care.
   bool far = false;
   // A point is left out if it has less than this share of the window's sum in every column.
   double faintest = 0;
-  // The widest that a proxy's node may be from its middle, in the space's scale.
+  // The largest half-width of a node that proxies may replace, in the space's scale.
   double widest = 0;
 };
 
-// Parts whose detail can be changed between tiles.
+// A private copy of the parts, so that their Detail can be changed between tiles.
 class OwnParts {
  public:
   explicit OwnParts(const Parts& shared);
@@ -41,8 +41,8 @@ class Collector {
  public:
   Collector(const Pass& pass, const Parts& parts);
 
-  // Calls body(lane) with `window` made for each of the given lanes of the tile that starts at
-  // query `first` of `order`. Its size is 0 where no point has weight.
+  // For each of the given lanes, fills `window` and calls body(lane). The tile starts at query
+  // `first` of `order`. The window's size is 0 if no point has weight.
   template <class Body>
   PYSMOOTH_INLINE void for_each(const Tile& tile, Lanes lanes, const Tree& order, Index first,
                                 Detail detail, const Body& body) {

@@ -99,7 +99,8 @@ Vec Collector::list_points() {
 void Collector::list_rows(const Tile& tile, Lanes lanes) {
   const RowTable& table = *pass_.rows;
   const int fields = 1 + job_.dim;
-  // The factor for a point's level may be in its values, and must then pass to its rows.
+  // A point's values may include the factor for its category's level. Its rows' values do not, so
+  // the factor is moved into the kernel weights.
   for (Index i = 0; i < entries_; ++i) {
     int c = 0;
     while (c < job_.columns && values_[c][i] == 0) ++c;
@@ -135,7 +136,7 @@ void Collector::list_rows(const Tile& tile, Lanes lanes) {
     by_lane_.swap(spare_), entries_ = padded;
     values_.resize(columns_, padded);
   }
-  // Loops of nothing but loads overlap their misses.
+  // These loops only gather values, so the processor can overlap their cache misses.
   const Row* const rows = rows_.data();
   for (Index c = 0, count = entries_, stride = columns_; c < stride; ++c) {
     double* __restrict const out = values_[c];
@@ -174,7 +175,7 @@ void Collector::extract(const Tile& tile, int lane, double faintest) {
   window.values.resize(1 + columns_, entries_), window.offsets.resize(dim, entries_);
   if (named) window.rows.grow(entries_);
   const double* const weights = kernels(lane);
-  // Nearly all the entries that count come in long runs, which are copied as such.
+  // Nearly all the entries that are kept lie in long runs, so whole runs are copied.
   Index size = 0;
   const auto copy = [&](Index begin, Index end) {
     const auto each = [&](double* out, const auto& value) {
@@ -217,7 +218,8 @@ void Collector::extract(const Tile& tile, int lane, double faintest) {
   for (int j = 0; j < dim; ++j) {
     const double place = at_[j][lane] * job_.scale[j];
     window.centre[j] = offsets(lane, j)[heaviest];
-    // On the sphere the axes turn with the query, and a neighbour's polynomial goes along.
+    // On the sphere, the tangent axes move with the query. A neighbour's polynomial therefore needs
+    // no shift, and the place counts as 0.
     window.place[j] = space_.sphere > 0 && j < 3 ? 0 : place;
     window.blur[j] = kEpsilon * greater(__builtin_fabs(place + window.centre[j]),
                                         window.design.axes.grain[j] * job_.scale[j]);

@@ -7,8 +7,8 @@
 namespace pysmooth {
 namespace {
 
-// A compact kernel's polynomial and the terms take up some of a proxy's order, and a Gaussian's
-// worth is left for the model's own function.
+// The polynomial order of the proxies, or 0 for none. A compact kernel adds its own degree and that
+// of the terms' products, so that kGaussianOrder remains to approximate the model's function.
 int proxy_order(const Pass& pass, Kernel kernel) {
   if (pass.rows || first_route() >= kDirect || (pass.sample.space.dim > 1 && kernel.one_sided()))
     return 0;
@@ -23,8 +23,8 @@ void serve_once(const Pass& pass, const Windows& windows, Serve serve, const Run
   const MomentLayout layout(sample.space.dim, sample.columns, std::max(2 * pass.design.degree, 2),
                             0);
   Output output{Output::kMoments, layout, nullptr, 0};
-  // A query is dear enough to be shared out in small pieces. On a line, though, a piece's first
-  // query may cost as much as thousands of those that follow from it.
+  // Queries are costly, so tasks are small. The exception is a Gaussian on a line: a task's first
+  // query can cost as much as the thousands that start from its solution.
   const bool followed = pass.rows && sample.space.dim == 1 && windows.kernel.gaussian();
   const Index most = followed ? kMostRows : 512;
   output.queries_per_task = std::clamp<Index>(windows.count() / 16, 2 * kFan, most) / kFan * kFan;

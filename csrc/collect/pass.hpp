@@ -9,8 +9,8 @@ namespace pysmooth {
 
 // The rows behind each location, for a model that cannot pool them.
 struct RowTable {
-  // `values` is [row][column]. `labels` number groups of rows from 0, and may be null. All that is
-  // given outlives this object.
+  // `values` is [row][column]. `labels` number groups of rows from 0, and may be null. All
+  // arguments must outlive this object.
   RowTable(const Locations& locations, const double* values, int columns, const Index* labels);
 
   const double* const values;
@@ -30,7 +30,8 @@ struct Pass {
   const RowTable* rows = nullptr;
   // For each query, the label of the rows that it leaves out; or null.
   const Index* left_out = nullptr;
-  // For each query: the highest degree that was fitted with all its terms, or one of the below.
+  // For each query: the highest degree that was fitted with all its terms, or one of the two
+  // constants below.
   std::int8_t* degrees = nullptr;
 };
 

@@ -10,7 +10,7 @@ namespace pysmooth::PYSMOOTH_ISA {
 // Arrays of equal length, with room for a vector past their end.
 class Columns {
  public:
-  // What they held is lost.
+  // Discards the contents.
   PYSMOOTH_INLINE void resize(int columns, Index size) {
     // An odd number of cache lines keeps the columns out of each other's cache sets.
     stride_ = ((ceil_div(size, kFan) + 1) | 1) * kFan;
@@ -46,42 +46,44 @@ class Window {
   // The terms up to a degree come first.
   int terms_up_to(int degree) const;
 
-  // Takes offsets from `offsets`, and makes the terms of them.
+  // Computes the terms from `offsets`.
   void make_terms();
 
-  // The polynomial of the first `count` terms at the vector of points from i, and at the query.
+  // Evaluates the polynomial of the first `count` terms at one vector of points, starting at point
+  // i. `at_query` evaluates the whole polynomial at the query.
   PYSMOOTH_INLINE Vec polynomial(const double* beta, int count, Index i) const {
     Vec sum = splat(beta[0]);
     for (int t = 1; t < count; ++t) sum = fma(splat(beta[t]), load(terms[t] + i), sum);
     return sum;
   }
   double at_query(const double* beta) const;
-  // Its derivative there along an axis, in the space's scale.
+  // The polynomial's derivative at the query along an axis, in the space's scale.
   double slope(const double* beta, int axis);
 
   // The sum of weight times each of the first `count` terms.
   void project(const double* weights, int count, double* sums) const;
-  // The sums of weight times their products, into `moments`.
+  // Writes into `moments` the weighted sums of the products of the first `count` terms.
   void cross(const double* weights, int count);
   // Applies the rank rule to `moments`, which must be of all terms, and sets `kept`.
   void find_rank();
   // The highest degree that has all its terms among the first `count`.
   int full_degree(int count) const;
-  // Solves with `moments`, in place, for the kept among the first `count` terms. Returns the least
-  // of their pivots, each as a share of its term's squares.
+  // Solves the normal equations in `moments` for those of the first `count` terms that are kept,
+  // and overwrites `right`. Returns the smallest ratio of a pivot to its term's sum of squares.
   double solve(int count, double* right);
   // The least pivot of the last solve, as a share of the total weight.
   double least_pivot = 0;
 
-  // Adds a copy to `own`.
+  // Adds to `own` the terms of one copy, on a cycle, of a row at the query.
   void add_own(const double* offset, double weight);
-  // The sum over rows of the square of each one's total.
+  // Adds up `parts` over the copies of each row, and returns the sum of the squared totals.
   double squares_by_row(const double* parts);
-  // Of the sum of scores[i] * z(i), where z is a polynomial whose sum under `weights` is 1.
+  // The cluster-robust variance of the sum of scores[i] * z(i), where z is a polynomial whose sum
+  // under `weights` is 1.
   Sandwich sandwich(const double* z, int count, const double* scores, const double* weights);
 
-  // Keeps a polynomial, and gives it back about the present window as a place to start from,
-  // unless that has moved by more than `farthest` units.
+  // Warm starts. `remember` stores a polynomial, and `recall` re-expands it about the present
+  // window's centre. `recall` returns false if that centre has moved by more than `farthest` units.
   void remember(const double* beta, Index slot = 0);
   bool recall(double* beta, Index slot = 0, double farthest = 4);
   PYSMOOTH_INLINE void forget(Index slot = 0) { *memory(slot) = 0; }
@@ -90,18 +92,20 @@ class Window {
   const int dim;
   // `padded` is a whole number of vectors. The points past `size` have zeros everywhere.
   Index size = 0, padded = 0;
-  // [0] the kernel's weights, and then the values. Those that are the sample's include the kernel.
+  // Column 0 holds the kernel weights, and the values follow. Values that come from the sample are
+  // already multiplied by the kernel weight.
   Columns values;
   // Term 0 is all ones, and is not stored.
   Columns offsets, terms;
   // Whether a row may be here several times, as a copy on a cycle or in several parts.
   const bool repeats;
-  // If the pass lists rows, and they may repeat or have labels: each point's.
+  // Each point's row. It is filled only if the pass lists rows, and they may repeat or have labels.
   Buffer<Row> rows;
-  // By axis. `place` is the query's, `reach` is the farthest point's distance from the centre, and
-  // within `blur` offsets differ by rounding alone.
+  // One entry per axis. `place` is the query's coordinate, and `reach` the farthest point's
+  // distance from the centre. Offsets that differ by less than `blur` differ only by rounding.
   Buffer<double> place, centre, unit, reach, blur;
-  // The terms at the query; and their weighted sum over the copies of a row there.
+  // `query` holds the terms at the query. `own` is their weighted sum over all copies of a row that
+  // lies at the query.
   Buffer<double> query, own;
   double radius = 0;
   // Laid out for NormalEquations, and alike in every lane.
@@ -114,7 +118,7 @@ class Window {
   void cross_many(const double* weights, int count);
   template <int kSize>
   double solve_sized(int count, double* right);
-  // Whether the slot is in use; the coefficients; the centre; the units.
+  // A slot holds a flag for being in use, then the coefficients, the centre and the units.
   double* memory(Index slot);
 
   const RowTable* const table_;

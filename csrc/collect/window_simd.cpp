@@ -3,7 +3,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// So many points of every term stay in the nearest caches.
+// Points are taken in chunks of this size, so that their terms stay in the nearest caches.
 constexpr Index kChunk = 256;
 
 }  // namespace
@@ -161,7 +161,8 @@ void Window::find_rank() {
     const double centred = s ? squares[0] - moments[m][0] * (moments[m][0] / moments[0][0]) : 0;
     kept[s] = pivot[0] >
               greater(greater(kNegligibleResidual * centred, 1e-300), 1e3 * kEpsilon * squares[0]);
-    // A term is kept only with all that divide it. Otherwise the fit would depend on the centre.
+    // A term is kept only if its divisors are, as x^2 needs x. Otherwise the fit would depend on
+    // the centre.
     for (Index rest = m, taken = 0; rest; rest = monomials.parent[rest]) {
       kept[s] &= kept[design.term[monomials.product(monomials.parent[rest], taken)]];
       taken = monomials.times_variable(taken, monomials.axis[rest]);
@@ -185,7 +186,7 @@ double Window::solve_sized(int count, double* right) {
   const NormalEquations<kSize> equations(
       design, moments.data(), x + n, [&](int s, Vec pivot, Vec squares) -> Lanes {
         if (s >= count || !kept[s]) return 0;
-        // NaN, from an overflow, must count as the least.
+        // An overflow gives NaN, which must count as the smallest pivot.
         const bool sound = pivot[0] > 1e-300 && squares[0] < kInfinity;
         least_share = lesser(least_share, sound ? pivot[0] / squares[0] : 0);
         least = lesser(least, pivot[0]);
@@ -235,7 +236,7 @@ double Window::squares_by_row(const double* parts) {
   return sum;
 }
 
-// Each cluster's square is divided by what its own part in the fit leaves of it.
+// Each cluster's squared score is divided by 1 minus the cluster's leverage.
 Sandwich Window::sandwich(const double* z, int count, const double* scores, const double* weights) {
   if (by_label_.size() == 0) by_label_ = Buffer<double>(2 * table_->label_count, 0);
   for (Index i = 0; i < padded; i += kLanes) {
@@ -271,7 +272,7 @@ void Window::remember(const double* beta, Index slot) {
   for (int j = 0; j < dim; ++j) out[j] = place[j] + centre[j], out[dim + j] = unit[j];
 }
 
-// Horner's scheme along one axis at a time moves the centre.
+// Moves the polynomial's centre by Horner's scheme, one axis at a time.
 bool Window::recall(double* beta, Index slot, double farthest) {
   const double *const last = memory(slot), *const last_centre = last + 1 + design.size;
   const double* const last_unit = last_centre + dim;

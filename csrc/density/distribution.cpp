@@ -10,7 +10,8 @@
 namespace pysmooth {
 namespace {
 
-// Narrow cells of points are carried to one Taylor polynomial for each narrow run of queries.
+// Points are grouped into narrow cells, and queries into narrow runs. The cells' moments are
+// translated into one Taylor polynomial for each run.
 class GaussianDistribution : public Distribution {
  public:
   GaussianDistribution(const double* x, const double* weights, Index size, double bandwidth,
@@ -30,10 +31,11 @@ class GaussianDistribution : public Distribution {
   }
 
  private:
-  // In bandwidths: the width of a cell or run, and the offsets at which Phi is 1 and underflows.
+  // All in bandwidths. kWidth is the width of a cell or a run. Phi rounds to 1 above kWhole, and
+  // underflows below kNothing.
   static constexpr double kWidth = 0.125, kWhole = 8.5, kNothing = -39;
-  // At offset -t, the terms fall as Poisson probabilities of mean t times the width covered. These
-  // counts leave out less than 1e-14 of the sum, down to kNothing.
+  // At offset -t, the series' terms decay like Poisson probabilities whose mean is t times the
+  // width covered. These numbers of terms leave out less than 1e-14 of the sum, down to kNothing.
   static constexpr int kCellTerms = 30, kMostTerms = 44;
   static int terms_at(double offset) {
     return std::min<int>(16 - 0.7 * std::min(offset, 0.0), kMostTerms);
@@ -83,7 +85,7 @@ class GaussianDistribution : public Distribution {
         for (int j = 0; j < std::min(wanted, terms - k); ++j) derivatives[j] += moment * phi[j + k];
       }
       count = std::max(count, std::min(wanted, terms));
-      // No later point has more than 130 phi(t) of its weight below any query of the run.
+      // Each remaining point puts at most 130 phi(t) of its weight below any query of the run.
       if (t < 0 && 130 * phi[1] * before_[size_] < kEpsilon * derivatives[0]) break;
     }
     return count;
@@ -242,7 +244,9 @@ class CompactDistribution : public Distribution {
   }
 
   const int terms_;
-  // A point's mass below a query that has passed it, or entered its support, by so many bandwidths.
+  // The share of a point's mass that lies below a query, as polynomials in bandwidths. `passed_` is
+  // in the query's distance past the point, and `entered_` in its distance past the support's left
+  // end.
   Polynomial passed_ = {}, entered_ = {};
   std::vector<Buffer<double>> levels_;
 };

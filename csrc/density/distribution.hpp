@@ -30,7 +30,7 @@ class Distribution {
   const double *const x_, *const weights_;
   const Index size_;
   const double bandwidth_;
-  // The weight of the points before each, and last of all of them.
+  // Entry i is the total weight of the points before point i. The last entry is that of all points.
   Buffer<double> before_;
 };
 

@@ -1,7 +1,8 @@
 // Variances of local fits whose rows depend on each other.
 //
-// They need the product of the weights w = K * P of each dependent pair, which no moments give. So
-// a query visits the rows near it one by one, in an order that keeps dependent rows together.
+// A variance needs the product of the weights w = K * P for each dependent pair of rows, and
+// moments cannot give that. So a query visits nearby rows one by one, in an order that keeps
+// dependent rows together.
 #pragma once
 
 #include "finish/polynomials.hpp"
@@ -16,10 +17,11 @@ struct EquivalentKernels {
   int degree;
 };
 
-// With s the sum of w * value over a cluster's rows, and h its share of the sum of (w * weight)^2,
-// a query's results are the sum over clusters of (s / (1 - h))^2 for each column, then that of h^2.
+// For one cluster, let s be the sum of w * value over its rows, and h its share of the sum of (w *
+// weight)^2. A query's results are the sum over clusters of (s / (1 - h))^2 for each column, and
+// then the sum of h^2.
 struct ClusterSums {
-  // Each row's. A cluster's rows are consecutive.
+  // Each row's cluster. A cluster's rows are consecutive.
   const Index* clusters;
   // [row][its weight, then the columns].
   const double* values;
@@ -39,7 +41,7 @@ struct SeriesSums {
 
   // Each row's place in time, in ascending order.
   const Index* steps;
-  // [row][column] and [column].
+  // `sizes` is [row][column], and there is one recursion for each column.
   const double* sizes;
   const Recursion* recursions;
   int columns;
@@ -58,8 +60,8 @@ struct Visit {
 
 class OrderedRows {
  public:
-  // `x` is on the axes of the space, `codes` is null without categories, and all outlive this
-  // object. A Gaussian counts at least until its weight has fallen as it does in `reach` radii.
+  // `x` is on the axes of the space, and `codes` is null without categories. All must outlive this
+  // object. A Gaussian is cut off no sooner than its weight has fallen by exp(-reach^2 / 2).
   OrderedRows(const Space& space, const double* x, const double* codes, Index count, double reach,
               const Run& run);
 

@@ -35,7 +35,7 @@ void add_tile(RowWeights& weights, const ClusterSums& sums) {
   scatter(tile, tile.lanes, squared_shares, sums.results + columns, columns + 1);
 }
 
-// After so many steps without weight, the rows before them are taken as independent of the rest.
+// After this many time steps without a row, the earlier rows count as independent of the later.
 constexpr Index kLongestPause = 256;
 
 // One column's sum so far. With u = w * size, `past` is the sum over k >= 1 of rho(k) * u[i - k],

@@ -6,7 +6,7 @@
 namespace pysmooth {
 
 bool may_be_serial(const double* values, Index count, Index stride) {
-  // Fewer pairs of steps that rise or fall show nothing.
+  // With fewer pairs of successive non-zero steps than this, the series is too short to test.
   constexpr Index kLeastTurns = 30;
   double unit = 0, squares = 0, products = 0, last = 0;
   for (Index i = 0; i < count; ++i) unit = greater(unit, std::abs(values[i * stride]));
@@ -18,7 +18,7 @@ bool may_be_serial(const double* values, Index count, Index stride) {
     for (Index i = lag; i < count; ++i) sum += difference(i, lag) * difference(i, lag);
     return sum / (count - lag);
   };
-  // A short cycle makes values more alike at its length than at some shorter lag.
+  // With a short cycle, values one period apart are more alike than those at some shorter lag.
   const auto has_short_cycle = [&] {
     const Index some = std::min<Index>(count, 256);
     double most = 0;
@@ -41,15 +41,15 @@ bool may_be_serial(const double* values, Index count, Index stride) {
     if (step != 0 && last != 0) ++turns, reversals += (step < 0) != (last < 0);
     last = step;
   }
-  // Successive steps of white noise have a correlation of -1/2, with a variance of 1/2n. They
-  // reverse 2 times in 3, with a variance of 8/45 for each, and neither an outlier nor noise of
-  // unequal size can sway that.
+  // For white noise, successive differences have a correlation of -1/2, with a variance of 1/(2n).
+  // The turning point test adds a check that outliers and unequal noise cannot sway: the
+  // differences change sign 2 times in 3, with a variance of 8/45 for each pair.
   if (!(products / squares + 0.5 > std::sqrt(2.0 / count) && turns >= kLeastTurns &&
         reversals <= 2.0 / 3 * turns - std::sqrt(8.0 / 45 * turns)))
     return false;
-  // Values of white noise differ as much at lags 2 to 4 as at lag 1, with a variance of 4/3n for
-  // the ratio. This statistic is about as strong as the full test, which asks for 4 deviations, and
-  // a signal only raises it.
+  // For white noise, the mean squared difference is the same at lags 2 to 4 as at lag 1, and their
+  // ratio has a variance of 4/(3n). This statistic is about as powerful as the full test, which
+  // needs 4 standard deviations. A signal can only raise it.
   const double far = mean_square(2) + mean_square(3) + mean_square(4);
   return far / 3 / mean_square(1) - 1 > 3.5 * std::sqrt(4.0 / 3 / count);
 }

@@ -1,11 +1,12 @@
-// A quick look at a series, which rules out serial noise and cycles for nearly all that have none.
+// A quick screen before the full test for serial noise and cycles. It rules out nearly every series
+// that has neither.
 #pragma once
 
 #include "runtime/memory.hpp"
 
 namespace pysmooth {
 
-// The values are `stride` apart, and in the order of their places, which are distinct.
+// The values are `stride` apart in memory, and sorted by their x, which has no ties.
 bool may_be_serial(const double* values, Index count, Index stride);
 
 }  // namespace pysmooth

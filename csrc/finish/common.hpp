@@ -32,8 +32,8 @@ PYSMOOTH_INLINE void write_accuracy(const Output& output, const Tile& tile, Lane
   scatter(tile, lanes, allowed, output.accuracy.allowed + result, output.width);
 }
 
-// The lanes in which every moment meets the promised accuracy, in units of the radius. A sum below
-// `least` is judged as if it were that large.
+// The lanes in which every moment meets the promised accuracy, with offsets in units of the radius.
+// A sum smaller than `least` is allowed the error of a sum of that size.
 PYSMOOTH_INLINE Lanes accurate_moments(const MomentLayout& layout, const Tile& tile,
                                        const Moments& moments, double least = 0) {
   Lanes sound = kAllLanes;

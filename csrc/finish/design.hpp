@@ -25,8 +25,8 @@ struct Design {
   int size = 0;
   // The highest degree that has all its terms.
   int full_degree;
-  // The monomial of each term; the term of each monomial, or -1; the monomial of [term][term] in
-  // the lower triangle.
+  // `monomial` maps a term to its monomial, and `term` maps back, with -1 for a monomial that is
+  // left out. `product` is the monomial of two terms' product, [term][term], in the lower triangle.
   Buffer<Row> monomial, term, product;
 };
 

@@ -8,7 +8,7 @@ namespace pysmooth {
 
 // The sums of weight * K * monomial((x - centre) * unit), in the layout of a Design.
 struct KeptMoments {
-  // [query][axis], [axis] and [query][moment].
+  // `centres` is [query][axis], `units` is [axis], and `moments` is [query][moment].
   const double *centres, *units, *moments;
   // Whether one centre and one set of moments serve all the queries.
   bool shared = false;

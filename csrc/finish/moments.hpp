@@ -16,13 +16,14 @@ struct MomentOutput : Output {
   double* log2_factors = nullptr;
   // If not null, these get the frames that the careful route chose, [query][axis].
   double *centres = nullptr, *units = nullptr;
-  // If not null, moments about the query will do only where they condition this design well.
+  // If not null, moments about the query are accepted only where this design's normal equations are
+  // well conditioned.
   const Design* design = nullptr;
 };
 
-// Every column's moments up to the degree. `log2_factors` may be null; see above. For a sample of
-// one column, errors may be judged against `least` where the sum is smaller, which spares the
-// search for far points when the sum is only one term of a larger one.
+// Sums every column's moments up to the degree. `log2_factors` may be null; see above. For a sample
+// of one column, a sum smaller than `least` is allowed the error of a sum of that size. That avoids
+// searching for far points when the sum is only one term of a larger one.
 void sum_moments(const Sample& sample, const Windows& windows, int degree, double* moments,
                  double* log2_factors, const Run& run, double least = 0);
 

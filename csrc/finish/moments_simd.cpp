@@ -39,8 +39,8 @@ class MomentFinisher final : public Finisher {
   }
 
  private:
-  // The lanes whose errors are negligible in every direction of the normal equations. That stays
-  // so when other moments are added to them.
+  // The lanes whose errors are negligible beside every pivot of the normal equations. They remain
+  // negligible when other moments are added to these.
   Lanes well_conditioned(const Design& design, const Moments& moments) {
     scratch_.grow(NormalEquations<0>::space(design.size));
     Lanes sound = kAllLanes;
@@ -59,8 +59,8 @@ class MomentFinisher final : public Finisher {
     return output_.weighted && column > 0 ? value / output_.factors[0] : value;
   }
 
-  // The weights' factor comes as its cube root, so that a huge value can make up for a weight that
-  // would underflow alone.
+  // `root` is the cube root of the weights' factor. It is applied in three steps, so that a huge
+  // value times a tiny weight does not underflow on the way.
   PYSMOOTH_INLINE void write(const Tile& tile, Lanes lanes, const Vec* sums, Vec root) const {
     for (int c = 0; c < layout_.columns; ++c) {
       const double undo = 1 / output_.factors[c];

@@ -14,8 +14,8 @@ PYSMOOTH_INLINE Number raised(Number start, Number base, int power) {
   return start;
 }
 
-// Errors grow differently with the degree in each part. Their total is log-convex in the degree, so
-// its values at the two ends bound it everywhere between.
+// In each part, the error bound grows at its own rate with a moment's degree. The total is
+// log-convex in the degree, so its values at the lowest and highest degrees bound it at all others.
 class PartFinisher final : public Finisher {
  public:
   explicit PartFinisher(const PartOutput& output)
@@ -53,7 +53,7 @@ class PartFinisher final : public Finisher {
     return whole_->certify(tile, lanes, total_);
   }
 
-  // The routes flag such queries instead.
+  // Never called: the routes flag these queries for the careful route instead.
   void write_careful(const Tile&, Lanes, const Vec*, const Frame&, const Vec*) override {}
 
   void write_empty(const Tile& tile, Lanes lanes) override {
@@ -70,14 +70,16 @@ class PartFinisher final : public Finisher {
   PYSMOOTH_INLINE void take(const Moments& moments, Vec factor) {
     for (Index m = 0; m < layout_.count; ++m) part_[m] = moments.sums[m] * factor;
     for (int c = 0; c < layout_.columns; ++c) {
-      // A route gives up its bound where the weights underflow, but other parts may not.
+      // A route reports an infinite error where its weights underflow. Such a part is tiny, so a
+      // tiny bound replaces that, and the other parts can still certify the total.
       lowest_[c] = (moments.errors[c] < kInfinity ? moments.errors[c] : splat(0x1p-700)) * factor;
       highest_[c] = lowest_[c] * raised(1.0, moments.growth, layout_.degree(c));
       floors_[c] = moments.floors[c] * factor;
     }
   }
 
-  // Subtracts each query's own point, or its copy that a part with these shifts holds.
+  // Subtracts each query's own point. If `parts` is given, it subtracts that point's copy in the
+  // part.
   void take_out(const Tile& tile, const Row* queries, Vec factor, const Row* parts) {
     const Windows& windows = output_.windows;
     const Monomials& monomials = layout_.monomials;
@@ -146,7 +148,8 @@ class PartFinisher final : public Finisher {
     }
   }
 
-  // The copies beyond the cut. A sample's values are below 4, and each cycle has few copies there.
+  // Adds to the errors a bound for the copies beyond the cut-off. It relies on a sample's values
+  // being below 4, and on each cycle having few copies there.
   PYSMOOTH_INLINE void add_tail(const Tile& tile) {
     const Vec radius = sqrt(tile.squared_radius), far = radius * (__builtin_sqrt(output_.cut) + 1);
     Vec error = splat(tail_);
@@ -165,8 +168,8 @@ class PartFinisher final : public Finisher {
       at[j] = gather(tile, output_.windows.queries.at + j, layout_.dim);
       if (layout_.first_degree >= 2) spread += abs(total_.sums[monomials.first_child[1 + j]]);
     }
-    // A direction is the sum of three axes, whose rounding it keeps even where their moments
-    // cancel.
+    // A tangent direction combines three axes. It inherits their rounding errors, even where their
+    // moments cancel.
     total_.errors[0] += kRounding * spread / (total_.growth * total_.growth);
     total_.growth *= 1.7321;
     const Tangent tangent(at, space_.sphere);
@@ -197,7 +200,7 @@ class PartFinisher final : public Finisher {
   Moments total_;
   Buffer<Vec> scratch_;
   const double tail_;
-  // Whether the main part is the whole as it stands.
+  // Whether the main part is the only one, and needs no adjustment.
   const bool alone_;
 };
 

@@ -9,7 +9,8 @@
 namespace pysmooth {
 namespace {
 
-// The finisher writes only the exceptions to these, which saves it scattered stores.
+// Writes the usual results in advance. The finisher writes only the exceptions, which saves it
+// scattered stores.
 void write_defaults(const Design& design, const Windows& windows, const Solution& solution) {
   const Index count = windows.count(), dim = design.layout.dim;
   if (!windows.subset.rows) std::fill_n(solution.degrees, count, design.full_degree);
@@ -26,7 +27,7 @@ void write_defaults(const Design& design, const Windows& windows, const Solution
   }
 }
 
-// The coefficients and, after them where it is needed, the leverage.
+// Interpolates the coefficients, followed by the leverage if that is needed.
 class InterpolatedFit final : public Interpolation {
  public:
   InterpolatedFit(const Sample& sample, const PolynomialOutput& output, bool leave_out,
@@ -53,7 +54,7 @@ class InterpolatedFit final : public Interpolation {
       std::copy_n(&errors[i * terms], terms, accuracy.errors + i * width);
       std::copy_n(&allowed[i * terms], terms, accuracy.allowed + i * width);
       if (width == terms) continue;
-      // Moments that certify a fit are good enough for its leverage.
+      // Moments that are accurate enough for the fit are also accurate enough for its leverage.
       const Index last = i * width + terms;
       values[last] = leverages[i];
       accuracy.errors[last] = 0, accuracy.allowed[last] = kTolerance * leverages[i];
@@ -75,7 +76,8 @@ class InterpolatedFit final : public Interpolation {
   }
 
  private:
-  // By Sherman and Morrison's formula, where a point's part in its own fit is too small to cancel.
+  // Leaves each query's own point out of its fit, by the Sherman-Morrison formula. Where the point
+  // weighs so much that the subtraction would lose digits, the result is NaN.
   void take_out(const Windows& windows, Index first, Index count, double* fits,
                 double* leverages) const {
     double own[kBatch], gains[kBatch], growths[kBatch];
@@ -126,7 +128,8 @@ PolynomialOutput::PolynomialOutput(const Design& design, const double* scale, co
       solution(solution) {
   care.for_slopes = design.size > 1;
   care.centre = care.for_slopes ? Care::kMean : Care::kNearest;
-  // A line is well conditioned about nearly any point of its window, so it saves the second pass.
+  // A line is well conditioned about nearly any point of its window, so the careful route can skip
+  // its second pass, about the mean.
   if (design.degree == 1) care.off_centre = 0.99;
 }
 
@@ -136,7 +139,7 @@ void fit_polynomials(const Sample& sample, const Design& design, const Windows& 
   output.least_response = options.least_response;
   if (solution.order == 0) output.at = windows.queries.at;
   write_defaults(design, windows, solution);
-  // The sphere's derivatives include one that is NaN.
+  // On the sphere, one of the derivatives is NaN, so they cannot be interpolated.
   if (solution.equivalent.polynomials ||
       (solution.order > 0 && (windows.leave_out || sample.space.sphere > 0))) {
     accumulate(sample, windows, output, run);

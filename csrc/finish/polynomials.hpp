@@ -11,9 +11,9 @@ namespace pysmooth {
 struct Equivalent {
   // The coefficients of P, [query][monomial].
   double* polynomials = nullptr;
-  // The query itself and 0, unless the fit there was ill-conditioned or far from the data.
+  // Normally the query and 0. They differ where the fit was ill-conditioned or far from the data.
   double *centres = nullptr, *log2_factors = nullptr;
-  // Where ties left a span no row with weight, so that K is the uniform kernel.
+  // Set where ties left a span without any row of positive weight. K is then the uniform kernel.
   std::uint8_t* tied = nullptr;
 };
 
@@ -23,15 +23,16 @@ struct Solution {
   // They are NaN for a term that was dropped.
   int order = 0;
   double* coefficients = nullptr;
-  // The highest degree fully determined, or -1 where no point has weight. At order 0 it may count
-  // a term that was too faint to matter, and so was never examined.
+  // The highest degree whose terms are all determined, or -1 where no point has weight. At order 0
+  // it may include a term whose effect was negligible, and whose rank was therefore never tested.
   std::int8_t* degrees = nullptr;
-  // The rest may be left null. The leverage of a row of weight 1 at the query:
+  // The remaining fields may be null. This one is the leverage of a row of weight 1 at the query.
   double* leverages = nullptr;
-  // Above order 0, each query has a polynomial for each coefficient, which it gives in the scaled
-  // units of the space.
+  // Above order 0, each query has one polynomial for each coefficient. They give the coefficients
+  // in the scaled units of the space.
   Equivalent equivalent = {};
-  // Flags that are set where the leverage is above a limit, which spares the others a store.
+  // A flag is set where the leverage exceeds the limit. Unlike `leverages`, this writes nothing for
+  // the other queries.
   struct {
     double limit = 0;
     std::uint8_t* flags = nullptr;
@@ -46,15 +47,17 @@ struct PolynomialOutput : Output {
   const Design& design;
   const double *const scale, *const factors;
   const Solution solution;
-  // The queries, if terms may be dropped where an axis's other levels have next to no weight.
+  // The queries, or null. If they are given, an axis's terms may be dropped where its other levels
+  // have negligible weight.
   const double* at = nullptr;
 };
 
 struct FitOptions {
   // See Output.
   double least_response = 0;
-  // If robustness passes have set weights to zero: the sample before them. A span whose rows they
-  // all rejected then stays empty, where one that ties left empty does not.
+  // The sample before the robustness passes, if those have set weights to zero. It tells apart a
+  // span whose rows were all rejected, which stays empty, from one that ties left empty, which is
+  // refitted.
   const Sample* before_passes = nullptr;
 };
 

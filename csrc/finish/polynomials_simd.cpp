@@ -8,10 +8,11 @@ namespace {
 
 // Moments below this have lost digits to underflow.
 constexpr double kTiny = 1e-280;
-// An axis's spread within this many times its error shows that a window holds one level only.
+// If an axis's second moment is at most this many times its error, the window holds only one of the
+// axis's levels.
 constexpr double kFaint = 200;
 
-// From sqrt(x) to 1.07 sqrt(x), read off the bits.
+// A value between sqrt(x) and 1.07 sqrt(x), found by halving the bits of x.
 PYSMOOTH_INLINE Vec rough_sqrt(Vec x) {
   return (Vec)((((Bits)x + 1) >> 1) + ((Bits)splat(1) >> 1));
 }
@@ -49,7 +50,8 @@ class PolynomialFinisher final : public Finisher {
   void write_empty(const Tile& tile, Lanes lanes) override;
 
  private:
-  // `errors` stand in for the moments' own. Unless `kept` is null, it has the lanes of each term.
+  // `errors` replace the moments' own. If `kept` is not null, it gives the lanes that keep each
+  // term.
   template <int kSize>
   Lanes certify_fit(const Tile& tile, Lanes lanes, const Moments& moments, const Vec* errors,
                     const Lanes* kept);
@@ -84,14 +86,16 @@ class PolynomialFinisher final : public Finisher {
   const bool needs_leverage_;
   Buffer<Vec> scratch_;
   Buffer<Lanes> kept_;
-  // Whether an axis has few levels. If so, each term's largest gap between them, and scratch.
+  // Whether some axis has only a few levels. If so, `squared_gaps_` has the largest squared gap
+  // between levels among each term's axes, and `errors_` is scratch space.
   bool levelled_ = false;
   Buffer<double> squared_gaps_;
   Buffer<Vec> errors_;
 };
 
-// With M the moment matrix, b a response's moments, beta = M^-1 b, and z the row of M^-1 that
-// gives an output, the output moves by z (db - dM beta). Here |dM[s][t]| <= noise[s] noise[t].
+// Let M be the moment matrix, b a response's moments, beta = M^-1 b, and z the row of M^-1 that
+// gives an output. Errors in the moments move that output by z (db - dM beta) to first order, where
+// |dM[s][t]| <= noise[s] noise[t].
 template <int kSize>
 Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Moments& moments,
                                       const Vec* errors, const Lanes* kept) {
@@ -114,12 +118,14 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
           power *= moments.growth;
         const Vec error = fma(errors[0], splat(power * power), kRounding * squares);
         growth[s] = splat(power), noise[s] = rough_sqrt(error);
-        // A term that rests on other levels is faint, but just as faintly tied to the rest.
+        // A term that varies only on distant levels has a tiny pivot, but it is coupled just as
+        // weakly to the other terms. So a smaller margin is enough.
         const Vec margin = levelled_ ? select(below(tile.squared_radius, splat(squared_gaps_[s])),
                                               splat(kFaint / 2), splat(1e5))
                                      : splat(1e5);
         const Lanes keep = kept ? kept[s] : kAllLanes;
-        // Well clear of the rank rule, which only the careful route applies.
+        // The pivot must be far above the rank rule's threshold, since only the careful route
+        // applies that rule.
         sound &= ~keep | (below(max(margin * error, splat(kTiny)), pivot) &
                           below(100 * kNegligibleResidual * squares, pivot));
         return keep;
@@ -175,9 +181,9 @@ Lanes PolynomialFinisher::certify_fit(const Tile& tile, Lanes lanes, const Momen
   return lanes & ~sound;
 }
 
-// At a level of an axis, that axis's terms are 0 but on the other levels. Where those have next to
-// no weight, the estimate is the same with the terms or without: all that they could change counts
-// as error here. Their weight is at most the axis's second moment over the squared gap.
+// When a query lies on a level of an axis, that axis's terms are nonzero only on the other levels.
+// If those have negligible weight, the terms can be dropped, and whatever they could change is
+// counted as error. Their weight is at most the axis's second moment divided by the squared gap.
 Lanes PolynomialFinisher::certify_within_levels(const Tile& tile, Lanes lanes,
                                                 const Moments& moments) {
   const Axes& axes = design_.axes;
@@ -202,7 +208,8 @@ Lanes PolynomialFinisher::certify_within_levels(const Tile& tile, Lanes lanes,
     kept_[s] &=
         kept_[design_.term[monomials_.parent[m]]] & kept_[design_.term[1 + monomials_.axis[m]]];
   }
-  // They count once in these sums and once in the true fit, and a sample's responses are below 2.
+  // The other levels' weight counts twice: once in these sums, and once in the true fit. For a
+  // response the bound doubles again, since a sample's responses are below 2.
   for (int c = 0; c < layout_.columns; ++c)
     errors_[c] = moments.errors[c] + (c ? 4 : 2) * elsewhere;
   return (lanes & ~any) | certify_sized(tile, any, moments, errors_.data(), kept_.data());
@@ -218,8 +225,8 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
     const Vec centred = squares - sums[m] * (sums[m] / sums[0]);
     Vec least = max(max(kNegligibleResidual * centred, 1e3 * kEpsilon * squares), splat(1e-305));
     Lanes divisors = kAllLanes;
-    // A term is kept only with all that divide it, as x^2 needs x. Otherwise the fit would depend
-    // on where the moments are centred.
+    // A term is kept only if its divisors are, as x^2 needs x. Otherwise the fit would depend on
+    // where the moments are centred.
     for (Index rest = m, taken = 0; rest; rest = monomials_.parent[rest]) {
       const int j = monomials_.axis[rest];
       const int divisor = design_.term[monomials_.product(monomials_.parent[rest], taken)];
@@ -234,7 +241,7 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
   write_empty(tile, lanes & ~kept_[0]);
   lanes &= kept_[0];
 
-  // The leverage comes from the intercept, which a derivative takes as an extra output -1.
+  // The leverage comes from the intercept. For a derivative, that is solved as an extra output, -1.
   for (Index output = -(needs_leverage_ && solution_.order > 0); output < outputs_; ++output) {
     const Index wanted = output < 0 ? 0 : first_output_ + output;
     // What each term, expanded about the query, adds to the wanted coefficient.
@@ -257,7 +264,8 @@ void PolynomialFinisher::write_careful(const Tile& tile, Lanes lanes, const Vec*
     equations.solve(z);
     Vec leverage{};
     for (int s = 0; s < size; ++s) leverage = fma(z[s], functional[s], leverage);
-    // A row at the query outweighs the nearest point, which may be a proxy, by this factor.
+    // The weights are relative to the nearest point's, which may be a proxy. This factor converts
+    // the leverage to that of a row at the query.
     if (needs_leverage_ && wanted == 0)
       write_leverage(tile, lanes, leverage * exp2(min(-frame.log2_factor, splat(500))));
     if (output < 0) continue;

@@ -39,7 +39,8 @@ class InterpolatedPowers final : public Interpolation {
     return degrees;
   }
 
-  // The routes give no bound on these sums, but any noise in them shows in the highest terms.
+  // The routes give no error bound for these sums, but any noise in them shows in the interpolant's
+  // highest terms.
   void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
     const Buffer<std::int8_t> degrees = sum(nodes, values);
     for (Index i = 0; i < nodes.count() * width; ++i) {
@@ -99,7 +100,8 @@ void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& 
       return copies_overlap(sample.space, given.kernel, given.squared_radius_of(query));
     };
     accumulate(sample, SomeWindows(some, std::not_fn(overlap)), output, run);
-    // A list for slopes reaches far enough for copies that are half a period nearer.
+    // Gathering as for slopes reaches far enough to include points whose copies lie half a period
+    // nearer.
     Output far = output;
     far.care.for_slopes = true;
     gather_windows(

@@ -10,9 +10,9 @@
 namespace pysmooth {
 
 struct Powers {
-  // Of K: 2 or 4.
+  // The power of K: 2 or 4.
   int kernel;
-  // Of P: 0, 2 or 4.
+  // The power of P: 0, 2 or 4.
   int polynomial;
 };
 
@@ -22,7 +22,7 @@ struct PowerSumOutput : Output {
   const Powers powers;
   const double* at;
   const double* factors;
-  // Whose `product` tables square P, and then its square.
+  // Designs whose `product` tables are used to square P, and then to square that square.
   const Design *squaring, *squaring_again;
 };
 
@@ -35,8 +35,8 @@ Windows raised_windows(const Windows& windows, int power, Buffer<double>& radii)
 void sum_powers(const Sample& sample, const Windows& windows, const Equivalent& equivalent,
                 int degree, Powers powers, double* sums, const Run& run);
 
-// The same for the fits to the sample `fitted`, whose equivalent kernels it finds where it needs
-// them. Among many queries that is only at the nodes of an interpolant.
+// Like `sum_powers`, but first finds the equivalent kernels by fitting the sample `fitted`. With
+// many queries, it fits only at the nodes of an interpolant.
 void fit_and_sum_powers(const Sample& fitted, const Sample& sample, const Windows& windows,
                         int degree, Powers powers, double* sums, const Run& run);
 

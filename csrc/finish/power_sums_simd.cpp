@@ -6,8 +6,9 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// The fast routes' moments are good to about 1e-14 of their scale, so a form that cancels by more
-// than this goes to the careful route. Fourth powers only set degrees of freedom, and need less.
+// The fast routes' moments are accurate to about 1e-14 of their scale, so a sum that cancels by a
+// larger factor than this goes to the careful route. Fourth powers only set degrees of freedom, so
+// they need fewer digits.
 constexpr double kMostCancellation = 3e4, kMostCancellationOfFourths = 1e7;
 
 void square(const Design& design, const Vec* polynomial, Vec* squared) {
@@ -43,7 +44,7 @@ class PowerSumFinisher final : public Finisher {
     if (!sound) return lanes;
     add_up(tile, moments.sums.data());
 
-    // The most that the terms of P add up to, one radius of K from the centre.
+    // A bound on the sum of the sizes of P's terms, at one radius of K from the centre.
     const Vec radius = sqrt(tile.squared_radius * (moments.compact ? 1 : output_.powers.kernel));
     const Monomials& monomials = design_.layout.monomials;
     Vec size{}, bound = splat(1);

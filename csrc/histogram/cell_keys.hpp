@@ -5,18 +5,18 @@
 
 namespace pysmooth {
 
-// One column's cells. A value x is in cell floor((x - origin) / side), or in the next if only
-// rounding keeps it from that one's edge. The data span [low, high].
+// One column's cells. A value x is in cell floor((x - origin) / side), unless it falls short of the
+// next cell's edge only by rounding. The data span [low, high].
 struct Axis {
   double origin, side, low, high;
   // For a binned grid: the number of cells.
   double bins;
 };
 
-// What decides how far rounding can move a value from an edge. Both are in cells.
+// How far rounding can move a value from an edge. Both fields are measured in cells.
 struct Slack {
-  // The size of the numbers that meet at the origin, and the most that is ever put down to
-  // rounding.
+  // `size` is the magnitude of the numbers that are subtracted near the origin. `most` is the
+  // largest shortfall that is ever attributed to rounding.
   double size, most;
 };
 
@@ -26,7 +26,8 @@ constexpr std::uint64_t kOutside = UINT64_MAX;
 struct CellGrid {
   const Axis* axes;
   int dim;
-  // Whether cells are instead NumPy's: between the edges i * side + origin, and the last closed.
+  // Whether the cells follow NumPy instead: the edges are i * side + origin, and the last cell
+  // includes its upper edge.
   bool binned;
   // Each column's first cell with data, and how many there are up to the last.
   Buffer<double> first, extent;
@@ -34,7 +35,8 @@ struct CellGrid {
   // The product of the extents.
   double cells = 1;
 
-  // If so, a key is the cell's rank. Otherwise it is a digest, which cells may share.
+  // If true, a key is the cell's position in the grid. Otherwise it is a hash, which cells may
+  // share.
   PYSMOOTH_INLINE bool ranked() const { return cells < 0x1p52; }
 };
 
@@ -42,7 +44,7 @@ struct CellGrid {
 PYSMOOTH_PER_ISA(void measure_grid(CellGrid& grid);
                  void cell_keys(const CellGrid& grid, const double* x, Index count,
                                 std::uint64_t* keys);
-                 // Along each column, counted from the origin.
+                 // The point's cell number along each column, counted from the origin.
                  void cell_numbers(const CellGrid& grid, const double* point, double* numbers);
                  bool same_cell(const CellGrid& grid, const double* a, const double* b);)
 

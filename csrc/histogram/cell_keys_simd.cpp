@@ -9,7 +9,7 @@ namespace {
 using Keys = std::uint64_t __attribute__((vector_size(sizeof(Vec))));
 constexpr double kWhole = 0x1p52;
 
-// Never -0, so that equal cells have equal bits.
+// Never returns -0, so that equal cells have equal bits.
 PYSMOOTH_INLINE Vec floor(Vec x) {
   const Vec shift = x < 0 ? splat(-kWhole) : splat(kWhole);
   const Vec rounded = abs(x) < kWhole ? (x + shift) - shift : x;
@@ -23,17 +23,18 @@ PYSMOOTH_INLINE Vec slack_below(const Slack& slack, Vec edge) {
   // The value, the origin and the side were each rounded once, as are their difference and
   // quotient.
   const Vec unavoidable = 0x1p-53 * (size + 3 * abs(edge));
-  // Values that were computed, as by np.arange, carry more. That allowance is kept to a sliver of a
-  // cell, because far from zero it would swallow digits that the data really has.
+  // Computed values, such as np.arange's, carry more error. The allowance for that is capped at a
+  // tiny share of a cell, because far from zero it would otherwise discard real digits of the data.
   const Vec computed = min(0x1p-46 * size, splat(1e-9));
   return min(unavoidable + computed, splat(slack.most));
 }
 
 Slack slack_of(const Axis& axis) {
   const auto is_whole = [](double value) { return floor(splat(value))[0] == value; };
-  // An edge at zero has no size of its own, but inherits the rounding of the values around it.
+  // An edge at zero has no rounding error of its own, so it gets that of the values around it.
   const double around = lesser(greater(-axis.low, axis.high) / axis.side, 1.0);
-  // Whole numbers, such as the nanoseconds of dates, are exact: one short of an edge is below it.
+  // Whole numbers, such as the nanoseconds of dates, are exact. A value 1 below an edge must stay
+  // in the lower cell.
   const bool whole = is_whole(axis.origin) && is_whole(axis.side);
   return {2 * greater(-axis.origin, axis.origin) / axis.side + around,
           lesser(0.125, whole ? 0.5 / axis.side : 1.0)};

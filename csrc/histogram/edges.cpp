@@ -4,7 +4,7 @@ namespace pysmooth {
 
 void number_by_edges(const double* values, Index count, Index stride, const double* edges,
                      Index edge_count, double* numbers, const Run& run) {
-  // So many bisections go in step and without branches, so that their loads overlap.
+  // This many binary searches run in lockstep and without branches, so that their loads overlap.
   constexpr int kBatch = 8;
   parallel_ranges(run, count, 1 << 15, [&](Index begin, Index end) {
     for (Index first = begin; first < end; first += kBatch) {

@@ -5,9 +5,9 @@
 
 namespace pysmooth {
 
-// For one column of a matrix, whose entries are `stride` apart, as are those of `numbers`: the
-// number of each value's cell, or -1 outside the edges. There are two or more, and they rise. A
-// cell holds its lower edge, and the last its upper one too.
+// Writes the number of each value's cell, or -1 outside the edges. The entries of `values` and
+// `numbers` are `stride` apart. There must be at least two edges, in ascending order. A cell
+// includes its lower edge, and the last cell also its upper edge.
 void number_by_edges(const double* values, Index count, Index stride, const double* edges,
                      Index edge_count, double* numbers, const Run& run);
 

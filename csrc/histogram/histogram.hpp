@@ -1,4 +1,4 @@
-// Weighted totals of responses by cell, in memory that follows the occupied cells.
+// Weighted totals of responses by cell. Memory grows with the number of occupied cells.
 #pragma once
 
 #include "histogram/cell_keys.hpp"
@@ -42,7 +42,7 @@ class Histogram {
   CellGrid grid_;
   bool dense_;
   HashTable table_;
-  // A row in each cell, where keys are digests.
+  // One row from each cell. It tells cells apart when the keys are hashes.
   Buffer<Index> witnesses_;
   Buffer<Total> totals_;
 };

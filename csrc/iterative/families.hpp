@@ -1,7 +1,8 @@
 // The families of a local likelihood. For *_simd.cpp files only.
 //
-// A point has two values, a and b, which add up over rows. Its likelihood is concave in the link
-// eta, and greatest at eta = log(b / a). So a keeps eta from rising and b keeps it from falling.
+// A point has two sufficient statistics, a and b, which add up over rows. Its log-likelihood is
+// concave in the link eta, and greatest at eta = log(b / a). So a positive a bounds eta from above,
+// and a positive b bounds it from below.
 #pragma once
 
 #include "iterative/likelihood.hpp"
@@ -16,20 +17,20 @@ struct Derivatives {
 
 PYSMOOTH_INLINE Vec exp(Vec x) { return exp2(min(x * (-2 * kHalfLog2E), splat(1000))); }
 
-// x log(x / expected), given the logarithm of what is expected.
+// Returns x log(x / expected), or 0 if x is 0.
 PYSMOOTH_INLINE double divergence(double x, double log_expected) {
   return x > 0 ? x * (__builtin_log(x) - log_expected) : 0;
 }
 
 // a is the failures and b the successes.
 struct Binomial {
-  // Whether a point's derivatives are at most its size, however far eta goes.
+  // Whether a point's derivatives are bounded by its size for every eta.
   static constexpr bool kBounded = true;
 
   PYSMOOTH_INLINE static Vec size(Vec a, Vec b) { return a + b; }
   PYSMOOTH_INLINE static Vec mean(Vec eta) { return derivatives(-eta, Vec{}, splat(1)).score; }
   PYSMOOTH_INLINE static Vec mean_slope(Vec eta) { return information(eta, splat(1)); }
-  // The expected curvature.
+  // The Fisher information: the expected curvature.
   PYSMOOTH_INLINE static Vec information(Vec eta, Vec size) {
     return derivatives(eta, size, Vec{}).curvature;
   }

@@ -7,20 +7,21 @@ namespace pysmooth {
 
 enum Family { kBinomial, kPoisson, kGamma };
 
-// The sample's columns are a and b and, if rows have weights, their sizes times squared weights.
+// The sample's columns are a and b. If rows have weights, a third column holds each row's size
+// times its squared weight.
 struct LikelihoodPass : Pass {
   // What follows the link among a query's results.
   enum Extra {
     kNothing,
     // The link's derivatives, in the space's scale; NaN where a term was dropped.
     kGradient,
-    // What a row's information is multiplied by to give its leverage, were it at the query.
+    // The factor that turns the information of a row at the query into its leverage.
     kLeverage,
-    // The same for its curvature, with both results to about five digits, which a search needs.
-    // Where the link is infinite, it is for the row's size.
+    // The same factor for a row's curvature, or for its size where the link is infinite. Both
+    // results have about five digits, which is enough for a search.
     kRoughLeverage,
-    // The link's variance under the model. Where the link is infinite, it is that of the mean of a
-    // row of variance 1. For rows with labels, their Sandwich follows.
+    // The link's variance under the model. Where the link is infinite, it is the variance of the
+    // weighted mean of rows of variance 1. If rows have labels, their Sandwich follows.
     kVariance,
   };
 
@@ -29,7 +30,7 @@ struct LikelihoodPass : Pass {
   // [query][width]. The link is infinite where a or b is 0 throughout, and NaN without a point.
   double* results;
   Index width;
-  // Whether the sample is gridded. A window then counts only if it is solved at the full degree.
+  // Whether the sample is gridded. A window's result is then usable only if it has the full degree.
   bool gridded = false;
 };
 
@@ -38,10 +39,10 @@ constexpr int kJudgements = 4;
 
 PYSMOOTH_PER_ISA(void maximise_likelihoods(const Pass& pass, const Parts& parts, const Tree& order,
                                            Index begin, Index end);
-                 // Writes the means, or their derivatives by the links.
+                 // Writes the means or, with `slopes`, their derivatives with respect to the links.
                  void invert_links(Family family, bool slopes, const double* links, Index count,
                                    double* out);
-                 // From [row][a, b] to [row][kJudgements].
+                 // Reads each row's a and b, and writes its kJudgements results.
                  void judge_rows(Family family, const double* links, const double* values,
                                  Index count, double* out);)
 

@@ -1,5 +1,5 @@
-// Each window is first solved from proxies and without its faintest points. Where the solution
-// shows that these were not good enough, it is solved again from more of the points.
+// Each window is first solved from proxies, and without its lightest points. If the solution shows
+// that this was not accurate enough, the window is solved again from more of the points.
 #include "collect/collector.hpp"
 #include "iterative/families.hpp"
 #include "iterative/newton.hpp"
@@ -8,22 +8,26 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// Shares of a window's sums. The second is part of the definition: a fainter row counts as none.
+// Shares of a window's sums below which a point is left out. kFaint serves the first attempt.
+// kFaintest is part of the estimator's definition: a lighter row counts as having no weight.
 constexpr double kFaint = 0x1p-64, kFaintest = 0x1p-120;
-// In radii, about where an ordinary traversal stops; and the logarithm of the factor by which the
-// fit may magnify what lies beyond.
+// An ordinary traversal stops at about kTail radii. kMostGrowth is the logarithm of the largest
+// factor by which the fit may magnify the weight beyond that.
 constexpr double kTail = 8.5, kMostGrowth = 10;
-// How much the link may change from the middle of a proxy's node to its side. The logistic has
-// poles at i pi, which leaves 16 Chebyshev points an error of 1e-13.
+// How much the link may change from the middle of a proxy's node to its side. The logistic function
+// has poles at +-i pi, so with this change 16 Chebyshev points have an error of 1e-13.
 constexpr double kMostChange = 1;
-// Proxies are summed to 1e-15, which a pivot below this share of the weight would magnify too much.
+// Sums over proxies are accurate to 1e-15. A pivot below this share of the weight would magnify
+// that error too much.
 constexpr double kLeastProxiedPivot = 1e-6;
-// From a neighbour's solution a few passes do. From none, a fit that rests on the faintest rows
-// takes a pass for each factor of e.
+// Limits on Newton's passes. A warm start from a neighbour's solution needs only a few. From a cold
+// start, a fit that depends on the lightest rows needs one pass for each factor of e in their
+// weight.
 constexpr int kWarmPasses = 8, kColdPasses = 200;
-// The weights of a gridded sample may be negative, so a fit that is slow there may never end.
+// A gridded sample may have negative weights, so a fit that converges slowly there may never
+// finish.
 constexpr int kGriddedPasses = 20;
-// After so many rounds a window is solved from its own points.
+// After this many rounds, a window is solved from its actual points, without proxies.
 constexpr int kMostRounds = 5;
 
 class Maximiser {
@@ -61,7 +65,7 @@ class Maximiser {
   void write_infinite(double link, double* results);
 
   PYSMOOTH_INLINE bool sees_all() const { return detail_.far || !gaussian_; }
-  // Both return false, for the window is then not answered yet.
+  // These request more detail for the next round. Both return false, meaning "not answered yet".
   PYSMOOTH_INLINE bool ask_to_see_all() { return needed_.far = true, false; }
   PYSMOOTH_INLINE bool ask_for_narrower(double widest) {
     return needed_.widest = lesser(needed_.widest, widest), false;
@@ -73,9 +77,10 @@ class Maximiser {
   Window& window_;
   Newton newton_;
   const bool gaussian_;
-  // That of this round; what its windows ask of the next; what would have served the last window.
+  // `detail_` is this round's, and `needed_` is what its windows request for the next. `enough_`
+  // would have sufficed for the last window, and is the next tile's first try.
   Detail detail_, needed_, enough_{.widest = kInfinity};
-  // The terms in use, and the window's sums of a and b.
+  // The number of terms in use, and the window's sums of a and b.
   int count_ = 0;
   double a_ = 0, b_ = 0;
   Buffer<double> z_;
@@ -100,7 +105,8 @@ bool Maximiser::answer(Index query) {
   return true;
 }
 
-// On one axis separation is a matter of counting, which spares Newton's method a long failure.
+// On one axis, separation is found by counting sign changes. That saves the many passes that
+// Newton's method takes to fail.
 bool Maximiser::lower_to_unseparated(int& degree) {
   if (degree == 0 || job_.dim != 1 || pass_.sample.space.has_parts()) return true;
   // A proxy's points stop a little short of its node's sides.
@@ -126,7 +132,8 @@ bool Maximiser::find_maximum() {
   if (!lower_to_unseparated(degree)) return false;
   const bool proxied = collector_.widest > 0;
   const int counted = degree;
-  // What separated the last window's outcomes often separates these too. Its slot is its degree.
+  // A polynomial that separated the last window's outcomes often separates these too. It is stored
+  // in the slot numbered by its degree.
   while (!proxied && degree > 0 && window_.recall(newton_.beta.data(), degree, 1e6) &&
          separates(window_, newton_.beta.data(), window_.terms_up_to(degree))) {
     if (!sees_all()) return ask_to_see_all();
@@ -136,8 +143,8 @@ bool Maximiser::find_maximum() {
   double total_size = 0;
   with_family(pass_.family, [&]<class F>(F) { total_size = F::size(splat(a_), splat(b_))[0]; });
 
-  // An axis without spread has terms of exactly 0, and any doubt about the others is left to the
-  // rank rule below.
+  // The terms of an axis without spread are exactly 0, and are dropped here. The rank rule below
+  // decides about the others.
   const Design& design = pass_.design;
   const Monomials& monomials = design.layout.monomials;
   int varying = 1;
@@ -164,7 +171,7 @@ bool Maximiser::find_maximum() {
     count_ = window_.terms_up_to(degree);
     newton_.beta.fill(0), newton_.beta[0] = __builtin_log(b_) - __builtin_log(a_);
     if (count_ == 1) {
-      // That is the maximum already.
+      // For a constant, the starting value is already the maximum.
       newton_.inform(1), window_.cross(newton_.weights(), 1);
       enough_ = {.far = gaussian_ && design.size > 1,
                  .widest = counted > 0 && design.size > 1 ? 0 : kInfinity};
@@ -204,7 +211,8 @@ bool Maximiser::is_accurate(double total_size) {
   const double widest = window_.least_pivot < kLeastProxiedPivot
                             ? 0
                             : (rough ? 2 : 1) * kMostChange / newton_.steepness();
-  // The next window is asked for a little more, so that it seldom has to ask again.
+  // The next window starts with slightly more detail than this one needed, so that it is seldom
+  // solved twice.
   enough_ = {.far = gaussian_ && growth > kMostGrowth - 1, .widest = 0.8 * widest};
   if (!sees_all() && !(growth <= kMostGrowth)) return ask_to_see_all();
   return collector_.widest <= widest || ask_for_narrower(enough_.widest);
@@ -240,8 +248,8 @@ void Maximiser::write(double* results) {
   results[1] = variance(count_, newton_.weights());
 }
 
-// That of the sum of the kernel times `z_` times a row's score, whose own variance is given with
-// the kernel in it. A proxy's may be negative.
+// The variance of the sum of kernel * z * score, where z is the polynomial `z_`. `informations` are
+// the scores' variances times the kernel weight, and may be negative for proxies.
 double Maximiser::variance(int count, const double* informations) {
   Vec sum{};
   double* const parts = newton_.scores();

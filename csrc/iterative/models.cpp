@@ -12,7 +12,8 @@ namespace pysmooth {
 namespace {
 
 constexpr Index kRowsPerTask = 1 << 15;
-// In bandwidths: the spacing of the coarsest gridded sample. Each grade has twice as many nodes.
+// The spacing of the coarsest gridded sample, in bandwidths. Each further grade has twice as many
+// nodes.
 constexpr double kCoarsestGrid = 0.25;
 constexpr int kGrades = 4;
 
@@ -28,7 +29,7 @@ std::shared_ptr<const Design> design_of(const Cached<Design>& designs, const Spa
   return designs.get(degree, [&] { return std::make_shared<Design>(space, degree, 0); });
 }
 
-// Whether a row's weight may be a sum of several parts, whose square no sum over points gives.
+// Whether a row's weight may be a sum over several parts. Its square is then not a sum over points.
 bool repeats(const Space& space, const Windows& windows) {
   double widest = 0;
   for (Index i = 0; space.periods.size() && i < windows.queries.count; ++i)
@@ -87,14 +88,15 @@ class InterpolatedLikelihood final : public Interpolation {
                             : pass.extra == LikelihoodPass::kGradient
                                 ? tolerance / std::sqrt(nodes.squared_radius)
                                 : (rough ? 1e-2 : 1e-8) * values[i];
-      // The other results may be many times larger at one node than at another.
+      // The other results may be many times larger at one node than at another, so they get a wider
+      // margin than the link.
       accuracy.errors[i] = std::abs(accuracy.allowed[i]) / (i % width == 0 ? 32 : 512);
     }
   }
 
   const LikelihoodPass& pass_;
   const double radius_;
-  // By grade, as they are asked for. The last is null if it would save too little.
+  // One for each grade, made on first use. The last is null if gridding would save too little.
   mutable std::vector<std::unique_ptr<Gridded>> grids_;
   const Run& run_;
 };
@@ -157,7 +159,8 @@ HeldWindows LocalLikelihood::windows(Where where, const Run& run) const {
   return windows;
 }
 
-// By the chain rule. A dropped term adds nothing to the others, and stays NaN itself.
+// Converts a gradient from the space's axes to the columns of x, by the chain rule. A dropped term
+// stays NaN, and adds nothing to the others.
 void LocalLikelihood::to_columns(double* gradient, double* scratch) const {
   const Space& space = sample_.space;
   for (int j = 0; j < space.dim; ++j) scratch[j] = gradient[j] *= space.scale[j];

@@ -1,5 +1,5 @@
 // The compiled local likelihood and local quantile fits. Each takes its points and windows from a
-// WindowSizer. Everything given outlives them, and several threads may ask at once.
+// WindowSizer. All arguments must outlive them, and several threads may query them at once.
 #pragma once
 
 #include <vector>
@@ -12,9 +12,9 @@ namespace pysmooth {
 
 struct Question {
   Where where;
-  // It may differ from the one that sized the windows.
+  // It may differ from the degree that sized the windows.
   int degree;
-  // As in Pass. With these, `where` must be a matrix.
+  // As in Pass. With `left_out`, `where` must be a matrix of queries.
   const Index* left_out;
   std::int8_t* degrees;
 };
@@ -22,7 +22,7 @@ struct Question {
 // The rows that have an event, or a failure, in the metric of all the rows.
 struct Outcome {
   const WindowSizer* sizer;
-  // A window that holds so many of all the rows shows that the outcome is rare there, and is not
+  // A window that holds this many rows in all shows that the outcome is rare there. It is not
   // widened further to find it.
   Index enough;
 };

@@ -11,7 +11,7 @@ class Newton {
   enum Outcome { kConverged, kTooSteep, kSeparated, kFailed };
   struct Limits {
     int passes;
-    // The least share of a term's squares that its pivot must have.
+    // The smallest allowed ratio of a pivot to its term's sum of squares.
     double pivot;
     // The most that `steepness` may reach; infinite if the window holds no proxies.
     double steepness;
@@ -21,8 +21,9 @@ class Newton {
   // step is of the order of its square.
   Newton(Window& window, Family family, double tolerance);
 
-  // Moves `beta`, in the kept among the first `count` terms. The window's moments are left as those
-  // of the curvature before the last step. With kSeparated, `beta` separates the outcomes.
+  // Updates `beta` in those of the first `count` terms that are kept. Afterwards the window's
+  // moments are those of the curvature before the last step. With kSeparated, `beta` separates the
+  // outcomes.
   Outcome maximise(int count, Limits limits);
   // A bound on the polynomial's slope along any axis near the centre, in the space's scale.
   double steepness() const;

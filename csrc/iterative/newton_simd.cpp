@@ -33,7 +33,8 @@ void Newton::differentiate(const double* at, int count) {
   const double *const a = window_.values[1], *const b = window_.values[2];
   double *const score = scores(), *const curvature = weights();
   const Index size = window_.padded;
-  // The links come first, which keeps the longer loop's chains short enough to overlap.
+  // The links are computed in a loop of their own. That shortens the dependency chains of the
+  // second loop, so that its iterations overlap.
   for (Index i = 0; i < size; i += kLanes) store(score + i, window_.polynomial(at, count, i));
   with_family(family_, [&]<class F>(F) {
     for (Index i = 0; i < size; i += kLanes) {
@@ -94,7 +95,7 @@ Newton::Outcome Newton::maximise(int count, Limits limits) {
     for (int t = 0; t < count; ++t) step_[t] = gradient_[t];
     if (!(window_.solve(count, step_.data()) > limits.pivot)) return kFailed;
     const double change = length(step_.data(), count);
-    // A link in the hundreds has rounding errors to match.
+    // The tolerance grows with a large link, whose rounding errors are larger too.
     if (change <= tolerance_ * greater(1.0, length(beta.data(), count) / 64)) {
       for (int t = 0; t < count; ++t) beta[t] += step_[t];
       return kConverged;
@@ -108,8 +109,9 @@ Newton::Outcome Newton::maximise(int count, Limits limits) {
     }
     const double rise = dot(gradient_.data(), step_.data(), count);
     const double typical = __builtin_sqrt(__builtin_fabs(rise) / window_.moments[0][0]);
-    // The likelihood is concave, so it has risen if it still rises at the end of the step. A short
-    // step may pass the top by a little, as Newton's full steps do near the maximum.
+    // A line search by step halving. The likelihood is concave, so it has risen if its slope is
+    // still positive at the end of the step. A short step may overshoot a little, as Newton's full
+    // steps do near the maximum.
     for (double share = lesser(1.0, kLongestStep / typical);; share /= 2) {
       for (int t = 0; t < count; ++t) trial_[t] = beta[t] + share * step_[t];
       evaluate(trial_.data());

@@ -11,9 +11,9 @@ struct QuantileError {
   // The standard error of the weighted share of the rows that lie under the true curve, with its
   // degrees of freedom. It allows for clusters where rows have labels.
   double share, freedom;
-  // How far the residuals' quantile moves for each unit of that share, downwards and upwards.
+  // The sparsity function: the slope of the residuals' quantile in that share, below and above.
   double sparsities[2];
-  // How many rows of equal weight the window is worth.
+  // Kish's effective number of rows in the window.
   double rows;
 };
 
@@ -23,9 +23,9 @@ struct QuantilePass : Pass {
   // Both are [query][level], and the second may be null.
   double* results;
   QuantileError* errors;
-  // Sparsities are taken over so many standard errors.
+  // Sparsities are estimated over a step of this many standard errors.
   double critical;
-  // Whether a sandwich may fall below the variance that the level alone gives.
+  // Whether the sandwich variance may be less than that of independent rows.
   bool informative_weights;
 };
 

@@ -1,5 +1,5 @@
-// After Portnoy and Koenker: only the rows near a guess can change sides, so the simplex method
-// gets those, and the others as two sums. The sides are verified afterwards.
+// Portnoy and Koenker's preprocessing: only rows near a guessed fit can change sides. The simplex
+// method gets those rows, and the others as two sums. Their sides are verified afterwards.
 #include "iterative/quantile.hpp"
 
 #include "collect/collector.hpp"
@@ -11,21 +11,22 @@ namespace {
 
 // A row with less than this share of the window's weight counts as none.
 constexpr double kFaintest = 0x1p-50;
-// Residuals are moved by up to this share of their parts, which breaks ties in y. Within the second
-// share, a row may lie on the wrong side.
+// A residual's `parts` is the sum of the sizes of its summands. To break ties in y, it is jittered
+// by up to kJitter of that. A row may lie on the wrong side by up to kSlack of it.
 constexpr double kJitter = 0x1p-46, kSlack = 0x1p-38;
 // Residuals whose parts are all 0 are moved by up to this.
 constexpr double kLeastJitter = 1e-200;
-// Rows for each term that the simplex method gets at the least, and rows that a band is set from.
+// The simplex method gets at least kLeastRows rows for each term. A band's width is estimated from
+// at least kProbes rows.
 constexpr Index kLeastRows = 24, kProbes = 128;
 // How often it may start again from all the rows.
 constexpr int kMostAttempts = 8;
-// How much of the way to 0 or 1 a sparsity may look.
+// The step for a sparsity goes at most this share of the way from the level to 0 or 1.
 constexpr double kFarthestShare = 0.9;
-// A sweep repays its start with so many queries.
+// A sweep is worth starting only for at least this many queries.
 constexpr Index kLeastSwept = 4;
 
-// In (-1, 1), without a pattern that a polynomial could follow.
+// Pseudo-random numbers in (-1, 1), without a pattern that a polynomial could follow.
 PYSMOOTH_INLINE Vec scatter_of(Vec numbers) {
   const Vec once = numbers * 0.6180339887498949, part = once - (once + kRounder - kRounder);
   const Vec twice = (part + 2) * part * 7919.37;
@@ -48,7 +49,7 @@ class Minimiser {
         shares_(pass.count, 0.125) {}
 
   void serve(const Tree& order, Index begin, Index end) {
-    // After a sweep that fails early, the next waits twice as long as the last did.
+    // Exponential backoff: each sweep that fails early doubles the wait before the next.
     for (Index next = begin, resume = begin, wait = 1; next < end;) {
       const Index first = next / kLanes * kLanes;
       const Tile tile = start_tile(job_, &order.rows[first], end - first);
@@ -84,7 +85,7 @@ class Minimiser {
   QuantileError find_error(double level);
   double residual_at(double level);
 
-  // The level is taken out first, so that an offset in y does not count among the parts.
+  // The intercept is subtracted first, so that an offset in y does not count among the parts.
   PYSMOOTH_INLINE Residual residual(Index i) const {
     const Vec rest = load(window_.values[2] + i) - beta_[0];
     Residual found{rest, abs(rest)};
@@ -192,7 +193,7 @@ void Minimiser::prepare() {
   }
 }
 
-// Also lists the rows that the polynomial passes through.
+// Computes the jittered residuals, and lists the rows that the polynomial passes through.
 void Minimiser::find_residuals(int attempt) {
   Row* out = on_fit_.data();
   const double blur = 8 * kEpsilon * __builtin_fabs(beta_[0]);
@@ -208,9 +209,10 @@ void Minimiser::find_residuals(int attempt) {
   on_fit_count_ = out - on_fit_.data();
 }
 
-// The distance from the fit, in levers, within which about this share of the rows lie.
+// The half-width of the band about the fit that holds about this share of the rows. A row's
+// distance is its residual divided by its lever.
 double Minimiser::band_of(double share) const {
-  // The few nearest of the probes are kept in order. For a small share, there are more probes.
+  // The smallest few distances are kept in order. A small share needs more probes.
   constexpr int kMost = 32;
   double nearest[kMost + 1];
   const Index probes = lesser<Index>(window_.size, greater<Index>(kProbes, 12 / share));
@@ -226,7 +228,7 @@ double Minimiser::band_of(double share) const {
   return nearest[rank - 1];
 }
 
-// Poses the problem of the rows within the band, and returns their number.
+// Gives the simplex method the rows within the band, and returns their number.
 Index Minimiser::screen(double band) {
   const double* const weights = window_.values[1];
   double* const outside = columns_[2];
@@ -254,7 +256,8 @@ Index Minimiser::screen(double band) {
     simplex_.above[k] = sum_lanes(over), simplex_.below[k] = sum_lanes(under);
     simplex_.query[k] = window_.query[terms_[k]], simplex_.magnitudes[k] = magnitudes_[k];
   }
-  // The last query's basis is often this one's too. Among many ties it cannot be told apart.
+  // The last query's basis is often this one's too. If many rows lie on the fit, as with ties, that
+  // basis cannot be identified.
   for (Index f = 0, c = 0; on_fit_count_ <= 2 * count_ && f < on_fit_count_; ++f) {
     while (c < size && chosen_[c] < on_fit_[f]) ++c;
     if (c < size && chosen_[c] == on_fit_[f]) simplex_.adopt(c);
@@ -308,7 +311,7 @@ double Minimiser::residual_at(double level) {
   return residual(row / kLanes * kLanes).value[row % kLanes];
 }
 
-// As in Woodruff's interval, the error of a share is carried over by the residuals' own quantiles.
+// As in Woodruff's interval, the residuals' quantiles convert the error of a share into one of y.
 QuantileError Minimiser::find_error(double level) {
   const int size = pass_.design.size;
   double *const z = scratch_.data(), *const scores = columns_[2];

@@ -27,8 +27,8 @@ bool separates(const Window& window, const double* beta, int count) {
   return max_lanes(wrong) < 1e-12 * max_lanes(right);
 }
 
-// It needs a root at each point with both outcomes, and one more wherever those leave it with the
-// wrong sign at the next point that has only one.
+// The degree is the number of roots needed. There is one at each point that has both outcomes, and
+// another wherever the sign would otherwise be wrong at the next point that has only one.
 int separating_degree(const SortedValues& sorted, double low, double high, int most) {
   const Tree& tree = sorted.tree;
   const Index end = rank_of(tree, high, true);
@@ -36,7 +36,7 @@ int separating_degree(const SortedValues& sorted, double low, double high, int m
   for (Index i = rank_of(tree, low, false); i < end && roots <= most;) {
     const double* const values = sorted.block(i / kFan) + i % kFan;
     const int own = (values[kFan] > 0) - (values[0] > 0);
-    // Tied rows are not always pooled. Taken one by one they need no fewer roots.
+    // Tied rows are not always pooled, but taking them one by one never lowers the count of roots.
     if (own == 0) {
       ++roots, sign = -sign, ++i;
       continue;

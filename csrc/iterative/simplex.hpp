@@ -1,8 +1,9 @@
 // Barrodale and Roberts' simplex method for a weighted check loss. For *_simd.cpp files only.
 //
-// A vertex is a polynomial through as many points, its basis, as it has terms. An edge frees one of
-// them, and is followed past as many others as the loss falls. Residuals are updated rather than
-// found anew, so that rounding amounts to one small change of the responses.
+// A vertex is a polynomial through as many points as it has terms, and those points are its basis.
+// A step releases one of them, and follows that edge past other points for as long as the loss
+// falls. Residuals are updated and not recomputed, so rounding acts like one small change of the
+// responses.
 #pragma once
 
 #include "collect/window.hpp"
@@ -13,7 +14,7 @@ class Simplex {
  public:
   enum Outcome {
     kSolved,
-    // An edge falls past all the points, which only those left out can stop.
+    // The loss still falls beyond every given point. Only a point that was left out could stop it.
     kUnbounded,
     kStalled,
   };
@@ -23,21 +24,24 @@ class Simplex {
   // Makes room for a problem, which the caller then fills in.
   void resize(int terms, Index size);
   PYSMOOTH_INLINE double* weights() const { return columns_[0]; }
-  // From the polynomial to start at. None is 0, and no two should tie; in the end those of the
-  // basis are 0.
+  // The residuals from the starting polynomial. None may be 0, and no two should tie. After
+  // solving, those of the basis are 0.
   PYSMOOTH_INLINE double* residuals() const { return columns_[1]; }
-  // From term 1 on, for term 0 is all ones.
+  // The values of term t, for t >= 1. Term 0 is all ones.
   PYSMOOTH_INLINE double* term(int t) const { return columns_[3 + t]; }
-  // By term: its value at the query; its weighted sums over the points left out above and below
-  // the fit; and that of its size over all points.
+  // One entry per term. `query` is its value at the query. `above` and `below` are its weighted
+  // sums over the left-out points on each side of the fit. `magnitudes` is that of its absolute
+  // value over all points.
   Buffer<double> query, above, below, magnitudes;
 
-  // Puts a point on the starting polynomial into the basis, if it is not in its span.
+  // Adds to the basis a point that lies on the starting polynomial, unless the basis already spans
+  // it.
   void adopt(Index point);
   // Among equal losses it ends at the lowest value at the query. `complete` says that no point was
   // left out.
   Outcome solve(double level, bool complete);
-  // After that: the least slope of the loss along any edge, as a share of the sums behind it.
+  // After `solve`: the smallest slope of the loss along any edge, relative to the size of its
+  // summands.
   double least_rise = 0;
 
   // The points of the basis, and the polynomial through given values at them.

@@ -3,9 +3,9 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// An edge whose slope is within this share of the sums behind it is level.
+// An edge counts as flat if its slope is below this share of the size of its summands.
 constexpr double kLevel = 0x1p-40;
-// A polynomial's value within this share of its coefficients is rounding.
+// A polynomial's value counts as 0 if it is below this share of the size of its coefficients.
 constexpr double kNoise = 0x1p-44;
 // Stands in for a residual of 0 outside the basis.
 constexpr double kHair = 1e-250;
@@ -28,7 +28,7 @@ Simplex::Simplex(int most_terms)
       gradient_(most_terms),
       scratch_(most_terms) {}
 
-// At first the edges are the terms themselves, and stand for no point.
+// The basis starts empty, and each edge is one of the terms.
 void Simplex::resize(int terms, Index size) {
   terms_ = terms, size_ = size, padded_ = ceil_div(size, kLanes) * kLanes;
   columns_.resize(3 + terms, padded_);
@@ -70,8 +70,8 @@ void Simplex::adopt(Index point) {
   if (best >= 0) exchange(best, point);
 }
 
-// That of the loss at the points outside the basis. The two sides are added up apart, so that equal
-// weights give exact ties.
+// The gradient of the loss of the points outside the basis. The two sides are summed separately, so
+// that equal weights give exact ties.
 void Simplex::sum_gradient(double level) {
   const double *const weight = weights(), *const residual = residuals();
   for (int t = 0; t < terms_; ++t) {
@@ -87,7 +87,8 @@ void Simplex::sum_gradient(double level) {
   }
 }
 
-// Sets `changes` to the rise of the fit along an edge, and lists the points that it heads for.
+// Sets `changes` to the rise of the fit along an edge, and lists the points that the fit
+// approaches.
 Index Simplex::list_crossings(int k, double sign) {
   const double* const direction = edge(k);
   const double noise = kNoise * size_of(direction, terms_);
@@ -154,7 +155,8 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
   for (Index steps = 0; steps < 200 + 50 * terms_; ++steps) {
     if (padded_ * terms_ > 1 << 14) checkpoint();
     sum_gradient(level);
-    // An edge without a point comes first, then the steepest, then a level one that leads lower.
+    // Prefer an edge that has no basis point yet, then the steepest descent, then a flat edge that
+    // lowers the value at the query.
     int chosen = -1;
     double sign = 0, slope = 0, best = 0;
     least_rise = kInfinity;
@@ -186,7 +188,7 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
       count = list_crossings(chosen, sign = -sign), slope = 0;
     const Crossing* stop = pass_crossings(count, -slope);
     if (!stop && !complete) return kUnbounded;
-    // With all the points, it is rounding that kept the loss from rising again.
+    // No point was left out, so only rounding can have kept the loss from rising again.
     if (count == 0) return leaving < 0 ? kStalled : kSolved;
     if (!stop) stop = &crossings_[count - 1];
     move(*stop);
@@ -196,7 +198,7 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
   return kStalled;
 }
 
-// The edges have gathered rounding errors, which refinement takes out.
+// Iterative refinement removes the rounding errors that the edges have accumulated.
 void Simplex::interpolate(const double* values, double* beta) {
   for (int t = 0; t < terms_; ++t) beta[t] = t ? 0 : values[0];
   for (int round = 0; round < 3; ++round) {

@@ -1,11 +1,11 @@
-// Follows a Gaussian's local quantile from one query to those just above it, on one axis. For
-// *_simd.cpp files only.
+// Updates a local quantile from one query to the next ones on its right, for a Gaussian on one
+// axis. For *_simd.cpp files only.
 //
-// As the query moves, each row's weight is multiplied by the exponential of a multiple of its
-// offset. So the rows far above or below the fit count only through Taylor series in the query. A
-// tier holds the rows of the one before that lie in a band about the fit, and such series for all
-// others. The simplex method works on the last tier, and a tier is made again only when the fit
-// leaves its band. A query then costs about the logarithm of the number of rows in its window.
+// When the query moves, each row's weight is multiplied by exp(rate * offset). The rows far above
+// or below the fit can therefore be summed by Taylor series in the query. The rows are held in
+// nested tiers: each keeps its parent's rows within a band about the fit, and a series for all
+// others. The simplex method works on the last tier, and a tier is rebuilt only when the fit leaves
+// its band. A query then costs about the logarithm of the number of rows in its window.
 #pragma once
 
 #include "iterative/simplex.hpp"
@@ -19,15 +19,15 @@ class Sweep {
 
   explicit Sweep(Window& window);
 
-  // Takes the rows of the present window, whose moments must be those of their weights. Returns
-  // false if its fit could rest on rows that are too faint or too far to be followed.
+  // Loads the present window's rows. The window's moments must be those of their weights. Returns
+  // false if the fit could depend on rows that are too light or too far away for the series.
   bool open();
-  // Starts from the window's solution `beta` for one level, with its residuals, of which none is 0.
+  // Starts from the window's solution `beta` for one level. None of its residuals may be 0.
   void start(double level, const double* beta, const double* residuals);
   // The quantile at the query that lies `shift` above the window's own, in the space's scale. It is
   // NaN unless the solution is clearly unique, and the sweep must then start again.
   double advance(double shift);
-  // The coefficients that it has come to, in the window's terms.
+  // Writes the present coefficients, in the window's terms.
   void write_solution(double* beta) const;
 
  private:
@@ -37,8 +37,8 @@ class Sweep {
   static constexpr int kSums = kOrder + kMostTerms - 1;
 
   struct Tier {
-    // Of the window's rows, each with its weight at the window's own query. The residuals are from
-    // the tier's origin, which was the fit when it was made.
+    // The tier's rows, with their weights at the window's own query. The residuals are from the
+    // tier's origin, which is the fit at the time when the tier was made.
     PYSMOOTH_INLINE double* offsets() const { return columns[0]; }
     PYSMOOTH_INLINE double* weights() const { return columns[1]; }
     PYSMOOTH_INLINE double* responses() const { return columns[2]; }
@@ -46,8 +46,8 @@ class Sweep {
 
     Columns columns;
     Index size = 0;
-    // The present fit less the origin. While no coefficient of it exceeds the band, every row that
-    // this tier left out stays on its side.
+    // `moved` is the present fit minus the origin. While none of its coefficients exceeds `band`,
+    // every row that this tier left out stays on its side.
     double moved[kMostTerms], band = 0;
     // Whether the fit is still at the origin.
     bool fresh = false;

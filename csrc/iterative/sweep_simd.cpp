@@ -9,8 +9,8 @@ constexpr double kFarthestCentre = 3;
 constexpr double kLeastPivot = 1e-4;
 // The Taylor series may be off by this share of the weight.
 constexpr double kTruncation = 0x1p-46;
-// The loss must rise along every edge by this share of the sums behind it. That is far more than
-// the rows which the window left out could change.
+// A solution counts as unique if the loss rises along every edge by this share of the size of its
+// summands. That is far more than the rows left out of the window could change.
 constexpr double kLeastRise = 0x1p-32;
 // Breaking ties may move the coefficients by this share of their size.
 constexpr double kMostJitter = 0x1p-33;
@@ -18,9 +18,10 @@ constexpr double kMostJitter = 0x1p-33;
 constexpr double kHair = 1e-220;
 // A band reaches the kRank-th nearest of kProbes rows.
 constexpr int kProbes = 48, kRank = 12;
-// A tier is the last if it has at most so many rows for each term.
+// A tier is the last if it has at most this many rows for each term.
 constexpr Index kFewRows = 64;
-// So many rows stay in the nearest cache while their powers are summed.
+// Rows are taken in chunks of this size, which stay in the nearest cache while their powers are
+// summed.
 constexpr Index kChunk = 512;
 
 // How far a change of 1 in every coefficient can move the fit.
@@ -81,7 +82,7 @@ void Sweep::start(double level, const double* beta, const double* residuals) {
   level_ = level, last_ = 0, loaded_ = false;
 }
 
-// From the present fit, for the vector of rows from i.
+// The residuals from the present fit, for one vector of rows starting at row i.
 PYSMOOTH_INLINE Vec Sweep::residual_of(const Tier& tier, Index i) const {
   const Vec offset = load(tier.offsets() + i);
   Vec fit = splat(tier.moved[terms_ - 1]);
@@ -89,7 +90,7 @@ PYSMOOTH_INLINE Vec Sweep::residual_of(const Tier& tier, Index i) const {
   return load(tier.residuals() + i) - fit;
 }
 
-// `scratch_[1]` holds the rows' distances from the fit, in levers.
+// `scratch_[1]` must hold each row's absolute residual divided by its lever.
 double Sweep::choose_band(const Tier& tier) const {
   double nearest[kRank];
   for (double& distance : nearest) distance = kInfinity;
@@ -185,8 +186,8 @@ void Sweep::load_tier() {
   loaded_ = true;
 }
 
-// Solves the last tier's problem, with each weight times exp(rate * its offset). Returns the first
-// tier whose band that leaves. If there is none, it moves the fit and returns one past the last.
+// Solves the last tier's problem, with each weight times exp(rate * offset). If the solution leaves
+// a tier's band, it returns the first such tier. Otherwise it moves the fit and returns last_ + 1.
 int Sweep::solve(double rate, double offset) {
   if (!loaded_) load_tier();
   const Tier& tier = tiers_[last_];
@@ -232,7 +233,7 @@ double Sweep::value_at(double offset) {
     value = value * offset + beta[t], size += __builtin_fabs(beta[t]);
     jitter += __builtin_fabs(beta[t] - beta_[t] - tiers_[0].moved[t]);
   }
-  // Where the responses are 0, their jitter is not a share of anything.
+  // The absolute allowance is for responses of 0, whose jitter is absolute too.
   return jitter <= kMostJitter * size + 1e-190 ? value : kNaN;
 }
 
@@ -247,7 +248,7 @@ double Sweep::advance(double shift) {
   bool stepped_back = false;
   for (int left; (left = solve(rate, offset)) <= last_;) {
     if (left == 0) return kNaN;
-    // A band that is centred on the fit already is too narrow for this step.
+    // If the band was already centred on the fit, rebuilding it cannot help: use its parent.
     stepped_back |= tiers_[left].fresh;
     last_ = left - 1, loaded_ = false;
     if (!stepped_back) add_tiers();

@@ -11,12 +11,13 @@
 namespace pysmooth {
 namespace {
 
-// Locations at which the residuals are predicted.
+// The number of locations whose residuals are predicted from their neighbours'.
 constexpr Index kProbes = 128;
-// Their median miss, over the median residual, is about 1.4 for independent noise.
+// Residuals count as bias if the median error of those predictions is below this share of the
+// median residual. For independent noise the ratio is about 1.4.
 constexpr double kMostMiss = 0.25;
-// A window's typical residual takes over from the median between these multiples of it, so that a
-// fit that is merely too stiff keeps Cleveland's weights.
+// Between these multiples of the median, a window's own typical residual gradually replaces it. A
+// fit that is only a little too stiff thus keeps Cleveland's weights.
 constexpr double kRampStart = 2, kRampEnd = 3;
 
 }  // namespace
@@ -41,7 +42,7 @@ bool residuals_are_bias(const WindowRule& rule, const double* residuals, double 
     misses[i] = std::isnan(misses[i]) ? kInfinity : std::abs(misses[i] - pooled.y[chosen[i]]);
   }
   if (!(median(misses.data(), misses.size()) < kMostMiss * typical)) return false;
-  // Tied rows that scatter are noise, however smooth their means are.
+  // If tied rows scatter, that is noise, however smooth their means are.
   Index scattered = 0;
   for (Index row = 0; locations.merged() && row < locations.rows; ++row) {
     scattered += std::abs(residuals[row] - pooled.y[locations.of_row[row]]) > kMostMiss * typical;
@@ -51,8 +52,9 @@ bool residuals_are_bias(const WindowRule& rule, const double* residuals, double 
 
 Buffer<double> local_scales(const WindowRule& rule, const Windows& windows, const double* sizes,
                             double median, const Run& run) {
-  // The squared mean root. One outlier moves it little, but in a window of very few rows enough
-  // that the neighbours which it has pulled off are not rejected in its place.
+  // A window's typical size is the square of the mean square root. One outlier moves it little. In
+  // a window of very few rows it moves enough that the outlier's neighbours, whose fit it has
+  // pulled away, are not rejected instead of it.
   const Buffer<double> roots(rule.locations.rows);
   for (Index row = 0; row < roots.size(); ++row)
     roots[row] = std::sqrt(std::clamp(sizes[row] / median, 1.0, 1e300));

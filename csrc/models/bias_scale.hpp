@@ -8,13 +8,13 @@
 
 namespace pysmooth {
 
-// Whether the rows' residuals, of this median size, follow from their neighbours' far better than
-// noise would.
+// Whether the residuals can be predicted from their neighbours' far better than noise could.
+// `median` is their median absolute size.
 bool residuals_are_bias(const WindowRule& rule, const double* residuals, double median,
                         const Run& run);
 
-// The size against which to judge the residuals at each location, if they are bias: the median,
-// unless those of its whole window are well above that.
+// The scale of the residuals at each location, for when they are bias. It is the overall median,
+// unless the residuals throughout that location's window are well above it.
 Buffer<double> local_scales(const WindowRule& rule, const Windows& windows, const double* sizes,
                             double median, const Run& run);
 

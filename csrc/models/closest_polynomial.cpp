@@ -10,8 +10,9 @@ namespace pysmooth {
 
 namespace {
 
-// A window that rests on about one row may come close by luck, and has no useful interval. So each
-// adds this share of the noise, times its squared leverage, which is next to nothing in most.
+// A window that depends on about one row may match the pilot by luck, and has no useful interval.
+// So each window's distance is increased by kCaution * noise * leverage^2, which is usually
+// negligible.
 constexpr double kCaution = 0.3;
 
 }  // namespace
@@ -50,8 +51,8 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
   double mean_weight = data.pooled.weights ? 0 : 1;
   for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
     mean_weight += data.pooled.weights[i] / locations.rows;
-  // A window that holds one location has no slope, and a row of those makes steps. That counts as
-  // being as far from the pilot as a constant is.
+  // A window that holds only one location has no slope, and a run of such windows draws steps. It
+  // is charged the distance between the pilot and a constant.
   double flat = 0;
   for (int c = 0; c < responses; ++c) {
     double sum = 0, squares = 0;
@@ -73,7 +74,7 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     rule.widen(windows, [&](Index probe) { return reached[probe]; });
     limit.solve(windows, {0, fitted.data(), degrees.data(), leverages.data()}, run,
                 {.least_response = data.typical_response});
-    // An estimate alone may skip the test of a slope that is too faint to matter.
+    // A fit of order 0 may skip the rank test of a negligible slope, so ask for the slope too.
     if (locations.merged() && model.degree > 0)
       fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
     for (Index i = 0; i < probes; ++i) {

@@ -13,7 +13,8 @@
 namespace pysmooth {
 namespace {
 
-// Calls body(group, run) on threads, and fail(group) where that returns false or refuses its input.
+// Calls body(group, run) in parallel. Calls fail(group) if that returns false or throws
+// std::invalid_argument.
 template <class Body, class Fail>
 void for_each_group(Index count, const Run& run, const Body& body, const Fail& fail) {
   parallel_nested(run, count, [&](Index group, const Run& inner) {
@@ -56,7 +57,8 @@ Searched cross_validate(const HeldOut& data, Model model, bool by_span, const Ru
                         .converge = !by_span});
 }
 
-// What pysmooth/_select/pilots.py does for a single fit of independent rows.
+// Chooses a group's window by its pilots, as pysmooth/_select/pilots.py does for a single fit of
+// independent rows.
 ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, bool free_neighbors,
                              const Run& run) {
   const Locations& locations = data.locations;
@@ -145,7 +147,7 @@ std::vector<Searched> GroupSmoothers::search(bool ordinary, bool free_neighbors,
     }
     for (double& score : searches[group].scores)
       score = score * data.sorted.unit * data.sorted.unit;
-    // A single fit may pool tied rows without their weights.
+    // A single fit may pool tied rows without their weights, so this screen cannot speak for it.
     suspects[group] = data.sorted.tied && data_.weights;
     for (int c = 0; c < data_.responses; ++c)
       suspects[group] |= may_be_serial(data.pooled.y + c, data.locations.size, data_.responses);

@@ -1,7 +1,7 @@
-// A local polynomial for each of many small groups of rows. Each group is one task of the loop.
+// A local polynomial for each of many small groups of rows. Each group is one parallel task.
 //
-// This serves the ordinary groups. One on which a single fit would throw, or might warn, is only
-// marked, and the caller fits it singly to learn why.
+// If a single fit to a group would throw or might warn, the group is only marked. The caller then
+// fits it separately, to get the error or the warning.
 #pragma once
 
 #include <vector>
@@ -18,7 +18,7 @@ struct GroupModel {
   bool by_span;
 };
 
-// Everything given outlives this object.
+// All arguments must outlive this object.
 class GroupSmoothers {
  public:
   // Group g has the rows from starts[g] up to starts[g + 1]. Its windows have the size sizes[g]: a
@@ -32,12 +32,13 @@ class GroupSmoothers {
         min_neighbors_(min_neighbors),
         sizes_(sizes) {}
 
-  // For one column: sets each size by `ordinary` cross-validation or else by a pilot, which may
-  // also set `min_neighbors`. It returns the searches, with scores in the units of y. It flags the
-  // groups whose noise may be serial as `suspects`.
+  // Chooses each group's size, for one column. With `ordinary` it uses cross-validation, and
+  // otherwise a pilot, which may also set `min_neighbors`. Returns the searches, with scores in the
+  // squared units of y. Flags in `suspects` the groups whose noise may be serial.
   std::vector<Searched> search(bool ordinary, bool free_neighbors, std::uint8_t* suspects,
                                const Run& run);
-  // Writes the estimates at the rows, [row][response], and marks the groups that are not ordinary.
+  // Writes the estimates at the rows, [row][response], and marks the groups that need a separate
+  // fit.
   void fit(double* fitted, const Run& run);
 
   // Group g's queries are the rows of `at` from firsts[g] on, and its results go from the row

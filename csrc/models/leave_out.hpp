@@ -10,13 +10,13 @@ class LeaveOut {
   // What is held out at each location.
   enum Unit {
     kLocation,
-    // A lone row is left out of its sums. Where several tie, all stay in, and the caller takes out
-    // each in turn through the leverage.
+    // A row that is alone at its location is left out of the sums. Tied rows all stay in, and the
+    // caller removes each in turn by means of the leverage.
     kRow,
   };
 
-  // The arrays are by location, and everything given outlives this object. No squared radius below
-  // `least` will be asked for. `least_response` is as in Output.
+  // The arrays are by location, and all arguments must outlive this object. `least` is the smallest
+  // squared radius that will be requested. `least_response` is as in Output.
   LeaveOut(const Locations& locations, const Space& space, Model model, const double* weights,
            const double* y, int responses, Unit unit, double least, double least_response,
            const Run& run);
@@ -25,7 +25,8 @@ class LeaveOut {
   struct Results {
     const Index* chosen;
     Index count;
-    // [location][response], and for kRow the leverage of a row of weight 1 that stayed in, or 0.
+    // `predictions` is [location][response]. With kRow, `leverages` is that of a row of weight 1
+    // where the rows stayed in, and otherwise 0.
     double *predictions, *leverages;
   };
   void at_radius(double squared_radius, const Results& results, const Run& run) const;
@@ -44,7 +45,8 @@ class LeaveOut {
   const LeverageLimit limit_;
   const Unit unit_;
   const double least_response_;
-  // Of each location's `min_neighbors` other rows, and the largest of those.
+  // The squared distance from each location that takes in `min_neighbors` other rows, and its
+  // maximum.
   Buffer<double> reach_;
   double longest_reach_ = 0;
 };

@@ -24,14 +24,14 @@ class Root {
   // The next u to try.
   double propose() {
     const auto [a, b, c] = points_;
-    // The inverse interpolant through the last two points or, once they are all trials, three.
+    // The secant method, or inverse quadratic interpolation once three points have been tried.
     const double slope = (c.u - b.u) / (c.excess - b.excess);
     double u = c.u - c.excess * slope;
     if (a.u > 0)
       u += c.excess * b.excess * (slope - (b.u - a.u) / (b.excess - a.excess)) /
            (c.excess - a.excess);
     if (closing_) return low_;
-    // Steps that do not shrink are halvings instead, which bounds their number.
+    // As in Brent's method, bisect if the steps stop shrinking. That bounds their number.
     const bool useful = low_ < u && u < high_ && std::abs(u - c.u) < steps_[0] / 2;
     if (!useful) u = low_ > 0 ? std::sqrt(low_) * std::sqrt(high_) : high_ * std::min(high_, 0.5);
     steps_[0] = steps_[1], steps_[1] = std::abs(u - c.u);
@@ -54,7 +54,8 @@ class Root {
   Point points_[3];
   // The limit is met at `low_`, and not at `high_`.
   double low_ = 0, high_ = 1, steps_[2] = {4, 4};
-  // Whether the bracket has closed on a jump, so that only its wide side is left to solve.
+  // Whether the bracket has closed on a jump. Only its end with the wider window remains to be
+  // solved.
   bool closing_ = false;
 };
 
@@ -98,7 +99,8 @@ bool LeverageLimit::may_widen(const Windows& windows) const {
   return in_force_ && !(windows.queries.own && !windows.leave_out && least_weight_ >= mean_weight_);
 }
 
-// Here the moments of all points depend on the query, so each has a window that holds them.
+// When windows have parts, the moments of all points depend on the query. So each query is fitted
+// in a uniform window that holds every point.
 Buffer<double> LeverageLimit::at_infinity_in_parts(const Windows& windows, const Run& run) const {
   const Space& space = sample_.space;
   const Index all = windows.queries.count;
@@ -115,7 +117,8 @@ Buffer<double> LeverageLimit::at_infinity_in_parts(const Windows& windows, const
   }
   Windows whole = windows;
   whole.kernel = kUniformKernel, whole.sizing = Windows::kEach, whole.squared_radii = radii.data();
-  // On a cycle an infinite window has infinite weight, if it has any.
+  // On a cycle, an infinite window holds infinitely many copies. Its leverage is 0 unless it is
+  // empty.
   const bool cycle = space.periods.size();
   if (!cycle || space.categories)
     fit_polynomials(sample_, design_, whole,
@@ -128,7 +131,7 @@ Buffer<double> LeverageLimit::at_infinity_in_parts(const Windows& windows, const
   return least;
 }
 
-// g for each of the windows' subset.
+// The leverage g in an infinite window, for each query in the windows' subset.
 Buffer<double> LeverageLimit::at_infinity(const Windows& windows, const Run& run) const {
   if (sample_.space.has_parts()) return at_infinity_in_parts(windows, run);
   const auto totals =
@@ -143,7 +146,8 @@ Buffer<double> LeverageLimit::at_infinity(const Windows& windows, const Run& run
   for (Index i = 0; i < count; ++i) {
     const Index query = windows.query(i);
     if (windows.leave_out && windows.leave_out[query]) {
-      // By Sherman and Morrison's formula. A point that alone determines a term has no limit.
+      // The Sherman-Morrison formula leaves the point out. If that point alone determines a term,
+      // the window has no limit.
       const Index point = windows.own_points ? windows.own_points[query] : query;
       const double rest = 1 - leverages[i] * sample_.value(point, 0) / sample_.factors[0];
       leverages[i] = rest > 1e-9 ? leverages[i] / rest : kInfinity;

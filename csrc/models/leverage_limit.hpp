@@ -1,9 +1,10 @@
-// Widens the windows in which a fit would swing.
+// Widens the windows in which a fit would be unstable.
 //
 // `min_neighbors` can be met by a tight cluster on one side, whose noise a line then extrapolates.
-// That shows in v, the leverage that a row of mean weight would have at the query. With g for its
-// value in an infinite window, a window grows until v <= 1 + 2 g. Since v falls as it grows, that
-// can always be met, and the result is continuous in the query wherever the rank of the fit is.
+// That shows in v, the leverage that a row of mean weight would have at the query. Let g be the
+// value of v in an infinite window. A window grows until v <= 1 + 2 g, which can always be met
+// because v falls as it grows. The result is continuous in the query wherever the fit's rank is
+// constant.
 #pragma once
 
 #include "finish/polynomials.hpp"
@@ -18,10 +19,10 @@ class LeverageLimit {
 
   // Whether any of these windows could be over the limit.
   bool may_widen(const Windows& windows) const;
-  // As `fit_polynomials`, in the windows as it leaves them.
+  // Like `fit_polynomials`, but first widens the windows that are over the limit.
   void solve(HeldWindows& windows, const Solution& solution, const Run& run,
              FitOptions options = {}) const;
-  // Only widens them.
+  // Widens the windows without returning a fit.
   void widen(HeldWindows& windows, const Run& run) const;
 
  private:

@@ -7,7 +7,7 @@
 namespace pysmooth {
 
 struct Responses {
-  // Null weights are ones, and `y` is [row][response]. Everything given outlives this object.
+  // Null weights mean ones, and `y` is [row][response]. All arguments must outlive this object.
   Responses(const WindowRule& rule, const double* weights, const double* y, int count)
       : pooled(rule.locations, weights, y, count),
         sample(rule.space, true, pooled.weights, pooled.y, count) {}

@@ -52,7 +52,7 @@ RobustPasses::RobustPasses(const WindowRule& rule, const Windows& windows, const
   }
 }
 
-// Whether the residuals of half the weight are rounding noise.
+// Whether rows with at least half of the weight have residuals that are only rounding noise.
 bool RobustPasses::fits_exactly(const double* sizes, double median) const {
   double largest = 0, exact = 0, total = 0;
   for (Index row = 0; row < rows_; ++row) largest = greater(largest, std::abs(y_[row]));

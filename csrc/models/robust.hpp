@@ -9,9 +9,9 @@
 
 namespace pysmooth {
 
-// Each pass weighs a row by the biweight of its residual over six median absolute residuals, or
-// over six local ones where those are bias and not noise; see models/bias_scale.hpp. A
-// window that a pass leaves without weight keeps its value from the pass before.
+// Each pass weighs a row by the biweight of its residual divided by six times the median absolute
+// residual. If the residuals are bias and not noise, a local scale replaces the median; see
+// models/bias_scale.hpp. A window that a pass leaves without weight keeps its previous value.
 class RobustPasses {
  public:
   // Row i's response is y[i * stride]. `before` holds the given `weights`, which are null for
@@ -24,14 +24,14 @@ class RobustPasses {
   void solve_last(const Windows& windows, const Solution& solution, const Run& run) const;
 
   int passes() const { return weights_.size(); }
-  // Each row's weight after so many passes.
+  // Each row's weight after `pass` passes.
   const double* weights(int pass) const {
     return pass ? weights_[pass - 1].data() : given_weights_;
   }
 
-  // Whether they ended because the median residual was zero.
+  // Whether the passes stopped because the median residual was zero.
   bool ran_dry = false;
-  // The most windows of locations that one pass left without weight.
+  // The largest number of locations whose windows a single pass left without weight.
   Index most_empty = 0;
 
  private:

@@ -19,7 +19,8 @@ Smoother::Smoother(const Locations& locations, const Space& space, Model model, 
   }
 }
 
-// Without robustness passes the solve itself shows which windows to widen, which saves one.
+// Without robustness passes, the solve itself shows which windows to widen, so they are not widened
+// here. That saves one solve.
 HeldWindows Smoother::first_windows(Where where, const Run& run) const {
   if (!passes_.empty()) return windows(where, run);
   return where.at_rows ? rule.own_windows(run) : rule.windows(where.at, where.count, run);
@@ -108,7 +109,7 @@ void Smoother::leverages(Where where, const RobustPasses* passes, double* levera
   const Buffer<double> estimates(windows.queries.count * responses_.pooled.responses);
   const Buffer<std::int8_t> degrees(windows.queries.count);
   Solution solution{0, estimates.data(), degrees.data(), leverages};
-  // On a cycle a row also weighs through its copies.
+  // On a cycle, a row's copies also add to its leverage.
   const Index cyclic = rule.space.periods.size() ? windows.queries.count : 0;
   const Buffer<double> polynomials(cyclic * design_.layout.other_count),
       centres(cyclic * rule.space.dim), factors(cyclic);

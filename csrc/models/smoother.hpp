@@ -13,20 +13,20 @@ namespace pysmooth {
 // at once.
 class Smoother : public WindowSizer {
  public:
-  // `y` is [row][response], and null weights are ones. Everything given outlives this object.
+  // `y` is [row][response], and null weights mean ones. All arguments must outlive this object.
   Smoother(const Locations& locations, const Space& space, Model model, WindowSize size,
            const double* weights, const double* y, int responses, int iterations, const Run& run);
 
-  // Writes the derivatives of an order up to 2, [query][response][axis]... (on the sphere
-  // north, east and an "up" of NaN), with NaN where a term
-  // was dropped or no point has weight. `degrees` is as in Solution.
+  // Writes the derivatives of order 0, 1 or 2, as [query][response] with one more [axis] for each
+  // order. On the sphere the axes are north, east and "up", which is NaN. A result is also NaN
+  // where its term was dropped or no point has weight. `degrees` is as in Solution.
   void evaluate(Where where, int order, double* derivatives, std::int8_t* degrees,
                 const Run& run) const;
-  // The leverage of a row of weight 1 at each query: under the given weights if `passes` is null,
-  // and otherwise under those of their last pass.
+  // The leverage of a row of weight 1 at each query. It uses the weights of the last of `passes`,
+  // or the given weights if that is null.
   void leverages(Where where, const RobustPasses* passes, double* leverages, const Run& run) const;
 
-  // Each response has its own outliers. There are none of these without iterations.
+  // Each response has its own passes. Call this only if there were iterations.
   const RobustPasses& passes(int response) const { return *passes_[response]; }
 
  private:

@@ -12,9 +12,11 @@
 namespace pysmooth {
 namespace {
 
-// A bandwidth of this many ranges is as good as infinite, and powers do not yet underflow.
+// A bandwidth of this many times the data's range acts as infinite, yet powers of the scaled
+// offsets do not underflow.
 constexpr double kWidest = 0x1p60;
-// For an axis without any offset and a response of zeros: values that a merge never keeps.
+// Placeholder units for an axis whose offsets are all 0, and for a response of zeros. A merge
+// always prefers the other summary's.
 constexpr double kAnyUnit = 1e308;
 constexpr Index kLeastExponent = -1074;
 
@@ -39,7 +41,7 @@ Buffer<double> scale_responses(const double* y, Index rows, const Summary& summa
     const double largest = std::max(-low[c], high[c]);
     const int exponent = largest > 0 ? exponent_of(largest) : 0;
     if (largest > 0) summary.response_exponents[c] = exponent;
-    // In two factors, since one could overflow.
+    // The scale is applied as two factors, since a single one could overflow.
     const double first = std::ldexp(1.0, -exponent / 2),
                  second = std::ldexp(1.0, exponent / 2 - exponent);
     for (Index i = c; i < scaled.size(); i += responses) scaled[i] = y[i] * first * second;
@@ -74,7 +76,7 @@ class Shift {
   std::vector<Step> steps_;
 };
 
-// What takes each of a part's moments to the units of the merged summary.
+// The factors that convert each of a part's moments to the units of the merged summary.
 std::vector<double> conversions(const MomentLayout& layout, const Summary& part,
                                 const Summary& merged) {
   const Monomials& monomials = layout.monomials;
@@ -140,7 +142,8 @@ void summarise(const double* x, const double* y, const double* weights, Index ro
   accumulate(sample, {.kernel = kernel, .queries = queries, .squared_radius = space.squared_radius},
              output, run);
 
-  // With totals near 1, the factors alone say which of two summaries outweighs the other.
+  // Normalise each total weight to about 1, so that `log2_factors` alone show which of two
+  // summaries is heavier.
   for (Index query = 0; query < summary.count; ++query) {
     double* moments = summary.moments + query * width;
     const int exponent = exponent_of(moments[0]);
@@ -178,7 +181,8 @@ void merge_summaries(const Summary& first, const Summary& second, const Summary&
     const double total = moments[0][0] + moments[1][0];
     for (int j = 0; j < dim; ++j) {
       const Index place = query * dim + j;
-      // Measured from the heavier part, a centre that the two share stays exactly where it is.
+      // Starting from the heavier part's centre keeps a centre that both parts share exactly in
+      // place.
       double& centre = merged.centres[place] = parts[moments[0][0] < moments[1][0]]->centres[place];
       if (merged.degree == 0) continue;
       double offset = 0;

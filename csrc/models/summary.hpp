@@ -18,7 +18,7 @@ struct Summary {
   double *centres, *units;
   // [query][moment], still to be multiplied by 2^log2_factors, which is -inf for an empty window.
   double *moments, *log2_factors;
-  // Each response is in units of 2 to its power here.
+  // Response c is in units of 2^response_exponents[c].
   Index* response_exponents;
   // If not 0, the first three axes are on a sphere of this radius; see sums/gathering.hpp.
   double sphere = 0;
@@ -27,8 +27,9 @@ struct Summary {
 // Makes it the summary of no rows.
 void clear_summary(const Summary& summary, const double* at);
 
-// Of at least one row, with one finite bandwidth per column and no category. Here alone `at` is in
-// the columns of x, not on the axes. `y` is [row][response]; null weights are ones.
+// Summarises one or more rows, with one finite bandwidth per column and no category. Unlike
+// elsewhere in this file, `at` is in the columns of x and not on the space's axes. `y` is
+// [row][response], and null weights mean ones.
 void summarise(const double* x, const double* y, const double* weights, Index rows,
                const double* at, const double* bandwidth, Kernel kernel, Geometry geometry,
                const Summary& summary, const Run& run);

@@ -1,4 +1,5 @@
-// A selection by leading bits, which order values that are not negative as they do integers.
+// A radix selection. Doubles that are not negative have the same order as their bits read as
+// integers.
 #include "models/weighted_median.hpp"
 
 #include <algorithm>
@@ -11,9 +12,9 @@ namespace {
 
 using Key = std::uint64_t;
 
-// A running total within this share of one half is one half, short of rounding.
+// A running total within this relative distance of one half counts as exactly one half.
 constexpr double kSlack = 1e-12;
-// So few values are sorted.
+// Up to this many values are sorted directly.
 constexpr Index kFew = 256;
 constexpr int kBucketBits = 14;
 
@@ -69,7 +70,7 @@ double weighted_median(const double* values, const double* weights, Index count)
   if (count > kFew) narrow(count, given, 0, INT64_MAX, middle);
   for (Index i = 0; count <= kFew && i < count; ++i) items.push_back(given(i));
   const auto precedes = [](Item a, Item b) { return a.key < b.key; };
-  // It ends where a round drops nothing, which takes ties or a gap between the middle values.
+  // Stop if a round drops nothing, as happens with ties or a gap between the two middle values.
   for (Index before = count + 1; std::ssize(items) > kFew && std::ssize(items) < before;) {
     const auto [least, most] = std::minmax_element(items.begin(), items.end(), precedes);
     before = items.size();

@@ -9,13 +9,14 @@
 namespace pysmooth {
 namespace {
 
-// A Gaussian's weight lies about sqrt(axes) bandwidths out. A compact kernel has none at its edge.
+// Most of a Gaussian's weight lies about sqrt(axes) bandwidths out. A compact kernel has no weight
+// at its edge, so rows must lie within 0.9 of its radius.
 double squared_cover(Kernel kernel, int axes) {
   return kernel.gaussian() ? std::pow(1 + std::sqrt(axes), 2) : 0.81;
 }
 
-// Whether a few of the points on one axis already show that any stretch of twice this length,
-// within their range, holds k of them.
+// Whether a subsample of the points on one axis proves that every interval of 2 * length, within
+// their range, holds at least k points.
 bool crowded(const Space& space, Index k, double length) {
   const double low = space.low[0], extent = space.high[0] - low,
                wanted = std::ceil(extent / length);
@@ -61,7 +62,8 @@ const Census& WindowRule::census(const Run& run) const {
 }
 
 Index WindowRule::rows_in_span(double span) const {
-  // As in R's lowess, a product that rounding left just short of a whole number counts as that.
+  // As in R's lowess, the small addend undoes rounding that would leave the product just below a
+  // whole number.
   return std::min(std::max<Index>(std::floor(span * locations.rows + 1e-7), 2), locations.rows);
 }
 
@@ -72,7 +74,8 @@ Buffer<double> WindowRule::reach(Queries queries, Index k, double at_least, cons
   return squared;
 }
 
-// On a line, this spares a large and evenly spread sample the sort that finding the reach needs.
+// Whether every window on a line is sure to hold `min_neighbors` rows. For a large, evenly spread
+// sample, this avoids the sort that finding each reach would need.
 bool WindowRule::plainly_filled(Queries queries) const {
   if (space.dim != 1 || size_.kind != WindowSize::kBandwidth || queries.count == 0) return false;
   const double half = 0.49 * std::sqrt(space.squared_radius * cover) / space.scale[0];

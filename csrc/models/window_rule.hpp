@@ -15,7 +15,7 @@ struct Model {
   Kernel kernel;
   int degree = 0;
   Index min_neighbors = 0;
-  // Whether `min_neighbors` brings the limit of models/leverage_limit.hpp with it.
+  // Whether `min_neighbors` also switches on the limit in models/leverage_limit.hpp.
   bool limit_leverage = true;
 };
 
@@ -32,7 +32,7 @@ struct WindowSize {
 // Windows that own the arrays that they point to.
 struct HeldWindows : Windows {
   void set_radii(Buffer<double> values) { radii.swap(values), squared_radii = radii.data(); }
-  // The radii become its own if they were not yet.
+  // Copies the radii first, if they are shared or borrowed.
   void set_radius(Index query, double squared) {
     if (radii.size() == 0) {
       Buffer<double> own(queries.count);
@@ -52,14 +52,14 @@ class WindowRule {
 
   // `at` is in the coordinates of x.
   HeldWindows windows(const double* at, Index count, const Run& run) const;
-  // At the locations. The radii are kept here.
+  // The windows at the locations. This object caches their radii.
   HeldWindows own_windows(const Run& run) const;
 
-  // The steps of the rule, which cross-validation takes with some rows held out.
+  // The rule's separate steps, for cross-validation to apply with some rows held out.
   const Census& census(const Run& run) const;
   Index rows_in_span(double span) const;
-  // Stretches the windows that fall short of `reach(query)`, the squared distance of the last of
-  // their `min_neighbors` rows.
+  // Widens the windows that fall short of `reach(query)`, the squared distance of the query's
+  // `min_neighbors`-th nearest row.
   template <class Reach>
   void widen(HeldWindows& windows, const Reach& reach) const {
     for (Index i = 0; i < windows.queries.count; ++i) {
@@ -70,7 +70,7 @@ class WindowRule {
   const Locations& locations;
   const Space& space;
   const Model model;
-  // Within how many radii `min_neighbors` rows must lie, squared.
+  // `min_neighbors` rows must lie within sqrt(cover) radii of the query.
   const double cover;
 
  private:

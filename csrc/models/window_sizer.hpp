@@ -17,13 +17,14 @@ struct Where {
 // Several threads may ask at once.
 class WindowSizer {
  public:
-  // Null weights are ones. Everything given outlives this object. The windows do not depend on `y`,
-  // which is [row][response]; a least-squares fit passes it so that one set of sums serves both.
+  // Null weights mean ones. All arguments must outlive this object. The windows do not depend on
+  // `y`, which is [row][response]. A least-squares fit passes it so that one set of sums serves
+  // both the sizing and the fit.
   WindowSizer(const Locations& locations, const Space& space, Model model, WindowSize size,
               const double* weights, const double* y = nullptr, int responses = 0);
   virtual ~WindowSizer() = default;
 
-  // In the coordinates of the space. For the rows there is one for each location.
+  // The queries are in the coordinates of the space. With `at_rows` there is one for each location.
   HeldWindows windows(Where where, const Run& run) const;
 
   const WindowRule rule;

@@ -19,7 +19,8 @@ class Census {
   const Tree& tree;
   const Index* const counts;
   Index rows = 0;
-  // With several columns: in the tree's order, with zeros to fill the last block; by node number.
+  // The counts, with several columns. `of_point` is in the tree's order, and padded with zeros to a
+  // whole block. `of_node` is by node number.
   Buffer<double> of_point, of_node;
 
  private:

@@ -1,4 +1,5 @@
-// The greedy packing: in order of rows, each point that no chosen one has within its radius.
+// A greedy packing. It goes through the points in row order, and chooses each one that is not
+// within the radius of a point already chosen.
 #pragma once
 
 #include "runtime/dispatch.hpp"

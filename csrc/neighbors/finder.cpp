@@ -11,7 +11,8 @@
 namespace pysmooth {
 namespace {
 
-// Up to this k, sorted lists beat finding the reach and sorting its ball (bench row C1k).
+// Up to this k, keeping a sorted list is faster than finding the k-th distance and then sorting the
+// ball within it (bench row C1k).
 constexpr Index kLongestList = 64;
 
 }  // namespace
@@ -59,7 +60,7 @@ Queries Finder::place(Queries queries, Buffer<double>& storage) const {
   return queries.own ? queries : space.place(queries.at, queries.count, storage);
 }
 
-// For results that may differ between the rows of one location.
+// Makes each row its own query, for results that may differ between the rows of one location.
 Queries Finder::as_rows(Queries queries) const {
   return queries.own && locations.merged() ? Queries{row_x_, locations.rows} : queries;
 }

@@ -8,9 +8,8 @@
 
 namespace pysmooth {
 
-// It builds what each search needs on first use. Queries may be the space's own points, which
-// here stand for the rows: there is then one result for each row. Other queries are in the columns
-// of x, and lengths in its units.
+// Builds what each search needs on first use. If the queries are the space's own points, there is
+// one result for each row. Other queries are in the columns of x, and lengths are in its units.
 class Finder {
  public:
   // One radius for all queries, or one for each.
@@ -33,7 +32,8 @@ class Finder {
   const Census& census(const Run& run) const;
 
  private:
-  // Under kCosine the rows at unit length, so that those of one direction are one location.
+  // Under kCosine, the rows scaled to unit length, so that rows with one direction share a
+  // location.
   const Buffer<double> directions_;
 
  public:

@@ -13,7 +13,7 @@ constexpr auto precedes = [](const Hit& a, const Hit& b) {
 
 }  // namespace
 
-// A counting sort by distance leaves little for the comparisons, which mispredict, to do.
+// A counting sort by distance comes first. It leaves few comparisons, whose branches predict badly.
 void sort_hits(const Hit* hits, Index count, Hit* sorted, Buffer<Row>& scratch) {
   double farthest = 1e-290;
   for (Index i = 0; i < count; ++i) farthest = greater(farthest, hits[i].squared);

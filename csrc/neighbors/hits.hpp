@@ -15,7 +15,7 @@ struct Hit {
 // Receives a query's hits, by distance and then by point. Each task has one of its own.
 class HitSink {
  public:
-  // A hint that this query is being searched, in time to fetch where its results go.
+  // Announces that this query is being searched, so that the sink can prefetch its outputs.
   virtual void expect(Index query) const = 0;
   virtual void take(Index query, const Hit* hits, Index count) = 0;
 
@@ -34,7 +34,7 @@ PYSMOOTH_PER_ISA(void list_nearest(const Space& space, const Tree& tree, const T
                                   Index begin, Index end, const double* squared_radii,
                                   HitSink& sink);)
 
-// How many queries make a task. Few can each be long, so they too are shared out.
+// The number of queries in a task. Even a few queries are split up, since each may be slow.
 PYSMOOTH_INLINE Index queries_per_task(const Tree& order) {
   return lesser<Index>(ceil_div(order.size, 16 * kFan) * kFan, 1024);
 }

@@ -1,4 +1,4 @@
-// Numbers the rows that one sparse query meets in its columns' lists, in order of meeting.
+// Numbers the rows that share a column with one sparse query, in the order in which it meets them.
 //
 // Unlike HashTable it never grows, clears quickly, and does not branch on whether a row is new.
 #pragma once
@@ -12,7 +12,7 @@ namespace pysmooth {
 
 class MetRows {
  public:
-  // Empties it, and makes room for so many rows.
+  // Empties the table, and makes room for `most` rows.
   void start(Index most) {
     // A table that is nearly empty seldom needs a second probe.
     const int bits = std::bit_width<std::uint64_t>(8 * most + 8);
@@ -38,7 +38,8 @@ class MetRows {
  private:
   Row& slot(Row row) const {
     for (Index i = row * kGolden >> shift_;; i = (i + 1) & mask_) {
-      // One test, which nearly always passes, for a free slot or the row's own.
+      // The product is 0 if the slot is free or holds this row. One test covers both, and nearly
+      // always passes.
       if (Index{slots_[i]} * (rows_[slots_[i]] ^ row) == 0) return slots_[i];
     }
   }

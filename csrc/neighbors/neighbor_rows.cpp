@@ -56,7 +56,8 @@ class RowWriter final : public HitSink {
         chords[i] = arc_of(chords[i], radius);
         continue;
       }
-      // Near the antipode a chord hardly changes, and the one from there has the digits.
+      // Near the antipode the chord hardly changes with the arc. The point's chord to the antipode
+      // supplies the lost digits.
       while (std::sqrt(hit->squared) * unit_ < chords[i]) ++hit;
       const double* x = space_.x + 3 * hit->point;
       const double rest = std::hypot(x[0] + at[0], x[1] + at[1], x[2] + at[2]);
@@ -67,7 +68,8 @@ class RowWriter final : public HitSink {
   // Writes the lowest rows of equally distant points, and returns how many.
   Index write_tied(const Hit* hits, Index count, Index* rows, Index room) {
     tied_.clear();
-    // Each earlier point has a row before all of this one's, so less room is left for them.
+    // Each of the i earlier points has a row before all of this point's, so at most room - i of
+    // those can be needed.
     for (Index i = 0; i < std::min(count, room); ++i) {
       const Index* start = request_.starts + hits[i].point;
       const Index* members = request_.members + start[0];

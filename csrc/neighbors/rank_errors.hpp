@@ -6,12 +6,13 @@
 namespace pysmooth {
 
 struct RankRequest {
-  // Query q is at the point own_points[q], which it leaves out. Its squared radius holds `most`
-  // other rows, or all there are.
+  // Query q is at the point own_points[q], which it leaves out. Its squared radius takes in `most`
+  // other rows, or all of them if there are fewer.
   Queries queries;
   const Index* own_points = nullptr;
   const double* squared_radii = nullptr;
-  // Each point's rows and their total weight (null for ones), and their mean, [point][response].
+  // Each point's number of rows, their total weight, and their mean response, [point][response].
+  // Null counts or weights mean ones.
   const Index* counts = nullptr;
   const double *weights = nullptr, *y = nullptr;
   int responses = 1;

@@ -10,11 +10,11 @@ struct ReachRequest {
   Queries queries;
   // At least 1. Where there are fewer rows, the farthest is taken.
   Index k = 1;
-  // No result is smaller, which ends most searches early.
+  // A floor on the results. It lets most searches end early.
   double at_least = 0;
   // For queries at the points: whether the rows of a query's own point do not count.
   bool exclude_location = false;
-  // Then, if the queries are not all the points in order: which point each is.
+  // With `exclude_location`: each query's point. Null means that query i is point i.
   const Index* own_points = nullptr;
   // One per query.
   double* squared = nullptr;

@@ -25,10 +25,11 @@ PYSMOOTH_INLINE Index window_start(const double* x, Index size, Index k, double 
   return low;
 }
 
-// Up to this rank it is quicker to try every window that holds a row than to follow the best.
+// Up to this k, trying every window that holds a row is faster than sliding the best window along.
 constexpr Index kMostTried = 32;
 
-// For a vector of consecutive rows, each with k - 1 others on either side.
+// The distance to the k-th nearest row, for a vector of consecutive rows. Each must have k - 1
+// others on either side.
 PYSMOOTH_INLINE Vec shortest_window(const double* rows, Index k) {
   const Vec at = load(rows);
   Vec length = splat(kInfinity);
@@ -39,7 +40,7 @@ PYSMOOTH_INLINE Vec shortest_window(const double* rows, Index k) {
 
 // The rows of a cycle, numbered from -size to 2 * size through the copies on either side.
 struct Cycle {
-  // As tree/boxes.hpp measures it.
+  // The row's offset from the query, computed as in tree/boxes.hpp.
   PYSMOOTH_INLINE double offset(Index row) const {
     return row < 0      ? x[row + size] - (at + period)
            : row < size ? x[row] - at

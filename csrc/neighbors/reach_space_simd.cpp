@@ -1,5 +1,6 @@
-// The reach in several columns. Cheap tests show most queries to have enough rows within the
-// floor; the rest are searched with lists for a small k, and by shells for a large one.
+// The distance to the k-th nearest row, in several columns. Cheap tests show that most queries have
+// enough rows within the floor, `at_least`. The rest are searched with sorted lists for a small k,
+// and by shells for a large one.
 #include "neighbors/reach.hpp"
 #include "neighbors/shell.hpp"
 #include "neighbors/sorted_lists.hpp"
@@ -8,10 +9,12 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// Shells thicken with the dimension, so lists stay cheaper for longer (bench row C1k).
+// The largest k for sorted lists. It grows with the dimension, because shells get thicker (bench
+// row C1k).
 PYSMOOTH_INLINE Index longest_list(int dim) { return lesser(24 * dim - 12, 200); }
 
-// Looks for one node that has enough rows and is wholly within the floor of a whole tile.
+// Looks for one node that has enough rows and lies wholly within the floor of every query in a
+// tile.
 template <int kDim>
 class Witness {
  public:
@@ -34,7 +37,8 @@ class Witness {
   }
 
  private:
-  // Otherwise gives the nearest child that has enough rows, or -1.
+  // Whether a child of the present parent is such a node. If not, `nearest` gets the nearest child
+  // that has enough rows, or -1.
   PYSMOOTH_INLINE bool serves(double rank, int& nearest) const {
     const Tree& tree = census_.tree;
     double least = kInfinity;

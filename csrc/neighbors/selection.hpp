@@ -26,8 +26,8 @@ class Selection {
     size_ += count_lanes(lanes);
   }
 
-  // The least value at or below which the weights add up to `rank`, which is positive; NaN if they
-  // never do. This uses the values up.
+  // A weighted quickselect. Returns the smallest value at which the cumulative weight reaches
+  // `rank`, which must be positive, or NaN if it never does. It destroys the values.
   double take(double rank) {
     while (size_ > 0) {
       const Index size = size_;
@@ -51,7 +51,8 @@ class Selection {
   }
 
  private:
-  // The median of three values from scattered places, so that no order of them is slow.
+  // The pivot: the median of three values from pseudo-random places, so that no input order is
+  // slow.
   PYSMOOTH_INLINE double guess() {
     double sample[3];
     for (double& value : sample) {

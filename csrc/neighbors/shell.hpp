@@ -29,8 +29,9 @@ class Shell {
       step += u * u, at_[j] = next;
     }
     step = __builtin_sqrt(step);
-    // The reach changes by no more than the query moves, unless the rank or rounding interferes,
-    // and mostly by about as little as it has lately.
+    // The reach changes by at most the distance that the query moved, unless the rank changes or
+    // rounding interferes. It usually changes about as little as it has lately, so that is tried
+    // first.
     const double hope = lesser(4 * drift_, step);
     double squared = search_near_last(rank, hope);
     if (squared != squared && hope < step) squared = search_near_last(rank, step);
@@ -45,7 +46,8 @@ class Shell {
     return greater(squared, at_least_);
   }
 
-  // For Descent. The rank falls between that of the nodes' near sides and that of their far sides.
+  // Descent calls this. The distance at the rank lies between that found from the nodes' near sides
+  // and that found from their far sides.
   bool begin_level(int level, const Row* parents, Index count) {
     missing_ -= sum_lanes(inside_), inside_ = Vec{};
     if (!narrowing_) return missing_ > 0;

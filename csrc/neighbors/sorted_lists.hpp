@@ -16,7 +16,7 @@ class SortedLists {
   PYSMOOTH_INLINE void clear() {
     squared_.fill(bound = splat(kInfinity));
     if (kLabelled) labels_.fill(Vec{});
-    // A guard before the first place, which nothing passes.
+    // A sentinel before the first place, smaller than any distance.
     squared_[0] = splat(-1);
     filled_ = 0;
   }
@@ -26,7 +26,8 @@ class SortedLists {
   PYSMOOTH_INLINE void add(Lanes lanes, Vec squared, Index position) {
     const Vec value = select(lanes, squared, splat(kInfinity));
     const Vec label = kLabelled ? splat(source_[position]) : Vec{};
-    // The next number down, which precedes its equals.
+    // The next smaller double. Comparing with it puts this entry before others at the same
+    // distance.
     const Vec lowered = value > 0 ? (Vec)((Mask)value - 1) : splat(-0.5);
     Vec* const values = squared_.data();
     Vec* const labels = labels_.data();
@@ -37,7 +38,8 @@ class SortedLists {
           (label < labels[place] ? lowered : value) < values[place] ? label : labels[place];
     }
     do {
-      // Asking after every place whether any lane goes on would cost more than it saves.
+      // Move several places at a time. Testing after each place whether any lane goes on would cost
+      // more than it saves.
       for (const Index stop = place > 16 ? place - 8 : 0; place > stop; --place) {
         const Vec earlier = values[place - 1];
         values[place] = max(earlier, kept), kept = min(earlier, value);

@@ -23,15 +23,15 @@ constexpr auto precedes = [](const Hit& a, const Hit& b) {
 
 constexpr auto follows = [](const Hit& a, const Hit& b) { return precedes(b, a); };
 
-// So many hits are sorted sooner than they are merged.
+// For a sorted tail of up to this many hits, sorting everything is faster than merging.
 constexpr Index kFewHits = 16;
 
 // Covers what products lose to underflow.
 constexpr double kUnderflow = 1e-300;
 
-// How far |a|^2 + |b|^2 - 2 a.b can lie from the sum of squared offsets, as a share of
-// |a|^2 + |b|^2, for two rows with so many entries in all. Each entry costs a rounding in the
-// first, and one in the second, which is up to twice as large.
+// A bound on the difference between |a|^2 + |b|^2 - 2 a.b and the sum of squared offsets, relative
+// to |a|^2 + |b|^2. `entries` counts both rows. Each entry adds one rounding error to the first
+// form, and one up to twice as large to the second.
 double relative_error(Index entries) { return (3 * entries + 16) * (kEpsilon / 2); }
 
 // One row as a point, which under the cosine has unit length.
@@ -66,7 +66,7 @@ struct Point {
     double total = 0;
     Index i = 0, j = 0;
     while (i < size() && j < other.size()) {
-      // Products, since a branch here could not be predicted.
+      // Multiplying by the flags avoids a branch that could not be predicted.
       const bool mine = columns[i] <= other.columns[j], theirs = other.columns[j] <= columns[i];
       const double offset = mine * values[i] - theirs * other.values[j];
       total += offset * offset, i += mine, j += theirs;
@@ -83,7 +83,7 @@ struct Point {
 
 }  // namespace
 
-// One task's room, for one query at a time.
+// One task's workspace, for one query at a time.
 class SparseFinder::Search {
  public:
   explicit Search(const SparseFinder& finder) : finder_(finder) {}
@@ -99,7 +99,8 @@ class SparseFinder::Search {
     places_.grow(size_);
   }
 
-  // In no order. Unless `measured`, a distance may be only a bound within the radius.
+  // The rows within the radius, unordered. Unless `measured`, a hit's distance may be only an upper
+  // bound.
   std::span<Hit> within(double squared_radius, bool measured) {
     const double limit = std::min(squared_radius, kEverywhere);
     hits_.clear();
@@ -108,7 +109,8 @@ class SparseFinder::Search {
     return hits_;
   }
 
-  // The k nearest rows in order, and after them some that tie with the last; with `all_ties`, all.
+  // The k nearest rows in order, followed by some that tie with the last, or all such with
+  // `all_ties`.
   std::span<Hit> nearest(Index k, bool all_ties) {
     const double limit = bound_on_kth(k);
     hits_.clear();
@@ -141,8 +143,8 @@ class SparseFinder::Search {
     double value;
   };
 
-  // In steps that each go through all the query's columns, so that their cache misses overlap.
-  // Returns the lists' total length.
+  // Finds the lists of the query's columns, and returns their total length. Each step is a separate
+  // loop over the columns, so that their cache misses overlap.
   Index find_lists() {
     lists_.clear();
     for (Index i = 0; !finder_.width_ && i < query_.size(); ++i)
@@ -163,7 +165,7 @@ class SparseFinder::Search {
   template <class Add>
   void for_each_term(const Add& add) const {
     const Entry* const entries = finder_.entries_.data();
-    // Most lists are too short for the processor to notice that they are read in order.
+    // Most lists are too short for the hardware prefetcher, so they are prefetched here.
     constexpr Index kListsAhead = 8, kEntriesAhead = 96, kEntriesPerLine = 64 / sizeof(Entry);
     for (Index next = 0; next < std::ssize(lists_) + kListsAhead; ++next) {
       if (next < std::ssize(lists_)) {
@@ -243,8 +245,9 @@ class SparseFinder::Search {
     }
   }
 
-  // Adds the hits among the rows that the query has not met, as far as they can be among the k
-  // nearest of those. Rows that can tie come by rising number, so the later ones lose.
+  // Adds the hits among the rows that share no column with the query, stopping once no more can be
+  // among the k nearest of those. Rows that can tie come in row order, so the later ones lose the
+  // tie.
   void collect_unmet(double squared_radius, bool measured, Index k, bool all_ties) {
     const double factor = 1 - scan_error(), underflow = exact_ ? 0 : kUnderflow;
     Index found = 0;
@@ -293,8 +296,8 @@ class SparseFinder::Search {
     return {squared_lengths_ + first, &products_[first], size, own_, 1 + side * scan_error()};
   }
 
-  // Moves by halves of the step between the values that a squared distance can take. Half of one
-  // ulp counts as none.
+  // Moves a squared distance by `halves` half-steps, where a step is the gap between the values
+  // that it can take. Half of one ulp rounds to no move.
   double step_from(double squared, int halves) const {
     const Index step = finder_.norm_ == kCosine ? kCosineNoise + 1 : 1;
     return std::bit_cast<double>(std::bit_cast<Index>(squared) + halves * step / 2);
@@ -304,7 +307,8 @@ class SparseFinder::Search {
     return finder_.norm_ == kCosine ? round_cosine(squared) : squared;
   }
 
-  // They are equal for whole numbers and for most cosines, which spares measuring the many ties.
+  // Bounds on the squared distance to a row. They coincide for whole numbers and for most cosines,
+  // so the many ties need not be measured.
   Bounds bounds(Index row, double product, Index most_entries) const {
     const Index entries = query_.size() + most_entries;
     const double lengths = finder_.squared_lengths_[row] + own_;
@@ -371,7 +375,8 @@ SparseFinder::SparseFinder(const SparseRows& x, Norm norm, const Run& run, doubl
   if (largest > 0 && largest < 1e-100) {
     throw std::invalid_argument("sparse x is so small that its squares would vanish; rescale it");
   }
-  // Each list's start is one place late, and moves on to the next one's as the list fills.
+  // List i's start is first stored at i + 1. Filling the list advances that entry to the start of
+  // list i + 1.
   list_starts_ = Buffer<Index>(width_ + columns_.size() + 2, 0);
   Index* const starts = list_starts_.data();
   for (Index i = 0; i < total; ++i) ++starts[lists[i] + 2];

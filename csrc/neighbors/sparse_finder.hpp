@@ -1,12 +1,13 @@
 // Exact searches among sparse rows, by the Euclidean or the cosine distance.
 //
-// Each column lists the rows that have an entry in it. Through those lists a query gets its
-// products with the rows, and from them bounds on its distances. Whatever decides a result is then
-// added up in column order, so the bits are those that dense rows would give.
+// An inverted index lists, for each column, the rows that have an entry in it. From those lists a
+// query gets its inner products with the rows, and so bounds on its distances. Any distance that
+// decides a result is then summed in column order, so the bits are those that dense rows would
+// give.
 //
-// A query whose lists are long scans its products with all rows. One whose lists are short scans
-// only the rows that it meets in them. The others have a product of 0, so the nearest of those are
-// the shortest.
+// A query with long lists scans its products with all rows. One with short lists scans only the
+// rows that it meets in them. The other rows have a product of 0, so the shortest of them are the
+// nearest.
 #pragma once
 
 #include "neighbors/finder.hpp"
@@ -23,7 +24,7 @@ struct SparseRows {
   Index count;
 };
 
-// Where both ways cost the same (rows H10 and Q5 of the benchmark).
+// The value of `short_share` at which both scans cost the same (rows H10 and Q5 of the benchmark).
 constexpr double kShortShare = 0.1;
 
 class SparseFinder {
@@ -84,8 +85,8 @@ class SparseFinder {
   Index most_entries_ = 0;
   // Whether all entries are whole numbers that add up without rounding.
   bool whole_ = true;
-  // Each column below this has the list of its own number. Where that would waste memory, this is 0
-  // and the table numbers the columns that have entries.
+  // If this is positive, column j uses list j. If that would waste memory, it is 0, and the hash
+  // table numbers the columns that have entries.
   Index width_ = 0;
   HashTable columns_;
   // The lists, one column after another.

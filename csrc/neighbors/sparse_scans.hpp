@@ -22,8 +22,8 @@ PYSMOOTH_PER_ISA(
     // Lists the rows whose bound is at most the limit, and returns how many. `rows` has room for
     // the scan's size.
     Index rows_within(const SparseScan& scan, double limit, Row* rows);
-    // The k-th least of some values, of which negative ones count as 0. It overwrites up to
-    // kScanBlock entries behind them.
+    // The k-th smallest value, where negative values count as 0. It overwrites up to kScanBlock
+    // entries past the end.
     double kth_least(double* values, Index count, Index k);)
 
 }  // namespace pysmooth

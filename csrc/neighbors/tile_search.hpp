@@ -34,12 +34,13 @@ class TileSearch {
   PYSMOOTH_INLINE int dim() const { return kDim ? kDim : tree_.dim; }
   PYSMOOTH_INLINE const double* query(int lane) const { return &by_lane_[lane * dim()]; }
 
-  // While `homing`, each lane enters its own nearest child before any other. Queries far apart
-  // would otherwise drag their loose bounds through each other's surroundings.
+  // While `homing`, each lane enters its own nearest child before any other, which tightens its
+  // bound early. Otherwise queries that are far apart would search each other's surroundings with
+  // loose bounds.
   template <class Collector>
   void visit(int level, Index parent, Lanes lanes, bool homing, Collector& collector) {
     if (++visits_ % 4096 == 0) checkpoint();
-    // Each child's squared distance from each lane, NaN where that lane has no business there.
+    // Each child's squared distance from each lane, or NaN if that lane is not to visit it.
     Vec gaps[kFan], totals[kParts];
     unsigned wanted = 0;
     const double* boxes = tree_.boxes_under(level, parent);

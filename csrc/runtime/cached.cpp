@@ -10,7 +10,7 @@ namespace {
 // It is never destroyed, as daemon threads may still compute while the process exits.
 std::mutex& mutex = *new std::mutex;
 #ifndef _WIN32
-// A child of fork would otherwise inherit the lock from a thread that it does not have.
+// Otherwise a forked child could inherit the mutex locked, by a thread that does not exist there.
 [[maybe_unused]] const int registered =
     pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 #endif

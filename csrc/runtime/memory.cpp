@@ -35,7 +35,8 @@ void* allocate(Index count, std::size_t item_size) {
   // malloc and an offset, because the aligned allocators bypass the per-thread cache.
   std::size_t bytes = count * item_size + kLine;
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kLine;
-  // A last huge page is cheaper than the small ones in a quarter of it.
+  // Round up to a whole huge page, which is cheaper than faulting in a quarter of it as small
+  // pages.
   if (alignment == kHugePage && bytes % kHugePage > kHugePage / 4)
     bytes += kHugePage - bytes % kHugePage;
   void* raw = std::malloc(bytes + alignment);

@@ -30,7 +30,8 @@ void claim_thread_storage() {
       (std::uncaught_exceptions() > 0) | (current_loop != nullptr);
 }
 
-// Whether a new thread can, even if the others allocate meanwhile. The block is never touched.
+// Whether there is enough memory for a new thread to claim its storage, even if other threads
+// allocate meanwhile. The test block is never touched.
 bool has_room() {
   void* const volatile block = std::malloc(64 << 20);
   const bool found = block;

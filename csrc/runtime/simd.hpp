@@ -181,7 +181,7 @@ PYSMOOTH_INLINE Row* append_lanes(Row* out, Index first, Lanes lanes) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_maskz_compress_epi32(lanes, numbers));
   return out + count_lanes(lanes);
 #elif defined(__AVX2__)
-  // For each set of lanes, a byte for the number of each.
+  // For each set of lanes, their numbers packed into consecutive bytes.
   static constexpr std::uint32_t kNumbers[16] = {0,     0,       0x1,     0x100,    0x2,   0x200,
                                                  0x201, 0x20100, 0x3,     0x300,    0x301, 0x30100,
                                                  0x302, 0x30200, 0x30201, 0x3020100};
@@ -226,8 +226,8 @@ PYSMOOTH_INLINE void transpose(Vec* rows) {
 // Adding and subtracting this rounds a number below 2^51 to an integer.
 constexpr double kRounder = 0x1.8p52;
 
-// Replaces each x, up to 1000, by 2^x to about an ulp. Below -960 that is 0, which keeps the slow
-// subnormal numbers out of the sums. Each step is taken for all, so that their waits overlap.
+// Replaces each x <= 1000 by 2^x, to about an ulp. Below -960 the result is 0, which keeps slow
+// subnormal numbers out of the sums. The vectors are interleaved, so that their latencies overlap.
 template <int kCount>
 PYSMOOTH_INLINE void exp2_each(Vec* x) {
   const Vec lowest = splat(-960);

@@ -1,9 +1,10 @@
-// How many threads a call uses unless it is told.
+// The default number of threads for a call.
 #pragma once
 
 namespace pysmooth {
 
-// A container may see all of its host's cores, and have the time of only this many.
+// Sets a container's quota. It may see all of its host's cores, but gets the time of only this
+// many.
 void set_core_quota(int cores);
 
 // The cores that the process may use, or OMP_NUM_THREADS if that is fewer. It reads the

@@ -36,7 +36,8 @@ void unpad_symmetric(const Design& design, const Buffer<double>& upper, double* 
       out[i * width + j] = out[j * width + i] = upper[i * stride + j];
 }
 
-// `rows` rows of a vector or matrix, among `padded_rows` rows of the padded width.
+// Copies `rows` rows of a vector or matrix into a zeroed one with `padded_rows` rows of the padded
+// width.
 Buffer<double> padded(const Design& design, const double* values, Index rows, Index padded_rows) {
   const Index stride = padded_width(design);
   Buffer<double> result(padded_rows * stride, 0);
@@ -45,7 +46,7 @@ Buffer<double> padded(const Design& design, const double* values, Index rows, In
   return result;
 }
 
-// The number of combinations that have about the rows of one task.
+// The number of combinations that together use about kRowsPerTask rows.
 Index per_task(const Combinations& combinations) {
   const Index count = combinations.count;
   return ceil_div(kRowsPerTask * count + 1,

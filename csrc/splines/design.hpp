@@ -24,16 +24,16 @@ struct Basis {
   double scale, shift;
   // A spline's ascending knots. They bound width - 1 pieces, of which the outer two are unbounded.
   const double* knots;
-  // By piece: the inverse of its length, and its four functions as [power][function]. They are
-  // polynomials in the distance from the piece's knot, over that length.
+  // For each piece: the inverse of its length, and its four functions as [power][function]. They
+  // are polynomials in the distance from the piece's knot, divided by that length.
   const double *inverse_lengths, *polynomials;
   // Whether the knots are evenly spaced, so that all the bounded pieces have the same polynomials.
   bool even;
 };
 
-// The columns of one term: the functions of `inner`, times those of `outer` if it is present.
-// With `outer`, the index of `inner` runs fastest, and it is a spline or, beside levels, a line. A
-// negative level has only zeros.
+// The columns of one term: the functions of `inner`, times those of `outer` if it is present. With
+// `outer`, the index of `inner` runs fastest. `inner` must then be a spline, or a line if `outer`
+// is levels. A row with a negative level has only zeros.
 struct Block {
   Basis inner, outer;
 };

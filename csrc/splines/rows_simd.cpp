@@ -4,8 +4,8 @@
 namespace pysmooth::PYSMOOTH_ISA::splines {
 namespace {
 
-// The passes that use a matrix take one pair of quads at a time, for so many rows. Then that pair's
-// part of the matrix is fetched once, and stays in the cache.
+// The passes that use a matrix take one pair of quads at a time, over this many rows. That pair's
+// part of the matrix is then fetched once, and stays in the cache.
 constexpr Index kLargeTile = 2056;
 
 // Calls body(tile, first row, number of rows) for consecutive tiles.
@@ -20,8 +20,8 @@ void for_each_tile(const Design& design, const double* response, Index begin, In
   }
 }
 
-// Adds the 4 by 4 products of each row's two quads. They go to four places `step` apart, from
-// corner(row) on.
+// Adds the 4 by 4 outer product of each row's two quads to the block that starts at corner(row).
+// The block's rows are `step` apart.
 template <class Corner>
 PYSMOOTH_INLINE void add_outer_products(const double* left, const double* right, Index count,
                                         Index step, const Corner corner) {
@@ -38,9 +38,10 @@ PYSMOOTH_INLINE void add_outer_products(const double* left, const double* right,
 void add_products(const Design& design, const double* response, const double* weights, Index begin,
                   Index end, double* out) {
   const Index stride = padded_width(design);
-  // A load that overlaps part of a recent store must wait for it, which would happen all the time
-  // in a quad's products with itself and with the first quad. So those are summed apart: in a 4 by
-  // 4 block for each column that a quad starts at, and in a quad for each column.
+  // A load that partly overlaps a recent store must wait for it. That would happen constantly in a
+  // quad's products with itself and with the first quad, so those are summed in separate buffers.
+  // `with_itself` has a 4 by 4 block for each starting column, and `with_first` a quad for each
+  // column.
   const Buffer<double> with_itself(16 * stride, 0), with_first(4 * stride, 0);
   Buffer<double> weighted;
   for_each_tile(

@@ -11,7 +11,7 @@ namespace pysmooth::PYSMOOTH_ISA::splines {
 
 using pysmooth::splines::Basis;
 
-// It may lie at any multiple of eight bytes, among plain doubles.
+// Four doubles. It needs no more alignment than a double, and may alias plain doubles.
 typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
 
 PYSMOOTH_INLINE Quad& quad_at(double* first) { return *reinterpret_cast<Quad*>(first); }
@@ -51,7 +51,7 @@ class Tile {
 
  private:
   static constexpr Index kMostQuads = 1 << 15, kFewestRows = 64;
-  // Beyond so many lengths of a piece, a spline stays level, so that no product overflows.
+  // A spline is held constant beyond this many lengths of a piece, so that no product overflows.
   static constexpr double kFarthest = 1e100;
 
   static int count_quads(const Design& design) {
@@ -174,7 +174,7 @@ class Tile {
   }
 
   const Design& design_;
-  // One more than this is allocated, as room to work in.
+  // Room for one more quad than this is allocated, as scratch space.
   const int most_quads_;
 
  public:

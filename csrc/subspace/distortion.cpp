@@ -10,7 +10,7 @@
 namespace pysmooth {
 namespace {
 
-// A row that repeats an earlier one on both sides adds no new ratio.
+// A row that repeats an earlier one in both x and z adds no new ratio.
 std::vector<Index> distinct_rows(const Run& run, const WideRows& x, const WideRows& z) {
   const std::vector<Index> first = first_copies(run, x);
   std::vector<Index> rows;
@@ -32,8 +32,8 @@ void measure(const WideRows& x, const WideRows& z, Index row, const Index* other
   }
 }
 
-// Widens `range` by the pairs of one of the first `size` rows and any later row. Only those whose
-// bounds reach outside the range so far are measured.
+// Widens `range` over the pairs that join one of the first `size` rows to any later row. A pair is
+// measured only if the bounds on its ratio reach outside the range so far.
 void scan_group(const WideRows& x, const WideRows& z, std::span<const Index> rows, Index size,
                 RatioRange& range) {
   const auto group = rows.first(size);

@@ -51,7 +51,8 @@ class Orthogonaliser {
       // Later columns no longer matter, but an earlier one may yet prove dependent.
       columns_ = first_dependent();
       const bool last = growth <= kFinalGrowth;
-      // Multiplying by the inverse is faster, but only solving keeps ill-conditioned spans.
+      // Multiplying by the inverse is faster, but only a triangular solve preserves the spans of
+      // ill-conditioned columns.
       apply(last ? blas_.trmm : blas_.trsm, last ? inverse_ : factor_);
       if (last) return columns_;
     }
@@ -70,8 +71,9 @@ class Orthogonaliser {
 
   // The inner products of the columns, as if each had unit length. Stops at a zero column.
   void measure_gram() {
-    // Down a long constant column every rounding goes the same way, so the blocks are added with
-    // Kahan's compensation. The factors are not yet in use, and lend their space.
+    // In a long constant column all rounding errors have the same sign, so the blocks are added by
+    // Kahan's summation. `factor_` and `inverse_` are free at this point, and serve as scratch
+    // space.
     Buffer<double>& part = factor_;
     Buffer<double>& excess = inverse_;
     gram_.fill(0);

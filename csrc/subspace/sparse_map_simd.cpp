@@ -13,7 +13,7 @@ class Column {
     for (Index b = 0; b <= map.blocks; ++b) starts_[b] = b * map.k / map.blocks;
   }
 
-  // The outputs of SplitMix64 (Steele, Lea and Flood, 2014), which need no earlier one.
+  // Uses SplitMix64 (Steele, Lea and Flood, 2014), which can jump straight to any column's outputs.
   PYSMOOTH_INLINE void draw(Index column) {
     constexpr std::uint64_t kStep = 0x9e3779b97f4a7c15;
     const Index blocks = map_.blocks;

@@ -76,7 +76,7 @@ void Piecewise::evaluate_together(const double* at, double* values) const {
     moved = false;
     for (int i = 0; i < kCount; ++i) {
       const Node& node = nodes_[reached[i]];
-      // Strictly below infinity, so that an infinite query also stays at its leaf.
+      // Clamped below infinity, so that an infinite query does not pass a leaf's infinite cut.
       const double value = lesser(at[i * kDim + (kDim == 1 ? 0 : node.axis)], __DBL_MAX__);
       const Row next = node.child + (value >= node.cut);
       moved |= next != reached[i];

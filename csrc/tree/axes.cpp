@@ -13,12 +13,13 @@ namespace {
 
 constexpr Index kMostLevelsOfAxis = 256;
 
-// Offsets along any other axis are not differences of its values, so those say nothing of them.
+// Whether the axis is a plain line. On a cycle or the sphere, offsets are not differences of the
+// stored values, so those values say nothing about them.
 bool is_line(const Space& space, int axis) {
   return !(space.sphere > 0 && axis < 3) && !(space.periods.size() && space.periods[axis] > 0);
 }
 
-// Empty if there are too many.
+// The axis's distinct values in order, or none if there are too many.
 std::vector<double> levels_of(const Space& space, int axis) {
   HashTable seen(std::min(space.size, kMostLevelsOfAxis));
   std::vector<double> levels;
@@ -45,7 +46,8 @@ struct Combination {
   }
 };
 
-// Whether it is rounding noise at every point, and far below the axis's unit of length too.
+// Whether the combination is only rounding noise at every point, and also far below one unit of the
+// scaled axis.
 bool vanishes(const Space& space, const Combination& combination, int axis) {
   double size = 0;
   for (int j = 0; j <= axis; ++j)
@@ -81,7 +83,8 @@ void find_dependent(const Space& space, bool* dependent) {
     if (rest.dot(rest) > 1e-16 * before) {
       basis.push_back(std::move(rest));
     } else {
-      // An axis that is tiny beside its unit would vanish too, so it must have varied.
+      // An axis that is tiny in scaled units would also vanish, so require that it varied
+      // beforehand.
       dependent[axis] = before > 1e-200 && vanishes(space, rest, axis);
     }
   }

@@ -1,4 +1,4 @@
-// What is degenerate about a space's axes everywhere, so that no window has to find it out anew.
+// Degeneracies that hold throughout a space, found once so that no window has to find them again.
 #pragma once
 
 #include "tree/space.hpp"
@@ -23,17 +23,19 @@ struct Axes {
     return levels[low] == value;
   }
 
-  // Each axis's distinct values in order, from its start.
+  // The axes' distinct values in order. Those of axis j begin at starts[j].
   Buffer<double> levels;
   Buffer<Index> starts;
-  // Where the levels repeat: the least step between two, times the scale. Otherwise 0.
+  // For an axis whose levels repeat, the smallest step between two of them, times the scale.
+  // Otherwise 0.
   Buffer<double> gaps;
-  // Whether an axis is constant or, but for rounding, a linear function of those before it.
+  // Whether an axis is constant, or a linear function of the earlier axes to within rounding.
   Buffer<bool> dependent;
-  // Offsets are rounded as numbers of at least this size are.
+  // An axis's offsets have at least the rounding error of a number of this size.
   Buffer<double> grain;
-  // On a sphere the first three axes are north, east and up, and this is the last, which is flat
-  // by construction and so no loss to a polynomial. Otherwise -1.
+  // On a sphere, the first three axes are north, east and up, and this is the index of "up". That
+  // axis is flat by construction, so dropping its terms does not lower a polynomial's degree.
+  // Otherwise -1.
   int up = -1;
 };
 

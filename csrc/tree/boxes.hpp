@@ -9,7 +9,8 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// The vectors that hold one value for each child of a node or point of a block.
+// The number of vectors needed to hold one value for each child of a node, or each point of a
+// block.
 constexpr int kParts = kFan / kLanes;
 
 // The least of a length measured from a query's copies, which are a period apart. Points and
@@ -34,7 +35,7 @@ PYSMOOTH_INLINE Vec sum_squares(const Metric& metric, int dim, const Along& alon
   return sum;
 }
 
-// The square of the sum, or of the largest, of the sizes of `along(axis)`.
+// The squared Manhattan or Chebyshev norm of the offsets `along(axis)`.
 template <class Along>
 PYSMOOTH_INLINE Vec square_sizes(const Metric& metric, int dim, const Along& along) {
   Vec total{};
@@ -160,7 +161,8 @@ class Descent {
       Row* out = next_.data();
       const Index last_node = tree.nodes(level) - 1, stride = (kDim ? kDim : tree.dim) * 2 * kFan;
       const double* boxes = tree.boxes_under(level, 0);
-      // Measuring and choosing are separate passes, as one would be too long a chain to overlap.
+      // Distances and choices are separate loops. In one loop, the dependency chain would be too
+      // long for iterations to overlap.
       for (Index start = 0; start < count; start += kBatch) {
         const Row* parents = current_.data() + start;
         const Index batch = lesser(kBatch, count - start);

@@ -11,8 +11,8 @@ struct Direction {
   double cosine, sine;
 };
 
-// Quarter turns come off exactly first, so that mirrored places get mirrored coordinates, and a
-// pole or the date line is one place.
+// Whole quarter turns are removed exactly first. Mirrored places then get mirrored coordinates, and
+// both ways of writing the date line give one place.
 Direction direction_of(double degrees) {
   if (std::abs(degrees) > 360) degrees = std::remainder(degrees, 360);
   const int quarters = static_cast<int>(degrees / 90 + (degrees < 0 ? -0.5 : 0.5));
@@ -43,7 +43,7 @@ void place_on_sphere(double latitude, double longitude, double radius, double* o
 
 void wrap(const double* values, Index count, double period, double* out) {
   const double inverse = 1 / period;
-  // The period in two halves of its digits, so that their products with a count of turns are exact.
+  // Veltkamp's splitting of the period, so that each half's product with a count of turns is exact.
   const double split = period * (0x1p27 + 1), high = split - (split - period), low = period - high;
   for (Index i = 0; i < count; ++i) {
     double value = values[i];

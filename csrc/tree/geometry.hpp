@@ -5,7 +5,7 @@
 
 namespace pysmooth {
 
-// In the order of pysmooth/_data/geometry/__init__.py.
+// In the order of Role in pysmooth/_data/geometry.py.
 enum Role : std::uint8_t {
   kLine,
   // Its values lie in [0, period).
@@ -23,8 +23,8 @@ struct Geometry {
   const std::uint8_t* roles = nullptr;
   // A cycle's period, the sphere's radius, or the factor lambda for a row of another level.
   const double* sizes = nullptr;
-  // Only a space for distances has one. No other than kEuclidean goes with a sphere, and kCosine
-  // goes with lines alone.
+  // Only a space for distances has a norm. A sphere needs kEuclidean, and kCosine needs all columns
+  // to be lines.
   Norm norm = kEuclidean;
   // Under kCosine: whether the points have unit length already, though queries do not.
   bool unit_points = false;
@@ -34,8 +34,8 @@ struct Geometry {
 double chord_of(double arc, double radius);
 double arc_of(double chord, double radius);
 
-// Writes the three coordinates of a place. A pole keeps a trace of its longitude, far below any
-// distance, which says where north and east are there.
+// Writes the three coordinates of a place. At a pole, the first two keep a negligible multiple of
+// the longitude's direction, which defines north and east there.
 void place_on_sphere(double latitude, double longitude, double radius, double* out);
 
 // Writes values modulo the period, in [0, period). NaN stays NaN.

@@ -25,7 +25,7 @@ class HashTable {
   PYSMOOTH_INLINE Index find(std::uint64_t key) const { return slot(key, Always{}).number; }
   PYSMOOTH_INLINE Index insert(std::uint64_t key) { return insert(key, Always{}); }
 
-  // Where keys are only digests, `same(number)` tells a true match.
+  // For keys that are hashes and may collide: `same(number)` says whether an entry really matches.
   template <class Same>
   PYSMOOTH_INLINE Index find(std::uint64_t key, const Same& same) const {
     return slot(key, same).number;

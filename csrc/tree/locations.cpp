@@ -11,7 +11,7 @@
 namespace pysmooth {
 namespace {
 
-// One-to-one for a single column. Adding zero makes -0 and 0 alike.
+// A hash of the row, without collisions for a single column. Adding zero turns -0 into 0.
 std::uint64_t digest(const double* row, int dim) {
   std::uint64_t bits = 0;
   for (int j = 0; j < dim; ++j) bits = scramble(bits + std::bit_cast<std::uint64_t>(row[j] + 0.0));
@@ -98,7 +98,8 @@ Pooled::Pooled(const Locations& locations, const double* row_weights, const doub
     std::copy_n(locations.counts.data(), locations.size, totals_.data());
   }
   if (responses == 0) return;
-  // Shares come first in each product, so that the largest floats cannot overflow.
+  // Each response is multiplied by its share before summing, so that the largest floats cannot
+  // overflow.
   const Buffer<double> inverses(locations.size);
   for (Index i = 0; i < locations.size; ++i) {
     inverses[i] = 1 / std::max(totals_[i], std::numeric_limits<double>::min());

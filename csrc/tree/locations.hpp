@@ -14,7 +14,8 @@ class Locations {
   // `row_x` is row-major, and outlives this object.
   Locations(const double* row_x, Index rows, int dim, Merging merging, const Run& run);
 
-  // If not, each row is a location, and the two buffers below are empty.
+  // Whether any rows were merged. If not, each row is a location, and `of_row` and `counts` are
+  // empty.
   bool merged() const { return size < rows; }
 
   // Adds up the rows' values, [row][width], by location.
@@ -23,7 +24,8 @@ class Locations {
   // Gives each row its location's entry, in place: `values` has room for all rows.
   template <class T>
   void spread(T* values, Index width) const {
-    // No row comes before its location's number, so from the back nothing is overwritten early.
+    // A row's location number is at most its row number, so going backwards overwrites nothing that
+    // is still needed.
     for (Index row = rows - 1; merged() && row > 0; --row) {
       for (Index i = 0; i < width; ++i) values[row * width + i] = values[of_row[row] * width + i];
     }

@@ -15,7 +15,8 @@ void column_bounds(const double* x, Index size, int dim, double* low, double* hi
 // The mean of the middle two where the count is even. It reorders the values.
 double median(double* values, Index count);
 
-// The loops of the first two. The values are cut into strips, whose i-th entries share bounds.
+// The loops behind `all_finite` and `column_bounds`. `bound_strips` cuts the values into strips of
+// `width`, and bounds the i-th entries of all strips together.
 PYSMOOTH_PER_ISA(bool copy_finite(const double* values, Index count, double* copy);
                  void bound_strips(const double* values, Index count, Index width, double* lows,
                                    double* highs);)

@@ -8,13 +8,13 @@
 
 namespace pysmooth {
 
-// In the order of NORMS in pysmooth/_data/geometry/__init__.py, and of pysmooth_metric.
+// In the order of NORMS in pysmooth/_data/geometry.py, and of pysmooth_metric.
 enum Norm : std::uint8_t {
   kEuclidean,
   kManhattan,
   kChebyshev,
   // Rows are scaled to unit length. 1 - cos is then half their squared Euclidean distance, which
-  // keeps its digits at small angles, and that square stands in for the distance's own.
+  // keeps its digits at small angles. Searches compare that squared Euclidean distance.
   kCosine,
 };
 
@@ -27,13 +27,14 @@ PYSMOOTH_INLINE double round_cosine(double squared) {
   return __builtin_bit_cast(double, bits & ~kCosineNoise);
 }
 
-// From a distance to what searches compare, where offsets are multiplied by a power of two.
+// Converts a distance to the squared value that searches compare. `scale` is the power of two by
+// which offsets are multiplied.
 PYSMOOTH_INLINE double squared_of(Norm norm, double distance, double scale = 1) {
   if (norm == kCosine) return round_cosine(2 * (distance + 0.0) * scale * scale);
   return distance * scale * (distance * scale);
 }
 
-// The reverse, where `unit` is the inverse of that power.
+// The inverse of `squared_of`, with unit = 1 / scale.
 PYSMOOTH_INLINE double distance_of(Norm norm, double squared, double unit = 1) {
   return norm == kCosine ? squared * unit * unit / 2 : __builtin_sqrt(squared) * unit;
 }

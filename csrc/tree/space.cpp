@@ -12,7 +12,7 @@
 namespace pysmooth {
 namespace {
 
-// Under a bandwidth of so many times an axis's range, every kernel is flat to rounding.
+// With a bandwidth of this many times an axis's range, every kernel is flat to within rounding.
 constexpr double kFlat = 0x1p54;
 
 int count_axes(int columns, Geometry geometry) {
@@ -40,7 +40,7 @@ double half_extent(const Space& space) {
   return extent;
 }
 
-// A quarter of the largest median absolute deviation, for the same reason.
+// A quarter of the largest median absolute deviation. Dividing by 4 avoids overflow.
 double typical_spread(const Space& space) {
   double spread = 0;
   for (int j = 0; j < space.dim; ++j) {
@@ -103,7 +103,8 @@ Space::Space(const double* rows, Index size, int columns, Geometry geometry,
     } else if (roles_[j] >= kLatitude) {
       places_[j] = 0, sphere = length;
     } else if (roles_[j] == kCycle && bandwidth && std::isinf(bandwidth[j])) {
-      // All its copies weigh alike, so nothing is left of the column but a constant axis.
+      // With an infinite bandwidth all copies on a cycle weigh the same, so the column becomes a
+      // constant axis.
       ++axis, moved = true;
     } else {
       places_[j] = axis++;

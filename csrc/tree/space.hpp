@@ -25,7 +25,8 @@ struct Metric {
   PYSMOOTH_INLINE bool straight() const {
     return !periods && arc_radius == 0 && norm == kEuclidean;
   }
-  // For `with_dim`: only the loops for any number of axes measure anything but straight lines.
+  // The dimension to pass to `with_dim`. The loops unrolled for 1 to 3 axes handle only the
+  // straight metric, so any other gets 0.
   PYSMOOTH_INLINE int loops(int dim) const { return straight() ? dim : 0; }
 
   const double* scale;
@@ -82,11 +83,11 @@ class Space {
   void check_range(Queries queries) const;
   // The squared radius of a length, where all axes share one scale.
   double squared(double length) const;
-  // Between rows, as for counts and spans.
+  // The metric for distances between rows, as counts and spans use it.
   PYSMOOTH_INLINE Metric metric() const {
     Metric metric(scale.data());
     metric.periods = periods.data();
-    // Alone, chords rank as their arcs do.
+    // On a sphere without further columns, chords have the same order as arcs, so they are enough.
     if (for_distances && dim > 3) metric.arc_radius = sphere * scale[0];
     // Along one axis all norms agree.
     if (dim > 1) metric.norm = norm;
@@ -101,7 +102,7 @@ class Space {
   const Index size;
   const int dim;
   Buffer<double> scale, low, high;
-  // Where the bandwidth lies.
+  // The bandwidth, scaled and squared.
   double squared_radius = 1;
   int varying_axes = 0;
   // Empty without a bandwidth matrix.
@@ -116,7 +117,7 @@ class Space {
   // The sphere's radius, or 0.
   double sphere = 0;
   int categories = 0;
-  // [point][category], and the two below by category.
+  // `codes` is [point][category]. `lambdas` and `ordered` have one entry per category.
   const double* codes = nullptr;
   Buffer<double> lambdas;
   Buffer<bool> ordered;

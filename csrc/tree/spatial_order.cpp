@@ -15,7 +15,7 @@ namespace {
 
 // A segment up to this size is finished by one task, inside the second-level cache.
 constexpr Index kTaskSize = 1 << 14;
-// More buckets than this would scatter over more cache lines than stay open.
+// With more buckets than this, the scattered writes would need more cache lines than stay resident.
 constexpr Index kMostBuckets = 2048, kMostCachedBuckets = 8192;
 constexpr Index kInsertionSize = 24;
 // Halvings made by one sort. More means fewer passes but thinner nodes (rows A5 and C1).
@@ -27,7 +27,7 @@ struct Segment {
   bool in_spare;
 };
 
-// An integer with the order of the number.
+// An integer that sorts in the same order as the double.
 std::uint64_t ordinal(double value) {
   const auto bits = std::bit_cast<std::int64_t>(value + 0.0);
   return bits ^ (bits >> 63 | INT64_MIN);
@@ -61,7 +61,8 @@ class Sorter {
     if (scratch_begin_ >= 0) scratch_.grow(segment.size * width());
     if (segment.size <= kTaskSize) return finish(segment);
     if (kDim != 1) return split(segment, [&](Segment child) { children.push_back(child); });
-    // Spacing the first buckets by value suits most data, and these by ordinal ends on any.
+    // The first buckets were spaced by value, which suits most data. These are spaced by ordinal,
+    // which terminates on any data.
     const Index buckets = coarse_buckets(segment.size);
     if (!distribute_by_ordinal(segment, 0, buckets)) return settle(segment);
     list_buckets(other(segment), buckets, children);
@@ -234,14 +235,14 @@ class Sorter {
     const bool cached = size <= kTaskSize;
     for (Index i = 0; i < size; ++i) {
       double* place = to + ends[keys[i]]++ * width();
-      // There are more streams of stores than the processor can follow by itself.
+      // There are too many streams of stores for the hardware prefetcher.
       if (!cached) __builtin_prefetch(place + 8 + width(), 1);
       write(i, place);
     }
   }
 
   double *const records_, *const spare_;
-  // Stands in for the spare buffer from this record on, unless that is -1.
+  // Replaces the spare buffer from record `scratch_begin_` on, unless that is -1.
   Buffer<double> scratch_;
   Index scratch_begin_ = -1;
   const int dim_;

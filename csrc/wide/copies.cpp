@@ -6,7 +6,8 @@
 namespace pysmooth {
 namespace {
 
-// Whole numbers differ only in their top bits, which a plain product would push out.
+// Doubles that hold whole numbers differ only in their top bits. A 64-bit product would lose those,
+// so both halves of a 128-bit product are kept.
 std::uint64_t mix(std::uint64_t value) {
   const auto product = static_cast<unsigned __int128>(value) * 0x9e3779b97f4a7c15;
   return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);

@@ -129,7 +129,7 @@ void score_tile(const float* panel, const float* tile, const float* norms, int c
 }
 
 int find_low_scores(const float* scores, int count, const float* limits, std::uint16_t* places) {
-  // First the pairs of rows that have any, without a branch: most have none.
+  // First list the pairs of rows that have any low score, without branching. Most have none.
   std::uint64_t bits[kTile / 2];
   int starts[kTile / 2], pairs = 0, found = 0;
   for (int start = 0; start < count * kPanel; start += 2 * kPanel) {
@@ -165,7 +165,7 @@ float bound_kth_score(const float* scores, Index count, Index k) {
   for (Index i = 0; i < count; ++i) low = lesser(low, key(i)), high = greater(high, key(i));
   while (low < high) {
     const std::int32_t middle = (std::int64_t{low} + high) >> 1;
-    // Were this to wrap, the bound would only be looser.
+    // If this count overflowed, the bound would only be looser.
     std::uint32_t within = 0;
     for (Index i = 0; i < count; ++i) within += key(i) <= middle;
     if (within < k) {

@@ -27,7 +27,8 @@ struct WideRows {
   }
 };
 
-// `measure_pairs` takes a panel of so many queries, column by column, and up to so many rows.
+// `measure_pairs` takes a panel of kPairQueries queries, column by column, and up to kPairRows
+// rows.
 constexpr int kPairQueries = 16, kPairRows = 32;
 
 // A query of a panel and a row of a tile, by their places there.
@@ -43,11 +44,12 @@ PYSMOOTH_PER_ISA(
     // The definition: offsets added in column order by x's norm, without fused multiply-add.
     void squared_distances_to_rows(const double* point, const WideRows& x, const Index* rows,
                                    Index count, double* result);
-    // Lower bounds on those, within a few roundings of them, as fast as memory delivers the rows.
+    // Lower bounds on those distances, tight to within a few roundings. Only memory bandwidth
+    // limits their speed.
     void bound_distances_to_rows(const double* point, const WideRows& x, const Index* rows,
                                  Index count, double* result);
-    // The definition's bits for kManhattan and kChebyshev. It lists the pairs within their query's
-    // limit, and returns how many.
+    // Exact distances for kManhattan and kChebyshev, with the same bits as the definition. Lists
+    // the pairs within their query's limit, and returns how many.
     int measure_pairs(Norm norm, const double* panel, const double* limits,
                       const double* const* rows, int count, Index dim, Pair* pairs);)
 

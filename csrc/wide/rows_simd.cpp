@@ -122,7 +122,7 @@ void bound_rows(const double* point, const WideRows& x, const Real* entries, con
         totals[r] = join(totals[r], Vec{row[r][i] * factors[r] - point[i]});
       const double total = kNorm == kChebyshev ? max_lanes(totals[r]) : sum_lanes(totals[r]);
       const double squared = kSquares ? total : total * total;
-      // What overflowed bounds nothing.
+      // A sum that overflowed gives the trivial bound, 0.
       result[place(r)] = squared < kInfinity ? squared * (1 - error) - slack : 0;
     }
   }
@@ -136,11 +136,11 @@ auto bound_rows_for(Norm norm) {
                               : bound_rows<kChebyshev, Real>;
 }
 
-// Here the lanes hold different queries, which spares the transposing.
+// Here the lanes hold different queries, so no transpose is needed.
 template <Norm kNorm>
 int measure_panel(const double* panel, const double* limits, const double* const* rows, int count,
                   Index dim, Pair* pairs) {
-  // Two vectors of queries by so many rows fit the registers of every instruction set.
+  // Two vectors of queries by this many rows fit the registers of every instruction set.
   constexpr int kRows = 4;
   int found = 0;
   for (int first = 0; first < count; first += kRows) {

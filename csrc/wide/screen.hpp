@@ -20,7 +20,7 @@ std::vector<double> median_centre(const WideRows& x, std::span<const Index> rows
 
 class Screen {
  public:
-  // With more columns, single precision bounds nothing.
+  // With more columns than this, single precision gives no useful bound.
   static constexpr Index kMostColumns = 1 << 20;
 
   // `at` is plain, and `centre` must outlive the screen.

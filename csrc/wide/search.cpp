@@ -11,9 +11,10 @@
 namespace pysmooth {
 namespace {
 
-// A panel costs the same however few queries it holds, and this many are as cheap to do directly.
+// A panel costs the same however few queries it holds. Up to this many are as cheap to search
+// directly.
 constexpr Index kDirectQueries = 8;
-// Queries that are done directly share batches of about so many entries, which stay in the cache.
+// Direct searches share batches of rows with about this many entries, which stay in the cache.
 constexpr Index kBatchEntries = 1 << 16;
 
 struct Search {
@@ -98,7 +99,8 @@ void search_directly(const Search& search, std::span<const Index> queries,
   const Index size = std::clamp<Index>(kBatchEntries / search.x.dim, 8, 256);
   const Buffer<double> bounds(size);
   const Buffer<Index> kept(size);
-  // Sorted rows would improve on the lists at every step, so batches come in a scattered order.
+  // Batches come in a scattered order. On sorted rows, every batch could otherwise replace the
+  // nearest found so far.
   const Index batches = ceil_div(rows.size(), size), step = scattering_step(batches);
   for (Index i = 0, batch = 0; i < batches; ++i, batch = (batch + step) % batches) {
     const auto rest = rows.subspan(batch * size);
@@ -133,9 +135,11 @@ class Scan {
     }
   }
 
-  // Writes the results, and returns the queries that were put off for want of a nearer centre.
+  // Writes the results, and returns the queries that were postponed because they need a nearer
+  // centre.
   std::vector<Index> finish() {
-    // Sorted rows would improve on the list at every step, so tiles come in a scattered order.
+    // Tiles come in a scattered order. On sorted rows, every tile could otherwise replace the
+    // nearest found so far.
     const Index tiles = ceil_div(rows_.size(), kTile), step = scattering_step(tiles);
     for (Index i = 0, tile = 0; i < tiles && open_; ++i, tile = (tile + step) % tiles) {
       const auto rest = rows_.subspan(tile * kTile);
@@ -186,9 +190,10 @@ class Scan {
     if (q > 0 && needs_nearer_centre(q)) limits_[q] = kClosed, --open_;
   }
 
-  // A query in a tight cluster far from the centre has to measure its whole cluster. If that is a
-  // share f of the rows, it costs about 30 f of the query's part in a scan, while a scan of their
-  // own costs the cluster's f * queries about 80 parts (row F4 of the benchmark).
+  // A query in a tight cluster far from the centre must measure its whole cluster. Let f be the
+  // cluster's share of the rows, and take one query's cost in a scan as the unit. Measuring costs
+  // about 30 f for each of the cluster's f * queries, and a separate scan for them about 80 in all
+  // (row F4 of the benchmark).
   bool needs_nearer_centre(Index q) const {
     const double share = static_cast<double>(measured_[q]) / visited_;
     const double kth = nearest_[q].kth_squared_distance() * screen_.squared_scale();
@@ -272,7 +277,7 @@ void search_group(const Search& search, std::span<const Index> rows, std::vector
 void search_all_pairs(const Search& search, std::span<const Index> rows) {
   const Index dim = search.x.dim, queries = search.at.count;
   const Index padded = ceil_div(queries, kPairQueries) * kPairQueries;
-  // No distance is within the limit of a place that holds no query.
+  // Padding queries keep a limit of -1, which no distance meets.
   const Buffer<double> panels(padded * dim, 0), limits(padded, -1), room(kPairRows * dim);
   std::vector<Nearest> nearest;
   for (Index q = 0; q < queries; ++q) {
@@ -280,7 +285,7 @@ void search_all_pairs(const Search& search, std::span<const Index> rows) {
     double* const packed = &panels[(q - q % kPairQueries) * dim + q % kPairQueries];
     for (Index j = 0; j < dim; ++j) packed[j * kPairQueries] = search.at[q][j];
   }
-  // Sorted rows would improve on the lists at every step, so tiles come in a scattered order.
+  // Tiles come in a scattered order, as in `search_directly`.
   const Index tiles = ceil_div(rows.size(), kPairRows), step = scattering_step(tiles);
   for (Index i = 0, tile = 0; i < tiles; ++i, tile = (tile + step) % tiles) {
     checkpoint();

@@ -1,5 +1,5 @@
-# Between NumPy's arrays and the core's pointers. A typed memoryview would do the same, but making
-# one takes as long as the core does to answer a query.
+# Converts between NumPy's arrays and the core's pointers. A typed memoryview would do the same, but
+# making one takes as long as the core needs to answer a query.
 
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
@@ -22,7 +22,7 @@ cdef extern from "runtime/memory.hpp" nogil:
 
 
 cdef empty(shape, dtype=FLOAT):
-    # The system may grant more than it has, and end the process once that is filled.
+    # Check the size first: the system may overcommit memory, and kill the process when it is used.
     cdef double count = 1
     for length in shape if type(shape) is tuple else (shape,):
         count *= <double>length
@@ -33,8 +33,8 @@ cdef empty(shape, dtype=FLOAT):
 
 
 cpdef empty_floats(tuple shape):
-    # A large array lies on whole huge pages. Faulting in the small pages at its ends would cost
-    # more than a pass over it.
+    # Aligns a large array to whole huge pages. Faulting in small pages at its ends would cost more
+    # than a pass over it.
     cdef int64_t count = 1, page = 1 << 18, length
     for length in shape:
         count *= length
@@ -46,7 +46,7 @@ cpdef empty_floats(tuple shape):
 
 
 cdef void* address(array, const char* formats, Py_ssize_t item_size) except? NULL:
-    # It is valid while the array lives, and NULL for None.
+    # The pointer is valid while the array lives, and is NULL for None.
     if array is None:
         return NULL
     cdef Py_buffer view
@@ -64,7 +64,7 @@ cdef inline double* floats(array) except? NULL:
 
 
 cdef void find_reals(array, const double** doubles, const float** singles) except *:
-    # Sets the one that has the array's precision, and the other to NULL.
+    # Sets the pointer that matches the array's precision, and the other to NULL.
     doubles[0] = NULL
     singles[0] = NULL
     if array.itemsize == 4:
@@ -82,7 +82,7 @@ cdef inline uint8_t* octets(array) except? NULL:
 
 
 cdef class Borrowed:
-    """Memory of the core's, which lasts as long as its owner."""
+    """A buffer over memory in the core. It keeps that memory's owner alive."""
 
     cdef object owner
     cdef void* first
@@ -93,10 +93,11 @@ cdef class Borrowed:
 
 
 cdef borrow(owner, const void* first, int64_t count, dtype):
-    # A flat array that cannot be written, or None for NULL.
+    # Returns a flat, read-only view of the core's memory, or None for NULL.
     if first == NULL:
         return None
     cdef Borrowed lent = Borrowed()
     lent.owner, lent.first, lent.size = owner, <void*>first, count * dtype.itemsize
-    # NumPy first asks to write and discards the refusal. One from here could hide a Ctrl-C.
+    # NumPy first requests a writable buffer, and discards the error. Through a memoryview that
+    # error is not raised here, where it could hide a Ctrl-C.
     return np.frombuffer(memoryview(lent), dtype)

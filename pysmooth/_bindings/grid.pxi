@@ -46,7 +46,7 @@ cdef extern from "arrays/smooth.hpp" nogil:
 
 
 cdef void find_strided(array, int dim, int flags, Strided* found) except *:
-    # It is valid while the array lives.
+    # The result is valid while the array lives.
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDES | flags)
     found.data, found.item_size = <char*>view.buf, view.itemsize

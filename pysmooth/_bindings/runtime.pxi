@@ -32,13 +32,14 @@ cdef extern from "runtime/exp.hpp" nogil:
 
 ctypedef int (*Poll)(void*, double) noexcept nogil
 
-# Python ends a daemon thread that asks for its lock during shutdown. In a poll, that would free a
-# stack that the workers still use. So polls stop at exit, which waits for those under way.
+# Python ends a daemon thread that asks for the GIL during shutdown. Inside a poll, that would free
+# a stack that the workers still use. So polling stops at exit, after waiting for the polls under
+# way.
 cdef atomic[int] polling, exiting
 
 
 def stop_polling():
-    """Returns whether they have all ended. One may be stuck on a progress bar's lock."""
+    """Returns whether all polls have ended. One may be stuck on a progress bar's lock."""
     exiting.store(1)
     park_ended_threads()
     deadline = time.monotonic() + 2
@@ -58,7 +59,7 @@ if sys.platform != "win32":
 
 cdef int poll_python(void* context, double share) noexcept nogil:
     polling.fetch_add(1)
-    # Through the cast, an exception stays set.
+    # The cast drops Cython's check for an exception, so that one stays set.
     cdef int stop = 0 if exiting.load() else (<Poll>poll_with_gil)(context, share)
     polling.fetch_sub(1)
     return stop
@@ -78,7 +79,7 @@ cdef enum:
 
 
 cdef class Run:
-    """The thread count of one call, and who hears of its progress."""
+    """The thread count of one call, and the callback for its progress."""
 
     cdef CoreRun core
     cdef object report

@@ -30,7 +30,7 @@ cdef extern from "neighbors/sparse_finder.hpp" nogil:
 
 
 cdef SparseRows sparse_rows(x) except *:
-    # It points into the object's arrays.
+    # The result points into the arrays of x.
     cdef SparseRows rows
     rows.starts, rows.columns, rows.count = integers(x.starts), integers(x.columns), len(x)
     find_reals(x.values, &rows.values, &rows.singles)

@@ -108,7 +108,7 @@ def served_by(int route):
 
 
 cdef Windows as_windows(windows, Space space) except *:
-    # It points into the tuple's arrays.
+    # The result points into the tuple's arrays.
     kernel, at, squared_radius, squared_radii, sizing, leave_out, own_points, codes = windows
     cdef Windows core
     core.kernel, core.queries = Kernel(kernel[0], kernel[1]), space.queries(at)
@@ -213,7 +213,7 @@ cdef class Sample:
         cdef double* out = floats(sums)
         cdef Equivalent weights
         cdef CoreSample* fitted
-        # In place of the equivalent kernels there may be the sample whose fits have them.
+        # `equivalent` is either the equivalent kernels, or a sample to fit in order to find them.
         if isinstance(equivalent, Sample):
             fitted = (<Sample>equivalent).core.get()
             with nogil:

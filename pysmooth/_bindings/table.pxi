@@ -50,7 +50,7 @@ def evaluate_pieces(low, high, coefficients, owners, at, Run run not None):
 
 
 cdef bint read_coordinate(value, double* coordinate) except -1:
-    # Larger integers may deserve the reader's warning about rounding.
+    # Larger integers are left to the general input reader, which may warn about rounding.
     if not (isinstance(value, float) or (type(value) is int and abs(value) <= 2**53)):
         return False
     coordinate[0] = value

@@ -106,7 +106,7 @@ def wrap(values, double period):
 
 
 cdef Geometry as_geometry(geometry) except *:
-    # It points into the tuple's arrays.
+    # The result points into the tuple's arrays.
     if geometry is None:
         return Geometry(NULL, NULL, EUCLIDEAN)
     return Geometry(octets(geometry[0]), floats(geometry[1]), <Norm><int>geometry[2])

@@ -128,7 +128,7 @@ cdef Observations as_observations(x, y, weights) except *:
 
 
 cdef class BorrowedLocations(Locations):
-    """Those of a `HeldOut`, which `row_x` keeps alive."""
+    """The locations of a `HeldOut`, which `row_x` keeps alive."""
 
     def __dealloc__(self):
         self.core = NULL
