@@ -19,7 +19,8 @@ struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
-  Cached<Expansion, std::pair<double, int>> expansion;
+  // One for plain sums and one for higher moments, since a climb asks for them in turns.
+  Cached<Expansion, std::pair<double, int>> expansions[2];
   Cached<SpreadGrid, std::pair<double, bool>> spread;
   Cached<Strata, int> strata;
   Cached<Unrolled, double> unrolled;

@@ -165,6 +165,9 @@ template <Shape kShape, bool kUnscaled>
 auto fused_loop(const Job& job) {
   return with_dim(job.dim, [&]<int kDim>() -> decltype(&add_fused<kShape, kUnscaled, 0, 0, 1>) {
     if (job.top_degree == 0 && job.columns == 1) return add_fused<kShape, kUnscaled, kDim, 0, 1>;
+    if constexpr (kShape == kGaussian && kDim > 0) {
+      if (job.top_degree == 2 && job.columns == 1) return add_fused<kShape, kUnscaled, kDim, 1, 1>;
+    }
     if (job.columns != 2 || job.degree(0) != 2 * job.degree(1)) return nullptr;
     if (job.degree(1) == 0) return add_fused<kShape, kUnscaled, kDim, 0, 2>;
     if constexpr (kDim > 0) {

@@ -9,8 +9,9 @@ bool all_finite(const double* values, Index count, double* copy) {
 }
 
 void column_bounds(const double* x, Index size, int dim, double* low, double* high) {
-  // Several rows side by side, so that the comparisons do not wait for each other.
-  const Index width = dim * std::max<Index>(std::min<Index>(64 / dim, size), 1);
+  // Several rows side by side, so that the comparisons do not wait for each other. With many
+  // more, the loads would leap too far for the processor to fetch ahead.
+  const Index width = dim * std::max<Index>(std::min<Index>(16 / dim, size), 1);
   Buffer<double> lows(width, kInfinity), highs(width, -kInfinity);
   PYSMOOTH_DISPATCH(bound_strips)(x, size * dim, width, lows.data(), highs.data());
   for (int j = 0; j < dim; ++j) {

@@ -50,11 +50,7 @@ class Description(NamedTuple):
     @property
     def silent(self) -> bool:
         plain = self.period is None and self.categorical is None and not self.random
-        return plain and self.is_euclidean
-
-    @property
-    def is_euclidean(self) -> bool:
-        return isinstance(self.metric, str) and self.metric == "euclidean"
+        return plain and isinstance(self.metric, str) and self.metric == "euclidean"
 
 
 # For data that can only be numbers, dates and durations.

@@ -71,7 +71,7 @@ class Layout(NamedTuple):
     @property
     def dim(self) -> int:
         """The number of columns along which there are lengths."""
-        return self.width if self.numeric else self.width - len(self.categories)
+        return len(self.columns) - (0 if self.numeric else len(self.categories))
 
     def label(self, j: int, name: str = "x") -> str:
         """What messages call a column of the argument `name`."""

@@ -175,7 +175,8 @@ def read_rows(
     """
     if type(x) is Rows:
         return x
-    if is_partitioned(x) or is_partitioned(y):
+    arrays = type(x) is type(y) is np.ndarray
+    if not arrays and (is_partitioned(x) or is_partitioned(y)):
         raise lazy_error(x, "x") if is_partitioned(x) else lazy_error(y, "y")
     table = read_points(x, description)
     rows = _read_beside(table, x, y, nan_policy, given, with_outcomes=description.with_outcomes)

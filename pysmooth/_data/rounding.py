@@ -65,8 +65,8 @@ def find_constants(x: Floats, layout: Layout) -> list[Constant]:
     if len(x) == 0 or layout.sparse_width or x.itemsize != 8:
         return []
     # Two rows clear nearly every column, which spares a pass over the data.
-    for first, last in zip(x[0].tolist(), x[-1].tolist(), strict=True):
-        if abs(first - last) <= 2 * _NOISE * abs(first):
+    for j in range(x.shape[1]):
+        if abs((first := x.item(0, j)) - x.item(-1, j)) <= 2 * _NOISE * abs(first):
             break
     else:
         return []

@@ -16,7 +16,7 @@ from pysmooth._data.rows import Rows
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import kernel_matrix
 from pysmooth._densities.levels import Levels
-from pysmooth._densities.mixture import Mixture, log_volume
+from pysmooth._densities.mixture import Mixture, count_derivatives, log_volume
 from pysmooth._windows.kernels import Kernel
 
 STEPS_PER_OCTAVE = 4
@@ -136,9 +136,9 @@ class Blend:
     def _extents(self) -> Floats:
         return np.array([self._distances(part.locations.x).max() for part in self.parts])
 
-    def _sum(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
+    def _sum(self, at: Floats, least: float, order: int, run: _core.Run) -> Floats:
         """Errors are relative to `least` where the total is smaller."""
-        total = recent = np.zeros((len(at), 1 + slopes * at.shape[1]))
+        total = recent = np.zeros((len(at), count_derivatives(at.shape[1], order)))
         rows, limits = None, np.full(len(self.parts), np.inf)
         # Elsewhere a copy or a mirror image of a query may be nearer than it is.
         if least and self.geometry is None and (self.box is None or self.bandwidth.ndim == 1):
@@ -155,13 +155,13 @@ class Blend:
                 at, distances = at.take(kept, axis=0), distances[kept]
                 recent = np.zeros((len(kept), total.shape[1]))
             log_factor = self.log_volume + math.log(max(self.shares[i], 5e-324))
-            recent += part.scaled(at, log_factor, least / len(self.parts), slopes, run)
+            recent += part.scaled(at, log_factor, least / len(self.parts), order, run)
         if rows is not None:
             total[rows] += recent
         return total
 
     def _in_passes(
-        self, at: Floats, slopes: bool, slack: float, run: _core.Run
+        self, at: Floats, order: int, slack: float, run: _core.Run
     ) -> tuple[Floats, Integers]:
         """As `scaled`, but for some queries that are left.
 
@@ -169,15 +169,15 @@ class Blend:
         nothing to the total's. So errors are relative to a guess that the total is high, and the
         queries at which it is not are taken again with a lower one.
         """
-        result, left = np.zeros((len(at), 1 + slopes * at.shape[1])), np.arange(len(at))
+        result, left = np.zeros((len(at), count_derivatives(at.shape[1], order))), np.arange(len(at))
         helps = self.kernel.gaussian and len(self.parts) > 1
         for _ in range(_MOST_PASSES * (helps and at.shape[1] <= _MOST_EXPANDED_COLUMNS)):
             if len(at) < _FEW_QUERIES:
                 break
             probes = np.ascontiguousarray(at[:: len(at) // _PROBES])
-            if (least := _DEPTH * self._sum(probes, 0, False, run).max()) < 1e-200:
+            if (least := _DEPTH * self._sum(probes, 0, 0, run).max()) < 1e-200:
                 break
-            sums = self._sum(at, least / 2, slopes, run)
+            sums = self._sum(at, least / 2, order, run)
             if len(left) == len(result):
                 result = sums
             else:
@@ -186,11 +186,11 @@ class Blend:
             at, left = at.take(low, axis=0), left[low]
         return result, left
 
-    def scaled(self, at: Floats, slopes: bool, run: _core.Run) -> Floats:
-        """The density at queries within the bounds and, with `slopes`, its gradient beside it,
+    def scaled(self, at: Floats, order: int, run: _core.Run) -> Floats:
+        """The density at queries within the bounds and its derivatives up to `order` side by side,
         times exp(`log_volume`) so that neither overflows."""
-        result, left = self._in_passes(at, slopes, 1, run)
-        result[left] = self._sum(at.take(left, axis=0), 0, slopes, run)
+        result, left = self._in_passes(at, order, 1, run)
+        result[left] = self._sum(at.take(left, axis=0), 0, order, run)
         return result
 
     def _inside(self, at: Floats) -> Integers | None:
@@ -211,7 +211,7 @@ class Blend:
             result = np.full(len(at), -np.inf)
             result[inside] = self.logpdf(at[inside], run, slack=slack)
             return result
-        sums, left = self._in_passes(at, False, slack, run)
+        sums, left = self._in_passes(at, 0, slack, run)
         sums[left] = 1
         result, rest = np.log(sums[:, 0]) - self.log_volume, at.take(left, axis=0)
         logs = np.full(len(left), -np.inf)
@@ -248,7 +248,7 @@ class Blend:
         # In two factors, either of which is a float wherever the result is.
         root = math.exp(min((log_factor - self.log_volume) / 2, 709))
         with np.errstate(over="ignore"):
-            result[rows] = self.scaled(at[rows], True, run)[:, 1:] * root * root
+            result[rows] = self.scaled(at[rows], 1, run)[:, 1:] * root * root
         if self.geometry is not None:
             result[:, self.geometry.categories] = np.nan
         return result

@@ -56,6 +56,16 @@ def log_volume(kernel: Kernel, bandwidth: Floats, geometry: Geometry | None = No
     return kernel.log_integral(len(bandwidth)) + float(size)
 
 
+def count_derivatives(dim: int, order: int) -> int:
+    """The value, then the gradient, then the whole Hessian."""
+    return sum(dim**k for k in range(order + 1))
+
+
+def transformed(hessians: Floats, matrix: Floats) -> Floats:
+    """MᵀHM for each: the Hessians along the columns of the matrix."""
+    return np.asarray(np.einsum("ja,ijb->iab", matrix, np.einsum("ijk,kb->ijb", hessians, matrix)))
+
+
 class Mixture:
     """Queries are complete (m, d) points, or None for the rows of `x`."""
 
@@ -202,43 +212,67 @@ class Mixture:
             result: Floats = np.logaddexp(others, own + np.log(np.maximum(left, 0)))
         return result - self._log_divisor
 
-    def _plain_sums(self, at: Floats, least: float, slopes: bool, run: _core.Run) -> Floats:
+    def _hessians(self, moments: Floats) -> Floats:
+        """A Gaussian sum's, (m, d, d), from its moments up to degree 2."""
+        space, dim = self._space, len(self.bandwidth)
+        rows, columns = np.triu_indices(dim)
+        hessians = np.empty((len(moments), dim, dim))
+        hessians[:, rows, columns] = moments[:, 1 + dim :] / space.squared_radius
+        hessians[:, columns, rows] = hessians[:, rows, columns]
+        hessians -= moments[:, :1, None] * np.eye(dim)
+        # This takes offsets along the columns to bandwidths along the axes.
+        to_axes = np.diag(space.scale / math.sqrt(space.squared_radius))
+        if self.bandwidth.ndim == 2:
+            to_axes = to_axes @ whitening(self.bandwidth)
+        return transformed(hessians, to_axes)
+
+    def _plain_sums(self, at: Floats, least: float, order: int, run: _core.Run) -> Floats:
         space, windows = self._space, Windows.of_bandwidth(self.kernel, self._space, at)
-        if not slopes:
+        if order == 0:
             return self._sample.moments(windows, run, least=least)[:, 0]
-        factor, other = _SLOPES[self.kernel]
-        moments = self._sample.moments(windows._replace(kernel=other), run, degree=1, least=least)
-        result = np.zeros((len(at), 1 + at.shape[1]))
-        result[:, 0] = (moments if other.gaussian else self._sample.moments(windows, run))[:, 0, 0]
-        along_axes = moments[:, 0, 1:] * (space.scale * (factor / space.squared_radius))
+        (factor, other), dim = _SLOPES[self.kernel], at.shape[1]
+        of_slopes = windows._replace(kernel=other)
+        moments = self._sample.moments(of_slopes, run, degree=order, least=least)[:, 0]
+        result = np.zeros((len(at), count_derivatives(dim, order)))
+        totals = moments if other.gaussian else self._sample.moments(windows, run)[:, 0]
+        result[:, 0], slopes = totals[:, 0], result[:, 1 : 1 + dim]
+        factors = space.scale * (factor / space.squared_radius)
+        along_axes = moments[:, 1 : 1 + len(factors)] * factors
         if self.geometry is not None:
-            result[:, 1 + self.geometry.measured] = along_axes[:, self.geometry.axes]
+            slopes[:, self.geometry.measured] = along_axes[:, self.geometry.axes]
         elif self.bandwidth.ndim == 2:
-            result[:, 1:] = np.einsum("ij,jk->ik", along_axes, whitening(self.bandwidth))
+            slopes[:] = np.einsum("ij,jk->ik", along_axes, whitening(self.bandwidth))
         else:
-            result[:, 1:] = along_axes
+            slopes[:] = along_axes
+        if order == 2:
+            result[:, 1 + dim :] = self._hessians(moments).reshape(len(at), dim * dim)
         return result
 
     def scaled(
-        self, at: Floats, log_factor: float, least: float, slopes: bool, run: _core.Run
+        self, at: Floats, log_factor: float, least: float, order: int, run: _core.Run
     ) -> Floats:
-        """The density and, with `slopes`, its gradient beside it, times exp(`log_factor`). Errors
-        are relative to `least` where the result is smaller. The queries are within the bounds.
+        """The density and its derivatives up to `order` side by side, times exp(`log_factor`).
+        Errors are relative to `least` where the result is smaller. The queries are within the
+        bounds. Order 2 needs the Gaussian, on lines and cycles.
         """
         factor, box = math.exp(log_factor - self._log_divisor), self.box
         walled = 0 if box is None else len(box.walled_axes())
         # Each of a query's nearest images has its share of the error.
         least = least and min(least / max(factor, 1e-300), 1e300) / 3**walled
-        result = self._plain_sums(at, least, slopes, run)
+        result = self._plain_sums(at, least, order, run)
         for start in range(0, len(at) if walled else 0, _MIRRORED_AT_ONCE):
             assert box is not None
             part = slice(start, start + _MIRRORED_AT_ONCE)
             with np.errstate(divide="ignore"):
                 log_sums = np.log(np.maximum(result[part, 0], least))
             for owners, images, flipped in self._images(box, at[part], log_sums):
-                sums = self._plain_sums(images, least, slopes, run)
-                if slopes:
-                    sums[:, 1:] *= 1 - 2 * flipped
+                sums = self._plain_sums(images, least, order, run)
+                # Each derivative along a mirrored column changes the sign.
+                if order >= 1:
+                    signs, dim = 1 - 2 * flipped, at.shape[1]
+                    sums[:, 1 : 1 + dim] *= signs
+                if order == 2:
+                    sums[:, 1 + dim :] *= signs.repeat(dim, axis=1) * np.tile(signs, dim)
                 for column, values in zip(result[part].T, sums.T, strict=True):
                     column += np.bincount(owners, values, len(column))
         result *= factor

@@ -1,11 +1,11 @@
 // The counting sort of points into a lattice's cells.
+#include "sums/series/binning.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 #include <vector>
-
-#include "sums/series/lattice.hpp"
 
 namespace pysmooth {
 namespace {
@@ -25,16 +25,12 @@ Index fewest_cells(const double* x, Index size, Index step, double inverse) {
 }
 
 template <int kDim>
-bool bin(const Lattice& shared, const double* x, Index size, const Sample* sample, Index most_cells,
+bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample, Index most_cells,
          Cells& cells, const Run& run) {
-  constexpr Index kBatch = 256, kPiece = 1 << 18;
-  const Lattice lattice = shared;
-  const double last = static_cast<double>((CellKey{1} << lattice.bits()) - 1);
-  double inverse[kDim];
-  for (int j = 0; j < kDim; ++j) inverse[j] = 1 / lattice.width[j];
+  constexpr Index kBatch = kBinnedAtOnce, kPiece = 1 << 18;
   // A search asks for many lattices that are too fine, and a sample shows it far sooner.
   const Index step = size / (2 * most_cells + 1);
-  if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, inverse[0]) > most_cells) return false;
+  if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, 1 / lattice.width[0]) > most_cells) return false;
 
   // In sorted data a batch is a few runs of points that share a cell, and each run moves as one.
   constexpr Index kMostRuns = kBatch / 8;
@@ -51,17 +47,7 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
     for (Index start = begin; start < end && cells.count() <= most_cells; start += kBatch) {
       const Index batch = std::min(kBatch, end - start);
       CellKey keys[kBatch];
-      for (Index i = 0; i < batch; ++i) {
-        CellKey key = 0;
-        for (int j = 0; j < kDim; ++j) {
-          double whole = x[(start + i) * kDim + j] * inverse[j] + kRounder - kRounder;
-          if (kDim > 1) whole = whole == lattice.turn[j] ? 0 : whole;
-          const double position = lesser(greater(whole - lattice.origin[j], 0.0), last);
-          key =
-              key << lattice.bits() | (__builtin_bit_cast(CellKey, position + 0x1p52) << 12 >> 12);
-        }
-        keys[i] = key;
-      }
+      PYSMOOTH_DISPATCH(find_keys)(lattice, x + start * kDim, batch, keys);
       const Index before = counts.size();
       counts.grow(cells.count() + batch), cells.keys.grow(counts.size());
       std::fill(&counts[before], &counts[counts.size()], 0);
@@ -101,12 +87,10 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
     Row* const rows = cells.rows.data();
     double* const offsets = cells.offsets.data();
     Index* const next = counts.data();
-    const auto offset = [&](Index i, int j) {
-      const double value = x[i * kDim + j], whole = value * inverse[j] + kRounder - kRounder;
-      return (value - whole * lattice.width[j]) * inverse[j] * 2;
-    };
     for (Index start = begin; start < end; start += kBatch) {
       const Index batch = std::min(kBatch, end - start);
+      double found[kDim * kBatch];
+      PYSMOOTH_DISPATCH(find_offsets)(lattice, x + start * kDim, batch, found);
       if (in_runs[start / kBatch]) {
         for (Index first = start; first < start + batch; first += stay++->length) {
           const Index length = stay->length;
@@ -114,9 +98,8 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
           std::iota(rows + place, rows + place + length, first);
           for (int c = first_column; c < columns; ++c)
             sample->copy(first, length, c, values + (c - first_column) * size + place);
-          for (int j = 0; j < kDim; ++j) {
-            for (Index i = 0; i < length; ++i) offsets[j * size + place + i] = offset(first + i, j);
-          }
+          for (int j = 0; j < kDim; ++j)
+            std::copy_n(found + j * kBatch + (first - start), length, offsets + j * size + place);
         }
         continue;
       }
@@ -132,7 +115,7 @@ bool bin(const Lattice& shared, const double* x, Index size, const Sample* sampl
         }
         for (int j = 0; j < kDim; ++j) {
           __builtin_prefetch(offsets + j * size + place + 8, 1);
-          offsets[j * size + place] = offset(i, j);
+          offsets[j * size + place] = found[j * kBatch + (i - start)];
         }
       }
     }

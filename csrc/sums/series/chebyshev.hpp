@@ -25,6 +25,16 @@ PYSMOOTH_INLINE void chebyshev(Vec t, Vec* basis, int stride = 1) {
   for (int k = 0; k < kOrder; ++k) basis[k * stride] = values[k];
 }
 
+// GCC would load a vector again for each multiply-add that uses it. With AVX2 the loads would then
+// take longer than the arithmetic.
+PYSMOOTH_INLINE Vec load_once(const double* p) {
+  Vec v = load(p);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  __asm__("" : "+x"(v));
+#endif
+  return v;
+}
+
 // out[r][0...kColumns) += the sum over k < depth of a[r * row_step + k * depth_step] * b[k][...].
 // The rows of b and of out are kOrder apart.
 template <int kRows, int kColumns = kOrder>
@@ -36,12 +46,14 @@ PYSMOOTH_INLINE void multiply_add(const double* a, Index row_step, Index depth_s
   for (int row = 0; row < kRows; row += kTall, a += kTall * row_step, out += kTall * kOrder) {
     Vec sums[kTall][kWide] = {};
     for (Index k = 0; k < depth; ++k) {
+      Vec terms[kWide];
+#pragma GCC unroll 8
+      for (int w = 0; w < kWide; ++w) terms[w] = load_once(b + k * kOrder + w * kLanes);
 #pragma GCC unroll 8
       for (int r = 0; r < kTall; ++r) {
         const Vec factor = splat(a[r * row_step + k * depth_step]);
 #pragma GCC unroll 8
-        for (int w = 0; w < kWide; ++w)
-          sums[r][w] = fma(factor, load(b + k * kOrder + w * kLanes), sums[r][w]);
+        for (int w = 0; w < kWide; ++w) sums[r][w] = fma(factor, terms[w], sums[r][w]);
       }
     }
 #pragma GCC unroll 16

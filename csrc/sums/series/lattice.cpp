@@ -219,8 +219,8 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
   const auto make = [&] { return expand(job, fineness, wrap, run); };
   const std::pair key(windows.squared_radius,
                       4 * job.top_degree + 2 * wrap + (job.route == kSeries));
-  const auto expansion =
-      windows.once || fineness > 1 ? make() : job.sample.caches->expansion.get(key, make);
+  const auto& kept = job.sample.caches->expansions[job.top_degree > 0];
+  const auto expansion = windows.once || fineness > 1 ? make() : kept.get(key, make);
   if (!expansion->usable) return nullptr;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();

@@ -1,6 +1,7 @@
 """The local maxima of a density, by Newton's method from all over its rows."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from pysmooth._core import Finder
 from pysmooth._densities import sphere
 from pysmooth._densities.blend import Blend
 from pysmooth._densities.bounds import Box
+from pysmooth._densities.mixture import transformed
 
 # In bandwidths: the distance between starting points, the longest step, the distance within which
 # climbers count as one, and the spacing of the differences that give the curvature.
@@ -31,25 +33,38 @@ _MOST_ENDS = 100_000
 # So many halvings narrow a step of the scan to `_CONVERGED`.
 _BISECTIONS = 30
 # So many entries of Hessians are held at once.
-_ENTRIES = 1 << 21
+_ENTRIES = 1 << 22
+# With bandwidths beyond this or below its inverse, a Hessian in the units of x could overflow.
+_EXTREME = 1e100
+
+
+class _Starts(NamedTuple):
+    points: Floats
+    # As in `_Climbers`.
+    scales: Floats
+    radii: Floats
+
+
+class _Tops(NamedTuple):
+    points: Floats
+    # The logarithm of the density.
+    heights: Floats
 
 
 class _Climbers(NamedTuple):
     points: Floats
-    # The logarithm of the density.
+    # The logarithm of the density, and its derivatives.
     heights: Floats
+    slopes: Floats
+    hessians: Floats
     # In the narrowest bandwidth: that of the kernels nearby, and the longest step that is trusted.
     scales: Floats
     radii: Floats
     # How far each has come, in the bandwidths along its way.
     ways: Floats
 
-    def some(self, chosen: Flags | Integers | slice) -> "_Climbers":
+    def some(self, chosen: Flags | Integers) -> "_Climbers":
         return _Climbers(*(field[chosen] for field in self))
-
-    @classmethod
-    def joined(cls, groups: "list[_Climbers]") -> "_Climbers":
-        return cls(*map(np.concatenate, zip(*groups, strict=True)))
 
 
 class _Landscape:
@@ -69,6 +84,9 @@ class _Landscape:
         # For one column, the narrowest kernel's bandwidth on these axes.
         self.reach = float(blend.parts[0].lengths[0] / np.abs(matrix[0]).max())
         self._pair = np.arange(0) if blend.geometry is None else blend.geometry.sphere
+        moderate = (np.abs(np.log(blend.parts[0].lengths)) < math.log(_EXTREME)).all()
+        # Whether the sums give the Hessian. Otherwise it is taken from differences of gradients.
+        self._summed = blend.kernel.gaussian and len(self._pair) == 0 and moderate
 
     def _shifted(self, points: Floats, steps: Floats) -> Floats:
         offsets = np.einsum("ij,kj->ik", steps, self._matrix)
@@ -93,25 +111,36 @@ class _Landscape:
 
     def heights(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.log(self._blend.scaled(points, False, self._run)[:, 0])
+            return np.log(self._blend.scaled(points, 0, self._run)[:, 0])
 
     def slopes(self, places: Floats) -> Floats:
         """For one column, those of the density itself."""
-        return self._blend.scaled(places[:, None], True, self._run)[:, 1]
+        return self._blend.scaled(places[:, None], 1, self._run)[:, 1]
 
-    def derivatives(self, climbers: _Climbers) -> tuple[Floats, Floats, Floats]:
-        """The gradient, and the eigenvalues and vectors of the Hessian."""
-        dim, nudges = self.dim, _NUDGE * climbers.scales[:, None, None]
-        centres = climbers.points.repeat(1 + dim, axis=0)
+    def _by_sums(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        dim, sums = self.dim, self._blend.scaled(points, 2, self._run)
+        ratios = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        slopes = np.einsum("ij,jk->ik", ratios[:, :dim], self._matrix)
+        hessians = transformed(ratios[:, dim:].reshape(-1, dim, dim), self._matrix)
+        return sums[:, 0], slopes, hessians - slopes[:, :, None] * slopes[:, None]
+
+    def _by_differences(self, points: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
+        dim, nudges = self.dim, _NUDGE * scales[:, None, None]
+        centres = points.repeat(1 + dim, axis=0)
         points = self._shifted(centres, (nudges * np.eye(1 + dim, dim, -1)).reshape(-1, dim))
-        sums = self._blend.scaled(points, True, self._run)
+        sums = self._blend.scaled(points, 1, self._run)
         slopes = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
         if len(pair := self._pair):
             slopes[:, pair] = sphere.carried(slopes[:, pair], points[:, pair], centres[:, pair])
         slopes = np.einsum("ij,jk->ik", slopes, self._matrix).reshape(-1, 1 + dim, dim)
         hessians = (slopes[:, 1:] - slopes[:, :1]) / nudges
-        bends, axes = np.linalg.eigh((hessians + hessians.transpose(0, 2, 1)) / 2)
-        return slopes[:, 0], bends, axes
+        return sums[:: 1 + dim, 0], slopes[:, 0], (hessians + hessians.transpose(0, 2, 1)) / 2
+
+    def derivatives(self, points: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
+        """The heights, their gradients and their Hessians."""
+        found = self._by_sums(points) if self._summed else self._by_differences(points, scales)
+        with np.errstate(divide="ignore"):
+            return np.log(found[0]), found[1], found[2]
 
     def placed(self, points: Floats) -> Floats:
         """On straight axes, where a cycle is a circle and distances are Euclidean."""
@@ -133,13 +162,13 @@ class _Landscape:
             return np.arange(0)
         return Finder(self.placed(points), None, self._run).cover(distance, self._run)
 
-    def distinct(self, climbers: _Climbers, ranks: Floats) -> _Climbers:
-        """In ascending order of `ranks`."""
-        climbers = climbers.some(np.argsort(ranks, kind="stable"))
-        return climbers.some(self.spaced(climbers.points, _MERGED))
+    def distinct(self, points: Floats, ranks: Floats) -> Integers:
+        """The first of those that count as one, in ascending order of `ranks`."""
+        order = np.argsort(ranks, kind="stable")
+        return order[self.spaced(points[order], _MERGED)]
 
 
-def _starts(land: _Landscape, blend: Blend) -> _Climbers:
+def _starts(land: _Landscape, blend: Blend) -> _Starts:
     groups = []
     for part, stretch in zip(blend.parts, blend.stretches.tolist(), strict=True):
         points, apart = part.locations.x, _APART * stretch
@@ -160,11 +189,8 @@ def _starts(land: _Landscape, blend: Blend) -> _Climbers:
         if blend.box is not None:
             points = land.with_walls(points, blend.box, stretch)
             points = points[land.spaced(points, apart / 2)]
-        sizes = np.full(len(points), stretch), np.full(len(points), apart), np.zeros(len(points))
-        groups.append(_Climbers(points, np.empty(len(points)), *sizes))
-    starts = _Climbers.joined(groups)
-    starts = starts._replace(heights=land.heights(starts.points))
-    return starts.some(starts.heights > -np.inf)
+        groups.append(_Starts(points, np.full(len(points), stretch), np.full(len(points), apart)))
+    return _Starts(*map(np.concatenate, zip(*groups, strict=True)))
 
 
 class _Relay:
@@ -180,12 +206,10 @@ class _Relay:
         return (distances[:, 0] < _APART) & (self._heights[nearest[:, 0]] > heights)
 
 
-def _climb(
-    land: _Landscape, climbers: _Climbers, relay: _Relay | None
-) -> tuple[_Climbers, _Climbers]:
-    """One step. Those that go on, and those that have come to a maximum."""
-    points, heights, scales, radii, ways = climbers
-    slopes, bends, axes = land.derivatives(climbers)
+def _climb(land: _Landscape, climbers: _Climbers, relay: _Relay | None) -> tuple[_Climbers, _Tops]:
+    """One step. Those that go on, and the maxima that others have come to."""
+    points, heights, slopes, hessians, scales, radii, ways = climbers
+    bends, axes = np.linalg.eigh(hessians)
     scales = 1 / np.sqrt(np.maximum(-bends[:, 0], scales**-2))
     # Taking every bend as downward leads uphill from a saddle too.
     along = np.einsum("ijk,ij->ik", axes, slopes) / np.maximum(
@@ -195,36 +219,42 @@ def _climb(
     lengths = np.minimum(wanted, radii)
     steps = np.einsum("ijk,ik->ij", axes, along) * (lengths / np.maximum(wanted, 1e-300))[:, None]
     tried = land.moved(points, steps)
-    relieved = np.zeros(len(points), bool)
     if relay is not None:
-        steady = np.linalg.norm(slopes, axis=1) > _STEADY * scales * np.abs(bends).max(axis=1)
-        relieved[steady] = relay.takes_over(tried[steady], heights[steady])
-    reached = np.full(len(points), -np.inf)
-    reached[~relieved] = land.heights(tried[~relieved])
+        relieved = np.linalg.norm(slopes, axis=1) > _STEADY * scales * np.abs(bends).max(axis=1)
+        relieved[relieved] = relay.takes_over(tried[relieved], heights[relieved])
+        points, heights, slopes, hessians, _, radii, ways = climbers.some(kept := ~relieved)
+        scales, axes, lengths, tried = scales[kept], axes[kept], lengths[kept], tried[kept]
+    reached, new_slopes, new_hessians = land.derivatives(tried, scales)
     # So close to the top, rounding hides the gain of a step that the gradient still shows.
     better = reached > heights - _STANDS_OUT * (lengths < _NUDGE * scales)
     stalled = (reached <= heights) & (lengths < _NUDGE * scales)
-    radii = np.where(better, np.minimum(2 * radii, _STRIDE * scales), lengths / 4)
-    points, heights = np.where(better[:, None], tried, points), np.where(better, reached, heights)
-    climbers = _Climbers(points, heights, scales, radii, ways + better * lengths / scales)
+    climbers = _Climbers(
+        np.where(better[:, None], tried, points),
+        np.where(better, reached, heights),
+        np.where(better[:, None], new_slopes, slopes),
+        np.where(better[:, None, None], new_hessians, hessians),
+        scales,
+        np.where(better, np.minimum(2 * radii, _STRIDE * scales), lengths / 4),
+        ways + better * lengths / scales,
+    )
     done = stalled | (lengths < _CONVERGED * scales)
-    going = ~done & ~relieved & (climbers.ways < _FARTHEST * math.sqrt(land.dim))
-    return climbers.some(going), _peaks(land, climbers.some(done), axes[done])
+    going = ~done & (climbers.ways < _FARTHEST * math.sqrt(land.dim))
+    units = scales[done, None, None] * axes[done].transpose(0, 2, 1)
+    return climbers.some(going), _peaks(land, climbers.points[done], units)
 
 
-def _peaks(land: _Landscape, ended: _Climbers, axes: Floats) -> _Climbers:
-    """Those that are higher than the places around them along their axes. A flat top shows that
-    only from afar, and a shallow one on a slope only from nearby."""
-    dim, peaks = land.dim, np.zeros(len(ended.points), bool)
-    steps = ended.scales[:, None, None] * axes.transpose(0, 2, 1)
-    steps = np.concatenate([steps, -steps], axis=1).reshape(-1, dim)
+def _peaks(land: _Landscape, points: Floats, units: Floats) -> _Tops:
+    """Those that are higher than the places around them, along each one's (d, d) unit steps. A flat
+    top shows that only from afar, and a shallow one on a slope only from nearby."""
+    dim, peaks, heights = land.dim, np.zeros(len(points), bool), land.heights(points)
+    steps = np.concatenate([units, -units], axis=1).reshape(-1, dim)
     for distance in _MERGED, _NUDGE:
-        around = land.heights(land.moved(ended.points.repeat(2 * dim, axis=0), distance * steps))
-        peaks |= around.reshape(-1, 2 * dim).max(axis=1) < ended.heights - _STANDS_OUT
-    return ended.some(peaks)
+        around = land.heights(land.moved(points.repeat(2 * dim, axis=0), distance * steps))
+        peaks |= around.reshape(-1, 2 * dim).max(axis=1) < heights - _STANDS_OUT
+    return _Tops(points[peaks], heights[peaks])
 
 
-def _turning_points(land: _Landscape, blend: Blend, starts: _Climbers) -> _Climbers:
+def _turning_points(land: _Landscape, blend: Blend, starts: _Starts) -> _Tops:
     """For one column, the maxima at which a scan sees the slope turn downwards. A climber can step
     over a shallow one, which most often lies beside the end of a row's kernel."""
     steps = starts.radii[:, None] * np.linspace(-1, 1, _SCANNED)
@@ -242,25 +272,33 @@ def _turning_points(land: _Landscape, blend: Blend, starts: _Climbers) -> _Climb
     for _ in range(_BISECTIONS * bool(len(turns))):
         rising = land.slopes(middle := low / 2 + high / 2) > 0
         low, high = np.where(rising, middle, low), np.where(rising, high, middle)
-    ones = np.ones(len(low))
-    found = _Climbers(low[:, None], land.heights(low[:, None]), ones, ones, ones)
-    return _peaks(land, found, ones[:, None, None])
+    return _peaks(land, low[:, None], np.ones((len(low), 1, 1)))
+
+
+def _climb_from(land: _Landscape, blend: Blend, starts: _Starts, run: _core.Run) -> Iterator[_Tops]:
+    batch = _ENTRIES // land.dim**2 + 1
+    for first in range(0, len(starts.points), batch):
+        points, scales, radii = (field[first : first + batch] for field in starts)
+        derivatives = land.derivatives(points, scales)
+        climbers = _Climbers(points, *derivatives, scales, radii, np.zeros(len(points)))
+        climbers = climbers.some(climbers.heights > -np.inf)
+        # Under a compact kernel, the bends change abruptly and say little about the slope ahead.
+        relayed = blend.kernel.gaussian and len(climbers.points) > 0
+        relay = _Relay(land, climbers, run) if relayed else None
+        for _ in range(_MOST_STEPS):
+            if len(climbers.points) == 0:
+                break
+            climbers, tops = _climb(land, climbers, relay)
+            climbers = climbers.some(land.distinct(climbers.points, climbers.ways))
+            yield tops
 
 
 def find_modes(blend: Blend, run: _core.Run) -> Floats:
     """(k, d), highest first."""
     land = _Landscape(blend, run)
-    climbers, batch = _starts(land, blend), _ENTRIES // land.dim**2 + 1
-    found = [_turning_points(land, blend, climbers) if land.dim == 1 else climbers.some(slice(0))]
-    # Under a compact kernel, the bends change abruptly and say little about the slope ahead.
-    relay = _Relay(land, climbers, run) if blend.kernel.gaussian else None
-    for _ in range(_MOST_STEPS):
-        if (count := len(climbers.points)) == 0:
-            break
-        batches = (climbers.some(slice(i, i + batch)) for i in range(0, count, batch))
-        results = [_climb(land, some, relay) for some in batches]
-        climbers = _Climbers.joined([going for going, _ in results])
-        climbers = land.distinct(climbers, climbers.ways)
-        found += [peaks for _, peaks in results]
-    modes = _Climbers.joined(found)
-    return land.distinct(modes, -modes.heights).points
+    starts = _starts(land, blend)
+    none = _Tops(np.empty((0, land.dim)), np.empty(0))
+    scanned = _turning_points(land, blend, starts) if land.dim == 1 else none
+    found = [scanned, *_climb_from(land, blend, starts, run)]
+    points, heights = map(np.concatenate, zip(*found, strict=True))
+    return np.asarray(points[land.distinct(points, -heights)])

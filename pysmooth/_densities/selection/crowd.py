@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats, Integers
-from pysmooth._core import Locations, sorting_order
+from pysmooth._base.types import Floats
+from pysmooth._core import Locations, column_bounds, sorting_order
 from pysmooth._densities.selection.marginal import Marginal
 from pysmooth._densities.selection.trials import Places
+from pysmooth._windows.cells import Cells, Grid
 
 # About so many rows are sampled, and it takes this many times more to make a crowd.
 _SAMPLED, _LEAST_RATIO = 20_000, 5
@@ -36,10 +37,9 @@ def tells_rows_apart(column: Marginal) -> bool:
 
 def _uniform_draws(x: Floats) -> Floats:
     """A hash of each row in (0, 1], which does not depend on the order of the columns."""
-    first, second = ((column / _STEP).astype(np.int64).view(np.uint64) for column in x.T)
-    first += _MULTIPLIER
-    second += _MULTIPLIER
-    first *= second
+    steps = (x * (1 / _STEP)).astype(np.int64).view(np.uint64)
+    steps += _MULTIPLIER
+    first = steps[:, 0] * steps[:, 1]
     first *= _MULTIPLIER
     first >>= np.uint64(12)
     return np.asarray((first.view(np.int64) + 1) * 2.0**-52)
@@ -48,12 +48,11 @@ def _uniform_draws(x: Floats) -> Floats:
 class Crowd(NamedTuple):
     # In spreads from the middle.
     x: Floats
-    # They sum to 1.
-    shares: Floats
+    # Each row's share of the weight, or 0 if it was drawn.
+    other_shares: Floats
     # A priority sample, in which each location also stands for the rows that were not drawn.
     sample: Places
-    # The rows at those locations, and the share that each location has by itself.
-    drawn: Integers
+    # The share that each of those locations has by itself.
     own_shares: Floats
 
     @classmethod
@@ -69,32 +68,28 @@ class Crowd(NamedTuple):
         drawn = np.flatnonzero(np.concatenate(chosen))
         if len(drawn) < _SAMPLED / 2:
             return None
-        drawn = drawn[sorting_order(np.ascontiguousarray(x[drawn]), run)]
-        locations = Locations(np.ascontiguousarray(x[drawn]), run, exact=True)
+        drawn = drawn[sorting_order(x.take(drawn, axis=0), run)]
+        locations = Locations(x.take(drawn, axis=0), run, exact=True)
         own = locations.total(shares[drawn])
         noise = least * float(np.maximum(least - own, 0).sum())
         priorities = own / _uniform_draws(locations.x)
         sample = Places(locations.x, np.maximum(own, least), priorities, noise)
-        return cls(x, shares, sample, drawn, own)
+        shares[drawn] = 0
+        return cls(x, shares, sample, own)
 
     def pooled(self, matrix: Floats, run: _core.Run) -> Places:
         """The sample, and all other rows at the centres of cells that are small beside this kernel.
         The cells have no priority, so they are never held out."""
         # Along each axis, the kernel's deviation while the other coordinate is fixed.
         sides = _CELL / np.linalg.norm(np.linalg.inv(matrix), axis=0)
-        numbers = np.empty(self.x.shape)
-        for j, side in enumerate(sides):
-            np.divide(self.x[:, j], side, out=numbers[:, j])
-        cells, others = (
-            Locations(np.rint(numbers, out=numbers), run, exact=True),
-            self.shares.copy(),
-        )
-        others[self.drawn] = 0
-        totals = cells.total(others)
-        filled = np.flatnonzero(totals)
-        filled = filled[sorting_order(cells.x[filled], run)]
+        grid = Grid.of_sides(column_bounds(self.x), sides, -sides / 2)
+        totals = Cells(grid, self.x, self.x, self.other_shares, run).totals
+        totals = totals.compress(totals[:, 0] > 0, axis=0)
+        # The mean of a cell's rows tells which cell it is.
+        centres = np.rint(totals[:, 1:] / totals[:, :1] / sides) * sides
+        order = sorting_order(centres, run)
         return Places(
-            np.vstack([self.sample.x, cells.x[filled] * sides]),
-            np.append(self.own_shares, totals[filled]),
-            np.append(self.sample.priorities, np.zeros(len(filled))),
+            np.vstack([self.sample.x, centres.take(order, axis=0)]),
+            np.append(self.own_shares, totals[order, 0]),
+            np.append(self.sample.priorities, np.zeros(len(order))),
         )

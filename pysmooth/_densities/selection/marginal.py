@@ -98,14 +98,16 @@ class Marginal:
         return float(np.average(self.offsets[low - 1 : high], weights=overlaps))
 
     def _standard_deviation(self) -> float:
-        scaled = self.offsets / self.extent
+        # Only extreme offsets need a copy whose squares stay among the floats.
+        unit = 1.0 if 1e-50 < self.extent < 1e50 else self.extent
+        scaled = self.offsets if unit == 1 else self.offsets / unit
         if self.weights is None:
-            scaled -= scaled.mean()
-            mean_square = np.einsum("i,i->", scaled, scaled) / len(scaled)
+            mean, mean_square = scaled.mean(), np.einsum("i,i->", scaled, scaled) / len(scaled)
         else:
-            scaled -= np.einsum("i,i->", scaled, self.weights) / self._totals[-1]
+            mean = np.einsum("i,i->", scaled, self.weights) / self._totals[-1]
             mean_square = np.einsum("i,i,i->", scaled, scaled, self.weights) / self._totals[-1]
-        return self.extent * math.sqrt(mean_square * self.rows / (self.rows - 1))
+        # The median is within a standard deviation of the mean, so at most one bit cancels.
+        return unit * math.sqrt((mean_square - mean**2) * self.rows / (self.rows - 1))
 
     def spread(self, normal_range: float = 1.34) -> float:
         """The lesser of the standard deviation and the interquartile range over `normal_range`.

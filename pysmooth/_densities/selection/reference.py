@@ -46,7 +46,8 @@ def warn_of(error: NoShapeError) -> None:
 def normal_shape(places: Places, rows: float, layout: Layout) -> Floats:
     """A square root of the covariance of standardised places, in which none counts as farther out
     than a normal row is likely to be."""
-    x, dim = places.x, layout.width
+    # NumPy is several times as quick along long columns as along short rows.
+    x, dim = np.asfortranarray(places.x), layout.width
     # About the 0.999 quantile of chi-squared.
     farthest = dim + 5 * math.sqrt(dim) + 5
     squares = np.einsum("ij,ij->i", x, x)
@@ -60,7 +61,7 @@ def normal_shape(places: Places, rows: float, layout: Layout) -> Floats:
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
         if values[0] < _COLLINEAR:
             raise _collinear(vectors[:, 0], layout)
-        whitened = np.einsum("ij,jk->ik", offsets / deviations, vectors / np.sqrt(values))
+        whitened = np.einsum("ij,jk->ik", offsets / deviations, vectors / np.sqrt(values), order="F")
         squares = np.einsum("ij,ij->i", whitened, whitened)
     # Chance alone spreads the logarithms of the eigenvalues, so they are shrunk by that much.
     chance = dim * (dim - 1) / max(min(rows, len(x)) - dim, 1)

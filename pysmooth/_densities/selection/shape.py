@@ -12,7 +12,7 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._core import Line
+from pysmooth._core import Line, column_bounds
 from pysmooth._data.rows import effective_rows
 from pysmooth._densities.bounds import Box
 from pysmooth._densities.correlation import at_least, kernel_matrix, split_matrix
@@ -39,6 +39,8 @@ _MOST_SHAPED_COLUMNS = 12
 _FINEST, _FARTHEST = 1e-5, 1e7
 # Values that differ by less than this many spreads are equal but for rounding.
 _GRAIN = 2.0**-32
+# So many values fit in the cache.
+_CACHED = 1 << 14
 # Pooled rows may narrow a kernel by so many octaves. A finer one would feel their cells.
 _MOST_POOLED_OCTAVES = 0.6
 # In log-density per row: a round that gains less is the last.
@@ -150,6 +152,23 @@ class _Search:
         return method()
 
 
+def _in_spreads(x: Floats, middles: list[float], spreads: Floats) -> Floats:
+    """The offsets from the middles over the spreads, rounded to the `_GRAIN`."""
+    result, rows = np.empty(x.shape), min(len(x), _CACHED // x.shape[1])
+    # NumPy is several times as quick on arrays of one shape as along short rows.
+    shifts, units = np.tile(middles, (rows, 1)), np.tile(spreads, (rows, 1))
+    for start in range(0, len(x), rows):
+        block = result[start : start + rows]
+        with np.errstate(over="ignore"):
+            np.subtract(x[start : start + rows], shifts[: len(block)], out=block)
+            block /= units[: len(block)]
+            block *= 1 / _GRAIN
+        np.rint(block, out=block)
+        block *= _GRAIN
+        block += 0.0
+    return result
+
+
 def _standardised(
     evidence: Evidence, spreads: Floats
 ) -> tuple[Floats, Floats | None, Floats | None, float]:
@@ -165,14 +184,10 @@ def _standardised(
         )
     if dim > MOST_SEARCHED_COLUMNS:
         raise NoShapeError
-    # NumPy is several times as quick along long columns as along short rows.
-    x = np.array(lines.x, order="F")
-    with np.errstate(over="ignore"):
-        x -= [part.middle for part in evidence.smooth]
-        x /= spreads
+    x = _in_spreads(lines.x, [part.middle for part in evidence.smooth], spreads)
     kept, weights, counts = evidence.clear_of_masses(), lines.weights, lines.counts
-    for column in x.T:
-        kept &= np.abs(column) < _FARTHEST
+    for j in np.flatnonzero(np.abs(column_bounds(x)).max(axis=0) >= _FARTHEST):
+        kept &= np.abs(x[:, j]) < _FARTHEST
     stored = None if lines.whole.geometry is None else lines.rows
     if not kept.all():
         x = x.compress(kept, axis=0)
@@ -183,10 +198,6 @@ def _standardised(
         raise NoShapeError
     if weights is not None:
         weights = np.maximum(weights / weights.max(), 1e-100)
-    x /= _GRAIN
-    np.rint(x, out=x)
-    x *= _GRAIN
-    x += 0.0
     draws = max(effective_rows(len(x), weights, counts) / evidence.seeming_copies, 2)
     return x, weights, stored, draws
 

@@ -1,0 +1,17 @@
+// The arithmetic of binning, on a batch of row-major points.
+#pragma once
+
+#include "sums/series/lattice.hpp"
+
+namespace pysmooth {
+
+constexpr Index kBinnedAtOnce = 256;
+
+// Each takes up to kBinnedAtOnce points, and may write up to that many entries.
+PYSMOOTH_PER_ISA(
+    // The key of each point's cell.
+    void find_keys(const Lattice& lattice, const double* x, Index count, CellKey* keys);
+    // Each point's offset from its cell's centre, in half-widths: [axis][kBinnedAtOnce].
+    void find_offsets(const Lattice& lattice, const double* x, Index count, double* offsets);)
+
+}  // namespace pysmooth
