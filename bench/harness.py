@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 SHAPES = ("uniform", "lognormal", "clusters", "rounded", "outlier")
+# A job that takes longer than this is timed once.
+LONG_SECONDS = 3
 
 
 @dataclass
@@ -36,9 +38,13 @@ class Limit:
 
 Row = Callable[[], Iterator[Race | Limit]]
 ROWS: dict[str, Row] = {}
+# These take minutes, so they run only when they are named in full.
+SLOW_ROWS: set[str] = set()
 
 
-def row(name: str) -> Callable[[Row], Row]:
+def row(name: str, *, slow: bool = False) -> Callable[[Row], Row]:
+    if slow:
+        SLOW_ROWS.add(name)
     return lambda function: ROWS.setdefault(name, function)
 
 
@@ -55,6 +61,8 @@ def best_time(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
         start = time.perf_counter()
         result = job()
         times.append(time.perf_counter() - start)
+        if min(times) > LONG_SECONDS:
+            break
     return min(times), result
 
 

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from harness import LONG_SECONDS
 
 SCRIPT = """
 suppressMessages(library({package}))
@@ -18,6 +19,7 @@ for (turn in 1:{repeats}) {{
   began <- Sys.time()
   values <- {call}
   seconds <- min(seconds, as.numeric(Sys.time() - began, units = "secs"))
+  if (seconds > {long}) break
 }}
 writeBin(c(seconds, as.vector(values)), files[2])
 """
@@ -31,8 +33,8 @@ def in_r(
     rows = np.column_stack([x, y]).astype(float)
     with tempfile.TemporaryDirectory() as folder:
         script, data, result = (Path(folder, name) for name in ("job.R", "data", "result"))
-        shape = {"size": rows.size, "width": rows.shape[1]}
-        script.write_text(SCRIPT.format(package=package, call=call, repeats=repeats, **shape))
+        numbers = {"size": rows.size, "width": rows.shape[1], "long": LONG_SECONDS}
+        script.write_text(SCRIPT.format(package=package, call=call, repeats=repeats, **numbers))
         rows.tofile(data)
         subprocess.run(["Rscript", script, data, result], check=True)
         output = np.fromfile(result)

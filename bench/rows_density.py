@@ -74,6 +74,7 @@ def two_columns() -> Iterator[Race]:
 @row("D3")
 def default_call() -> Iterator[Race]:
     """Each side chooses its own bandwidth, and its error is against the definition at that one."""
+    from r2py_kernsmooth import dpik
     from scipy.stats import gaussian_kde
 
     x, _ = make_data(ROWS)
@@ -84,8 +85,14 @@ def default_call() -> Iterator[Race]:
 
     ours, (values, bandwidth) = best_time(default)
     job = "kernel_density(x).pdf()", ours, _error(values, x, bandwidth)
-    peer, (values, bandwidth) = best_time(lambda: _binned(x, "ISJ"))
-    yield Race(*job, 'KDEpy FFTKDE(bw="ISJ") + np.interp', peer, _error(values, x, bandwidth))
+    peers = {
+        'KDEpy FFTKDE(bw="ISJ")': best_time(lambda: _binned(x, "ISJ")),
+        "KernSmooth dpik + bkde": best_time(lambda: (_by_kernsmooth(x, h := dpik(x)), h)),
+    }
+    yield from fastest_first(
+        Race(*job, f"{name} + np.interp", time, _error(values, x, bandwidth))
+        for name, (time, (values, bandwidth)) in peers.items()
+    )
     fit = gaussian_kde(x)
     peer, values = best_time(lambda: fit(x[:CHECKED]), repeats=1)
     name, bandwidth = (
@@ -131,6 +138,9 @@ def _correlated(rows: int, dim: int = 2) -> np.ndarray:
 @row("H9")
 def default_in_two_columns() -> Iterator[Race]:
     """Each side chooses its own matrix, and its error is against the definition at that one."""
+    from kde_diffusion import kde2d
+    from scipy.ndimage import map_coordinates
+
     x = _correlated(100_000)
 
     def error(values: np.ndarray, covariance: np.ndarray) -> float:
@@ -141,11 +151,19 @@ def default_in_two_columns() -> Iterator[Race]:
         fit = ps.kernel_density(x)
         return fit.pdf(), fit.correlation * np.outer(fit.bandwidth, fit.bandwidth)
 
+    def by_diffusion() -> tuple[np.ndarray, np.ndarray]:
+        """Its kernel follows the axes. Its grid holds the lower edges of its cells."""
+        heights, grid, lengths = kde2d(*x.T, n=256)
+        places = [(c - e[0]) / (e[1] - e[0]) - 0.5 for c, e in zip(x.T, grid, strict=True)]
+        return map_coordinates(heights, places, order=1), np.diag(lengths**2)
+
     ours, result = best_time(default)
+    job = "default 2-D density", ours, error(*result)
     call = "{H <- Hpi(data); c(H, predict(kde(data, H, binned = TRUE), x = data))}"
     peer, values = in_r("ks", call, *x.T, repeats=3)
-    theirs = error(values[4:], values[:4].reshape(2, 2))
-    yield Race("default 2-D density", ours, error(*result), "ks Hpi, binned kde", peer, theirs, 1)
+    by_ks = Race(*job, "ks Hpi, binned kde", peer, error(values[4:], values[:4].reshape(2, 2)), 1)
+    peer, result = best_time(by_diffusion)
+    yield from fastest_first([by_ks, Race(*job, "KDE-diffusion", peer, error(*result))])
 
 
 @row("D6")

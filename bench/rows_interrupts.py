@@ -38,7 +38,7 @@ def longest_wait(call: Callable[[], Any]) -> float:
     return float(np.diff(heard).max())
 
 
-@row("Q1")
+@row("Q1", slow=True)
 def interrupts() -> Iterator[Limit]:
     x, y = make_data(2_000_000, 2)
     line, rows, grid = x[:, 0].copy(), np.arange(len(x)), np.linspace(0, 1, 200)

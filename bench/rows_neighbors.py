@@ -75,7 +75,7 @@ def nearest_in_few_columns() -> Iterator[Race | Limit]:
         yield Limit(f"{dim}-D, speed-up on two threads", speed_up, least=1.6)
 
 
-@row("C1k")
+@row("C1k", slow=True)
 def cost_by_k() -> Iterator[Limit]:
     """A step between neighbouring figures means that a cross-over constant is off."""
     for dim, ks in ((2, (36, 37, 64, 65)), (3, (60, 61, 64, 65)), (8, (64, 65, 180, 181))):
@@ -92,7 +92,7 @@ def nearest_in_eight_columns() -> Iterator[Race]:
     yield race_nearest(10**5, 8, 3)
 
 
-@row("C2d")
+@row("C2d", slow=True)
 def tree_or_blocks() -> Iterator[Limit]:
     rng = np.random.default_rng(0)
     shapes = ((8, 8), (12, 12), (3, 16), (6, 16), (3, 64))
@@ -107,8 +107,22 @@ def tree_or_blocks() -> Iterator[Limit]:
         yield Limit(what, nearest_time(x, metric=metric) / min(forced))
 
 
-def race_metric(x: Any, queries: int, metric: str, floor: float, share: int = 1) -> Race:
-    """The peer answers one in `share` of the queries, by the fastest algorithm that applies."""
+def by_faiss(x: np.ndarray, at: np.ndarray, metric: str) -> np.ndarray:
+    """The distances. It takes only float32, and converting the rows is part of its time."""
+    import faiss
+
+    x, at = (rows.astype(np.float32, copy=metric == "cosine") for rows in (x, at))
+    if metric != "cosine":
+        norm = {"manhattan": faiss.METRIC_L1, "chebyshev": faiss.METRIC_Linf}[metric]
+        return faiss.knn(at, x, K, norm)[0]
+    for rows in x, at:
+        faiss.normalize_L2(rows)
+    return 1 - faiss.knn(at, x, K, faiss.METRIC_INNER_PRODUCT)[0]
+
+
+def race_metric(x: Any, queries: int, metric: str, floor: float, share: int = 1) -> list[Race]:
+    """The peers answer one in `share` of the queries. The floor is that against scikit-learn's
+    fastest algorithm that applies."""
     from sklearn.neighbors import NearestNeighbors
 
     rows, dim = x.shape
@@ -131,18 +145,23 @@ def race_metric(x: Any, queries: int, metric: str, floor: float, share: int = 1)
         return float(np.abs(result[0] - np.sort(exact)[:K]).max())
 
     job = f"{metric}, {K} nearest of {queries:,} in {rows:,} × {dim:,}, {x.dtype}"
-    peer = f"scikit-learn's {algorithm}" + f" (1 in {share} queries, scaled)" * (share > 1)
-    return Race(job, ours, error(distances), peer, time, error(found), floor)
+    scaled = f" (1 in {share} queries, scaled)" * (share > 1)
+    our_side = job, ours, error(distances)
+    races = [Race(*our_side, f"scikit-learn's {algorithm}{scaled}", time, error(found), floor)]
+    if dim > 16 and not sparse.issparse(x):
+        time, found = best_time(partial(by_faiss, x, at[: queries // share], metric))
+        races.append(Race(*our_side, f"faiss{scaled}", share * time, error(found)))
+    return fastest_first(races)
 
 
 @row("C5")
 def other_metrics() -> Iterator[Race]:
     for metric in ("manhattan", "chebyshev", "cosine"):
         for dim in (2, 4, 8):
-            yield race_metric(make_data(50_000, dim)[0], 50_000, metric, 3, share=50)
+            yield from race_metric(make_data(50_000, dim)[0], 50_000, metric, 3, share=50)
         for dim, dtype in ((32, np.float64), (384, np.float32)):
             x = np.random.default_rng(0).normal(size=(10_000, dim)).astype(dtype)
-            yield race_metric(x, 1000, metric, 1, share=1 if metric == "cosine" else 4)
+            yield from race_metric(x, 1000, metric, 1, share=1 if metric == "cosine" else 4)
 
 
 def sparse_rows(rows: int, width: int, entries: int) -> sparse.csr_array:
@@ -176,7 +195,7 @@ def race_top_products(x: sparse.csr_array, floor: float) -> Race:
 def sparse_cosine() -> Iterator[Race]:
     x = sparse_rows(20_000, 50_000, 100)
     yield from fastest_first(
-        [race_top_products(x, 1), race_metric(x, x.shape[0], "cosine", 5, share=10)]
+        [race_top_products(x, 1), *race_metric(x, x.shape[0], "cosine", 5, share=10)]
     )
 
 

@@ -24,7 +24,7 @@ def race(
 ) -> Race:
     x, y, truth = data
     ours, found = best_time(lambda: fit().predict(), 5)
-    peer, theirs = min((in_r("mgcv", call, x, y) for _ in range(3)), key=lambda result: result[0])
+    peer, theirs = in_r("mgcv", call, x, y, repeats=3)
     return Race(job, ours, error(found, truth), "mgcv's bam", peer, error(theirs, truth), floor)
 
 

@@ -1,42 +1,39 @@
-"""Rows L1 to L3: LOESS in two columns against R's, which needs Rscript, and tables."""
+"""Rows L1 to L3: LOESS in two columns against R's and scikit-misc's, and tables.
+
+They need Rscript.
+"""
 
 import functools
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
-from harness import Limit, Race, best_time, make_data, row
+from harness import Limit, Race, best_time, fastest_first, make_data, row
+from peers_in_r import in_r
 from scipy.interpolate import CubicSpline
 
 import pysmooth as ps
 
 ROWS, SPAN, SAMPLE = 10**5, 0.1, 400
-# R times itself, so that neither its start nor the files count. Without statistics it skips the
-# trace of the smoother, which we do not compute either.
-LOESS = """
-files <- commandArgs(TRUE)
-data <- as.data.frame(matrix(readBin(files[1], "double", 3 * {rows}), ncol = 3, byrow = TRUE))
-seconds <- Inf
-for (i in 1:3) seconds <- min(seconds, system.time(
-  values <- fitted(loess(V3 ~ V1 + V2, data, span = {span}, degree = 2, normalize = FALSE,
-                         statistics = "none"))
-)[["elapsed"]])
-writeBin(c(seconds, as.vector(values)), files[2])
-"""
+# Without statistics R skips the trace of the smoother, which we do not compute either.
+LOESS = f"""fitted(loess(y ~ V1 + V2, data, span = {SPAN}, degree = 2, normalize = FALSE,
+                         statistics = "none"))"""
 
 
 @functools.cache
-def r_loess() -> tuple[float, np.ndarray]:
-    """Its best time, and its fitted values."""
-    with tempfile.TemporaryDirectory() as folder:
-        script, data, result = (Path(folder, name) for name in ("loess.R", "data", "result"))
-        script.write_text(LOESS.format(rows=ROWS, span=SPAN))
-        np.column_stack(make_data(ROWS, 2)).tofile(data)
-        subprocess.run(["Rscript", script, data, result], check=True)
-        output = np.fromfile(result)
-    return output[0], output[1:]
+def loess_peers() -> dict[str, tuple[float, np.ndarray]]:
+    """Each one's best time, and its fitted values."""
+    import skmisc.loess
+
+    def by_scikit_misc() -> np.ndarray:
+        model = skmisc.loess.loess(
+            x, y, span=SPAN, degree=2, normalize=False, trace_hat="approximate"
+        )
+        model.fit()
+        return np.array(model.outputs.fitted_values)
+
+    x, y = make_data(ROWS, 2)
+    in_python = best_time(by_scikit_misc)
+    return {"R's loess": in_r("stats", LOESS, x, y, repeats=3), "scikit-misc's loess": in_python}
 
 
 def loess_at(x: np.ndarray, y: np.ndarray, a: np.ndarray) -> float:
@@ -58,22 +55,35 @@ def loess(x: np.ndarray, y: np.ndarray) -> ps.LocalPolynomialFit:
 @row("L1")
 def exact_loess() -> Iterator[Race]:
     """The errors are shares of the range of the fitted values, as in the next row."""
-    (x, y), (peer, theirs) = make_data(ROWS, 2), r_loess()
+    x, y = make_data(ROWS, 2)
     ours, values = best_time(lambda: loess(x, y).predict())
     truth = [loess_at(x, y, a) for a in x[:SAMPLE]]
-    errors = [np.abs(v[:SAMPLE] - truth).max() / np.ptp(values) for v in (values, theirs)]
-    yield Race("exact 2-D LOESS", ours, errors[0], "R's loess", peer, errors[1], 0.12)
+
+    def error(found: np.ndarray) -> float:
+        return np.abs(found[:SAMPLE] - truth).max() / np.ptp(values)
+
+    yield from fastest_first(
+        Race("exact 2-D LOESS", ours, error(values), name, time, error(theirs), 0.12)
+        for name, (time, theirs) in loess_peers().items()
+    )
 
 
 @row("L2")
 def tabulated_loess() -> Iterator[Race]:
-    """The tolerance is R's own error. Both are measured at every row, against the exact fit."""
-    (x, y), (peer, theirs) = make_data(ROWS, 2), r_loess()
+    """The tolerance is the peers' own error. All are measured at every row, against the exact
+    fit."""
+    x, y = make_data(ROWS, 2)
     exact = loess(x, y).predict()
-    tolerance = np.abs(theirs - exact).max() / np.ptp(exact)
+
+    def error(found: np.ndarray) -> float:
+        return np.abs(found - exact).max() / np.ptp(exact)
+
+    tolerance = min(error(theirs) for _, theirs in loess_peers().values())
     ours, values = best_time(lambda: loess(x, y).tabulate(tolerance=tolerance)(x))
-    error = np.abs(values - exact).max() / np.ptp(exact)
-    yield Race("2-D LOESS by a table", ours, error, "R's loess", peer, tolerance, 1)
+    yield from fastest_first(
+        Race("2-D LOESS by a table", ours, error(values), name, time, error(theirs), 1)
+        for name, (time, theirs) in loess_peers().items()
+    )
 
 
 @row("L3")

@@ -169,7 +169,10 @@ class Blend:
         nothing to the total's. So errors are relative to a guess that the total is high, and the
         queries at which it is not are taken again with a lower one.
         """
-        result, left = np.zeros((len(at), count_derivatives(at.shape[1], order))), np.arange(len(at))
+        result, left = (
+            np.zeros((len(at), count_derivatives(at.shape[1], order))),
+            np.arange(len(at)),
+        )
         helps = self.kernel.gaussian and len(self.parts) > 1
         for _ in range(_MOST_PASSES * (helps and at.shape[1] <= _MOST_EXPANDED_COLUMNS)):
             if len(at) < _FEW_QUERIES:

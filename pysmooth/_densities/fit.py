@@ -336,8 +336,9 @@ class DensityFit(Fit, kind="kernel density"):
         They are found by Newton's method from points half a bandwidth apart all over the rows, at
         the cost of some dozens of calls of `gradient` there. Maxima within a fiftieth of a
         bandwidth count as one, and a flat density has none. An isolated row is a mode too, so
-        compare `pdf` at the modes with `height(0.95)` to keep those that matter. Beyond two columns,
-        a compact kernel has many shallow maxima with no row on their slopes, which are missed.
+        compare `pdf` at the modes with `height(0.95)` to keep those that matter. Beyond two
+        columns, a compact kernel has many shallow maxima with no row on their slopes, which are
+        missed.
 
         Examples
         --------

@@ -117,6 +117,24 @@ def test_nothing_distant_spoils_a_window(rng, dim, kernel, trap):
         assert_within(sums, weights @ values, weights @ np.abs(values))
 
 
+@pytest.mark.parametrize("dim", [1, 2, 3])
+@pytest.mark.parametrize("shared", [True, False])
+def test_second_moments_of_the_weights_alone(rng, dim, shared):
+    x, at, bandwidth = make_case(rng, "clustered", dim, "gaussian", n=501)
+    lengths = bandwidth * (np.ones(dim) if shared else rng.uniform(1, 2, dim))
+    space, w = make_space(x, lengths, kernels.GAUSSIAN, None), rng.uniform(0.5, 2, len(x))
+    u, (rows, columns) = (x - at[:, None]) * space.scale, np.triu_indices(dim)
+    weights = w * np.exp(-np.square((x - at[:, None]) / lengths).sum(axis=2) / 2)
+    terms = np.dstack([np.ones(weights.shape), u, u[..., rows] * u[..., columns]])
+    expected = np.einsum("qi,qim->qm", weights, terms)
+    sizes = np.einsum("qi,qim->qm", weights, np.maximum(np.abs(terms), 1))
+    windows = Windows.of_bandwidth(kernels.GAUSSIAN, space, at)
+    for name in runtime.available_instruction_sets():
+        with runtime.forced_instruction_set(name), forced_route("direct"):
+            found = Sample(space, w, None).moments(windows, make_run(1), degree=2)
+        assert_within(found[:, 0], expected, sizes)
+
+
 @pytest.mark.parametrize("order", ["shuffled", "sorted"])
 @pytest.mark.parametrize(("dim", "degree"), [(1, 1), (1, 3), (2, 0), (2, 1), (3, 0)])
 def test_crowded_cells_of_the_series(rng, instruction_set, dim, degree, order):

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, stats
 
 import pysmooth as ps
+from pysmooth._base.runtime import make_run
 from pysmooth._densities.answers import modes as climbing
 
 R = [[1, 0.6], [0.6, 1]]
@@ -93,6 +94,29 @@ def test_gradient_on_the_sphere_along_dates_and_beside_categories(rng):
     up, down = mixed.pdf(rows + np.r_[0, 1e-4]), mixed.pdf(rows - np.r_[0, 1e-4])
     assert_allclose(mixed.gradient()[:, 1], (up - down) / 2e-4, atol=1e-11)
     assert ps.kernel_density(seconds, bounds=(0, 100)).gradient(-1) == 0
+
+
+@pytest.mark.parametrize("name", [name for name in PLANES if name != "biweight"])
+def test_summed_hessians_are_the_slopes_of_the_gradient(rng, name):
+    fit, at, step = plane(rng, name), rng.uniform(0.01, 0.99, (300, 2)), 1e-6
+    found = fit._blend.scaled(at, 2, make_run(1)) / np.exp(fit._blend.log_volume)
+    assert_allclose(found[:, :3], np.c_[fit.pdf(at), fit.gradient(at)], atol=1e-7)
+    slopes = [fit.gradient(at + offset) - fit.gradient(at - offset) for offset in step * np.eye(2)]
+    assert_allclose(found[:, 3:], np.hstack(slopes) / (2 * step), atol=1e-4)
+
+
+@pytest.mark.parametrize(("dim", "bandwidth"), [(3, 0.4), (8, 0.8)])
+@pytest.mark.parametrize("unit", [1.0, 2.0**-400])
+def test_modes_are_where_mean_shift_ends(rng, monkeypatch, dim, bandwidth, unit):
+    """In the small unit the Hessian comes from differences. The climbers go in several batches."""
+    monkeypatch.setattr(climbing, "_ENTRIES", 25 * dim**2)
+    ends = x = rng.normal(size=(80, dim))
+    for _ in range(1000):
+        weights = np.exp(-np.square((ends[:, None] - x) / bandwidth).sum(axis=2) / 2)
+        ends = weights @ x / weights.sum(axis=1, keepdims=True)
+    modes = ps.kernel_density(x * unit, bandwidth=bandwidth * unit).modes() / unit
+    distances = np.linalg.norm(ends[:, None] - modes, axis=2)
+    assert max(distances.min(axis=0).max(), distances.min(axis=1).max()) < 1e-6
 
 
 @pytest.mark.parametrize("name", PLANES)

@@ -25,12 +25,13 @@ Index fewest_cells(const double* x, Index size, Index step, double inverse) {
 }
 
 template <int kDim>
-bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample, Index most_cells,
-         Cells& cells, const Run& run) {
+bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample,
+         Index most_cells, Cells& cells, const Run& run) {
   constexpr Index kBatch = kBinnedAtOnce, kPiece = 1 << 18;
   // A search asks for many lattices that are too fine, and a sample shows it far sooner.
   const Index step = size / (2 * most_cells + 1);
-  if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, 1 / lattice.width[0]) > most_cells) return false;
+  if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, 1 / lattice.width[0]) > most_cells)
+    return false;
 
   // In sorted data a batch is a few runs of points that share a cell, and each run moves as one.
   constexpr Index kMostRuns = kBatch / 8;

@@ -98,8 +98,8 @@ class Marginal:
         return float(np.average(self.offsets[low - 1 : high], weights=overlaps))
 
     def _standard_deviation(self) -> float:
-        # Only extreme offsets need a copy whose squares stay among the floats.
-        unit = 1.0 if 1e-50 < self.extent < 1e50 else self.extent
+        # Unless offsets or weights may be extreme, the squares stay among the floats as they are.
+        unit = 1.0 if self.weights is None and 1e-50 < self.extent < 1e50 else self.extent
         scaled = self.offsets if unit == 1 else self.offsets / unit
         if self.weights is None:
             mean, mean_square = scaled.mean(), np.einsum("i,i->", scaled, scaled) / len(scaled)

@@ -61,7 +61,9 @@ def normal_shape(places: Places, rows: float, layout: Layout) -> Floats:
         values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
         if values[0] < _COLLINEAR:
             raise _collinear(vectors[:, 0], layout)
-        whitened = np.einsum("ij,jk->ik", offsets / deviations, vectors / np.sqrt(values), order="F")
+        whitened = np.einsum(
+            "ij,jk->ik", offsets / deviations, vectors / np.sqrt(values), order="F"
+        )
         squares = np.einsum("ij,ij->i", whitened, whitened)
     # Chance alone spreads the logarithms of the eigenvalues, so they are shrunk by that much.
     chance = dim * (dim - 1) / max(min(rows, len(x)) - dim, 1)
