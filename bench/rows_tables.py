@@ -25,9 +25,10 @@ def loess_peers() -> dict[str, tuple[float, np.ndarray]]:
     import skmisc.loess
 
     def by_scikit_misc() -> np.ndarray:
-        model = skmisc.loess.loess(
-            x, y, span=SPAN, degree=2, normalize=False, trace_hat="approximate"
-        )
+        # It reads the array's memory column by column, whatever the array's order.
+        columns = x.T.copy().reshape(x.shape)
+        options = {"span": SPAN, "degree": 2, "normalize": False, "trace_hat": "approximate"}
+        model = skmisc.loess.loess(columns, y, **options)
         model.fit()
         return np.array(model.outputs.fitted_values)
 
