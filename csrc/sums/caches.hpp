@@ -20,7 +20,9 @@ struct Sample::Caches {
   Cached<SortedValues> sorted;
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
-  Cached<Expansion, std::pair<double, int>> binned, expansion;
+  Cached<Expansion, std::pair<double, int>> binned;
+  // One for plain sums and one for higher moments, since a climb asks for them in turns.
+  Cached<Expansion, std::pair<double, int>> expansions[2];
   Cached<SpreadGrid, std::pair<double, bool>> spread;
   Cached<SphereSources, std::pair<double, bool>> on_sphere;
   Cached<Strata, int> strata;

@@ -1,9 +1,9 @@
 #include "tuning/line_search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
-#include <utility>
 
 namespace pysmooth {
 namespace {
@@ -58,17 +58,17 @@ Index Line::best() const {
 
 std::vector<double> Line::minima(double margin) const {
   const double limit = lowest() + margin;
-  std::vector<std::pair<double, double>> found;
+  std::vector<std::array<double, 2>> found;
   for (std::size_t i = 0; i < places.size(); ++i) {
     const double left = i > 0 ? scores[i - 1] : kInfinity,
                  right = i + 1 < places.size() ? scores[i + 1] : kInfinity;
     if (scores[i] <= limit && !beats(left, scores[i]) && beats(scores[i], right))
-      found.emplace_back(scores[i], -places[i]);
+      found.push_back({scores[i], -places[i]});
   }
   std::sort(found.begin(), found.end());
   std::vector<double> best;
   for (std::size_t i = 0; i < std::min(found.size(), kMostMinima); ++i)
-    best.push_back(-found[i].second);
+    best.push_back(-found[i][1]);
   return best;
 }
 

@@ -273,7 +273,7 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
     const auto make = [&] { return expand(job, fineness, wrap, cells_only, run); };
     const Sample::Caches& caches = *job.sample.caches;
     if (windows.once || fineness > 1) return make();
-    return (cells_only ? caches.binned : caches.expansion).get(key, make);
+    return (cells_only ? caches.binned : caches.expansions[job.top_degree > 0]).get(key, make);
   };
   // On three axes the coefficients cost far more than the cells, and few queries seldom use them.
   if (job.dim == 3 && windows.count() < job.sample.space.size / kPointsPerQueryIfFew &&
