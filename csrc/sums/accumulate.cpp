@@ -56,7 +56,7 @@ void accumulate(const Sample& sample, const Windows& windows, const Output& outp
 
 void accumulate(const Sample& sample, const Windows& windows, const Output& output,
                 const Interpolation& interpolation, const Run& run) {
-  if (!windows.subset.rows && windows.sizing == Windows::kStepped)
+  if (!windows.subset.rows && (windows.sizing == Windows::kStepped || sample.space.sphere > 0))
     sample.space.check_range(windows.queries);
   for_each_step(windows, [&](const Windows& all) {
     Leftovers thick, left;
