@@ -12,7 +12,7 @@ namespace {
 
 // Under a smaller total weight, products with the values may have underflowed.
 constexpr double kLeastWeight = 1e-15;
-// A bound on a sum that has overflowed must not excuse its error.
+// Floors are capped at this, so that one which has overflowed cannot certify any error.
 constexpr double kLargestFloor = 1e300;
 
 PYSMOOTH_INLINE Lanes pending(Vec results) { return at_most(splat(kPending), results); }
@@ -247,7 +247,8 @@ void GridConvolver::prepare(Index series) {
   if (has_peaks_) find_peaks();
 }
 
-// With these as its bounds, no choice at a query depends on a later value.
+// Bounds the size of the values up to each query, so that no choice at a query depends on a later
+// value.
 void GridConvolver::find_peaks() {
   const double* const products = entries(products_, 0);
   double* const peaks = reserve(peaks_, whole_strips(length()));
@@ -330,7 +331,7 @@ Stretch GridConvolver::first_pass() {
   return doubtful_;
 }
 
-// Those whose queries have all their near neighbours.
+// The strips whose queries have all their near neighbours.
 Stretch GridConvolver::inner_strips() const {
   const GridAxis& axis = grid_.axes[kLastAxis];
   if (grid_.dim > 1 || !axis.even() || !complete_ || grid_.side != kBothSides || grid_.flat())
@@ -376,7 +377,7 @@ void GridConvolver::find_equivalent() {
 
   EquivalentKernel& found = equivalent_;
   found.taps = Buffer<double>(2 * reach + 1), found.weight = sizes[0];
-  // Errors are judged in units of the bandwidth, and results are in those of x.
+  // Errors are measured in units of the bandwidth, and results in units of x.
   double to_bandwidths = 1, to_x = 1, magnified = 0;
   for (int k = 0; k < grid_.order; ++k) {
     to_bandwidths *= __builtin_sqrt(grid_.squared_radius), to_x *= grid_.axes[kLastAxis].scale;

@@ -35,8 +35,8 @@ class Filter {
   // As `along`, with other factors.
   void convolve(const double* taps, const double* in, Stretch strips, double* out) const;
 
-  // The squared distance from each query to the nearest point of positive weight, where that is
-  // within the grid's `filling`. The second adds this axis to the distances along later ones.
+  // The squared distance from each query to the nearest point of positive weight, if that is within
+  // the grid's `filling`. `nearest_across` adds this axis to the distances along later axes.
   void nearest_along(const double* weights, double* out) const;
   void nearest_across(const double* in, Index step, Index length, double* out) const;
 
@@ -44,12 +44,12 @@ class Filter {
   Index left = 0, right = 0;
 
  private:
-  // The offsets, in positions, at which any of so many queries may have a neighbour.
+  // The offsets, in positions, at which any of `count` queries may have a neighbour.
   PYSMOOTH_INLINE Stretch offsets_of(Index query, Index count) const {
     return {greater(-left, points_.begin - (query + count - 1)),
             lesser(right + 1, points_.end - query)};
   }
-  // From a vector of queries to the points so many positions on, in the grid's scale.
+  // The offsets from a vector of queries to the points `positions` further on, in the grid's scale.
   PYSMOOTH_INLINE Vec offset(Index query, Index positions) const {
     if (axis_->even()) return splat(static_cast<double>(positions) * axis_->step * axis_->scale);
     const double* const x = &coordinates_[kStrip - points_.begin + query];

@@ -5,7 +5,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A strip under a window of more positions takes long enough to look for an interrupt.
+// Under a window of more positions than this, a strip takes long enough to check for an interrupt.
 constexpr Index kLongWindow = 256;
 
 // Adds kCount taps that lie a vector apart. Each entry is loaded once, and serves all of them.
@@ -24,7 +24,7 @@ PYSMOOTH_INLINE void add_taps(Vec (&sums)[kUnrolled], const double* taps, const 
   }
 }
 
-// 0 in the other lanes.
+// The values in the given lanes, and 0 in the others.
 PYSMOOTH_INLINE Vec only(Mask lanes, Vec values) { return (Vec)((Mask)values & lanes); }
 
 PYSMOOTH_INLINE void store_strip(double* out, const Vec (&sums)[kUnrolled]) {
@@ -190,7 +190,7 @@ void Filter::total_evenly(const double* in, Index count, double* out) {
     for (Index v = 0; v < end; ++v) store(out + v * kLanes, rest_of(v));
     return;
   }
-  // No run before this vector counts, and nor does its own.
+  // The runs in this vector and in those before it do not count.
   const Index first = greater(-group, -ceil_div(greater<Index>(-begin, 0), kLanes) - 1);
   Vec* const runs = reinterpret_cast<Vec*>(reserve(scratch_, (end - first) * kLanes)) - first;
   runs[first] = Vec{};
@@ -211,7 +211,7 @@ void Filter::total_evenly(const double* in, Index count, double* out) {
       store(out + v * kLanes,
             total + runs[v - group] + total_up_to(in + (v - group) * kLanes, rest));
     }
-    // Each run gives way to the total of the later ones in its group.
+    // Each run is replaced by the total of the later runs in its group.
     total = Vec{};
 #pragma GCC unroll 4
     for (v = high - 1; v >= low; --v) {

@@ -6,8 +6,8 @@
 namespace pysmooth {
 namespace {
 
-// In squared bandwidths. At the first, a Gaussian's weight is 1e-14. Each degree, each further axis
-// and uneven steps loosen the bound on the tail, by a factor that the second makes up for.
+// In squared bandwidths. At kNear, a Gaussian's weight is 1e-14. Each degree, each further axis and
+// uneven steps loosen the bound on the tail, and kNearMargin makes up for each of them.
 constexpr double kNear = 64, kNearMargin = 8;
 // A missing entry is filled from three bandwidths away, however the coordinates were rounded.
 constexpr double kFilling = 9 * (1 + 1e-9);
@@ -17,7 +17,7 @@ constexpr double kFar = 1340;
 constexpr double kEvenRounding = 4e-12, kRoughRounding = 1e-10;
 // No window has more positions on one side, which keeps sums of them within an Index.
 constexpr Index kFarthest = Index{1} << 40;
-// `width` looks at one position in so many.
+// `width` samples one position in this many.
 constexpr Index kWidthSampling = 128;
 
 double scaled_offset(const GridAxis& axis, Index query, Index position) {
@@ -36,7 +36,8 @@ Stretch extent_of(const GridAxis& axis) {
   return axis.period > 0 ? Stretch{-kFarthest, kFarthest} : Stretch{0, axis.size};
 }
 
-// The first position at which a condition holds that goes on holding, or the end.
+// Binary search for the first position at which a condition holds, or the end if there is none. The
+// condition must hold at all later positions too.
 template <class Condition>
 Index first_where(Stretch range, const Condition& holds) {
   while (range.size() > 0) {
@@ -168,7 +169,8 @@ Region Grid::around(const Region& slab, double limit) const {
 double Grid::tail(const Region& slab) const {
   if (!kernel.gaussian()) return 0;
   const double cut = std::sqrt(near / squared_radius), at_cut = std::exp(-cut * cut / 2);
-  // Over the axes so far: bounds on all the weight, and on that of the points which any cuts off.
+  // Over the axes so far: bounds on the total weight, and on the weight that is cut off on any
+  // axis.
   double mass = 1, dropped = 0;
   for (int j = first_axis(); j < kGridAxes; ++j) {
     double own_mass, own_dropped;

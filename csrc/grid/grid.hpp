@@ -57,11 +57,11 @@ struct GridAxis : Coordinates {
 
   // For an even axis: how many steps lie within the limit, whether or not the axis is that long.
   Index steps_within(double limit) const;
-  // The positions on the right side of any of the queries, and within the limit of it.
+  // The positions within the limit of any of the queries, on the side that has weight.
   Stretch neighbors(Stretch queries, double limit) const;
   // The same for each query.
   void neighbors_of_each(Stretch queries, double limit, Stretch* found) const;
-  // About the most neighbours that a query has.
+  // An estimate of the largest number of neighbours that a query has.
   Index width(double limit) const;
 
   double scale = 1;
@@ -93,8 +93,8 @@ struct Grid {
   const int order;
   const Side side;
   const double squared_radius;
-  // Limits: where sums are cut off at first; beyond which no point has weight; and within which a
-  // missing entry needs a value to be filled.
+  // Three limits. Sums are first cut off at `near`. No point beyond `far` has weight. A missing
+  // entry is filled only if there is a value within `filling`.
   double near, far, filling;
   // Whether an axis is even only up to a rounding of its coordinates that a distant point, or an
   // ill-conditioned solve, could magnify beyond the promised accuracy.

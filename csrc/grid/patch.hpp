@@ -27,7 +27,7 @@ struct Bundle {
   // Weights without data are ones. Results are floats.
   Strided values, weights, results;
   Index count = 1;
-  // Powers of two that bring the weights to at most 1, by their product.
+  // Two powers of two, whose product scales the weights to at most 1.
   double weight_factors[2] = {1, 1};
   // What the results are multiplied by.
   double result_factor = 1;
@@ -39,7 +39,7 @@ class Patch {
   PYSMOOTH_INLINE Patch() {}
   PYSMOOTH_INLINE ~Patch() {}
 
-  // What it held is lost.
+  // Discards the contents.
   void resize(const Region& region, Index count);
   void read(const Grid& grid, const Strided& source, const Region& region, Index count);
   // The same, but it only points to lines that need no conversion. They must not be changed then,
@@ -80,7 +80,7 @@ PYSMOOTH_INLINE double* reserve(Buffer<double>& buffer, Index size) {
 // In a patch of results, this marks those that are still to be found.
 constexpr double kPending = kInfinity;
 
-// For whoever meets an infinite value. Throws std::invalid_argument.
+// Throws std::invalid_argument, to report an infinite value.
 [[noreturn]] void refuse_infinity();
 
 }  // namespace pysmooth

@@ -12,15 +12,15 @@ namespace {
 // Fewer points do not repay the set-up.
 constexpr Index kLeastPoints = 256;
 
-// One column of the points: its distinct values, and how many points lie between two of them.
+// One column of the points: its distinct values, and the number of points from one to the next.
 struct Factor {
   int column;
   Index stride;
   std::vector<double> values;
 };
 
-// From the slowest column to the quickest, if the points run through all the combinations of
-// ascending values, as those of a flattened array do. Otherwise nothing.
+// The columns, from the slowest varying to the fastest, if the points run through all combinations
+// of ascending values, as those of a flattened array do. Otherwise the result is empty.
 std::vector<Factor> find_factors(const Space& space) {
   const auto at = [&](Index point, int column) { return space.x[point * space.dim + column]; };
   std::vector<Factor> factors;

@@ -12,24 +12,24 @@
 namespace pysmooth {
 namespace {
 
-// Under wider windows, in positions, the general routes are quicker.
+// The widest windows, in positions, for which the grid route is quicker than the general routes.
 struct Widest {
   Index even;
   // On an uneven axis whose weights serve several series or lines, and on one of a single series.
   Index shared, alone;
 };
 constexpr Widest kWidestGaussian = {640, 320, 160}, kWidestCompact = {320, 80, 40};
-// A plain total may go round a cycle so many times.
+// A plain total may go round a cycle at most this many times.
 constexpr Index kMostTurns = 128;
-// The moments of a slab on several axes would otherwise take too much memory.
+// With more moments than this, a slab on several axes would take too much memory.
 constexpr Index kMostMoments = 48;
-// Series that lie side by side are read so many at a time, which is a cache line of float64.
+// Series that lie side by side are read this many at a time, which is a cache line of float64.
 constexpr Index kBundled = 8;
 // The least lengths of a slab, which keep its work in the second-level cache: on one even axis, on
 // one uneven axis, and along each of two or three axes.
 constexpr Index kEvenSlab = 2048, kUnevenSlab = 128;
 constexpr Index kLeastSlabs[2][kGridAxes] = {{1, 200, 128}, {32, 32, 128}};
-// A task has at least so many entries, which repays its set-up, and at most so many.
+// The least and the most entries in a task. The least is enough to repay its set-up.
 constexpr Index kLeastEntries = 1 << 14, kMostEntries = 1 << 20;
 
 std::atomic<Index> convolved_slabs;
@@ -83,7 +83,7 @@ class Items {
   }
 
   Index slabs = 1, bundles;
-  // In one item, at most.
+  // The most entries in one item.
   Index entries;
 
  private:
@@ -114,7 +114,7 @@ std::vector<double> find_largest(const Grid& grid, const Items& items, Index per
 Convolver::~Convolver() = default;
 
 void SeriesArray::scale_weights(double largest) {
-  // One factor could not lift a subnormal number.
+  // There are two factors, because a single one that scales up a subnormal number would overflow.
   const int exponent = largest > 0 ? std::ilogb(largest) + 1 : 0;
   first.weight_factors[0] = std::ldexp(1.0, -exponent / 2);
   first.weight_factors[1] = std::ldexp(1.0, exponent / 2 - exponent);
@@ -197,7 +197,7 @@ void sweep(const Grid& grid, const SeriesArray& array, const Plan& plan, const R
   };
   const Index tasks = ceil_div(items.count(), per_task);
   if (plan.convolved || tasks >= run.workers) return parallel_nested(run, tasks, serve);
-  // So few tasks would leave threads idle, so each has them all in turn.
+  // So few tasks would leave threads idle. They run one after another, each on all the threads.
   parallel_for(run.serial(), tasks, [&](Index task) { serve(task, run); });
 }
 

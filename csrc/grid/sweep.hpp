@@ -25,16 +25,17 @@ struct SeriesArray {
   std::vector<Across> across;
 };
 
-// The shape of the slabs, and who answers their queries.
+// The shape of the slabs, and the routes that answer their queries.
 struct Plan {
   Index lengths[kGridAxes] = {1, 1, 1};
   // Whether the grid route goes first.
   bool convolved = false;
-  // Replaces the pending results of one series of a patch, if anything is to.
+  // If set, this replaces the pending results of one series of a patch.
   std::function<void(const Bundle& one, const Patch& results, Index series, const Run& run)> rest;
 };
 
-// For the grid route if that is possible and likely to be the quickest; otherwise not `convolved`.
+// Plans the grid route if it is possible and likely to be the quickest. Otherwise the plan's
+// `convolved` is false.
 Plan plan_convolution(const Grid& grid, Index series);
 
 void sweep(const Grid& grid, const SeriesArray& array, const Plan& plan, const Run& run);

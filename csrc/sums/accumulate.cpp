@@ -48,7 +48,7 @@ void for_each_step(const Windows& windows, const Pass& pass) {
 void accumulate(const Sample& sample, const Windows& windows, const Output& output,
                 const Run& run) {
   if (windows.count() == 0) return;
-  // A subset is a second look at queries that have been checked.
+  // The queries of a subset have been checked already, in the pass that left them over.
   if (!windows.subset.rows) sample.space.check_range(windows.queries);
   const auto sum = sample.space.has_parts() ? sum_in_parts : sum_in_one_pass;
   for_each_step(windows, [&](const Windows& some) { sum(sample, some, output, run); });

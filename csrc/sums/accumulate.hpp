@@ -1,4 +1,4 @@
-// The one entry to the routes.
+// The entry point for all kernel sums, which chooses among the routes.
 #pragma once
 
 #include "sums/interpolant.hpp"

@@ -21,7 +21,8 @@ struct Sample::Caches {
   Cached<Proxies, int> proxies;
   Cached<Condensed, double> condensed;
   Cached<Expansion, std::pair<double, int>> binned;
-  // One for plain sums and one for higher moments, since a climb asks for them in turns.
+  // One for plain sums and one for higher moments, since a search for modes alternates between
+  // them.
   Cached<Expansion, std::pair<double, int>> expansions[2];
   Cached<SpreadGrid, std::pair<double, bool>> spread;
   Cached<SphereSources, std::pair<double, bool>> on_sphere;

@@ -1,4 +1,4 @@
-// The route that needs no certificate. For *_simd.cpp files only.
+// The route of last resort, whose results need no error bound. For *_simd.cpp files only.
 //
 // Weights are relative to the nearest point's, and moments are taken about a point of the window.
 #pragma once

@@ -63,7 +63,7 @@ PYSMOOTH_INLINE void add_inside(const Vec* squared, Vec squared_radius, const do
     const int point = i / kColumns, c = i % kColumns;
     const Mask inside = squared[point] <= squared_radius;
     const Vec value = splat(values[c * kFan + point]);
-    // Only AVX-512 adds under a mask for nothing.
+    // Only AVX-512 has a masked addition that costs no more than a plain one.
     block[c] = point == 0    ? (inside ? value : Vec{})
                : kLanes == 8 ? (inside ? block[c] + value : block[c])
                              : block[c] + (inside ? value : Vec{});
@@ -102,7 +102,8 @@ void add_fused(const Job& job, const Profile& shared_profile, const Vec* shared_
       const auto offset = [&](int i, int j) {
         return kUnscaled ? x[j * kFan + i] - at[j] : (x[j * kFan + i] - at[j]) * scale[j];
       };
-      // Each step is taken for the whole block, as one point's chain is too long to overlap.
+      // Each step is taken for the whole block, because one point's chain of dependent instructions
+      // is too long for the processor to overlap with the next point's.
 #pragma GCC unroll 8
       for (int j = 0; j < kDim; ++j) {
 #pragma GCC unroll 8

@@ -1,4 +1,4 @@
-// The seam between accumulating and finishing. For *_simd.cpp files only.
+// The interface between the routes and the finishers. For *_simd.cpp files only.
 //
 // A route yields a tile's moments with bounds on their errors. A finisher turns them into results,
 // and needs neither the points nor the route, so moments can be added up before it sees them.
@@ -9,7 +9,8 @@
 
 namespace pysmooth::PYSMOOTH_ISA {
 
-// The relative error allowed for in a directly summed moment: its terms' own, and the sum's.
+// The relative rounding error allowed for in a directly summed moment. It covers both the terms and
+// their addition.
 constexpr double kRounding = 32 * kEpsilon;
 
 // Nearby queries, one per vector lane.

@@ -29,8 +29,8 @@ struct Weighed {
 class Gathering {
  public:
   explicit Gathering(const Parts& parts);
-  // A folded one takes each point once along the axes where its copies overlap in these windows,
-  // which are at least as wide as the parts' own.
+  // A folded gathering takes each point only once along the axes where its copies overlap in the
+  // windows `folded`. Those windows are at least as wide as the parts' own.
   Gathering(const Parts& parts, const Windows& folded);
   ~Gathering();
   Gathering(const Gathering&) = delete;

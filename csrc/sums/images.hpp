@@ -24,15 +24,17 @@ PYSMOOTH_INLINE bool copies_overlap(const Space& space, Kernel kernel, double sq
   return any;
 }
 
-// A window of many periods takes every so-manyth image, so many times over. For the Gaussian that
-// changes nothing, as any grid finer than its radius over 1.7 gives its integral. For the others it
-// is an approximation, which only a window that has been widened beyond 64 periods meets.
+// A window of many periods takes only one image in each stride, and multiplies its weight by the
+// stride. For the Gaussian that changes nothing, because any grid finer than its radius over 1.7
+// gives its integral. For other kernels it is an approximation, which applies only to a window that
+// has been widened beyond 64 periods.
 PYSMOOTH_INLINE double image_stride(const Space& space, int axis, Kernel kernel, double radius) {
   const double fits = in_periods(space, axis, radius) / (kernel.gaussian() ? 1.7 : 32);
   return fits < 2 ? 1 : fits < 0x1p52 ? static_cast<Index>(fits) : fits;
 }
 
-// Each cycle multiplies the images of a window. One with more would take minutes and gigabytes.
+// The most images that a window may have. Each cycle multiplies their number, and more than this
+// would take minutes and gigabytes.
 constexpr double kMostImages = 4e6;
 // Throws std::invalid_argument.
 [[noreturn]] void refuse_images(double images, int cycles);
@@ -42,9 +44,10 @@ class Images {
   struct Reach {
     Kernel kernel;
     double squared_radius;
-    // In squared radii, for the Gaussian: images that are farther from all points are left out.
+    // For the Gaussian: an image is left out if its squared distance from every point, in squared
+    // radii, exceeds this.
     double cut;
-    // Whether that is counted from each point's nearest copy, and so is a relative bound.
+    // Whether `cut` is measured from each point's nearest copy, which makes it a relative bound.
     bool relative;
   };
   enum Axes { kAll, kOverlapping, kOthers };

@@ -95,7 +95,8 @@ Buffer<double> fit_cells(const Windows& windows, const std::vector<double>& plac
         error = std::max(error, errors[entry]), least = std::min(least, allowed[entry]);
       }
       to_powers(terms);
-      // The last two Chebyshev coefficients, for by symmetry either alone may vanish.
+      // Both of the last two Chebyshev coefficients count, because symmetry can make either one
+      // zero.
       const double last = std::abs(terms[7]) / 64 + std::abs(terms[6]) / 32;
       if (!(kLebesgue * error + last <= least)) cell[0] = kNaN;
     }

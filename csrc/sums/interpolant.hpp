@@ -20,7 +20,7 @@ class Interpolation {
 
   explicit Interpolation(Index width) : width(width) {}
 
-  // Writes [node][width], with bounds where it can vouch for the values.
+  // Writes the results, [node][width], and error bounds for those that it can certify.
   virtual void solve(const Windows& nodes, double* values, Accuracy accuracy) const = 0;
   // Takes a batch of results, [width][kBatch], for windows.query(first) and those after it. Where
   // the first result is NaN, or this makes it so, the query is left to the other routes.
@@ -41,7 +41,7 @@ class Interpolation {
 };
 
 // Whether results are analytic in the query, and either the route is forced or there are at least
-// so many queries.
+// `least_queries` queries.
 bool may_interpolate(const Space& space, const Windows& windows, Index least_queries);
 
 // Answers the queries for which this route is cheapest and certain, and lists the rest. Returns

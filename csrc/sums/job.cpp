@@ -11,7 +11,8 @@ namespace {
 
 // In bandwidths: beside a query's own point, one that lies farther than this has no weight.
 constexpr double kFarthestWeight = 60;
-// So few queries among so many points are worth a pass to find the points near them.
+// With at most kFewQueries queries and at least kManyPoints points, it pays to find the points near
+// the queries in one pass.
 constexpr Index kFewQueries = 256, kManyPoints = 1 << 14;
 
 struct Range {
@@ -25,7 +26,8 @@ std::vector<Row> points_near(const Sample& sample, const Windows& windows) {
   std::vector<Range> ranges;
   for (Index i = 0; i < windows.count(); ++i) {
     const Index query = windows.query(i);
-    // Without weight at the query, the nearest point that has some counts however far it lies.
+    // If the query's own point has no weight, the nearest point with weight matters at any
+    // distance.
     if (sample.value(query, 0) == 0) return {};
     const double at = windows.queries.at[query * space.dim];
     const double radius = std::sqrt(std::max(windows.squared_radius_of(query), 0.0));
@@ -86,13 +88,14 @@ TreeJob::TreeJob(const Job& job, int order, const Run& run) : Job(job) {
 
 int proxy_order(const Job& job) {
   const Kernel kernel = job.windows.kernel;
-  // A box's inside may hold places that are farther than any of its points, if lengths bend.
+  // Unless the metric is straight, a proxy inside a box can be farther away than all its points.
   if (job.route == kDirect || (job.dim > 1 && kernel.one_sided()) || !job.metric.straight())
     return 0;
   return kernel.gaussian() ? kGaussianOrder : kernel.degree() + job.top_degree + 1;
 }
 
-// Few queries can each be long, so they too are shared out; the pieces depend on nothing else.
+// Even a few queries can take long, so small jobs are divided too. The size of a task does not
+// depend on the number of threads.
 Index queries_per_sum(const Tree& order) {
   return std::clamp<Index>(order.size / 16 / kFan * kFan, order.dim == 1 ? 256 : 32, 2048);
 }

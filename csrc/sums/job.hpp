@@ -21,7 +21,7 @@ struct Job {
   const Windows& windows;
   const Output& output;
   const Route route;
-  // From the above, for the inner loops.
+  // Copies of fields of the objects above, for the inner loops.
   const int dim, columns, top_degree;
   const double* const scale;
   const Metric metric;

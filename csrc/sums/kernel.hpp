@@ -11,7 +11,8 @@ struct Kernel {
 
   PYSMOOTH_INLINE bool gaussian() const { return power == 0; }
   PYSMOOTH_INLINE bool uniform() const { return power != 0 && exponent == 0; }
-  // Whether it is a polynomial in the coordinates only on either side of a query in one dimension.
+  // Whether the kernel has odd powers of the distance. It is then a polynomial in the coordinates
+  // only in one dimension, with a different one on each side of the query.
   PYSMOOTH_INLINE bool one_sided() const { return power % 2 != 0 && exponent != 0; }
   PYSMOOTH_INLINE int degree() const { return power * exponent; }
 };

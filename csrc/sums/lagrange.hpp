@@ -7,7 +7,7 @@ namespace pysmooth {
 
 constexpr int kMostLagrangeNodes = 32;
 
-// Writes so many Chebyshev points in (-1, 1).
+// Writes `count` Chebyshev points in (-1, 1).
 void chebyshev_points(int count, double* points);
 
 struct LagrangeAxis {

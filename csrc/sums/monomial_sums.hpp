@@ -14,7 +14,7 @@ PYSMOOTH_INLINE Vec total_of_block(const Vec* a) {
   return ((a[0] + a[1]) + (a[2] + a[3])) + ((a[4] + a[5]) + (a[6] + a[7]));
 }
 
-// Of a block's points.
+// Adds a[i] * b[i] to `sum` for each point i of a block.
 PYSMOOTH_INLINE void add_products(const Vec* a, const Vec* b, Vec& sum) {
   Vec even = fma(a[0], b[0], sum), odd = a[1] * b[1];
 #pragma GCC unroll 8

@@ -20,7 +20,7 @@ class Neighbourhood {
   PYSMOOTH_INLINE Index size() const { return size_; }
   // Whether any whole node was summed through its moments.
   PYSMOOTH_INLINE bool used_proxies() const { return used_proxies_; }
-  // After a refusal: those lanes that lie lower on the axis where they spread most.
+  // After `collect` has returned false: the lanes that lie lower on the axis of widest spread.
   Lanes lower_lanes(Lanes lanes, const Vec* at) const;
 
  private:

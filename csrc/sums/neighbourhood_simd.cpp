@@ -5,11 +5,12 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// A tile whose queries lie far apart opens the surroundings of each for all. It is split in two
-// once a level has more open nodes than this, for 1, 2 and 3 axes; with more it never is.
+// Every query of a tile visits the nodes that any of them opens. So a tile is split in two once a
+// level has more open nodes than this, for 1, 2 and 3 axes. With more axes it is never split.
 constexpr Index kCrowded[] = {0, 4, 16, 48};
 constexpr Index kMostBlocksPerEntry = 64, kFewPoints = 256;
-// In squared bandwidths. Points are dropped from about 75 on, so few of those within this would be.
+// In squared bandwidths. A descent drops points from about 75 on, so it would drop few if all lay
+// within this squared distance.
 constexpr double kNearlyAll = 128;
 
 // From log2(x) - 0.09 to log2(x), read off the bits; very negative for 0.
@@ -190,7 +191,7 @@ struct Neighbourhood::Ball : Visitor<kDim> {
 // reaches further for a huge value. All sizes here are logarithms to base 2.
 template <int kDim>
 struct Neighbourhood::Bell : Visitor<kDim> {
-  // What one node's proxies may be off by.
+  // The error that one node's proxies may have.
   static constexpr double kProxyError = -48;
   // The share of the sum below which a node is dropped. A dropped node lies about 8 bandwidths
   // away, so each degree makes its moments 2^3 times as large beside those that are kept.
@@ -367,7 +368,7 @@ bool Neighbourhood::take_all(const Tile& tile, Lanes lanes, Tally& sums) {
     farthest += u * u;
   }
   const double smallest = min_lanes(select(lanes, tile.squared_radius, splat(kInfinity)));
-  // With `least_response` a certificate needs no floors, so then a tiny tree never repays one.
+  // With `least_response` a certificate needs no floors, so a tiny tree never repays a descent.
   const bool tiny = tree_.size <= kFewPoints / 2 && job_.output.least_response > 0;
   if (!(farthest <= (tiny ? 32 : 1) * kNearlyAll * smallest)) return false;
   add_blocks(0, tree_.nodes(0));

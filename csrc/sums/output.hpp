@@ -5,7 +5,7 @@
 
 namespace pysmooth {
 
-// Half of the promised accuracy, for the bounds are of first order.
+// Half of the promised accuracy, because the error bounds are only of first order.
 constexpr double kTolerance = 5e-10;
 
 // Where the careful route takes its moments, and how far it looks.
@@ -46,11 +46,12 @@ struct Output {
   double* const values;
   const Index width;
   Care care = {};
-  // Errors may be judged against this size of response (without one, of sum) where it is larger.
+  // Errors may be measured relative to this size where the response is smaller. Without a response,
+  // it applies to the sum.
   double least_response = 0;
   // If not null, these are laid out as `values`, and are written where a result is certified.
   Accuracy accuracy = {};
-  // If not null, a query that no route can certify is flagged here, not taken carefully.
+  // If not null, a query that no route can certify is flagged here, and skips the careful route.
   std::uint8_t* refused = nullptr;
   // For `gather_windows`: a multiple of 8, or 0 for as many as a sum takes.
   Index queries_per_task = 0;

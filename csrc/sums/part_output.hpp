@@ -24,8 +24,8 @@ struct Rotation {
 
 // The parts that are summed ahead of each query's main one. A query's are consecutive.
 struct Carried {
-  // Each one's moments and then, for each column, the bounds on the error of its lowest and of its
-  // highest moments, and its floor.
+  // The numbers stored for a part: its moments and then three for each column. Those are the error
+  // bounds of its lowest and of its highest moments, and its floor.
   PYSMOOTH_INLINE static Index width(const MomentLayout& layout) {
     return layout.count + 3 * layout.columns;
   }
@@ -44,7 +44,7 @@ struct PartOutput : Output {
   const Sample& sample;
   const Windows& windows;
   Carried carried;
-  // The carried part that each query of the pass is; null for the pass of the main parts.
+  // For each query of the pass, the number of its carried part. Null in the pass of the main parts.
   const Row* parts = nullptr;
   // The main parts' factor.
   double factor = 1;

@@ -45,7 +45,7 @@ void for_each_stratum(const Sample& sample, const Windows& windows, bool pooled,
   for (Index s = 0; s < asked.size; ++s)
     families[strata->family(asked.x + s * categories)].push_back(s);
   for (const auto& [family, members] : families) {
-    // A serial loop of one task lets an interrupt in between strata too small to poll.
+    // This empty loop checks for an interrupt, which small strata would never do by themselves.
     parallel_for(run.serial(), 1, [](Index) {});
     std::optional<Strata::View> shared;
     for (const Index s : members) {
@@ -60,7 +60,7 @@ void for_each_stratum(const Sample& sample, const Windows& windows, bool pooled,
   }
 }
 
-// For main parts that have no others.
+// The output for windows that have only a main part.
 PartOutput main_output(const Sample& sample, const Windows& windows, const Output& whole,
                        std::uint8_t* refused) {
   return {{Output::kPart,
@@ -80,7 +80,7 @@ PartOutput main_output(const Sample& sample, const Windows& windows, const Outpu
 // Gathers queries that share their main view, and sums all their other parts first.
 class Batch {
  public:
-  // If `expanded`, the series has had its turn.
+  // `expanded` says that the series route has already tried these queries.
   Batch(const PartOutput& output, bool expanded, const Run& run)
       : space_(output.sample.space),
         windows_(output.windows),
@@ -172,7 +172,7 @@ class Batch {
                       shifts_.data(), sums.data(),    count ? first_.data() : nullptr};
     Windows plain = windows_;
     plain.leave_out = nullptr, plain.own_points = nullptr;
-    // Both passes on the main view then share its expansion, which is dear in several axes.
+    // Both passes on the main view then share its expansion, which is costly on several axes.
     if (count > 0 && dim > 1 && 2 * windows_.count() >= space_.size) plain.once = false;
 
     for (const Pass& pass : passes_) {
@@ -212,7 +212,7 @@ class Batch {
   const Index most_;
   std::optional<Rotation> rotation_;
   std::optional<Strata::View> main_;
-  // The queries in hand. They are not listed while they may be all there are.
+  // The queries of the current batch. The list stays empty while they may be all the queries.
   std::vector<Row> queries_;
   bool unlisted_ = false, summed_ = false;
   // The arrays of Carried.

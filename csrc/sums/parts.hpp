@@ -16,11 +16,11 @@ void sum_in_parts(const Sample& sample, const Windows& windows, const Output& ou
 struct Part {
   const Job* job;
   double factor = 1;
-  // Each of the job's points among those of the whole sample; null if they are the same.
+  // The number of each of the job's points in the whole sample; null if the numbers are the same.
   const Row* points = nullptr;
 };
 
-// What makes up the windows of queries that have the same levels, but for their images.
+// The parts of the windows of queries that have the same levels. Images are not listed.
 struct Parts {
   const Sample& whole;
   const Part* list;

@@ -16,7 +16,8 @@ namespace {
 
 // Fewer queries than this are cheaper to answer one by one.
 constexpr Index kLeastQueries = 256;
-// A patch needs so many queries for each node, or the second number if its nodes are approximated.
+// A patch needs this many queries for each node, or the second number if its nodes are
+// approximated.
 constexpr double kQueriesPerNode = 2, kQueriesPerCheapNode = 0.5;
 // In bandwidths: how far from the real axis a result is taken to be analytic. At the edge of evenly
 // spread points, the sum of the weights has its first zero at about 2.8.
@@ -24,20 +25,22 @@ constexpr double kClearance = 2.5;
 // A patch that fails is tried again with a clearance that is smaller by this factor.
 constexpr double kRetreat = 1.25;
 constexpr int kMostRounds = 7;
-// Among many patches, one in so many is solved first. If over a third of those fail, all retreat.
-// If over half are noisy, none is tried.
+// Among many patches, one in this many is solved first, as a trial. If over a third of those are
+// too wide, all are divided again with a smaller clearance. If over half are noisy, the route
+// stops.
 constexpr Index kTrialEvery = 11;
 // A patch's half-width is at most this many times the clearance, which needs the most nodes.
 constexpr double kWidestPatch = 1.07;
-// An axis gets enough nodes for its terms to fall by the exponential of this.
+// An axis gets enough nodes for its Chebyshev coefficients to fall by a factor of exp(kLogDecay).
 constexpr double kLogDecay = 25;
 constexpr int kLeastOrder = 8, kMostOrder = kMostLagrangeNodes;
 // The most by which interpolation along one axis magnifies the nodes' errors.
 constexpr double kLebesgue = 3.2;
-// One in so many approximated nodes is checked, and must be within this share of what is allowed.
+// One approximated node in kCheckEvery is checked. Its error must be within kCheckedShare of the
+// allowed error.
 constexpr Index kCheckEvery = 13;
 constexpr double kCheckedShare = 0.25;
-// So many results of nodes are held at a time, and so many queries make a task.
+// The most results of nodes that are held at a time, and the number of queries in a task.
 constexpr Index kMostResults = 1 << 21, kQueriesPerTask = 1 << 13;
 constexpr double kDegreesPerRadian = 180 / std::numbers::pi;
 
@@ -58,8 +61,8 @@ struct Patch : Group {
   std::vector<double> errors = {}, allowed = {};
 };
 
-// The largest sum of the last two Chebyshev coefficients on any line of nodes along an axis. By
-// symmetry either alone may vanish.
+// The largest sum of the last two Chebyshev coefficients on any line of nodes along an axis. Both
+// count, because symmetry can make either one zero.
 double highest_terms(const Patch& patch, int along, Index result, Index width) {
   const LagrangeAxis& axis = patch.axes[along];
   if (axis.order == 1) return 0;
@@ -79,26 +82,28 @@ double highest_terms(const Patch& patch, int along, Index result, Index width) {
   return std::ldexp(largest, 2 - axis.order);
 }
 
-enum Verdict {
+enum Convergence {
   kAccurate,
-  // Smaller patches may do.
+  // The interpolation error is too large, but smaller patches may be accurate.
   kTooWide,
-  // The bounds on its nodes' errors leave no room for any interpolant.
+  // The error bounds at the nodes already exceed what is allowed, so smaller patches would not
+  // help.
   kNoisy,
 };
 
-Verdict judge(const Patch& patch, Index width) {
+// The a posteriori error test of a patch's interpolant.
+Convergence test_convergence(const Patch& patch, Index width) {
   if (patch.values.empty()) return kTooWide;
   double lebesgue = 1;
   for (const LagrangeAxis& axis : patch.axes) lebesgue *= axis.order > 1 ? kLebesgue : 1;
-  Verdict verdict = kAccurate;
+  Convergence convergence = kAccurate;
   for (Index result = 0; result < width; ++result) {
     const double room = patch.allowed[result] - lebesgue * patch.errors[result];
     if (!(room >= 0)) return kNoisy;
     if (!(highest_terms(patch, 0, result, width) + highest_terms(patch, 1, result, width) <= room))
-      verdict = kTooWide;
+      convergence = kTooWide;
   }
-  return verdict;
+  return convergence;
 }
 
 class Patches {
@@ -179,7 +184,7 @@ class Patches {
     return groups;
   }
 
-  // The most that a box measures along an axis, in bandwidths.
+  // The greatest length of a box along an axis, in bandwidths.
   double length_of(const double* low, const double* high, int axis) const {
     if (low[axis] == high[axis]) return 0;
     double length = (high[axis] - low[axis]) * space_.scale[axis];
@@ -279,7 +284,7 @@ class Patches {
     return solved;
   }
 
-  // Gives each patch its values, unless the model cannot vouch for them all.
+  // Gives each patch its values, unless the model cannot certify all of them.
   void solve_patches(const std::vector<Patch*>& patches, int grade) const {
     const Solved solved = solve_nodes(patches, 1, grade);
     Index first = 0;
@@ -335,10 +340,10 @@ class Patches {
         some.push_back(*next), results += (*next)->nodes() * width_;
       solve(some);
       for (Patch* patch : some) {
-        const Verdict verdict = judge(*patch, width_);
-        if (verdict == kAccurate) accurate.push_back(patch);
-        if (verdict == kTooWide) failed.push_back(*patch);
-        noisy += verdict == kNoisy;
+        const Convergence convergence = test_convergence(*patch, width_);
+        if (convergence == kAccurate) accurate.push_back(patch);
+        if (convergence == kTooWide) failed.push_back(*patch);
+        noisy += convergence == kNoisy;
       }
       evaluate(accurate);
       for (Patch* patch : some) patch->values = std::vector<double>();

@@ -5,7 +5,7 @@ namespace pysmooth::PYSMOOTH_ISA {
 
 void evaluate_patch(const LagrangeAxis* axes, const double* values, Index width,
                     const ChartedQuery* queries, Index count, double* results) {
-  // So many lines of nodes are summed at a time, so that none waits for its last term.
+  // This many lines of nodes are summed at a time, to hide the latency of the multiply-adds.
   constexpr int kLines = 8;
   const int lines = axes[1].order;
   for (Index first = 0; first < count; first += kLanes) {

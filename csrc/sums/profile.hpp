@@ -65,7 +65,8 @@ struct Profile {
 
   PYSMOOTH_INLINE Vec operator()(Vec squared) const {
     if (shape == kGaussian) return times<kGaussian>(squared, splat(1));
-    // Not `times`: GCC 12 fails on a choice between vectors whose comparison a caller also made.
+    // This avoids `times`, because GCC 12 fails on a choice between vectors whose comparison a
+    // caller also made.
     if (shape == kUniform) return select(at_most(squared, squared_radius), splat(1), Vec{});
     return times<kGeneral>(squared, splat(1));
   }

@@ -8,7 +8,7 @@ namespace pysmooth {
 
 Proxies::Proxies(const Space& space, const SortedValues& sorted, int order)
     : first_level(1), sorted_(sorted), tree_(sorted.tree), order_(order) {
-  // Not `varying_axes`, which counts a sphere as two.
+  // `varying_axes` would not do here, because it counts a sphere as two axes.
   int axes = 0;
   for (int j = 0; j < space.dim; ++j) axes += space.low[j] < space.high[j];
   if (axes > kMostProxyAxes || order > kMostProxyOrder) {

@@ -17,7 +17,8 @@ constexpr int kMostProxyOrder = kMostLagrangeNodes, kMostProxyAxes = 3;
 struct Proxy {
   // No blocks if the node has no proxy.
   Blocks blocks{};
-  // Whether the weights of column 0 fill the box. If not, rounding could pass for spread.
+  // Whether the weights of column 0 fill the box. If not, rounding errors could be mistaken for
+  // spread among the points.
   bool even = true;
   Buffer<double> storage;
 };

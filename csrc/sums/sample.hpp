@@ -26,7 +26,7 @@ class Sample {
 
   // 1 if column 0 is all ones, else 0.
   PYSMOOTH_INLINE int unit_columns() const { return weighted && !weights_; }
-  // As `value`, for several rows, in loops that are nothing but loads and so overlap their misses.
+  // As `value`, for several rows. Its loops only load, so their cache misses overlap.
   void gather(const Row* rows, Index count, int column, double* out) const;
   // The same for consecutive rows.
   void copy(Index first, Index count, int column, double* out) const;

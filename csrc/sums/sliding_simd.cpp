@@ -8,8 +8,8 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// How far an edge may move in a group, which bounds rounding, and in one step, beyond which a new
-// group is cheaper.
+// How many points an edge may pass in a whole group, and in one step. The first limit bounds the
+// rounding error. Beyond the second, starting a new group is cheaper.
 constexpr Index kMostTravel = 4096, kMostStep = 256;
 // Running sums are kept for this many of the points that an edge passed last.
 constexpr Index kRing = 32;
@@ -141,8 +141,8 @@ class Sliding {
       squared_radii_.fill(windows.squared_radius);
     }
     const double scale = job_.scale[0];
-    // A span's edge lies on a point, and rounding on a cycle would make it step back and forth.
-    // Where the kernel meets zero flatly, a point so little beyond weighs less than rounding.
+    // A span's edge lies on a point, and rounding on a cycle would make it step back and forth. If
+    // the kernel has zero slope at its edge, a point within the slack weighs less than rounding.
     const double slack = exponent() > 1 ? 1 + 1e-9 : 1;
     Index hints[kEdges] = {};
     for (Index i = 0; i < count_; i += kLanes) {
@@ -408,7 +408,8 @@ class Sliding {
   PYSMOOTH_INLINE void finish_column(int column, Vec* whole, Vec* halves, Vec shift, Vec step) {
     const int degree = degree_of(column), odd = exponent() % 2;
     const bool sided = edge_count() == 3;
-    // Up to the last power of the kernel that reads them. A one-sided one's odd powers read halves.
+    // Each sum is shifted only up to the highest power that the kernel needs from it. The odd
+    // powers of a one-sided kernel use `halves`.
     shift_up_to(whole, power() * (exponent() - (sided && odd)) + degree + 1, shift);
     if (sided) shift_up_to(halves, power() * (exponent() - !odd) + degree + 1, shift);
     Vec* const moments = &sums_.moments.sums[job_.offset(column)];

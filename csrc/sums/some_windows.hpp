@@ -11,7 +11,7 @@ class SomeWindows : public Windows {
  public:
   template <class Test>
   SomeWindows(const Windows& all, const Test& test) : Windows(all) {
-    // Few queries pass, and a run without any is dismissed in vectors.
+    // Few queries pass the test, so a vectorised loop first checks whether any in a run does.
     constexpr Index kRun = 256;
     for (Index begin = 0; begin < all.count(); begin += kRun) {
       const Index end = lesser(begin + kRun, all.count());
@@ -21,7 +21,7 @@ class SomeWindows : public Windows {
         if (test(all.query(i))) rows_.push_back(all.query(i));
       }
     }
-    // A null list would mean all of them.
+    // The extra entry keeps the pointer from being null, which would mean all the queries.
     rows_.push_back(0);
     subset = {rows_.data(), std::ssize(rows_) - 1};
   }

@@ -86,7 +86,8 @@ Index Strata::count_combinations(Use use, int only) const {
   return std::ssize(seen);
 }
 
-// Splits the categories of most levels, as many of them as makes the views' points fewest.
+// Splits the categories that have the most levels. The number of splits is chosen to minimise the
+// number of points in the views.
 void Strata::plan() {
   std::vector<std::pair<Index, int>> candidates;
   for (int k = 0; k < strata_.dim; ++k) {
@@ -158,7 +159,7 @@ std::shared_ptr<const Strata::Made> Strata::made(const Group& group, const doubl
   const auto view = pools && pools->space
                         ? std::make_shared<const Made>(sample_, *pools, points, factors.data())
                         : std::make_shared<const Made>(sample_, space, points, factors.data());
-  // Later queries find it again, as far as memory stays linear.
+  // The view is kept for later queries, as long as memory stays linear in the number of points.
   const Index size = view->sample->space.size;
   std::lock_guard lock(cache_mutex());
   if (held_ + size < 8 * whole.size + (1 << 20) && kept_.emplace(name, view).second)

@@ -30,9 +30,9 @@ class Strata {
   // The sample outlives this object. Each lambda is raised to the power.
   Strata(const Sample& sample, int power, const Run& run);
 
-  // The views that add up to the weights for a query with these codes. The first is the same for
-  // all queries that have the same `family`, so it may be given, and there is always one. If
-  // `pooled`, points that differ only in their levels may be one, and `points` means nothing.
+  // The views that add up to the weights for a query with these codes. There is at least one. The
+  // first is the same for all queries of one `family`, so the caller may pass it as `first`. If
+  // `pooled`, points that differ only in their levels may be merged, and `points` has no meaning.
   std::vector<View> views(const double* codes, bool pooled, const View* first) const;
   Key family(const double* codes) const { return key(codes, 0, true); }
 
@@ -41,7 +41,7 @@ class Strata {
   struct Pools;
   struct Made;
   struct Group {
-    // Empty for all of them.
+    // Empty if the group holds all the points.
     std::vector<Row> points;
     Cached<Space> space;
     Cached<Pools> pools;

@@ -11,10 +11,10 @@
 namespace pysmooth {
 namespace {
 
-// Margins are whole steps of this share of the period, so that like radii share a line.
+// Margins are multiples of this share of the period, so that similar radii share a line.
 constexpr double kMarginStep = 1 / 32.0;
 
-// In order, which makes their tree cheap.
+// The points and their copies in ascending order, which makes their tree cheap to build.
 struct Copies {
   Copies(const Space& space, double margin, const Run& run) {
     const Tree& tree = space.tree(run);

@@ -13,7 +13,7 @@ struct Windows {
   enum Sizing {
     // Most queries have `squared_radius`. If any differ, `squared_radii` lists all.
     kCommon,
-    // The same, but the others too take few values, so each value is worth a pass of its own.
+    // As above, but the other radii take only a few values, so each value is worth its own pass.
     kStepped,
     // Each has its own entry in `squared_radii`.
     kEach,

@@ -84,8 +84,8 @@ void VaryingFinisher::read_matrix(const Moments& moments) {
   }
 }
 
-// With u a row of the inverse, a coefficient moves by u (db - dM beta). It is judged against its
-// own size or, where it is small, that of y over that of its regressor.
+// With u a row of the inverse, a coefficient moves by u (db - dM beta). That error is measured
+// relative to the coefficient or, if it is small, to the size of y over the size of its regressor.
 Lanes VaryingFinisher::solve(const Tile& tile, Lanes sound, const Moments& moments) {
   const int count = regressors_;
   const auto [squares, squares_error] = entry(moments, count, count, 0);

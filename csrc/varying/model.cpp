@@ -115,7 +115,7 @@ void VaryingCoefficients::find_variances(Where where, Solved solved, const doubl
   const Index count = windows.queries.count;
   const Wanted wanted{regressors_, centres_, nullptr, variances, residuals, {}, freedoms};
   const Buffer<std::uint8_t> refused(count, true);
-  // Where a row weighs through several copies, the square of its weight is no sum over those.
+  // If several copies of a row have weight, the square of their total weight is not a kernel sum.
   for (Index i = 0; !residuals && i < count; ++i) {
     refused[i] =
         solved.refused[i] || (space.periods.size() &&

@@ -31,9 +31,9 @@ class VaryingCoefficients {
                       double* freedoms, const Run& run) const;
 
  private:
-  // The sums of some of the products.
+  // A sample of the pairwise products of some columns, and the layout of its moments.
   struct Products {
-    // Of the first `count` among the regressors and y.
+    // Takes the products of the first `count` among the regressors and y.
     Products(const VaryingCoefficients& model, int count);
 
     const MomentLayout layout;
@@ -54,7 +54,7 @@ class VaryingCoefficients {
   const Design design_;
   const Pooled pooled_;
   const Sample weights_;
-  // With y's, for the coefficients; and without, for their variances.
+  // The products that include y are for the coefficients. Those without y are for their variances.
   Cached<Products> with_y_, without_y_;
 };
 

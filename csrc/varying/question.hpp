@@ -1,4 +1,4 @@
-// What is asked of varying coefficients, and its two ways to an answer.
+// The inputs and outputs of a fit of varying coefficients, for both ways of solving it.
 //
 // The normal equations have a term for each regressor times each term of the local polynomial:
 // term t * regressors + k is regressor k times local term t. A finisher solves them from moments.
@@ -34,9 +34,9 @@ struct Wanted {
   // What was subtracted from each regressor and then from y. It is null without an intercept, which
   // is otherwise regressor 0.
   const double* centres;
-  // [query][regressor], and one of the two is null. Without `residuals`, variances are for noise
-  // whose variance is the inverse of a row's weight; with them, by row, they are the clusters'
-  // sandwich.
+  // Both are [query][regressor], and one of the two is null. Without `residuals`, the variances
+  // assume that a row's noise variance is the inverse of its weight. With `residuals`, one for each
+  // row, they are cluster-robust sandwich estimates.
   double *coefficients, *variances;
   const double* residuals;
   Probes probes;
@@ -53,9 +53,9 @@ struct VaryingOutput : Output {
   const double* factors;
   // The weighted sum of each local term over a row's copies on a cycle, [query][term]; or null.
   const double* copies;
-  // The polynomials in the terms by which the rows weigh in each coefficient,
-  // [query][regressor][term]. A pass for coefficients writes them unless this is null, and one for
-  // variances, whose kernel is squared, reads them.
+  // The equivalent kernels, as polynomials in the terms that give each row's weight in each
+  // coefficient, [query][regressor][term]. A pass for coefficients writes them unless this is null.
+  // A pass for variances, whose kernel is squared, reads them.
   double* equivalents;
 };
 

@@ -40,7 +40,7 @@ class RowSolver {
   void make_columns();
   bool keep(int s, double pivot, double squares);
   void solve(const Equations& equations, const double* right);
-  // Of the fit, for `functional_`.
+  // The value of `functional_` at the fit.
   double value() const;
   Sandwich variance(const Equations& equations);
   bool determined(const Equations& equations);
@@ -155,7 +155,7 @@ bool RowSolver::determined(const Equations& equations) {
       const double part = kept_[s] ? solution_[s] * functional_[s] : 0;
       gap -= part, size += __builtin_fabs(part);
     }
-    // Ten times what the rank rule lets pass among the rows.
+    // The tolerance is ten times the one that the rank rule applies to the rows.
     if (__builtin_fabs(gap) > 1e-4 * size) return false;
   }
   return true;
@@ -196,7 +196,7 @@ void RowSolver::serve(Index query) {
       SquareMatrix{size_}, matrix_.data(), scratch_.data(),
       [&](int s, Vec pivot, Vec squares) { return keep(s, pivot[0], squares[0]) ? kAllLanes : 0; });
   beta_.fill(0);
-  // The second pass, on the residuals, mends what the normal equations lose.
+  // A second pass, on the residuals, is a step of iterative refinement for the normal equations.
   for (int pass = 0; pass < 2 && wanted_.coefficients; ++pass) {
     for (int s = 0; s < size_; ++s) solution_[s] = weighted_product(columns_[s], spare(0));
     solve(equations, solution_.data());

@@ -13,7 +13,8 @@ namespace {
 // Adding and subtracting this rounds a number below 2^51 to an integer.
 constexpr double kRounder = 0x1.8p52;
 
-// No more cells than the points on one axis occupy, and nearly all of them if those are sorted.
+// A lower bound on the number of cells that the points on one axis occupy. It is nearly exact if
+// the points are sorted.
 Index fewest_cells(const double* x, Index size, Index step, double inverse) {
   Index count = 0;
   double last = -kInfinity;
@@ -28,7 +29,7 @@ template <int kDim>
 bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample,
          Index most_cells, Cells& cells, const Run& run) {
   constexpr Index kBatch = kBinnedAtOnce, kPiece = 1 << 18;
-  // A search asks for many lattices that are too fine, and a sample shows it far sooner.
+  // A bandwidth search asks for many lattices that are too fine. A subsample detects those quickly.
   const Index step = size / (2 * most_cells + 1);
   if (kDim == 1 && step >= 8 && fewest_cells(x, size, step, 1 / lattice.width[0]) > most_cells)
     return false;
@@ -173,7 +174,8 @@ Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
   const auto add_outliers_below = [&](double limit) {
     const Row* const end = condensed.outliers.data() + outliers;
     for (; outlier < end && sample.space.x[*outlier] < limit; ++outlier, ++next) {
-      // One on the edge between two cells goes to that which is farther from the other points.
+      // An outlier on the edge between two cells goes to the cell that is farther from the other
+      // points.
       const double x = sample.space.x[*outlier], place = x / lattice.width[0];
       const double whole = limit < kInfinity ? std::ceil(place - 0.5) : std::floor(place + 0.5);
       const Index cell = cell_for(whole, 1);
@@ -188,7 +190,7 @@ Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
   };
 
   add_outliers_below((condensed.first + 2) * condensed.width);
-  // A whole number, and even, so no condensed cell straddles an edge.
+  // The ratio is an even whole number, so no condensed cell straddles the edge of a lattice cell.
   const double ratio = lattice.width[0] / condensed.width;
   for (Index i = 0; i < count; ++i, next += kOrder) {
     const double centre = condensed.first + occupied[i] + 0.5, whole = std::round(centre / ratio);

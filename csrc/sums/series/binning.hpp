@@ -7,7 +7,8 @@ namespace pysmooth {
 
 constexpr Index kBinnedAtOnce = 256;
 
-// Each takes up to kBinnedAtOnce points, and may write up to that many entries.
+// Each function takes up to kBinnedAtOnce points. It writes whole vectors, so its output needs room
+// for kBinnedAtOnce entries whatever the count.
 PYSMOOTH_PER_ISA(
     // The key of each point's cell.
     void find_keys(const Lattice& lattice, const double* x, Index count, CellKey* keys);

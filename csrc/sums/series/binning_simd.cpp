@@ -38,7 +38,7 @@ void keys_of(const Lattice& lattice, const double* x, Index count, CellKey* keys
     Bits key{};
     for (int j = 0; j < kDim; ++j) {
       Vec whole = coordinates[j] * inverse[j] + kRounder - kRounder;
-      // On a cycle, the cell at one period is that at zero.
+      // On a cycle, the cell one period from zero is the same as the cell at zero.
       if (kDim > 1) whole = (Vec)((Mask)whole & (whole != turn[j]));
       const Vec position = min(max(whole - origin[j], Vec{}), last);
       key = key << bits | ((Bits)(position + kRounder) - (Bits)splat(kRounder));

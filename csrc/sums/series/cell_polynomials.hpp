@@ -22,7 +22,8 @@ class CellPolynomials {
   // on the change.
   PYSMOOTH_INLINE double trim(Index moment, double allowed) {
     double dropped = 0;
-    // From the highest degrees down, where most is dropped for least; savings carry over.
+    // The highest degrees go first, since they are the smallest. What one run leaves of its
+    // allowance goes to the later runs.
     for (Index run = kRuns - 1; run >= 0; --run) {
       const double* first = first_row(moment, run);
       const double share = (allowed - dropped) / (run + 1);

@@ -15,7 +15,7 @@ PYSMOOTH_INLINE constexpr int parity_place(int degree) {
 
 // The first kOrder Chebyshev polynomials at t, `stride` apart.
 PYSMOOTH_INLINE void chebyshev(Vec t, Vec* basis, int stride = 1) {
-  // Even and odd degrees each have their own recurrence, which halves the wait.
+  // Even and odd degrees each have their own recurrence, which halves the latency.
   Vec values[kOrder] = {splat(1), t, fma(t + t, t, splat(-1))};
   const Vec step = values[2] + values[2];
   values[3] = fma(step, t, -t);

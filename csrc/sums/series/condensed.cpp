@@ -18,7 +18,7 @@ struct Range {
   double low, high;
 };
 
-// The range of the points, unless a few of them make it several times that of all the others.
+// The range of the points. Outliers are left out if they would make it several times as wide.
 Range bulk_of(const Space& space) {
   constexpr Index kSeen = 256, kTrimmed = 2;
   double some[kSeen];

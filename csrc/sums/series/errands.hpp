@@ -8,12 +8,12 @@
 
 namespace pysmooth {
 
-// How much longer each of its multiply-adds takes the tree than it takes a grid.
+// A multiply-add takes this many times as long in the tree as on a grid.
 constexpr double kTreeSlowness = 2.5;
-// Values that are kept for later queries need repay only this share of their cost now.
+// Values that are kept for later queries need to repay only this share of their cost now.
 constexpr double kRepaidIfKept = 1.0 / 3;
 
-// Appends the places of one cell, in pieces of at most this size.
+// Appends errands for the points or queries of one cell, with at most `most` in each.
 inline void append_errands(const Cells& cells, Index cell, Index most,
                            std::vector<Errand>& errands) {
   const Index end = cells.starts[cell + 1];

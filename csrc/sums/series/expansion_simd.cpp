@@ -60,7 +60,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
       magnitudes[c] += sum_lanes(magnitude);
       if (!tensors) continue;
       double* out = tensors + c * size;
-      // Eight sums at a time, so that none waits for its last term.
+      // Eight sums are taken at a time, to hide the latency of the multiply-adds.
       for (int k = 0; kDim == 1 && k < kOrder; k += 8) {
         Vec sums[8] = {};
         for (Index v = 0; v < vectors; ++v) {
@@ -92,7 +92,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   }
 }
 
-// A moment of degree k may be off by this^k times as much as one of degree 0, in bandwidths.
+// In bandwidths, the error bound for a moment of degree k is kGrowth^k times that for degree 0.
 constexpr double kGrowth = 3;
 // A translation leaves out the source's highest degrees while they add less than this to a weight.
 constexpr double kNegligibleWeight = 1e-16;

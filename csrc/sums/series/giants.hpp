@@ -10,7 +10,7 @@ struct Cells;
 
 struct Giants {
   Giants() = default;
-  // There are none if they would be many.
+  // Finds the giants. If there are too many, it takes none.
   explicit Giants(const Sample& sample);
 
   // Sets their values among the binned points to zero.
@@ -19,7 +19,7 @@ struct Giants {
   // Of kFan points each, laid out as in the tree.
   Index blocks = 0;
   Buffer<double> coordinates, values;
-  // For each column, the size above which a value is one of them.
+  // For each column, the size above which a value is a giant.
   Buffer<double> limits;
 };
 

@@ -16,7 +16,8 @@ constexpr int kGriddedSide = kGriddedCell + kGriddedOrder;
 // A cell with fewer points than this keeps them as they are.
 constexpr Index kCrowded = kGriddedCell * kGriddedCell, kCrowdedIfForced = 64;
 constexpr Index kPointsPerTask = 1 << 14, kArea = kGriddedSide * kGriddedSide;
-// Only cells within so many of the median are gridded, so that a node's number fits in 32 bits.
+// Only cells within this many of the median cell are gridded, so that a node's number fits in 32
+// bits.
 constexpr Index kFarthestCell = 1 << 25;
 
 // The weighted points that make up the gridded sample.

@@ -5,7 +5,7 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// The shares of the nodes in one vector of places.
+// The Lagrange weights of the nodes, for one vector of points.
 template <int kNodes>
 class Shares {
  public:
@@ -24,7 +24,8 @@ class Shares {
     corners_ = fma(starts[0], splat(stencil.side), starts[1]);
   }
 
-  // A lane's first node; the share of each of its rows; and those along a row, by vectors.
+  // For one lane: its first node, the weight of a row of nodes, and vector k of the weights along a
+  // row.
   PYSMOOTH_INLINE Index corner(int lane) const { return corners_[lane]; }
   PYSMOOTH_INLINE double of_row(int lane, int row) const { return bases_[0][row][lane]; }
   PYSMOOTH_INLINE Vec along_row(int lane, int k) const { return bases_[1][k * kLanes + lane]; }

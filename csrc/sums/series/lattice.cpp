@@ -16,25 +16,26 @@ namespace {
 // Costs in vector multiply-adds; bench/calibrate.py measures them and checks the choice. Near the
 // cross-over both routes cost alike, so being off by a factor of three changes little.
 constexpr double kCostOfTile = 900, kCostOfTranslation = 30;
-// What a further lattice costs for its tables, and for each point.
+// The costs of a retry on a finer lattice: for its tables, and for each point.
 constexpr double kCostOfLattice = 2e6, kCostOfPoint = 150;
-// A query that the series has refused costs the tree so many times as much as another, for it often
-// needs the careful route too.
+// A query that the series has refused costs the tree this many times as much as an ordinary one,
+// because it often needs the careful route too.
 constexpr double kCostOfDoubt = 4;
-// The cells of a further lattice are narrower than those of the first by up to this factor.
+// The cells of a retry are narrower than those of the first lattice by at most this factor.
 constexpr double kMostFineness = 16;
-// With so many points in the average cell, a lattice costs mostly its pass over them. The next one
-// is then four times as fine, and not twice.
+// With this many points in the average cell, most of a lattice's cost is its pass over the points.
+// The first retry then has cells that are four times narrower, instead of two.
 constexpr Index kCrowdedCell = 512;
-// Queries are few if there are more points than this for each.
+// Queries count as few if there are more than this many points for each query.
 constexpr Index kPointsPerQueryIfFew = 16;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
 constexpr Index kQueriesPerTask = 1 << 15, kMostCellsInTurn = 1024;
-// All the points beyond the reach weigh less than one point does, by the exponential of this.
+// All the points beyond the reach together weigh less than exp(-kLogTail) times one point at the
+// query.
 constexpr double kLogTail = 25;
-// Where sums rest on heavy cells far away, the tail is smaller by the exponential of this.
+// This is added to kLogTail in a retry, whose sums may be dominated by heavy cells far away.
 constexpr double kLogTailOfDistantCells = 20;
 
 // In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
@@ -224,7 +225,7 @@ class Choice {
   }
 
  private:
-  // Over a region and those that touch it.
+  // The total of `by_region` over a region and the regions that touch it.
   double total_around(CellKey region, const Buffer<double>& by_region) const {
     const int dim = lattice_.dim;
     double total = 0;
@@ -244,7 +245,7 @@ class Choice {
   Buffer<double> query_cells_;
 };
 
-// Whether the series would take any of the queries, as the points' cells alone show.
+// Whether the series would take any of the queries. It needs only the counts of the binned points.
 bool suits_any_query(const Job& job, const Expansion& binned, const Run& run) {
   if (!binned.usable) return false;
   const Cells cells = bin_queries(binned.lattice, job.windows, run);
@@ -275,7 +276,8 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
     if (windows.once || fineness > 1) return make();
     return (cells_only ? caches.binned : caches.expansions[job.top_degree > 0]).get(key, make);
   };
-  // On three axes the coefficients cost far more than the cells, and few queries seldom use them.
+  // On three axes the coefficients cost far more than the binning. A small set of queries seldom
+  // uses them, so that is checked first.
   if (job.dim == 3 && windows.count() < job.sample.space.size / kPointsPerQueryIfFew &&
       !suits_any_query(job, *find(true), run)) {
     return nullptr;
@@ -379,7 +381,7 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
     if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
       left.count = 0, refused = {};
   }
-  // Where sums rest on heavy cells far away, narrower cells bound their errors far more tightly.
+  // Where heavy cells far away dominate a sum, narrower cells give far tighter error bounds.
   const bool crowded = size >= kCrowdedCell * expansion->cells.count();
   const auto repays_a_lattice = [&] {
     return refused.count >= kLeastRefused + size / 64 ||

@@ -24,7 +24,7 @@ struct Lattice {
     return key / stride(axis) & ((CellKey{1} << bits()) - 1);
   }
 
-  // The cell that holds the points of which this one has copies.
+  // On a cycle: the cell within the first period of which this cell is a copy.
   PYSMOOTH_INLINE CellKey wrapped(CellKey key) const {
     for (int j = 0; j < dim; ++j) {
       if (turn[j] == 0) continue;
@@ -35,8 +35,8 @@ struct Lattice {
   }
 
   int dim;
-  // Where the lattice closes on itself: the cells in one period. Otherwise 0. Its centres are then
-  // rounded as the period is, so they are few.
+  // On an axis where the lattice is periodic, the number of cells in one period. Otherwise 0. The
+  // centres of such cells have the period's rounding error, so their number is limited.
   Index turn[kMostSeriesAxes] = {};
   double width[kMostSeriesAxes];
   // The number of widths from zero to position 0.
@@ -45,7 +45,7 @@ struct Lattice {
   double half_width[kMostSeriesAxes];
   // Cells further apart than this on an axis ignore each other.
   int reach[kMostSeriesAxes];
-  // Whether even the small weights between distant cells must be accurate beside their own size.
+  // Whether even the small weights between distant cells need a small relative error.
   bool for_distant_cells = false;
   // If the points come condensed: the half-width of those cells in bandwidths, and their rounding.
   double condensed = 0, rounding = 0;
@@ -104,7 +104,7 @@ struct Translations {
   Buffer<double> matrices;
   Buffer<Bounds> bounds;
   Buffer<int> depths;
-  // As in `Moments`, and the largest weight that lies beyond the reach.
+  // `growth` is as in `Moments`. `tail` is the largest weight beyond the reach.
   double growth, tail;
 };
 
@@ -130,8 +130,8 @@ struct Expansion {
 
 // What the tree spends on a query and a point, beside one multiply-add for each moment.
 constexpr double kCostOfPair = 14;
-// In the same units: what the series spends on the queries in a cube whose side is so many
-// bandwidths, where the cells around it are all occupied.
+// In the same units: what the series spends on the queries in a cube that is `side` bandwidths
+// wide, if all the cells around it are occupied.
 double cost_of_dense_series(const Job& job, double side, Index queries);
 
 // Some queries of one cell, and how many of them could not be certified.

@@ -11,7 +11,7 @@ namespace {
 
 // All the cells that are left out add less than this share of any query's sum of K |value|.
 constexpr double kNegligibleShare = 1e-12;
-// Sorting one point into a tree takes as long as comparing about twice so many pairs of cells.
+// Sorting one point into a tree takes as long as comparing about twice this many pairs of cells.
 constexpr Index kPairsPerPoint = 64;
 
 // The most points that get a tree of their own. The tree of all points is kept for later calls and

@@ -38,7 +38,8 @@ PYSMOOTH_INLINE void translate_mirrored(const double* above, const double* below
   }
 }
 
-// On a line there is one row, and both halves share a loop so that neither waits for its last term.
+// On a line there is only one row. Both halves then share a loop, to hide the latency of the
+// multiply-adds.
 template <>
 PYSMOOTH_INLINE void translate_mirrored<1>(const double* above, const double* below,
                                            const double* matrix, int power, int depth,
@@ -160,9 +161,9 @@ class Series {
     }
   }
 
-  // A cell's lower bounds assume that the query is as far as it can be from every other cell. For
-  // one query the cells beside it give higher ones, far more cheaply than the tree would serve it.
-  // Returns whether any floor has risen.
+  // A cell's lower bounds assume that the query is as far as it can be from every other cell. For a
+  // single query, the adjacent cells give higher bounds, at far less cost than the tree. Returns
+  // whether any floor has risen.
   bool raise_floors(const Cells& queries, Index query) {
     for (int c = 0; c < job_.columns; ++c) sums_.floor[c] = 0;
     for (int corner = 0; corner < 1 << kDim; ++corner) {

@@ -21,16 +21,17 @@ constexpr double kParallelMargin = 4;
 constexpr double kMostConvergence = 8;
 // On a sphere of more bandwidths than this, the rounding of an angle would move a point too far.
 constexpr double kLargestRadius = 3e4;
-// All the points beyond the reach weigh less than one point does, by the exponential of this.
+// All the points beyond the reach together weigh less than exp(-kLogTail) times one point at the
+// query.
 constexpr double kLogTail = 30;
 // The most by which the four interpolations together magnify the error of a weight between nodes.
 constexpr double kLebesgue = 16;
 
 // Costs are in multiply-adds. This is that of one layer of a brick, before meridians converge.
 constexpr double kCostOfLayer = 1e6;
-// A brick's table of weights costs as much as so many layers.
+// A brick's table of weights costs as much as this many layers.
 constexpr double kLayersForWeights = 4;
-// One layer at a point or query, and finding that place on the grid.
+// The costs for one point or query: of one layer's stencil, and of finding its place on the grid.
 constexpr double kCostOfStencil = 2'000, kCostOfCharting = 3'000;
 // The share of the points within two bricks that the tree would visit.
 constexpr double kVisitedShare = 0.7;
@@ -39,13 +40,14 @@ constexpr Index kLeastOccupancy = 16;
 // Patches have about 500 nodes in a cell, and cost less if it holds more queries than this.
 constexpr Index kQueriesForPatches = 4000;
 
-// The sources may hold so many numbers in all, or so many for each of the sample's.
+// The sources may hold kRoom numbers, or kRoomPerValue for each value of the sample if that is
+// more.
 constexpr Index kRoom = 1 << 24, kRoomPerValue = 16;
-// About so many numbers of moments are held at a time.
+// The moments that are held at a time take about this many numbers.
 constexpr Index kMostMoments = 1 << 23;
-// Partial sums restart after so many points, which bounds their rounding error.
+// Partial sums restart after this many points, which bounds their rounding error.
 constexpr Index kPointsPerTask = 512;
-// So many columns of such partial sums are held at a time.
+// This many columns of such partial sums are held at a time.
 constexpr Index kMostPartialSums = 256;
 constexpr Index kQueriesPerErrand = 2048;
 
@@ -63,7 +65,7 @@ Buffer<double> chart(const SphereGrid& grid, Index count, const Point& point, co
   return charted;
 }
 
-// Numbers the bricks that the places in a cell share in.
+// Adds a cell's brick and the eight around it to `bricks`.
 void insert_around(const SphereGrid& grid, CellKey cell, SphereBricks& bricks) {
   for (int n = 0; n < 9; ++n) {
     const CellKey key = grid.moved(cell, n / 3 - 1, n % 3 - 1);
@@ -105,8 +107,8 @@ class SphereSources : public SphereGrid {
     }
   }
 
-  // How much narrower than high the squares are in the bricks around a cell. It is infinite too
-  // near a pole.
+  // The ratio of height to width of the grid's squares, at its largest in the bricks around a cell.
+  // It is infinite if those bricks are too near a pole.
   double convergence(CellKey cell) const {
     const double farthest =
         std::max(-latitude(cell, -kSphereSide - 1), latitude(cell, 2 * kSphereSide));
@@ -114,7 +116,7 @@ class SphereSources : public SphereGrid {
     return parallel >= kLeastParallel ? kSphereSpacing / (parallel * steps[1]) : kInfinity;
   }
 
-  // The points within the height of two bricks.
+  // The number of points in the bricks that lie within two brick heights of a cell.
   double points_around(CellKey cell) const {
     const Index wide = std::lround(2 * convergence(cell));
     double points = 0;
@@ -134,7 +136,7 @@ class SphereSources : public SphereGrid {
   Cells cells;
 
  private:
-  // Returns how many bricks the points share in.
+  // Counts the points in each brick. Returns how many bricks their stencils reach.
   Index count_points(const Run& run) {
     SphereBricks reached;
     parallel_ranges(run.serial(), cells.count(), 1 << 12, [&](Index begin, Index end) {
@@ -173,7 +175,8 @@ class SphereSources : public SphereGrid {
     return made;
   }
 
-  // Takes the sums of some points of one cell, and their absolute values.
+  // Adds a task's sums at the nodes to the bricks, and its points' absolute values to their
+  // squares.
   void add_to_bricks(const Errand& task, const double* sums, Values& to) const {
     const Index columns = to.layers / 2, side = stencil.side;
     for (int n = 0; n < 9; ++n) {
@@ -231,7 +234,7 @@ class Costs {
         of_pair_(kTreeSlowness * (kCostOfPair + job.moment_count)),
         of_query_(layers * kCostOfStencil + kCostOfCharting) {}
 
-  // For queries from each of which the tree would visit so many points.
+  // The saving on `queries` queries, for each of which the tree would visit `visited` points.
   double saved(Index queries, double visited) const {
     return queries * (visited * of_pair_ - of_query_);
   }
@@ -314,7 +317,8 @@ bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_
   if (!forced && costs.saved(count, space.size) < costs.of_points + 9 * costs.of_brick)
     return false;
 
-  // It is kept even for a radius that is used once, since patches ask for their nodes in rounds.
+  // The grid is cached even for a radius that is used once, because patches ask for their nodes in
+  // several rounds.
   const auto grid = job.sample.caches->on_sphere.get({windows.squared_radius, forced}, [&] {
     return std::make_shared<SphereSources>(job, radius, run);
   });

@@ -11,19 +11,19 @@
 
 namespace pysmooth {
 
-// The grid is stored in square bricks, one for each cell of its lattice. A place shares in the
+// The grid is stored in square bricks, one for each cell of its lattice. A point's stencil covers
 // nodes of its own brick and of the eight around it.
 constexpr int kSphereSide = 16;
 constexpr Index kSphereArea = kSphereSide * kSphereSide;
 // The bounds on higher moments would certify hardly any fit.
 constexpr int kMostSphereDegree = 4;
-// In bandwidths: the most by which neighbouring nodes lie apart.
+// The largest distance between neighbouring nodes, in bandwidths.
 constexpr double kSphereSpacing = 0.23;
 // A point at a distance of u bandwidths has its weight off by at most kSphereError times
 // exp(-u^2 / kSphereErrorWidth). That covers four interpolations, whose remainders are Hermite
 // functions under Cramér's bound, and their rounding.
 constexpr double kSphereError = 1.5e-14, kSphereErrorWidth = 4.6;
-// A moment of degree k may be off by this^k times as much as one of degree 0, in bandwidths.
+// In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSphereGrowth = 5.5;
 
 // Where the nodes lie. The lattice measures in spacings, from latitude and longitude 0.
@@ -50,7 +50,7 @@ struct SphereGrid {
   Lattice lattice;
   // In radians: the spacings of latitude and of longitude.
   double steps[2];
-  // The sphere's, in bandwidths.
+  // The radius of the sphere, in bandwidths.
   double radius;
   const Stencil stencil{kSphereSide, kLongStencil};
 };
@@ -89,8 +89,8 @@ struct SpherePass {
 };
 
 // Answers the queries for which this route is cheapest and certain, and lists the rest. Returns
-// false if it tried none. The moments that it hands to the finisher are north and east already.
-// With `before_patches` it passes over the queries that lie so thick that patches cost less.
+// false if it tried none. The moments that it hands to the finisher are already in offsets north
+// and east. With `before_patches` it skips the queries that are so dense that patches cost less.
 bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_patches = false);
 
 PYSMOOTH_PER_ISA(

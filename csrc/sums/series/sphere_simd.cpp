@@ -10,7 +10,7 @@ namespace {
 // A row of a brick is a row of `multiply_add`.
 static_assert(kSphereSide == kOrder);
 constexpr int kSide = kSphereSide;
-// Times a squared distance, the logarithm to base 2 of the factor by which errors fall.
+// The error of a weight falls with the squared distance as 2^(kErrorDecay * squared distance).
 constexpr double kErrorDecay = 2 * kHalfLog2E / kSphereErrorWidth;
 
 // Sums one brick of moments, one parallel of sources at a time. Lengths are in bandwidths. The
@@ -77,18 +77,20 @@ class Convolution {
     const double chord = 2 * grid_.radius * __builtin_sin(angle / 2);
     return chord * chord;
   }
-  // Of the latitudes from one row to another.
+  // The least and the greatest cosine of the latitudes from row `first` to row `last`.
   Extremes cosines_between(Index first, Index last) const {
     const double south = grid_.latitude(brick_, first), north = grid_.latitude(brick_, last);
     return {__builtin_cos(greater(-south, north)),
             __builtin_cos(greater(greater(south, -north), 0.0))};
   }
-  // How many steps east, from 0, are in reach on a parallel that lies so far from the brick.
+  // How many steps east, counting step 0, are in reach on a parallel whose squared distance from
+  // the brick is `squared_gap`.
   Index depth_at(double squared_gap, double cosine) const {
     const double rest = greater(pass_.reach * pass_.reach - squared_gap, 0.0);
     return 1 + angle_of(__builtin_sqrt(rest / (own_.least * cosine))) / grid_.steps[1];
   }
-  // Where the tables to the north hold a row of sources, seen from each of the brick's rows.
+  // The index in the north tables of a row of sources, as seen from the brick's first row. The
+  // entries for the brick's other rows follow it.
   Index seen_from_brick(Index row) const { return rows_ + kSide - row; }
 
   // `row` is counted from the brick's first, and `stored` within the sources' own bricks.
@@ -129,7 +131,8 @@ class Convolution {
     }
   }
 
-  // Between two squares, the factors along each axis of the most error and of the least weight.
+  // Tabulates the upper bound on the error of a weight between two squares, and the lower bound on
+  // the weight. Each is a product of one factor for each axis.
   void tabulate_bounds(Index row) {
     const Extremes cosines = cosines_between(row - 1, row);
     const double slowest = kErrorDecay * own_.least * cosines.least;
@@ -156,8 +159,8 @@ class Convolution {
     }
   }
 
-  // The sources as far east as west share their weight. This adds up the two, each times a power
-  // of its offset east, as [step east][meridian of the brick].
+  // Two sources that lie equally far east and west have the same weight. This adds up each such
+  // pair, each source times a power of its offset east, as [step east][meridian of the brick].
   void fold(int power, double cosine) {
     const double* const middle = &line_[wide_ * kSide];
     double* const out = folded_.data();
@@ -187,7 +190,7 @@ class Convolution {
   // How many rows are in reach to the north, and how many bricks to the east.
   const Index rows_;
   Index wide_;
-  // Of the brick's latitudes.
+  // The cosines and sines of the brick's latitudes.
   double cosines_[kSide], sines_[kSide];
   Extremes own_;
   // Squared chords, and the radius times sines, by the difference of two angles in steps. The
@@ -250,7 +253,8 @@ void gather_on_sphere(const SpherePass& pass, const SphereBricks& moments, const
       floors[c] = from_lanes([&](int lane) { return own[kSphereArea + squares[lane]]; });
     }
     const Tile tile = start_tile(job, &queries.rows[first], errand.end - first);
-    // A tally has one error for all its lanes, so those that fail together are tried alone.
+    // A tally has one error bound for all its lanes, so lanes that fail together are retried
+    // singly.
     const auto doubtful = [&](Lanes some) {
       for (Index layer = 0; layer < pass.moment_layers; ++layer)
         sums.moments.sums[pass.moments[layer]] = load(&values[layer * kReadTogether + place]);

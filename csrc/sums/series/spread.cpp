@@ -12,20 +12,20 @@
 namespace pysmooth {
 namespace {
 
-// Costs are in multiply-adds for one point or query, as in lattice.cpp. A stencil has about so many
-// nodes, and its exponentials cost about as much as the second number.
+// Costs are in multiply-adds for one point or query, as in lattice.cpp. The first is about the
+// number of nodes in a stencil, and the second is the cost of its exponentials.
 constexpr double kCostOfStencil = 42'000, kCostOfFactors = 9'000;
-// Loading and storing a stencil costs as much as so many more points or queries in its cell.
+// Loading and storing a stencil costs as much as this many more points or queries in its cell.
 constexpr double kCostOfCell = 6;
-// How much longer each of its multiply-adds takes the series than it does here.
+// A multiply-add takes this many times as long in the series as in this route.
 constexpr double kSeriesSlowness = 1.5;
 // The share of the points in 3 by 3 by 3 bricks that the tree would visit from the middle one.
 constexpr double kVisitedShare = 0.55;
-// Bricks are stored only around those that have so many points among those 27.
+// Bricks are stored only around those that have at least this many points in those 27 bricks.
 constexpr double kLeastAround = 2048;
 // With fewer points than this in the average cell, the tree is cheaper everywhere.
 constexpr Index kLeastOccupancy = 2;
-// The grid may hold so many numbers in all, or so many for each of the sample's.
+// The grid may hold kRoom numbers, or kRoomPerValue for each value of the sample if that is more.
 constexpr Index kRoom = 1 << 24, kRoomPerValue = 16;
 constexpr Index kQueriesPerErrand = 256;
 
@@ -134,7 +134,7 @@ struct SpreadGrid : Bricks {
 
 namespace {
 
-// Times this, a bound on the weight of a moment of any degree bounds its error.
+// The factor that turns a bound on a weight at this distance into one on a moment of any degree.
 double growth_at(double distance) {
   return std::pow(std::max(distance / kSpreadGrowth, 1.0), kMostSpreadDegree);
 }

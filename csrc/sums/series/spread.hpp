@@ -26,7 +26,7 @@ constexpr int kBoundedCells = 7;
 // In squared bandwidths: how far a point is spread, and how much farther a query gathers for each
 // degree of its moments.
 constexpr double kSpreadReach = 38.5, kReachPerDegree = 0.96;
-// A moment of degree k may be off by this^k times as much as one of degree 0, in bandwidths.
+// In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSpreadGrowth = 5;
 
 // The absolute values of one column in one cell: their sum, and the mean and variance of their
