@@ -23,8 +23,6 @@ OPTIONS = [
 ]
 # Reports that no annotation in pysmooth could prevent.
 EXCUSED = [
-    # Python's own `sum` is declared to return 0 as well, since it may be given nothing to add.
-    '"LocalMoments | Literal[0]"',
     # mypy merges the types of a dict's values, and so refuses any dict of mixed options.
     'incompatible type "**dict[',
 ]
