@@ -7,20 +7,23 @@ effect of the error in the chosen penalties (Wood, Pya and Säfken 2016).
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pysmooth import _core
-from pysmooth._base.types import Floats, Integers
+from pysmooth._base.types import Floats
+from pysmooth._splines import sums
 from pysmooth._splines.bandwidths import FARTHEST_LOG
-from pysmooth._splines.dependence import Dependence, Products
+from pysmooth._splines.dependence import Dependence, DependentProducts, Products
 from pysmooth._splines.marginal import Posterior
-from pysmooth._splines.observations import Observations, pearson_dispersion
-from pysmooth._splines.random import Factor
-from pysmooth._splines.sandwich import Scores
-from pysmooth._splines.solver import Solution
+from pysmooth._splines.observations import Observations
+from pysmooth._splines.random import Absorption
+from pysmooth._splines.sandwich import freedom_of_parts
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.source import Chunk, Pass, Source
 from pysmooth._splines.system import System
-from pysmooth._splines.terms import Random, Role, Term, model_matrix
+from pysmooth._splines.terms import Random, Role, Term
 
 # The logarithm of a penalty is taken to be known to within this standard deviation at worst.
 _LARGEST_LOG_ERROR = 2.0
@@ -53,20 +56,59 @@ def _wider_logs(system: System, information: float) -> Floats:
     return np.asarray(np.minimum(system.logs, most))
 
 
-class Covariance:
-    """All in the stored units. Matrices are by column of the model matrix, unless they are said to
-    be by coordinate."""
+def _of_model(chunk: Chunk, inverse: Floats, absorption: Absorption | None) -> Floats:
+    return chunk.scores(inverse, absorption).of_model()
 
-    def __init__(self, observations: Observations, solution: Solution, run: _core.Run) -> None:
-        x, response, given, _, series = observations
-        matrix, factor = model_matrix(x, solution.terms), Factor.of(solution.terms, x)
-        self.links, spreads = matrix.multiply(solution.coefficients, run), None
-        if factor and solution.effects:
-            self.links += factor.values(solution.effects.values, x)
-            spreads = factor.spreads(solution.effects) if response.iterative else None
-        working = response.working(self.links, spreads)
-        noise, y = solution.autoregression, self.links + working.residuals
-        passed = Products(x, matrix, y, working.weights, series, factor, run)
+
+def _variance_parts(
+    chunk: Chunk, inverse: Floats, absorption: Absorption | None, directions: Floats, count: int
+) -> tuple[float, Floats | float]:
+    scores = chunk.scores(inverse, absorption)
+    return scores.variance_parts(directions, chunk.observations.clusters, count, chunk.run)
+
+
+@dataclass(eq=False)
+class Uncertainty:
+    """What limits need. All is in the stored units, and by column of the model matrix."""
+
+    # The coefficients' covariance.
+    matrix: Floats
+    # Those of Student's distribution for an error over its standard error, where random effects
+    # have no part in it.
+    freedom: float
+    dispersion: float
+    effective_df: float
+    term_df: Floats
+    absorption: Absorption | None = None
+
+    def freedom_of(
+        self, variances: Floats, under: Callable[[Floats], Floats], freedom: Floats | float
+    ) -> Floats:
+        """The degrees of freedom of some estimates' variances, given the `freedom` that they would
+        have without random effects. `under` gives the variances for another `matrix`."""
+        return np.asarray(freedom, dtype=np.float64)
+
+
+class Covariance(Uncertainty):
+    """With what tests need. Matrices are by column of the model matrix, unless they are said to be
+    by coordinate."""
+
+    def __init__(
+        self,
+        source: Source,
+        solution: Solution,
+        run: _core.Run,
+        passed: Products | None = None,
+        rows: Pass | None = None,
+    ) -> None:
+        """The caller may already have the cross-products at the solution, and the rows there."""
+        observations = source.observations
+        response = observations.response.with_parameters(solution.family_parameters)
+        rows = rows or source.at(solution.position, run)
+        if (factor := rows.factor) and solution.effects and response.iterative:
+            rows = rows.moved(rows.position._replace(spreads=factor.spreads(solution.effects)), run)
+        self._rows, self._clusters = rows, sums.count_clusters(observations)
+        noise, passed = solution.autoregression, passed or rows.ask(sums.cross_products)()
         products, absorption = passed.at(
             Dependence(noise, solution.effects and solution.effects.root)
         )
@@ -74,7 +116,7 @@ class Covariance:
         priors = [term.prior(one.degree) for term, one in pairs]
         self.system = system = System(solution.terms, priors, solution.smoothing)
         self.posterior = posterior = Posterior(
-            system.equations(products, len(x), None), system.logs
+            system.equations(products, source.rows, None), system.logs
         )
         # The covariance if the model held, and a row of average weight had a variance of 1.
         self.unscaled, self.absorption = system.expand_matrix(posterior.inverse), absorption
@@ -84,21 +126,13 @@ class Covariance:
         if factor and absorption:
             self.term_df[list(factor.terms)] = absorption.degrees_of_freedom(self.unscaled)
         self.effective_df = float(by_coordinate[0] + self.term_df.sum())
-        self.dispersion = given or pearson_dispersion(
-            response, self.links, working, self.effective_df
-        )
-        reduced = absorption.reduce(matrix, x) if absorption else matrix
-        scores = Scores(reduced, response, working, self.unscaled, run)
-        self.leverages, self.residuals = scores.leverages, working.residuals
-        # What `freedom_along` needs, if the residuals of rows or clusters give the variances.
-        self._sandwich: tuple[Scores, Integers | None] | None = None
-        # Those of Student's distribution for an error over its standard error, where random effects
-        # have no part in it.
+        given = observations.dispersion
+        of_scores = self._ask_for_scores(observations, solution, passed, products)
+        self.dispersion = given or sums.ask_dispersion(rows, response, self.effective_df)()
         self.freedom = self._find_freedom(observations, noise.correlation)
 
         # The covariance of the scores, by coordinate.
-        of_scores = self._of_scores(observations, solution, scores, passed, products)
-        self.of_scores = system.project(of_scores)[1:, 1:]
+        self.of_scores = system.project(of_scores())[1:, 1:]
         dispersions = system.term_dispersions(posterior, self.of_scores, self.dispersion)
         equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
         # The posterior under penalties that leave room for what was shrunk away.
@@ -118,6 +152,7 @@ class Covariance:
         # differences between its levels, and the degrees of freedom with which that is known.
         self.between: list[tuple[Floats, float]] = []
         if factor:
+            assert isinstance(passed, DependentProducts)
             between = system.project(products - passed.within_levels(noise))[1:, 1:]
             taken = float((posterior.inverse * between).sum()) / factor.width
             self.between.append((self.dispersion * between, max(factor.levels - taken, 1)))
@@ -127,36 +162,52 @@ class Covariance:
                 part[own, own] = of_prior[own, own]
                 self.between.append((part, int(term.seen.sum()) - 1))
 
-    def _of_scores(
-        self,
-        observations: Observations,
-        solution: Solution,
-        scores: Scores,
-        passed: Products,
-        products: Floats,
-    ) -> Floats:
-        _, response, given, clusters, series = observations
-        if clusters is not None:
-            self._sandwich = scores, clusters
-            return scores.of_clusters(clusters)
-        if series and passed.serial:
-            noise, within = solution.autoregression, passed.serial.within
-            of_noise = scores.of_series(series, noise, within, self.dispersion)
-        elif response.weights is None and (given or response.counts):
-            return self.dispersion * products
-        elif given:
-            of_noise = given * scores.of_model()
-        else:
-            of_noise, self._sandwich = scores.of_rows(), (scores, None)
-        return of_noise + (self.dispersion * self.absorption.of_prior() if self.absorption else 0)
+    def _ask_for_scores(
+        self, observations: Observations, solution: Solution, passed: Products, products: Floats
+    ) -> Callable[[], Floats]:
+        """Their covariance. The answer needs the dispersion."""
+        (_, response, given, clusters, series), rows = observations, self._rows
+        inverse, absorption = self.unscaled, self.absorption
+        # Whether the residuals of rows or clusters give the variances.
+        self._uses_sandwich = False
 
-    def freedom_along(self, directions: Floats, run: _core.Run) -> float:
+        def with_effects(of_noise: Floats) -> Floats:
+            return of_noise + (self.dispersion * absorption.of_prior() if absorption else 0)
+
+        if series and (serial := passed.serial):
+
+            def of_series(chunk: Chunk) -> Floats:
+                scores, noise = chunk.scores(inverse, absorption), solution.autoregression
+                return with_effects(scores.of_series(series, noise, serial.within, self.dispersion))
+
+            return rows.ask(of_series)
+        if clusters is None and response.weights is None and (given or response.counts):
+            return lambda: self.dispersion * products
+        if clusters is None and given:
+            of_model = rows.ask(_of_model, inverse, absorption)
+            return lambda: with_effects(given * of_model())
+        self._uses_sandwich = True
+        found = rows.ask(sums.score_covariance, inverse, absorption, self._clusters, False)
+        return lambda: with_effects(found().matrix()) if clusters is None else found().matrix()
+
+    def chunk(self, run: _core.Run) -> Chunk:
+        """The rows at the solution, if they are in memory."""
+        assert isinstance(self._rows, Chunk)
+        return self._rows.moved(self._rows.position, run)
+
+    def leverages(self, run: _core.Run) -> Floats:
+        return self.chunk(run).scores(self.unscaled, self.absorption).leverages
+
+    def ask_freedom_along(self, directions: Floats, run: _core.Run) -> Callable[[], float]:
         """As `freedom`, for some combinations of the scores, which are the columns of `directions`.
         It is less where they rest on few rows or clusters."""
-        if self._sandwich is None:
-            return self.freedom
-        scores, clusters = self._sandwich
-        return min(self.freedom, scores.freedom(directions, clusters, run))
+        if not self._uses_sandwich:
+            return lambda: self.freedom
+        rows = self._rows.moved(self._rows.position, run)
+        parts = rows.ask(
+            _variance_parts, self.unscaled, self.absorption, directions, self._clusters
+        )
+        return lambda: min(self.freedom, freedom_of_parts(*parts()))
 
     def satterthwaite(self, shares: Sequence[Floats | float], freedom: Floats | float) -> Floats:
         """The degrees of freedom of variances, given their shares from each of `between`, and the
@@ -170,18 +221,17 @@ class Covariance:
     def freedom_of(
         self, variances: Floats, under: Callable[[Floats], Floats], freedom: Floats | float
     ) -> Floats:
-        """The same for the variances of some estimates. `under` gives them for another `matrix`."""
         inverse, expand = self.wider.inverse, self.system.expand_matrix
         shares = [under(expand(inverse @ part @ inverse)) / variances for part, _ in self.between]
         return self.satterthwaite(shares, freedom)
 
     def _find_freedom(self, observations: Observations, correlation: float) -> float:
         """NaN if the noise must be estimated, and no residual is left."""
-        x, response, given, clusters, series = observations
+        _, response, given, clusters, series = observations
         nominal = response.counts and self.dispersion == response.nominal_dispersion
         if (given or (nominal and response.weights is None)) and clusters is None and not series:
             return math.inf
-        if (left := len(x) - self.effective_df) < 0.5:
+        if (left := response.rows - self.effective_df) < 0.5:
             return math.nan
         if clusters is not None:
             return min(left, int(clusters.max()))
@@ -190,10 +240,10 @@ class Covariance:
             # and from less as the curve takes more.
             share = (
                 series.times
-                / len(x)
+                / response.rows
                 * (1 - correlation)
                 / (1 + 3 * correlation)
-                * (left / len(x)) ** 2
+                * (left / response.rows) ** 2
             )
             return max(left * share, _LEAST_SERIAL_FREEDOM)
         return left

@@ -45,6 +45,26 @@ def first_root(factor: Factor, size: float = 1.0) -> Floats:
 
 
 class Products:
+    """For independent rows. Those of two chunks add up."""
+
+    serial: SerialProducts | None = None
+
+    def __init__(self, independent: Floats) -> None:
+        self._independent = independent
+
+    def __add__(self, other: "Products") -> "Products":
+        return Products(self._independent + other._independent)
+
+    def without_effects(self, noise: Autoregression) -> Floats:
+        return self._independent
+
+    def at(self, dependence: Dependence) -> tuple[Floats, Absorption | None]:
+        return self.without_effects(dependence.noise), None
+
+
+class DependentProducts(Products):
+    """These keep the rows, which each new dependence needs again."""
+
     def __init__(
         self,
         x: Floats,
@@ -55,17 +75,20 @@ class Products:
         factor: Factor | None,
         run: _core.Run,
     ) -> None:
-        self._x, self._matrix, self.response, self._weights = x, matrix, response, weights
+        self._x, self._matrix, self._response, self._weights = x, matrix, response, weights
         self._series, self._factor, self._run = series, factor, run
-        self.serial = SerialProducts(series, matrix, response, weights, run) if series else None
-        self._independent = None if series else matrix.cross_products(response, weights, run)
+        if series:
+            self.serial = SerialProducts(series, matrix, response, weights, run)
+        else:
+            super().__init__(matrix.cross_products(response, weights, run))
         # The last noise for which the levels were summed, and the result.
         self._summed: tuple[Autoregression, Floats, Floats] | None = None
 
     def without_effects(self, noise: Autoregression) -> Floats:
-        products = self.serial.at(noise) if self.serial else self._independent
-        assert products is not None
-        return products
+        return self.serial.at(noise) if self.serial else self._independent
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        return self._response - self._matrix.multiply(coefficients, self._run)
 
     def absorb(self, dependence: Dependence) -> Absorption:
         (noise, root), factor = dependence, self._factor
@@ -85,7 +108,7 @@ class Products:
         if self._factor is None:
             return products, None
         absorption = self.absorb(dependence)
-        return products - absorption.explained(self.response), absorption
+        return products - absorption.explained(self._response), absorption
 
     def within_levels(self, noise: Autoregression) -> Floats:
         """The cross-products that are left if the levels have fixed effects."""

@@ -158,6 +158,8 @@ class Tweedie(Normal):
         from scipy import interpolate
 
         p, found, positive = self.power, np.zeros(len(y)), y > 0
+        if not positive.any():
+            return found
         logs, shape = np.log(y[positive]), (2 - p) / (p - 1)
         peaks = (2 - p) * logs + np.log(sizes[positive] / (self.dispersion * (2 - p)))
         low, high = np.floor(np.array([peaks.min(), peaks.max()]) / _SERIES_SPACING)

@@ -4,8 +4,9 @@ Everything is stored in units in which a row of average weight has an informatio
 the link is near 0. So the solver's bounds and tolerances do not depend on the user's units.
 """
 
+import copy
 import math
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pysmooth._base.types import Floats
 from pysmooth._data.scales import power_of_two_above, standardise
 from pysmooth._splines import distributions
 from pysmooth._splines.newton import Limits
+from pysmooth._splines.totals import Totals
 
 # In a step of scoring, links are held within this distance of 0, so that no weight vanishes.
 _FARTHEST_LINK = 60.0
@@ -53,14 +55,28 @@ class Response:
     parameters: Floats = np.empty(0)
     limits = Limits(parameters, parameters)
 
-    def __init__(self, y: Floats, weights: Floats | None, sizes: Floats | None) -> None:
-        """`y` is per unit of `sizes`, which are the trials or the exposure."""
-        equal = weights is None or weights.min() == weights.max()
-        self.weights = None if weights is None or equal else weights / weights.mean()
+    def __init__(
+        self, y: Floats, weights: Floats | None, sizes: Floats | None, totals: Totals | None = None
+    ) -> None:
+        """`y` is per unit of `sizes`, which are the trials or the exposure. A chunk of the rows
+        needs the `totals` of them all, which set the units."""
+        self.totals = totals = totals or Totals.of(y, weights, sizes, self.name)
+        self.rows = totals.rows
+        self.weights = None
+        if weights is not None and totals.weighted:
+            self.weights = weights / totals.mean_weight
         self.y = self._store(y, np.ones(1) if sizes is None else sizes)
 
+    def with_parameters(self, parameters: Floats) -> Self:
+        changed = copy.copy(self)
+        changed.parameters = parameters
+        return changed
+
     def _store(self, y: Floats, sizes: Floats) -> Floats:
-        self.origin, self.unit = standardise(y)
+        totals = self.totals
+        self.origin, self.unit = standardise(
+            np.array([totals.lowest, totals.centre, totals.highest])
+        )
         self.nominal_scale = 1 / self.unit
         return y / self.unit - self.origin / self.unit
 
@@ -77,7 +93,8 @@ class Response:
         return values if self.weights is None else values * self.weights
 
     def average(self, values: Floats) -> float:
-        return float(self.weighted(values).mean())
+        """For a chunk, its part of the weighted mean over all the rows."""
+        return float(self.weighted(values).sum() / self.rows)
 
     def first_links(self) -> Floats:
         return self.y
@@ -109,7 +126,7 @@ class Response:
 
     def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
         """Minus twice the log likelihood at these `parameters`, with the adjustment of Cox and Reid
-        (1987) for so many fitted degrees of freedom."""
+        (1987) for so many fitted degrees of freedom. It adds up over chunks."""
         raise NotImplementedError
 
     @property
@@ -138,8 +155,8 @@ class _Counts(Response):
 
     def _set_sizes(self, sizes: Floats, information: float) -> None:
         """`information` is that of a unit of size at the overall mean."""
-        largest = power_of_two_above(sizes.max())
-        typical = self.average(sizes / largest) * information
+        largest = power_of_two_above(self.totals.largest_size)
+        typical = self.totals.weighted_mean_size / largest * information
         self._sizes, self.nominal_scale = sizes / largest / typical, (typical * largest) ** -0.5
 
     def _shrunk(self, overall: float, events_per_size: float) -> Floats:
@@ -152,12 +169,11 @@ class Binomial(_Counts):
     name = "binomial"
 
     def _store(self, y: Floats, sizes: Floats) -> Floats:
-        relative = sizes / sizes.max()
-        self._overall = self.average(y * relative) / self.average(relative)
-        if y.max() == 0 or y.min() == 1:
-            self._refuse_one_outcome("failures" if y[0] else "events")
+        totals, self._overall = self.totals, self.totals.centre
+        if totals.highest == 0 or totals.lowest == 1:
+            self._refuse_one_outcome("failures" if totals.highest else "events")
         self._set_sizes(sizes, max(self._overall * (1 - self._overall), 1e-100))
-        self.has_nominal_dispersion = bool((sizes == 1).all() and ((y == 0) | (y == 1)).all())
+        self.has_nominal_dispersion = totals.single_trials
         return y
 
     def first_links(self) -> Floats:
@@ -189,9 +205,8 @@ class Binomial(_Counts):
 class _LogLink(Response):
     iterative = True
 
-    def _in_unit_of_mean(self, y: Floats, sizes: Floats) -> Floats:
-        largest, relative = power_of_two_above(y.max()), sizes / sizes.max()
-        self._overall = self.average(y / largest * relative) / self.average(relative) * largest
+    def _in_unit_of_mean(self, y: Floats) -> Floats:
+        self._overall = self.totals.centre
         self.origin = math.log(self._overall)
         return y / self._overall
 
@@ -206,9 +221,9 @@ class Poisson(_Counts, _LogLink):
     name = "poisson"
 
     def _store(self, y: Floats, sizes: Floats) -> Floats:
-        if y.max() == 0:
+        if self.totals.highest == 0:
             self._refuse_one_outcome("events")
-        stored = self._in_unit_of_mean(y, sizes)
+        stored = self._in_unit_of_mean(y)
         self._set_sizes(sizes, self._overall)
         self._sizes = self._sizes * self._overall
         return stored
@@ -262,7 +277,7 @@ class NegativeBinomial(Poisson):
         theta, sizes = self._theta(parameters), self._sizes / self.nominal_dispersion
         logs = distributions.NegativeBinomial(theta=theta).log_densities(self.y, means, sizes)
         adjustment = -freedom * self.average(np.log1p(sizes * means / theta))
-        return adjustment - 2 * len(links) * self.average(logs)
+        return adjustment - 2 * self.rows * self.average(logs)
 
     @property
     def named_parameters(self) -> dict[str, float]:
@@ -276,7 +291,7 @@ class Gamma(_LogLink):
     name = "gamma"
 
     def _store(self, y: Floats, sizes: Floats) -> Floats:
-        return self._in_unit_of_mean(y, sizes)
+        return self._in_unit_of_mean(y)
 
     def first_links(self) -> Floats:
         return np.log(np.maximum(self.y, math.exp(-_FARTHEST_LINK)))
@@ -297,11 +312,10 @@ class Tweedie(_LogLink):
     parameters, limits = np.array([15.0, 0.0]), Limits(np.array([10.1, -18]), np.array([19.9, 18]))
 
     def _store(self, y: Floats, sizes: Floats) -> Floats:
-        if y.max() == 0:
+        if self.totals.highest == 0:
             self._refuse_one_outcome("positive value")
-        relative = np.broadcast_to(sizes / sizes.max(), y.shape)
-        self._sizes, self._mean_size = relative / relative.mean(), relative.mean() * sizes.max()
-        return self._in_unit_of_mean(y, sizes)
+        self._sizes = np.broadcast_to(sizes / self.totals.mean_size, y.shape)
+        return self._in_unit_of_mean(y)
 
     @property
     def _power(self) -> float:
@@ -309,7 +323,7 @@ class Tweedie(_LogLink):
 
     @property
     def nominal_dispersion(self) -> float:
-        return float(self._overall ** (self._power - 2) / self._mean_size)
+        return float(self._overall ** (self._power - 2) / self.totals.mean_size)
 
     @property
     def least_precision(self) -> float:
@@ -331,8 +345,8 @@ class Tweedie(_LogLink):
         links, p = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK), parameters[0] / 10
         family = distributions.Tweedie(math.exp(parameters[1]), p)
         logs = family.log_densities(self.y, np.exp(links), self._sizes)
-        adjustment = freedom * ((2 - p) * self.average(links) - parameters[1])
-        return float(adjustment - 2 * len(links) * self.average(logs))
+        adjustment = freedom * self.average((2 - p) * links - parameters[1])
+        return float(adjustment - 2 * self.rows * self.average(logs))
 
     @property
     def named_parameters(self) -> dict[str, float]:

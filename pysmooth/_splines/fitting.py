@@ -12,11 +12,15 @@ from pysmooth._data.columns import Categories, Column
 from pysmooth._data.scales import standardise
 from pysmooth._splines.bandwidths import kernel_freedom
 from pysmooth._splines.bases import Spline
-from pysmooth._splines.knots import Spread
+from pysmooth._splines.dependence import Products
+from pysmooth._splines.faults import Faults
 from pysmooth._splines.observations import Observations
+from pysmooth._splines.pilot import Pilot
 from pysmooth._splines.residuals import Misfit, find_misfits
 from pysmooth._splines.search import Request, TermSearch
-from pysmooth._splines.solver import Faults, Solution, Solver
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.solver import Solver
+from pysmooth._splines.source import Position, Source
 from pysmooth._splines.terms import Category, CurvesByLevel, Random, Slope, Smooth, Term
 
 # They are solved as one dense system, which takes about a second for each step at this size.
@@ -47,6 +51,10 @@ class Fitted(NamedTuple):
     faults: Faults
     # The column whose tied rows were found to share an effect, and were taken as clusters.
     tied_column: int | None
+    # With those clusters.
+    source: Source
+    # Gives the cross-products at the solution, which the last pass may have added up already.
+    products: Callable[[], Products]
 
 
 def _levels(request: Request, columns: Sequence[Column]) -> int:
@@ -126,35 +134,40 @@ def _make_term(
 class _Fitter:
     def __init__(
         self,
-        observations: Observations,
+        source: Source,
         requests: Sequence[Request],
         columns: Sequence[Column],
         run: _core.Run,
         tick: Callable[[], object],
+        pilot: Pilot | None,
     ) -> None:
-        self.observations, self._requests, self._columns = observations, requests, columns
-        self._run, self._tick, self._first = (
-            run,
-            tick,
-            first_intervals(requests, columns, len(observations.x)),
-        )
+        self.source, self._requests, self._columns = source, requests, columns
+        self._run, self._tick, self._pilot = run, tick, pilot
+        self._first = first_intervals(requests, columns, source.rows)
         lines = [_lines(request, columns) for request in requests]
-        x, bounds = observations.x, _core.column_bounds(observations.x)
-        spreads = {j: Spread.of(x, j, columns[j].period, bounds[:, j]) for j in set().union(*lines)}
+        spreads = source.spreads(set().union(*lines), columns)
         self.spreads = [[spreads[j] for j in own] for own in lines]
+        first = source.observations.response.parameters
+        self._parameters = pilot.solution.family_parameters if pilot else first
 
     def solve(self, intervals: list[list[int]]) -> None:
-        x, response, searches = self.observations.x, self.observations.response, []
+        source, searches, (x, response, *_) = self.source, [], self.source.observations
         smooth_terms, least = sum(map(bool, self.spreads)), response.least_precision
         for request, spreads, own in zip(self._requests, self.spreads, intervals, strict=True):
             splines = tuple(one.spline(count) for one, count in zip(spreads, own, strict=True))
             term = _make_term(x, request, self._columns, splines)
-            searches.append(TermSearch(term, request, spreads, len(x), least, smooth_terms))
+            searches.append(TermSearch(term, request, spreads, source.rows, least, smooth_terms))
+        start = Position([search.term for search in searches], self._parameters)
+        if self._pilot:
+            start = start._replace(guess=self._pilot)
         # The last solver's arrays are freed first.
         vars(self).pop("solver", None)
-        self.solver = Solver(self.observations, searches, self._run, self._tick)
+        self.solver = Solver(source, searches, start, self._run, self._tick)
         self.solution, self.faults = self.solver.fit()
         self.intervals, self._searches = intervals, searches
+        self._parameters = self.solution.family_parameters
+        if source.passes_are_dear and self.faults.is_settled:
+            self._pilot = Pilot(self.solution)
 
     def _enough(self, j: int, axis: int, freedom: float) -> int:
         """The intervals that a spline needs for so many degrees of freedom."""
@@ -195,7 +208,7 @@ class _Fitter:
             list(intervals),
             count_coefficients(self._requests, self._columns, self._first),
         )
-        limit = max(min(MOST_COEFFICIENTS, _MOST_PER_ROW * len(self.observations.x)), sum(first))
+        limit = max(min(MOST_COEFFICIENTS, _MOST_PER_ROW * self.source.rows), sum(first))
         while sum(widths := count_coefficients(self._requests, self._columns, found)) > limit:
             j = max(range(len(found)), key=lambda j: widths[j] * (found[j] != self._first[j]))
             found[j] = [
@@ -205,15 +218,13 @@ class _Fitter:
 
     def misfits(self) -> dict[int, Misfit]:
         """By term, for those with one spline."""
-        x, clusters = self.observations.x, self.observations.clusters
+        clusters = self.source.observations.clusters
         curves = {j: t.splines[0] for j, t in enumerate(self.solution.terms) if len(t.splines) == 1}
         if not curves:
             return {}
-        weights, residuals, _ = self.solver.working
-        scores = residuals if weights is None else residuals * weights
         correlated = clusters is not None or self.solution.autoregression.correlation > 0
         distinct = [self.spreads[j][0].distinct for j in curves]
-        found = find_misfits(x, scores, list(curves.values()), distinct, correlated, self._run)
+        found = find_misfits(self.solver.rows, list(curves.values()), distinct, correlated)
         return dict(zip(curves, found, strict=True))
 
     def enlarged(self, misfits: dict[int, Misfit]) -> list[list[int]]:
@@ -237,27 +248,24 @@ class _Fitter:
         return max(tied)[1] if tied else None
 
 
-def with_tied_clusters(observations: Observations, column: int) -> Observations:
-    clusters = np.unique(observations.x[:, column], return_inverse=True)[1]
-    return observations._replace(clusters=clusters)
-
-
 def fit_terms(
-    observations: Observations,
+    rows: Source | Observations,
     requests: Sequence[Request],
     columns: Sequence[Column],
     run: _core.Run,
     tick: Callable[[], object],
     *,
     screen_ties: bool,
+    pilot: Pilot | None = None,
 ) -> Fitted:
     """`columns` describes those of x. `tick` is called after each candidate of the search."""
-    fitter, tied_column = _Fitter(observations, requests, columns, run, tick), None
+    source = rows if isinstance(rows, Source) else Source(rows)
+    fitter, tied_column = _Fitter(source, requests, columns, run, tick, pilot), None
     degrees = [2 if request.degree is None else request.degree for request in requests]
     fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
     misfits = fitter.misfits()
     if screen_ties and (tied_column := fitter.find_ties(misfits)) is not None:
-        fitter.observations = with_tied_clusters(observations, tied_column)
+        fitter.source = source.with_tied_clusters(tied_column)
         fitter.solve(fitter.intervals)
     while (larger := fitter.enlarged(misfits)) != fitter.intervals:
         fitter.solve(larger)
@@ -266,4 +274,6 @@ def fit_terms(
         fitter.solve(needed)
     if any(request.monotone for request in requests):
         fitter.solution = fitter.solver.make_monotone(fitter.solution)
-    return Fitted(fitter.solution, fitter.faults, tied_column)
+    return Fitted(
+        fitter.solution, fitter.faults, tied_column, fitter.source, fitter.solver.products
+    )

@@ -44,13 +44,13 @@ class Spread(NamedTuple):
             # that it has few ties and suits evenly spaced knots, which depend only on its bounds.
             rows = np.arange(_SAMPLE_ROWS) * _GOLDEN_RATIO % 1 * len(x)
             sample = np.append(x[rows.astype(np.int64), column], bounds)
-            spread = cls._of_values(sample, column, period)
+            spread = cls.of_values(sample, column, period)
             if spread.distinct > 0.99 * len(sample) and spread._stretched() is None:
                 return spread._replace(distinct=len(x), rows=len(x))
-        return cls._of_values(x[:, column], column, period)
+        return cls.of_values(x[:, column], column, period)
 
     @classmethod
-    def _of_values(cls, x: Floats, column: int, period: float) -> "Spread":
+    def of_values(cls, x: Floats, column: int, period: float) -> "Spread":
         ordered = np.sort(x)
         differs = ordered[1:] > ordered[:-1]
         if not differs.all():

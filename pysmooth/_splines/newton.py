@@ -10,7 +10,7 @@ import numpy as np
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
 
-_MOST_STEPS = 60
+MOST_STEPS = 60
 _MOST_HALVINGS = 6
 # The parameters are logarithms or their like, and this is the most that one changes in a step.
 _LONGEST_STEP = 3.0
@@ -98,13 +98,14 @@ def minimise(
     limits: Limits,
     tolerance: float,
     tick: Callable[[], object],
+    most_steps: int = MOST_STEPS,
 ) -> Point:
     """Stops when a step would lower the criterion by less than the tolerance. `at` gives the
     criterion's derivatives at a place, and its last result is returned."""
     here = at(place := np.clip(start, limits.lower, limits.upper))
     if tolerance == math.inf or (limits.lower == limits.upper).all():
         return here
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         tick()
         gradient = here.gradient + limits.tilt
         if not np.isfinite(gradient).all():

@@ -7,7 +7,8 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
-from pysmooth._splines.bases import Spline
+from pysmooth._splines.bases import Basis, Spline
+from pysmooth._splines.source import Chunk, Pass
 from pysmooth._splines.terms import consecutive
 
 # The residuals are added up in so many bins to each interval.
@@ -45,18 +46,20 @@ def _strongest_cycle(sums: Floats, distinct: int) -> int:
     return int(peaks[power[peaks].argmax()]) + 1 if len(peaks) else 0
 
 
+def _binned_scores(chunk: Chunk, bins: list[Basis]) -> Floats:
+    """The sums of the weighted residuals in each bin, and of their squares."""
+    weights, residuals, _ = chunk.working
+    matrix = _core.ModelMatrix(chunk.observations.x, [(one,) for one in bins])
+    return matrix.column_sums(residuals if weights is None else residuals * weights, chunk.run)
+
+
 def find_misfits(
-    x: Floats,
-    scores: Floats,
-    splines: list[Spline],
-    distinct: list[int],
-    correlated: bool,
-    run: _core.Run,
+    rows: Pass, splines: list[Spline], distinct: list[int], correlated: bool
 ) -> list[Misfit]:
-    """`scores` are the weighted residuals. If they are `correlated`, only cycles count. `distinct`
-    has the number of values in each spline's column."""
+    """If the residuals are `correlated`, only cycles count. `distinct` has the number of values in
+    each spline's column."""
     bins, found = [spline.bins(_BINS_PER_INTERVAL) for spline in splines], []
-    totals = _core.ModelMatrix(x, [(one,) for one in bins]).column_sums(scores, run)
+    totals = rows.ask(_binned_scores, bins)()
     for own, count in zip(consecutive([one.width for one in bins], 2), distinct, strict=True):
         sums, squares = totals[:, own][:, :-3]
         excess, merged = max((_excess(sums, squares, k), k) for k in (1, 2, 4, 8))

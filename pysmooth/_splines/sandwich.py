@@ -4,6 +4,8 @@ It holds for survey weights, for noise of unequal size, for clusters and for ser
 shrinks a row's residual by its leverage, and the model's own variance makes up for that.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pysmooth import _core
@@ -14,9 +16,87 @@ from pysmooth._splines.serial import Autoregression, Series, as_sparse
 
 # Above this leverage, a cluster's mean residual says next to nothing of its mean.
 _MOST_CLUSTER_LEVERAGE = 0.9
-# The number of rows whose weights are trimmed. Otherwise a search may take the few heaviest rows
-# for the whole sample, and smooth away what all the others show.
-_HEAVY_ROWS = 10
+
+
+def _cluster_corrections(
+    forms: Floats, totals: Floats, scores: Floats, variances: Floats
+) -> tuple[Floats, Floats]:
+    """A fit follows a cluster's mean by that mean's leverage, so the mean residual is enlarged to
+    what it would be without the cluster, as in the jackknife. Where a term fits the mean outright,
+    it is taken to vary as the others do, and at least as independent rows imply.
+
+    The arguments are by cluster: the quadratic form of its weighted rows' sum, and the sums of its
+    weights, its scores and their variances. The results are what is added to each mean residual,
+    and the standard deviation of each mean that is fitted outright.
+    """
+    leverages, means = forms / totals, scores / totals
+    outright = leverages > _MOST_CLUSTER_LEVERAGE
+    held_out = np.where(outright, 0, means / np.clip(1 - leverages, 1e-3, 1))
+    typical = np.square(held_out).sum() / max(np.count_nonzero(~outright), 1)
+    unknown = np.sqrt(np.maximum(typical, variances / totals**2))
+    return held_out - means, np.where(outright, unknown, 0)
+
+
+def _by_cluster(clusters: Integers, count: int = 0) -> tuple[Integers, Integers]:
+    """The starts and rows of the combinations that add up each cluster."""
+    starts = np.append(0, np.bincount(clusters, minlength=count).cumsum())
+    return starts, np.argsort(clusters, kind="stable")
+
+
+@dataclass(frozen=True)
+class _ClusterSums:
+    # As in `Scores`.
+    inverse: Floats
+    # By cluster: the sums of the model matrix's rows under the weights and under the scores, and of
+    # the scores' variances for a dispersion of 1.
+    weighted: Floats
+    scores: Floats
+    variances: Floats
+
+    def __add__(self, other: "_ClusterSums") -> "_ClusterSums":
+        return _ClusterSums(
+            self.inverse,
+            self.weighted + other.weighted,
+            self.scores + other.scores,
+            self.variances + other.variances,
+        )
+
+    def covariance(self, dispersion: float) -> Floats:
+        weighted, scores = self.weighted, self.scores
+        forms = np.einsum("ij,ij->i", weighted @ self.inverse, weighted)
+        # Column 1 is the intercept.
+        shifts, unknown = _cluster_corrections(
+            forms, weighted[:, 1], scores[:, 1], dispersion * self.variances
+        )
+        enlarged, outright = scores + shifts[:, None] * weighted, unknown[:, None] * weighted
+        return np.asarray(enlarged.T @ enlarged + outright.T @ outright)
+
+
+@dataclass(frozen=True)
+class ScoreCovariance:
+    """The scores' covariance, in parts that add up over chunks. One chunk alone knows neither the
+    dispersion of all the rows, nor the whole of a cluster."""
+
+    known: Floats | float
+    # What is still to be multiplied by the dispersion, which is the ratio of the next two.
+    per_dispersion: Floats | float = 0.0
+    squares: float = 0.0
+    freedom: float = 1.0
+    clusters: _ClusterSums | None = None
+
+    def __add__(self, other: "ScoreCovariance") -> "ScoreCovariance":
+        return ScoreCovariance(
+            self.known + other.known,
+            self.per_dispersion + other.per_dispersion,
+            self.squares + other.squares,
+            self.freedom + other.freedom,
+            self.clusters and other.clusters and self.clusters + other.clusters,
+        )
+
+    def matrix(self) -> Floats:
+        dispersion = self.squares / max(self.freedom, 1e-300)
+        of_clusters = self.clusters.covariance(dispersion) if self.clusters else 0
+        return np.asarray(self.known + dispersion * self.per_dispersion + of_clusters)
 
 
 class Scores:
@@ -37,20 +117,26 @@ class Scores:
         self._weights = ones if working.weights is None else working.weights
         self._scores = self._weights * working.residuals
         self.leverages = np.clip(matrix.quadratic_forms(inverse, run) * self._weights, 0, 1)
-        freedom = response.weighted(np.square(1 - self.leverages)).sum()
-        dispersion = (self._scores * working.residuals).sum() / max(freedom, 1e-300)
-        # Each score's variance under the model, with the weights taken for a survey's.
-        self._unit_variances = response.weighted(self._weights)
-        scale = response.nominal_dispersion if response.counts else dispersion
-        self._variances = scale * self._unit_variances
+        self._freedom = float(response.weighted(np.square(1 - self.leverages)).sum())
+        self._squares = float((self._scores * working.residuals).sum())
+        if response.counts:
+            self._squares = response.nominal_dispersion * self._freedom
+        # Each score's variance under the model, with the weights taken for a survey's, if the
+        # dispersion is 1. The second may be trimmed.
+        self._unit_variances = self._variances = response.weighted(self._weights)
         if trimmed and (weights := response.weights) is not None:
-            rank = min(_HEAVY_ROWS, len(weights) // 10) + 1
-            shares = np.minimum(np.partition(weights, -rank)[-rank] / weights, 1)
+            shares = np.minimum(response.totals.trimmed_weight / weights, 1)
             self._scores, self._variances = self._scores * np.sqrt(shares), self._variances * shares
 
-    def freedom(self, directions: Floats, clusters: Integers | None, run: _core.Run) -> float:
-        """The degrees of freedom of the total variance along the columns of `directions`, as rows
-        or clusters estimate it, after Bell and McCaffrey (2002)."""
+    @property
+    def _dispersion(self) -> float:
+        return self._squares / max(self._freedom, 1e-300)
+
+    def variance_parts(
+        self, directions: Floats, clusters: Integers | None, count: int, run: _core.Run
+    ) -> tuple[float, Floats | float]:
+        """The total variance along the columns of `directions`, and what `freedom_of_parts` needs
+        to know of how the rows, or their `count` clusters, share it. Both add up over chunks."""
         if isinstance(matrix := self._matrix, Reduced):
             forms = matrix._replace(dispersion=0).quadratic_forms(directions @ directions.T, run)
         elif directions.shape[1] == 1:
@@ -58,41 +144,54 @@ class Scores:
         else:
             forms = matrix.quadratic_forms(directions @ directions.T, run)
         parts = forms * self._unit_variances
-        parts /= parts.sum()
         if clusters is None:
-            return float(1 / (np.square(parts) @ (1 - self.leverages)))
-        return float(1 / np.square(np.bincount(clusters, parts)).sum())
+            return parts.sum(), np.square(parts) @ (1 - self.leverages)
+        return parts.sum(), np.bincount(clusters, parts, count).astype(np.float64, copy=False)
 
     def of_model(self) -> Floats:
         """For independent rows with a dispersion of 1."""
         return self._matrix.cross_products(None, self._unit_variances, self._run)
 
+    def _of_leverages(self) -> Floats:
+        """What the fit has taken from the residuals, for a dispersion of 1."""
+        return self._matrix.cross_products(None, self.leverages * self._variances, self._run)
+
     def of_rows(self) -> Floats:
-        squares = np.square(self._scores) + self.leverages * self._variances
+        squares = np.square(self._scores) + self._dispersion * self.leverages * self._variances
         return self._matrix.cross_products(None, squares, self._run)
 
     def of_clusters(self, clusters: Integers) -> Floats:
-        """A fit follows a cluster's mean by that mean's leverage, so the mean residual is enlarged
-        to what it would be without the cluster, as in the jackknife. Where a term fits the mean
-        outright, it is taken to vary as the others do, and at least as independent rows imply."""
         matrix, run, weights = self._matrix, self._run, self._weights
-        order = np.argsort(clusters, kind="stable")
-        starts, totals = (
-            np.append(0, np.bincount(clusters).cumsum()),
+        starts, order = _by_cluster(clusters)
+        shifts, unknown = _cluster_corrections(
+            matrix.combined_quadratic_forms(self._inverse, (starts, order, weights[order]), run),
             np.bincount(clusters, weights),
+            np.bincount(clusters, self._scores),
+            np.bincount(clusters, self._variances) * self._dispersion,
         )
-        forms = matrix.combined_quadratic_forms(self._inverse, (starts, order, weights[order]), run)
-        leverages, means = forms / totals, np.bincount(clusters, self._scores) / totals
-        outright = leverages > _MOST_CLUSTER_LEVERAGE
-        held_out = np.where(outright, 0, means / np.clip(1 - leverages, 1e-3, 1))
-        enlarged = self._scores + (held_out - means)[clusters] * weights
+        enlarged = self._scores + shifts[clusters] * weights
         covariance = matrix.combined_cross_products(None, (starts, order, enlarged[order]), run)
-        if outright.any():
-            typical = np.square(held_out).sum() / max(np.count_nonzero(~outright), 1)
-            least = np.bincount(clusters, self._variances) / totals**2
-            unknown = (outright * np.sqrt(np.maximum(typical, least)))[clusters] * weights
-            covariance += matrix.combined_cross_products(None, (starts, order, unknown[order]), run)
-        return covariance + matrix.cross_products(None, self.leverages * self._variances, run)
+        if unknown.any():
+            outright = (unknown[clusters] * weights)[order]
+            covariance += matrix.combined_cross_products(None, (starts, order, outright), run)
+        return covariance + self._dispersion * self._of_leverages()
+
+    def of_chunk(self, clusters: Integers | None, count: int) -> ScoreCovariance:
+        """As `of_rows`, or `of_clusters` with `count` in all, where there are other rows too."""
+        matrix, run = self._matrix, self._run
+        assert not isinstance(matrix, Reduced)
+        of_model = self._of_leverages(), self._squares, self._freedom
+        if clusters is None:
+            own = matrix.cross_products(None, np.square(self._scores), run)
+            return ScoreCovariance(own, *of_model)
+        starts, order = _by_cluster(clusters, count)
+        sums = _ClusterSums(
+            self._inverse,
+            matrix.dense_rows((starts, order, self._weights[order]), run),
+            matrix.dense_rows((starts, order, self._scores[order]), run),
+            np.bincount(clusters, self._variances, count).astype(np.float64, copy=False),
+        )
+        return ScoreCovariance(0.0, *of_model, sums)
 
     def of_series(
         self, series: Series, noise: Autoregression, within_products: Floats, dispersion: float
@@ -107,3 +206,9 @@ class Scores:
         scaled = starts, rows, whitened[2] * np.sqrt(squares).repeat(np.diff(starts))
         covariance = self._matrix.combined_cross_products(None, scaled, run)
         return covariance + dispersion / within * within_products
+
+
+def freedom_of_parts(total: float, parts: Floats | float) -> float:
+    """From `Scores.variance_parts`: the degrees of freedom with which rows or clusters estimate
+    that variance, after Bell and McCaffrey (2002)."""
+    return float(np.square(total) / (np.square(parts).sum() if np.ndim(parts) else parts))

@@ -9,6 +9,7 @@ clusters and serial noise are allowed for. The p-values are joined by the Cauchy
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,14 @@ from scipy import linalg, special
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._splines.covariance import Covariance
-from pysmooth._splines.dependence import Dependence, Products
+from pysmooth._splines.dependence import Dependence, DependentProducts
 from pysmooth._splines.marginal import Posterior
 from pysmooth._splines.observations import Observations
-from pysmooth._splines.random import Factor
+from pysmooth._splines.random import Effects
 from pysmooth._splines.rank import independent_columns
-from pysmooth._splines.solver import Solution
-from pysmooth._splines.terms import EXCLUDED, Random, model_matrix
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.source import Chunk, Position, Source
+from pysmooth._splines.terms import EXCLUDED, Random
 
 # Each test has at least this many times the coordinates of the one before.
 _GROWTH = 1.45
@@ -74,13 +76,13 @@ class _Scores:
         whole -= (products[1, own] @ fitted) ** 2 / products[1, 1]
         return float(np.clip(1 - fitted @ self._information @ fitted / whole, 0, 1))
 
-    def p_value(
+    def ask_p_value(
         self, complexity: Floats, *, clustered: bool, random: bool, run: _core.Run
-    ) -> float:
+    ) -> Callable[[], float]:
         covariance, squares = self._covariance, self._products.diagonal()[self._tested + 1]
         kept = np.flatnonzero(independent_columns(self._information, _MARGIN * squares))
         if not len(kept):
-            return math.nan
+            return lambda: math.nan
         lower = np.linalg.cholesky(self._information[np.ix_(kept, kept)])
         whitening = linalg.solve_triangular(lower, self._map[kept], lower=True)
         of_prior = np.diag(self._of_others * covariance.wider.dispersion)
@@ -93,20 +95,23 @@ class _Scores:
             np.einsum("ij,ij->i", whitening @ part, whitening) for part, _ in covariance.between
         )
         lasts = _last_of_each_test(complexity[kept])
-        of_rest = covariance.freedom_along(
+        of_rest = covariance.ask_freedom_along(
             covariance.system.expand(whitening[: lasts[0] + 1].T), run
         )
         shares = [part.cumsum() / traces * (not random) for part in between]
-        freedom = covariance.satterthwaite(shares, of_rest)
         if clustered:
             # Few clusters make the squares too large. This is their unbiased estimate.
             whole = covariance.freedom
             unbiased = (squared_traces * whole - traces**2) * whole / (whole - 1) / (whole + 2)
             squared_traces = np.maximum(unbiased, traces**2 / np.arange(1, len(kept) + 1))
         directions = traces**2 / squared_traces
-        freedom = np.minimum(freedom * (directions if clustered else 1), 1e9)
-        p_values = special.fdtrc(directions, freedom, statistics / traces)
-        return _joined(p_values[lasts])
+
+        def p_value() -> float:
+            freedom = covariance.satterthwaite(shares, of_rest())
+            freedom = np.minimum(freedom * (directions if clustered else 1), 1e9)
+            return _joined(special.fdtrc(directions, freedom, statistics / traces)[lasts])
+
+        return p_value
 
 
 def _last_of_each_test(complexity: Floats) -> list[int]:
@@ -135,16 +140,16 @@ def _test_absorbed(
     has fixed it, so that only the likeness of a level's rows counts. Survey weights would pass for
     such a likeness, and are left out.
     """
-    (x, response, given, _, series), effects = observations, solution.effects
-    factor, system = Factor.of(solution.terms, x), covariance.system
+    (x, _, given, _, series), effects = observations, solution.effects
+    chunk, system = covariance.chunk(run), covariance.system
+    factor, response = chunk.factor, chunk.response
     assert factor is not None and effects is not None
     if factor.levels == len(x):
         return math.nan
-    links = covariance.links - factor.values(effects.values, x, j)
+    links = chunk.links - factor.values(effects.values, x, j)
     weights, residuals, _ = response.working(links)
     weights = None if weights is None else weights / response.weighted(np.ones(1))
-    matrix = model_matrix(x, solution.terms)
-    products = Products(x, matrix, links + residuals, weights, series, factor, run)
+    products = DependentProducts(x, chunk.matrix, links + residuals, weights, series, factor, run)
 
     dispersions = np.full(len(solution.terms), given) if given else None
 
@@ -170,60 +175,70 @@ def is_separated(observations: Observations, covariance: Covariance, variances: 
     return np.asarray(separable & (variances * covariance.dispersion > _SEPARATED**2))
 
 
+def _products_beside(chunk: Chunk, effects: Effects | None) -> Floats:
+    """Those of the working model, with the random effects as an offset."""
+    weights, residuals, _ = chunk.working
+    y = chunk.links + residuals
+    if chunk.factor and effects:
+        y -= chunk.factor.values(effects.values, chunk.observations.x)
+    return chunk.matrix.cross_products(y, weights, chunk.run)
+
+
 def _without(
-    observations: Observations,
-    solution: Solution,
-    covariance: Covariance,
-    tested: Integers,
-    run: _core.Run,
+    source: Source, solution: Solution, covariance: Covariance, tested: Integers, run: _core.Run
 ) -> Covariance:
     """At the fit in which these coordinates are zero. The penalties and random effects stay."""
-    (x, response, *_), system = observations, covariance.system
-    matrix, links = model_matrix(x, solution.terms), response.first_links()
-    offsets, fixed = (
-        covariance.links - matrix.multiply(solution.coefficients, run),
-        system.fixed.copy(),
-    )
+    system, effects, fixed = covariance.system, solution.effects, covariance.system.fixed.copy()
     fixed[tested] = EXCLUDED
+    rows = source.at(Position(solution.terms, solution.family_parameters), run)
+    reached, share_of_guess = np.zeros_like(solution.coefficients), 1.0
     for _ in range(_NULL_STEPS):
-        weights, residuals, _ = response.working(links)
-        products = matrix.cross_products(links + residuals - offsets, weights, run)
-        equations = system.equations(products, len(x), None)._replace(fixed=fixed)
+        products = rows.ask(_products_beside, effects)()
+        equations = system.equations(products, source.rows, None)._replace(fixed=fixed)
         coefficients = system.expand(Posterior(equations, system.logs).mean)
         # Half steps cannot overshoot.
-        links = (links + matrix.multiply(coefficients, run) + offsets) / 2
-    return Covariance(observations, solution._replace(coefficients=coefficients), run)
+        reached, share_of_guess = (reached + coefficients) / 2, share_of_guess / 2
+        position = rows.position._replace(
+            coefficients=reached,
+            effects=effects and effects._replace(values=(1 - share_of_guess) * effects.values),
+            share_of_guess=share_of_guess,
+        )
+        rows = rows.moved(position, run)
+    return Covariance(source, solution._replace(coefficients=coefficients), run)
 
 
-def examine_term(
-    observations: Observations, solution: Solution, covariance: Covariance, j: int, run: _core.Run
-) -> TermTests:
-    term, system = solution.terms[j], covariance.system
+def ask_term_tests(
+    source: Source, solution: Solution, covariance: Covariance, j: int, run: _core.Run
+) -> Callable[[], TermTests]:
+    """Those of all the terms can share one pass over the rows; see `_splines.source`."""
+    observations, term, system = source.observations, solution.terms[j], covariance.system
     if math.isnan(covariance.freedom):
-        return TermTests(math.nan)
+        return lambda: TermTests(math.nan)
     if isinstance(term, Random) and term.absorbed:
-        return TermTests(_test_absorbed(observations, solution, covariance, j, run))
+        return lambda: TermTests(_test_absorbed(observations, solution, covariance, j, run))
     prior, own = system.priors[j], system.coordinates[j]
     complexity = np.broadcast_to(prior.complexity, len(prior.fixed))
     order = np.argsort(complexity, kind="stable")
     order = order[system.fixed[own][order] < EXCLUDED]
     clustered, random = observations.clusters is not None, isinstance(term, Random)
 
-    def test(wanted: Flags | bool) -> tuple[float, float]:
+    def test(wanted: Flags | bool) -> tuple[Callable[[], float], float]:
         places = order[np.broadcast_to(wanted, len(complexity))[order]]
         if not len(places):
-            return math.nan, math.nan
+            return lambda: math.nan, math.nan
         scores = _Scores(covariance, tested := own.start + places)
         concurvity = math.nan if random else scores.concurvity()
         variances = covariance.posterior.inverse.diagonal()[tested]
         if is_separated(
             observations, covariance, variances[np.isin(places, prior.parametric)]
         ).any():
-            scores = _Scores(_without(observations, solution, covariance, tested, run), tested)
-        p_value = scores.p_value(complexity[places], clustered=clustered, random=random, run=run)
+            scores = _Scores(_without(source, solution, covariance, tested, run), tested)
+        p_value = scores.ask_p_value(
+            complexity[places], clustered=clustered, random=random, run=run
+        )
         return p_value, concurvity
 
     p_value, concurvity = test(True)
     has_line = solution.smoothing[j].degree > 0 and not any(one.cyclic for one in term.splines)
-    p_linear = test((complexity > 1) & has_line)[0]
-    return TermTests(p_value, p_linear, test(prior.interacts)[0], concurvity)
+    p_linear, p_interaction = test((complexity > 1) & has_line)[0], test(prior.interacts)[0]
+    return lambda: TermTests(p_value(), p_linear(), p_interaction(), concurvity)

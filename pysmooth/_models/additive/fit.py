@@ -85,7 +85,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _with_errors(self) -> Iterator[_core.Run]:
         """For work that needs the coefficients' covariance."""
         with self._settings.running("standard errors") as run, np.errstate(all="ignore"):
-            if math.isnan(self._model.covariance(run).freedom):
+            if math.isnan(self._model.uncertainty(run).freedom):
                 warn(
                     "the fit passes through the rows and leaves no residual, so standard errors "
                     "are NaN"
@@ -125,7 +125,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
             ]
 
     def _effective_df(self, run: _core.Run) -> float:
-        return self._model.covariance(run).effective_df
+        return self._model.uncertainty(run).effective_df
 
     def _source(self) -> "Source":
         raise ValueError(
@@ -143,9 +143,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
                 f"prediction_interval cannot be combined with family={self.family!r}; it needs "
                 '"gaussian"'
             )
-        covariance = self._model.covariance(run)
-        residuals = covariance.residuals[:, None] * self._model.response.unit
-        return self._for_rows(without_own_share(residuals, covariance.leverages))
+        model = self._model
+        residuals = model.residuals(run)[:, None] * model.response.unit
+        return self._for_rows(without_own_share(residuals, model.covariance(run).leverages(run)))
 
     def _uncertainty(self, at: Floats, run: _core.Run) -> Floats:
         model = self._model
@@ -156,7 +156,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """A local mean in many columns is slow and vague, so the errors are ordered along one: an
         additive model of their size."""
         if self._size_model is None:
-            roots = self._for_rows(np.sqrt(np.abs(self._model.covariance(run).residuals)))
+            roots = self._for_rows(np.sqrt(np.abs(self._model.residuals(run))))
             rows = self._rows.with_y(roots[:, None])
             requests = read_requests(rows, self._model.terms, degree=1)
             self._size_model = fit_model(rows, requests, Assumptions(noise="independent"), run)[0]
@@ -444,7 +444,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         """
         extra = ["p_interaction"] * check_flag(interactions, "interactions")
         with self._with_errors() as run:
-            found, df = self._model.tests(run), np.abs(self._model.covariance(run).term_df)
+            found, df = self._model.tests(run), np.abs(self._model.uncertainty(run).term_df)
         columns: dict[str, Any] = {"term": np.array(self.terms), "df": df}
         for name in "p_value", "p_linear", *extra, "concurvity":
             columns[name] = np.array([getattr(one, name) for one in found])
@@ -623,7 +623,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         if version < _SPLINE_FORMAT:
             return refit_backfitted(state) | {"plots_mean": False}
-        return with_keys_of_format_7(state)
+        return with_keys_of_format_7(state) if version == _SPLINE_FORMAT else state
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:

@@ -16,7 +16,7 @@ from pysmooth._models.additive.fit import AdditiveFit
 from pysmooth._models.additive.model import fit_model
 from pysmooth._models.additive.random import RandomOption
 from pysmooth._models.additive.summary import warn_of_faults
-from pysmooth._models.additive.terms import name_term, read_requests, read_terms
+from pysmooth._models.additive.terms import read_one_term, read_requests, read_terms
 from pysmooth._noise.families import check_sizes, per_unit
 from pysmooth._splines.search import Request
 
@@ -208,15 +208,7 @@ def smoothing_spline(
     given |= {"weights": weights, "clusters": clusters, "by": by}
     description = Description(period, categorical=categorical)
     rows = _read("smoothing_spline", x, y, family, description, nan_policy, given)
-    if (layout := rows.layout).width > 2 or layout.dim == 0:
-        raise ValueError(
-            "smoothing_spline takes a number, two numbers, or a number and a category, but x has "
-            f"{layout.dim:,} columns of numbers and {len(layout.categories):,} of categories; use "
-            "additive_model"
-        )
-    terms = [name_term(layout, (0, 1), True)] if layout.width == 2 else read_terms(rows, (), ())
-    (request,) = read_requests(rows, terms, bandwidth, degree, df, monotone)
-    requests = [request._replace(df_has_intercept=True)]
+    requests = read_one_term(rows, bandwidth, degree, df, monotone)
     return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=True)
 
 

@@ -1,14 +1,16 @@
 """How well an additive model fits: its deviance, AIC and residuals, in the user's units."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
 from pysmooth._models.additive.model import Model
+from pysmooth._splines.families import Response
 
 if TYPE_CHECKING:
     from pysmooth._plot.checks import ChecksPicture
@@ -17,68 +19,102 @@ if TYPE_CHECKING:
 _MOST_CHECKED, _SIMULATIONS = 5000, 199
 
 
-class Likelihood:
-    """The rows count as independent, given the fitted effects."""
+def has_whole_counts(rows: Rows) -> bool:
+    """Otherwise they are shares or rates, whose weights are their trials or exposure."""
+    totals = rows.y[:, 0] * (1 if rows.sizes is None else rows.sizes)
+    return bool(np.allclose(totals, np.rint(totals)))
 
-    def __init__(self, model: Model, rows: Rows, run: _core.Run) -> None:
-        self._model, self._run, self._y = model, run, rows.y[:, 0]
-        self._response, ones = model.response, np.ones(len(rows.x))
-        self._means = model.response.means(model.values(None, rows.x, run))
-        self._sizes = ones if rows.sizes is None else rows.sizes
+
+class Deviance(NamedTuple):
+    """With the total of the weights that it was added up under."""
+
+    total: float
+    weight: float
+
+
+def _mean_dispersion(model: Model, run: _core.Run) -> float:
+    """That of a row of average weight."""
+    given, stored = model.assumptions.dispersion, model.uncertainty(run).dispersion
+    return given or float(np.divide(stored, model.response.nominal_dispersion))
+
+
+def shown_dispersion(model: Model, deviance: Deviance, run: _core.Run) -> float:
+    as_it_is = model.response.counts or model.assumptions.dispersion
+    return _mean_dispersion(model, run) * (1 if as_it_is else deviance.weight / model.response.rows)
+
+
+def akaike_criterion(model: Model, log_likelihood: float, run: _core.Run) -> float:
+    response, given = model.response, model.assumptions.dispersion
+    extra = response.distribution(1).parameters - bool(given and not response.counts)
+    return 2 * (model.uncertainty(run).effective_df + extra - log_likelihood)
+
+
+class RowLikelihoods:
+    """Of all the rows, or of a chunk. They count as independent, given the fitted effects."""
+
+    def __init__(self, response: Response, links: Floats, rows: Rows, are_shares: bool) -> None:
+        """If they `are_shares` or rates, their weights are their trials or exposure."""
+        self._response, self._y, ones = response, rows.y[:, 0], np.ones(len(rows.x))
+        self._means, self._sizes = response.means(links), ones if rows.sizes is None else rows.sizes
         # As they were given.
         self._weights = (
             ones if rows.weights is None else np.ldexp(rows.weights, rows.log2_weight_unit)
         )
-        totals = self._y * self._sizes
-        if self._response.counts and not np.allclose(totals, np.rint(totals)):
-            # These are shares or rates, whose weights are their trials or exposure.
+        if are_shares:
             self._sizes, self._weights = self._sizes * self._weights, ones
-        self._deviances = self._response.distribution(1).deviances(
-            self._y, self._means, self._sizes
-        )
+
+    @cached
+    def _deviances(self) -> Floats:
+        return self._response.distribution(1).deviances(self._y, self._means, self._sizes)
+
+    def add_deviances(self) -> Deviance:
+        return Deviance(float(self._weights @ self._deviances), float(self._weights.sum()))
+
+    def log_likelihood(self, deviance: Deviance, dispersion: float | None) -> float:
+        """Given the deviance of all the rows, and any dispersion that the user has fixed. By the
+        conventions of R's `glm`, a normal row's weight is its precision, and any other's multiplies
+        its log likelihood."""
+        weights, response = self._weights, self._response
+        family = response.distribution(dispersion or np.divide(deviance.total, deviance.weight))
+        if response.iterative:
+            return float(weights @ family.log_densities(self._y, self._means, self._sizes))
+        relative = weights / (deviance.weight / response.rows)
+        of_peaks = family.saturated(self._y, self._sizes) + np.log(relative) / 2
+        return float(of_peaks.sum() - relative @ self._deviances / (2 * family.dispersion))
+
+
+class Likelihood(RowLikelihoods):
+    """Of rows in memory."""
+
+    def __init__(self, model: Model, rows: Rows, run: _core.Run) -> None:
+        self._model, self._run = model, run
+        are_shares = model.response.counts and not has_whole_counts(rows)
+        super().__init__(model.response, model.values(None, rows.x, run), rows, are_shares)
 
     @property
     def deviance(self) -> float:
-        return float(self._weights @ self._deviances)
+        return self.add_deviances().total
 
     @property
     def residuals(self) -> Floats:
         return np.asarray(np.sign(self._y - self._means) * np.sqrt(self._weights * self._deviances))
 
     @property
-    def _mean_dispersion(self) -> float:
-        """That of a row of average weight."""
-        given, stored = (
-            self._model.assumptions.dispersion,
-            self._model.covariance(self._run).dispersion,
-        )
-        return given or float(np.divide(stored, self._response.nominal_dispersion))
-
-    @property
     def dispersion(self) -> float:
-        as_it_is = self._response.counts or self._model.assumptions.dispersion
-        return self._mean_dispersion * (1 if as_it_is else float(self._weights.mean()))
+        return shown_dispersion(self._model, self.add_deviances(), self._run)
 
     @property
     def aic(self) -> float:
-        """By the conventions of R's `glm`: a normal row's weight is its precision, and any other's
-        multiplies its log likelihood."""
-        weights, given = self._weights, self._model.assumptions.dispersion
-        family = self._response.distribution(given or self.deviance / weights.sum())
-        if self._response.iterative:
-            total = weights @ family.log_densities(self._y, self._means, self._sizes)
-        else:
-            of_peaks = family.saturated(self._y, self._sizes) + np.log(weights / weights.mean()) / 2
-            total = of_peaks.sum() - self.deviance / weights.mean() / (2 * family.dispersion)
-        extra = family.parameters - bool(given and not self._response.counts)
-        return float(2 * (self._model.covariance(self._run).effective_df + extra - total))
+        total = self.log_likelihood(self.add_deviances(), self._model.assumptions.dispersion)
+        return akaike_criterion(self._model, total, self._run)
 
     def picture(self) -> "ChecksPicture":
         """The residuals, against those of responses that are drawn from the fit."""
         from pysmooth._plot.axes import thinned
         from pysmooth._plot.checks import ChecksPicture
 
-        count, family = len(self._y), self._response.distribution(self._mean_dispersion)
+        count = len(self._y)
+        family = self._response.distribution(_mean_dispersion(self._model, self._run))
         some = thinned(np.arange(count), _MOST_CHECKED)
         precisions = 1 if self._response.counts else self._weights[some] / self._weights.mean()
         means, sizes = self._means[some], self._sizes[some] * precisions

@@ -38,7 +38,7 @@ class Estimates:
         reference: Floats | None = None,
     ) -> None:
         self._model, self._j, self._run, self._derivative = model, j, run, derivative
-        self._covariance, self._count, self._sums = model.covariance(run), len(x), None
+        self._covariance, self._count, self._sums = model.uncertainty(run), len(x), None
         if reference is not None:
             places = np.arange(2 * len(x)).reshape(2, -1).T
             x, self._sums = (
@@ -68,7 +68,7 @@ class Estimates:
 
     def unscaled_variances(self) -> Floats:
         """If the model held, and a row of average weight had a variance of 1."""
-        return self._variances(self._covariance.unscaled, 1, self._sums)
+        return self._variances(self._model.covariance(self._run).unscaled, 1, self._sums)
 
     def _variances_away_from_rows(self, j: int) -> Floats:
         model, x = self._model, self._x

@@ -9,57 +9,97 @@ import numpy as np
 
 from pysmooth import _core
 from pysmooth._base.types import Flags, Floats
+from pysmooth._data.layout import Layout
 from pysmooth._data.rows import Rows
 from pysmooth._models.additive.assumptions import Assumptions, observe, settle_noise
 from pysmooth._models.additive.random import check_random
 from pysmooth._models.additive.terms import NamedTerm, name_term
-from pysmooth._splines.covariance import Covariance
+from pysmooth._splines.covariance import Covariance, Uncertainty
+from pysmooth._splines.faults import Faults
 from pysmooth._splines.fitting import fit_terms
-from pysmooth._splines.observations import Observations
 from pysmooth._splines.random import Factor
 from pysmooth._splines.search import Request
-from pysmooth._splines.significance import TermTests, examine_term
-from pysmooth._splines.solver import Faults, Solution
+from pysmooth._splines.significance import TermTests, ask_term_tests, is_separated
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.source import Chunk, Pass, Source
+from pysmooth._splines.sums import column_sums
 from pysmooth._splines.terms import model_matrix, term_columns
+
+
+def _mean_square(chunk: Chunk, j: int, coefficients: Floats) -> float:
+    matrix = model_matrix(chunk.observations.x, [chunk.position.terms[j]])
+    return chunk.response.average(np.square(matrix.multiply(coefficients, chunk.run)))
 
 
 class Model:
     def __init__(
-        self,
-        terms: list[NamedTerm],
-        assumptions: Assumptions,
-        observations: Observations,
-        solution: Solution,
+        self, terms: list[NamedTerm], assumptions: Assumptions, source: Source, solution: Solution
     ) -> None:
         self.terms, self.assumptions, self.solution = terms, assumptions, solution
-        self.observations, self.response = observations, observations.response
-        self.response.parameters = solution.family_parameters
+        self.source, self.observations = source, source.observations
+        self.response = self.observations.response.with_parameters(solution.family_parameters)
         self.columns = term_columns(solution.terms)
-        self.factor = Factor.of(solution.terms, observations.x)
+        self.factor = Factor.of(solution.terms, self.observations.x)
         # Made by the first calls that need them.
         self._means: Floats | None = None
         self._covariance: Covariance | None = None
         self._tests: list[TermTests] | None = None
 
+    def _pass(self, run: _core.Run) -> Pass:
+        return self.source.at(self.solution.position, run)
+
     def covariance(self, run: _core.Run) -> Covariance:
         if self._covariance is None:
             with np.errstate(all="ignore"):
-                self._covariance = Covariance(self.observations, self.solution, run)
+                self._covariance = Covariance(self.source, self.solution, run)
         return self._covariance
+
+    def uncertainty(self, run: _core.Run) -> Uncertainty:
+        """The part of the `covariance` that a model without rows has too."""
+        return self.covariance(run)
+
+    def residuals(self, run: _core.Run) -> Floats:
+        """On the link scale."""
+        with np.errstate(all="ignore"):
+            return self.covariance(run).chunk(run).working.residuals
 
     def tests(self, run: _core.Run) -> list[TermTests]:
         if self._tests is None:
-            fitted = self.observations, self.solution, self.covariance(run)
+            fitted = self.source, self.solution, self.covariance(run)
             with np.errstate(all="ignore"):
-                self._tests = [examine_term(*fitted, j, run) for j in range(len(self.terms))]
+                asked = [ask_term_tests(*fitted, j, run) for j in range(len(self.terms))]
+                self._tests = [answer() for answer in asked]
         return self._tests
+
+    def ask_freedom(self, columns: list[int], run: _core.Run) -> Callable[[], Floats]:
+        """That of Student's distribution, for the coefficients of these columns. It is NaN where
+        the outcomes are separated."""
+        covariance = self.covariance(run)
+        unscaled, variances = covariance.unscaled, covariance.matrix.diagonal()[columns]
+        asked = [covariance.ask_freedom_along(unscaled[:, [k]], run) for k in columns]
+
+        def freedom() -> Floats:
+            of_rest = np.array([answer() for answer in asked])
+            found = covariance.freedom_of(
+                np.maximum(variances, 0), lambda part: part.diagonal()[columns], of_rest
+            )
+            separated = is_separated(self.observations, covariance, unscaled.diagonal()[columns])
+            return np.where(separated, np.nan, found)
+
+        return freedom
+
+    def ask_mean_square(self, j: int, run: _core.Run) -> Callable[[], float]:
+        """Of a smooth term's effect, over the rows."""
+        own = np.r_[0, -self.mean_of(j, run), self.solution.coefficients[self.columns[j]]]
+        return self._pass(run).ask(_mean_square, j, own)
+
+    def _sum_columns(self, run: _core.Run) -> Floats:
+        return self._pass(run).ask(column_sums)()
 
     def column_means(self, run: _core.Run) -> Floats:
         """Of the model matrix, weighted. Random effects are not centred, so theirs are zero."""
         if self._means is None:
-            x = self.observations.x
-            weights = self.response.weighted(np.ones(len(x)))
-            sums = model_matrix(x, self.solution.terms).column_sums(weights, run)[0]
+            sums = self._sum_columns(run)
             for term, own in zip(self.terms, self.columns, strict=True):
                 sums[own] *= not term.random
             self._means = sums / sums[1]
@@ -114,6 +154,12 @@ class Model:
         return values
 
 
+def name_terms(layout: Layout, requests: Sequence[Request]) -> list[NamedTerm]:
+    return [
+        name_term(layout, one.columns, one.bandwidth is not None, one.monotone) for one in requests
+    ]
+
+
 def fit_model(
     rows: Rows,
     requests: Sequence[Request],
@@ -121,20 +167,17 @@ def fit_model(
     run: _core.Run,
     tick: Callable[[], object] = lambda: None,
 ) -> tuple[Model, Faults]:
-    terms = [
-        name_term(rows.layout, one.columns, one.bandwidth is not None, one.monotone)
-        for one in requests
-    ]
+    terms = name_terms(rows.layout, requests)
     check_random(rows, terms, assumptions)
     subjects = next((one.columns[0] for one in requests if one.absorbed), None)
     with np.errstate(all="ignore"):
         assumptions = settle_noise(assumptions, rows)
         observations = observe(rows, assumptions, subjects)
         screen = assumptions.noise == "auto" and rows.clusters is None and subjects is None
-        solution, faults, tied_column = fit_terms(
+        solution, faults, tied_column, *_ = fit_terms(
             observations, requests, rows.layout.columns, run, tick, screen_ties=screen
         )
         if tied_column is not None:
             assumptions = assumptions._replace(noise="tied", tied_columns=(tied_column,))
             observations = observe(rows, assumptions, subjects)
-    return Model(terms, assumptions, observations, solution), faults
+    return Model(terms, assumptions, Source(observations), solution), faults

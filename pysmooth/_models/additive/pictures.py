@@ -64,5 +64,5 @@ def term_panel(model: Model, j: int, with_residuals: bool, run: _core.Run) -> Pa
     panel = _panel(model, j, x.take(columns, axis=1), model.terms[j].layout, filled, None, run)
     if not with_residuals:
         return panel
-    residuals = model.values(j, x, run) + model.covariance(run).residuals
+    residuals = model.values(j, x, run) + model.residuals(run)
     return panel._replace(heights=residuals * model.response.unit)

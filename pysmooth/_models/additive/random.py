@@ -12,7 +12,7 @@ from pysmooth._models.additive.assumptions import Assumptions
 from pysmooth._models.additive.terms import NamedTerm, find_named, listed, name_term
 from pysmooth._splines.families import FAMILIES
 from pysmooth._splines.random import Factor
-from pysmooth._splines.solver import Solution
+from pysmooth._splines.solution import Solution
 from pysmooth._splines.terms import Random
 
 

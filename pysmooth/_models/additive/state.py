@@ -1,5 +1,6 @@
 """An additive model as a pickle holds it: its assumptions, bases, penalties and coefficients."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,17 @@ from pysmooth._base.types import Floats
 from pysmooth._data.lengths import read_bandwidth
 from pysmooth._data.rows import Rows
 from pysmooth._fit.regression import Shared
-from pysmooth._models.additive.assumptions import observe, read_assumptions
+from pysmooth._models.additive.assumptions import Assumptions, observe, read_assumptions
 from pysmooth._models.additive.model import Model, fit_model
 from pysmooth._models.additive.terms import NamedTerm, name_term
 from pysmooth._noise.families import check_responses
 from pysmooth._noise.noise import check_noise
+from pysmooth._splines.observations import Observations
 from pysmooth._splines.random import Effects, Factor
 from pysmooth._splines.search import Request
 from pysmooth._splines.serial import Autoregression
-from pysmooth._splines.solver import Solution
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.source import Source
 from pysmooth._splines.system import Smoothing
 from pysmooth._splines.terms import Random, Term, restore_term
 from pysmooth._windows.window import MOST_DEGREE
@@ -100,7 +103,11 @@ def _checked_effects(stored: Any, factor: Factor | None, x: Floats) -> Effects |
     return Effects(*(_finite(stored[key], shape, "the random effects") for key, shape in pairs))
 
 
-def load_model(state: dict[str, Any], rows: Rows) -> Model:
+def load_model(
+    state: dict[str, Any],
+    rows: Rows,
+    observe: Callable[[Rows, Assumptions, int | None], Observations] = observe,
+) -> Model:
     assumed, stored = state["assumptions"], state["terms"]
     assumptions = read_assumptions(
         assumed["family"], assumed["noise"], assumed["dispersion"] or "auto"
@@ -129,7 +136,7 @@ def load_model(state: dict[str, Any], rows: Rows) -> Model:
     parameters = np.clip(parameters, *response.limits[:2])
     effects = _checked_effects(state["random_effects"], factor, rows.x)
     solution = Solution(terms, smoothing, coefficients, bandwidths, noise, parameters, effects)
-    return Model(named, assumptions, observations, solution)
+    return Model(named, assumptions, Source(observations), solution)
 
 
 def with_keys_of_format_7(state: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.lengths import show_bandwidth, showable_bandwidth
 from pysmooth._models.additive.model import Model
 from pysmooth._models.additive.random import unscaled_covariances
-from pysmooth._splines.significance import is_separated
-from pysmooth._splines.solver import Faults
+from pysmooth._splines.faults import Faults
 from pysmooth._splines.terms import Category, Slope
 
 _MOST_NAMED = 6
@@ -50,8 +49,8 @@ class Linear(NamedTuple):
         return np.asarray(2 * special.stdtr(self.freedom, -np.abs(self.estimates / self.errors)))
 
 
-def linear_coefficients(model: Model, run: _core.Run, *, with_freedom: bool = True) -> Linear:
-    """The degrees of freedom cost a pass over the rows each. Without them, they are NaN."""
+def linear_columns(model: Model) -> tuple[list[str], list[int], list[float]]:
+    """For each linear coefficient: its name, its column of the model matrix, and its unit."""
     solution = model.solution
     names: list[str] = []
     columns: list[int] = []
@@ -68,19 +67,17 @@ def linear_coefficients(model: Model, run: _core.Run, *, with_freedom: bool = Tr
                 names.append(name)
                 columns.append(own.start + k)
                 units.append(unit * model.response.unit if k in determined else math.nan)
-    covariance = model.covariance(run)
-    variances = np.maximum(covariance.matrix.diagonal()[columns], 0)
-    estimates, errors = solution.coefficients[columns] * units, np.sqrt(variances) * units
+    return names, columns, units
+
+
+def linear_coefficients(model: Model, run: _core.Run, *, with_freedom: bool = True) -> Linear:
+    """The degrees of freedom cost a pass over the rows each. Without them, they are NaN."""
+    names, columns, units = linear_columns(model)
+    variances = np.maximum(model.uncertainty(run).matrix.diagonal()[columns], 0)
+    estimates, errors = model.solution.coefficients[columns] * units, np.sqrt(variances) * units
     if not with_freedom:
         return Linear(names, estimates, errors, np.full(len(names), np.nan))
-    of_rest = np.array(
-        [covariance.freedom_along(covariance.unscaled[:, [k]], run) for k in columns]
-    )
-    freedom = covariance.freedom_of(variances, lambda part: part.diagonal()[columns], of_rest)
-    separated = is_separated(
-        model.observations, covariance, covariance.unscaled.diagonal()[columns]
-    )
-    return Linear(names, estimates, errors, np.where(separated, np.nan, freedom))
+    return Linear(names, estimates, errors, model.ask_freedom(columns, run)())
 
 
 def _shown_p(p_value: float) -> str:
@@ -98,7 +95,8 @@ def _table(rows: list[list[str]]) -> list[str]:
 
 
 def _heading(model: Model, intercept: float, event: str | None, run: _core.Run) -> list[str]:
-    covariance, (x, response, _, clusters, series) = model.covariance(run), model.observations
+    covariance, response = model.uncertainty(run), model.response
+    clusters, series = model.observations.clusters, model.observations.series
     scale = math.sqrt(covariance.dispersion) * response.unit
     ratio = np.divide(covariance.dispersion, response.nominal_dispersion)
     noise = f"dispersion {ratio:.4g}" if response.iterative else f"noise {scale:.4g}"
@@ -109,7 +107,7 @@ def _heading(model: Model, intercept: float, event: str | None, run: _core.Run) 
     grouped = "" if clusters is None else f" in {clusters.max() + 1:,} {groups}"
     family = response.name if event is None else f"{response.name} with the event {event!r}"
     return [
-        f"Additive model: {family}, {len(x):,} rows{grouped}, "
+        f"Additive model: {family}, {response.rows:,} rows{grouped}, "
         f"{covariance.effective_df:.1f} degrees of freedom",
         f"intercept {intercept:.4g}, {noise}",
     ]
@@ -120,8 +118,8 @@ def _smooth_table(model: Model, run: _core.Run) -> list[str]:
     rows = [["Smooth term", "df", "Degree", "Bandwidth", "Spread", "p", "p linear", "Concurvity"]]
     for j, (term, test) in enumerate(zip(model.terms, model.tests(run), strict=True)):
         if term.smooth:
-            squares = response.average(np.square(model.values(j, model.observations.x, run)))
-            df, degree = abs(model.covariance(run).term_df[j]), model.solution.smoothing[j].degree
+            squares = model.ask_mean_square(j, run)()
+            df, degree = abs(model.uncertainty(run).term_df[j]), model.solution.smoothing[j].degree
             rows.append(
                 [
                     *(term.name, f"{df:.1f}", str(degree), brief(bandwidths[term.name])),
@@ -147,14 +145,14 @@ def _category_table(model: Model, run: _core.Run) -> list[str]:
     rows = [["Category", "df", "p"]]
     for j, (term, test) in enumerate(zip(model.solution.terms, model.tests(run), strict=True)):
         if isinstance(term, Category):
-            df = model.covariance(run).term_df[j]
+            df = model.uncertainty(run).term_df[j]
             rows.append([model.terms[j].name, f"{df:.0f}", _shown_p(test.p_value)])
     return _table(rows)
 
 
 def _random_table(model: Model, run: _core.Run) -> tuple[list[str], list[str]]:
     """With its footnotes."""
-    covariance, notes = model.covariance(run), []
+    covariance, notes = model.uncertainty(run), []
     rows = [["Random term", "Levels", "df", "Variance", "Standard deviation", "p"]]
     for places, unscaled in unscaled_covariances(model.solution, model.factor).items():
         names, sizes = [model.terms[j].name for j in places], np.sqrt(unscaled.diagonal())

@@ -306,6 +306,21 @@ def read_requests(
     return requests
 
 
+def read_one_term(
+    rows: Rows, bandwidth: Data, degree: Data, df: Data, monotone: Data
+) -> list[Request]:
+    """For `smoothing_spline`, whose term has all the columns."""
+    if (layout := rows.layout).width > 2 or layout.dim == 0:
+        raise ValueError(
+            "smoothing_spline takes a number, two numbers, or a number and a category, but x has "
+            f"{layout.dim:,} columns of numbers and {len(layout.categories):,} of categories; use "
+            "additive_model"
+        )
+    terms = [name_term(layout, (0, 1), True)] if layout.width == 2 else read_terms(rows, (), ())
+    (request,) = read_requests(rows, terms, bandwidth, degree, df, monotone)
+    return [request._replace(df_has_intercept=True)]
+
+
 def _check_size(requests: list[Request], rows: Rows) -> None:
     columns = rows.layout.columns
     counts = count_coefficients(requests, columns, first_intervals(requests, columns, len(rows.x)))

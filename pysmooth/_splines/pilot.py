@@ -1,0 +1,32 @@
+"""Another fit's links, as the start of Fisher scoring."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth import _core
+from pysmooth._base.types import Flags, Floats
+from pysmooth._splines.observations import Observations
+from pysmooth._splines.solution import Solution
+from pysmooth._splines.terms import model_matrix
+
+
+class Pilot(NamedTuple):
+    """A `Guess`. Newton's method may overshoot from a poor start, so rows that the fit knows too
+    little about start from their responses, as they would without it."""
+
+    solution: Solution
+    # The lowest and highest values of each column for which the fit is good. None for all.
+    bounds: Floats | None = None
+    # By column of categories: whether the fit is good for each level.
+    levels: tuple[tuple[int, Flags], ...] = ()
+
+    def __call__(self, observations: Observations, run: _core.Run) -> Floats:
+        x, solution = observations.x, self.solution
+        links = model_matrix(x, solution.terms).multiply(solution.coefficients, run)
+        if self.bounds is None:
+            return links
+        known = ((x >= self.bounds[0]) & (x <= self.bounds[1])).all(axis=1)
+        for column, good in self.levels:
+            known &= good[x[:, column].astype(np.int64)]
+        return np.where(known, links, observations.response.first_links())

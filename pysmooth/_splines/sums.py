@@ -1,0 +1,117 @@
+"""The questions that a fit asks of its rows; see `_splines.source`."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pysmooth._base.types import Floats
+from pysmooth._splines.dependence import DependentProducts, Products
+from pysmooth._splines.families import Response
+from pysmooth._splines.newton import Differences
+from pysmooth._splines.observations import Observations
+from pysmooth._splines.random import Absorption
+from pysmooth._splines.sandwich import ScoreCovariance
+from pysmooth._splines.source import Chunk, Pass
+
+# In the search, no squared residual counts for more than this multiple of one of the largest: the
+# third, or a lower one for each so many rows.
+_OUTLIER_RATIO, _OUTLIERS, _ROWS_PER_OUTLIER = 4.0, 3, 1000
+
+
+def cross_products(chunk: Chunk) -> Products:
+    """Those of the least-squares problem of the next step."""
+    (x, *_, series), response = chunk.observations, chunk.response
+    y, weights = response.y, response.weights
+    if response.iterative:
+        y, weights = chunk.links + chunk.working.residuals, chunk.working.weights
+    if series or chunk.factor:
+        return DependentProducts(x, chunk.matrix, y, weights, series, chunk.factor, chunk.run)
+    return Products(chunk.matrix.cross_products(y, weights, chunk.run))
+
+
+def deviance(chunk: Chunk) -> float:
+    """Up to a constant."""
+    return chunk.working.deviance
+
+
+def family_derivatives(chunk: Chunk, freedom: float) -> tuple[Floats, Floats]:
+    """The gradient and Hessian of `Response.misfit`, by the family's parameters."""
+    spreads = chunk.position.spreads
+    links = chunk.links if spreads is None else chunk.links + spreads**2 / 2
+    misfit = functools.partial(chunk.response.misfit, links=links, freedom=freedom)
+    differences = Differences(misfit, chunk.position.parameters)
+    return differences.gradient, differences.hessian
+
+
+def column_sums(chunk: Chunk) -> Floats:
+    """Of the model matrix, weighted."""
+    weights = chunk.response.weighted(np.ones(len(chunk.observations.x)))
+    return np.asarray(chunk.matrix.column_sums(weights, chunk.run)[0])
+
+
+class _Squares(NamedTuple):
+    """Squared Pearson residuals: up to `rank` of the largest, and the sum of the others."""
+
+    rank: int
+    largest: Floats
+    rest: float
+
+    @classmethod
+    def of(cls, squares: Floats, rank: int, rest: float = 0.0) -> "_Squares":
+        others = max(len(squares) - rank, 0)
+        if rank and others:
+            squares = np.partition(squares, others)
+        return cls(rank, squares[others:].copy(), rest + float(squares[:others].sum()))
+
+    def __add__(self, other: "_Squares") -> "_Squares":  # type: ignore[override]
+        return self.of(np.append(self.largest, other.largest), self.rank, self.rest + other.rest)
+
+    @property
+    def total(self) -> float:
+        most = _OUTLIER_RATIO * self.largest.min(initial=np.inf)
+        return self.rest + float(np.minimum(self.largest, most).sum())
+
+
+def _pearson_sums(chunk: Chunk, rank: int) -> tuple[_Squares, float]:
+    weights, residuals, _ = chunk.working
+    squares = np.square(residuals) if weights is None else np.square(residuals) * weights
+    return _Squares.of(squares, rank), chunk.response.skewness(chunk.links, chunk.working)
+
+
+def ask_dispersion(
+    rows: Pass, response: Response, effective_df: float, *, robust: bool = False
+) -> Callable[[], float]:
+    """Pearson's estimate. For counts it is at least the nominal one, and has Fletcher's (2012)
+    correction, without which the events in rows of little exposure would inflate it. If it is
+    `robust`, a few wild counts cannot set it."""
+    if response.has_nominal_dispersion:
+        return lambda: response.nominal_dispersion
+    rank = _OUTLIERS + response.rows // _ROWS_PER_OUTLIER
+    sums = rows.ask(_pearson_sums, rank if robust and response.rows > 3 * rank else 0)
+
+    def dispersion() -> float:
+        squares, skewness = sums()
+        estimate = squares.total / max(response.rows - effective_df, 0.5)
+        if not response.counts:
+            return estimate
+        return max(estimate / max(1 + skewness, 0.1), response.nominal_dispersion)
+
+    return dispersion
+
+
+def count_clusters(observations: Observations) -> int:
+    """0 if there are none."""
+    return 0 if observations.clusters is None else int(observations.clusters.max()) + 1
+
+
+def score_covariance(
+    chunk: Chunk, inverse: Floats, absorption: Absorption | None, count: int, trimmed: bool
+) -> ScoreCovariance:
+    """From the residuals of the rows, or of their `count` clusters."""
+    scores = chunk.scores(inverse, absorption, trimmed=trimmed)
+    clusters = chunk.observations.clusters
+    if not chunk.is_whole:
+        return scores.of_chunk(clusters, count)
+    return ScoreCovariance(scores.of_rows() if clusters is None else scores.of_clusters(clusters))
