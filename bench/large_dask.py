@@ -2,9 +2,13 @@
 
 Run from the repository's root, on Linux: .venv/bin/python bench/large_dask.py [ROWS]
 With `auto [ROWS]`, the workers choose the bandwidth. With `closeness [ROWS [SEED]]`, that choice is
-compared with the one made in memory.
+compared with the one made in memory. With `additive [ROWS]` or `binomial [ROWS]`, the workers fit
+an additive model to 1e8 rows of Parquet, which take 2 GB in the temporary folder meanwhile. With
+`splines [ROWS]`, such fits are compared with those in memory, for every family.
 """
 
+import concurrent.futures
+import functools
 import logging
 import logging.handlers
 import math
@@ -12,13 +16,18 @@ import os
 import re
 import signal
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 
 import pysmooth as ps
@@ -26,6 +35,7 @@ import pysmooth.dask
 
 CHUNK, BANDWIDTH, NOISE = 2_000_000, 0.02, 0.3
 AT = np.linspace(0.2, 0.8, 1000)
+ROWS_PER_FILE, COLUMNS = 1_000_000, ["a", "b", "group"]
 
 
 def smooth(rows: int, bandwidth: float | str = BANDWIDTH) -> da.Array:
@@ -129,7 +139,94 @@ def closeness(rows: int = 1_000_000, seed: int = 0) -> None:
         print(f"{name}: bandwidth ratio {ratio}{errors}", flush=True)
 
 
+def make_rows(count: int, family: str, seed: int) -> pd.DataFrame:
+    """With their true `link`."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.random(count, np.float32), rng.normal(size=count).astype(np.float32)
+    codes = rng.integers(4, size=count)
+    link = np.sin(6 * a.astype(float)) + np.tanh(b) / 2 + codes / 10
+    mean = np.exp(link)
+    y = {
+        "gaussian": lambda: link + rng.normal(0, NOISE, count),
+        "binomial": lambda: rng.random(count) < mean / (1 + mean),
+        "poisson": lambda: rng.poisson(mean),
+        "gamma": lambda: rng.gamma(2, mean / 2),
+        "negative_binomial": lambda: rng.poisson(rng.gamma(2, mean / 2)),
+        "tweedie": lambda: rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean)),
+    }[family]()
+    group = pd.Categorical.from_codes(codes, ["north", "east", "south", "west"])
+    return pd.DataFrame({"a": a, "b": b, "group": group, "y": y, "link": link})
+
+
+def fit_parquet(folder: str, family: Any) -> ps.AdditiveFit:
+    frame = dd.read_parquet(folder)
+    return pysmooth.dask.additive_model(frame[COLUMNS], frame["y"], family=family)
+
+
+def additive(rows: int = 100_000_000, family: str = "gaussian") -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        two_workers() as cluster,
+        Client(cluster) as client,
+    ):
+        for number, start in enumerate(range(0, rows, ROWS_PER_FILE)):
+            part = make_rows(min(ROWS_PER_FILE, rows - start), family, number + 1)
+            part[[*COLUMNS, "y"]].to_parquet(
+                f"{folder}/{number:04}.parquet", use_dictionary=["group"]
+            )
+        before, start = sum(client.run(time.process_time).values()), time.perf_counter()
+        fit = fit_parquet(folder, family)
+        seconds, workers = time.perf_counter() - start, list(client.run(os.getpid).values())
+        busy, peak = (
+            sum(client.run(time.process_time).values()) - before,
+            max(map(peak_megabytes, workers)),
+        )
+        print(fit.summary())
+        print(f"{seconds:.1f} s ({busy:.1f} s of processor time), peak of a worker {peak:.0f} MB")
+        new = make_rows(10_000, family, 0)
+        limits = fit.interval(new[COLUMNS])
+        truth = new["link"] if family == "gaussian" else 1 / (1 + np.exp(-new["link"]))
+        error, held = limits.center - truth, (limits.lower < truth) & (truth < limits.upper)
+        print(
+            f"root mean square error {np.sqrt(np.mean(error**2)):.1e}, coverage {held.mean():.3f}"
+        )
+
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            again = thread.submit(fit_parquet, folder, family)
+            time.sleep(seconds / 3)
+            assert not again.done(), "the job ended before a worker could be killed"
+            os.kill(workers[0], signal.SIGKILL)
+            difference = np.abs(again.result().interval(new[COLUMNS]).upper - limits.upper).max()
+        peak = max(peak, *map(peak_megabytes, client.run(os.getpid).values()))
+        print(f"with one worker killed: largest difference {difference}, peak {peak:.0f} MB")
+    assert peak < 1000 and difference == 0
+
+
+def splines(rows: int = 300_000) -> None:
+    family: Any
+    for family in "gaussian", "binomial", "poisson", "gamma", "negative_binomial", "tweedie":
+        frame = make_rows(rows, family, 1).sort_values("a", ignore_index=True)
+        lazy, passes = dd.from_pandas(frame, 7), list[Any]()
+        with dask.config.set(scheduler="synchronous"), Callback(start=passes.append):
+            fit = pysmooth.dask.additive_model(lazy[COLUMNS], lazy["y"], family=family)
+        at = frame[COLUMNS][:: max(rows // 10_000, 1)]
+        expected = ps.additive_model(frame[COLUMNS], frame["y"], family=family).interval(at)
+        gaps = np.abs(fit.predict(at) - expected.center) / expected.standard_error
+        print(
+            f"{family}: {len(passes)} passes; in standard errors, the fit differs from that in "
+            f"memory by {np.sqrt(np.mean(gaps**2)):.3f}, and at most by {gaps.max():.3f}",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
-    arguments, modes = sys.argv[1:], {"auto": automatic, "closeness": closeness}
+    arguments = sys.argv[1:]
+    modes: dict[str, Callable[..., None]] = {
+        "auto": automatic,
+        "closeness": closeness,
+        "additive": additive,
+        "binomial": functools.partial(additive, family="binomial"),
+        "splines": splines,
+    }
     job = modes[arguments.pop(0)] if arguments and arguments[0] in modes else main
     job(*(int(float(argument)) for argument in arguments))

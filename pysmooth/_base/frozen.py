@@ -15,7 +15,8 @@ from pysmooth._base.public import exported_by
 # 5 keeps the λ of a fit by span with its window, where earlier formats have them in its columns.
 # 6 holds an additive model's basis and coefficients, where earlier formats have its bandwidths.
 # 7 adds random effects, monotone terms, a family's parameters, and the level that is the event.
-FORMAT_VERSION = 7
+# 8 adds additive models that were fitted to chunks, and hold no rows.
+FORMAT_VERSION = 8
 
 _KINDS: dict[str, type["Frozen"]] = {}
 

@@ -140,7 +140,7 @@ def _largest(fields: dict[str, Any]) -> float:
     return float(np.ldexp(1.0, np.frexp(largest)[1] - 1))
 
 
-def _read_beside(
+def read_beside(
     table: Table,
     x: Data,
     y: Data,
@@ -178,7 +178,7 @@ def read_rows(
     if is_partitioned(x) or is_partitioned(y):
         raise lazy_error(x, "x") if is_partitioned(x) else lazy_error(y, "y")
     table = read_points(x, description)
-    rows = _read_beside(table, x, y, nan_policy, given, with_outcomes=description.with_outcomes)
+    rows = read_beside(table, x, y, nan_policy, given, with_outcomes=description.with_outcomes)
     if nan_policy == "omit" and rows.responses is not None and rows.has_gaps:
         require_values(rows.responses, "y")
     return rows.require_some().without_rounding()
@@ -198,7 +198,7 @@ def read_chunk(
     """As `read_rows`, but no row need count. The queries tell what a blank column holds."""
     table = read_table(x, "x", description=description)
     table = table._replace(layout=with_kinds_of(at, table))
-    return _read_beside(table, x, y, nan_policy, {"weights": weights})
+    return read_beside(table, x, y, nan_policy, {"weights": weights})
 
 
 def require_one_response(rows: Rows, estimator: str) -> None:

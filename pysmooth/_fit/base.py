@@ -131,9 +131,12 @@ class Fit(Frozen):
         """What the repr shows."""
         raise NotImplementedError
 
+    @property
+    def _row_count(self) -> int:
+        return len(self._rows.x)
+
     def __repr__(self) -> str:
-        count, columns = self._rows.x.shape
-        shown = {"n": count, "d": columns} | self._parameters()
+        shown = {"n": self._row_count, "d": self._rows.x.shape[1]} | self._parameters()
         if (responses := self._rows.responses) and responses.layout.event is not None:
             shown["event"] = responses.layout.event
         listed = ", ".join(f"{name}={brief(value)}" for name, value in shown.items())

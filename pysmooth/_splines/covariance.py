@@ -21,7 +21,7 @@ from pysmooth._splines.observations import Observations
 from pysmooth._splines.random import Absorption
 from pysmooth._splines.sandwich import freedom_of_parts
 from pysmooth._splines.solution import Solution
-from pysmooth._splines.source import Chunk, Pass, Source
+from pysmooth._splines.source import Chunk, Source
 from pysmooth._splines.system import System
 from pysmooth._splines.terms import Random, Role, Term
 
@@ -99,12 +99,11 @@ class Covariance(Uncertainty):
         solution: Solution,
         run: _core.Run,
         passed: Products | None = None,
-        rows: Pass | None = None,
     ) -> None:
-        """The caller may already have the cross-products at the solution, and the rows there."""
+        """The caller may already have the cross-products at the solution."""
         observations = source.observations
         response = observations.response.with_parameters(solution.family_parameters)
-        rows = rows or source.at(solution.position, run)
+        rows = source.at(solution.position, run)
         if (factor := rows.factor) and solution.effects and response.iterative:
             rows = rows.moved(rows.position._replace(spreads=factor.spreads(solution.effects)), run)
         self._rows, self._clusters = rows, sums.count_clusters(observations)

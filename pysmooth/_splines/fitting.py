@@ -159,7 +159,7 @@ class _Fitter:
             searches.append(TermSearch(term, request, spreads, source.rows, least, smooth_terms))
         start = Position([search.term for search in searches], self._parameters)
         if self._pilot:
-            start = start._replace(guess=self._pilot)
+            start = start._replace(guess=self._pilot.links)
         # The last solver's arrays are freed first.
         vars(self).pop("solver", None)
         self.solver = Solver(source, searches, start, self._run, self._tick)

@@ -12,8 +12,8 @@ from pysmooth._splines.terms import model_matrix
 
 
 class Pilot(NamedTuple):
-    """A `Guess`. Newton's method may overshoot from a poor start, so rows that the fit knows too
-    little about start from their responses, as they would without it."""
+    """Its `links` are a `Guess`. Newton's method may overshoot from a poor start, so rows that the
+    fit knows too little about start from their responses, as they would without it."""
 
     solution: Solution
     # The lowest and highest values of each column for which the fit is good. None for all.
@@ -21,7 +21,7 @@ class Pilot(NamedTuple):
     # By column of categories: whether the fit is good for each level.
     levels: tuple[tuple[int, Flags], ...] = ()
 
-    def __call__(self, observations: Observations, run: _core.Run) -> Floats:
+    def links(self, observations: Observations, run: _core.Run) -> Floats:
         x, solution = observations.x, self.solution
         links = model_matrix(x, solution.terms).multiply(solution.coefficients, run)
         if self.bounds is None:

@@ -37,6 +37,10 @@ def _cluster_corrections(
     return held_out - means, np.where(outright, unknown, 0)
 
 
+def _add_up(clusters: Integers, values: Floats, count: int = 0) -> Floats:
+    return np.asarray(np.bincount(clusters, values, count), dtype=np.float64)
+
+
 def _by_cluster(clusters: Integers, count: int = 0) -> tuple[Integers, Integers]:
     """The starts and rows of the combinations that add up each cluster."""
     starts = np.append(0, np.bincount(clusters, minlength=count).cumsum())
@@ -146,7 +150,7 @@ class Scores:
         parts = forms * self._unit_variances
         if clusters is None:
             return parts.sum(), np.square(parts) @ (1 - self.leverages)
-        return parts.sum(), np.bincount(clusters, parts, count).astype(np.float64, copy=False)
+        return parts.sum(), _add_up(clusters, parts, count)
 
     def of_model(self) -> Floats:
         """For independent rows with a dispersion of 1."""
@@ -165,9 +169,9 @@ class Scores:
         starts, order = _by_cluster(clusters)
         shifts, unknown = _cluster_corrections(
             matrix.combined_quadratic_forms(self._inverse, (starts, order, weights[order]), run),
-            np.bincount(clusters, weights),
-            np.bincount(clusters, self._scores),
-            np.bincount(clusters, self._variances) * self._dispersion,
+            _add_up(clusters, weights),
+            _add_up(clusters, self._scores),
+            _add_up(clusters, self._variances) * self._dispersion,
         )
         enlarged = self._scores + shifts[clusters] * weights
         covariance = matrix.combined_cross_products(None, (starts, order, enlarged[order]), run)
@@ -189,7 +193,7 @@ class Scores:
             self._inverse,
             matrix.dense_rows((starts, order, self._weights[order]), run),
             matrix.dense_rows((starts, order, self._scores[order]), run),
-            np.bincount(clusters, self._variances, count).astype(np.float64, copy=False),
+            _add_up(clusters, self._variances, count),
         )
         return ScoreCovariance(0.0, *of_model, sums)
 

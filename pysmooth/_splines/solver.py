@@ -25,9 +25,9 @@ from pysmooth._splines.working_model import ROUGH_TOLERANCE, WorkingModel
 _MOST_STEPS = 100
 # The fit has converged when a step's squared length, in standard errors, is below this.
 _TOLERANCE = 1e-11
-# The same where each step is a dear pass. That last step moves no estimate by more than a tenth of
-# its standard error, and the next would be several times shorter.
-_DEAR_TOLERANCE = 0.01
+# The same where each step is a dear pass. That last step moves no estimate by more than a twentieth
+# of its standard error. `bench/large_dask.py splines` measures what is left.
+_DEAR_TOLERANCE = 0.0025
 # The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows
 # by this factor with each, until it is about a tenth of a standard error.
 _STRICT_STEPS, _RELAXATION = 30, 1.3

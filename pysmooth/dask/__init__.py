@@ -3,7 +3,7 @@
 Each pair of a chunk of rows and a chunk of queries is one task, whose result is a small summary.
 The summaries of a chunk of queries are added up in a tree, so no task holds more than one chunk
 of rows, and a lost task is simply run again. To choose a bandwidth, an earlier pass adds up a
-bounded sketch of the rows in the same way.
+bounded sketch of the rows in the same way. A spline adds up the cross-products of each step.
 """
 
 import functools
@@ -22,6 +22,7 @@ from pysmooth._models.polynomial.moments import LocalMoments, local_moments
 from pysmooth._windows.summary import count_moments
 from pysmooth._windows.window import check_degree
 from pysmooth.dask import _chunks
+from pysmooth.dask._additive import additive_model, smoothing_spline
 from pysmooth.dask._arrays import is_lazy, paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density
 from pysmooth.dask._graph import add_up, check_now, finished, first_pass, made_after
@@ -32,7 +33,13 @@ from pysmooth.dask._sparse import solve_or_widen, take_counted_moments
 if TYPE_CHECKING:
     from dask.array import Array
 
-__all__ = ["count_neighbors", "kernel_density", "local_polynomial"]
+__all__ = [
+    "additive_model",
+    "count_neighbors",
+    "kernel_density",
+    "local_polynomial",
+    "smoothing_spline",
+]
 
 
 def _is_automatic(bandwidth: Data) -> bool:

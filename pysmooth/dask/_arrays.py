@@ -42,27 +42,27 @@ Clocks = tuple[Column, ...]
 _SUMMARY_SIZE = 1 << 21
 
 
-def _is_chunked(value: Data, name: str) -> bool:
+def is_chunked(value: Data, name: str) -> bool:
     if value is None:
         raise TypeError(f"{name} must be an array; got None")
-    return isinstance(_bare(value), _da.Array)
+    return isinstance(bare(value), _da.Array)
 
 
 def is_lazy(value: Data) -> bool:
-    return is_partitioned(value) or isinstance(_bare(value), _da.Array)
+    return is_partitioned(value) or isinstance(bare(value), _da.Array)
 
 
-def _bare(value: Data) -> Data:
+def bare(value: Data) -> Data:
     return value.data if is_instance(value, "xarray", "DataArray") else value
 
 
 def _names(value: Data) -> tuple[str, ...] | None:
     """Of the columns of a chunked array, which only an xarray has."""
-    labels = text_labels(value, 1) if _bare(value) is not value and value.ndim == 2 else None
+    labels = text_labels(value, 1) if bare(value) is not value and value.ndim == 2 else None
     return None if labels is None else tuple(labels)
 
 
-def _example(value: Data) -> Data:
+def example(value: Data) -> Data:
     """A few made-up rows with the columns and types of a Dask frame or series."""
     return require("dask.dataframe.utils", "dask").meta_nonempty(value._meta)
 
@@ -73,7 +73,7 @@ def _plain(block: Data, name: str) -> NDArray[Any]:
     return as_floats(array, name) if array.dtype.kind in "biu" else array
 
 
-def _from_chunks(array: Any, name: str) -> Any:
+def from_chunks(array: Any, name: str) -> Any:
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n,) or (n, d); got {array.shape}")
     # Joining chunks drops their masks, and an array does not always know that they have any.
@@ -106,13 +106,18 @@ def _read_part(part: Data, name: str, clocks: Clocks, like: Layout | None) -> ND
     return matrix[:, 0] if part.ndim == 1 else matrix
 
 
+def delayed_partitions(value: Data) -> list[Any]:
+    # A full optimisation may merge files, and differently for each column of one frame.
+    return list(value.simplify().to_delayed(optimize_graph=False))
+
+
 def _from_partitions(
     value: Data, name: str, clocks: Clocks = (), like: Layout | None = None
 ) -> Any:
     """The sizes of its chunks are unknown."""
     read = functools.partial(_read_part, name=name, clocks=clocks, like=like)
     try:
-        meta = read(_example(value))[:0]
+        meta = read(example(value))[:0]
     except TypeError:
         # The error would quote a made-up value.
         types = value.dtypes.to_dict() if value.ndim == 2 else value.dtype
@@ -121,8 +126,7 @@ def _from_partitions(
             "drop the other columns"
         ) from None
     shape = (np.nan, *meta.shape[1:])
-    # A full optimisation may merge files, and differently for each column of one frame.
-    parts = map(_dask.delayed(read, pure=True), value.simplify().to_delayed(optimize_graph=False))
+    parts = map(_dask.delayed(read, pure=True), delayed_partitions(value))
     chunks = [_da.from_delayed(part, shape, meta=meta) for part in parts]
     return _da.concatenate(chunks, allow_unknown_chunksizes=True)
 
@@ -137,23 +141,32 @@ def _from_memory(source: Source, name: str, clocks: Clocks = ()) -> Any:
 
 def paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
     """A Dask array that is chunked like `rows`."""
-    if _is_chunked(value, name):
-        array = _from_chunks(_bare(value), name)
+    if is_chunked(value, name):
+        array = from_chunks(bare(value), name)
     elif is_partitioned(value):
         array = _from_partitions(value, name)
     else:
         array = _from_memory(table_source(value, name), name)
-    size, wanted = array.shape[0], rows.shape[0]
+    return rechunked(array, name, rows.chunks[0], rows_name)
+
+
+def check_chunk_counts(count: int, name: str, wanted: int, rows_name: str) -> None:
+    if count != wanted:
+        raise ValueError(
+            f"{rows_name} and {name} have different chunks of unknown size; take both from one "
+            "frame, or call compute_chunk_sizes() on both arrays"
+        )
+
+
+def rechunked(array: Any, name: str, sizes: tuple[float, ...], rows_name: str) -> Any:
+    """Into chunks of so many rows. If any size is unknown, only their numbers are compared."""
+    size, wanted = array.shape[0], sum(sizes)
     if np.isnan([size, wanted]).any():
-        if array.numblocks[0] != rows.numblocks[0]:
-            raise ValueError(
-                f"{rows_name} and {name} have different chunks of unknown size; take both from "
-                "one frame, or call compute_chunk_sizes() on both arrays"
-            )
+        check_chunk_counts(array.numblocks[0], name, len(sizes), rows_name)
         return array
     if size != wanted:
         raise ValueError(f"{rows_name} has {wanted} rows but {name} has {size}; they must match")
-    return array.rechunk({0: rows.chunks[0]})
+    return array.rechunk({0: sizes})
 
 
 def _checked_rows(zoned: bool, block: NDArray[Any]) -> NDArray[Any]:
@@ -191,12 +204,12 @@ class ChunkedRows:
         return {"period": period, "metric": metric}
 
     def _chunked_queries(self, at: Data) -> tuple[Any, bool]:
-        layout, names, at = self.layout, _names(at), _bare(at)
+        layout, names, at = self.layout, _names(at), bare(at)
         if names and layout.names:
             columns = NamedColumns(names, names.index)
             at = at[:, frame_columns(columns, "at", layout.names)]
         single = at.ndim == (0 if layout.width == 1 else 1) and at.size != 0
-        queries = _from_chunks(at[None] if single else at, "at")
+        queries = from_chunks(at[None] if single else at, "at")
         if queries.dtype == object and layout.zoned is not None:
             check = functools.partial(_checked_queries, layout.zoned)
             queries = queries.map_blocks(check, meta=queries._meta)
@@ -213,9 +226,9 @@ class ChunkedRows:
         x, layout = self.arrays["x"], self.layout
         if at is None:
             return x, False
-        if _is_chunked(at, "at"):
+        if is_chunked(at, "at"):
             return self._chunked_queries(at)
-        source = query_source(_example(at) if is_partitioned(at) else at, layout, "at")
+        source = query_source(example(at) if is_partitioned(at) else at, layout, "at")
         if source.shape is not None:
             raise ValueError(
                 f"at must have shape (m, {layout.width}) for data in chunks; reshape it"
@@ -245,10 +258,10 @@ def read_rows(x: Data, period: Data, **others: Data) -> ChunkedRows:
     """Those of the `others` that are None are left out, apart from y."""
     others = {name: value for name, value in others.items() if value is not None or name == "y"}
     clocks: Clocks = ()
-    if _is_chunked(x, "x"):
-        array, names, zoned = _from_chunks(_bare(x), "x"), _names(x), None
+    if is_chunked(x, "x"):
+        array, names, zoned = from_chunks(bare(x), "x"), _names(x), None
     else:
-        known = _example(x) if is_partitioned(x) else x
+        known = example(x) if is_partitioned(x) else x
         source = table_source(known, "x")
         names, zoned = source.names, is_zoned(source.given)
         if zoned and period is not None:

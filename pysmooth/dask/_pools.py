@@ -98,7 +98,7 @@ def in_cells(pools: Pools, most: int, least_level: int) -> tuple[Pools, int]:
     return pools.merged(_cell_starts(values, level)), level
 
 
-def _hashes(x: Floats) -> NDArray[np.uint64]:
+def hashes(x: Floats) -> NDArray[np.uint64]:
     """SplitMix64's scrambling, applied column after column."""
     state = np.zeros(len(x), dtype=np.uint64)
     for column in x.T:
@@ -112,7 +112,7 @@ def _hashes(x: Floats) -> NDArray[np.uint64]:
 def at_some_locations(pools: Pools, most: int) -> Pools:
     """The `most` locations of lowest hash: a random choice on which all chunks agree, so that each
     location in it has all of its rows."""
-    keys = _hashes(pools.x)
+    keys = hashes(pools.x)
     order = np.argsort(keys)
     keys = keys[order]
     changes = np.flatnonzero(keys[1:] != keys[:-1])

@@ -26,6 +26,11 @@ def capacity(columns: int) -> int:
     return 1 << 17 if columns <= 2 else 1 << 15
 
 
+def chunk_generator(number: int) -> np.random.Generator:
+    """For the keys of a `Sample`, in the chunk with this number."""
+    return np.random.default_rng([_SALT, number])
+
+
 class Sample(NamedTuple):
     """The rows that drew the lowest random keys."""
 
@@ -141,7 +146,7 @@ def take_sketch(
     if layout.timed:
         layout = layout.with_origins([0] * layout.width)._replace(zoned=None)
         points = read_queries(whole["x"], layout, "x")[0].values
-    rng = np.random.default_rng([_SALT, number[0]])
+    rng = chunk_generator(number[0])
 
     def of_slice(start: int) -> Sketch:
         part = slice(start, start + _ROWS_AT_ONCE)

@@ -12,12 +12,14 @@ import sys
 import warnings
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import pysmooth as ps
+import pysmooth.dask as psd
 from pysmooth._base import frozen
 
 FOLDER = Path(__file__).parents[1] / "pickles"
@@ -104,6 +106,16 @@ def samples():
             ),
             "predict",
             LINE,
+        ),
+        "additive without rows": (
+            psd.additive_model(
+                da.from_array(np.c_[line, w > 1], (30, 2)),
+                np.exp(y).round(),
+                family="negative_binomial",
+                clusters=np.arange(80) % 9,
+            ),
+            "interval",
+            AT,
         ),
         "amounts": (ps.smoothing_spline(line, np.maximum(y, 0), family="tweedie"), "predict", LINE),
         "outcomes": (ps.local_likelihood(line, labels, family="binomial"), "predict", LINE),

@@ -53,6 +53,8 @@ CALLS = {
     "show_config": given(),
     "smooth": given(Y),
     "varying_coefficients": given(X, Y, LABELS, bandwidth=1),
+    "dask.additive_model": given(np.c_[X, LABELS], Y),
+    "dask.smoothing_spline": given(X, Y),
     "dask.count_neighbors": given(X, X, radius=0.1),
     "dask.kernel_density": given(X, X, bandwidth=0.1),
     "dask.local_polynomial": given(X, Y, X, bandwidth=0.1),
@@ -105,6 +107,12 @@ REFUSED = {
     "smoothing_spline": {"tabulate"},
     "varying_coefficients": {"predict", "prediction_interval", "tabulate"},
 }
+NEEDING_ROWS = {
+    *("deviance_residuals", "effects", "gradient", "interval", "plot_checks"),
+    *("prediction_interval", "residuals", "to_frame"),
+}
+for function in "additive_model", "smoothing_spline":
+    REFUSED[f"dask.{function}"] = REFUSED[function] | NEEDING_ROWS
 ESTIMATORS = [name for name in CLASSES if name.startswith("pysmooth.sklearn.")]
 
 

@@ -32,6 +32,7 @@ from pysmooth._models.additive.queries import (
     read_given,
 )
 from pysmooth._models.additive.random import variances_of_new_levels
+from pysmooth._models.additive.rowless import RowlessModel, load_rowless, save_rowless
 from pysmooth._models.additive.state import (
     load_model,
     refit_backfitted,
@@ -46,13 +47,14 @@ from pysmooth._models.additive.summary import (
 )
 from pysmooth._models.additive.terms import find_term, read_requests
 from pysmooth._noise.noise import INDEPENDENT
-from pysmooth._plot.options import Picture, read_options
+from pysmooth._plot.options import Picture, PlotOptions, read_options
 
 if TYPE_CHECKING:
     from pysmooth._tables.source import Source
 
 # The first format in which an additive model is a penalised spline.
 _SPLINE_FORMAT = 6
+_INSTEAD_OF_RESIDUALS = "compare y with predict(x) in a chunk or a sample"
 
 
 @public
@@ -66,7 +68,7 @@ class Coefficient(NamedTuple):
 @public
 class AdditiveFit(RegressionFit, kind="additive"):
     """What `additive_model` and `smoothing_spline` return. Its `residuals` are on the scale of
-    `predict`."""
+    `predict`. One from `pysmooth.dask` holds no rows, so it needs queries, and has no residuals."""
 
     _by_query = (*RegressionFit._by_query, "contrast", "effects", "gradient", "interval")
     _by_row = (*RegressionFit._by_row, "deviance_residuals")
@@ -80,6 +82,18 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     def __init__(self, shared: Shared, model: Model, plots_mean: bool) -> None:
         super().__init__(shared._replace(noise=INDEPENDENT), _model=model, _plots_mean=plots_mean)
+
+    @property
+    def _holds_rows(self) -> bool:
+        return not isinstance(self._model, RowlessModel)
+
+    @property
+    def _row_count(self) -> int:
+        return super()._row_count if self._holds_rows else self._model.response.rows
+
+    def _require_rows(self, what: str, advice: str) -> None:
+        if not self._holds_rows:
+            raise ValueError(f"{what} needs the rows, and a fit to chunks holds none; {advice}")
 
     @contextlib.contextmanager
     def _with_errors(self) -> Iterator[_core.Run]:
@@ -110,7 +124,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return read_given(at, self._given(at, options.get("term")), self._rows)
 
     def _answer(self, at: Data, *arguments: Any, **options: Any) -> Any:
-        if at is not None:
+        if at is None:
+            self._require_rows("at=None, as in residuals,", "pass the queries as at")
+        else:
             queries = at if type(at) is Queries else self._read_queries(at, {})
             at = queries._replace(table=self._rows.read_at(queries.table).table)
         return super()._answer(at, *arguments, **options)
@@ -138,6 +154,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return values if copies is None else values[copies]
 
     def _held_out_residuals(self, run: _core.Run) -> Floats:
+        self._require_rows("prediction_interval", "fit a sample of the rows in memory for that")
         if self.family != "gaussian":
             raise ValueError(
                 f"prediction_interval cannot be combined with family={self.family!r}; it needs "
@@ -451,6 +468,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return make_frame(columns, backend)
 
     def _of_likelihood(self, name: str) -> Any:
+        if isinstance(self._model, RowlessModel):
+            return getattr(self._model.results, name)
         with self._settings.running("adding deviances") as run, np.errstate(all="ignore"):
             return getattr(Likelihood(self._model, self._rows, run), name)
 
@@ -463,6 +482,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
     @property
     def deviance_residuals(self) -> Floats:
         """The signed root of each input row's part of the `deviance`; NaN if it does not count."""
+        self._require_rows("deviance_residuals", _INSTEAD_OF_RESIDUALS)
         return self._rows.for_input_rows(self._of_likelihood("residuals"), np.nan)
 
     @property
@@ -541,12 +561,26 @@ class AdditiveFit(RegressionFit, kind="additive"):
         with np.errstate(all="ignore"):
             return np.ravel(self._plot(ax, options, term=term, residuals=residuals))
 
+    def _plot(self, ax: Any, options: PlotOptions, **own: Any) -> Any:
+        return super()._plot(ax, options._replace(data=options.data and self._holds_rows), **own)
+
     def _picture(self, run: _core.Run, term: Any = None, residuals: bool = False) -> Picture:
         from pysmooth._models.additive.pictures import term_panel
-        from pysmooth._plot.panels import PanelsPicture
+        from pysmooth._plot.panels import Panel, PanelsPicture
 
-        if not check_flag(residuals, "residuals") and term is None and self._plots_mean:
-            return super()._picture(run)
+        if check_flag(residuals, "residuals"):
+            self._require_rows("residuals=True", _INSTEAD_OF_RESIDUALS)
+        elif term is None and self._plots_mean:
+            if self._holds_rows:
+                return super()._picture(run)
+            mean = Panel(
+                "y",
+                self._rows.x,
+                self._rows.layout,
+                lambda at: self._predict(at, run)[:, 0],
+                lambda at: self._fields(None, at, 0.05, run)[:, 2:].T,
+            )
+            return PanelsPicture("terms", [mean])
         model, j = self._model, self._find_term(term)
         chosen = range(len(model.terms)) if j is None else [j]
         if residuals and all(
@@ -573,6 +607,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
         >>> [panel.get_xlabel() for panel in fit.plot_checks(Figure().subplots(1, 2))]
         ['fitted mean', 'expected under the model']
         """
+        self._require_rows("plot_checks", _INSTEAD_OF_RESIDUALS)
         with self._settings.running("plotting") as run, np.errstate(all="ignore"):
             return Likelihood(self._model, self._rows, run).picture().draw(ax)
 
@@ -617,7 +652,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return {"family": self.family, "terms": len(self.terms)}
 
     def _state(self) -> dict[str, Any]:
-        return self._shared.state() | save_model(self._model) | {"plots_mean": self._plots_mean}
+        state = self._shared.state() | save_model(self._model) | {"plots_mean": self._plots_mean}
+        return state | save_rowless(self._model) if isinstance(self._model, RowlessModel) else state
 
     @classmethod
     def _migrate(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -629,4 +665,5 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         shared = Shared.from_state(state)
         plots_mean = check_flag(state["plots_mean"], "plots_mean")
-        return cls(shared, load_model(state, shared.rows), plots_mean)
+        load = load_rowless if "results" in state else load_model
+        return cls(shared, load(state, shared.rows), plots_mean)
