@@ -1,6 +1,7 @@
 """Finds the columns of a least-squares problem that repeat earlier ones."""
 
 import numpy as np
+from scipy import linalg
 
 from pysmooth._base.types import Flags, Floats
 
@@ -9,22 +10,29 @@ from pysmooth._base.types import Flags, Floats
 _NEGLIGIBLE_RESIDUAL = 1e-10
 
 
-def independent_columns(products: Floats, squares: Floats | None = None) -> Flags:
-    """From their cross-products. `squares` is the diagonal before any columns were eliminated."""
-    squares = products.diagonal() if squares is None else squares
+def factor_independent(products: Floats, squares: Floats) -> tuple[Flags, Floats]:
+    """From their cross-products: which columns are independent, and the lower Cholesky factor of
+    those. `squares` is the diagonal before any columns were eliminated. Factoring them afresh could
+    fail, since it would round differently."""
     least = np.maximum(_NEGLIGIBLE_RESIDUAL * squares, 1e-300)
-    if len(products) == 1:
-        return np.asarray(products[0] > least)
     try:
-        if (np.linalg.cholesky(products).diagonal() ** 2 > least).all():
-            return np.ones(len(products), dtype=bool)
+        if ((lower := np.linalg.cholesky(products)).diagonal() ** 2 > least).all():
+            return np.ones(len(products), dtype=bool), lower
     except np.linalg.LinAlgError:
         pass
+    if len(products) == 1:
+        return np.zeros(1, dtype=bool), np.empty((0, 0))
     half = len(products) // 2
-    kept = independent_columns(products[:half, :half], squares[:half])
-    first = np.flatnonzero(kept)
-    explained = np.linalg.solve(
-        np.linalg.cholesky(products[np.ix_(first, first)]), products[first, half:]
-    )
+    kept, first = factor_independent(products[:half, :half], squares[:half])
+    explained = products[:half, half:][kept]
+    if kept.any():
+        explained = linalg.solve_triangular(first, explained, lower=True, check_finite=False)
     left = products[half:, half:] - explained.T @ explained
-    return np.append(kept, independent_columns(left, squares[half:]))
+    later, second = factor_independent(left, squares[half:])
+    lower = np.block([[first, np.zeros((len(first), len(second)))], [explained.T[later], second]])
+    return np.append(kept, later), lower
+
+
+def independent_columns(products: Floats) -> Flags:
+    """From their cross-products."""
+    return factor_independent(products, products.diagonal())[0]

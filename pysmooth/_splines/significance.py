@@ -22,7 +22,7 @@ from pysmooth._splines.dependence import Dependence, DependentProducts
 from pysmooth._splines.marginal import Posterior
 from pysmooth._splines.observations import Observations
 from pysmooth._splines.random import Effects
-from pysmooth._splines.rank import independent_columns
+from pysmooth._splines.rank import factor_independent
 from pysmooth._splines.solution import Solution
 from pysmooth._splines.source import Chunk, Position, Source
 from pysmooth._splines.terms import EXCLUDED, Random
@@ -80,10 +80,9 @@ class _Scores:
         self, complexity: Floats, *, clustered: bool, random: bool, run: _core.Run
     ) -> Callable[[], float]:
         covariance, squares = self._covariance, self._products.diagonal()[self._tested + 1]
-        kept = np.flatnonzero(independent_columns(self._information, _MARGIN * squares))
-        if not len(kept):
+        independent, lower = factor_independent(self._information, _MARGIN * squares)
+        if not len(kept := np.flatnonzero(independent)):
             return lambda: math.nan
-        lower = np.linalg.cholesky(self._information[np.ix_(kept, kept)])
         whitening = linalg.solve_triangular(lower, self._map[kept], lower=True)
         of_prior = np.diag(self._of_others * covariance.wider.dispersion)
         spread = whitening @ (covariance.of_scores + of_prior) @ whitening.T
@@ -124,6 +123,8 @@ def _last_of_each_test(complexity: Floats) -> list[int]:
 
 
 def _joined(p_values: Floats) -> float:
+    # Rounding can spoil the tests of the most coordinates, as in the tail of a skewed column.
+    p_values = p_values[: max(np.append(np.isnan(p_values), True).argmax(), 1)]
     if len(p_values) == 1:
         return float(p_values[0])
     cauchy = 1 / np.tan(math.pi * np.clip(p_values, 1e-300, _MOST_P_VALUE))

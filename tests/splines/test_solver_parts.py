@@ -13,7 +13,7 @@ from pysmooth._splines.families import Response
 from pysmooth._splines.knots import Spread
 from pysmooth._splines.marginal import Equations, Posterior, maximise
 from pysmooth._splines.newton import Limits
-from pysmooth._splines.rank import independent_columns
+from pysmooth._splines.rank import factor_independent, independent_columns
 from pysmooth._splines.roughness import find_modes
 from pysmooth._splines.sandwich import Scores
 from pysmooth._splines.serial import Autoregression, SerialProducts, Series
@@ -135,3 +135,13 @@ def test_sandwiches_without_leverage_are_sums_of_squared_scores(instruction_set,
     by_cluster = (np.arange(9)[:, None] == clusters) @ by_row
     assert_allclose(scores.of_rows()[1:, 1:], by_row.T @ by_row, atol=1e-12)
     assert_allclose(scores.of_clusters(clusters)[1:, 1:], by_cluster.T @ by_cluster, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_independent_columns_are_factored_however_nearly_they_repeat(seed):
+    rng = np.random.default_rng(seed)
+    columns = (rng.normal(size=(200, 60)) * np.logspace(0, -9, 60)) @ rng.normal(size=(60, 120))
+    products = columns.T @ columns
+    kept, lower = factor_independent(products, products.diagonal())
+    assert 20 < kept.sum() <= 60 and (lower == np.tril(lower)).all()
+    assert_allclose(lower @ lower.T, products[np.ix_(kept, kept)], atol=1e-10 * products.max())
