@@ -114,7 +114,7 @@ def samples():
                 family="negative_binomial",
                 clusters=np.arange(80) % 9,
             ),
-            "interval",
+            "effects",
             AT,
         ),
         "amounts": (ps.smoothing_spline(line, np.maximum(y, 0), family="tweedie"), "predict", LINE),
