@@ -1,10 +1,11 @@
 """Additive models and smoothing splines on Dask collections: the public functions."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Data
+from pysmooth._base.types import Auto, Data, Direction, Values
 from pysmooth._data.description import Description
 from pysmooth._models.additive.assumptions import read_assumptions
 from pysmooth._models.additive.fit import AdditiveFit
@@ -33,10 +34,10 @@ def additive_model(
     linear: Data = (),
     interactions: Data = (),
     family: Family = "gaussian",
-    degree: Data = "auto",
+    degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
     df: Data = None,
-    bandwidth: Data = "auto",
-    monotone: Data = None,
+    bandwidth: "Values | Auto" = "auto",
+    monotone: "Direction | Mapping[Any, Direction | None] | None" = None,
     random: Data = (),
     period: Data = None,
     categorical: Data = None,
@@ -107,8 +108,8 @@ def smoothing_spline(
     *,
     family: Family = "gaussian",
     df: Data = None,
-    bandwidth: Data = "auto",
-    degree: Data = "auto",
+    bandwidth: "Values | Auto" = "auto",
+    degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
     monotone: Literal["increasing", "decreasing"] | None = None,
     period: Data = None,
     categorical: Data = None,
