@@ -17,7 +17,7 @@ def factor_independent(products: Floats, squares: Floats) -> tuple[Flags, Floats
     least = np.maximum(_NEGLIGIBLE_RESIDUAL * squares, 1e-300)
     try:
         if ((lower := np.linalg.cholesky(products)).diagonal() ** 2 > least).all():
-            return np.ones(len(products), dtype=bool), lower
+            return np.ones(len(products), dtype=bool), np.asarray(lower)
     except np.linalg.LinAlgError:
         pass
     if len(products) == 1:
@@ -30,7 +30,7 @@ def factor_independent(products: Floats, squares: Floats) -> tuple[Flags, Floats
     left = products[half:, half:] - explained.T @ explained
     later, second = factor_independent(left, squares[half:])
     lower = np.block([[first, np.zeros((len(first), len(second)))], [explained.T[later], second]])
-    return np.append(kept, later), lower
+    return np.append(kept, later), np.asarray(lower)
 
 
 def independent_columns(products: Floats) -> Flags:
