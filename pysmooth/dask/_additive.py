@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pysmooth._base.progress import check_settings
 from pysmooth._base.public import exported_by
-from pysmooth._base.types import Auto, Data, Direction, Values
+from pysmooth._base.types import Auto, Data, Direction, NanPolicy, SplineFamily, Values
 from pysmooth._data.description import Description
 from pysmooth._models.additive.assumptions import read_assumptions
 from pysmooth._models.additive.fit import AdditiveFit
@@ -13,9 +13,8 @@ from pysmooth._models.additive.terms import listed, read_one_term, read_requests
 from pysmooth._noise.families import check_sizes
 from pysmooth.dask._spline_fit import fit_chunks, survey_rows
 
-Family = Literal["gaussian", "binomial", "poisson", "gamma", "negative_binomial", "tweedie"]
-Noise = Literal["auto", "independent", "tied"]
-NanPolicy = Literal["raise", "omit"]
+# Serial noise is not built for chunks.
+_ChunkedNoise = Literal["auto", "independent", "tied"]
 
 
 def _refuse_groups(by: Data) -> None:
@@ -33,7 +32,7 @@ def additive_model(
     *,
     linear: Data = (),
     interactions: Data = (),
-    family: Family = "gaussian",
+    family: SplineFamily = "gaussian",
     degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
     df: Data = None,
     bandwidth: "Values | Auto" = "auto",
@@ -41,11 +40,11 @@ def additive_model(
     random: Data = (),
     period: Data = None,
     categorical: Data = None,
-    noise: Noise = "auto",
+    noise: _ChunkedNoise = "auto",
     clusters: Data = None,
     trials: Data = None,
     exposure: Data = None,
-    dispersion: float | Literal["auto"] = "auto",
+    dispersion: float | Auto = "auto",
     by: None = None,
     weights: Data = None,
     nan_policy: NanPolicy = "raise",
@@ -106,18 +105,18 @@ def smoothing_spline(
     x: Data,
     y: Data,
     *,
-    family: Family = "gaussian",
+    family: SplineFamily = "gaussian",
     df: Data = None,
     bandwidth: "Values | Auto" = "auto",
     degree: "int | Auto | Mapping[Any, int | Auto]" = "auto",
-    monotone: Literal["increasing", "decreasing"] | None = None,
+    monotone: Direction | None = None,
     period: Data = None,
     categorical: Data = None,
-    noise: Noise = "auto",
+    noise: _ChunkedNoise = "auto",
     clusters: Data = None,
     trials: Data = None,
     exposure: Data = None,
-    dispersion: float | Literal["auto"] = "auto",
+    dispersion: float | Auto = "auto",
     by: None = None,
     weights: Data = None,
     nan_policy: NanPolicy = "raise",

@@ -14,7 +14,7 @@ from pysmooth._base.public import public
 from pysmooth._base.runtime import warn
 from pysmooth._base.types import Backend, Data, Floats, NoiseKind, SplineFamily
 from pysmooth._data.queries import Queries
-from pysmooth._data.tables import Table
+from pysmooth._data.tables import Table, query_source
 from pysmooth._fit.base import Joined
 from pysmooth._fit.frames import Columns, make_frame, tidy_frame
 from pysmooth._fit.interval import Interval, interval_of
@@ -373,9 +373,10 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _frame_queries(self, at: Data, term: Any) -> tuple[Table | None, Columns]:
         layout, j = self._rows.layout, self._find_term(term)
         if at is not None:
-            return self._read_queries(at, {"term": term}).table, Columns.given(
-                at, *self._given(at, term), layout
-            )
+            given = self._given(at, term)
+            source = query_source(at, given.layout, "at")
+            table = read_given(source, given, self._rows).table
+            return table, Columns.given(source, *given, layout)
         if j is None:
             return super()._frame_queries(at, None)
         grid = grid_over(self._model.terms[j], self._rows)
