@@ -228,12 +228,14 @@ def test_the_classifiers_agree_with_the_function(name, width, option):
         assert option == "by"
         with refused("PluginClassifier", option):
             estimator(**added)
-    if option == "by" or option not in parameters(name):
+        with pytest.raises(TypeError, match="plugin_classifier cannot be combined with by"):
+            ps.plugin_classifier(X[:, :width], LABELS, function, **options)
+        return
+    if option not in parameters(name):
         with refused(name, option):
             ps.plugin_classifier(X[:, :width], LABELS, function, **options)
-        if takes:
-            with refused(name, option):
-                fit_estimator(estimator, width, added, LABELS)
+        with refused(name, option):
+            fit_estimator(estimator, width, added, LABELS)
         return
     found = probabilities(name, width, options)
     if takes:
