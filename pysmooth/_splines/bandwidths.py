@@ -1,4 +1,5 @@
-"""A roughness penalty as a length: the bandwidth of a local polynomial with the same freedom.
+"""Converts between a roughness penalty and the bandwidth of a local polynomial with the same
+degrees of freedom.
 
 A Gaussian local polynomial of bandwidth h on a stretch of length R has about
 degree + 1 + ∛(t³ + a³) − a degrees of freedom, where t = K(0)·R/h for its equivalent kernel K, and
@@ -16,15 +17,15 @@ from pysmooth._splines.knots import Spread
 from pysmooth._splines.roughness import ROUGH, find_modes
 from pysmooth._splines.terms import Term
 
-# By half the degree: K(0) for the equivalent kernel, and a.
+# Indexed by degree // 2: K(0) for the equivalent kernel, and the allowance a for the ends.
 _PEAKS = 0.3989, 0.5984, 0.7480
 _END_ALLOWANCES = 0.6, 1.5, 2.4
 # On a cycle there are no ends, and the constant takes one degree of freedom from t.
 _CYCLE_ALLOWANCE = 1.0
 # A tensor product has more degrees of freedom than a round window with the same margins.
 _PAIR_FACTOR = 0.8
-# Windows are widened among so many rows at each end, and a gap there counts for less, down to this
-# share of what it would elsewhere.
+# Within this many rows of either end, windows are widened, so a gap there adds fewer degrees of
+# freedom: down to this share of what it would add elsewhere.
 _ROWS_IN_TAIL, _LEAST_TAIL_SHARE = 30, 0.1
 # Logarithms of penalties and of bandwidths lie within this distance of 0.
 FARTHEST_LOG = 70.0
@@ -38,7 +39,8 @@ def solve_decreasing(function: Callable[[float], float], target: float) -> float
         return -FARTHEST_LOG
 
     def excess(log: float) -> float:
-        # Degrees of freedom go about as a power of a penalty or bandwidth, so this is near a line.
+        # Degrees of freedom are roughly a power of a penalty or bandwidth, so this is nearly
+        # linear.
         return math.log(max(function(log), 1e-300) / max(target, 1e-300))
 
     return float(optimize.brentq(excess, -FARTHEST_LOG, FARTHEST_LOG, xtol=1e-10, maxiter=500))
@@ -49,11 +51,12 @@ def kernel_freedom(spread: Spread, bandwidth: float, degree: int, paired: bool) 
     gaps = np.diff(spread.values)
     shares = gaps * (_PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1) / bandwidth)
     allowance = _CYCLE_ALLOWANCE if spread.period else _END_ALLOWANCES[degree // 2]
-    # A wide gap makes two more ends, and adds no more than those do. In a tail it adds less.
+    # A wide gap acts as two more ends, which caps its degrees of freedom. The cap is lower in a
+    # tail.
     widest, ranks = max(degree + 1 - allowance, 1), np.arange(1, len(gaps) + 1)
     rows_beyond = np.minimum(ranks, ranks[::-1]) * spread.rows / len(gaps)
     most = np.clip(rows_beyond / _ROWS_IN_TAIL, _LEAST_TAIL_SHARE, 1) * widest
-    # Its share still grows slowly, so that no two bandwidths have the same result.
+    # Beyond the cap a gap's share still grows slowly, so that the function can be inverted.
     t = float(np.minimum(shares, most + np.log(np.maximum(shares / most, 1)) / 10).sum())
     return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
 
@@ -64,10 +67,10 @@ class Margin:
     def __init__(
         self, term: Term, axis: int, degree: int, spread: Spread, products: Floats
     ) -> None:
-        """`products` are those of the term's own columns."""
+        """`products` are the cross-products of the term's own columns."""
         self._spread, self._degree, self._paired = spread, degree, len(term.splines) > 1
         spline = term.splines[axis]
-        # The functions of a pair's other column add up to 1.
+        # The B-splines of a pair's other column add up to 1, so summing over them removes it.
         lines = term.along(axis, np.arange(term.width))
         summed = products[lines].sum(axis=0)[:, lines].sum(axis=1)
         modes = find_modes(spline, degree)

@@ -1,4 +1,4 @@
-"""The functions of one column, as the core takes them; see csrc/splines/design.hpp."""
+"""The basis functions of one column, as the core takes them; see csrc/splines/design.hpp."""
 
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Spline(NamedTuple):
 
     @property
     def even(self) -> bool:
-        """Whether the knots are evenly spaced, but for rounding."""
+        """Whether the knots are evenly spaced, up to rounding error."""
         steps = self.knots[1:] - self.knots[:-1]
         return bool(steps.max() - steps.min() < 1e-10 * steps[0])
 
@@ -65,13 +65,14 @@ class Spline(NamedTuple):
         return np.asarray(values - np.clip(values, self.knots[0], self.knots[-1]))
 
     def extended_knots(self) -> Floats:
-        """With three more at each end, spaced as the last two are."""
+        """The knots with three more at each end, at the spacing of the nearest two."""
         knots, steps = self.knots, np.arange(1, 4)
         before = knots[0] - (knots[1] - knots[0]) * steps[::-1]
         return np.concatenate([before, knots, knots[-1] + (knots[-1] - knots[-2]) * steps])
 
     def _polynomials(self) -> Floats:
-        """[interval][power][function], by the recurrence of Cox and de Boor."""
+        """The polynomial coefficients, as [interval][power][function], by the recurrence of Cox and
+        de Boor."""
         windows = np.lib.stride_tricks.sliding_window_view(self.extended_knots(), 8)
         # Each interval's eight nearest knots, on the scale on which it runs from 0 to 1.
         near = (windows - windows[:, 3:4]) / (windows[:, 4:5] - windows[:, 3:4])
@@ -87,7 +88,7 @@ class Spline(NamedTuple):
         return functions
 
     def basis(self, *, derivative: bool = False) -> Basis:
-        """The derivative is by x itself."""
+        """The B-splines, or their derivatives with respect to the unscaled x."""
         inner, powers = self._polynomials(), np.arange(4)[:, None]
         pieces = np.zeros((self.intervals + 2, 4, 4))
         pieces[1:-1], pieces[0, :2] = inner, inner[0, :2]
@@ -100,7 +101,8 @@ class Spline(NamedTuple):
         return basis
 
     def bins(self, parts: int) -> Basis:
-        """Indicators of bins, so many to each interval. The last three functions are zero."""
+        """Indicator functions of `parts` bins in each interval. The last three functions are
+        zero."""
         places = np.arange(self.intervals * parts + 1) / parts
         finer = self._replace(knots=np.interp(places, np.arange(len(self.knots)), self.knots))
         pieces = np.zeros((finer.intervals + 2, 4, 4))

@@ -25,16 +25,16 @@ from pysmooth._splines.source import Chunk, Source
 from pysmooth._splines.system import System
 from pysmooth._splines.terms import Random, Role, Term
 
-# The logarithm of a penalty is taken to be known to within this standard deviation at worst.
+# The largest standard deviation that is assumed for the logarithm of a chosen penalty.
 _LARGEST_LOG_ERROR = 2.0
-# A line that was shrunk away may still be there. So for the covariance its precision is at most
-# that of one row of average weight, whose logarithm is this.
+# A linear effect that was shrunk to zero may still be real. So in the covariance, its log precision
+# is capped at this value, which is that of one row of average weight.
 _MOST_LOG_LINE_PENALTY = 0.0
-# The same holds for a bend. So a roughness penalty on the smoothest mode is at most this share of
-# the rows' information, which leaves about three modes free. bench/additive_accuracy.py measures
-# the coverage.
+# The same holds for curvature. So the roughness penalty on the smoothest mode is capped at this
+# share of the rows' information, which leaves about three modes free. bench/additive_accuracy.py
+# measures the coverage.
 _MOST_ROUGHNESS_SHARE = 0.04
-# Student's degrees of freedom under serial noise are at least these.
+# The lower bound on Student's degrees of freedom under serial noise.
 _LEAST_SERIAL_FREEDOM = 3.0
 
 
@@ -46,11 +46,12 @@ def _error_of_penalties(posterior: Posterior) -> Floats:
 
 
 def _wider_logs(system: System, information: float) -> Floats:
-    """The penalties under which limits are found. `information` is that of all the rows."""
+    """The capped log penalties that confidence limits use. `information` is that of all the
+    rows."""
     roles = np.array([role for prior in system.priors for role in prior.roles])
     smoothest = np.where(system.penalties > 0, system.penalties, np.inf).min(axis=1)
     most = np.where(roles == Role.LINE, _MOST_LOG_LINE_PENALTY, np.inf)
-    # An infinite bandwidth is the user's word that there is no bend.
+    # An infinite bandwidth means that the user has ruled out curvature, so it is not capped.
     rough = (roles == Role.ROUGHNESS) & (system.logs < FARTHEST_LOG)
     most[rough] = np.log(_MOST_ROUGHNESS_SHARE * information / smoothest[rough])
     return np.asarray(np.minimum(system.logs, most))
@@ -69,12 +70,11 @@ def _variance_parts(
 
 @dataclass(eq=False)
 class Uncertainty:
-    """What limits need. All is in the stored units, and by column of the model matrix."""
+    """What confidence limits need, in the stored units and by column of the model matrix."""
 
     # The coefficients' covariance.
     matrix: Floats
-    # Those of Student's distribution for an error over its standard error, where random effects
-    # have no part in it.
+    # Student's degrees of freedom for an error over its standard error, ignoring random effects.
     freedom: float
     dispersion: float
     effective_df: float
@@ -85,13 +85,13 @@ class Uncertainty:
         self, variances: Floats, under: Callable[[Floats], Floats], freedom: Floats | float
     ) -> Floats:
         """The degrees of freedom of some estimates' variances, given the `freedom` that they would
-        have without random effects. `under` gives the variances for another `matrix`."""
+        have without random effects. `under` maps another covariance matrix to those variances."""
         return np.asarray(freedom, dtype=np.float64)
 
 
 class Covariance(Uncertainty):
-    """With what tests need. Matrices are by column of the model matrix, unless they are said to be
-    by coordinate."""
+    """An `Uncertainty` with what significance tests also need. Matrices are by column of the model
+    matrix, unless they are said to be by coordinate."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Covariance(Uncertainty):
         run: _core.Run,
         passed: Products | None = None,
     ) -> None:
-        """The caller may already have the cross-products at the solution."""
+        """`passed` holds the cross-products at the solution, if the caller already has them."""
         observations = source.observations
         response = observations.response.with_parameters(solution.family_parameters)
         rows = source.at(solution.position, run)
@@ -134,7 +134,7 @@ class Covariance(Uncertainty):
         self.of_scores = system.project(of_scores())[1:, 1:]
         dispersions = system.term_dispersions(posterior, self.of_scores, self.dispersion)
         equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
-        # The posterior under penalties that leave room for what was shrunk away.
+        # The posterior under the capped penalties, which allow for effects that were shrunk away.
         information = passed.without_effects(noise)[1, 1]
         self.wider = wider = Posterior(equations, _wider_logs(system, information))
         of_prior = np.diag(wider.precisions * wider.dispersion)
@@ -164,7 +164,8 @@ class Covariance(Uncertainty):
     def _ask_for_scores(
         self, observations: Observations, solution: Solution, passed: Products, products: Floats
     ) -> Callable[[], Floats]:
-        """Their covariance. The answer needs the dispersion."""
+        """Ask for the scores' covariance. `self.dispersion` must be set before the answer is
+        read."""
         (_, response, given, clusters, series), rows = observations, self._rows
         inverse, absorption = self.unscaled, self.absorption
         # Whether the residuals of rows or clusters give the variances.
@@ -198,8 +199,8 @@ class Covariance(Uncertainty):
         return self.chunk(run).scores(self.unscaled, self.absorption).leverages
 
     def ask_freedom_along(self, directions: Floats, run: _core.Run) -> Callable[[], float]:
-        """As `freedom`, for some combinations of the scores, which are the columns of `directions`.
-        It is less where they rest on few rows or clusters."""
+        """As `freedom`, for the linear combinations of the scores in the columns of `directions`.
+        It is lower if they depend on few rows or clusters."""
         if not self._uses_sandwich:
             return lambda: self.freedom
         rows = self._rows.moved(self._rows.position, run)
@@ -209,8 +210,8 @@ class Covariance(Uncertainty):
         return lambda: min(self.freedom, freedom_of_parts(*parts()))
 
     def satterthwaite(self, shares: Sequence[Floats | float], freedom: Floats | float) -> Floats:
-        """The degrees of freedom of variances, given their shares from each of `between`, and the
-        `freedom` of the rest."""
+        """Satterthwaite's degrees of freedom for variances, given the share of each that comes from
+        each entry of `between`, and the `freedom` of the rest."""
         parts = [np.clip(np.nan_to_num(share), 0, 1) for share in shares]
         inverse = np.maximum(1 - sum(parts), 0) ** 2 / freedom
         for share, (_, own) in zip(parts, self.between, strict=True):
@@ -225,7 +226,8 @@ class Covariance(Uncertainty):
         return self.satterthwaite(shares, freedom)
 
     def _find_freedom(self, observations: Observations, correlation: float) -> float:
-        """NaN if the noise must be estimated, and no residual is left."""
+        """Student's degrees of freedom. NaN if the noise must be estimated and no residual is
+        left."""
         _, response, given, clusters, series = observations
         nominal = response.counts and self.dispersion == response.nominal_dispersion
         if (given or (nominal and response.weights is None)) and clusters is None and not series:
@@ -235,8 +237,8 @@ class Covariance(Uncertainty):
         if clusters is not None:
             return min(left, int(clusters.max()))
         if series:
-            # The variance of a slow average depends on the correlation, which is itself estimated,
-            # and from less as the curve takes more.
+            # The variance of a long average depends on the correlation. That is itself estimated,
+            # and less precisely the more degrees of freedom the curve uses.
             share = (
                 series.times
                 / response.rows
@@ -251,9 +253,10 @@ class Covariance(Uncertainty):
 def variances_beyond(
     term: Term, coefficients: Floats, x: Floats, derivative: bool, others: Floats | None = None
 ) -> Floats:
-    """What is added to a term's variance beyond its rows, where it continues as a straight line.
+    """The extra variance of a term beyond the range of its rows, where it continues as a straight
+    line.
 
-    The true slope is taken to go on wandering there, as a random walk, as it does among the rows.
+    The true slope is modelled there as a random walk, at the rate that it shows among the rows.
     With `others`, the result is the covariance with those points, on the same curve.
     """
     variances = np.zeros(len(x))

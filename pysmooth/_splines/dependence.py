@@ -39,12 +39,13 @@ class Dependence(NamedTuple):
 
 
 def first_root(factor: Factor, size: float = 1.0) -> Floats:
-    """Independent effects that are so many times as large as the noise in a level's mean."""
+    """A starting L: independent effects that are `size` times as large as the noise in a level's
+    mean."""
     return np.eye(factor.width) * size / math.sqrt(factor.counts.mean())
 
 
 class Products:
-    """For independent rows. Those of two chunks add up."""
+    """The cross-products of independent rows. Those of two chunks can be added."""
 
     serial: SerialProducts | None = None
 
@@ -62,7 +63,8 @@ class Products:
 
 
 class DependentProducts(Products):
-    """These keep the rows, which each new dependence needs again."""
+    """The cross-products of dependent rows. The rows are kept, since each new `Dependence` needs
+    them again."""
 
     def __init__(
         self,
@@ -126,8 +128,8 @@ class DependentProducts(Products):
         """The dependence of the greatest marginal likelihood, and minus twice its logarithm. The
         result is `start` itself if that is within the tolerance.
 
-        `criterion` is that of given cross-products, and `dispersion` is about that of the rows. The
-        effect `without` is left out.
+        `criterion` maps cross-products to minus twice the log marginal likelihood. `dispersion` is
+        an estimate of the rows' dispersion. The effect at index `without` is left out.
         """
         assert self._factor is not None
         parameters = _Parameters(self._factor, self._series, without)

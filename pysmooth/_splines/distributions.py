@@ -1,7 +1,7 @@
 """Each family's distribution, in the user's units: its deviance, its density, and draws from it.
 
-`y` and the `means` are per unit of `sizes`, which are the trials or the exposure. For the
-normal and the gamma they are precisions, and must be 1 in a density.
+`y` and the `means` are per unit of `sizes`, which are the trials or the exposure. For the normal
+and the gamma, the sizes are precisions, and must be 1 when a density is evaluated.
 """
 
 import math
@@ -15,8 +15,9 @@ from pysmooth._base.types import Floats
 
 # NumPy cannot draw counts beyond about this.
 _MOST_DRAWN = 1e18
-# So many terms of Tweedie's series are added. Where they follow a bell whose standard deviation is
-# more than the second number, they are spread over eight of those on each side.
+# The number of terms of Tweedie's series that are added. Their sizes follow a bell curve. If its
+# standard deviation exceeds `_WIDE_BELL`, the terms are spread over eight standard deviations on
+# each side.
 _SERIES_TERMS, _WIDE_BELL = 65, 5
 # For many rows, the series is interpolated between points this far apart in its logarithmic
 # argument.
@@ -33,7 +34,7 @@ def _poisson_draws(means: Floats, rng: np.random.Generator) -> Floats:
 
 @dataclass(frozen=True)
 class Normal:
-    """Also the base of the others. Counts make no use of the `dispersion`."""
+    """The normal distribution, and the base class of the others. Counts ignore `dispersion`."""
 
     dispersion: float
     # The number of parameters beside the mean, as the AIC counts them.
@@ -129,7 +130,8 @@ class NegativeBinomial(Poisson):
 def _log_series(log_peaks: Floats, shape: float) -> Floats:
     """The logarithm of the sum in Dunn and Smyth (2005), less the exponent of its largest term.
 
-    Term j stands for j events. Over a wide bell, a coarser sum is just as exact.
+    Term j stands for j events. If the terms form a wide bell curve, a sum with a longer stride is
+    just as accurate.
     """
     peaks = np.exp(log_peaks)[:, None]
     widths = np.sqrt(peaks / (1 + shape))

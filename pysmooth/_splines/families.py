@@ -18,17 +18,19 @@ from pysmooth._splines.totals import Totals
 
 # In a step of scoring, links are held within this distance of 0, so that no weight vanishes.
 _FARTHEST_LINK = 60.0
-# A response that can be zero takes a prior standard deviation of at most this on the link scale,
-# for any part of a smooth term. That stops a term which separates the outcomes.
+# If the response can be zero, no part of a smooth term has a prior standard deviation above this on
+# the link scale. That keeps a term finite when it separates the outcomes.
 _LARGEST_EFFECT = 30.0
-# The negative binomial's θ at which its search starts, and a row's information is about 1.
+# The negative binomial's θ at which the search starts. At this θ, a row's stored information is
+# about 1.
 _USUAL_THETA = 3.0
 # Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
 class Working(NamedTuple):
-    """The next links are the weighted fit of the present ones plus these residuals."""
+    """The working model. The next links are the weighted fit to the present links plus these
+    residuals."""
 
     # None stands for ones.
     weights: Floats | None
@@ -49,9 +51,9 @@ class Response:
     origin, unit = 0.0, 1.0
     # The stored value of a dispersion of 1 is the square of this.
     nominal_scale = 1.0
-    # Whether the family leaves no room for over-dispersion, as when every row is a single trial.
+    # Whether over-dispersion is ruled out, as when every row is a single trial.
     has_nominal_dispersion = False
-    # Those of the family that are estimated with the fit, on scales that suit Newton's method.
+    # The family's parameters that are estimated with the fit, on scales that suit Newton's method.
     parameters: Floats = np.empty(0)
     limits = Limits(parameters, parameters)
 
@@ -101,14 +103,17 @@ class Response:
 
     @property
     def least_precision(self) -> float:
-        """For any part of a smooth term. It is positive if outcomes can be separated."""
+        """The lower bound on the prior precision of any part of a smooth term. It is positive if
+        the outcomes can be separated."""
         return (self.nominal_scale / _LARGEST_EFFECT) ** 2 if self.counts else 0
 
     def working(self, links: Floats, spreads: Floats | None = None) -> Working:
-        """With `spreads`, it is the average over normal links with those standard deviations.
+        """The working model at these links. With `spreads`, it is averaged over normally
+        distributed links with those standard deviations.
 
         That is the Gaussian variational approximation of Ormerod and Wand (2012). Without it,
-        random effects that rest on few rows have too small a variance, and the others are too weak.
+        random effects that rest on few rows get too small a variance, and the other effects are
+        underestimated.
         """
         if spreads is None:
             return self._working(links)
@@ -126,7 +131,7 @@ class Response:
 
     def misfit(self, parameters: Floats, links: Floats, freedom: float) -> float:
         """Minus twice the log likelihood at these `parameters`, with the adjustment of Cox and Reid
-        (1987) for so many fitted degrees of freedom. It adds up over chunks."""
+        (1987) for `freedom` fitted degrees of freedom. It adds up over chunks."""
         raise NotImplementedError
 
     @property
@@ -134,11 +139,12 @@ class Response:
         return {}
 
     def distribution(self, dispersion: float) -> distributions.Normal:
-        """For a dispersion in the user's units, if the family does not set its own."""
+        """The distribution of y. `dispersion` is in the user's units, and is ignored if the family
+        sets its own."""
         return distributions.Normal(dispersion)
 
     def means(self, links: Floats) -> Floats:
-        """In the user's units."""
+        """The means at these stored links, in the user's units."""
         return self.origin + self.unit * links
 
     def slopes(self, links: Floats) -> Floats:
@@ -245,8 +251,8 @@ class Poisson(_Counts, _LogLink):
 
 
 class NegativeBinomial(Poisson):
-    """The squared hyperbolic sine of its parameter is the mean count over θ. So the Poisson is at
-    0, where the likelihood is still about quadratic."""
+    """Its parameter p satisfies sinh²(p) = (mean count)/θ. So the Poisson is at p = 0, where the
+    log likelihood is still about quadratic."""
 
     name, has_nominal_dispersion = "negative_binomial", True
     limits = Limits(np.array([0.02]), np.array([30.0]))

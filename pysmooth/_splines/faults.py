@@ -9,9 +9,10 @@ from pysmooth._splines.rank import independent_columns
 from pysmooth._splines.terms import Role
 from pysmooth._splines.working_model import WorkingModel
 
-# A coefficient without a penalty is running off to infinity if its variance grows by this factor.
+# An unpenalised coefficient is taken to diverge once its variance has grown by this factor.
 _RUNAWAY_VARIANCE = 1e6
-# On its way there, the variance grows by a factor of e in each step, and so by at least this.
+# A diverging coefficient's variance grows by about e in each step. Growth by this factor marks one
+# that may be diverging.
 _GROWTH_PER_STEP = 1.5
 
 
@@ -19,7 +20,7 @@ class Faults(NamedTuple):
     converged: bool
     # By term: places among its prior's `parametric` coordinates that repeat earlier ones.
     repeated: list[Integers]
-    # The same for those that separate the outcomes.
+    # Likewise, the places of the coordinates that separate the outcomes.
     separating: list[Integers]
 
     @property
@@ -29,7 +30,8 @@ class Faults(NamedTuple):
 
 
 def drop_repeats(model: WorkingModel) -> list[Integers]:
-    """Smooth terms come before linear ones. A repeat without a penalty is held at 0."""
+    """Find the parametric coordinates that are collinear with earlier ones, taking smooth terms
+    before linear ones. Those without a penalty are then held at 0."""
     model.solve()
     system, terms = model.system, model.terms
     order = sorted(range(len(terms)), key=lambda j: not terms[j].splines)
@@ -45,7 +47,7 @@ def drop_repeats(model: WorkingModel) -> list[Integers]:
 
 
 class Separation:
-    """Follows the variances of the parametric coordinates from the first step on."""
+    """Detects separation by tracking the variances of the parametric coordinates over the steps."""
 
     def __init__(self, model: WorkingModel, separable: bool) -> None:
         self._model, self._separable = model, separable
@@ -58,13 +60,15 @@ class Separation:
         return [variances[own][prior.parametric] for own, prior in pairs]
 
     def is_undecided(self) -> bool:
-        """After a step: whether some coefficient may be running off, but has not gone far yet."""
+        """Whether some coefficient may be diverging, but has not yet reached the threshold. Call
+        this once after each step."""
         before, self._last = self._last, np.concatenate(self._variances())
         near = self._last <= _RUNAWAY_VARIANCE * np.concatenate(self._first)
         return self._separable and bool(((self._last > _GROWTH_PER_STEP * before) & near).any())
 
     def find(self) -> list[Integers]:
-        """A smooth term separates the outcomes if it takes the least penalty that is allowed."""
+        """For each term, the parametric coordinates that separate the outcomes. A smooth term does
+        so if its line has the smallest penalty that is allowed."""
         found, model = [], self._model
         by_term = model.searches, model.smoothing, self._first, self._variances()
         for search, one, first, last in zip(*by_term, strict=True):

@@ -1,4 +1,4 @@
-"""Builds the terms that were asked for, and enlarges a basis when its fit presses against it."""
+"""Builds the terms that were asked for, and enlarges any basis that is too small for its fit."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,26 +23,28 @@ from pysmooth._splines.solver import Solver
 from pysmooth._splines.source import Position, Source
 from pysmooth._splines.terms import Category, CurvesByLevel, Random, Slope, Smooth, Term
 
-# They are solved as one dense system, which takes about a second for each step at this size.
+# The coefficients are solved as one dense system, which takes about a second a step at this size.
 MOST_COEFFICIENTS = 4000
-# The intervals that a curve starts with, and each column of a pair.
+# The starting number of intervals for a curve, and for each column of a pair.
 _CURVE_INTERVALS, _PAIR_INTERVALS = 20, 10
-# From so many rows on, a curve starts with twice that, which usually saves a second pass over them.
+# With this many rows or more, a curve starts with twice the intervals, which usually saves a refit.
 _MANY_ROWS = 5000
-# Where curves are many they start with fewer, to stay near this many coefficients in all.
+# If there are many curves, each starts with fewer intervals, to keep the total near this many
+# coefficients.
 _USUAL_COEFFICIENTS = 600
-# But they keep this many intervals, if the limit allows.
+# Each curve still gets this many intervals, if `MOST_COEFFICIENTS` allows.
 _FEWEST_INTERVALS = 8
 # A basis is doubled when it is too small, but not beyond these intervals.
 _MOST_CURVE_INTERVALS, _MOST_PAIR_INTERVALS = 640, 20
-# Nor beyond so many coefficients in all for each row.
+# Enlarged bases have at most this many coefficients in all for each row.
 _MOST_PER_ROW = 2
 # A basis is too small if its fit has more degrees of freedom than this share of its intervals.
 _MOST_FREEDOM_PER_INTERVAL = 0.85
-# A column with up to so many values, such as ratings or hours, may be followed value by value.
+# In a column with at most this many values, such as ratings or hours, the curve may follow each
+# value.
 _FEW_VALUES = 24
-# Among more, what tied rows share beyond a smooth curve is taken for noise, if a value has at least
-# so many rows on average.
+# With more values, what tied rows share beyond a smooth curve is treated as noise, provided that a
+# value has at least this many rows on average.
 _ROWS_PER_TIE = 8
 
 
@@ -51,7 +53,7 @@ class Fitted(NamedTuple):
     faults: Faults
     # The column whose tied rows were found to share an effect, and were taken as clusters.
     tied_column: int | None
-    # With those clusters.
+    # The source of the rows, with those clusters if there are any.
     source: Source
     # Gives the cross-products at the solution, which the last pass may have added up already.
     products: Callable[[], Products]
@@ -77,7 +79,7 @@ def _width(request: Request, columns: Sequence[Column], intervals: Sequence[int]
 def first_intervals(
     requests: Sequence[Request], columns: Sequence[Column], rows: int
 ) -> list[list[int]]:
-    """By term and by spline."""
+    """The starting number of intervals, for each spline of each term."""
     lines = [len(_lines(request, columns)) for request in requests]
     curves = sum(
         _levels(r, columns) for r, count in zip(requests, lines, strict=True) if count == 1
@@ -169,7 +171,7 @@ class _Fitter:
             self._pilot = Pilot(self.solution)
 
     def _enough(self, j: int, axis: int, freedom: float) -> int:
-        """The intervals that a spline needs for so many degrees of freedom."""
+        """The number of intervals that a spline needs for `freedom` degrees of freedom."""
         count, spreads = self._first[j][axis], self.spreads[j]
         most = _MOST_PAIR_INTERVALS if len(spreads) > 1 else _MOST_CURVE_INTERVALS
         room = min(most // 2, spreads[axis].distinct - 1)
@@ -180,7 +182,8 @@ class _Fitter:
     def needed(
         self, bandwidths: Sequence[Floats | None], degrees: Sequence[int]
     ) -> list[list[int]]:
-        """The intervals depend only on the bandwidths, so that those reproduce a fit."""
+        """The intervals that each spline needs. They depend only on the bandwidths and degrees, so
+        that passing those back reproduces a fit."""
         found = []
         for j, (request, spreads) in enumerate(zip(self._requests, self.spreads, strict=True)):
             own, given = [], bandwidths[j]
@@ -216,7 +219,7 @@ class _Fitter:
         return found
 
     def misfits(self) -> dict[int, Misfit]:
-        """By term, for those with one spline."""
+        """The misfit of each term that has exactly one spline, keyed by the term's index."""
         clusters = self.source.observations.clusters
         curves = {j: t.splines[0] for j, t in enumerate(self.solution.terms) if len(t.splines) == 1}
         if not curves:
@@ -227,7 +230,8 @@ class _Fitter:
         return dict(zip(curves, found, strict=True))
 
     def enlarged(self, misfits: dict[int, Misfit]) -> list[list[int]]:
-        """A fit may also miss a fine pattern altogether, and then does not press on its basis."""
+        """The intervals for the next fit. The residuals are used too, since a fit that misses a
+        fine pattern altogether has few degrees of freedom."""
         wanted = self.needed_by_solution()
         for j, misfit in misfits.items():
             if self._searches[j].searches_roughness:
@@ -237,7 +241,8 @@ class _Fitter:
         return self.affordable([list(map(max, new, old)) for new, old in pairs])
 
     def find_ties(self, misfits: dict[int, Misfit]) -> int | None:
-        """The column, if any, whose many values have effects of their own beside a smooth curve."""
+        """The column, if any, whose tied rows share effects that a smooth curve does not
+        explain."""
         tied = [
             (misfit.lack_of_fit, spread.column)
             for j, misfit in misfits.items()

@@ -15,7 +15,8 @@ _MOST_VALUES = 2048
 _SAMPLE_ROWS = 16_384
 # A column's local scale is the distance within which this share of its distinct values lies.
 _NEIGHBOURHOOD = 0.25
-# It also holds so many steps between values, or a third of the values if that is less.
+# The neighbourhood spans at least this many steps between values, or a third of the values if that
+# is less.
 _FEWEST_STEPS = 6
 # Knots are evenly spaced wherever the local scale is within this factor of its smallest, and
 # elsewhere their spacing grows with it. bench/additive_accuracy.py has skewed and real columns.
@@ -70,11 +71,13 @@ class Spread(NamedTuple):
         return cls(column, scale, shift, values, len(ordered), len(x), period * scale)
 
     def _stretched(self) -> Floats | None:
-        """The values on a scale on which the knots are evenly spaced, unless that is their own."""
+        """The values on a scale on which the knots are evenly spaced. None if the knots are evenly
+        spaced on the original scale."""
         values, count = self.values, len(self.values)
         fewest = np.clip(count // 3, 3, _FEWEST_STEPS)
         reach = min(max(round(_NEIGHBOURHOOD * count), fewest), count - 1)
-        # Among the runs of `reach` steps, the nearest to a value is one whose middle is beside it.
+        # The tightest run of `reach` steps around a value is one of the two whose midpoints are
+        # nearest.
         lows, highs = values[:-reach], values[reach:]
         after = np.searchsorted((lows + highs) / 2, values)
         runs = np.clip([after - 1, after], 0, len(lows) - 1)

@@ -24,19 +24,21 @@ _JITTER = 1e-13
 class Equations(NamedTuple):
     # The weighted cross-products of the response, which comes first, and the coordinates.
     products: Floats
-    # Their diagonal before any other coordinates were eliminated, which sets the rounding errors.
+    # Their diagonal before any other coordinates were eliminated. It sets the scale of rounding
+    # errors.
     magnitudes: Floats
     # The coordinates' precisions are `fixed` + Σ λₖ·`penalties`[k].
     fixed: Floats
     penalties: Floats
     # The residual degrees of freedom in the likelihood.
     freedom: float
-    # For all coordinates or for each. With None it is estimated along with the penalties.
+    # One for all coordinates, or one for each. With None it is estimated along with the penalties.
     dispersion: Floats | float | None
 
 
 def residual_floor(total: float) -> float:
-    """The least residual sum of squares that counts, given the response's own."""
+    """The smallest residual sum of squares that is not rounding error, given the response's sum of
+    squares."""
     return _LEAST_RESIDUAL * float(total) + 1e-100
 
 
@@ -79,7 +81,7 @@ class Posterior:
 
     @property
     def degrees_of_freedom(self) -> Floats:
-        """By coordinate."""
+        """The effective degrees of freedom of each coordinate."""
         return np.asarray(np.einsum("ij,ij->i", self.inverse, self.equations.products[1:, 1:]))
 
     @property
@@ -98,7 +100,7 @@ class Posterior:
 
     @cached
     def gradient(self) -> Floats:
-        """Of the criterion, by the logarithms of the penalties."""
+        """The gradient of the criterion with respect to the logarithms of the penalties."""
         second_moments = self.mean**2 / self.dispersion + self.inverse.diagonal()
         return np.asarray(self.parts @ second_moments - self._shares.sum(axis=1))
 

@@ -1,4 +1,4 @@
-"""Keeps terms monotone. A spline whose coefficients rise does so everywhere, also beyond its knots.
+"""Keeps terms monotone. A spline with rising coefficients rises everywhere, even beyond its knots.
 
 The smoothing is chosen without the constraints. The fit is then the nearest that meets them, in the
 metric of the penalised likelihood (Meyer 2012).
@@ -22,8 +22,8 @@ class Constraints:
         """A sign is 1 for a term that rises, -1 for one that falls, and otherwise 0."""
         columns = term_columns(terms)
         self._width = columns[-1].stop
-        # Each is a sign and the columns whose coefficients must be in that order. A slope is held
-        # against column 0, whose coefficient is zero.
+        # Each chain is a sign and the columns whose coefficients must be ordered that way. A slope
+        # is compared with column 0, whose coefficient is zero.
         self._chains: list[tuple[int, Integers]] = []
         for term, own, sign in zip(terms, columns, signs, strict=True):
             places = np.arange(own.start, own.stop)
@@ -36,7 +36,7 @@ class Constraints:
         return np.vstack([sign * np.diff(identity[chain], axis=0) for sign, chain in self._chains])
 
     def enforce(self, coefficients: Floats) -> Floats:
-        """Removes what rounding has left of any fall."""
+        """Remove any violation of the constraints that rounding error has left."""
         result = coefficients.copy()
         for sign, chain in self._chains:
             ramp = _LEAST_RISE * np.arange(len(chain)) * (chain[0] > 0)

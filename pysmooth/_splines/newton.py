@@ -12,7 +12,7 @@ from pysmooth._base.types import Floats
 
 MOST_STEPS = 60
 _MOST_HALVINGS = 6
-# The parameters are logarithms or their like, and this is the most that one changes in a step.
+# The most that a parameter changes in one step. The parameters are on roughly logarithmic scales.
 _LONGEST_STEP = 3.0
 # Eigenvalues of the Hessian are raised to this, where the criterion is flat.
 _LEAST_CURVATURE = 1e-3
@@ -21,11 +21,12 @@ _DIFFERENCE = 0.002
 
 
 class Limits(NamedTuple):
-    """For each parameter. One whose bounds are equal is not searched."""
+    """The bounds of each parameter. One whose bounds are equal is not searched."""
 
     lower: Floats
     upper: Floats
-    # The criterion gains this multiple of it, as a weak prior that gives a flat one a minimum.
+    # This multiple of the parameter is added to the criterion. It is a weak prior, which gives a
+    # flat criterion a minimum.
     tilt: Floats | float = 0.0
 
 

@@ -12,6 +12,6 @@ class Observations(NamedTuple):
     response: Response
     # In the stored unit, if the user has fixed it.
     dispersion: float | None = None
-    # Numbered from 0, without gaps among all the rows. There cannot be both these and a series.
+    # Numbered from 0, without gaps over all the rows. Clusters and a series exclude each other.
     clusters: Integers | None = None
     series: Series | None = None

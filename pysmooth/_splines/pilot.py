@@ -12,13 +12,13 @@ from pysmooth._splines.terms import model_matrix
 
 
 class Pilot(NamedTuple):
-    """Its `links` are a `Guess`. Newton's method may overshoot from a poor start, so rows that the
-    fit knows too little about start from their responses, as they would without it."""
+    """An earlier fit, whose `links` method is a `Guess`. Newton's method may overshoot from a poor
+    start. So rows for which this fit is unreliable start from their responses instead."""
 
     solution: Solution
-    # The lowest and highest values of each column for which the fit is good. None for all.
+    # The range of each column within which the fit is reliable. None if it is reliable everywhere.
     bounds: Floats | None = None
-    # By column of categories: whether the fit is good for each level.
+    # For each categorical column: its index, and whether the fit is reliable for each level.
     levels: tuple[tuple[int, Flags], ...] = ()
 
     def links(self, observations: Observations, run: _core.Run) -> Floats:

@@ -18,12 +18,12 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.serial import Combinations, as_sparse
 from pysmooth._splines.terms import Random, Term
 
-# Dense rows are made in blocks of about so many numbers.
+# Dense rows are made in blocks of about this many numbers.
 _BLOCK = 1 << 18
 
 
 class Effects(NamedTuple):
-    """What a fit stores of them. The levels are those that rows have."""
+    """The random effects as a fit stores them. Only levels that some row has are included."""
 
     # L, which is (k, k).
     root: Floats
@@ -33,7 +33,7 @@ class Effects(NamedTuple):
 
     @property
     def penalty(self) -> float:
-        """What they add to the deviance."""
+        """The penalty that the effects add to the deviance."""
         return float(np.square(self.values @ np.linalg.inv(self.root).T).sum())
 
 
@@ -41,7 +41,7 @@ class Factor:
     """The absorbed terms, and the rows of each of their levels."""
 
     def __init__(self, terms: dict[int, Random], x: Floats) -> None:
-        """`terms` are by their places among all."""
+        """`terms` is keyed by each term's index in the whole model."""
         self.terms, self._x = terms, x
         self._first = next(iter(terms.values()))
         self.column = self._first.column
@@ -87,7 +87,7 @@ class Factor:
         return np.asarray(np.sqrt(np.maximum(np.einsum("ia,iab,ib->i", design, own, design), 0)))
 
     def by_level(self, ordered: Floats) -> Floats:
-        """The sums of values that are in `order`."""
+        """Sum values within each level. They must already be sorted by `order`."""
         return np.add.reduceat(ordered, self.counts.cumsum() - self.counts)
 
 
@@ -99,9 +99,9 @@ class Reduced(NamedTuple):
     # ZR as a sparse matrix, with k columns for each level, and RᵀA with as many rows.
     loadings: Any
     sums: Floats
-    # Quadratic forms include this multiple of the variance of the random effects themselves.
+    # Quadratic forms add this multiple of the random effects' own variance.
     dispersion: float = 1.0
-    # From the columns of `matrix` to those of `sums`, unless they are the same.
+    # Maps the columns of `matrix` to those of `sums`. None if they are the same.
     embedding: Floats | None = None
 
     def _blocks(self, combinations: Combinations, run: _core.Run) -> Iterator[tuple[Floats, Any]]:
@@ -157,22 +157,22 @@ class Absorption:
         inner = np.einsum("ab,gac,cd->gbd", root, information, root) + np.eye(len(root))
         self._shrinkage = _inverse_roots(inner)
         self._roots = np.einsum("ab,gbc->gac", root, self._shrinkage)
-        # What the marginal likelihood must add.
+        # The term that the effects add to minus twice the log marginal likelihood.
         self.log_determinant = -2 * float(np.log(self._shrinkage.diagonal(0, 1, 2)).sum())
 
     def _combinations(self) -> Combinations:
-        """Those that give RᵀA, for one effect after another."""
+        """The combinations of rows that give RᵀA, for one effect after another."""
         factor = self._factor
         factors = np.einsum("ia,iab->bi", self._weighted, self._roots.repeat(factor.counts, 0))
         starts = np.append(0, np.tile(factor.counts, factor.width).cumsum())
         return starts, np.tile(factor.order, factor.width), factors.ravel()
 
     def explained(self, response: Floats) -> Floats:
-        """What is taken from the cross-products."""
+        """What the elimination subtracts from the cross-products."""
         return self._matrix.combined_cross_products(response, self._combinations(), self._run)
 
     def effects(self, residuals: Floats, dispersion: float) -> Effects:
-        """`residuals` are what the other coefficients leave of the response."""
+        """The effects, given the `residuals` of the response after the other coefficients."""
         sums = self._factor.by_level(self._weighted * residuals[self._factor.order, None])
         own = np.einsum("gac,gbc->gab", self._roots, self._roots)
         return Effects(self.root, np.einsum("gab,gb->ga", own, sums), dispersion * own)
@@ -207,8 +207,8 @@ class Absorption:
         return np.tensordot(parts, parts, ((0, 1), (0, 1)))
 
     def degrees_of_freedom(self, inverse: Floats | None = None) -> Floats:
-        """By effect. Without the `inverse` of the other coefficients' normal equations, they
-        include the few that those take."""
+        """The degrees of freedom of each effect. Without the `inverse` of the other coefficients'
+        normal equations, they include the few that belong to those coefficients."""
         inner = np.broadcast_to(np.eye(len(self.root)), self._shrinkage.shape)
         if inverse is not None:
             spread = (self._sums @ inverse).reshape(len(self.root), self._factor.levels, -1)
@@ -226,7 +226,7 @@ def _inverse_roots(matrices: Floats) -> Floats:
         overlaps = np.einsum("gcb,gc->gb", roots, matrices[:, :, a])
         column = -np.einsum("gcb,gb->gc", roots, overlaps)
         column[:, a] = 1
-        # It is at least 1 but for rounding, since M exceeds the identity.
+        # This is at least 1, up to rounding error, since M exceeds the identity.
         squares = np.maximum(matrices[:, a, a] - np.square(overlaps).sum(axis=1), 1)
         roots[:, :, a] = column / np.sqrt(squares)[:, None]
     return roots

@@ -1,4 +1,4 @@
-"""Finds the columns of a least-squares problem that repeat earlier ones."""
+"""Finds the columns of a least-squares problem that are collinear with earlier ones."""
 
 import numpy as np
 from scipy import linalg
@@ -11,9 +11,9 @@ _NEGLIGIBLE_RESIDUAL = 1e-10
 
 
 def factor_independent(products: Floats, squares: Floats) -> tuple[Flags, Floats]:
-    """From their cross-products: which columns are independent, and the lower Cholesky factor of
-    those. `squares` is the diagonal before any columns were eliminated. Factoring them afresh could
-    fail, since it would round differently."""
+    """Given cross-products, return which columns are independent, and the lower Cholesky factor of
+    those. `squares` is the diagonal before any columns were eliminated. The factor is returned
+    because factoring those columns again would round differently, and could fail."""
     least = np.maximum(_NEGLIGIBLE_RESIDUAL * squares, 1e-300)
     try:
         if ((lower := np.linalg.cholesky(products)).diagonal() ** 2 > least).all():
@@ -34,5 +34,5 @@ def factor_independent(products: Floats, squares: Floats) -> tuple[Flags, Floats
 
 
 def independent_columns(products: Floats) -> Flags:
-    """From their cross-products."""
+    """Which columns are independent of earlier ones, given their cross-products."""
     return factor_independent(products, products.diagonal())[0]

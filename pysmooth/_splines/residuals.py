@@ -11,26 +11,27 @@ from pysmooth._splines.bases import Basis, Spline
 from pysmooth._splines.source import Chunk, Pass
 from pysmooth._splines.terms import consecutive
 
-# The residuals are added up in so many bins to each interval.
+# The number of bins in each interval of a spline. The residuals are summed within each bin.
 _BINS_PER_INTERVAL = 16
-# They show a lack of fit if their squared sums are this many standard deviations too high.
+# There is a lack of fit if the squared bin sums are this many standard deviations too high.
 _LACK_OF_FIT = 4.0
-# They show a cycle if its power is this many times the median power of its neighbours, of which
-# there are so many on each side. Noise does that in a few of a thousand periodograms.
+# There is a cycle if its power is `_PEAK_RATIO` times the median power of the `_PEAK_NEIGHBOURS`
+# frequencies on each side. Noise does that in a few of a thousand periodograms.
 _PEAK_RATIO, _PEAK_NEIGHBOURS = 30.0, 8
 # The intervals that a spline needs for each turn of a cycle.
 _INTERVALS_PER_CYCLE = 4
 
 
 class Misfit(NamedTuple):
-    # In standard deviations; 0 if it is not clear.
+    # In standard deviations; 0 if it is not significant.
     lack_of_fit: float
     # The number of intervals that could follow the pattern; 0 if there is none.
     intervals: int
 
 
 def _excess(sums: Floats, squares: Floats, merged: int) -> float:
-    """The squared sums in wider bins, against what independent residuals would give."""
+    """A z-score for the squared sums of residuals, with bins joined in groups of `merged`. It is
+    about standard normal for independent residuals."""
     sums, squares = (one.reshape(-1, merged).sum(axis=1) for one in (sums, squares))
     return float(sums @ sums - squares.sum()) / math.sqrt(2 * squares @ squares + 1e-300)
 

@@ -19,7 +19,8 @@ ROUGH = 100
 
 
 class Modes(NamedTuple):
-    """Orthogonal vectors of coefficients with a mean square of 1, from the constant on."""
+    """Orthogonal vectors of coefficients, each with a mean square of 1. The first is the
+    constant."""
 
     vectors: Floats
     roughness: Floats
@@ -70,6 +71,6 @@ def _of_line(extended_knots: bytes, degree: int) -> Modes:
 def find_modes(spline: Spline, degree: int) -> Modes:
     if spline.cyclic:
         return _of_cycle(spline.intervals, degree)
-    # All evenly spaced knots of one number share their modes.
+    # The modes of evenly spaced knots depend only on their number, so they share a cache entry.
     knots = np.arange(spline.width + 4.0) if spline.even else spline.extended_knots()
     return _of_line(knots.tobytes(), degree)

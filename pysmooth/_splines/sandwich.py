@@ -14,16 +14,17 @@ from pysmooth._splines.families import Response, Working
 from pysmooth._splines.random import Reduced
 from pysmooth._splines.serial import Autoregression, Series, as_sparse
 
-# Above this leverage, a cluster's mean residual says next to nothing of its mean.
+# Above this leverage, a cluster's mean residual says almost nothing about the cluster's variance.
 _MOST_CLUSTER_LEVERAGE = 0.9
 
 
 def _cluster_corrections(
     forms: Floats, totals: Floats, scores: Floats, variances: Floats
 ) -> tuple[Floats, Floats]:
-    """A fit follows a cluster's mean by that mean's leverage, so the mean residual is enlarged to
-    what it would be without the cluster, as in the jackknife. Where a term fits the mean outright,
-    it is taken to vary as the others do, and at least as independent rows imply.
+    """Correct each cluster's mean residual for its leverage. The residual is enlarged to what it
+    would be if the cluster were left out, as in the jackknife. If a term fits the cluster's mean
+    almost exactly ("outright"), that mean is assumed to vary as the others do, and at least as much
+    as independent rows imply.
 
     The arguments are by cluster: the quadratic form of its weighted rows' sum, and the sums of its
     weights, its scores and their variances. The results are what is added to each mean residual,
@@ -51,8 +52,8 @@ def _by_cluster(clusters: Integers, count: int = 0) -> tuple[Integers, Integers]
 class _ClusterSums:
     # As in `Scores`.
     inverse: Floats
-    # By cluster: the sums of the model matrix's rows under the weights and under the scores, and of
-    # the scores' variances for a dispersion of 1.
+    # By cluster: the model matrix's rows, summed with the weights and with the scores as factors;
+    # and the sum of the scores' variances for a dispersion of 1.
     weighted: Floats
     scores: Floats
     variances: Floats
@@ -78,11 +79,11 @@ class _ClusterSums:
 
 @dataclass(frozen=True)
 class ScoreCovariance:
-    """The scores' covariance, in parts that add up over chunks. One chunk alone knows neither the
-    dispersion of all the rows, nor the whole of a cluster."""
+    """The scores' covariance, in parts that add up over chunks. The parts stay separate because a
+    chunk knows neither the overall dispersion nor all the rows of a cluster."""
 
     known: Floats | float
-    # What is still to be multiplied by the dispersion, which is the ratio of the next two.
+    # The part that is still to be multiplied by the dispersion, which is `squares` / `freedom`.
     per_dispersion: Floats | float = 0.0
     squares: float = 0.0
     freedom: float = 1.0
@@ -114,8 +115,9 @@ class Scores:
         *,
         trimmed: bool = False,
     ) -> None:
-        """`inverse` is that of the penalised normal equations, by column of the model matrix. If
-        the scores are `trimmed`, what a few rows weigh beyond all others is taken for precision."""
+        """`inverse` is that of the penalised normal equations, by column of the model matrix. With
+        `trimmed`, the few largest weights are capped as survey weights, and their excess is treated
+        as precision."""
         self._matrix, self._inverse, self._run, self._working = matrix, inverse, run, working
         ones = np.ones(len(working.residuals))
         self._weights = ones if working.weights is None else working.weights
@@ -125,8 +127,8 @@ class Scores:
         self._squares = float((self._scores * working.residuals).sum())
         if response.counts:
             self._squares = response.nominal_dispersion * self._freedom
-        # Each score's variance under the model, with the weights taken for a survey's, if the
-        # dispersion is 1. The second may be trimmed.
+        # Each score's variance under the model, for survey weights and a dispersion of 1. Only
+        # `_variances` is affected by trimming.
         self._unit_variances = self._variances = response.weighted(self._weights)
         if trimmed and (weights := response.weights) is not None:
             shares = np.minimum(response.totals.trimmed_weight / weights, 1)
@@ -139,8 +141,8 @@ class Scores:
     def variance_parts(
         self, directions: Floats, clusters: Integers | None, count: int, run: _core.Run
     ) -> tuple[float, Floats | float]:
-        """The total variance along the columns of `directions`, and what `freedom_of_parts` needs
-        to know of how the rows, or their `count` clusters, share it. Both add up over chunks."""
+        """The total variance along the columns of `directions`, and how the rows or their `count`
+        clusters share it, as `freedom_of_parts` needs. Both add up over chunks."""
         if isinstance(matrix := self._matrix, Reduced):
             forms = matrix._replace(dispersion=0).quadratic_forms(directions @ directions.T, run)
         elif directions.shape[1] == 1:
@@ -153,11 +155,12 @@ class Scores:
         return parts.sum(), _add_up(clusters, parts, count)
 
     def of_model(self) -> Floats:
-        """For independent rows with a dispersion of 1."""
+        """The scores' covariance for independent rows with a dispersion of 1."""
         return self._matrix.cross_products(None, self._unit_variances, self._run)
 
     def _of_leverages(self) -> Floats:
-        """What the fit has taken from the residuals, for a dispersion of 1."""
+        """The covariance that the fit's leverage removes from the residuals, for a dispersion of
+        1."""
         return self._matrix.cross_products(None, self.leverages * self._variances, self._run)
 
     def of_rows(self) -> Floats:
@@ -181,7 +184,8 @@ class Scores:
         return covariance + self._dispersion * self._of_leverages()
 
     def of_chunk(self, clusters: Integers | None, count: int) -> ScoreCovariance:
-        """As `of_rows`, or `of_clusters` with `count` in all, where there are other rows too."""
+        """One chunk's part of `of_rows` or `of_clusters`. `count` is the number of clusters in all
+        the chunks."""
         matrix, run = self._matrix, self._run
         assert not isinstance(matrix, Reduced)
         of_model = self._of_leverages(), self._squares, self._freedom
@@ -200,7 +204,8 @@ class Scores:
     def of_series(
         self, series: Series, noise: Autoregression, within_products: Floats, dispersion: float
     ) -> Floats:
-        """From the innovations. Within a time, rows vary as the model says."""
+        """The scores' covariance under serial noise, estimated from the innovations. The variation
+        among rows at one time is taken from the model."""
         (between, within), run = series.variances(noise), self._run
         starts, rows, factors = series.whitened(self._working.weights, noise.correlation)
         whitened = starts, rows, factors / np.sqrt(between)

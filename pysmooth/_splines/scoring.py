@@ -1,4 +1,5 @@
-"""The side of Fisher scoring that needs the rows: steps of the links and of the family."""
+"""The part of Fisher scoring that needs the rows: updating the links and the family's
+parameters."""
 
 from collections.abc import Callable
 
@@ -17,7 +18,7 @@ _MOST_HALVINGS = 30
 
 
 def uses_sandwich(source: Source, position: Position) -> bool:
-    """Whether the residuals tell what dispersion each term meets."""
+    """Whether each term's dispersion is estimated from the residuals, by a sandwich."""
     _, response, given, clusters, series = source.observations
     weighted = response.weights is not None and given is None and series is None
     return (clusters is not None or weighted) and any(term.splines for term in position.terms)
@@ -27,7 +28,8 @@ class _Sums:
     """All that the solver may need of the rows at one position, asked for at once."""
 
     def __init__(self, source: Source, rows: Pass, model: WorkingModel | None) -> None:
-        """With the `model` whose solution gave the position, they serve to update its estimates."""
+        """`model` is the one whose solution gave the position. If it is given, the sums that update
+        its estimates are asked for too."""
         self.rows, observations, response = rows, source.observations, source.observations.response
         if response.iterative:
             self.products, self.deviance = rows.ask(sums.cross_products), rows.ask(sums.deviance)
@@ -63,19 +65,19 @@ def _penalty(precisions: Floats, mean: Floats, effects: Effects | None) -> float
 
 class Scoring:
     def __init__(self, source: Source, rows: Pass, model: WorkingModel, run: _core.Run) -> None:
-        """`rows` are at the first position."""
+        """`rows` is a pass at the starting position."""
         self._source, self._model, self._run = source, model, run
         self._response, self._sums = source.observations.response, _Sums(source, rows, None)
         self.uses_sandwich = uses_sandwich(source, rows.position)
 
     @property
     def rows(self) -> Pass:
-        """At the present position."""
+        """The pass at the present position."""
         return self._sums.rows
 
     @property
     def products(self) -> Callable[[], Products]:
-        """At the present position. Only for a family whose working model depends on that."""
+        """Gives the cross-products at the present position. Only an iterative family has them."""
         return self._sums.products
 
     def _at(self, position: Position, *, estimating: bool = True) -> _Sums:
@@ -83,9 +85,9 @@ class Scoring:
         return _Sums(self._source, rows, self._model if estimating else None)
 
     def take_step(self, mean: Floats, before: Floats | None, *, estimating: bool) -> Floats:
-        """Moves the links to those of the coordinates `mean`, and returns the new coordinates. The
-        step from those `before` is halved until the penalised deviance does not rise. It is
-        `estimating` if the family or the dispersions may be updated next."""
+        """Move the links to those of the coordinates `mean`, and return the coordinates reached.
+        The step from the coordinates `before` is halved until the penalised deviance does not rise.
+        Pass `estimating` if the family or the dispersions may be updated next."""
         model, old = self._model, self.rows.position
         coefficients = model.system.expand(mean)
         new = old._replace(coefficients=coefficients, effects=model.effects(coefficients))
@@ -107,7 +109,8 @@ class Scoring:
         return mean
 
     def update_spreads(self, *, damped: bool) -> None:
-        """Those that the random effects leave in the links, where the family needs them."""
+        """Update the standard deviations that random effects leave in the links, if the family
+        needs them."""
         factor, position = self.rows.factor, self.rows.position
         if factor and position.effects and self._response.iterative:
             found = factor.spreads(position.effects)
@@ -116,7 +119,8 @@ class Scoring:
             self._sums = self._at(position._replace(spreads=found))
 
     def update_family(self, tolerance: float, tick: Callable[[], object]) -> bool:
-        """Estimates its parameters at the present links, and tells whether they changed."""
+        """Estimate the family's parameters at the present links, and return whether they
+        changed."""
         before, position = self._sums, self.rows.position
 
         def at(parameters: Floats) -> _Sums:
@@ -124,7 +128,8 @@ class Scoring:
                 return before
             return self._at(position._replace(parameters=parameters))
 
-        # Each of Newton's steps is a pass, and the solver's next step can take them further.
+        # Each Newton step costs a pass. If passes are costly, take one, and go on in the solver's
+        # next step.
         steps = 1 if self._source.passes_are_dear else MOST_STEPS
         limits = self._response.limits
         self._sums = minimise(at, position.parameters, limits, tolerance, tick, steps)

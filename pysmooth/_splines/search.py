@@ -33,11 +33,11 @@ _PRICE_OF_DEGREE = 4.0
 _MOST_SIZE_PENALTY = 0.003
 # A cycle's penalty is at most this share of the information that a rough trend leaves it.
 _CYCLE_SHRINKAGE = 0.05
-# The range of any precision, as shares of the rows' information.
+# The range of any precision, as multiples of the rows' information.
 _LEAST_PRECISION, _MOST_PRECISION = 1e-16, 1e6
 # The least precision of the roughest mode, on the same scale.
 _LEAST_ROUGHNESS = 1e-9
-# The search starts with about so many rough modes in each term.
+# The search starts with about this many rough modes in each term.
 _FIRST_MODES = 6
 # The number of roughness penalties that are tried before Newton's method takes over.
 _SCAN_POINTS = 10
@@ -216,7 +216,7 @@ class TermSearch:
         return best
 
     def bandwidth(self, smoothing: Smoothing, products: Floats) -> Floats | None:
-        """As in a `Request`, with nothing left to search."""
+        """The term's bandwidth in the form of `Request.bandwidth`, with every NaN filled in."""
         if self.request.bandwidth is None:
             return None
         found, (degree, logs, _) = self.request.bandwidth.copy(), smoothing

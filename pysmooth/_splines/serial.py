@@ -20,10 +20,10 @@ from pysmooth._splines.marginal import residual_floor
 _LONGEST_MEMORY = 0.05
 # The limit that this puts on the correlation is kept within this range.
 _CORRELATION_LIMITS = 0.9, 0.995
-# The correlation's prior density is proportional to this power of it. A rough curve hides the
-# noise's slow part, and an estimate that is then too low does more harm than one that is too high.
+# The correlation's prior density is proportional to this power of it, which favours high values. A
+# rough curve hides the noise's slow part, and too low an estimate does more harm than too high.
 PRIOR_POWER = 1.0
-# The least value of `Autoregression.within`, which exact copies of rows would take to 0.
+# The lower bound on `Autoregression.within`, which would be 0 for exact copies of rows.
 LEAST_WITHIN = 1e-4
 
 Combinations = tuple[Integers, Integers, Floats]
@@ -44,7 +44,8 @@ class Series:
             new_series[1:] = np.diff(labels[self.order]) != 0
         new_series[0] = True
         firsts = np.flatnonzero(new_series | np.append(True, np.diff(times[self.order]) != 0))
-        # By time: where its rows start in `order`, and whether the one before is of its series.
+        # By time: where its rows start in `order`, and whether the previous time is in the same
+        # series.
         self.starts = np.append(firsts, len(times))
         self.linked: Flags = ~new_series[firsts]
         self.rows, self.times, self.links = len(times), len(firsts), int(self.linked.sum())
@@ -76,14 +77,15 @@ class Series:
         return self.filtered(weights, own, -correlation * own)
 
     def variances(self, noise: Autoregression) -> tuple[float, float]:
-        """Between and within times, on a scale on which the rows' average is 1."""
+        """The variances between and within times, scaled so that their average over the rows is
+        1."""
         between = self.rows / (self.times + (self.rows - self.times) * noise.within)
         return between, between * noise.within
 
     def precision_times(
         self, values: Floats, weights: Floats | None, noise: Autoregression
     ) -> Floats:
-        """The inverse of the noise's covariance times a matrix with a row for each row."""
+        """Multiply `values`, (n, k), by the inverse of the noise's covariance."""
         innovations = as_sparse(self.whitened(weights, noise.correlation), self.rows)
         means, (between, within) = as_sparse(self.means(weights), self.rows), self.variances(noise)
         own = values if weights is None else weights[:, None] * values
@@ -125,7 +127,8 @@ class SerialProducts:
         return serial / between + self.within / within
 
     def log_determinant(self, noise: Autoregression) -> float:
-        """Of the noise's covariance, which the marginal likelihood must add."""
+        """The log determinant of the noise's covariance, which is a term of the marginal
+        likelihood."""
         series, (between, within) = self._series, self._series.variances(noise)
         sizes = series.times * math.log(between) + (series.rows - series.times) * math.log(within)
         return sizes + series.links * math.log1p(-(noise.correlation**2))

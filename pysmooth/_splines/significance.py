@@ -34,8 +34,8 @@ _GROWTH = 1.45
 _SECOND_WEIGHT, _WEIGHT_RATIO = 0.25, 0.7
 # No p-value counts as more than this, or one near 1 would cancel the evidence of another.
 _MOST_P_VALUE = 0.99
-# A coordinate is tested only if the others leave this many times the information that makes it
-# count as dependent on them.
+# A coordinate is tested only if its information, given the others, is this many times the threshold
+# for collinearity.
 _MARGIN = 1e3
 # On the link scale, a standard error above this means that the outcomes are separated.
 _SEPARATED = 10.0
@@ -55,7 +55,7 @@ class TermTests(NamedTuple):
 
 
 class _Scores:
-    """The scores of some coordinates, less what all the others account for."""
+    """The scores of the tested coordinates, adjusted for all the other coordinates."""
 
     def __init__(self, covariance: Covariance, tested: Integers) -> None:
         wider, self._covariance, self._tested = covariance.wider, covariance, tested
@@ -86,7 +86,7 @@ class _Scores:
         whitening = linalg.solve_triangular(lower, self._map[kept], lower=True)
         of_prior = np.diag(self._of_others * covariance.wider.dispersion)
         spread = whitening @ (covariance.of_scores + of_prior) @ whitening.T
-        # Each is for the first coordinate, the first two, and so on.
+        # Entry k of each array is for the test of the first k + 1 coordinates.
         statistics = np.square(whitening @ self._products[0, 1:]).cumsum()
         traces = spread.diagonal().cumsum()
         squared_traces = np.square(spread).cumsum(axis=0).cumsum(axis=1).diagonal()
@@ -114,7 +114,8 @@ class _Scores:
 
 
 def _last_of_each_test(complexity: Floats) -> list[int]:
-    """Coordinates of equal complexity, such as a sine and a cosine, are tested together."""
+    """The index of the last coordinate in each nested test. Coordinates of equal complexity, such
+    as a sine and a cosine, are tested together."""
     counts = [0]
     for count in [*(np.flatnonzero(np.diff(complexity)) + 1).tolist(), len(complexity)]:
         if count >= _GROWTH * counts[-1] or count == len(complexity):
@@ -138,8 +139,8 @@ def _test_absorbed(
     """The restricted likelihood ratio, against the mixture of chi-squares of Stram and Lee (1994).
 
     The working model is that of the null hypothesis. Its dispersion is estimated unless the user
-    has fixed it, so that only the likeness of a level's rows counts. Survey weights would pass for
-    such a likeness, and are left out.
+    has fixed it, so that only correlation within a level counts as evidence. Survey weights would
+    mimic such a correlation, so they are left out.
     """
     (x, _, given, _, series), effects = observations, solution.effects
     chunk, system = covariance.chunk(run), covariance.system
@@ -170,14 +171,14 @@ def _test_absorbed(
 
 
 def is_separated(observations: Observations, covariance: Covariance, variances: Floats) -> Flags:
-    """Given the unscaled variances of some coefficients. Their rows' weights have then vanished,
-    and with them all evidence that a standard error could show."""
+    """Which coefficients separate the outcomes, given their unscaled variances. The working weights
+    of their rows have vanished, so their standard errors mean nothing."""
     separable = observations.response.least_precision > 0
     return np.asarray(separable & (variances * covariance.dispersion > _SEPARATED**2))
 
 
 def _products_beside(chunk: Chunk, effects: Effects | None) -> Floats:
-    """Those of the working model, with the random effects as an offset."""
+    """The cross-products of the working model, with the random effects as an offset."""
     weights, residuals, _ = chunk.working
     y = chunk.links + residuals
     if chunk.factor and effects:
@@ -188,7 +189,8 @@ def _products_beside(chunk: Chunk, effects: Effects | None) -> Floats:
 def _without(
     source: Source, solution: Solution, covariance: Covariance, tested: Integers, run: _core.Run
 ) -> Covariance:
-    """At the fit in which these coordinates are zero. The penalties and random effects stay."""
+    """The covariance at the fit in which the tested coordinates are zero. The penalties and random
+    effects are held fixed."""
     system, effects, fixed = covariance.system, solution.effects, covariance.system.fixed.copy()
     fixed[tested] = EXCLUDED
     rows = source.at(Position(solution.terms, solution.family_parameters), run)
@@ -211,7 +213,7 @@ def _without(
 def ask_term_tests(
     source: Source, solution: Solution, covariance: Covariance, j: int, run: _core.Run
 ) -> Callable[[], TermTests]:
-    """Those of all the terms can share one pass over the rows; see `_splines.source`."""
+    """Ask for term j's tests. The tests of all terms can share one pass; see `_splines.source`."""
     observations, term, system = source.observations, solution.terms[j], covariance.system
     if math.isnan(covariance.freedom):
         return lambda: TermTests(math.nan)

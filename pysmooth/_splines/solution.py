@@ -22,7 +22,7 @@ class Solution(NamedTuple):
     autoregression: Autoregression
     # As `Response.parameters`.
     family_parameters: Floats
-    # Those of the absorbed factor, if there is one.
+    # The random effects of the absorbed factor, if there is one.
     effects: Effects | None
 
     @property

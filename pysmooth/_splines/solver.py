@@ -25,16 +25,16 @@ from pysmooth._splines.working_model import ROUGH_TOLERANCE, WorkingModel
 _MOST_STEPS = 100
 # The fit has converged when a step's squared length, in standard errors, is below this.
 _TOLERANCE = 1e-11
-# The same where each step is a dear pass. That last step moves no estimate by more than a twentieth
-# of its standard error. `bench/large_dask.py splines` measures what is left.
+# The tolerance where each step is a costly pass. The last step then moves no estimate by more than
+# a twentieth of its standard error. `bench/large_dask.py splines` measures the remaining error.
 _DEAR_TOLERANCE = 0.0025
-# The estimates of the noise may settle slowly or circle. So after some steps, the tolerance grows
-# by this factor with each, until it is about a tenth of a standard error.
+# The estimates of the noise may settle slowly or oscillate. So after `_STRICT_STEPS` steps, the
+# tolerance grows by `_RELAXATION` in each step, up to about a tenth of a standard error.
 _STRICT_STEPS, _RELAXATION = 30, 1.3
 # Without noise, the links' mean squared step need only be below this.
 _LEAST_SQUARED_STEP = 1e-16
-# Each term's whole range of smoothing is searched at the start, and again whenever the squared step
-# has fallen below this, until that changes nothing or has been done so many times.
+# Each term's whole range of smoothing is scanned at the start, and again whenever the squared step
+# is below `_RESCAN_BELOW`. That stops once a scan changes nothing, or after `_MOST_SCANS` scans.
 _RESCAN_BELOW, _MOST_SCANS = 0.1, 3
 # The least tolerance of a search by finite differences or under constraints, which lose digits.
 _COARSE_TOLERANCE = 1e-8
@@ -63,16 +63,16 @@ class Solver:
 
     @property
     def rows(self) -> Pass:
-        """At the last solution."""
+        """The pass at the last solution."""
         return self._scoring.rows
 
     def products(self) -> Products:
-        """At the last solution."""
+        """The cross-products at the last solution."""
         return self._scoring.products() if self._response.iterative else self._model.passed
 
     def _update_estimates(self, step: int, change: float, tolerance: float) -> bool:
-        """All but the penalties, as closely as the last `change` warrants. Tells whether those that
-        are found by a search have settled."""
+        """Update all estimates except the penalties, as accurately as the last `change` warrants.
+        Return whether those that are found by a search have settled."""
         least = max(tolerance, _DEAR_TOLERANCE if self._steps_are_dear else _COARSE_TOLERANCE)
         wanted = least if self._steps_are_dear else min(max(1e-3 * change, least), ROUGH_TOLERANCE)
         # Very uncertain links can make the spreads swing from one step to the next.
@@ -88,7 +88,8 @@ class Solver:
         return not (self._has_factor or has_parameters) or (wanted == least and not moved)
 
     def _choose_smoothing(self, step: int, change: float) -> None:
-        """On the present working model, and only as closely as the last `change` warrants."""
+        """Choose the smoothing on the present working model, as accurately as the last `change`
+        warrants."""
         model = self._model
         with_df = [j for j, search in enumerate(self._searches) if search.request.df is not None]
         scanning = self._scans_left > 0 and (step == 0 or change < _RESCAN_BELOW)
@@ -104,12 +105,12 @@ class Solver:
         model.solve(_TOLERANCE if last else min(max(1e-3 * change, _TOLERANCE), ROUGH_TOLERANCE))
 
     def _squared_length(self, step: Floats) -> float:
-        """Of a step in the coefficients, in standard errors."""
+        """The squared length of a step in the coefficients, in standard errors."""
         model, least = self._model, _LEAST_SQUARED_STEP / _TOLERANCE * self._source.rows
         return float(step @ model.products @ step / max(np.min(model.posterior.dispersion), least))
 
     def _iterate(self, separation: Separation) -> bool:
-        """Tells whether it converged."""
+        """Run Fisher scoring, and return whether it converged."""
         model, scoring = self._model, self._scoring
         alone = sum(search.searches for search in self._searches) < 2
         if alone and self._products_are_final:

@@ -1,9 +1,9 @@
 """The source of rows that a fit asks for sums. Rows in memory are one chunk.
 
 A question is a function of a `Chunk`, whose results add up over chunks. Asking it returns a
-function that gives the answer. A source with many chunks answers all the questions that have been
-asked of a `Pass` in one reading of the rows, as soon as any of those answers is needed. So callers
-ask all that they may need first, and only then use the answers.
+function that gives the answer. As soon as any answer is needed, a source with many chunks reads the
+rows once, and answers every question that has been asked of that `Pass`. So callers should ask all
+their questions first, and only then read the answers.
 """
 
 import functools
@@ -33,7 +33,7 @@ def from_responses(observations: Observations, run: _core.Run) -> Floats:
 
 
 class Position(NamedTuple):
-    """All that gives each row its link and its variance."""
+    """The state of a fit that determines each row's link and variance."""
 
     terms: list[Term]
     # As `Response.parameters`.
@@ -56,7 +56,7 @@ class Pass(Protocol):
     factor: Factor | None
 
     def ask(self, question: Callable[..., Sum], *arguments: Any) -> Callable[[], Sum]:
-        """For the sum of `question(chunk, *arguments)`. Tuples add up entry by entry."""
+        """Ask for the sum of `question(chunk, *arguments)`. Tuples add up entry by entry."""
 
     def moved(self, position: Position, run: _core.Run) -> "Pass":
         """The same rows at a position with the same terms."""
@@ -72,7 +72,7 @@ class Chunk:
         run: _core.Run,
         like: "Chunk | None" = None,
     ) -> None:
-        """What the chunk `like` it has made already is not made again, if it still holds."""
+        """Arrays that the chunk `like` has already computed are reused, if they are still valid."""
         self.observations, self.position, self.run = observations, position, run
         self.response: Response = observations.response.with_parameters(position.parameters)
         self._scores: tuple[Floats, Scores] | None = None
@@ -86,7 +86,7 @@ class Chunk:
 
     @property
     def is_whole(self) -> bool:
-        """Whether there are no other rows."""
+        """Whether this chunk holds all the rows."""
         return len(self.observations.x) == self.response.rows
 
     @cached
@@ -126,8 +126,8 @@ class Chunk:
 
 
 class Source:
-    """Rows in memory. In a source of many chunks, the `observations` only outline the rows: their x
-    spans each column's values, their response has no rows, and each cluster appears once."""
+    """Rows in memory. In a subclass for many chunks, `observations` is only an outline: its x spans
+    each column's values, its response has no rows, and each cluster appears once."""
 
     # Whether a pass costs so much more than a search that a fit should make as few as it can.
     passes_are_dear = False
@@ -143,6 +143,6 @@ class Source:
         return {j: Spread.of(x, j, columns[j].period, bounds[:, j]) for j in wanted}
 
     def with_tied_clusters(self, column: int) -> "Source":
-        """The rows that tie in this column become a cluster."""
+        """The same rows, with each set of ties in this column as a cluster."""
         clusters = np.unique(self.observations.x[:, column], return_inverse=True)[1]
         return Source(self.observations._replace(clusters=clusters))

@@ -15,13 +15,13 @@ from pysmooth._splines.random import Absorption
 from pysmooth._splines.sandwich import ScoreCovariance
 from pysmooth._splines.source import Chunk, Pass
 
-# In the search, no squared residual counts for more than this multiple of one of the largest: the
-# third, or a lower one for each so many rows.
+# In the search, squared residuals are capped at `_OUTLIER_RATIO` times the k-th largest, where k is
+# `_OUTLIERS` plus one for every `_ROWS_PER_OUTLIER` rows.
 _OUTLIER_RATIO, _OUTLIERS, _ROWS_PER_OUTLIER = 4.0, 3, 1000
 
 
 def cross_products(chunk: Chunk) -> Products:
-    """Those of the least-squares problem of the next step."""
+    """The cross-products of the next step's least-squares problem."""
     (x, *_, series), response = chunk.observations, chunk.response
     y, weights = response.y, response.weights
     if response.iterative:
@@ -32,7 +32,7 @@ def cross_products(chunk: Chunk) -> Products:
 
 
 def deviance(chunk: Chunk) -> float:
-    """Up to a constant."""
+    """The deviance, up to a constant."""
     return chunk.working.deviance
 
 
@@ -46,7 +46,7 @@ def family_derivatives(chunk: Chunk, freedom: float) -> tuple[Floats, Floats]:
 
 
 def column_sums(chunk: Chunk) -> Floats:
-    """Of the model matrix, weighted."""
+    """The weighted column sums of the model matrix."""
     weights = chunk.response.weighted(np.ones(len(chunk.observations.x)))
     return np.asarray(chunk.matrix.column_sums(weights, chunk.run)[0])
 
@@ -83,9 +83,9 @@ def _pearson_sums(chunk: Chunk, rank: int) -> tuple[_Squares, float]:
 def ask_dispersion(
     rows: Pass, response: Response, effective_df: float, *, robust: bool = False
 ) -> Callable[[], float]:
-    """Pearson's estimate. For counts it is at least the nominal one, and has Fletcher's (2012)
-    correction, without which the events in rows of little exposure would inflate it. If it is
-    `robust`, a few wild counts cannot set it."""
+    """Ask for Pearson's estimate of the dispersion. For counts it is at least the nominal one. It
+    also has Fletcher's (2012) correction, without which events in rows of little exposure would
+    inflate it. With `robust`, the largest residuals are capped."""
     if response.has_nominal_dispersion:
         return lambda: response.nominal_dispersion
     rank = _OUTLIERS + response.rows // _ROWS_PER_OUTLIER
@@ -102,14 +102,14 @@ def ask_dispersion(
 
 
 def count_clusters(observations: Observations) -> int:
-    """0 if there are none."""
+    """The number of clusters, or 0 if there are none."""
     return 0 if observations.clusters is None else int(observations.clusters.max()) + 1
 
 
 def score_covariance(
     chunk: Chunk, inverse: Floats, absorption: Absorption | None, count: int, trimmed: bool
 ) -> ScoreCovariance:
-    """From the residuals of the rows, or of their `count` clusters."""
+    """The scores' covariance, from the residuals of the rows or of their `count` clusters."""
     scores = chunk.scores(inverse, absorption, trimmed=trimmed)
     clusters = chunk.observations.clusters
     if not chunk.is_whole:

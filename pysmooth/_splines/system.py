@@ -10,9 +10,9 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._splines.marginal import Equations, Posterior, factor, residual_floor
 from pysmooth._splines.terms import EXCLUDED, Prior, Role, Term, consecutive, term_columns
 
-# So many residual degrees of freedom are held back for each smooth term's penalty and for the
-# whole. Without that, a model with more coefficients than rows may find it likely that there is no
-# noise.
+# The residual degrees of freedom are reduced by these amounts: for each penalty of a smooth term,
+# and once for the whole model. Otherwise a model with more coefficients than rows may conclude that
+# there is no noise.
 _RESERVE_PER_PENALTY, _RESERVE = 0.25, 2.0
 
 
@@ -20,7 +20,7 @@ class Smoothing(NamedTuple):
     """What has been chosen for one term."""
 
     degree: int
-    # Of its penalties.
+    # The logarithms of its penalties.
     logs: Floats
     # Places among its prior's `parametric` coordinates that repeat other terms and are held at 0.
     dropped: Integers
@@ -76,7 +76,7 @@ class System:
         return np.append(by_term[0], by_term.repeat([len(prior.fixed) for prior in self.priors]))
 
     def equations(self, products: Floats, rows: int, dispersions: Floats | None) -> Equations:
-        """`dispersions` has one for each term, or is None if they are one and unknown."""
+        """`dispersions` has one for each term, or is None if they share one unknown dispersion."""
         projected = self.project(products)
         free = rows - np.count_nonzero(self.fixed + self.penalties.sum(axis=0) == 0)
         smoothing = sum(role != Role.LEVELS for prior in self.priors for role in prior.roles)
@@ -91,8 +91,9 @@ class System:
         )
 
     def term_dispersions(self, posterior: Posterior, of_scores: Floats, otherwise: float) -> Floats:
-        """For each term, the dispersion under which pure noise would add as much to its penalty as
-        it does when the scores have this covariance. A term without one gets `otherwise`."""
+        """Each term's effective dispersion: the one at which the model's noise would add as much to
+        the term's penalty as scores with this covariance do. An unpenalised term gets
+        `otherwise`."""
         inverse, products = posterior.inverse, posterior.equations.products
         weighing = inverse * posterior.parts.sum(axis=0)
         actual, assumed = (

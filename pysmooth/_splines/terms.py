@@ -31,7 +31,8 @@ class Role(enum.IntEnum):
 
     # The differences along one column, or those of the levels' departures from their mean curve.
     ROUGHNESS = 0
-    # The straight line, and the polynomial's higher powers. These let an idle term shrink away.
+    # The straight line, and the polynomial's higher powers. These let a term without an effect
+    # shrink to zero.
     LINE = 1
     POWERS = 2
     # The size of the rough part. It draws a curve back towards its polynomial in a long gap.
@@ -49,7 +50,7 @@ class Prior(NamedTuple):
     penalties: Floats
     # One for each penalty. Those of roughness come first.
     roles: tuple[Role, ...]
-    # The coordinates that other terms must not repeat: those without a penalty, and lines.
+    # The coordinates that are checked for collinearity: those without a penalty, and lines.
     parametric: Integers
     # By coordinate: its rank from the simplest on, which is 1 for a line or a level, and whether it
     # makes the effect of one column depend on the other. Only tests of terms need them.
@@ -60,7 +61,7 @@ class Prior(NamedTuple):
 def _prior(
     transform: Any, fixed: Floats, penalties: list[tuple[Role, Any]], *for_tests: Any
 ) -> Prior:
-    """Without the penalties that act on nothing."""
+    """Make a `Prior`, leaving out the penalties that act on no coordinate."""
     used = [(role, penalty) for role, penalty in penalties if penalty.any()]
     matrix = np.array([penalty for _, penalty in used], dtype=np.float64)
     lines = sum(penalty for role, penalty in used if role == Role.LINE)
@@ -96,7 +97,8 @@ class Term:
         return math.prod(spline.width for spline in self.splines)
 
     def along(self, axis: int, values: NDArray[Any]) -> NDArray[Any]:
-        """From one value for each coefficient, to a row of them for each line along a spline."""
+        """Reshape one value for each coefficient into rows, each of which runs along the spline
+        `axis`."""
         shaped = values.reshape(-1, *(spline.width for spline in self.splines))
         return np.moveaxis(shaped, axis + 1, -1).reshape(-1, self.splines[axis].width)
 
@@ -258,7 +260,7 @@ class Random(Term):
         return np.asarray(np.append(self.seen, False)[x[:, self.column].astype(np.int64)])
 
     def multipliers(self, x: Floats, derivative: int | None = None) -> Floats:
-        """What each point's level has its effect multiplied by."""
+        """The factor by which each point multiplies its level's effect."""
         if derivative is not None:
             return np.full(len(x), self.scale * (derivative == self.slope))
         return np.ones(len(x)) if self.slope is None else x[:, self.slope] * self.scale - self.shift

@@ -1,4 +1,4 @@
-"""What a family needs to know of all the rows, before it can store any of them."""
+"""The totals over all the rows that a family needs to choose its stored units."""
 
 from dataclasses import dataclass
 
@@ -7,13 +7,13 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._data.scales import power_of_two_above
 
-# A search trims the weights of so many rows. Otherwise it may take the few heaviest rows for the
-# whole sample, and smooth away what all the others show.
+# The search caps the weights of this many of the heaviest rows. Otherwise those few rows may
+# dominate it, and detail that all the others show is smoothed away.
 _HEAVY_ROWS = 10
 
 
 def _mean(values: Floats, largest: float, weights: Floats | None = None) -> float:
-    """It cannot overflow."""
+    """The mean of values times weights, scaled by `largest` so that the sum cannot overflow."""
     unit = power_of_two_above(largest)
     return float((values / unit if weights is None else values / unit * weights).mean()) * unit
 
@@ -25,19 +25,20 @@ def _between(first: float, second: float, ratio: float) -> float:
 
 
 def _largest(values: Floats, count: int) -> Floats:
-    """So many of them, in ascending order."""
+    """The `count` largest values, in ascending order."""
     return np.sort(np.partition(values, -count)[-count:] if len(values) > count else values)
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Those of two chunks of rows add up. Sizes are trials or exposure."""
+    """Totals over some rows. Those of two chunks can be added. Sizes are trials or exposure."""
 
     rows: int
-    # Of y.
+    # The range of y.
     lowest: float
     highest: float
-    # The mean of y under the weights and sizes, or for the Gaussian just a value among the others.
+    # The mean of y under the weights and sizes. For the Gaussian, it is the median, or a mean of
+    # the chunks' medians.
     centre: float
     # Whether y is 0 or 1 in every row, and every size is 1.
     single_trials: bool
@@ -80,7 +81,7 @@ class Totals:
 
     @property
     def trimmed_weight(self) -> float:
-        """The most that a row weighs in a search, over the mean weight."""
+        """The cap on a row's weight in the search, as a multiple of the mean weight."""
         rank = min(_HEAVY_ROWS, self.rows // 10) + 1
         return float(self.heaviest[-rank]) / self.mean_weight
 

@@ -21,7 +21,8 @@ from pysmooth._splines.terms import term_columns
 
 # A search that is only preliminary stops this near its maximum, in twice the log likelihood.
 ROUGH_TOLERANCE = 0.1
-# Serial noise and a rough curve can stand in for each other, so the search starts from each.
+# Serial noise and a rough curve can mimic each other, so the search starts from each of these
+# correlations.
 _FIRST_CORRELATIONS = 0.0, 0.6, 0.9
 
 
@@ -42,7 +43,7 @@ class WorkingModel:
         self.dispersion = observations.dispersion
         if self.dispersion is None and response.has_nominal_dispersion:
             self.dispersion = response.nominal_dispersion
-        # With weights or clusters, the dispersion that each term's coefficients meet.
+        # With weights or clusters, each term's effective dispersion; see `System.term_dispersions`.
         self._term_dispersions: Floats | None = None
 
     def use(self, passed: Products) -> None:
@@ -94,7 +95,8 @@ class WorkingModel:
         return self.dispersion or self.posterior.squares / self.posterior.equations.freedom
 
     def effects(self, coefficients: Floats) -> Effects | None:
-        """Those of the absorbed factor, if there is one, beside these coefficients."""
+        """The absorbed factor's effects given these coefficients, or None if there is no such
+        factor."""
         if self.absorption is None:
             return None
         assert isinstance(self.passed, DependentProducts)
@@ -119,7 +121,7 @@ class WorkingModel:
         return any(new is not old for new, old in zip(self.smoothing, before, strict=True))
 
     def update_noise(self) -> None:
-        """For serial noise without random effects."""
+        """Take one EM step for the parameters of serial noise. There must be no absorbed factor."""
         assert self.passed.serial is not None
         system, posterior = self.system, self.posterior
         residual = -system.expand(posterior.mean)
@@ -146,7 +148,8 @@ class WorkingModel:
         self._assume(dependence)
 
     def update_random_effects(self, tolerance: float) -> bool:
-        """Estimates their covariance, with any serial noise, and tells whether that changed."""
+        """Estimate the effects' covariance and any serial noise, and return whether they
+        changed."""
         assert isinstance(self.passed, DependentProducts)
         system, logs = self.system, self.posterior.logs
         dispersions = self._for_each_term(self.dispersion)
@@ -162,9 +165,9 @@ class WorkingModel:
         return moved
 
     def update_term_dispersions(self, of_scores: Floats) -> None:
-        """The likelihood takes the rows for independent, and the weights for their precisions.
-        Where they may not be, each term gets the dispersion that leaves its score unbiased, given
-        the scores' covariance."""
+        """The likelihood treats the rows as independent, and the weights as precisions. With
+        clusters or survey weights that is wrong. So each term gets the dispersion that keeps its
+        estimating equation unbiased, given the scores' covariance."""
         if self.absorption:
             of_scores = of_scores + self._row_dispersion * self.absorption.of_prior()
         system, before = self.system, self._term_dispersions

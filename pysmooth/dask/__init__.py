@@ -52,12 +52,12 @@ def _is_automatic(bandwidth: Data) -> bool:
 
 
 def _any_length(x: Any) -> Data:
-    """Stands for the bandwidth while the other arguments are checked."""
+    """A placeholder bandwidth, used while the other arguments are checked."""
     return np.timedelta64(1, "s") if x.dtype.kind in "mM" else 1.0
 
 
 def _lazy(at: Data, queries: Any) -> Any:
-    """The queries, if they are neither the rows themselves nor in memory."""
+    """The queries if `at` is a Dask collection, and otherwise None."""
     return queries if at is not None and is_lazy(at) else None
 
 

@@ -13,7 +13,7 @@ from pysmooth._models.additive.terms import listed, read_one_term, read_requests
 from pysmooth._noise.families import check_sizes
 from pysmooth.dask._spline_fit import fit_chunks, survey_rows
 
-# Serial noise is not built for chunks.
+# Serial noise is not supported for chunks.
 _ChunkedNoise = Literal["auto", "independent", "tied"]
 
 
@@ -63,9 +63,9 @@ def additive_model(
         a Dask array. They must give the same rows each time that they are read.
     clusters, trials, exposure, weights : (n,), in chunks like those of x. There may be 50,000
         clusters, and their number times that of the coefficients may be 4 million.
-    noise : as in memory, where serial noise is not built. So "auto" raises for dates, unless there
-        are `clusters`, and wherever else it would be serial. "tied" needs x of one column.
-    random, by : these are not built, and raise.
+    noise : as in memory, except that serial noise is not supported. So "auto" raises wherever it
+        would be serial, as for dates without `clusters`. "tied" needs x of one column.
+    random, by : these are not supported, and raise `ValueError`.
     linear, interactions, family, degree, df, bandwidth, monotone : as in `pysmooth.additive_model`.
     period, categorical, dispersion, nan_policy, progress : likewise.
     workers : threads in each task. Dask already runs tasks side by side.

@@ -1,7 +1,7 @@
 """Arguments as Dask arrays of whole rows.
 
-Chunks are bare arrays, so whatever else a container knows is used up here: column names, row
-labels, masks and time zones.
+Chunks are plain NumPy arrays, so this module handles whatever else a container holds: column names,
+row labels, masks and time zones.
 """
 
 import functools
@@ -34,8 +34,8 @@ from pysmooth._data.zones import check_same_zones, is_zoned
 _da = require("dask.array", "dask")
 _dask = require("dask", "dask")
 
-# The columns of x if any wraps on the wall clock of a time zone, and otherwise none. Chunks hold
-# those dates as that clock shows them.
+# The columns of x if any has a period on the local time of a time zone, and otherwise empty. Chunks
+# hold those dates as local times.
 Clocks = tuple[Column, ...]
 
 # Queries that are not chunked already are split so that a summary holds about this many numbers.
@@ -57,7 +57,7 @@ def bare(value: Data) -> Data:
 
 
 def _names(value: Data) -> tuple[str, ...] | None:
-    """Of the columns of a chunked array, which only an xarray has."""
+    """The column names of a chunked array. Only an xarray has any."""
     labels = text_labels(value, 1) if bare(value) is not value and value.ndim == 2 else None
     return None if labels is None else tuple(labels)
 
@@ -68,7 +68,8 @@ def example(value: Data) -> Data:
 
 
 def _plain(block: Data, name: str) -> NDArray[Any]:
-    """Without a mask, and of a dtype that does not depend on whether it had one."""
+    """The block without its mask. Integers always become floats, so that the dtype does not depend
+    on whether there was a mask."""
     array = as_array(block, name)
     return as_floats(array, name) if array.dtype.kind in "biu" else array
 
@@ -83,7 +84,7 @@ def from_chunks(array: Any, name: str) -> Any:
 
 
 def _as_matrix(source: Source, name: str, clocks: Clocks = ()) -> NDArray[Any]:
-    """Of objects only if its columns differ in dtype."""
+    """The source as a matrix, whose dtype is object only if its columns differ in dtype."""
     if not clocks and not isinstance(source.arrays, list) and source.arrays.dtype.kind in "biufmM":
         return _plain(source.arrays, name)
     typed = typed_columns(source.arrays, name)
@@ -100,7 +101,7 @@ def _as_matrix(source: Source, name: str, clocks: Clocks = ()) -> NDArray[Any]:
 
 
 def _read_part(part: Data, name: str, clocks: Clocks, like: Layout | None) -> NDArray[Any]:
-    """A partition of a frame or a chunk of an array. Queries take the columns of `like`."""
+    """Read a partition of a frame or a chunk of an array. Queries take the columns of `like`."""
     source = table_source(part, name) if like is None else query_source(part, like, name)
     matrix = _as_matrix(source, name, clocks)
     return matrix[:, 0] if part.ndim == 1 else matrix
@@ -114,7 +115,7 @@ def delayed_partitions(value: Data) -> list[Any]:
 def _from_partitions(
     value: Data, name: str, clocks: Clocks = (), like: Layout | None = None
 ) -> Any:
-    """The sizes of its chunks are unknown."""
+    """A Dask frame or series as a Dask array, whose chunk sizes are unknown."""
     read = functools.partial(_read_part, name=name, clocks=clocks, like=like)
     try:
         meta = read(example(value))[:0]
@@ -159,7 +160,8 @@ def check_chunk_counts(count: int, name: str, wanted: int, rows_name: str) -> No
 
 
 def rechunked(array: Any, name: str, sizes: tuple[float, ...], rows_name: str) -> Any:
-    """Into chunks of so many rows. If any size is unknown, only their numbers are compared."""
+    """Rechunk the array to these numbers of rows. If any size is unknown, only check that the
+    number of chunks matches."""
     size, wanted = array.shape[0], sum(sizes)
     if np.isnan([size, wanted]).any():
         check_chunk_counts(array.numblocks[0], name, len(sizes), rows_name)
@@ -181,7 +183,8 @@ def _checked_queries(zoned: bool, block: NDArray[Any]) -> NDArray[Any]:
 
 @dataclass
 class ChunkedRows:
-    """x and the arguments paired with it, by name. The layout tells nothing of kinds."""
+    """x and the arguments paired with it, by name. The layout lists every column as numbers,
+    whatever it holds."""
 
     arrays: dict[str, Any]
     layout: Layout
@@ -193,7 +196,7 @@ class ChunkedRows:
         check_same_zones(self.layout.zoned, is_zoned(value), name)
 
     def describe(self, period: Data, metric: Any) -> dict[str, Any]:
-        """Both options, as a chunk without names can take them."""
+        """`period` and `metric`, in a form that suits a chunk without column names."""
         layout = self.layout
         if self.arrays["x"].dtype.kind == "f":
             # The names may show that the latitude and the longitude are swapped.
@@ -221,7 +224,7 @@ class ChunkedRows:
     def queries(self, at: Data, numbers_per_query: int) -> tuple[Any, bool]:
         """The queries as chunked rows, and whether one bare point was given.
 
-        Dates in chunks of objects show their zone only to a task, so a task checks them.
+        Only a task can see the time zone of dates in a chunk of objects, so a task checks it.
         """
         x, layout = self.arrays["x"], self.layout
         if at is None:
@@ -255,7 +258,7 @@ def _require_utc(queries: Source) -> None:
 
 
 def read_rows(x: Data, period: Data, **others: Data) -> ChunkedRows:
-    """Those of the `others` that are None are left out, apart from y."""
+    """Read x and the arguments paired with it. Any that is None is left out, except y."""
     others = {name: value for name, value in others.items() if value is not None or name == "y"}
     clocks: Clocks = ()
     if is_chunked(x, "x"):

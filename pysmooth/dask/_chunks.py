@@ -22,7 +22,8 @@ from pysmooth._windows.kernels import check_kernel
 
 @dataclass(frozen=True)
 class Mass:
-    """The logarithms of a chunk's total weight, and of that times its density at each query."""
+    """The logarithms of a chunk's total weight, and of that weight times its density at each
+    query."""
 
     log_weight: float
     log_sums: Floats
@@ -93,6 +94,6 @@ class Counts:
 def take_counts(x: Data, at: Data, **options: Any) -> Counts:
     if len(x):
         return Counts(len(x), count_neighbors(x, at, **options))
-    # One stand-in row has the arguments checked all the same.
+    # Count against one placeholder row, so that the arguments are still checked.
     near = count_neighbors(np.zeros((1, *x.shape[1:]), x.dtype), at, **options)
     return Counts(0, np.minimum(near, 0))

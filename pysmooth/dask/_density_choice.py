@@ -1,4 +1,4 @@
-"""A density's bandwidth from a sketch: the default of a sample, carried to all the rows."""
+"""Chooses a density's bandwidth for the sketch's sample, and scales it to all the rows."""
 
 from typing import Any
 
@@ -18,15 +18,17 @@ from pysmooth.dask._chunks import Smoothing
 from pysmooth.dask._pools import FINEST, Pools
 from pysmooth.dask._sketch import NoRows, Sample, Sketch, require_rows
 
-# A cell is a point mass if it outweighs each of the cells around it so many times, and holds so
-# many rows, which chance would not put there.
+# A cell is a point mass if it holds this many times the rows of the cells around it, and at least
+# this many rows, which rules out chance.
 _MASS_FACTOR, _MASS_ROWS = 5, 50
-# A default this much wider than Sheather and Jones's has taken tied rows for copies of one draw.
+# If the default bandwidth exceeds Sheather and Jones's by this factor, it has treated tied rows as
+# copies of one draw.
 _DISCOUNTED = 1.1
 
 
 def _point_masses(cells: Pools) -> Flags:
-    """Masses may lie side by side, so the heaviest of the four cells around is passed over."""
+    """Which cells are point masses. Two masses may be adjacent, so the fullest of a cell's four
+    neighbours is ignored."""
     padded = np.pad(cells.counts, 2, mode="reflect")
     around = np.sort([padded[:-4], padded[1:-3], padded[3:-1], padded[4:]], axis=0)[-2]
     return np.asarray((cells.counts > _MASS_FACTOR * around) & (cells.counts >= _MASS_ROWS))
@@ -39,10 +41,11 @@ def _half_step(marginal: Marginal) -> float:
 def _measured_shrinkage(
     sketch: Sketch, cells: Pools, sample: Sample, chosen: float, least: float, workers: int | None
 ) -> float | None:
-    """Sheather and Jones's bandwidth for all the rows over that for the sample, in one column.
+    """The ratio of the Sheather-Jones bandwidths for all the rows and for the sample, in one
+    column.
 
-    The cells show detail that the sample is too thin for. Point masses are left out of both, since
-    they would pass for the finest detail of all.
+    The cells show detail that the sample is too small to show. Point masses are left out of both,
+    since they would be mistaken for very fine detail.
     """
     places, smooth = cells.x[:, 0], ~_point_masses(cells)
     kept = smooth[np.searchsorted(places[:-1] / 2 + places[1:] / 2, sample.x[:, 0])]
@@ -52,7 +55,7 @@ def _measured_shrinkage(
     full = Marginal(cells.x[smooth], cells.weights[smooth], 0, period)
     full.rows = max(sketch.effective_rows * cells.counts[smooth].sum() / sketch.rows, full.rows)
     part, run = Marginal(sample.x[kept], sample.weights[kept], 0, period), make_run(workers)
-    # Below their width, the cells themselves would look like detail.
+    # The bandwidth must be at least the cells' width, or the cells would look like detail.
     of_all = sheather_jones(full, max(least, 2.0**sketch.level), run, lambda: None)
     of_part = sheather_jones(part, least, run, lambda: None)
     if not (of_all and of_part):
@@ -74,7 +77,7 @@ def choose_for_density(
     workers: int | None,
     described: dict[str, Any],
 ) -> Smoothing:
-    """One of the `wanted` options is "auto", or both."""
+    """Choose whichever of the `wanted` bandwidth and correlation is "auto"."""
     sketch = require_rows(sketch)
     sample, dim = sketch.sample, sketch.layout.width
     assert sample is not None
@@ -97,10 +100,10 @@ def choose_for_density(
     if not isinstance(wanted.bandwidth, str):
         return Smoothing(wanted.bandwidth, correlation)
     marginals = [Marginal(sample.x, sample.weights, j) for j in range(dim)]
-    # More rows tell nothing of what lies between the values of rounded data.
+    # For rounded data, the bandwidth stays at half a step or more, however many rows there are.
     least = np.array([_half_step(marginal) for marginal in marginals])
     if (geometry := sketch.layout.geometry) is not None:
-        # Steps in degrees are no lengths.
+        # Steps in latitude and longitude are degrees, not lengths, so they set no lower bound.
         least[geometry.sphere] = 0
     cells = sketch.pools
     factor = cells and _measured_shrinkage(sketch, cells, sample, chosen[0], least[0], workers)

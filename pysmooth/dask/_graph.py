@@ -33,7 +33,7 @@ def check_now(summarise: Callable[..., Any], arrays: dict[str, Any]) -> None:
     """Report bad arguments at the call, not from a task."""
     if arrays["x"].shape[0] == 0:
         raise ValueError("x is empty; at least one row is needed")
-    # Only their rows tell what objects are.
+    # The kind of a column of objects is unknown without its rows, so it cannot be checked yet.
     if arrays["x"].dtype != object:
         blank = {name: np.empty((0, *a.shape[1:]), dtype=a.dtype) for name, a in arrays.items()}
         summarise(**blank)
@@ -72,7 +72,8 @@ def finished(
     tail: tuple[int, ...] = (),
     **others: Any,
 ) -> Any:
-    """The array of what `finish` makes of each sum. `others` are delayed, or chunked by query."""
+    """Apply `finish` to each sum, and return a Dask array. `others` are delayed, or chunked by
+    query."""
     indexed, axes = [], {f"tail{i}": size for i, size in enumerate(tail)}
     for name, value in others.items():
         indexed += [value, ("query", name)[: value.ndim] if isinstance(value, _da.Array) else None]
@@ -94,7 +95,8 @@ def finished(
 def first_pass(
     summarise: Callable[..., Any], conclude: Callable[[Any], Any], by_row: dict[str, Any]
 ) -> Any:
-    """The delayed conclusion from all chunks."""
+    """Add up the summaries of all chunks, and apply `conclude` to the sum. The result is
+    delayed."""
     numbers = _da.arange(by_row["x"].numblocks[0], chunks=1)
     (box,) = add_up(summarise, {}, by_row | {"number": numbers}).to_delayed(optimize_graph=False)
     return _dask.delayed(functools.partial(_unboxed, conclude, []), "choose", pure=True)(box)
@@ -105,9 +107,9 @@ def _first(value: Any, _awaited: Any) -> Any:
 
 
 def _copied(array: Any, awaited: Any) -> Any:
-    """The same array from new tasks, of which none starts before the delayed value is there.
+    """A copy of the array whose tasks do not start until `awaited` has been computed.
 
-    Dask's own `bind` leaves the tasks of frames, slices and new chunkings tied to the old ones.
+    Dask's own `bind` does not copy the tasks that come from frames, slices and rechunking.
     """
     graph = _tasks.convert_legacy_graph(dict(array.dask))
     names = {
@@ -122,15 +124,15 @@ def _copied(array: Any, awaited: Any) -> Any:
             copies[name] = _tasks.Task(name, _first, copies[name], _tasks.TaskRef(awaited.key))
     name = _base.clone_key(array.name, awaited.key)
     for place in np.ndindex(array.numblocks):
-        # Data that is held already needs no copy.
+        # A chunk that is already in memory needs no copy.
         copies.setdefault((name, *place), _tasks.Alias((name, *place), (array.name, *place)))
     layers = _layers.HighLevelGraph.from_collections(name, copies, [array, awaited])
     return _da.Array(layers, name, array.chunks, meta=array._meta)
 
 
 def made_after(by_row: dict[str, Any], queries: Any, *needed: Any) -> dict[str, Any]:
-    """The rows, made only once all else is there that their tasks take: the `needed` delayed
-    values, and the queries if they have fewer chunks.
+    """The rows, in tasks that wait for the other inputs of the summaries. Those are the `needed`
+    delayed values, and the queries if they have fewer chunks than the rows.
 
     Otherwise Dask may make every chunk first, or keep each from an earlier pass, and so hold all
     the rows at once.

@@ -1,7 +1,7 @@
 """The kinds, levels and origins of columns that come in chunks.
 
-Each chunk gives a few rows that have all its levels. The reader of data in memory then reads those
-together, so the columns mean what they would there.
+Each chunk supplies a few example rows that include all its levels. The in-memory reader then reads
+these together, so the columns are interpreted as they would be in memory.
 """
 
 import functools
@@ -26,7 +26,7 @@ from pysmooth.dask._reader import encode_chunk
 
 
 def _holds_numbers(value: Data) -> bool:
-    """Whether its type alone shows that."""
+    """Whether the dtypes alone show that every column holds numbers."""
     dtypes = value.dtypes if is_partitioned(value) and value.ndim == 2 else [value.dtype]
     return all(dtype.kind in "biuf" for dtype in dtypes)
 
@@ -40,14 +40,15 @@ def _check_levels(count: int, label: str) -> None:
 
 
 def _telling_rows(part: Data, name: str, named: set[int]) -> Integers:
-    """One with each level of each category, and one with a value in each other column."""
+    """The positions of example rows: one for each level of each category, and one with a value in
+    each other column."""
     source, rows = table_source(part, name), [np.zeros(1, dtype=np.int64)]
     for j, (array, given) in enumerate(zip(*source.columns(), strict=True)):
         label = f"column {source.names[j] if source.names else j!r} of {name}"
         if j in named or is_pandas_categorical(given) or holds_categories(array, given):
             levels, codes = encode_chunk(given, label)
             _check_levels(len(levels), label)
-            # The last entry takes the rows in which it is missing.
+            # The last entry is for a row whose level is missing (code -1).
             rows.append(np.zeros(len(levels) + 1, dtype=np.int64))
             rows[-1][codes] = np.arange(len(codes))
         else:
@@ -56,7 +57,7 @@ def _telling_rows(part: Data, name: str, named: set[int]) -> Integers:
 
 
 def _gather(named: dict[str, set[int]], _: int, parts: dict[str, Data]) -> Any:
-    """The number of rows, and for each argument a list with its telling rows."""
+    """The number of rows, and for each argument a list that holds its example rows."""
     if len(first := next(iter(parts.values()))) == 0:
         return None
     telling = ([take_rows(v, _telling_rows(v, name, named[name]))] for name, v in parts.items())
@@ -64,7 +65,8 @@ def _gather(named: dict[str, set[int]], _: int, parts: dict[str, Data]) -> Any:
 
 
 def _joined(parts: list[Data], rows: int) -> Data:
-    """Each comes twice, as far as there are rows, so that no text passes for an identifier."""
+    """Concatenate the example rows and repeat them, up to `rows` in all. Without the repeats, a
+    column of text would look like an identifier."""
     if isinstance(parts[0], np.ndarray):
         whole = (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts)
     else:
@@ -73,7 +75,7 @@ def _joined(parts: list[Data], rows: int) -> Data:
 
 
 def _labelled(rows: Data, like: Data) -> Data:
-    """With the names that an xarray has and its chunks lack."""
+    """Restore the column names that an xarray has and its chunks lack."""
     if not is_instance(like, "xarray", "DataArray"):
         return rows
     coordinates = {name: like.indexes[name] for name in like.dims[1:] if name in like.indexes}
@@ -89,8 +91,8 @@ def _made_up(value: Data) -> Data:
 def read_layouts(
     partitions: Partitions, x: Data, y: Data, description: Description
 ) -> tuple[Layout, Layout | None]:
-    """That of x, and that of y if it has two levels in place of numbers. It takes a pass over the
-    chunks unless all columns are plain numbers."""
+    """The layout of x, and the layout of y if it holds two levels instead of numbers. This takes a
+    pass over the chunks, unless all columns are plain numbers."""
     known = {"x": _made_up(x) if is_lazy(x) else x, "y": _made_up(y) if is_lazy(y) else y}
     source, named = table_source(known["x"], "x"), {}
     categories = named_categories(description, source.names, source.width)

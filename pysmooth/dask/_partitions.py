@@ -1,4 +1,4 @@
-"""Arguments as lists of delayed chunks in their own containers, and passes over those.
+"""Splits arguments into delayed chunks that keep their containers, and makes passes over them.
 
 Unlike the bare arrays of `_arrays`, these keep their categories.
 """
@@ -28,12 +28,12 @@ from pysmooth.dask._arrays import (
 
 _dask = require("dask", "dask")
 
-# So many summaries are added in one task.
+# The number of summaries that one task adds up.
 _FAN_IN = 4
 
 
 def take_rows(value: Data, rows: slice | Integers) -> Data:
-    """By position."""
+    """Select rows by position."""
     return value.iloc[rows] if hasattr(type(value), "iloc") else value[rows]
 
 
@@ -42,14 +42,14 @@ def _count_rows(value: Data, name: str) -> int:
 
 
 def _chunk_sizes(x: Data) -> tuple[float, ...]:
-    """For anything but a Dask frame. They are NaN where they are unknown."""
+    """The number of rows in each chunk, or NaN where it is unknown. x must not be a Dask frame."""
     if is_chunked(x, "x"):
         return tuple(from_chunks(bare(x), "x").chunks[0])
     return (_count_rows(x, "x"),)
 
 
 def _split(value: Data, name: str, sizes: tuple[float, ...]) -> list[Any]:
-    """Into chunks like those of x, which have these sizes."""
+    """Split the value into delayed chunks that match those of x, which have these sizes."""
     if is_partitioned(value):
         parts = delayed_partitions(value)
         check_chunk_counts(len(parts), name, len(sizes), "x")
@@ -77,7 +77,7 @@ def _split(value: Data, name: str, sizes: tuple[float, ...]) -> list[Any]:
 
 
 def add(*summaries: Any) -> Any:
-    """Tuples add up entry by entry, unless they define their own sum. None stands for nothing."""
+    """Add summaries, skipping None. Tuples add entry by entry, unless they define `__add__`."""
     present = [summary for summary in summaries if summary is not None]
     if not present:
         return None
@@ -112,9 +112,9 @@ class Partitions:
     def add_up(
         self, summarise: Callable[[int, dict[str, Data]], Any], names: Sequence[str] | None = None
     ) -> Any:
-        """One pass: the sum over the chunks of what `summarise` makes of each one's number and its
-        arguments, or just those of these names. The order of addition is fixed, so a task that is
-        lost and run again changes nothing."""
+        """Make one pass, and return the sum of `summarise(number, arguments)` over the chunks.
+        `names` selects the arguments, by default all. The order of addition is fixed, so running a
+        lost task again does not change the result."""
         names = names or list(self._parts)
         tasks = [
             _dask.delayed(functools.partial(_summarise, summarise, number, names), "summarise")(

@@ -1,4 +1,4 @@
-"""Rows pooled into a bounded number of places, in ways that no order of the rows can change."""
+"""Pools rows into a bounded number of locations, in ways that do not depend on their order."""
 
 import bisect
 import math
@@ -16,8 +16,8 @@ FINEST = -1074
 class Pools(NamedTuple):
     """For each pool of rows: their number, total weight, mean x and y, and Σw·(y − mean)².
 
-    A response counts only where it is present. `shares` holds the share of the weight that it has,
-    and its mean is 0 where that is 0.
+    A response counts only in the rows where it is present. `shares` holds those rows' share of the
+    pool's weight. Where that share is 0, the response's mean is 0.
     """
 
     counts: Floats
@@ -54,7 +54,7 @@ class Pools(NamedTuple):
         present = np.add.reduceat(by_response, starts)
 
         def mean(values: Floats, weights: Floats, totals: Floats) -> Floats:
-            # About the first value, so that equal values keep their every bit.
+            # Average the offsets from the first value, so that the mean of equal values is exact.
             first = values[starts]
             offsets = values - first.repeat(sizes, axis=0)
             return first + np.add.reduceat(weights * offsets, starts) / np.where(totals, totals, 1)
@@ -76,7 +76,8 @@ def _cell_starts(values: Floats, level: int) -> Floats:
 
 
 def in_cells(pools: Pools, most: int, least_level: int) -> tuple[Pools, int]:
-    """Pool one column into cells of width 2^level, the finest of which at most `most` are occupied.
+    """Pool one column into cells of width 2^level, at the lowest level that leaves at most `most`
+    cells occupied.
 
     Such cells nest, so those of two chunks can be merged. Empty ones cost nothing, so an outlier
     does not widen them, and in a sparse tail each row keeps a cell to itself.
@@ -89,7 +90,8 @@ def in_cells(pools: Pools, most: int, least_level: int) -> tuple[Pools, int]:
         return bool(np.count_nonzero(starts[1:] != starts[:-1]) < most)
 
     if not is_enough(level):
-        # Cells no wider than this gap leave too many, and those that tile the range are enough.
+        # Bracket the level: cells as narrow as this gap are too many, and cells that tile the range
+        # are few enough.
         half_gap = np.partition(np.diff(values / 2), -most)[-most]
         half_tile = (values[-1] / 2 - values[0] / 2) / (most - 2)
         low, high = (math.frexp(half)[1] + 1 for half in (half_gap, half_tile))
@@ -110,8 +112,8 @@ def hashes(x: Floats) -> NDArray[np.uint64]:
 
 
 def at_some_locations(pools: Pools, most: int) -> Pools:
-    """The `most` locations of lowest hash: a random choice on which all chunks agree, so that each
-    location in it has all of its rows."""
+    """Pool the rows at the `most` locations with the lowest hashes. All chunks agree on this random
+    choice, so each chosen location keeps all its rows."""
     keys = hashes(pools.x)
     order = np.argsort(keys)
     keys = keys[order]

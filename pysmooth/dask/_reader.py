@@ -18,22 +18,23 @@ from pysmooth._noise.families import check_responses, per_unit
 
 
 class Part(NamedTuple):
-    """A chunk in which some row counts."""
+    """A chunk that has at least one row that counts."""
 
     rows: Rows
-    # With clusters: the chunk's labels, and for each row that counts its place among them.
+    # With clusters: the chunk's distinct labels, and an index into them for each row that counts.
     labels: list[Any]
     places: Integers | None
 
     @property
     def weights(self) -> Floats | None:
-        """On the scale that all chunks share."""
+        """The weights as the user gave them, so that all chunks share one scale."""
         weights = self.rows.weights
         return None if weights is None else np.ldexp(weights, self.rows.log2_weight_unit)
 
 
 def encode_chunk(labels: Data, name: str) -> tuple[NDArray[Any], Integers]:
-    """As `encode_labels`. Pandas finds the distinct ones without making an object of each row."""
+    """As `encode_labels`, but a pandas series is factorised first, which avoids making a Python
+    object for each row."""
     if not is_instance(labels, "pandas", "Series"):
         return encode_labels(labels, name)
     codes, distinct = labels.factorize()
@@ -42,7 +43,8 @@ def encode_chunk(labels: Data, name: str) -> tuple[NDArray[Any], Integers]:
 
 
 def _read_points(x: Data, layout: Layout) -> Table:
-    """Every pass reads the categories again, so in a frame only their distinct values are read."""
+    """Read a chunk of x. Every pass does this again, so for speed only the distinct values of a
+    frame's categories are converted."""
     plain = list(layout.columns)
     if is_instance(x, "pandas", "DataFrame"):
         x = x.copy(deep=False)
@@ -65,13 +67,13 @@ class Reader(NamedTuple):
     # The function's name, for messages.
     estimator: str
     layout: Layout
-    # That of y, if it has two levels in place of numbers.
+    # The layout of y, if it holds two levels instead of numbers.
     outcomes: Layout | None
     family: str
     nan_policy: str
     # Trials or exposure, if one number stands for all rows.
     scalars: dict[str, Data]
-    # The columns that are constant over all the chunks, but for rounding.
+    # The columns that are constant over all the chunks, up to rounding error.
     constants: tuple[Constant, ...] = ()
 
     def read(self, parts: dict[str, Data]) -> Part | None:

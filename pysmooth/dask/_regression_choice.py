@@ -1,4 +1,4 @@
-"""A local polynomial's bandwidth from a sketch, by the default fit to rows that stand for all."""
+"""Chooses a local polynomial's bandwidth by fitting stand-in rows made from a sketch."""
 
 import bisect
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from pysmooth.dask._sketch import NoRows, Sketch, capacity, require_rows
 
 @dataclass(frozen=True)
 class Windows:
-    """All that a chunk of rows needs of the choice."""
+    """The part of the choice that each chunk's task needs."""
 
     bandwidth: Data
     layout: Layout
@@ -37,7 +37,7 @@ class Choice:
 
 
 def _stand_ins(pools: Pools, most: int) -> tuple[Floats, Floats, Floats]:
-    """At most so many rows (x, y, weights) with the pools' weights, means and standard errors.
+    """Make at most `most` rows (x, y, weights) with the pools' weights, means and standard errors.
 
     One row for each pool would not do, because windows are widened by their number of rows, and
     the levels of a factor are cross-validated row by row.
@@ -80,7 +80,8 @@ def choose_for_regression(
         weights=rows.get("weights"),
         degree=degree,
         kernel=kernel,
-        # Neighbours among the stand-ins would say nothing of those among the rows.
+        # Stand-ins are fewer than the rows, so a searched number of neighbours would not carry
+        # over.
         min_neighbors=None if sketch.whole else SquaredError().fewest_rows(terms),
         fill_value=fill_value,
         nan_policy="omit",

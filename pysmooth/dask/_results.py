@@ -1,4 +1,4 @@
-"""Adds up, in two passes, all that a fit without rows will be asked about them."""
+"""Computes, in two passes, every result that a fit must store because it keeps no rows."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def _log_likelihood(
 
 
 class ModelOnChunks(Model):
-    """It still has its source. `are_shares` is as in `RowLikelihoods`."""
+    """A fitted model that can still read its chunks. `are_shares` is as in `RowLikelihoods`."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class ModelOnChunks(Model):
             for j, term in enumerate(self.terms)
         ]
         freedom = self.ask_freedom(linear_columns(self)[1], run)
-        # The tests ask last, and their pass answers all.
+        # The tests come last, so that their pass also answers the questions above.
         tests = np.array(self.tests(run))
         results = Results(
             covariance=covariance.matrix,

@@ -17,7 +17,7 @@ from pysmooth.dask._pools import Pools
 from pysmooth.dask._reader import Reader
 from pysmooth.dask._survey import Survey
 
-# The evidence of serial noise comes from so many neighbouring locations.
+# The number of consecutive locations that are examined for serial noise.
 _STRETCH = 4096
 
 SERIAL_ADVICE = (
@@ -28,7 +28,7 @@ SERIAL_ADVICE = (
 
 @dataclass(frozen=True)
 class _Stretch:
-    """The lowest locations, each with its rows pooled."""
+    """The `_STRETCH` lowest values of x, each with its rows pooled."""
 
     pools: Pools
 
@@ -67,7 +67,7 @@ def refuse_serial(partitions: Partitions, reader: Reader, survey: Survey, outlin
                 f'noise="auto" is serial along the dates in {layout.label(dates)}. {SERIAL_ADVICE}'
             )
     elif layout.width == 1 and layout.geometry is None:
-        # As in memory, the stretch lies about the middle.
+        # As in memory, the stretch is taken from the middle of the column.
         (values,) = survey.columns
         start = np.quantile(values.with_bounds, max(1 - _STRETCH / values.distinct, 0) / 2)
         pools = partitions.add_up(functools.partial(_take_stretch, reader, start)).pools

@@ -1,4 +1,4 @@
-"""What choosing a bandwidth needs to know of the rows, in a bounded form that adds up."""
+"""A summary of the rows for choosing a bandwidth. Its size is bounded, and two can be added."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -16,18 +16,18 @@ from pysmooth.dask._pools import FINEST, Pools, at_some_locations, in_cells
 
 # Keeps the sample independent of data that was itself drawn with a small seed.
 _SALT = 0x5EED_0F_5A3B1E
-# Pooling takes about a dozen copies of its rows, so a chunk is sketched in slices of so many.
+# Pooling makes about a dozen copies of its rows, so a chunk is sketched in slices of this size.
 _ROWS_AT_ONCE = 1 << 19
 
 
 def capacity(columns: int) -> int:
-    """The most rows, cells or locations in a sketch. In several columns, this is just above what
-    the search in memory scores."""
+    """The most rows, cells or locations in a sketch. With several columns, this is just above the
+    number of rows that the in-memory search scores."""
     return 1 << 17 if columns <= 2 else 1 << 15
 
 
 def chunk_generator(number: int) -> np.random.Generator:
-    """For the keys of a `Sample`, in the chunk with this number."""
+    """The generator of a `Sample`'s random keys in the chunk with this number."""
     return np.random.default_rng([_SALT, number])
 
 
@@ -47,7 +47,8 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Sketch:
-    """Of at least one row. Weights are in units of 2^`log2_unit`, so that no sum overflows."""
+    """A summary of one or more rows. Weights are in units of 2^`log2_unit`, so that no sum
+    overflows."""
 
     # Dates count from 1970, as chunks share no other origin.
     layout: Layout
@@ -57,10 +58,10 @@ class Sketch:
     squared_weight: float
     # The arguments as they were given, while the rows are within the capacity.
     whole: dict[str, NDArray[Any]] | None
-    # Cells of width 2^level in one column, and some of the locations in several.
+    # With one column, cells of width 2^level. With several, a random subset of the locations.
     pools: Pools | None
     level: int
-    # For a density, where repeated rows must stay apart.
+    # Only for a density, which needs repeated rows to stay separate.
     sample: Sample | None
 
     @property
@@ -131,7 +132,7 @@ def require_rows(sketch: Sketch | NoRows) -> Sketch:
 def take_sketch(
     *, number: Integers, nan_policy: str, period: Data, metric: str, **given: Data
 ) -> Sketch | NoRows:
-    """`given` is x, and any y and weights, of the chunk with this `number`."""
+    """Sketch the chunk with this `number`. `given` holds its x, and its y and weights if any."""
     x = given["x"]
     if len(x) == 0:
         return NoRows()

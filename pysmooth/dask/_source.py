@@ -22,20 +22,21 @@ from pysmooth.dask._partitions import Partitions
 from pysmooth.dask._reader import Part, Reader
 from pysmooth.dask._survey import Survey
 
-# Each cluster has two sums for each coefficient. A chunk's may take 64 MB.
+# The limit on clusters times coefficients. Each pair has two sums, so a chunk's sums take at most
+# 64 MB.
 _MOST_CLUSTER_SUMS = 1 << 22
 
 Question = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 class ReadChunk(Chunk):
-    """With the rows in the user's units."""
+    """A chunk that also holds its rows in the user's units."""
 
     rows: Rows
 
 
 class Task(NamedTuple):
-    """What turns a chunk's arguments into observations."""
+    """Turns a chunk's arguments into observations, and answers questions about them."""
 
     reader: Reader
     totals: Totals
@@ -51,7 +52,7 @@ class Task(NamedTuple):
             return np.searchsorted(self.ties[1], part.rows.x[:, self.ties[0]])
         if self.numbers is None:
             return None
-        # A label is unknown if none of its rows counts.
+        # A label has no number if none of its rows counts, so the -1 is never selected.
         return np.array([self.numbers.get(label, -1) for label in part.labels])[part.places]
 
     def answer(
@@ -111,7 +112,8 @@ class ChunkedSource(Source):
     ) -> None:
         super().__init__(observations)
         self._partitions, self._task, self._survey = partitions, task, survey
-        # By the identity of their coefficients. All who ask about one solution share a pass.
+        # Keyed by the id of the coefficients, so that all questions about one solution share a
+        # pass.
         self._passes: dict[int, ChunkedPass] = {}
 
     def _refuse_ties(self, column: int) -> None:

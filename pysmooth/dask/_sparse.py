@@ -1,7 +1,7 @@
 """The default regression over chunks: exact sums, and the pilot fit where a window is sparse.
 
-A bandwidth that was chosen for windows that widen is not safe without the widening, and sums over
-chunks cannot widen, as no chunk knows how many rows the others hold.
+An automatic bandwidth is safe only if sparse windows are widened. Sums over chunks cannot widen a
+window, because no chunk knows how many rows the others hold.
 """
 
 import copy
@@ -22,14 +22,16 @@ from pysmooth._windows.kernels import KERNELS, UNIFORM
 from pysmooth._windows.space import make_space
 from pysmooth.dask._regression_choice import Choice, Windows
 
-# So many of a chunk's rows fill most windows, which spares building a tree of them all.
+# About this many of a chunk's rows are counted first. They fill most windows, which avoids building
+# a tree of all the rows.
 _FIRST_COUNTED = 20_000
 
 
 @dataclass(frozen=True)
 class CountedMoments:
-    """Moments, and the rows in each window: at least `min_neighbors`, or else exactly. Those
-    have one column, or one for each response if some are missing."""
+    """Moments, and the number of rows in each window. A count below `min_neighbors` is exact, and a
+    larger one is a lower bound. The counts have one column, or one for each response if some
+    responses are missing."""
 
     moments: LocalMoments
     near: Integers
@@ -84,7 +86,7 @@ def solve_or_widen(
         return np.asarray(choice.pilot.predict(at))
     if windows.min_neighbors == 0:
         return total.moments.solve(fill_value=fill_value)
-    # An empty window is sparse too, so this filling never shows.
+    # An empty window is also sparse, so its fill value is always replaced below.
     values = total.moments.solve(fill_value=0)
     sparse = total.near < windows.min_neighbors
     if (asked := sparse.any(axis=1)).any():

@@ -66,7 +66,7 @@ def survey_rows(
     if (survey := partitions.add_up(functools.partial(take_survey, reader))) is None:
         raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
     outline = survey.outline(layout, outcomes)
-    # A column that is constant but for rounding is read as constant from here on.
+    # From here on, a column that varies only by rounding error is read as constant.
     constants, columns = find_constants(outline.x, layout), list(survey.columns)
     for j, value, _ in constants:
         columns[j] = Values.of(np.array([value]), columns[j].most)
@@ -82,7 +82,7 @@ def survey_rows(
 def _make_source(
     rows: Surveyed, assumptions: Assumptions, workers: int | None
 ) -> tuple[ChunkedSource, Assumptions]:
-    """With the clusters that were given, or that `noise="tied"` makes."""
+    """Make the source, with the user's clusters or those that `noise="tied"` implies."""
     partitions, reader, survey, outline = rows
     labels = sorted(survey.clusters.found) if survey.clusters else []
     if labels:

@@ -1,4 +1,5 @@
-"""What a spline must know of all the rows before its first step, in a bounded form that adds up."""
+"""The summary of the rows that a spline needs before its first step. Its size is bounded, and two
+can be added."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,9 +19,9 @@ from pysmooth.dask._sketch import Sample, chunk_generator
 
 # The most values of a column, or rows of the sample, that are kept.
 _MOST_KEPT = 1 << 16
-# With many columns fewer are kept, to stay within so many numbers in all.
+# With many columns fewer are kept, so that the total stays within this many numbers.
 _MOST_NUMBERS = 1 << 22
-# But at least so many, which is more than a category may have levels.
+# The fewest that are kept. It exceeds the most levels that a category may have.
 _FEWEST_KEPT = 1 << 12
 # The number of points in an outline, unless a category has more levels.
 _OUTLINE_POINTS = 2048
@@ -29,8 +30,8 @@ _MOST_CLUSTERS = 50_000
 
 @dataclass(frozen=True)
 class Values:
-    """A column's distinct values, or the `most` of lowest hash: a random choice on which all chunks
-    agree."""
+    """A column's distinct values. If there are more than `most`, those with the lowest hashes are
+    kept, which is a random choice on which all chunks agree."""
 
     # In ascending order.
     kept: Floats
@@ -56,7 +57,8 @@ class Values:
 
     @property
     def distinct(self) -> int:
-        """Their number. If not all are kept, it follows from how low the hashes of those are."""
+        """The number of distinct values. If only some are kept, it is estimated from their largest
+        hash."""
         if self.complete:
             return len(self.kept)
         return round(len(self.kept) * 2.0**64 / float(hashes(self.kept[:, None]).max()))
@@ -68,7 +70,7 @@ class Values:
 
 @dataclass(frozen=True)
 class RowSample:
-    """Its x has the responses and sizes as two last columns."""
+    """A random sample of rows. The last two columns of its x are the responses and the sizes."""
 
     sample: Sample
     most: int
@@ -80,7 +82,7 @@ class RowSample:
 
 @dataclass(frozen=True)
 class Labels:
-    """Those of the clusters."""
+    """The distinct labels of the clusters."""
 
     found: frozenset[Any]
 
@@ -105,8 +107,9 @@ class Survey(NamedTuple):
     sample: RowSample | None
 
     def outline(self, layout: Layout, outcomes: Layout | None) -> Rows:
-        """Made-up rows. Each column spans its values and has every level, and they are paired at
-        random. The responses are ones, which every family allows."""
+        """Made-up rows that stand in for the real ones. Each column spans its values and has every
+        level, and the columns are shuffled independently. The responses are all 1, which every
+        family allows."""
         levels = [len(self.columns[j].kept) for j in layout.categories]
         count, rng = max([_OUTLINE_POINTS, *levels]), np.random.default_rng(0)
         x = np.empty((count, layout.width))

@@ -15,10 +15,10 @@ from pysmooth._splines.pilot import Pilot
 from pysmooth._splines.search import Request
 from pysmooth.dask._survey import Survey
 
-# The sample tells of a level if so many of its rows have a response above the lowest of all, and so
-# many have one below the highest.
+# The pilot fit includes a level if this many of its sampled rows have a response above the overall
+# minimum, and this many have one below the overall maximum.
 _OUTCOMES_PER_LEVEL = 20
-# The same for the sample as a whole.
+# The same requirement for the sample as a whole.
 _FEWEST_OUTCOMES = 200
 
 
@@ -35,7 +35,8 @@ def fit_pilot(
     run: _core.Run,
     tick: Callable[[], object],
 ) -> Pilot | None:
-    """None if the family needs no start, or the sample says too little."""
+    """Fit the sample. Return None if the family needs no iteration, or the sample is too
+    uninformative."""
     if survey.sample is None:
         return None
     (_, table, weights), totals = survey.sample.sample, survey.totals
@@ -50,7 +51,7 @@ def fit_pilot(
         kept &= good[x[:, j].astype(np.int64)]
     if min(np.count_nonzero(rows & kept) for rows in outcomes) < _FEWEST_OUTCOMES:
         return None
-    # In the units of all the rows, so that its links and parameters mean the same.
+    # Use the totals of all the rows, so that the pilot's links and parameters have the same units.
     x, totals = x[kept], dataclasses.replace(totals, rows=int(kept.sum()))
     observations = Observations(x, FAMILIES[family](y[kept], weights[kept], sizes[kept], totals))
     # The sample may be too small for the degrees of freedom that were asked for.

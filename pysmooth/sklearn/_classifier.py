@@ -73,7 +73,7 @@ class PluginClassifier(base.ClassifierMixin, Estimator):
         present = np.unique(codes[weights != 0])
         # `plugin_classifier` reports negative weights.
         if len(present) < len(self.classes_) and (weights >= 0).all():
-            # Ensembles resample through the weights, and line up their members' classes by place.
+            # Ensembles resample through the weights, and match their members' classes by position.
             if "priors" in options and np.shape(list(options["priors"])) != present.shape:
                 priors = read_priors(options["priors"], self.classes_)
                 options["priors"] = None if priors is None else priors[present]
@@ -107,5 +107,5 @@ class PluginClassifier(base.ClassifierMixin, Estimator):
         return labels
 
 
-# A function that stayed on the class as a default would pass for a method.
+# A function left on the class as a default would be bound as a method.
 del PluginClassifier.estimator

@@ -14,7 +14,8 @@ from pysmooth._data.values import is_missing
 
 
 def has_categories_or_times(X: Data, as_declared: bool) -> bool:
-    """With `as_declared`, any pandas categorical counts."""
+    """Whether a column of X holds categories, dates or durations. With `as_declared`, any pandas
+    categorical counts."""
     if issparse(X) or (as_frame(X, "X") is None and np.asarray(X).dtype.kind not in "OSUT"):
         return False
     if np.ndim(X) != 2:
@@ -38,7 +39,8 @@ def incomplete_rows(value: Data, name: str) -> Flags:
 
 
 def require_complete(value: Data, name: str) -> None:
-    """The functions would advise `nan_policy`, which the estimators do not take."""
+    """Refuse missing or infinite values. pysmooth's own error would advise `nan_policy`, which the
+    estimators do not take."""
     if value is not None and not issparse(value) and (rows := incomplete_rows(value, name)).any():
         raise ValueError(
             f"{name} is missing (NaN, NaT, None or masked) or infinite in {rows.sum()} of its rows "

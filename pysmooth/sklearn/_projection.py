@@ -54,7 +54,7 @@ class RandomProjection(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMix
         rows, dim = self._validate(X).shape
         check_choice(self.method, "method", ("auto", *METHODS))
         if (method := self.method) == "auto":
-            # The first test spares `jl_dimension` a number of columns so large that it would raise.
+            # The first test avoids calling `jl_dimension` with so many columns that it would raise.
             large = issparse(X) and (
                 8 * dim > _LARGEST_MATRIX
                 or 8 * dim * self._components("orthonormal", rows, dim) > _LARGEST_MATRIX

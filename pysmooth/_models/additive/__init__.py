@@ -1,1 +1,1 @@
-"""Additive models: an intercept plus a local polynomial, a line or levels for each column."""
+"""Additive models: an intercept plus a penalised spline, a line or levels for each column."""

@@ -60,7 +60,8 @@ def _series(rows: Rows, subjects: int | None) -> Series:
 
 
 def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
-    """Makes "auto" serial where it should be. Whether it is tied shows only in the residuals."""
+    """Turn "auto" into "serial" where that applies. Tied noise is detected later, from
+    residuals."""
     noise = read_noise(assumptions.noise, rows)
     if noise.kind == "tied":
         return assumptions._replace(tied_columns=tuple(range(rows.layout.width)))
@@ -75,10 +76,10 @@ def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
 
 
 def find_copies(rows: Rows) -> Integers | None:
-    """Numbers the distinct rows, if they are fewer than the columns and the rest are exact copies.
+    """Number the distinct rows, if there are fewer of them than columns. Otherwise return None.
 
-    The lines alone can then pass through every row, and copies would pass for proof that there is
-    no noise. So they count as weight, as scikit-learn requires.
+    The linear parts alone can then fit every row, and exact copies would look like proof that there
+    is no noise. So copies are merged into weights, as scikit-learn requires.
     """
     width, plain = rows.layout.width, rows.clusters is None and rows.sizes is None
     if not plain or len(np.unique(rows.x[: 4 * width], axis=0)) >= width:

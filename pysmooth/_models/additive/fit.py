@@ -150,7 +150,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
         )
 
     def _for_rows(self, values: Floats) -> Floats:
-        """From a value for each row of a Gaussian model, which may have merged some copies."""
+        """Expand values for a Gaussian model's rows, whose copies may be merged, to the fit's
+        rows."""
         copies = find_copies(self._rows)
         return values if copies is None else values[copies]
 
@@ -171,8 +172,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
         return of_fit + variances_of_new_levels(model.solution, model.factor, at)
 
     def _noise_places(self, at: Floats | None, run: _core.Run) -> Floats:
-        """A local mean in many columns is slow and vague, so the errors are ordered along one: an
-        additive model of their size."""
+        """The position of each point on the one axis along which errors are compared. That axis is
+        an additive model of the errors' size, since a local mean in many columns is slow and
+        imprecise."""
         if self._size_model is None:
             roots = self._for_rows(np.sqrt(np.abs(self._model.residuals(run))))
             rows = self._rows.with_y(roots[:, None])
@@ -183,9 +185,9 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def effects(self, at: Data = None) -> Floats:
         """Each term's part of the link, (m, terms), in the order of `terms`.
 
-        Each has a weighted mean of 0 over the rows, but for a random one, which is 0 in the
-        population. With `intercept` they add up to `predict`, or to its logit or logarithm. `at` is
-        as for `predict`.
+        Each has a weighted mean of 0 over the rows, except that a random effect has a mean of 0 in
+        the population. With `intercept` they add up to `predict`, or to its logit or logarithm.
+        `at` is as for `predict`.
 
         Examples
         --------
@@ -231,7 +233,7 @@ class AdditiveFit(RegressionFit, kind="additive"):
     def _fields(
         self, j: int | None, x: Floats, tail: float, run: _core.Run, derivative: int | None = None
     ) -> Floats:
-        """Those of an `Interval`, (m, 4), for a term's effect or for the mean."""
+        """The fields of an `Interval`, (m, 4), for a term's effect or for the mean."""
         model, response = self._model, self._model.response
         fields = Estimates(model, j, x, run, derivative).fields(tail)
         if j is not None:
@@ -477,13 +479,14 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @property
     def deviance(self) -> float:
-        """Twice the log-likelihood by which `predict()` falls short of a perfect fit, under the
+        """Twice the log-likelihood of a perfect fit, minus twice that of `predict()`, under the
         weights as they were given. It is not divided by the dispersion."""
         return float(self._of_likelihood("deviance"))
 
     @property
     def deviance_residuals(self) -> Floats:
-        """The signed root of each input row's part of the `deviance`; NaN if it does not count."""
+        """The signed square root of each input row's part of the `deviance`. It is NaN for a row
+        that was omitted or has no weight."""
         self._require_rows("deviance_residuals", _INSTEAD_OF_RESIDUALS)
         return self._rows.for_input_rows(self._of_likelihood("residuals"), np.nan)
 
@@ -496,10 +499,10 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @property
     def dispersion(self) -> float:
-        """The variance of y over that which the family implies, as it was given or by Pearson's
-        estimate. For the Gaussian it is the noise's variance. As in R, a Gaussian, gamma or Tweedie
-        estimate is that of a row of weight 1, whereas the argument `dispersion` is that of a
-        typical row."""
+        """The variance of y divided by the variance that the family implies. It is the given value,
+        or else Pearson's estimate. For the Gaussian it is the noise's variance. As in R, a
+        Gaussian, gamma or Tweedie estimate refers to a row of weight 1, whereas the argument
+        `dispersion` refers to a typical row."""
         return float(self._of_likelihood("dispersion"))
 
     @property
@@ -615,8 +618,8 @@ class AdditiveFit(RegressionFit, kind="additive"):
 
     @property
     def terms(self) -> tuple[str, ...]:
-        """Their names, in the order of the columns: a column's own, "x0" and so on if x has none,
-        and "a:b" for a pair."""
+        """The terms' names, in the order of the columns. A term has its column's name, or "x0" and
+        so on if x has no names. A pair is named "a:b"."""
         return tuple(term.name for term in self._model.terms)
 
     @property

@@ -20,20 +20,21 @@ _MOST_CHECKED, _SIMULATIONS = 5000, 199
 
 
 def has_whole_counts(rows: Rows) -> bool:
-    """Otherwise they are shares or rates, whose weights are their trials or exposure."""
+    """Whether the counts are whole numbers. If not, y holds shares or rates, and the weights are
+    its trials or exposure."""
     totals = rows.y[:, 0] * (1 if rows.sizes is None else rows.sizes)
     return bool(np.allclose(totals, np.rint(totals)))
 
 
 class Deviance(NamedTuple):
-    """With the total of the weights that it was added up under."""
+    """A weighted sum of deviances, and the sum of its weights."""
 
     total: float
     weight: float
 
 
 def _mean_dispersion(model: Model, run: _core.Run) -> float:
-    """That of a row of average weight."""
+    """The dispersion of a row of average weight."""
     given, stored = model.assumptions.dispersion, model.uncertainty(run).dispersion
     return given or float(np.divide(stored, model.response.nominal_dispersion))
 
@@ -50,13 +51,15 @@ def akaike_criterion(model: Model, log_likelihood: float, run: _core.Run) -> flo
 
 
 class RowLikelihoods:
-    """Of all the rows, or of a chunk. They count as independent, given the fitted effects."""
+    """The likelihoods of all the rows or of a chunk. Rows count as independent, given the fitted
+    effects."""
 
     def __init__(self, response: Response, links: Floats, rows: Rows, are_shares: bool) -> None:
-        """If they `are_shares` or rates, their weights are their trials or exposure."""
+        """`are_shares` means that y holds shares or rates, whose weights are their trials or
+        exposure."""
         self._response, self._y, ones = response, rows.y[:, 0], np.ones(len(rows.x))
         self._means, self._sizes = response.means(links), ones if rows.sizes is None else rows.sizes
-        # As they were given.
+        # The weights as the user gave them.
         self._weights = (
             ones if rows.weights is None else np.ldexp(rows.weights, rows.log2_weight_unit)
         )
@@ -71,9 +74,9 @@ class RowLikelihoods:
         return Deviance(float(self._weights @ self._deviances), float(self._weights.sum()))
 
     def log_likelihood(self, deviance: Deviance, dispersion: float | None) -> float:
-        """Given the deviance of all the rows, and any dispersion that the user has fixed. By the
-        conventions of R's `glm`, a normal row's weight is its precision, and any other's multiplies
-        its log likelihood."""
+        """The log likelihood of these rows, given the deviance of all the rows and any dispersion
+        that the user has fixed. As in R's `glm`, a Gaussian row's weight is its precision. In other
+        families, the weight multiplies the row's log likelihood."""
         weights, response = self._weights, self._response
         family = response.distribution(dispersion or np.divide(deviance.total, deviance.weight))
         if response.iterative:
@@ -84,7 +87,7 @@ class RowLikelihoods:
 
 
 class Likelihood(RowLikelihoods):
-    """Of rows in memory."""
+    """The likelihood of a model whose rows are in memory."""
 
     def __init__(self, model: Model, rows: Rows, run: _core.Run) -> None:
         self._model, self._run = model, run
@@ -123,7 +126,7 @@ class Likelihood(RowLikelihoods):
         def residuals(y: Floats) -> Floats:
             return np.asarray(np.sign(y - means) * np.sqrt(family.deviances(y, means, sizes)))
 
-        # A fit draws its own rows' residuals in.
+        # Fitting shrinks the residuals, so they are scaled back up.
         left = 1 - self._model.covariance(self._run).effective_df / count
         own = residuals(self._y[some]) / math.sqrt(max(left, 0.1))
         drawn = np.sort([residuals(family.draw(means, sizes, rng)) for _ in range(_SIMULATIONS)])

@@ -18,7 +18,8 @@ _PATH_POINTS = 4
 
 
 class Sums(NamedTuple):
-    """Sums over points. Each row has the places of some points, and the factor of each."""
+    """Linear combinations of points. Each row holds the indices of some points, and their
+    factors."""
 
     places: Integers
     factors: Floats
@@ -55,7 +56,8 @@ class Estimates:
                 self._matrix = self._matrix._replace(embedding=embedding)
 
     def _variances(self, covariance: Floats, dispersion: float, sums: Sums | None) -> Floats:
-        """Given the coefficients' covariance, and the dispersion of the absorbed effects."""
+        """The variances, given the coefficients' covariance and the absorbed effects'
+        dispersion."""
         if isinstance(matrix := self._matrix, Reduced):
             matrix = matrix._replace(dispersion=dispersion)
         else:
@@ -67,7 +69,7 @@ class Estimates:
         return np.maximum(matrix.combined_quadratic_forms(covariance, combinations, self._run), 0)
 
     def unscaled_variances(self) -> Floats:
-        """If the model held, and a row of average weight had a variance of 1."""
+        """The variances if the model held, and a row of average weight had a variance of 1."""
         return self._variances(self._model.covariance(self._run).unscaled, 1, self._sums)
 
     def _variances_away_from_rows(self, j: int) -> Floats:
@@ -90,7 +92,7 @@ class Estimates:
         return np.where(differs.any(axis=1), total, 0)
 
     def fields(self, tail: float) -> Floats:
-        """Those of an `Interval`, (m, 4), whose limits miss with the probability `tail`."""
+        """The fields of an `Interval`, (m, 4), whose limits miss with the probability `tail`."""
         model, covariance, sums = self._model, self._covariance, self._sums
         centres = model.values(self._j, self._x, self._run, self._derivative)
         centres = centres if sums is None else np.subtract(*np.split(centres, 2))
@@ -121,7 +123,7 @@ class Estimates:
         factors = factors / np.sqrt(variances[variances > 0, None])
         steps = Sums(np.hstack([places[1:], places[:-1]]), np.hstack([factors[1:], -factors[:-1]]))
         cosines = 1 - self._variances(covariance.matrix, covariance.dispersion, steps) / 2
-        # A change of sign is no step, since the band has two sides.
+        # A change of sign adds no length, since the band has two sides.
         length = math.fsum(np.nan_to_num(np.arccos(np.minimum(np.abs(cosines), 1))))
         return max(tube_tail(length, tail), tail / max(len(places), 1))
 
@@ -129,8 +131,8 @@ class Estimates:
 def tail_of_contrasts(
     model: Model, x: Floats, reference: Floats, tail: float, run: _core.Run
 ) -> float:
-    """As `Estimates.simultaneous_tail`, on a path that takes one level after another, and runs
-    along the numbers in each."""
+    """As `Estimates.simultaneous_tail`, for contrasts. The path visits one level after another, and
+    within each level the numeric columns in ascending order."""
     levels = {term.columns[k] for term in model.terms for k in term.layout.categories}
     columns = sorted(range(x.shape[1]), key=levels.__contains__)
     order = np.lexsort([points[:, j] for j in columns for points in (reference, x)])
@@ -138,7 +140,7 @@ def tail_of_contrasts(
 
 
 def whole_range(model: Model, j: int) -> Floats:
-    """Points that trace a term in one column of numbers over its rows."""
+    """Points that cover the range of a term in one numeric column."""
     values = model.observations.x[:, column := model.terms[j].columns[0]]
     grid = np.linspace(values.min(), values.max(), 50)
     for spline in model.solution.terms[j].splines:

@@ -55,11 +55,11 @@ class Model:
         return self._covariance
 
     def uncertainty(self, run: _core.Run) -> Uncertainty:
-        """The part of the `covariance` that a model without rows has too."""
+        """The part of `covariance` that is also available in a model without rows."""
         return self.covariance(run)
 
     def residuals(self, run: _core.Run) -> Floats:
-        """On the link scale."""
+        """The working residuals, which are on the link scale."""
         with np.errstate(all="ignore"):
             return self.covariance(run).chunk(run).working.residuals
 
@@ -72,8 +72,8 @@ class Model:
         return self._tests
 
     def ask_freedom(self, columns: list[int], run: _core.Run) -> Callable[[], Floats]:
-        """That of Student's distribution, for the coefficients of these columns. It is NaN where
-        the outcomes are separated."""
+        """Ask for Student's degrees of freedom for the coefficients of these columns. They are NaN
+        where the outcomes are separated."""
         covariance = self.covariance(run)
         unscaled, variances = covariance.unscaled, covariance.matrix.diagonal()[columns]
         asked = [covariance.ask_freedom_along(unscaled[:, [k]], run) for k in columns]
@@ -89,7 +89,7 @@ class Model:
         return freedom
 
     def ask_mean_square(self, j: int, run: _core.Run) -> Callable[[], float]:
-        """Of a smooth term's effect, over the rows."""
+        """Ask for the weighted mean square of a smooth term's effect over the rows."""
         own = np.r_[0, -self.mean_of(j, run), self.solution.coefficients[self.columns[j]]]
         return self._pass(run).ask(_mean_square, j, own)
 
@@ -97,7 +97,8 @@ class Model:
         return self._pass(run).ask(column_sums)()
 
     def column_means(self, run: _core.Run) -> Floats:
-        """Of the model matrix, weighted. Random effects are not centred, so theirs are zero."""
+        """The weighted column means of the model matrix. Those of random effects are set to zero,
+        since these are not centred."""
         if self._means is None:
             sums = self._sum_columns(run)
             for term, own in zip(self.terms, self.columns, strict=True):
@@ -117,8 +118,9 @@ class Model:
     def part(
         self, j: int | None, x: Floats, derivative: int | None, run: _core.Run
     ) -> tuple[_core.ModelMatrix, Callable[[Floats], Floats]]:
-        """For the link, or one term less its mean, or either's derivative by a column: the model
-        matrix, and the map from all the coefficients to its own, along the first axis."""
+        """The model matrix for the link, for term `j` less its mean, or for the derivative of
+        either. Also return a function that maps all the coefficients to that matrix's, along the
+        first axis."""
         if j is None and derivative is None:
             return model_matrix(x, self.solution.terms), lambda values: values
         chosen = [j] if j is not None else self.along(derivative)

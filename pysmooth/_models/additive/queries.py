@@ -58,8 +58,9 @@ def find_given(
     optional: Collection[int] = (),
     name: str = "at",
 ) -> Given:
-    """Queries without names have all the columns, or else the `unnamed` ones. Those with names
-    need these too, unless they are `optional`, and may have the other optional ones."""
+    """Find which columns the queries give. Queries without names have all the columns, or else the
+    `unnamed` ones. Queries with names must have each `unnamed` column that is not `optional`, and
+    may have any `optional` one."""
     if named := _named_columns(at, layout.term_names()):
         columns = sorted({*unnamed} - {*optional} | {*named} & {*optional}) or sorted(unnamed)
         layout = layout._replace(names=layout.term_names())
@@ -114,7 +115,7 @@ def _given_for_contrast(at: Data, name: str, layout: Layout, unnamed: Collection
 
 
 def read_contrast(at: Data, reference: Data, rows: Rows, terms: list[NamedTerm]) -> Queries:
-    """Each query with its reference as further columns."""
+    """Read the queries, and append each one's reference point as further columns."""
     if at is None or reference is None:
         raise TypeError("contrast needs both at and reference: the points to compare")
     layout, fixed = rows.layout, set(fixed_columns(rows.layout))

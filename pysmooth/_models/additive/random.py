@@ -19,7 +19,7 @@ from pysmooth._splines.terms import Random
 class RandomOption(NamedTuple):
     # Each is a column, or a column and the one in which it has slopes, as the user named them.
     entries: list[list[Any]]
-    # The second of two names in a plain tuple, which might be either.
+    # The second of two names in a plain tuple, which could mean a random slope or a second factor.
     doubtful: Any = None
 
     @classmethod
@@ -41,7 +41,8 @@ class RandomOption(NamedTuple):
         return tuple(entry[0] for entry in entries)
 
     def check_doubtful(self, rows: Rows) -> None:
-        """`rows` were read without taking that column for a category."""
+        """Refuse the doubtful column if it holds numbers. `rows` must have been read without
+        treating it as a category."""
         if find_named(self.doubtful, rows.layout, "random") not in rows.layout.categories:
             pair = self.subjects(with_doubtful=True)
             raise ValueError(
@@ -96,7 +97,8 @@ def check_random(rows: Rows, terms: list[NamedTerm], assumptions: Assumptions) -
 def unscaled_covariances(
     solution: Solution, factor: Factor | None
 ) -> dict[tuple[int, ...], Floats]:
-    """By the terms that may be correlated: the covariance of their effects, over the dispersion."""
+    """The covariance of random effects divided by the dispersion, for each set of terms whose
+    effects may be correlated."""
     found: dict[tuple[int, ...], Floats] = {
         (j,): np.array([[math.exp(-smoothing.logs[0])]])
         for j, (term, smoothing) in enumerate(zip(solution.terms, solution.smoothing, strict=True))
@@ -108,7 +110,7 @@ def unscaled_covariances(
 
 
 def variances_of_new_levels(solution: Solution, factor: Factor | None, x: Floats) -> Floats:
-    """What the unknown effects of levels that no row has add to a link's variance, over the
+    """The variance that unseen levels' random effects add to each link, divided by the
     dispersion."""
     variances = np.zeros(len(x))
     for places, covariance in unscaled_covariances(solution, factor).items():

@@ -31,7 +31,7 @@ from pysmooth._splines.totals import Totals
 def observe_outline(
     totals: Totals, clusters: int, outline: Rows, assumptions: Assumptions, _: int | None = None
 ) -> Observations:
-    """As `observe`, for rows that have these totals and so many clusters."""
+    """As `observe`, for an outline of rows that have these totals and this number of clusters."""
     empty, given = np.empty(0), assumptions.dispersion
     response = FAMILIES[assumptions.family](empty, empty, None, totals)
     numbers = np.arange(clusters) if clusters else None
@@ -41,7 +41,7 @@ def observe_outline(
 class Results(NamedTuple):
     """All that was added up over the rows."""
 
-    # Those of an `Uncertainty`.
+    # The fields of an `Uncertainty`, in order.
     covariance: Floats
     freedom: float
     stored_dispersion: float
@@ -55,7 +55,7 @@ class Results(NamedTuple):
     linear_freedom: Floats
     # By term, the fields of `TermTests`.
     tests: Floats
-    # As the fit shows them.
+    # In the user's units, as the fit's properties return them.
     deviance: float
     dispersion: float
     aic: float
@@ -97,7 +97,7 @@ class RowlessModel(Model):
 
 
 def save_rowless(model: RowlessModel) -> dict[str, Any]:
-    """What its state has beside that of `save_model`."""
+    """The state that a model without rows needs in addition to that of `save_model`."""
     return {
         "totals": dataclasses.asdict(model.response.totals),
         "cluster_count": count_clusters(model.observations),

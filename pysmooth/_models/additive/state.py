@@ -28,7 +28,8 @@ from pysmooth._windows.window import MOST_DEGREE
 
 
 def save_model(model: Model) -> dict[str, Any]:
-    """The link is origin + unit·(the model matrix times the coefficients), by `link_scale`."""
+    """The model's state. `link_scale` holds origin and unit, where the link is origin + unit·(the
+    model matrix times the coefficients)."""
     solution = model.solution
     by_term = zip(model.terms, solution.terms, solution.smoothing, solution.bandwidths, strict=True)
     return {
@@ -67,7 +68,7 @@ def _stored_bandwidth(given: Any, term: NamedTerm) -> Floats | None:
 
 
 def _checked_term(state: dict[str, Any], named: NamedTerm) -> Term:
-    """The core trusts a basis to match the columns of x."""
+    """Restore a term, and check that its basis matches the columns of x, which the core assumes."""
     term = restore_term(state)
     for spline in term.splines:
         knots = _finite(spline.knots, max(len(spline.knots), 2), "the knots")

@@ -41,7 +41,7 @@ class Linear(NamedTuple):
     names: list[str]
     estimates: Floats
     errors: Floats
-    # Those of Student's distribution; NaN where the outcomes are separated, and it does not hold.
+    # Student's degrees of freedom; NaN where the outcomes are separated.
     freedom: Floats
 
     @property
@@ -71,7 +71,8 @@ def linear_columns(model: Model) -> tuple[list[str], list[int], list[float]]:
 
 
 def linear_coefficients(model: Model, run: _core.Run, *, with_freedom: bool = True) -> Linear:
-    """The degrees of freedom cost a pass over the rows each. Without them, they are NaN."""
+    """Each coefficient's degrees of freedom cost a pass over the rows, so they are NaN unless
+    `with_freedom` is set."""
     names, columns, units = linear_columns(model)
     variances = np.maximum(model.uncertainty(run).matrix.diagonal()[columns], 0)
     estimates, errors = model.solution.coefficients[columns] * units, np.sqrt(variances) * units
@@ -85,7 +86,7 @@ def _shown_p(p_value: float) -> str:
 
 
 def _table(rows: list[list[str]]) -> list[str]:
-    """The first row is the heading. Without others there is no table."""
+    """Align a table whose first row is the heading. With no other rows, the result is empty."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
         "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
@@ -151,7 +152,7 @@ def _category_table(model: Model, run: _core.Run) -> list[str]:
 
 
 def _random_table(model: Model, run: _core.Run) -> tuple[list[str], list[str]]:
-    """With its footnotes."""
+    """The table of random terms, and its footnotes."""
     covariance, notes = model.uncertainty(run), []
     rows = [["Random term", "Levels", "df", "Variance", "Standard deviation", "p"]]
     for places, unscaled in unscaled_covariances(model.solution, model.factor).items():
@@ -194,7 +195,7 @@ def summarise(model: Model, intercept: float, event: str | None, run: _core.Run)
 
 
 def _named(model: Model, marked: dict[int, Integers]) -> str:
-    """The terms, or the levels, of some of each term's parametric coordinates."""
+    """List the names of the terms or levels that the marked parametric coordinates belong to."""
     names = []
     for j, places in marked.items():
         own, term = _coefficient_names(model, j), model.solution.terms[j]

@@ -28,7 +28,7 @@ class NamedTerm(NamedTuple):
     name: str
     columns: tuple[int, ...]
     smooth: bool
-    # Of its own columns.
+    # The layout of the term's own columns.
     layout: Layout
     # As in a `Request`.
     monotone: int = 0
@@ -76,7 +76,8 @@ def _read_pairs(interactions: Data, layout: Layout) -> list[list[int]]:
 
 
 def _has_two_values(values: Floats) -> bool:
-    """Or one. The first few rows settle it for most columns."""
+    """Whether there are at most two distinct values. The first few rows settle it for most
+    columns."""
     return len(set(values[:16].tolist())) <= 2 and bool(
         ((values == values.min()) | (values == values.max())).all()
     )
@@ -85,7 +86,7 @@ def _has_two_values(values: Floats) -> bool:
 def read_terms(
     rows: Rows, linear: Data, interactions: Data, slopes: Sequence[NamedTerm] = ()
 ) -> list[NamedTerm]:
-    """In the order of their first columns. `slopes` are the random ones."""
+    """The terms, in the order of their first columns. `slopes` are the random slopes."""
     layout = rows.layout
     if layout.width > MOST_TERMS:
         raise ValueError(
@@ -115,7 +116,7 @@ def read_terms(
 
 def _matching(key: Any, terms: Sequence[NamedTerm], layout: Layout, option: str) -> list[int]:
     """The term of this name, or those that have this column or pair of columns. A random slope
-    goes by both of its columns."""
+    matches only if both of its columns are named."""
     names = [term.name for term in terms]
     if isinstance(key, str) and key in names:
         return [names.index(key)]
