@@ -46,6 +46,9 @@ _FEW_VALUES = 24
 # With more values, what tied rows share beyond a smooth curve is treated as noise, provided that a
 # value has at least this many rows on average.
 _ROWS_PER_TIE = 8
+# No basis can follow more values than this one by one. Their ties are therefore examined only after
+# the basis has been enlarged, when a fine pattern can no longer be mistaken for shared effects.
+_MANY_VALUES = 4 * _MOST_CURVE_INTERVALS
 
 
 class Fitted(NamedTuple):
@@ -240,14 +243,15 @@ class _Fitter:
         pairs = zip(wanted, self.intervals, strict=True)
         return self.affordable([list(map(max, new, old)) for new, old in pairs])
 
-    def find_ties(self, misfits: dict[int, Misfit]) -> int | None:
-        """The column, if any, whose tied rows share effects that a smooth curve does not
-        explain."""
+    def find_ties(self, misfits: dict[int, Misfit], fewest: float, most: float) -> int | None:
+        """The column, if any, whose tied rows share effects that a smooth curve does not explain.
+        Only columns whose number of values is in the given range count."""
         tied = [
             (misfit.lack_of_fit, spread.column)
             for j, misfit in misfits.items()
             for spread in self.spreads[j]
-            if misfit.lack_of_fit and _FEW_VALUES < spread.distinct <= spread.rows / _ROWS_PER_TIE
+            if misfit.lack_of_fit
+            and fewest < spread.distinct <= min(most, spread.rows / _ROWS_PER_TIE)
         ]
         return max(tied)[1] if tied else None
 
@@ -268,12 +272,17 @@ def fit_terms(
     degrees = [2 if request.degree is None else request.degree for request in requests]
     fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
     misfits = fitter.misfits()
-    if screen_ties and (tied_column := fitter.find_ties(misfits)) is not None:
-        fitter.source = source.with_tied_clusters(tied_column)
-        fitter.solve(fitter.intervals)
-    while (larger := fitter.enlarged(misfits)) != fitter.intervals:
-        fitter.solve(larger)
-        misfits = fitter.misfits()
+    for values in (_FEW_VALUES, _MANY_VALUES), (_MANY_VALUES, math.inf):
+        if screen_ties and (column := fitter.find_ties(misfits, *values)) is not None:
+            fitter.source, tied_column, screen_ties = (
+                source.with_tied_clusters(column),
+                column,
+                False,
+            )
+            fitter.solve(fitter.intervals)
+        while (larger := fitter.enlarged(misfits)) != fitter.intervals:
+            fitter.solve(larger)
+            misfits = fitter.misfits()
     if (needed := fitter.needed_by_solution()) != fitter.intervals:
         fitter.solve(needed)
     if any(request.monotone for request in requests):

@@ -23,7 +23,7 @@ from pysmooth._windows.summary import count_moments
 from pysmooth._windows.window import check_degree
 from pysmooth.dask import _chunks
 from pysmooth.dask._additive import additive_model, smoothing_spline
-from pysmooth.dask._arrays import is_lazy, paired, read_rows
+from pysmooth.dask._arrays import delayed_partitions, is_lazy, paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density
 from pysmooth.dask._graph import add_up, check_now, finished, first_pass, made_after
 from pysmooth.dask._regression_choice import Choice, choose_for_regression
@@ -251,7 +251,8 @@ def count_neighbors(
     >>> count_neighbors(da.arange(1000, chunks=100), [0, 500], radius=150).compute()
     array([151, 301])
     """
-    rows = read_rows(x, period)
+    with_radius = ({"x": x} if at is None else {"at": at}) | {"radius": radius}
+    rows = read_rows(x, period, delayed_partitions(**with_radius))
     queries, single = rows.queries(at, 1)
     by_query, summarise = (
         {"at": queries},
@@ -260,8 +261,8 @@ def count_neighbors(
     if np.ndim(radius) == 0:
         summarise = functools.partial(summarise, radius=radius)
     else:
-        check_paired(**{"x": x} if at is None else {"at": at}, radius=radius)
-        by_query["radius"] = paired(radius, "radius", queries, "at")
+        check_paired(**with_radius)
+        by_query["radius"] = paired(radius, "radius", queries, "at", rows.partitions)
     check_now(summarise, rows.arrays | by_query)
     sums = add_up(summarise, by_query, made_after(rows.arrays, _lazy(at, queries)))
     result: Array = finished(_chunks.Counts.total, sums, queries, np.int64)

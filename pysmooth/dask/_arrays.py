@@ -107,13 +107,37 @@ def _read_part(part: Data, name: str, clocks: Clocks, like: Layout | None) -> ND
     return matrix[:, 0] if part.ndim == 1 else matrix
 
 
-def delayed_partitions(value: Data) -> list[Any]:
-    # A full optimisation may merge files, and differently for each column of one frame.
-    return list(value.simplify().to_delayed(optimize_graph=False))
+def _bundled(names: list[str], *parts: Data) -> dict[str, Data]:
+    check_paired(**(bundle := dict(zip(names, parts, strict=True))))
+    return bundle
+
+
+def delayed_partitions(**values: Data) -> dict[str, list[Any]]:
+    """The partitions of those values that are Dask frames or series, by name.
+
+    They are optimised as one expression. Otherwise each column of a merged or shuffled frame would
+    get a shuffle of its own, and so its own order of the rows.
+    """
+    if not (frames := {name: value for name, value in values.items() if is_partitioned(value)}):
+        return {}
+    first = next(iter(frames))
+    for name, frame in frames.items():
+        check_chunk_counts(frame.npartitions, name, frames[first].npartitions, first)
+    joint = require("dask.dataframe", "dask").map_partitions(
+        functools.partial(_bundled, list(frames)),
+        *frames.values(),
+        meta=(None, object),
+        enforce_metadata=False,
+        transform_divisions=False,
+        align_dataframes=False,
+    )
+    # A full optimisation may merge files, and the partitions would no longer match other chunks.
+    bundles = joint.simplify().to_delayed(optimize_graph=False)
+    return {name: [bundle[name] for bundle in bundles] for name in frames}
 
 
 def _from_partitions(
-    value: Data, name: str, clocks: Clocks = (), like: Layout | None = None
+    value: Data, name: str, partitions: list[Any], clocks: Clocks = (), like: Layout | None = None
 ) -> Any:
     """A Dask frame or series as a Dask array, whose chunk sizes are unknown."""
     read = functools.partial(_read_part, name=name, clocks=clocks, like=like)
@@ -127,7 +151,7 @@ def _from_partitions(
             "drop the other columns"
         ) from None
     shape = (np.nan, *meta.shape[1:])
-    parts = map(_dask.delayed(read, pure=True), delayed_partitions(value))
+    parts = map(_dask.delayed(read, pure=True), partitions)
     chunks = [_da.from_delayed(part, shape, meta=meta) for part in parts]
     return _da.concatenate(chunks, allow_unknown_chunksizes=True)
 
@@ -140,12 +164,14 @@ def _from_memory(source: Source, name: str, clocks: Clocks = ()) -> Any:
     return array[:, 0] if source.bare else array
 
 
-def paired(value: Data, name: str, rows: Any, rows_name: str) -> Any:
-    """A Dask array that is chunked like `rows`."""
+def paired(
+    value: Data, name: str, rows: Any, rows_name: str, partitions: dict[str, list[Any]]
+) -> Any:
+    """A Dask array that is chunked like `rows`. `partitions` is from `delayed_partitions`."""
     if is_chunked(value, name):
         array = from_chunks(bare(value), name)
     elif is_partitioned(value):
-        array = _from_partitions(value, name)
+        array = _from_partitions(value, name, partitions[name])
     else:
         array = _from_memory(table_source(value, name), name)
     return rechunked(array, name, rows.chunks[0], rows_name)
@@ -191,6 +217,8 @@ class ChunkedRows:
     clocks: Clocks
     # Whether there is a period.
     cyclic: bool
+    # The partitions of the arguments that are Dask frames or series.
+    partitions: dict[str, list[Any]]
 
     def check_zones(self, value: Data, name: str) -> None:
         check_same_zones(self.layout.zoned, is_zoned(value), name)
@@ -242,7 +270,8 @@ class ChunkedRows:
         if x.dtype == object and zoned is not None and layout.zoned is None:
             self.arrays["x"] = x.map_blocks(functools.partial(_checked_rows, zoned), meta=x._meta)
         if is_partitioned(at):
-            return _from_partitions(at, "at", self.clocks, layout), False
+            parts = self.partitions.get("at") or delayed_partitions(at=at)["at"]
+            return _from_partitions(at, "at", parts, self.clocks, layout), False
         chunks = max(_SUMMARY_SIZE // numbers_per_query, 1), -1
         matrix = _as_matrix(source, "at", self.clocks).copy()
         return _da.from_array(matrix, chunks=chunks), source.bare
@@ -257,10 +286,14 @@ def _require_utc(queries: Source) -> None:
         )
 
 
-def read_rows(x: Data, period: Data, **others: Data) -> ChunkedRows:
-    """Read x and the arguments paired with it. Any that is None is left out, except y."""
+def read_rows(
+    x: Data, period: Data, split: dict[str, list[Any]] | None = None, **others: Data
+) -> ChunkedRows:
+    """Read x and the arguments paired with it. Any that is None is left out, except y. `split` has
+    the partitions of arguments that the caller has already passed to `delayed_partitions`."""
     others = {name: value for name, value in others.items() if value is not None or name == "y"}
     clocks: Clocks = ()
+    partitions = delayed_partitions(x=x, **others) | (split or {})
     if is_chunked(x, "x"):
         array, names, zoned = from_chunks(bare(x), "x"), _names(x), None
     else:
@@ -270,9 +303,11 @@ def read_rows(x: Data, period: Data, **others: Data) -> ChunkedRows:
         if zoned and period is not None:
             clocks = read_table(known, "x", description=Description(period)).layout.columns
         array = (
-            _from_memory(source, "x", clocks) if known is x else _from_partitions(x, "x", clocks)
+            _from_memory(source, "x", clocks)
+            if known is x
+            else _from_partitions(x, "x", partitions["x"], clocks)
         )
     check_paired(x=x, **others)
-    arrays = {name: paired(value, name, array, "x") for name, value in others.items()}
+    arrays = {name: paired(value, name, array, "x", partitions) for name, value in others.items()}
     layout = Layout(array.ndim == 1, names, (NUMBERS,) * (*array.shape, 1)[1], zoned)
-    return ChunkedRows({"x": array} | arrays, layout, clocks, period is not None)
+    return ChunkedRows({"x": array} | arrays, layout, clocks, period is not None, partitions)

@@ -99,7 +99,9 @@ def first_pass(
     delayed."""
     numbers = _da.arange(by_row["x"].numblocks[0], chunks=1)
     (box,) = add_up(summarise, {}, by_row | {"number": numbers}).to_delayed(optimize_graph=False)
-    return _dask.delayed(functools.partial(_unboxed, conclude, []), "choose", pure=True)(box)
+    # Dask takes a named function for one and the same, so the name must show its options.
+    name = f"choose-{_base.tokenize(conclude)}"
+    return _dask.delayed(functools.partial(_unboxed, conclude, []), name, pure=True)(box)
 
 
 def _first(value: Any, _awaited: Any) -> Any:

@@ -64,6 +64,17 @@ def _gather(named: dict[str, set[int]], _: int, parts: dict[str, Data]) -> Any:
     return len(first), *telling
 
 
+def _with_levels_in_order(whole: Data, first: Data) -> Data:
+    """Where partitions have their own categories, those are joined in the order in which they
+    appear. They are sorted instead, as they would be in memory."""
+    if whole.ndim == 2:
+        for j in range(whole.shape[1]):
+            whole.isetitem(j, _with_levels_in_order(whole.iloc[:, j], first.iloc[:, j]))
+    elif is_pandas_categorical(whole) and not whole.cat.categories.equals(first.cat.categories):
+        return whole.cat.reorder_categories(whole.cat.categories.sort_values())
+    return whole
+
+
 def _joined(parts: list[Data], rows: int) -> Data:
     """Concatenate the example rows and repeat them, up to `rows` in all. Without the repeats, a
     column of text would look like an identifier."""
@@ -71,6 +82,7 @@ def _joined(parts: list[Data], rows: int) -> Data:
         whole = (np.ma if any(map(np.ma.isMaskedArray, parts)) else np).concatenate(parts)
     else:
         whole = require("dask.dataframe.dispatch", "dask").concat(parts)
+        whole = _with_levels_in_order(whole.copy(), parts[0])
     return take_rows(whole, np.arange(min(2 * len(whole), max(rows, len(whole)))) % len(whole))
 
 

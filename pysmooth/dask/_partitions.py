@@ -49,11 +49,7 @@ def _chunk_sizes(x: Data) -> tuple[float, ...]:
 
 
 def _split(value: Data, name: str, sizes: tuple[float, ...]) -> list[Any]:
-    """Split the value into delayed chunks that match those of x, which have these sizes."""
-    if is_partitioned(value):
-        parts = delayed_partitions(value)
-        check_chunk_counts(len(parts), name, len(sizes), "x")
-        return parts
+    """Split an array, or a value in memory, into delayed chunks of the same sizes as those of x."""
     if is_chunked(value, name):
         array = bare(value)
         fits = np.isnan([*sizes, array.shape[0]]).any() or array.chunks[0] == sizes
@@ -102,12 +98,13 @@ def _summarise(
 class Partitions:
     def __init__(self, x: Data, **others: Data) -> None:
         check_paired(x=x, **others)
-        if is_partitioned(x):
-            own = delayed_partitions(x)
-            sizes = (math.nan,) * len(own)
-        else:
-            own = _split(x, "x", sizes := _chunk_sizes(x))
-        self._parts = {"x": own} | {name: _split(v, name, sizes) for name, v in others.items()}
+        self._parts = delayed_partitions(x=x, **others)
+        sizes = (math.nan,) * len(self._parts["x"]) if is_partitioned(x) else _chunk_sizes(x)
+        for name, value in ({"x": x} | others).items():
+            if is_partitioned(value):
+                check_chunk_counts(len(self._parts[name]), name, len(sizes), "x")
+            else:
+                self._parts[name] = _split(value, name, sizes)
 
     def add_up(
         self, summarise: Callable[[int, dict[str, Data]], Any], names: Sequence[str] | None = None

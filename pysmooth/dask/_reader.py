@@ -79,7 +79,7 @@ class Reader(NamedTuple):
     def read(self, parts: dict[str, Data]) -> Part | None:
         given = self.scalars | parts
         x, y = given.pop("x"), given.pop("y")
-        if np.shape(x)[0] == np.shape(y)[0] == 0:
+        if np.shape(x)[:1] == np.shape(y)[:1] == (0,):
             return None
         check_paired(**parts)
         table = _read_points(x, self.layout)

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysmooth as ps
 import pysmooth.dask as psd
-from pysmooth.dask import _partitions, _source, _survey
+from pysmooth.dask import _arrays, _partitions, _source, _survey
 
 BY_ROW = "weights", "trials", "exposure", "clusters"
 DAY = np.timedelta64(1, "D")
@@ -320,3 +320,49 @@ def test_a_cluster_of_two_processes_gives_the_same_fit():
         with dask.config.set(scheduler=client):
             assert_allclose(fit().interval(FRAME[COLUMNS]).upper, expected, 1e-9)
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 0
+
+
+def test_the_columns_of_a_shuffled_frame_stay_paired():
+    """Each shuffle may give the rows another order, so the columns must share one."""
+    lazy = dd.from_pandas(FRAME, 3).shuffle("subject", ignore_index=True, shuffle_method="tasks")
+    parts = _arrays.delayed_partitions(x=lazy.a, y=lazy.gaussian)
+    alone = _arrays.delayed_partitions(x=lazy.a)
+
+    def shuffles(*delayed):
+        return {key for one in delayed for key in dict(one.dask) if "shuffle" in str(key)}
+
+    assert len(shuffles(*parts["x"], *parts["y"])) == len(shuffles(*alone["x"])) > 0
+    expected = ps.local_polynomial(FRAME.a, FRAME.gaussian, bandwidth=0.05).predict([0.3, 0.7])
+    found = psd.local_polynomial(lazy.a, lazy.gaussian, [0.3, 0.7], bandwidth=0.05)
+    assert_allclose(found.compute(), expected, 1e-9)
+
+
+def test_partitions_whose_labels_are_in_another_order_are_refused():
+    lazy = dd.from_pandas(FRAME, 3)
+    turned = lazy.gaussian.map_partitions(lambda part: part[::-1])
+    with pytest.raises(ValueError, match="different orders"):
+        psd.local_polynomial(lazy.a, turned, [0.5], bandwidth=0.1).compute()
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+def test_the_event_does_not_depend_on_the_order_of_the_partitions(ascending):
+    frame = FRAME.assign(outcome=np.where(FRAME.gaussian > 0.8, "yes", "no"))
+    lazy = dd.from_pandas(frame.sort_values("outcome", ascending=ascending, ignore_index=True), 8)
+    options = {"family": "binomial", "noise": "independent", "df": 4}
+    fit = psd.smoothing_spline(lazy.a, lazy.outcome.astype("category"), **options)
+    expected = ps.smoothing_spline(frame.a, frame.outcome.astype("category"), **options)
+    assert_allclose(fit.predict([0.3, 0.9]), expected.predict([0.3, 0.9]), atol=1e-3)
+
+
+def test_a_fine_pattern_among_many_tied_values_is_no_shared_effect(rng):
+    x = np.column_stack([rng.integers(0, 3000, 30_000) / 3000, rng.random(30_000)])
+    y = np.sin(150 * x[:, 0]) + rng.normal(0, 1, len(x))
+    fit = psd.additive_model(da.from_array(x, (10_000, 2)), da.from_array(y, 10_000), linear=[1])
+    assert fit.noise == ps.additive_model(x, y, linear=[1]).noise == "independent"
+    assert fit.effective_df > 50
+
+
+def test_results_that_are_computed_together_keep_their_own_bandwidths():
+    lazy = dd.from_pandas(FRAME, 3)
+    curves = [psd.local_polynomial(lazy.a, lazy.gaussian, [0.0, 0.3], degree=d) for d in (0, 2)]
+    assert_array_equal(dask.compute(*curves), [curve.compute() for curve in curves])
