@@ -39,7 +39,8 @@ def _clipped(y: Floats) -> Floats:
 def without_wild_rows(rows: Rows) -> Rows:
     if rows.layout.width > 1:
         return rows.with_y(np.clip(rows.y, *np.quantile(rows.y, [0.01, 0.99], axis=0)))
-    order, y = np.lexsort([*rows.y.T, rows.x[:, 0]]), np.empty(rows.y.shape)
+    order = _core.sorting_order(np.column_stack([rows.x, rows.y[:, ::-1]]), _core.Run(1))
+    y = np.empty(rows.y.shape)
     y[order] = _clipped(rows.y[order] / 4)
     return rows.with_y(y)
 

@@ -8,6 +8,7 @@ true quantile.
 
 import numpy as np
 
+from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.order import golden_sequence
 from pysmooth._data.rows import Rows
@@ -37,8 +38,8 @@ class TiedValues:
 
     def __init__(self, rows: Rows, response: int) -> None:
         y = rows.y[:, response]
-        others = [part for part in (rows.clusters, rows.weights) if part is not None]
-        order = np.lexsort([*others, *rows.x.T[::-1], y])
+        others = [part for part in (rows.weights, rows.clusters) if part is not None]
+        order = _core.sorting_order(np.column_stack([y, rows.x, *others]), _core.Run(1))
         ordered = y[order]
         steps = np.diff(ordered / 2) > _ROUNDING * np.abs(ordered[1:] / 2)
         starts = np.flatnonzero(np.append(True, steps))
