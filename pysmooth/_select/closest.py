@@ -1,6 +1,7 @@
 """The search for the window whose fit comes closest to a pilot, on a line or on a plane."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,11 @@ _MOST_ON_PLANE = 6000
 _PROBES = 200
 # With fewer rows than this the pilot has a coarse basis. The usual one has 169 coefficients.
 _COARSE_ROWS = 300
-# The steps, in octaves, by which the lengths are refined against that pilot.
-_STEPS = 1.0, 0.5
+# Factors for the two lengths that a search along one column at a time would miss. They narrow one
+# column while the other is widened or smoothed out.
+_JUMPS = np.array([[0.5, 2], [2, 0.5], [0.5, np.inf], [np.inf, 0.5], [np.inf, np.inf]])
+# Few and precise rows need narrow windows, so this share of the usual `min_neighbors` is tried too.
+_FEWER_NEIGHBORS = 0.4
 # The window closest to the pilot may raise the held-out error by at most this share, divided by the
 # square root of the number of locations.
 _CHANCE = 1.5
@@ -109,14 +113,21 @@ def closest_on_plane(
     wanted = _plane_pilot(rows, min(window.degree, 2), at, run)
     low, _, high = data.length_range()
 
-    def closest_to_pilot(start: Window) -> tuple[float, Window]:
-        def distance(lengths: Floats) -> float:
-            tick()
-            fitted = start.sized(lengths).smoother(rows, run).evaluate(at, 0, run)[0][:, 0]
-            return float(np.fmin(np.square(fitted - wanted), 4).mean())
+    def distance(candidate: Window, lengths: Floats) -> float:
+        tick()
+        fitted = candidate.sized(lengths).smoother(rows, run).evaluate(at, 0, run)[0][:, 0]
+        return float(np.fmin(np.square(fitted - wanted), 4).mean())
 
-        search = ColumnSearch(distance, start.lengths, low, high)
-        search.refine(_STEPS, count)
+    def closest_to_pilot(start: Window) -> tuple[float, Window]:
+        search = ColumnSearch(partial(distance, start), start.lengths, low, high)
+        search.refine((1,), count)
+        search.jump(_JUMPS)
+        if window.free_neighbors:
+            fewer = start._replace(min_neighbors=round(_FEWER_NEIGHBORS * start.min_neighbors))
+            other = ColumnSearch(partial(distance, fewer), search.best, low, high)
+            if _core.beats(other.best_score, search.best_score):
+                start, search = fewer, other
+        search.refine((0.5,), count)
         # Rounding to eighths of an octave keeps the pilot's last digits from affecting the result.
         octaves = np.round(8 * np.log2(search.best / start.lengths)) / 8
         lengths = showable_bandwidth(start.lengths * np.exp2(octaves), rows.layout)

@@ -216,3 +216,14 @@ def test_far_rows_do_not_flatten_the_rest(far, strays):
     x[:strays] += far
     fit = ps.local_polynomial(x, truth + rng.normal(0, 0.5, 5000))
     assert rmse(fit.predict()[strays:], truth[strays:]) < 0.05
+
+
+def test_a_short_precise_surface_takes_fewer_neighbors():
+    rng = np.random.default_rng(0)
+    x, at = rng.random((100, 2)), rng.uniform(0.1, 0.9, (400, 2))
+    y = np.sin(9 * x[:, 0]) * np.cos(6 * x[:, 1]) + rng.normal(0, 0.05, 100)
+    fit, usual = ps.local_polynomial(x, y), ps.local_polynomial(x, y, min_neighbors=15)
+    truth = np.sin(9 * at[:, 0]) * np.cos(6 * at[:, 1])
+    assert rmse(fit.predict(at), truth) < 0.9 * rmse(usual.predict(at), truth)
+    again = ps.local_polynomial(x, y, bandwidth=fit.bandwidth, min_neighbors=fit.min_neighbors)
+    assert np.array_equal(again.predict(at), fit.predict(at))
