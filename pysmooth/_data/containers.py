@@ -46,7 +46,8 @@ class NamedColumns:
 
 
 def is_instance(value: Data, module: str, kind: str) -> bool:
-    """`isinstance` that imports nothing. It is False if the module is not loaded."""
+    """`isinstance` that imports nothing. It is False if the module is not loaded, or if another
+    thread is still loading it."""
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
@@ -66,8 +67,7 @@ def _is_numpy_series(value: Data) -> bool:
 
 def is_partitioned(value: Data) -> bool:
     """Whether it is one of Dask's frames, series or indexes."""
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(value, (module.Series, module.DataFrame))
+    return any(is_instance(value, "dask.dataframe", kind) for kind in ("Series", "DataFrame"))
 
 
 def lazy_error(value: Data, name: str) -> TypeError:

@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import sys
+import types
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -275,3 +276,9 @@ def test_plain_input_never_loads_narwhals():
         "assert 'narwhals' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_library_that_another_thread_is_importing_is_no_obstacle(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask.dataframe", types.ModuleType("dask.dataframe"))
+    fit = ps.local_polynomial(pd.Series([0.0, 1, 2]), [0, 2, 4], bandwidth=1)
+    assert fit.predict(1.5) == pytest.approx(3)
