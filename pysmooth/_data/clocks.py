@@ -39,8 +39,9 @@ def _name_of(zone: datetime.tzinfo) -> str:
     if (offset := zone.utcoffset(None)) is not None:
         # A fixed offset may be called anything, even after a zone that has summer time.
         zone = datetime.timezone(offset)
-    # dateutil shows the file that it read the rules from.
-    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))
+    # dateutil shows the file that it read the rules from. On Windows its path has backslashes.
+    path = re.sub(r"\\+", "/", str(zone))
+    name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", path)
     return name if zone_named(name) else f"{_UNNAMED}{zone!r}"
 
 
