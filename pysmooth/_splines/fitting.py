@@ -273,12 +273,9 @@ def fit_terms(
     fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
     misfits = fitter.misfits()
     for values in (_FEW_VALUES, _MANY_VALUES), (_MANY_VALUES, math.inf):
-        if screen_ties and (column := fitter.find_ties(misfits, *values)) is not None:
-            fitter.source, tied_column, screen_ties = (
-                source.with_tied_clusters(column),
-                column,
-                False,
-            )
+        screening = screen_ties and tied_column is None
+        if screening and (tied_column := fitter.find_ties(misfits, *values)) is not None:
+            fitter.source = source.with_tied_clusters(tied_column)
             fitter.solve(fitter.intervals)
         while (larger := fitter.enlarged(misfits)) != fitter.intervals:
             fitter.solve(larger)
