@@ -5,6 +5,7 @@
 
 #include "models/leverage_limit.hpp"
 #include "neighbors/reach.hpp"
+#include "sums/some_windows.hpp"
 
 namespace pysmooth {
 
@@ -45,7 +46,6 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     if (k > 0) find_reach(rule.census(run), request, run);
     return squared;
   };
-  const Buffer<double> least_reach = reach(model.min_neighbors);
   const Buffer<double> fitted(probes * responses), slopes(fitted.size()), distances(probes),
       radii(probes);
   const Buffer<double> leverages(probes);
@@ -64,7 +64,7 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     }
     flat += (squares - sum * sum) / responses;
   }
-  const auto fit = [&](double size, const Buffer<double>& reached) {
+  const auto windows_of = [&](double size) {
     HeldWindows windows;
     windows.kernel = model.kernel, windows.queries = queries, windows.once = true;
     if (search.by_span) {
@@ -73,27 +73,50 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     } else {
       windows.squared_radius = space.squared(size);
     }
+    return windows;
+  };
+  const auto widened = [&](Index neighbors) {
+    HeldWindows windows = windows_of(search.low);
+    const Buffer<double> reached = reach(neighbors);
     rule.widen(windows, [&](Index probe) { return reached[probe]; });
+    return windows;
+  };
+  const auto fit = [&](HeldWindows& windows) {
     limit.solve(windows, {0, fitted.data(), degrees.data(), leverages.data()}, run,
                 {.least_response = data.typical_response});
     // A fit of order 0 may skip the rank test of a negligible slope, so ask for the slope too.
     if (locations.merged() && model.degree > 0)
       fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
-    for (Index i = 0; i < probes; ++i) {
+    for (Index j = 0; j < windows.count(); ++j) {
+      const Index i = windows.query(j);
       distances[i] = degrees[i] < std::min(model.degree, 1) ? flat : 0;
       const double leverage = std::fmin(leverages[i] * mean_weight, 1e3);
       distances[i] += kCaution * search.noise * leverage * leverage;
       radii[i] = windows.squared_radius_of(i);
-      for (Index j = i * responses; j < (i + 1) * responses; ++j) {
+      for (Index c = i * responses; c < (i + 1) * responses; ++c) {
         // An empty window costs as much as the largest response.
-        const double miss = std::isnan(fitted[j]) ? 1 : fitted[j] - search.values[j];
+        const double miss = std::isnan(fitted[c]) ? 1 : fitted[c] - search.values[c];
         distances[i] += miss * miss / responses;
       }
     }
+  };
+
+  // No candidate has a narrower window than this first one, and widening is the costly step. So
+  // each candidate is fitted only at the probes where it is wider.
+  HeldWindows narrowest = widened(model.min_neighbors);
+  fit(narrowest);
+  const std::vector<double> narrowest_distances(distances.data(), distances.data() + probes);
+  const auto fit_where_wider = [&](HeldWindows windows) {
+    for (Index i = 0; i < probes; ++i)
+      distances[i] = narrowest_distances[i], radii[i] = narrowest.squared_radius_of(i);
+    const SomeWindows wider(windows,
+                            [&](Index i) { return windows.squared_radius_of(i) > radii[i]; });
+    windows.subset = wider.subset;
+    if (windows.count() > 0) fit(windows);
     return 0.0;
   };
-  return closest_window({[&](double size) { return fit(size, least_reach); },
-                         [&](double k) { return fit(search.low, reach(k)); }, distances.data(),
+  return closest_window({[&](double size) { return fit_where_wider(windows_of(size)); },
+                         [&](double k) { return fit_where_wider(widened(k)); }, distances.data(),
                          radii.data(), probes, search.low, search.high, search.neighbors});
 }
 

@@ -80,7 +80,8 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
   std::vector<Index> neighbors{model.min_neighbors};
   if (free_neighbors)
     neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations);
-  const auto [low, spread, high] = size_range(data, model, by_span, run);
+  auto [low, spread, high] = size_range(data, model, by_span, run);
+  if (!by_span) low = narrowest_length(locations.x, locations.size);
   ClosestWindow found = closest_polynomial(data,
                                            {model, by_span, low, high, neighbors, at.data(),
                                             values.data(), std::ssize(at), noise / responses},

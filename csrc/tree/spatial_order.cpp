@@ -259,7 +259,10 @@ template <int kDim>
 Buffer<double> order(const double* x, const Row* subset, Index size, int any_dim,
                      const double* scale, const Run& run) {
   const int dim = kDim ? kDim : any_dim;
-  const bool sorted = kDim == 1 && !subset && std::is_sorted(x, x + size);
+  const bool sorted =
+      kDim == 1 &&
+      (subset ? std::is_sorted(subset, subset + size, [x](Row a, Row b) { return x[a] < x[b]; })
+              : std::is_sorted(x, x + size));
   Buffer<double> records(size * (dim + 1)), spare(sorted ? 0 : size * (dim + 1));
   std::vector<Segment> segments;
   if (kDim != 1 || subset || sorted || size <= kTaskSize ||

@@ -17,12 +17,12 @@ constexpr Index kMostProbes = 2000;
 constexpr double kLongestGap = 3;
 // Windows that `min_neighbors` widens are summed directly, so one fit may sum at most this many
 // pairs.
-constexpr double kMostPairs = 4e5;
+constexpr double kMostPairs = 4e6;
 // A larger `min_neighbors` would take over from the bandwidth. Tied rows may raise this limit.
 constexpr double kMostNeighbors = 600;
 // More neighbours than usual must leave this share of the windows to the bandwidth, so that it
 // still describes the fit.
-constexpr double kLeastSized = 0.25;
+constexpr double kLeastSized = 0.1;
 // A size is tried between the best one and the next wider, if their ratio is above this.
 constexpr double kUnexploredRatio = 1.5;
 // Smaller distances are rounding errors, since responses are at most 1 in size.
@@ -61,21 +61,32 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
   return places;
 }
 
+double narrowest_length(const double* x, Index count) {
+  std::vector<double> steps;
+  for (Index i = 1; i < count; i += count / 1000 + 1) steps.push_back(x[i] - x[i - 1]);
+  const auto decile = steps.begin() + steps.size() / 10;
+  std::nth_element(steps.begin(), decile, steps.end());
+  // The square of a shorter length, relative to the range, could underflow.
+  return std::max(*decile, 1e-140 * (x[count - 1] - x[0])) / 4;
+}
+
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
                                        const Locations& locations) {
   // A local mean stays within the range of its responses, however few rows it has.
   if (degree == 0) return {usual};
+  Index first = least;
   if (locations.merged()) {
     std::vector<Index> counts(locations.counts.data(), locations.counts.data() + locations.size);
     const auto quartile = counts.begin() + locations.size / 4;
     std::nth_element(counts.begin(), quartile, counts.end());
-    least = std::max(least, *quartile * degree + 1), usual = std::max(usual, least);
+    first = std::max(least, *quartile * degree + 1), usual = std::max(usual, first);
   }
   std::vector<Index> found{usual};
+  if (least < first) found.push_back(least);
   const double rows = locations.rows, size = locations.size;
   const double most =
-      std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * least)});
-  for (Index k = least; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
+      std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * first)});
+  for (Index k = first; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
   return found;

@@ -15,8 +15,12 @@ namespace pysmooth {
 // freedom. `x` must ascend, and the result does too.
 std::vector<double> probe_places(const double* x, Index count, double freedom);
 
-// The values of `min_neighbors` to try, starting with the default one, `usual`. With tied rows,
-// each is large enough to reach as many locations as the polynomial has terms.
+// The least length to try, for at least two ascending points. It resolves the closer ones too,
+// because doses and visits are often closest where the curve changes fastest.
+double narrowest_length(const double* x, Index count);
+
+// The values of `min_neighbors` to try, starting with the default one, `usual`. With tied rows, all
+// but `least` are large enough to reach as many locations as the polynomial has terms.
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
                                        const Locations& locations);
 

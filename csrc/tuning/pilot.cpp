@@ -36,6 +36,9 @@ constexpr double kFirstCurvature = 30;
 
 // A row of a symmetric banded matrix, from its diagonal leftwards.
 using BandRow = std::array<double, 4>;
+// A factorisation is a chain of dependent steps, so two side by side take no longer than one.
+using Pair = double __attribute__((vector_size(16)));
+using PairRow = std::array<Pair, 4>;
 
 // The points' local scale along the line, which decides the spacing of the knots.
 class Spacing {
@@ -93,6 +96,8 @@ struct Roughness {
 struct Candidate {
   Index penalty;
   double size, squares, determinants, freedom = 0;
+  // Its weight in the pilot.
+  double share = 1;
 };
 
 // Multiplies many factors, and takes a logarithm only when the product nears the end of its range.
@@ -113,7 +118,10 @@ class Equations {
   template <class Residual>
   Equations(const LinePoints& points, const Residual& residual, const Spacing& spacing,
             Index intervals)
-      : products_(intervals + 3), sums_(intervals + 3), factor_(intervals + 3), solved_(sums_) {
+      : products_(intervals + 3),
+        sums_(intervals + 3),
+        factor_(intervals + 3),
+        solved_(intervals + 3) {
     std::vector<double> breaks, scales;
     spacing.lay(intervals, breaks, scales);
     basis = CubicBasis(std::move(breaks));
@@ -146,8 +154,8 @@ class Equations {
   // Adds candidates for each penalty, from almost no smoothing until about `fewest` degrees of
   // freedom are left.
   void scan(double fewest) {
+    const double step = 2, ratio = std::exp(step);
     for (Index p = 0; p < std::ssize(penalties_); ++p) {
-      const double step = 2;
       // At the first size, even the stiffest term has almost no effect. The derivative of the log
       // determinants by the log size gives the degrees of freedom beyond a line's two.
       double size = kInfinity, taut = 0;
@@ -155,29 +163,43 @@ class Equations {
         size = std::min(size, term.unit / term.precision),
         taut = std::max(taut, term.unit / term.precision);
       size *= fewest > 2 ? 1e-1 : 1e-4;
-      for (Candidate last = solve(p, size), next; std::isfinite(last.determinants); last = next) {
-        next = solve(p, last.size * std::exp(step));
-        // Terms that are clamped at their least precision must be scaled too, to count their
-        // degrees of freedom.
-        const bool held = last.size < kSlackest * taut;
-        const Candidate stiffer = held ? solve(p, last.size, std::exp(step)) : next;
-        last.freedom = 2 + (last.determinants - stiffer.determinants) / step;
-        if (!std::isfinite(last.freedom)) break;
-        candidates.push_back(last);
-        if (last.freedom < fewest + 0.15) break;
+      // Terms that are clamped at their least precision must be scaled too, to count their degrees
+      // of freedom. So those sizes are solved again, as `stiffer`.
+      std::array<Candidate, 2> solved, stiffer;
+      Candidate last;
+      for (Index i = 0;; ++i, size *= ratio) {
+        if (i % 2 == 0) solved = solve(p, Pair{size, size * ratio});
+        if (i > 0) {
+          const Candidate& next =
+              last.size < kSlackest * taut ? stiffer[(i - 1) % 2] : solved[i % 2];
+          last.freedom = 2 + (last.determinants - next.determinants) / step;
+          if (!std::isfinite(last.freedom)) break;
+          candidates.push_back(last);
+          if (last.freedom < fewest + 0.15) break;
+        }
+        if (i % 2 == 0 && size < kSlackest * taut)
+          stiffer = solve(p, Pair{size, size * ratio}, ratio);
+        last = solved[i % 2];
       }
     }
   }
 
-  // Adds a candidate's coefficients, times a share, to `mean`.
-  void add_solution(const Candidate& candidate, double share, std::vector<double>& mean) {
-    solve(candidate.penalty, candidate.size);
-    for (Index j = std::ssize(solved_) - 1; j >= 0; --j) {
-      solved_[j] *= factor_[j][0];
-      for (Index k = 1; k < 4 && j + k < std::ssize(solved_); ++k)
-        solved_[j] -= factor_[j + k][k] * solved_[j + k];
-      mean[j] += share * solved_[j];
+  // The sum of these candidates' coefficients, each times its share.
+  std::vector<double> combine(const std::vector<Candidate>& some) {
+    std::vector<double> sum(solved_.size());
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      const Candidate& one = some[i];
+      const bool paired = i + 1 < some.size() && some[i + 1].penalty == one.penalty;
+      const Candidate& other = paired ? some[++i] : one;
+      solve(one.penalty, Pair{one.size, other.size});
+      for (Index j = std::ssize(solved_) - 1; j >= 0; --j) {
+        solved_[j] *= factor_[j][0];
+        for (Index k = 1; k < 4 && j + k < std::ssize(solved_); ++k)
+          solved_[j] -= factor_[j + k][k] * solved_[j + k];
+        sum[j] += one.share * solved_[j][0] + (paired ? other.share * solved_[j][1] : 0);
+      }
     }
+    return sum;
   }
 
   CubicBasis basis;
@@ -238,45 +260,49 @@ class Equations {
     }
   }
 
-  // Leaves LDL' in `factor_`, with the inverse of D on its diagonal, and L⁻¹·sums in `solved_`.
-  Candidate solve(Index penalty, double size, double factor = 1) {
-    LogProduct determinants, prior = change_of_variables_;
-    factor_ = products_;
-    for (const Roughness& term : penalties_[penalty]) {
-      const double precision = std::min(
-          factor * std::max(size * term.precision, kSlackest * term.unit), kStiffest * term.unit);
-      prior.times(precision);
-      const auto [a, b, c, d] = term.factors;
-      BandRow* const row = &factor_[term.last];
-      const auto add = [&](BandRow& to, double own, const BandRow& others) {
-        for (int k = 0; k < 4; ++k) to[k] += precision * own * others[k];
-      };
-      add(row[0], a, {a, b, c, d}), add(row[-1], b, {b, c, d, 0}), add(row[-2], c, {c, d, 0, 0});
-      if (term.last > 2) row[-3][0] += precision * d * d;
+  // Solves for two sizes of one penalty. Leaves LDL' in `factor_`, with the inverse of D on its
+  // diagonal, and L⁻¹·sums in `solved_`.
+  std::array<Candidate, 2> solve(Index penalty, Pair size, double factor = 1) {
+    LogProduct determinants[2], prior[2] = {change_of_variables_, change_of_variables_};
+    for (std::size_t j = 0; j < factor_.size(); ++j) {
+      for (int k = 0; k < 4; ++k) factor_[j][k] = Pair{} + products_[j][k];
     }
-    double squares = total;
+    for (const Roughness& term : penalties_[penalty]) {
+      const Pair unit = Pair{} + term.unit;
+      const Pair precision =
+          lesser(factor * greater(size * term.precision, kSlackest * unit), kStiffest * unit);
+      prior[0].times(precision[0]), prior[1].times(precision[1]);
+      for (int i = 0; i < 4 && i <= term.last; ++i) {
+        const Pair own = precision * term.factors[i];
+        for (int k = i; k < 4; ++k) factor_[term.last - i][k - i] += own * term.factors[k];
+      }
+    }
+    Pair squares = Pair{} + total;
     // The last three rows and their solved values, nearest first.
-    BandRow one{}, two{}, three{};
-    double first = 0, second = 0, third = 0;
+    PairRow one{}, two{}, three{};
+    Pair first{}, second{}, third{};
     for (Index j = 0; j < std::ssize(factor_); ++j) {
-      BandRow& row = factor_[j];
-      const double c = row[3], b = row[2] - c * two[1], a = row[1] - c * one[2] - b * one[1];
+      PairRow& row = factor_[j];
+      const Pair c = row[3], b = row[2] - c * two[1], a = row[1] - c * one[2] - b * one[1];
       row = {row[0], a * one[0], b * two[0], c * three[0]};
-      const double pivot = row[0] - a * row[1] - b * row[2] - c * row[3];
-      determinants.times(pivot > 0 ? pivot : kNaN);
+      const Pair pivot = row[0] - a * row[1] - b * row[2] - c * row[3];
+      for (int i = 0; i < 2; ++i) determinants[i].times(pivot[i] > 0 ? pivot[i] : kNaN);
       row[0] = 1 / pivot;
       solved_[j] = sums_[j] - row[1] * first - row[2] * second - row[3] * third;
       squares -= solved_[j] * solved_[j] * row[0];
       three = two, two = one, one = row, third = second, second = first, first = solved_[j];
     }
-    return {penalty, size, std::max(squares, 0.0) + kLeastResidual * total,
-            determinants.value() - prior.value()};
+    const auto candidate = [&](int i) {
+      return Candidate{penalty, size[i], greater(0.0, squares[i]) + kLeastResidual * total,
+                       determinants[i].value() - prior[i].value()};
+    };
+    return {candidate(0), candidate(1)};
   }
 
   std::vector<BandRow> products_;
   std::vector<double> sums_;
-  std::vector<BandRow> factor_;
-  std::vector<double> solved_;
+  std::vector<PairRow> factor_;
+  std::vector<Pair> solved_;
   std::vector<std::vector<Roughness>> penalties_;
   // The squared determinant of the map from coefficients to a value, a slope and the curvatures.
   LogProduct change_of_variables_;
@@ -427,8 +453,10 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
     }
   };
   choose(likelihood, kInfinity);
-  basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
-  if (!winner) return;
+  if (!winner) {
+    basis_ = best->basis, coefficients_ = best->combine({});
+    return;
+  }
 
   // The priors expect low frequencies to dominate, so they miss a faint, fast wave. A far rougher
   // fit therefore wins if it clearly predicts better, by a strict form of Mallows' Cp.
@@ -446,8 +474,7 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
     const Candidate& plain = *std::min_element(
         bases[0].candidates.begin(), bases[0].candidates.end(),
         [&](const Candidate& a, const Candidate& b) { return likelihood(a) < likelihood(b); });
-    std::vector<double> coefficients(bases[0].basis.intervals() + 3);
-    bases[0].add_solution(plain, 1, coefficients);
+    const std::vector<double> coefficients = bases[0].combine({plain});
     double largest = 0;
     for (Index i = 0, interval = 0; i < points.count; ++i) {
       const double t = (points.x[i] - points.x[0]) / extent_;
@@ -457,8 +484,8 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
     if (2 * largest > plain.squares - winner->squares)
       best = &bases[0], winner = likeliest = &plain;
   }
-  basis_ = best->basis, coefficients_.assign(basis_.intervals() + 3, 0);
 
+  std::vector<Candidate> kept;
   double total = dispersion = freedom = 0;
   for (const Candidate& candidate : best->candidates) {
     const double behind = likelihood(candidate) - likelihood(*winner);
@@ -466,9 +493,10 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
                              ? &candidate == winner
                              : std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
     if (!(share > 0)) continue;
-    best->add_solution(candidate, share, coefficients_);
+    kept.emplace_back(candidate).share = share;
     total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;
   }
+  basis_ = best->basis, coefficients_ = best->combine(kept);
   for (double& coefficient : coefficients_) coefficient /= total;
   dispersion /= total, freedom /= total;
 }

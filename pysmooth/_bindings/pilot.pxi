@@ -19,6 +19,7 @@ cdef extern from "tuning/closest_window.hpp" nogil:
     vector[double] core_probe_places "pysmooth::probe_places"(
         const double*, int64_t, double
     ) except +
+    double core_narrowest_length "pysmooth::narrowest_length"(const double*, int64_t) except +
     vector[int64_t] core_neighbor_candidates "pysmooth::neighbor_candidates"(
         int64_t, int64_t, int, const CoreLocations&
     ) except +
@@ -78,6 +79,12 @@ cdef class Pilot:
 
 def probe_places(x, double freedom):
     return np.array(core_probe_places(floats(x), len(x), freedom))
+
+
+def narrowest_length(x):
+    if len(x) < 2:
+        raise ValueError("a step needs two points")
+    return core_narrowest_length(floats(x), len(x))
 
 
 def neighbor_candidates(int64_t usual, int64_t least, int degree, Locations locations not None):

@@ -59,6 +59,8 @@ def closest_on_line(
     low, high = unknowns.size_range()
     if floor is not None:
         low = min(floor.span or floor.lengths[0], high)
+    elif window.span is None and low < high:
+        low = _core.narrowest_length(data.locations.x)
     size, chosen, sizes, distances = objective.closest(
         data, target, window, Sizes(low, high, neighbors), run, tick
     )
