@@ -89,15 +89,16 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
       fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
     for (Index j = 0; j < windows.count(); ++j) {
       const Index i = windows.query(j);
-      distances[i] = degrees[i] < std::min(model.degree, 1) ? flat : 0;
-      const double leverage = std::fmin(leverages[i] * mean_weight, 1e3);
-      distances[i] += kCaution * search.noise * leverage * leverage;
-      radii[i] = windows.squared_radius_of(i);
+      double squares = 0;
       for (Index c = i * responses; c < (i + 1) * responses; ++c) {
         // An empty window costs as much as the largest response.
         const double miss = std::isnan(fitted[c]) ? 1 : fitted[c] - search.values[c];
-        distances[i] += miss * miss / responses;
+        squares += miss * miss;
       }
+      const double leverage = lesser(leverages[i] * mean_weight, 1e3);
+      distances[i] = squares / responses + kCaution * search.noise * leverage * leverage +
+                     (degrees[i] < std::min(model.degree, 1) ? flat : 0);
+      radii[i] = windows.squared_radius_of(i);
     }
   };
 
@@ -115,9 +116,14 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     if (windows.count() > 0) fit(windows);
     return 0.0;
   };
+  // Nor need a length be tried that is shorter than most of those windows.
+  std::vector<double> ordered(radii.data(), radii.data() + probes);
+  std::nth_element(ordered.begin(), ordered.begin() + probes / 10, ordered.end());
+  const double usual = length * std::sqrt(ordered[probes / 10] / space.squared(length));
+  const double low = search.by_span ? search.low : std::clamp(usual, search.low, search.high);
   return closest_window({[&](double size) { return fit_where_wider(windows_of(size)); },
                          [&](double k) { return fit_where_wider(widened(k)); }, distances.data(),
-                         radii.data(), probes, search.low, search.high, search.neighbors});
+                         radii.data(), probes, low, search.high, search.neighbors});
 }
 
 }  // namespace pysmooth

@@ -8,8 +8,8 @@ namespace pysmooth {
 namespace {
 
 // The fewest probes of each kind: at the points, and spread over their range.
-constexpr Index kFewestProbes = 16;
-// The number of each kind for a smooth pilot, if there are that many points.
+constexpr Index kFewestProbes = 8;
+// The number of each kind for a smooth pilot. Few points need only two of each for every three.
 constexpr Index kUsualProbes = 48;
 // The most of each kind.
 constexpr Index kMostProbes = 2000;
@@ -31,8 +31,9 @@ constexpr double kRounding = 1e-18;
 }  // namespace
 
 std::vector<double> probe_places(const double* x, Index count, double freedom) {
-  const Index some = std::clamp<double>(
-      4 * std::floor(freedom / 4), std::clamp(count, kFewestProbes, kUsualProbes), kMostProbes);
+  const Index some =
+      std::clamp<double>(4 * std::floor(freedom / 4),
+                         std::clamp(2 * count / 3, kFewestProbes, kUsualProbes), kMostProbes);
   // A very long gap, such as one before an outlying row, gets no probes. The pilot is arbitrary
   // there, and its swings would outweigh all other distances.
   const double longest = kLongestGap * (x[(3 * count - 1) / 4] - x[count / 4]);
@@ -86,7 +87,7 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
   const double rows = locations.rows, size = locations.size;
   const double most =
       std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * first)});
-  for (Index k = first; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
+  for (Index k = first; k < usual || k <= most; k *= 2) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
   return found;
@@ -112,13 +113,14 @@ ClosestWindow closest_window(const WindowSearch& search) {
     search.of_size(size);
     for (std::size_t j = 0; j < widened.size(); ++j) {
       const double *const distances = widened[j].data(), *const radii = distances + probes;
-      double mean = kRounding;
+      double total = 0;
       Index sized = 0;
       for (Index i = 0; i < probes; ++i) {
         const bool wider = radii[i] > search.radii[i];
-        mean += (wider ? distances[i] : search.distances[i]) / probes, sized += !wider;
+        total += wider ? distances[i] : search.distances[i], sized += !wider;
       }
       if (search.neighbors[j] > search.neighbors[0] && sized < kLeastSized * probes) continue;
+      const double mean = kRounding + total / probes;
       if (beats(mean, lowest)) lowest = mean, winner = search.neighbors[j];
     }
     return lowest;

@@ -154,7 +154,9 @@ class HeldOutSearch:
         fine = final and max(self._width, free) <= 4
         if budget.thorough:
             search.explore(count)
-            search.refine(budget.steps if fine else budget.steps[:1], count)
+            # A named selector promises its minimum. To the default, finer steps are only noise.
+            steps = budget.steps if data.ordinary else budget.steps[:2]
+            search.refine(steps if fine else steps[:1], count)
         else:
             search.scale_together()
             search.refine(budget.steps if fine else budget.steps[: free <= 16], count)

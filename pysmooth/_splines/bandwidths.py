@@ -46,19 +46,25 @@ def solve_decreasing(function: Callable[[float], float], target: float) -> float
     return float(optimize.brentq(excess, -FARTHEST_LOG, FARTHEST_LOG, xtol=1e-10, maxiter=500))
 
 
-def kernel_freedom(spread: Spread, bandwidth: float, degree: int, paired: bool) -> float:
-    """The degrees of freedom beyond the polynomial's. The bandwidth is on the spread's scale."""
+def kernel_freedom(spread: Spread, degree: int, paired: bool) -> Callable[[float], float]:
+    """The degrees of freedom beyond the polynomial's, as a function of a bandwidth on the spread's
+    scale."""
     gaps = np.diff(spread.values)
-    shares = gaps * (_PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1) / bandwidth)
+    peak = _PEAKS[degree // 2] * (_PAIR_FACTOR if paired else 1)
     allowance = _CYCLE_ALLOWANCE if spread.period else _END_ALLOWANCES[degree // 2]
     # A wide gap acts as two more ends, which caps its degrees of freedom. The cap is lower in a
     # tail.
     widest, ranks = max(degree + 1 - allowance, 1), np.arange(1, len(gaps) + 1)
     rows_beyond = np.minimum(ranks, ranks[::-1]) * spread.rows / len(gaps)
     most = np.clip(rows_beyond / _ROWS_IN_TAIL, _LEAST_TAIL_SHARE, 1) * widest
-    # Beyond the cap a gap's share still grows slowly, so that the function can be inverted.
-    t = float(np.minimum(shares, most + np.log(np.maximum(shares / most, 1)) / 10).sum())
-    return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
+
+    def freedom(bandwidth: float) -> float:
+        shares = gaps * (peak / bandwidth)
+        # Beyond the cap a gap's share still grows slowly, so that the function can be inverted.
+        t = float(np.minimum(shares, most + np.log(np.maximum(shares / most, 1)) / 10).sum())
+        return allowance * math.expm1(math.log1p((t / allowance) ** 3) / 3)
+
+    return freedom
 
 
 class Margin:
@@ -68,7 +74,8 @@ class Margin:
         self, term: Term, axis: int, degree: int, spread: Spread, products: Floats
     ) -> None:
         """`products` are the cross-products of the term's own columns."""
-        self._spread, self._degree, self._paired = spread, degree, len(term.splines) > 1
+        self._scale = spread.scale
+        self._of_bandwidth = kernel_freedom(spread, degree, len(term.splines) > 1)
         spline = term.splines[axis]
         # The B-splines of a pair's other column add up to 1, so summing over them removes it.
         lines = term.along(axis, np.arange(term.width))
@@ -89,12 +96,12 @@ class Margin:
         return float((self._eigenvalues / (self._eigenvalues + math.exp(log_penalty))).sum())
 
     def _kernel_freedom(self, log_bandwidth: float) -> float:
-        return kernel_freedom(self._spread, math.exp(log_bandwidth), self._degree, self._paired)
+        return self._of_bandwidth(math.exp(log_bandwidth))
 
     def log_penalty(self, bandwidth: float) -> float:
         if bandwidth == math.inf:
             return FARTHEST_LOG
-        log_bandwidth = math.log(bandwidth) + math.log(self._spread.scale)
+        log_bandwidth = math.log(bandwidth) + math.log(self._scale)
         wanted = self._kernel_freedom(min(max(log_bandwidth, -FARTHEST_LOG), FARTHEST_LOG))
         return solve_decreasing(self._spline_freedom, wanted)
 
@@ -102,4 +109,4 @@ class Margin:
         if log_penalty >= FARTHEST_LOG:
             return math.inf
         wanted = self._spline_freedom(log_penalty)
-        return math.exp(solve_decreasing(self._kernel_freedom, wanted)) / self._spread.scale
+        return math.exp(solve_decreasing(self._kernel_freedom, wanted)) / self._scale

@@ -196,9 +196,8 @@ class _Fitter:
                 if request.df is not None:
                     freedom = (request.df / _levels(request, self._columns)) ** (1 / len(spreads))
                 elif not math.isnan(length):
-                    freedom = kernel_freedom(
-                        spread, max(length, 1e-30), degrees[j], len(spreads) > 1
-                    )
+                    of_bandwidth = kernel_freedom(spread, degrees[j], len(spreads) > 1)
+                    freedom = of_bandwidth(max(length, 1e-30))
                 own.append(self._enough(j, axis, freedom))
             found.append(own)
         return self.affordable(found)
