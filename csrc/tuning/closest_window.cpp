@@ -8,7 +8,7 @@ namespace pysmooth {
 namespace {
 
 // The fewest probes of each kind: at the points, and spread over their range.
-constexpr Index kFewestProbes = 8;
+constexpr Index kFewestProbes = 10;
 // The number of each kind for a smooth pilot. Few points need only two of each for every three.
 constexpr Index kUsualProbes = 48;
 // The most of each kind.
@@ -72,7 +72,7 @@ double narrowest_length(const double* x, Index count) {
 }
 
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
-                                       const Locations& locations) {
+                                       const Locations& locations, bool sees_steps) {
   // A local mean stays within the range of its responses, however few rows it has.
   if (degree == 0) return {usual};
   Index first = least;
@@ -83,7 +83,7 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
     first = std::max(least, *quartile * degree + 1), usual = std::max(usual, first);
   }
   std::vector<Index> found{usual};
-  if (least < first) found.push_back(least);
+  if (sees_steps && least < first) found.push_back(least);
   const double rows = locations.rows, size = locations.size;
   const double most =
       std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * first)});

@@ -23,12 +23,9 @@ _FEWEST_ON_PLANE = 50
 # ...and at most this many.
 _MOST_ON_PLANE = 6000
 # A candidate is compared with that pilot at about this many rows.
-_PROBES = 200
+_PROBES = 800
 # With fewer rows than this the pilot has a coarse basis. The usual one has 169 coefficients.
 _COARSE_ROWS = 300
-# Factors for the two lengths that a search along one column at a time would miss. They narrow one
-# column while the other is widened or smoothed out.
-_JUMPS = np.array([[0.5, 2], [2, 0.5], [0.5, np.inf], [np.inf, 0.5], [np.inf, np.inf]])
 # Few and precise rows need narrow windows, so this share of the usual `min_neighbors` is tried too.
 _FEWER_NEIGHBORS = 0.4
 # The window closest to the pilot may raise the held-out error by at most this share, divided by the
@@ -55,7 +52,9 @@ def closest_on_line(
     unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
     if window.free_neighbors:
         least, locations = objective.least_rows(window.degree + 1), (data.source or data).locations
-        neighbors = _core.neighbor_candidates(window.min_neighbors, least, window.degree, locations)
+        neighbors = _core.neighbor_candidates(
+            window.min_neighbors, least, window.degree, locations, objective.sees_steps
+        )
     low, high = unknowns.size_range()
     if floor is not None:
         low = min(floor.span or floor.lengths[0], high)
@@ -123,7 +122,6 @@ def closest_on_plane(
     def closest_to_pilot(start: Window) -> tuple[float, Window]:
         search = ColumnSearch(partial(distance, start), start.lengths, low, high)
         search.refine((1,), count)
-        search.jump(_JUMPS)
         if window.free_neighbors:
             fewer = start._replace(min_neighbors=round(_FEWER_NEIGHBORS * start.min_neighbors))
             other = ColumnSearch(partial(distance, fewer), search.best, low, high)

@@ -44,6 +44,8 @@ class Objective:
     any_order: ClassVar[bool] = True
     # Whether it has `pilots`.
     has_pilots: ClassVar[bool] = False
+    # Whether its distance from a pilot charges for a window that has lost its slope.
+    sees_steps: ClassVar[bool] = False
     # Whether it is least squares, for which two columns have a pilot too.
     has_plane_pilot: ClassVar[bool] = False
 

@@ -114,12 +114,6 @@ class ColumnSearch:
         if wider or score < self.best_score - gain:
             self.best, self.best_score = lengths(place), score
 
-    def jump(self, factors: Floats) -> None:
-        """Try the best lengths times each row of the factors."""
-        for lengths in np.clip(self.best * factors, self._low, self._high):
-            if beats(score := self._visit(lengths), self.best_score):
-                self.best, self.best_score = lengths, score
-
     def _relevant(self) -> Flags:
         return self._lengths & (self.best < self._high)
 

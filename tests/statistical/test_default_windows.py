@@ -45,6 +45,30 @@ def test_bunched_visits_give_no_sawtooth(clustered):
     assert np.max(limits.upper - limits.lower) < 8
 
 
+@pytest.mark.parametrize("neighbors", [13, 16, 24])
+def test_the_band_is_narrow_whenever_a_line_reaches_two_visits(neighbors):
+    rows = data("datasets", "Theoph")
+    fit = ps.local_polynomial(rows["Time"], rows["conc"], bandwidth=0.3, min_neighbors=neighbors)
+    limits = fit.interval(np.linspace(4, 24, 401))
+    assert np.max(limits.upper - limits.lower) < 8
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_peak_among_the_closest_doses_is_kept(grouped):
+    x = np.tile([0, 1, 2, 4, 8, 12, 18, 24.0], 6)
+    truth = np.exp(-0.35 * x) - np.exp(-2.5 * x)
+    y = truth + np.random.default_rng(0).normal(0, 0.005, len(x))
+    fit = ps.local_polynomial(x, y, by=np.arange(len(x)) // 24 if grouped else None)
+    assert np.abs(fit.predict() - truth).max() < 0.15 * truth.max()
+
+
+def test_precise_doses_keep_their_means():
+    x = np.resize(np.linspace(0, 1, 9) ** 1.5, 45)
+    truth = np.sin(11 * x - 1.4)
+    y = truth + np.random.default_rng(0).normal(0, 0.02, len(x))
+    assert np.abs(ps.local_polynomial(x, y).predict() - truth).max() < 0.1
+
+
 def test_a_saturating_rate_does_not_dip():
     rows = data("datasets", "Puromycin")
     curve = ps.local_polynomial(rows["conc"], rows["rate"]).predict(np.linspace(0.02, 1.1, 500))
