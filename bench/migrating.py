@@ -20,6 +20,7 @@ from mgwr.gwr import GWR
 from mgwr.sel_bw import Sel_BW
 from migrating_data import AT, PAIR, PAIR_AT, ROWS, Comparison, N, X, Y
 from nprobust import lprobust
+from numpy.typing import ArrayLike
 from scipy import interpolate, ndimage, signal, spatial, stats
 from sklearn import neighbors, random_projection
 
@@ -258,6 +259,13 @@ TOOLS = {
 }
 
 
+def compare(theirs: ArrayLike, ours: ArrayLike) -> str:
+    if isinstance(theirs, str):
+        return theirs
+    expected, found = np.ravel(theirs).astype(float), np.ravel(ours).astype(float)
+    return f"{np.abs(found - expected).max() / np.abs(expected).max():.1e}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tools", nargs="*", help=", ".join(TOOLS))
@@ -267,9 +275,7 @@ def main() -> None:
     plt.switch_backend("agg")
     for tool in chosen:
         for row, theirs, ours in TOOLS[tool]():
-            theirs, ours = np.ravel(theirs).astype(float), np.ravel(ours).astype(float)
-            difference = np.abs(ours - theirs).max() / np.abs(theirs).max()
-            print(f"{tool:12} {row:56} {difference:.1e}", flush=True)
+            print(f"{tool:12} {row:56} {compare(theirs, ours)}", flush=True)
 
 
 if __name__ == "__main__":

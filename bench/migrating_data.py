@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-# A row's name, the peer's result and ours.
+# A row's name, the peer's result or the reason that there is none, and our result.
 Comparison = tuple[str, ArrayLike, ArrayLike]
 
 N = 200
@@ -40,6 +40,7 @@ def make_rows() -> pd.DataFrame:
             "repeated": 2 * x + intercepts + slopes * x + noise,
             "series": np.sin(2 * np.pi * np.arange(N) / N) + serial,
             "varying": curve * z + noise,
+            "rising": np.tanh(8 * x - 4) + 4 * (w - 0.5) ** 2 + noise,
         }
     )
 

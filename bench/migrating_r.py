@@ -1,4 +1,8 @@
-"""The R rows of `migrating.py`. They need KernSmooth, ks, lme4, locfit, mgcv and quantreg."""
+"""The R rows of `migrating.py`. They call the `Rscript` on the PATH.
+
+A row whose package is missing says so. Debian has all the packages but np and scam, which CRAN and
+conda-forge have.
+"""
 
 import subprocess
 import tempfile
@@ -6,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from migrating_data import AT, PAIR, PAIR_AT, ROWS, Comparison, N, X, Y
 from numpy.typing import ArrayLike
 
@@ -15,7 +20,7 @@ import pysmooth as ps
 Row = tuple[str, str, ArrayLike]
 
 PREAMBLE = """
-suppressMessages({library(lme4); library(locfit); library(mgcv); library(quantreg)})
+options(np.messages = FALSE)
 set.seed(0)
 rows <- read.csv("rows.csv", stringsAsFactors = TRUE)
 rows$subject <- factor(rows$subject)
@@ -25,7 +30,12 @@ at <- pair_at[, 1]
 pair <- cbind(x, w)
 H <- matrix(c(0.01, 0.003, 0.003, 0.008), 2)
 reml <- function(...) gam(..., data = rows, method = "REML")
-show <- function(values) cat("result", sprintf("%.17g", as.matrix(values)), "\\n")
+show <- function(package, values) {
+  if (!suppressWarnings(suppressMessages(require(package, character.only = TRUE, quietly = TRUE))))
+    return(cat("result missing\\n"))
+  values <- tryCatch(values, error = function(e) { message(conditionMessage(e)); NaN })
+  cat("result", sprintf("%.17g", as.matrix(values)), "\\n")
+}
 """
 H = np.array([[0.01, 0.003], [0.003, 0.008]])
 
@@ -46,10 +56,13 @@ def base() -> Iterator[Row]:
         yield f"bw.{rule}", f"bw.{rule}(y)", ps.kernel_density(Y, bandwidth=name).bandwidth
     ours = ps.kernel_density(Y, bandwidth=0.2).pdf(np.linspace(-2, 3, 512))
     yield "density, same bandwidth", "density(y, bw = 0.2, from = -2, to = 3)$y", ours
+
+
+def kernsmooth() -> Iterator[Row]:
     ours = ps.local_polynomial(X, Y, bandwidth=0.05).predict(np.linspace(X.min(), X.max(), 401))
-    yield "locpoly", "KernSmooth::locpoly(x, y, degree = 1, bandwidth = 0.05)$y", ours
+    yield "locpoly", "locpoly(x, y, degree = 1, bandwidth = 0.05)$y", ours
     ours = ps.local_polynomial(X, Y, bandwidth="plugin").bandwidth
-    yield "dpill", "KernSmooth::dpill(x, y)", ours
+    yield "dpill", "dpill(x, y)", ours
 
 
 def mgcv() -> Iterator[Row]:
@@ -166,49 +179,115 @@ def quantreg() -> Iterator[Row]:
 def ks() -> Iterator[Row]:
     fit = ps.kernel_density(PAIR, bandwidth=np.linalg.cholesky(H))
     exact = "(pair, H, eval.points = pair_at, binned = FALSE"
-    yield "kde, eval.points", f"ks::kde{exact})$estimate", fit.pdf(PAIR_AT)
-    yield "kde, predict", "predict(ks::kde(pair, H), x = pair_at)", fit.pdf(PAIR_AT)
+    yield "kde, eval.points", f"kde{exact})$estimate", fit.pdf(PAIR_AT)
+    yield "kde, predict", "predict(kde(pair, H), x = pair_at)", fit.pdf(PAIR_AT)
     ours = ps.kernel_density(PAIR).pdf(PAIR_AT)
-    yield "kde, defaults", "predict(ks::kde(pair), x = pair_at)", ours
-    draws = "apply(ks::rkde(5000, ks::kde(pair, H)), 2, sd)"
+    yield "kde, defaults", "predict(kde(pair), x = pair_at)", ours
+    draws = "apply(rkde(5000, kde(pair, H)), 2, sd)"
     yield "rkde: spread", draws, fit.sample(5000, rng=0).std(axis=0)
-    contour = "ks::contourLevels(ks::kde(pair, H), cont = 95{})"
+    contour = "contourLevels(kde(pair, H), cont = 95{})"
     yield "contourLevels: height", contour.format(""), fit.height(0.95)
     level = np.quantile(fit.pdf(), 0.05)
     yield "contourLevels: quantile", contour.format(""), level
     yield "contourLevels: quantile, approx=FALSE", contour.format(", approx = FALSE"), level
-    yield "kdde", f"t(ks::kdde{exact}, deriv.order = 1)$estimate)", fit.gradient(PAIR_AT)
-    modes = "ks::kms(pair, H = H, merge = FALSE)$mode"
-    highest = f"ks::kde(pair, H, eval.points = {modes}, binned = FALSE)"
+    yield "kdde", f"t(kdde{exact}, deriv.order = 1)$estimate)", fit.gradient(PAIR_AT)
+    modes = "kms(pair, H = H, merge = FALSE)$mode"
+    highest = f"kde(pair, H, eval.points = {modes}, binned = FALSE)"
     yield (
         "kms: highest mode",
         f"with({highest}, eval.points[which.max(estimate), ])",
         fit.modes()[0],
     )
     ours = ps.kernel_density(PAIR, bandwidth="adaptive").pdf(PAIR_AT)
-    yield "kde.sp", "predict(ks::kde.sp(pair, gridsize = c(51, 51)), x = pair_at)", ours
+    yield "kde.sp", "predict(kde.sp(pair, gridsize = c(51, 51)), x = pair_at)", ours
     ours = ps.plugin_classifier(PAIR, ROWS.event, ps.kernel_density).predict() == ROWS.event
     yield (
         "kda: accuracy",
-        "mean(ks::kda(pair, factor(event))$x.group.estimate == event)",
+        "mean(kda(pair, factor(event))$x.group.estimate == event)",
         ours.mean(),
     )
 
 
+def scam() -> Iterator[Row]:
+    for basis, direction, sign in ("mpi", "increasing", 1), ("mpd", "decreasing", -1):
+        ours = ps.additive_model(ROWS[["x", "w"]], sign * ROWS.rising, monotone={"x": direction})
+        model = f"scam(I({sign} * rising) ~ s(x, bs = '{basis}') + s(w), data = rows)"
+        yield f"scam, bs='{basis}'", f"fitted({model})", ours.predict()
+
+
+def np_package() -> Iterator[Row]:
+    for kind, degree in ("lc", 0), ("ll", 1):
+        fit = ps.local_polynomial(X, Y, degree=degree, bandwidth="cv")
+        searched = f"npreg(y ~ x, regtype = '{kind}')"
+        yield f"npreg, {kind}", f"fitted({searched})", fit.predict()
+        yield f"npreg, {kind}: bandwidth", f"{searched}$bw", fit.bandwidth
+
+        def given(columns: str, options: str, kind: str = kind) -> str:
+            model = f"y ~ {columns}, regtype = '{kind}', bandwidth.compute = FALSE, {options}"
+            return f"fitted(npreg(npregbw({model})))"
+
+        ours = ps.local_polynomial(PAIR, Y, degree=degree, bandwidth=[0.1, 0.2]).predict()
+        yield f"npreg, {kind}, two columns", given("x + w", "bws = c(0.1, 0.2)"), ours
+        fit = ps.local_polynomial(
+            X, Y, degree=degree, bandwidth=0.1 * 5**0.5, kernel="epanechnikov"
+        )
+        theirs = given("x", "bws = 0.1, ckertype = 'epanechnikov'")
+        yield f"npreg, {kind}, epanechnikov", theirs, fit.predict()
+        for column, kernel, factor in [
+            ("factor(level)", "ukertype = 'liracine'", 0.3),
+            ("factor(level)", "ukertype = 'aitchisonaitken'", 0.3 / (2 * 0.7)),
+            ("ordered(level)", "okertype = 'liracine'", 0.3),
+            ("ordered(level^2)", "okertype = 'liracine'", 0.3),
+            ("ordered(level)", "okertype = 'wangvanryzin'", 0.3),
+        ]:
+            levels = pd.Categorical(ROWS.group, ordered=column.startswith("ordered"))
+            frame = ROWS[["x"]].assign(level=levels)
+            fit = ps.local_polynomial(frame, Y, degree=degree, bandwidth=[0.1, factor])
+            theirs = given(f"x + {column}", f"bws = c(0.1, 0.3), {kernel}")
+            yield f"npreg, {kind}, {column}, {kernel}", theirs, fit.predict()
+
+    fit = ps.kernel_density(PAIR, bandwidth="cv")
+    yield "npudens", "fitted(npudens(~ x + w))", fit.pdf()
+    yield "npudens: bandwidth", "npudensbw(~ x + w)$bw", fit.bandwidth
+    ours = ps.kernel_density(PAIR, bandwidth=[0.1, 0.2]).pdf()
+    yield "npudens, same bandwidth", "fitted(npudens(tdat = pair, bws = c(0.1, 0.2)))", ours
+    fit = ps.varying_coefficients(X, ROWS.varying, ROWS.z, bandwidth=0.1)
+    theirs = (
+        "npscoef(npscoefbw(varying ~ z | x, bws = 0.1, bandwidth.compute = FALSE), betas = TRUE)"
+    )
+    yield "npscoef, same bandwidth", f"t(coef({theirs}))", fit.coefficients()
+    fit = ps.varying_coefficients(X, ROWS.varying, ROWS.z)
+    yield "npscoef", "fitted(npscoef(npscoefbw(varying ~ z | x)))", fit.predict()
+    yield "npscoef: bandwidth", "npscoefbw(varying ~ z | x)$bw", fit.bandwidth
+
+
+PACKAGES = {
+    "stats": base,
+    "KernSmooth": kernsmooth,
+    "mgcv": mgcv,
+    "lme4": lme4,
+    "locfit": locfit,
+    "quantreg": quantreg,
+    "ks": ks,
+    "scam": scam,
+    "np": np_package,
+}
+
+
 def with_r() -> Iterator[Comparison]:
     """Runs every row in one R process."""
-    rows = [row for package in (base, mgcv, lme4, locfit, quantreg, ks) for row in package()]
+    rows = [(package, *row) for package, make_rows in PACKAGES.items() for row in make_rows()]
     with tempfile.TemporaryDirectory() as folder:
         ROWS.to_csv(Path(folder, "rows.csv"), index=False)
         np.savetxt(Path(folder, "at.csv"), PAIR_AT, delimiter=",")
-        calls = [
-            f"show(tryCatch({code}, error = function(e) {{ message(e); NaN }}))"
-            for _, code, _ in rows
-        ]
+        calls = [f"show('{package}', {code})" for package, _, code, _ in rows]
         Path(folder, "job.R").write_text(PREAMBLE + "\n".join(calls))
         job = subprocess.run(
             ["Rscript", "job.R"], cwd=folder, stdout=subprocess.PIPE, text=True, check=True
         )
     results = [line.split()[1:] for line in job.stdout.splitlines() if line.startswith("result")]
-    for (name, _, ours), theirs in zip(rows, results, strict=True):
-        yield name, np.array(theirs, float), ours
+    for (package, name, _, ours), theirs in zip(rows, results, strict=True):
+        if theirs == ["missing"]:
+            yield name, f"not run: R lacks the package {package}", ours
+        else:
+            yield name, np.array(theirs, float), ours
