@@ -127,12 +127,17 @@ class Covariance(Uncertainty):
         self.effective_df = float(by_coordinate[0] + self.term_df.sum())
         given = observations.dispersion
         of_scores = self._ask_for_scores(observations, solution, passed, products)
+        empirical = self._uses_sandwich and sums.ask_empirical_information(
+            rows, observations, self.unscaled, absorption, trimmed=False
+        )
         self.dispersion = given or sums.ask_dispersion(rows, response, self.effective_df)()
         self.freedom = self._find_freedom(observations, noise.correlation)
 
         # The covariance of the scores, by coordinate.
         self.of_scores = system.project(of_scores())[1:, 1:]
-        dispersions = system.term_dispersions(posterior, self.of_scores, self.dispersion)
+        dispersions = system.term_dispersions(
+            posterior, self.of_scores, self.dispersion, empirical() if empirical else None
+        )
         equations = posterior.equations._replace(dispersion=system.by_coordinate(dispersions))
         # The posterior under the capped penalties, which allow for effects that were shrunk away.
         information = passed.without_effects(noise)[1, 1]

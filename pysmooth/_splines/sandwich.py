@@ -130,8 +130,10 @@ class Scores:
         # Each score's variance under the model, for survey weights and a dispersion of 1. Only
         # `_variances` is affected by trimming.
         self._unit_variances = self._variances = response.weighted(self._weights)
+        self._survey_weights = response.weights
         if trimmed and (weights := response.weights) is not None:
-            shares = np.minimum(response.totals.trimmed_weight / weights, 1)
+            self._survey_weights = np.minimum(weights, response.totals.trimmed_weight)
+            shares = self._survey_weights / weights
             self._scores, self._variances = self._scores * np.sqrt(shares), self._variances * shares
 
     @property
@@ -163,8 +165,12 @@ class Scores:
         1."""
         return self._matrix.cross_products(None, self.leverages * self._variances, self._run)
 
-    def of_rows(self) -> Floats:
+    def of_rows(self, *, as_frequencies: bool = False) -> Floats:
+        """The scores' covariance for independent rows. With `as_frequencies`, it is what that would
+        be if each weight counted independent copies of its row."""
         squares = np.square(self._scores) + self._dispersion * self.leverages * self._variances
+        if as_frequencies and self._survey_weights is not None:
+            squares /= self._survey_weights
         return self._matrix.cross_products(None, squares, self._run)
 
     def of_clusters(self, clusters: Integers) -> Floats:
@@ -185,7 +191,8 @@ class Scores:
 
     def of_chunk(self, clusters: Integers | None, count: int) -> ScoreCovariance:
         """One chunk's part of `of_rows` or `of_clusters`. `count` is the number of clusters in all
-        the chunks."""
+        the chunks. Those two do not use this: it takes one more pass over the rows, and a dense row
+        for each cluster."""
         matrix, run = self._matrix, self._run
         assert not isinstance(matrix, Reduced)
         of_model = self._of_leverages(), self._squares, self._freedom

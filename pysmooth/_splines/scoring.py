@@ -44,6 +44,9 @@ class _Sums:
             self.of_scores = rows.ask(
                 sums.score_covariance, inverse, model.absorption, clusters, True
             )
+            self.information = sums.ask_empirical_information(
+                rows, observations, inverse, model.absorption, trimmed=True
+            )
         if len(response.parameters):
             # Without penalties this is plain maximum likelihood, as in a generalised linear model.
             unpenalised = int(np.count_nonzero(model.posterior.precisions == 0))
@@ -139,4 +142,5 @@ class Scoring:
         if self._sums.dispersion:
             self._model.dispersion = self._sums.dispersion()
         if self.uses_sandwich:
-            self._model.update_term_dispersions(self._sums.of_scores().matrix())
+            of_scores = self._sums.of_scores().matrix()
+            self._model.update_term_dispersions(of_scores, self._sums.information())

@@ -115,3 +115,30 @@ def score_covariance(
     if not chunk.is_whole:
         return scores.of_chunk(clusters, count)
     return ScoreCovariance(scores.of_rows() if clusters is None else scores.of_clusters(clusters))
+
+
+def _empirical_information(
+    chunk: Chunk, inverse: Floats, absorption: Absorption | None, trimmed: bool
+) -> Floats:
+    scores = chunk.scores(inverse, absorption, trimmed=trimmed)
+    information = scores.of_rows(as_frequencies=True) / chunk.response.nominal_dispersion
+    return information + (absorption.of_prior() if absorption else 0)
+
+
+def ask_empirical_information(
+    rows: Pass,
+    observations: Observations,
+    inverse: Floats,
+    absorption: Absorption | None,
+    *,
+    trimmed: bool,
+) -> Callable[[], Floats | None]:
+    """Ask for the rows' information as their squared scores estimate it. The answer is None with
+    clusters, and unless the family fixes the dispersion.
+
+    The scores' covariance over this information is the design effect of the weights (Kish 1965).
+    As a fit comes to separate the outcomes, both become erratic, but their ratio does not.
+    """
+    if observations.clusters is not None or not observations.response.has_nominal_dispersion:
+        return lambda: None
+    return rows.ask(_empirical_information, inverse, absorption, trimmed)

@@ -90,15 +90,19 @@ class System:
             None if dispersions is None else self.by_coordinate(dispersions),
         )
 
-    def term_dispersions(self, posterior: Posterior, of_scores: Floats, otherwise: float) -> Floats:
+    def term_dispersions(
+        self, posterior: Posterior, of_scores: Floats, otherwise: float, information: Floats | None
+    ) -> Floats:
         """Each term's effective dispersion: the one at which the model's noise would add as much to
         the term's penalty as scores with this covariance do. An unpenalised term gets
-        `otherwise`."""
+        `otherwise`. The rows' `information`, by column of the model matrix, is by default that of
+        the normal equations."""
         inverse, products = posterior.inverse, posterior.equations.products
+        of_model = products if information is None else self.project(information)
         weighing = inverse * posterior.parts.sum(axis=0)
         actual, assumed = (
             np.einsum("ij,ij->j", weighing, matrix @ inverse)
-            for matrix in (of_scores, products[1:, 1:])
+            for matrix in (of_scores, of_model[1:, 1:])
         )
         totals = [(actual[own].sum(), assumed[own].sum()) for own in self.coordinates]
         found = [above / below if below > 0 else otherwise for above, below in totals]

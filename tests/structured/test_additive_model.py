@@ -286,6 +286,26 @@ def test_complete_separation_ends_with_a_warning(rng):
     assert_array_equal(fit.predict() > 0.5, x[:, 0] > 0.5)
 
 
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_weights_do_not_keep_a_separable_fit_from_converging(rows):
+    """Only the few rows along the boundary have residuals, so a sandwich alone is erratic."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 2))
+    outside = np.square(x).sum(axis=1) > 1.6
+    plain = ps.additive_model(x, outside, family="binomial")
+    for weights in rng.integers(1, 4, rows), rng.lognormal(size=rows):
+        fit = ps.additive_model(x, outside, family="binomial", weights=weights)
+        assert fit.effective_df == pytest.approx(plain.effective_df, rel=0.25)
+        assert np.mean((fit.predict() > 0.5) == outside) > 0.97
+
+
+def test_nearly_equal_weights_give_nearly_the_unweighted_logistic_fit(rng):
+    x = rng.random(300)
+    y, weights = rng.logistic(size=300) < 4 * np.sin(7 * x), 1 + 1e-6 * rng.random(300)
+    plain, fit = (ps.additive_model(x, y, family="binomial", weights=w) for w in (None, weights))
+    assert_allclose(fit.predict(), plain.predict(), atol=1e-5)
+
+
 def test_failing_to_converge_warns(rng, monkeypatch):
     monkeypatch.setattr(solver, "_MOST_STEPS", 2)
     x, y, _ = wavy(rng)
