@@ -16,6 +16,9 @@ import numpy as np, pysmooth as ps
 from harness import make_data
 def kilobytes(name):
     return int(next(l for l in open("/proc/self/status") if l.startswith(name)).split()[1])
+# A small call loads the code, whose memory does not depend on the rows.
+x, y = make_data(3000, {dim})
+{statement}
 x, y = make_data({n}, {dim})
 open("/proc/self/clear_refs", "w").write("5")
 before = kilobytes("VmRSS")

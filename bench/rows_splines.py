@@ -61,6 +61,8 @@ def one_column() -> Iterator[Race | Limit]:
     yield race(
         "1 column, n = 1e6", lambda: ps.smoothing_spline(x, y), call, (x, y, np.sin(6 * x)), 20
     )
+    memory = extra_memory("ps.smoothing_spline(x, y).predict()", 10**6, 1)
+    yield Limit("extra memory, over the data's", memory / (8 * 2), most=3)
 
 
 @row("P4")
@@ -79,5 +81,6 @@ def random_intercepts() -> Iterator[Race | Limit]:
     x, y, _ = data(10**6, 10**5)
     seconds = best_time(lambda: ps.additive_model(x, y, random=[1]).predict(), 1)[0]
     yield Limit("100,000 levels, n = 1e6", seconds, " s")
-    statement = "x[:, 1] //= 1e-5; ps.additive_model(x, y, random=[1]).predict()"
-    yield Limit("its extra memory, over the data's", extra_memory(statement, 10**6, 2) / (8 * 3))
+    statement = "x[:, 1] //= 10 / len(x); ps.additive_model(x, y, random=[1]).predict()"
+    memory = extra_memory(statement, 10**6, 2)
+    yield Limit("its extra memory, over the data's", memory / (8 * 3), most=3)

@@ -76,7 +76,7 @@ class DependentProducts(Products):
         factor: Factor | None,
         run: _core.Run,
     ) -> None:
-        self._x, self._matrix, self._response, self._weights = x, matrix, response, weights
+        self._x, self._matrix, self.response, self._weights = x, matrix, response, weights
         self._series, self._factor, self._run = series, factor, run
         if series:
             self.serial = SerialProducts(series, matrix, response, weights, run)
@@ -88,20 +88,24 @@ class DependentProducts(Products):
     def without_effects(self, noise: Autoregression) -> Floats:
         return self.serial.at(noise) if self.serial else self._independent
 
-    def residuals(self, coefficients: Floats) -> Floats:
-        return self._response - self._matrix.multiply(coefficients, self._run)
+    def _sum_levels(self, factor: Factor, noise: Autoregression) -> tuple[Floats, Floats]:
+        """The arguments `weighted` and `information` of an `Absorption`."""
+        if factor.width == 1 and self._weights is None and not self._series:
+            # The one effect is an intercept, so WZ holds only ones, and needs no memory.
+            return np.broadcast_to(1.0, (len(self._x), 1)), 1.0 * factor.counts[:, None, None]
+        weighted = design = factor.design(self._x)
+        if self._series:
+            weighted = self._series.precision_times(design, self._weights, noise)
+        elif self._weights is not None:
+            weighted = design * self._weights[:, None]
+        weighted, design = weighted[factor.order], design[factor.order]
+        return weighted, factor.by_level(weighted[:, :, None] * design[:, None])
 
     def absorb(self, dependence: Dependence) -> Absorption:
         (noise, root), factor = dependence, self._factor
         assert factor is not None and root is not None
         if self._summed is None or self._summed[0] != noise:
-            weighted = design = factor.design(self._x)
-            if self._series:
-                weighted = self._series.precision_times(design, self._weights, noise)
-            elif self._weights is not None:
-                weighted = design * self._weights[:, None]
-            weighted, design = weighted[factor.order], design[factor.order]
-            self._summed = noise, weighted, factor.by_level(weighted[:, :, None] * design[:, None])
+            self._summed = noise, *self._sum_levels(factor, noise)
         return Absorption(factor, self._matrix, *self._summed[1:], root, self._run)
 
     def at(self, dependence: Dependence) -> tuple[Floats, Absorption | None]:
@@ -109,7 +113,7 @@ class DependentProducts(Products):
         if self._factor is None:
             return products, None
         absorption = self.absorb(dependence)
-        return products - absorption.explained(self._response), absorption
+        return products - absorption.explained(self.response), absorption
 
     def within_levels(self, noise: Autoregression) -> Floats:
         """The cross-products that are left if the levels have fixed effects."""

@@ -6,6 +6,8 @@ other coefficients, its b has the covariance φRRᵀ, where R = LS and SSᵀ = (
 b out takes (RᵀA)ᵀ(RᵀA) from the cross-products XᵀWX, so time and memory are linear in the levels.
 """
 
+import functools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +22,8 @@ from pysmooth._splines.terms import Random, Term
 
 # Dense rows are made in blocks of about this many numbers.
 _BLOCK = 1 << 18
+# The effects are looked up for this many points at a time, which keeps the temporary arrays small.
+_POINTS_AT_ONCE = 1 << 13
 
 
 class Effects(NamedTuple):
@@ -78,8 +82,12 @@ class Factor:
     def values(
         self, effects: Floats, x: Floats, j: int | None = None, derivative: int | None = None
     ) -> Floats:
-        design = self.design(x, j, derivative)
-        return np.asarray(np.einsum("ia,ia->i", design, effects[self.numbers(x)]))
+        values = np.empty(len(x))
+        for start in range(0, len(x), _POINTS_AT_ONCE):
+            some = slice(start, start + _POINTS_AT_ONCE)
+            design = self.design(x[some], j, derivative)
+            values[some] = np.einsum("ia,ia->i", design, effects[self.numbers(x[some])])
+        return values
 
     def spreads(self, effects: Effects) -> Floats:
         """The standard deviation of each row's link, given the other coefficients."""
@@ -163,17 +171,27 @@ class Absorption:
     def _combinations(self) -> Combinations:
         """The combinations of rows that give RᵀA, for one effect after another."""
         factor = self._factor
-        factors = np.einsum("ia,iab->bi", self._weighted, self._roots.repeat(factor.counts, 0))
+
+        def of_effect(a: int) -> Floats:
+            part = self._roots[:, a].T.repeat(factor.counts, axis=1)
+            part *= self._weighted[:, a]
+            return part
+
+        factors = functools.reduce(operator.iadd, map(of_effect, range(factor.width)))
         starts = np.append(0, np.tile(factor.counts, factor.width).cumsum())
-        return starts, np.tile(factor.order, factor.width), factors.ravel()
+        # `np.tile` would copy the order even for one effect.
+        rows = factor.order if factor.width == 1 else np.tile(factor.order, factor.width)
+        return starts, rows, factors.ravel()
 
     def explained(self, response: Floats) -> Floats:
         """What the elimination subtracts from the cross-products."""
         return self._matrix.combined_cross_products(response, self._combinations(), self._run)
 
-    def effects(self, residuals: Floats, dispersion: float) -> Effects:
-        """The effects, given the `residuals` of the response after the other coefficients."""
-        sums = self._factor.by_level(self._weighted * residuals[self._factor.order, None])
+    def effects(self, response: Floats, coefficients: Floats, dispersion: float) -> Effects:
+        """The effects, given the other coefficients."""
+        residuals = self._matrix.multiply(coefficients, self._run)
+        residuals = np.subtract(response, residuals, out=residuals)[self._factor.order]
+        sums = self._factor.by_level(self._weighted * residuals[:, None])
         own = np.einsum("gac,gbc->gab", self._roots, self._roots)
         return Effects(self.root, np.einsum("gab,gb->ga", own, sums), dispersion * own)
 

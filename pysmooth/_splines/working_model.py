@@ -100,7 +100,7 @@ class WorkingModel:
         if self.absorption is None:
             return None
         assert isinstance(self.passed, DependentProducts)
-        return self.absorption.effects(self.passed.residuals(coefficients), self._row_dispersion)
+        return self.absorption.effects(self.passed.response, coefficients, self._row_dispersion)
 
     def bandwidths(self) -> list[Floats | None]:
         by_term = zip(self.searches, self.smoothing, self.system.columns, strict=True)
