@@ -100,11 +100,15 @@ class Spline(NamedTuple):
             return basis._replace(polynomials=np.roll(pieces * powers, -1, axis=1) * rates)
         return basis
 
+    def subdivided(self, parts: int) -> "Spline":
+        """The spline with each interval split evenly into `parts`."""
+        places = np.arange(self.intervals * parts + 1) / parts
+        return self._replace(knots=np.interp(places, np.arange(len(self.knots)), self.knots))
+
     def bins(self, parts: int) -> Basis:
         """Indicator functions of `parts` bins in each interval. The last three functions are
         zero."""
-        places = np.arange(self.intervals * parts + 1) / parts
-        finer = self._replace(knots=np.interp(places, np.arange(len(self.knots)), self.knots))
+        finer = self.subdivided(parts)
         pieces = np.zeros((finer.intervals + 2, 4, 4))
         pieces[:, 0, 0] = 1
         return finer._piecewise(pieces)

@@ -23,7 +23,7 @@ from pysmooth._windows.summary import count_moments
 from pysmooth._windows.window import check_degree
 from pysmooth.dask import _chunks
 from pysmooth.dask._additive import additive_model, smoothing_spline
-from pysmooth.dask._arrays import delayed_partitions, is_lazy, paired, read_rows
+from pysmooth.dask._arrays import ChunkedRows, delayed_partitions, is_lazy, paired, read_rows
 from pysmooth.dask._density_choice import choose_for_density
 from pysmooth.dask._graph import add_up, check_now, finished, first_pass, made_after
 from pysmooth.dask._regression_choice import Choice, choose_for_regression
@@ -56,9 +56,20 @@ def _any_length(x: Any) -> Data:
     return np.timedelta64(1, "s") if x.dtype.kind in "mM" else 1.0
 
 
-def _lazy(at: Data, queries: Any) -> Any:
-    """The queries if `at` is a Dask collection, and otherwise None."""
-    return queries if at is not None and is_lazy(at) else None
+def _add_up_rows(
+    summarise: Callable[..., Any],
+    rows: ChunkedRows,
+    at: Data,
+    by_query: dict[str, Any],
+    **chosen: Any,
+) -> tuple[Any, Any]:
+    """The sum for each chunk of queries, and those queries. `at` is as the user gave it. `chosen`
+    holds the delayed results of a first pass, which every task gets as keywords."""
+    awaited = by_query["at"] if at is not None and is_lazy(at) else None
+    by_row = made_after(rows.arrays, awaited, *chosen.values())
+    if at is None:
+        by_query = by_query | {"at": by_row["x"]}
+    return add_up(summarise, by_query, by_row, **chosen), by_query["at"]
 
 
 def _logged(choose: Callable[[Any], Any], sketch: Any) -> Any:
@@ -150,17 +161,14 @@ def local_polynomial(
         choice = _choose(
             choose_for_regression, rows.arrays, nan_policy, described, fill_value=fill, **options
         )
-        windows = choice.windows
-        again = made_after(rows.arrays, _lazy(at, queries), windows)
-        queries = again["x"] if at is None else queries
         counted = functools.partial(
             take_counted_moments, nan_policy=nan_policy, **described, **options
         )
-        sums = add_up(counted, {"at": queries}, again, windows=windows)
+        sums, queries = _add_up_rows(counted, rows, at, {"at": queries}, windows=choice.windows)
         finish = functools.partial(solve_or_widen, fill_value=fill)
         others = {"at": queries, "choice": choice}
     else:
-        sums = add_up(summarise, {"at": queries}, made_after(rows.arrays, _lazy(at, queries)))
+        sums, queries = _add_up_rows(summarise, rows, at, {"at": queries})
         finish, others = functools.partial(LocalMoments.solve, fill_value=fill), {}
     result: Array = finished(finish, sums, queries, np.float64, tail, **others)
     return result[0] if single else result
@@ -221,11 +229,9 @@ def kernel_density(
     if automatic or shaped:
         options = {"wanted": wanted, "kernel": kernel, "bounds": bounds, "workers": workers}
         chosen = _choose(choose_for_density, rows.arrays, nan_policy, described, **options)
-        again = made_after(rows.arrays, _lazy(at, queries), chosen)
-        queries = again["x"] if at is None else queries
-        sums = add_up(summarise, {"at": queries}, again, smoothing=chosen)
+        sums, queries = _add_up_rows(summarise, rows, at, {"at": queries}, smoothing=chosen)
     else:
-        sums = add_up(given, {"at": queries}, made_after(rows.arrays, _lazy(at, queries)))
+        sums, queries = _add_up_rows(given, rows, at, {"at": queries})
     result: Array = finished(_chunks.Mass.density, sums, queries, np.float64)
     return result[0] if single else result
 
@@ -264,6 +270,6 @@ def count_neighbors(
         check_paired(**with_radius)
         by_query["radius"] = paired(radius, "radius", queries, "at", rows.partitions)
     check_now(summarise, rows.arrays | by_query)
-    sums = add_up(summarise, by_query, made_after(rows.arrays, _lazy(at, queries)))
+    sums, queries = _add_up_rows(summarise, rows, at, by_query)
     result: Array = finished(_chunks.Counts.total, sums, queries, np.int64)
     return result[0] if single else result

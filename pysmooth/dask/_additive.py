@@ -3,26 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pysmooth._base.progress import check_settings
 from pysmooth._base.public import exported_by
 from pysmooth._base.types import Auto, Data, Direction, NanPolicy, SplineFamily, Values
-from pysmooth._data.description import Description
-from pysmooth._models.additive.assumptions import read_assumptions
+from pysmooth._models.additive.call import read_call
 from pysmooth._models.additive.fit import AdditiveFit
 from pysmooth._models.additive.terms import listed, read_one_term, read_requests, read_terms
-from pysmooth._noise.families import check_sizes
 from pysmooth.dask._spline_fit import fit_chunks, survey_rows
 
 # Serial noise is not supported for chunks.
 _ChunkedNoise = Literal["auto", "independent", "tied"]
-
-
-def _refuse_groups(by: Data) -> None:
-    if by is not None:
-        raise ValueError(
-            "by cannot be combined with pysmooth.dask; fit each group's rows, or make the labels a "
-            "column of x, which gives each level a curve in interactions"
-        )
 
 
 @exported_by("pysmooth.dask")
@@ -83,21 +72,16 @@ def additive_model(
     >>> fit.predict([[0.5, 0.5]]).round(3), round(fit.linear["x1"].estimate, 3)
     (array([1.75]), 3.0)
     """
-    _refuse_groups(by)
     if listed(random):
         raise ValueError(
             "random cannot be combined with pysmooth.dask; pass those labels as clusters, or make "
             "them a category of x"
         )
-    settings = check_settings(workers, progress)
-    assumptions = read_assumptions(family, noise, dispersion)
-    given = check_sizes(family, trials=trials, exposure=exposure)
-    given |= {"weights": weights, "clusters": clusters}
-    description = Description(period, categorical=categorical)
-    rows = survey_rows("additive_model", x, y, assumptions, description, nan_policy, given)
+    call = read_call("additive_model", locals())
+    rows = survey_rows(call)
     terms = read_terms(rows.outline, linear, interactions)
     requests = read_requests(rows.outline, terms, bandwidth, degree, df, monotone)
-    return fit_chunks(rows, requests, assumptions, settings, plots_mean=False)
+    return fit_chunks(call, rows, requests)
 
 
 @exported_by("pysmooth.dask")
@@ -138,12 +122,6 @@ def smoothing_spline(
     >>> smoothing_spline(x, y).predict([1.5, 4.5]).round(1)
     array([ 1., -1.])
     """
-    _refuse_groups(by)
-    settings = check_settings(workers, progress)
-    assumptions = read_assumptions(family, noise, dispersion)
-    given = check_sizes(family, trials=trials, exposure=exposure)
-    given |= {"weights": weights, "clusters": clusters}
-    description = Description(period, categorical=categorical)
-    rows = survey_rows("smoothing_spline", x, y, assumptions, description, nan_policy, given)
-    requests = read_one_term(rows.outline, bandwidth, degree, df, monotone)
-    return fit_chunks(rows, requests, assumptions, settings, plots_mean=True)
+    call = read_call("smoothing_spline", locals())
+    rows = survey_rows(call)
+    return fit_chunks(call, rows, read_one_term(rows.outline, bandwidth, degree, df, monotone))

@@ -293,7 +293,9 @@ def read_rows(
     the partitions of arguments that the caller has already passed to `delayed_partitions`."""
     others = {name: value for name, value in others.items() if value is not None or name == "y"}
     clocks: Clocks = ()
-    partitions = delayed_partitions(x=x, **others) | (split or {})
+    split = split or {}
+    whole = {name: value for name, value in ({"x": x} | others).items() if name not in split}
+    partitions = split | delayed_partitions(**whole)
     if is_chunked(x, "x"):
         array, names, zoned = from_chunks(bare(x), "x"), _names(x), None
     else:

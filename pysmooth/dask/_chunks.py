@@ -18,6 +18,7 @@ from pysmooth._densities.correlation import read_fixed_correlation
 from pysmooth._densities.fit import DensityFit
 from pysmooth._neighbors.index import count_neighbors
 from pysmooth._windows.kernels import check_kernel
+from pysmooth.dask._sketch import NO_ROWS
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Mass:
 
     def density(self) -> Floats:
         if self.log_weight == -math.inf:
-            raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+            raise ValueError(NO_ROWS)
         return np.exp(self.log_sums - self.log_weight)
 
 

@@ -19,6 +19,8 @@ _SALT = 0x5EED_0F_5A3B1E
 # Pooling makes about a dozen copies of its rows, so a chunk is sketched in slices of this size.
 _ROWS_AT_ONCE = 1 << 19
 
+NO_ROWS = "no row is left: every chunk is empty, missing or of weight zero"
+
 
 def capacity(columns: int) -> int:
     """The most rows, cells or locations in a sketch. With several columns, this is just above the
@@ -37,6 +39,9 @@ class Sample(NamedTuple):
     keys: Floats
     x: Floats
     weights: Floats
+
+    def joined(self, other: "Sample") -> "Sample":
+        return Sample(*map(np.concatenate, zip(self, other, strict=True)))
 
     def lowest(self, most: int) -> "Sample":
         if len(self.keys) <= most:
@@ -98,11 +103,9 @@ class Sketch:
             return self
         unit = max(self.log2_unit, other.log2_unit)
         a, b = self._in_unit(unit), other._in_unit(unit)
-        whole = sample = None
+        whole = None
         if a.whole and b.whole:
             whole = {name: np.concatenate([a.whole[name], b.whole[name]]) for name in a.whole}
-        if a.sample and b.sample:
-            sample = Sample(*map(np.concatenate, zip(a.sample, b.sample, strict=True)))
         return Sketch(
             a.layout,
             a.rows + b.rows,
@@ -112,7 +115,7 @@ class Sketch:
             whole,
             a.pools and b.pools and a.pools.joined(b.pools),
             max(a.level, b.level),
-            sample,
+            a.sample and b.sample and a.sample.joined(b.sample),
         ).bounded()
 
 
@@ -125,7 +128,7 @@ class NoRows:
 
 def require_rows(sketch: Sketch | NoRows) -> Sketch:
     if isinstance(sketch, NoRows):
-        raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+        raise ValueError(NO_ROWS)
     return sketch
 
 

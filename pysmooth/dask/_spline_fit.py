@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth._base.arguments import check_choice
-from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data
-from pysmooth._data.description import Description
 from pysmooth._data.rounding import find_constants, without_rounding
 from pysmooth._data.rows import Rows
 from pysmooth._data.text import warn_of_lookalikes
 from pysmooth._fit.regression import Shared
 from pysmooth._models.additive.assumptions import Assumptions
+from pysmooth._models.additive.call import Call
 from pysmooth._models.additive.fit import AdditiveFit
 from pysmooth._models.additive.model import name_terms
 from pysmooth._models.additive.rowless import observe_outline
@@ -27,6 +26,7 @@ from pysmooth.dask._partitions import Partitions
 from pysmooth.dask._reader import Reader
 from pysmooth.dask._results import ModelOnChunks
 from pysmooth.dask._serial import SERIAL_ADVICE, refuse_serial
+from pysmooth.dask._sketch import NO_ROWS
 from pysmooth.dask._source import ChunkedSource, Task
 from pysmooth.dask._survey import Survey, Values, take_survey
 from pysmooth.dask._warm_start import fit_pilot
@@ -43,28 +43,22 @@ def _is_scalar(value: Data) -> bool:
     return isinstance(value, numbers.Number) or getattr(value, "shape", None) == ()
 
 
-def survey_rows(
-    estimator: str,
-    x: Data,
-    y: Data,
-    assumptions: Assumptions,
-    description: Description,
-    nan_policy: str,
-    given: dict[str, Data],
-) -> Surveyed:
-    """`given` holds the other arguments that have an entry for each row, by name."""
-    check_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    if assumptions.noise == "serial":
+def survey_rows(call: Call) -> Surveyed:
+    if "by" in call.by_row:
+        raise ValueError(
+            "by cannot be combined with pysmooth.dask; fit each group's rows, or make the labels a "
+            "column of x, which gives each level a curve in interactions"
+        )
+    check_choice(call.nan_policy, "nan_policy", ("raise", "omit"))
+    if call.assumptions.noise == "serial":
         raise ValueError(f'noise="serial" cannot be combined with pysmooth.dask. {SERIAL_ADVICE}')
-    given = {name: value for name, value in given.items() if value is not None}
-    scalars = {name: given.pop(name) for name in list(given) if _is_scalar(given[name])}
-    with_outcomes = assumptions.family == "binomial" and "trials" not in given | scalars
-    description = description._replace(as_declared=True, with_outcomes=with_outcomes)
-    partitions = Partitions(x, y=y, **given)
-    layout, outcomes = read_layouts(partitions, x, y, description)
-    reader = Reader(estimator, layout, outcomes, assumptions.family, nan_policy, scalars)
+    scalars = {name: value for name, value in call.by_row.items() if _is_scalar(value)}
+    chunked = {name: value for name, value in call.by_row.items() if name not in scalars}
+    partitions, family = Partitions(call.x, y=call.y, **chunked), call.assumptions.family
+    layout, outcomes = read_layouts(partitions, call.x, call.y, call.description)
+    reader = Reader(call.estimator, layout, outcomes, family, call.nan_policy, scalars)
     if (survey := partitions.add_up(functools.partial(take_survey, reader))) is None:
-        raise ValueError("no row is left: every chunk is empty, missing or of weight zero")
+        raise ValueError(NO_ROWS)
     outline = survey.outline(layout, outcomes)
     # From here on, a column that varies only by rounding error is read as constant.
     constants, columns = find_constants(outline.x, layout), list(survey.columns)
@@ -107,18 +101,11 @@ def _make_source(
     return source, assumptions._replace(tied_columns=tuple(range(width)))
 
 
-def fit_chunks(
-    rows: Surveyed,
-    requests: list[Request],
-    assumptions: Assumptions,
-    settings: Settings,
-    *,
-    plots_mean: bool,
-) -> AdditiveFit:
+def fit_chunks(call: Call, rows: Surveyed, requests: list[Request]) -> AdditiveFit:
     partitions, reader, survey, outline = rows
-    layout = outline.layout
+    layout, settings = outline.layout, call.settings
     with settings.searching("choosing the smoothing") as (run, tick), np.errstate(all="ignore"):
-        source, assumptions = _make_source(rows, assumptions, settings.workers)
+        source, assumptions = _make_source(rows, call.assumptions, settings.workers)
         if screen := assumptions.noise == "auto" and survey.clusters is None:
             refuse_serial(partitions, reader, survey, outline)
         pilot = fit_pilot(survey, assumptions.family, requests, layout, run, tick)
@@ -130,4 +117,4 @@ def fit_chunks(
         terms, are_shares = name_terms(layout, requests), survey.with_shares > 0
         model = ModelOnChunks(terms, assumptions, fitted, are_shares, run).without_rows(run)
     warn_of_faults(model, fitted.faults)
-    return AdditiveFit(Shared(outline, settings._replace(workers=None)), model, plots_mean)
+    return AdditiveFit(Shared(outline, settings._replace(workers=None)), model, call.plots_mean)

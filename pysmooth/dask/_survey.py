@@ -76,8 +76,7 @@ class RowSample:
     most: int
 
     def __add__(self, other: "RowSample") -> "RowSample":
-        both = Sample(*map(np.concatenate, zip(self.sample, other.sample, strict=True)))
-        return RowSample(both.lowest(self.most), self.most)
+        return RowSample(self.sample.joined(other.sample).lowest(self.most), self.most)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pysmooth._base.types import Auto, Data, Direction, Floats, Integers, NoiseK
 from pysmooth._data.containers import NamedColumns
 from pysmooth._data.labels import encode_labels
 from pysmooth._data.tables import table_source
+from pysmooth._models.additive.assumptions import number_few_rows
 from pysmooth.sklearn._estimator import Estimator, with_parameters
 
 
@@ -46,16 +47,12 @@ def _few_rows(X: Data, codes: Integers, weights: Floats) -> tuple[Data, Integers
     weights, such as those that add up to 1, are scaled to a mean count of 1.
     """
     source, counted = table_source(X, "X"), weights > 0
-    table = np.column_stack([*source.columns()[0], codes])[counted]
-    # The first test spares most data a sort of all its rows.
-    if len(np.unique(table[: 4 * source.width], axis=0)) >= source.width:
+    x, codes = np.column_stack(source.columns()[0])[counted], codes[counted]
+    if (labels := number_few_rows(x, codes)) is None:
         return None
-    distinct, places = np.unique(table, axis=0, return_inverse=True)
-    if len(distinct) >= source.width:
-        return None
-    rows, totals = distinct[:, :-1], np.bincount(places.ravel(), weights[counted])
-    named = NamedColumns.of_matrix(source.names, rows) if source.names else rows
-    return named, distinct[:, -1].astype(np.int64), totals / min(totals.mean(), 1)
+    firsts, totals = np.unique(labels, return_index=True)[1], np.bincount(labels, weights[counted])
+    named = NamedColumns.of_matrix(source.names, x[firsts]) if source.names else x[firsts]
+    return named, codes[firsts], totals / min(totals.mean(), 1)
 
 
 def _link(fit: ps.AdditiveFit, X: Data) -> Floats:

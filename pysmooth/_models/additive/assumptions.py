@@ -75,17 +75,27 @@ def settle_noise(assumptions: Assumptions, rows: Rows) -> Assumptions:
     return assumptions._replace(noise=noise.kind)
 
 
-def find_copies(rows: Rows) -> Integers | None:
-    """Number the distinct rows, if there are fewer of them than columns. Otherwise return None.
-
-    The linear parts alone can then fit every row, and exact copies would look like proof that there
-    is no noise. So copies are merged into weights, as scikit-learn requires.
-    """
-    width, plain = rows.layout.width, rows.clusters is None and rows.sizes is None
-    if not plain or len(np.unique(rows.x[: 4 * width], axis=0)) >= width:
+def number_few_rows(x: Floats, y: Floats | Integers) -> Integers | None:
+    """Number the distinct rows of x and y, if there are fewer of them than x has columns. Otherwise
+    return None. The linear parts alone can fit so few rows exactly."""
+    width = x.shape[1]
+    # The first few rows settle it for most data, which spares a sort of them all.
+    if len(np.unique(x[: 4 * width], axis=0)) >= width:
         return None
-    labels = _numbered(np.column_stack([rows.x, rows.y]))
-    return labels if labels.max() == _numbered(rows.x).max() < width - 1 else None
+    labels = _numbered(np.column_stack([x, y]))
+    return labels if labels.max() < width - 1 else None
+
+
+def find_copies(rows: Rows) -> Integers | None:
+    """As `number_few_rows`, if rows with equal x also have equal y.
+
+    Such exact copies would look like proof that there is no noise. So they are merged into weights,
+    as scikit-learn requires.
+    """
+    if rows.clusters is not None or rows.sizes is not None:
+        return None
+    labels = number_few_rows(rows.x, rows.y)
+    return labels if labels is not None and labels.max() == _numbered(rows.x).max() else None
 
 
 def observe(rows: Rows, assumptions: Assumptions, subjects: int | None) -> Observations:

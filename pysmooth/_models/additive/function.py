@@ -3,22 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pysmooth._base.progress import Settings, check_settings
+from pysmooth._base.progress import Settings
 from pysmooth._base.public import public
 from pysmooth._base.types import Auto, Data, Direction, NanPolicy, NoiseKind, SplineFamily, Values
-from pysmooth._data.description import Description
 from pysmooth._data.reader import read_regression_rows, require_one_response
 from pysmooth._data.rows import Rows
 from pysmooth._fit.groups.fit import GroupedFit
 from pysmooth._fit.groups.hook import by_group, groupable
 from pysmooth._fit.regression import Shared
-from pysmooth._models.additive.assumptions import Assumptions, read_assumptions
+from pysmooth._models.additive.call import Call, read_call
 from pysmooth._models.additive.fit import AdditiveFit
 from pysmooth._models.additive.model import fit_model
 from pysmooth._models.additive.random import RandomOption
 from pysmooth._models.additive.summary import warn_of_faults
 from pysmooth._models.additive.terms import read_one_term, read_requests, read_terms
-from pysmooth._noise.families import check_sizes, per_unit
+from pysmooth._noise.families import per_unit
 from pysmooth._splines.search import Request
 
 
@@ -117,25 +116,13 @@ def additive_model(
     >>> fit.terms, round(fit.linear["x2"].estimate, 1)
     (('x0', 'x1', 'x2'), 2.0)
     """
-    settings, assumptions = (
-        check_settings(workers, progress),
-        read_assumptions(family, noise, dispersion),
-    )
-    given = check_sizes(family, trials=trials, exposure=exposure)
-    given |= {"weights": weights, "clusters": clusters, "by": by}
-    factors = RandomOption.read(random)
-
-    def read(subjects: tuple[Any, ...]) -> Rows:
-        description = Description(period, categorical=categorical, random=subjects)
-        return _read("additive_model", x, y, family, description, nan_policy, given)
-
+    call, factors = read_call("additive_model", locals()), RandomOption.read(random)
     if factors.doubtful is not None:
-        factors.check_doubtful(read(factors.subjects(with_doubtful=False)))
-    rows = read(factors.subjects(with_doubtful=True))
+        factors.check_doubtful(_read(call, factors.subjects(with_doubtful=False)))
+    rows = _read(call, factors.subjects(with_doubtful=True))
     # From all the rows, so that every group has the same terms.
     terms = read_terms(rows, linear, interactions, factors.slopes(rows))
-    requests = read_requests(rows, terms, bandwidth, degree, df, monotone)
-    return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=False)
+    return _fit(call, rows, read_requests(rows, terms, bandwidth, degree, df, monotone))
 
 
 @public
@@ -201,47 +188,24 @@ def smoothing_spline(
     >>> round(ps.smoothing_spline(x, y, df=5).effective_df, 3)
     5.0
     """
-    settings, assumptions = (
-        check_settings(workers, progress),
-        read_assumptions(family, noise, dispersion),
-    )
-    given = check_sizes(family, trials=trials, exposure=exposure)
-    given |= {"weights": weights, "clusters": clusters, "by": by}
-    description = Description(period, categorical=categorical)
-    rows = _read("smoothing_spline", x, y, family, description, nan_policy, given)
-    requests = read_one_term(rows, bandwidth, degree, df, monotone)
-    return _fit(rows, requests, assumptions, settings, by, nan_policy, plots_mean=True)
+    call = read_call("smoothing_spline", locals())
+    rows = _read(call)
+    return _fit(call, rows, read_one_term(rows, bandwidth, degree, df, monotone))
 
 
-def _read(
-    estimator: str,
-    x: Data,
-    y: Data,
-    family: str,
-    description: Description,
-    nan_policy: str,
-    given: dict[str, Any],
-) -> Rows:
-    description = description._replace(as_declared=True, with_outcomes=family == "binomial")
-    rows = read_regression_rows(x, y, nan_policy, description, **given)
-    require_one_response(rows, estimator)
+def _read(call: Call, subjects: tuple[Any, ...] = ()) -> Rows:
+    """`subjects` are the columns whose levels have random effects."""
+    description, family = call.description._replace(random=subjects), call.assumptions.family
+    rows = read_regression_rows(call.x, call.y, call.nan_policy, description, **call.by_row)
+    require_one_response(rows, call.estimator)
     return rows if family == "gaussian" else per_unit(rows, family)
 
 
-def _fit(
-    rows: Rows,
-    requests: list[Request],
-    assumptions: Assumptions,
-    settings: Settings,
-    by: Data,
-    nan_policy: str,
-    *,
-    plots_mean: bool,
-) -> AdditiveFit | GroupedFit[AdditiveFit]:
+def _fit(call: Call, rows: Rows, requests: list[Request]) -> AdditiveFit | GroupedFit[AdditiveFit]:
     def fit_and_warn(rows: Rows, settings: Settings) -> AdditiveFit:
         with settings.searching("choosing the smoothing") as (run, tick):
-            model, faults = fit_model(rows, requests, assumptions, run, tick)
+            model, faults = fit_model(rows, requests, call.assumptions, run, tick)
         warn_of_faults(model, faults)
-        return AdditiveFit(Shared(rows, settings), model, plots_mean)
+        return AdditiveFit(Shared(rows, settings), model, call.plots_mean)
 
-    return by_group(fit_and_warn, rows, settings, by, nan_policy)
+    return by_group(fit_and_warn, rows, call.settings, call.by_row.get("by"), call.nan_policy)

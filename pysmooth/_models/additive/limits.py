@@ -144,9 +144,7 @@ def whole_range(model: Model, j: int) -> Floats:
     values = model.observations.x[:, column := model.terms[j].columns[0]]
     grid = np.linspace(values.min(), values.max(), 50)
     for spline in model.solution.terms[j].splines:
-        places = np.arange(spline.intervals * _PATH_POINTS + 1) / _PATH_POINTS
-        knots = np.interp(places, np.arange(len(spline.knots)), spline.knots)
-        grid = (knots + spline.shift) / spline.scale
+        grid = (spline.subdivided(_PATH_POINTS).knots + spline.shift) / spline.scale
     x = np.zeros((len(grid), model.observations.x.shape[1]))
     x[:, column] = grid
     return x
