@@ -92,7 +92,8 @@ class DependentProducts(Products):
         """The arguments `weighted` and `information` of an `Absorption`."""
         if factor.width == 1 and self._weights is None and not self._series:
             # The one effect is an intercept, so WZ holds only ones, and needs no memory.
-            return np.broadcast_to(1.0, (len(self._x), 1)), 1.0 * factor.counts[:, None, None]
+            information = factor.counts.astype(np.float64)[:, None, None]
+            return np.broadcast_to(1.0, (len(self._x), 1)), information
         weighted = design = factor.design(self._x)
         if self._series:
             weighted = self._series.precision_times(design, self._weights, noise)

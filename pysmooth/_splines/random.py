@@ -173,7 +173,7 @@ class Absorption:
         factor = self._factor
 
         def of_effect(a: int) -> Floats:
-            part = self._roots[:, a].T.repeat(factor.counts, axis=1)
+            part: Floats = self._roots[:, a].T.repeat(factor.counts, axis=1)
             part *= self._weighted[:, a]
             return part
 

@@ -191,8 +191,8 @@ class Scores:
 
     def of_chunk(self, clusters: Integers | None, count: int) -> ScoreCovariance:
         """One chunk's part of `of_rows` or `of_clusters`. `count` is the number of clusters in all
-        the chunks. Those two do not use this: it takes one more pass over the rows, and a dense row
-        for each cluster."""
+        the chunks. It costs one more pass than they do, and a dense row for each cluster, so rows
+        in memory do not use it."""
         matrix, run = self._matrix, self._run
         assert not isinstance(matrix, Reduced)
         of_model = self._of_leverages(), self._squares, self._freedom

@@ -134,7 +134,11 @@ class SerialProducts:
         return sizes + series.links * math.log1p(-(noise.correlation**2))
 
     def estimate(self, second_moments: Floats) -> Autoregression:
-        """A step of the EM algorithm, given the posterior mean of ccᵀ, c = (1, −coefficients)."""
+        """A step of the EM algorithm, given the posterior mean of ccᵀ, c = (1, −coefficients).
+
+        It needs no new factorisation, which makes it quicker than Newton's method. That is used
+        beside random effects, in `DependentProducts.estimate`.
+        """
         series, least = self._series, residual_floor(self._means[0, 0])
         means, differences, sums, within = (
             max(float((part * second_moments).sum()), 0)

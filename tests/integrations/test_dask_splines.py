@@ -96,6 +96,7 @@ def assert_alike(ours, theirs, at, share=0.03):
         ("gaussian", {"clusters": "subject", "weights": "w"}),
         ("gaussian", {"interactions": [("a", "g")], "df": {"b": 4}}),
         ("binomial", {"family": "binomial", "monotone": {"b": "increasing"}}),
+        ("binomial", {"family": "binomial", "weights": "w"}),
         ("successes", {"family": "binomial", "trials": "size", "linear": ["b"]}),
         ("poisson", {"family": "poisson", "exposure": "size"}),
         ("poisson", {"family": "poisson", "exposure": "size", "clusters": "subject"}),
