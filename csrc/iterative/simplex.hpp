@@ -55,8 +55,9 @@ class Simplex {
   };
 
   void sum_gradient(double level);
-  Index list_crossings(int edge, double sign);
-  const Crossing* pass_crossings(Index count, double need);
+  const Crossing* search_edge(int edge, double sign, double need);
+  void list_crossings(double farthest);
+  const Crossing* pass_crossings(double need);
   void move(const Crossing& stop);
   void exchange(int edge, Index point);
   double value_at(const double* beta, Index point) const;
@@ -65,7 +66,7 @@ class Simplex {
   PYSMOOTH_INLINE double* edge(int k) const { return &edges_[k * terms_]; }
 
   int terms_ = 0;
-  Index size_ = 0, padded_ = 0;
+  Index size_ = 0, padded_ = 0, crossing_count_ = 0;
   Columns columns_;
   Buffer<double> edges_, gradient_, scratch_;
   Buffer<Row> points_;

@@ -9,6 +9,13 @@ constexpr double kLevel = 0x1p-40;
 constexpr double kNoise = 0x1p-44;
 // Stands in for a residual of 0 outside the basis.
 constexpr double kHair = 1e-250;
+// A search along an edge starts from the crossings of about this many points, or more.
+constexpr double kLeastListed = 16;
+
+// Whether a fit that rises by `change` moves towards a point with this residual.
+PYSMOOTH_INLINE Mask approaches(Vec change, Vec residual) {
+  return ((change > 0) & (residual > 0)) | ((change < 0) & (residual < 0));
+}
 
 PYSMOOTH_INLINE double size_of(const double* beta, int count) {
   double sum = 0;
@@ -87,39 +94,54 @@ void Simplex::sum_gradient(double level) {
   }
 }
 
-// Sets `changes` to the rise of the fit along an edge, and lists the points that the fit
-// approaches.
-Index Simplex::list_crossings(int k, double sign) {
+// Sets `changes` to the rise of the fit along an edge, and returns the nearest crossing at which
+// the gains add up to `need`. If they never do, it returns null and has listed every crossing.
+const Simplex::Crossing* Simplex::search_edge(int k, double sign, double need) {
   const double* const direction = edge(k);
   const double noise = kNoise * size_of(direction, terms_);
   double *const change = changes(), *const residual = residuals();
-  Row* out = points_.data();
+  Vec gains{}, losses{};
   for (Index i = 0; i < padded_; i += kLanes) {
     Vec d = splat(direction[0]);
     for (int t = 1; t < terms_; ++t) d = fma(splat(direction[t]), load(term(t) + i), d);
     const Vec r = load(residual + i);
     d = ((abs(d) > noise) & (r != 0)) ? sign * d : Vec{};
     store(change + i, d);
-    out = append_lanes(out, i, lanes_of(((d > 0) & (r > 0)) | ((d < 0) & (r < 0))));
+    const Vec weight = approaches(d, r) ? load(weights() + i) : Vec{};
+    gains = fma(weight, abs(d), gains), losses = fma(weight, abs(r), losses);
   }
-  const Index count = out - points_.data();
-  for (Index c = 0; c < count; ++c) {
+  // Few points are passed as a rule, so only the nearest share of them is listed. Its extent is
+  // guessed as if the gains were spread evenly up to twice their mean distance.
+  const double gain = sum_lanes(gains), extent = 2 * sum_lanes(losses) / gain;
+  for (double share = 2 * greater(need, 0.0) / gain + kLeastListed / size_;; share *= 4) {
+    const bool all = !(share < 1);
+    list_crossings(all ? kInfinity : share * extent);
+    if (const Crossing* const stop = pass_crossings(need); stop || all) return stop;
+  }
+}
+
+// Lists the points that the fit reaches within this distance along the edge.
+void Simplex::list_crossings(double farthest) {
+  const double *const change = changes(), *const residual = residuals();
+  Row* out = points_.data();
+  for (Index i = 0; i < padded_; i += kLanes) {
+    const Vec d = load(change + i), r = load(residual + i);
+    out = append_lanes(out, i, lanes_of(approaches(d, r) & (abs(r) <= farthest * abs(d))));
+  }
+  crossing_count_ = out - points_.data();
+  for (Index c = 0; c < crossing_count_; ++c) {
     const Row i = points_[c];
     crossings_[c] = {residual[i] / change[i], weights()[i] * __builtin_fabs(change[i]), i};
   }
-  return count;
 }
 
-// The nearest crossing at which the gains add up to `need`, by quickselect; null if they never do.
-const Simplex::Crossing* Simplex::pass_crossings(Index count, double need) {
-  Crossing *first = crossings_.data(), *end = first + count;
+// The nearest listed crossing at which the gains add up to `need`, by quickselect; null if they
+// never do.
+const Simplex::Crossing* Simplex::pass_crossings(double need) {
+  Crossing *first = crossings_.data(), *end = first + crossing_count_;
   const Crossing* stop = nullptr;
   while (first < end) {
-    // Few points are passed as a rule, so the first split is made near the start.
-    Crossing* choice = first + (end - first) / 2;
-    const Index stride = end - first == count ? count / 16 + 1 : end - first;
-    for (Crossing* c = first; stride < end - first && c < end; c += lesser<Index>(stride, end - c))
-      choice = c->distance < choice->distance ? c : choice;
+    Crossing* const choice = first + (end - first) / 2;
     const Crossing pivot = *choice;
     *choice = end[-1];
     Crossing* nearer = first;
@@ -183,14 +205,13 @@ Simplex::Outcome Simplex::solve(double level, bool complete) {
     if (chosen < 0) return kSolved;
 
     const Row leaving = basis[chosen];
-    Index count = list_crossings(chosen, sign);
-    if (count == 0 && leaving < 0 && complete)
-      count = list_crossings(chosen, sign = -sign), slope = 0;
-    const Crossing* stop = pass_crossings(count, -slope);
+    const Crossing* stop = search_edge(chosen, sign, -slope);
+    if (crossing_count_ == 0 && leaving < 0 && complete)
+      stop = search_edge(chosen, sign = -sign, 0);
     if (!stop && !complete) return kUnbounded;
     // No point was left out, so only rounding can have kept the loss from rising again.
-    if (count == 0) return leaving < 0 ? kStalled : kSolved;
-    if (!stop) stop = &crossings_[count - 1];
+    if (crossing_count_ == 0) return leaving < 0 ? kStalled : kSolved;
+    if (!stop) stop = &crossings_[crossing_count_ - 1];
     move(*stop);
     if (leaving >= 0) residuals()[leaving] = -sign * greater(stop->distance, kHair);
     exchange(chosen, stop->point);

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.definitions import KERNELS, kernel_weights, widened_bandwidths
+from reference.definitions import KERNELS, kernel_weights, make_points, widened_bandwidths
 from reference.iterative_definitions import local_programme, lowest_vertex
 from scipy import special, stats
 
@@ -21,6 +21,17 @@ def test_solves_the_linear_programme(rng, instruction_set, dim, degree):
     fit = ps.local_quantile(x, y, q=0.8, degree=degree, bandwidth=h, weights=w)
     weights = kernel_weights(x, at, h, "gaussian") * w
     assert_allclose(fit.predict(at), local_programme(x, y, at, weights, 0.8, degree), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", ["clustered", "skewed", "rounded"])
+def test_a_step_goes_on_past_many_light_rows(rng, instruction_set, shape):
+    """The rows' weights and residuals are so uneven that the first guess at a step falls short."""
+    x = make_points(rng, shape, 600, 2)
+    y, at = rng.normal(size=600) ** 3, np.median(x, axis=0)[None]
+    w = np.where(np.abs(y) < 1, 1e-3, 1)
+    fit = ps.local_quantile(x, y, q=0.7, bandwidth=0.5, weights=w)
+    weights = kernel_weights(x, at, 0.5, "gaussian") * w
+    assert_allclose(fit.predict(at), local_programme(x, y, at, weights, 0.7, 1), atol=1e-9)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -32,10 +32,9 @@ if TYPE_CHECKING:
 # An interval needs a window in which at least this many rows are expected beyond the quantile.
 _LEAST_BEYOND = 0.5
 # Each point of a plotted surface visits its window's rows, so more rows than this get a coarser
-# mesh.
+# mesh. Its step is the kernel's standard deviation, so interpolation adds at most a quarter to the
+# smoothing bias.
 _MOST_ROWS_FOR_FINE_MESH = 10_000
-# The step of that mesh, in standard deviations of the kernel.
-_MESH_STEP = 0.7
 
 
 @public
@@ -242,7 +241,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         rows, window, detail = self._rows, self._window, None
         plain = rows.layout.geometry is None and window.span is None and window.lengths.ndim == 1
         if plain and len(rows.x) > _MOST_ROWS_FOR_FINE_MESH:
-            detail = window.lengths * window.kernel.deviation(rows.layout.dim) * _MESH_STEP
+            detail = window.lengths * window.kernel.deviation(rows.layout.dim)
         return QuantilesPicture(rows, self._levels, values, band, detail)
 
     def _parameters(self) -> dict[str, Any]:
