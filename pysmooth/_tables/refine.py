@@ -40,6 +40,10 @@ _SPILLED_MARKS = 4
 # An audit halves a piece again if its error exceeds `_REOPENED` times the target. There are at most
 # `_MOST_AUDITS` audits.
 _REOPENED, _MOST_AUDITS = 2, 12
+# A jump that runs across the axes is followed until its boxes are this share of a bandwidth thick.
+_THIN = 1 / 16
+# A jump explains a box's error if a difference of this share of the error outlasts the bisections.
+_JUMP_SHARE, _BISECTIONS = 0.25, 24
 
 
 class Arrays(NamedTuple):
@@ -61,6 +65,8 @@ class Outcome(NamedTuple):
     ranges: Floats
     missed: Flags
     queries: int
+    # A point at which the fit jumps in a way that no boxes can follow, if one was found.
+    jump: Floats | None
 
 
 class _Pieces(NamedTuple):
@@ -112,6 +118,7 @@ class _Refiner:
         self.tests = max(len(self.checks) // _CHECKS_PER_TEST, _FEWEST_TESTS)
         self.least, self.most = np.full((2, source.responses), np.nan)
         self.queries = 0
+        self.jump: Floats | None = None
         self.marks = Marks(landmarks, self.ask(landmarks))
         self.tree = Tree(box, self.marks)
 
@@ -194,6 +201,39 @@ class _Refiner:
         along: Flags = unexplained | (tails >= _ALSO_HALVED * worst)
         return along & (boxes.low < boxes.high) & (excess > 1)[:, None]
 
+    def find_jumps(self, low: Floats, high: Floats, excess: Floats) -> Integers:
+        """The boxes whose errors a jump explains. It is sought between two of their corners."""
+        count, dim = low.shape
+        shares = np.indices((2,) * dim, dtype=float).reshape(dim, -1).T
+        corners = chebyshev.place(shares, low, high)
+        values = self.ask(corners).reshape(count, len(shares), -1)
+        gaps = _differences(values, values[:, [0] * len(shares)]) / self.target
+        boxes = np.arange(count)
+        pairs = boxes[:, None], np.c_[0 * boxes, gaps.max(axis=2).argmax(axis=1)]
+        ends, values = corners.reshape(count, -1, dim)[pairs], values[pairs]
+        for _ in range(_BISECTIONS):
+            middles = ends[:, 0] + (ends[:, 1] - ends[:, 0]) / 2
+            found = self.ask(middles)
+            first, second = (self.excess(_differences(found, values[:, k])) for k in (0, 1))
+            moved = np.arange(len(boxes)), (second < first).astype(np.int64)
+            ends[moved], values[moved] = middles, found
+            apart = np.maximum(first, second) >= _JUMP_SHARE * excess[boxes]
+            boxes, ends, values = boxes[apart], ends[apart], values[apart]
+            if not len(boxes):
+                return boxes
+        if (large := excess[boxes] > _REOPENED).any():
+            self.jump = ends[large.argmax(), 0]
+        return boxes
+
+    def leave_jumps(self, along: Flags, excess: Floats, low: Floats, high: Floats) -> None:
+        """Cancel, in `along`, the splits of thin boxes that a jump crosses along several axes. Each
+        round would double the number of such boxes, and leave their errors as they are."""
+        lengths = np.minimum(self.lengths, _THIN * (self.box[1] - self.box[0]))
+        thin = (high - low < _THIN * lengths).any(axis=1)
+        if len(suspects := np.flatnonzero(thin & (along.sum(axis=1) > 1))):
+            found = self.find_jumps(low[suspects], high[suspects], excess[suspects])
+            along[suspects[found]] = False
+
     def afford(self, along: Flags, excess: Floats, unaudited: int) -> None:
         """Cancel, in `along`, the splits that exceed the budget. The worst boxes have priority."""
         audit = self.tests * (1 if along.shape[1] == 1 else 2)
@@ -210,6 +250,7 @@ class _Refiner:
             pieces, tails = self.interpolate(boxes)
             excess = self.check(boxes, pieces, tails)
             along = self.choose_axes(boxes, tails, excess) & (rounds_left > 0)
+            self.leave_jumps(along, excess, boxes.low, boxes.high)
             self.afford(along, excess, len(along) + sum(len(part.nodes) for part in finished))
             halved = np.asarray(along.any(axis=1))
             finished.append(pieces.only(~halved))
@@ -260,6 +301,7 @@ class _Refiner:
             self.audit(pieces, new)
             excess = self.excess(pieces.errors)
             along = (pieces.low < pieces.high) & (excess > _REOPENED)[:, None] & (audits_left > 0)
+            self.leave_jumps(along, excess, pieces.low, pieces.high)
             self.afford(along, excess, 0)
             if not (reopened := np.asarray(along.any(axis=1))).any():
                 break
@@ -271,7 +313,7 @@ class _Refiner:
         arrays = Arrays(self.box, *tree.arrays(), pieces.sizes, packed)
         errors = pieces.errors.max(axis=0)
         missed = errors > _REOPENED * _MARGIN * self.allowed
-        return Outcome(arrays, errors, self.ranges, missed, self.queries)
+        return Outcome(arrays, errors, self.ranges, missed, self.queries, self.jump)
 
 
 def refine(source: Source, box: Floats, tolerance: float, run: _core.Run) -> Outcome:

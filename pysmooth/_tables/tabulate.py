@@ -50,9 +50,13 @@ def _warn_if_missed(outcome: Outcome, tolerance: float) -> None:
         return
     with np.errstate(over="ignore", divide="ignore"):
         reached = (outcome.errors[missed] / outcome.ranges[missed]).max()
+    advice = "loosen the tolerance, or narrow the bounds"
+    if outcome.jump is not None:
+        place = ", ".join(f"{value:.3g}" for value in outcome.jump)
+        advice = f"the fit jumps near ({place}), so widen the bandwidth or narrow the bounds"
     warn(
         f"{opening}: errors of {reached:.1e} of the fit's range were found, and there may be "
-        "larger ones; loosen the tolerance, or narrow the bounds"
+        f"larger ones; {advice}"
     )
 
 

@@ -247,6 +247,24 @@ def test_a_spent_budget_warns_and_leaves_a_fair_table(monkeypatch):
         assert holes.tabulate().error == np.inf
 
 
+def test_a_jump_across_the_axes_is_not_followed_for_ever():
+    """Between the two values of a column, the slope is dropped along a curve."""
+    x, y = make_data(300, 2)
+    x[:, 1] = x[:, 1] > 0.5
+    fit = ps.local_polynomial(x, y, bandwidth=0.06)
+    # The budget is two million queries.
+    message = r"in [1-4]?\d\d,\d+ queries.* jumps near \(.*, 0\.[27]\d*\)"
+    with pytest.warns(ps.SmoothingWarning, match=message):
+        table = fit.tabulate(tolerance=1e-3)
+    assert_follows(table, fit, x, 1e-3)
+
+
+def test_a_steep_slope_across_the_axes_is_not_taken_for_a_jump():
+    x = np.array([[0, 0], [1, 0.7]])
+    fit = ps.kernel_regression(x, [0, 1], bandwidth=0.025)
+    assert_follows(fit.tabulate(tolerance=1e-3), fit, dense(x, 0.1), 1e-3)
+
+
 def test_a_tolerance_below_rounding_warns():
     x, y = make_data(100, 1)
     with pytest.warns(ps.SmoothingWarning, match="tolerance=1e-300"):
