@@ -18,7 +18,10 @@ from pysmooth._core import Smoother, sorting_order
 from pysmooth._data.order import plotting_positions, spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise
+from pysmooth._select.budgets import LEAST_SQUARES
 from pysmooth._select.choose import choose
+from pysmooth._select.held_out import HeldOut
+from pysmooth._select.objective import Score
 from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.kernels import GAUSSIAN
 from pysmooth._windows.window import Window
@@ -32,6 +35,25 @@ _FEWEST_BEYOND = 20
 # The local distribution function is estimated at several thresholds. They are the global quantiles
 # at these multiples of the wanted tail probability.
 _MULTIPLES = 2.0 ** np.arange(-3, 4)
+
+
+class _RoughError(SquaredError):
+    """A quick search, since the limits depend little on the exact window."""
+
+    budget = LEAST_SQUARES._replace(
+        linear={1: (math.inf,), 2: (3000, math.inf), 3: (1500, 12_000)},
+        otherwise=(1500, 4500),
+        steps=(1.0,),
+        thorough=False,
+    )
+
+    def price_of_columns(self, data: HeldOut) -> float:
+        return 0.0
+
+    def scorer(self, data: HeldOut, window: Window, run: _core.Run) -> Score:
+        # Widened windows cannot share their sums, so `min_neighbors` applies only to the choice.
+        score = super().scorer(data, window, run)
+        return lambda candidate: score(candidate._replace(min_neighbors=0))
 
 
 def _quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
@@ -90,7 +112,7 @@ class NewErrors:
         """Smooth `values` by local means, in the windows that best predict `scored`."""
         lengths = np.full(self._rows.layout.width, np.nan)
         window = Window(GAUSSIAN, 0, fewest, lengths, selector="auto")
-        rows, objective = self._rows.with_y(scored.astype(np.float64)), SquaredError()
+        rows, objective = self._rows.with_y(scored.astype(np.float64)), _RoughError()
         window = choose(window, rows, self._noise, objective, self._settings)[0]
         return window.smoother(self._rows.with_y(values.astype(np.float64)), run)
 

@@ -231,7 +231,7 @@ class RegressionFit(Fit):
 
         `lower` and `upper` have the shape of `predict(at)`. Where no point has weight, or no row
         leaves a residual, they are NaN with a warning, whatever `fill_value` is. A call costs one
-        or two default `kernel_regression` fits of up to 50,000 rows for each response.
+        or two rough searches for a window, on up to 50,000 rows, for each response.
 
         Examples
         --------

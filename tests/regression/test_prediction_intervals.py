@@ -24,6 +24,17 @@ def test_limits_follow_skewed_noise_that_grows(rng, estimator):
     assert_allclose(below.reshape(2, 3, -1).mean(axis=2), [[0.1] * 3, [0.9] * 3], atol=0.03)
 
 
+@pytest.mark.parametrize("dim", [2, 3])
+def test_limits_follow_noise_that_changes_along_one_of_several_columns(rng, dim):
+    x = rng.random((3000, dim))
+    sizes = np.exp(0.7 * np.sin(14 * x[:, 1]))
+    fit = ps.kernel_regression(x, rng.normal(0, sizes), bandwidth=10)
+    limits = fit.prediction_interval(x[:300], level=0.8)
+    tails = stats.norm.sf(np.abs([limits.lower, limits.upper]) / sizes[:300])
+    # Limits of one width everywhere would be off by 0.08.
+    assert np.abs(tails - 0.1).mean() < 0.025
+
+
 def test_limits_follow_a_skew_that_changes_sides(rng):
     x = rng.random(8000)
     fit = ps.local_polynomial(x, np.sign(x - 0.5) * (rng.exponential(size=8000) - 1))
