@@ -88,9 +88,9 @@ class InterpolatedLikelihood final : public Interpolation {
                             : pass.extra == LikelihoodPass::kGradient
                                 ? tolerance / std::sqrt(nodes.squared_radius)
                                 : (rough ? 1e-2 : 1e-8) * values[i];
-      // The other results may be many times larger at one node than at another, so they get a wider
-      // margin than the link.
-      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / (i % width == 0 ? 32 : 512);
+      // The other results may be a thousand times larger at one node than at another, where an
+      // outcome is rare. So they get a wider margin than the link.
+      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / (i % width == 0 ? 32 : 16384);
     }
   }
 

@@ -33,6 +33,12 @@ class Interpolation {
   virtual void approximate(int /*grade*/, const Windows& /*nodes*/, double* /*values*/,
                            Accuracy /*accuracy*/) const {}
 
+  // Whether a node costs a visit to every row of its window. Patches then serve one axis too, since
+  // they need fewer nodes than cells do.
+  virtual bool visits_rows() const { return false; }
+  // How many times narrower the results' features are than those of a sum under the kernel.
+  virtual double sharpness() const { return 1; }
+
   // Results for each query.
   const Index width;
 

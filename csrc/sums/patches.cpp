@@ -202,7 +202,7 @@ class Patches {
 
   // Halves the groups until each is narrow enough. Those with too few queries are dropped.
   std::vector<Patch> divide(std::vector<Group> groups, int round) {
-    const double clearance = kClearance / std::pow(kRetreat, round);
+    const double clearance = kClearance / model_.sharpness() / std::pow(kRetreat, round);
     std::vector<Patch> patches;
     while (!groups.empty()) {
       const Group group = groups.back();
@@ -413,7 +413,8 @@ bool interpolate_on_patches(const Space& space, const Windows& windows, const In
 Remainder::Remainder(const Space& space, const Windows& all, const Interpolation& model,
                      const Run& run)
     : Windows(all) {
-  if (interpolate(space, *this, model, run, left_[0])) subset = left_[0].of(all).subset;
+  if (!model.visits_rows() && interpolate(space, *this, model, run, left_[0]))
+    subset = left_[0].of(all).subset;
   if (interpolate_on_patches(space, *this, model, run, left_[1])) subset = left_[1].of(all).subset;
 }
 

@@ -4,6 +4,7 @@
 
 #include "finish/copies.hpp"
 #include "sums/images.hpp"
+#include "sums/patches.hpp"
 #include "sums/some_windows.hpp"
 #include "varying/interpolated.hpp"
 
@@ -84,9 +85,12 @@ void VaryingCoefficients::take_rows(const Windows& windows, const Wanted& wanted
                                     const Run& run) const {
   weights_.space.check_range(windows.queries);
   const Buffer<std::int8_t> degrees(windows.queries.count);
-  serve_windows(VaryingPass{{weights_, design_, &rows_, left_out, degrees.data()}, wanted},
-                SomeWindows(windows, [&](Index query) { return refused[query]; }),
-                PYSMOOTH_DISPATCH(solve_from_rows), run);
+  const VaryingPass pass{{weights_, design_, &rows_, left_out, degrees.data()}, wanted};
+  const SomeWindows some(windows, [&](Index query) { return refused[query]; });
+  const Serve serve = PYSMOOTH_DISPATCH(solve_from_rows);
+  if (!wanted.residuals) return serve_windows(pass, some, serve, run);
+  const InterpolatedSandwich interpolation(pass, run);
+  serve_windows(pass, Remainder(weights_.space, some, interpolation, run), serve, run);
 }
 
 void VaryingCoefficients::solve(Where where, const double* z, const Index* left_out,

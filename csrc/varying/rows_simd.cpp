@@ -38,6 +38,7 @@ class RowSolver {
   // Adds a multiple of the terms' combination to each row.
   void combine(const double* coefficients, double factor, double* out) const;
   void make_columns();
+  void sum_block(int k, int l);
   bool keep(int s, double pivot, double squares);
   void solve(const Equations& equations, const double* right);
   // The value of `functional_` at the fit.
@@ -91,12 +92,27 @@ void RowSolver::make_columns() {
     for (Index i = 0; i < window_.padded; i += kLanes)
       store(columns_[s] + i, load(z + i) * load(term + i));
   }
-  for (int s = 0; s < size_; ++s) {
-    for (int t = 0; t <= s; ++t)
-      matrix_[s * size_ + t] = splat(weighted_product(columns_[s], columns_[t]));
-    if (window_.size * s > 1 << 16) checkpoint();
+  for (int k = 0; k < regressors_; ++k) {
+    for (int l = 0; l <= k; ++l) sum_block(k, l);
+    if (window_.size * size_ > 1 << 16) checkpoint();
   }
   window_.cross(weights(), pass_.design.size), window_.find_rank();
+}
+
+// The entries of the matrix for two regressors are the moments of their weighted product.
+void RowSolver::sum_block(int k, int l) {
+  const Design& design = pass_.design;
+  double* const both = spare(1);
+  for (Index i = 0; i < window_.padded; i += kLanes)
+    store(both + i, load(weights() + i) * load(columns_[k] + i) * load(columns_[l] + i));
+  window_.cross(both, design.size);
+  for (int a = 0; a < design.size; ++a) {
+    for (int b = 0; b < design.size; ++b) {
+      const int s = a * regressors_ + k, t = b * regressors_ + l;
+      matrix_[greater(s, t) * size_ + lesser(s, t)] =
+          window_.moments[design.product[greater(a, b) * design.size + lesser(a, b)]];
+    }
+  }
 }
 
 // A regressor has slopes only where it has a coefficient, and x has a spread.
@@ -184,7 +200,7 @@ void RowSolver::serve(Index query) {
   double* const freedoms = wanted_.freedoms ? wanted_.freedoms + query * regressors_ : nullptr;
   for (int k = 0; k < regressors_; ++k) results[k] = kNaN;
   for (int k = 0; freedoms && k < regressors_; ++k) freedoms[k] = kNaN;
-  pass_.degrees[query] = window_.size ? pass_.design.degree : kEmptyWindow;
+  pass_.degrees[query] = kEmptyWindow;
   for (Index i = 0; window_.size == 0 && i < probes.count(query); ++i) {
     probes.predictions[probes.number(query, i)] = kNaN;
     if (probes.leverages) probes.leverages[probes.number(query, i)] = 0;
@@ -192,6 +208,7 @@ void RowSolver::serve(Index query) {
   if (window_.size == 0) return;
 
   make_columns();
+  pass_.degrees[query] = window_.full_degree(pass_.design.size);
   const Equations equations(
       SquareMatrix{size_}, matrix_.data(), scratch_.data(),
       [&](int s, Vec pivot, Vec squares) { return keep(s, pivot[0], squares[0]) ? kAllLanes : 0; });

@@ -143,6 +143,60 @@ def test_varying_coefficients_are_interpolated(rng, shape, degree, metric):
             assert_within(values, truth, np.abs(truth).max(axis=0))
 
 
+def sandwich_limits(x, y, z, clusters, at, bandwidth):
+    """The standard errors and half-widths at `at` of an intercept and a slope that vary."""
+
+    def solver(a):
+        one = np.c_[np.ones(len(x)), x - a]
+        terms = [one[:, i] * one[:, j] for i in range(one.shape[1]) for j in range(i + 1)]
+        design = np.column_stack([term * v for term in terms for v in (1, z)])
+        kernel = kernel_weights(x, a[None], bandwidth, "gaussian")[0]
+        polynomials = np.linalg.solve(design.T * kernel @ design, design.T)[:2]
+        return polynomials * kernel, polynomials**2 * kernel
+
+    hat = np.array([[1, own] @ solver(a)[0] for a, own in zip(x, z, strict=True)])
+    residuals, found = (y - hat @ y) / np.sqrt(1 - np.minimum(hat.diagonal(), 0.99)), []
+    for a in at:
+        for weights, squares in zip(*solver(a), strict=True):
+            shares = np.bincount(clusters, squares) / squares.sum()
+            error = np.sqrt(np.sum(np.bincount(clusters, weights * residuals) ** 2 / (1 - shares)))
+            freedom = max(np.sum(shares**2) ** 2 / np.sum(shares**4) - 1, 1)
+            found.append([error, error * special.stdtrit(freedom, 0.975)])
+    return np.reshape(found, (len(at), 2, 2)).transpose(2, 0, 1)
+
+
+@pytest.mark.parametrize(("dim", "size"), [(1, 1), (1, 3), (2, 3)])
+@pytest.mark.parametrize("shape", UNEVEN)
+def test_sandwiches_of_varying_coefficients_are_interpolated(rng, shape, dim, size):
+    x, z, clusters = make_points(rng, shape, 300, dim), rng.normal(size=300), np.arange(300) // size
+    y = z * np.sin(3 * x[:, 0]) + rng.normal(0, 0.3, 300)
+    at, bandwidth = np.median(x, axis=0) + rng.uniform(-0.05, 0.05, (12, dim)), np.ptp(x) / 3
+    fit = ps.varying_coefficients(x, y, z, degree=1, bandwidth=bandwidth, clusters=clusters)
+    errors, widths = sandwich_limits(x, y, z, clusters, at, bandwidth)
+
+    def before_widening_in_gaps():
+        return fit._sandwiches.at(at, 0.05, make_run(1))
+
+    before_widening_in_gaps()
+    for fields, interpolated in counted("interpolated", "interpolated", before_widening_in_gaps):
+        # In one column, the centres alone account for one count of each query.
+        assert interpolated >= len(at) * (2 if dim == 1 else 1)
+        assert_within(fields[..., 1], errors, errors)
+        assert_within(fields[..., 3] - fields[..., 0], widths, widths)
+
+
+def test_variances_that_differ_widely_share_a_patch(rng):
+    x = rng.random((2000, 2))
+    y, at = responses(rng, "poisson", 12 * x[:, 0]), rng.uniform(0.25, 0.75, (100, 2))
+    fit = ps.local_likelihood(x, y, family="poisson", bandwidth=0.3, noise="independent")
+    with forced_route("direct"):
+        expected = fit.interval(at)
+    assert np.ptp(np.log(expected.standard_error / expected.center)) > np.log(50) / 2
+    with forced_route("interpolated") as served:
+        assert_same_limits(fit.interval(at), expected)
+    assert served["interpolated"] >= len(at)
+
+
 @pytest.mark.parametrize("degree", [0, 1, 2])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_spreading_equals_the_definition(rng, shape, degree):

@@ -131,16 +131,16 @@ def find_limits(
     links, errors, critical = _on_link_scale(dispersion, at, degree, tail, run)
     lower, upper = links - critical * errors, links + critical * errors
     if family.counts and (vague := np.isinf(links) | (critical * errors > 2)).any():
-        level, *spread = _on_link_scale(dispersion, at, 0, tail, run)
+        points = (dispersion.model.x if at is None else at)[vague]
+        level, *spread = _on_link_scale(dispersion, points, 0, tail, run)
         # For the binomial, failures may be the rare outcome.
         signs = np.where((level > 0) & family.bounded, -1, 1)
         bound = _upper_of_few(signs * level, *spread)
-        capped = np.clip(
-            bound + _ROOM_FOR_SLOPES, signs * links + 2, signs * links + critical * errors
-        )
-        limits = signs * np.where(np.isinf(links), bound, capped)
-        upper = np.where(vague & (signs > 0), limits, upper)
-        lower = np.where(vague & (signs < 0), limits, lower)
+        own, widths = signs * links[vague], (critical * errors)[vague]
+        capped = np.clip(bound + _ROOM_FOR_SLOPES, own + 2, own + widths)
+        limits = signs * np.where(np.isinf(own), bound, capped)
+        upper[vague] = np.where(signs > 0, limits, upper[vague])
+        lower[vague] = np.where(signs < 0, limits, lower[vague])
     center, lower, upper = (_core.invert_links(family.code, v, run) for v in (links, lower, upper))
     errors *= _core.invert_links(family.code, links, run, slopes=True)
     return np.column_stack([center, errors, lower, upper])

@@ -72,7 +72,7 @@ class Likelihood:
         self.values = values = np.ascontiguousarray(statistics)
         # A steep cluster of rows can make a log link explode in the gap beside it. So with
         # `min_neighbors`, the mean among the rows stays below twice the largest response.
-        self._x, self._ceiling = rows.x, math.inf
+        self.x, self._ceiling = rows.x, math.inf
         if sizer.window.min_neighbors and not family.bounded and values[:, 1].any():
             self._ceiling = math.log(2) + float(np.log((values[:, 1] / values[:, 0]).max()))
         # The core adds up these values, so they are rescaled if that could overflow.
@@ -126,7 +126,7 @@ class Likelihood:
             # there. The constant that replaces it would be far too smooth in that window.
             results[flat] = self._constants.evaluate(at[flat], 0, extra, run, None)[0]
         if at is not None and (over := results[:, 0] > self._ceiling).any():
-            low, high = _core.column_bounds(self._x)
+            low, high = _core.column_bounds(self.x)
             over &= ((low <= at) & (at <= high)).all(axis=1)
             results[over, 0] = self._ceiling
             if extra == Extra.GRADIENT:

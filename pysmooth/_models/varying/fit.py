@@ -171,7 +171,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
         They widen in gaps and beyond the rows. Far beyond them, at an unseen level, or where a
         window cannot support them, they are NaN, with a warning. The first call fits at every row,
-        and each query costs a pass over its window's rows, so on large data ask on a grid.
+        and each query costs a pass over its window's rows, so on large data ask on a grid. With the
+        Gaussian kernel in one column, close queries share those passes.
 
         Parameters
         ----------
