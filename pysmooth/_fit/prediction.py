@@ -18,7 +18,7 @@ from pysmooth._core import Smoother, sorting_order
 from pysmooth._data.order import plotting_positions, spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise
-from pysmooth._select.budgets import LEAST_SQUARES
+from pysmooth._select.budgets import ROUGH_SQUARES
 from pysmooth._select.choose import choose
 from pysmooth._select.held_out import HeldOut
 from pysmooth._select.objective import Score
@@ -40,12 +40,7 @@ _MULTIPLES = 2.0 ** np.arange(-3, 4)
 class _RoughError(SquaredError):
     """A quick search, since the limits depend little on the exact window."""
 
-    budget = LEAST_SQUARES._replace(
-        linear={1: (math.inf,), 2: (3000, math.inf), 3: (1500, 12_000)},
-        otherwise=(1500, 4500),
-        steps=(1.0,),
-        thorough=False,
-    )
+    budget = ROUGH_SQUARES
 
     def price_of_columns(self, data: HeldOut) -> float:
         return 0.0

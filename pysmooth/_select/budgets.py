@@ -43,6 +43,10 @@ LEAST_SQUARES = Budget(
     steps=(0.5, 0.25, 0.125, 0.0625),
     thorough=True,
 )
+# For the windows of a prediction interval.
+ROUGH_SQUARES = Budget(
+    {1: (math.inf,), 2: (3000, math.inf), 3: (1500, 12_000)}, (1500, 4500), 96, (1.0,), False
+)
 HISTOGRAM = Budget({1: (400_000,), 2: (100_000,), 3: (44_000,)}, (12_000,), 13, (0.5, 0.25), True)
 LIKELIHOOD = Budget({1: (2048,), 2: (1600,), 3: (1331,)}, (1500,), 72, (1.0, 0.5), False)
 QUANTILE = Budget({}, (1200,), 24, (1.0, 0.5), False)
