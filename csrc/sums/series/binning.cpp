@@ -25,7 +25,8 @@ Index fewest_cells(const double* x, Index size, Index step, double inverse) {
   return count;
 }
 
-template <int kDim>
+// With `kRowsOnly`, the offsets and values are not moved.
+template <int kDim, bool kRowsOnly = false>
 bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample,
          Index most_cells, Cells& cells, const Run& run) {
   constexpr Index kBatch = kBinnedAtOnce, kPiece = 1 << 18;
@@ -64,9 +65,11 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
         }
         continue;
       }
-      for (Index i = 0; i < batch; ++i) {
-        const Index cell = cell_of[start + i] = cells.table.insert(keys[i]);
-        if (counts[cell]++ == 0) cells.keys[cell] = keys[i];
+      // In one loop, each count would wait for the look-ups before it.
+      Row* const numbers = &cell_of[start];
+      for (Index i = 0; i < batch; ++i) numbers[i] = cells.table.insert(keys[i]);
+      for (Index i = 0, *tally = counts.data(); i < batch; ++i) {
+        if (tally[numbers[i]]++ == 0) cells.keys[numbers[i]] = keys[i];
       }
     }
   });
@@ -78,7 +81,8 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
     cells.starts[cell + 1] = cells.starts[cell] + counts[cell];
     counts[cell] = cells.starts[cell];
   }
-  cells.rows = Buffer<Row>(size), cells.offsets = Buffer<double>(size * kDim);
+  constexpr int kMovedAxes = kRowsOnly ? 0 : kDim;
+  cells.rows = Buffer<Row>(size), cells.offsets = Buffer<double>(size * kMovedAxes);
   const int first_column = sample ? sample->unit_columns() : 0,
             columns = sample ? sample->columns : 0;
   cells.first_column = first_column;
@@ -92,7 +96,7 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
     for (Index start = begin; start < end; start += kBatch) {
       const Index batch = std::min(kBatch, end - start);
       double found[kDim * kBatch];
-      PYSMOOTH_DISPATCH(find_offsets)(lattice, x + start * kDim, batch, found);
+      if (!kRowsOnly) PYSMOOTH_DISPATCH(find_offsets)(lattice, x + start * kDim, batch, found);
       if (in_runs[start / kBatch]) {
         for (Index first = start; first < start + batch; first += stay++->length) {
           const Index length = stay->length;
@@ -100,7 +104,7 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
           std::iota(rows + place, rows + place + length, first);
           for (int c = first_column; c < columns; ++c)
             sample->copy(first, length, c, values + (c - first_column) * size + place);
-          for (int j = 0; j < kDim; ++j)
+          for (int j = 0; j < kMovedAxes; ++j)
             std::copy_n(found + j * kBatch + (first - start), length, offsets + j * size + place);
         }
         continue;
@@ -115,7 +119,7 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
           __builtin_prefetch(out + 8, 1);
           *out = sample->value(i, c);
         }
-        for (int j = 0; j < kDim; ++j) {
+        for (int j = 0; j < kMovedAxes; ++j) {
           __builtin_prefetch(offsets + j * size + place + 8, 1);
           offsets[j * size + place] = found[j * kBatch + (i - start)];
         }
@@ -132,6 +136,14 @@ bool bin_points(const Lattice& lattice, const double* x, Index size, const Sampl
   return (lattice.dim == 1   ? bin<1>
           : lattice.dim == 2 ? bin<2>
                              : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
+}
+
+bool bin_rows(const Lattice& lattice, const Space& space, Index most_cells, Cells& cells,
+              const Run& run) {
+  return with_dim(lattice.dim, [&]<int kDim>() {
+    return bin<greater(kDim, 1), true>(lattice, space.x, space.size, nullptr, most_cells, cells,
+                                       run);
+  });
 }
 
 Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run) {

@@ -1,14 +1,19 @@
-// The arithmetic of binning, on a batch of row-major points.
+// The parts of binning that only the series route uses.
 #pragma once
 
 #include "sums/series/lattice.hpp"
 
 namespace pysmooth {
 
+// As `bin_points` for the points of a space, but the cells get only their rows. Their offsets and
+// values stay empty, which saves most of the sort's memory and half of its time.
+bool bin_rows(const Lattice& lattice, const Space& space, Index most_cells, Cells& cells,
+              const Run& run);
+
 constexpr Index kBinnedAtOnce = 256;
 
-// Each function takes up to kBinnedAtOnce points. It writes whole vectors, so its output needs room
-// for kBinnedAtOnce entries whatever the count.
+// Each function takes up to kBinnedAtOnce row-major points. It writes whole vectors, so its output
+// needs room for kBinnedAtOnce entries whatever the count.
 PYSMOOTH_PER_ISA(
     // The key of each point's cell.
     void find_keys(const Lattice& lattice, const double* x, Index count, CellKey* keys);

@@ -1,6 +1,6 @@
 // The series route's inputs: each cell's coefficients, and the matrices that translate them.
+#include "sums/series/binning.hpp"
 #include "sums/series/chebyshev.hpp"
-#include "sums/series/lattice.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -10,6 +10,55 @@ constexpr int kSquare = kOrder * kOrder;
 PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
   return reinterpret_cast<const double*>(vectors);
 }
+
+// Reads the points in the order of their cells. If the cells hold only rows, it looks the points up
+// in the sample.
+template <int kDim>
+class CellReader {
+ public:
+  CellReader(const Sample& sample, const Expansion& expansion)
+      : sample_(sample),
+        lattice_(expansion.lattice),
+        cells_(expansion.cells),
+        by_row_(kDim > 1 && cells_.offsets.size() == 0) {}
+
+  // Sets where the offsets of up to kBinnedAtOnce points lie on each axis. The next call may
+  // overwrite them.
+  PYSMOOTH_INLINE void find(Index first, Index count, const double** offsets) {
+    for (int j = 0; j < kDim; ++j)
+      offsets[j] = by_row_ ? found_ + j * kBinnedAtOnce : cells_.offsets_on(j) + first;
+    if (!by_row_) return;
+    double points[kDim * kBinnedAtOnce];
+    const Row* const rows = &cells_.rows[first];
+    const double* const x = sample_.space.x;
+    for (Index i = 0; i < count; ++i)
+      __builtin_memcpy(points + i * kDim, x + Index{rows[i]} * kDim, kDim * sizeof(double));
+    find_offsets(lattice_, points, count, found_);
+  }
+
+  // One column's values, or null if they are all ones. They may be written to `room`.
+  PYSMOOTH_INLINE const double* values(Index first, Index count, int column, double* room) const {
+    if (column < (by_row_ ? sample_.unit_columns() : cells_.first_column)) return nullptr;
+    if (!by_row_) return &cells_.values[(column - cells_.first_column) * cells_.points() + first];
+    sample_.gather(&cells_.rows[first], count, column, room);
+    return room;
+  }
+
+  // Starts to load the rows of some points, which may lie beyond the last.
+  PYSMOOTH_INLINE void prefetch(Index first, Index count) const {
+    if (!by_row_) return;
+    const double* const x = sample_.space.x;
+    for (Index i = first, end = lesser(first + count, cells_.points()); i < end; ++i)
+      __builtin_prefetch(x + Index{cells_.rows[i]} * kDim, 0, 2);
+  }
+
+ private:
+  const Sample& sample_;
+  const Lattice& lattice_;
+  const Cells& cells_;
+  const bool by_row_;
+  double found_[kDim * kBinnedAtOnce];
+};
 
 template <int kDim>
 void expand(const Sample& sample, const Expansion& expansion, Index cell, double* magnitudes,
@@ -23,14 +72,16 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   // The polynomials of the last of several axes are held [point][degree], others' [degree][point].
   Vec last[kBatch * kOrder / kLanes], bases[kDim][kOrder][kBatchVectors],
       weighted[kOrder][kBatchVectors];
+  CellReader<kDim> reader(sample, expansion);
   for (Index first = cells.starts[cell], batches = 1; first < end; first += kBatch, ++batches) {
     if (batches % 1024 == 0) checkpoint();
     const Index count = lesser<Index>(kBatch, end - first), vectors = ceil_div(count, kLanes);
+    const double* on_axis[kDim] = {};
+    if (tensors) reader.find(first, count, on_axis);
     for (Index v = 0; tensors && v < vectors; ++v) {
       const auto offsets = [&](int j) {
-        __builtin_prefetch(cells.offsets_on(j) + first + v * kLanes + kBatch);
-        return select(first_lanes(count - v * kLanes),
-                      load(cells.offsets_on(j) + first + v * kLanes), Vec{});
+        __builtin_prefetch(on_axis[j] + v * kLanes + kBatch);
+        return select(first_lanes(count - v * kLanes), load(on_axis[j] + v * kLanes), Vec{});
       };
       for (int j = 0; j < greater(kDim - 1, 1); ++j)
         chebyshev(offsets(j), &bases[j][0][v], kBatchVectors);
@@ -47,13 +98,10 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     }
     for (int c = 0; c < sample.columns; ++c) {
       alignas(Vec) double values[kBatch];
-      const Index column = c - cells.first_column;
+      const double* const given = reader.values(first, count, c, values);
       for (Index i = 0; i < count; i += kLanes) {
-        const Vec value =
-            column < 0 ? splat(1) : load(&cells.values[column * cells.points() + first + i]);
-        if (column >= 0)
-          __builtin_prefetch(cells.values.data() + column * cells.points() + first + i + kBatch);
-        store(values + i, select(first_lanes(count - i), value, Vec{}));
+        if (given) __builtin_prefetch(given + i + kBatch);
+        store(values + i, select(first_lanes(count - i), given ? load(given + i) : splat(1), Vec{}));
       }
       Vec magnitude{};
       for (Index v = 0; v < vectors; ++v) magnitude += abs(load(values + v * kLanes));
@@ -75,8 +123,17 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
           store(out + k + i, load(out + k + i) + sums[i]);
         }
       }
-      if (kDim == 2 && column < 0) {
-        multiply_add<kOrder>(numbers(bases[0][0]), kBatch, 1, numbers(last), count, out);
+      // The next batch is requested in parts, as the processor can await only so many loads.
+      const auto add_products = [&](const double* factors, bool fetch) PYSMOOTH_INLINED {
+        constexpr int kRows = kLanes == 8 ? 4 : 2, kPerRow = kBatch / kOrder;
+        for (int row = 0; row < kOrder; row += kRows) {
+          if (fetch) reader.prefetch(first + count + row * kPerRow, kRows * kPerRow);
+          multiply_add<kRows>(factors + row * kBatch, kBatch, 1, numbers(last), count,
+                               out + row * kOrder);
+        }
+      };
+      if (kDim == 2 && !given) {
+        add_products(numbers(bases[0][0]), true);
         continue;
       }
       for (int slab = 0; slab < size / kSquare; ++slab, out += kSquare) {
@@ -86,7 +143,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
           for (int k = 0; k < kOrder; ++k)
             weighted[k][v] = value * bases[greater(kDim - 2, 0)][k][v];
         }
-        multiply_add<kOrder>(numbers(weighted[0]), kBatch, 1, numbers(last), count, out);
+        add_products(numbers(weighted[0]), c == 0 && slab == 0);
       }
     }
   }

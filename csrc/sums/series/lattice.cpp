@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sums/caches.hpp"
+#include "sums/series/binning.hpp"
 #include "sums/series/outskirts.hpp"
 
 namespace pysmooth {
@@ -103,6 +104,22 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
+// Whether the queries are all the points, so that both can share their cells.
+bool asks_at_own_points(const Windows& windows) {
+  return windows.queries.own && !windows.subset.rows;
+}
+
+// On several axes, expanding a point takes long enough to hide the wait for the next point's row.
+// So the sort need not move the points, unless they are also the queries or giants must be removed
+// from them. The coefficients have the same bits either way.
+bool bin_sources(const Job& job, Index most_cells, Expansion& expansion, const Run& run) {
+  const Space& space = job.sample.space;
+  if (job.dim > 1 && !asks_at_own_points(job.windows) && expansion.giants.blocks == 0)
+    return bin_rows(expansion.lattice, space, most_cells, expansion.cells, run);
+  return bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells,
+                    expansion.cells, run);
+}
+
 // With `cells_only` it stops once it has what `Choice` needs.
 std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap, bool cells_only,
                                         const Run& run) {
@@ -129,8 +146,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
         width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
     true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.sample, cells);
     expansion.lattice.rounding = condensed->rounding;
-  } else if (!bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells,
-                         run)) {
+  } else if (!bin_sources(job, most_cells, expansion, run)) {
     return std::make_shared<Expansion>();
   }
   expansion.giants.remove_from(cells);
@@ -286,7 +302,8 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
   if (!expansion->usable) return nullptr;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
-  const bool own = windows.queries.own && !windows.subset.rows && lattice.condensed == 0;
+  const bool own =
+      asks_at_own_points(windows) && lattice.condensed == 0 && expansion->cells.offsets.size() > 0;
   const Cells binned = own ? Cells() : bin_queries(lattice, windows, run);
   const Cells& cells = own ? expansion->cells : binned;
 
