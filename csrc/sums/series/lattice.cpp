@@ -394,9 +394,9 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   const auto expansion = sum_on_lattice(job, 1, wrap, run, left, refused);
   if (!expansion) return false;
   if (left.count > 0 && !wrap && suits_outskirts(job, *expansion)) {
-    const Windows rest = left.of(windows);
-    if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
-      left.count = 0, refused = {};
+    sum_on_outskirts(job, *expansion, left, run);
+    if (left.count < refused.count)
+      refused = {left.count, refused.cost_by_tree * left.count / refused.count};
   }
   // Where heavy cells far away dominate a sum, narrower cells give far tighter error bounds.
   const bool crowded = size >= kCrowdedCell * expansion->cells.count();
