@@ -11,8 +11,12 @@
 namespace pysmooth {
 namespace {
 
-// A cell with fewer queries than this does not repay a list.
+// The queries in a cube of this many cells a side share a list.
+constexpr double kListSide = 2;
+// Fewer queries than this do not repay a list.
 constexpr Index kFewestListQueries = 8;
+// More queries than this are divided among tasks.
+constexpr Index kQueriesPerList = 1024;
 // The tree is quicker than a list that starts from more points than this for each query.
 constexpr Index kListedPerQuery = 128;
 // Beyond this many points, the tree's proxies are quicker however many the queries are.
@@ -58,11 +62,12 @@ class Relevance {
   }
 
   // The rows of the cells that matter to any of these query cells, or none if there are more than
-  // `most`.
-  std::vector<Row> points_for(std::span<const CellKey> keys, Index most, const Run& run) const {
+  // `most`. The query cells may be those of a coarser lattice.
+  std::vector<Row> points_for(const Lattice& lattice, std::span<const CellKey> keys, Index most,
+                              const Run& run) const {
     const Buffer<double> log_shares(padded_, -kInfinity);
     parallel_ranges(run.serial(), std::ssize(keys), 64, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) raise(keys[i], log_shares.data());
+      for (Index i = begin; i < end; ++i) raise(lattice, keys[i], log_shares.data());
     });
     const double negligible = std::log(kNegligibleShare / cells_.count());
     std::vector<Row> points;
@@ -76,12 +81,14 @@ class Relevance {
   }
 
  private:
-  void raise(CellKey key, double* log_shares) const {
+  void raise(const Lattice& lattice, CellKey key, double* log_shares) const {
+    const double side = lattice.width[0] / lattice_.width[0];
     double position[kMostSeriesAxes];
-    for (int j = 0; j < lattice_.dim; ++j) position[j] = lattice_.position(key, j);
+    for (int j = 0; j < lattice.dim; ++j)
+      position[j] = side * (lattice.origin[j] + lattice.position(key, j)) - lattice_.origin[j];
     for (int c = 0; c < columns_; ++c) {
       PYSMOOTH_DISPATCH(raise_shares)(lattice_, {padded_, positions_.data(), &logs_[c * padded_]},
-                                      position, log_shares);
+                                      position, side, log_shares);
     }
   }
 
@@ -92,26 +99,64 @@ class Relevance {
   const Buffer<double> positions_, logs_;
 };
 
-// Answers the query cells that repay a list of their own. Returns an errand for each cell.
-std::vector<Errand> sum_from_lists(const Job& job, const Relevance& relevance, const Cells& queries,
-                                   Row* left_over, const Run& run) {
+// Whether the cells' positions bound their queries, and comparing them all with the sources pays.
+bool can_compare(const Job& job, const Expansion& expansion, const Cells& queries) {
+  const double pairs = 1.0 * queries.count() * expansion.cells.count() * job.columns;
+  return (job.route == kSeries || pairs <= kPairsPerPoint * most_points(job)) &&
+         !has_outermost(expansion.lattice, queries);
+}
+
+// The lattice whose cells are kListSide times as wide, around the same middle.
+Lattice coarsened(Lattice lattice) {
+  const double middle = std::ldexp(1.0, lattice.bits() - 1);
+  for (int j = 0; j < lattice.dim; ++j) {
+    lattice.width[j] *= kListSide;
+    lattice.origin[j] = std::round((lattice.origin[j] + middle) / kListSide) - middle;
+  }
+  return lattice;
+}
+
+void sum_from_lists(const Job& job, const Expansion& expansion, const Relevance& relevance,
+                    Leftovers& left, const Run& run) {
+  const Lattice lattice = coarsened(expansion.lattice);
+  const Cells queries = bin_queries(lattice, left.of(job.windows), run);
+  if (!can_compare(job, expansion, queries)) return;
   const bool forced = job.route == kSeries;
-  std::vector<Errand> errands(queries.count());
-  parallel_ranges(run, queries.count(), 16, [&](Index first, Index last) {
-    for (Index cell = first; cell < last; ++cell) {
-      const Index begin = queries.starts[cell], end = queries.starts[cell + 1], count = end - begin;
-      Errand& errand = errands[cell] = {queries.keys[cell], begin, end, count};
-      std::copy_n(&queries.rows[begin], count, left_over + begin);
-      if (!forced && count < kFewestListQueries) continue;
-      const Index most = forced ? kMostListed : std::min(kMostListed, kListedPerQuery * count);
-      const std::vector<Row> points = relevance.points_for({&errand.key, 1}, most, Run());
-      if (points.empty()) continue;
-      errand.left_over = PYSMOOTH_DISPATCH(sum_from_list)(
-          job, {points.data(), std::ssize(points)}, {&queries.rows[begin], count},
-          left_over + begin);
-    }
+  const Buffer<Row> refused(left.count);
+  std::vector<Errand> errands;
+  for (Index cell = 0; cell < queries.count(); ++cell)
+    append_errands(queries, cell, kQueriesPerList, errands);
+  parallel_for(run, std::ssize(errands), [&](Index task) {
+    Errand& errand = errands[task];
+    const RowList some{&queries.rows[errand.begin], errand.end - errand.begin};
+    std::copy_n(some.rows, errand.left_over = some.count, &refused[errand.begin]);
+    if (!forced && some.count < kFewestListQueries) return;
+    const Index most = forced ? kMostListed : std::min(kMostListed, kListedPerQuery * some.count);
+    const std::vector<Row> points = relevance.points_for(lattice, {&errand.key, 1}, most, Run());
+    if (points.empty()) return;
+    errand.left_over = PYSMOOTH_DISPATCH(sum_from_list)(job, {points.data(), std::ssize(points)},
+                                                        some, &refused[errand.begin]);
   });
-  return errands;
+  left = gather_leftovers({}, errands, refused);
+  count_served(kDirect, refused.size() - left.count);
+}
+
+void sum_from_own_tree(const Job& job, const Expansion& expansion, const Relevance& relevance,
+                       Leftovers& left, const Run& run) {
+  Windows windows = left.of(job.windows);
+  const Cells queries = bin_queries(expansion.lattice, windows, run);
+  if (!can_compare(job, expansion, queries)) return;
+  const Index most = job.route == kSeries ? job.sample.space.size : most_points(job);
+  const std::span<const CellKey> keys(queries.keys.data(), queries.count());
+  const std::vector<Row> points = relevance.points_for(expansion.lattice, keys, most, run);
+  if (points.empty()) return;
+
+  const Space space(job.sample.space, points.data(), std::ssize(points));
+  const Sample sample(job.sample, space, points.data(), nullptr);
+  windows.queries.own = false;
+  const QueryOrder order(space, windows.queries, run, windows.subset);
+  sum_in_order(Job(sample, windows, job.output), order.tree(), run);
+  left.count = 0;
 }
 
 }  // namespace
@@ -125,33 +170,12 @@ bool suits_outskirts(const Job& job, const Expansion& expansion) {
 }
 
 void sum_on_outskirts(const Job& job, const Expansion& expansion, Leftovers& left, const Run& run) {
-  const Cells& cells = expansion.cells;
-  const Cells queries = bin_queries(expansion.lattice, left.of(job.windows), run);
-  const bool forced = job.route == kSeries;
-  const Index most = forced ? cells.points() : most_points(job);
-  if (!forced && 1.0 * queries.count() * cells.count() * job.columns > kPairsPerPoint * most)
-    return;
-  if (has_outermost(expansion.lattice, cells) || has_outermost(expansion.lattice, queries)) return;
-
+  // One query cell must repay the pass over the source cells.
+  if (job.route != kSeries && expansion.cells.count() > kPairsPerPoint * most_points(job)) return;
+  if (has_outermost(expansion.lattice, expansion.cells)) return;
   const Relevance relevance(expansion, job.columns);
-  const Buffer<Row> refused(left.count);
-  const std::vector<Errand> errands = sum_from_lists(job, relevance, queries, refused.data(), run);
-  left = gather_leftovers({}, errands, refused);
-  count_served(kDirect, refused.size() - left.count);
-
-  std::vector<CellKey> keys;
-  for (const Errand& errand : errands) {
-    if (errand.left_over > 0) keys.push_back(errand.key);
-  }
-  const std::vector<Row> points = relevance.points_for(keys, most, run);
-  if (points.empty()) return;
-  const Space space(job.sample.space, points.data(), std::ssize(points));
-  const Sample sample(job.sample, space, points.data(), nullptr);
-  Windows windows = left.of(job.windows);
-  windows.queries.own = false;
-  const QueryOrder order(space, windows.queries, run, windows.subset);
-  sum_in_order(Job(sample, windows, job.output), order.tree(), run);
-  left.count = 0;
+  sum_from_lists(job, expansion, relevance, left, run);
+  if (left.count > 0) sum_from_own_tree(job, expansion, relevance, left, run);
 }
 
 }  // namespace pysmooth

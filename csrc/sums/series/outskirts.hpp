@@ -1,7 +1,7 @@
 // Plain sums at the queries that a series leaves over, without a tree of all the points.
 //
 // Those queries mostly lie where the points are thin, as in the corners of a grid. The lattice's
-// cells show which points can matter to them. Where those are few, all the queries of a cell share
+// cells show which points can matter to them. Where those are few, neighbouring queries share
 // one list of them. The points that matter to the other queries get a tree.
 #pragma once
 
@@ -37,10 +37,11 @@ struct RowList {
 
 PYSMOOTH_PER_ISA(
     // Raises each cell's entry in `log_shares` to the logarithm of the most that it can add at a
-    // query in the cell at `position`, over the least that some one cell does add there.
+    // query, over the least that some one cell does add there. The query is anywhere in a cube of
+    // `side` widths around `position`.
     void raise_shares(const Lattice& lattice, const SourceCells& sources, const double* position,
-                      double* log_shares);
-    // Answers the queries of one cell from the points of the cells that matter to them. Writes
+                      double side, double* log_shares);
+    // Answers some neighbouring queries from the points of the cells that matter to them. Writes
     // those that it cannot certify to `left_over`, and returns their number.
     Index sum_from_list(const Job& job, RowList points, RowList queries, Row* left_over);)
 

@@ -5,13 +5,14 @@
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
-// In widths: how much farther or nearer two points can be than their cells' centres. Rounding may
-// put each a little outside its cell.
-constexpr double kPlay = 1.0625;
+// Rounding may put a point outside its cell, by less than this share of the cell's half-width.
+constexpr double kSpill = 0.0625;
 
 template <int kDim>
 void raise(const Lattice& lattice, const SourceCells sources, const double* position,
-           double* log_shares) {
+           double side, double* log_shares) {
+  // In widths: how much farther or nearer a point and a query can be than their cells' centres.
+  const double most_play = (1 + side) / 2 * (1 + kSpill);
   Vec at[kDim], factors[kDim];
   for (int j = 0; j < kDim; ++j) {
     at[j] = splat(position[j]);
@@ -27,11 +28,11 @@ void raise(const Lattice& lattice, const SourceCells sources, const double* posi
     return total;
   };
   Vec least = splat(-kInfinity);
-  for (Index i = 0; i < sources.count; i += kLanes) least = max(log_sums(i, kPlay), least);
+  for (Index i = 0; i < sources.count; i += kLanes) least = max(log_sums(i, most_play), least);
   const double floor = max_lanes(least);
   // In a column of zeros the difference is NaN, which raises nothing.
   for (Index i = 0; i < sources.count; i += kLanes)
-    store(log_shares + i, max(log_sums(i, -kPlay) - floor, load(log_shares + i)));
+    store(log_shares + i, max(log_sums(i, -most_play) - floor, load(log_shares + i)));
 }
 
 // Below this, weights that have underflowed could matter to a sum.
@@ -144,7 +145,6 @@ Index sum_from_list(const Job& job, RowList points, RowList queries, Row* left_o
   DirectSum direct(job);
   Index refused = 0;
   for (Index first = 0; first < queries.count; first += kLanes) {
-    if (first % 1024 == 0) checkpoint();
     const Tile tile = start_tile(job, queries.rows + first, queries.count - first);
     Vec at[kMostSeriesAxes];
     for (int j = 0; j < job.dim; ++j) {
@@ -162,10 +162,10 @@ Index sum_from_list(const Job& job, RowList points, RowList queries, Row* left_o
 }
 
 void raise_shares(const Lattice& lattice, const SourceCells& sources, const double* position,
-                  double* log_shares) {
+                  double side, double* log_shares) {
   (lattice.dim == 1   ? raise<1>
    : lattice.dim == 2 ? raise<2>
-                      : raise<3>)(lattice, sources, position, log_shares);
+                      : raise<3>)(lattice, sources, position, side, log_shares);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA
