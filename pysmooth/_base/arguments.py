@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection, Sized
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -70,7 +70,8 @@ def check_flag(value: Any, name: str) -> bool:
 
 def check_choice(value: Any, name: str, choices: Collection[Word]) -> Word:
     if isinstance(value, str) and value in choices:
-        return cast("Word", str(value))
+        word: Any = str(value)
+        return word  # type: ignore[no-any-return]
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, choices))}; got {describe(value)}")
 

@@ -66,7 +66,12 @@ def _bar(label: str, **options: Any) -> Any:
     return require("tqdm.auto", "progress").tqdm(desc=label, delay=_DELAY, miniters=0, **options)
 
 
+_DEFAULTS = Settings(None, False)
+
+
 def check_settings(workers: Any, progress: Any) -> Settings:
+    if workers is None and progress is False:
+        return _DEFAULTS
     settings = Settings(check_workers(workers), check_flag(progress, "progress"))
     if settings.progress:
         require("tqdm", "progress")

@@ -11,10 +11,16 @@ Exported = TypeVar("Exported")
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+# From NumPy 2 on, `errstate` is safe as a decorator, and then takes under half the time. Before
+# that, nested calls and other threads would overwrite the state that it restores.
+_ERRSTATE_DECORATES = not np.__version__.startswith("1.")
+
 
 def own_error_state(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Make a function run under NumPy's default floating-point error state, whatever the caller has
     set. Kernel weights underflow by design."""
+    if _ERRSTATE_DECORATES:
+        return np.errstate(all="warn", under="ignore")(function)
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:

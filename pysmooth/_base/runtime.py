@@ -14,6 +14,9 @@ from pysmooth._base.public import public
 from pysmooth._base.quota import core_quota
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
+# The modules whose frames lie between a user's call and a warning. The second has `np.errstate`,
+# which wraps every public function.
+_OWN_FRAMES = ("pysmooth.", "numpy._core._ufunc_config")
 
 
 @public
@@ -31,7 +34,7 @@ def warn(message: str) -> None:
     if (held := HELD_WARNINGS.get()) is not None:
         return held.append(message)
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pysmooth."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OWN_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, SmoothingWarning, stacklevel=level)
 

@@ -258,8 +258,10 @@ class Rows:
         """
         if at is not None:
             return (at if type(at) is Queries else self.read_at(at)).answer(evaluate, blank)
+        if self.kept is None:
+            return evaluate(None)
         result = self.for_input_rows(evaluate(None), blank)
-        if self.kept is not None and (others := self.uncounted()).any():
+        if (others := self.uncounted()).any():
             result[others] = evaluate(self.table.values[others])
         return result
 

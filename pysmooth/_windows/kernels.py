@@ -1,7 +1,7 @@
 """The kernels of csrc/sums/kernel.hpp, with their integrals."""
 
 import math
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_choice
@@ -42,7 +42,7 @@ GAUSSIAN, UNIFORM = KERNELS["gaussian"], KERNELS["uniform"]
 
 
 def check_kernel(name: Any) -> KernelName:
-    return cast("KernelName", check_choice(name, "kernel", KERNELS))
+    return check_choice(name, "kernel", KERNELS)  # type: ignore[return-value]
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:

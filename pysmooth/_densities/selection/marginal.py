@@ -13,6 +13,8 @@ from pysmooth._data.rows import effective_rows
 _INFLATED = 20.0
 # Gaps are computed for this many rows at a time, so that they fit in the cache.
 _CACHED = 1 << 15
+# The typical step is judged from at most this many gaps.
+_MOST_STEPS = 20_000
 
 
 class Marginal:
@@ -144,6 +146,12 @@ class Marginal:
     @property
     def step(self) -> float:
         """The typical distance between neighbouring distinct values."""
-        starts = np.flatnonzero(self.apart)
-        some = starts[:: len(starts) // 20_000 + 1]
+        count = int(np.count_nonzero(self.apart))
+        stride = count // _MOST_STEPS + 1
+        if 2 * count > len(self.apart):
+            # The ties are the shorter list. Each one before a gap moves that gap a place further.
+            ties, ranks = np.flatnonzero(~self.apart), np.arange(0, count, stride)
+            some = ranks + (ties - np.arange(len(ties))).searchsorted(ranks, side="right")
+        else:
+            some = np.flatnonzero(self.apart)[::stride]
         return float(np.quantile(self.offsets[some + 1] - self.offsets[some], 0.5, method="lower"))
