@@ -283,3 +283,11 @@ def test_cross_validated_regression_ends_at_the_optimum(rng, dim):
         options = {"xatol": 1e-4, "fatol": 1e-12}
         best = optimize.minimize(score, found + 0.01, method="Nelder-Mead", options=options)
         np.testing.assert_allclose(found, best.x, rtol=0, atol=0.002)
+
+
+@pytest.mark.parametrize("decimals", [1, 4, 5, 12])
+def test_the_typical_step_is_the_median_of_evenly_spaced_gaps(rng, decimals):
+    x = rng.normal(size=(60_000, 1)).round(decimals)
+    gaps = np.diff(np.unique(x))
+    expected = np.quantile(gaps[:: len(gaps) // 20_000 + 1], 0.5, method="lower")
+    assert Marginal(x, None, 0).step == pytest.approx(expected, rel=1e-9)

@@ -25,7 +25,7 @@ Index fewest_cells(const double* x, Index size, Index step, double inverse) {
   return count;
 }
 
-// With `kRowsOnly`, the offsets and values are not moved.
+// With `kRowsOnly`, the cells get no offsets.
 template <int kDim, bool kRowsOnly = false>
 bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample,
          Index most_cells, Cells& cells, const Run& run) {
@@ -138,12 +138,10 @@ bool bin_points(const Lattice& lattice, const double* x, Index size, const Sampl
                              : bin<3>)(lattice, x, size, sample, most_cells, cells, run);
 }
 
-bool bin_rows(const Lattice& lattice, const Space& space, Index most_cells, Cells& cells,
+bool bin_rows(const Lattice& lattice, const Sample& sample, Index most_cells, Cells& cells,
               const Run& run) {
-  return with_dim(lattice.dim, [&]<int kDim>() {
-    return bin<greater(kDim, 1), true>(lattice, space.x, space.size, nullptr, most_cells, cells,
-                                       run);
-  });
+  const auto sort = lattice.dim == 2 ? bin<2, true> : bin<3, true>;
+  return sort(lattice, sample.space.x, sample.space.size, &sample, most_cells, cells, run);
 }
 
 Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run) {

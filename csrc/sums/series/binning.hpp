@@ -5,9 +5,9 @@
 
 namespace pysmooth {
 
-// As `bin_points` for the points of a space, but the cells get only their rows. Their offsets and
-// values stay empty, which saves most of the sort's memory and half of its time.
-bool bin_rows(const Lattice& lattice, const Space& space, Index most_cells, Cells& cells,
+// As `bin_points` for a sample on several axes whose only column is all ones. The cells get their
+// rows but no offsets, which saves two thirds of the sort's memory and half of its time.
+bool bin_rows(const Lattice& lattice, const Sample& sample, Index most_cells, Cells& cells,
               const Run& run);
 
 constexpr Index kBinnedAtOnce = 256;

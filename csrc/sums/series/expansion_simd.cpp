@@ -11,12 +11,12 @@ PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
   return reinterpret_cast<const double*>(vectors);
 }
 
-// Reads the points in the order of their cells. If the cells hold only rows, it looks the points up
-// in the sample.
+// Reads the points' offsets in the order of their cells. If the cells hold only rows, it looks the
+// points up in the sample.
 template <int kDim>
-class CellReader {
+class OffsetReader {
  public:
-  CellReader(const Sample& sample, const Expansion& expansion)
+  OffsetReader(const Sample& sample, const Expansion& expansion)
       : sample_(sample),
         lattice_(expansion.lattice),
         cells_(expansion.cells),
@@ -34,14 +34,6 @@ class CellReader {
     for (Index i = 0; i < count; ++i)
       __builtin_memcpy(points + i * kDim, x + Index{rows[i]} * kDim, kDim * sizeof(double));
     find_offsets(lattice_, points, count, found_);
-  }
-
-  // One column's values, or null if they are all ones. They may be written to `room`.
-  PYSMOOTH_INLINE const double* values(Index first, Index count, int column, double* room) const {
-    if (column < (by_row_ ? sample_.unit_columns() : cells_.first_column)) return nullptr;
-    if (!by_row_) return &cells_.values[(column - cells_.first_column) * cells_.points() + first];
-    sample_.gather(&cells_.rows[first], count, column, room);
-    return room;
   }
 
   // Starts to load the rows of some points, which may lie beyond the last.
@@ -72,7 +64,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   // The polynomials of the last of several axes are held [point][degree], others' [degree][point].
   Vec last[kBatch * kOrder / kLanes], bases[kDim][kOrder][kBatchVectors],
       weighted[kOrder][kBatchVectors];
-  CellReader<kDim> reader(sample, expansion);
+  OffsetReader<kDim> reader(sample, expansion);
   for (Index first = cells.starts[cell], batches = 1; first < end; first += kBatch, ++batches) {
     if (batches % 1024 == 0) checkpoint();
     const Index count = lesser<Index>(kBatch, end - first), vectors = ceil_div(count, kLanes);
@@ -98,10 +90,13 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
     }
     for (int c = 0; c < sample.columns; ++c) {
       alignas(Vec) double values[kBatch];
-      const double* const given = reader.values(first, count, c, values);
+      const Index column = c - cells.first_column;
       for (Index i = 0; i < count; i += kLanes) {
-        if (given) __builtin_prefetch(given + i + kBatch);
-        store(values + i, select(first_lanes(count - i), given ? load(given + i) : splat(1), Vec{}));
+        const Vec value =
+            column < 0 ? splat(1) : load(&cells.values[column * cells.points() + first + i]);
+        if (column >= 0)
+          __builtin_prefetch(cells.values.data() + column * cells.points() + first + i + kBatch);
+        store(values + i, select(first_lanes(count - i), value, Vec{}));
       }
       Vec magnitude{};
       for (Index v = 0; v < vectors; ++v) magnitude += abs(load(values + v * kLanes));
@@ -125,14 +120,14 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
       }
       // The next batch is requested in parts, as the processor can await only so many loads.
       const auto add_products = [&](const double* factors, bool fetch) PYSMOOTH_INLINED {
-        constexpr int kRows = kLanes == 8 ? 4 : 2, kPerRow = kBatch / kOrder;
+        constexpr int kRows = kLanes == 8 ? 8 : 2, kPerRow = kBatch / kOrder;
         for (int row = 0; row < kOrder; row += kRows) {
           if (fetch) reader.prefetch(first + count + row * kPerRow, kRows * kPerRow);
           multiply_add<kRows>(factors + row * kBatch, kBatch, 1, numbers(last), count,
-                               out + row * kOrder);
+                              out + row * kOrder);
         }
       };
-      if (kDim == 2 && !given) {
+      if (kDim == 2 && column < 0) {
         add_products(numbers(bases[0][0]), true);
         continue;
       }
@@ -143,7 +138,7 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
           for (int k = 0; k < kOrder; ++k)
             weighted[k][v] = value * bases[greater(kDim - 2, 0)][k][v];
         }
-        add_products(numbers(weighted[0]), c == 0 && slab == 0);
+        add_products(numbers(weighted[0]), slab == 0);
       }
     }
   }

@@ -110,12 +110,14 @@ bool asks_at_own_points(const Windows& windows) {
 }
 
 // On several axes, expanding a point takes long enough to hide the wait for the next point's row.
-// So the sort need not move the points, unless they are also the queries or giants must be removed
-// from them. The coefficients have the same bits either way.
+// So the sort need not move points that have no values, unless they are also the queries. The
+// coefficients have the same bits either way.
 bool bin_sources(const Job& job, Index most_cells, Expansion& expansion, const Run& run) {
   const Space& space = job.sample.space;
-  if (job.dim > 1 && !asks_at_own_points(job.windows) && expansion.giants.blocks == 0)
-    return bin_rows(expansion.lattice, space, most_cells, expansion.cells, run);
+  const bool plain =
+      job.columns == job.sample.unit_columns() && !expansion.lattice.for_distant_cells;
+  if (job.dim > 1 && plain && !asks_at_own_points(job.windows))
+    return bin_rows(expansion.lattice, job.sample, most_cells, expansion.cells, run);
   return bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells,
                     expansion.cells, run);
 }

@@ -9,8 +9,8 @@ namespace {
 constexpr double kSpill = 0.0625;
 
 template <int kDim>
-void raise(const Lattice& lattice, const SourceCells sources, const double* position,
-           double side, double* log_shares) {
+void raise(const Lattice& lattice, const SourceCells sources, const double* position, double side,
+           double* log_shares) {
   // In widths: how much farther or nearer a point and a query can be than their cells' centres.
   const double most_play = (1 + side) / 2 * (1 + kSpill);
   Vec at[kDim], factors[kDim];
