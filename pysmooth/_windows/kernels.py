@@ -42,7 +42,7 @@ GAUSSIAN, UNIFORM = KERNELS["gaussian"], KERNELS["uniform"]
 
 
 def check_kernel(name: Any) -> KernelName:
-    return check_choice(name, "kernel", KERNELS)  # type: ignore[return-value]
+    return check_choice(name, "kernel", KERNELS)  # type: ignore[arg-type]
 
 
 def _log_canonical_bandwidth(kernel: Kernel, dim: int) -> float:
