@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sums/caches.hpp"
+#include "sums/series/binning.hpp"
 #include "sums/series/outskirts.hpp"
 
 namespace pysmooth {
@@ -103,6 +104,24 @@ CellKey region_of(const Lattice& lattice, CellKey key) {
   return region;
 }
 
+// Whether the queries are all the points, so that both can share their cells.
+bool asks_at_own_points(const Windows& windows) {
+  return windows.queries.own && !windows.subset.rows;
+}
+
+// On several axes, expanding a point takes long enough to hide the wait for the next point's row.
+// So the sort need not move points that have no values, unless they are also the queries. The
+// coefficients have the same bits either way.
+bool bin_sources(const Job& job, Index most_cells, Expansion& expansion, const Run& run) {
+  const Space& space = job.sample.space;
+  const bool plain =
+      job.columns == job.sample.unit_columns() && !expansion.lattice.for_distant_cells;
+  if (job.dim > 1 && plain && !asks_at_own_points(job.windows))
+    return bin_rows(expansion.lattice, job.sample, most_cells, expansion.cells, run);
+  return bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells,
+                    expansion.cells, run);
+}
+
 // With `cells_only` it stops once it has what `Choice` needs.
 std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap, bool cells_only,
                                         const Run& run) {
@@ -129,8 +148,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
         width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
     true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.sample, cells);
     expansion.lattice.rounding = condensed->rounding;
-  } else if (!bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells,
-                         run)) {
+  } else if (!bin_sources(job, most_cells, expansion, run)) {
     return std::make_shared<Expansion>();
   }
   expansion.giants.remove_from(cells);
@@ -286,7 +304,8 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness,
   if (!expansion->usable) return nullptr;
   const Lattice& lattice = expansion->lattice;
   const Index count = windows.count();
-  const bool own = windows.queries.own && !windows.subset.rows && lattice.condensed == 0;
+  const bool own =
+      asks_at_own_points(windows) && lattice.condensed == 0 && expansion->cells.offsets.size() > 0;
   const Cells binned = own ? Cells() : bin_queries(lattice, windows, run);
   const Cells& cells = own ? expansion->cells : binned;
 
@@ -377,9 +396,9 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   const auto expansion = sum_on_lattice(job, 1, wrap, run, left, refused);
   if (!expansion) return false;
   if (left.count > 0 && !wrap && suits_outskirts(job, *expansion)) {
-    const Windows rest = left.of(windows);
-    if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
-      left.count = 0, refused = {};
+    sum_on_outskirts(job, *expansion, left, run);
+    if (left.count < refused.count)
+      refused = {left.count, refused.cost_by_tree * left.count / refused.count};
   }
   // Where heavy cells far away dominate a sum, narrower cells give far tighter error bounds.
   const bool crowded = size >= kCrowdedCell * expansion->cells.count();
