@@ -8,8 +8,10 @@ namespace pysmooth {
 // Each route hands the queries that it cannot serve or certify to a later one.
 enum Route {
   kInterpolated,
+  kSphere,
   kSpread,
   kSeries,
+  kTilted,
   kSliding,
   kProxies,
   kDirect,

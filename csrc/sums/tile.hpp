@@ -51,12 +51,14 @@ class Accumulator : public Tally {
       : Tally(job), finisher(job.output), job_(job) {}
 
   // Takes out the points that leave themselves out. Returns the lanes that the finisher refuses.
-  // If each lane has its own floors, they stand in for the tally's.
-  PYSMOOTH_INLINE Lanes finish(const Tile& tile, Lanes lanes, const Vec* own_floors = nullptr) {
+  // If each lane has its own floors or errors, they stand in for the tally's.
+  PYSMOOTH_INLINE Lanes finish(const Tile& tile, Lanes lanes, const Vec* own_floors = nullptr,
+                               const Vec* own_errors = nullptr) {
     const Index* own_points = job_.windows.own_points;
     for (int c = 0; c < job_.columns; ++c) {
       Vec& total = moments.sums[job_.offset(c)];
-      Vec errors = splat(error[c]), floors = own_floors ? own_floors[c] : splat(floor[c]);
+      Vec errors = own_errors ? own_errors[c] : splat(error[c]);
+      Vec floors = own_floors ? own_floors[c] : splat(floor[c]);
       if (const Lanes leaving = tile.leave_out & lanes) {
         const Vec own = from_lanes([&](int lane) {
           if (!(leaving >> lane & 1)) return 0.0;

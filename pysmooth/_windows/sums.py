@@ -15,7 +15,17 @@ from pysmooth._core import Sample, Space
 from pysmooth._windows.kernels import Kernel
 
 # In the order of csrc/sums/route.hpp.
-ROUTES = ("interpolated", "spread", "series", "sliding", "proxies", "direct", "careful")
+ROUTES = (
+    "interpolated",
+    "sphere",
+    "spread",
+    "series",
+    "tilted",
+    "sliding",
+    "proxies",
+    "direct",
+    "careful",
+)
 _CHEAPEST = -1
 
 

@@ -93,7 +93,7 @@ def test_steep_weights(rng, instruction_set):
     y, w = np.sin(6 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), np.exp(-30 * x[:, 0])
     with forced_route(None) as served:
         fitted = ps.local_polynomial(x, y, weights=w, bandwidth=0.2).predict()
-    assert served["series"] > 0.6 * len(x)
+    assert served["series"] + served["tilted"] > 0.99 * len(x)
     at = x[::401]
     expected, sizes, _ = least_squares(x, y, at, kernel_weights(x, at, 0.2, "gaussian") * w, 1)
     assert_within(fitted[::401], expected[:, 0], sizes)

@@ -1,4 +1,6 @@
-"""The routes that keep dense data linear: patches, gridded samples, spreading and sweeps."""
+"""The routes that keep dense data linear: patches, grids, spreading, sweeps and tilts."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -296,7 +298,7 @@ def on_the_earth(rng, shape, n, corner):
     ("shape", "corner"),
     [("clustered", (40, 5)), ("skewed", (-2, 178)), ("rounded", (-66, -183))],
 )
-def test_spreading_on_the_earth_equals_the_definition(rng, shape, corner, degree):
+def test_the_grid_on_the_earth_equals_the_definition(rng, shape, corner, degree):
     """In Europe, and across the date line at the equator and far south."""
     x = on_the_earth(rng, shape, 900, corner)
     y, w = np.sin(x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), rng.uniform(0.5, 2, len(x))
@@ -308,8 +310,8 @@ def test_spreading_on_the_earth_equals_the_definition(rng, shape, corner, degree
     def fitted():
         return ps.local_polynomial(x, y, **options).predict(at)
 
-    for found, spread in counted("spread", "spread", fitted):
-        assert spread > len(at) / 2
+    for found, gridded in counted("sphere", "sphere", fitted):
+        assert gridded > len(at) / 2
         assert_within(found, expected[:, 0], sizes)
 
 
@@ -328,7 +330,7 @@ def test_sums_on_the_earth_stay_accurate_away_from_the_rows(
     x = on_the_earth(rng, shape, 200, (latitude, longitude))
     at = np.r_[x[:10], rng.uniform(-3, 9, (20, 2)) + np.array([latitude, longitude])]
     at[:, 0], values = at[:, 0].clip(-90, 90), rng.standard_cauchy(len(x))
-    with forced_route("spread"):
+    with forced_route("sphere"):
         sums = ps.kernel_sum(x, at=at, values=values, bandwidth=bandwidth, metric="earth")
     expected = PLACES.sums(x, at, np.c_[values, np.abs(values)], [bandwidth] * 2, "gaussian")
     assert_within(sums, *expected.T)
@@ -345,9 +347,9 @@ def test_the_grid_on_the_earth_serves_slopes_held_out_rows_and_widened_windows(r
 
     with forced_route("direct"):
         expected = results()
-    with forced_route("spread") as served:
+    with forced_route("sphere") as served:
         found = results()
-    assert served["spread"] > 2 * len(x)
+    assert served["sphere"] > 2 * len(x)
     for values, truth in zip(found, expected, strict=True):
         assert_within(values, truth, np.abs(truth).mean())
 
@@ -357,15 +359,14 @@ def test_the_grid_closes_around_the_whole_earth(rng):
     x = PLACES.draw(rng, 3000)
     y = np.sin(np.radians(3 * x[:, 1])) + rng.normal(0, 0.3, len(x))
     at = np.r_[[[90, 0], [-90, 10], [0, 180], [1, -180], [-1, 0]], x[:25]]
-    with forced_route("spread") as served:
+    with forced_route("sphere") as served:
         fitted = ps.local_polynomial(x, y, bandwidth=300, metric="earth").predict(at)
-    assert served["spread"] > len(at) / 2
+    assert served["sphere"] > len(at) / 2
     expected, sizes, _ = PLACES.fits(x, y, at, [300, 300], "gaussian", 1)
     assert_within(fitted, expected[:, 0], sizes)
 
 
 def test_dense_places_choose_the_grid_and_ignore_the_threads(rng):
-    """A grid on three axes would cost these coefficients more than the tree does."""
     x, z = on_the_earth(rng, "uniform", 9000, (40, 177)), rng.normal(size=9000)
     y = np.sin(x[:, 0]) + z + rng.normal(0, 0.3, len(x))
 
@@ -377,7 +378,7 @@ def test_dense_places_choose_the_grid_and_ignore_the_threads(rng):
 
     with forced_route(None) as served:
         found = results(1)
-    assert served["spread"] > 1.8 * len(x)
+    assert served["sphere"] > 1.8 * len(x)
     with forced_route("direct"):
         expected = results(2)
     for values, threaded, truth in zip(found, results(2), expected, strict=True):
@@ -385,17 +386,113 @@ def test_dense_places_choose_the_grid_and_ignore_the_threads(rng):
         assert_within(values, truth, np.abs(truth).mean(axis=0))
 
 
+@pytest.mark.parametrize("elsewhere", [0, 400])
+@pytest.mark.parametrize("corner", [(5, 179.99), (-35, -140)])
+def test_the_grid_allows_for_the_rounding_of_angles(rng, corner, elsewhere):
+    """In a tight cluster, a fit is so sensitive to its query that a nanometre matters. With most
+    rows `elsewhere`, the grid measures the clusters' angles from far away."""
+    bandwidth, degrees = 0.22, 0.22 / 111
+    offsets = rng.normal(size=(4, 60, 2))
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    centres = corner + 12 * degrees * np.arange(4)[:, None, None]
+    x = np.r_[(centres + 0.004 * degrees * offsets).reshape(-1, 2), rng.random((elsewhere, 2)) / 50]
+    y = np.r_[offsets.sum(axis=2).ravel(), np.ones(elsewhere)]
+    at = (centres + 2e-6 * degrees * offsets).reshape(-1, 2)
+    fit = ps.local_polynomial(x, y, bandwidth=bandwidth, metric="earth")
+    with forced_route("careful"):
+        expected = fit.predict(at)
+    for fitted, gridded in counted("sphere", "sphere", lambda: fit.predict(at)):
+        assert gridded > len(at) / 2 or elsewhere
+        assert_within(fitted, expected, 1)
+
+
+STEEP = {
+    "along a column": lambda x: np.exp(-30 * x[:, 0]),
+    "slanting": lambda x: np.exp(14 * x[:, 0] - 20 * x[:, -1]),
+    "curved": lambda x: np.exp(-50 * ((x - 0.3) ** 2).sum(axis=1)),
+}
+
+
+@pytest.mark.parametrize("trend", STEEP)
 @pytest.mark.parametrize("shape", ["uniform", *UNEVEN])
-def test_steep_weights_are_summed_on_finer_lattices(rng, shape):
-    """Most windows then rest on heavy rows several bandwidths away."""
-    x = make_points(rng, shape, 4000, 2)
-    y, w = np.sin(4 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), np.exp(-30 * x[:, 0].clip(0, 2))
-    at = rng.random((1500, 2))
-    weights = kernel_weights(x, at[:40], 0.2, "gaussian") * w
-    expected, sizes, conditions = least_squares(x, y, at[:40], weights, 1)
-    fit = ps.local_polynomial(x, y, weights=w, bandwidth=0.2)
-    for fitted, expanded in counted("series", "series", lambda: fit.predict(at)):
-        # Five tight clusters hardly determine a slope, so the route must refuse those fits.
-        assert expanded > 0.8 * len(at) or shape == "clustered"
+def test_a_tilted_fit_equals_its_definition(rng, shape, trend):
+    """Most windows rest on heavy rows several bandwidths away."""
+    x, at = make_points(rng, shape, 2000, 2), rng.random((100, 2))
+    y, w = np.sin(4 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), STEEP[trend](x.clip(0, 2))
+    weights = kernel_weights(x, at, 0.2, "gaussian") * w
+    for degree in 0, 1:
+        expected, sizes, conditions = least_squares(x, y, at, weights, degree)
         sound = conditions < 1000
-        assert_within(fitted[:40][sound], expected[sound, 0], sizes[sound])
+        fit = ps.local_polynomial(x, y, weights=w, degree=degree, bandwidth=0.2)
+        for fitted, tilted in counted("tilted", "tilted", partial(fit.predict, at)):
+            # Five tight clusters hardly determine a slope, so the route must refuse those fits.
+            assert tilted > 0.8 * len(at) or (shape == "clustered" and degree > 0)
+            assert_within(fitted[sound], expected[sound, 0], sizes[sound])
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 2**32),
+    route=st.sampled_from(["series", "tilted"]),
+    shape=st.sampled_from(SHAPES),
+    dim=st.integers(1, 2),
+    bandwidth=st.floats(0.02, 0.5),
+    slope=st.floats(0, 200),
+    offset=st.sampled_from([0, 1.7e6]),
+)
+def test_moments_of_steep_values_stay_accurate(seed, route, shape, dim, bandwidth, slope, offset):
+    """The second column falls in another direction than the first, which chooses the tilt."""
+    rng, run = np.random.default_rng(seed), make_run(1)
+    x, at = make_points(rng, shape, 400, dim), rng.uniform(-0.5, 1.5, (60, dim)) + offset
+    values = np.exp(slope * x.clip(0, 1) @ rng.uniform(-1, 1, (dim, 2)))
+    values[:, 1] *= rng.standard_cauchy(len(x))
+    x += offset
+    space = make_space(x, np.full(dim, bandwidth), GAUSSIAN, None)
+    windows = Windows(GAUSSIAN, at, space.squared_radius)
+    with forced_route(route):
+        moments = Sample(space, None, values, weighted=False).moments(windows, run, degree=3)
+    weights = kernel_weights(x, at, bandwidth, "gaussian")
+    seen = weights.max(axis=1) > 1e-100
+    cubes = ((x[:, -1] - at[:, -1:]) * space.scale[-1]) ** 3
+    sizes = (weights * (np.abs(cubes) + space.squared_radius**1.5)) @ np.abs(values)
+    assert_within(moments[seen, :, 0], (weights @ values)[seen], (weights @ np.abs(values))[seen])
+    assert_within(moments[seen, :, -1], ((weights * cubes) @ values)[seen], sizes[seen])
+
+
+@pytest.mark.parametrize("period", [None, [None, 1]])
+def test_a_tilt_serves_slopes_limits_held_out_rows_and_a_giant(rng, period):
+    x = rng.random((1200, 2))
+    y, w = np.sin(4 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), np.exp(-30 * x[:, 0])
+    options = {"weights": w, "bandwidth": 0.1, "period": period}
+
+    def results():
+        fit = ps.local_polynomial(x, y, **options)
+        density = ps.kernel_density(x, **options).pdf(exclude_self=True)
+        spoilt = ps.local_polynomial(x, np.r_[1e20, y[1:]], degree=0, **options).predict()
+        errors = fit.interval(x[:50]).standard_error
+        return fit.predict(), fit.gradient(x) / 10, np.log(density), spoilt, np.log(errors)
+
+    with forced_route("direct"):
+        expected = results()
+    with forced_route("tilted") as served:
+        found = results()
+    assert served["tilted"] > 2 * len(x)
+    for values, truth in zip(found, expected, strict=True):
+        assert_within(values, truth, 1 + np.abs(truth))
+
+
+@pytest.mark.parametrize(
+    ("slope", "bandwidth", "route"), [(30, 0.05, "series"), (100, 0.05, "tilted")]
+)
+def test_steep_weights_stay_off_the_tree_and_ignore_the_threads(rng, slope, bandwidth, route):
+    """The mild slope needs no tilt, but its errors must not be judged by the heaviest rows."""
+    x = rng.random((20_000, 2))
+    y, w = np.sin(4 * x.sum(axis=1)) + rng.normal(0, 0.3, len(x)), np.exp(-slope * x[:, 0])
+    options = {"weights": w, "bandwidth": bandwidth}
+    with forced_route(None) as served:
+        fitted = ps.local_polynomial(x, y, workers=1, **options).predict()
+    assert served[route] > 0.8 * len(x)
+    np.testing.assert_array_equal(fitted, ps.local_polynomial(x, y, workers=2, **options).predict())
+    weights = kernel_weights(x, x[:30], bandwidth, "gaussian") * w
+    expected, sizes, _ = least_squares(x, y, x[:30], weights, 1)
+    assert_within(fitted[:30], expected[:, 0], sizes)

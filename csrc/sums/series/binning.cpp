@@ -125,6 +125,22 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
   return true;
 }
 
+Mass mass_of(const Lattice& lattice, const Cells& cells, Index cell, int column) {
+  Mass mass{};
+  for (Index i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
+    const double size = std::abs(cells.value(i, column));
+    mass.total += size;
+    for (int j = 0; j < lattice.dim; ++j) {
+      const double offset = cells.offsets_on(j)[i] * lattice.half_width[j];
+      mass.mean[j] += size * offset, mass.variance += size * offset * offset;
+    }
+  }
+  if (mass.total == 0) return mass;
+  mass.variance /= mass.total;
+  for (double& mean : mass.mean) mean /= mass.total, mass.variance -= mean * mean;
+  return mass;
+}
+
 }  // namespace
 
 bool bin_points(const Lattice& lattice, const double* x, Index size, const Sample* sample,
@@ -145,6 +161,15 @@ Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run
   bin_points(lattice, subset ? some.data() : windows.queries.at, count, nullptr, count, cells, run);
   for (Index i = 0; subset && i < count; ++i) cells.rows[i] = subset[cells.rows[i]];
   return cells;
+}
+
+Buffer<Mass> find_masses(const Lattice& lattice, const Cells& cells, int columns, const Run& run) {
+  Buffer<Mass> masses(cells.count() * columns);
+  parallel_ranges(run, masses.size(), 64, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i)
+      masses[i] = mass_of(lattice, cells, i / columns, i % columns);
+  });
+  return masses;
 }
 
 Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,

@@ -92,19 +92,18 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   }
 }
 
-// In bandwidths, the error bound for a moment of degree k is kGrowth^k times that for degree 0.
-constexpr double kGrowth = 3;
 // A translation leaves out the source's highest degrees while they add less than this to a weight.
 constexpr double kNegligibleWeight = 1e-16;
 // The most by which a condensed cell's nodes magnify the error of a weight.
 constexpr double kLebesgue = 2.3;
 
-// The error of interpolating (u / kGrowth)^power K(u) across a condensed cell, over sqrt(K(u)). Its
-// derivative is a sum of Hermite functions, which Cramér's inequality bounds.
+// The error of interpolating (u / kSeriesGrowth)^power K(u) across a condensed cell, over
+// sqrt(K(u)). Its derivative is a sum of Hermite functions, which Cramér's inequality bounds.
 double condensing_error(double half_width, int power) {
   double error = 2 * 1.09;
   for (int k = 1; k <= kCondensedOrder; ++k) error *= half_width / 2 / __builtin_sqrt(k);
-  for (int k = 1; k <= power; ++k) error *= __builtin_sqrt(2.0 * (kCondensedOrder + k)) / kGrowth;
+  for (int k = 1; k <= power; ++k)
+    error *= __builtin_sqrt(2.0 * (kCondensedOrder + k)) / kSeriesGrowth;
   return error;
 }
 
@@ -139,7 +138,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
   Index slots = 0;
   for (int j = 0; j < job.dim; ++j)
     translations.centres[j] = slots + lattice.reach[j], slots += 2 * lattice.reach[j] + 1;
-  translations.powers = job.top_degree + 1, translations.growth = kGrowth * deviation,
+  translations.powers = job.top_degree + 1, translations.growth = kSeriesGrowth * deviation,
   translations.tail = 0;
   translations.matrices = Buffer<double>(slots * translations.powers * kSquare, 0);
   translations.bounds = Buffer<Translations::Bounds>(slots);
@@ -148,7 +147,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
   for (int j = 0; j < job.dim; ++j) {
     const double half = lattice.half_width[j], cutoff = 2 * half * lattice.reach[j];
     double tail = weight(cutoff);
-    for (int power = 0; power < job.top_degree; ++power) tail *= cutoff / kGrowth;
+    for (int power = 0; power < job.top_degree; ++power) tail *= cutoff / kSeriesGrowth;
     translations.tail = greater(translations.tail, tail);
     for (int offset = 0; offset <= lattice.reach[j]; ++offset) {
       Vec u[kSquare / kLanes], values[kSquare / kLanes];
@@ -160,7 +159,8 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
       const double near = 2 * half * greater(offset - 1, 0), far = 2 * half * (offset + 1);
       Translations::Bounds bounds{0, 0, weight(far)};
       double unit = 1, most = weight(near);
-      const double negligible = kNegligibleWeight * (lattice.for_distant_cells ? most : 1);
+      const double negligible =
+          kNegligibleWeight * (lattice.for_uneven_values ? __builtin_sqrt(most) : 1);
       int depth = 0;
       for (int power = 0; power <= job.top_degree; ++power) {
         double halfway[kSquare] = {};
@@ -190,7 +190,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
                   condensing_error(lattice.condensed, power) * __builtin_sqrt(weight(near));
         }
         bounds.error = greater(bounds.error, error);
-        unit *= translations.growth, most *= far / kGrowth;
+        unit *= translations.growth, most *= far / kSeriesGrowth;
         for (int i = 0; i < kSquare / kLanes; ++i) values[i] *= u[i] * deviation;
         // Mirroring both cells negates u and every odd polynomial.
         double* mirrored = translations.matrix(j, -offset, power);

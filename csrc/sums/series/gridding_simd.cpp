@@ -39,14 +39,19 @@ void add(const Stencil& stencil, const Cells& cells, int columns, Index begin, I
          double* nodes) {
   constexpr int kWide = Shares<kNodes>::kWide;
   const Index side = stencil.side;
-  Shares<kNodes> shares;
-  for (Index first = begin; first < end; first += kLanes) {
-    shares.find(stencil, cells, first, end);
-    for (int lane = 0; lane < kLanes && first + lane < end; ++lane) {
-      Vec line[kWide];
-      for (int k = 0; k < kWide; ++k) line[k] = shares.along_row(lane, k);
-      for (int c = 0; c < columns; ++c) {
-        const double value = cells.value(first + lane, c);
+  constexpr Index kBatch = 32;
+  Shares<kNodes> all[kBatch / kLanes];
+  for (Index first = begin; first < end; first += kBatch) {
+    const Index count = lesser(kBatch, end - first);
+    for (Index i = 0; i < count; i += kLanes) all[i / kLanes].find(stencil, cells, first + i, end);
+    // One column's nodes stay in the first-level cache for the whole batch.
+    for (int c = 0; c < columns; ++c) {
+      for (Index point = 0; point < count; ++point) {
+        const Shares<kNodes>& shares = all[point / kLanes];
+        const int lane = point % kLanes;
+        Vec line[kWide];
+        for (int k = 0; k < kWide; ++k) line[k] = shares.along_row(lane, k);
+        const double value = cells.value(first + point, c);
         double* out = nodes + c * side * side + shares.corner(lane);
         for (int i = 0; value != 0 && i < kNodes; ++i, out += side) {
           const Vec share = splat(value * shares.of_row(lane, i));

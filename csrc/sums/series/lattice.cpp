@@ -1,14 +1,18 @@
-// Lays out the series route and chooses, cell by cell, where it pays.
+// Chooses, cell by cell, where the series and the tilted series pay, and runs them.
 #include "sums/series/lattice.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "sums/caches.hpp"
+#include "sums/series/errands.hpp"
+#include "sums/series/expansion.hpp"
 #include "sums/series/outskirts.hpp"
+#include "sums/series/tilt_groups.hpp"
 
 namespace pysmooth {
 namespace {
@@ -18,164 +22,30 @@ namespace {
 constexpr double kCostOfTile = 900, kCostOfTranslation = 30;
 // The costs of a retry on a finer lattice: for its tables, and for each point.
 constexpr double kCostOfLattice = 2e6, kCostOfPoint = 150;
+// The cost of tilting and expanding one value of a point.
+constexpr double kCostOfTilting = 60;
 // A query that the series has refused costs the tree this many times as much as an ordinary one,
 // because it often needs the careful route too.
 constexpr double kCostOfDoubt = 4;
-// The cells of a retry are narrower than those of the first lattice by at most this factor.
-constexpr double kMostFineness = 16;
+// The cells of the first retry are narrower than those of the first lattice by this factor, which
+// leaves only rounding errors. Those of later retries are narrower by at most kMostFineness.
+constexpr double kFirstFineness = 1.4, kMostFineness = 16;
 // With this many points in the average cell, most of a lattice's cost is its pass over the points.
-// The first retry then has cells that are four times narrower, instead of two.
-constexpr Index kCrowdedCell = 512;
+// The first retry then has cells that are half as wide again.
+constexpr Index kCrowdedCell = 2048;
+// In bandwidths: a window whose centre of mass lies farther than this from its query is steep. It
+// is seldom certified without a tilt.
+constexpr double kSteepOffset = 2;
 // Queries count as few if there are more than this many points for each query.
 constexpr Index kPointsPerQueryIfFew = 16;
-// With fewer points than this in the average cell, the tree is cheaper everywhere.
-constexpr Index kLeastOccupancy = 4;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
-constexpr Index kQueriesPerTask = 1 << 15, kMostCellsInTurn = 1024;
-// All the points beyond the reach together weigh less than exp(-kLogTail) times one point at the
-// query.
-constexpr double kLogTail = 25;
-// This is added to kLogTail in a retry, whose sums may be dominated by heavy cells far away.
-constexpr double kLogTailOfDistantCells = 20;
-
-// In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
-double ideal_half_width(int dim, int degree) {
-  const double widest = degree == 0 ? 0.72 : degree <= 2 ? 0.6 : degree <= 4 ? 0.5 : 0.4;
-  return dim == 1 ? widest * 0.8 : widest;
-}
-
-// Puts the median point in the middle of an axis's range. Returns false if that lies `farthest`
-// cells from zero, or more.
-bool set_origin(const Space& space, int axis, double farthest, Lattice& lattice) {
-  double some[15];
-  for (Index i = 0; i < 15; ++i) some[i] = space.x[i * space.size / 15 * space.dim + axis];
-  std::nth_element(some, some + 7, some + 15);
-  const double middle = std::round(some[7] / lattice.width[axis]);
-  lattice.origin[axis] = middle - std::ldexp(1.0, lattice.bits() - 1);
-  return std::abs(middle) < farthest;
-}
+constexpr Index kQueriesPerTask = 1 << 15, kSurveyedPerTask = 32;
 
 // What one moment's translations cost. Moments share those along the first axes.
 double cost_of_translations(const Job& job, double translations) {
   const double tensor = Index{1} << 4 * job.dim;
   return translations * (2 * tensor + kCostOfTranslation) /
          (1 + (job.moment_count > 2) * (job.dim - 1) / 3.0);
-}
-
-// Sets `condensed` to the width of condensed cells, or to 0 if the points are taken as they are.
-bool lay_out(const Job& job, double fineness, bool wrap, bool may_condense, Lattice& lattice,
-             double& condensed) {
-  const Space& space = job.sample.space;
-  const double deviation = std::sqrt(job.windows.squared_radius);
-  lattice.for_distant_cells = fineness > 1;
-  const double log_tail = kLogTail + (lattice.for_distant_cells ? kLogTailOfDistantCells : 0);
-  const double cutoff = std::sqrt(2 * (std::log(space.size) + log_tail + 1.5 * job.top_degree));
-  lattice.dim = job.dim;
-  for (int j = 0; j < job.dim; ++j) {
-    const double bandwidth = deviation / job.scale[j];
-    if (!(bandwidth > 1e-290 && bandwidth < 1e290)) return false;
-    int exponent;
-    const double fraction =
-        std::frexp(2 * ideal_half_width(job.dim, job.top_degree) * bandwidth / fineness, &exponent);
-    lattice.width[j] = std::ldexp(std::floor(fraction * 32), exponent - 5);
-    condensed =
-        may_condense ? Condensed::width_for(space, bandwidth / fineness, job.windows.once) : 0;
-    if (condensed > 0) {
-      lattice.width[j] = std::floor(lattice.width[j] / condensed / 2) * condensed * 2;
-      lattice.condensed = condensed / 2 / bandwidth;
-    }
-    if (wrap && space.periods[j] > 0) {
-      const double cells = std::ceil(space.periods[j] / lattice.width[j]);
-      if (!(cells >= 3 && cells <= kMostCellsInTurn)) return false;
-      lattice.turn[j] = cells, lattice.width[j] = space.periods[j] / cells;
-    }
-    lattice.half_width[j] = lattice.width[j] / 2 / bandwidth;
-    lattice.reach[j] = std::ceil(cutoff / (2 * lattice.half_width[j]));
-    if (!set_origin(space, j, 0x1p46, lattice)) return false;
-  }
-  return true;
-}
-
-CellKey region_of(const Lattice& lattice, CellKey key) {
-  CellKey region = 0;
-  for (int j = 0; j < lattice.dim; ++j)
-    region += lattice.position(key, j) / lattice.reach[j] * lattice.stride(j);
-  return region;
-}
-
-// With `cells_only` it stops once it has what `Choice` needs.
-std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wrap, bool cells_only,
-                                        const Run& run) {
-  auto made = std::make_shared<Expansion>();
-  Expansion& expansion = *made;
-  const Space& space = job.sample.space;
-  Cells& cells = expansion.cells;
-  Index most_cells = space.size / kLeastOccupancy;
-  // Expanding the points costs about what the tree does for half as many queries as there are
-  // cells, or on a line for as many.
-  if (job.windows.once) {
-    const Index repaid = std::min(job.dim, 2) * job.windows.count();
-    most_cells = std::min(most_cells, repaid + space.size / 512);
-  }
-  if (job.route == kSeries) most_cells = space.size;
-  double width = 0;
-  Buffer<double> true_magnitudes;
-  expansion.giants = Giants(job.sample);
-  const bool may_condense = job.dim == 1 && expansion.giants.blocks == 0;
-  if (wrap && expansion.giants.blocks) return made;
-  if (!lay_out(job, fineness, wrap, may_condense, expansion.lattice, width)) return made;
-  if (width > 0) {
-    const auto condensed = job.sample.caches->condensed.get(
-        width, [&] { return std::make_shared<Condensed>(job.sample, width, run); });
-    true_magnitudes = bin_condensed(expansion.lattice, *condensed, job.sample, cells);
-    expansion.lattice.rounding = condensed->rounding;
-  } else if (!bin_points(expansion.lattice, space.x, space.size, &job.sample, most_cells, cells,
-                         run)) {
-    return std::make_shared<Expansion>();
-  }
-  expansion.giants.remove_from(cells);
-  const Index count = cells.count(), columns = job.columns,
-              size = expansion.tensor_size() * columns;
-  const auto occupancy = [&](Index cell) { return cells.starts[cell + 1] - cells.starts[cell]; };
-  const Index room = std::max<Index>(8 * space.size * columns, 1 << 24) / size;
-  Index fewest = job.dim == 1 ? 1 : kLeastOccupancy;
-  for (Index kept = count; kept > room;) {
-    fewest *= 2, kept = 0;
-    for (Index cell = 0; cell < count; ++cell) kept += occupancy(cell) >= fewest;
-  }
-  expansion.stored = Buffer<Index>(count);
-  expansion.region_points = Buffer<double>(count, 0),
-  expansion.region_cells = Buffer<double>(count, 0);
-  Index stored = 0;
-  for (Index cell = 0; cell < count; ++cell) {
-    expansion.stored[cell] = occupancy(cell) >= fewest ? size * stored++ : -1;
-    const Index region = expansion.regions.insert(region_of(expansion.lattice, cells.keys[cell]));
-    expansion.region_points[region] += occupancy(cell), ++expansion.region_cells[region];
-  }
-  expansion.usable = true;
-  if (cells_only) {
-    cells = Cells();
-    return made;
-  }
-  expansion.tensors = Buffer<double>(size * stored);
-  expansion.magnitudes = Buffer<double>(count * columns);
-  const Index piece = std::max<Index>(1, count * 2048 / space.size);
-  parallel_ranges(run, count, piece, [&](Index begin, Index end) {
-    for (Index cell = begin; cell < end; ++cell) {
-      const Index place = expansion.stored[cell];
-      PYSMOOTH_DISPATCH(expand_cell)(job.sample, expansion, cell,
-                                     &expansion.magnitudes[cell * columns],
-                                     place < 0 ? nullptr : &expansion.tensors[place]);
-    }
-  });
-  if (width > 0) expansion.magnitudes.swap(true_magnitudes);
-  expansion.total_magnitudes = Buffer<double>(columns, 0);
-  for (Index i = 0; i < count * columns; ++i)
-    expansion.total_magnitudes[i % columns] += expansion.magnitudes[i];
-  PYSMOOTH_DISPATCH(tabulate)(job, expansion.lattice, expansion.translations);
-  // A point may have several copies just beyond the reach.
-  for (int j = 0; wrap && j < job.dim; ++j) expansion.translations.tail *= 4;
-  return made;
 }
 
 // Compares a query cell's cost by the series with its cost by the tree.
@@ -191,7 +61,8 @@ class Choice {
     }
   }
 
-  bool prefers_series(CellKey key, Index queries) const {
+  // The tree is taken to cost `doubt` times as much as usual.
+  bool prefers_series(CellKey key, Index queries, double doubt = 1) const {
     const int dim = lattice_.dim;
     double region_size = 1;
     for (int j = 0; j < dim; ++j) {
@@ -200,7 +71,7 @@ class Choice {
       region_size *= lattice_.reach[j];
     }
     // Condensed points are unsorted, and no saving on a few queries would repay the tree's sort.
-    if (job_.route == kSeries || lattice_.condensed > 0) return true;
+    if (forces_series(job_) || lattice_.condensed > 0) return true;
     const CellKey region = region_of(lattice_, key);
     const double cells = total_around(region, expansion_.region_cells);
     // Neighbouring query cells share all but the last axis's translations.
@@ -213,7 +84,7 @@ class Choice {
     const double tensor = expansion_.tensor_size(), moments = job_.moment_count;
     const double tiles = ceil_div(queries, kFan);
     const double series = moments * (cost_of_translations(job_, translations) + tiles * tensor);
-    return series < cost_by_tree(key, queries) * (lattice_.for_distant_cells ? kCostOfDoubt : 1);
+    return series < cost_by_tree(key, queries) * doubt;
   }
 
   double cost_by_tree(CellKey key, Index queries) const {
@@ -257,104 +128,252 @@ bool suits_any_query(const Job& job, const Expansion& binned, const Run& run) {
   return false;
 }
 
-// The queries that a lattice tried and could not certify.
+// The queries that a lattice could not certify.
 struct Refused {
+  bool repays_a_lattice(const Job& job) const {
+    const Index size = job.sample.space.size;
+    return count >= kLeastRefused + size / 64 ||
+           kCostOfDoubt * cost_by_tree > kCostOfLattice + kCostOfPoint * size;
+  }
+
   Index count = 0;
   double cost_by_tree = 0;
 };
 
-// As `sum_by_series`, in cells that are narrower by `fineness`. Returns the expansion, or null if
-// it answered none.
-std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, double fineness, bool wrap,
-                                                const Run& run, Leftovers& left, Refused& refused) {
+// The queries on one lattice, and what has become of them.
+class LatticePass {
+ public:
+  LatticePass(const Job& job, const Expansion& expansion, const Run& run)
+      : job_(job),
+        expansion_(expansion),
+        lattice_(expansion.lattice),
+        run_(run),
+        own_(job.windows.queries.own && !job.windows.subset.rows && lattice_.condensed == 0),
+        binned_(own_ ? Cells() : bin_queries(lattice_, job.windows, run)),
+        queries_(own_ ? expansion.cells : binned_),
+        choice_(job, expansion, queries_),
+        rows_(job.windows.count()) {}
+
+  // Returns the cells for which the series is cheapest, and leaves the others over.
+  std::vector<CellKey> choose(double doubt) {
+    std::vector<CellKey> chosen;
+    for (Index cell = 0; cell < queries_.count(); ++cell) {
+      const CellKey key = queries_.keys[cell];
+      const Index size = queries_.starts[cell + 1] - queries_.starts[cell];
+      choice_.prefers_series(key, size, doubt) ? chosen.push_back(key) : leave_over(key);
+    }
+    return chosen;
+  }
+
+  // Sums the cells from the expansion's own coefficients.
+  void sum_untilted(const std::vector<CellKey>& cells) {
+    if (!lattice_.for_uneven_values) return sum(expansion_, nullptr, cells);
+    const Survey survey(job_, expansion_);
+    std::vector<CellKey> mild, steep;
+    for (const auto& [key, centre] : find_centres(survey, cells))
+      (std::hypot(centre[0], centre[1]) > kSteepOffset ? steep : mild).push_back(key);
+    // Steep windows are tried only if they are too few to get a retry.
+    const bool retried = job_.route != kSeries && as_refused(steep).repays_a_lattice(job_);
+    for (const CellKey key : steep) retried ? refuse(key) : mild.push_back(key);
+    sum_surveyed(survey, expansion_, {}, mild);
+  }
+
+  // Sums the cells in groups, each from its own expansion of the tilted points.
+  void sum_tilted(const std::vector<CellKey>& cells) {
+    const Survey survey(job_, expansion_);
+    std::vector<CentredCell> centred = find_centres(survey, cells);
+    std::vector<TiltGroup> groups;
+    interruptibly([&] { groups = group_by_tilt(lattice_, std::move(centred)); });
+    Expansion tilted;
+    tilted.lattice = lattice_, tilted.giants = Giants(job_.sample);
+    PYSMOOTH_DISPATCH(tabulate)(job_, lattice_, tilted.translations);
+    for (const TiltGroup& group : groups) {
+      std::vector<Index> sources;
+      interruptibly([&] { sources = survey.in_reach(group.cells, group.tilt); });
+      if (!forces_series(job_) && !repays_tilting(group, sources)) {
+        for (const CellKey key : group.cells) leave_over(key);
+        continue;
+      }
+      tilted.cells = Cells();
+      tilted.cells =
+          tilt_cells(lattice_, group.tilt, job_.columns, expansion_.cells, sources, run_);
+      expand_cells(job_, tilted, run_);
+      sum_surveyed(survey, tilted, group.tilt, group.cells);
+    }
+  }
+
+  // Ends the pass, and credits the route with the queries that are not left over.
+  Leftovers finish(Route route) {
+    std::sort(unanswered_.begin(), unanswered_.end(),
+              [](const Errand& a, const Errand& b) { return a.begin < b.begin; });
+    Leftovers left{std::move(rows_)};
+    for (const Errand& errand : unanswered_) {
+      for (Index i = 0; i < errand.left_over; ++i)
+        left.rows[left.count++] = left.rows[errand.begin + i];
+    }
+    count_served(route, job_.windows.count() - left.count);
+    return left;
+  }
+
+  Refused refused;
+
+ private:
+  template <class Body>
+  void interruptibly(const Body& body) const {
+    parallel_for(run_.serial(), 1, [&](Index) { body(); });
+  }
+
+  Index size_of(CellKey key) const {
+    const Index cell = queries_.table.find(key);
+    return queries_.starts[cell + 1] - queries_.starts[cell];
+  }
+
+  void tally(CellKey key, Index count, Refused& total) const {
+    total.count += count, total.cost_by_tree += choice_.cost_by_tree(key, count);
+  }
+
+  Refused as_refused(const std::vector<CellKey>& cells) const {
+    Refused total;
+    for (const CellKey key : cells) tally(key, size_of(key), total);
+    return total;
+  }
+
+  void leave_over(CellKey key) {
+    const Index begin = queries_.starts[queries_.table.find(key)], size = size_of(key);
+    std::copy_n(&queries_.rows[begin], size, &rows_[begin]);
+    unanswered_.push_back({key, begin, begin + size, size});
+  }
+
+  void refuse(CellKey key) { leave_over(key), tally(key, size_of(key), refused); }
+
+  // Leaves over the cells that have no centre of mass.
+  std::vector<CentredCell> find_centres(const Survey& survey, const std::vector<CellKey>& cells) {
+    std::vector<std::optional<Survey::Offset>> centres(cells.size());
+    parallel_ranges(run_, std::ssize(cells), kSurveyedPerTask, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) centres[i] = survey.centre_of_mass(cells[i]);
+    });
+    std::vector<CentredCell> centred;
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      centres[i] ? centred.push_back({cells[i], *centres[i]}) : leave_over(cells[i]);
+    return centred;
+  }
+
+  bool repays_tilting(const TiltGroup& group, const std::vector<Index>& sources) const {
+    const Buffer<Index>& starts = expansion_.cells.starts;
+    double points = 0;
+    for (const Index cell : sources) points += starts[cell + 1] - starts[cell];
+    return kCostOfDoubt * as_refused(group.cells).cost_by_tree >
+           kCostOfTilting * points * job_.columns;
+  }
+
+  void sum_surveyed(const Survey& survey, const Expansion& expansion, Tilt tilt,
+                    const std::vector<CellKey>& cells) {
+    surroundings_.grow(queries_.count() * job_.columns);
+    parallel_ranges(run_, std::ssize(cells), kSurveyedPerTask, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        survey.find_surroundings(cells[i], tilt,
+                                 &surroundings_[queries_.table.find(cells[i]) * job_.columns]);
+      }
+    });
+    tilt.surroundings = surroundings_.data();
+    sum(expansion, &tilt, cells);
+  }
+
+  // Sorts the errands, and returns the first of each task and then their number. Cells that share
+  // translations go to one task, in the order that reuses them.
+  std::vector<Index> divide_into_tasks(std::vector<Errand>& errands) const {
+    const auto sheet = [&](const Errand& errand) {
+      if (job_.dim == 1) return std::pair<Index, Index>(0, 0);
+      return std::pair(lattice_.position(errand.key, job_.dim - 1) / column_height(job_.dim),
+                       lattice_.position(errand.key, 0));
+    };
+    std::sort(errands.begin(), errands.end(), [&](const Errand& a, const Errand& b) {
+      return std::tuple(sheet(a), a.key, a.begin) < std::tuple(sheet(b), b.key, b.begin);
+    });
+    std::vector<Index> starts;
+    for (Index i = 0, load = 0; i < std::ssize(errands); ++i) {
+      if (i == 0 || sheet(errands[i]) != sheet(errands[i - 1]) ||
+          load >= kQueriesPerTask << 2 * (job_.dim - 1)) {
+        starts.push_back(i), load = 0;
+      }
+      load += errands[i].end - errands[i].begin;
+    }
+    starts.push_back(errands.size());
+    return starts;
+  }
+
+  void sum(const Expansion& expansion, const Tilt* tilt, const std::vector<CellKey>& cells) {
+    std::vector<Errand> errands;
+    for (const CellKey key : cells)
+      append_errands(queries_, queries_.table.find(key), kQueriesPerTask, errands);
+    const std::vector<Index> starts = divide_into_tasks(errands);
+    parallel_for(run_, starts.size() - 1, [&](Index task) {
+      PYSMOOTH_DISPATCH(sum_errands)(job_, expansion, tilt, queries_, &errands[starts[task]],
+                                     starts[task + 1] - starts[task], rows_.data());
+    });
+    for (const Errand& errand : errands) {
+      if (errand.left_over > 0)
+        unanswered_.push_back(errand), tally(errand.key, errand.left_over, refused);
+    }
+  }
+
+  const Job& job_;
+  const Expansion& expansion_;
+  const Lattice& lattice_;
+  const Run& run_;
+  // Whether the queries are the expansion's own points, which are binned already.
+  const bool own_;
+  const Cells binned_;
+  const Cells& queries_;
+  const Choice choice_;
+  // The rows that an errand leaves over start at rows_[errand.begin].
+  Buffer<Row> rows_;
+  std::vector<Errand> unanswered_;
+  Buffer<Surroundings> surroundings_;
+};
+
+// The first attempt of `sum_by_series`. Returns the expansion, or null if it took no query.
+std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, bool wrap, const Run& run,
+                                                Leftovers& left, Refused& refused) {
   const Windows& windows = job.windows;
-  const std::pair key(windows.squared_radius,
-                      4 * job.top_degree + 2 * wrap + (job.route == kSeries));
-  const auto find = [&](bool cells_only) {
-    const auto make = [&] { return expand(job, fineness, wrap, cells_only, run); };
+  const std::pair key(windows.squared_radius, 4 * job.top_degree + 2 * wrap + forces_series(job));
+  const auto find = [&](Contents contents) {
+    const auto make = [&] { return expand(job, 1, wrap, contents, run); };
     const Sample::Caches& caches = *job.sample.caches;
-    if (windows.once || fineness > 1) return make();
-    return (cells_only ? caches.binned : caches.expansions[job.top_degree > 0]).get(key, make);
+    if (windows.once) return make();
+    return (contents == Contents::kCounts ? caches.binned : caches.expansions[job.top_degree > 0])
+        .get(key, make);
   };
   // On three axes the coefficients cost far more than the binning. A small set of queries seldom
   // uses them, so that is checked first.
   if (job.dim == 3 && windows.count() < job.sample.space.size / kPointsPerQueryIfFew &&
-      !suits_any_query(job, *find(true), run)) {
+      !suits_any_query(job, *find(Contents::kCounts), run)) {
     return nullptr;
   }
-  const auto expansion = find(false);
+  const auto expansion = find(Contents::kCoefficients);
   if (!expansion->usable) return nullptr;
-  const Lattice& lattice = expansion->lattice;
-  const Index count = windows.count();
-  const bool own = windows.queries.own && !windows.subset.rows && lattice.condensed == 0;
-  const Cells binned = own ? Cells() : bin_queries(lattice, windows, run);
-  const Cells& cells = own ? expansion->cells : binned;
-
-  left.rows = Buffer<Row>(count);
-  const Choice choice(job, *expansion, cells);
-  std::vector<Errand> errands, passed;
-  for (Index cell = 0; cell < cells.count(); ++cell) {
-    const Index begin = cells.starts[cell], end = cells.starts[cell + 1];
-    if (!choice.prefers_series(cells.keys[cell], end - begin)) {
-      std::copy(&cells.rows[begin], &cells.rows[end], &left.rows[begin]);
-      passed.push_back({cells.keys[cell], begin, end, end - begin});
-      continue;
-    }
-    for (Index first = begin; first < end; first += kQueriesPerTask) {
-      errands.push_back({cells.keys[cell], first, std::min(end, first + kQueriesPerTask), 0});
-    }
-  }
-  if (errands.empty()) return nullptr;
-
-  // Cells that share translations go to one task, in the order that reuses them.
-  const auto sheet = [&](const Errand& errand) {
-    if (job.dim == 1) return std::pair<Index, Index>(0, 0);
-    return std::pair(lattice.position(errand.key, job.dim - 1) / column_height(job.dim),
-                     lattice.position(errand.key, 0));
-  };
-  std::sort(errands.begin(), errands.end(), [&](const Errand& a, const Errand& b) {
-    return std::tuple(sheet(a), a.key, a.begin) < std::tuple(sheet(b), b.key, b.begin);
-  });
-  std::vector<Index> starts;
-  for (Index i = 0, load = 0; i < std::ssize(errands); ++i) {
-    if (i == 0 || sheet(errands[i]) != sheet(errands[i - 1]) ||
-        load >= kQueriesPerTask << 2 * (job.dim - 1)) {
-      starts.push_back(i), load = 0;
-    }
-    load += errands[i].end - errands[i].begin;
-  }
-  starts.push_back(errands.size());
-  parallel_for(run, starts.size() - 1, [&](Index task) {
-    PYSMOOTH_DISPATCH(sum_errands)(job, *expansion, cells, &errands[starts[task]],
-                                   starts[task + 1] - starts[task], left.rows.data());
-  });
-
-  for (const Errand& errand : errands) {
-    if (errand.left_over == 0) continue;
-    refused.count += errand.left_over;
-    refused.cost_by_tree += choice.cost_by_tree(errand.key, errand.left_over);
-  }
-  std::copy_if(errands.begin(), errands.end(), std::back_inserter(passed),
-               [](const Errand& errand) { return errand.left_over > 0; });
-  std::sort(passed.begin(), passed.end(),
-            [](const Errand& a, const Errand& b) { return a.begin < b.begin; });
-  for (const Errand& errand : passed) {
-    for (Index i = 0; i < errand.left_over; ++i)
-      left.rows[left.count++] = left.rows[errand.begin + i];
-  }
-  count_served(kSeries, count - left.count);
+  LatticePass pass(job, *expansion, run);
+  const std::vector<CellKey> chosen = pass.choose(1);
+  if (chosen.empty()) return nullptr;
+  pass.sum_untilted(chosen);
+  left = pass.finish(kSeries), refused = pass.refused;
   return expansion;
 }
 
-}  // namespace
-
-bool lay_out_exact_axis(const Space& space, int axis, double width, Lattice& lattice) {
-  if (!(width > 1e-280 && width < 1e280)) return false;
-  int exponent;
-  const double fraction = std::frexp(width, &exponent);
-  lattice.width[axis] = std::ldexp(std::floor(fraction * 256), exponent - 8);
-  return set_origin(space, axis, 0x1p38, lattice);
+// The tilted route, in cells that are narrower by `fineness`. Returns false if it took no query.
+bool sum_on_tilted_lattice(const Job& job, double fineness, bool wrap, const Run& run,
+                           Leftovers& left, Refused& refused) {
+  const auto expansion = expand(job, fineness, wrap, Contents::kPoints, run);
+  if (!expansion->usable) return false;
+  LatticePass pass(job, *expansion, run);
+  const std::vector<CellKey> chosen = pass.choose(kCostOfDoubt);
+  if (chosen.empty()) return false;
+  pass.sum_tilted(chosen);
+  left = pass.finish(kTilted), refused = pass.refused;
+  return true;
 }
+
+}  // namespace
 
 double cost_of_dense_series(const Job& job, double side, Index queries) {
   // In bandwidths: about how far the series reaches.
@@ -371,30 +390,27 @@ bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap) {
   Refused refused;
   if (job.dim > kMostSeriesAxes || !windows.have_common_radius() ||
       !(windows.squared_radius > 1e-300 && windows.squared_radius < 1e300) ||
-      !(job.route == kSeries || (job.route == kCheapest && size >= kLeastPoints))) {
+      !(forces_series(job) || (job.route == kCheapest && size >= kLeastPoints))) {
     return false;
   }
-  const auto expansion = sum_on_lattice(job, 1, wrap, run, left, refused);
+  const bool may_tilt = job.dim <= kMostTiltedAxes;
+  if (job.route == kTilted)
+    return may_tilt && sum_on_tilted_lattice(job, kFirstFineness, wrap, run, left, refused);
+  const auto expansion = sum_on_lattice(job, wrap, run, left, refused);
   if (!expansion) return false;
   if (left.count > 0 && !wrap && suits_outskirts(job, *expansion)) {
     const Windows rest = left.of(windows);
     if (sum_on_outskirts(job, *expansion, rest, bin_queries(expansion->lattice, rest, run), run))
       left.count = 0, refused = {};
   }
-  // Where heavy cells far away dominate a sum, narrower cells give far tighter error bounds.
   const bool crowded = size >= kCrowdedCell * expansion->cells.count();
-  const auto repays_a_lattice = [&] {
-    return refused.count >= kLeastRefused + size / 64 ||
-           kCostOfDoubt * refused.cost_by_tree > kCostOfLattice + kCostOfPoint * size;
-  };
-  for (double fineness = crowded ? 4 : 2;
-       fineness <= kMostFineness && job.dim < 3 && repays_a_lattice(); fineness *= 2) {
+  for (double fineness = kFirstFineness * (crowded ? 2 : 1);
+       fineness <= kMostFineness && may_tilt && refused.repays_a_lattice(job); fineness *= 2) {
     const Windows rest = left.of(windows);
-    const Index before = std::exchange(refused, {}).count;
-    Leftovers fewer;
-    if (!sum_on_lattice(Job(job.sample, rest, job.output), fineness, wrap, run, fewer, refused))
+    const Index before = refused.count;
+    if (!sum_on_tilted_lattice(Job(job.sample, rest, job.output), fineness, wrap, run, left,
+                               refused))
       break;
-    left = std::move(fewer);
     if (2 * refused.count > before) break;
   }
   return true;

@@ -45,12 +45,15 @@ struct Lattice {
   double half_width[kMostSeriesAxes];
   // Cells further apart than this on an axis ignore each other.
   int reach[kMostSeriesAxes];
-  // Whether even the small weights between distant cells need a small relative error.
-  bool for_distant_cells = false;
+  // Whether distant cells may be far heavier than near ones. The reach is then longer, and the
+  // small weights between distant cells are more accurate.
+  bool for_uneven_values = false;
   // If the points come condensed: the half-width of those cells in bandwidths, and their rounding.
   double condensed = 0, rounding = 0;
 };
 
+// The median of a few points on an axis.
+double rough_median(const Space& space, int axis);
 // Gives an axis cells of nearly this width, with the median point in the middle of its range. Every
 // 64th of a width is an exact place. Returns false if the numbers are too extreme for that.
 bool lay_out_exact_axis(const Space& space, int axis, double width, Lattice& lattice);
@@ -86,6 +89,18 @@ Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run
 Buffer<double> bin_condensed(const Lattice& lattice, const Condensed& condensed,
                              const Sample& sample, Cells& cells);
 
+// The absolute values of one column in one cell: their sum, and the mean and variance of their
+// offsets, in bandwidths.
+struct Mass {
+  double total, mean[kMostSeriesAxes], variance;
+};
+
+// [cell][column].
+Buffer<Mass> find_masses(const Lattice& lattice, const Cells& cells, int columns, const Run& run);
+
+// In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
+constexpr double kSeriesGrowth = 3;
+
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
 // u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
 // many of the source's degrees matter.
@@ -119,6 +134,8 @@ struct Expansion {
   Cells cells;
   // [cell][column], and the sum over cells.
   Buffer<double> magnitudes, total_magnitudes;
+  // [cell][column]. Empty unless the lattice is for uneven values.
+  Buffer<Mass> masses;
   // Where each cell's [column][coefficient] lie, or -1: to keep memory O(n), thin cells are
   // expanded anew when needed.
   Buffer<Index> stored;
@@ -144,14 +161,16 @@ struct Errand {
 // false if it answered none. With `wrap` it sums every copy along the cycles of several axes.
 bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap = false);
 
+struct Tilt;
+
 PYSMOOTH_PER_ISA(
     // Writes a cell's magnitudes and, unless `tensors` is null, its coefficients.
     void expand_cell(const Sample& sample, const Expansion& expansion, Index cell,
                      double* magnitudes, double* tensors);
     void tabulate(const Job& job, const Lattice& lattice, Translations& translations);
-    // An errand's left-over rows go to left_over[errand.begin...].
-    void sum_errands(const Job& job, const Expansion& expansion, const Cells& queries,
-                     Errand* errands, Index count, Row* left_over);)
+    // An errand's left-over rows go to left_over[errand.begin...]. The tilt may be null.
+    void sum_errands(const Job& job, const Expansion& expansion, const Tilt* tilt,
+                     const Cells& queries, Errand* errands, Index count, Row* left_over);)
 
 // Query cells are taken in columns this tall along the last axis, so that their sources stay in
 // cache and, in three dimensions, memory is bounded.

@@ -2,6 +2,7 @@
 #include "sums/direct.hpp"
 #include "sums/series/cell_polynomials.hpp"
 #include "sums/series/lattice.hpp"
+#include "sums/series/untilter.hpp"
 #include "sums/tile.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
@@ -63,17 +64,19 @@ PYSMOOTH_INLINE void translate_mirrored<1>(const double* above, const double* be
 template <int kDim>
 class Series {
  public:
-  Series(const Job& job, const Expansion& expansion)
+  Series(const Job& job, const Expansion& expansion, const Tilt* tilt)
       : job_(job),
         expansion_(expansion),
         lattice_(expansion.lattice),
         translations_(expansion.translations),
+        tilt_(tilt),
         sources_(kDim * job.moment_count),
         magnitudes_(job.columns),
         polynomials_(job.moment_count),
         values_(job.moment_count * kTogether),
         sums_(job),
-        direct_(job) {
+        direct_(job),
+        untilter_(job, lattice_, tilt) {
     // A stage has a tensor for each column and each monomial of its axes.
     const Monomials& monomials = job.monomials;
     Buffer<Row> places(job.moment_count);
@@ -106,11 +109,12 @@ class Series {
   }
 
   void serve(const Cells& queries, Errand& errand, Row* left_over) {
-    const View local = stage<kDim>(errand.key);
+    const View local = stage<kDim>(errand.key + (is_tilted() ? tilt_->key_shift(lattice_) : 0));
     Row* out = left_over + errand.begin;
     Index first = errand.begin;
     if (local.tensors) {
       key_ = errand.key, bounds_ = local.bounds;
+      if (is_tilted()) untilter_.start(queries, key_);
       prepare(local, errand.end - errand.begin >= kTogether * kLanes);
       for (; errand.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
         out = serve_tiles<kTogether>(queries, first, errand.end, out);
@@ -142,21 +146,26 @@ class Series {
     const Bounds* bounds;
   };
 
+  PYSMOOTH_INLINE bool is_tilted() const { return kDim <= kMostTiltedAxes && tilt_; }
+
   void prepare(View local, bool trim) {
     polynomials_.start(local.tensors);
-    sums_.moments.growth = translations_.growth;
+    sums_.moments.growth = translations_.growth + untilter_.added_growth;
     for (int c = 0; c < job_.columns; ++c) {
       const Bounds bounds = local.bounds[c];
       const double allowed = kTrimmed * bounds.error;
       double trimmed = 0;
       for (Index m = 0; trim && m < job_.offset(c + 1) - job_.offset(c); ++m) {
         double unit = 1;
-        for (int k = 0; k < job_.monomials.degree[m]; ++k) unit *= sums_.moments.growth;
+        for (int k = 0; k < job_.monomials.degree[m]; ++k) unit *= translations_.growth;
         trimmed = greater(trimmed, polynomials_.trim(job_.offset(c) + m, allowed * unit) / unit);
       }
-      sums_.error[c] = bounds.error + trimmed + translations_.tail * expansion_.total_magnitudes[c];
-      // A giant's weight counts as 0 below 2^-960.
-      if (expansion_.giants.blocks) sums_.error[c] += 0x1p-900;
+      // With a tilt, the query cell's surroundings bound what lies beyond the reach.
+      sums_.error[c] = bounds.error + trimmed +
+                       (is_tilted() ? untilter_.rounding * bounds.most
+                                    : translations_.tail * expansion_.total_magnitudes[c]);
+      // A giant's weight counts as 0 below 2^-960, and a tilted value may underflow.
+      if (expansion_.giants.blocks || is_tilted()) sums_.error[c] += 0x1p-900;
       sums_.floor[c] = bounds.least;
     }
   }
@@ -222,10 +231,13 @@ class Series {
       const auto doubtful = [&](Lanes some) {
         for (Index m = 0; m < job_.moment_count; ++m)
           sums_.moments.sums[m] = values_[m * kTiles + t];
+        if (is_tilted()) untilter_.restore(queries, first, tile.lanes, sums_);
         if (expansion_.giants.blocks) add_giants(tile);
-        return sums_.finish(tile, some);
+        return sums_.finish(tile, some, untilter_.floors(), untilter_.errors());
       };
-      if (const Lanes again = lanes ? doubtful(lanes) : 0) {
+      if (is_tilted()) {
+        if (lanes) lanes &= ~doubtful(lanes);
+      } else if (const Lanes again = lanes ? doubtful(lanes) : 0) {
         for_each_lane(again, [&](int lane) {
           lanes &= ~(raise_floors(queries, first + lane) ? doubtful(1u << lane) : 1u << lane);
         });
@@ -347,6 +359,7 @@ class Series {
   const Expansion& expansion_;
   const Lattice& lattice_;
   const Translations& translations_;
+  const Tilt* const tilt_;
   Index tensors_[kDim + 1], first_entry_[kDim + 2] = {};
   // For each stage from 1 and each of its tensors, the previous stage's tensor that it comes from.
   Buffer<Source> sources_;
@@ -356,25 +369,26 @@ class Series {
   Buffer<Vec> values_;
   Accumulator sums_;
   DirectSum direct_;
+  Untilter untilter_;
   // The current query cell.
   CellKey key_;
   const Bounds* bounds_;
 };
 
 template <int kDim>
-void serve(const Job& job, const Expansion& expansion, const Cells& queries, Errand* errands,
-           Index count, Row* left_over) {
-  Series<kDim> series(job, expansion);
+void serve(const Job& job, const Expansion& expansion, const Tilt* tilt, const Cells& queries,
+           Errand* errands, Index count, Row* left_over) {
+  Series<kDim> series(job, expansion, tilt);
   for (Index i = 0; i < count; ++i) series.serve(queries, errands[i], left_over);
 }
 
 }  // namespace
 
-void sum_errands(const Job& job, const Expansion& expansion, const Cells& queries, Errand* errands,
-                 Index count, Row* left_over) {
+void sum_errands(const Job& job, const Expansion& expansion, const Tilt* tilt, const Cells& queries,
+                 Errand* errands, Index count, Row* left_over) {
   (job.dim == 1   ? serve<1>
    : job.dim == 2 ? serve<2>
-                  : serve<3>)(job, expansion, queries, errands, count, left_over);
+                  : serve<3>)(job, expansion, tilt, queries, errands, count, left_over);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

@@ -19,7 +19,8 @@ constexpr double kLeastParallel = 14;
 constexpr double kParallelMargin = 4;
 // Bricks are not served where the meridians have converged by more than this factor.
 constexpr double kMostConvergence = 8;
-// On a sphere of more bandwidths than this, the rounding of an angle would move a point too far.
+// On a sphere of more bandwidths than this, the rounding of angles far from the grid's origin would
+// leave little to certify.
 constexpr double kLargestRadius = 3e4;
 // All the points beyond the reach together weigh less than exp(-kLogTail) times one point at the
 // query.
@@ -51,15 +52,34 @@ constexpr Index kPointsPerTask = 512;
 constexpr Index kMostPartialSums = 256;
 constexpr Index kQueriesPerErrand = 2048;
 
-// Latitudes and longitudes, in spacings, for the places at `point(0)` to `point(count - 1)`.
+// Puts the grid's origin near the median of a few points.
+void set_origin(const Space& space, SphereGrid& grid) {
+  double middle[3];
+  for (int j = 0; j < 3; ++j) middle[j] = rough_median(space, j);
+  const double latitude = std::atan2(middle[2], std::hypot(middle[0], middle[1]));
+  const double longitude = std::atan2(middle[1], middle[0]);
+  const double parallel = space.sphere * std::cos(latitude);
+  grid.origin[0] = parallel * std::cos(longitude), grid.origin[1] = parallel * std::sin(longitude);
+  grid.origin[2] = space.sphere * std::sin(latitude), grid.origin_latitude = latitude;
+}
+
+// Latitudes and longitudes, in spacings from the origin, for the places at `point(0)` to
+// `point(count - 1)`. The sines of those angles come from differences of coordinates, so their
+// rounding errors are relative to the distance from the origin, and not to the sphere's radius.
 template <class Point>
 Buffer<double> chart(const SphereGrid& grid, Index count, const Point& point, const Run& run) {
+  const double x0 = grid.origin[0], y0 = grid.origin[1], z0 = grid.origin[2];
+  const double parallel0 = std::hypot(x0, y0);
   Buffer<double> charted(2 * count);
   parallel_ranges(run, count, 1 << 14, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       const double* const at = point(i);
-      charted[2 * i] = std::atan2(at[2], std::hypot(at[0], at[1])) / grid.steps[0];
-      charted[2 * i + 1] = std::atan2(at[1], at[0]) / grid.steps[1];
+      const double x = at[0], y = at[1], z = at[2], parallel = std::hypot(x, y);
+      const double outwards = ((x - x0) * (x + x0) + (y - y0) * (y + y0)) / (parallel + parallel0);
+      const double north = (z - z0) * parallel0 - outwards * z0;
+      const double east = (y - y0) * x0 - (x - x0) * y0;
+      charted[2 * i] = std::atan2(north, parallel * parallel0 + z * z0) / grid.steps[0];
+      charted[2 * i + 1] = std::atan2(east, x * x0 + y * y0) / grid.steps[1];
     }
   });
   return charted;
@@ -95,10 +115,11 @@ class SphereSources : public SphereGrid {
       lattice.width[j] = kSphereSide, lattice.origin[j] = -std::ldexp(1.0, lattice.bits() - 1);
     steps[0] = kSphereSpacing / radius;
     steps[1] = 2 * std::numbers::pi / (lattice.turn[1] * kSphereSide);
+    set_origin(space, *this);
 
     const Buffer<double> charted =
         chart(*this, space.size, [&](Index i) { return space.x + 3 * i; }, run);
-    const Index most_cells = job.route == kSpread ? space.size : space.size / kLeastOccupancy;
+    const Index most_cells = job.route == kSphere ? space.size : space.size / kLeastOccupancy;
     const Index room = std::max(kRoom / job.columns, kRoomPerValue * space.size) / 2 / kSphereArea;
     if (!bin_points(lattice, charted.data(), space.size, &job.sample, std::min(most_cells, room),
                     cells, run) ||
@@ -301,7 +322,7 @@ void run_errands(const SpherePass& pass, const Cells& queries, std::vector<Erran
 bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_patches) {
   const Space& space = job.sample.space;
   const Windows& windows = job.windows;
-  const bool forced = job.route == kSpread;
+  const bool forced = job.route == kSphere;
   if (space.sphere == 0 || space.dim != 3 || space.categories || !windows.kernel.gaussian() ||
       !windows.have_common_radius() || job.top_degree > kMostSphereDegree ||
       !(forced || job.route == kCheapest) ||
@@ -349,7 +370,7 @@ bool sum_on_sphere(const Job& job, const Run& run, Leftovers& left, bool before_
   run_errands({job, *grid, *sources, reach, tails.data(), moments.data(), std::ssize(moments)},
               queries, errands, refused.data(), run);
   left = gather_leftovers(passed, errands, refused);
-  count_served(kSpread, count - left.count);
+  count_served(kSphere, count - left.count);
   return true;
 }
 

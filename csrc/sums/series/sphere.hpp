@@ -25,8 +25,14 @@ constexpr double kSphereSpacing = 0.23;
 constexpr double kSphereError = 1.5e-14, kSphereErrorWidth = 4.6;
 // In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSphereGrowth = 5.5;
+// Rounding their angles moves a point and a query apart by at most this share of their distance
+// from the grid's origin.
+constexpr double kChartRounding = 6 * kEpsilon;
+// Such a move of d bandwidths changes a moment of degree k by at most d times this^k times
+// exp(-u^2 / kSphereErrorWidth), which bounds the gradient of u^k K(u).
+constexpr double kChartGrowth = 1.85;
 
-// Where the nodes lie. The lattice measures in spacings, from latitude and longitude 0.
+// Where the nodes lie. The lattice measures in spacings, from a place among the points.
 struct SphereGrid {
   PYSMOOTH_INLINE CellKey moved(CellKey brick, Index north, Index east) const {
     return lattice.wrapped(brick + north * lattice.stride(0) + east);
@@ -34,7 +40,7 @@ struct SphereGrid {
   // In radians. The row is counted from the brick's first, and may lie outside it.
   PYSMOOTH_INLINE double latitude(CellKey brick, Index row) const {
     const double centre = (lattice.position(brick, 0) + lattice.origin[0]) * kSphereSide;
-    return (centre + (row + 1 - kSphereSide / 2)) * steps[0];
+    return origin_latitude + (centre + (row + 1 - kSphereSide / 2)) * steps[0];
   }
   // The square of the grid that holds a point of `cells`. It has the number of the node at its
   // north-east corner.
@@ -48,6 +54,8 @@ struct SphereGrid {
   }
 
   Lattice lattice;
+  // The place from which the lattice measures, and its latitude in radians.
+  double origin[3], origin_latitude;
   // In radians: the spacings of latitude and of longitude.
   double steps[2];
   // The radius of the sphere, in bandwidths.

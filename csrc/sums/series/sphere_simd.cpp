@@ -219,6 +219,31 @@ Buffer<double> nodes_around(const SpherePass& pass, const SphereBricks& moments,
   return nodes;
 }
 
+// The error bounds of a cell's queries, once the rounding of angles joins the grid's own errors.
+struct ChartedBounds {
+  ChartedBounds(const SpherePass& pass, CellKey cell) {
+    const Lattice& lattice = pass.grid.lattice;
+    double squared = 0;
+    for (int j = 0; j < 2; ++j) {
+      const double bricks = __builtin_fabs(lattice.position(cell, j) + lattice.origin[j]);
+      squared += (bricks + 1) * (bricks + 1);
+    }
+    const double move = kChartRounding * __builtin_sqrt(squared) * kSphereSide * kSphereSpacing;
+    const int degree = greater(pass.job.top_degree, 1);
+    // A mean of the two growths that covers the highest degree also covers the lower ones.
+    const double highest = kSphereError * __builtin_pow(kSphereGrowth, degree) +
+                           move * __builtin_pow(kChartGrowth, degree);
+    growth = __builtin_pow(highest / (kSphereError + move), 1.0 / degree);
+    of_errors = 1 + move / kSphereError;
+    of_tails = __builtin_pow(kSphereGrowth / growth, pass.job.top_degree);
+  }
+
+  // In bandwidths. It replaces kSphereGrowth.
+  double growth;
+  // Factors for the bounds that the bricks and the pass hold.
+  double of_errors, of_tails;
+};
+
 }  // namespace
 
 void convolve_on_sphere(const SpherePass& pass, CellKey brick, double* layers) {
@@ -234,7 +259,8 @@ void gather_on_sphere(const SpherePass& pass, const SphereBricks& moments, const
       moments.find(pass.grid.moved(errand.key, 0, 0)) + pass.moment_layers * kSphereArea;
   Accumulator sums(job);
   sums.moments.sums.fill(Vec{});
-  sums.moments.growth = kSphereGrowth * __builtin_sqrt(job.windows.squared_radius);
+  const ChartedBounds charted(pass, errand.key);
+  sums.moments.growth = charted.growth * __builtin_sqrt(job.windows.squared_radius);
   const Buffer<Vec> errors(job.columns), floors(job.columns);
   Row* out = left_over + errand.begin;
   for (Index first = errand.begin; first < errand.end; first += kLanes) {
@@ -249,22 +275,16 @@ void gather_on_sphere(const SpherePass& pass, const SphereBricks& moments, const
       squares[lane] = SphereGrid::square_of(queries, lesser(first + lane, errand.end - 1));
     for (int c = 0; c < job.columns; ++c) {
       const double* const own = bounds + 2 * c * kSphereArea;
-      errors[c] = from_lanes([&](int lane) { return own[squares[lane]]; }) + pass.tails[c];
+      errors[c] = charted.of_errors * from_lanes([&](int lane) { return own[squares[lane]]; }) +
+                  charted.of_tails * pass.tails[c];
       floors[c] = from_lanes([&](int lane) { return own[kSphereArea + squares[lane]]; });
     }
     const Tile tile = start_tile(job, &queries.rows[first], errand.end - first);
-    // A tally has one error bound for all its lanes, so lanes that fail together are retried
-    // singly.
-    const auto doubtful = [&](Lanes some) {
-      for (Index layer = 0; layer < pass.moment_layers; ++layer)
-        sums.moments.sums[pass.moments[layer]] = load(&values[layer * kReadTogether + place]);
-      for (int c = 0; c < job.columns; ++c)
-        sums.error[c] = max_lanes(select(some, errors[c], Vec{}));
-      return sums.finish(tile, some, floors.data());
-    };
+    for (Index layer = 0; layer < pass.moment_layers; ++layer)
+      sums.moments.sums[pass.moments[layer]] = load(&values[layer * kReadTogether + place]);
     Lanes lanes =
         tile.lanes & at_most(abs(tile.squared_radius - job.windows.squared_radius), Vec{});
-    for_each_lane(lanes ? doubtful(lanes) : 0, [&](int lane) { lanes &= ~doubtful(1u << lane); });
+    if (lanes) lanes &= ~sums.finish(tile, lanes, floors.data(), errors.data());
     for_each_lane(tile.lanes & ~lanes, [&](int lane) { *out++ = tile.rows[lane]; });
   }
   errand.left_over = out - (left_over + errand.begin);

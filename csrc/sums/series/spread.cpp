@@ -164,31 +164,11 @@ PairErrors find_pair_errors() {
   return errors;
 }
 
-Mass mass_of(const Bricks& bricks, Index cell, int column) {
-  const Cells& cells = bricks.cells;
-  Mass mass{};
-  for (Index i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
-    const double size = std::abs(cells.value(i, column));
-    mass.total += size;
-    for (int j = 0; j < 3; ++j) {
-      const double offset = cells.offsets_on(j)[i] * bricks.lattice.half_width[j];
-      mass.mean[j] += size * offset, mass.variance += size * offset * offset;
-    }
-  }
-  if (mass.total == 0) return mass;
-  mass.variance /= mass.total;
-  for (double& mean : mass.mean) mean /= mass.total, mass.variance -= mean * mean;
-  return mass;
-}
-
 std::shared_ptr<const SpreadValues> spread_values(const Bricks& bricks, int columns,
                                                   const Run& run) {
   auto made = std::make_shared<SpreadValues>();
   const Index cells = bricks.cells.count(), count = bricks.numbers.size();
-  made->masses = Buffer<Mass>(cells * columns);
-  parallel_ranges(run, cells * columns, 64, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) made->masses[i] = mass_of(bricks, i / columns, i % columns);
-  });
+  made->masses = find_masses(bricks.lattice, bricks.cells, columns, run);
   // The points beyond the bounded cells may count for nothing.
   const double beyond = kBoundedCells * kNodesAcrossCell * kLeastNodeSpacing;
   const double weight = std::exp(-beyond * beyond / 2) * growth_at(beyond);

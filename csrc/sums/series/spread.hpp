@@ -29,12 +29,6 @@ constexpr double kSpreadReach = 38.5, kReachPerDegree = 0.96;
 // In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSpreadGrowth = 5;
 
-// The absolute values of one column in one cell: their sum, and the mean and variance of their
-// offsets, in bandwidths.
-struct Mass {
-  double total, mean[3], variance;
-};
-
 // The points by cell, and the bricks that are stored.
 struct Bricks {
   // The key of a brick is that of its first cell.

@@ -1,6 +1,7 @@
 // Spreads points over the grid, and gathers each query's moments from it.
 #include "sums/series/spread.hpp"
 
+#include "sums/series/chebyshev.hpp"
 #include "sums/tile.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
@@ -81,11 +82,12 @@ class Spreader {
     constexpr int kVectors = kWide / kLanes;
     Vec sums[kLanes * kVectors] = {};
     for (int p = 0; p < count; ++p) {
+      Vec along[kVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) along[v] = load_once(along_[p] + k + v * kLanes);
 #pragma GCC unroll 8
-      for (int n = 0; n < kLanes * kVectors; ++n) {
-        sums[n] = fma(splat(shares_[n / kVectors][p]), load(along_[p] + k + n % kVectors * kLanes),
-                      sums[n]);
-      }
+      for (int n = 0; n < kLanes * kVectors; ++n)
+        sums[n] = fma(splat(shares_[n / kVectors][p]), along[n % kVectors], sums[n]);
     }
 #pragma GCC unroll 8
     for (int n = 0; n < kLanes * kVectors; ++n) {
@@ -287,10 +289,14 @@ class Gatherer {
         const double* const nodes = &stencil_[(i * kStencilSide + j) * kStencilSide];
         Vec lines[kLines * kCount] = {};
         for (int k = first; k < kStencilSide - first; ++k) {
+          Vec along[kCount];
+#pragma GCC unroll 8
+          for (int r = 0; r < kCount; ++r)
+            along[r] = load_once(reinterpret_cast<const double*>(factors[2] + k * kCount + r));
 #pragma GCC unroll 16
           for (int n = 0; n < kLines * kCount; ++n) {
-            lines[n] = fma(splat(nodes[n / kCount * kStencilSide + k]),
-                           factors[2][k * kCount + n % kCount], lines[n]);
+            lines[n] =
+                fma(splat(nodes[n / kCount * kStencilSide + k]), along[n % kCount], lines[n]);
           }
         }
 #pragma GCC unroll 16

@@ -59,6 +59,7 @@ inline void expect_close(double found, double wanted, const char* what, int dim)
 
 void check_sums(const Case& data, Kernel kernel);
 // These two give their own meanings to the columns, of which there must be 3 and 1.
+void check_grid_on_sphere(const Case& data);
 void check_geometries(const Case& data, Kernel kernel);
 void check_dependence(Case data, Kernel kernel);
 void check_models(const Case& data, Kernel kernel);

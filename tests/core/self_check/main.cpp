@@ -25,6 +25,7 @@ int main() {
         if (dim <= 2) check_models(data, kernel);
       }
       if (dim <= 3) check_grids(data, rounded ? kUniformKernel : Kernel{0, 0});
+      if (dim == 2) check_grid_on_sphere(data);
       if (dim == 3) check_splines(data);
       for (const Index k : {1, 10, 100}) check_neighbors(data, k);
       check_sparse_map(data);

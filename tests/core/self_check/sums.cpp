@@ -45,8 +45,8 @@ template <class Recode, class Weigh>
 void check_geometry(Case data, Kernel kernel, Geometry geometry, const double* bandwidth,
                     const char* what, const Recode& recode, const Weigh& weigh) {
   for (Vector* points : {&data.x, &data.at})
-    for (std::size_t i = 0; i < points->size(); i += 3) recode(&(*points)[i]);
-  const Space space(data.x.data(), kRows, 3, {bandwidth, false}, geometry);
+    for (std::size_t i = 0; i < points->size(); i += data.dim) recode(&(*points)[i]);
+  const Space space(data.x.data(), kRows, data.dim, {bandwidth, false}, geometry);
   Buffer<double> placed;
   const Windows windows{.kernel = kernel,
                         .queries = space.place(data.at.data(), kQueries, placed),
@@ -56,14 +56,36 @@ void check_geometry(Case data, Kernel kernel, Geometry geometry, const double* b
               Run{2});
   for (Index q = 0; q < kQueries; q += 5) {
     double expected = 0;
-    for (Index i = 0; i < kRows; ++i) expected += weigh(&data.x[3 * i], data.query(q)) * data.y[i];
-    expect_close(sums[q], expected, what, 3);
+    for (Index i = 0; i < kRows; ++i)
+      expected += weigh(&data.x[data.dim * i], data.query(q)) * data.y[i];
+    expect_close(sums[q], expected, what, data.dim);
   }
 }
 
 double square(double value) { return value * value; }
 
+// Between two places, on the unit sphere.
+double squared_half_chord(const double* a, const double* b) {
+  constexpr double kDegree = std::numbers::pi / 180;
+  return square(std::sin((a[0] - b[0]) * kDegree / 2)) +
+         std::cos(a[0] * kDegree) * std::cos(b[0] * kDegree) *
+             square(std::sin((a[1] - b[1]) * kDegree / 2));
+}
+
 }  // namespace
+
+void check_grid_on_sphere(const Case& data) {
+  const std::uint8_t places[] = {kLatitude, kLongitude};
+  const double radii[] = {1, 1}, arcs[] = {0.02, 0.02};
+  start_from(kSphere);
+  check_geometry(
+      data, Kernel{0, 0}, {places, radii}, arcs, "sum on the sphere's grid",
+      [](double* point) { point[0] = 40 + 6 * point[0], point[1] = 177 + 6 * point[1]; },
+      [](const double* a, const double* b) {
+        return weight(Kernel{0, 0}, squared_half_chord(a, b), square(std::sin(0.01)));
+      });
+  start_from(kCheapest);
+}
 
 void check_geometries(const Case& data, Kernel kernel) {
   const std::uint8_t mixed[] = {kCycle, kLine, kCategory},
@@ -79,16 +101,14 @@ void check_geometries(const Case& data, Kernel kernel) {
         return a[2] == b[2] ? total : 0.3 * total;
       });
 
-  const double radii[] = {1, 1, 0}, arcs[] = {0.7, 0.7, 0.43}, degree = std::numbers::pi / 180;
+  const double radii[] = {1, 1, 0}, arcs[] = {0.7, 0.7, 0.43};
   check_geometry(
       data, kernel, {places, radii}, arcs, "sum on the sphere",
       [](double* point) { point[0] = 180 * point[0] - 90, point[1] *= 360; },
       [&](const double* a, const double* b) {
-        const double half_chord = square(std::sin((a[0] - b[0]) * degree / 2)) +
-                                  std::cos(a[0] * degree) * std::cos(b[0] * degree) *
-                                      square(std::sin((a[1] - b[1]) * degree / 2));
-        return weight(kernel, half_chord / square(std::sin(0.35)) + square((a[2] - b[2]) / 0.43),
-                      1);
+        return weight(
+            kernel,
+            squared_half_chord(a, b) / square(std::sin(0.35)) + square((a[2] - b[2]) / 0.43), 1);
       });
 }
 
