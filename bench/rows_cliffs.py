@@ -61,6 +61,8 @@ def steep_weights() -> Iterator[Limit]:
         x, y = make_data(n, 2)
         steep = fitting(x, y, bandwidth=0.2, weights=np.exp(-30 * x[:, 0]))
         yield beside(f"weights exp(−30x), n = {n}", steep, fitting(x, y, bandwidth=0.2))
+    narrow = fitting(x, y, bandwidth=0.05, weights=np.exp(-30 * x[:, 0]))
+    yield beside("the same in narrow windows", narrow, fitting(x, y, bandwidth=0.05))
 
 
 @row("K5")

@@ -125,19 +125,22 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
   return true;
 }
 
+template <int kDim>
 Mass mass_of(const Lattice& lattice, const Cells& cells, Index cell, int column) {
-  Mass mass{};
+  double total = 0, mean[kMostSeriesAxes] = {}, squares = 0;
   for (Index i = cells.starts[cell]; i < cells.starts[cell + 1]; ++i) {
     const double size = std::abs(cells.value(i, column));
-    mass.total += size;
-    for (int j = 0; j < lattice.dim; ++j) {
+    double squared = 0;
+    for (int j = 0; j < kDim; ++j) {
       const double offset = cells.offsets_on(j)[i] * lattice.half_width[j];
-      mass.mean[j] += size * offset, mass.variance += size * offset * offset;
+      mean[j] += size * offset, squared += offset * offset;
     }
+    total += size, squares += size * squared;
   }
-  if (mass.total == 0) return mass;
-  mass.variance /= mass.total;
-  for (double& mean : mass.mean) mean /= mass.total, mass.variance -= mean * mean;
+  if (total == 0) return {};
+  Mass mass{total, {}, squares / total};
+  for (int j = 0; j < kDim; ++j)
+    mass.mean[j] = mean[j] / total, mass.variance -= mass.mean[j] * mass.mean[j];
   return mass;
 }
 
@@ -155,7 +158,10 @@ Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run
   const Row* const subset = windows.subset.rows;
   const Buffer<double> some = subset ? Buffer<double>(count * dim) : Buffer<double>();
   for (Index i = 0; subset && i < count; ++i) {
-    std::copy_n(windows.queries.at + subset[i] * dim, dim, &some[i * dim]);
+    // A loop of fixed length is not turned into a call, which would take longer than the copy.
+    for (Index j = 0; j < kMostSeriesAxes; ++j) {
+      if (j < dim) some[i * dim + j] = windows.queries.at[subset[i] * dim + j];
+    }
   }
   Cells cells;
   bin_points(lattice, subset ? some.data() : windows.queries.at, count, nullptr, count, cells, run);
@@ -164,10 +170,10 @@ Cells bin_queries(const Lattice& lattice, const Windows& windows, const Run& run
 }
 
 Buffer<Mass> find_masses(const Lattice& lattice, const Cells& cells, int columns, const Run& run) {
+  const auto find = lattice.dim == 1 ? mass_of<1> : lattice.dim == 2 ? mass_of<2> : mass_of<3>;
   Buffer<Mass> masses(cells.count() * columns);
   parallel_ranges(run, masses.size(), 64, [&](Index begin, Index end) {
-    for (Index i = begin; i < end; ++i)
-      masses[i] = mass_of(lattice, cells, i / columns, i % columns);
+    for (Index i = begin; i < end; ++i) masses[i] = find(lattice, cells, i / columns, i % columns);
   });
   return masses;
 }

@@ -1,4 +1,4 @@
-// What the spread routes on three axes and on the sphere share. Not for *_simd.cpp files.
+// What the routes that bin their queries share. Not for *_simd.cpp files.
 #pragma once
 
 #include <algorithm>

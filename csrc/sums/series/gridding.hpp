@@ -12,7 +12,7 @@ constexpr int kShortStencil = 24, kLongStencil = 32;
 
 // The nodes that interpolate at a point, along either axis.
 struct Stencil {
-  // A cell of the lattice is `cell` spacings wide, which must be a power of two.
+  // A cell of the lattice is `cell` spacings wide, a power of two from 8 on.
   Stencil(int cell, int order);
 
   // `side` is the number of nodes that the points of one cell can reach along an axis. The first of

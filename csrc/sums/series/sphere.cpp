@@ -1,4 +1,4 @@
-// Lays out the spread route on the sphere, and chooses where it pays.
+// Lays out the grid on the sphere, and chooses where it pays.
 #include "sums/series/sphere.hpp"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The spread route on the sphere, whose grid has two axes: latitude and longitude.
+// The route on the sphere, whose grid has two axes: latitude and longitude.
 //
 // Lagrange's weights move the points' values to the nodes, and interpolate the nodes' moments at
 // the queries. Between two nodes, the Gaussian and the offsets north and east depend only on the
