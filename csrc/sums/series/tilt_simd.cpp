@@ -16,6 +16,7 @@ void tilt_cell(const Lattice& lattice, const Tilt& tilt, int columns, const Cell
   }
   const double at_centre = tilt.source_factor(lattice, plain.keys[from]);
   for (Index first = 0; first < count; first += kBatch) {
+    if (first % (1024 * kBatch) == 0) checkpoint();
     const Index size = lesser<Index>(kBatch, count - first);
     alignas(Vec) double factors[kBatch];
     for (Index i = 0; i < size; i += kTogether * kLanes) {
