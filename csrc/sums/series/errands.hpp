@@ -1,4 +1,4 @@
-// What the routes that answer queries cell by cell share. Not for *_simd.cpp files.
+// What the routes that bin their queries share. Not for *_simd.cpp files.
 #pragma once
 
 #include <algorithm>
