@@ -67,8 +67,8 @@ double narrowest_length(const double* x, Index count) {
   for (Index i = 1; i < count; i += count / 1000 + 1) steps.push_back(x[i] - x[i - 1]);
   const auto decile = steps.begin() + steps.size() / 10;
   std::nth_element(steps.begin(), decile, steps.end());
-  // The square of a shorter length, relative to the range, could underflow.
-  return std::max(*decile, 1e-140 * (x[count - 1] - x[0])) / 4;
+  // A shorter length could underflow, and so could its square relative to the range.
+  return std::max({*decile, 1e-140 * (x[count - 1] - x[0]), 1e-300}) / 4;
 }
 
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,

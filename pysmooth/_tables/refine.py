@@ -226,7 +226,7 @@ class _Refiner:
         return boxes
 
     def leave_jumps(self, along: Flags, excess: Floats, low: Floats, high: Floats) -> None:
-        """Cancel, in `along`, the splits of thin boxes that a jump crosses along several axes. Each
+        """Cancel, in `along`, the splits along several axes of thin boxes that a jump crosses. Each
         round would double the number of such boxes, and leave their errors as they are."""
         lengths = np.minimum(self.lengths, _THIN * (self.box[1] - self.box[0]))
         thin = (high - low < _THIN * lengths).any(axis=1)

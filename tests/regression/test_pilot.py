@@ -47,6 +47,12 @@ def test_the_scores_are_distances_from_the_pilot(kernel, instruction_set):
         assert score == pytest.approx(distance(fit, pilot, at) + pilot.dispersion, rel=1e-6)
 
 
+def test_steps_that_underflow_do_not_stop_the_search():
+    x = np.r_[np.arange(60) * 5e-324, np.linspace(0.01, 1, 200) * 1e-200]
+    y = np.sin(5e200 * x)
+    np.testing.assert_allclose(ps.local_polynomial(x, y).predict(), y, atol=0.01)
+
+
 def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set):
     rng = np.random.default_rng(0)
     x = np.sort(rng.lognormal(0, 1, 1000))

@@ -185,6 +185,7 @@ std::shared_ptr<const Expansion> expand(const Job& job, double fineness, bool wr
     for (Index i = 0; i < expansion.magnitudes.size(); ++i)
       expansion.total_magnitudes[i % job.columns] += expansion.magnitudes[i];
   }
+  // Masses need the points' offsets. Bare rows have none, but their values are never uneven.
   if (contents == Contents::kPoints ||
       (job.dim <= kMostTiltedAxes && width == 0 && has_uneven_values(expansion))) {
     lattice.for_uneven_values = true, set_reach(job, lattice);

@@ -263,8 +263,14 @@ class LatticePass {
     const Buffer<Index>& starts = expansion_.cells.starts;
     double points = 0;
     for (const Index cell : sources) points += starts[cell + 1] - starts[cell];
+    // Groups share no translations. On two axes, the cells between the two steps number about the
+    // geometric mean of the sources and the query cells, whether those lie together or apart.
+    const double cells = group.cells.size();
+    const double between = job_.dim > 1 ? std::sqrt(cells * sources.size()) : 0;
+    const double translations = (2 * lattice_.reach[0] + 1) * (between + cells);
     return kCostOfDoubt * as_refused(group.cells).cost_by_tree >
-           kCostOfTilting * points * job_.columns;
+           kCostOfTilting * points * job_.columns +
+               job_.moment_count * cost_of_translations(job_, translations);
   }
 
   void sum_surveyed(const Survey& survey, const Expansion& expansion, Tilt tilt,
