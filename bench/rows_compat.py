@@ -1,6 +1,7 @@
-"""Rows R1 to R3: the adapters of `pysmooth.compat` beside the originals, with the same arguments.
+"""Rows R1 to R4: the adapters of `pysmooth.compat` beside the originals, with the same arguments.
 
 The originals run without their approximations, which makes them quadratic, so the sizes are small.
+The exception is R4, which compares `loess` in two columns with a default that interpolates.
 """
 
 from collections.abc import Callable, Iterator
@@ -56,3 +57,29 @@ def band() -> Iterator[Race | Limit]:
         return prediction.values.copy()
 
     return compare("loess with standard errors", job, compat.loess, skmisc.loess.loess, 5000)
+
+
+@row("R4")
+def surface() -> Iterator[Race]:
+    """Only times are compared, because scikit-misc 0.5.3 scrambles several columns."""
+    x, y = make_data(5000, 2)
+    at = np.random.default_rng(0).uniform(0.1, 0.9, (100, 2))
+    jobs = {
+        "100 queries": lambda model: model.predict(at),
+        "100 queries with standard errors": lambda model: model.predict(at, stderror=True),
+        "fitted values": lambda model: model.outputs.fitted_values,
+    }
+
+    def seconds(kind: Any, job: Callable[[Any], Any]) -> float:
+        def fit_and_ask() -> None:
+            model = kind(x, y)
+            model.fit()
+            job(model)
+
+        return best_time(fit_and_ask, 2)[0]
+
+    for name, job in jobs.items():
+        ours, theirs = (seconds(kind, job) for kind in (compat.loess, skmisc.loess.loess))
+        yield Race(
+            f"loess, 2 columns, 5,000 rows: {name}", ours, np.nan, "the original", theirs, np.nan
+        )

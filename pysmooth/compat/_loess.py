@@ -27,7 +27,8 @@ class loess:
     `statistics="exact"`. With several, they are those that R gives with the same options.
 
     With one column, m queries and their standard errors cost O(n + m) after a sort. With several,
-    each query visits every row of its window, and standard errors take quadratic time.
+    each query visits every row of its window. So the results at the rows, standard errors and
+    robustness passes take quadratic time.
 
     The rows are in the attribute `inputs`, the options in `model` and `control`, and the results at
     the rows in `outputs`.

@@ -14,7 +14,7 @@ from pysmooth._base.runtime import make_run, warn
 from pysmooth._base.types import Floats
 from pysmooth._windows.sums import count_terms
 from pysmooth.compat._loess_options import loess_control, loess_inputs, loess_model
-from pysmooth.compat._spans import REJECTED_RESIDUAL, Spans, biweight
+from pysmooth.compat._spans import REJECTED_RESIDUAL, Hat, Spans, biweight
 
 # `normalize` leaves out this share of each column at either end.
 _TRIMMED_SHARE = 0.1
@@ -49,6 +49,12 @@ def _robustness_weights(residuals: Floats) -> Floats:
     ratios[ratios <= _ROUNDED_SHARE] = 0
     ratios[ratios > 1 - _ROUNDED_SHARE] = 1
     return biweight(ratios)
+
+
+def _warn_if_empty(values: Floats) -> Floats:
+    if empty := np.count_nonzero(np.isnan(values)):
+        warn(f"the weights are all zero in {empty} windows, which give NaN; widen the span")
+    return values
 
 
 def _hat_statistics(spans: Spans, weights: Floats) -> tuple[float, float]:
@@ -106,10 +112,9 @@ class LoessFit:
         return robust
 
     def values(self, at: Floats | None) -> Floats:
-        values = self._estimates(self.robust, None if at is None else at / self.divisor)
-        if empty := np.count_nonzero(np.isnan(values)):
-            warn(f"the weights are all zero in {empty} windows, which give NaN; widen the span")
-        return values
+        return _warn_if_empty(
+            self._estimates(self.robust, None if at is None else at / self.divisor)
+        )
 
     @cached
     def fitted_values(self) -> Floats:
@@ -131,8 +136,12 @@ class LoessFit:
         return np.asarray(self._y - residuals + self.robust * residuals / slopes.mean())
 
     @cached
+    def _hat(self) -> Hat:
+        return self._spans.hat(self._y, self._weights)
+
+    @cached
     def diagonal(self) -> Floats:
-        return np.nan_to_num(self._spans.leverages(self._weights))
+        return np.nan_to_num(self._hat.leverages)
 
     @cached
     def trace_hat(self) -> float:
@@ -141,7 +150,7 @@ class LoessFit:
     @cached
     def enp(self) -> float:
         """tr LLᵀ."""
-        return float(np.nansum(self._spans.variances(self._weights, np.square(self._weights))))
+        return float(np.nansum(self._hat.squares))
 
     @cached
     def one_delta(self) -> float:
@@ -174,9 +183,10 @@ class LoessFit:
     def residual_scale(self) -> float:
         if not self._has_residuals:
             return math.nan
-        residuals = self.fitted_residuals
         if self._passes:
             residuals = self.pseudovalues - self._spans.estimates(self.pseudovalues, self._weights)
+        else:
+            residuals = self._y - _warn_if_empty(self._hat.estimates)
         total = np.nansum(self._weights * np.square(residuals))
         return math.sqrt(total / self.one_delta) * math.sqrt(self._weight_unit)
 

@@ -4,6 +4,8 @@
 there. The adapters need the other packages' rules, so they choose each pass's weights themselves.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pysmooth import _core
@@ -20,6 +22,14 @@ REJECTED_RESIDUAL = 6
 
 def biweight(ratios: Floats) -> Floats:
     return np.asarray(np.square(1 - np.square(np.minimum(ratios, 1))))
+
+
+class Hat(NamedTuple):
+    """By row: the hat matrix times y, its diagonal, and the sums of its rows' squares."""
+
+    estimates: Floats
+    leverages: Floats
+    squares: Floats
 
 
 class Spans:
@@ -63,15 +73,23 @@ class Spans:
         values = sample.solve(self._windows(at, run), run, degree=self._degree)[0]
         return self._by_query(values[:, 0, 0] if y.ndim == 1 else values[:, :, 0], at)
 
-    def leverages(self, weights: Floats) -> Floats:
-        run, sample = make_run(None), self._sample(weights, None)
-        solved = sample.solve_with_leverages(self._windows(None, run), run, degree=self._degree)
-        return self._by_query(solved[2], None) * weights
+    def _variances(self, fits: LocalFits, noise: Floats, run: _core.Run) -> Floats:
+        totals = self._locations.total(noise[:, None])
+        sums = fits.power_sums(_core.Sample(self._space, None, totals, weighted=False), run)
+        return np.where(fits.degrees < 0, np.nan, sums[:, 0])
 
-    def variances(self, weights: Floats, noise: Floats, at: Floats | None = None) -> Floats:
+    def variances(self, weights: Floats, noise: Floats, at: Floats) -> Floats:
         """The estimates' variances. `noise` is that of each row's weight times its response."""
         run, sample = make_run(None), self._sample(weights, None)
         fits = LocalFits.solve(sample, self._degree, self._windows(at, run), run)
-        totals = self._locations.total(noise[:, None])
-        sums = fits.power_sums(_core.Sample(self._space, None, totals, weighted=False), run)
-        return self._by_query(np.where(fits.degrees < 0, np.nan, sums[:, 0]), at)
+        return self._variances(fits, noise, run)
+
+    def hat(self, y: Floats, weights: Floats) -> Hat:
+        """All three results come from one fit at each row."""
+        run, sample = make_run(None), self._sample(weights, y[:, None])
+        fits = LocalFits.solve(sample, self._degree, self._windows(None, run), run)
+        return Hat(
+            self._by_query(fits.estimates[:, 0], None),
+            self._by_query(fits.leverages, None) * weights,
+            self._by_query(self._variances(fits, np.square(weights), run), None),
+        )
