@@ -138,9 +138,10 @@ class Scoring:
         self._sums = minimise(at, position.parameters, limits, tolerance, tick, steps)
         return self._sums is not before
 
-    def update_dispersions(self) -> None:
+    def update_dispersions(self, damping: float) -> None:
+        """`damping` is that of `WorkingModel.update_term_dispersions`."""
         if self._sums.dispersion:
             self._model.dispersion = self._sums.dispersion()
         if self.uses_sandwich:
             of_scores = self._sums.of_scores().matrix()
-            self._model.update_term_dispersions(of_scores, self._sums.information())
+            self._model.update_term_dispersions(of_scores, self._sums.information(), damping)

@@ -22,7 +22,10 @@ from pysmooth._splines.source import Pass, Position, Source
 from pysmooth._splines.sums import cross_products
 from pysmooth._splines.working_model import ROUGH_TOLERANCE, WorkingModel
 
+# The most steps in a round of Fisher scoring. A fit that uses a sandwich may take a second round.
 _MOST_STEPS = 100
+# In the first round, a term's dispersion keeps this share of its last value, on the log scale.
+_DAMPING = 0.3
 # The fit has converged when a step's squared length, in standard errors, is below this.
 _TOLERANCE = 1e-11
 # The tolerance where each step is a costly pass. The last step then moves no estimate by more than
@@ -38,6 +41,12 @@ _LEAST_SQUARED_STEP = 1e-16
 _RESCAN_BELOW, _MOST_SCANS = 0.1, 3
 # The least tolerance of a search by finite differences or under constraints, which lose digits.
 _COARSE_TOLERANCE = 1e-8
+
+
+def _damping(step: int) -> float:
+    """Near separation, the terms' dispersions can circle their fixed point for ever. In the second
+    round they are therefore the running means of their estimates (Robbins and Monro 1951)."""
+    return _DAMPING if step < _MOST_STEPS else 1 - 1 / (step - _MOST_STEPS + 2)
 
 
 class Solver:
@@ -80,7 +89,7 @@ class Solver:
         has_parameters = len(self._response.parameters) > 0
         moved = has_parameters and self._scoring.update_family(wanted, self._tick)
         if self._moves_links:
-            self._scoring.update_dispersions()
+            self._scoring.update_dispersions(_damping(step))
         if self._has_factor:
             moved |= self._model.update_random_effects(wanted)
         elif self._model.passed.serial:
@@ -120,15 +129,16 @@ class Solver:
             model.solve()
         if scoring.uses_sandwich:
             scoring.take_step(model.posterior.mean, None, estimating=True)
-            scoring.update_dispersions()
+            scoring.update_dispersions(_DAMPING)
         last, change, taken, settled = np.zeros(len(model.products)), math.inf, None, False
-        for step in range(_MOST_STEPS):
+        rounds = 2 if scoring.uses_sandwich else 1
+        for step in range(rounds * _MOST_STEPS):
             if step and self._response.iterative:
                 model.use(scoring.products())
             degrees = model.degrees
             self._choose_smoothing(step, change)
             change = self._squared_length(model.coefficients - last) if step else math.inf
-            tolerance = _TOLERANCE * _RELAXATION ** max(step - _STRICT_STEPS, 0)
+            tolerance = _TOLERANCE * _RELAXATION ** max(step % _MOST_STEPS - _STRICT_STEPS, 0)
             if self._steps_are_dear:
                 # The scans that are due need not wait for another pass.
                 while change < _RESCAN_BELOW and self._scans_left:

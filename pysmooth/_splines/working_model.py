@@ -164,14 +164,18 @@ class WorkingModel:
             self._assume(found)
         return moved
 
-    def update_term_dispersions(self, of_scores: Floats, information: Floats | None) -> None:
+    def update_term_dispersions(
+        self, of_scores: Floats, information: Floats | None, damping: float
+    ) -> None:
         """The likelihood treats the rows as independent, and the weights as precisions. With
         clusters or survey weights that is wrong. So each term gets the dispersion that keeps its
         estimating equation unbiased, given the scores' covariance; see
-        `System.term_dispersions`."""
+        `System.term_dispersions`. `damping` is the weight of the last value, on the log scale."""
         if self.absorption:
             of_scores = of_scores + self._row_dispersion * self.absorption.of_prior()
         system, before = self.system, self._term_dispersions
         projected = system.project(of_scores)[1:, 1:]
         found = system.term_dispersions(self.posterior, projected, 1.0, information)
-        self._term_dispersions = found if before is None else found**0.7 * before**0.3
+        if before is not None:
+            found = found ** (1 - damping) * before**damping
+        self._term_dispersions = found

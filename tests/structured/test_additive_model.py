@@ -299,6 +299,20 @@ def test_weights_do_not_keep_a_separable_fit_from_converging(rows):
         assert np.mean((fit.predict() > 0.5) == outside) > 0.97
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_clusters_do_not_keep_a_nearly_separable_fit_from_converging(seed, monkeypatch):
+    """Under constant damping, these terms' dispersions cycle, and the fit ends with a warning."""
+    rng = np.random.default_rng(seed)
+    x, clusters = rng.normal(size=(60, 2)), rng.integers(8, size=60)
+    outside = np.square(x).sum(axis=1) > 1.6
+    fit = ps.additive_model(x, outside, family="binomial", clusters=clusters)
+    assert np.mean((fit.predict() > 0.5) == outside) > 0.9
+    # The result hardly depends on the phase of the cycle at which the averaging starts.
+    monkeypatch.setattr(solver, "_MOST_STEPS", solver._MOST_STEPS + 5)
+    later = ps.additive_model(x, outside, family="binomial", clusters=clusters)
+    assert_allclose(later.predict(), fit.predict(), atol=0.02)
+
+
 def test_nearly_equal_weights_give_nearly_the_unweighted_logistic_fit(rng):
     x = rng.random(300)
     y, weights = rng.logistic(size=300) < 4 * np.sin(7 * x), 1 + 1e-6 * rng.random(300)
