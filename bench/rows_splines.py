@@ -63,6 +63,10 @@ def one_column() -> Iterator[Race | Limit]:
     )
     memory = extra_memory("ps.smoothing_spline(x, y).predict()", 10**6, 1)
     yield Limit("extra memory, over the data's", memory / (8 * 2), most=3)
+    for family in "binomial", "poisson":
+        statement = f"y[:] = y > 0; ps.smoothing_spline(x, y, family={family!r}).predict()"
+        memory = extra_memory(statement, 10**6, 1)
+        yield Limit(f"the same, {family}", memory / (8 * 2), most=3)
 
 
 @row("P4")

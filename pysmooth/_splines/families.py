@@ -6,6 +6,7 @@ the link is near 0. So the solver's bounds and tolerances do not depend on the u
 
 import copy
 import math
+from collections.abc import Iterator
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +27,9 @@ _LARGEST_EFFECT = 30.0
 _USUAL_THETA = 3.0
 # Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+# Formulas with many intermediate arrays take this many rows at a time, so that those stay in the
+# cache.
+_BLOCK_ROWS = 1 << 14
 
 
 class Working(NamedTuple):
@@ -56,6 +60,8 @@ class Response:
     # The family's parameters that are estimated with the fit, on scales that suit Newton's method.
     parameters: Floats = np.empty(0)
     limits = Limits(parameters, parameters)
+    # The stored trials or exposure: one value for each row, or a single value for all.
+    _sizes: Floats = np.ones(1)
 
     def __init__(
         self, y: Floats, weights: Floats | None, sizes: Floats | None, totals: Totals | None = None
@@ -67,7 +73,21 @@ class Response:
         self.weights = None
         if weights is not None and totals.weighted:
             self.weights = weights / totals.mean_weight
-        self.y = self._store(y, np.ones(1) if sizes is None else sizes)
+        self._y = self._store(y, np.ones(1) if sizes is None else sizes)
+
+    @property
+    def y(self) -> Floats:
+        """The response in the stored unit."""
+        return self._y
+
+    def blocks(self) -> Iterator[tuple[slice, Self]]:
+        """Consecutive blocks of the rows, each with its own part of the response."""
+        for start in range(0, len(self._y), _BLOCK_ROWS):
+            rows, part = slice(start, start + _BLOCK_ROWS), copy.copy(self)
+            part._y = self._y[rows]
+            part.weights = None if self.weights is None else self.weights[rows]
+            part._sizes = self._sizes if len(self._sizes) == 1 else self._sizes[rows]
+            yield rows, part
 
     def with_parameters(self, parameters: Floats) -> Self:
         changed = copy.copy(self)
@@ -115,6 +135,17 @@ class Response:
         random effects that rest on few rows get too small a variance, and the other effects are
         underestimated.
         """
+        if not self.iterative or len(links) <= _BLOCK_ROWS:
+            return self._averaged_working(links, spreads)
+        weights, residuals, deviance = np.empty(len(links)), np.empty(len(links)), 0.0
+        for rows, part in self.blocks():
+            one = part._averaged_working(links[rows], None if spreads is None else spreads[rows])
+            residuals[rows], deviance = one.residuals, deviance + one.deviance
+            if one.weights is not None:
+                weights[rows] = one.weights
+        return Working(None if one.weights is None else weights, residuals, deviance)
+
+    def _averaged_working(self, links: Floats, spreads: Floats | None) -> Working:
         if spreads is None:
             return self._working(links)
         weights, scores, deviance = np.zeros(len(links)), np.zeros(len(links)), 0.0
@@ -151,7 +182,7 @@ class Response:
         """The derivatives of `means`."""
         return np.full_like(links, self.unit)
 
-    def skewness(self, links: Floats, working: Working) -> float:
+    def skewness(self, links: Floats, residuals: Floats) -> float:
         """The mean of V′(μ)(y − μ)/V(μ), by which Fletcher (2012) corrects Pearson's dispersion."""
         return 0.0
 
@@ -201,8 +232,8 @@ class Binomial(_Counts):
     def slopes(self, links: Floats) -> Floats:
         return self.means(links) * self.means(-links)
 
-    def skewness(self, links: Floats, working: Working) -> float:
-        return self.average((1 - 2 * self.means(links)) * working.residuals)
+    def skewness(self, links: Floats, residuals: Floats) -> float:
+        return self.average((1 - 2 * self.means(links)) * residuals)
 
     def distribution(self, dispersion: float) -> distributions.Normal:
         return distributions.Binomial()
@@ -211,10 +242,15 @@ class Binomial(_Counts):
 class _LogLink(Response):
     iterative = True
 
-    def _in_unit_of_mean(self, y: Floats) -> Floats:
+    def _store(self, y: Floats, sizes: Floats) -> Floats:
         self._overall = self.totals.centre
         self.origin = math.log(self._overall)
-        return y / self._overall
+        return y
+
+    @property
+    def y(self) -> Floats:
+        """The unit is the mean. Dividing on each use saves keeping a copy of the response."""
+        return self._y / self._overall
 
     def means(self, links: Floats) -> Floats:
         return np.minimum(np.exp(links) * self._overall, np.finfo(np.float64).max)
@@ -229,7 +265,7 @@ class Poisson(_Counts, _LogLink):
     def _store(self, y: Floats, sizes: Floats) -> Floats:
         if self.totals.highest == 0:
             self._refuse_one_outcome("events")
-        stored = self._in_unit_of_mean(y)
+        stored = super()._store(y, sizes)
         self._set_sizes(sizes, self._overall)
         self._sizes = self._sizes * self._overall
         return stored
@@ -239,12 +275,12 @@ class Poisson(_Counts, _LogLink):
 
     def _working(self, links: Floats) -> Working:
         links = np.clip(links, -_FARTHEST_LINK, _FARTHEST_LINK)
-        means, sizes = np.exp(links), self.weighted(self._sizes)
-        deviance = 2 * float((sizes * (means - self.y * links)).sum())
-        return Working(sizes * means, self.y / means - 1, deviance)
+        y, means, sizes = self.y, np.exp(links), self.weighted(self._sizes)
+        deviance = 2 * float((sizes * (means - y * links)).sum())
+        return Working(sizes * means, y / means - 1, deviance)
 
-    def skewness(self, links: Floats, working: Working) -> float:
-        return self.average(working.residuals)
+    def skewness(self, links: Floats, residuals: Floats) -> float:
+        return self.average(residuals)
 
     def distribution(self, dispersion: float) -> distributions.Normal:
         return distributions.Poisson()
@@ -296,9 +332,6 @@ class NegativeBinomial(Poisson):
 class Gamma(_LogLink):
     name = "gamma"
 
-    def _store(self, y: Floats, sizes: Floats) -> Floats:
-        return self._in_unit_of_mean(y)
-
     def first_links(self) -> Floats:
         return np.log(np.maximum(self.y, math.exp(-_FARTHEST_LINK)))
 
@@ -321,7 +354,7 @@ class Tweedie(_LogLink):
         if self.totals.highest == 0:
             self._refuse_one_outcome("positive value")
         self._sizes = np.broadcast_to(sizes / self.totals.mean_size, y.shape)
-        return self._in_unit_of_mean(y)
+        return super()._store(y, sizes)
 
     @property
     def _power(self) -> float:

@@ -50,6 +50,7 @@ def _strongest_cycle(sums: Floats, distinct: int) -> int:
 def _binned_scores(chunk: Chunk, bins: list[Basis]) -> Floats:
     """The sums of the weighted residuals in each bin, and of their squares."""
     weights, residuals, _ = chunk.working
+    chunk.release_links()
     matrix = _core.ModelMatrix(chunk.observations.x, [(one,) for one in bins])
     return matrix.column_sums(residuals if weights is None else residuals * weights, chunk.run)
 

@@ -1,6 +1,7 @@
 """The part of Fisher scoring that needs the rows: updating the links and the family's
 parameters."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -94,21 +95,24 @@ class Scoring:
         model, old = self._model, self.rows.position
         coefficients = model.system.expand(mean)
         new = old._replace(coefficients=coefficients, effects=model.effects(coefficients))
-        found = self._at(new, estimating=estimating)
-        if before is not None and self._response.iterative and not self._source.observations.series:
+        if not self._response.iterative or self._source.observations.series:
+            before = None
+        allowed = math.inf if before is None else self._sums.deviance()
+        # This frees the arrays of the old position, before those of the new one are made.
+        self._sums = self._at(new, estimating=estimating)
+        if before is not None:
             precisions, effects = model.posterior.precisions, new.effects
             earlier = effects and old.effects and effects._replace(values=old.effects.values)
-            allowed = self._sums.deviance() + _penalty(precisions, before, earlier)
+            allowed += _penalty(precisions, before, earlier)
             allowed += 1e-9 * self._source.rows
             for _ in range(_MOST_HALVINGS):
-                if found.deviance() + _penalty(precisions, mean, effects) <= allowed:
+                if self._sums.deviance() + _penalty(precisions, mean, effects) <= allowed:
                     break
                 mean = (mean + before) / 2
                 if effects and earlier:
                     effects = effects._replace(values=(effects.values + earlier.values) / 2)
                 new = new._replace(coefficients=model.system.expand(mean), effects=effects)
-                found = self._at(new, estimating=estimating)
-        self._sums = found
+                self._sums = self._at(new, estimating=estimating)
         return mean
 
     def update_spreads(self, *, damped: bool) -> None:

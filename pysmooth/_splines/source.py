@@ -72,7 +72,8 @@ class Chunk:
         run: _core.Run,
         like: "Chunk | None" = None,
     ) -> None:
-        """Arrays that the chunk `like` has already computed are reused, if they are still valid."""
+        """Arrays that the chunk `like` has already computed are reused, if they are still valid.
+        The links are never shared, since `release_links` lets them be overwritten."""
         self.observations, self.position, self.run = observations, position, run
         self.response: Response = observations.response.with_parameters(position.parameters)
         self._scores: tuple[Floats, Scores] | None = None
@@ -81,8 +82,7 @@ class Chunk:
         self.factor: Factor | None = like.factor if like else Factor.of(terms, x)
         if like and position is like.position:
             vars(self).update(vars(like), run=run)
-        elif like and position.coefficients is like.position.coefficients:
-            self.links = like.links
+            vars(self).pop("links", None)
 
     @property
     def is_whole(self) -> bool:
@@ -99,6 +99,12 @@ class Chunk:
             links += self.factor.values(position.effects.values, self.observations.x)
         if position.share_of_guess:
             links += position.share_of_guess * position.guess(self.observations, self.run)
+        return links
+
+    def release_links(self) -> Floats:
+        """Return the links and stop keeping them, so that their memory can be used again."""
+        links = self.links
+        del self.links
         return links
 
     @cached

@@ -23,9 +23,12 @@ _OUTLIER_RATIO, _OUTLIERS, _ROWS_PER_OUTLIER = 4.0, 3, 1000
 def cross_products(chunk: Chunk) -> Products:
     """The cross-products of the next step's least-squares problem."""
     (x, *_, series), response = chunk.observations, chunk.response
-    y, weights = response.y, response.weights
     if response.iterative:
-        y, weights = chunk.links + chunk.working.residuals, chunk.working.weights
+        weights, residuals, _ = chunk.working
+        y = chunk.release_links()
+        y += residuals
+    else:
+        y, weights = response.y, response.weights
     if series or chunk.factor:
         return DependentProducts(x, chunk.matrix, y, weights, series, chunk.factor, chunk.run)
     return Products(chunk.matrix.cross_products(y, weights, chunk.run))
@@ -76,8 +79,13 @@ class _Squares(NamedTuple):
 
 def _pearson_sums(chunk: Chunk, rank: int) -> tuple[_Squares, float]:
     weights, residuals, _ = chunk.working
-    squares = np.square(residuals) if weights is None else np.square(residuals) * weights
-    return _Squares.of(squares, rank), chunk.response.skewness(chunk.links, chunk.working)
+    squares, skewness = _Squares.of(np.empty(0), rank), 0.0
+    for rows, part in chunk.response.blocks():
+        own = np.square(residuals[rows]) * (1 if weights is None else weights[rows])
+        # The addition picks out the largest.
+        squares += _Squares(rank, own, 0.0)
+        skewness += part.skewness(chunk.links[rows], residuals[rows])
+    return squares, skewness
 
 
 def ask_dispersion(

@@ -15,6 +15,7 @@ from scipy import special, stats
 from term_tests import draw
 
 import pysmooth as ps
+from pysmooth._splines import families
 from pysmooth._splines.distributions import Tweedie
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "negative_binomial", "tweedie"]
@@ -199,3 +200,22 @@ def test_a_missing_outcome_follows_the_policy(rng):
         fit.predict(x), ps.smoothing_spline(x[1:], y[1:], family="binomial").predict(x)
     )
     assert np.isnan(fit.deviance_residuals).tolist() == [True] + [False] * 49
+
+
+@pytest.mark.parametrize("extras", ["none", "weights and sizes", "random effects"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_blocks_of_rows_give_the_fit_of_all_the_rows_at_once(rng, monkeypatch, family, extras):
+    x, options = np.c_[rng.random(300), rng.integers(10, size=300)], {"linear": [1]}
+    y = draw(rng, family, np.sin(6 * x[:, 0]) + np.cos(5 * x[:, 1]))
+    if extras == "random effects":
+        options = {"random": [1]}
+    elif extras == "weights and sizes":
+        options["weights"] = rng.uniform(1, 3, 300)
+        if family not in ("gaussian", "gamma"):
+            options["trials" if family == "binomial" else "exposure"] = rng.integers(1, 4, 300)
+    found = []
+    for rows in 300, 128:
+        monkeypatch.setattr(families, "_BLOCK_ROWS", rows)
+        fit = ps.additive_model(x, y, family=family, **options)
+        found.append(np.r_[fit.predict(), fit.interval().standard_error, fit.dispersion])
+    assert_allclose(*found, rtol=1e-6)
