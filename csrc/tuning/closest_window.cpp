@@ -15,11 +15,11 @@ constexpr Index kUsualProbes = 48;
 constexpr Index kMostProbes = 2000;
 // A gap longer than this many interquartile ranges gets no probes.
 constexpr double kLongestGap = 3;
-// Windows that `min_neighbors` widens are summed directly, so one fit may sum at most this many
-// pairs.
-constexpr double kMostPairs = 4e6;
 // A larger `min_neighbors` would take over from the bandwidth. Tied rows may raise this limit.
 constexpr double kMostNeighbors = 600;
+// Windows that `min_neighbors` widens are summed directly, which large data cannot afford. So
+// beyond this many locations, the limit falls as the square of their number.
+constexpr double kAffordableLocations = 3600;
 // More neighbours than usual must leave this share of the windows to the bandwidth, so that it
 // still describes the fit.
 constexpr double kLeastSized = 0.1;
@@ -85,9 +85,9 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
   std::vector<Index> found{usual};
   if (sees_steps && least < first) found.push_back(least);
   const double rows = locations.rows, size = locations.size;
-  const double most =
-      std::min({rows / 2, kMostPairs / size * rows / size, std::max(kMostNeighbors, 5.0 * first)});
-  for (Index k = first; k < usual || k <= most; k *= 2) {
+  const double affordable = kMostNeighbors * std::pow(kAffordableLocations / size, 2) * rows / size;
+  const double most = std::min({rows / 2, affordable, std::max(kMostNeighbors, 5.0 * first)});
+  for (Index k = first; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
   return found;

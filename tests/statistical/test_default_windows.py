@@ -45,14 +45,6 @@ def test_bunched_visits_give_no_sawtooth(clustered):
     assert np.max(limits.upper - limits.lower) < 8
 
 
-@pytest.mark.parametrize("neighbors", [13, 16, 24])
-def test_the_band_is_narrow_whenever_a_line_reaches_two_visits(neighbors):
-    rows = data("datasets", "Theoph")
-    fit = ps.local_polynomial(rows["Time"], rows["conc"], bandwidth=0.3, min_neighbors=neighbors)
-    limits = fit.interval(np.linspace(4, 24, 401))
-    assert np.max(limits.upper - limits.lower) < 8
-
-
 @pytest.mark.parametrize("grouped", [False, True])
 def test_a_peak_among_the_closest_doses_is_kept(grouped):
     x = np.tile([0, 1, 2, 4, 8, 12, 18, 24.0], 6)

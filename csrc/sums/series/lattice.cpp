@@ -268,7 +268,7 @@ class LatticePass {
     const double cells = group.cells.size();
     const double between = job_.dim > 1 ? std::sqrt(cells * sources.size()) : 0;
     const double translations = (2 * lattice_.reach[0] + 1) * (between + cells);
-    return kCostOfDoubt * as_refused(group.cells).cost_by_tree >
+    return as_refused(group.cells).cost_by_tree >
            kCostOfTilting * points * job_.columns +
                job_.moment_count * cost_of_translations(job_, translations);
   }

@@ -102,10 +102,9 @@ class Inference:
         self._sizer: _core.WindowSizer = smoother
         if smoother.window.min_neighbors:
             # A window that is wide enough for the fit may be too narrow for a higher degree. If the
-            # rows come in bunches, each further degree needs one more bunch. A count that just
-            # reaches the fit's last bunch must then just reach the new one.
+            # rows come in bunches, each further degree needs one more bunch.
             own = smoother.window
-            fewest = max((own.min_neighbors - 1) * degree // max(own.degree, 1) + 1, degree + 1)
+            fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
             window = own._replace(degree=degree, min_neighbors=fewest)
             self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
