@@ -16,7 +16,7 @@ namespace {
 // negligible.
 constexpr double kCaution = 0.3;
 // To compare candidates, it is enough that a widened window meets its limit within this share.
-constexpr double kLeveragePrecision = 0.05;
+constexpr double kLeveragePrecision = 0.3;
 
 }  // namespace
 

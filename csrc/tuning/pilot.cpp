@@ -111,6 +111,24 @@ struct LogProduct {
   double product = 1, sum = 0;
 };
 
+// Adds a term's matrix, times a precision, to a banded one.
+template <class Row, class Number>
+void add_term(const Roughness& term, Number precision, Row* band) {
+  for (int i = 0; i < 4 && i <= term.last; ++i) {
+    const Number own = precision * term.factors[i];
+    for (int k = i; k < 4; ++k) band[term.last - i][k - i] += own * term.factors[k];
+  }
+}
+
+struct Penalty {
+  std::vector<Roughness> terms;
+  // At a size of 1: the sum of the terms' matrices, and the log determinant of the prior.
+  std::vector<BandRow> matrix;
+  double log_prior;
+  // The least and greatest size at which some term has its unit precision.
+  double loose = kInfinity, taut = 0;
+};
+
 // The normal equations of one basis, and their solutions under each prior.
 class Equations {
  public:
@@ -158,11 +176,8 @@ class Equations {
     for (Index p = 0; p < std::ssize(penalties_); ++p) {
       // At the first size, even the stiffest term has almost no effect. The derivative of the log
       // determinants by the log size gives the degrees of freedom beyond a line's two.
-      double size = kInfinity, taut = 0;
-      for (const Roughness& term : penalties_[p])
-        size = std::min(size, term.unit / term.precision),
-        taut = std::max(taut, term.unit / term.precision);
-      size *= fewest > 2 ? 1e-1 : 1e-4;
+      double size = penalties_[p].loose * (fewest > 2 ? 1e-1 : 1e-4);
+      const double taut = penalties_[p].taut;
       // Terms that are clamped at their least precision must be scaled too, to count their degrees
       // of freedom. So those sizes are solved again, as `stiffer`.
       std::array<Candidate, 2> solved, stiffer;
@@ -232,7 +247,8 @@ class Equations {
   // compared. The penalty on the third derivative therefore has a weak extra term for the curvature
   // in the middle. With `follows`, the penalty is scaled by the points' local scale.
   void add_penalty(int order, bool follows, const std::vector<double>& scales) {
-    std::vector<Roughness>& terms = penalties_.emplace_back();
+    Penalty& penalty = penalties_.emplace_back();
+    std::vector<Roughness>& terms = penalty.terms;
     const Index intervals = basis.intervals();
     double variance = 0;
     for (Index j = 0; j <= intervals; ++j) {
@@ -253,30 +269,46 @@ class Equations {
     if (order == 3)
       terms.push_back(
           {intervals / 2 + 2, curvature(intervals / 2), 1 / (kFirstCurvature * variance)});
+    penalty.matrix.resize(products_.size());
+    LogProduct prior = change_of_variables_;
     for (Roughness& term : terms) {
       double norm = 0;
       for (const double factor : term.factors) norm += factor * factor;
       term.unit = information_ / norm;
+      penalty.loose = std::min(penalty.loose, term.unit / term.precision);
+      penalty.taut = std::max(penalty.taut, term.unit / term.precision);
+      add_term(term, term.precision, penalty.matrix.data()), prior.times(term.precision);
     }
+    penalty.log_prior = prior.value();
+  }
+
+  // Sets `factor_` to the penalised equations' matrix, and returns the log determinant of the
+  // prior. The second size must be the larger.
+  Pair penalise(const Penalty& penalty, Pair size, double factor) {
+    const bool clamped =
+        size[0] < kSlackest * penalty.taut || factor * size[1] > kStiffest * penalty.loose;
+    const Pair common = clamped ? Pair{} : factor * size;
+    for (std::size_t j = 0; j < factor_.size(); ++j) {
+      for (int k = 0; k < 4; ++k) factor_[j][k] = products_[j][k] + common * penalty.matrix[j][k];
+    }
+    const double count = penalty.terms.size();
+    if (!clamped) return penalty.log_prior + count * Pair{std::log(common[0]), std::log(common[1])};
+    LogProduct prior[2] = {change_of_variables_, change_of_variables_};
+    for (const Roughness& term : penalty.terms) {
+      const Pair unit = Pair{} + term.unit;
+      const Pair precision =
+          lesser(factor * greater(size * term.precision, kSlackest * unit), kStiffest * unit);
+      prior[0].times(precision[0]), prior[1].times(precision[1]);
+      add_term(term, precision, factor_.data());
+    }
+    return Pair{prior[0].value(), prior[1].value()};
   }
 
   // Solves for two sizes of one penalty. Leaves LDL' in `factor_`, with the inverse of D on its
   // diagonal, and L⁻¹·sums in `solved_`.
   std::array<Candidate, 2> solve(Index penalty, Pair size, double factor = 1) {
-    LogProduct determinants[2], prior[2] = {change_of_variables_, change_of_variables_};
-    for (std::size_t j = 0; j < factor_.size(); ++j) {
-      for (int k = 0; k < 4; ++k) factor_[j][k] = Pair{} + products_[j][k];
-    }
-    for (const Roughness& term : penalties_[penalty]) {
-      const Pair unit = Pair{} + term.unit;
-      const Pair precision =
-          lesser(factor * greater(size * term.precision, kSlackest * unit), kStiffest * unit);
-      prior[0].times(precision[0]), prior[1].times(precision[1]);
-      for (int i = 0; i < 4 && i <= term.last; ++i) {
-        const Pair own = precision * term.factors[i];
-        for (int k = i; k < 4; ++k) factor_[term.last - i][k - i] += own * term.factors[k];
-      }
-    }
+    const Pair log_prior = penalise(penalties_[penalty], size, factor);
+    LogProduct determinants[2];
     Pair squares = Pair{} + total;
     // The last three rows and their solved values, nearest first.
     PairRow one{}, two{}, three{};
@@ -294,7 +326,7 @@ class Equations {
     }
     const auto candidate = [&](int i) {
       return Candidate{penalty, size[i], greater(0.0, squares[i]) + kLeastResidual * total,
-                       determinants[i].value() - prior[i].value()};
+                       determinants[i].value() - log_prior[i]};
     };
     return {candidate(0), candidate(1)};
   }
@@ -303,7 +335,7 @@ class Equations {
   std::vector<double> sums_;
   std::vector<PairRow> factor_;
   std::vector<Pair> solved_;
-  std::vector<std::vector<Roughness>> penalties_;
+  std::vector<Penalty> penalties_;
   // The squared determinant of the map from coefficients to a value, a slope and the curvatures.
   LogProduct change_of_variables_;
   // The mean weight in an interval.
