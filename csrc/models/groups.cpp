@@ -79,7 +79,7 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
     pilots[c].evaluate(at.data(), at.size(), &values[c], responses);
   std::vector<Index> neighbors{model.min_neighbors};
   if (free_neighbors)
-    neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations, true);
+    neighbors = neighbor_candidates(neighbors[0], model.degree + 1, model.degree, locations);
   auto [low, spread, high] = size_range(data, model, by_span, run);
   if (!by_span) low = narrowest_length(locations.x, locations.size);
   ClosestWindow found = closest_polynomial(data,

@@ -72,7 +72,7 @@ double narrowest_length(const double* x, Index count) {
 }
 
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
-                                       const Locations& locations, bool sees_steps) {
+                                       const Locations& locations) {
   // A local mean stays within the range of its responses, however few rows it has.
   if (degree == 0) return {usual};
   Index first = least;
@@ -83,7 +83,7 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
     first = std::max(least, *quartile * degree + 1), usual = std::max(usual, first);
   }
   std::vector<Index> found{usual};
-  if (sees_steps && least < first) found.push_back(least);
+  if (least < first) found.push_back(least);
   const double rows = locations.rows, size = locations.size;
   const double affordable = kMostNeighbors * std::pow(kAffordableLocations / size, 2) * rows / size;
   const double most = std::min({rows / 2, affordable, std::max(kMostNeighbors, 5.0 * first)});

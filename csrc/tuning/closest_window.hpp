@@ -19,11 +19,10 @@ std::vector<double> probe_places(const double* x, Index count, double freedom);
 // because doses and visits are often closest where the curve changes fastest.
 double narrowest_length(const double* x, Index count);
 
-// The values of `min_neighbors` to try, starting with the default one, `usual`. With tied rows,
-// each is large enough to reach as many locations as the polynomial has terms. But `least` is tried
-// even then if the score `sees_steps`, which a window draws when it holds too few locations.
+// The values of `min_neighbors` to try, starting with the default one, `usual`. With tied rows, all
+// but `least` are large enough to reach as many locations as the polynomial has terms.
 std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
-                                       const Locations& locations, bool sees_steps);
+                                       const Locations& locations);
 
 struct WindowSearch {
   // Each of these fits at the probes, and writes the squared distances and radii to the arrays

@@ -21,7 +21,7 @@ cdef extern from "tuning/closest_window.hpp" nogil:
     ) except +
     double core_narrowest_length "pysmooth::narrowest_length"(const double*, int64_t) except +
     vector[int64_t] core_neighbor_candidates "pysmooth::neighbor_candidates"(
-        int64_t, int64_t, int, const CoreLocations&, bint
+        int64_t, int64_t, int, const CoreLocations&
     ) except +
 
     cdef cppclass WindowSearch "pysmooth::WindowSearch":
@@ -87,10 +87,8 @@ def narrowest_length(x):
     return core_narrowest_length(floats(x), len(x))
 
 
-def neighbor_candidates(
-    int64_t usual, int64_t least, int degree, Locations locations not None, bint sees_steps
-):
-    return core_neighbor_candidates(usual, least, degree, locations.core[0], sees_steps)
+def neighbor_candidates(int64_t usual, int64_t least, int degree, Locations locations not None):
+    return core_neighbor_candidates(usual, least, degree, locations.core[0])
 
 
 cdef tuple as_choice(const ClosestWindow& found):

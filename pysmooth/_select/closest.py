@@ -52,9 +52,7 @@ def closest_on_line(
     unknowns, neighbors = WindowUnknowns(window, data, 1, objective), [window.min_neighbors]
     if window.free_neighbors:
         least, locations = objective.least_rows(window.degree + 1), (data.source or data).locations
-        neighbors = _core.neighbor_candidates(
-            window.min_neighbors, least, window.degree, locations, objective.sees_steps
-        )
+        neighbors = _core.neighbor_candidates(window.min_neighbors, least, window.degree, locations)
     low, high = unknowns.size_range()
     if floor is not None:
         low = min(floor.span or floor.lengths[0], high)

@@ -44,8 +44,6 @@ class Objective:
     any_order: ClassVar[bool] = True
     # Whether it has `pilots`.
     has_pilots: ClassVar[bool] = False
-    # Whether its distance from a pilot charges for a window that has lost its slope.
-    sees_steps: ClassVar[bool] = False
     # Whether it is least squares, for which two columns have a pilot too.
     has_plane_pilot: ClassVar[bool] = False
 
@@ -87,13 +85,22 @@ class Objective:
         measure = self.distances(data, target, run)
         distances, radii = np.empty((2, len(target.at)))
 
+        def sized(size: float, neighbors: float) -> Window:
+            own = window._replace(min_neighbors=int(neighbors))
+            if window.span is None:
+                return own.sized(np.array([size]))
+            return own.sized(own.lengths, size)
+
+        # A window that holds only one location of tied rows has no slope, and a run of such windows
+        # draws steps. It is charged the widest fit's mean distance.
+        tied = window.degree > 0 and len(data.locations) < len(data.x)
+        charge = measure(sized(sizes.high, sizes.neighbors[0]))[0].mean() if tied else 0
+
         def fit(size: float, neighbors: float) -> float:
             tick()
-            own = window._replace(min_neighbors=int(neighbors))
-            own = (
-                own.sized(np.array([size])) if window.span is None else own.sized(own.lengths, size)
-            )
-            distances[:], radii[:] = measure(own)
+            distances[:], radii[:] = measure(own := sized(size, neighbors))
+            if tied:
+                distances[own.smoother(data.rows, run).evaluate(target.at, 1, run)[1] < 1] += charge
             return 0
 
         least = min(sizes.neighbors)

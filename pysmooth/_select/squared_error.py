@@ -65,7 +65,7 @@ def _errors(
 
 class SquaredError(Objective):
     budget = LEAST_SQUARES
-    has_pilots = has_plane_pilot = sees_steps = True
+    has_pilots = has_plane_pilot = True
 
     def fewest_rows(self, terms: int) -> int:
         # A local mean stays within the range of its responses, however few rows it has.

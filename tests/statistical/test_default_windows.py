@@ -61,6 +61,13 @@ def test_precise_doses_keep_their_means():
     assert np.abs(ps.local_polynomial(x, y).predict() - truth).max() < 0.1
 
 
+def test_counts_keep_a_peak_at_one_dose():
+    x = np.resize(np.linspace(0, 1, 9) ** 1.5, 1800)
+    rates = 7 * np.exp(2.2 * np.exp(-0.5 * ((x - 0.65) / 0.09) ** 2))
+    fit = ps.local_likelihood(x, np.random.default_rng(0).poisson(rates), family="poisson")
+    assert fit.predict().max() > 0.9 * rates.max()
+
+
 def test_a_saturating_rate_does_not_dip():
     rows = data("datasets", "Puromycin")
     curve = ps.local_polynomial(rows["conc"], rows["rate"]).predict(np.linspace(0.02, 1.1, 500))
