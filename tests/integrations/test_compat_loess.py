@@ -124,7 +124,7 @@ def test_the_columns_of_frames_are_matched_by_name():
 
 @pytest.mark.parametrize("origin", [np.datetime64("2020-01-01"), np.timedelta64(0, "D")])
 def test_dates_and_durations_may_be_queried_in_another_unit(origin):
-    days, hour = origin + ROWS**2, np.timedelta64(1, "h")
+    days, hour = origin + (ROWS**2).astype("m8[D]"), np.timedelta64(1, "h")
     expected = fitted(peer.loess, days, Y, **EXACT).predict(days, stderror=True)
     model = pickle.loads(pickle.dumps(loess(pd.Series(days), Y)))
     found = model.predict(days + 0 * hour, stderror=True)
