@@ -176,7 +176,10 @@ class Response:
 
     def means(self, links: Floats) -> Floats:
         """The means at these stored links, in the user's units."""
-        return self.origin + self.unit * links
+        means = self.unit * links
+        # NumPy reuses a temporary array by itself only on some systems.
+        means += self.origin
+        return means
 
     def slopes(self, links: Floats) -> Floats:
         """The derivatives of `means`."""

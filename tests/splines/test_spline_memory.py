@@ -10,15 +10,6 @@ import pysmooth as ps
 from pysmooth._splines import families
 
 
-def traced_peak(job):
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.parametrize(
     ("estimator", "rows", "columns", "options"),
     [
@@ -44,6 +35,12 @@ def test_the_peak_is_within_three_times_the_data(
     if "random" in options:
         x[:, 1] = levels = rng.integers(rows // 20, size=rows)
         y += rng.normal(size=rows // 20)[levels]
-    # The first call also loads code, and any call may happen to grow the interpreter's own tables.
-    peak = min(traced_peak(lambda: estimator(x, y, **options).predict()) for _ in range(3))
+    # This loads the code.
+    estimator(x[:3000], y[:3000], **options).predict()
+    tracemalloc.start()
+    try:
+        estimator(x, y, **options).predict()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
     assert peak < 3 * (x.nbytes + y.nbytes)
