@@ -370,6 +370,14 @@ def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> 
 def likelihood_terms(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...
 
 @disjoint_base
+class Bridges:
+    def __init__(
+        self, sizer: WindowSizer, estimate: Callable[[Floats, Run], Floats], run: Run
+    ) -> None: ...
+    def blend(self, at: Floats, results: Floats, order: int) -> Floats:
+        """`results` has as many entries for each query as `estimate` gives. It may be changed."""
+
+@disjoint_base
 class LeaveOut:
     def __init__(
         self,
@@ -553,7 +561,7 @@ class Pilot:
 # The best size and `min_neighbors`, then all sizes that were tried and their scores.
 _Choice = tuple[float, int, Floats, Floats]
 
-def probe_places(x: Floats, freedom: float) -> Floats: ...
+def probe_places(x: Floats, freedom: float, bridged: bool) -> Floats: ...
 def narrowest_length(x: Floats) -> float: ...
 def neighbor_candidates(usual: int, least: int, degree: int, locations: Locations) -> list[int]: ...
 def closest_window(

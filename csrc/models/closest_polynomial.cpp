@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/bridges.hpp"
 #include "models/leverage_limit.hpp"
 #include "neighbors/reach.hpp"
 #include "sums/some_windows.hpp"
@@ -53,8 +54,9 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
   double mean_weight = data.pooled.weights ? 0 : 1;
   for (Index i = 0; data.pooled.weights && i < locations.size; ++i)
     mean_weight += data.pooled.weights[i] / locations.rows;
-  // A window that holds only one location has no slope, and a run of such windows draws steps. It
-  // is charged the distance between the pilot and a constant.
+  // A window that holds only one location has no slope, and without bridges a run of such windows
+  // draws steps. It is charged the distance between the pilot and a constant.
+  const bool needs_slope = model.degree > 0 && !has_bridges(model, search.by_span);
   double flat = 0;
   for (int c = 0; c < responses; ++c) {
     double sum = 0, squares = 0;
@@ -81,11 +83,11 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     rule.widen(windows, [&](Index probe) { return reached[probe]; });
     return windows;
   };
-  const auto fit = [&](HeldWindows& windows) {
-    limit.solve(windows, {0, fitted.data(), degrees.data(), leverages.data()}, run,
-                {.least_response = data.typical_response});
+  const Solution solution{0, fitted.data(), degrees.data(), leverages.data()};
+  const FitOptions options{.least_response = data.typical_response};
+  const auto measure = [&](const Windows& windows) {
     // A fit of order 0 may skip the rank test of a negligible slope, so ask for the slope too.
-    if (locations.merged() && model.degree > 0)
+    if (locations.merged() && needs_slope)
       fit_polynomials(sample, design, windows, {1, slopes.data(), degrees.data()}, run);
     for (Index j = 0; j < windows.count(); ++j) {
       const Index i = windows.query(j);
@@ -97,15 +99,16 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
       }
       const double leverage = lesser(leverages[i] * mean_weight, 1e3);
       distances[i] = squares / responses + kCaution * search.noise * leverage * leverage +
-                     (degrees[i] < std::min(model.degree, 1) ? flat : 0);
+                     (needs_slope && degrees[i] < 1 ? flat : 0);
       radii[i] = windows.squared_radius_of(i);
     }
   };
 
-  // No candidate has a narrower window than this first one, and widening is the costly step. So
-  // each candidate is fitted only at the probes where it is wider.
+  // No candidate has a narrower window than this first one. So each candidate is fitted only at the
+  // probes where it is wider, and it meets the limit on the leverage there.
   HeldWindows narrowest = widened(model.min_neighbors);
-  fit(narrowest);
+  limit.solve(narrowest, solution, run, options);
+  measure(narrowest);
   const std::vector<double> narrowest_distances(distances.data(), distances.data() + probes);
   const auto fit_where_wider = [&](HeldWindows windows) {
     for (Index i = 0; i < probes; ++i)
@@ -113,7 +116,9 @@ ClosestWindow closest_polynomial(const HeldOut& data, const PolynomialSearch& se
     const SomeWindows wider(windows,
                             [&](Index i) { return windows.squared_radius_of(i) > radii[i]; });
     windows.subset = wider.subset;
-    if (windows.count() > 0) fit(windows);
+    if (windows.count() == 0) return 0.0;
+    fit_polynomials(sample, design, windows, solution, run, options);
+    measure(windows);
     return 0.0;
   };
   // Nor need a length be tried that is shorter than most of those windows.

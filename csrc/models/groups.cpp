@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "dependence/screen.hpp"
+#include "models/bridges.hpp"
 #include "models/closest_polynomial.hpp"
 #include "models/squared_error.hpp"
 #include "runtime/nested.hpp"
@@ -73,7 +74,8 @@ ClosestWindow imitate_pilots(const HeldOut& data, Model model, bool by_span, boo
     const Pilot& pilot = pilots.emplace_back(points, 0, false);
     freedom = std::max(freedom, pilot.freedom), noise += pilot.noise();
   }
-  const std::vector<double> at = probe_places(locations.x, locations.size, freedom);
+  const std::vector<double> at =
+      probe_places(locations.x, locations.size, freedom, has_bridges(model, by_span));
   const Buffer<double> values(at.size() * responses);
   for (int c = 0; c < responses; ++c)
     pilots[c].evaluate(at.data(), at.size(), &values[c], responses);
@@ -106,6 +108,15 @@ struct GroupSmoothers::Fit {
   void evaluate(Where where, double* estimates, const Run& run) const {
     const Buffer<std::int8_t> degrees(where.count);
     smoother.evaluate(where, 0, estimates, degrees.data(), run);
+  }
+
+  void predict(const double* at, Index count, double* estimates, const Run& run) const {
+    evaluate({false, at, count}, estimates, run);
+    const Bridges bridges(smoother.rule, run);
+    if (bridges.anchors.empty()) return;
+    const Buffer<double> anchored(bridges.anchors.size() * rows.responses);
+    evaluate({false, bridges.anchors.data(), std::ssize(bridges.anchors)}, anchored.data(), run);
+    bridges.blend(anchored.data(), rows.responses, at, count, 0, estimates);
   }
 
   const Observations rows;
@@ -188,7 +199,7 @@ void GroupSmoothers::predict(Asked asked, double* estimates, std::uint8_t* serve
         if (barely_differ(fit.space.low[j], at[i * data_.dim + j])) return false;
       }
     }
-    fit.evaluate({false, at, count}, estimates + asked.starts[group] * data_.responses, run);
+    fit.predict(at, count, estimates + asked.starts[group] * data_.responses, run);
     return true;
   };
   for_each_group(count_, run, predict_one, [&](Index group) { served[group] = false; });

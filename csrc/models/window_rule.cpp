@@ -74,10 +74,8 @@ Buffer<double> WindowRule::reach(Queries queries, Index k, double at_least, cons
   return squared;
 }
 
-// Whether every window on a line is sure to hold `min_neighbors` rows. For a large, evenly spread
-// sample, this avoids the sort that finding each reach would need.
 bool WindowRule::plainly_filled(Queries queries) const {
-  if (space.dim != 1 || size_.kind != WindowSize::kBandwidth || queries.count == 0) return false;
+  if (space.dim != 1 || !has_bandwidth() || queries.count == 0) return false;
   const double half = 0.49 * std::sqrt(space.squared_radius * cover) / space.scale[0];
   if (!*crowded_.get(
           0, [&] { return std::make_shared<bool>(crowded(space, model.min_neighbors, half)); }))

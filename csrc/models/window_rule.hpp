@@ -55,6 +55,11 @@ class WindowRule {
   // The windows at the locations. This object caches their radii.
   HeldWindows own_windows(const Run& run) const;
 
+  bool has_bandwidth() const { return size_.kind == WindowSize::kBandwidth; }
+  // Whether every window on a line is sure to hold `min_neighbors` rows. For a large, evenly spread
+  // sample, this avoids the sort that finding each reach would need.
+  bool plainly_filled(Queries queries) const;
+
   // The rule's separate steps, for cross-validation to apply with some rows held out.
   const Census& census(const Run& run) const;
   Index rows_in_span(double span) const;
@@ -74,7 +79,6 @@ class WindowRule {
   const double cover;
 
  private:
-  bool plainly_filled(Queries queries) const;
   void size(HeldWindows& windows, const Run& run) const;
   Buffer<double> reach(Queries queries, Index k, double at_least, const Run& run) const;
 

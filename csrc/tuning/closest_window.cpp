@@ -30,7 +30,7 @@ constexpr double kRounding = 1e-18;
 
 }  // namespace
 
-std::vector<double> probe_places(const double* x, Index count, double freedom) {
+std::vector<double> probe_places(const double* x, Index count, double freedom, bool bridged) {
   const Index some =
       std::clamp<double>(4 * std::floor(freedom / 4),
                          std::clamp(2 * count / 3, kFewestProbes, kUsualProbes), kMostProbes);
@@ -49,7 +49,10 @@ std::vector<double> probe_places(const double* x, Index count, double freedom) {
       if (left <= x[i - 1] - from) break;
       left -= x[i - 1] - from, from = x[i];
     }
-    return std::min(from + left, x[count - 1]);
+    const double place = std::min(from + left, x[count - 1]);
+    if (!bridged) return place;
+    const double* const next = std::lower_bound(x + 1, x + count, place);
+    return place - next[-1] < *next - place ? next[-1] : *next;
   };
   std::vector<double> places(2 * some);
   for (Index i = 0; i < some; ++i) {
@@ -87,7 +90,9 @@ std::vector<Index> neighbor_candidates(Index usual, Index least, int degree,
   const double rows = locations.rows, size = locations.size;
   const double affordable = kMostNeighbors * std::pow(kAffordableLocations / size, 2) * rows / size;
   const double most = std::min({rows / 2, affordable, std::max(kMostNeighbors, 5.0 * first)});
-  for (Index k = first; k < usual || k <= most; k = k < 4 * usual ? (3 * k + 1) / 2 : 2 * k) {
+  // Each step adds at least a row on either side of the query.
+  for (Index k = first; k < usual || k <= most;
+       k = k < 4 * usual ? std::max((3 * k + 1) / 2, k + 2) : 2 * k) {
     if (1.3 * k < usual || k > 1.3 * usual) found.push_back(k);
   }
   return found;

@@ -1,8 +1,8 @@
 // The search for the window, in one column, whose fit comes closest to a pilot.
 //
 // Given the rows, a fit's expected squared error is its squared distance from the posterior mean
-// plus a constant. The distance is taken at probes among the rows and between them, so it sees what
-// held-out rows cannot: a curve that swings in a gap, or climbs in steps.
+// plus a constant. The distance is taken at probes over the whole range, so it sees what held-out
+// rows cannot: a curve that strays in a sparse tail, swings in a gap, or climbs in steps.
 #pragma once
 
 #include "tree/locations.hpp"
@@ -12,8 +12,9 @@ namespace pysmooth {
 
 // The places at which a fit is compared with the pilot. Half are points of `x`, evenly spaced by
 // rank, and half are evenly spaced over its range. Their number grows with the pilot's degrees of
-// freedom. `x` must ascend, and the result does too.
-std::vector<double> probe_places(const double* x, Index count, double freedom);
+// freedom. `x` must ascend, and the result does too. If the fit's gaps will be `bridged`, its error
+// there follows from that at their edges, so each probe moves to the nearest point.
+std::vector<double> probe_places(const double* x, Index count, double freedom, bool bridged);
 
 // The least length to try, for at least two ascending points. It resolves the closer ones too,
 // because doses and visits are often closest where the curve changes fastest.

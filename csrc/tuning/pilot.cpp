@@ -96,6 +96,8 @@ struct Roughness {
 struct Candidate {
   Index penalty;
   double size, squares, determinants, freedom = 0;
+  // Minus twice its marginal log-likelihood, up to a constant.
+  double deviance = 0;
   // Its weight in the pilot.
   double share = 1;
 };
@@ -250,20 +252,23 @@ class Equations {
     Penalty& penalty = penalties_.emplace_back();
     std::vector<Roughness>& terms = penalty.terms;
     const Index intervals = basis.intervals();
+    terms.reserve(intervals + 1);
     double variance = 0;
+    BandRow before{};
     for (Index j = 0; j <= intervals; ++j) {
-      const double scale = follows ? std::pow(scales[j], 2 * order - 1) : 1;
+      double scale = 1;
+      for (int power = 0; follows && power < 2 * order - 1; ++power) scale *= scales[j];
       const BandRow here = curvature(j);
       if (order == 2) {
         terms.push_back({j + 2, here, scale * (basis.knot(j + 4) - basis.knot(j + 2))});
       } else if (j > 0) {
-        const BandRow before = curvature(j - 1);
         terms.push_back({j + 2,
                          {here[0], here[1] - before[0], here[2] - before[1], -before[2]},
                          scale / (basis.breaks[j] - basis.breaks[j - 1])});
         if (j > intervals / 2) variance += 1 / terms.back().precision;
       }
       if (penalties_.size() == 1) change_of_variables_.times(here[0] * here[0]);
+      before = here;
     }
     if (penalties_.size() == 1) change_of_variables_.times(std::pow(3 / basis.knot(4), 2));
     if (order == 3)
@@ -309,22 +314,28 @@ class Equations {
   std::array<Candidate, 2> solve(Index penalty, Pair size, double factor = 1) {
     const Pair log_prior = penalise(penalties_[penalty], size, factor);
     LogProduct determinants[2];
-    Pair squares = Pair{} + total;
+    Pair squares = Pair{} + total, pivots = Pair{} + 1, least = Pair{} + kInfinity;
     // The last three rows and their solved values, nearest first.
     PairRow one{}, two{}, three{};
     Pair first{}, second{}, third{};
     for (Index j = 0; j < std::ssize(factor_); ++j) {
-      PairRow& row = factor_[j];
+      PairRow row = factor_[j];
       const Pair c = row[3], b = row[2] - c * two[1], a = row[1] - c * one[2] - b * one[1];
       row = {row[0], a * one[0], b * two[0], c * three[0]};
       const Pair pivot = row[0] - a * row[1] - b * row[2] - c * row[3];
-      for (int i = 0; i < 2; ++i) determinants[i].times(pivot[i] > 0 ? pivot[i] : kNaN);
+      pivots *= pivot, least = lesser(least, pivot);
+      if (j % 4 == 3) {
+        for (int i = 0; i < 2; ++i) determinants[i].times(pivots[i]);
+        pivots = Pair{} + 1;
+      }
       row[0] = 1 / pivot;
-      solved_[j] = sums_[j] - row[1] * first - row[2] * second - row[3] * third;
-      squares -= solved_[j] * solved_[j] * row[0];
-      three = two, two = one, one = row, third = second, second = first, first = solved_[j];
+      const Pair solved = sums_[j] - row[1] * first - row[2] * second - row[3] * third;
+      squares -= solved * solved * row[0];
+      factor_[j] = row, solved_[j] = solved;
+      three = two, two = one, one = row, third = second, second = first, first = solved;
     }
     const auto candidate = [&](int i) {
+      determinants[i].times(least[i] > 0 ? pivots[i] : kNaN);
       return Candidate{penalty, size[i], greater(0.0, squares[i]) + kLeastResidual * total,
                        determinants[i].value() - log_prior[i]};
     };
@@ -469,11 +480,13 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
     const double estimate = (candidate.squares + points.within) / residual_freedom;
     return std::max({known ? 0 : estimate, least, 1e-300});
   };
-  const auto likelihood = [&](const Candidate& candidate) {
-    const double noise = variance(candidate);
-    return (candidate.squares + points.within) / noise + residual_freedom * std::log(noise) +
-           candidate.determinants;
-  };
+  for (Equations& one : bases) {
+    for (Candidate& candidate : one.candidates) {
+      const double noise = variance(candidate);
+      candidate.deviance = (candidate.squares + points.within) / noise +
+                           residual_freedom * std::log(noise) + candidate.determinants;
+    }
+  }
   Equations* best = &bases[0];
   const Candidate* winner = nullptr;
   const auto choose = [&](const auto& criterion, double lowest) {
@@ -484,7 +497,7 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
       }
     }
   };
-  choose(likelihood, kInfinity);
+  choose([](const Candidate& candidate) { return candidate.deviance; }, kInfinity);
   if (!winner) {
     basis_ = best->basis, coefficients_ = best->combine({});
     return;
@@ -503,9 +516,8 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   // A single outlier must not pass for a pattern. So a finer basis is refused if the largest
   // squared residual under the coarsest basis is over half of the gain in the sum of squares.
   if (best != &bases[0] && !bases[0].candidates.empty()) {
-    const Candidate& plain = *std::min_element(
-        bases[0].candidates.begin(), bases[0].candidates.end(),
-        [&](const Candidate& a, const Candidate& b) { return likelihood(a) < likelihood(b); });
+    const Candidate& plain =
+        *std::ranges::min_element(bases[0].candidates, {}, &Candidate::deviance);
     const std::vector<double> coefficients = bases[0].combine({plain});
     double largest = 0;
     for (Index i = 0, interval = 0; i < points.count; ++i) {
@@ -520,11 +532,9 @@ void Pilot::fit(const LinePoints& points, double least, bool known) {
   std::vector<Candidate> kept;
   double total = dispersion = freedom = 0;
   for (const Candidate& candidate : best->candidates) {
-    const double behind = likelihood(candidate) - likelihood(*winner);
-    const double share = winner != likeliest
-                             ? &candidate == winner
-                             : std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
-    if (!(share > 0)) continue;
+    const double behind = candidate.deviance - winner->deviance;
+    if (winner == likeliest ? !(behind < kFarthestBehind) : &candidate != winner) continue;
+    const double share = std::exp(-behind / 2) - std::exp(-kFarthestBehind / 2);
     kept.emplace_back(candidate).share = share;
     total += share, dispersion += share * variance(candidate), freedom += share * candidate.freedom;
   }

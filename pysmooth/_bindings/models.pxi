@@ -30,11 +30,15 @@ cdef extern from "models/smoother.hpp" nogil:
         const double* at
         int64_t count
 
+    cdef cppclass WindowRule "pysmooth::WindowRule":
+        pass
+
     cdef cppclass CoreWindowSizer "pysmooth::WindowSizer":
         CoreWindowSizer(
             const CoreLocations&, const CoreSpace&, Model, WindowSize, const double*
         ) except +
         HeldWindows windows(Where, const CoreRun&) except +
+        const WindowRule rule
 
     cdef cppclass CoreSmoother "pysmooth::Smoother"(CoreWindowSizer):
         CoreSmoother(
@@ -44,6 +48,12 @@ cdef extern from "models/smoother.hpp" nogil:
         void evaluate(Where, int, double*, int8_t*, const CoreRun&) except +
         void leverages(Where, const RobustPasses*, double*, const CoreRun&) except +
         const RobustPasses& passes(int)
+
+cdef extern from "models/bridges.hpp" nogil:
+    cdef cppclass CoreBridges "pysmooth::Bridges":
+        CoreBridges(const WindowRule&, const CoreRun&) except +
+        void blend(const double*, int64_t, const double*, int64_t, int, double*)
+        vector[double] anchors
 
 cdef extern from "models/leave_out.hpp" nogil:
     cdef enum Unit "pysmooth::LeaveOut::Unit":
@@ -183,6 +193,31 @@ cdef class Smoother(WindowSizer):
         cdef int done = passes.passes()
         weights = borrow(self, passes.weights(done), self.locations.core.rows, FLOAT)
         return done, weights, passes.ran_dry, passes.most_empty
+
+
+cdef class Bridges:
+    cdef unique_ptr[CoreBridges] core
+    cdef object estimates
+
+    def __init__(self, WindowSizer sizer not None, estimate, Run run not None):
+        with nogil:
+            self.core.reset(new CoreBridges(sizer.core.get().rule, run.core))
+        cdef CoreBridges* core = self.core.get()
+        if core.anchors.size():
+            anchors = borrow(self, core.anchors.data(), core.anchors.size(), FLOAT)
+            self.estimates = np.ascontiguousarray(estimate(anchors[:, None], run))
+
+    def blend(self, at, results, int order):
+        if self.estimates is None:
+            return results
+        results = np.ascontiguousarray(results)
+        cdef int64_t width = self.estimates[0].size, count = len(at)
+        cdef const double* estimates = floats(self.estimates)
+        cdef const double* first_at = floats(at)
+        cdef double* out = floats(results)
+        with nogil:
+            self.core.get().blend(estimates, width, first_at, count, order, out)
+        return results
 
 
 cdef class LeaveOut:

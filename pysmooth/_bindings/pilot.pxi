@@ -17,7 +17,7 @@ cdef extern from "tuning/pilot.hpp" nogil:
 
 cdef extern from "tuning/closest_window.hpp" nogil:
     vector[double] core_probe_places "pysmooth::probe_places"(
-        const double*, int64_t, double
+        const double*, int64_t, double, bint
     ) except +
     double core_narrowest_length "pysmooth::narrowest_length"(const double*, int64_t) except +
     vector[int64_t] core_neighbor_candidates "pysmooth::neighbor_candidates"(
@@ -77,8 +77,8 @@ cdef class Pilot:
         return values
 
 
-def probe_places(x, double freedom):
-    return np.array(core_probe_places(floats(x), len(x), freedom))
+def probe_places(x, double freedom, bint bridged):
+    return np.array(core_probe_places(floats(x), len(x), freedom, bridged))
 
 
 def narrowest_length(x):

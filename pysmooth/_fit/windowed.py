@@ -182,6 +182,22 @@ class LocalCurveFit(WindowedFit):
 
     _by_query: ClassVar[tuple[str, ...]] = (*RegressionFit._by_query, "interval", "local_degree")
 
+    _sizer: _core.WindowSizer
+    # Made by the first call that has queries.
+    _bridges: _core.Bridges | None = None
+
+    def _local(self, at: Floats | None, run: _core.Run) -> Floats:
+        """The local polynomials' own values, on the scale on which they are fitted."""
+        raise NotImplementedError
+
+    def _bridged(self, values: Floats, at: Floats | None, run: _core.Run, order: int = 0) -> Floats:
+        """The result of `_local`, or its slopes, with the wide gaps bridged."""
+        if not self._window.bridged or (at is None and order == 0):
+            return values
+        if self._bridges is None:
+            self._bridges = _core.Bridges(self._sizer, self._local, run)
+        return self._bridges.blend(self._rows.x if at is None else at, values, order)
+
     def _interval(self, at: Data, evaluate: Evaluate, advice: str, order: int = 0) -> Interval:
         if at is not None:
             advice += ". Limits are also NaN far beyond the rows, and at a level that no row has"

@@ -91,9 +91,9 @@ class Objective:
                 return own.sized(np.array([size]))
             return own.sized(own.lengths, size)
 
-        # A window that holds only one location of tied rows has no slope, and a run of such windows
-        # draws steps. It is charged the widest fit's mean distance.
-        tied = window.degree > 0 and len(data.locations) < len(data.x)
+        # A window that holds only one location of tied rows has no slope, and without bridges a run
+        # of such windows draws steps. It is charged the widest fit's mean distance.
+        tied = window.degree > 0 and not window.bridged and len(data.locations) < len(data.x)
         charge = measure(sized(sizes.high, sizes.neighbors[0]))[0].mean() if tied else 0
 
         def fit(size: float, neighbors: float) -> float:

@@ -36,8 +36,8 @@ class Target(NamedTuple):
     noise: float
 
     @classmethod
-    def of(cls, pilots: Sequence[Pilot], data: HeldOut) -> "Target":
-        at = _core.probe_places(data.locations.x, max(pilot.freedom for pilot in pilots))
+    def of(cls, pilots: Sequence[Pilot], data: HeldOut, *, bridged: bool) -> "Target":
+        at = _core.probe_places(data.locations.x, max(pilot.freedom for pilot in pilots), bridged)
         values = np.empty((len(at), len(pilots)))
         for c, pilot in enumerate(pilots):
             values[:, c] = pilot.curve(at)

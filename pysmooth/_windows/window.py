@@ -54,6 +54,11 @@ class Window(NamedTuple):
     # Whether the degree is to be chosen from 1 and 2. Until then it is 2.
     free_degree: bool = False
 
+    @property
+    def bridged(self) -> bool:
+        """Whether wide gaps in one column are bridged; see csrc/models/bridges.hpp."""
+        return self.degree == 1 and self.min_neighbors > 0 and self.span is None
+
     def sized(self, lengths: Floats, span: float | None = None) -> "Window":
         """The same window with nothing left to choose."""
         return Window(*self[:3], lengths, span, None, False, None, self.limit_leverage)

@@ -117,3 +117,29 @@ def widened_bandwidths(x, at, bandwidth, kernel, min_neighbors, degree, weights=
             low, high = (middle, high) if swings(middle) else (low, middle)
         lengths.append(high)
     return np.array(lengths)
+
+
+def bridged(x, at, local, least_reach, min_neighbors):
+    """The estimates and slopes in one column, with wide gaps bridged. `local(at)` gives the local
+    lines' own, as (m, 2)."""
+    from scipy.interpolate import CubicHermiteSpline
+
+    results, places = local(at), np.unique(x)
+    for a, b in itertools.pairwise(places):
+        reach = max(least_reach, min(np.sort(np.abs(x - e))[min_neighbors - 1] for e in (a, b)))
+        inside, share = (a < at) & (at < b), min((b - a) / reach - 1, 1)
+        if share <= 0 or not inside.any():
+            continue
+        before, after = x[x <= a - 0.499 * reach], x[x >= b + 0.499 * reach]
+        outer = [before.max()] if len(before) else [], [after.min()] if len(after) else []
+        slopes = []
+        for edge, own, other in (a, *outer), (b, *outer[::-1]):
+            through = np.array([a, b, *(own or other)])
+            parabola = np.polyfit(through - edge, local(through)[:, 0], len(through) - 1)
+            slopes.append(parabola[-2])
+        ends = local(np.array([a, b]))[:, 0]
+        steepest = sorted([0, 3 * (ends[1] - ends[0]) / (b - a)])
+        cubic = CubicHermiteSpline([a, b], ends, np.clip(slopes, *steepest))
+        bridge = np.column_stack([cubic(at[inside]), cubic(at[inside], 1)])
+        results[inside] += share * (bridge - results[inside])
+    return results

@@ -40,7 +40,7 @@ def test_the_scores_are_distances_from_the_pilot(kernel, instruction_set):
     x = np.sort(rng.beta(1, 3, 150))
     y = np.sin(9 * x) + rng.normal(0, 0.2, 150)
     pilot = _core.Pilot(x, y, None)
-    at = _core.probe_places(x, pilot.freedom)
+    at = _core.probe_places(x, pilot.freedom, True)
     curve = ps.local_polynomial(x, y, kernel=kernel, min_neighbors=6).cv_curve
     for length, score in zip(curve.candidates, curve.scores, strict=True):
         fit = ps.local_polynomial(x, y, kernel=kernel, bandwidth=length, min_neighbors=6)
@@ -58,6 +58,6 @@ def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set)
     x = np.sort(rng.lognormal(0, 1, 1000))
     y = np.log(x) + rng.normal(0, 0.3, 1000)
     pilot, fit = _core.Pilot(x, y, None), ps.local_polynomial(x, y)
-    at = _core.probe_places(x, pilot.freedom)
+    at = _core.probe_places(x, pilot.freedom, True)
     assert fit.min_neighbors != 10
     assert fit.cv_score - pilot.dispersion == pytest.approx(distance(fit, pilot, at), rel=1e-5)

@@ -46,7 +46,7 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         self._statistics, self._units = sufficient_statistics(rows, self._family)
         self._models = []
         with shared.settings.running("fitting") as run, np.errstate(under="ignore"):
-            sizer = window.sizer(rows, run)
+            sizer = self._sizer = window.sizer(rows, run)
             for c in range(distinct_responses(self._statistics, self._family)):
                 own = self._statistics[:, c]
                 outcomes = outcomes_of(rows, own) if window.min_neighbors else []
@@ -73,8 +73,11 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
                 means *= self._units
         return means
 
+    def _local(self, at: Floats | None, run: _core.Run) -> Floats:
+        return self._links(at, run)[..., 0]
+
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
-        return self._means(self._links(at, run)[..., 0], run)
+        return self._means(self._bridged(self._local(at, run), at, run), run)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         return np.minimum.reduce([model.evaluate(at, run)[1] for model in self._models])  # type: ignore[no-any-return]
@@ -102,7 +105,7 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         """Twice the gap between the log-likelihood of a perfect fit and that of `predict()`, with
         the weights as they were given. It is not divided by a dispersion."""
         with self._settings.running("adding deviances") as run, np.errstate(all="ignore"):
-            totals = self._terms(self._links(None, run)[..., 0], run)[3].sum(axis=0)
+            totals = self._terms(self._local(None, run), run)[3].sum(axis=0)
             totals = np.ldexp(totals, self._rows.log2_weight_unit)
         return float(totals[0]) if len(totals) == 1 else totals
 
@@ -131,10 +134,10 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         def evaluate(points: Floats | None, run: _core.Run) -> Floats:
             results = self._links(points, run, Extra.GRADIENT)
             self._warn_of_empty(int(np.isnan(results[:, 0, 0]).sum()), len(results))
+            links = self._bridged(results[..., 0], points, run)
+            slopes = self._bridged(results[..., 1:], points, run, 1)
             with np.errstate(all="ignore"):
-                slopes = (
-                    self._means(results[..., 0], run, slopes=True)[..., None] * results[..., 1:]
-                )
+                slopes = self._means(links, run, slopes=True)[..., None] * slopes
                 return along_columns(slopes, 1, self._rows.layout)
 
         result: Floats = self._by_response(at, "gradient", evaluate)

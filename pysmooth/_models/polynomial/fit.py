@@ -41,7 +41,9 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
     def __init__(self, shared: Shared, window: Window, iterations: int = 0) -> None:
         with shared.settings.running("fitting") as run:
             smoother = window.smoother(shared.rows, run, iterations)
-        super().__init__(shared, _window=window, _iterations=iterations, _smoother=smoother)
+        super().__init__(
+            shared, _window=window, _iterations=iterations, _smoother=smoother, _sizer=smoother
+        )
 
     @property
     def _passes(self) -> list[Passes]:
@@ -49,11 +51,14 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         responses = self._rows.y.shape[1] if self._iterations else 0
         return [Passes(*self._smoother.passes(c)) for c in range(responses)]
 
-    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+    def _local(self, at: Floats | None, run: _core.Run) -> Floats:
         return self._smoother.evaluate(at, 0, run)[0]
 
+    def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
+        return self._bridged(self._local(at, run), at, run)
+
     def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
-        values = self._smoother.evaluate(at, order, run)[0]
+        values = self._bridged(self._smoother.evaluate(at, order, run)[0], at, run, order)
         return along_columns(values, order, self._rows.layout) if order else values
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
@@ -96,7 +101,9 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         def evaluate(points: Floats | None, run: _core.Run) -> Floats:
             values, degrees = self._smoother.evaluate(points, order, run)
             self._warn_of_empty(int(np.count_nonzero(degrees < 0)), len(degrees))
-            return along_columns(values, order, self._rows.layout)
+            return along_columns(
+                self._bridged(values, points, run, order), order, self._rows.layout
+            )
 
         result: Floats = self._by_response(at, name, evaluate)
         return result

@@ -89,7 +89,8 @@ def local_polynomial(
         (Gaussian) or 0.9 of the radius. They also widen until a row at the query would have a
         leverage of at most 1 + 2g, where g is its leverage in an infinite window. The default is 0,
         except with `bandwidth="auto"` and no span. It is then chosen with the bandwidth in one or
-        two plain columns, and is otherwise five per term, or 0 at degree 0.
+        two plain columns, and is otherwise five per term, or 0 at degree 0. With a bandwidth in one
+        column, local lines also give way to a monotone cubic in gaps that no window spans.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period : the length of a cycle (a duration for dates); one per column with None for the others;

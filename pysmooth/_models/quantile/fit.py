@@ -49,7 +49,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         rows, self._q, self._levels = shared.rows, q, np.unique(q)
         self._level_of = np.searchsorted(self._levels, q)
         with shared.settings.running("fitting") as run:
-            sizer = window.sizer(rows, run)
+            sizer = self._sizer = window.sizer(rows, run)
         self._models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(rows.y.shape[1])]
 
     def _models_for_limits(self, run: _core.Run) -> "Sequence[Quantiles]":
@@ -75,7 +75,9 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
                 f"{unsolved} of {len(lowest)} queries are NaN, because their design is too "
                 "ill-conditioned for the simplex method to converge; lower the degree"
             )
-        return np.sort(np.stack(values, axis=1)), lowest, list(errors)
+        found = np.stack(values, axis=1)
+        found = self._bridged(found, at, run) if degree == self.degree else found
+        return np.sort(found), lowest, list(errors)
 
     def _stabilised(self, rows: Rows) -> Rows:
         return without_wild_rows(rows)
@@ -88,9 +90,12 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         values = values[:, :, self._level_of]
         return values[:, 0] if self._responses.layout.flat else values
 
-    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+    def _local(self, at: Floats | None, run: _core.Run) -> Floats:
         parts = [model.evaluate(at, self.degree, self._levels, run)[0] for model in self._models]
         return np.stack(parts, axis=1)
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        return self._bridged(self._local(at, run), at, run)
 
     def _degrees(self, at: Floats | None, run: _core.Run) -> NDArray[np.int8]:
         return self._models[0].evaluate(at, self.degree, self._levels[:1], run)[1]
