@@ -9,6 +9,8 @@ namespace {
 // An outer anchor lies at least this share of a window's reach from its edge, so that the slope
 // between them is not mere noise. It is just under a half, where evenly spaced rows would tie.
 constexpr double kBaseline = 0.499;
+// A bridge fades in as its gap outgrows the shorter reach at its edges by this share.
+constexpr double kFade = 0.5;
 
 // The rows' coordinates in order. They repeat along a cycle, and are infinite beyond a line's ends.
 struct SortedRows {
@@ -48,13 +50,12 @@ Bridges::Bridges(const WindowRule& rule, const Run& run) {
   for (Index i = 0; i < x.count; ++i) {
     const double width = x[i + 1] - x[i];
     if (!(least < width && width < kInfinity)) continue;
-    // The bridge fades in as the gap grows from the shorter reach at its edges to twice that.
     const double reach = std::max(least, std::min(x[i] - x[i + 1 - k], x[i + k] - x[i + 1]));
     if (!(reach < width)) continue;
     const double before = x[x.beyond(i, -1, kBaseline * reach)],
                  after = x[x.beyond(i + 1, 1, kBaseline * reach)];
     gaps_.push_back({x[i], width, (x[i] - before) / width, (after - x[i + 1]) / width,
-                     std::min(width / reach - 1, 1.0)});
+                     std::min((width / reach - 1) / kFade, 1.0)});
     for (const double place : {before, x[i], x[i + 1], after})
       anchors.push_back(period_ ? place - period_ * std::floor(place / period_) : place);
   }

@@ -127,7 +127,7 @@ def bridged(x, at, local, least_reach, min_neighbors):
     results, places = local(at), np.unique(x)
     for a, b in itertools.pairwise(places):
         reach = max(least_reach, min(np.sort(np.abs(x - e))[min_neighbors - 1] for e in (a, b)))
-        inside, share = (a < at) & (at < b), min((b - a) / reach - 1, 1)
+        inside, share = (a < at) & (at < b), min(2 * ((b - a) / reach - 1), 1)
         if share <= 0 or not inside.any():
             continue
         before, after = x[x <= a - 0.499 * reach], x[x >= b + 0.499 * reach]
