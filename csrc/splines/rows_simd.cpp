@@ -33,6 +33,33 @@ PYSMOOTH_INLINE void add_outer_products(const double* left, const double* right,
   }
 }
 
+// The same for the first quad with itself. All rows share that block, so it stays in registers.
+void add_first_products(const double* left, const double* right, Index count, double* block) {
+  Quad sums[4];
+  for (int k = 0; k < 4; ++k) sums[k] = quad_at(block + 4 * k);
+  for (Index i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) sums[k] += quad_at(right + 4 * i) * left[4 * i + k];
+  }
+  for (int k = 0; k < 4; ++k) quad_at(block + 4 * k) = sums[k];
+}
+
+// Writes the products of kRows rows of a tile, from `row` on, with the coefficients.
+template <int kRows>
+PYSMOOTH_INLINE void multiply_some(const Tile& tile, Index row, const double* coefficients,
+                                   double* out) {
+  Quad sums[kRows] = {};
+  for (int a = 0; a < tile.quads; ++a) {
+    const double* const values = tile.values(a) + 4 * row;
+    const std::int32_t* const columns = tile.columns(a) + row;
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i)
+      sums[i] += quad_at(values + 4 * i) * quad_at(coefficients + columns[i]);
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) out[row + i] = sum_of(sums[i]);
+}
+
 }  // namespace
 
 void add_products(const Design& design, const double* response, const double* weights, Index begin,
@@ -54,10 +81,13 @@ void add_products(const Design& design, const double* response, const double* we
               quad_at(&weighted[4 * i]) = quad_at(left + 4 * i) * weights[first + i];
             left = weighted.data();
           }
+          if (a == 0) {
+            add_first_products(left, tile.values(0), count, with_first.data());
+            continue;
+          }
           const std::int32_t* const rows = tile.columns(a);
           add_outer_products(left, tile.values(0), count, 4,
                              [=, sums = with_first.data()](Index i) { return sums + 4 * rows[i]; });
-          if (a == 0) continue;
           add_outer_products(
               left, tile.values(a), count, 4,
               [=, sums = with_itself.data()](Index i) { return sums + 16 * rows[i]; });
@@ -81,11 +111,19 @@ void add_column_sums(const Design& design, const double* values, Index begin, In
   double* const squares = out + padded_width(design);
   for_each_tile(design, nullptr, begin, end, kSmallTile,
                 [&](const Tile& tile, Index first, Index count) {
-                  for (int a = 0; a < tile.quads; ++a) {
+                  const double* const own = values + first;
+                  // All rows share the first quad's columns, so their sums stay in registers.
+                  Quad first_sums = quad_at(out), first_squares = quad_at(squares);
+                  for (Index i = 0; i < count; ++i) {
+                    const Quad products = quad_at(tile.values(0) + 4 * i) * own[i];
+                    first_sums += products, first_squares += products * products;
+                  }
+                  quad_at(out) = first_sums, quad_at(squares) = first_squares;
+                  for (int a = 1; a < tile.quads; ++a) {
                     const double* const entries = tile.values(a);
                     const std::int32_t* const columns = tile.columns(a);
                     for (Index i = 0; i < count; ++i) {
-                      const Quad products = quad_at(entries + 4 * i) * values[first + i];
+                      const Quad products = quad_at(entries + 4 * i) * own[i];
                       const Index column = columns[i];
                       quad_at(out + column) += products;
                       quad_at(squares + column) += products * products;
@@ -96,15 +134,13 @@ void add_column_sums(const Design& design, const double* values, Index begin, In
 
 void multiply_rows(const Design& design, const double* coefficients, Index begin, Index end,
                    double* out) {
-  for_each_tile(
-      design, nullptr, begin, end, kSmallTile, [&](const Tile& tile, Index first, Index count) {
-        for (Index i = 0; i < count; ++i) {
-          Quad sums = {};
-          for (int a = 0; a < tile.quads; ++a)
-            sums += quad_at(tile.values(a) + 4 * i) * quad_at(coefficients + tile.columns(a)[i]);
-          out[first + i] = sum_of(sums);
-        }
-      });
+  for_each_tile(design, nullptr, begin, end, kSmallTile,
+                [&](const Tile& tile, Index first, Index count) {
+                  Index i = 0;
+                  for (; i + 4 <= count; i += 4)
+                    multiply_some<4>(tile, i, coefficients, out + first);
+                  for (; i < count; ++i) multiply_some<1>(tile, i, coefficients, out + first);
+                });
 }
 
 void row_forms(const Design& design, const double* matrix, Index begin, Index end, double* out) {

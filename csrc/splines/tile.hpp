@@ -5,6 +5,7 @@
 // place of a quad, and adjacent lines share one.
 #pragma once
 
+#include "runtime/simd.hpp"
 #include "splines/design.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA::splines {
@@ -28,15 +29,19 @@ constexpr Index kSmallTile = 104;
 
 class Tile {
  public:
-  // It holds `wanted` rows, or fewer if they are very wide.
+  // It holds at least `wanted` rows, unless they are very wide.
   Tile(const Design& design, Index wanted)
       : design_(design),
         most_quads_(count_quads(design)),
-        capacity(lesser(greater<Index>(kMostQuads / most_quads_, kFewestRows), wanted)),
+        capacity(in_whole_vectors(lesser(greater(kMostQuads / most_quads_, kFewestRows), wanted))),
         values_(4 * (most_quads_ + 1) * capacity),
-        columns_((most_quads_ + 1) * capacity) {}
+        columns_((most_quads_ + 1) * capacity),
+        offsets_(capacity) {
+    // Every row starts with the response and the intercept.
+    fill_constant(0, 0, capacity, 0, 1);
+  }
 
-  // Evaluates the `count` rows from `first` on.
+  // Evaluates the `count` rows from `first` on. The response is null in all calls, or in none.
   void fill(const double* response, Index first, Index count) {
     fill_rows(response, count, [=](Index i) { return first + i; });
   }
@@ -54,6 +59,9 @@ class Tile {
   // A spline is held constant beyond this many lengths of a piece, so that no product overflows.
   static constexpr double kFarthest = 1e100;
 
+  // Rounds up to a multiple of the widest vector, so that all instruction sets have the same tiles.
+  static Index in_whole_vectors(Index rows) { return ceil_div(rows, 8) * 8; }
+
   static int count_quads(const Design& design) {
     int count = 1;
     for (int b = 0; b < design.block_count; ++b)
@@ -69,27 +77,58 @@ class Tile {
     return low + (knots[low] <= value);
   }
 
+  // For evenly spaced knots: finds each row's first column, and its offset within its interval.
+  // Returns whether all the offsets are in [0, 1). The others belong to rows beyond the knots.
+  template <class ValueAt>
+  bool locate(const Basis& basis, Index first, int quad, Index count, const ValueAt value_at) {
+    typedef std::int32_t Whole __attribute__((vector_size(4 * kLanes)));
+    const Index intervals = basis.width - 3;
+    const double low = basis.knots[0], density = intervals / (basis.knots[intervals] - low);
+    const double scale = basis.scale, shift = basis.shift;
+    double* const offsets = offsets_.data();
+    std::int32_t* const starts = columns(quad);
+    Lanes inside = kAllLanes;
+    for (Index i = 0; i < count; i += kLanes) {
+      const Vec x =
+          i + kLanes <= count
+              ? from_lanes([&](int lane) { return value_at(i + lane); })
+              : from_lanes([&](int lane) { return value_at(lesser(i + lane, count - 1)); });
+      const Vec position = (x * scale - shift - low) * density;
+      const Whole interval =
+          __builtin_convertvector(min(max(position, Vec{}), splat(intervals - 1)), Whole);
+      const Whole start = interval + static_cast<std::int32_t>(first);
+      const Vec offset = position - __builtin_convertvector(interval, Vec);
+      __builtin_memcpy(starts + i, &start, sizeof start);
+      store(offsets + i, offset);
+      inside &= at_most(Vec{}, offset) & below(offset, splat(1));
+    }
+    return inside == kAllLanes;
+  }
+
   template <class RowAt>
   void fill_spline(const Basis basis, Index first, int quad, Index count, const RowAt row_at) {
-    const double* const x = design_.x + basis.column;
-    const Index stride = design_.columns, intervals = basis.width - 3;
-    const double low = basis.knots[0], end = intervals;
-    const double density = end / (basis.knots[intervals] - low);
-    const double* const shared = basis.polynomials + 16;
-    const Quad a = quad_at(shared + 12), b = quad_at(shared + 8), c = quad_at(shared + 4),
-               d = quad_at(shared);
+    const auto value_at = [=, x = design_.x + basis.column, stride = design_.columns](Index i) {
+      return x[row_at(i) * stride];
+    };
+    const Index intervals = basis.width - 3;
+    const double* const offsets = offsets_.data();
     double* const out = values(quad);
     std::int32_t* const starts = columns(quad);
-    for (Index i = 0; i < count; ++i) {
-      const double value = x[row_at(i) * stride] * basis.scale - basis.shift;
-      const double position = (value - low) * density;
-      if (basis.even && position >= 0 && position < end) [[likely]] {
-        const auto interval = static_cast<std::int32_t>(position);
-        const double t = position - interval;
+    if (basis.even) {
+      const bool all_inside = locate(basis, first, quad, count, value_at);
+      const double* const shared = basis.polynomials + 16;
+      const Quad a = quad_at(shared + 12), b = quad_at(shared + 8), c = quad_at(shared + 4),
+                 d = quad_at(shared);
+#pragma GCC unroll 4
+      for (Index i = 0; i < count; ++i) {
+        const double t = offsets[i];
         quad_at(out + 4 * i) = ((a * t + b) * t + c) * t + d;
-        starts[i] = static_cast<std::int32_t>(first) + interval;
-        continue;
       }
+      if (all_inside) return;
+    }
+    for (Index i = 0; i < count; ++i) {
+      if (basis.even && offsets[i] >= 0 && offsets[i] < 1) continue;
+      const double value = value_at(i) * basis.scale - basis.shift;
       const Index piece = find_piece(basis.knots, intervals + 1, value);
       const Index knot = greater<Index>(piece - 1, 0);
       double t = (value - basis.knots[knot]) * basis.inverse_lengths[piece];
@@ -136,7 +175,6 @@ class Tile {
   template <class RowAt>
   void fill_rows(const double* response, Index count, const RowAt row_at) {
     checkpoint();
-    fill_constant(0, 0, count, 0, 1);
     for (Index i = 0; response && i < count; ++i) values(0)[4 * i] = response[row_at(i)];
     quads = 1;
     // The number of places that lines have taken in the last quad.
@@ -185,6 +223,7 @@ class Tile {
  private:
   Buffer<double> values_;
   Buffer<std::int32_t> columns_;
+  Buffer<double> offsets_;
 };
 
 }  // namespace pysmooth::PYSMOOTH_ISA::splines
