@@ -4,7 +4,9 @@
 and the gamma, the sizes are precisions, and must be 1 when a density is evaluated.
 """
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -143,6 +145,16 @@ def _log_series(log_peaks: Floats, shape: float) -> Floats:
     return np.asarray(special.logsumexp(terms + np.log(stride), axis=1))
 
 
+@functools.lru_cache(maxsize=8)
+def _interpolated_series(low: float, high: float, shape: float) -> Callable[[Floats], Floats]:
+    """`_log_series` between two whole numbers, which most blocks of a fit's rows have in common."""
+    from scipy import interpolate
+
+    grid = np.arange(low / _SERIES_SPACING - 2, high / _SERIES_SPACING + 3) * _SERIES_SPACING
+    spline: Callable[[Floats], Floats] = interpolate.CubicSpline(grid, _log_series(grid, shape))
+    return spline
+
+
 @dataclass(frozen=True)
 class Tweedie(Normal):
     """A Poisson number of gamma amounts. Their sum per unit of exposure has the variance
@@ -157,16 +169,14 @@ class Tweedie(Normal):
         return np.asarray(2 * sizes * means ** (2 - p) * np.maximum(parts, 0))
 
     def saturated(self, y: Floats, sizes: Floats) -> Floats:
-        from scipy import interpolate
-
         p, found, positive = self.power, np.zeros(len(y)), y > 0
         if not positive.any():
             return found
         logs, shape = np.log(y[positive]), (2 - p) / (p - 1)
         peaks = (2 - p) * logs + np.log(sizes[positive] / (self.dispersion * (2 - p)))
-        low, high = np.floor(np.array([peaks.min(), peaks.max()]) / _SERIES_SPACING)
-        if len(grid := np.arange(low - 2, high + 4) * _SERIES_SPACING) < len(peaks):
-            series = interpolate.CubicSpline(grid, _log_series(grid, shape))(peaks)
+        low, high = np.floor(peaks.min()), np.floor(peaks.max()) + 1
+        if high - low < _SERIES_SPACING * len(peaks):
+            series = _interpolated_series(low, high, shape)(peaks)
         else:
             series = _log_series(peaks, shape)
         found[positive] = series - logs

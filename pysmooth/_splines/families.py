@@ -14,6 +14,7 @@ import numpy as np
 from pysmooth._base.types import Floats
 from pysmooth._data.scales import power_of_two_above, standardise
 from pysmooth._splines import distributions
+from pysmooth._splines.blocks import row_blocks
 from pysmooth._splines.newton import Limits
 from pysmooth._splines.totals import Totals
 
@@ -27,9 +28,6 @@ _LARGEST_EFFECT = 30.0
 _USUAL_THETA = 3.0
 # Gauss and Hermite's rule, for averages over a link that a random effect leaves uncertain.
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
-# Formulas with many intermediate arrays take this many rows at a time, so that those stay in the
-# cache.
-_BLOCK_ROWS = 1 << 14
 
 
 class Working(NamedTuple):
@@ -82,8 +80,8 @@ class Response:
 
     def blocks(self) -> Iterator[tuple[slice, Self]]:
         """Consecutive blocks of the rows, each with its own part of the response."""
-        for start in range(0, len(self._y), _BLOCK_ROWS):
-            rows, part = slice(start, start + _BLOCK_ROWS), copy.copy(self)
+        for rows in row_blocks(len(self._y)):
+            part = copy.copy(self)
             part._y = self._y[rows]
             part.weights = None if self.weights is None else self.weights[rows]
             part._sizes = self._sizes if len(self._sizes) == 1 else self._sizes[rows]
@@ -135,7 +133,7 @@ class Response:
         random effects that rest on few rows get too small a variance, and the other effects are
         underestimated.
         """
-        if not self.iterative or len(links) <= _BLOCK_ROWS:
+        if not self.iterative or len(row_blocks(len(links))) <= 1:
             return self._averaged_working(links, spreads)
         weights, residuals, deviance = np.empty(len(links)), np.empty(len(links)), 0.0
         for rows, part in self.blocks():

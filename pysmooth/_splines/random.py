@@ -17,13 +17,12 @@ from scipy import sparse
 from pysmooth import _core
 from pysmooth._base.cached import cached
 from pysmooth._base.types import Floats, Integers
+from pysmooth._splines.blocks import row_blocks
 from pysmooth._splines.serial import Combinations, as_sparse
 from pysmooth._splines.terms import Random, Term
 
 # Dense rows are made in blocks of about this many numbers.
 _BLOCK = 1 << 18
-# The effects are looked up for this many points at a time, which keeps the temporary arrays small.
-_POINTS_AT_ONCE = 1 << 13
 
 
 class Effects(NamedTuple):
@@ -83,8 +82,7 @@ class Factor:
         self, effects: Floats, x: Floats, j: int | None = None, derivative: int | None = None
     ) -> Floats:
         values = np.empty(len(x))
-        for start in range(0, len(x), _POINTS_AT_ONCE):
-            some = slice(start, start + _POINTS_AT_ONCE)
+        for some in row_blocks(len(x)):
             design = self.design(x[some], j, derivative)
             values[some] = np.einsum("ia,ia->i", design, effects[self.numbers(x[some])])
         return values

@@ -1,6 +1,5 @@
 """The questions that a fit asks of its rows; see `_splines.source`."""
 
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -41,9 +40,14 @@ def deviance(chunk: Chunk) -> float:
 
 def family_derivatives(chunk: Chunk, freedom: float) -> tuple[Floats, Floats]:
     """The gradient and Hessian of `Response.misfit`, by the family's parameters."""
-    spreads = chunk.position.spreads
-    links = chunk.links if spreads is None else chunk.links + spreads**2 / 2
-    misfit = functools.partial(chunk.response.misfit, links=links, freedom=freedom)
+    # A search holds several chunks at once, so they must not each keep their links.
+    links, spreads = chunk.release_links(), chunk.position.spreads
+    links = links if spreads is None else links + spreads**2 / 2
+
+    def misfit(parameters: Floats) -> float:
+        blocks = chunk.response.blocks()
+        return sum(part.misfit(parameters, links[rows], freedom) for rows, part in blocks)
+
     differences = Differences(misfit, chunk.position.parameters)
     return differences.gradient, differences.hessian
 

@@ -15,7 +15,7 @@ from scipy import special, stats
 from term_tests import draw
 
 import pysmooth as ps
-from pysmooth._splines import families
+from pysmooth._splines import blocks
 from pysmooth._splines.distributions import Tweedie
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "negative_binomial", "tweedie"]
@@ -215,7 +215,7 @@ def test_blocks_of_rows_give_the_fit_of_all_the_rows_at_once(rng, monkeypatch, f
             options["trials" if family == "binomial" else "exposure"] = rng.integers(1, 4, 300)
     found = []
     for rows in 300, 128:
-        monkeypatch.setattr(families, "_BLOCK_ROWS", rows)
+        monkeypatch.setattr(blocks, "_BLOCK_ROWS", rows)
         fit = ps.additive_model(x, y, family=family, **options)
         found.append(np.r_[fit.predict(), fit.interval().standard_error, fit.dispersion])
     assert_allclose(*found, rtol=1e-6)

@@ -7,7 +7,7 @@ import pytest
 from term_tests import draw
 
 import pysmooth as ps
-from pysmooth._splines import families
+from pysmooth._splines import blocks
 
 
 @pytest.mark.parametrize(
@@ -16,10 +16,11 @@ from pysmooth._splines import families
         (ps.smoothing_spline, 120_000, 1, {}),
         (ps.smoothing_spline, 120_000, 1, {"family": "binomial"}),
         (ps.smoothing_spline, 120_000, 1, {"family": "poisson"}),
+        (ps.smoothing_spline, 120_000, 1, {"family": "negative_binomial"}),
         (ps.additive_model, 60_000, 4, {}),
         (ps.additive_model, 120_000, 2, {"random": [1]}),
     ],
-    ids=["a curve", "binomial", "poisson", "four curves", "random intercepts"],
+    ids=["a curve", "binomial", "poisson", "negative binomial", "four curves", "random intercepts"],
 )
 def test_the_peak_is_within_three_times_the_data(
     rng, monkeypatch, estimator, rows, columns, options
@@ -27,7 +28,7 @@ def test_the_peak_is_within_three_times_the_data(
     """tracemalloc sees only NumPy's share; `bench/rows_splines.py` measures the whole process.
     These arrays are too small for padding to huge pages, which would count although it is never
     touched. The blocks of rows take a fixed amount of memory, so they are scaled down too."""
-    monkeypatch.setattr(families, "_BLOCK_ROWS", families._BLOCK_ROWS // 4)
+    monkeypatch.setattr(blocks, "_BLOCK_ROWS", blocks._BLOCK_ROWS // 4)
     x = rng.random((rows, columns))
     y = np.sin(6 * x[:, 0]) + rng.normal(size=rows)
     if "family" in options:
