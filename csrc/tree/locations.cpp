@@ -39,27 +39,69 @@ bool repeats_often(const double* x, Index size, int dim) {
   return pairs > 0 && 2 * size * pairs >= count * count;
 }
 
-// Returns the number of distinct rows. Both outputs need room for `size` entries.
-Index group_rows(const double* x, Index size, int dim, Index* of_row, Index* first_row,
-                 const Run& run) {
+// Calls visit(row, its digest) for each row in order, some time after prefetch(its digest).
+template <class Prefetch, class Visit>
+void for_each_digest(const double* x, Index size, int dim, const Run& run, const Prefetch& prefetch,
+                     const Visit& visit) {
   constexpr Index kBatch = 64;
-  HashTable table;
   parallel_ranges(run.serial(), size, 1 << 16, [&](Index begin, Index end) {
     for (Index start = begin; start < end; start += kBatch) {
       const Index count = std::min(kBatch, end - start);
       std::uint64_t keys[kBatch];
       for (Index i = 0; i < count; ++i)
-        table.prefetch(keys[i] = digest(x + (start + i) * dim, dim));
-      for (Index row = start; row < start + count; ++row) {
+        prefetch(keys[i] =
+                     dim == 1 ? digest(x + start + i, 1) : digest(x + (start + i) * dim, dim));
+      for (Index i = 0; i < count; ++i) visit(start + i, keys[i]);
+    }
+  });
+}
+
+// False only if all rows are distinct. This is several times as fast as grouping them, because a
+// Bloom filter of a few bytes a row stays in the cache. Only the rows that it suspects are
+// compared.
+bool may_repeat(const double* x, Index size, int dim, const Run& run) {
+  const Buffer<std::uint64_t> filter(std::bit_ceil<std::uint64_t>(size / 4 + 1), 0);
+  // A key's upper half chooses a word, and its lower half four bits of that word.
+  const auto word_of = [words = filter.data(), count = filter.size()](std::uint64_t key) {
+    return words + (key >> 32 & (count - 1));
+  };
+  std::vector<std::uint64_t> suspects;
+  for_each_digest(
+      x, size, dim, run, [=](std::uint64_t key) { __builtin_prefetch(word_of(key)); },
+      [=, &suspects](Index, std::uint64_t key) {
+        std::uint64_t &word = *word_of(key), bits = 0;
+        for (int shift = 8; shift < 32; shift += 6) bits |= std::uint64_t{1} << (key >> shift & 63);
+        if ((word & bits) == bits) suspects.push_back(key);
+        word |= bits;
+      });
+  if (suspects.empty()) return false;
+  // Of distinct rows, at most about one in 700 is suspected.
+  if (std::ssize(suspects) > size / 100) return true;
+  HashTable table(4 * std::ssize(suspects));
+  for (const std::uint64_t key : suspects) table.insert(key);
+  Index matches = 0;
+  for_each_digest(
+      x, size, dim, run, [&](std::uint64_t key) { table.prefetch(key); },
+      [&](Index, std::uint64_t key) {
+        if (table.find(key) >= 0) ++matches;
+      });
+  return matches > table.size();
+}
+
+// Returns the number of distinct rows. Both outputs need room for `size` entries.
+Index group_rows(const double* x, Index size, int dim, Index* of_row, Index* first_row,
+                 const Run& run) {
+  HashTable table;
+  for_each_digest(
+      x, size, dim, run, [&](std::uint64_t key) { table.prefetch(key); },
+      [&](Index row, std::uint64_t key) {
         const double* point = x + row * dim;
         const Index known = table.size();
-        of_row[row] = table.insert(keys[row - start], [&](Index group) {
+        of_row[row] = table.insert(key, [&](Index group) {
           return dim == 1 || std::equal(point, point + dim, x + first_row[group] * dim);
         });
         if (table.size() > known) first_row[known] = row;
-      }
-    }
-  });
+      });
   return table.size();
 }
 
@@ -67,7 +109,9 @@ Index group_rows(const double* x, Index size, int dim, Index* of_row, Index* fir
 
 Locations::Locations(const double* row_x, Index rows, int dim, Merging merging, const Run& run)
     : rows(rows), dim(dim), x(row_x), size(rows) {
-  if (merging == kNever || (merging == kIfCommon && !repeats_often(x, rows, dim))) return;
+  if (merging == kNever) return;
+  if (!repeats_often(x, rows, dim) && (merging == kIfCommon || !may_repeat(x, rows, dim, run)))
+    return;
   Buffer<Index> numbers(rows), first_row(rows);
   size = group_rows(x, rows, dim, numbers.data(), first_row.data(), run);
   if (!merged()) return;
