@@ -163,7 +163,7 @@ cdef class Sample:
         cdef Windows core = as_windows(windows, self.space)
         cdef int responses = self.core.get().columns - 1
         terms = comb(self.space.core.dim - 1 + solution.order, solution.order)
-        coefficients = empty((core.queries.count, responses, terms))
+        coefficients = empty_floats((core.queries.count, responses, terms))
         degrees = empty(core.queries.count, SMALL_INTEGER)
         solution.coefficients, solution.degrees = floats(coefficients), <int8_t*>octets(degrees)
         cdef unique_ptr[Design] design
@@ -179,7 +179,7 @@ cdef class Sample:
         return self.fit(windows, run, degree, solution, options)
 
     def solve_with_leverages(self, windows, Run run not None, *, int degree):
-        leverages = empty(self.space.queries(windows.at).count)
+        leverages = empty_floats((self.space.queries(windows.at).count,))
         cdef Solution solution
         cdef FitOptions options
         solution.leverages = floats(leverages)
@@ -209,7 +209,7 @@ cdef class Sample:
     ):
         cdef Windows core = as_windows(windows, self.space)
         cdef Powers powers = Powers(of_kernel, of_polynomial)
-        sums = empty((core.queries.count, self.core.get().columns))
+        sums = empty_floats((core.queries.count, self.core.get().columns))
         cdef double* out = floats(sums)
         cdef Equivalent weights
         cdef CoreSample* fitted
