@@ -56,6 +56,10 @@ class Borrowed:
 
 def empty_floats(shape: tuple[int, ...]) -> Floats: ...
 def all_finite(values: Floats, copy: Floats | None = None) -> bool: ...
+def finite_matrix(value: object, copy: bool) -> Floats | None:
+    """The value with two axes, if it is an array of one or two that the core can take as it is,
+    and all its entries are finite. Otherwise None."""
+
 def column_bounds(x: Floats) -> Floats:
     """The lowest and highest value in each column, as two rows."""
 

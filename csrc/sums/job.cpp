@@ -101,9 +101,10 @@ Index queries_per_sum(const Tree& order) {
 }
 
 void sum_in_order(const Job& plain, const Tree& order, const Run& run) {
-  const TreeJob job(plain, proxy_order(plain), run);
-  // Among so few points and queries, power sums cost more to set up than they save.
-  const bool tiny = job.route == kCheapest && std::max(job.sample.space.size, order.size) <= 128;
+  // Among so few points and queries, proxies and power sums cost more to set up than they save.
+  const bool tiny =
+      plain.route == kCheapest && std::max(plain.sample.space.size, order.size) <= 128;
+  const TreeJob job(plain, tiny ? 0 : proxy_order(plain), run);
   const bool sliding = job.metric.loops(job.dim) == 1 && !job.windows.kernel.gaussian() &&
                        job.route <= kSliding && !tiny;
   const auto serve = sliding ? PYSMOOTH_DISPATCH(sum_by_sliding) : PYSMOOTH_DISPATCH(sum_by_tree);

@@ -11,6 +11,8 @@ Exported = TypeVar("Exported")
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_DEFAULT_ERROR_STATE: Any = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
+
 
 def own_error_state(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Make a function run under NumPy's default floating-point error state, whatever the caller has
@@ -18,7 +20,10 @@ def own_error_state(function: Callable[Arguments, Result]) -> Callable[Arguments
 
     @functools.wraps(function)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with np.errstate(all="warn", under="ignore"):
+        # Setting the state costs several times as much as reading it.
+        if np.geterr() == _DEFAULT_ERROR_STATE:
+            return function(*arguments, **options)
+        with np.errstate(**_DEFAULT_ERROR_STATE):
             return function(*arguments, **options)
 
     return call

@@ -2,7 +2,8 @@
 # making one takes as long as the core needs to answer a query.
 
 from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+    PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_IsContiguous,
+    PyBuffer_Release, PyObject_GetBuffer,
 )
 from libc.stdint cimport int8_t, int64_t, uint8_t
 from libc.string cimport strchr
@@ -12,10 +13,12 @@ import numpy as np
 from pysmooth._base import memory
 
 cdef object np_empty = np.empty, FLOAT = np.dtype(np.float64), INTEGER = np.dtype(np.int64)
-cdef object SMALL_INTEGER = np.dtype(np.int8)
+cdef object SMALL_INTEGER = np.dtype(np.int8), ARRAY = np.ndarray
 cdef double FEW_BYTES = memory.SMALL
 
 cdef extern from "runtime/memory.hpp" nogil:
+    const int64_t MOST_ROWS "pysmooth::kMostRows"
+
     cdef cppclass Buffer "pysmooth::Buffer"[T]:
         T* data()
         int64_t size()

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
-# cython: freethreading_compatible=True
+# cython: freethreading_compatible=True, binding=False
 """Passes arrays to the C++ core and releases the GIL. Callers have checked the input.
 
 The headers in csrc/ explain the arguments, and _core.pyi gives their types and shapes. An object

@@ -31,7 +31,7 @@ cdef extern from "table/piecewise.hpp" nogil:
         void evaluate_one(const double*, double*)
 
 
-cdef object ARRAY = np.ndarray, SCALAR = np.float64
+cdef object SCALAR = np.float64
 
 
 def evaluate_pieces(low, high, coefficients, owners, at, Run run not None):

@@ -84,6 +84,27 @@ def all_finite(values, copy=None):
     return finite
 
 
+def finite_matrix(value, bint copy):
+    if type(value) is not ARRAY or value.dtype is not FLOAT:
+        return None
+    cdef Py_buffer view
+    PyObject_GetBuffer(value, &view, PyBUF_STRIDES)
+    cdef const double* first = <double*>view.buf
+    cdef int64_t count = view.len // sizeof(double)
+    cdef bint flat = view.ndim == 1
+    cdef bint usable = (flat or view.ndim == 2) and PyBuffer_IsContiguous(&view, b"C")
+    cdef int64_t rows = view.shape[0] if usable else 0
+    PyBuffer_Release(&view)
+    if not (usable and 0 < count <= MOST_ROWS and <size_t>first % sizeof(double) == 0):
+        return None
+    matrix = empty_floats((rows, count // rows)) if copy else value[:, None] if flat else value
+    cdef double* out = floats(matrix) if copy else NULL
+    cdef bint finite
+    with nogil:
+        finite = core_all_finite(first, count, out)
+    return matrix if finite else None
+
+
 def column_bounds(x):
     cdef int64_t rows = len(x)
     cdef int dim = x.shape[1]

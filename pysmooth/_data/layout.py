@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Data, Floats
 from pysmooth._data.columns import KINDS, RADII, Categories, Column, Dates, Durations
 from pysmooth._data.geometry import Geometry, Norm
@@ -24,7 +25,7 @@ def make_columns(kinds: Sequence[type[Column]], origins: Iterable[int]) -> tuple
 NUMBERS = Column()
 
 
-class Layout(NamedTuple):
+class _Fields(NamedTuple):
     # Whether x was (n,).
     flat: bool
     names: tuple[str, ...] | None
@@ -37,7 +38,11 @@ class Layout(NamedTuple):
     # If the response was given as two levels, the level that is stored as 1.
     event: str | None = None
 
-    @property
+
+class Layout(_Fields):
+    """Unlike a named tuple itself, a subclass can keep what it derives from its fields."""
+
+    @cached
     def width(self) -> int:
         return len(self.columns)
 
@@ -45,7 +50,7 @@ class Layout(NamedTuple):
     def kinds(self) -> tuple[str, ...]:
         return tuple(column.kind for column in self.columns)
 
-    @property
+    @cached
     def numeric(self) -> bool:
         """Whether all values are stored as they were given."""
         return self.columns.count(NUMBERS) == len(self.columns)
@@ -54,7 +59,7 @@ class Layout(NamedTuple):
     def timed(self) -> bool:
         return any(isinstance(column, Durations) for column in self.columns)
 
-    @property
+    @cached
     def geometry(self) -> Geometry | None:
         geometry = None
         if not self.numeric:
@@ -68,7 +73,7 @@ class Layout(NamedTuple):
     def categories(self) -> dict[int, Categories]:
         return {j: c for j, c in enumerate(self.columns) if isinstance(c, Categories)}
 
-    @property
+    @cached
     def dim(self) -> int:
         """The number of columns that are not categories."""
         return len(self.columns) - (0 if self.numeric else len(self.categories))

@@ -47,7 +47,6 @@ from pysmooth._data.zones import check_same_zones, is_zoned
 
 # The core numbers rows with 32 bits.
 MOST_ROWS = 2_000_000_000
-_FLOAT = np.dtype(np.float64)
 
 
 class Table(NamedTuple):
@@ -277,18 +276,6 @@ def _assemble_like(source: Source, name: str, like: Layout) -> Floats:
     return _joined(stored)
 
 
-def _is_clean(value: Data) -> bool:
-    """Whether it is an array that the core can take as it is. This shortcut halves a small call."""
-    return (
-        type(value) is np.ndarray
-        and value.dtype is _FLOAT
-        and 0 < value.ndim <= 2
-        and 0 < value.size <= MOST_ROWS
-        and (flags := value.flags).c_contiguous
-        and flags.aligned
-    )
-
-
 @functools.lru_cache(maxsize=64)
 def _layout_of_numbers(flat: bool, width: int) -> Layout:
     return Layout(flat, None, (NUMBERS,) * width)
@@ -353,10 +340,9 @@ def read_table(
     """Read (n,) or (n, d) data. With `copy=False` the result may share the caller's memory."""
     if description.of_neighbors:
         return _read_for_neighbors(value, name, copy, description)
-    if _is_clean(value) and description.silent:
-        flat = value.ndim == 1
-        values = value[:, None] if flat else value
-        return _checked(values, _layout_of_numbers(flat, values.shape[1]), name, copy=copy)
+    # Most input needs no conversion, and skipping that halves the time of a small call.
+    if description.silent and (values := _core.finite_matrix(value, copy)) is not None:
+        return Table(values, _layout_of_numbers(value.ndim == 1, values.shape[1]), None)
     source = table_source(value, name)
     values, layout = _assemble_rows(source, name, description)
     borrowed = copy and np.may_share_memory(values, source.columns()[0][0])
