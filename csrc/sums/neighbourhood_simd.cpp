@@ -199,6 +199,11 @@ struct Neighbourhood::Bell : Visitor<kDim> {
   // Where nearer points all tie, a slope rests on points down to a weight of kEpsilon^2 = 2^-104,
   // and those must still be summed to 32 bits.
   static constexpr double kNegligibleForSlopes = -104 - 32;
+  // Below this, weights may have underflowed.
+  static constexpr double kLeastFloor = -800;
+  // A tile is remote if no point's weight is above this, and more than kManyNodes nodes are open.
+  static constexpr double kRemoteWeight = -64;
+  static constexpr Index kManyNodes = 12;
 
   PYSMOOTH_INLINE Bell(Neighbourhood& owner, const Tile& tile, Lanes lanes, const Vec* at,
                        bool strict)
@@ -209,16 +214,16 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         negligible(strict && owner.job_.output.care.for_slopes
                        ? kNegligibleForSlopes
                        : kNegligible - kBitsPerDegree * owner.job_.top_degree),
-        floors(owner.per_column_.data()) {
-    for (int c = 0; c < this->job.columns; ++c) floors[c] = splat(-kInfinity);
+        floors(owner.per_column_.data()),
+        by_lane(floors + owner.job_.columns) {
+    for (int c = 0; c < this->job.columns; ++c) floors[c] = by_lane[c] = splat(-kInfinity);
   }
 
   PYSMOOTH_INLINE bool begin_level(int level, const Row* parents, Index count) {
     if (this->spread_out && count > kCrowded[kDim]) return false;
     const Job& job = this->job;
     const Tree& tree = this->sorted.tree;
-    Vec* const by_lane = floors + job.columns;
-    for (int c = 0; c < job.columns; ++c) by_lane[c] = splat(-kInfinity);
+    Vec nearest = splat(kInfinity);
     int blocks_to_measure = level > 0 ? 0 : this->spread_out ? 32 : 2 * job.dim;
     for (Index i = 0; i < count; ++i) {
       const double* boxes = tree.boxes_under(level, parents[i]);
@@ -226,6 +231,7 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         const Index first = parents[i] * kFan + part * kLanes;
         const Gap gap =
             gap_to_children<kDim>(this->low, this->high, boxes, part, job.scale, job.dim);
+        nearest = min(gap.near, nearest);
         const Lanes touching = at_most(gap.near, Vec{});
         const Lanes usable = this->leave_out ? this->clear_of_own(level, first, gap) : kAllLanes;
         const Vec least = select(usable, gap.far * fastest, splat(-kInfinity));
@@ -235,10 +241,15 @@ struct Neighbourhood::Bell : Visitor<kDim> {
         }
         if (blocks_to_measure <= 0) continue;
         for_each_lane(touching & tree.children(level, parents[i]) >> part * kLanes,
-                      [&](int child) { measure(first + child, by_lane), --blocks_to_measure; });
+                      [&](int child) { measure(first + child), --blocks_to_measure; });
       }
     }
-    const double least_response = job.output.least_response;
+    const double least_response = job.output.least_response, highest = min_lanes(nearest) * slowest;
+    // The careful route will answer instead, so a list would be of no use.
+    underflows =
+        !this->strict && least_response == 0 && approximated == 0 && highest < kLeastFloor - 100;
+    remote |= kDim > 1 && !this->leave_out && count > kManyNodes && highest < kRemoteWeight;
+    if (remote && !underflows) measure_first_blocks(level, parents, count);
     for (int c = 0; c < job.columns; ++c) {
       const double measured = min_lanes(select(this->lanes, by_lane[c], splat(kInfinity)));
       floors[c] = splat(greater(max_lanes(floors[c]), measured));
@@ -249,8 +260,34 @@ struct Neighbourhood::Bell : Visitor<kDim> {
     return true;
   }
 
+  // Far from the points, the weight changes by many orders of magnitude across a tile or a box. So
+  // the floors are taken from actual points, and each lane judges the nodes by its own.
+  void measure_first_blocks(int level, const Row* parents, Index count) const {
+    for (Index i = 0; i < count; ++i) {
+      for_each_lane(this->sorted.tree.children(level, parents[i]), [&](int child) {
+        const Index node = Index{parents[i]} * kFan + child;
+        if (may_exceed_floors(level, node, 0)) measure(node * (points_per_node(level) / kFan));
+      });
+    }
+  }
+
+  // Whether a node could add more than 2^share times some lane's own floor.
+  PYSMOOTH_INLINE bool may_exceed_floors(int level, Index node, double share) const {
+    const Job& job = this->job;
+    const Vec near = gap_to_child<kDim>(this->at, this->sorted.tree.boxes_under(level, node / kFan),
+                                        node % kFan, job.scale, job.dim);
+    const Vec most = near * factors * (1 - 16 * kEpsilon);
+    Lanes exceeded = 0;
+    for (int c = 0; c < job.columns; ++c) {
+      const Vec size = rough_log2(splat(this->sorted.magnitudes(c, level)[node]));
+      // In a column of zeros the difference is NaN, which exceeds nothing.
+      exceeded |= at_most(splat(share), size + (most - by_lane[c]));
+    }
+    return exceeded & this->lanes;
+  }
+
   // A block's points give each lane a far better bound than its box does.
-  PYSMOOTH_INLINE void measure(Index block, Vec* by_lane) const {
+  PYSMOOTH_INLINE void measure(Index block) const {
     const Job& job = this->job;
     const Vec closest = select(this->leave_out, Vec{}, splat(-1));
     for (int i = 0; i < kFan; ++i) {
@@ -270,6 +307,7 @@ struct Neighbourhood::Bell : Visitor<kDim> {
 
   PYSMOOTH_INLINE Lanes open(int level, Index node, Lanes children, Gap gap) {
     const Job& job = this->job;
+    if (underflows) return 0;
     // The largest magnitude over any column's floor. An empty node is NaN or -inf here.
     Vec excess = splat(-kInfinity);
     for (int c = 0; c < job.columns; ++c) {
@@ -287,6 +325,9 @@ struct Neighbourhood::Bell : Visitor<kDim> {
       gap.near = this->tightened(level, node, doubtful, gap.near);
       kept &= ~below(excess + gap.near * slope, splat(negligible));
     }
+    for_each_lane(kDim > 1 && remote ? kept : 0, [&](int child) {
+      if (!may_exceed_floors(level, node + child, negligible)) kept &= ~(1u << child);
+    });
     dropped += count_lanes(children & ~kept);
     if (level < this->owner.first_proxy_level_ || !kept) return kept;
 
@@ -311,23 +352,29 @@ struct Neighbourhood::Bell : Visitor<kDim> {
   PYSMOOTH_INLINE void conclude(Tally& sums) const {
     const double floor = floors[0][0];
     sums.moments.growth = __builtin_sqrt(lesser(floor + negligible, negligible) / slowest);
-    const double share =
-        exp2(splat(negligible))[0] * dropped + exp2(splat(kProxyError))[0] * approximated;
+    // A remote tile's error is never 0, so that it refuses the lanes whose weights underflow.
+    const double share = exp2(splat(negligible))[0] * (dropped + remote) +
+                         exp2(splat(kProxyError))[0] * approximated;
     for (int c = 0; c < this->job.columns; ++c) {
       sums.floor[c] = exp2(floors[c])[0];
+      // What a remote tile has dropped is negligible only beside its lanes' own floors.
+      const double highest =
+          remote ? max_lanes(select(this->lanes, max(by_lane[c], floors[c]), floors[c]))
+                 : floors[c][0];
       // Where the weights underflow, only the careful route's rescaling gives an answer.
-      sums.error[c] =
-          floors[c][0] < -800 && (c == 0 || !this->job.sample.weighted) && floors[c][0] > -kInfinity
-              ? kInfinity
-              : 1.1 * share * sums.floor[c];
+      const bool tiny = underflows || (highest < kLeastFloor && highest > -kInfinity);
+      sums.error[c] = tiny && (c == 0 || !this->job.sample.weighted)
+                          ? kInfinity
+                          : 1.1 * share * exp2(splat(highest))[0];
     }
   }
 
   // The logarithm of the weight per squared distance: by lane, and its two extremes.
   const Vec factors;
   const double slowest, fastest, negligible;
-  // Per column, a lower bound on every lane's sum of K |value|.
-  Vec* floors;
+  // Per column, a lower bound on every lane's sum of K |value|, and one on each lane's own.
+  Vec *floors, *by_lane;
+  bool remote = false, underflows = false;
   Index dropped = 0, approximated = 0;
 };
 

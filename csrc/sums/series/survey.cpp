@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sums/series/expansion.hpp"
+
 namespace pysmooth {
 namespace {
 
@@ -97,11 +99,26 @@ void Survey::for_each_source(CellKey cell, const Tilt& tilt, Steps radius, const
     first[j] = std::max(first[j], low_[j] - position);
     last[j] = std::min(last[j], high_[j] - position);
   }
-  for (Index row = first[0]; row <= last[0]; ++row) {
-    for (Index column = first[1]; column <= last[1]; ++column) {
-      const CellKey key = cell + row * lattice_.stride(0) + column;
-      const Index source = sources_.cells.table.find(periodic ? lattice_.wrapped(key) : key);
-      if (source >= 0) body(source, Steps{row, column});
+  const auto visit = [&](Steps low, Steps high) {
+    for (Index row = low[0]; row <= high[0]; ++row) {
+      for (Index column = low[1]; column <= high[1]; ++column) {
+        const CellKey key = cell + row * lattice_.stride(0) + column;
+        const Index source = sources_.cells.table.find(periodic ? lattice_.wrapped(key) : key);
+        if (source >= 0) body(source, Steps{row, column});
+      }
+    }
+  };
+  if (periodic || lattice_.dim == 1) return visit(first, last);
+  // Far from the points most regions are empty, and their cells need no look.
+  const auto last_in_region = [&](int j, Index step) {
+    const Index within = (lattice_.position(cell, j) + step) % lattice_.reach[j];
+    return std::min(step - within + lattice_.reach[j] - 1, last[j]);
+  };
+  for (Index row = first[0]; row <= last[0]; row = last_in_region(0, row) + 1) {
+    for (Index column = first[1]; column <= last[1]; column = last_in_region(1, column) + 1) {
+      const CellKey region = region_of(lattice_, cell + row * lattice_.stride(0) + column);
+      if (sources_.regions.find(region) >= 0)
+        visit({row, column}, {last_in_region(0, row), last_in_region(1, column)});
     }
   }
 }
