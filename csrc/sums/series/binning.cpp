@@ -2,6 +2,7 @@
 #include "sums/series/binning.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -25,6 +26,37 @@ Index fewest_cells(const double* x, Index size, Index step, double inverse) {
   return count;
 }
 
+// Remembers the numbers of cells by the low bits of their positions. Unlike in the hash table,
+// neighbouring cells never collide and share cache lines, which makes a look-up much quicker.
+template <int kDim>
+class RecentCells {
+ public:
+  explicit RecentCells(Index points)
+      : numbers_(std::min<Index>(std::bit_ceil<std::uint64_t>(points), Index{1} << kBits), 0) {}
+
+  // Writes the numbers of these keys' cells, and adds the cells that are new. `cells.keys` has
+  // room.
+  void number(const CellKey* keys, Index count, Cells& cells, Row* out) {
+    constexpr int kShift = 63 / kDim - kBits / kDim;
+    CellKey* const known = cells.keys.data();
+    Row* const numbers = numbers_.data();
+    const CellKey mask = numbers_.size() - 1;
+    if (cells.count() == 0) known[cells.table.insert(keys[0])] = keys[0];
+    for (Index i = 0; i < count; ++i) {
+      CellKey place = keys[i];
+      for (int j = 1; j < kDim; ++j) place += keys[i] >> j * kShift;
+      Row& number = numbers[place & mask];
+      if (known[number] != keys[i]) [[unlikely]]
+        known[number = cells.table.insert(keys[i])] = keys[i];
+      out[i] = number;
+    }
+  }
+
+ private:
+  static constexpr int kBits = kDim == 3 ? 15 : 14;
+  Buffer<Row> numbers_;
+};
+
 // With `kRowsOnly`, the cells get no offsets.
 template <int kDim, bool kRowsOnly = false>
 bool bin(const Lattice& lattice, const double* x, Index size, const Sample* sample,
@@ -46,6 +78,7 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
   Buffer<Row> cell_of(size);
   Buffer<Index> counts(kBatch, 0);
   cells.keys = Buffer<CellKey>(kBatch);
+  RecentCells<kDim> recent(size);
   parallel_ranges(run.serial(), size, kPiece, [&](Index begin, Index end) {
     for (Index start = begin; start < end && cells.count() <= most_cells; start += kBatch) {
       const Index batch = std::min(kBatch, end - start);
@@ -67,10 +100,8 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
       }
       // In one loop, each count would wait for the look-ups before it.
       Row* const numbers = &cell_of[start];
-      for (Index i = 0; i < batch; ++i) numbers[i] = cells.table.insert(keys[i]);
-      for (Index i = 0, *tally = counts.data(); i < batch; ++i) {
-        if (tally[numbers[i]]++ == 0) cells.keys[numbers[i]] = keys[i];
-      }
+      recent.number(keys, batch, cells, numbers);
+      for (Index i = 0, *tally = counts.data(); i < batch; ++i) ++tally[numbers[i]];
     }
   });
   if (cells.count() > most_cells) return false;
@@ -93,6 +124,10 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
     Row* const rows = cells.rows.data();
     double* const offsets = cells.offsets.data();
     Index* const next = counts.data();
+    const Row* const numbers = cell_of.data();
+    // Local copies, which the stores below cannot alias.
+    const Index stride = size;
+    const int first_moved = first_column, end_moved = kRowsOnly ? first_moved : columns;
     for (Index start = begin; start < end; start += kBatch) {
       const Index batch = std::min(kBatch, end - start);
       double found[kDim * kBatch];
@@ -110,18 +145,18 @@ bool bin(const Lattice& lattice, const double* x, Index size, const Sample* samp
         continue;
       }
       for (Index i = start; i < start + batch; ++i) {
-        const Index place = next[cell_of[i]]++;
+        const Index place = next[numbers[i]]++;
         // There are more streams of stores than the processor can follow by itself.
         __builtin_prefetch(rows + place + 16, 1);
         rows[place] = i;
-        for (int c = first_column; c < columns; ++c) {
-          double* out = values + (c - first_column) * size + place;
+        for (int c = first_moved; c < end_moved; ++c) {
+          double* out = values + (c - first_moved) * stride + place;
           __builtin_prefetch(out + 8, 1);
           *out = sample->value(i, c);
         }
         for (int j = 0; j < kMovedAxes; ++j) {
-          __builtin_prefetch(offsets + j * size + place + 8, 1);
-          offsets[j * size + place] = found[j * kBatch + (i - start)];
+          __builtin_prefetch(offsets + j * stride + place + 8, 1);
+          offsets[j * stride + place] = found[j * kBatch + (i - start)];
         }
       }
     }

@@ -124,7 +124,7 @@ void expand_cells(const Job& job, Expansion& expansion, const Run& run) {
   const Index count = cells.count(), columns = job.columns, points = job.sample.space.size,
               size = expansion.tensor_size() * columns;
   const auto occupancy = [&](Index cell) { return cells.starts[cell + 1] - cells.starts[cell]; };
-  const Index room = std::max<Index>(8 * points * columns, 1 << 24) / size;
+  const Index room = most_stored(job) / size;
   Index fewest = job.dim == 1 ? 1 : kLeastOccupancy;
   for (Index kept = count; kept > room;) {
     fewest *= 2, kept = 0;

@@ -1,6 +1,7 @@
 // Lays out a lattice, and expands its cells. Not for *_simd.cpp files.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "sums/series/lattice.hpp"
@@ -16,6 +17,12 @@ inline bool asks_at_own_points(const Windows& windows) {
 
 // In bandwidths. Wider cells are cheaper, and higher moments need narrower ones to be certified.
 double ideal_half_width(int dim, int degree);
+
+// To keep memory O(n), the coefficients that are stored may take at most this many numbers. So may
+// a transfer grid.
+inline Index most_stored(const Job& job) {
+  return std::max<Index>(8 * job.sample.space.size * job.columns, 1 << 24);
+}
 
 // The key of a cell's entry in `Expansion::regions`.
 CellKey region_of(const Lattice& lattice, CellKey key);

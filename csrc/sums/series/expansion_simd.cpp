@@ -1,6 +1,7 @@
 // The series route's inputs: each cell's coefficients, and the matrices that translate them.
-#include "sums/series/binning.hpp"
 #include "sums/series/chebyshev.hpp"
+#include "sums/series/offset_reader.hpp"
+#include "sums/series/subcells.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
@@ -10,47 +11,6 @@ constexpr int kSquare = kOrder * kOrder;
 PYSMOOTH_INLINE const double* numbers(const Vec* vectors) {
   return reinterpret_cast<const double*>(vectors);
 }
-
-// Reads the points' offsets in the order of their cells. If the cells hold only rows, it looks the
-// points up in the sample.
-template <int kDim>
-class OffsetReader {
- public:
-  OffsetReader(const Sample& sample, const Expansion& expansion)
-      : sample_(sample),
-        lattice_(expansion.lattice),
-        cells_(expansion.cells),
-        by_row_(kDim > 1 && cells_.offsets.size() == 0) {}
-
-  // Sets where the offsets of up to kBinnedAtOnce points lie on each axis. The next call may
-  // overwrite them.
-  PYSMOOTH_INLINE void find(Index first, Index count, const double** offsets) {
-    for (int j = 0; j < kDim; ++j)
-      offsets[j] = by_row_ ? found_ + j * kBinnedAtOnce : cells_.offsets_on(j) + first;
-    if (!by_row_) return;
-    double points[kDim * kBinnedAtOnce];
-    const Row* const rows = &cells_.rows[first];
-    const double* const x = sample_.space.x;
-    for (Index i = 0; i < count; ++i)
-      __builtin_memcpy(points + i * kDim, x + Index{rows[i]} * kDim, kDim * sizeof(double));
-    find_offsets(lattice_, points, count, found_);
-  }
-
-  // Starts to load the rows of some points, which may lie beyond the last.
-  PYSMOOTH_INLINE void prefetch(Index first, Index count) const {
-    if (!by_row_) return;
-    const double* const x = sample_.space.x;
-    for (Index i = first, end = lesser(first + count, cells_.points()); i < end; ++i)
-      __builtin_prefetch(x + Index{cells_.rows[i]} * kDim, 0, 2);
-  }
-
- private:
-  const Sample& sample_;
-  const Lattice& lattice_;
-  const Cells& cells_;
-  const bool by_row_;
-  double found_[kDim * kBinnedAtOnce];
-};
 
 template <int kDim>
 void expand(const Sample& sample, const Expansion& expansion, Index cell, double* magnitudes,
@@ -118,11 +78,11 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
           store(out + k + i, load(out + k + i) + sums[i]);
         }
       }
-      // The next batch is requested in parts, as the processor can await only so many loads.
       const auto add_products = [&](const double* factors, bool fetch) PYSMOOTH_INLINED {
         constexpr int kRows = kLanes == 8 ? 8 : 2, kPerRow = kBatch / kOrder;
         for (int row = 0; row < kOrder; row += kRows) {
-          if (fetch) reader.prefetch(first + count + row * kPerRow, kRows * kPerRow);
+          if (fetch && row * kPerRow < count)
+            reader.prefetch_after(first + row * kPerRow, kRows * kPerRow);
           multiply_add<kRows>(factors + row * kBatch, kBatch, 1, numbers(last), count,
                               out + row * kOrder);
         }
@@ -144,8 +104,6 @@ void expand(const Sample& sample, const Expansion& expansion, Index cell, double
   }
 }
 
-// A translation leaves out the source's highest degrees while they add less than this to a weight.
-constexpr double kNegligibleWeight = 1e-16;
 // The most by which a condensed cell's nodes magnify the error of a weight.
 constexpr double kLebesgue = 2.3;
 
@@ -163,6 +121,8 @@ double condensing_error(double half_width, int power) {
 
 void expand_cell(const Sample& sample, const Expansion& expansion, Index cell, double* magnitudes,
                  double* tensors) {
+  if (tensors && has_subcells(expansion, cell))
+    return expand_by_subcells(sample, expansion, cell, magnitudes, tensors);
   const int dim = expansion.lattice.dim;
   (dim == 1   ? expand<1>
    : dim == 2 ? expand<2>
@@ -192,6 +152,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
     translations.centres[j] = slots + lattice.reach[j], slots += 2 * lattice.reach[j] + 1;
   translations.powers = job.top_degree + 1, translations.growth = kSeriesGrowth * deviation,
   translations.tail = 0;
+  translations.subcell_error = job.dim == 2 ? subcell_error(lattice, job.top_degree) : 0;
   translations.matrices = Buffer<double>(slots * translations.powers * kSquare, 0);
   translations.bounds = Buffer<Translations::Bounds>(slots);
   translations.depths = Buffer<int>(slots);
@@ -209,7 +170,7 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
         values[i] = exp2(kHalfLog2E * u[i] * u[i]);
       }
       const double near = 2 * half * greater(offset - 1, 0), far = 2 * half * (offset + 1);
-      Translations::Bounds bounds{0, 0, weight(far)};
+      Translations::Bounds bounds{0, 0, weight(far), __builtin_sqrt(weight(near))};
       double unit = 1, most = weight(near);
       const double negligible =
           kNegligibleWeight * (lattice.for_uneven_values ? __builtin_sqrt(most) : 1);
@@ -236,6 +197,8 @@ void tabulate(const Job& job, const Lattice& lattice, Translations& translations
         }
         depth = greater(depth, needed);
         bounds.most = greater(bounds.most, most);
+        // On two axes the bound must also hold for a transfer grid, which omits distant nodes.
+        if (job.dim == 2) dropped = negligible * unit;
         double error = (edge / 2 + dropped) / unit + 8 * kEpsilon * most;
         if (lattice.condensed > 0) {
           error = kLebesgue * error + lattice.rounding * most +

@@ -13,6 +13,7 @@
 #include "sums/series/expansion.hpp"
 #include "sums/series/outskirts.hpp"
 #include "sums/series/tilt_groups.hpp"
+#include "sums/series/transfer_plan.hpp"
 
 namespace pysmooth {
 namespace {
@@ -38,6 +39,8 @@ constexpr Index kCrowdedCell = 2048;
 constexpr double kSteepOffset = 2;
 // Queries count as few if there are more than this many points for each query.
 constexpr Index kPointsPerQueryIfFew = 16;
+// Fewer cells of queries than this never repay a transfer grid.
+constexpr Index kLeastTransferredCells = 8;
 constexpr Index kLeastPoints = 128, kLeastRefused = 256;
 constexpr Index kQueriesPerTask = 1 << 15, kSurveyedPerTask = 32;
 
@@ -52,68 +55,105 @@ double cost_of_translations(const Job& job, double translations) {
 class Choice {
  public:
   Choice(const Job& job, const Expansion& expansion, const Cells& queries)
-      : job_(job),
-        expansion_(expansion),
-        lattice_(expansion.lattice),
-        query_cells_(queries.count(), 0) {
+      : job_(job), expansion_(expansion), lattice_(expansion.lattice) {
+    for (int j = 0; j < lattice_.dim; ++j) region_size_ *= lattice_.reach[j];
     for (Index cell = 0; cell < queries.count(); ++cell) {
-      ++query_cells_[query_regions_.insert(region_of(lattice_, queries.keys[cell]))];
+      const CellKey region = region_of(lattice_, queries.keys[cell]);
+      const Index number = query_regions_.insert(region);
+      if (number == std::ssize(regions_)) regions_.push_back(look_around(region));
+      ++regions_[number].query_cells;
     }
+  }
+
+  // Whether the cell lies far enough from the lattice's ends for the series to serve it.
+  bool is_inside(CellKey key) const {
+    for (int j = 0; j < lattice_.dim; ++j) {
+      const Index position = lattice_.position(key, j), margin = 2 * lattice_.reach[j];
+      if (position < margin || position >= (Index{1} << lattice_.bits()) - margin) return false;
+    }
+    return true;
   }
 
   // The tree is taken to cost `doubt` times as much as usual.
   bool prefers_series(CellKey key, Index queries, double doubt = 1) const {
-    const int dim = lattice_.dim;
-    double region_size = 1;
-    for (int j = 0; j < dim; ++j) {
-      const Index position = lattice_.position(key, j), margin = 2 * lattice_.reach[j];
-      if (position < margin || position >= (Index{1} << lattice_.bits()) - margin) return false;
-      region_size *= lattice_.reach[j];
-    }
+    if (!is_inside(key)) return false;
     // Condensed points are unsorted, and no saving on a few queries would repay the tree's sort.
     if (forces_series(job_) || lattice_.condensed > 0) return true;
-    const CellKey region = region_of(lattice_, key);
-    const double cells = total_around(region, expansion_.region_cells);
-    // Neighbouring query cells share all but the last axis's translations.
-    const double line = 2 * lattice_.reach[0] + 1;
-    const double loneliness = region_size / query_cells_[query_regions_.find(region)];
-    double translations = 0, sharers = 1;
-    for (int j = 0; j < dim; ++j, sharers *= line) {
-      translations += std::min(cells, line * std::min(sharers, loneliness));
-    }
-    const double tensor = expansion_.tensor_size(), moments = job_.moment_count;
-    const double tiles = ceil_div(queries, kFan);
-    const double series = moments * (cost_of_translations(job_, translations) + tiles * tensor);
-    return series < cost_by_tree(key, queries) * doubt;
+    const Region& region = region_at(key);
+    return cost_by_translating(region, queries) < cost_by_tree(region, queries) * doubt;
   }
 
   double cost_by_tree(CellKey key, Index queries) const {
-    const int dim = lattice_.dim;
-    const double points = total_around(region_of(lattice_, key), expansion_.region_points);
-    const double ball_share = dim == 1 ? 0.6 : dim == 2 ? 0.35 : 0.17;
-    return std::max(queries / 8.0, 0.5) *
-           (kCostOfTile * dim + ball_share * points * (kCostOfPair + job_.moment_count));
+    return cost_by_tree(region_at(key), queries);
+  }
+
+  // What a cell saves by reading a transfer grid that exists already. It is 0 unless the saving
+  // repays the cell's share of the spreading around it.
+  double saving_by_grid(CellKey key, Index queries, const TransferCosts& costs) const {
+    const Region& region = region_at(key);
+    const double saving =
+        std::min(cost_by_translating(region, queries), cost_by_tree(region, queries)) -
+        costs.of_reading(loneliness(region)) - cost_of_evaluating(queries);
+    const double spreading = costs.of_spreading(region.cells / regions_around(), region_size_);
+    return saving * region.query_cells > spreading ? saving : 0;
   }
 
  private:
-  // The total of `by_region` over a region and the regions that touch it.
-  double total_around(CellKey region, const Buffer<double>& by_region) const {
-    const int dim = lattice_.dim;
-    double total = 0;
-    for (int around = 0; around < (dim == 1 ? 3 : dim == 2 ? 9 : 27); ++around) {
-      CellKey other = region;
-      for (int j = 0, rest = around; j < dim; ++j, rest /= 3)
+  // A region that holds queries.
+  struct Region {
+    // The points and the occupied cells in this region and in those that touch it.
+    double points = 0, cells = 0;
+    double query_cells = 0;
+  };
+
+  int regions_around() const { return lattice_.dim == 1 ? 3 : lattice_.dim == 2 ? 9 : 27; }
+  const Region& region_at(CellKey key) const {
+    return regions_[query_regions_.find(region_of(lattice_, key))];
+  }
+  // The number of cells for each that holds queries.
+  double loneliness(const Region& region) const { return region_size_ / region.query_cells; }
+
+  Region look_around(CellKey key) const {
+    Region region;
+    for (int around = 0; around < regions_around(); ++around) {
+      CellKey other = key;
+      for (int j = 0, rest = around; j < lattice_.dim; ++j, rest /= 3)
         other += (rest % 3 - 1) * lattice_.stride(j);
-      if (const Index found = expansion_.regions.find(other); found >= 0) total += by_region[found];
+      if (const Index found = expansion_.regions.find(other); found >= 0) {
+        region.points += expansion_.region_points[found];
+        region.cells += expansion_.region_cells[found];
+      }
     }
-    return total;
+    return region;
+  }
+
+  double cost_of_evaluating(Index queries) const {
+    return 1.0 * job_.moment_count * ceil_div(queries, kFan) * expansion_.tensor_size();
+  }
+
+  double cost_by_translating(const Region& region, Index queries) const {
+    // Neighbouring query cells share all but the last axis's translations.
+    const double line = 2 * lattice_.reach[0] + 1;
+    double translations = 0, sharers = 1;
+    for (int j = 0; j < lattice_.dim; ++j, sharers *= line)
+      translations += std::min(region.cells, line * std::min(sharers, loneliness(region)));
+    return job_.moment_count * cost_of_translations(job_, translations) +
+           cost_of_evaluating(queries);
+  }
+
+  double cost_by_tree(const Region& region, Index queries) const {
+    const int dim = lattice_.dim;
+    const double ball_share = dim == 1 ? 0.6 : dim == 2 ? 0.35 : 0.17;
+    return std::max(queries / 8.0, 0.5) *
+           (kCostOfTile * dim + ball_share * region.points * (kCostOfPair + job_.moment_count));
   }
 
   const Job& job_;
   const Expansion& expansion_;
   const Lattice& lattice_;
+  double region_size_ = 1;
   HashTable query_regions_;
-  Buffer<double> query_cells_;
+  std::vector<Region> regions_;
 };
 
 // Whether the series would take any of the queries. It needs only the counts of the binned points.
@@ -153,12 +193,36 @@ class LatticePass {
         binned_(own_ ? Cells() : bin_queries(lattice_, job.windows, run)),
         queries_(own_ ? expansion.cells : binned_),
         choice_(job, expansion, queries_),
-        rows_(job.windows.count()) {}
+        rows_(job.windows.count()),
+        transferred_(queries_.count()) {}
 
-  // Returns the cells for which the series is cheapest, and leaves the others over.
+  // Sums the cells for which a transfer grid is cheapest. Returns false if no grid pays.
+  bool sum_through_grid() {
+    if (queries_.count() < kLeastTransferredCells || !suits_transfer(lattice_, job_.top_degree))
+      return false;
+    const TransferCosts costs(job_, lattice_);
+    std::vector<CellKey> cells;
+    double savings = 0;
+    for (Index cell = 0; cell < queries_.count(); ++cell) {
+      const CellKey key = queries_.keys[cell];
+      if (!choice_.is_inside(key)) continue;
+      const double saving =
+          forces_series(job_) ? kInfinity : choice_.saving_by_grid(key, size_of(key), costs);
+      if (saving > 0) cells.push_back(key), savings += saving;
+    }
+    const std::unique_ptr<TransferGrid> grid = make_grid(job_, expansion_, cells, savings, run_);
+    if (!grid) return false;
+    for (const CellKey key : cells) transferred_[queries_.table.find(key)] = true;
+    sum(expansion_, nullptr, cells, grid.get());
+    return true;
+  }
+
+  // Of the cells that remain, returns those for which the series is cheapest, and leaves the others
+  // over.
   std::vector<CellKey> choose(double doubt) {
     std::vector<CellKey> chosen;
     for (Index cell = 0; cell < queries_.count(); ++cell) {
+      if (transferred_[cell]) continue;
       const CellKey key = queries_.keys[cell];
       const Index size = queries_.starts[cell + 1] - queries_.starts[cell];
       choice_.prefers_series(key, size, doubt) ? chosen.push_back(key) : leave_over(key);
@@ -309,13 +373,14 @@ class LatticePass {
     return starts;
   }
 
-  void sum(const Expansion& expansion, const Tilt* tilt, const std::vector<CellKey>& cells) {
+  void sum(const Expansion& expansion, const Tilt* tilt, const std::vector<CellKey>& cells,
+           const TransferGrid* grid = nullptr) {
     std::vector<Errand> errands;
     for (const CellKey key : cells)
       append_errands(queries_, queries_.table.find(key), kQueriesPerTask, errands);
     const std::vector<Index> starts = divide_into_tasks(errands);
     parallel_for(run_, starts.size() - 1, [&](Index task) {
-      PYSMOOTH_DISPATCH(sum_errands)(job_, expansion, tilt, queries_, &errands[starts[task]],
+      PYSMOOTH_DISPATCH(sum_errands)(job_, expansion, tilt, grid, queries_, &errands[starts[task]],
                                      starts[task + 1] - starts[task], rows_.data());
     });
     for (const Errand& errand : errands) {
@@ -335,6 +400,8 @@ class LatticePass {
   const Choice choice_;
   // The rows that an errand leaves over start at rows_[errand.begin].
   Buffer<Row> rows_;
+  // By query cell: whether it was summed through a transfer grid.
+  std::vector<bool> transferred_;
   std::vector<Errand> unanswered_;
   Buffer<Surroundings> surroundings_;
 };
@@ -360,8 +427,9 @@ std::shared_ptr<const Expansion> sum_on_lattice(const Job& job, bool wrap, const
   const auto expansion = find(Contents::kCoefficients);
   if (!expansion->usable) return nullptr;
   LatticePass pass(job, *expansion, run);
+  const bool transferred = pass.sum_through_grid();
   const std::vector<CellKey> chosen = pass.choose(1);
-  if (chosen.empty()) return nullptr;
+  if (chosen.empty() && !transferred) return nullptr;
   pass.sum_untilted(chosen);
   left = pass.finish(kSeries), refused = pass.refused;
   return expansion;

@@ -100,6 +100,8 @@ Buffer<Mass> find_masses(const Lattice& lattice, const Cells& cells, int columns
 
 // In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSeriesGrowth = 3;
+// A translation leaves out terms that together add less than this to a weight.
+constexpr double kNegligibleWeight = 1e-16;
 
 // For each axis, offset from -reach to reach, and power of u: the Chebyshev coefficients of
 // u^power K(u), [source][query]. Beside them, bounds on the weight between the two cells, and how
@@ -107,6 +109,8 @@ constexpr double kSeriesGrowth = 3;
 struct Translations {
   struct Bounds {
     double most, error, least;
+    // The square root of the highest weight, in proportion to which subcells' errors are carried.
+    double envelope;
   };
   PYSMOOTH_INLINE double* matrix(int axis, int offset, int power) const {
     return matrices.data() +
@@ -121,6 +125,8 @@ struct Translations {
   Buffer<int> depths;
   // `growth` is as in `Moments`. `tail` is the largest weight beyond the reach.
   double growth, tail;
+  // See `subcell_error` in subcells.hpp.
+  double subcell_error;
 };
 
 // The sources' side of the series. It is empty (`usable` is false) if the cells are too thin.
@@ -162,15 +168,18 @@ struct Errand {
 bool sum_by_series(const Job& job, const Run& run, Leftovers& left, bool wrap = false);
 
 struct Tilt;
+struct TransferGrid;
 
 PYSMOOTH_PER_ISA(
     // Writes a cell's magnitudes and, unless `tensors` is null, its coefficients.
     void expand_cell(const Sample& sample, const Expansion& expansion, Index cell,
                      double* magnitudes, double* tensors);
     void tabulate(const Job& job, const Lattice& lattice, Translations& translations);
-    // An errand's left-over rows go to left_over[errand.begin...]. The tilt may be null.
+    // An errand's left-over rows go to left_over[errand.begin...]. The tilt may be null. Without a
+    // grid, the expansions are translated from cell to cell.
     void sum_errands(const Job& job, const Expansion& expansion, const Tilt* tilt,
-                     const Cells& queries, Errand* errands, Index count, Row* left_over);)
+                     const TransferGrid* grid, const Cells& queries, Errand* errands, Index count,
+                     Row* left_over);)
 
 // Query cells are taken in columns this tall along the last axis, so that their sources stay in
 // cache and, in three dimensions, memory is bounded.

@@ -2,6 +2,8 @@
 #include "sums/direct.hpp"
 #include "sums/series/cell_polynomials.hpp"
 #include "sums/series/lattice.hpp"
+#include "sums/series/subcells.hpp"
+#include "sums/series/transfer_reader.hpp"
 #include "sums/series/untilter.hpp"
 #include "sums/tile.hpp"
 
@@ -60,16 +62,19 @@ PYSMOOTH_INLINE void translate_mirrored<1>(const double* above, const double* be
 
 // Stage s holds the sums over the first s axes: there the polynomials are in the query's
 // coordinates, and on the other axes still in the sources'. Stages are kept in small direct-mapped
-// caches, from which the next query cell in order finds most of what it needs.
+// caches, from which the next query cell in order finds most of what it needs. With a transfer
+// grid the stages carry only the bounds, and the polynomials are read from the grid.
 template <int kDim>
 class Series {
  public:
-  Series(const Job& job, const Expansion& expansion, const Tilt* tilt)
+  Series(const Job& job, const Expansion& expansion, const Tilt* tilt, const TransferGrid* grid)
       : job_(job),
         expansion_(expansion),
         lattice_(expansion.lattice),
         translations_(expansion.translations),
         tilt_(tilt),
+        grid_(grid),
+        reader_(job, lattice_, grid),
         sources_(kDim * job.moment_count),
         magnitudes_(job.columns),
         polynomials_(job.moment_count),
@@ -99,7 +104,7 @@ class Series {
           if (m == 0 || monomials.axis[m] < stage) places[job.offset(c) + m] = count++;
         }
       }
-      tensors_[stage] = count;
+      tensors_[stage] = grid ? 0 : count;
       first_entry_[stage + 1] = first_entry_[stage] + (stage == 0 ? 2 : cache_size(stage));
     }
     entries_ = Buffer<Entry>(first_entry_[kDim + 1], Entry{kNoKey, nullptr, false});
@@ -109,11 +114,12 @@ class Series {
   }
 
   void serve(const Cells& queries, Errand& errand, Row* left_over) {
-    const View local = stage<kDim>(errand.key + (is_tilted() ? tilt_->key_shift(lattice_) : 0));
+    View local = stage<kDim>(errand.key + (is_tilted() ? tilt_->key_shift(lattice_) : 0));
     Row* out = left_over + errand.begin;
     Index first = errand.begin;
     if (local.tensors) {
       key_ = errand.key, bounds_ = local.bounds;
+      if (has_grid()) local.tensors = reader_.polynomials(key_);
       if (is_tilted()) untilter_.start(queries, key_);
       prepare(local, errand.end - errand.begin >= kTogether * kLanes);
       for (; errand.end - first > (kTogether - 2) * kLanes; first += kTogether * kLanes) {
@@ -147,13 +153,17 @@ class Series {
   };
 
   PYSMOOTH_INLINE bool is_tilted() const { return kDim <= kMostTiltedAxes && tilt_; }
+  PYSMOOTH_INLINE bool has_grid() const { return kDim == 2 && grid_; }
 
   void prepare(View local, bool trim) {
     polynomials_.start(local.tensors);
     sums_.moments.growth = translations_.growth + untilter_.added_growth;
+    // A grid holds a part of what lies beyond the reach, in terms that need not cancel.
+    const double tail = translations_.tail * (has_grid() ? 3 : 1);
     for (int c = 0; c < job_.columns; ++c) {
       const Bounds bounds = local.bounds[c];
-      const double allowed = kTrimmed * bounds.error;
+      const double error = bounds.error + translations_.subcell_error * bounds.envelope;
+      const double allowed = kTrimmed * error;
       double trimmed = 0;
       for (Index m = 0; trim && m < job_.offset(c + 1) - job_.offset(c); ++m) {
         double unit = 1;
@@ -161,9 +171,9 @@ class Series {
         trimmed = greater(trimmed, polynomials_.trim(job_.offset(c) + m, allowed * unit) / unit);
       }
       // With a tilt, the query cell's surroundings bound what lies beyond the reach.
-      sums_.error[c] = bounds.error + trimmed +
-                       (is_tilted() ? untilter_.rounding * bounds.most
-                                    : translations_.tail * expansion_.total_magnitudes[c]);
+      sums_.error[c] =
+          error + trimmed +
+          (is_tilted() ? untilter_.rounding * bounds.most : tail * expansion_.total_magnitudes[c]);
       // A giant's weight counts as 0 below 2^-960, and a tilted value may underflow.
       if (expansion_.giants.blocks || is_tilted()) sums_.error[c] += 0x1p-900;
       sums_.floor[c] = bounds.least;
@@ -260,10 +270,12 @@ class Series {
       slot = slot * height() + lattice_.position(key, kDim - 1) % height();
     return entries_[first_entry_[stage] + slot];
   }
+  // The numbers in a stage's tensors and bounds.
+  Index entry_size(int stage) const {
+    return tensors_[stage] * kSize + job_.columns * Index{sizeof(Bounds) / sizeof(double)};
+  }
   double* room(int stage, Entry& entry) {
-    if (!entry.data)
-      entry.data = static_cast<double*>(
-          allocate(tensors_[stage] * kSize + 3 * job_.columns, sizeof(double)));
+    if (!entry.data) entry.data = static_cast<double*>(allocate(entry_size(stage), sizeof(double)));
     return entry.data;
   }
   Bounds* bounds_in(int stage, double* data) const {
@@ -286,8 +298,9 @@ class Series {
     Bounds* bounds = bounds_in(0, data);
     for (int c = 0; c < job_.columns; ++c) {
       const double magnitude = expansion_.magnitudes[cell * job_.columns + c];
-      bounds[c] = {magnitude, 0, magnitude};
+      bounds[c] = {magnitude, 0, magnitude, has_subcells(expansion_, cell) ? magnitude : 0};
     }
+    if (has_grid()) return {data, bounds};
     if (expansion_.stored[cell] >= 0) return {&expansion_.tensors[expansion_.stored[cell]], bounds};
     expand_cell(job_.sample, expansion_, cell, magnitudes_.data(), data);
     return {data, bounds};
@@ -305,7 +318,7 @@ class Series {
         here.key = key, here.occupied = false;
         for (int offset = lattice_.reach[kAxis]; offset >= 0; --offset) {
           const CellKey step = offset * lattice_.stride(kAxis);
-          if (kDim == 2 && kStage == 1) fetch(key + step + 1), fetch(key - step + 1);
+          if (kDim == 2 && kStage == 1 && !grid_) fetch(key + step + 1), fetch(key - step + 1);
           const View above = stage<kAxis>(key + step, 0);
           const View below = offset ? stage<kAxis>(key - step, 1) : View{};
           if (above.tensors || below.tensors) translate(kStage, offset, above, below, here);
@@ -321,8 +334,7 @@ class Series {
   void translate(int stage, int offset, View above, View below, Entry& to) {
     constexpr Index kRows = kSize / kOrder;
     double* data = room(stage, to);
-    if (!to.occupied)
-      __builtin_memset(data, 0, (tensors_[stage] * kSize + 3 * job_.columns) * sizeof(double));
+    if (!to.occupied) __builtin_memset(data, 0, entry_size(stage) * sizeof(double));
     to.occupied = true;
     const Index slot = translations_.slot(stage - 1, offset);
     const int depth = translations_.depths[slot];
@@ -352,6 +364,7 @@ class Series {
       bounds[c].most += step.most * from.bounds[c].most;
       bounds[c].error += step.most * from.bounds[c].error + step.error * from.bounds[c].most;
       bounds[c].least += step.least * from.bounds[c].least;
+      bounds[c].envelope += step.envelope * from.bounds[c].envelope;
     }
   }
 
@@ -360,6 +373,8 @@ class Series {
   const Lattice& lattice_;
   const Translations& translations_;
   const Tilt* const tilt_;
+  const TransferGrid* const grid_;
+  TransferReader reader_;
   Index tensors_[kDim + 1], first_entry_[kDim + 2] = {};
   // For each stage from 1 and each of its tensors, the previous stage's tensor that it comes from.
   Buffer<Source> sources_;
@@ -376,19 +391,20 @@ class Series {
 };
 
 template <int kDim>
-void serve(const Job& job, const Expansion& expansion, const Tilt* tilt, const Cells& queries,
-           Errand* errands, Index count, Row* left_over) {
-  Series<kDim> series(job, expansion, tilt);
+void serve(const Job& job, const Expansion& expansion, const Tilt* tilt, const TransferGrid* grid,
+           const Cells& queries, Errand* errands, Index count, Row* left_over) {
+  Series<kDim> series(job, expansion, tilt, grid);
   for (Index i = 0; i < count; ++i) series.serve(queries, errands[i], left_over);
 }
 
 }  // namespace
 
-void sum_errands(const Job& job, const Expansion& expansion, const Tilt* tilt, const Cells& queries,
-                 Errand* errands, Index count, Row* left_over) {
+void sum_errands(const Job& job, const Expansion& expansion, const Tilt* tilt,
+                 const TransferGrid* grid, const Cells& queries, Errand* errands, Index count,
+                 Row* left_over) {
   (job.dim == 1   ? serve<1>
    : job.dim == 2 ? serve<2>
-                  : serve<3>)(job, expansion, tilt, queries, errands, count, left_over);
+                  : serve<3>)(job, expansion, tilt, grid, queries, errands, count, left_over);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA
