@@ -49,14 +49,14 @@ bool Histogram::holds(Index cell, const double* point) const {
 // Replaces keys by the numbers of their cells, and opens those that are new.
 void Histogram::number_cells(std::uint64_t* keys, Index first, Index count) {
   totals_.grow((cells() + count) * columns_);
-  if (!grid_.ranked()) witnesses_.grow(cells() + count);
+  witnesses_.grow(cells() + count);
   for (Index i = 0; i < count; ++i) {
     const Index known = table_.size();
     const double* point = x_ + (first + i) * grid_.dim;
     keys[i] = table_.insert(keys[i], [&](Index cell) { return holds(cell, point); });
     if (table_.size() == known) continue;
     std::fill_n(&totals_[known * columns_], columns_, Total{});
-    if (!grid_.ranked()) witnesses_[known] = first + i;
+    witnesses_[known] = first + i;
   }
 }
 
@@ -71,6 +71,21 @@ void Histogram::place(const double* at, Index count, double* numbers, const Run&
     for (Index i = begin * grid_.dim; i < end * grid_.dim; i += grid_.dim)
       PYSMOOTH_DISPATCH(cell_numbers)(grid_, at + i, numbers + i);
   });
+}
+
+void Histogram::place_cells(double* numbers) const {
+  const int dim = grid_.dim;
+  for (Index cell = 0; cell < cells(); ++cell, numbers += dim) {
+    if (!dense_) {
+      PYSMOOTH_DISPATCH(cell_numbers)(grid_, x_ + witnesses_[cell] * dim, numbers);
+      continue;
+    }
+    Index rest = cell;
+    for (int j = dim - 1; j >= 0; --j) {
+      const Index extent = grid_.extent[j];
+      numbers[j] = grid_.first[j] + rest % extent, rest /= extent;
+    }
+  }
 }
 
 void Histogram::locate(const double* at, Index count, Index* cells, const Run& run) const {

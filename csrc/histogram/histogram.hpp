@@ -21,6 +21,8 @@ class Histogram {
   void locate(const double* at, Index count, Index* cells, const Run& run) const;
   // For each query, the number of its cell along each column, counted from the origin.
   void place(const double* at, Index count, double* numbers, const Run& run) const;
+  // The same for each cell that has a number.
+  void place_cells(double* numbers) const;
 
  private:
   // Kahan's sum, since one cell may hold all the rows.
@@ -42,7 +44,8 @@ class Histogram {
   CellGrid grid_;
   bool dense_;
   HashTable table_;
-  // One row from each cell. It tells cells apart when the keys are hashes.
+  // Unless all cells are numbered: one row from each. It also tells cells apart when the keys are
+  // hashes.
   Buffer<Index> witnesses_;
   Buffer<Total> totals_;
 };

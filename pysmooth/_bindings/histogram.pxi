@@ -11,6 +11,7 @@ cdef extern from "histogram/histogram.hpp" nogil:
         void take_totals(double*)
         void locate(const double*, int64_t, int64_t*, const CoreRun&) except +
         void place(const double*, int64_t, double*, const CoreRun&) except +
+        void place_cells(double*)
 
 cdef extern from "histogram/edges.hpp" nogil:
     void core_number_by_edges "pysmooth::number_by_edges"(
@@ -69,6 +70,11 @@ cdef class Histogram:
     ):
         with nogil:
             self.core.locate(&at[0, 0], at.shape[0], &cells[0], run.core)
+
+    def place_cells(self):
+        numbers = empty((self.core.cells(), self.x.shape[1]))
+        self.core.place_cells(floats(numbers))
+        return numbers
 
     def place(self, at, Run run not None):
         numbers = empty(at.shape)

@@ -100,6 +100,10 @@ class Cells:
         self._histogram.locate(_on_grid(self._grid, at, run), cells, run)
         return cells
 
+    def numbers(self) -> Floats:
+        """For each row of `totals` but the last, its cell's number along each column."""
+        return self._histogram.place_cells()
+
     def edges_around(self, at: Floats, run: _core.Run) -> tuple[Floats, Floats]:
         """The lower and upper corners of each query's cell. Every query must lie in a cell."""
         numbers = self._histogram.place(_on_grid(self._grid, at, run), run).T

@@ -12,7 +12,8 @@ constexpr int kBatch = 128, kOrder = kCondensedOrder;
 // With L lanes, the polynomial of degree j L + k is taken as the product of the Chebyshev
 // polynomials of degrees j L and k. Then only one vector a point has to be transposed.
 template <bool kUnit>
-PYSMOOTH_INLINE void add_points(Vec t, Vec values, const Index* starts, double* moments) {
+PYSMOOTH_INLINE void add_points(Vec t, Vec values, const Index* cells, Index stride,
+                                double* moments) {
   Vec basis[kOrder] = {splat(1), t};
 #pragma GCC unroll 8
   for (int k = 2; k < kOrder; ++k) basis[k] = fma(t + t, basis[k - 1], -basis[k - 2]);
@@ -21,7 +22,7 @@ PYSMOOTH_INLINE void add_points(Vec t, Vec values, const Index* starts, double* 
   transpose(basis);
 #pragma GCC unroll 8
   for (int lane = 0; lane < kLanes; ++lane) {
-    double* const sums = moments + starts[lane];
+    double* const sums = moments + cells[lane] * stride;
     store(sums, load(sums) + basis[lane]);
 #pragma GCC unroll 4
     for (int k = kLanes; k < kOrder; k += kLanes)
@@ -29,9 +30,41 @@ PYSMOOTH_INLINE void add_points(Vec t, Vec values, const Index* starts, double* 
   }
 }
 
-PYSMOOTH_INLINE void store_whole(Index* out, Vec numbers) {
-  const Mask integers = (Mask)(numbers + kRounder) - (Mask)splat(kRounder);
+PYSMOOTH_INLINE void store_integers(Index* out, Mask integers) {
   __builtin_memcpy(out, &integers, sizeof integers);
+}
+
+// Finds each point's cell, and its offset in that cell's half-widths. Returns false if some point
+// lies in or beyond the first or last cell. The numbers of such points' cells are then meaningless.
+PYSMOOTH_INLINE bool place_points(const Condensed& grid, const double* x, Index* cells,
+                                  double* offsets) {
+  const Vec inverse = splat(1 / grid.width), first = splat(grid.first + kRounder);
+  Vec lowest = splat(kInfinity), highest = splat(-kInfinity);
+#pragma GCC unroll 2
+  for (Index i = 0; i < kBatch; i += kLanes) {
+    // A point on an edge may go to either cell.
+    const Vec place = fma(load(x + i), inverse, splat(-0.5)), rounded = place + kRounder;
+    const Vec offset = place - (rounded - kRounder);
+    lowest = min(lowest, rounded), highest = max(highest, rounded);
+    store(offsets + i, offset + offset);
+    store_integers(cells + i, (Mask)((Bits)rounded - (Bits)first));
+  }
+  return !(at_most(lowest, first) | at_most(first + (grid.count - 1.0), highest));
+}
+
+// Moves the points beyond the cells to the first and last, and appends their rows to `outliers`.
+Row* confine_outliers(const Condensed& grid, const double* x, Index start, Index count,
+                      Index* cells, Row* outliers) {
+  const Vec inverse = splat(1 / grid.width), first = splat(grid.first + kRounder);
+  const Vec last = first + (grid.count - 1.0);
+  for (Index i = 0; i < kBatch; i += kLanes) {
+    const Vec rounded = fma(load(x + i), inverse, splat(-0.5)) + kRounder;
+    store_integers(cells + i, (Mask)min(max(rounded, first), last) - (Mask)first);
+    const Lanes beyond = at_most(rounded, first) | at_most(last, rounded);
+    if (beyond && i < count)
+      outliers = append_lanes(outliers, start + i, beyond & first_lanes(count - i));
+  }
+  return outliers;
 }
 
 // From sums of such products to sums of Chebyshev polynomials: 2 T(a) T(b) = T(a + b) + T(a - b).
@@ -46,39 +79,33 @@ PYSMOOTH_INLINE void undo_products(double* sums) {
 Index condense(const Sample& sample, const Condensed& grid, Index begin, Index end, double* moments,
                double* magnitudes, Row*& outliers) {
   const int columns = sample.columns, units = sample.unit_columns();
-  const double inverse = 1 / grid.width, first = grid.first, *const x = sample.space.x;
+  const Index stride = Index{columns} * kOrder;
   const Buffer<Row> counts(grid.count, 0);
   for (Index start = begin; start < end; start += kBatch) {
     const Index count = lesser<Index>(kBatch, end - start);
-    // Each point's offset, its cell, and where that cell's moments start.
-    alignas(Vec) double offsets[kBatch], values[kBatch];
-    alignas(Vec) Index cells[kBatch], starts[kBatch];
-    for (Index i = 0; i < count; i += kLanes) {
-      __builtin_prefetch(x + start + i + 2 * kBatch);
-      const Vec place =
-          inverse * (i + kLanes <= count ? load(x + start + i) : from_lanes([&](int lane) {
-            return x[lesser(start + i + lane, end - 1)];
-          }));
-      // A point on an edge may go to either cell.
-      const Vec whole = place - 0.5 + kRounder - kRounder, last = splat(grid.count - 1);
-      const Vec cell = min(max(whole - first, Vec{}), last);
-      if (const Lanes beyond = at_most(cell, Vec{}) | at_most(last, cell))
-        outliers = append_lanes(outliers, start + i, beyond & first_lanes(count - i));
-      store(offsets + i, fma(splat(2), place - whole, splat(-1)));
-      if (units < columns) store_whole(cells + i, cell);
-      store_whole(starts + i, cell * (1.0 * columns * kOrder));
+    alignas(Vec) double offsets[kBatch], values[kBatch], padded[kBatch];
+    alignas(Vec) Index cells[kBatch];
+    const double* x = sample.space.x + start;
+    if (count < kBatch) {
+      for (Index i = 0; i < kBatch; ++i) padded[i] = x[lesser(i, count - 1)];
+      x = padded;
     }
+    if (!place_points(grid, x, cells, offsets))
+      outliers = confine_outliers(grid, x, start, count, cells, outliers);
     for (Index i = 0; !units && i < count; ++i) ++counts[cells[i]];
     for (int c = 0; c < columns; ++c) {
       if (c < units && count == kBatch) {
-        for (Index i = 0; i < count; i += kLanes)
-          add_points<true>(load(offsets + i), Vec{}, starts + i, moments);
+        for (Index i = 0; i < kBatch; i += kLanes) {
+          __builtin_prefetch(x + i + 2 * kBatch);
+          add_points<true>(load(offsets + i), Vec{}, cells + i, stride, moments);
+        }
         continue;
       }
       sample.copy(start, count, c, values);
       for (Index i = count; i % kLanes; ++i) values[i] = 0;
       for (Index i = 0; i < count; i += kLanes)
-        add_points<false>(load(offsets + i), load(values + i), starts + i, moments + c * kOrder);
+        add_points<false>(load(offsets + i), load(values + i), cells + i, stride,
+                          moments + c * kOrder);
       for (Index i = 0; c >= units && i < count; ++i)
         magnitudes[cells[i] * columns + c] += __builtin_fabs(values[i]);
     }

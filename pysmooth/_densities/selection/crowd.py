@@ -65,7 +65,8 @@ class Crowd(NamedTuple):
         tell the rows apart."""
         if x.shape[1] != 2 or len(x) <= _LEAST_RATIO * _SAMPLED:
             return None
-        shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
+        shares = _core.empty_floats((len(x),))
+        shares[:] = 1 / len(x) if weights is None else weights / weights.sum()
         least = 1 / _SAMPLED
         blocks = (slice(start, start + _CACHED) for start in range(0, len(x), _CACHED))
         chosen = [shares[block] > least * _uniform_draws(x[block]) for block in blocks]
@@ -87,13 +88,12 @@ class Crowd(NamedTuple):
         # Along each axis, the kernel's deviation while the other coordinate is fixed.
         sides = _CELL / np.linalg.norm(np.linalg.inv(matrix), axis=0)
         grid = Grid.of_sides(column_bounds(self.x), sides, -sides / 2)
-        totals = Cells(grid, self.x, self.x, self.other_shares, run).totals
-        totals = totals.compress(totals[:, 0] > 0, axis=0)
-        # The mean of a cell's rows tells which cell it is.
-        centres = np.rint(totals[:, 1:] / totals[:, :1] / sides) * sides
+        cells = Cells(grid, self.x, self.x[:, :0], self.other_shares, run)
+        filled = np.flatnonzero(cells.totals[:, 0])
+        centres = cells.numbers().take(filled, axis=0) * sides
         order = sorting_order(centres, run)
         return Places(
             np.vstack([self.sample.x, centres.take(order, axis=0)]),
-            np.append(self.own_shares, totals[order, 0]),
+            np.append(self.own_shares, cells.totals[filled[order], 0]),
             np.append(self.sample.priorities, np.zeros(len(order))),
         )

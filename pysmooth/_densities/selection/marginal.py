@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from pysmooth._base.types import Flags, Floats, Integers
+from pysmooth._core import empty_floats
 from pysmooth._data.rows import effective_rows
 
 # A standard deviation above this multiple of the typical distance from the middle is taken to be
@@ -13,6 +14,8 @@ from pysmooth._data.rows import effective_rows
 _INFLATED = 20.0
 # Gaps are computed for this many rows at a time, so that they fit in the cache.
 _CACHED = 1 << 15
+# The typical step is the median of at most this many gaps.
+_SAMPLED_GAPS = 20_000
 
 
 class Marginal:
@@ -31,12 +34,13 @@ class Marginal:
         stands for that many rows, and its weight is that of all of them. Errors call the column
         `name`."""
         self.period, self.counts = period, counts
-        values = x[:, column]
         if weights is None:
-            values = np.sort(values)
+            values = empty_floats((len(x),))
+            values[:] = x[:, column]
+            values.sort()
         else:
-            order = np.argsort(values)
-            values, weights = values[order], weights[order]
+            order = np.argsort(x[:, column])
+            values, weights = x[order, column], weights[order]
             self.counts = None if counts is None else counts[order]
         self.rows = effective_rows(len(x), weights, self.counts)
         self.extent = float(values[-1]) - float(values[0])
@@ -144,6 +148,12 @@ class Marginal:
     @property
     def step(self) -> float:
         """The typical distance between neighbouring distinct values."""
-        starts = np.flatnonzero(self.apart)
-        some = starts[:: len(starts) // 20_000 + 1]
+        gaps = int(np.count_nonzero(self.apart))
+        ranks = np.arange(0, gaps, gaps // _SAMPLED_GAPS + 1)
+        if 2 * gaps < len(self.apart):
+            some = np.flatnonzero(self.apart)[ranks]
+        else:
+            # The ties are fewer, so list those. Each moves the later gaps on by one place.
+            ties = np.flatnonzero(~self.apart)
+            some = ranks + (ties - np.arange(len(ties))).searchsorted(ranks, side="right")
         return float(np.quantile(self.offsets[some + 1] - self.offsets[some], 0.5, method="lower"))

@@ -47,6 +47,8 @@ _FINEST = 1e-5
 _FARTHEST = 1e7
 # Values are rounded to this many spreads, so that rounding errors do not break ties.
 _GRAIN = 2.0**-32
+# Adding and subtracting this rounds a value to the grain, unless it lies over 500,000 spreads out.
+_ROUNDER = 1.5 * 2.0**52 * _GRAIN
 # So many values fit in the cache.
 _CACHED = 1 << 14
 # Pooled rows may narrow a kernel by so many octaves. A finer one would feel their cells.
@@ -170,7 +172,7 @@ class _Search:
 
 def _in_spreads(x: Floats, middles: list[float], spreads: Floats) -> Floats:
     """The offsets from the middles over the spreads, rounded to the `_GRAIN`."""
-    result, rows = np.empty(x.shape), min(len(x), _CACHED // x.shape[1])
+    result, rows = _core.empty_floats(x.shape), min(len(x), _CACHED // x.shape[1])
     # NumPy is several times as quick on arrays of one shape as along short rows.
     shifts, units = np.tile(middles, (rows, 1)), np.tile(spreads, (rows, 1))
     for start in range(0, len(x), rows):
@@ -178,10 +180,8 @@ def _in_spreads(x: Floats, middles: list[float], spreads: Floats) -> Floats:
         with np.errstate(over="ignore"):
             np.subtract(x[start : start + rows], shifts[: len(block)], out=block)
             block /= units[: len(block)]
-            block *= 1 / _GRAIN
-        np.rint(block, out=block)
-        block *= _GRAIN
-        block += 0.0
+        block += _ROUNDER
+        block -= _ROUNDER
     return result
 
 
