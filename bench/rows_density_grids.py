@@ -1,13 +1,15 @@
 """Rows Q2 to Q4: densities of normal rows on a grid, against the packages that bin them.
 
-They need Rscript, with KernSmooth. Each side is judged at its own bandwidth, by its largest error
-at a sample of the grid's points, as a share of the density's peak.
+Row D7 times a log-density on a grid that lies mostly far from the rows.
+
+The races need Rscript, with KernSmooth. Each side is judged at its own bandwidth, by its largest
+error at a sample of the grid's points, as a share of the density's peak.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Race, best_times, fastest_first, row
+from harness import Limit, Race, best_time, best_times, fastest_first, row
 from peers_in_r import in_r
 
 import pysmooth as ps
@@ -95,3 +97,13 @@ def default_in_two_columns() -> Iterator[Race]:
     peer_error = error(theirs, x, at, np.diag(lengths**2))
     job = "default 2-D density on 256² points"
     yield Race(job, ours, our_error, "KDE-diffusion", peer, peer_error, 0.7)
+
+
+@row("D7")
+def far_from_a_diagonal() -> Iterator[Limit]:
+    """Most of the grid lies so many bandwidths from the rows that the density underflows there."""
+    x = normal_rows(2)
+    x[:, 1] = x[:, 0] + 0.05 * x[:, 1]
+    at = grid_around(x, 0, 200)
+    time, _ = best_time(lambda: ps.kernel_density(x, bandwidth=0.02).logpdf(at))
+    yield Limit("log-density on 200² points around a diagonal", time, " s", most=1)

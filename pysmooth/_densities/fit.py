@@ -341,8 +341,8 @@ class DensityFit(Fit, kind="kernel density"):
         the cost of some dozens of calls of `gradient` there. Maxima within a fiftieth of a
         bandwidth count as one, and a flat density has none. An isolated row is a mode too, so
         compare `pdf` at the modes with `height(0.95)` to keep those that matter. Beyond two
-        columns, a compact kernel has many shallow maxima with no row on their slopes, which are
-        missed.
+        columns, a compact kernel has many shallow maxima between the rows, of which some are
+        missed. With the Epanechnikov kernel, that can be half of them or more.
 
         Examples
         --------

@@ -326,8 +326,10 @@ def test_every_turn_of_the_slope_is_a_mode(kernel, seed):
     assert np.abs(turns[:, None] - modes).min(axis=1).max() < 0.021 * fit.bandwidth
 
 
-def test_a_mode_between_rows_that_lie_on_none_of_its_slopes():
-    fit = ps.kernel_density([[-0.57, 0], [0.57, 0], [0, 5]], kernel="epanechnikov", bandwidth=1)
+@pytest.mark.parametrize("dim", [2, 3, 5])
+def test_a_mode_between_rows_that_lie_on_none_of_its_slopes(dim):
+    x = np.pad([[-0.57, 0], [0.57, 0], [0, 5]], [(0, 0), (0, dim - 2)])
+    fit = ps.kernel_density(x, kernel="epanechnikov", bandwidth=1)
     assert len(modes := fit.modes()) == 4 and np.abs(modes[0]).max() < 1e-6
 
 

@@ -210,7 +210,8 @@ class LatticePass {
           forces_series(job_) ? kInfinity : choice_.saving_by_grid(key, size_of(key), costs);
       if (saving > 0) cells.push_back(key), savings += saving;
     }
-    const std::unique_ptr<TransferGrid> grid = make_grid(job_, expansion_, cells, savings, run_);
+    const std::unique_ptr<TransferGrid> grid =
+        make_transfer_grid(job_, expansion_, cells, savings, run_);
     if (!grid) return false;
     for (const CellKey key : cells) transferred_[queries_.table.find(key)] = true;
     sum(expansion_, nullptr, cells, grid.get());

@@ -14,9 +14,9 @@ constexpr Index kChunk = 1024;
 // The polynomials of this many points must fit the first-level cache.
 constexpr Index kBatch = 128, kBatchVectors = kBatch / kLanes;
 
-// The products that a subcell keeps, in blocks of three degrees on one axis by four on the other,
-// or two by six. A block's sums fit the registers. Together the blocks hold every product of total
-// degree below 12.
+// The products that a subcell keeps, in blocks of twelve, whose sums fit the registers. A row is a
+// degree on the first axis, and a column one on the second. Together the blocks hold every product
+// of degrees below kDegrees whose total is below 12.
 struct Block {
   int first_row, rows, first_column, columns;
 };

@@ -11,8 +11,8 @@
 
 namespace pysmooth {
 
-// Along each axis. The cell at position p has the nodes from kNodesAcrossCell p on.
-constexpr Index kNodesAcrossCell = 4;
+// A cell's nodes along each axis. The cell at position p has the nodes from kTransferNodes p on.
+constexpr Index kTransferNodes = 4;
 // Nodes are held in strips that are this wide on the second axis.
 constexpr Index kStripWidth = kGaussianOrder;
 // A cell reaches at most this many nodes to each side of its centre.
@@ -20,7 +20,7 @@ constexpr int kWidestSide = 56;
 
 // The first node above the centre of the cell at this position.
 PYSMOOTH_INLINE Index middle_node(Index position) {
-  return position * kNodesAcrossCell + kNodesAcrossCell / 2;
+  return position * kTransferNodes + kTransferNodes / 2;
 }
 
 // The grid is the sum of overlapping layers. Each holds what one block of cells has spread.
@@ -55,7 +55,7 @@ struct TransferGrid {
   }
   // The blocks whose cells can reach any of these nodes.
   PYSMOOTH_INLINE Range blocks_around(int axis, Range nodes) const {
-    const Index width = kBlock[axis] * kNodesAcrossCell;
+    const Index width = kBlock[axis] * kTransferNodes;
     return {greater<Index>(nodes.begin - side, 0) / width, ceil_div(nodes.end + side, width)};
   }
   static PYSMOOTH_INLINE std::uint64_t block_key(Index first, Index second) {

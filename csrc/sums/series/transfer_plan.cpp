@@ -23,7 +23,7 @@ constexpr double kCostOfNode = 60;
 constexpr double kCostOfBounds = 500;
 
 double spacing_on(const Lattice& lattice, int axis) {
-  return 2 * lattice.half_width[axis] / kNodesAcrossCell;
+  return 2 * lattice.half_width[axis] / kTransferNodes;
 }
 
 // The fewest nodes to each side for which those left out add less than kNegligibleWeight.
@@ -31,10 +31,10 @@ int side_for(const Lattice& lattice, int top_degree) {
   const double spacing = std::min(spacing_on(lattice, 0), spacing_on(lattice, 1));
   const auto omitted = [&](int side) {
     // In bandwidths, from the cell's edge to the first node that is left out.
-    const double gap = (side + 0.5 - kNodesAcrossCell / 2) * spacing;
+    const double gap = (side + 0.5 - kTransferNodes / 2) * spacing;
     return std::exp(-gap * gap) * std::pow(2 * gap / kSeriesGrowth + 1, top_degree);
   };
-  int side = 2 * kNodesAcrossCell;
+  int side = 2 * kTransferNodes;
   while (side <= kWidestSide && omitted(side) > kNegligibleWeight) side += 2;
   return side;
 }
@@ -154,8 +154,10 @@ TransferGrid::Layer lay_out(const Expansion& expansion, const TransferGrid& grid
 
 bool suits_transfer(const Lattice& lattice, int top_degree) {
   // Under uneven values, weights far below kNegligibleWeight matter.
-  return lattice.dim == 2 && !lattice.for_uneven_values &&
-         side_for(lattice, top_degree) <= kWidestSide;
+  if (lattice.dim != 2 || lattice.for_uneven_values) return false;
+  // The lattice's margin must also have room for the nodes, whose numbers cannot be negative.
+  const Index margin = kTransferNodes * std::min(lattice.reach[0], lattice.reach[1]);
+  return side_for(lattice, top_degree) <= std::min<Index>(kWidestSide, margin);
 }
 
 TransferCosts::TransferCosts(const Job& job, const Lattice& lattice)
@@ -166,20 +168,20 @@ TransferCosts::TransferCosts(const Job& job, const Lattice& lattice)
 }
 
 double TransferCosts::of_reading(double loneliness) const {
-  const double strips = std::min(strips_per_cell_, loneliness * kNodesAcrossCell / kStripWidth);
-  const double lines = 1 + strips * kStripWidth / kNodesAcrossCell;
+  const double strips = std::min(strips_per_cell_, loneliness * kTransferNodes / kStripWidth);
+  const double lines = 1 + strips * kStripWidth / kTransferNodes;
   return product_ * (moments_ + strips * powers_) + kCostOfBounds * lines;
 }
 
 double TransferCosts::of_spreading(double occupied, double area) const {
   // A layer's margins add half as many strips again.
-  const double strips = 1.5 * area * kNodesAcrossCell / kStripWidth;
+  const double strips = 1.5 * area * kTransferNodes / kStripWidth;
   return of_products(occupied + std::min(occupied * strips_per_cell_, strips));
 }
 
-std::unique_ptr<TransferGrid> make_grid(const Job& job, const Expansion& expansion,
-                                        std::span<const CellKey> query_cells, double savings,
-                                        const Run& run) {
+std::unique_ptr<TransferGrid> make_transfer_grid(const Job& job, const Expansion& expansion,
+                                                 std::span<const CellKey> query_cells,
+                                                 double savings, const Run& run) {
   auto made = std::make_unique<TransferGrid>();
   TransferGrid& grid = *made;
   grid.side = side_for(expansion.lattice, job.top_degree);

@@ -29,8 +29,8 @@ class TransferCosts {
 
 // Spreads the cells that these query cells reach. Returns null if that would cost more than
 // `savings`, or take too much memory.
-std::unique_ptr<TransferGrid> make_grid(const Job& job, const Expansion& expansion,
-                                        std::span<const CellKey> query_cells, double savings,
-                                        const Run& run);
+std::unique_ptr<TransferGrid> make_transfer_grid(const Job& job, const Expansion& expansion,
+                                                 std::span<const CellKey> query_cells,
+                                                 double savings, const Run& run);
 
 }  // namespace pysmooth

@@ -30,6 +30,10 @@ _STEADY = 1.0
 _SCANNED = 17
 # With more locations than this, the end of one kernel hardly bends the density, and is not scanned.
 _MOST_ENDS = 100_000
+# Beyond two columns, a compact kernel's climbs also start halfway to so many neighbouring starts.
+_PAIRED = 8
+# That doubles or triples the work, and is left out with more starts than this.
+_MOST_PAIRED = 10_000
 # So many halvings narrow a step of the scan to `_CONVERGED`.
 _BISECTIONS = 30
 # So many entries of Hessians are held at once.
@@ -109,6 +113,14 @@ class _Landscape:
             feet.append(np.where(near & axes, walls, points)[(near & axes).any(axis=1)])
         return np.concatenate(feet)
 
+    def with_midpoints(self, points: Floats, reach: float) -> Floats:
+        """With the points halfway to their nearest others, if those are within reach. Across the
+        end of a cycle, such a point is merely an idle start."""
+        placed, count = self.placed(points), min(_PAIRED + 1, len(points))
+        distances, nearest = Finder(placed, None, self._run).nearest(placed, count, self._run)
+        own, rank = np.nonzero((distances > 0) & (distances < reach))
+        return np.concatenate([points, points[own] / 2 + points[nearest[own, rank]] / 2])
+
     def heights(self, points: Floats) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self._blend.scaled(points, 0, self._run)[:, 0])
@@ -186,6 +198,10 @@ def _starts(land: _Landscape, blend: Blend) -> _Starts:
                 points = points[land.spaced(points, stretch / 4)]
             around = land.moved(points.repeat(len(steps), axis=0), np.tile(steps, (len(points), 1)))
             points = around[land.spaced(around, 0.8 * apart)]
+        elif not part.kernel.gaussian and len(points) <= _MOST_PAIRED:
+            # Overlapping kernels can make a maximum between their rows, with neither on its slopes.
+            points = land.with_midpoints(points, 2 * stretch)
+            points = points[land.spaced(points, apart)]
         if blend.box is not None:
             points = land.with_walls(points, blend.box, stretch)
             points = points[land.spaced(points, apart / 2)]
