@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 import pysmooth as ps
 from pysmooth._base.runtime import make_run
 from pysmooth._densities.selection.crowd import Crowd
+from pysmooth._densities.selection.marginal import Marginal
+from pysmooth._windows.cells import Cells, Grid
 
 ROWS = 110_000
 
@@ -70,3 +72,20 @@ def test_the_sample_is_fair_and_pooling_keeps_every_row(rng):
     assert_allclose(pooled.shares @ pooled.x, mean, atol=1e-3)
     assert np.array_equal(pooled.first(2000), crowd.sample.first(2000))
     assert Crowd.of_rows(x, weights**9, run) is None
+
+
+@pytest.mark.parametrize("side", [0.5, 1e-3, 1e-9])
+def test_cells_know_their_numbers(rng, side):
+    """The grids are dense, sparse, and too large to rank."""
+    x, run = rng.normal(size=(3000, 2)), make_run(1)
+    grid = Grid.of_sides(np.array([x.min(axis=0), x.max(axis=0)]), np.full(2, side), np.zeros(2))
+    cells = Cells(grid, x, x[:, :0], None, run)
+    np.testing.assert_array_equal(cells.numbers()[cells.locate(x, run)], np.floor(x / side))
+
+
+@pytest.mark.parametrize("digits", [2, 4, 5, 7])
+def test_the_typical_step_with_few_or_many_ties(rng, digits):
+    x = rng.normal(size=(ROWS, 1)).round(digits)
+    gaps = np.diff(np.unique(x))
+    expected = np.quantile(gaps[:: len(gaps) // 20_000 + 1], 0.5, method="lower")
+    assert_allclose(Marginal(x, None, 0).step, expected, rtol=1e-6)
