@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 #include <vector>
 
 #include "sums/caches.hpp"
@@ -12,11 +13,13 @@
 namespace pysmooth {
 namespace {
 
-// Costs are in multiply-adds for one point or query, as in lattice.cpp. The first is about the
+// Costs are in multiply-adds for one point, as in lattice.cpp. The first is about the
 // number of nodes in a stencil, and the second is the cost of its exponentials.
 constexpr double kCostOfStencil = 42'000, kCostOfFactors = 9'000;
-// Loading and storing a stencil costs as much as this many more points or queries in its cell.
+// Loading and storing a stencil costs as much as this many more points in its cell.
 constexpr double kCostOfCell = 6;
+// For one column: the cost of making a cell's series, and of evaluating it for one power.
+constexpr double kCostOfCellSeries = 500'000, kCostOfEvaluation = 8'000;
 // A multiply-add takes this many times as long in the series as in this route.
 constexpr double kSeriesSlowness = 1.5;
 // The share of the points in 3 by 3 by 3 bricks that the tree would visit from the middle one.
@@ -27,7 +30,7 @@ constexpr double kLeastAround = 2048;
 constexpr Index kLeastOccupancy = 2;
 // The grid may hold kRoom numbers, or kRoomPerValue for each value of the sample if that is more.
 constexpr Index kRoom = 1 << 24, kRoomPerValue = 16;
-constexpr Index kQueriesPerErrand = 256;
+constexpr Index kQueriesPerErrand = 256, kErrandsPerTask = 32;
 
 // Calls body(key) for each brick that a cell's stencil touches.
 template <class Body>
@@ -146,7 +149,7 @@ PairErrors find_pair_errors() {
   const double frequency = std::numbers::pi / kNodeSpacing;
   const double aliasing = 2 * std::exp(-frequency * frequency / 2);
   const double shortest = std::sqrt(kSpreadReach);
-  const double longest = std::sqrt(kSpreadReach + kMostSpreadDegree * kReachPerDegree);
+  const double longest = (kNodesBeyondCell + 0.5) * kNodeSpacing;
   PairErrors errors;
   for (int n = 0, side = kBoundedCells + 1; n < side * side * side; ++n) {
     const int apart[] = {n / side / side, n / side % side, n % side};
@@ -159,9 +162,41 @@ PairErrors find_pair_errors() {
         aliasing * (2 + growth_at(std::hypot(near, frequency))) + 8 * kEpsilon * growth_at(far);
     const double from_rim = std::max({near - longest, shortest - far, 0.0});
     errors.between[apart[0]][apart[1]][apart[2]] =
-        relative * std::exp(-near * near / 2) + 2 * std::exp(-kSpreadReach - from_rim * from_rim);
+        relative * std::exp(-near * near / 2) + kCellTruncation * std::exp(-near * near / 4) +
+        2 * std::exp(-kSpreadReach - from_rim * from_rim);
   }
   return errors;
+}
+
+// The Chebyshev series of factor * exp(-(offset - half_width * t)^2). It is converted from
+// Taylor's, so that the small coefficients keep their digits, as the series' derivatives need.
+void expand_gaussian(double factor, double offset, double half_width, double* series) {
+  constexpr int kTerms = 2 * kMostCellOrder;
+  double taylor[kTerms] = {factor * std::exp(-offset * offset)};
+  for (int m = 1; m < kTerms; ++m) {
+    const double before = m > 1 ? half_width * taylor[m - 2] : 0;
+    taylor[m] = 2 * half_width * (offset * taylor[m - 1] - before) / m;
+  }
+  // Horner's scheme. The product of t and a Chebyshev polynomial is the mean of its two neighbours.
+  double terms[kTerms + 1] = {};
+  for (int m = kTerms - 1; m >= 0; --m) {
+    double before = 2 * std::exchange(terms[0], taylor[m] + terms[1] / 2);
+    for (int a = 1; a < kTerms - m; ++a)
+      before = std::exchange(terms[a], (before + terms[a + 1]) / 2);
+  }
+  std::copy_n(terms, kMostCellOrder, series);
+}
+
+Buffer<double> find_node_series(const Lattice& lattice) {
+  constexpr int kHalf = kStencilSide / 2;
+  Buffer<double> series(3 * kHalf * kMostCellOrder);
+  for (int n = 0; n < 3 * kHalf; ++n) {
+    const double half_width = lattice.half_width[n / kHalf];
+    const double spacing = 2 * half_width / kNodesAcrossCell;
+    expand_gaussian(spacing * std::sqrt(2 / std::numbers::pi), (n % kHalf + 0.5 - kHalf) * spacing,
+                    half_width, &series[n * kMostCellOrder]);
+  }
+  return series;
 }
 
 std::shared_ptr<const SpreadValues> spread_values(const Bricks& bricks, int columns,
@@ -178,6 +213,7 @@ std::shared_ptr<const SpreadValues> spread_values(const Bricks& bricks, int colu
   for (Index i = 0; i < made->errors.size(); ++i)
     made->errors[i] = tails[i / kBrickCells % columns];
   made->nodes = Buffer<double>(count * columns * kBrickNodes);
+  made->node_series = find_node_series(bricks.lattice);
   const PairErrors errors = find_pair_errors();
   parallel_for(run, count, [&](Index brick) {
     PYSMOOTH_DISPATCH(spread_to_brick)(bricks, brick, columns, errors, *made);
@@ -193,8 +229,7 @@ class Costs {
         of_pair_(kTreeSlowness * (kCostOfPair + job.moment_count)),
         of_point_((job.columns * kCostOfStencil + kCostOfFactors) *
                   (job.windows.once ? 1 : kRepaidIfKept)) {
-    for (int c = 0; c < job.columns; ++c)
-      of_query_ += (job.degree(c) + 1) * kCostOfStencil + kCostOfFactors / 2;
+    for (int c = 0; c < job.columns; ++c) of_query_ += (job.degree(c) + 1) * kCostOfEvaluation;
   }
 
   double of_spreading(Index points, Index cells) const {
@@ -206,7 +241,7 @@ class Costs {
     const double by_tree = queries * visited * of_pair_;
     const double by_series = cost_of_dense_series(job_, kNodesAcrossCell * kNodeSpacing, queries);
     return std::min(by_tree, kSeriesSlowness * by_series) - queries * of_query_ -
-           kCostOfCell * job_.columns * kCostOfStencil;
+           job_.columns * kCostOfCellSeries;
   }
 
   // A quick test, as if every query reached every point.
@@ -261,11 +296,11 @@ bool sum_by_spreading(const Job& job, const Run& run, Leftovers& left) {
     return false;
 
   const auto spread = grid->values.get(0, [&] { return spread_values(*grid, job.columns, run); });
-  // Neighbouring cells then find most of their nodes in the caches.
+  // Neighbours on the last axis then share their planes of nodes.
   std::stable_sort(errands.begin(), errands.end(),
                    [](const Errand& a, const Errand& b) { return a.key < b.key; });
   const Buffer<Row> refused(count);
-  parallel_ranges(run, std::ssize(errands), 16, [&](Index begin, Index end) {
+  parallel_ranges(run, std::ssize(errands), kErrandsPerTask, [&](Index begin, Index end) {
     PYSMOOTH_DISPATCH(gather_errands)(job, *grid, *spread, cells, &errands[begin], end - begin,
                                       refused.data());
   });

@@ -2,8 +2,8 @@
 //
 // A Gaussian is the convolution of two that are narrower by a factor of sqrt(2). The trapezoid rule
 // gives that integral to rounding on an even grid. So one Gaussian spreads each point's values over
-// the nodes around it, and the other gathers them at each query. Hermite polynomials in the second
-// give every moment from the one grid, and both are products over the axes.
+// the nodes around it, and the other gathers them into a Chebyshev series on each cell of queries.
+// Both are products over the axes. The series' derivatives give every moment from the one grid.
 #pragma once
 
 #include "sums/series/lattice.hpp"
@@ -23,9 +23,14 @@ constexpr int kMostSpreadDegree = 4;
 // Cells that lie farther apart than this on an axis count only in a bound on the whole sample.
 constexpr int kBoundedCells = 7;
 
-// In squared bandwidths: how far a point is spread, and how much farther a query gathers for each
-// degree of its moments.
-constexpr double kSpreadReach = 38.5, kReachPerDegree = 0.96;
+// In squared bandwidths: how far a point is spread.
+constexpr double kSpreadReach = 38.5;
+// By the degree of the moments: a cell's series has the terms whose total degree is below this.
+constexpr int kCellOrders[kMostSpreadDegree + 1] = {25, 27, 28, 30, 31};
+constexpr int kMostCellOrder = 32;
+// The terms that this leaves out add at most kCellTruncation * exp(-r^2 / 4) to a weight at r
+// bandwidths from the cell. That follows from Cramer's bound on the Gaussian's derivatives.
+constexpr double kCellTruncation = 4e-16;
 // In bandwidths, the error bound for a moment of degree k is this^k times that for degree 0.
 constexpr double kSpreadGrowth = 5;
 
@@ -53,6 +58,9 @@ struct SpreadValues {
   Buffer<Mass> masses;
   // [brick][column][node], and bounds on the errors of the moments, [brick][column][cell].
   Buffer<double> nodes, errors;
+  // The Chebyshev series, across a cell, of the Gaussian that gathers each node in the first half
+  // of the cell's stencil: [axis][node][kMostCellOrder].
+  Buffer<double> node_series;
 };
 
 // The error of a weight between two cells, by how far apart they lie on each axis.

@@ -2,6 +2,7 @@
 #include "sums/series/spread.hpp"
 
 #include "sums/series/chebyshev.hpp"
+#include "sums/series/spread_cells.hpp"
 #include "sums/tile.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
@@ -124,8 +125,8 @@ class Gatherer {
         spread_(spread),
         queries_(queries),
         deviation_(__builtin_sqrt(job.windows.squared_radius)),
-        stencil_(kStencilSide * kStencilSide * kStencilSide),
-        factors_(3 * kStencilSide * kPowers),
+        series_(bricks, spread, job.columns),
+        factors_(3 * kMostCellOrder * kPowers),
         places_(job.monomials.up_to(job.top_degree)),
         floors_(job.columns),
         sums_(job) {
@@ -136,18 +137,39 @@ class Gatherer {
     }
   }
 
-  void serve(Errand& errand, Row* left_over) {
-    moments_.grow(ceil_div(errand.end - errand.begin, kLanes) * job_.moment_count);
-    // One column's stencil at a time stays in the caches.
+  // Serves the first errands, as many as there is room for, and returns their number.
+  Index serve(Errand* errands, Index count, Row* left_over) {
+    Index taken = 0, size = 0;
+    for (; taken < count && size < kMostMoments; ++taken) size += moments_of(errands[taken]);
+    moments_.grow(size);
+    // One column is taken at a time, so that the cells can share its planes.
     for (int c = 0; c < job_.columns; ++c) {
-      copy_stencil(errand.key, c), checkpoint();
+      series_.start(c, kCellOrders[job_.degree(c)]);
       Vec* out = moments_.data() + job_.offset(c);
-      for (Index first = errand.begin; first < errand.end; first += kLanes) {
-        find_offsets(first, errand.end), gather(job_.degree(c), out);
-        out += job_.moment_count;
+      for (const Errand* errand = errands; errand < errands + taken; ++errand) {
+        series_.expand(errand->key), checkpoint();
+        for (Index first = errand->begin; first < errand->end; first += kLanes) {
+          find_offsets(first, errand->end), gather(job_.degree(c), out);
+          out += job_.moment_count;
+        }
       }
     }
+    const Vec* from = moments_.data();
+    for (Index i = 0; i < taken; from += moments_of(errands[i++]))
+      finish(errands[i], from, left_over);
+    return taken;
+  }
 
+ private:
+  static constexpr int kPowers = kMostSpreadDegree + 1;
+  // Errands are taken together until they have this many vectors of moments.
+  static constexpr Index kMostMoments = 1 << 16;
+
+  PYSMOOTH_INLINE Index moments_of(const Errand& errand) const {
+    return ceil_div(errand.end - errand.begin, kLanes) * job_.moment_count;
+  }
+
+  void finish(Errand& errand, const Vec* from, Row* left_over) {
     Index cell = 0;
     for (int j = 0; j < 3; ++j)
       cell = cell * kCellsAcrossBrick + lattice_.position(errand.key, j) % kCellsAcrossBrick;
@@ -155,7 +177,6 @@ class Gatherer {
     for (int c = 0; c < job_.columns; ++c)
       sums_.error[c] = spread_.errors[(brick * job_.columns + c) * kBrickCells + cell];
     Row* out = left_over + errand.begin;
-    const Vec* from = moments_.data();
     for (Index first = errand.begin; first < errand.end; first += kLanes) {
       const Tile tile = start_tile(job_, &queries_.rows[first], errand.end - first);
       Lanes lanes =
@@ -166,46 +187,6 @@ class Gatherer {
       for_each_lane(tile.lanes & ~lanes, [&](int lane) { *out++ = tile.rows[lane]; });
     }
     errand.left_over = out - (left_over + errand.begin);
-  }
-
- private:
-  static constexpr int kPowers = kMostSpreadDegree + 1;
-
-  // Copies the nodes around a cell from their bricks, [axis 0][axis 1][axis 2].
-  void copy_stencil(CellKey cell, int column) {
-    // Where the stencil starts and ends within each brick that it touches, by axis.
-    struct Stretch {
-      CellKey key;
-      int from, to, count;
-    } stretches[3][4];
-    int counts[3] = {};
-    for (int j = 0; j < 3; ++j) {
-      const Index start = lattice_.position(cell, j) * kNodesAcrossCell - kNodesBeyondCell;
-      for (int to = 0; to < kStencilSide;) {
-        const int from = (start + to) % kBrickSide;
-        const int count = lesser(kBrickSide - from, kStencilSide - to);
-        const CellKey key = (start + to) / kBrickSide * kCellsAcrossBrick * lattice_.stride(j);
-        stretches[j][counts[j]++] = {key, from, to, count}, to += count;
-      }
-    }
-    for (int n = 0; n < counts[0] * counts[1]; ++n) {
-      const Stretch x = stretches[0][n / counts[1]], y = stretches[1][n % counts[1]];
-      for (const Stretch* z = stretches[2]; z < stretches[2] + counts[2]; ++z) {
-        const Index brick = bricks_.numbers.find(x.key + y.key + z->key);
-        const double* const nodes = &spread_.nodes[(brick * job_.columns + column) * kBrickNodes];
-        for (int i = 0; i < x.count; ++i) {
-          const double* from = nodes + ((x.from + i) * kBrickSide + y.from) * kBrickSide + z->from;
-          double* to = &stencil_[((x.to + i) * kStencilSide + y.to) * kStencilSide + z->to];
-          // Every stretch has an even length.
-          for (int j = 0; j < y.count; ++j, from += kBrickSide, to += kStencilSide) {
-#pragma GCC unroll 8
-            for (int k = 0; k < kBrickSide; k += 2) {
-              if (k < z->count) __builtin_memcpy(to + k, from + k, 2 * sizeof(double));
-            }
-          }
-        }
-      }
-    }
   }
 
   PYSMOOTH_INLINE void find_offsets(Index first, Index end) {
@@ -248,47 +229,41 @@ class Gatherer {
     }
   }
 
-  // Under the product of the two Gaussians, twice a node's offset from the query is normal about
-  // the point's offset u, with a variance of 1. So its k-th Hermite polynomial has the mean u^k.
+  // A Gaussian times u^k is P_k(D) of that Gaussian, where D is the derivative along the query and
+  // P_k(D) is the mean of (D + Z)^k for a standard normal Z. This applies each P_k to the Chebyshev
+  // polynomials, by their recurrence and the product rule.
   template <int kCount>
   PYSMOOTH_INLINE void find_factors(int axis, Vec* factors) const {
-    // The square root of 2 / pi.
-    constexpr double kNormaliser = 0.7978845608028654;
-    const double spacing = 2 * lattice_.half_width[axis] / kNodesAcrossCell;
-#pragma GCC unroll 4
-    for (int node = 0; node < kStencilSide; ++node, factors += kCount) {
-      const Vec offset = (node - (kStencilSide - 1) / 2.0) * spacing - offsets_[axis];
-      factors[0] = narrow_gaussian(offset) * (spacing * kNormaliser);
-#pragma GCC unroll 4
-      for (int k = 1; k < kCount; ++k) {
-        factors[k] = 2 * deviation_ * offset * factors[k - 1];
-        if (k > 1) factors[k] -= (k - 1) * deviation_ * deviation_ * factors[k - 2];
+    const double half_width = lattice_.half_width[axis], step = deviation_ / half_width;
+    const Vec t = offsets_[axis] / half_width;
+    for (int k = 0; k < kCount; ++k)
+      factors[k] = k < 2 ? splat(k == 0) : (k - 1) * deviation_ * deviation_ * factors[k - 2];
+    for (int degree = 1; degree < kMostCellOrder; ++degree, factors += kCount) {
+#pragma GCC unroll 8
+      for (int k = 0; k < kCount; ++k) {
+        const Vec once = k ? fma(t, factors[k], k * step * factors[k - 1]) : t * factors[k];
+        factors[kCount + k] = degree > 1 ? once + once - factors[k - kCount] : once;
       }
     }
   }
 
-  // Sums over one axis at a time, with `kCount` powers on each.
+  // Evaluates the cell's series along one axis at a time, with `kCount` powers on each.
   template <int kCount>
   void gather(Vec* moments) {
     // As many lines at a time as the registers hold.
     constexpr int kLines = kCount == 1 ? 8 : kCount <= 3 ? 4 : 2;
+    constexpr int kOrder = kCellOrders[kCount - 1];
     Vec* factors[3];
     for (int j = 0; j < 3; ++j)
-      find_factors<kCount>(j, factors[j] = &factors_[j * kStencilSide * kPowers]);
+      find_factors<kCount>(j, factors[j] = &factors_[j * kMostCellOrder * kPowers]);
     Vec totals[kPowers * kPowers * kPowers];
     for (Index m = 0; m < job_.monomials.up_to(kCount - 1); ++m) totals[places_[m]] = Vec{};
-    for (int i = 0; i < kStencilSide; ++i) {
+    for (int i = 0; i < kOrder; ++i) {
       Vec plane[kCount][kCount] = {};
-      for (int j = 0; j < kStencilSide; j += kLines) {
-        const double room = kSpreadReach + (kCount - 1) * kReachPerDegree -
-                            squared_gap(i - kNodesBeyondCell) -
-                            squared_gap(j - kNodesBeyondCell, kLines);
-        if (room < 0) continue;
-        const int beyond = __builtin_sqrt(room) * (1 / kLeastNodeSpacing) + 0.5;
-        const int first = kNodesBeyondCell - lesser(beyond, kNodesBeyondCell);
-        const double* const nodes = &stencil_[(i * kStencilSide + j) * kStencilSide];
+      for (int j = 0; i + j < kOrder; j += kLines) {
+        const double* const terms = series_.terms(i, j);
         Vec lines[kLines * kCount] = {};
-        for (int k = first; k < kStencilSide - first; ++k) {
+        for (int k = 0; i + j + k < kOrder; ++k) {
           Vec along[kCount];
 #pragma GCC unroll 8
           for (int r = 0; r < kCount; ++r)
@@ -296,7 +271,7 @@ class Gatherer {
 #pragma GCC unroll 16
           for (int n = 0; n < kLines * kCount; ++n) {
             lines[n] =
-                fma(splat(nodes[n / kCount * kStencilSide + k]), along[n % kCount], lines[n]);
+                fma(splat(terms[k * CellSeries::kWide + n / kCount]), along[n % kCount], lines[n]);
           }
         }
 #pragma GCC unroll 16
@@ -327,8 +302,8 @@ class Gatherer {
   const Cells& queries_;
   // The bandwidth in the space's scale.
   const double deviation_;
-  Buffer<double> stencil_;
-  // [axis][node][power], and the errand's [tile][moment].
+  CellSeries series_;
+  // [axis][degree][power], and the errands' [tile][moment].
   Buffer<Vec> factors_, moments_;
   // Each monomial's place in a cube of powers.
   Buffer<Row> places_;
@@ -371,7 +346,7 @@ void spread_to_brick(const Bricks& bricks, Index brick, int columns, const PairE
 void gather_errands(const Job& job, const Bricks& bricks, const SpreadValues& spread,
                     const Cells& queries, Errand* errands, Index count, Row* left_over) {
   Gatherer gatherer(job, bricks, spread, queries);
-  for (Index i = 0; i < count; ++i) gatherer.serve(errands[i], left_over);
+  for (Index i = 0; i < count;) i += gatherer.serve(errands + i, count - i, left_over);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA
