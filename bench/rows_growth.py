@@ -2,6 +2,7 @@
 with locfit."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -142,3 +143,16 @@ def far_rows_and_pictures() -> Iterator[Limit]:
     x, y = make_data(200_000, 2)
     plot = seconds(lambda: ps.local_quantile(x, y).plot(Figure().subplots()), 1)
     yield Limit("the default quantile's contours, n = 200000", plot, " s", most=4)
+
+
+@row("W10")
+def limits_of_coefficients() -> Iterator[Limit]:
+    def prepare(n: int, make: Callable[[int], Any], **options: Any) -> Callable[[], Any]:
+        (x, y), z = make(n), np.random.default_rng(1).normal(size=n)
+        return lambda: ps.varying_coefficients(x, y + z, z, **options).interval()
+
+    plane = partial(prepare, make=partial(make_data, dim=2), bandwidth=0.05)
+    yield from growth("limits of a varying slope, 2-D", plane, 5)
+    yield from growth(
+        "the same, 80 km", partial(prepare, make=places, bandwidth=80, metric="earth"), 10
+    )

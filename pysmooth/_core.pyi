@@ -351,7 +351,7 @@ class VaryingCoefficients:
     # The numbers that `keep` keeps for each query.
     equivalent_width: int
     # The coefficients, (m, p); predictions at the rows or with `z`; leverages at the rows; and with
-    # `keep` what `variances` needs unless it has `residuals`. The others are None.
+    # `keep` what `variances` needs. The others are None.
     def solve(
         self,
         at: Floats | None,
@@ -361,10 +361,14 @@ class VaryingCoefficients:
         left_out: Integers | None = None,
         keep: bool = False,
     ) -> tuple[Floats, Any, Any, Any]: ...
-    # With `residuals`, the second result is their degrees of freedom, and otherwise None.
+    # For each regressor, and then for each column of the rows' noise variances.
     def variances(
-        self, at: Floats | None, run: Run, *, kept: Any = ..., residuals: Floats | None = None
-    ) -> tuple[Floats, Any]: ...
+        self, at: Floats | None, run: Run, kept: Any, noises: Floats | None = None
+    ) -> Floats: ...
+    # The variances by cluster, and their degrees of freedom.
+    def sandwiches(
+        self, at: Floats | None, run: Run, residuals: Floats
+    ) -> tuple[Floats, Floats]: ...
 
 def invert_links(family: int, links: Floats, run: Run, slopes: bool = False) -> Floats: ...
 def likelihood_terms(family: int, links: Floats, values: Floats, run: Run) -> Floats: ...

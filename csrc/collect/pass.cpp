@@ -48,7 +48,7 @@ RowTable::RowTable(const Locations& locations, const double* values, int columns
 void serve_windows(const Pass& pass, const Windows& windows, Serve serve, const Run& run) {
   if (!windows.subset.rows) pass.sample.space.check_range(windows.queries);
   serve_once(pass, windows, serve, run);
-  if (windows.sizing != Windows::kSpan) return;
+  if (windows.sizing != Windows::kSpan || !pass.degrees) return;
   SomeWindows tied(windows, [&](Index query) { return pass.degrees[query] == kEmptyWindow; });
   tied.kernel = kUniformKernel;
   serve_once(pass, tied, serve, run);

@@ -31,7 +31,7 @@ struct Pass {
   // For each query, the label of the rows that it leaves out; or null.
   const Index* left_out = nullptr;
   // For each query: the highest degree that was fitted with all its terms, or one of the two
-  // constants below.
+  // constants below. It is null if the pass fits nothing.
   std::int8_t* degrees = nullptr;
 };
 

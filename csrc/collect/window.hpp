@@ -57,6 +57,10 @@ class Window {
     return sum;
   }
   double at_query(const double* beta) const;
+  // Evaluates it at every point.
+  void evaluate(const double* beta, int count, double* out) const;
+  // Rewrites it in the monomials of the offsets from the query, in the space's scale.
+  void about_query(const double* beta, int count, double* out) const;
   // The polynomial's derivative at the query along an axis, in the space's scale.
   double slope(const double* beta, int axis);
 
@@ -116,12 +120,19 @@ class Window {
   template <int kSize>
   void cross_few(const double* weights);
   void cross_many(const double* weights, int count);
+  void cross_surface(const double* weights);
+  template <int kLow, int kHigh>
+  void sum_surface(const double* weights, double* sums) const;
+  void move_centre(double* beta, int axis, double shift) const;
   template <int kSize>
   double solve_sized(int count, double* right);
   // A slot holds a flag for being in use, then the coefficients, the centre and the units.
   double* memory(Index slot);
 
   const RowTable* const table_;
+  // Whether the design is a quadratic on two axes, as a surface's intervals need. It has loops of
+  // its own.
+  const bool surface_;
   Buffer<Vec> scratch_;
   Buffer<double> slopes_, by_label_, by_row_;
   Buffer<double> memories_;

@@ -1,10 +1,19 @@
 #include "collect/window.hpp"
 
+#include "collect/clusters.hpp"
+
 namespace pysmooth::PYSMOOTH_ISA {
 namespace {
 
 // Points are taken in chunks of this size, so that their terms stay in the nearest caches.
 constexpr Index kChunk = 256;
+
+// Whether the terms are 1, u, v, u^2, uv and v^2.
+bool is_quadratic_surface(const Design& design) {
+  return design.size == 6 && design.product[1 * 6 + 1] == design.monomial[3] &&
+         design.product[2 * 6 + 1] == design.monomial[4] &&
+         design.product[2 * 6 + 2] == design.monomial[5];
+}
 
 }  // namespace
 
@@ -22,6 +31,7 @@ Window::Window(const Pass& pass)
       moments(design.layout.first_count, Vec{}),
       kept(design.size, true),
       table_(pass.rows),
+      surface_(is_quadratic_surface(design)),
       scratch_(NormalEquations<0>::space(design.size) + design.size),
       slopes_(design.size, 0) {}
 
@@ -57,6 +67,20 @@ void Window::make_terms() {
   }
 }
 
+void Window::evaluate(const double* beta, int count, double* __restrict out) const {
+  if (!(surface_ && count == 6)) {
+    for (Index i = 0; i < padded; i += kLanes) store(out + i, polynomial(beta, count, i));
+    return;
+  }
+  Vec b[6];
+  for (int t = 0; t < 6; ++t) b[t] = splat(beta[t]);
+  const double *const us = terms[1], *const vs = terms[2];
+  for (Index i = 0, end = padded; i < end; i += kLanes) {
+    const Vec u = load(us + i), v = load(vs + i);
+    store(out + i, fma(fma(b[3], u, fma(b[4], v, b[1])), u, fma(fma(b[5], v, b[2]), v, b[0])));
+  }
+}
+
 double Window::at_query(const double* beta) const {
   double sum = 0;
   for (int t = design.size - 1; t >= 0; --t) sum += beta[t] == 0 ? 0 : beta[t] * query[t];
@@ -75,7 +99,52 @@ double Window::slope(const double* beta, int axis) {
   return sum;
 }
 
+// Writes the weighted sums of u^p v^q, for p + q from kLow to kHigh, in the order of the monomials.
+// Here u and v are terms 1 and 2. No others are read, since a wide window outgrows the nearest
+// caches.
+template <int kLow, int kHigh>
+void Window::sum_surface(const double* weights, double* sums) const {
+  constexpr int kFirst = kLow * (kLow + 1) / 2, kEnd = (kHigh + 1) * (kHigh + 2) / 2;
+  Vec totals[kEnd - kFirst] = {};
+  const double *const us = terms[1], *const vs = terms[2];
+  for (Index i = 0; i < padded; i += kLanes) {
+    const Vec u = load(us + i), v = load(vs + i);
+    // The weight times the monomials of one degree.
+    Vec products[kHigh] = {load(weights + i)};
+    if (kLow == 0) totals[0] += products[0];
+#pragma GCC unroll 4
+    for (int degree = 1; degree <= kHigh; ++degree) {
+#pragma GCC unroll 5
+      for (int q = degree; q >= 0; --q) {
+        const Vec parent = products[lesser(q, degree - 1)], factor = q == degree ? v : u;
+        const int place = degree * (degree + 1) / 2 + q - kFirst;
+        if (degree >= kLow) totals[place] = fma(parent, factor, totals[place]);
+        if (degree < kHigh) products[q] = parent * factor;
+      }
+    }
+  }
+#pragma GCC unroll 15
+  for (int m = 0; m < kEnd - kFirst; ++m) sums[kFirst + m] = sum_lanes(totals[m]);
+}
+
+void Window::cross_surface(const double* weights) {
+  // Each term's degree, and its power of v.
+  constexpr int kDegrees[] = {0, 1, 1, 2, 2, 2}, kPowers[] = {0, 0, 1, 0, 1, 2};
+  // Two passes keep the sums in registers.
+  double sums[15];
+  sum_surface<0, 2>(weights, sums), sum_surface<3, 4>(weights, sums);
+  for (int s = 0; s < 6; ++s) {
+    for (int t = 0; t <= s; ++t) {
+      const int degree = kDegrees[s] + kDegrees[t];
+      moments[design.product[s * 6 + t]] =
+          splat(sums[degree * (degree + 1) / 2 + kPowers[s] + kPowers[t]]);
+    }
+  }
+}
+
 void Window::project(const double* weights, int count, double* sums) const {
+  if (surface_ && count == 6) return sum_surface<0, 2>(weights, sums);
+  if (count == 3) return sum_surface<0, 1>(weights, sums);
   for (int t = 0; t < count; t += 2) {
     const double *const first = terms[t], *const second = terms[lesser(t + 1, count - 1)];
     Vec one{}, other{};
@@ -151,6 +220,7 @@ void Window::cross(const double* weights, int count) {
   if (count == 2) return cross_few<2>(weights);
   if (count == 3) return cross_few<3>(weights);
   if (count == 4) return cross_few<4>(weights);
+  if (surface_ && count == 6) return cross_surface(weights);
   cross_many(weights, count);
 }
 
@@ -236,7 +306,6 @@ double Window::squares_by_row(const double* parts) {
   return sum;
 }
 
-// Each cluster's squared score is divided by 1 minus the cluster's leverage.
 Sandwich Window::sandwich(const double* z, int count, const double* scores, const double* weights) {
   if (by_label_.size() == 0) by_label_ = Buffer<double>(2 * table_->label_count, 0);
   for (Index i = 0; i < padded; i += kLanes) {
@@ -247,15 +316,13 @@ Sandwich Window::sandwich(const double* z, int count, const double* scores, cons
       sums[0] += score[lane], sums[1] += share[lane];
     }
   }
-  double variance = 0, second = 0, fourth = 0;
+  SandwichSums<double> total;
   for (Index i = 0; i < size; ++i) {
     double* const sums = &by_label_[2 * table_->labels[rows[i]]];
-    const double square = sums[1] * sums[1];
-    variance += sums[0] * sums[0] / greater(1 - __builtin_fabs(sums[1]), 0.05);
-    second += square, fourth += square * square;
+    total.add_cluster(sums[0], sums[1]);
     sums[0] = sums[1] = 0;
   }
-  return {variance, second * second / fourth - 1};
+  return {total.variance, total.freedom()};
 }
 
 double* Window::memory(Index slot) {
@@ -272,7 +339,30 @@ void Window::remember(const double* beta, Index slot) {
   for (int j = 0; j < dim; ++j) out[j] = place[j] + centre[j], out[dim + j] = unit[j];
 }
 
-// Moves the polynomial's centre by Horner's scheme, one axis at a time.
+// By Horner's scheme.
+void Window::move_centre(double* beta, int axis, double shift) const {
+  const Monomials& monomials = design.layout.monomials;
+  const int slope = design.degree == 1 ? design.term[1 + axis] : -1;
+  if (slope >= 0) beta[0] += shift * beta[slope];
+  for (int least = 0; design.degree > 1 && least < design.degree; ++least) {
+    for (int t = terms_up_to(design.degree - 1) - 1; t >= 0; --t) {
+      const Index m = design.monomial[t];
+      const int above = design.term[monomials.times_variable(m, axis)];
+      if (above >= 0 && monomials.exponent(m, axis) >= least) beta[t] += shift * beta[above];
+    }
+  }
+}
+
+void Window::about_query(const double* beta, int count, double* out) const {
+  const Monomials& monomials = design.layout.monomials;
+  for (int t = 0; t < design.size; ++t) out[t] = t < count ? beta[t] : 0;
+  for (int j = 0; j < dim; ++j) move_centre(out, j, -centre[j] * unit[j]);
+  for (int t = 1; t < design.size; ++t) {
+    for (Index m = design.monomial[t]; m; m = monomials.parent[m])
+      out[t] *= unit[monomials.axis[m]];
+  }
+}
+
 bool Window::recall(double* beta, Index slot, double farthest) {
   const double *const last = memory(slot), *const last_centre = last + 1 + design.size;
   const double* const last_unit = last_centre + dim;
@@ -282,14 +372,7 @@ bool Window::recall(double* beta, Index slot, double farthest) {
   for (int j = 0; j < dim; ++j) {
     const double shift = (place[j] + centre[j] - last_centre[j]) * last_unit[j];
     if (!(__builtin_fabs(shift) < farthest)) return false;
-    if (design.degree == 1 && design.term[1 + j] >= 0) beta[0] += shift * beta[design.term[1 + j]];
-    for (int least = 0; design.degree > 1 && least < design.degree; ++least) {
-      for (int t = terms_up_to(design.degree - 1) - 1; t >= 0; --t) {
-        const Index m = design.monomial[t];
-        const int above = design.term[monomials.times_variable(m, j)];
-        if (above >= 0 && monomials.exponent(m, j) >= least) beta[t] += shift * beta[above];
-      }
-    }
+    move_centre(beta, j, shift);
   }
   for (int t = 1; t < design.size; ++t) {
     for (Index m = design.monomial[t]; m; m = monomials.parent[m]) {

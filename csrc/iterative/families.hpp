@@ -15,7 +15,14 @@ struct Derivatives {
   Vec score, curvature;
 };
 
-PYSMOOTH_INLINE Vec exp(Vec x) { return exp2(min(x * (-2 * kHalfLog2E), splat(1000))); }
+// Replaces each x by its exponential. The vectors are interleaved, so that their latencies overlap.
+template <int kCount>
+PYSMOOTH_INLINE void exp_each(Vec* x) {
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) x[i] = min(x[i] * (-2 * kHalfLog2E), splat(1000));
+  exp2_each<kCount>(x);
+}
+PYSMOOTH_INLINE Vec exp(Vec x) { return exp_each<1>(&x), x; }
 
 // Returns x log(x / expected), or 0 if x is 0.
 PYSMOOTH_INLINE double divergence(double x, double log_expected) {
@@ -28,14 +35,20 @@ struct Binomial {
   static constexpr bool kBounded = true;
 
   PYSMOOTH_INLINE static Vec size(Vec a, Vec b) { return a + b; }
-  PYSMOOTH_INLINE static Vec mean(Vec eta) { return derivatives(-eta, Vec{}, splat(1)).score; }
-  PYSMOOTH_INLINE static Vec mean_slope(Vec eta) { return information(eta, splat(1)); }
-  // The Fisher information: the expected curvature.
-  PYSMOOTH_INLINE static Vec information(Vec eta, Vec size) {
-    return derivatives(eta, size, Vec{}).curvature;
+  // The derivatives and the information take the exponential of this, as well as the link.
+  PYSMOOTH_INLINE static Vec exponent(Vec eta) { return -abs(eta); }
+  PYSMOOTH_INLINE static Vec mean(Vec eta) {
+    return derivatives(-eta, exp(exponent(eta)), Vec{}, splat(1)).score;
   }
-  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
-    const Vec odds = exp(-abs(eta)), large = 1 / (1 + odds), small = odds * large;
+  PYSMOOTH_INLINE static Vec mean_slope(Vec eta) {
+    return information(eta, exp(exponent(eta)), splat(1));
+  }
+  // The Fisher information: the expected curvature.
+  PYSMOOTH_INLINE static Vec information(Vec eta, Vec odds, Vec size) {
+    return derivatives(eta, odds, size, Vec{}).curvature;
+  }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec odds, Vec a, Vec b) {
+    const Vec large = 1 / (1 + odds), small = odds * large;
     const Mask likely = eta > 0;
     return {b * (likely ? small : large) - a * (likely ? large : small), (a + b) * small * large};
   }
@@ -55,9 +68,10 @@ struct LogLink {
 
 // a is the exposure and b the count.
 struct Poisson : LogLink {
-  PYSMOOTH_INLINE static Vec information(Vec eta, Vec size) { return size * exp(eta); }
-  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
-    const Vec expected = a * exp(eta);
+  PYSMOOTH_INLINE static Vec exponent(Vec eta) { return eta; }
+  PYSMOOTH_INLINE static Vec information(Vec, Vec rate, Vec size) { return size * rate; }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec, Vec rate, Vec a, Vec b) {
+    const Vec expected = a * rate;
     return {b - expected, expected};
   }
   PYSMOOTH_INLINE static double deviance(double eta, double a, double b) {
@@ -67,9 +81,10 @@ struct Poisson : LogLink {
 
 // a is the weight and b the weight times y. This is the Poisson with the two exchanged.
 struct Gamma : LogLink {
-  PYSMOOTH_INLINE static Vec information(Vec, Vec size) { return size; }
-  PYSMOOTH_INLINE static Derivatives derivatives(Vec eta, Vec a, Vec b) {
-    const Vec ratio = b * exp(-eta);
+  PYSMOOTH_INLINE static Vec exponent(Vec eta) { return -eta; }
+  PYSMOOTH_INLINE static Vec information(Vec, Vec, Vec size) { return size; }
+  PYSMOOTH_INLINE static Derivatives derivatives(Vec, Vec inverse_mean, Vec a, Vec b) {
+    const Vec ratio = b * inverse_mean;
     return {ratio - a, ratio};
   }
   PYSMOOTH_INLINE static double deviance(double eta, double a, double b) {

@@ -21,8 +21,9 @@ void likelihood_terms(Family family, const double* links, const double* values, 
         return from_lanes([&](int lane) { return from[lesser(first + lane, count - 1) * stride]; });
       };
       const Vec eta = read(links, 1), a = read(values, 2), b = read(values + 1, 2);
-      const Derivatives derivatives = F::derivatives(eta, a, b);
-      const Vec information = F::information(eta, F::size(a, b));
+      const Vec exponential = exp(F::exponent(eta));
+      const Derivatives derivatives = F::derivatives(eta, exponential, a, b);
+      const Vec information = F::information(eta, exponential, F::size(a, b));
       for_each_lane(first_lanes(count - first), [&](int lane) {
         double* const row = out + (first + lane) * kLikelihoodTerms;
         row[0] = derivatives.score[lane], row[1] = derivatives.curvature[lane];

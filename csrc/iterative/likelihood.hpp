@@ -1,7 +1,7 @@
 // A pass that maximises each window's likelihood. iterative/families.hpp explains a and b.
 #pragma once
 
-#include "collect/pass.hpp"
+#include "collect/clusters.hpp"
 
 namespace pysmooth {
 
@@ -23,6 +23,9 @@ struct LikelihoodPass : Pass {
     // The link's variance under the model. Where the link is infinite, it is the variance of the
     // weighted mean of rows of variance 1. If rows have labels, their Sandwich follows.
     kVariance,
+    // That variance, then the link's polynomial, and then the one that turns a row's weighted score
+    // into its effect on the link. Both are in the offsets from the query, and need a finite link.
+    kPolynomials,
   };
 
   Family family;
@@ -34,11 +37,21 @@ struct LikelihoodPass : Pass {
   bool gridded = false;
 };
 
+// The link and its variance come before the polynomials.
+constexpr Index kBeforePolynomials = 2;
+
+// Its polynomials are the results of a pass for kPolynomials.
+struct LinkSandwich : ClusterPass {
+  Family family;
+};
+
 // The score, curvature, information and deviance.
 constexpr int kLikelihoodTerms = 4;
 
 PYSMOOTH_PER_ISA(void maximise_likelihoods(const Pass& pass, const Parts& parts, const Tree& order,
                                            Index begin, Index end);
+                 void sum_link_sandwiches(const Pass& pass, const Parts& parts, const Tree& order,
+                                          Index begin, Index end);
                  // Writes the means or, with `slopes`, their derivatives with respect to the links.
                  void invert_links(Family family, bool slopes, const double* links, Index count,
                                    double* out);

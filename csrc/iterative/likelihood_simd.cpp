@@ -234,12 +234,15 @@ void Maximiser::write(double* results) {
     newton_.inform(count_), window_.cross(newton_.weights(), count_);
   for (int t = 0; t < count_; ++t) z_[t] = window_.query[t];
   window_.solve(count_, z_.data());
-  if (pass_.extra != LikelihoodPass::kVariance) {
+  if (pass_.extra < LikelihoodPass::kVariance) {
     collector_.find_own(), results[1] = 0;
     for (int t = 0; t < count_; ++t) results[1] += z_[t] * window_.own[t];
     return;
   }
-  if (pass_.width > 2) {
+  if (pass_.extra == LikelihoodPass::kPolynomials) {
+    window_.about_query(beta, count_, results + kBeforePolynomials);
+    window_.about_query(z_.data(), count_, results + kBeforePolynomials + pass_.design.size);
+  } else if (pass_.width > 2) {
     newton_.differentiate(beta, count_), newton_.inform(count_);
     const Sandwich found = window_.sandwich(z_.data(), count_, newton_.scores(), newton_.weights());
     results[2] = found.variance, results[3] = found.freedom;
@@ -253,8 +256,9 @@ void Maximiser::write(double* results) {
 double Maximiser::variance(int count, const double* informations) {
   Vec sum{};
   double* const parts = newton_.scores();
+  window_.evaluate(z_.data(), count, parts);
   for (Index i = 0; i < window_.padded; i += kLanes) {
-    const Vec z = window_.polynomial(z_.data(), count, i);
+    const Vec z = load(parts + i);
     const Vec kernel = load(window_.values[0] + i), information = load(informations + i);
     sum = fma(z * kernel, z * information, sum);
     if (window_.repeats) store(parts + i, z * sqrt(kernel) * sqrt(information));

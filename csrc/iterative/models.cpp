@@ -3,19 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "iterative/interpolated.hpp"
+#include "iterative/sandwich.hpp"
 #include "neighbors/reach.hpp"
 #include "sums/images.hpp"
-#include "sums/patches.hpp"
-#include "sums/series/gridded.hpp"
 
 namespace pysmooth {
 namespace {
 
 constexpr Index kRowsPerTask = 1 << 15;
-// The spacing of the coarsest gridded sample, in bandwidths. Each further grade has twice as many
-// nodes.
-constexpr double kCoarsestGrid = 0.25;
-constexpr int kGrades = 4;
 
 Buffer<double> pool(const Locations& locations, const double* values, int columns) {
   if (!locations.merged()) return {};
@@ -36,70 +32,6 @@ bool repeats(const Space& space, const Windows& windows) {
     widest = std::max(widest, windows.squared_radius_of(i));
   return space.categories || copies_overlap(space, windows.kernel, widest);
 }
-
-// The link is analytic in the query wherever the degree was not lowered.
-class InterpolatedLikelihood final : public Interpolation {
- public:
-  InterpolatedLikelihood(const LikelihoodPass& pass, double squared_radius, const Run& run)
-      : Interpolation(pass.width), pass_(pass), radius_(std::sqrt(squared_radius)), run_(run) {}
-
-  void solve(const Windows& nodes, double* values, Accuracy accuracy) const override {
-    solve_on(pass_.sample, nodes, values, accuracy);
-  }
-
-  bool offers(int grade) const override {
-    if (pass_.rows || grade >= kGrades) return false;
-    while (std::ssize(grids_) <= grade && (grids_.empty() || grids_.back())) {
-      // A variance sums the square of the kernel, which is narrower.
-      const Index finer = std::ssize(grids_) + (pass_.extra == LikelihoodPass::kVariance);
-      grids_.push_back(
-          Gridded::of(pass_.sample, kCoarsestGrid * radius_ * std::exp2(-0.5 * finer), run_));
-    }
-    return grade < std::ssize(grids_) && grids_[grade];
-  }
-
-  void approximate(int grade, const Windows& nodes, double* values,
-                   Accuracy accuracy) const override {
-    solve_on(grids_[grade]->sample(), nodes, values, accuracy);
-  }
-
-  void write(const Windows& windows, Index first, Index count, double* results) const override {
-    for (Index c = 0; c < width; ++c)
-      write_batch(windows, first, count, results + c * kBatch, pass_.results + c, width);
-  }
-
- private:
-  void solve_on(const Sample& sample, const Windows& nodes, double* values,
-                Accuracy accuracy) const {
-    const Buffer<std::int8_t> degrees(nodes.count());
-    const LikelihoodPass pass{{sample, pass_.design, pass_.rows, nullptr, degrees.data()},
-                              pass_.family,
-                              pass_.extra,
-                              values,
-                              width,
-                              &sample != &pass_.sample};
-    serve_windows(pass, nodes, PYSMOOTH_DISPATCH(maximise_likelihoods), run_);
-    // An error in the link is a relative one in the mean. Variances need far fewer digits.
-    const bool rough = pass.extra == LikelihoodPass::kRoughLeverage;
-    const double tolerance = rough ? 1e-4 : kTolerance;
-    for (Index i = 0; i < nodes.count() * width; ++i) {
-      if (degrees[i / width] != pass.design.full_degree || !std::isfinite(values[i])) continue;
-      accuracy.allowed[i] = i % width == 0 ? tolerance
-                            : pass.extra == LikelihoodPass::kGradient
-                                ? tolerance / std::sqrt(nodes.squared_radius)
-                                : (rough ? 1e-2 : 1e-8) * values[i];
-      // The other results may be a thousand times larger at one node than at another, where an
-      // outcome is rare. So they get a wider margin than the link.
-      accuracy.errors[i] = std::abs(accuracy.allowed[i]) / (i % width == 0 ? 32 : 16384);
-    }
-  }
-
-  const LikelihoodPass& pass_;
-  const double radius_;
-  // One for each grade, made on first use. The last is null if gridding would save too little.
-  mutable std::vector<std::unique_ptr<Gridded>> grids_;
-  const Run& run_;
-};
 
 }  // namespace
 
@@ -189,12 +121,12 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
                             results,
                             width(extra)};
   std::fill_n(question.degrees, all.queries.count, design->full_degree);
-  const Serve serve = PYSMOOTH_DISPATCH(maximise_likelihoods);
   if (question.left_out) {
-    serve_windows(pass, all, serve, run);
+    serve_windows(pass, all, PYSMOOTH_DISPATCH(maximise_likelihoods), run);
+  } else if (rows && !repeats(sample_.space, all) && repays_cluster_pass(all.count())) {
+    maximise_with_sandwiches(pass, all, run);
   } else {
-    const InterpolatedLikelihood interpolation(pass, all.squared_radius, run);
-    serve_windows(pass, Remainder(sample_.space, all, interpolation, run), serve, run);
+    maximise_everywhere(pass, all, run);
   }
   const Buffer<double> scratch(pass.width);
   for (Index i = 0; extra == LikelihoodPass::kGradient && i < all.queries.count; ++i)

@@ -17,6 +17,23 @@ PYSMOOTH_INLINE double dot(const double* a, const double* b, int count) {
   return sum;
 }
 
+// Calls body(i, link, exponential) for each vector of links, with the exponential that F needs.
+template <class F, class Body>
+PYSMOOTH_INLINE void for_each_link(const double* links, Index size, const Body& body) {
+  constexpr int kTogether = 4;
+  Index i = 0;
+  for (; i + kTogether * kLanes <= size; i += kTogether * kLanes) {
+    Vec exponentials[kTogether];
+#pragma GCC unroll 4
+    for (int k = 0; k < kTogether; ++k) exponentials[k] = F::exponent(load(links + i + k * kLanes));
+    exp_each<kTogether>(exponentials);
+#pragma GCC unroll 4
+    for (int k = 0; k < kTogether; ++k)
+      body(i + k * kLanes, load(links + i + k * kLanes), exponentials[k]);
+  }
+  for (; i < size; i += kLanes) body(i, load(links + i), exp(F::exponent(load(links + i))));
+}
+
 }  // namespace
 
 Newton::Newton(Window& window, Family family, double tolerance)
@@ -32,26 +49,28 @@ void Newton::differentiate(const double* at, int count) {
   make_room();
   const double *const a = window_.values[1], *const b = window_.values[2];
   double *const score = scores(), *const curvature = weights();
-  const Index size = window_.padded;
   // The links are computed in a loop of their own. That shortens the dependency chains of the
   // second loop, so that its iterations overlap.
-  for (Index i = 0; i < size; i += kLanes) store(score + i, window_.polynomial(at, count, i));
+  window_.evaluate(at, count, score);
   with_family(family_, [&]<class F>(F) {
-    for (Index i = 0; i < size; i += kLanes) {
-      const Derivatives found = F::derivatives(load(score + i), load(a + i), load(b + i));
-      store(score + i, found.score), store(curvature + i, found.curvature);
-    }
+    for_each_link<F>(
+        score, window_.padded, [=](Index i, Vec link, Vec exponential) PYSMOOTH_INLINED {
+          const Derivatives found = F::derivatives(link, exponential, load(a + i), load(b + i));
+          store(score + i, found.score), store(curvature + i, found.curvature);
+        });
   });
 }
 
 void Newton::inform(int count, const double* sizes) {
   make_room();
+  const double *const a = window_.values[1], *const b = window_.values[2];
+  double* const out = weights();
+  window_.evaluate(beta.data(), count, out);
   with_family(family_, [&]<class F>(F) {
-    for (Index i = 0; i < window_.padded; i += kLanes) {
-      const Vec size = sizes ? load(sizes + i)
-                             : F::size(load(window_.values[1] + i), load(window_.values[2] + i));
-      store(weights() + i, F::information(window_.polynomial(beta.data(), count, i), size));
-    }
+    for_each_link<F>(out, window_.padded, [=](Index i, Vec link, Vec exponential) PYSMOOTH_INLINED {
+      const Vec size = sizes ? load(sizes + i) : F::size(load(a + i), load(b + i));
+      store(out + i, F::information(link, exponential, size));
+    });
   });
 }
 

@@ -271,6 +271,10 @@ void sum_in_parts(const Sample& sample, const Windows& all, const Output& output
                      });
   }
   const SomeWindows rest(windows, [&](Index query) { return refused[query]; });
+  if (output.refused) {
+    for (Index i = 0; i < rest.count(); ++i) output.refused[rest.query(i)] = true;
+    return;
+  }
   gather_windows(sample, rest, output, proxy_order(job), run,
                  [](const auto&... range) { PYSMOOTH_DISPATCH(sum_carefully)(range...); });
 }

@@ -59,6 +59,8 @@ struct Patch : Group {
   std::vector<double> values = {};
   // By result: the largest error at a node, and the least that is allowed at one.
   std::vector<double> errors = {}, allowed = {};
+  // The results at the checked nodes, by the latest grade. They are empty unless it certified all.
+  std::vector<double> checked = {};
 };
 
 // The largest sum of the last two Chebyshev coefficients on any line of nodes along an axis. Both
@@ -89,11 +91,14 @@ enum Convergence {
   // The error bounds at the nodes already exceed what is allowed, so smaller patches would not
   // help.
   kNoisy,
+  // No approximation is accurate, and the queries do not repay exact nodes. Nor would those of
+  // smaller patches.
+  kTooCostly,
 };
 
 // The a posteriori error test of a patch's interpolant.
 Convergence test_convergence(const Patch& patch, Index width) {
-  if (patch.values.empty()) return kTooWide;
+  if (patch.values.empty()) return patch.checked.empty() ? kTooWide : kTooCostly;
   double lebesgue = 1;
   for (const LagrangeAxis& axis : patch.axes) lebesgue *= axis.order > 1 ? kLebesgue : 1;
   Convergence convergence = kAccurate;
@@ -302,31 +307,45 @@ class Patches {
     }
   }
 
-  // Empties the patches whose values differ from those of the next grade.
-  void check(std::vector<Patch*> patches, int grade) const {
-    std::erase_if(patches, [](const Patch* patch) { return patch->values.empty(); });
-    if (patches.empty()) return;
+  // Solves some nodes by the next grade. Removes the patches where that agrees with the last one,
+  // and returns them.
+  std::vector<Patch*> take_agreeing(std::vector<Patch*>& patches, int grade) const {
     const Solved finer = solve_nodes(patches, kCheckEvery, grade + 1);
-    Index next = 0;
+    std::vector<Patch*> agreeing, others;
+    Index first = 0;
     for (Patch* patch : patches) {
-      bool agree = true;
-      for (Index node = 0; node < patch->nodes(); node += kCheckEvery) {
-        for (Index result = 0; result < width_; ++result, ++next) {
-          const double error = std::abs(finer.values[next] - patch->values[node * width_ + result]);
-          agree &= error <= kCheckedShare * finer.allowed[next] && finer.errors[next] < kInfinity;
-        }
+      const Index size = ceil_div(patch->nodes(), kCheckEvery) * width_;
+      bool known = true, agree = !patch->checked.empty();
+      for (Index i = 0; i < size; ++i) {
+        known &= std::isfinite(finer.values[first + i]) && finer.errors[first + i] < kInfinity;
+        agree = agree && std::abs(finer.values[first + i] - patch->checked[i]) <=
+                             kCheckedShare * finer.allowed[first + i];
       }
-      if (!agree) patch->values.clear();
+      patch->checked.assign(&finer.values[first], &finer.values[first] + known * size);
+      (known && agree ? agreeing : others).push_back(patch), first += size;
     }
+    patches = std::move(others);
+    return agreeing;
   }
 
+  // The coarsest grade mostly serves, so it is solved at once. The others are checked first.
   void solve(std::vector<Patch*> patches) const {
+    if (approximated_) solve_patches(patches, 0);
+    for (Patch* patch : patches) {
+      for (Index i = 0; i < std::ssize(patch->values); i += kCheckEvery * width_)
+        patch->checked.insert(patch->checked.end(), &patch->values[i], &patch->values[i] + width_);
+    }
     for (int grade = 0; !patches.empty() && model_.offers(grade); ++grade) {
-      solve_patches(patches, grade);
-      check(patches, grade);
-      std::erase_if(patches, [](const Patch* patch) { return !patch->values.empty(); });
+      const std::vector<Patch*> agreeing = take_agreeing(patches, grade);
+      for (Patch* patch : patches) patch->values.clear();
+      if (grade == 0 || agreeing.empty()) continue;
+      solve_patches(agreeing, grade);
+      for (Patch* patch : agreeing) {
+        if (patch->values.empty()) patch->checked.clear(), patches.push_back(patch);
+      }
     }
     std::erase_if(patches, [&](Patch* patch) { return !repays(*patch, patch->nodes(), false); });
+    for (Patch* patch : patches) patch->checked.clear();
     if (!patches.empty()) solve_patches(patches, -1);
   }
 
@@ -346,7 +365,8 @@ class Patches {
         noisy += convergence == kNoisy;
       }
       evaluate(accurate);
-      for (Patch* patch : some) patch->values = std::vector<double>();
+      for (Patch* patch : some)
+        patch->values = std::vector<double>(), patch->checked = std::vector<double>();
     }
     return noisy;
   }

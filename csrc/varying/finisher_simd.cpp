@@ -18,14 +18,15 @@ class VaryingFinisher final : public Finisher {
         regressors_(wanted_.regressors),
         size_(regressors_ * design_.size),
         matrix_(size_ * size_),
-        norms_(size_),
+        norms_(regressors_ + 1),
+        noises_(size_ + 1),
         beta_(size_),
         inverse_(regressors_ * size_),
         probe_(regressors_),
         scratch_(NormalEquations<0>::space(size_)) {}
 
   Lanes certify(const Tile& tile, Lanes lanes, const Moments& moments) override {
-    read_matrix(moments);
+    read_matrix(moments, regressors_ + !wanted_.variances);
     return lanes &
            ~(wanted_.variances ? write_variances(tile, lanes) : solve(tile, lanes, moments));
   }
@@ -37,24 +38,22 @@ class VaryingFinisher final : public Finisher {
   }
 
  private:
-  struct Entry {
-    Vec value, error;
-  };
-
-  // The sum of the product of two regressors, or y, and a monomial.
-  PYSMOOTH_INLINE Entry entry(const Moments& moments, int k, int l, Index monomial) const {
-    const int column = product_column(greater(k, l), lesser(k, l), wanted_.centres);
-    const double undo = 1 / (output_.factors[0] * (column ? output_.factors[column] : 1));
-    double growth = undo;
-    for (int d = output_.layout.monomials.degree[monomial]; d > 0; --d) growth *= moments.growth;
-    return {moments.sums[output_.layout.offset(column) + monomial] * undo,
-            moments.errors[column] * growth};
+  // What turns the sums for the product of two regressors, or y, into the core's units.
+  PYSMOOTH_INLINE double unit_of(int column) const {
+    return 1 / (output_.factors[0] * (column ? output_.factors[column] : 1));
   }
-  // Raises `noise_` to an error's share of the product of two norms.
-  PYSMOOTH_INLINE void allow_for(Vec error, Vec product) {
-    noise_ = max(noise_, min(error / product, splat(1)));
+  PYSMOOTH_INLINE int column_of(int k, int l) const {
+    return product_column(greater(k, l), lesser(k, l), wanted_.centres);
   }
-  void read_matrix(const Moments& moments);
+  // The sum of such a product and a monomial, and the error of that sum at degree 0.
+  PYSMOOTH_INLINE Vec entry(const Moments& moments, int k, int l, Index monomial) const {
+    const int column = column_of(k, l);
+    return moments.sums[output_.layout.offset(column) + monomial] * unit_of(column);
+  }
+  PYSMOOTH_INLINE Vec error_of(const Moments& moments, int k, int l) const {
+    return moments.errors[column_of(k, l)] * unit_of(column_of(k, l));
+  }
+  void read_matrix(const Moments& moments, int columns);
   Lanes solve(const Tile& tile, Lanes lanes, const Moments& moments);
   void write_probes(const Tile& tile, Lanes lanes);
   Lanes write_variances(const Tile& tile, Lanes lanes);
@@ -63,24 +62,34 @@ class VaryingFinisher final : public Finisher {
   const Wanted& wanted_;
   const Design& design_;
   const int regressors_, size_;
-  // Entry [s][t] of the matrix is off by at most noise_ * norms_[s] * norms_[t].
-  Buffer<Vec> matrix_, norms_;
-  Vec noise_{};
+  // `norms_` are the roots of the sums of squares of the regressors and y. Entry [s][t] of the
+  // matrix is off by at most noises_[s] * noises_[t], and the last of those is for y.
+  Buffer<Vec> matrix_, norms_, noises_;
   // The solution, and the rows of the matrix's inverse for the regressors themselves.
   Buffer<Vec> beta_, inverse_;
   Buffer<Vec> probe_, scratch_;
 };
 
-void VaryingFinisher::read_matrix(const Moments& moments) {
-  noise_ = Vec{};
+// `columns` counts the regressors, and y if the sample has it.
+void VaryingFinisher::read_matrix(const Moments& moments, int columns) {
+  // The largest error at degree 0, as a share of the product of the two norms.
+  Vec share{};
+  for (int k = 0; k < columns; ++k) {
+    norms_[k] = sqrt(max(entry(moments, k, k, 0) - error_of(moments, k, k), splat(kTiny)));
+    for (int l = 0; l <= k && l < regressors_; ++l)
+      share = max(share, min(error_of(moments, k, l) / (norms_[k] * norms_[l]), splat(1)));
+  }
+  if (columns > regressors_) noises_[size_] = sqrt(share + kRounding) * norms_[regressors_];
   for (int s = 0; s < size_; ++s) {
-    for (int t = s; t >= 0; --t) {
-      const Index monomial = design_.product[s / regressors_ * design_.size + t / regressors_];
-      const auto [value, error] = entry(moments, s % regressors_, t % regressors_, monomial);
-      if (t == s) norms_[s] = sqrt(max(value, splat(kTiny)));
-      matrix_[s * size_ + t] = value;
-      allow_for(error, norms_[s] * norms_[t]);
+    const int k = s % regressors_, term = s / regressors_;
+    for (int t = 0; t <= s; ++t) {
+      const Index monomial = design_.product[term * design_.size + t / regressors_];
+      matrix_[s * size_ + t] = entry(moments, k, t % regressors_, monomial);
     }
+    Vec grown = norms_[k];
+    for (int d = output_.layout.monomials.degree[design_.monomial[term]]; d > 0; --d)
+      grown *= moments.growth;
+    noises_[s] = sqrt(fma(share * grown, grown, kRounding * abs(matrix_[s * size_ + s])));
   }
 }
 
@@ -88,32 +97,28 @@ void VaryingFinisher::read_matrix(const Moments& moments) {
 // relative to the coefficient or, if it is small, to the size of y over the size of its regressor.
 Lanes VaryingFinisher::solve(const Tile& tile, Lanes sound, const Moments& moments) {
   const int count = regressors_;
-  const auto [squares, squares_error] = entry(moments, count, count, 0);
-  const Vec response = sqrt(max(squares - squares_error, splat(kTiny)));
-  for (int s = 0; s < size_; ++s) {
-    const auto [value, error] = entry(moments, count, s % count, design_.monomial[s / count]);
-    beta_[s] = value, allow_for(error, norms_[s] * response);
-  }
-  const Vec noise = noise_ + kRounding, margin = max(1e5 * noise, splat(1e-8));
+  for (int s = 0; s < size_; ++s)
+    beta_[s] = entry(moments, count, s % count, design_.monomial[s / count]);
   const NormalEquations<0> equations(SquareMatrix{size_}, matrix_.data(), scratch_.data(),
-                                     [&](int, Vec pivot, Vec diagonal) {
-                                       sound &= below(max(margin * diagonal, splat(kTiny)), pivot);
+                                     [&](int s, Vec pivot, Vec diagonal) {
+                                       sound &= below(max(1e-8 * diagonal, splat(kTiny)), pivot) &
+                                                below(1e5 * noises_[s] * noises_[s], pivot);
                                        return kAllLanes;
                                      });
   if (!sound) return 0;
   equations.solve(beta_.data());
-  Vec spread = response;
-  for (int s = 0; s < size_; ++s) spread = fma(abs(beta_[s]), norms_[s], spread);
+  Vec spread = noises_[size_];
+  for (int s = 0; s < size_; ++s) spread = fma(abs(beta_[s]), noises_[s], spread);
   for (int k = 0; k < count; ++k) {
     Vec *const u = &inverse_[k * size_], gain{};
     for (int s = 0; s < size_; ++s) u[s] = splat(s == k);
     equations.solve(u);
-    for (int s = 0; s < size_; ++s) gain = fma(abs(u[s]), norms_[s], gain);
-    const Vec error = noise * gain * spread;
-    const Vec allowed = kTolerance * max(abs(beta_[k]), response / norms_[k]);
+    for (int s = 0; s < size_; ++s) gain = fma(abs(u[s]), noises_[s], gain);
+    const Vec error = gain * spread;
+    const Vec allowed = kTolerance * max(abs(beta_[k]), norms_[count] / norms_[k]);
     sound &= at_most(error, allowed);
     if (output_.accuracy.errors) write_accuracy(output_, tile, sound, k, error, allowed);
-    sound &= at_most(noise * gain * gain, kTolerance * u[k]);
+    sound &= at_most(gain * gain, kTolerance * u[k]);
   }
   write_probes(tile, sound);
 
@@ -167,12 +172,13 @@ Lanes VaryingFinisher::write_variances(const Tile& tile, Lanes sound) {
       Vec before{};
       for (int t = 0; t < s; ++t) before = fma(matrix_[s * size_ + t], u[t], before);
       variance = fma(u[s], fma(matrix_[s * size_ + s], u[s], before + before), variance);
-      gain = fma(abs(u[s]), norms_[s], gain);
+      gain = fma(abs(u[s]), noises_[s], gain);
       sound &= below(splat(kTiny), matrix_[s * size_ + s]);
     }
     // A standard error has half the relative error of its square.
-    sound &= at_most((noise_ + kRounding) * gain * gain, 2 * kTolerance * variance);
-    scatter(tile, sound, variance, wanted_.variances + k, regressors_);
+    sound &= at_most(gain * gain, 2 * kTolerance * variance);
+    const int versions = wanted_.noises.versions;
+    scatter(tile, sound, variance, wanted_.variances + k * versions, regressors_ * versions);
   }
   return sound;
 }

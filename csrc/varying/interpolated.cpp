@@ -6,9 +6,6 @@
 namespace pysmooth {
 namespace {
 
-// A sandwich with fewer degrees of freedom is close to where it is capped or refused.
-constexpr double kLeastFreedom = 1;
-
 Index width_of(const VaryingOutput& output) {
   const Index regressors = output.wanted.regressors;
   const bool inverse = output.equivalents || output.wanted.probes.leverages;
@@ -104,41 +101,6 @@ void InterpolatedCoefficients::write(const Windows& windows, Index first, Index 
     write_batch(windows, first, count, results + k * kBatch, output_.values + k, regressors_);
   for (Index e = 0, entries = width - regressors_; output_.equivalents && e < entries; ++e)
     write_batch(windows, first, count, inverse + e * kBatch, output_.equivalents + e, entries);
-}
-
-void InterpolatedSandwich::solve(const Windows& nodes, double* values, Accuracy accuracy) const {
-  const Index regressors = width / 2, count = nodes.count() * regressors;
-  const Buffer<double> variances(count), freedoms(count);
-  const Buffer<std::int8_t> degrees(nodes.count());
-  VaryingPass pass = pass_;
-  pass.degrees = degrees.data();
-  pass.wanted.variances = variances.data(), pass.wanted.freedoms = freedoms.data();
-  serve_windows(pass, nodes, PYSMOOTH_DISPATCH(solve_from_rows), run_);
-  for (Index i = 0; i < count; ++i) {
-    const Index node = i / regressors, variance = node * width + i % regressors;
-    const Index inverse = variance + regressors;
-    values[variance] = variances[i], values[inverse] = 1 / (1 + freedoms[i]);
-    if (degrees[node] != pass.design.full_degree || !(freedoms[i] > kLeastFreedom)) continue;
-    // A standard error has half the relative error of its square.
-    accuracy.allowed[variance] = 4 * kTolerance * variances[i];
-    // This error moves a limit by a few standard errors times as much, and those shrink as the root
-    // of the degrees of freedom.
-    accuracy.allowed[inverse] = kTolerance * std::sqrt(freedoms[i]);
-    // The nodes are summed from their rows, and the test of convergence sees their rounding.
-    accuracy.errors[variance] = accuracy.errors[inverse] = 0;
-  }
-}
-
-void InterpolatedSandwich::write(const Windows& windows, Index first, Index count,
-                                 double* results) const {
-  const Index regressors = width / 2;
-  for (Index k = 0; k < regressors; ++k) {
-    double* const freedoms = results + (regressors + k) * kBatch;
-    for (Index i = 0; i < count; ++i) freedoms[i] = 1 / freedoms[i] - 1;
-    write_batch(windows, first, count, results + k * kBatch, pass_.wanted.variances + k,
-                regressors);
-    write_batch(windows, first, count, freedoms, pass_.wanted.freedoms + k, regressors);
-  }
 }
 
 }  // namespace pysmooth

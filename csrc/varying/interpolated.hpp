@@ -1,4 +1,4 @@
-// Varying coefficients and their variances between the nodes of an interpolant.
+// Varying coefficients between the nodes of an interpolant.
 #pragma once
 
 #include "sums/interpolant.hpp"
@@ -26,26 +26,6 @@ class InterpolatedCoefficients final : public Interpolation {
   const Run& run_;
   // The regressors, and the terms of the normal equations.
   const int regressors_, size_;
-};
-
-// The results are each coefficient's sandwich variance, and then the inverse of one more than its
-// degrees of freedom. Both are analytic in the query wherever no term is dropped and no cluster
-// dominates the window.
-class InterpolatedSandwich final : public Interpolation {
- public:
-  // `pass` has residuals. Both outlive this object.
-  InterpolatedSandwich(const VaryingPass& pass, const Run& run)
-      : Interpolation(2 * pass.wanted.regressors), pass_(pass), run_(run) {}
-
-  void solve(const Windows& nodes, double* values, Accuracy accuracy) const override;
-  void write(const Windows& windows, Index first, Index count, double* results) const override;
-  bool visits_rows() const override { return true; }
-  // The degrees of freedom sum the kernel's fourth power times a polynomial of high degree.
-  double sharpness() const override { return 2.5; }
-
- private:
-  const VaryingPass& pass_;
-  const Run& run_;
 };
 
 }  // namespace pysmooth

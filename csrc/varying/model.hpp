@@ -26,30 +26,35 @@ class VaryingCoefficients {
   // are the probes. `left_out` is as in Pass. It may be null, as may the equivalents.
   void solve(Where where, const double* z, const Index* left_out, double* coefficients,
              double* predictions, double* leverages, Solved solved, const Run& run) const;
-  // As in Wanted. With `residuals`, nothing need have been solved.
-  void find_variances(Where where, Solved solved, const double* residuals, double* variances,
-                      double* freedoms, const Run& run) const;
+  // Both are as in Wanted. The sandwiches need nothing to have been solved.
+  void find_variances(Where where, Solved solved, Noises noises, double* variances,
+                      const Run& run) const;
+  void find_sandwiches(Where where, const double* residuals, double* variances, double* freedoms,
+                       const Run& run) const;
 
  private:
   // A sample of the pairwise products of some columns, and the layout of its moments.
   struct Products {
-    // Takes the products of the first `count` among the regressors and y.
-    Products(const VaryingCoefficients& model, int count);
+    // Takes the products of the first `count` among the regressors and y, under these weights of
+    // the rows, which are null for ones.
+    Products(const VaryingCoefficients& model, int count, const double* weights);
 
     const MomentLayout layout;
+    const Pooled pooled;
     Buffer<double> means;
     std::optional<Sample> sample;
   };
 
   Buffer<double> sum_copies(const Windows& windows) const;
-  void sum(const Windows& windows, const Wanted& wanted, const double* copies, Solved solved,
-           const Run& run) const;
+  std::shared_ptr<const Products> products(bool with_y) const;
+  void sum(const Products& products, const Windows& windows, const Wanted& wanted,
+           const double* copies, Solved solved, const Run& run) const;
   void take_rows(const Windows& windows, const Wanted& wanted, const Index* left_out,
                  const std::uint8_t* refused, const Run& run) const;
 
   const WindowSizer& sizer_;
   const int regressors_;
-  const double* const centres_;
+  const double *const centres_, *const row_weights_;
   const RowTable rows_;
   const Design design_;
   const Pooled pooled_;

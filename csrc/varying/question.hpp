@@ -5,7 +5,7 @@
 // What it cannot certify is solved from the window's rows.
 #pragma once
 
-#include "collect/pass.hpp"
+#include "collect/clusters.hpp"
 
 namespace pysmooth {
 
@@ -29,20 +29,29 @@ struct Probes {
   double *predictions = nullptr, *leverages = nullptr;
 };
 
+// Variances of the rows' independent noise, of which there may be several versions. Each gives
+// every coefficient a variance, [query][regressor][version].
+struct Noises {
+  // [row][version]. If it is null, a row's variance is the inverse of its weight. Otherwise the
+  // rows must have labels.
+  const double* variances = nullptr;
+  int versions = 1;
+};
+
 struct Wanted {
   int regressors;
   // What was subtracted from each regressor and then from y. It is null without an intercept, which
   // is otherwise regressor 0.
   const double* centres;
-  // Both are [query][regressor], and one of the two is null. Without `residuals`, the variances
-  // assume that a row's noise variance is the inverse of its weight. With `residuals`, one for each
-  // row, they are cluster-robust sandwich estimates.
+  // Both are [query][regressor], and one of the two is null. With `residuals`, one for each row,
+  // the variances are cluster-robust sandwich estimates. Otherwise they are those under `noises`.
   double *coefficients, *variances;
   const double* residuals;
   Probes probes;
   // The degrees of freedom of each sandwich, shaped like `variances`. It is null without
   // `residuals`.
   double* freedoms = nullptr;
+  Noises noises = {};
 };
 
 // Its sample has a column for each product of two of the regressors and y, in the order of
@@ -69,6 +78,13 @@ struct VaryingPass : Pass {
   Wanted wanted;
 };
 
+// It has a sandwich for each regressor. Its polynomials are the equivalent kernels, and its rows
+// hold the weight, the regressors and the residual.
+struct CoefficientSandwiches : ClusterPass {
+  // As in Wanted.
+  const double* centres;
+};
+
 // For NormalEquations, where the moments are the matrix itself.
 struct SquareMatrix {
   struct Itself {
@@ -80,6 +96,8 @@ struct SquareMatrix {
 };
 
 PYSMOOTH_PER_ISA(void solve_from_rows(const Pass& pass, const Parts& parts, const Tree& order,
-                                      Index begin, Index end);)
+                                      Index begin, Index end);
+                 void sum_coefficient_sandwiches(const Pass& pass, const Parts& parts,
+                                                 const Tree& order, Index begin, Index end);)
 
 }  // namespace pysmooth

@@ -43,7 +43,9 @@ class RowSolver {
   void solve(const Equations& equations, const double* right);
   // The value of `functional_` at the fit.
   double value() const;
-  Sandwich variance(const Equations& equations);
+  // Writes its variance for each version of the noise, and its degrees of freedom if they are
+  // wanted.
+  void write_variances(const Equations& equations, double* variances, double* freedom);
   bool determined(const Equations& equations);
   void write_probe(const Equations& equations, Index number);
 
@@ -136,17 +138,28 @@ double RowSolver::value() const {
   return sum;
 }
 
-Sandwich RowSolver::variance(const Equations& equations) {
+void RowSolver::write_variances(const Equations& equations, double* variances, double* freedom) {
   solve(equations, functional_.data());
   double *const parts = spare(1), *const shares = spare(2);
   for (Index i = 0; i < window_.padded; i += kLanes) store(parts + i, Vec{});
   combine(solution_.data(), 1, parts);
+  if (const auto [noises, versions] = wanted_.noises; noises) {
+    for (int version = 0; version < versions; ++version) {
+      store(shares + window_.size, Vec{});
+      for (Index i = 0; i < window_.size; ++i) {
+        const double noise = noises[Index{window_.rows[i]} * versions + version];
+        shares[i] = weights()[i] * parts[i] * __builtin_sqrt(noise);
+      }
+      variances[version] = window_.squares_by_row(shares);
+    }
+    return;
+  }
   if (!wanted_.residuals) {
     // The kernel times the root of the row's own weight.
     for (Index i = 0; i < window_.padded; i += kLanes)
       store(parts + i,
             load(parts + i) * sqrt(load(window_.values[0] + i)) * sqrt(load(weights() + i)));
-    return {window_.squares_by_row(parts), kInfinity};
+    return void(*variances = window_.squares_by_row(parts));
   }
   const double total = weighted_product(parts, parts), one = 1;
   for (Index i = 0; i < window_.padded; ++i) {
@@ -155,8 +168,7 @@ Sandwich RowSolver::variance(const Equations& equations) {
     parts[i] = i < window_.size ? weight * wanted_.residuals[window_.rows[i]] : 0;
   }
   const Sandwich found = window_.sandwich(&one, 1, parts, shares);
-  // The residuals of a single cluster are orthogonal to its regressors, and say nothing.
-  return found.freedom > 0.1 ? found : Sandwich{kNaN, kNaN};
+  *variances = found.variance, *freedom = found.freedom;
 }
 
 // Whether each term that the regressors caused to be dropped has the value that the window's rows
@@ -195,10 +207,11 @@ void RowSolver::write_probe(const Equations& equations, Index number) {
 
 void RowSolver::serve(Index query) {
   const Probes& probes = wanted_.probes;
+  const int versions = wanted_.noises.versions, width = regressors_ * versions;
   double* const results =
-      (wanted_.variances ? wanted_.variances : wanted_.coefficients) + query * regressors_;
+      (wanted_.variances ? wanted_.variances : wanted_.coefficients) + query * width;
   double* const freedoms = wanted_.freedoms ? wanted_.freedoms + query * regressors_ : nullptr;
-  for (int k = 0; k < regressors_; ++k) results[k] = kNaN;
+  for (int k = 0; k < width; ++k) results[k] = kNaN;
   for (int k = 0; freedoms && k < regressors_; ++k) freedoms[k] = kNaN;
   pass_.degrees[query] = kEmptyWindow;
   for (Index i = 0; window_.size == 0 && i < probes.count(query); ++i) {
@@ -239,9 +252,7 @@ void RowSolver::serve(Index query) {
       results[k] = value() + base;
       continue;
     }
-    const Sandwich found = variance(equations);
-    results[k] = found.variance;
-    if (freedoms) freedoms[k] = found.freedom;
+    write_variances(equations, results + k * versions, freedoms ? freedoms + k : nullptr);
   }
   if (probes.leverages) collector_.find_own();
   for (Index i = 0; i < probes.count(query); ++i) write_probe(equations, probes.number(query, i));

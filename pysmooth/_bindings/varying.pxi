@@ -3,6 +3,10 @@ cdef extern from "varying/model.hpp" nogil:
         double* equivalents
         uint8_t* refused
 
+    cdef struct Noises "pysmooth::Noises":
+        const double* variances
+        int versions
+
     cdef cppclass CoreVaryingCoefficients "pysmooth::VaryingCoefficients":
         CoreVaryingCoefficients(
             const CoreWindowSizer&, const double*, int, const double*, const double*, const int64_t*
@@ -10,7 +14,8 @@ cdef extern from "varying/model.hpp" nogil:
         void solve(
             Where, const double*, const int64_t*, double*, double*, double*, Solved, const CoreRun&
         ) except +
-        void find_variances(Where, Solved, const double*, double*, double*, const CoreRun&) except +
+        void find_variances(Where, Solved, Noises, double*, const CoreRun&) except +
+        void find_sandwiches(Where, const double*, double*, double*, const CoreRun&) except +
 
 
 cdef class VaryingCoefficients:
@@ -56,16 +61,23 @@ cdef class VaryingCoefficients:
             )
         return coefficients, predictions, leverages, (equivalents, refused) if keep else None
 
-    def variances(self, at, Run run not None, *, kept=(None, None), residuals=None):
+    def variances(self, at, Run run not None, kept, noises=None):
+        cdef Where where = self.sizer.where(at)
+        cdef Noises given = Noises(floats(noises), 1 if noises is None else noises.shape[1])
+        variances = empty_floats((where.count, self.regressors * given.versions))
+        cdef Solved solved = Solved(floats(kept[0]), octets(kept[1]))
+        cdef double* out = floats(variances)
+        with nogil:
+            self.core.get().find_variances(where, solved, given, out, run.core)
+        return variances
+
+    def sandwiches(self, at, Run run not None, residuals):
         cdef Where where = self.sizer.where(at)
         variances = empty_floats((where.count, self.regressors))
-        freedoms = None if residuals is None else empty_floats(variances.shape)
-        cdef Solved solved = Solved(floats(kept[0]), octets(kept[1]))
+        freedoms = empty_floats(variances.shape)
         cdef const double* first_residual = floats(residuals)
         cdef double* out = floats(variances)
         cdef double* out_freedoms = floats(freedoms)
         with nogil:
-            self.core.get().find_variances(
-                where, solved, first_residual, out, out_freedoms, run.core
-            )
+            self.core.get().find_sandwiches(where, first_residual, out, out_freedoms, run.core)
         return variances, freedoms

@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference.definitions import SHAPES, assert_within, kernel_weights, least_squares, make_points
+from reference.definitions import (
+    SHAPES,
+    assert_within,
+    kernel_weights,
+    least_squares,
+    make_points,
+    monomials,
+)
 from reference.geometry_definitions import Columns
 from reference.iterative_definitions import MEANS, local_glm, local_programme
 from scipy import special
@@ -145,48 +152,6 @@ def test_varying_coefficients_are_interpolated(rng, shape, degree, metric):
             assert_within(values, truth, np.abs(truth).max(axis=0))
 
 
-def sandwich_limits(x, y, z, clusters, at, bandwidth):
-    """The standard errors and half-widths at `at` of an intercept and a slope that vary."""
-
-    def solver(a):
-        one = np.c_[np.ones(len(x)), x - a]
-        terms = [one[:, i] * one[:, j] for i in range(one.shape[1]) for j in range(i + 1)]
-        design = np.column_stack([term * v for term in terms for v in (1, z)])
-        kernel = kernel_weights(x, a[None], bandwidth, "gaussian")[0]
-        polynomials = np.linalg.solve(design.T * kernel @ design, design.T)[:2]
-        return polynomials * kernel, polynomials**2 * kernel
-
-    hat = np.array([[1, own] @ solver(a)[0] for a, own in zip(x, z, strict=True)])
-    residuals, found = (y - hat @ y) / np.sqrt(1 - np.minimum(hat.diagonal(), 0.99)), []
-    for a in at:
-        for weights, squares in zip(*solver(a), strict=True):
-            shares = np.bincount(clusters, squares) / squares.sum()
-            error = np.sqrt(np.sum(np.bincount(clusters, weights * residuals) ** 2 / (1 - shares)))
-            freedom = max(np.sum(shares**2) ** 2 / np.sum(shares**4) - 1, 1)
-            found.append([error, error * special.stdtrit(freedom, 0.975)])
-    return np.reshape(found, (len(at), 2, 2)).transpose(2, 0, 1)
-
-
-@pytest.mark.parametrize(("dim", "size"), [(1, 1), (1, 3), (2, 3)])
-@pytest.mark.parametrize("shape", UNEVEN)
-def test_sandwiches_of_varying_coefficients_are_interpolated(rng, shape, dim, size):
-    x, z, clusters = make_points(rng, shape, 300, dim), rng.normal(size=300), np.arange(300) // size
-    y = z * np.sin(3 * x[:, 0]) + rng.normal(0, 0.3, 300)
-    at, bandwidth = np.median(x, axis=0) + rng.uniform(-0.05, 0.05, (12, dim)), np.ptp(x) / 3
-    fit = ps.varying_coefficients(x, y, z, degree=1, bandwidth=bandwidth, clusters=clusters)
-    errors, widths = sandwich_limits(x, y, z, clusters, at, bandwidth)
-
-    def before_widening_in_gaps():
-        return fit._sandwiches.at(at, 0.05, make_run(1))
-
-    before_widening_in_gaps()
-    for fields, interpolated in counted("interpolated", "interpolated", before_widening_in_gaps):
-        # In one column, the centres alone account for one count of each query.
-        assert interpolated >= len(at) * (2 if dim == 1 else 1)
-        assert_within(fields[..., 1], errors, errors)
-        assert_within(fields[..., 3] - fields[..., 0], widths, widths)
-
-
 def test_variances_that_differ_widely_share_a_patch(rng):
     x = rng.random((2000, 2))
     y, at = responses(rng, "poisson", 12 * x[:, 0]), rng.uniform(0.25, 0.75, (100, 2))
@@ -235,6 +200,28 @@ def test_spread_moments_stay_accurate_away_from_the_rows(seed, shape, bandwidth,
     assert_within(moments[:, :, 0], weights @ values, weights @ np.abs(values))
     sizes = (weights * (fourths + space.squared_radius**2)) @ np.abs(values)
     assert_within(moments[:, :, -1], (weights * fourths) @ values, sizes)
+
+
+@pytest.mark.parametrize("degree", range(5))
+@pytest.mark.parametrize("shape", UNEVEN)
+def test_each_cells_series_gives_every_moment(rng, shape, degree):
+    """The queries fill runs of cells, which share planes of nodes, and leave gaps between them."""
+    x, run = make_points(rng, shape, 400, 3), make_run(1)
+    at = x[:90] + rng.uniform(-0.1, 0.1, (90, 3))
+    at[:30] = at[0] + np.outer(np.linspace(-0.3, 0.3, 30), [0, 0, 1])
+    values, space = rng.normal(size=(400, 2)), make_space(x, np.full(3, 0.2), GAUSSIAN, None)
+    windows, radius = Windows(GAUSSIAN, at, space.squared_radius), np.sqrt(space.squared_radius)
+    offsets, weights = (x - at[:, None]) * space.scale, kernel_weights(x, at, 0.2, "gaussian")
+    terms = np.stack([offsets[..., t].prod(axis=2) for t in monomials(3, degree)], axis=2)
+    expected = np.einsum("qn,nc,qnt->qct", weights, values, terms)
+    sizes = (weights @ np.abs(values))[..., None] * [radius ** len(t) for t in monomials(3, degree)]
+
+    def job():
+        return Sample(space, None, values, weighted=False).moments(windows, run, degree=degree)
+
+    for moments, spread in counted("spread", "spread", job):
+        assert spread > len(at) / 2
+        assert_within(moments, expected, sizes, 1e-11)
 
 
 def test_spreading_is_chosen_for_dense_rows_and_ignores_the_threads(rng):

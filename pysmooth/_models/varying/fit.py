@@ -82,13 +82,13 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
     def _standard_errors(self, at: Floats | None, run: _core.Run) -> Floats:
         found, rows = self._at_rows(run), len(self._rows.x)
         if self._rows.clusters is not None:
-            variances = self._core.variances(at, run, residuals=found.residuals)[0]
+            variances = self._core.sandwiches(at, run, found.residuals)[0]
             return self._regressors.show(np.sqrt(variances))
         if at is not None or (kept := found.kept) is None:
             size = 8 * (rows if at is None else len(at)) * self._core.equivalent_width
             require_memory(size, "these standard errors", "ask for fewer at a time")
             kept = self._core.solve(at, run, keep=True)[3]
-        variances = self._core.variances(at, run, kept=kept)[0]
+        variances = self._core.variances(at, run, kept)
         variances *= found.squares / (rows - found.trace) if found.trace < rows - 1e-6 else np.nan
         return self._regressors.show(np.sqrt(variances, out=variances))
 
@@ -170,9 +170,8 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
         away. Each field has the shape of `coefficients(at)`.
 
         They widen in gaps and beyond the rows. Far beyond them, at an unseen level, or where a
-        window cannot support them, they are NaN, with a warning. The first call fits at every row,
-        and each query costs a pass over its window's rows, so on large data ask on a grid. With the
-        Gaussian kernel in one column, close queries share those passes.
+        window cannot support them, they are NaN, with a warning. The first call fits at every row.
+        With `clusters`, a query may cost a pass over its window's rows.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """Confidence limits for varying coefficients, which allow for bias and for unequal noise."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,6 +23,10 @@ _MOST_ABSORBED = 0.5
 # Lower bound on the degrees of freedom of the sandwich by location. That sandwich is used only
 # where it exceeds the one by row, which makes up for this generous bound.
 _LEAST_FREEDOM = 8
+# If the rows behind an estimate have a typical leverage above this, their residuals say nothing.
+_MOST_TYPICAL_LEVERAGE = 0.9
+# The most numbers of equivalent kernels that are held at a time.
+_MOST_HELD = 1 << 25
 
 
 def _with_degree(window: Window, degree: int, dim: int) -> Window:
@@ -53,6 +58,8 @@ class _Sandwich:
         residuals, leverages = regressors.targets(values) - fitted, leverages * values[:, 0]
         if leverages.min() > _MOST_LEVERAGE:
             residuals[:] = np.nan
+        self._x, self._clustered = rows.x, rows.clusters is not None
+        self._leverages = np.clip(leverages, 0, _MOST_LEVERAGE)
         # Rows at one location may share an effect, which a second sandwich allows for.
         self._by_location, self.factors = None, None
         if noise.kind == "serial":
@@ -71,21 +78,43 @@ class _Sandwich:
                 self._by_location = regressors.compile(rows, values, window, labels, run)
         self._residuals = residuals / np.sqrt(1 - np.clip(leverages, 0, _MOST_LEVERAGE))
 
-    def _errors(self, points: Floats, tail: float, run: _core.Run) -> tuple[Floats, Floats]:
-        """The standard errors, and the distances to the limits."""
-        variances, freedoms = self._core.variances(points, run, residuals=self._residuals)
+    def _by_row(self, points: Floats | None, run: _core.Run) -> Floats:
+        """The centres, their variances, and the degrees of freedom of those: (3, m, p).
+
+        An estimate Σlᵢyᵢ has the variance Σlᵢ²rᵢ²/(1 − h), with 1/h degrees of freedom. Here h is
+        the root mean square of the rows' leverages under the weights lᵢ². That needs only kernel
+        sums, whereas Satterthwaite's rule would need each window's rows.
+        """
+        center, _, _, kept = self._core.solve(points, run, keep=True)
+        squares = np.nan_to_num(self._residuals**2)
+        noises = np.column_stack([squares, self._leverages**2, np.ones(len(squares))])
+        sums = self._core.variances(points, run, kept, noises).reshape(*center.shape, 3)
+        typical = np.sqrt(sums[..., 1] / sums[..., 2])
+        left = np.where(typical <= _MOST_TYPICAL_LEVERAGE, 1 - typical, np.nan)
+        return np.stack([center, sums[..., 0] / left, 1 / typical])
+
+    def _estimates(self, points: Floats | None, run: _core.Run) -> Sequence[Floats]:
+        """As `_by_row`, but for the fit's kind of noise."""
+        if self._clustered:
+            center = self._core.solve(points, run)[0]
+            return center, *self._core.sandwiches(points, run, self._residuals)
+        places = self._x if points is None else points
+        parts = math.ceil(len(places) * self._core.equivalent_width / _MOST_HELD)
+        batches = np.array_split(places, parts) if parts > 1 else [points]
+        center, variances, freedoms = np.hstack([self._by_row(some, run) for some in batches])
         if self._by_location is not None:
-            shared, fewer = self._by_location.variances(points, run, residuals=self._residuals)
+            shared, fewer = self._by_location.sandwiches(points, run, self._residuals)
             fewer = np.minimum(np.fmax(fewer, _LEAST_FREEDOM), freedoms)
             variances, freedoms = np.where(
                 shared > variances, [shared, fewer], [variances, freedoms]
             )
-        errors = np.sqrt(variances)
-        return errors, errors * critical_values(tail, np.fmax(freedoms, 1), 0)
+        return center, variances, freedoms
 
-    def at(self, points: Floats, tail: float, run: _core.Run) -> Floats:
+    def at(self, points: Floats | None, tail: float, run: _core.Run) -> Floats:
         """The centres, standard errors, lower and upper limits, as (m, p, 4)."""
-        center, (errors, widths) = self._core.solve(points, run)[0], self._errors(points, tail, run)
+        center, variances, freedoms = self._estimates(points, run)
+        errors = np.sqrt(variances)
+        widths = errors * critical_values(tail, np.fmax(freedoms, 1), 0)
         fields = np.stack([center, errors, center - widths, center + widths], axis=-1)
         if self.factors is not None:
             fields = widened(fields, self.factors[0], self.factors[1], tail)
@@ -120,11 +149,12 @@ class CoefficientLimits:
         """As `_Sandwich.at`. Where a window cannot determine a degree, the next lower one is
         used."""
         rows, window, _, regressors = self._parts
-        points, dim = rows.x if points is None else points, rows.layout.dim
-        fields = np.full((len(points), len(regressors.kept), 4), np.nan)
+        places, dim = rows.x if points is None else points, rows.layout.dim
+        fields = np.full((len(places), len(regressors.kept), 4), np.nan)
         for degree in range(max(window.degree + 1, 2), window.degree - 1, -1):
             left = np.isnan(fields[:, regressors.kept, 0]).any(axis=1)
             if not left.any() or regressors.kept.sum() * count_terms(dim, degree) > MOST_TERMS:
                 continue
-            fields[left] = self._sandwich(degree, run).at(points[left], tail, run)
+            some = points if left.all() else places[left]
+            fields[left] = self._sandwich(degree, run).at(some, tail, run)
         return fields
