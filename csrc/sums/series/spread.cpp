@@ -18,8 +18,10 @@ namespace {
 constexpr double kCostOfStencil = 42'000, kCostOfFactors = 9'000;
 // Loading and storing a stencil costs as much as this many more points in its cell.
 constexpr double kCostOfCell = 6;
-// For one column: the cost of making a cell's series, and of evaluating it for one power.
-constexpr double kCostOfCellSeries = 500'000, kCostOfEvaluation = 8'000;
+// For one column: the cost of a cell's series, and of evaluating it for one power.
+constexpr double kCostOfCellSeries = 300'000, kCostOfEvaluation = 8'000;
+// The series costs this much more unless the cell can share the planes of an earlier one.
+constexpr double kCostOfPlanes = 1'400'000;
 // A multiply-add takes this many times as long in the series as in this route.
 constexpr double kSeriesSlowness = 1.5;
 // The share of the points in 3 by 3 by 3 bricks that the tree would visit from the middle one.
@@ -237,11 +239,11 @@ class Costs {
   }
 
   // For the queries of one cell, from each of which the tree would visit so many points.
-  double saved(Index queries, double visited) const {
+  double saved(Index queries, double visited, bool shares_planes) const {
     const double by_tree = queries * visited * of_pair_;
     const double by_series = cost_of_dense_series(job_, kNodesAcrossCell * kNodeSpacing, queries);
     return std::min(by_tree, kSeriesSlowness * by_series) - queries * of_query_ -
-           job_.columns * kCostOfCellSeries;
+           job_.columns * (kCostOfCellSeries + !shares_planes * kCostOfPlanes);
   }
 
   // A quick test, as if every query reached every point.
@@ -283,7 +285,9 @@ bool sum_by_spreading(const Job& job, const Run& run, Leftovers& left) {
     for (Index cell = first_cell; cell < end_cell; ++cell) {
       const CellKey key = cells.keys[cell];
       const Index begin = cells.starts[cell], end = cells.starts[cell + 1];
-      const double gain = costs.saved(end - begin, kVisitedShare * grid->points_around(key));
+      const bool follows = cells.table.find(key - 1) >= 0 || cells.table.find(key - 2) >= 0;
+      const double visited = kVisitedShare * grid->points_around(key);
+      const double gain = costs.saved(end - begin, visited, follows);
       if (!((forced || gain > 0) && grid->covers(key))) {
         passed.insert(passed.end(), &cells.rows[begin], &cells.rows[begin] + (end - begin));
         continue;
