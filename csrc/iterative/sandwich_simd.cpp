@@ -1,5 +1,5 @@
 // The sandwich of a local likelihood's link, from the polynomials of its fit.
-#include "collect/cluster_sums.hpp"
+#include "collect/sandwich_loop.hpp"
 #include "iterative/families.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
@@ -54,7 +54,7 @@ void sum_link_sandwiches(const Pass& pass, const Parts& parts, const Tree& order
                          Index end) {
   const auto& own = static_cast<const LinkSandwich&>(pass);
   LinkInfluences model(own);
-  ClusterSums(own, parts, model).serve(order, begin, end);
+  SandwichLoop(own, parts, model).serve(order, begin, end);
 }
 
 }  // namespace pysmooth::PYSMOOTH_ISA

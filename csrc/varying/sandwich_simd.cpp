@@ -1,5 +1,5 @@
 // The sandwiches of varying coefficients, from their equivalent kernels.
-#include "collect/cluster_sums.hpp"
+#include "collect/sandwich_loop.hpp"
 #include "varying/question.hpp"
 
 namespace pysmooth::PYSMOOTH_ISA {
@@ -57,7 +57,7 @@ class CoefficientInfluences {
 void sum_coefficient_sandwiches(const Pass& pass, const Parts& parts, const Tree& order,
                                 Index begin, Index end) {
   const auto& own = static_cast<const CoefficientSandwiches&>(pass);
-  const auto serve = [&](auto model) { ClusterSums(own, parts, model).serve(order, begin, end); };
+  const auto serve = [&](auto model) { SandwichLoop(own, parts, model).serve(order, begin, end); };
   own.sandwiches == 2 ? serve(CoefficientInfluences<2>(own)) : serve(CoefficientInfluences<0>(own));
 }
 

@@ -132,7 +132,7 @@ class VaryingCoefficientsFit(WindowedFit, kind="varying coefficients"):
 
         A row's variance is σ² divided by its weight. These are mgwr's standard errors, except that
         serial `noise` raises them. With `clusters` they are a sandwich that allows any correlation
-        within a cluster, and each query costs a pass over its window's rows. For limits that allow
+        within a cluster, and a query may cost a pass over its window's rows. For limits that allow
         for bias and unequal noise, use `interval`.
 
         Examples

@@ -61,9 +61,9 @@ class BlockTerms {
 // - `total_share(sandwich)` gives what the shares should add up to, before they are divided by it.
 // Its kBalanced says whether the scores should add up to 0.
 template <class Model>
-class ClusterSums {
+class SandwichLoop {
  public:
-  ClusterSums(const ClusterPass& pass, const Parts& parts, Model& model)
+  SandwichLoop(const ClusterPass& pass, const Parts& parts, Model& model)
       : pass_(pass),
         job_(*parts.list[0].job),
         model_(model),
