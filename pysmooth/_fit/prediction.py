@@ -2,7 +2,8 @@
 
 The errors' scale is smoothed along x first, because a few rows suffice to estimate it. The shape of
 their distribution needs many more rows, so it is estimated in wider windows, from the errors
-divided by their scale.
+divided by their scale. Both are smoothed after x is moved towards its ranks, so that one window
+suits the dense and the sparse parts of a skewed column.
 """
 
 import math
@@ -15,6 +16,7 @@ from pysmooth import _core
 from pysmooth._base.progress import Settings
 from pysmooth._base.types import Data, Floats
 from pysmooth._core import Smoother, sorting_order
+from pysmooth._data.geometry import Role
 from pysmooth._data.order import plotting_positions, spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.noise import Noise
@@ -35,6 +37,29 @@ _FEWEST_BEYOND = 20
 # The local distribution function is estimated at several thresholds. They are the global quantiles
 # at these multiples of the wanted tail probability.
 _MULTIPLES = 2.0 ** np.arange(-3, 4)
+# A column's ranks are interpolated between this many of its quantiles.
+_RANK_KNOTS = 33
+
+
+class _Ranks:
+    """Moves the values of each plain column halfway to where they would fill its range evenly.
+    Going all the way would close the gaps between clumps of rows."""
+
+    def __init__(self, rows: Rows) -> None:
+        geometry, shares, self._maps = rows.layout.geometry, np.linspace(0, 1, _RANK_KNOTS), {}
+        for j, column in enumerate(rows.x.T):
+            if geometry is None or geometry.roles[j] == Role.LINE:
+                quantiles = np.quantile(column, shares, method="nearest")
+                knots, index, counts = np.unique(quantiles, return_inverse=True, return_counts=True)
+                ranks = np.bincount(index, shares) / counts
+                even = knots[0] * (1 - ranks) + knots[-1] * ranks
+                self._maps[j] = knots, knots / 2 + even / 2
+
+    def __call__(self, at: Floats) -> Floats:
+        at = at.copy()
+        for j, (knots, places) in self._maps.items():
+            at[:, j] = np.interp(at[:, j], knots, places)
+        return at
 
 
 class _RoughError(SquaredError):
@@ -87,7 +112,9 @@ class NewErrors:
         self._only = np.nan if chosen.sum() < 3 else 0.0 if self._unit == 0 else None
         if self._only is not None:
             return
-        self._rows, self._noise = rows.some(chosen), noise
+        rows, self._noise = rows.some(chosen), noise
+        self._ranks = _Ranks(rows)
+        self._rows = rows.replaced(rows.table._replace(values=self._ranks(rows.x)))
         self._settings, errors = settings, residuals[chosen] / self._unit
         # Square roots keep a few large errors from deciding the scale.
         roots = np.sqrt(np.abs(errors))
@@ -126,7 +153,7 @@ class NewErrors:
             shape = self._smooth(below, np.column_stack(sides) <= overall, fewest, run)
 
         def evaluate(at: Floats) -> Floats:
-            limits = overall
+            at, limits = self._ranks(at), overall
             if shape is not None:
                 local = zip(np.hsplit(shape.evaluate(at, 0, run)[0], 2), thresholds, strict=True)
                 limits = np.column_stack([_crossings(*pair, tail) for pair in local])

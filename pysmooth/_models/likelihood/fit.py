@@ -1,6 +1,7 @@
 """A fitted local likelihood."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from pysmooth import _core
 from pysmooth._base.arguments import check_fraction
+from pysmooth._base.cached import cached
 from pysmooth._base.public import public
 from pysmooth._base.types import Data, Floats, LocalFamily
 from pysmooth._data.rows import Rows
@@ -27,7 +29,7 @@ from pysmooth._noise.weights import informative_weights
 from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:
-    from pysmooth._models.likelihood.limits import Dispersion
+    from pysmooth._models.likelihood.limits import Dispersion, LogOdds
     from pysmooth._tables.source import Source
 
 
@@ -140,6 +142,16 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         result: Floats = self._by_response(at, "gradient", evaluate)
         return result
 
+    @cached
+    def _log_odds(self) -> "LogOdds":
+        from pysmooth._models.likelihood.limits import LogOdds
+
+        return LogOdds(float(self._statistics[:, 0].sum()))
+
+    def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
+        means = self._predict(at, run)
+        return self._log_odds(means) if self._family.bounded else means
+
     def _limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
         from pysmooth._models.likelihood.limits import Dispersion, find_limits
 
@@ -156,7 +168,11 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         if len(parts) < len(self._units):
             center, error, lower, upper = parts[0].T
             parts.append(np.column_stack([1 - center, error, 1 - upper, 1 - lower]))
-        limits = self._away_from_rows(np.stack(parts, axis=1) * self._units[:, None], at, tail, run)
+        limits = np.stack(parts, axis=1) * self._units[:, None]
+        widen = partial(self._away_from_rows, at=at, tail=tail, run=run)
+        limits = (
+            self._log_odds.widened(limits, widen, tail) if self._family.bounded else widen(limits)
+        )
         limits[..., 2:] = limits[..., 2:].clip(0, 1 if self._family.bounded else np.inf)
         return limits
 

@@ -1,6 +1,9 @@
 """Confidence limits for a local likelihood."""
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy import special
 
 from pysmooth import _core
 from pysmooth._base.types import Floats
@@ -16,6 +19,12 @@ _DISPERSION_ROWS = 60
 # Far from any event, the Wald upper limit grows without bound. It is kept within this distance, on
 # the link scale, of the limit for a local constant.
 _ROOM_FOR_SLOPES = 1.5
+# Binary outcomes hide much. So in a gap, their limits allow for an unseen bend of this many
+# standard errors, where other fits allow for one. bench/gap_coverage.py checks this constant and
+# the next.
+_HIDDEN_BEND = 1.5
+# Bends are measured on log odds to which this many events and failures are added, over all trials.
+_ADDED_OUTCOMES = 5
 
 
 class Dispersion:
@@ -83,6 +92,26 @@ class Dispersion:
         if self._counts:
             return np.fmax(ratios, 1)
         return ratios if self.freedom >= 1 else np.nan
+
+
+class LogOdds:
+    """The scale on which a probability's limits widen away from the rows. It is finite at 0 and 1.
+    On the probability's own scale, half of the allowance for a rare outcome would fall below 0."""
+
+    def __init__(self, trials: float) -> None:
+        self._added = _ADDED_OUTCOMES / max(trials, 1)
+
+    def __call__(self, chances: Floats) -> Floats:
+        chances = chances.clip(0, 1)
+        return np.asarray(np.log((chances + self._added) / (1 - chances + self._added)))
+
+    def widened(self, limits: Floats, widen: Callable[[Floats], Floats], tail: float) -> Floats:
+        """Apply `widen` to the fields of an interval, (..., 4), on this scale."""
+        odds = self(limits)
+        odds[..., 1] = _HIDDEN_BEND * (odds[..., 2] - odds[..., 3]) / (2 * special.ndtri(tail / 2))
+        wider = widen(odds.copy())
+        chances = special.expit(wider) * (1 + 2 * self._added) - self._added
+        return np.where(wider == odds, limits, chances)
 
 
 def _on_link_scale(

@@ -12,6 +12,7 @@ from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
 from pysmooth._data.rows import Rows
 from pysmooth._fit.critical_values import critical_values, tube_tail
+from pysmooth._models.polynomial.center_windows import CenterWindows
 from pysmooth._models.polynomial.derivatives import Derivatives
 from pysmooth._models.polynomial.passes import Passes
 from pysmooth._models.polynomial.residuals import (
@@ -99,14 +100,7 @@ class Inference:
         self._given_weights, self._passes = rows.weights, passes
         self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
-        self._sizer: _core.WindowSizer = smoother
-        if smoother.window.min_neighbors:
-            # A window that is wide enough for the fit may be too narrow for a higher degree. If the
-            # rows come in bunches, each further degree needs one more bunch.
-            own = smoother.window
-            fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
-            window = own._replace(degree=degree, min_neighbors=fewest)
-            self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
+        self._windows = CenterWindows(smoother, degree, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
                 f"an interval needs the fit of degree {self._degree}, which has {terms} "
@@ -115,7 +109,7 @@ class Inference:
             )
         self._totals, means = locations.pool(passes.weights, y)
         self._sample = Sample(self._space, self._totals, means)
-        windows = Windows(*self._sizer.windows(None, run))
+        windows = self._windows.at(None, run)
         # Interpolated fits hold no equivalent kernels, so they are small enough to keep.
         self._at_locations = None
         if are_interpolated(windows, self._space):
@@ -130,16 +124,17 @@ class Inference:
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         y = y / self._units
-        self._event_sizes = event_sizes(y, rows, smoother.window, run)
         some = np.abs(y[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals = locations.by_row(fitted / self._units)
         np.subtract(y, residuals, out=residuals)
         self.skewed = passes.done > 0 and is_skewed(residuals[:, 0], np.asarray(passes.weights))
+        of_rows = locations.by_row(leverages)
+        self._event_sizes = event_sizes(y, residuals, of_rows, rows, smoother.window, run)
         self._noises = sum_residuals(
             locations,
             residuals,
-            locations.by_row(leverages),
+            of_rows,
             passes.weights,
             noise.ties_share,
             run,
@@ -163,7 +158,7 @@ class Inference:
     def _chunks(
         self, at: Floats | None, width: int, run: _core.Run
     ) -> Iterator[tuple[slice | Integers, Windows]]:
-        return in_chunks(Windows(*self._sizer.windows(at, run)), self._space, width, run)
+        return in_chunks(self._windows.at(at, run), self._space, width, run)
 
     def _columns(self, *columns: Floats) -> Sample:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)

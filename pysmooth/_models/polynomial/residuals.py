@@ -25,6 +25,9 @@ _REPEATED = 0.05
 _FEWEST_REPEATS = 5
 # A value between the extremes needs a larger share, since rounded measurements repeat too.
 _REPEATED_INSIDE = 0.25
+# Departures from the repeated value are signal, and not chance events, if the fit predicts them to
+# within this share of their size.
+_PREDICTED = 1 / 3
 # The significance level of the test for an effect that tied rows share. It is generous, because a
 # false alarm costs little.
 _CHANCE = 0.2
@@ -154,11 +157,24 @@ def sum_residuals(
     return [by_row, pooled]
 
 
-def event_sizes(y: Floats, rows: Rows, window: Window, run: _core.Run) -> Floats:
+def _event_size(departures: Floats, errors: Floats) -> float:
+    """The lower quartile of the departures from the repeated value. If the held-out errors of the
+    rows that depart so little are much smaller still, their root mean square replaces it. That
+    does not apply to a response with two values, all of whose departures are events."""
+    if not len(departures):
+        return 0.0
+    size = np.quantile(departures, 0.25, method="lower")
+    error = np.sqrt(np.mean(np.square(errors[departures <= size])))
+    return float(error if error < _PREDICTED * size and np.ptp(departures) > 0 else size)
+
+
+def event_sizes(
+    y: Floats, residuals: Floats, leverages: Floats, rows: Rows, window: Window, run: _core.Run
+) -> Floats:
     """For each response, the size of an event, or 0 if no value is repeated often.
 
-    An event is a departure from the repeated value, and its size is the lower quartile of those
-    departures. With informative weights, it is scaled by the events' relative weight.
+    An event is a departure from the repeated value. With informative weights, its size is scaled by
+    the events' relative weight. `leverages` are those of a row of weight 1.
     """
     sizes = np.zeros(y.shape[1])
     for c, column in enumerate(y.T):
@@ -167,12 +183,15 @@ def event_sizes(y: Floats, rows: Rows, window: Window, run: _core.Run) -> Floats
         counts[1:-1] *= counts[1:-1] >= _REPEATED_INSIDE * total
         if counts.max() >= max(_REPEATED * total, _FEWEST_REPEATS):
             common = values[counts.argmax()]
-            others = np.abs(column[column != common] - common)
-            sizes[c] = np.quantile(others, 0.25, method="lower") if len(others) else 0
+            events = column != common
+            left = 1 - leverages * (1 if rows.weights is None else rows.weights)
+            # A row without a residual counts as not predicted.
+            errors = residuals[:, c] / np.where(left > _LEAST_FREEDOM, left, np.nan)
+            sizes[c] = _event_size(np.abs(column[events] - common), errors[events])
             if rows.weights is not None and informative_weights(
                 rows.with_y(y[:, [c]]), window, run
             ):
-                sizes[c] *= relative_weight(rows.weights, column != common)
+                sizes[c] *= relative_weight(rows.weights, events)
     return sizes
 
 
