@@ -9,6 +9,9 @@ from pysmooth._base.types import Floats
 # A few outliers can make the sample skewness as large as √n, so it counts only up to that of the
 # exponential distribution.
 _MOST_SKEWNESS = 2.0
+# Lower bound on the degrees of freedom of a sandwich over weighted rows or over locations. One
+# heavy unit would reduce them to 1, and Student's quantile would then be far too cautious.
+LEAST_FREEDOM = 8
 
 
 def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:

@@ -30,7 +30,7 @@ from pysmooth._windows.window import Window
 
 # At most about this many rows are used. More would add time, but little accuracy.
 _MOST_ROWS = 50_000
-# The fewest rows in a window that estimates the errors' scale. It is raised to 2√n for large n.
+# The fewest rows in a window that estimates the errors' scale.
 _FEWEST_FOR_SIZE = 30
 # A window that estimates the errors' shape must expect this many rows beyond each limit.
 _FEWEST_BEYOND = 20
@@ -112,15 +112,14 @@ class NewErrors:
         self._only = np.nan if chosen.sum() < 3 else 0.0 if self._unit == 0 else None
         if self._only is not None:
             return
-        rows, self._noise = rows.some(chosen), noise
+        rows, self._noise = rows.some(chosen), noise._replace(beside_cycles=False)
         self._ranks = _Ranks(rows)
         self._rows = rows.replaced(rows.table._replace(values=self._ranks(rows.x)))
         self._settings, errors = settings, residuals[chosen] / self._unit
         # Square roots keep a few large errors from deciding the scale.
         roots = np.sqrt(np.abs(errors))
         self._least = 1e-3 * roots.mean()
-        fewest = max(_FEWEST_FOR_SIZE, round(2 * math.sqrt(len(roots))))
-        self._sizes = self._smooth(roots[:, None], roots[:, None], fewest, run)
+        self._sizes = self._smooth(roots[:, None], roots[:, None], _FEWEST_FOR_SIZE, run)
         own = self._sizes.leverages(None, run) * (1 if self._weights is None else self._weights)
         own = np.minimum(own, 0.5)
         held_out = (self._sizes.evaluate(None, 0, run)[0][:, 0] - own * roots) / (1 - own)

@@ -72,7 +72,8 @@ class Shared(NamedTuple):
             "cv_candidates": None if self.curve is None else self.curve.candidates,
             "cv_scores": None if self.curve is None else self.curve.scores,
             "noise": self.noise.kind,
-            "noise_settled": self.noise.final,
+            # Cycles are not stored, so a fit that has them looks for them again.
+            "noise_settled": self.noise.final and not self.noise.beside_cycles,
         }
 
     @classmethod

@@ -11,10 +11,6 @@ from pysmooth._base.types import Floats
 # A cycle must repeat at least this often. Slower ones are part of the trend.
 _FEWEST_REPEATS = 4.5
 _MOST_CYCLES = 12
-# The series is padded with zeros to this multiple of its length for the periodogram.
-_PADDING = 2
-# The taper spreads a pure cycle over this many frequencies to each side.
-_SPREAD = 2
 # A cycle whose length varies, as that of sunspots does, fills a band that reaches this share of its
 # frequency to each side.
 _BAND = 0.2
@@ -40,19 +36,20 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     """
     even = np.linspace(0, 1, len(x))
     taper, rest = _tapered_rest(even, np.interp(even, (x - x[0]) / (x[-1] - x[0]), y))
-    length = fft.next_fast_len(_PADDING * len(x), real=True)
+    length = fft.next_fast_len(len(x), real=True)
     amplitudes = np.abs(fft.rfft(taper * rest / (np.abs(rest).max() or 1), length))
     logs, per_cycle = 2 * np.log(amplitudes + 1e-9), length / (len(x) - 1)
     rises = np.diff(logs, append=logs[-2])
     peaks = 1 + np.flatnonzero((rises[:-1] > 0) & (rises[1:] <= 0))
     peaks = peaks[peaks >= _FEWEST_REPEATS * per_cycle]
     # For each peak, the edges of the octave below, the band around the peak and the octave above.
-    halves = np.maximum(round(_SPREAD * per_cycle), np.rint(_BAND * peaks).astype(np.int64))
+    halves = np.rint(_BAND * peaks).astype(np.int64)
     edges = np.minimum([peaks // 2, peaks - halves + 1, peaks + halves, 2 * peaks], len(logs))
     counts = np.maximum(np.diff(edges, axis=0), 0)
     sums = np.diff(np.append(0, logs.cumsum())[edges], axis=0)
     sides = np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf)[::2].max(axis=0)
     # For an exponential variable, the mean of the log is the log of the mean less Euler's constant.
+    # The last term is three standard errors of the background.
     background = sides + np.euler_gamma + 3 * np.sqrt(per_cycle / counts[::2].sum(axis=0))
     # Summing from the high frequencies keeps a band's power from being lost in a trend's rounding.
     powers = np.append(np.square(amplitudes)[::-1].cumsum()[::-1], 0)
@@ -65,9 +62,7 @@ def find_frequencies(x: Floats, y: Floats) -> Floats:
     for place, half in zip(places[broad], halves[broad], strict=True):
         # A cycle whose length varies is fitted by several sinusoids across the strong part of its
         # band.
-        steps = (
-            _SPREAD * per_cycle * np.arange(1, min(half // (_SPREAD * per_cycle), _MOST_CYCLES) + 1)
-        )
+        steps = per_cycle * np.arange(1, min(half // per_cycle, _MOST_CYCLES) + 1)
         for other in np.append(place - steps, place + steps).clip(max=len(logs) - 1):
             strong = logs[round(other)] > np.interp(place, peaks, sides) + np.euler_gamma + 1
             if strong and np.abs(np.subtract(found, other)).min() > per_cycle:

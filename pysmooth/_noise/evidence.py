@@ -12,10 +12,8 @@ _STRETCH = 2048
 # It examines at most this many responses.
 _MOST_RESPONSES = 4
 # An autoregression must gain this much over white noise, in twice the log-likelihood.
-# bench/serial_evidence.py measures how often this threshold and the next are met.
+# bench/serial_evidence.py measures how often it does.
 _EVIDENCE = 16
-# Its correlation at lag 1 must also exceed this.
-_LEAST_CORRELATION = 0.25
 
 
 class Evidence(NamedTuple):
@@ -65,9 +63,8 @@ def _examine(x: Floats, y: Floats) -> Evidence:
     count = int(np.count_nonzero(turns)) or 1
     allowed = np.clip(count**-0.5 / (2 / 3 - expected), 1 / 2, 2 / 3) * (2 / 3 - expected)
     throughout = np.sum(turns < 0) / count <= expected + allowed
-    strong = correlation > _LEAST_CORRELATION
     return Evidence(
-        bool(spectrum.evidence > _EVIDENCE and throughout and strong), len(frequencies) > 0
+        bool(spectrum.evidence > _EVIDENCE and correlation > 0 and throughout), len(frequencies) > 0
     )
 
 

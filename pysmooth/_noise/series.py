@@ -22,8 +22,6 @@ _NEIGHBORS = 25
 _LEAST_BLOCK = 8
 # A long series has longer blocks, so that there are about this many.
 _MOST_BLOCKS = 1024
-# A squared innovation is capped at this multiple of their mean.
-_MOST_SQUARE = 50
 # Noise below this share of the responses is rounding.
 _ROUNDING = 1e-12
 # A search caps the variance inflation, so that the series is worth this many independent values.
@@ -96,24 +94,19 @@ def _relative_variances(innovations: Floats, count: int) -> tuple[Floats, float]
     its degrees of freedom. The window is chosen by leaving out one block at a time."""
     size = max(_LEAST_BLOCK, len(innovations) // _MOST_BLOCKS)
     squares = np.square(innovations[: len(innovations) // size * size])
-    # The cap keeps one outlier from looking like a stretch of large noise.
-    np.minimum(squares, _MOST_SQUARE * squares.mean(), out=squares)
     squares /= squares.mean()
     blocks = squares.reshape(-1, size).mean(axis=1)
-    ones, spread = np.ones(len(blocks)), max(float(squares.var()), 2.0)
-    # A window must beat a constant variance by more than chance would allow.
-    best, chosen, freedom = len(blocks) - spread / size, ones, np.inf
+    ones = np.ones(len(blocks))
+    # The first candidate is a constant variance.
+    best, chosen, freedom = float(len(blocks)), ones, np.inf
     for reach in 2 ** np.arange(2, len(blocks).bit_length()):
         triangle = 1 - np.abs(np.arange(1 - reach, reach)) / reach
         totals, counts = (np.convolve(v, triangle)[reach - 1 : 1 - reach] for v in (blocks, ones))
         others = np.maximum(totals - blocks, 1e-12) / (counts - 1)
         if (loss := np.sum(np.log(others) + blocks / others)) < best:
             best, chosen, freedom = loss, totals / counts, 1.5 * reach * size
-    if freedom == np.inf:
-        return np.ones(count), freedom
-    spread = max(float(np.var(squares.reshape(-1, size) / chosen[:, None])), 2.0)
     middles = np.arange(len(blocks)) * size + (size - 1) / 2
-    return np.interp(np.arange(count), middles, chosen), 2 * freedom / spread
+    return np.interp(np.arange(count), middles, chosen), freedom
 
 
 def _model_column(x: Floats, y: Floats, cyclic: bool) -> tuple[Spectrum, Floats, float] | None:
@@ -128,14 +121,12 @@ def _model_column(x: Floats, y: Floats, cyclic: bool) -> tuple[Spectrum, Floats,
     if (spectrum.white and not cyclic) or spectrum.innovation_variance < _ROUNDING**2:
         return None
     variance = spectrum.first_covariances()[0]
-    # The spectrum is smooth, so it is evaluated at up to 1,024 frequencies and interpolated.
-    j = np.unique(np.rint(np.geomspace(FIRST, length, 1024)))
-    coefficients *= np.interp(np.arange(length), j, spectrum.of_coefficients(j, length) ** -0.5)
+    coefficients[FIRST:] /= np.sqrt(spectrum.of_coefficients(length))
     relative, freedom = _relative_variances(fft.idct(coefficients, overwrite_x=True), len(x))
     deviations = np.sqrt(relative, out=relative) * (unit * variance**0.5)
     # The spectrum's error counts twice, because the same low frequencies choose both its model and
     # the bandwidth. A chance excess there is taken for signal, and also lowers the estimate.
-    return spectrum, deviations, 1 / (1 / freedom + 2 / spectrum.freedom)
+    return spectrum, deviations, max(1 / (1 / freedom + 2 / spectrum.freedom), 1)
 
 
 def model_series(

@@ -15,11 +15,8 @@ from pysmooth._base.types import Floats
 # The first coefficient that is used. The earlier ones vanish when a quadratic is removed.
 FIRST = 3
 # Each model's free parameters among: the innovations' log variance, two partial autocorrelations,
-# a moving-average term, and log B. The models are white noise, AR(1), AR(2), ARMA(1, 1) and
-# ARMA(2, 1).
-_FREE = np.array(
-    [[1, 0, 0, 0, 1], [1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [1, 1, 0, 1, 1], [1, 1, 1, 1, 1]], float
-)
+# a moving-average term, and log B. The models are white noise, AR(1), AR(2) and ARMA(1, 1).
+_FREE = np.array([[1, 0, 0, 0, 1], [1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [1, 1, 0, 1, 1]], float)
 # The penalty for each parameter, in twice the log-likelihood. A moving-average term costs more,
 # because it can nearly cancel an autoregression, and the pair then mimics a rough signal.
 _PRICES = np.array([0, 4, 4, 8, 0])
@@ -63,8 +60,9 @@ class Spectrum(NamedTuple):
         lagged = (1 + m * m) * one + m * (1 + two)
         return self.innovation_variance * variance * total, lagged / total
 
-    def of_coefficients(self, j: Floats, length: int) -> Floats:
-        """The variances of some cosine coefficients of the series, signal included."""
+    def of_coefficients(self, length: int) -> Floats:
+        """The variances of the series' cosine coefficients from the `FIRST` on, signal included."""
+        j = np.arange(FIRST, length)
         turn = np.exp(-1j * np.pi / length * j)
         gain = np.abs((1 + self.moving * turn) / (1 - (self.first + self.second * turn) * turn))
         return np.asarray(self.innovation_variance * gain**2 + self.signal * j**-6.0)
@@ -114,15 +112,14 @@ class _Whittle:
         return (np.log(total) + self.means / total) @ self.counts, noise / total, slopes, total
 
     def starts(self, models: int) -> tuple[Floats, Floats]:
-        """Starting values, and their free parameters: each model with a weak, medium and strong
-        signal."""
+        """Starting values, and their free parameters: one row for each model."""
         high = self.j > self.j[-1] / 4
         level = math.log(np.average(self.means[high], weights=self.counts[high]))
-        needed = np.log(self.means / self._decay)
-        signals = np.array([needed[0], needed[: len(needed) // 4].max(), needed[~high].max()])
-        free = _FREE[:models].repeat(len(signals), axis=0)
+        # The signal starts large enough to explain the lowest quarter of the bins.
+        signal = np.log(self.means / self._decay)[: len(self.j) // 4].max()
+        free = _FREE[:models]
         trials = np.zeros(free.shape)
-        trials[:, 0], trials[:, 4] = level, np.tile(signals, models)
+        trials[:, 0], trials[:, 4] = level, signal
         trials[:, 1] = 0.3 * free[:, 1] + free[:, 3]
         trials[:, 3] = -0.5 * free[:, 3]
         return trials, free
@@ -177,5 +174,5 @@ def fit_spectrum(squares: Floats, *, as_test: bool = False) -> Spectrum:
         moving,
         math.exp(trials[best, 4]),
         1 / spread,
-        losses[free[:, 1] == 0].min() - losses[best],
+        losses[0] - losses[best],
     )

@@ -13,6 +13,7 @@ from pysmooth._base.types import Floats, Integers
 from pysmooth._data.order import spread_evenly
 from pysmooth._data.rows import Rows
 from pysmooth._noise.series import SerialNoise, model_series
+from pysmooth._noise.variances import ROUGH_REACH
 from pysmooth._windows.equivalent import LocalFits
 from pysmooth._windows.sums import Windows
 
@@ -88,11 +89,8 @@ class Timeline:
         found = (model_series(places[owners == s], means[owners == s], None, run) for s in longest)
         models = sorted(filter(None, found), key=_most_inflation)
         self._model = models[len(models) // 2] if models else None
-        # The variance of rows about the mean at their time, and the share of it that this mean
-        # retains.
-        counts = np.bincount(slots)
+        # The variance of rows about the mean at their time.
         self._within = np.square(y - means[slots]).sum(axis=0) / max(len(y) - len(totals), 1)
-        self._kept = float(np.mean(1 / counts))
 
     def blocks(self) -> Integers | None:
         """For each row, its block of time. None if neighbouring times are about independent."""
@@ -117,17 +115,14 @@ class Timeline:
         probes = x[spread_evenly(len(x), min(_PROBES / len(x), 1))]
         sample = _core.Sample(sizer.space, *sizer.locations.pool(rows.weights, rows.y))
         kernels = LocalFits.solve(sample, degree, Windows(*sizer.windows(probes, run)), run).kernels
-        ordered, white = _core.OrderedRows(sizer.space, x, 4.5, run), 0 * model.recursions
+        ordered, white = _core.OrderedRows(sizer.space, x, ROUGH_REACH, run), 0 * model.recursions
         serial = ordered.sum_series(kernels, steps, sizes, model.recursions, run)
-        by_time = ordered.sum_series(kernels, steps, sizes, white, run)
         by_row = ordered.sum_series(kernels, np.arange(len(x)), sizes, white, run)
-        # The mean at one time holds the noise that its rows share, and a part of their own noise.
-        of_means = np.mean(np.square(model.sizes), axis=0)
-        shared = np.maximum(of_means - self._kept * self._within, 0)
-        variances = of_means * (serial - by_time) + shared * by_time + self._within * by_row
+        shared = np.mean(np.square(model.sizes), axis=0)
+        variances = shared * serial + self._within * by_row
         with np.errstate(all="ignore"):
             ratios = np.nan_to_num(variances / by_row / (shared + self._within), nan=1, posinf=1)
-        served = of_means > 0
+        served = shared > 0
         factors = np.where(served, ratios.mean(axis=0).clip(1), 1)
         return factors, np.where(served, model.freedom, np.inf)
 

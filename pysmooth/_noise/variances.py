@@ -23,7 +23,7 @@ MOST_EXACT = 5000
 # In bandwidths: beyond this distance a Gaussian's weights are below rounding.
 _EXACT_REACH = 12.0
 # The shorter reach for large data, which is accurate enough for interpolated variances.
-_ROUGH_REACH = 4.5
+ROUGH_REACH = 4.5
 # If the clusters' squared shares of a window sum to more than this, it holds essentially one
 # cluster, and the variance is NaN.
 _ALONE = 0.98
@@ -36,8 +36,6 @@ class Dependence(Protocol):
     responses: Flags
     # Whether it allows for the effects that tied rows share.
     includes_ties: bool
-    # How many anchors it needs for each degree of freedom of the fit.
-    density: int
 
     def variances(self, fits: LocalFits, norms: Floats, run: _core.Run) -> tuple[Floats, Floats]:
         """The variances and their degrees of freedom, both (queries, responses). `norms` is each
@@ -45,7 +43,7 @@ class Dependence(Protocol):
 
 
 def _ordered_rows(space: Space, x: Floats, run: _core.Run) -> OrderedRows:
-    reach = _EXACT_REACH if len(x) <= MOST_EXACT else _ROUGH_REACH
+    reach = _EXACT_REACH if len(x) <= MOST_EXACT else ROUGH_REACH
     return OrderedRows(space, x, reach, run)
 
 
@@ -56,7 +54,7 @@ class ClusterSandwich:
     The divisor stands in for holding the cluster out of its own residuals.
     """
 
-    includes_ties, density = False, 6
+    includes_ties = False
 
     def __init__(
         self,
@@ -90,7 +88,7 @@ class ClusterSandwich:
 class SerialVariance:
     """wᵀΣw, for the covariance Σ of a model of the noise."""
 
-    includes_ties, density = True, 2
+    includes_ties = True
 
     def __init__(self, space: Space, noise: "SerialNoise", run: _core.Run) -> None:
         self.exact = len(noise.x) <= MOST_EXACT

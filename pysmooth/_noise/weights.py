@@ -11,13 +11,9 @@ from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.rows import Rows
 from pysmooth._windows.window import Window
 
-# Responses and weights are adjusted for x by subtracting a local mean of at least this many rows.
-_FEWEST_ROWS = 30
-# What remains of them must be correlated by this many standard errors.
+# Once their local means are subtracted, responses and weights must be correlated by this many
+# standard errors.
 _CLEAR = 3.0
-# Lower bound on the degrees of freedom of a sandwich over rows. One heavy row would reduce them to
-# 1, although such rows seldom have large residuals. bench/survey_coverage.py checks it.
-LEAST_FREEDOM = 8
 
 
 def _ranks(values: Floats) -> Floats:
@@ -34,7 +30,7 @@ def informative_weights(rows: Rows, window: Window, run: _core.Run) -> Flags:
     if rows.weights is None or np.ptp(rows.weights) == 0:
         return np.zeros(rows.y.shape[1], dtype=bool)
     values = np.column_stack([np.log(rows.weights), *map(_ranks, rows.y.T)])
-    means = window._replace(degree=0, min_neighbors=_FEWEST_ROWS)
+    means = window._replace(degree=0)
     unweighted = rows.with_y(values).replaced(weights=None)
     rest = values - means.smoother(unweighted, run).evaluate(None, 0, run)[0]
     features = np.stack([rest[:, 1:], np.abs(rest[:, 1:])])

@@ -18,9 +18,9 @@ class Budget(NamedTuple):
     # The operations per pair of rows that `otherwise` assumes. Costlier pairs get fewer rows.
     operations: int
     # In octaves: the steps by which each column is refined in turn.
-    steps: tuple[float, ...]
+    steps: tuple[float, ...] = (1.0, 0.5)
     # Whether candidates are cheap enough to try each column over its whole range, and to polish.
-    thorough: bool
+    thorough: bool = False
 
     def stages(self, axes: int, degree: int, count: int, linear: bool) -> tuple[float, ...]:
         """The rows of each stage, for data with `count` locations."""
@@ -44,12 +44,10 @@ LEAST_SQUARES = Budget(
     thorough=True,
 )
 # For the windows of a prediction interval.
-ROUGH_SQUARES = Budget(
-    {1: (math.inf,), 2: (3000, math.inf), 3: (1500, 12_000)}, (1500, 4500), 96, (1.0,), False
-)
+ROUGH_SQUARES = Budget({1: (math.inf,), 2: (3000, math.inf), 3: (1500, 12_000)}, (1500, 4500), 96)
 HISTOGRAM = Budget({1: (400_000,), 2: (100_000,), 3: (44_000,)}, (12_000,), 13, (0.5, 0.25), True)
-LIKELIHOOD = Budget({1: (2048,), 2: (1600,), 3: (1331,)}, (1500,), 72, (1.0, 0.5), False)
-QUANTILE = Budget({}, (1200,), 24, (1.0, 0.5), False)
-VARYING = Budget({1: (20_000,), 2: (20_000,)}, (3000,), 96, (1.0, 0.5), False)
+LIKELIHOOD = Budget({}, (1500,), 72)
+QUANTILE = Budget({}, (1200,), 24)
+VARYING = Budget({1: (20_000,), 2: (20_000,)}, (3000,), 96)
 # For a criterion that is defined on all the rows, such as the AICc.
 EVERY_ROW = Budget({}, (math.inf,), 1, (), True)

@@ -119,7 +119,7 @@ def moderated(x, y, at, bandwidth, weights):
     distances = np.abs(x - x[:, None])
     near = (1 - np.minimum(distances / np.sort(distances)[:, [23]], 1) ** 3) ** 3 * weights**2
     nearby = w**2 @ (near @ residuals**2 / (near @ (1 - leverages) ** 2))
-    own = w**2 @ (residuals / (1 - leverages)) ** 2
+    own = w**2 @ (residuals**2 / (1 - leverages) / np.maximum(1 - leverages, 1 / 4))
     freedom = (w**2).sum(axis=1) ** 2 / (w**4).sum(axis=1)
     total = np.maximum(freedom, 8)
     errors = np.sqrt((freedom * own + (total - freedom) * nearby) / total)

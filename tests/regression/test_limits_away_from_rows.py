@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 
 import pysmooth as ps
+from pysmooth._fit.support import Gaps
 
 # Each fits responses whose mean and median are near `curve`, which must be positive.
 MODELS = {
@@ -146,3 +148,58 @@ def test_a_step_that_noise_hides_in_a_gap(rng):
         fit = ps.local_likelihood(x, rng.random(300) < chance, family="binomial")
         held.append(holds(fit.interval(at), truth))
     assert np.mean(held) > 0.9
+
+
+@pytest.mark.parametrize("frequency", [10, 20])
+def test_a_probability_that_swings_in_a_gap(rng, frequency):
+    at, held = np.linspace(0.425, 0.575, 7), []
+    for phase in np.linspace(0, 2 * np.pi, 24, endpoint=False):
+        x = np.r_[rng.uniform(0, 0.4, 200), rng.uniform(0.6, 1, 200)]
+        chance, truth = (special.expit(1.4 * np.sin(frequency * v + phase) - 1) for v in (x, at))
+        fit = ps.local_likelihood(x, rng.random(400) < chance, family="binomial")
+        held.append(holds(fit.interval(at), truth))
+    assert np.mean(held) > 0.9
+
+
+def test_a_probability_widens_on_the_log_odds(rng):
+    x = np.r_[rng.uniform(0, 3, 1500), rng.uniform(7, 10, 1500)]
+    y = rng.random(3000) < special.expit(np.sin(x) - 2.5)
+    events, failures = (
+        ps.local_likelihood(x, side, family="binomial", bandwidth=2).interval(5) for side in (y, ~y)
+    )
+    lower, center, upper = special.logit([events.lower, events.center, events.upper])
+    assert center - lower == pytest.approx(upper - center, rel=0.05)
+    # The allowance for a hidden bend alone is 1.5 standard errors.
+    error = events.standard_error / events.center / (1 - events.center)
+    assert upper - center > special.ndtri(0.975) * np.hypot(1, 1.5) * error
+    assert_allclose([events.lower, events.upper], [1 - failures.upper, 1 - failures.lower])
+
+
+@pytest.mark.parametrize("derivative", [0, 1])
+@pytest.mark.parametrize("at", [3.4, 4.5, 11])
+def test_the_widening_equals_its_definition(rng, monkeypatch, at, derivative):
+    x = np.r_[np.linspace(0, 3, 100), np.linspace(7, 10, 100)]
+    fit = ps.local_polynomial(x, rng.normal(wave(x), 0.3), bandwidth=0.8, noise="independent")
+    wide = fit.interval(at, derivative=derivative)
+    monkeypatch.setattr(Gaps, "widen", lambda *_: None)
+    plain, distance = fit.interval(at, derivative=derivative), np.abs(x - at).min()
+    places = np.clip(at + distance * np.linspace(-3, 3, 13), 0, max(at, 10))
+    curve = fit.predict(places)
+    rises, runs = curve[2:] - curve[:-2], places[2:] - places[:-2]
+    bends = (rises[:-2] * runs[2:] - rises[2:] * runs[:-2]) / np.fmax(runs[2:] + runs[:-2], 1e-300)
+    taper = np.cos(np.linspace(-1, 1, 9)) ** 2 * (runs[2:] + runs[:-2] > 0)
+    trend = np.abs(rises).max() * max(at - 10, 0) / (10 / 3)
+    bend = np.hypot(2 * np.average(bends**2, weights=taper) ** 0.5, trend)
+    estimate = fit.gradient(at) if derivative else fit.predict(at)
+    errors = bend * (3 / distance) ** derivative, plain.standard_error, plain.center - estimate
+    # The kernel's standard deviation counts as at most a twentieth of the range.
+    extra = special.ndtri(0.975) * np.linalg.norm(errors) * min(distance / 0.25 - 1, 1)
+    assert_allclose(wide.upper - wide.center, np.hypot(plain.upper - plain.center, extra))
+
+
+def test_limits_among_scattered_rows_are_not_widened(rng, monkeypatch):
+    x, at = rng.random((150, 2)), rng.uniform(0.1, 0.9, (100, 2))
+    fit = ps.local_polynomial(x, rng.normal(wave(4 * x[:, 0]), 0.3), bandwidth=0.2)
+    wide = fit.interval(at)
+    monkeypatch.setattr(Gaps, "widen", lambda *_: None)
+    assert np.mean(wide.upper > fit.interval(at).upper) < 0.15

@@ -102,3 +102,51 @@ def test_no_support_gives_nan(rng):
     assert ps.local_polynomial(x, 0 * y, bandwidth=3).prediction_interval(3).upper == 0
     with pytest.raises(ValueError, match="level must lie in"):
         fit.prediction_interval(level=95)
+
+
+def miscalibration(x, noise, sizes, cdf, level=0.9):
+    """How far each limit's tail is from its nominal share, on average over the first rows."""
+    fit = ps.kernel_regression(x, sizes * noise, bandwidth=1e9)
+    limits = fit.prediction_interval(x[:500], level=level)
+    tails = [cdf(limits.lower / sizes[:500]), 1 - cdf(limits.upper / sizes[:500])]
+    return np.abs(np.subtract(tails, (1 - level) / 2)).mean()
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_limits_follow_the_noise_along_skewed_columns(rng, dim):
+    misses = []
+    for _ in range(4):
+        x = rng.lognormal(0, 2, (1500, dim))
+        misses.append(miscalibration(x, rng.normal(size=1500), x[:, 0] ** 0.25, stats.norm.cdf))
+    assert np.mean(misses) < 0.016
+
+
+def test_a_few_wild_errors_do_not_decide_the_scale(rng):
+    x = rng.random((12, 500))
+    misses = [miscalibration(v, rng.standard_cauchy(500), 0.3 + v, stats.cauchy.cdf) for v in x]
+    assert np.mean(misses) < 0.014
+
+
+def test_limits_follow_a_second_mode_that_only_some_rows_have(rng):
+    x = rng.random(12_000)
+    y = rng.normal(size=12_000) + 6 * (rng.random(12_000) < np.where(x > 0.7, 0.25, 0.002))
+    upper = (
+        ps.kernel_regression(x, y, bandwidth=1e9).prediction_interval([0.3, 0.9], level=0.9).upper
+    )
+    assert_allclose(upper, [1.65, 6.84], atol=0.35)
+
+
+@pytest.mark.parametrize(("rows", "level", "least"), [(20, 0.95, 0.945), (60, 0.995, 0.99)])
+def test_few_rows_give_limits_that_hold(rng, rows, level, least):
+    shares = []
+    for x in rng.random((40, rows)):
+        fit = ps.kernel_regression(x, rng.normal(0, 0.3 + x), bandwidth=1e9)
+        limits = fit.prediction_interval(GRID, level=level)
+        shares.append(np.diff(stats.norm.cdf([limits.lower, limits.upper], 0, 0.3 + GRID), axis=0))
+    assert np.mean(shares) > least
+
+
+def test_a_stretch_without_errors_leaves_the_limits_finite(rng):
+    x = np.linspace(0, 1, 600)
+    limits = ps.knn_regression(x, rng.normal(size=600) * (x > 0.7), k=9).prediction_interval(GRID)
+    assert abs(limits.upper[0]) < 1e-3 and 0.5 < limits.upper[-1] < 4

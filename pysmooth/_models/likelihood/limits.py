@@ -8,10 +8,10 @@ from scipy import special
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
-from pysmooth._fit.critical_values import critical_values
+from pysmooth._fit.critical_values import LEAST_FREEDOM, critical_values
 from pysmooth._models.likelihood.model import Extra, Likelihood
 from pysmooth._noise.families import likelihood_terms
-from pysmooth._noise.weights import LEAST_FREEDOM, relative_weight, sampling_units
+from pysmooth._noise.weights import relative_weight, sampling_units
 from pysmooth._windows.window import Window
 
 # The dispersion at a query is estimated from at least this many rows near it.

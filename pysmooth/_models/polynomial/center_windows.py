@@ -26,7 +26,7 @@ class CenterWindows:
         self._further = None
         if not own.min_neighbors:
             return
-        fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
+        fewest = own.min_neighbors * (degree + 1) // (own.degree + 1)
         window = own._replace(degree=degree, min_neighbors=fewest)
         self._sizer = _core.WindowSizer(smoother.locations, space, window, weights)
         if own.degree and space.x.shape[1] == 1:

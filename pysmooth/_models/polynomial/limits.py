@@ -11,7 +11,7 @@ from pysmooth._base.cached import cached
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
 from pysmooth._data.rows import Rows
-from pysmooth._fit.critical_values import critical_values, tube_tail
+from pysmooth._fit.critical_values import LEAST_FREEDOM, critical_values, tube_tail
 from pysmooth._models.polynomial.center_windows import CenterWindows
 from pysmooth._models.polynomial.derivatives import Derivatives
 from pysmooth._models.polynomial.passes import Passes
@@ -54,12 +54,12 @@ _ROUNDING = 1e-13
 # Lower bound on the standard error of a window without events, in multiples of Σw² times the size
 # of an event. At 95% it allows about four events, as Wilson's interval does.
 _NO_EVENTS = 2
-# Lower bound on the degrees of freedom of a variance summed over locations. One heavy location
-# would reduce them to 1, but its held-out residual also contains its neighbours' errors.
-_LEAST_POOLED_FREEDOM = 8
 # With `min_neighbors`, a variance with fewer degrees of freedom than this is topped up from the
 # residuals nearby. Student's quantile for a single row would draw a spike in the band.
 _MODERATED_FREEDOM = 8
+# With `min_neighbors`, a row's held-out square is at most this multiple of its unbiased one. At an
+# isolated row it would be the error of a wild extrapolation.
+_MOST_INFLATION = 4
 # If a fit follows a cycle with more than this mean leverage, its residuals are mostly its own bias.
 # The variance then comes from the model of serial noise, which removes the cycle first.
 _MOST_LEVERAGE_ON_CYCLES = 0.25
@@ -142,6 +142,9 @@ class Inference:
         self._nearby = None
         whole = leverages if self._totals is None else leverages * self._totals
         if smoother.window.min_neighbors:
+            own = self._noises[0]
+            held_out = np.minimum(own.held_out, _MOST_INFLATION * own.unbiased)
+            self._noises[0] = own._replace(held_out=held_out)
             self._nearby = NearbyVariances(smoother, residuals, leverages, passes.weights)
             if noise.beside_cycles and whole.mean() > _MOST_LEVERAGE_ON_CYCLES:
                 noise = SERIAL
@@ -150,7 +153,7 @@ class Inference:
         )
         self._anchors = None
         if self._dependence and not self._dependence.exact:
-            self._anchors = Anchors(smoother, whole, self._dependence.density, run)
+            self._anchors = Anchors(smoother, whole, run)
         # By the order of the derivatives.
         self._anchored: dict[int, list[AnchoredVariances]] = {}
         self._variances: dict[bool, list[_Variance]] = {}
@@ -294,7 +297,7 @@ class Inference:
                 freedom = self._freedom(fits, leverages, variance, run)
             else:
                 of_locations = fits.leverages * variance.noise.heaviest
-                least = np.minimum(freedom, _LEAST_POOLED_FREEDOM)
+                least = np.minimum(freedom, LEAST_FREEDOM)
                 freedom = np.maximum(self._freedom(fits, of_locations, variance, run), least)
             yield sums[:, :responses], freedom[:, None], variance.noise.skewness
 

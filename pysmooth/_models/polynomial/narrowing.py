@@ -17,8 +17,6 @@ from pysmooth._select.squared_error import SquaredError
 from pysmooth._windows.sums import count_terms
 from pysmooth._windows.window import ROWS_PER_TERM, Window
 
-# A new span must be at most this share of the fit's. Otherwise it would remove little bias.
-_NARROWER = 0.8
 # The search clips residuals at this multiple of their median size, so that outliers do not decide
 # it.
 _LARGEST_RESIDUAL = 6
@@ -32,11 +30,11 @@ _CLEAR = 0.7
 def narrower_window(
     window: Window, rows: Rows, fitted: Floats, noise: Noise, settings: Settings
 ) -> Window | None:
-    """The window with the span that a search picks, or None if that is not clearly narrower. There
+    """The window with the span that a search picks, or None if that is no narrower. There
     must be only one response."""
     assert window.span is not None
     least = ROWS_PER_TERM * count_terms(rows.layout.dim, window.degree + 1) / len(rows.x)
-    if least > _NARROWER * window.span or rows.layout.dim == 0:
+    if least >= window.span or rows.layout.dim == 0:
         return None
     residuals = np.nan_to_num(rows.y - fitted)
     most = _LARGEST_RESIDUAL * np.median(np.abs(residuals)) or np.inf
@@ -44,7 +42,7 @@ def narrower_window(
     searched = window._replace(span=math.nan, selector="auto")
     chosen = choose(searched, calmed, noise, SquaredError(), settings._replace(progress=False))[0]
     span = max(chosen.span or 1, least)
-    return window._replace(span=span) if span <= _NARROWER * window.span else None
+    return window._replace(span=span) if span < window.span else None
 
 
 def compared_rows(rows: Rows, run: _core.Run) -> Floats:

@@ -1,5 +1,6 @@
 """Fitted local quantiles."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,7 +21,7 @@ from pysmooth._fit.windowed import LocalCurveFit
 from pysmooth._models.quantile.model import UNSOLVED, Quantiles, read_levels
 from pysmooth._models.quantile.pilot import without_wild_rows
 from pysmooth._models.quantile.ties import TiedValues
-from pysmooth._noise.weights import LEAST_FREEDOM, informative_weights, sampling_units
+from pysmooth._noise.weights import informative_weights, sampling_units
 from pysmooth._plot.options import Picture, read_options
 from pysmooth._windows.window import Window
 
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 # An interval needs a window in which at least this many rows are expected beyond the quantile.
 _LEAST_BEYOND = 0.5
+# The outer limit's least distance from the centre, in those of the inner limit, for each row that a
+# window lacks beyond the quantile. This suits normal, exponential and Student's tails.
+_OUTER_PER_MISSING_ROW = 2
 # Each point of a plotted surface visits its window's rows, so more rows than this get a coarser
 # mesh. Its step is the kernel's standard deviation, so interpolation adds at most a quarter to the
 # smoothing bias.
@@ -144,7 +148,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         return fields
 
     def _untied_limits(self, at: Floats | None, tail: float, run: _core.Run) -> Floats:
-        from pysmooth._fit.critical_values import critical_values
+        from pysmooth._fit.critical_values import LEAST_FREEDOM, critical_values
 
         normal = float(critical_values(tail, np.array([np.inf]), 0)[0])
         center, _, errors = self._evaluate(at, self._center_degree, run, max(normal, 1))
@@ -155,7 +159,12 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         share = np.where((beyond >= _LEAST_BEYOND) & (freedom > 1e-6), share, np.nan)
         width = share * critical_values(tail, np.fmax(np.minimum(freedom, rows - 1), 1), 0)
         error = share * (downwards / 2 + upwards / 2)
-        fields = center, error, center - width * downwards, center + width * upwards
+        # With fewer than −log(tail/2) rows expected beyond the quantile, there may well be none.
+        # They then cannot give the outer limit, so it is extrapolated from the inner one.
+        least = _OUTER_PER_MISSING_ROW * (-math.log(tail / 2) - beyond)
+        below = np.maximum(downwards, upwards * least * (self._levels < 0.5))
+        above = np.maximum(upwards, downwards * least * (self._levels > 0.5))
+        fields = center, error, center - width * below, center + width * above
         limits = self._widened_for_serial_noise(np.stack(fields, axis=-1), tail)
         return self._away_from_rows(limits, at, tail, run)[:, :, self._level_of]
 
