@@ -75,8 +75,8 @@ class Gaps(NamedTuple):
         """The allowance for bending, from the curve's values at `places`.
 
         A bend is the curve's distance from a chord that reaches two steps to each side. Beyond the
-        rows the trend may also end, so a share of the steepest rise is added, which grows with
-        `beyond`.
+        rows the trend may also end, so the steepest rise is added too. It counts in full halfway
+        to the farthest query that has limits.
         """
         values = np.moveaxis(curve.reshape(*self.steps.shape, *curve.shape[1:]), (0, 1), (-2, -1))
         rises, runs = (part[..., 2:] - part[..., :-2] for part in (values, self.steps))
@@ -85,7 +85,7 @@ class Gaps(NamedTuple):
         weights = _TAPER * np.isfinite(departures)
         weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-9)
         typical = np.hypot.reduce(np.sqrt(weights) * np.where(weights, departures, 0), axis=-1)
-        trend = np.fmax.reduce(np.abs(rises), axis=-1, initial=0) * self.beyond
+        trend = np.fmax.reduce(np.abs(rises), axis=-1, initial=0) * np.sqrt(2 * self.beyond)
         bends: Floats = np.hypot(_BEND_FACTOR * typical, trend)
         return np.moveaxis(bends, -1, 0)
 

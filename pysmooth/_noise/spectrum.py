@@ -17,9 +17,8 @@ FIRST = 3
 # Each model's free parameters among: the innovations' log variance, two partial autocorrelations,
 # a moving-average term, and log B. The models are white noise, AR(1), AR(2) and ARMA(1, 1).
 _FREE = np.array([[1, 0, 0, 0, 1], [1, 1, 0, 0, 1], [1, 1, 1, 0, 1], [1, 1, 0, 1, 1]], float)
-# The penalty for each parameter, in twice the log-likelihood. A moving-average term costs more,
-# because it can nearly cancel an autoregression, and the pair then mimics a rough signal.
-_PRICES = np.array([0, 4, 4, 8, 0])
+# The penalty for each parameter, in twice the log-likelihood.
+_PRICE = 4
 # Coefficients are averaged in bins of this relative width.
 _BIN_WIDTH = 0.06
 _MOST_STEPS = 30
@@ -164,7 +163,7 @@ def fit_spectrum(squares: Floats, *, as_test: bool = False) -> Spectrum:
             kept[better] = new[better]
 
     trials, losses, _, information, lowest = state
-    best = int(np.argmin(losses + free @ _PRICES))
+    best = int(np.argmin(losses + _PRICE * free.sum(axis=1)))
     k, second, moving = bounds[best] * np.tanh(trials[best, 1:4])
     spread = lowest[best] @ np.linalg.solve(information[best] + 0.1 * np.eye(5), lowest[best])
     return Spectrum(

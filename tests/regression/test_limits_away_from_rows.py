@@ -53,6 +53,15 @@ def test_beyond_the_rows(rng, model):
     assert_no_limits(fit, [-4, 15, 1e6])
 
 
+def test_a_wave_that_turns_beyond_the_rows(rng):
+    at, held = np.array([-1.5, 11.5]), []
+    for phase in np.linspace(0, 2 * np.pi, 20, endpoint=False):
+        x = rng.uniform(0, 10, 300)
+        fit = ps.local_polynomial(x, rng.normal(wave(x + phase), 0.2))
+        held.append(holds(fit.interval(at), wave(at + phase)))
+    assert np.mean(held) > 0.9
+
+
 def test_a_gap_that_hides_a_trough(rng, model):
     x, at = np.r_[rng.uniform(0, 3, 250), rng.uniform(7, 10, 250)], np.linspace(3.5, 6.5, 7)
     assert holds(model(x, wave(x), rng).interval(at), wave(at)).all()
@@ -90,6 +99,13 @@ def test_another_levels_rows_are_no_support(rng, model):
     x = pd.DataFrame({"t": np.r_[rng.uniform(0, 4, 200), rng.uniform(0, 10, 200)]})
     x["site"] = np.repeat(["a", "b"], 200)
     assert_no_limits(model(x, np.repeat([2, 5], 200), rng, bandwidth=[0.5, 0.001]), [9, "a"])
+
+
+def test_a_pooled_level_is_supported_by_the_rows_of_the_others(rng):
+    x = pd.DataFrame({"t": np.r_[rng.uniform(0, 4, 200), rng.uniform(0, 10, 200)]})
+    x["site"] = np.repeat(["a", "b"], 200)
+    fit = ps.local_polynomial(x, rng.normal(wave(x["t"]), 0.3), bandwidth=[0.5, 0.9])
+    assert holds(fit.interval([9, "a"]), wave(9))
 
 
 def test_a_gap_in_a_cycle_does_not_depend_on_its_start(rng):
@@ -169,10 +185,22 @@ def test_a_probability_widens_on_the_log_odds(rng):
     )
     lower, center, upper = special.logit([events.lower, events.center, events.upper])
     assert center - lower == pytest.approx(upper - center, rel=0.05)
-    # The allowance for a hidden bend alone is 1.5 standard errors.
-    error = events.standard_error / events.center / (1 - events.center)
-    assert upper - center > special.ndtri(0.975) * np.hypot(1, 1.5) * error
     assert_allclose([events.lower, events.upper], [1 - failures.upper, 1 - failures.lower])
+
+
+def test_one_outcome_on_both_sides_of_a_gap_hides_no_bend(monkeypatch):
+    x = np.repeat([0, 1, 9, 10], 100)
+    fit = ps.local_likelihood(x, np.ones(400), family="binomial", bandwidth=3)
+    wide = fit.interval(5)
+    monkeypatch.setattr(Gaps, "widen", lambda *_: None)
+    assert_allclose(wide.lower, fit.interval(5).lower)
+
+
+def test_a_flat_probability_allows_for_a_hidden_bend():
+    x = np.repeat([0, 1, 2, 8, 9, 10], 200)
+    limits = ps.local_likelihood(x, np.arange(1200) % 2, family="binomial", bandwidth=9).interval(5)
+    critical = special.logit(limits.upper) / (4 * limits.standard_error)
+    assert critical == pytest.approx(special.ndtri(0.975) * np.hypot(1, 1.5), rel=0.01)
 
 
 @pytest.mark.parametrize("derivative", [0, 1])
@@ -188,7 +216,7 @@ def test_the_widening_equals_its_definition(rng, monkeypatch, at, derivative):
     rises, runs = curve[2:] - curve[:-2], places[2:] - places[:-2]
     bends = (rises[:-2] * runs[2:] - rises[2:] * runs[:-2]) / np.fmax(runs[2:] + runs[:-2], 1e-300)
     taper = np.cos(np.linspace(-1, 1, 9)) ** 2 * (runs[2:] + runs[:-2] > 0)
-    trend = np.abs(rises).max() * max(at - 10, 0) / (10 / 3)
+    trend = np.abs(rises).max() * np.sqrt(max(at - 10, 0) / (10 / 6))
     bend = np.hypot(2 * np.average(bends**2, weights=taper) ** 0.5, trend)
     estimate = fit.gradient(at) if derivative else fit.predict(at)
     errors = bend * (3 / distance) ** derivative, plain.standard_error, plain.center - estimate

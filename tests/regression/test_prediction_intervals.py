@@ -136,7 +136,7 @@ def test_limits_follow_a_second_mode_that_only_some_rows_have(rng):
     assert_allclose(upper, [1.65, 6.84], atol=0.35)
 
 
-@pytest.mark.parametrize(("rows", "level", "least"), [(20, 0.95, 0.945), (60, 0.995, 0.99)])
+@pytest.mark.parametrize(("rows", "level", "least"), [(20, 0.95, 0.95), (60, 0.995, 0.99)])
 def test_few_rows_give_limits_that_hold(rng, rows, level, least):
     shares = []
     for x in rng.random((40, rows)):
@@ -144,6 +144,12 @@ def test_few_rows_give_limits_that_hold(rng, rows, level, least):
         limits = fit.prediction_interval(GRID, level=level)
         shares.append(np.diff(stats.norm.cdf([limits.lower, limits.upper], 0, 0.3 + GRID), axis=0))
     assert np.mean(shares) > least
+
+
+def test_an_isolated_row_does_not_set_its_own_scale(rng):
+    x = np.r_[rng.random((1000, 2)), [[3, 3]]]
+    y = np.r_[rng.normal(0, np.exp(np.sin(9 * x[:-1, 0]))), 0]
+    assert ps.kernel_regression(x, y, bandwidth=1e9).prediction_interval([3, 3]).upper > 1
 
 
 def test_a_stretch_without_errors_leaves_the_limits_finite(rng):

@@ -88,6 +88,19 @@ def test_a_rounded_minimum_that_few_rows_share_is_no_event(rng, rows, slope, ban
     assert_allclose(*errors, rtol=1e-6)
 
 
+def test_a_query_that_leans_on_a_row_without_a_residual_has_no_limits(rng):
+    x = np.r_[np.linspace(0, 1, 30), 1.35]
+    fit = ps.local_polynomial(x, rng.normal(size=31), bandwidth=0.3, kernel="epanechnikov")
+    with pytest.warns(ps.SmoothingWarning, match="1 of 1 intervals are NaN"):
+        assert np.isnan(fit.interval(1.2).upper)
+
+
+def test_the_levels_of_a_factor_share_no_effect(rng):
+    x, y = np.repeat(range(10), 20), rng.normal(rng.normal(size=10).repeat(20), 0.3)
+    fits = (ps.local_polynomial(x, y, bandwidth=3, noise=kind) for kind in ("tied", "independent"))
+    assert_allclose(*(fit.interval(4).upper for fit in fits))
+
+
 def test_a_few_outliers_count_as_no_more_skewed_than_an_exponential():
     values = [critical_values(0.05, np.array([10.0]), skewness)[0] for skewness in (0, 2, 20)]
     assert values[0] < values[1] == values[2]
@@ -129,7 +142,7 @@ def test_a_dispersion_rests_on_more_rows_than_a_narrow_window(rng):
     limits = ps.local_likelihood(
         x, rng.gamma(3, size=600), family="gamma", bandwidth=0.005
     ).interval()
-    assert np.std(np.log(limits.standard_error / limits.center)[20:-20]) < 0.2
+    assert np.std(np.log(limits.standard_error / limits.center)[20:-20]) < 0.13
 
 
 @pytest.mark.parametrize("clusters", [None, np.arange(400) % 20])

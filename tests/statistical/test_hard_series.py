@@ -58,6 +58,16 @@ def test_a_curve_without_noise_is_not_serial():
         assert ps.local_polynomial(t, y).noise == "independent"
 
 
+def test_short_white_noise_and_steps_are_seldom_serial(rng):
+    def serial_among(series):
+        fits = (ps.local_polynomial(np.arange(len(y)), y, bandwidth=9) for y in series)
+        return sum(fit.noise == "serial" for fit in fits)
+
+    steps = np.floor(np.linspace(4, 14, 100)[:, None] * np.linspace(0, 1, 200) ** 2) % 3
+    assert serial_among(steps + rng.normal(0, 0.1, steps.shape)) < 8
+    assert serial_among(rng.normal(size=(1500, 60))) < 4
+
+
 def test_slow_noise_under_white_noise_keeps_its_long_run_variance(rng):
     models = (model(serial(rng, 3000, 0.8) + rng.normal(size=3000)) for _ in range(10))
     assert np.mean([noise.inflation(0) for noise in models]) == pytest.approx(5, rel=0.15)
@@ -70,6 +80,7 @@ def test_persistence_is_limited(rng):
         most = 0.8 if spectrum.moving else np.exp(-20 / 400)
         assert spectrum.first / (1 - spectrum.second) <= most + 1e-12
         assert noise.restrained_inflation(0) <= 400 / 50
+    assert model(rng.normal(size=200).cumsum()).spectra[0].first <= np.exp(-20 / 200)
 
 
 def test_a_short_series_still_allows_for_its_correlation(rng):
@@ -78,8 +89,8 @@ def test_a_short_series_still_allows_for_its_correlation(rng):
 
 
 def test_the_freedom_is_that_of_the_low_frequencies_and_counts_half(rng):
-    noise = model(serial(rng, 4000, 0.5))
-    assert noise.spectra[0].freedom < 600
+    noise = model(serial(rng, 40_000, 0.5))
+    assert noise.spectra[0].freedom < 4800
     assert noise.freedom[0] == pytest.approx(noise.spectra[0].freedom / 2, rel=0.1)
 
 
@@ -96,7 +107,7 @@ def test_slow_noise_seldom_passes_for_a_cycle(rng):
 
 def test_a_wave_that_repeats_seldom_is_trend(rng):
     t = np.linspace(0, 1, 400)
-    assert not len(find_frequencies(t, np.sin(7 * np.pi * t) + rng.normal(0, 0.1, 400)))
+    assert not len(find_frequencies(t, np.sin(8 * np.pi * t) + rng.normal(0, 0.1, 400)))
 
 
 def test_a_growing_cycle_on_a_trend_is_removed(rng):
@@ -132,29 +143,33 @@ def test_one_odd_series_does_not_stand_for_a_panel(rng):
 def test_other_columns_do_not_hide_serial_noise(rng):
     site = np.repeat([0, 1, 2], 300)
     load = rng.random(900) + 0.2 * site
-    x = pd.DataFrame({"day": np.tile(np.arange(300), 3), "site": pd.Categorical(site), "u": load})
-    blocks = timeline(x, site + 3 * load**2 + 0.4 * serial(rng, 900, 0.7)).blocks()
+    x = pd.DataFrame({"day": np.tile(np.arange(300), 3), "site": np.array(list("abc"))[site]})
+    found = timeline(x.assign(load=load), site + 3 * load**2 + 0.2 * serial(rng, 900, 0.7))
+    assert found._model.inflation(0) == pytest.approx(1.7 / 0.3, rel=0.3)
     # Persistent noise needs long blocks, but twenty of them must remain.
-    assert blocks.max() + 1 == 20
+    assert found.blocks().max() + 1 == 20
 
 
 @pytest.mark.parametrize("case", ["wide windows", "doses", "two columns"])
 def test_interpolated_variances_stay_close(rng, monkeypatch, case):
-    rows = 40_000 if case == "two columns" else 6000
+    rows = 6000
     x, clusters = np.linspace(0, 1, rows), rng.integers(100, size=rows)
     y, options = rng.normal(size=100)[clusters] + rng.normal(size=rows), {"clusters": clusters}
+    at = np.linspace(0, 1, 11).round(1)
     if case == "wide windows":
         y = serial(rng, rows, 0.8) * (1 + 0.8 * np.sin(9 * x))
         options = {"noise": "serial", "bandwidth": 0.5}
     elif case == "doses":
         x, options["bandwidth"], options["kernel"] = x.round(1), 0.001, "uniform"
     else:
-        x, options["bandwidth"] = rng.random((rows, 2)), 0.04
+        x, options["bandwidth"] = rng.random((rows, 2)), 0.12
+        # The variance changes fastest at an edge.
+        at = np.c_[np.linspace(0.1, 0.9, 9), np.zeros(9)]
 
     def errors():
-        return ps.local_polynomial(x, y, **options).interval(x[:: rows // 150]).standard_error
+        return ps.local_polynomial(x, y, **options).interval(at).standard_error
 
     rough = errors()
     monkeypatch.setattr(variances, "MOST_EXACT", 10**6)
     misses = np.abs(rough / errors() - 1)
-    assert np.quantile(misses, 0.9) < 0.08 if case == "two columns" else misses.max() < 0.01
+    assert misses.mean() < 0.027

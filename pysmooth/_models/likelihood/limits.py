@@ -108,7 +108,9 @@ class LogOdds:
     def widened(self, limits: Floats, widen: Callable[[Floats], Floats], tail: float) -> Floats:
         """Apply `widen` to the fields of an interval, (..., 4), on this scale."""
         odds = self(limits)
-        odds[..., 1] = _HIDDEN_BEND * (odds[..., 2] - odds[..., 3]) / (2 * special.ndtri(tail / 2))
+        # The nearer limit gives the standard error. It is 0 where only one outcome occurs.
+        nearer = np.minimum(odds[..., 0] - odds[..., 2], odds[..., 3] - odds[..., 0])
+        odds[..., 1] = _HIDDEN_BEND * nearer / -special.ndtri(tail / 2)
         wider = widen(odds.copy())
         chances = special.expit(wider) * (1 + 2 * self._added) - self._added
         return np.where(wider == odds, limits, chances)

@@ -180,8 +180,9 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         Tied responses, such as counts, are first spread over an interval around their value. A
         limit that falls in such an interval is then widened to include that value.
 
-        Where less than half a row is expected beyond the quantile, the limits are NaN, with a
-        warning. For the range of a new row, fit two levels instead.
+        Where only a few rows are expected beyond the quantile, the outer limit is extrapolated from
+        the inner one. With less than half a row, the limits are NaN, with a warning. For the range
+        of a new row, fit two levels instead.
 
         The limits widen in gaps and beyond the rows. Far beyond them, and at an unseen level, they
         are NaN. If the weights depend on the response, as a survey's may, the variance is a
