@@ -11,7 +11,8 @@ from pysmooth._base.cached import cached
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._core import Sample, Smoother, column_bounds
 from pysmooth._data.rows import Rows
-from pysmooth._fit.critical_values import critical_values, tube_tail
+from pysmooth._fit.critical_values import LEAST_FREEDOM, critical_values, tube_tail
+from pysmooth._models.polynomial.center_windows import CenterWindows
 from pysmooth._models.polynomial.derivatives import Derivatives
 from pysmooth._models.polynomial.passes import Passes
 from pysmooth._models.polynomial.residuals import (
@@ -53,12 +54,12 @@ _ROUNDING = 1e-13
 # Lower bound on the standard error of a window without events, in multiples of Σw² times the size
 # of an event. At 95% it allows about four events, as Wilson's interval does.
 _NO_EVENTS = 2
-# Lower bound on the degrees of freedom of a variance summed over locations. One heavy location
-# would reduce them to 1, but its held-out residual also contains its neighbours' errors.
-_LEAST_POOLED_FREEDOM = 8
 # With `min_neighbors`, a variance with fewer degrees of freedom than this is topped up from the
 # residuals nearby. Student's quantile for a single row would draw a spike in the band.
 _MODERATED_FREEDOM = 8
+# With `min_neighbors`, a row's held-out square is at most this multiple of its unbiased one. At an
+# isolated row it would be the error of a wild extrapolation.
+_MOST_INFLATION = 4
 # If a fit follows a cycle with more than this mean leverage, its residuals are mostly its own bias.
 # The variance then comes from the model of serial noise, which removes the cycle first.
 _MOST_LEVERAGE_ON_CYCLES = 0.25
@@ -99,14 +100,7 @@ class Inference:
         self._given_weights, self._passes = rows.weights, passes
         self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
-        self._sizer: _core.WindowSizer = smoother
-        if smoother.window.min_neighbors:
-            # A window that is wide enough for the fit may be too narrow for a higher degree. If the
-            # rows come in bunches, each further degree needs one more bunch.
-            own = smoother.window
-            fewest = max(own.min_neighbors * (degree + 1) // (own.degree + 1), degree + 1)
-            window = own._replace(degree=degree, min_neighbors=fewest)
-            self._sizer = _core.WindowSizer(locations, self._space, window, rows.weights)
+        self._windows = CenterWindows(smoother, degree, rows.weights)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
                 f"an interval needs the fit of degree {self._degree}, which has {terms} "
@@ -115,7 +109,7 @@ class Inference:
             )
         self._totals, means = locations.pool(passes.weights, y)
         self._sample = Sample(self._space, self._totals, means)
-        windows = Windows(*self._sizer.windows(None, run))
+        windows = self._windows.at(None, run)
         # Interpolated fits hold no equivalent kernels, so they are small enough to keep.
         self._at_locations = None
         if are_interpolated(windows, self._space):
@@ -130,16 +124,17 @@ class Inference:
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
         y = y / self._units
-        self._event_sizes = event_sizes(y, rows, smoother.window, run)
         some = np.abs(y[:: len(y) // 1024 + 1]).T
         self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
         residuals = locations.by_row(fitted / self._units)
         np.subtract(y, residuals, out=residuals)
         self.skewed = passes.done > 0 and is_skewed(residuals[:, 0], np.asarray(passes.weights))
+        of_rows = locations.by_row(leverages)
+        self._event_sizes = event_sizes(y, residuals, of_rows, rows, smoother.window, run)
         self._noises = sum_residuals(
             locations,
             residuals,
-            locations.by_row(leverages),
+            of_rows,
             passes.weights,
             noise.ties_share,
             run,
@@ -147,6 +142,9 @@ class Inference:
         self._nearby = None
         whole = leverages if self._totals is None else leverages * self._totals
         if smoother.window.min_neighbors:
+            own = self._noises[0]
+            held_out = np.minimum(own.held_out, _MOST_INFLATION * own.unbiased)
+            self._noises[0] = own._replace(held_out=held_out)
             self._nearby = NearbyVariances(smoother, residuals, leverages, passes.weights)
             if noise.beside_cycles and whole.mean() > _MOST_LEVERAGE_ON_CYCLES:
                 noise = SERIAL
@@ -155,7 +153,7 @@ class Inference:
         )
         self._anchors = None
         if self._dependence and not self._dependence.exact:
-            self._anchors = Anchors(smoother, whole, self._dependence.density, run)
+            self._anchors = Anchors(smoother, whole, run)
         # By the order of the derivatives.
         self._anchored: dict[int, list[AnchoredVariances]] = {}
         self._variances: dict[bool, list[_Variance]] = {}
@@ -163,7 +161,7 @@ class Inference:
     def _chunks(
         self, at: Floats | None, width: int, run: _core.Run
     ) -> Iterator[tuple[slice | Integers, Windows]]:
-        return in_chunks(Windows(*self._sizer.windows(at, run)), self._space, width, run)
+        return in_chunks(self._windows.at(at, run), self._space, width, run)
 
     def _columns(self, *columns: Floats) -> Sample:
         values = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -299,7 +297,7 @@ class Inference:
                 freedom = self._freedom(fits, leverages, variance, run)
             else:
                 of_locations = fits.leverages * variance.noise.heaviest
-                least = np.minimum(freedom, _LEAST_POOLED_FREEDOM)
+                least = np.minimum(freedom, LEAST_FREEDOM)
                 freedom = np.maximum(self._freedom(fits, of_locations, variance, run), least)
             yield sums[:, :responses], freedom[:, None], variance.noise.skewness
 
