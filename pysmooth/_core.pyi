@@ -232,6 +232,25 @@ class Sample:
         run: Run,
     ) -> Floats: ...
 
+def square_residuals(
+    residuals: Floats, leverages: Floats, weights: Floats | None, least_freedom: float
+) -> tuple[Floats, Floats, Flags, Floats]:
+    """`held_out`, `unbiased`, `unknown` and `powers`, as in csrc/models/limits.hpp."""
+
+def quartic_of_inverse(coefficients: tuple[float, ...], values: Floats) -> Floats: ...
+def limit_fields(
+    centres: Floats,
+    errors: Floats,
+    widths: Floats,
+    leverages: Floats,
+    unsupported: Flags,
+    unit: Floats,
+    typical: Floats,
+    factors: Floats | None,
+    rounding: float,
+) -> Floats:
+    """The result of `write_limits` in csrc/models/limits.hpp."""
+
 def weigh_on_line(
     space: Space, windows: _Windows, equivalent: _Equivalent, degree: int, x: Floats
 ) -> Floats: ...

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
+from pysmooth import _core
 from pysmooth._base.types import Floats
 
 # A few outliers can make the sample skewness as large as √n, so it counts only up to that of the
@@ -29,14 +31,10 @@ def critical_values(tail: float, freedom: Floats, skewness: float) -> Floats:
     )
     enough = 40 + 14 * s
     edgeworth = min(abs(skewness), _MOST_SKEWNESS) ** 2 * z * (s + 3) * max(s - 1, 0) / 18
-    inverse = 1 / freedom
-    quantiles = z * terms[3] * inverse
-    for coefficient in z * terms[2], z * terms[1], z * terms[0] + edgeworth:
-        quantiles += coefficient
-        quantiles *= inverse
-    quantiles += z
+    coefficients = z * terms[3], z * terms[2], z * terms[1], z * terms[0] + edgeworth, z
+    quantiles = _core.quartic_of_inverse(coefficients, np.ascontiguousarray(freedom, np.float64))
     few = freedom < enough
-    quantiles[few] = edgeworth * inverse[few] - special.stdtrit(freedom[few], tail / 2)
+    quantiles[few] = edgeworth / freedom[few] - special.stdtrit(freedom[few], tail / 2)
     return quantiles
 
 

@@ -1,7 +1,5 @@
 """Rows that lie at the same place."""
 
-import numpy as np
-
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._core import Locations, sorting_order
@@ -16,9 +14,8 @@ def distinct_locations(locations: Locations, run: _core.Run) -> Locations:
     """Merge all tied rows. A plain `Locations` merges them only if ties are common."""
     if locations.index is not None or is_ascending(locations.x):
         return locations
-    # Sorting one column rules ties out several times faster than grouping the rows.
-    first = np.sort(locations.x[:, 0])
-    return Locations(locations.x, run, exact=True) if (first[1:] == first[:-1]).any() else locations
+    exact = Locations(locations.x, run, exact=True)
+    return locations if exact.index is None else exact
 
 
 def in_order(

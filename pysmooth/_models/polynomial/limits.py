@@ -123,10 +123,11 @@ class Inference:
                 )
         # Residuals are in a unit that keeps their squares in range.
         self._units = np.ldexp(1.0, np.frexp(np.abs(column_bounds(y)).max(axis=0))[1] - 1)
-        y = y / self._units
+        y = np.divide(y, self._units, out=_core.empty_floats(y.shape))
         some = np.abs(y[:: len(y) // 1024 + 1]).T
-        self._typical = np.array([np.median(c[c > 0]) if c.any() else 1 for c in some])
-        residuals = locations.by_row(fitted / self._units)
+        self._typical = np.array([np.median(c[c > 0]) if c.any() else 1.0 for c in some])
+        scaled = np.divide(fitted, self._units, out=_core.empty_floats(fitted.shape))
+        residuals = locations.by_row(scaled)
         np.subtract(y, residuals, out=residuals)
         self.skewed = passes.done > 0 and is_skewed(residuals[:, 0], np.asarray(passes.weights))
         of_rows = locations.by_row(leverages)
@@ -192,7 +193,7 @@ class Inference:
     ) -> Floats:
         """The degrees of freedom (Σw²)²/Σw⁴, which is the effective number of rows in the
         variance."""
-        freedom = 1 / leverages
+        freedom = np.divide(1, leverages, out=_core.empty_floats(leverages.shape))
         few = np.flatnonzero(~(freedom >= AMPLE_FREEDOM) & (fits.degrees >= 0))
         if len(few) == 0:
             return freedom
@@ -329,7 +330,7 @@ class Inference:
             for variances, freedom, skewness in estimates
         ]
 
-    def _errors(
+    def _fields(
         self,
         fits: LocalFits,
         derivatives: Derivatives,
@@ -337,9 +338,9 @@ class Inference:
         tails: Floats,
         simultaneous: bool,
         run: _core.Run,
-    ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Yield blocks of the queries, with the i-th derivative's standard errors and half-widths.
-        These are NaN where the data cannot support an interval."""
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Yield blocks of the queries, with the four fields of the i-th derivative's interval. All
+        but the centres are NaN where the data cannot support an interval."""
         unsupported: Flags = fits.degrees < 0
         unsupported[self._displaced(fits, run)] = True
         rows, dependence = self._noises[0], self._dependence
@@ -365,13 +366,15 @@ class Inference:
         for start in range(0, len(leverages), _CACHED):
             block = slice(start, start + _CACHED)
             errors, widths = _widest(estimates, least, block, tails)
-            sizes = np.abs(fits.estimates[block] / self._units) + self._typical
-            sizes *= np.sqrt(np.fmin(leverages[block], 1e4))[:, None]
-            sound = (errors > _ROUNDING * sizes) & (widths < np.inf) & ~unsupported[block, None]
-            factors = np.where(sound, self._units, np.nan)
-            if feedback is not None:
-                factors *= feedback[block]
-            yield block, errors * factors, widths * factors
+            centres, errors, widths = map(
+                np.ascontiguousarray, (fits.estimates[block], errors, widths)
+            )
+            of_queries = centres, errors, widths, leverages[block], unsupported[block]
+            factors = None if feedback is None else feedback[block]
+            yield (
+                block,
+                _core.limit_fields(*of_queries, self._units, self._typical, factors, _ROUNDING),
+            )
 
     def _width(self, derivatives: Derivatives) -> int:
         """About how many numbers a query needs at once."""
@@ -399,7 +402,7 @@ class Inference:
             lengths = tube_lengths(self._smoother, lambda w: next(solve(w)), terms, extent, run)
             tails = np.array([tube_tail(length, tail) for length in lengths])
         count = len(self._space.x if at is None else at)
-        fields = np.empty((4, count, len(tails), len(derivatives.factors)))
+        fields = _core.empty_floats((4, count, len(tails), len(derivatives.factors)))
         for chunk, windows in self._chunks(at, self._width(derivatives), run):
             # Only derivatives and dependent noise need each query's equivalent kernel.
             if order or self._dependence:
@@ -409,13 +412,10 @@ class Inference:
             else:
                 solved = iter([LocalFits.for_sums(self._sample, self._degree, windows, run)])
             for i, fits in enumerate(solved):
-                blocks = self._errors(fits, derivatives, i, tails, extent is not None, run)
-                for block, errors, widths in blocks:
-                    centres = fits.estimates[block]
-                    found = centres, errors, centres - widths, centres + widths
+                blocks = self._fields(fits, derivatives, i, tails, extent is not None, run)
+                for block, found in blocks:
                     queries = block if isinstance(chunk, slice) else chunk[block]
-                    for field, values in zip(fields, found, strict=True):
-                        field[queries, :, i] = values
+                    fields[..., i][:, queries] = found
         if order == 0:
             return np.moveaxis(fields[..., 0], 0, -1)
         return np.moveaxis((fields * derivatives.factors)[..., derivatives.entries], 0, -1)

@@ -65,27 +65,18 @@ _BY_LOCATION = ResidualSums._fields[:-2]
 
 
 def _of_units(residuals: Floats, leverages: Floats, weights: Floats | None) -> ResidualSums:
-    freedom = 1 - (leverages if weights is None else leverages * weights)
-    unknown = ~(freedom > _LEAST_FREEDOM) | np.isnan(residuals[:, 0])
-    freedom[unknown] = 1
-    squares = np.ones(len(freedom)) if weights is None else weights * weights
-    # Arrays are reused where they can be, since fresh memory is slow.
-    roots = np.sqrt(freedom, out=freedom)[:, None]
-    residuals = residuals / roots
-    if weights is not None:
-        residuals *= weights[:, None]
-    residuals[unknown] = 0
-    unbiased = residuals * residuals
-    cubes = np.einsum("ij,ij->j", unbiased, residuals)
-    skewness = cubes * len(roots) ** 0.5 / np.maximum(np.einsum("ij->j", unbiased), 1e-200) ** 1.5
-    residuals /= roots
+    held_out, unbiased, unknown, (squared, cubed) = _core.square_residuals(
+        residuals, leverages, weights, _LEAST_FREEDOM
+    )
+    skewness = cubed * len(leverages) ** 0.5 / np.maximum(squared, 1e-200) ** 1.5
+    squares = np.ones(len(leverages)) if weights is None else weights * weights
     of_unknown = np.zeros(len(squares))
     of_unknown[unknown] = squares[unknown]
     return ResidualSums(
         squares,
         squares if weights is None else squares * squares,
         of_unknown,
-        np.square(residuals, out=residuals),
+        held_out,
         unbiased,
         1.0 if weights is None else float(weights.max()),
         skewness,
