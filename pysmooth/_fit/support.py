@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pysmooth import _core
+from pysmooth._base.cached import cached
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._data.geometry import Geometry
 from pysmooth._data.rows import Rows
@@ -162,7 +163,31 @@ class Support:
             places[:, j] = places[:, j].clip(-90, 90)
         return places
 
+    @cached
+    def _line(self) -> Floats:
+        """The rows of one column in order, with one more at each end of a cycle."""
+        line = np.sort(self._x[:, 0])
+        if self._geometry is None:
+            return line
+        period = self._geometry.sizes[0]
+        return np.concatenate([line[-1:] - period, line, line[:1] + period])
+
+    def _middles(self, at: Floats) -> tuple[Floats, Floats]:
+        """In one column, a gap's allowance is measured at its middle. It falls to 0 at the edges as
+        a parabola, like the error of a chord. Returns the places, and each query's factor."""
+        factors = np.ones(len(at))
+        if at.shape[1] > 1 or self._levels:
+            return at, factors
+        line, middles = self._line, at.copy()
+        inside = np.flatnonzero((line[0] < at[:, 0]) & (at[:, 0] < line[-1]))
+        after = np.searchsorted(line, at[inside, 0])
+        low, halves = line[after - 1], line[after] / 2 - line[after - 1] / 2
+        middles[inside, 0] = low + halves
+        factors[inside] = 1 - ((at - middles)[inside, 0] / halves) ** 2
+        return middles, factors
+
     def gaps(self, at: Floats, run: _core.Run) -> Gaps:
+        at, factors = self._middles(at)
         points = self._placed(at)
         nearest = self._nearest(points, run)
         offsets = points - self._points[nearest]
@@ -170,7 +195,7 @@ class Support:
         unsupported = distances >= self._far / 2
         for j, levels in self._levels.items():
             unsupported |= ~np.isin(at[:, j], levels)
-        shares = np.clip(distances / (_NEAR * math.sqrt(self._dim)) - 1, 0, 1)
+        shares = factors * np.clip(distances / (_NEAR * math.sqrt(self._dim)) - 1, 0, 1)
         away = np.flatnonzero((shares > 0) & ~unsupported)
         points, distances = points[away], distances[away, None]
         directions = offsets[away] / distances

@@ -100,7 +100,7 @@ class Inference:
         self._given_weights, self._passes = rows.weights, passes
         self._degree = degree
         locations, dim = smoother.locations, smoother.space.x.shape[1]
-        self._windows = CenterWindows(smoother, degree, rows.weights)
+        self._windows = CenterWindows(smoother, degree, rows.weights, run)
         if (terms := count_terms(dim, self._degree)) > MOST_TERMS:
             raise ValueError(
                 f"an interval needs the fit of degree {self._degree}, which has {terms} "
