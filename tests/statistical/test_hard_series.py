@@ -172,4 +172,4 @@ def test_interpolated_variances_stay_close(rng, monkeypatch, case):
     rough = errors()
     monkeypatch.setattr(variances, "MOST_EXACT", 10**6)
     misses = np.abs(rough / errors() - 1)
-    assert misses.mean() < 0.027
+    assert misses.mean() < (0.027 if case == "two columns" else 0.003)

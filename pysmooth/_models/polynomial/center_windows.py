@@ -36,7 +36,7 @@ class CenterWindows:
 
     def at(self, at: Floats | None, run: _core.Run) -> Windows:
         windows = Windows(*self._sizer.windows(at, run))
-        further = self._further and Windows(*self._further.windows(at, run))
+        further = None if self._further is None else Windows(*self._further.windows(at, run))
         if further is None or further.squared_radii is None:
             return windows
         own = windows.squared_radius if windows.squared_radii is None else windows.squared_radii
