@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "iterative/models.hpp"
+#include "models/bridges.hpp"
 #include "neighbors/reach.hpp"
 #include "runtime/nested.hpp"
 
@@ -198,13 +199,14 @@ void GeneralRoutes::fit(const Points& points, Stretch some, const double* at, In
     at = kept.data(), count = std::ssize(numbers);
   }
   if (count == 0) return;
-  const Buffer<std::int8_t> degrees(count);
-  if (quantile) {
-    const Question question{{false, at, count}, model.degree, nullptr, degrees.data()};
-    unsolved += fit_quantile(fit, weights, y, job_.level, question, found, run);
-  } else {
-    fit.solve(at, count, {grid_.order, found, degrees.data()}, run);
-  }
+  const auto solve = [&](const double* places, Index asked, double* out, int order = 0) {
+    const Buffer<std::int8_t> degrees(asked);
+    if (!quantile) return fit.solve(places, asked, {order, out, degrees.data()}, run);
+    const Question question{{false, places, asked}, model.degree, nullptr, degrees.data()};
+    unsolved += fit_quantile(fit, weights, y, job_.level, question, out, run);
+  };
+  solve(at, count, found, grid_.order);
+  Bridges(fit.rule, run).apply(solve, 1, at, count, grid_.order, found);
   for (Index i = std::ssize(numbers) - 1; i >= 0; --i)
     found[numbers[i]] = std::exchange(found[i], kNaN);
 }

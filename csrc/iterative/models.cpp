@@ -123,7 +123,7 @@ void LocalLikelihood::evaluate(const Question& question, LikelihoodPass::Extra e
   std::fill_n(question.degrees, all.queries.count, design->full_degree);
   if (question.left_out) {
     serve_windows(pass, all, PYSMOOTH_DISPATCH(maximise_likelihoods), run);
-  } else if (rows && !repeats(sample_.space, all) && repays_cluster_pass(all.count())) {
+  } else if (rows && !repeats(sample_.space, all) && first_route() != kCareful) {
     maximise_with_sandwiches(pass, all, run);
   } else {
     maximise_everywhere(pass, all, run);

@@ -1,4 +1,4 @@
-// A local likelihood with the sandwich of its clusters, at many queries.
+// A local likelihood with the sandwich of its clusters.
 //
 // Each window is first solved from pooled points, which may be proxies or a grid. Only the sandwich
 // then needs the rows, in a single pass. Not for *_simd.cpp files.

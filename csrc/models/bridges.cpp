@@ -11,6 +11,10 @@ namespace {
 constexpr double kBaseline = 0.499;
 // A bridge fades in as its gap outgrows the shorter reach at its edges by this share.
 constexpr double kFade = 0.5;
+// Estimates are divided by this, so that their slopes cannot overflow.
+constexpr double kRoom = 16;
+// Two estimates are the same if they differ by less than this share, which is their accuracy.
+constexpr double kSame = 1e-9;
 
 // The rows' coordinates in order. They repeat along a cycle, and are infinite beyond a line's ends.
 struct SortedRows {
@@ -31,6 +35,37 @@ struct SortedRows {
   const double* x;
   Index count;
   double period;
+};
+
+// One bridge, on a coordinate t that runs from 0 to 1 across its gap.
+struct Cubic {
+  // The estimates at its four anchors are `stride` apart. `before` and `after` are as in Gap.
+  Cubic(const double* estimates, Index stride, double before, double after) {
+    const auto y = [&](int anchor) { return estimates[anchor * stride] / kRoom; };
+    start = y(1), rise = y(2) - y(1);
+    const auto of_parabola = [&](double outer_rise, double run) {
+      return run > 0 ? (outer_rise / run + rise * run) / (1 + run) : kNaN;
+    };
+    left = of_parabola(y(1) - y(0), before), right = of_parabola(y(3) - y(2), after);
+    // An edge without an outer anchor takes its slope from the other edge's parabola, or else from
+    // the chord.
+    if (std::isnan(left)) left = std::isnan(right) ? rise : 2 * rise - right;
+    if (std::isnan(right)) right = 2 * rise - left;
+  }
+
+  // How far an edge's slope exceeds the chord's, once it is limited.
+  double excess(double slope) const {
+    return std::clamp(slope, std::min(3 * rise, 0.0), std::max(3 * rise, 0.0)) - rise;
+  }
+  double value(double t) const {
+    return start + t * (rise + (1 - t) * (excess(left) * (1 - t) - excess(right) * t));
+  }
+  double slope(double t) const {
+    return rise + excess(left) * (1 - t) * (1 - 3 * t) + excess(right) * t * (3 * t - 2);
+  }
+
+  // `left` and `right` are the parabolas' slopes at the edges.
+  double start, rise, left, right;
 };
 
 }  // namespace
@@ -55,7 +90,8 @@ Bridges::Bridges(const WindowRule& rule, const Run& run) {
     const double before = x[x.beyond(i, -1, kBaseline * reach)],
                  after = x[x.beyond(i + 1, 1, kBaseline * reach)];
     gaps_.push_back({x[i], width, (x[i] - before) / width, (after - x[i + 1]) / width,
-                     std::min((width / reach - 1) / kFade, 1.0)});
+                     std::min((width / reach - 1) / kFade, 1.0), !period_ && x[i] == first_,
+                     !period_ && x[i + 1] == space.high[0]});
     for (const double place : {before, x[i], x[i + 1], after})
       anchors.push_back(period_ ? place - period_ * std::floor(place / period_) : place);
   }
@@ -65,37 +101,26 @@ void Bridges::blend(const double* estimates, Index width, const double* at, Inde
                     double* results) const {
   for (Index i = 0; i < count && !gaps_.empty(); ++i) {
     const double place = at[i] - (period_ ? period_ * std::floor((at[i] - first_) / period_) : 0);
-    const Index number = std::ranges::upper_bound(gaps_, place, {}, &Gap::left) - gaps_.begin() - 1;
-    if (number < 0) continue;
+    const Index number =
+        std::ranges::upper_bound(gaps_.begin() + 1, gaps_.end(), place, {}, &Gap::left) -
+        gaps_.begin() - 1;
     const Gap& gap = gaps_[number];
     const double t = (place - gap.left) / gap.width;
-    const bool inside = 0 < t && t < 1;
-    if (!(t <= 1)) continue;
+    if (!((t >= 0 || gap.first) && (t <= 1 || gap.last))) continue;
     for (Index c = 0; c < width; ++c) {
+      const Cubic cubic(estimates + 4 * number * width + c, width, gap.before, gap.after);
+      if (!std::isfinite(cubic.rise)) continue;
       double& result = results[i * width + c];
-      if (!inside && !(order == 1 && std::isnan(result))) continue;
-      const auto y = [&](int anchor) { return estimates[(4 * number + anchor) * width + c]; };
-      const double rise = y(2) - y(1);
-      if (!std::isfinite(3 * rise)) continue;
-      // Slopes are per width of the gap. An edge without an outer anchor takes its slope from the
-      // other edge's parabola, or else from the chord.
-      const auto slope = [&](double outer_rise, double run) {
-        return run > 0 ? (outer_rise / run + rise * run) / (1 + run) : kNaN;
-      };
-      double left = slope(y(1) - y(0), gap.before), right = slope(y(3) - y(2), gap.after);
-      if (std::isnan(left)) left = std::isnan(right) ? rise : 2 * rise - right;
-      if (std::isnan(right)) right = 2 * rise - left;
-      if (!inside) {
-        result = (t == 0 ? left : right) / gap.width;
-        continue;
+      if (0 < t && t < 1) {
+        const double bridge = kRoom * (order == 0 ? cubic.value(t) : cubic.slope(t) / gap.width);
+        result = std::isfinite(result) ? std::lerp(result, bridge, gap.share) : bridge;
+      } else if (order == 1 && std::isnan(result)) {
+        result = kRoom * (t == 0 ? cubic.left : t == 1 ? cubic.right : cubic.rise) / gap.width;
+      } else if (order == 0 && (t < 0 || t > 1)) {
+        const double end = estimates[(4 * number + (t < 0 ? 1 : 2)) * width + c];
+        if (std::abs(result - end) <= kSame * std::max(std::abs(end), std::abs(cubic.rise)))
+          result = kRoom * (cubic.start + t * cubic.rise);
       }
-      const double low = std::min(3 * rise, 0.0), high = std::max(3 * rise, 0.0);
-      left = std::clamp(left, low, high) - rise, right = std::clamp(right, low, high) - rise;
-      const double s = 1 - t;
-      const double bridge =
-          order == 0 ? y(1) + t * (rise + s * (left * s - right * t))
-                     : (rise + left * s * (1 - 3 * t) + right * t * (1 - 3 * s)) / gap.width;
-      result = std::isfinite(result) ? std::lerp(result, bridge, gap.share) : bridge;
     }
   }
 }

@@ -23,9 +23,21 @@ class Bridges {
 
   // Blends the bridges into the estimates (order 0) or slopes (order 1) at these queries. `results`
   // is [query][width], and `estimates` is [anchor][width]. A gap is left as it is where an estimate
-  // at its edge is not finite. An edge whose own window has no slope gets that of its parabola.
+  // at its edge is not finite.
+  //
+  // A window at or beyond an edge may hold only that location, and so have no slope. It gets the
+  // parabola's slope at the edge, and follows the chord beyond an end of the rows.
   void blend(const double* estimates, Index width, const double* at, Index count, int order,
              double* results) const;
+  // The same, with the estimates that `estimate(places, count, out)` writes.
+  template <class Estimate>
+  void apply(const Estimate& estimate, Index width, const double* at, Index count, int order,
+             double* results) const {
+    if (anchors.empty()) return;
+    const Buffer<double> estimates(anchors.size() * width);
+    estimate(anchors.data(), std::ssize(anchors), estimates.data());
+    blend(estimates.data(), width, at, count, order, results);
+  }
 
   // The places whose estimates the bridges need. Each gap has four: a row before its left edge, its
   // two edges, and a row after its right edge.
@@ -38,6 +50,8 @@ class Bridges {
     double before, after;
     // The bridge's weight in the blend.
     double share;
+    // Whether its left edge is the first location of a line, and its right edge the last.
+    bool first, last;
   };
 
   std::vector<Gap> gaps_;

@@ -111,12 +111,11 @@ struct GroupSmoothers::Fit {
   }
 
   void predict(const double* at, Index count, double* estimates, const Run& run) const {
-    evaluate({false, at, count}, estimates, run);
-    const Bridges bridges(smoother.rule, run);
-    if (bridges.anchors.empty()) return;
-    const Buffer<double> anchored(bridges.anchors.size() * rows.responses);
-    evaluate({false, bridges.anchors.data(), std::ssize(bridges.anchors)}, anchored.data(), run);
-    bridges.blend(anchored.data(), rows.responses, at, count, 0, estimates);
+    const auto estimate = [&](const double* places, Index some, double* out) {
+      evaluate({false, places, some}, out, run);
+    };
+    estimate(at, count, estimates);
+    Bridges(smoother.rule, run).apply(estimate, rows.responses, at, count, 0, estimates);
   }
 
   const Observations rows;

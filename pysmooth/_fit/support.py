@@ -62,6 +62,9 @@ class Gaps(NamedTuple):
     away: Integers
     # The share of the allowance that counts, from 0 to 1.
     shares: Floats
+    # In one column, a gap's bend is measured at its middle, which stands for the query below. These
+    # factors make it fall to 0 at the edges as a parabola, like the error of a chord.
+    factors: Floats
     # The distance beyond the last row, as a share of the greatest that still has limits. It is 0 in
     # a gap between rows.
     beyond: Floats
@@ -173,12 +176,8 @@ class Support:
         return np.concatenate([line[-1:] - period, line, line[:1] + period])
 
     def _middles(self, at: Floats) -> tuple[Floats, Floats]:
-        """In one column, a gap's allowance is measured at its middle. It falls to 0 at the edges as
-        a parabola, like the error of a chord. Returns the places, and each query's factor."""
-        factors = np.ones(len(at))
-        if at.shape[1] > 1 or self._levels:
-            return at, factors
-        line, middles = self._line, at.copy()
+        """Move queries in one column to the middles of their gaps. Also returns `Gaps.factors`."""
+        line, middles, factors = self._line, at.copy(), np.ones(len(at))
         inside = np.flatnonzero((line[0] < at[:, 0]) & (at[:, 0] < line[-1]))
         after = np.searchsorted(line, at[inside, 0])
         low, halves = line[after - 1], line[after] / 2 - line[after - 1] / 2
@@ -187,18 +186,21 @@ class Support:
         return middles, factors
 
     def gaps(self, at: Floats, run: _core.Run) -> Gaps:
-        at, factors = self._middles(at)
         points = self._placed(at)
         nearest = self._nearest(points, run)
-        offsets = points - self._points[nearest]
-        distances = np.linalg.norm(offsets, axis=1)
+        distances = np.linalg.norm(points - self._points[nearest], axis=1)
         unsupported = distances >= self._far / 2
         for j, levels in self._levels.items():
             unsupported |= ~np.isin(at[:, j], levels)
-        shares = factors * np.clip(distances / (_NEAR * math.sqrt(self._dim)) - 1, 0, 1)
+        shares = np.clip(distances / (_NEAR * math.sqrt(self._dim)) - 1, 0, 1)
         away = np.flatnonzero((shares > 0) & ~unsupported)
-        points, distances = points[away], distances[away, None]
-        directions = offsets[away] / distances
+        at, points, nearest, factors = at[away], points[away], nearest[away], np.ones(len(away))
+        if at.shape[1] == 1 and len(away):
+            at, factors = self._middles(at)
+            nearest = self._nearest(points := self._placed(at), run)
+        offsets = points - self._points[nearest]
+        distances = np.linalg.norm(offsets, axis=1, keepdims=True)
+        directions = offsets / distances
         # How many steps from the query the rows begin and end.
         first, last = (
             np.einsum("ij,ij->i", self._points[ends] - points, directions / distances)
@@ -207,6 +209,6 @@ class Support:
         beyond = np.maximum(-last, 0) / np.maximum(_FARTHEST * (last - first), 1e-9)
         unsupported[away] = beyond > 1
         steps = _STEPS.clip(np.minimum(first, -1)[:, None], np.maximum(last, 0)[:, None])
-        places = self._along(at[away], self._x[nearest[away]], steps)
+        places = self._along(at, self._x[nearest], steps)
         lengths = distances * self._lengths
-        return Gaps(unsupported, away, shares[away], beyond, lengths, steps, places)
+        return Gaps(unsupported, away, shares[away], factors, beyond, lengths, steps, places)

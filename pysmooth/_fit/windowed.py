@@ -79,6 +79,8 @@ class WindowedFit(RegressionFit):
         gaps = self._support.gaps(at, run)
         if len(gaps.away):
             bends = gaps.bends(self._curve(gaps.places, run))
+            if order == 0:
+                bends = np.einsum("m...,m->m...", bends, gaps.factors)
             # An error that grows as a cube, to b at a distance d, has derivatives 3b/d and 6b/d².
             for k in range(order):
                 factors = (3 - k) * self._rows.layout.unit / gaps.distances

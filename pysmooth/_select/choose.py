@@ -91,11 +91,10 @@ def _by_pilot(
     line = objective.reduce_line(data)
     if len(line.locations) < _core.FEWEST_POINTS or not (pilots := objective.pilots(line, run)):
         return []
-    target = Target.of(pilots, line, bridged=all(one.bridged for one in windows))
     # A pilot assumes independent rows. With clusters, the cross-validated window is a lower bound.
     floors = [hold_out(data, one).window if data.clustered else None for one in windows]
     return [
-        closest_on_line(one, floor, line, target, objective, run, tick)
+        closest_on_line(one, floor, line, Target.of(pilots, line, one), objective, run, tick)
         for one, floor in zip(windows, floors, strict=True)
     ]
 

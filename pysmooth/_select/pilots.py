@@ -13,6 +13,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._select.held_out import HeldOut
+from pysmooth._windows.window import Window
 
 if TYPE_CHECKING:
     from pysmooth._noise.series import SerialNoise
@@ -36,8 +37,9 @@ class Target(NamedTuple):
     noise: float
 
     @classmethod
-    def of(cls, pilots: Sequence[Pilot], data: HeldOut, *, bridged: bool) -> "Target":
-        at = _core.probe_places(data.locations.x, max(pilot.freedom for pilot in pilots), bridged)
+    def of(cls, pilots: Sequence[Pilot], data: HeldOut, window: Window) -> "Target":
+        freedom = max(pilot.freedom for pilot in pilots)
+        at = _core.probe_places(data.locations.x, freedom, window.bridged)
         values = np.empty((len(at), len(pilots)))
         for c, pilot in enumerate(pilots):
             values[:, c] = pilot.curve(at)

@@ -56,7 +56,7 @@ class Window(NamedTuple):
 
     @property
     def bridged(self) -> bool:
-        """Whether wide gaps in one column are bridged; see csrc/models/bridges.hpp."""
+        """Whether it would bridge wide gaps in a single column; see csrc/models/bridges.hpp."""
         return self.degree == 1 and self.min_neighbors > 0 and self.span is None
 
     def sized(self, lengths: Floats, span: float | None = None) -> "Window":

@@ -89,8 +89,11 @@ def solve_or_widen(
     # An empty window is also sparse, so its fill value is always replaced below.
     values = total.moments.solve(fill_value=0)
     sparse = total.near < windows.min_neighbors
+    points = read_queries(at, windows.layout)[0].values
+    # The pilot also answers all of a gap that it bridges, so that the curve has no step there.
+    sparse |= getattr(choice.pilot, "_first", choice.pilot)._in_gaps(points)[:, None]
     if (asked := sparse.any(axis=1)).any():
-        widened = choice.pilot.predict(read_queries(at, windows.layout)[0].values[asked])
+        widened = choice.pilot.predict(points[asked])
         exact = values[asked]
         values[asked] = np.where(sparse[asked], widened, exact.reshape(widened.shape)).reshape(
             exact.shape

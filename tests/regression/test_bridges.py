@@ -125,3 +125,32 @@ def test_other_fits_keep_their_own_course(rng, options):
     x = around_a_gap(rng)
     fit = ps.local_polynomial(x, (x - 0.55) ** 2, bandwidth=0.02, **options)
     assert fit.predict(0.44) < 0.7 * fit.predict(0.4)
+
+
+def test_beyond_a_lone_last_dose_the_curve_follows_the_chord(model):
+    x = np.repeat([0.0, 1, 2, 5], 9)
+    fit, at = model(x, 9 - x, bandwidth=0.1, min_neighbors=2), np.linspace(-0.5, 6, 66)
+    curve = fit.predict(at)
+    assert (np.diff(curve) < -0.05).all() and (np.diff(curve) > -0.15).all()
+
+
+def test_huge_responses_are_bridged_as_small_ones_are(rng):
+    x = around_a_gap(rng)
+    small, huge = (
+        ps.local_polynomial(x, size * np.cos(9 * (x - 0.38)), bandwidth=0.01, min_neighbors=5)
+        for size in (1, 1e308)
+    )
+    assert_allclose(huge.predict(GAP) / 1e308, small.predict(GAP), atol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"derivative": 1}, {"q": 0.5}])
+def test_an_array_is_filled_along_the_bridge(rng, options):
+    x = np.arange(120.0)
+    y = np.sin(x / 5) + rng.normal(0, 0.01, 120)
+    y[50:60] = np.nan
+    found = ps.smooth(y, degree=1, **options)
+    fit = (ps.local_quantile if "q" in options else ps.local_polynomial)(x, y, nan_policy="omit")
+    expected = fit.gradient(x) if "derivative" in options else fit.predict(x)
+    filled = np.isfinite(found)
+    assert filled[50] and filled[59]
+    assert_allclose(found[filled], expected[filled], atol=1e-9)

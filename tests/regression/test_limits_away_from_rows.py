@@ -211,7 +211,9 @@ def test_the_widening_equals_its_definition(rng, monkeypatch, at, derivative):
     wide = fit.interval(at, derivative=derivative)
     monkeypatch.setattr(Gaps, "widen", lambda *_: None)
     plain, distance = fit.interval(at, derivative=derivative), np.abs(x - at).min()
-    places = np.clip(at + distance * np.linspace(-3, 3, 13), 0, max(at, 10))
+    # In the gap, the bend is measured at its middle.
+    place, step = (5, 2) if at < 7 else (at, distance)
+    places = np.clip(place + step * np.linspace(-3, 3, 13), 0, max(at, 10))
     curve = fit.predict(places)
     rises, runs = curve[2:] - curve[:-2], places[2:] - places[:-2]
     bends = (rises[:-2] * runs[2:] - rises[2:] * runs[:-2]) / np.fmax(runs[2:] + runs[:-2], 1e-300)
@@ -219,7 +221,8 @@ def test_the_widening_equals_its_definition(rng, monkeypatch, at, derivative):
     trend = np.abs(rises).max() * np.sqrt(max(at - 10, 0) / (10 / 6))
     bend = np.hypot(2 * np.average(bends**2, weights=taper) ** 0.5, trend)
     estimate = fit.gradient(at) if derivative else fit.predict(at)
-    errors = bend * (3 / distance) ** derivative, plain.standard_error, plain.center - estimate
+    bend *= 3 / step if derivative else 1 - ((at - place) / step) ** 2
+    errors = bend, plain.standard_error, plain.center - estimate
     # The kernel's standard deviation counts as at most a twentieth of the range.
     extra = special.ndtri(0.975) * np.linalg.norm(errors) * min(distance / 0.25 - 1, 1)
     assert_allclose(wide.upper - wide.center, np.hypot(plain.upper - plain.center, extra))

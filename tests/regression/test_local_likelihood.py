@@ -13,7 +13,7 @@ from scipy import special
 
 import pysmooth as ps
 from pysmooth import _core
-from pysmooth._select.budgets import LIKELIHOOD
+from pysmooth._models.likelihood.objective import Deviance
 from pysmooth._windows.sums import ROUTES
 
 SIZES = {"binomial": "trials", "poisson": "exposure"}
@@ -226,7 +226,7 @@ def test_the_score_is_close_to_the_held_out_deviance(rng):
 
 
 def test_large_data_is_pooled_for_the_search_in_any_order(rng, monkeypatch):
-    monkeypatch.setitem(LIKELIHOOD.linear, 2, (400,))
+    monkeypatch.setattr(Deviance, "budget", Deviance.budget._replace(otherwise=(500,)))
     x = rng.random((2500, 2)).round(2)
     y = rng.random(2500) < special.expit(3 * np.sin(7 * x[:, 0]) - 1)
     fit, order = ps.local_likelihood(x, y, family="binomial", degree=0), rng.permutation(2500)

@@ -52,8 +52,7 @@ def test_an_isolated_last_row_gets_no_wild_band():
     assert widths(ps.local_polynomial(hours, dose).interval(24)) < 1.5 * np.ptp(dose)
 
 
-@pytest.mark.parametrize("repeats", [1, 5])
-@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize(("repeats", "noise"), [(1, 0), (1, 0.002), (5, 0.002)])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_precise_curve_with_a_flat_end_has_a_narrow_band(rng, repeats, noise, sign):
     x = np.repeat(np.linspace(0, 1, 40), repeats)

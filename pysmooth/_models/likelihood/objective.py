@@ -164,9 +164,6 @@ class Deviance(Objective):
 
         return measure
 
-    def is_linear(self, data: HeldOut, window: Window) -> bool:
-        return not data.clustered
-
     def reduce(self, data: HeldOut, count: float) -> HeldOut:
         return data.fewer_rows(count) if data.clustered else self._pool(data, count)
 

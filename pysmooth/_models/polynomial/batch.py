@@ -149,9 +149,10 @@ class PolynomialBatch(Batch):
             starts, curves = self._curves
             curve = finite_part(*curves[starts[group] : starts[group + 1]].T)
         rows = self._split.part(group)
-        # The example's search may have found serial noise, but served groups have none.
+        # The example's search may have found serial noise or cycles, but served groups have none.
         noise = example._shared.noise
-        noise = Noise(final=True) if curve is not None and noise.kind == "serial" else noise
+        if curve is not None and (noise.kind == "serial" or noise.beside_cycles):
+            noise = Noise(final=True)
         shared = example._shared._replace(rows=rows, curve=curve, noise=noise)
         return LocalPolynomialFit(shared, window, example._iterations)
 

@@ -11,7 +11,7 @@ from pysmooth._base.arguments import check_flag, check_fraction, check_integer
 from pysmooth._base.cached import cached
 from pysmooth._base.public import public
 from pysmooth._base.runtime import make_run, warn
-from pysmooth._base.types import Data, Floats
+from pysmooth._base.types import Data, Flags, Floats
 from pysmooth._fit.interval import Interval
 from pysmooth._fit.regression import Shared
 from pysmooth._fit.windowed import LocalCurveFit, along_columns
@@ -56,6 +56,11 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
 
     def _predict(self, at: Floats | None, run: _core.Run) -> Floats:
         return self._bridged(self._local(at, run), at, run)
+
+    def _in_gaps(self, at: Floats) -> Flags:
+        """Which queries lie on a bridge. Only those get a value in place of NaN."""
+        blank = np.full((len(at), self._rows.y.shape[1]), np.nan)
+        return ~np.isnan(self._bridged(blank, at, make_run(self._settings.workers))[:, 0])
 
     def _curve(self, at: Floats, run: _core.Run, order: int = 0) -> Floats:
         values = self._bridged(self._smoother.evaluate(at, order, run)[0], at, run, order)
@@ -114,7 +119,8 @@ class LocalPolynomialFit(LocalCurveFit, kind="local polynomial"):
         On the sphere they are north then east, per km or degree, and along a category NaN.
 
         There is no d axis if x was (n,), and an r axis after m for several responses. A term that
-        the data near a query cannot determine gives NaN.
+        the data near a query cannot determine gives NaN. In a gap that `min_neighbors` bridges, it
+        is the bridge's slope.
 
         Examples
         --------
