@@ -280,3 +280,10 @@ def test_named_columns_of_lazy_frames_and_xarrays(rng):
         assert_allclose(
             psd.kernel_density(hold(frame), hold(swapped), **options).compute(), expected
         )
+
+
+def test_the_default_crosses_a_gap_without_a_step(rng):
+    x = np.r_[rng.uniform(0, 1, 50_000), rng.uniform(3, 4, 50_000)]
+    y, at = np.sin(2 * x) + rng.normal(0, 0.1, len(x)), np.linspace(0.9, 3.1, 1101)
+    curve = psd.local_polynomial(da.from_array(x, 50_000), da.from_array(y, 50_000), at).compute()
+    assert np.abs(np.diff(curve)).max() < 0.02
