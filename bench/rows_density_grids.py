@@ -3,7 +3,8 @@
 Row D7 times a log-density on a grid that lies mostly far from the rows.
 
 The races need Rscript, with KernSmooth. Each side is judged at its own bandwidth, by its largest
-error at a sample of the grid's points, as a share of the density's peak.
+error at a sample of the grid's points, as a share of the density's peak. The floors are for R's own
+functions, and not for their port to Python.
 """
 
 from collections.abc import Iterator
@@ -54,7 +55,7 @@ def one_column() -> Iterator[Race]:
     peers = {"bkde in Python": ported, "bkde in R": in_r("KernSmooth", call, x, x, repeats=10)}
     job = "density on 512 points", ours, error(values, x, at, variance)
     yield from fastest_first(
-        Race(*job, name, time, error(theirs, x, at, variance), 1.5)
+        Race(*job, name, time, error(theirs, x, at, variance), 1.5 if name.endswith(" R") else None)
         for name, (time, theirs) in peers.items()
     )
 
@@ -74,7 +75,9 @@ def two_columns() -> Iterator[Race]:
     peers = {"bkde2D in Python": ported, "bkde2D in R": in_r("KernSmooth", call, *x.T, repeats=5)}
     job = "2-D density on 256² points", ours, error(values, x, at, covariance)
     yield from fastest_first(
-        Race(*job, name, time, error(theirs, x, at, covariance), 2.5)
+        Race(
+            *job, name, time, error(theirs, x, at, covariance), 2.5 if name.endswith(" R") else None
+        )
         for name, (time, theirs) in peers.items()
     )
 

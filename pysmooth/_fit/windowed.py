@@ -194,7 +194,7 @@ class LocalCurveFit(WindowedFit):
 
     def _bridged(self, values: Floats, at: Floats | None, run: _core.Run, order: int = 0) -> Floats:
         """The result of `_local`, or its slopes, with the wide gaps bridged."""
-        if not self._window.bridged or (at is None and order == 0):
+        if (at is None and order == 0) or not self._window.bridged:
             return values
         if self._bridges is None:
             self._bridges = _core.Bridges(self._sizer, self._local, run)

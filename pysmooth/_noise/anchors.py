@@ -14,10 +14,11 @@ from pysmooth._base.types import Floats
 from pysmooth._core import Finder, Smoother, sorting_order
 from pysmooth._noise.ties import is_ascending
 
-# The anchors for each degree of freedom of a fit in one column.
-_ON_LINE = 6
-# The same for several columns. Each anchor has more rows near it there, so it costs more.
-_IN_SPACE = 3
+# In bandwidths: a Gaussian's weights beyond this distance do not matter to an approximate variance.
+ROUGH_REACH = 4.5
+# With several columns, the most anchors for each degree of freedom of the fit. Each anchor has more
+# rows near it there, so it costs more.
+_MOST_IN_SPACE = 3
 # The fewest anchors in all.
 _FEWEST = 48
 # With several columns, anchors are added until there are this many anchor-location pairs, which
@@ -29,20 +30,21 @@ _BATCH = 1 << 18
 
 
 class Anchors:
-    def __init__(self, smoother: Smoother, leverages: Floats, run: _core.Run) -> None:
-        """`leverages` has each location's leverage, summed over its rows."""
+    def __init__(self, smoother: Smoother, leverages: Floats, density: int, run: _core.Run) -> None:
+        """`leverages` has each location's leverage, summed over its rows. `density` is the number
+        of anchors for each degree of freedom of the fit."""
         x, self._space = smoother.locations.x, smoother.space
         order = slice(None) if is_ascending(x) else sorting_order(x, run)
         x, leverages = x[order], np.clip(leverages[order], 1e-300, 1)
         totals = np.cumsum(leverages)
         if x.shape[1] == 1:
-            line, count = x[:, 0], min(max(int(_ON_LINE * totals[-1]), _FEWEST), 2 * len(x) + 1000)
+            line, count = x[:, 0], min(max(int(density * totals[-1]), _FEWEST), 2 * len(x) + 1000)
             even = np.interp(np.linspace(0, totals[-1], count), totals - leverages / 2, line)
             # A heavy location is an anchor itself, since the windows beside it may be empty.
-            self.x = np.unique(np.append(even, line[leverages * _ON_LINE > 1]))[:, None]
+            self.x = np.unique(np.append(even, line[leverages * density > 1]))[:, None]
         else:
             fewest = max(_FEWEST, _CHEAP_PAIRS / len(x))
-            marks = np.floor(totals * max(_IN_SPACE, fewest / totals[-1]))
+            marks = np.floor(totals * max(min(density, _MOST_IN_SPACE), fewest / totals[-1]))
             self.x = x[np.diff(marks, prepend=-1) > 0]
         self._placed = self._space.place(self.x) * self._space.scale
         self._finder = Finder(self._placed, None, run) if x.shape[1] > 1 else None

@@ -61,10 +61,11 @@ class Spectrum(NamedTuple):
 
     def of_coefficients(self, length: int) -> Floats:
         """The variances of the series' cosine coefficients from the `FIRST` on, signal included."""
-        j = np.arange(FIRST, length)
-        turn = np.exp(-1j * np.pi / length * j)
-        gain = np.abs((1 + self.moving * turn) / (1 - (self.first + self.second * turn) * turn))
-        return np.asarray(self.innovation_variance * gain**2 + self.signal * j**-6.0)
+        a, b, m, j = self.first, self.second, self.moving, np.arange(FIRST, length, dtype=float)
+        # The filter's squared gain is a ratio of polynomials in s = 4 sin²(ω/2).
+        s = 4 * np.sin(np.pi / 2 / length * j) ** 2
+        gain = ((1 + m) ** 2 - m * s) / ((1 - a - b) ** 2 + s * (a * (1 - b) + b * (4 - s)))
+        return np.asarray(self.innovation_variance * gain + self.signal / (j * j * j) ** 2)
 
 
 class _Whittle:

@@ -12,8 +12,8 @@ from pysmooth import _core
 from pysmooth._base.types import Floats, Integers
 from pysmooth._data.order import spread_evenly
 from pysmooth._data.rows import Rows
+from pysmooth._noise.anchors import ROUGH_REACH
 from pysmooth._noise.series import SerialNoise, model_series
-from pysmooth._noise.variances import ROUGH_REACH
 from pysmooth._windows.equivalent import LocalFits
 from pysmooth._windows.sums import Windows
 

@@ -12,6 +12,7 @@ from pysmooth import _core
 from pysmooth._base.types import Flags, Floats, Integers
 from pysmooth._core import OrderedRows, Space, WindowSizer
 from pysmooth._data.order import column_order
+from pysmooth._noise.anchors import ROUGH_REACH
 from pysmooth._noise.noise import Noise
 from pysmooth._noise.ties import distinct_locations, in_order
 from pysmooth._windows.equivalent import LocalFits
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 MOST_EXACT = 5000
 # In bandwidths: beyond this distance a Gaussian's weights are below rounding.
 _EXACT_REACH = 12.0
-# The shorter reach for large data, which is accurate enough for interpolated variances.
-ROUGH_REACH = 4.5
 # If the clusters' squared shares of a window sum to more than this, it holds essentially one
 # cluster, and the variance is NaN.
 _ALONE = 0.98
@@ -36,6 +35,8 @@ class Dependence(Protocol):
     responses: Flags
     # Whether it allows for the effects that tied rows share.
     includes_ties: bool
+    # How many anchors it needs for each degree of freedom of the fit.
+    density: int
 
     def variances(self, fits: LocalFits, norms: Floats, run: _core.Run) -> tuple[Floats, Floats]:
         """The variances and their degrees of freedom, both (queries, responses). `norms` is each
@@ -54,7 +55,7 @@ class ClusterSandwich:
     The divisor stands in for holding the cluster out of its own residuals.
     """
 
-    includes_ties = False
+    includes_ties, density = False, 6
 
     def __init__(
         self,
@@ -88,7 +89,7 @@ class ClusterSandwich:
 class SerialVariance:
     """wᵀΣw, for the covariance Σ of a model of the noise."""
 
-    includes_ties = True
+    includes_ties, density = True, 2
 
     def __init__(self, space: Space, noise: "SerialNoise", run: _core.Run) -> None:
         self.exact = len(noise.x) <= MOST_EXACT

@@ -1,4 +1,4 @@
-"""Local lines give way to a monotone cubic in the gaps that no window spans."""
+"""Local lines give way to a monotone cubic in wide gaps."""
 
 import pickle
 

@@ -61,3 +61,29 @@ def test_the_chosen_pair_has_the_score_that_was_pieced_together(instruction_set)
     at = _core.probe_places(x, pilot.freedom, True)
     assert fit.min_neighbors != 10
     assert fit.cv_score - pilot.dispersion == pytest.approx(distance(fit, pilot, at), rel=1e-5)
+
+
+def test_more_neighbors_leave_some_windows_to_the_bandwidth():
+    """Fifty neighbours would be perfect if they widened every window, at any size below 1."""
+    distances, radii, own = np.empty(20), np.empty(20), np.arange(1.0, 21)
+
+    def of_size(size):
+        distances[:], radii[:] = 1 + np.log(size / 0.1) ** 2, size
+        return 0
+
+    def of_neighbors(_):
+        distances[:], radii[:] = 0, own
+        return 0
+
+    size, neighbors, *_ = _core.closest_window(
+        of_size, of_neighbors, distances, radii, 0.01, 30, [10, 50]
+    )
+    assert neighbors == 10 or size >= own[1]
+
+
+def test_many_neighbors_are_tried_only_where_they_are_affordable(rng):
+    moderate, large = (
+        max(_core.neighbor_candidates(10, 2, 1, _core.Locations(rng.random((n, 1)), _core.Run())))
+        for n in (3000, 100_000)
+    )
+    assert moderate > 300 and large == 10

@@ -250,3 +250,10 @@ def test_a_short_precise_surface_takes_fewer_neighbors():
     assert rmse(fit.predict(at), truth) < 0.9 * rmse(usual.predict(at), truth)
     again = ps.local_polynomial(x, y, bandwidth=fit.bandwidth, min_neighbors=fit.min_neighbors)
     assert np.array_equal(again.predict(at), fit.predict(at))
+
+
+@pytest.mark.parametrize("model", [ps.local_polynomial, ps.local_quantile])
+def test_a_precise_peak_beside_far_doses_is_kept(rng, model):
+    x = np.repeat([0, 1, 2, 4, 8, 12, 18, 24.0], 9)
+    truth = 1.5 * (np.exp(-0.35 * x) - np.exp(-3 * x))
+    assert model(x, truth + rng.normal(0, 0.01, len(x))).predict(1) == pytest.approx(0.98, abs=0.03)

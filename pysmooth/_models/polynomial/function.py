@@ -90,7 +90,7 @@ def local_polynomial(
         leverage of at most 1 + 2g, where g is its leverage in an infinite window. The default is 0,
         except with `bandwidth="auto"` and no span. It is then chosen with the bandwidth in one or
         two plain columns, and is otherwise five per term, or 0 at degree 0. With a bandwidth in one
-        column, local lines also give way to a monotone cubic in gaps that no window spans.
+        column, local lines also give way to a monotone cubic in wide gaps.
     iterations : Cleveland's robustness passes, which discount rows with large residuals.
     fill_value : the prediction where no point has weight. By default NaN, with a warning.
     period : the length of a cycle (a duration for dates); one per column with None for the others;

@@ -154,7 +154,7 @@ class Inference:
         )
         self._anchors = None
         if self._dependence and not self._dependence.exact:
-            self._anchors = Anchors(smoother, whole, run)
+            self._anchors = Anchors(smoother, whole, self._dependence.density, run)
         # By the order of the derivatives.
         self._anchored: dict[int, list[AnchoredVariances]] = {}
         self._variances: dict[bool, list[_Variance]] = {}
