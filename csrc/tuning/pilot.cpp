@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+
+#include "tuning/unequal_noise.hpp"
 
 namespace pysmooth {
 namespace {
@@ -33,6 +36,8 @@ constexpr double kStrictPrice = 2.5;
 // The prior variance of the curvature in the middle, divided by the prior variance of its change
 // from there to an end.
 constexpr double kFirstCurvature = 30;
+// A pilot with fewer degrees of freedom than this has not followed the noise, whatever its size.
+constexpr double kRoughFreedom = 8;
 
 // A row of a symmetric banded matrix, from its diagonal leftwards.
 using BandRow = std::array<double, 4>;
@@ -390,7 +395,7 @@ CubicBasis::CubicBasis(std::vector<double> places)
 
 double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 0, intervals())]; }
 
-Pilot::Pilot(const LinePoints& points, double least, bool known)
+Pilot::Pilot(LinePoints points, double least, bool known)
     : starts_{points.x[0]}, places_{0} {
   const double* const x = points.x;
   std::vector<double> steps;
@@ -414,6 +419,14 @@ Pilot::Pilot(const LinePoints& points, double least, bool known)
   if (shortened.size()) units.x = shortened.data();
   if (points.ties_share) units.within = units.within_freedom = 0;
   fit(units, least, known);
+  const bool suspect = least == 0 && freedom > kRoughFreedom;
+  const Buffer<double> evened = suspect ? weights_for_unequal_noise(points) : Buffer<double>();
+  if (evened.size()) {
+    units.weights = points.weights = evened.data();
+    units.within_freedom = points.within_freedom = units.within = 0;
+    weights = std::accumulate(evened.data(), evened.data() + points.count, 0.0);
+    fit(units, 0, false);
+  }
   if (known || !points.weights || units.within_freedom > 0) return;
 
   const Index count = points.count;

@@ -47,8 +47,8 @@ class CubicBasis {
 class Pilot {
  public:
   // The noise at a point of weight 1 has a variance of at least `least`, or exactly that if
-  // `known`.
-  Pilot(const LinePoints& points, double least, bool known);
+  // `known`. If `least` is 0, the variance may also change along the line.
+  Pilot(LinePoints points, double least, bool known);
 
   // Evaluates at places within the range of the points. It is fastest if they ascend.
   void evaluate(const double* at, Index count, double* values, Index stride = 1) const;
