@@ -395,8 +395,7 @@ CubicBasis::CubicBasis(std::vector<double> places)
 
 double CubicBasis::knot(Index j) const { return breaks[std::clamp<Index>(j - 3, 0, intervals())]; }
 
-Pilot::Pilot(LinePoints points, double least, bool known)
-    : starts_{points.x[0]}, places_{0} {
+Pilot::Pilot(LinePoints points, double least, bool known) : starts_{points.x[0]}, places_{0} {
   const double* const x = points.x;
   std::vector<double> steps;
   for (Index i = 1; i < points.count; i += points.count / 256 + 1) steps.push_back(x[i] - x[i - 1]);

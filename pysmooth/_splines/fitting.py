@@ -1,5 +1,6 @@
 """Builds the terms that were asked for, and enlarges any basis that is too small for its fit."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from pysmooth._splines.faults import Faults
 from pysmooth._splines.observations import Observations
 from pysmooth._splines.pilot import Pilot
 from pysmooth._splines.residuals import Misfit, find_misfits
+from pysmooth._splines.scoring import uses_sandwich
 from pysmooth._splines.search import Request, TermSearch
 from pysmooth._splines.solution import Solution
 from pysmooth._splines.solver import Solver
@@ -231,6 +233,18 @@ class _Fitter:
         found = find_misfits(self.solver.rows, list(curves.values()), distinct, correlated)
         return dict(zip(curves, found, strict=True))
 
+    def allow_for_unequal_noise(self) -> bool:
+        """Refit with a sandwich, so that the curve does not follow single rows in a noisy tail.
+        Returns False if the fit already has a sandwich, or a model or family for its noise."""
+        source, position = copy.copy(self.source), self.solver.rows.position
+        source.has_unequal_noise = True
+        changes = uses_sandwich(source, position) and not uses_sandwich(self.source, position)
+        if not changes or source.observations.response.iterative:
+            return False
+        self.source = source
+        self.solve(self.intervals)
+        return True
+
     def enlarged(self, misfits: dict[int, Misfit]) -> list[list[int]]:
         """The intervals for the next fit. The residuals are used too, since a fit that misses a
         fine pattern altogether has few degrees of freedom."""
@@ -271,6 +285,8 @@ def fit_terms(
     degrees = [2 if request.degree is None else request.degree for request in requests]
     fitter.solve(fitter.needed([request.bandwidth for request in requests], degrees))
     misfits = fitter.misfits()
+    if any(misfit.unequal for misfit in misfits.values()) and fitter.allow_for_unequal_noise():
+        misfits = fitter.misfits()
     for values in (_FEW_VALUES, _MANY_VALUES), (_MANY_VALUES, math.inf):
         screening = screen_ties and tied_column is None
         if screening and (tied_column := fitter.find_ties(misfits, *values)) is not None:

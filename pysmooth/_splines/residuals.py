@@ -1,4 +1,5 @@
-"""Screens the residuals along each curve for a pattern that its basis is too coarse to follow."""
+"""Screens the residuals along each curve for a pattern that its basis is too coarse to follow, and
+for noise that is far larger where the rows are sparse."""
 
 import math
 from typing import NamedTuple
@@ -20,6 +21,9 @@ _LACK_OF_FIT = 4.0
 _PEAK_RATIO, _PEAK_NEIGHBOURS = 30.0, 8
 # The intervals that a spline needs for each turn of a cycle.
 _INTERVALS_PER_CYCLE = 4
+# The noise is unequal if its mean square, averaged over a spline's intervals, is this many times
+# that over the rows.
+_UNEQUAL_RATIO = 2.0
 
 
 class Misfit(NamedTuple):
@@ -27,6 +31,7 @@ class Misfit(NamedTuple):
     lack_of_fit: float
     # The number of intervals that could follow the pattern; 0 if there is none.
     intervals: int
+    unequal: bool
 
 
 def _excess(sums: Floats, squares: Floats, merged: int) -> float:
@@ -48,11 +53,19 @@ def _strongest_cycle(sums: Floats, distinct: int) -> int:
 
 
 def _binned_scores(chunk: Chunk, bins: list[Basis]) -> Floats:
-    """The sums of the weighted residuals in each bin, and of their squares."""
+    """For each bin: the sum of the weighted residuals, that of their squares, and the number of
+    rows."""
     weights, residuals, _ = chunk.working
     chunk.release_links()
     matrix = _core.ModelMatrix(chunk.observations.x, [(one,) for one in bins])
-    return matrix.column_sums(residuals if weights is None else residuals * weights, chunk.run)
+    sums = matrix.column_sums(residuals if weights is None else residuals * weights, chunk.run)
+    return np.vstack([sums, matrix.column_sums(np.ones(len(residuals)), chunk.run)[0]])
+
+
+def _is_unequal(squares: Floats, counts: Floats) -> bool:
+    squares, counts = (one.reshape(-1, _BINS_PER_INTERVAL).sum(axis=1) for one in (squares, counts))
+    means = squares[counts > 0] / counts[counts > 0]
+    return bool(means.mean() > _UNEQUAL_RATIO * squares.sum() / counts.sum())
 
 
 def find_misfits(
@@ -63,11 +76,12 @@ def find_misfits(
     bins, found = [spline.bins(_BINS_PER_INTERVAL) for spline in splines], []
     totals = rows.ask(_binned_scores, bins)()
     for own, count in zip(consecutive([one.width for one in bins], 2), distinct, strict=True):
-        sums, squares = totals[:, own][:, :-3]
+        sums, squares, counts = totals[:, own][:, :-3]
+        unequal = _is_unequal(squares, counts)
         excess, merged = max((_excess(sums, squares, k), k) for k in (1, 2, 4, 8))
         for_cycle = _INTERVALS_PER_CYCLE * _strongest_cycle(sums, count)
         if correlated or excess < _LACK_OF_FIT:
-            found.append(Misfit(0, for_cycle))
+            found.append(Misfit(0, for_cycle, unequal))
         else:
-            found.append(Misfit(excess, max(len(sums) // merged, for_cycle)))
+            found.append(Misfit(excess, max(len(sums) // merged, for_cycle), unequal))
     return found

@@ -21,8 +21,9 @@ _MOST_HALVINGS = 30
 def uses_sandwich(source: Source, position: Position) -> bool:
     """Whether each term's dispersion is estimated from the residuals, by a sandwich."""
     _, response, given, clusters, series = source.observations
-    weighted = response.weights is not None and given is None and series is None
-    return (clusters is not None or weighted) and any(term.splines for term in position.terms)
+    unequal = response.weights is not None or source.has_unequal_noise
+    unequal = unequal and given is None and series is None
+    return (clusters is not None or unequal) and any(term.splines for term in position.terms)
 
 
 class _Sums:

@@ -137,6 +137,8 @@ class Source:
 
     # Whether a pass costs so much more than a search that a fit should make as few as it can.
     passes_are_dear = False
+    # Whether the noise was found to be far larger where the rows are sparse.
+    has_unequal_noise = False
 
     def __init__(self, observations: Observations) -> None:
         self.observations, self.rows = observations, observations.response.rows

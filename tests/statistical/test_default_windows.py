@@ -257,3 +257,20 @@ def test_a_precise_peak_beside_far_doses_is_kept(rng, model):
     x = np.repeat([0, 1, 2, 4, 8, 12, 18, 24.0], 9)
     truth = 1.5 * (np.exp(-0.35 * x) - np.exp(-3 * x))
     assert model(x, truth + rng.normal(0, 0.01, len(x))).predict(1) == pytest.approx(0.98, abs=0.03)
+
+
+def noisy_tail(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.exponential(0.15, 2000)
+    return x, 3 * np.sqrt(x + 0.05) + (0.03 + 0.6 * x) * rng.normal(size=2000)
+
+
+@pytest.mark.parametrize("model", [ps.local_polynomial, ps.smoothing_spline])
+def test_a_sparse_and_noisy_tail_is_not_followed(model):
+    assert max(model(*noisy_tail(seed)).effective_df for seed in range(10)) < 15
+
+
+def test_groups_even_out_their_noise_as_single_fits_do():
+    x, y = np.hstack([noisy_tail(0), noisy_tail(1)])
+    groups = ps.local_polynomial(x, y, by=np.repeat([0, 1], 2000))
+    assert groups[1].bandwidth == pytest.approx(ps.local_polynomial(*noisy_tail(1)).bandwidth)
