@@ -216,6 +216,13 @@ class LocalCurveFit(WindowedFit):
         more = self.degree + 1
         return more - (count_terms(self._rows.layout.dim, more) > MOST_TERMS)
 
+    def _center_sizer(self, run: _core.Run) -> _core.WindowSizer:
+        """What sizes the windows of an interval's centre. Between bunched rows, the fit's own may
+        be too narrow for it, which would draw a spike in the band."""
+        if not self._window.min_neighbors:
+            return self._sizer
+        return self._window.for_degree(self._center_degree).sizer(self._rows, run)
+
     @cached
     def _serial_factors(self) -> tuple[Floats, Floats]:
         """For each response: the factor by which serial noise raises the variance of an interval's

@@ -63,6 +63,11 @@ class Window(NamedTuple):
         """The same window with nothing left to choose."""
         return Window(*self[:3], lengths, span, None, False, None, self.limit_leverage)
 
+    def for_degree(self, degree: int) -> "Window":
+        """The same window for a fit of a higher degree, which needs more neighbours."""
+        fewest = self.min_neighbors * (degree + 1) // (self.degree + 1)
+        return self._replace(degree=degree, min_neighbors=fewest)
+
     def space(self, x: Floats, geometry: Geometry | None) -> _core.Space:
         """The points in this window's metric."""
         if self.span is None:

@@ -193,3 +193,15 @@ def test_a_median_of_few_rows_has_students_limits_at_any_level(rng):
     assert_allclose(widths(limits) / limits.standard_error, 2 * stats.t.ppf(0.975, 6))
     # The sparsity is estimated over at least one standard error.
     assert fit.interval(0, level=0.1).standard_error == fit.interval(0, level=0.5).standard_error
+
+
+@pytest.mark.parametrize("family", ["gamma", None])
+def test_other_models_have_no_spike_between_bunched_visits(rng, family):
+    x = np.repeat(np.linspace(0, 1, 9), 30) + rng.normal(0, 0.004, 270)
+    y, options = rng.gamma(20, (1 + x) / 20), {"bandwidth": 0.01, "min_neighbors": 48}
+    if family:
+        fit = ps.local_likelihood(x, y, family=family, **options)
+    else:
+        fit = ps.local_quantile(x, y, **options)
+    found = widths(fit.interval(np.linspace(0.1, 0.9, 161)))
+    assert found.max() < 4 * np.median(found)

@@ -46,15 +46,18 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         super().__init__(shared, _window=window)
         rows, self._family_name, self._family = shared.rows, family, FAMILIES[family]
         self._statistics, self._units = sufficient_statistics(rows, self._family)
-        self._models = []
-        with shared.settings.running("fitting") as run, np.errstate(under="ignore"):
-            sizer = self._sizer = window.sizer(rows, run)
-            for c in range(distinct_responses(self._statistics, self._family)):
-                own = self._statistics[:, c]
-                outcomes = outcomes_of(rows, own) if window.min_neighbors else []
-                self._models.append(
-                    Likelihood(rows, own, self._family, sizer, outcomes, run, rows.clusters)
-                )
+        with shared.settings.running("fitting") as run:
+            self._sizer = window.sizer(rows, run)
+            self._models = self._compiled(self._sizer, run)
+
+    def _compiled(self, sizer: _core.WindowSizer, run: _core.Run) -> list[Likelihood]:
+        rows, family, models = self._rows, self._family, []
+        for c in range(distinct_responses(self._statistics, family)):
+            own = self._statistics[:, c]
+            outcomes = outcomes_of(rows, own) if self._window.min_neighbors else []
+            with np.errstate(under="ignore"):
+                models.append(Likelihood(rows, own, family, sizer, outcomes, run, rows.clusters))
+        return models
 
     def _stabilised(self, rows: Rows) -> Rows:
         return stabilised_rows(rows, self._family)
@@ -160,9 +163,13 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
 
         if not self._dispersions:
             flags = informative_weights(self._rows, self._window, run)
+            sizer = self._center_sizer(run)
+            centers = self._models if sizer is self._sizer else self._compiled(sizer, run)
             self._dispersions = [
-                Dispersion(model, self._rows, self._window, run, *noise)
-                for model, *noise in zip(self._models, flags, *self._serial_factors, strict=False)
+                Dispersion(model, center, self._rows, self._window, run, *noise)
+                for model, center, *noise in zip(
+                    self._models, centers, flags, *self._serial_factors, strict=False
+                )
             ]
         parts = [
             find_limits(dispersion, at, self._center_degree, tail, run)
@@ -183,9 +190,9 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
         """Pointwise confidence limits for the probability, rate or mean, corrected for smoothing
         bias.
 
-        The `center` is the fit of one degree more in the same window. Its limits are found on the
-        link scale, from the model's variances, and mapped back, so they stay in range. `center` and
-        `standard_error` are on the scale of `predict`, and all four have its shape.
+        The `center` is the fit of one degree more at the same bandwidth or span. Its limits are
+        found on the link scale, from the model's variances, and mapped back, so they stay in range.
+        `center` and `standard_error` are on the scale of `predict`, and all four have its shape.
 
         The variance is multiplied by a dispersion that is estimated from the residuals near the
         query. For counts, that dispersion is at least 1. With `clusters`, the variance is a

@@ -33,6 +33,7 @@ class Dispersion:
     def __init__(
         self,
         model: Likelihood,
+        center: Likelihood,
         rows: Rows,
         window: Window,
         run: _core.Run,
@@ -40,16 +41,17 @@ class Dispersion:
         serial_factor: float,
         serial_freedom: float,
     ) -> None:
-        """With `informative` weights, a sandwich replaces the model's variance. The last two
+        """The residuals are those of `model`, and `center` has the windows of the interval's
+        centre. With `informative` weights, a sandwich replaces the model's variance. The last two
         arguments are the factor by which serial noise raises every variance, and its degrees of
         freedom."""
         self.serial_factor, self.serial_freedom = serial_factor, serial_freedom
         self._counts, self._smoother, self.freedom = model.family.counts, None, np.inf
-        self.model, self._event_weights = model, None
+        self.model, self._event_weights = center, None
         self.least_freedom = 0
         if informative:
             assert rows.weights is not None
-            self.model = model.with_labels(sampling_units(rows))
+            self.model = center.with_labels(sampling_units(rows))
             self.least_freedom = LEAST_FREEDOM if rows.clusters is None else 0
             sizes = model.values.sum(axis=1) if model.family.bounded else model.values[:, 0]
             self._event_weights = [relative_weight(rows.weights, v, sizes) for v in model.values.T]

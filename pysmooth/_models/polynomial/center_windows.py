@@ -35,9 +35,7 @@ class CenterWindows:
         self._floors: list[tuple[float, _core.WindowSizer]] = []
         if not own.min_neighbors:
             return
-        fewest = own.min_neighbors * (degree + 1) // (own.degree + 1)
-        window = own._replace(degree=degree, min_neighbors=fewest)
-        self._sizer = _core.WindowSizer(locations, space, window, weights)
+        self._sizer = _core.WindowSizer(locations, space, own.for_degree(degree), weights)
         if not own.degree or space.x.shape[1] > 1:
             return
 

@@ -58,10 +58,12 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
 
     def _models_for_limits(self, run: _core.Run) -> "Sequence[Quantiles]":
         if not self._with_errors:
-            flags = informative_weights(self._rows, self._window, run)
+            rows, sizer = self._rows, self._center_sizer(run)
+            models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(len(self._models))]
+            flags = informative_weights(rows, self._window, run)
             self._with_errors = [
-                model.for_informative_weights(sampling_units(self._rows)) if flag else model
-                for model, flag in zip(self._models, flags, strict=True)
+                model.for_informative_weights(sampling_units(rows)) if flag else model
+                for model, flag in zip(models, flags, strict=True)
             ]
         return self._with_errors
 
@@ -70,7 +72,8 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     ) -> tuple[Floats, NDArray[np.int8], list[Floats]]:
         """The quantiles, (m, r, distinct levels), the degrees and the errors. The quantiles are
         sorted at each query, so that their curves never cross."""
-        models = self._models if critical is None else self._models_for_limits(run)
+        own = degree == self.degree and critical is None
+        models = self._models if own else self._models_for_limits(run)
         parts = [m.evaluate(at, degree, self._levels, run, None, critical) for m in models]
         values, degrees, errors = zip(*parts, strict=True)
         lowest = np.minimum.reduce(degrees)
@@ -80,7 +83,7 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
                 "ill-conditioned for the simplex method to converge; lower the degree"
             )
         found = np.stack(values, axis=1)
-        found = self._bridged(found, at, run) if degree == self.degree else found
+        found = self._bridged(found, at, run) if own else found
         return np.sort(found), lowest, list(errors)
 
     def _stabilised(self, rows: Rows) -> Rows:
@@ -176,11 +179,11 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
     def interval(self, at: Data = None, *, level: float = 0.95) -> Interval:
         """Pointwise confidence limits for the quantile, corrected for smoothing bias.
 
-        The `center` is the fit of one degree more in the same window. The limits follow Woodruff's
-        method. The share of the rows below the true curve has a known standard error, whatever the
-        noise. That error is converted to the scale of y through the quantiles of the window's
-        residuals, so the limits are asymmetric under skewed noise. Each field has the shape of
-        `predict(at)`.
+        The `center` is the fit of one degree more at the same bandwidth or span. The limits follow
+        Woodruff's method. The share of the rows below the true curve has a known standard error,
+        whatever the noise. That error is converted to the scale of y through the quantiles of the
+        window's residuals, so the limits are asymmetric under skewed noise. Each field has the
+        shape of `predict(at)`.
 
         Tied responses, such as counts, are first spread over an interval around their value. A
         limit that falls in such an interval is then widened to include that value.
