@@ -163,7 +163,8 @@ class LocalLikelihoodFit(LocalCurveFit, kind="local likelihood"):
 
         if not self._dispersions:
             flags = informative_weights(self._rows, self._window, run)
-            sizer = self._center_sizer(run)
+            # A probability's band cannot spike far, and wider windows would miss more in gaps.
+            sizer = self._sizer if self._family.bounded else self._center_sizer(run)
             centers = self._models if sizer is self._sizer else self._compiled(sizer, run)
             self._dispersions = [
                 Dispersion(model, center, self._rows, self._window, run, *noise)
