@@ -64,8 +64,9 @@ class Window(NamedTuple):
         return Window(*self[:3], lengths, span, None, False, None, self.limit_leverage)
 
     def for_degree(self, degree: int) -> "Window":
-        """The same window for a fit of a higher degree, which needs more neighbours."""
-        fewest = self.min_neighbors * (degree + 1) // (self.degree + 1)
+        """The same window for a fit of a higher degree, which needs more neighbours. It gets
+        those of one further degree, since more would bias it at peaks."""
+        fewest = self.min_neighbors * min(degree + 1, self.degree + 2) // (self.degree + 1)
         return self._replace(degree=degree, min_neighbors=fewest)
 
     def space(self, x: Floats, geometry: Geometry | None) -> _core.Space:

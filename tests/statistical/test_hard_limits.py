@@ -205,3 +205,14 @@ def test_other_models_have_no_spike_between_bunched_visits(rng, family):
         fit = ps.local_quantile(x, y, **options)
     found = widths(fit.interval(np.linspace(0.1, 0.9, 161)))
     assert found.max() < 4 * np.median(found)
+
+
+def test_many_neighbors_do_not_bias_the_limits_of_a_slope(rng):
+    at, held = np.array([0.43, 0.57]), []
+    slopes = 2 * np.pi * np.cos(2 * np.pi * at) - 200 * (at - 0.5) * np.exp(-100 * (at - 0.5) ** 2)
+    for _ in range(40):
+        x = rng.random(2000)
+        y = np.sin(2 * np.pi * x) + np.exp(-100 * (x - 0.5) ** 2) + rng.normal(0, 0.3, 2000)
+        fit = ps.local_polynomial(x, y, bandwidth=0.02, min_neighbors=192)
+        held.append(covered(fit.interval(at, derivative=1), slopes))
+    assert np.mean(held) > 0.8

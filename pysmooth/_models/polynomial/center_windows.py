@@ -43,7 +43,7 @@ class CenterWindows:
             plain = own._replace(min_neighbors=count, limit_leverage=False)
             return _core.WindowSizer(among, space, plain, None)
 
-        further = own.min_neighbors * degree // own.degree
+        further = own.min_neighbors * (own.degree + 1) // own.degree
         self._floors.append((_SHARE_OF_FURTHER, holding(further, locations)))
         if own.bridged and locations.index is not None:
             share = _SHARE_OF_SECOND if own.kernel.gaussian else 1
