@@ -148,8 +148,10 @@ def test_the_sandwich_of_a_link(rng, shape, family, dim, size, route):
         assert served[route] >= len(at)
         assert served["careful"] == 0 or (shape, dim) == ("clustered", 2)
         assert_within(found[:, 0] + unit, links, 1)
-        assert_within(np.sqrt(found[:, 2]), np.sqrt(variances), np.sqrt(variances))
-        assert_within(found[:, 3], freedoms, freedoms**2)
+        # On a line, the variance of many small clusters is interpolated across its faint kinks.
+        tolerance = 1e-6 if dim == 1 else 1e-9
+        assert_within(np.sqrt(found[:, 2]), np.sqrt(variances), np.sqrt(variances), tolerance)
+        assert_within(found[:, 3], freedoms, freedoms**2, tolerance)
 
 
 def assert_as_from_each_windows_rows(job):
