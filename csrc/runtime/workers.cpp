@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <climits>
 #include <cstdlib>
 #include <thread>
@@ -31,16 +30,6 @@ int usable_cores() {
   return std::max(std::thread::hardware_concurrency(), 1u);
 }
 
-// Asking the system takes a noticeable share of a small call, so its answer serves for a moment.
-int recent_usable_cores() {
-  using Clock = std::chrono::steady_clock;
-  thread_local Clock::time_point expiry;
-  thread_local int cores = 1;
-  if (const auto now = Clock::now(); now >= expiry)
-    cores = usable_cores(), expiry = now + std::chrono::milliseconds(1);
-  return cores;
-}
-
 }  // namespace
 
 void set_core_quota(int cores) { core_quota = cores; }
@@ -49,7 +38,7 @@ int unlimited_workers() {
   // The variable may list a count for each level of nesting, of which the first is ours.
   const char* text = std::getenv("OMP_NUM_THREADS");
   const long requested = text ? std::strtol(text, nullptr, 10) : 0,
-             cores = std::min<int>(recent_usable_cores(), core_quota);
+             cores = std::min<int>(usable_cores(), core_quota);
   return requested > 0 ? std::min(requested, cores) : cores;
 }
 

@@ -53,13 +53,17 @@ class LocalQuantileFit(LocalCurveFit, kind="local quantile"):
         rows, self._q, self._levels = shared.rows, q, np.unique(q)
         self._level_of = np.searchsorted(self._levels, q)
         with shared.settings.running("fitting") as run:
-            sizer = self._sizer = window.sizer(rows, run)
-        self._models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(rows.y.shape[1])]
+            self._sizer = window.sizer(rows, run)
+        self._models = self._compiled(self._sizer)
+
+    def _compiled(self, sizer: _core.WindowSizer) -> list[Quantiles]:
+        rows = self._rows
+        return [Quantiles(rows, c, sizer, rows.clusters) for c in range(rows.y.shape[1])]
 
     def _models_for_limits(self, run: _core.Run) -> "Sequence[Quantiles]":
         if not self._with_errors:
             rows, sizer = self._rows, self._center_sizer(run)
-            models = [Quantiles(rows, c, sizer, rows.clusters) for c in range(len(self._models))]
+            models = self._models if sizer is self._sizer else self._compiled(sizer)
             flags = informative_weights(rows, self._window, run)
             self._with_errors = [
                 model.for_informative_weights(sampling_units(rows)) if flag else model

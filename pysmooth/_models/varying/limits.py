@@ -8,7 +8,7 @@ import numpy as np
 from pysmooth import _core
 from pysmooth._base.types import Floats
 from pysmooth._data.rows import Rows
-from pysmooth._fit.critical_values import critical_values
+from pysmooth._fit.critical_values import LEAST_FREEDOM, critical_values
 from pysmooth._fit.windowed import widened
 from pysmooth._models.varying.regressors import Regressors
 from pysmooth._noise.noise import FEW_LOCATIONS, Noise
@@ -20,9 +20,6 @@ from pysmooth._windows.window import MOST_TERMS, Window
 _MOST_LEVERAGE = 0.99
 # The share of serial noise that a fit absorbs is a first-order estimate, so it is capped at this.
 _MOST_ABSORBED = 0.5
-# Lower bound on the degrees of freedom of the sandwich by location. That sandwich is used only
-# where it exceeds the one by row, which makes up for this generous bound.
-_LEAST_FREEDOM = 8
 # If the rows behind an estimate have a typical leverage above this, their residuals say nothing.
 _MOST_TYPICAL_LEVERAGE = 0.9
 # The most numbers of equivalent kernels that are held at a time.
@@ -104,7 +101,8 @@ class _Sandwich:
         center, variances, freedoms = np.hstack([self._by_row(some, run) for some in batches])
         if self._by_location is not None:
             shared, fewer = self._by_location.sandwiches(points, run, self._residuals)
-            fewer = np.minimum(np.fmax(fewer, _LEAST_FREEDOM), freedoms)
+            # It counts only where it is the larger, which makes up for this generous bound.
+            fewer = np.minimum(np.fmax(fewer, LEAST_FREEDOM), freedoms)
             variances, freedoms = np.where(
                 shared > variances, [shared, fewer], [variances, freedoms]
             )
